@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: MIT
+# "make lint". The module and the BPF program add their own checks through LINTS.
+
+SOURCE_DIRECTORIES := $(wildcard agent bpf include kmod lib tests tools)
+C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.[ch]' -o -name '*.cc')
+SHELL_FILES := $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts tests tools)
+
+TIDIED := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out kmod/% bpf/% %.h,$(C_FILES)))
+
+# Clang has no transactional memory, so it reads a transaction as a plain block.
+TIDY_FLAGS := -D__transaction_atomic= -D__transaction_relaxed= \
+	      '-D__transaction_cancel=__builtin_trap()' -Wno-unknown-attributes
+
+$(BUILD)/lint/%.tidy: % .clang-tidy
+	$(call announce,TIDY)
+	$(Q)$(CC) $(filter-out -std=%,$(LANGUAGE)) $(PART_TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) $(PART_TIDY_FLAGS) \
+		$(if $(filter %.cc,$<),$(filter-out -std=%,$(LANGUAGE)),$(LANGUAGE)) >$@ 2>&1 || \
+		{ cat $@; false; }
+
+.PHONY: lint lint-format lint-shell lint-licences format
+lint: lint-format lint-shell lint-licences $(TIDIED) $(LINTS) $(PRODUCTS) $(WORKLOADS)
+
+lint-format:
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	$(Q)shellcheck --external-sources $(SHELL_FILES)
+
+lint-licences:
+	$(Q)! grep -L SPDX-License-Identifier $(C_FILES) $(SHELL_FILES) | sed 's/$$/: no SPDX line/' | grep .
+
+format:
+	$(Q)clang-format -i $(C_FILES)
