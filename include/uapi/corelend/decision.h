@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/* What the agent decides for a client. All zeroes is the untuned program. */
+#ifndef _UAPI_CORELEND_DECISION_H
+#define _UAPI_CORELEND_DECISION_H
+
+#include <linux/types.h>
+
+/* One number for every layout and message in this directory. Peers that differ do not talk. */
+#define CORELEND_UAPI_VERSION 1
+
+#define CORELEND_MAX_CPUS 1024
+
+/* The size of a decision's reason, a sentence for people, with its terminator. */
+#define CORELEND_REASON_SIZE 160
+
+/* How long a decision stands once the agent stops renewing it. */
+#define CORELEND_LEASE_MS 2000
+
+#define CORELEND_MAX_BUDGET 20
+
+enum corelend_backend {
+	CORELEND_BACKEND_UNTUNED,
+	CORELEND_BACKEND_LOCK,
+	CORELEND_BACKEND_NOREC,
+	CORELEND_BACKEND_TL2,
+	CORELEND_BACKEND_TINYSTM,
+	CORELEND_BACKEND_SWISSTM,
+	CORELEND_BACKEND_HTM,
+	CORELEND_BACKEND_HYBRID,
+	CORELEND_BACKEND_COUNT
+};
+
+/* The back end that CORELEND_BACKEND_UNTUNED stands for. */
+#define CORELEND_BACKEND_DEFAULT CORELEND_BACKEND_TINYSTM
+
+/* Initialises an array of strings indexed by enum corelend_backend. */
+#define CORELEND_BACKEND_NAMES \
+	"untuned", "lock", "norec", "tl2", "tinystm", "swisstm", "htm", "hybrid"
+
+enum corelend_capacity {
+	CORELEND_CAPACITY_GIVE_UP,
+	CORELEND_CAPACITY_DECREASE,
+	CORELEND_CAPACITY_HALVE,
+	CORELEND_CAPACITY_COUNT
+};
+
+#define CORELEND_CAPACITY_NAMES "giveup", "decrease", "halve"
+
+enum corelend_placement {
+	CORELEND_PLACEMENT_NONE,
+	CORELEND_PLACEMENT_COMPACT,
+	CORELEND_PLACEMENT_SPREAD,
+	CORELEND_PLACEMENT_COUNT
+};
+
+#define CORELEND_PLACEMENT_NAMES "none", "compact", "spread"
+
+enum corelend_dispatch {
+	CORELEND_DISPATCH_LEARNED,
+	CORELEND_DISPATCH_ALWAYS,
+	CORELEND_DISPATCH_NEVER,
+	CORELEND_DISPATCH_COUNT
+};
+
+#define CORELEND_DISPATCH_NAMES "learned", "always", "never"
+
+/* CPU n is bit n % 64 of word n / 64, as in the mask of sched_setaffinity(2). */
+struct corelend_cpus {
+	__u64 words[CORELEND_MAX_CPUS / 64];
+};
+
+/**
+ * struct corelend_knobs - one value for each knob
+ * @backend: an enum corelend_backend
+ * @budget: attempts that a hardware transaction gets, or 0 for the runtime's default
+ * @capacity: an enum corelend_capacity, what a capacity abort does to @budget
+ * @threads: how many threads may run transactions at once, or 0 for all of them
+ * @placement: an enum corelend_placement
+ * @workers: how many cores are lent
+ * @dispatch: an enum corelend_dispatch
+ * @reserved: zero
+ */
+struct corelend_knobs {
+	__u32 backend;
+	__u32 budget;
+	__u32 capacity;
+	__u32 threads;
+	__u32 placement;
+	__u32 workers;
+	__u32 dispatch;
+	__u32 reserved;
+};
+
+/**
+ * struct corelend_decision - how a client is to use the cores
+ * @knobs: the configuration
+ * @lent_cpus: the cores on which its workers may run, one worker to a core
+ */
+struct corelend_decision {
+	struct corelend_knobs knobs;
+	struct corelend_cpus lent_cpus;
+};
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The agent's socket: SOCK_SEQPACKET, with one struct corelend_request to a packet.
+ *
+ * CORELEND_REQUEST_JOIN carries the channel as SCM_RIGHTS. It has no reply: the agent closes the
+ * connection once the first decision stands. Every other reply is one byte that carries a memfd
+ * holding a JSON object, so that the agent never waits for a reader. A refusal is an object with
+ * the key "error".
+ */
+#ifndef _UAPI_CORELEND_SOCKET_H
+#define _UAPI_CORELEND_SOCKET_H
+
+#include <corelend/decision.h>
+
+#define CORELEND_SYSTEM_DIRECTORY "/run/corelend"
+#define CORELEND_SYSTEM_SOCKET CORELEND_SYSTEM_DIRECTORY "/agent.sock"
+
+/* How "corelend run" speaks to the runtime in its descendants. */
+#define CORELEND_ENV_SOCKET "CORELEND_SOCKET" /* the path, in place of the system agent's */
+#define CORELEND_ENV_RUN "CORELEND_RUN" /* the run's token, in hexadecimal */
+#define CORELEND_ENV_AWAIT "CORELEND_AWAIT" /* knobs are fixed: briefly await the first decision */
+
+enum corelend_request_kind {
+	CORELEND_REQUEST_JOIN = 1,
+	CORELEND_REQUEST_OPEN_RUN, /* lasts as long as the connection; replied to only if refused */
+	CORELEND_REQUEST_REPORT, /* on the connection that opened the run */
+	CORELEND_REQUEST_STATUS,
+};
+
+enum corelend_knob {
+	CORELEND_KNOB_BACKEND,
+	CORELEND_KNOB_BUDGET,
+	CORELEND_KNOB_CAPACITY,
+	CORELEND_KNOB_THREADS,
+	CORELEND_KNOB_PLACEMENT,
+	CORELEND_KNOB_WORKERS,
+	CORELEND_KNOB_DISPATCH,
+	CORELEND_KNOB_COUNT
+};
+
+/* Decide and report, but apply nothing. */
+#define CORELEND_RUN_DRY 0x1
+
+/**
+ * struct corelend_settings - what a user asked of a run
+ * @fixed: bit n is set when enum corelend_knob n keeps its value in @knobs
+ * @flags: CORELEND_RUN_*
+ * @knobs: the values
+ */
+struct corelend_settings {
+	__u32 fixed;
+	__u32 flags;
+	struct corelend_knobs knobs;
+};
+
+/**
+ * struct corelend_request - one packet
+ * @version: CORELEND_UAPI_VERSION; first in every version
+ * @kind: an enum corelend_request_kind
+ * @run: the token of the run to open or to join, or 0; good only among one user's processes
+ * @settings: for CORELEND_REQUEST_OPEN_RUN
+ */
+struct corelend_request {
+	__u32 version;
+	__u32 kind;
+	__u64 run;
+	struct corelend_settings settings;
+};
+
+#endif

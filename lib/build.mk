@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: MIT
+# What loads into programs, on libc alone.
+
+# A program's threads and fork handlers may outlive a dlclose(), so the code must too.
+SHARED := -shared -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-z,noexecstack
+LIBRARY_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec
+
+# The directory that "corelend run" puts on LD_LIBRARY_PATH.
+OFFERED := $(BUILD)/lib/corelend
+
+LIBCORELEND := $(BUILD)/lib/libcorelend.so
+LIBCORELEND_SOURCES := $(wildcard lib/client/*.c lib/speculate/*.c lib/speculate/*.S)
+PRODUCTS += $(LIBCORELEND) $(OFFERED)/libcorelend.so.0
+
+$(BUILD)/obj/lib/%.o: PART_CFLAGS += $(LIBRARY_CFLAGS)
+
+$(LIBCORELEND).0: $(call objects,$(LIBCORELEND_SOURCES)) lib/libcorelend.map
+	$(call link,$(SHARED) -Xlinker -soname=$(@F) -Xlinker --version-script=lib/libcorelend.map)
+
+$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.0
+	$(Q)ln -sf $(<F) $@
+
+$(OFFERED)/libcorelend.so.0: $(LIBCORELEND).0
+	$(Q)mkdir -p $(@D) && ln -sf ../$(<F) $@
+
+include $(wildcard lib/*/build.mk)

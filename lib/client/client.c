@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* The process's channel: its life across fork, its slots and its decision page. */
+#include "lib/client/client.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/client/join.h"
+
+/* A writer that is still at it after this many reads was preempted or killed. */
+#define DECISION_READ_ATTEMPTS 64
+
+/* No agent sets an expiry further ahead. One that seems to is on another time namespace's clock. */
+#define LONGEST_LEASE_NS (CORELEND_LEASE_MS * 2000000ULL)
+
+/* Joining maps the memfd over these pages, so there is always a channel and it never moves. */
+static struct corelend_channel channel;
+static bool offered;
+static pthread_mutex_t join_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static pthread_key_t slot_key;
+static bool have_slot_key;
+static __thread struct corelend_slot *own_slot;
+
+static void offer_channel(void)
+{
+	int saved_errno = errno;
+	int cancel_state;
+
+	/* Joining makes system calls that are cancellation points, and our callers are not. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&join_lock);
+	if (!offered) {
+		join_agent(&channel);
+		/* The mapping before the flag; pairs with corelend_client_channel(). */
+		__atomic_store_n(&offered, true, __ATOMIC_RELEASE);
+	}
+	pthread_mutex_unlock(&join_lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+struct corelend_channel *corelend_client_channel(void)
+{
+	if (!__atomic_load_n(&offered, __ATOMIC_ACQUIRE))
+		offer_channel();
+	return &channel;
+}
+
+static void note_slots_used(uint32_t count)
+{
+	uint32_t used = __atomic_load_n(&channel.header.slots_used, __ATOMIC_RELAXED);
+
+	while (used < count &&
+	       !__atomic_compare_exchange_n(&channel.header.slots_used, &used, count, true,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		;
+}
+
+static struct corelend_slot *claim_slot(pid_t tid, uint32_t flags)
+{
+	struct corelend_slot *slots = corelend_client_channel()->slots;
+
+	for (uint32_t index = CORELEND_SHARED_SLOT + 1; index < CORELEND_SLOTS; index++) {
+		struct corelend_slot *slot = &slots[index];
+		uint32_t vacant = 0;
+
+		/* The last owner's counts before ours; pairs with release_slot(). */
+		if (!__atomic_load_n(&slot->tid, __ATOMIC_RELAXED) &&
+		    __atomic_compare_exchange_n(&slot->tid, &vacant, tid, false, __ATOMIC_ACQUIRE,
+						__ATOMIC_RELAXED)) {
+			__atomic_store_n(&slot->flags, flags, __ATOMIC_RELAXED);
+			note_slots_used(index + 1);
+			return slot;
+		}
+	}
+	return NULL;
+}
+
+static void release_slot(struct corelend_slot *slot)
+{
+	__atomic_store_n(&slot->flags, 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&slot->tid, 0, __ATOMIC_RELEASE);
+}
+
+static void thread_ended(void *slot)
+{
+	own_slot = NULL;
+	release_slot(slot);
+}
+
+static struct corelend_slot *claim_own_slot(void)
+{
+	struct corelend_slot *slot = claim_slot(gettid(), 0);
+	int saved_errno = errno;
+
+	if (!slot)
+		return &channel.slots[CORELEND_SHARED_SLOT];
+	if (have_slot_key)
+		pthread_setspecific(slot_key, slot);
+	errno = saved_errno;
+	return slot;
+}
+
+struct corelend_counts *corelend_client_counts(void)
+{
+	if (!own_slot)
+		own_slot = claim_own_slot();
+	return &own_slot->counts;
+}
+
+struct corelend_slot *corelend_client_add_worker(pid_t worker)
+{
+	return claim_slot(worker, CORELEND_TASK_WORKER);
+}
+
+void corelend_client_remove_worker(struct corelend_slot *slot)
+{
+	if (slot)
+		release_slot(slot);
+}
+
+static bool expired(const struct corelend_decision_page *page)
+{
+	uint64_t expiry_ns = __atomic_load_n(&page->expiry_ns, __ATOMIC_RELAXED);
+	struct timespec now;
+
+	if (!expiry_ns)
+		return true;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	/* An expiry in the past wraps round to one far ahead. */
+	return expiry_ns - (now.tv_sec * 1000000000ULL + now.tv_nsec) > LONGEST_LEASE_NS;
+}
+
+uint32_t corelend_client_decision(struct corelend_decision *decision)
+{
+	const struct corelend_decision_page *page = &corelend_client_channel()->decision_page;
+	uint32_t sequence = 0;
+
+	for (int attempt = 0; attempt < DECISION_READ_ATTEMPTS; attempt++) {
+		/* Pairs with the writer's store of an even sequence. */
+		sequence = __atomic_load_n(&page->sequence, __ATOMIC_ACQUIRE);
+		if (expired(page))
+			break;
+		*decision = page->decision;
+		/* The copy before the second load; pairs with the fence after the odd store. */
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (!(sequence & 1) &&
+		    sequence == __atomic_load_n(&page->sequence, __ATOMIC_RELAXED))
+			return sequence;
+	}
+	memset(decision, 0, sizeof(*decision));
+	return sequence;
+}
+
+/* The child must neither count in its parent's channel nor obey its parent's decisions. */
+static void forget_parent(void)
+{
+	int saved_errno = errno;
+
+	/* Should this fail, the two share counters, which costs only the tuner's accuracy. */
+	(void)mmap(&channel, sizeof(channel), PROT_READ | PROT_WRITE,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	pthread_mutex_init(&join_lock, NULL);
+	offered = false;
+	own_slot = NULL;
+	if (have_slot_key)
+		pthread_setspecific(slot_key, NULL);
+	errno = saved_errno;
+}
+
+/* Ahead of the runtimes' constructors, so that their fork handlers find the channel blank. */
+__attribute__((constructor(101))) static void prepare_client(void)
+{
+	have_slot_key = !pthread_key_create(&slot_key, thread_ended);
+	pthread_atfork(NULL, NULL, forget_parent);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A process's side of the channel. It lives in libcorelend.so and serves every runtime, so that
+ * a process is one client however many of them it loads. Not for programs.
+ *
+ * Any thread may call these functions at any time. None fails or changes errno: with no agent
+ * the channel is private memory whose decision has expired.
+ *
+ * The channel keeps its address for good. In the child of a fork it is blank and every slot is
+ * free, so a runtime that keeps a slot must ask again there. That joins the child as a new client.
+ */
+#ifndef CORELEND_LIB_CLIENT_H
+#define CORELEND_LIB_CLIENT_H
+
+#include <corelend/channel.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#pragma GCC visibility push(default)
+
+/* Returns the channel. The first use in a process offers it to the agent. */
+struct corelend_channel *corelend_client_channel(void);
+
+/* Returns the calling thread's counters, which are its own until it ends. */
+struct corelend_counts *corelend_client_counts(void);
+
+/* Names a worker to the agent, which then tells its load from other work's. NULL when full. */
+struct corelend_slot *corelend_client_add_worker(pid_t worker);
+void corelend_client_remove_worker(struct corelend_slot *slot);
+
+/*
+ * Copies the decision in force, and returns the sequence that it was read at. It is all zeroes
+ * when there is none or it has expired. Reads the clock: a hot path calls this when the sequence
+ * moves and, since expiry does not move it, every so often besides.
+ */
+uint32_t corelend_client_decision(struct corelend_decision *decision);
+
+#pragma GCC visibility pop
+
+/* Each counter has one writer, so a sampler needs only an untorn store. */
+static inline void corelend_count(__u64 *counter, uint64_t amount)
+{
+	__atomic_store_n(counter, __atomic_load_n(counter, __ATOMIC_RELAXED) + amount,
+			 __ATOMIC_RELAXED);
+}
+
+#endif

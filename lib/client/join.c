@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+/* Hands the channel to the agent. No descriptor stays open, so the program may close them all. */
+#include "lib/client/join.h"
+
+#include <corelend/socket.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* Enough for an agent to start on a loaded machine. Spent only when the user fixed a knob. */
+#define AWAIT_DECISION_MS 1000
+
+static int connect_agent(void)
+{
+	const char *path = getenv(CORELEND_ENV_SOCKET) ?: CORELEND_SYSTEM_SOCKET;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int connection;
+
+	if (!memccpy(address.sun_path, path, 0, sizeof(address.sun_path)) || access(path, F_OK))
+		return -1;
+	connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (connection >= 0 && connect(connection, (struct sockaddr *)&address, sizeof(address))) {
+		close(connection);
+		return -1;
+	}
+	return connection;
+}
+
+static int share_channel(struct corelend_channel *channel)
+{
+	struct rlimit file_size;
+	int memfd;
+
+	/* Growing a memfd past this limit would kill the program with SIGXFSZ. */
+	if (getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur < sizeof(*channel))
+		return -1;
+	memfd = memfd_create("corelend", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (memfd < 0)
+		return -1;
+	if (ftruncate(memfd, sizeof(*channel)) ||
+	    fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
+	    mmap(channel, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, memfd,
+		 0) == MAP_FAILED) {
+		close(memfd);
+		return -1;
+	}
+	channel->header.magic = CORELEND_CHANNEL_MAGIC;
+	channel->header.version = CORELEND_UAPI_VERSION;
+	return memfd;
+}
+
+static ssize_t send_join(int connection, int memfd)
+{
+	struct corelend_request request = {
+		.version = CORELEND_UAPI_VERSION,
+		.kind = CORELEND_REQUEST_JOIN,
+		.run = strtoull(getenv(CORELEND_ENV_RUN) ?: "0", NULL, 16),
+	};
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(memfd))] = { 0 };
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ &request, sizeof(request) },
+		.msg_iovlen = 1,
+		.msg_control = control,
+		.msg_controllen = sizeof(control),
+	};
+	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	rights->cmsg_len = CMSG_LEN(sizeof(memfd));
+	memcpy(CMSG_DATA(rights), &memfd, sizeof(memfd));
+	return sendmsg(connection, &message, MSG_NOSIGNAL);
+}
+
+void join_agent(struct corelend_channel *channel)
+{
+	int connection, memfd;
+
+	/* Whoever started a setuid program must not get to steer it. */
+	if (getauxval(AT_SECURE))
+		return;
+	connection = connect_agent();
+	if (connection < 0)
+		return;
+	memfd = share_channel(channel);
+	if (memfd >= 0) {
+		if (send_join(connection, memfd) > 0 && getenv(CORELEND_ENV_AWAIT))
+			poll(&(struct pollfd){ .fd = connection }, 1, AWAIT_DECISION_MS);
+		close(memfd);
+	}
+	close(connection);
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef CORELEND_LIB_JOIN_H
+#define CORELEND_LIB_JOIN_H
+
+#include <corelend/channel.h>
+
+/* If an agent listens, replaces the blank @channel with a memfd and hands that over. */
+void join_agent(struct corelend_channel *channel);
+
+#endif
