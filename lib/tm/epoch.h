@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells when another thread's attempt at a transaction is over. */
+#ifndef CORELEND_TM_EPOCH_H
+#define CORELEND_TM_EPOCH_H
+
+#include "lib/tm/thread.h"
+
+static inline void tm_epoch_open(struct tm_presence *presence)
+{
+	/*
+	 * The odd epoch before every load that follows, the permit's among them. Pairs with the
+	 * fence after a permit is revoked, and with the atomic operations of a writer's commit.
+	 */
+	__atomic_exchange_n(&presence->epoch, presence->epoch + 1, __ATOMIC_SEQ_CST);
+}
+
+void tm_epoch_wake(struct tm_presence *presence);
+
+static inline void tm_epoch_close(struct tm_presence *presence)
+{
+	/* The attempt's accesses before the even epoch; pairs with tm_epoch_await(). */
+	store_release(&presence->epoch, presence->epoch + 1);
+	if (unlikely(load_relaxed(&presence->watched)))
+		tm_epoch_wake(presence);
+}
+
+/* Waits for the end of the attempt that is running now, if one is, or for the deadline. */
+void tm_epoch_await(struct tm_presence *presence, uint64_t deadline_ns);
+
+#endif

@@ -1,0 +1,352 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The gate limits how many threads run transactions, and stops them all for a change of
+ * configuration, an irrevocable transaction or a fork.
+ *
+ * A thread needs one of the configuration's seats. It keeps the seat between transactions, along
+ * with a permit that lets it begin the next one without touching shared memory. Neither is a
+ * lock: whoever holds the gate's lock can revoke a permit, wait for the end of the one attempt
+ * that may have seen it, and take the seat. So a thread that blocks, or never transacts again,
+ * holds nobody up.
+ *
+ * Threads without a seat queue in order. The first watches the seats and takes one whose owner
+ * is idle or has had its turn. The others sleep.
+ *
+ * Invariant: a thread that is attempting a transaction has a seat, and one that runs alone has
+ * the only seat or holds the gate's lock.
+ */
+#include "lib/tm/gate.h"
+
+#include "lib/client/client.h"
+#include "lib/tm/backend.h"
+
+/* Every waiter gets a turn within about this long, which is less than the agent's trials last. */
+#define ROUND_NS 8000000ULL
+
+/* A turn repays the move of the data to another core's cache, but is not felt as a stall. */
+#define SHORTEST_TURN_NS 250000ULL
+#define LONGEST_TURN_NS 2000000ULL
+
+/* How often the first waiter looks at the seats, which is how long an idle one goes unused. */
+#define WATCH_INTERVAL_NS 50000
+
+/* An owner that begins no transaction during this many pauses, a microsecond or two, is idle. */
+#define IDLE_SPINS 64
+
+/* How often expiry is checked, and how long an idle thread keeps a seat that nobody wants. */
+#define MAINTENANCE_INTERVAL_NS 1000000
+
+/* A transaction that outlasts this may be waiting for the child, so fork goes ahead. */
+#define FORK_PATIENCE_NS 1000000000
+
+/* Everything is written under @lock. tm_gate_quiesce() reads the seats without it. */
+static struct gate {
+	struct tm_mutex lock;
+	struct tm_thread *first_waiter, *last_waiter;
+	uint32_t waiters;
+	uint32_t seated;
+	uint64_t maintenance_ns cache_aligned;
+	/* No seat from this one on is taken. */
+	uint32_t seats_end cache_aligned;
+	struct tm_thread *seats[TM_MOST_SEATS];
+} gate;
+
+static void revoke_permit(struct tm_thread *thread)
+{
+	/* The revocation before the look at the epoch; pairs with tm_epoch_open(). */
+	__atomic_store_n(&thread->presence.permit, TM_PERMIT_NONE, __ATOMIC_SEQ_CST);
+}
+
+static void await_seated(uint64_t deadline_ns)
+{
+	uint32_t end = load_acquire(&gate.seats_end);
+
+	for (uint32_t seat = 0; seat < end; seat++) {
+		/* Pairs with seat_thread(), and with unseat() after the owner's last attempt. */
+		struct tm_thread *owner = load_acquire(&gate.seats[seat]);
+
+		if (owner)
+			tm_epoch_await(&owner->presence, deadline_ns);
+	}
+}
+
+void tm_gate_quiesce(void)
+{
+	await_seated(TM_NEVER);
+}
+
+static void stop_all(uint64_t deadline_ns)
+{
+	for (uint32_t seat = 0; seat < gate.seats_end; seat++) {
+		if (gate.seats[seat])
+			revoke_permit(gate.seats[seat]);
+	}
+	await_seated(deadline_ns);
+}
+
+static void seat_thread(struct tm_thread *thread)
+{
+	uint32_t seat = 0;
+
+	/* The one that is there may believe itself alone. */
+	if (gate.seated == 1)
+		stop_all(TM_NEVER);
+	while (gate.seats[seat])
+		seat++;
+	thread->admission.seat = &gate.seats[seat];
+	thread->admission.seated_ns = tm_now_ns();
+	store_release(&gate.seats[seat], thread);
+	if (seat >= gate.seats_end)
+		store_release(&gate.seats_end, seat + 1);
+	store_relaxed(&gate.seated, gate.seated + 1);
+}
+
+static void unseat(struct tm_thread *thread)
+{
+	revoke_permit(thread);
+	tm_epoch_await(&thread->presence, TM_NEVER);
+	store_release(thread->admission.seat, NULL);
+	thread->admission.seat = NULL;
+	store_relaxed(&gate.seated, gate.seated - 1);
+	while (gate.seats_end && !gate.seats[gate.seats_end - 1])
+		store_release(&gate.seats_end, gate.seats_end - 1);
+}
+
+static void ring(struct tm_thread *thread)
+{
+	store_relaxed(&thread->admission.bell, thread->admission.bell + 1);
+	if (thread != tm_self)
+		tm_wake(&thread->admission.bell);
+}
+
+static void enqueue(struct tm_thread *thread)
+{
+	thread->admission.next = NULL;
+	thread->admission.queued = true;
+	if (gate.first_waiter)
+		gate.last_waiter->admission.next = thread;
+	else
+		gate.first_waiter = thread;
+	gate.last_waiter = thread;
+	store_relaxed(&gate.waiters, gate.waiters + 1);
+}
+
+/* Hands the free seats to the waiters, and wakes the one that must watch next. */
+static void fill_seats(void)
+{
+	struct tm_thread *watcher = gate.first_waiter;
+
+	while (gate.first_waiter && gate.seated < tm_configuration.seats) {
+		struct tm_thread *thread = gate.first_waiter;
+
+		gate.first_waiter = thread->admission.next;
+		store_relaxed(&gate.waiters, gate.waiters - 1);
+		seat_thread(thread);
+		thread->admission.queued = false;
+		thread->admission.waking = true;
+		ring(thread);
+	}
+	if (gate.first_waiter && gate.first_waiter != watcher)
+		ring(gate.first_waiter);
+}
+
+static uint32_t refresh(void)
+{
+	struct corelend_decision decision;
+	uint32_t sequence = corelend_client_decision(&decision);
+	struct tm_configuration wanted = tm_configure(&decision.knobs);
+
+	if (!tm_same_configuration(&wanted, &tm_configuration)) {
+		stop_all(TM_NEVER);
+		tm_configuration = wanted;
+		while (gate.seated > wanted.seats)
+			unseat(gate.seats[gate.seats_end - 1]);
+		fill_seats();
+	}
+	return sequence;
+}
+
+uint32_t tm_gate_refresh(void)
+{
+	uint32_t sequence;
+
+	tm_mutex_lock(&gate.lock);
+	sequence = refresh();
+	tm_mutex_unlock(&gate.lock);
+	return sequence;
+}
+
+/* Looks only twice, since each look takes the cache line from the owner. */
+static bool is_idle(const struct tm_thread *owner)
+{
+	uint32_t epoch = load_relaxed(&owner->presence.epoch);
+
+	if (epoch & 1)
+		return false;
+	for (int spin = 0; spin < IDLE_SPINS; spin++)
+		tm_pause();
+	return load_relaxed(&owner->presence.epoch) == epoch;
+}
+
+static uint64_t turn_ns(void)
+{
+	uint64_t share_ns = ROUND_NS * tm_configuration.seats / gate.waiters;
+
+	if (share_ns < SHORTEST_TURN_NS)
+		return SHORTEST_TURN_NS;
+	return share_ns < LONGEST_TURN_NS ? share_ns : LONGEST_TURN_NS;
+}
+
+/* Returns the owner that has had the longest turn, if that is over, or else an idle one. */
+static struct tm_thread *find_seat_to_take(void)
+{
+	uint64_t oldest_ns = tm_now_ns() - turn_ns();
+	struct tm_thread *found = NULL;
+
+	for (uint32_t seat = 0; seat < gate.seats_end; seat++) {
+		struct tm_thread *owner = gate.seats[seat];
+
+		if (!owner || owner->admission.waking)
+			continue;
+		if (owner->admission.seated_ns <= oldest_ns) {
+			oldest_ns = owner->admission.seated_ns;
+			found = owner;
+		} else if (!found && is_idle(owner)) {
+			found = owner;
+		}
+	}
+	return found;
+}
+
+static void sleep_in_queue(struct tm_thread *self)
+{
+	uint64_t timeout_ns = gate.first_waiter == self ? WATCH_INTERVAL_NS : TM_LONG_SLEEP_NS;
+	uint32_t bell = self->admission.bell;
+
+	tm_mutex_unlock(&gate.lock);
+	tm_sleep(&self->admission.bell, bell, timeout_ns);
+	tm_mutex_lock(&gate.lock);
+}
+
+/* Returns with the gate locked and the thread in a seat. */
+static void lock_and_take_seat(struct tm_thread *self)
+{
+	tm_mutex_lock(&gate.lock);
+	while (!self->admission.seat) {
+		struct tm_thread *owner = gate.first_waiter == self ? find_seat_to_take() : NULL;
+
+		/* A new limit may take the seat away again before the thread has woken. */
+		if (!self->admission.queued) {
+			enqueue(self);
+			fill_seats();
+		} else if (owner) {
+			unseat(owner);
+			fill_seats();
+		} else {
+			sleep_in_queue(self);
+		}
+	}
+	if (self->admission.waking) {
+		self->admission.waking = false;
+		self->admission.seated_ns = tm_now_ns();
+	}
+}
+
+static bool runs_alone(void)
+{
+	return tm_configuration.seats == 1 || (tm_configuration.untuned && gate.seated == 1);
+}
+
+enum tm_permit tm_gate_ask(struct tm_thread *self)
+{
+	enum tm_permit permit;
+
+	tm_epoch_close(&self->presence);
+	lock_and_take_seat(self);
+	permit = runs_alone() ? TM_PERMIT_ALONE : TM_PERMIT_SHARED;
+	store_relaxed(&self->presence.permit, permit);
+	/* Under the lock, so that every turn has at least one attempt. */
+	tm_epoch_open(&self->presence);
+	tm_mutex_unlock(&gate.lock);
+	return permit;
+}
+
+void tm_gate_enter_serial(struct tm_thread *self)
+{
+	lock_and_take_seat(self);
+	stop_all(TM_NEVER);
+	tm_epoch_open(&self->presence);
+}
+
+void tm_gate_reopen(void)
+{
+	tm_mutex_unlock(&gate.lock);
+}
+
+/* Commits then have fewer threads to wait for, and the last one left can run alone. */
+static void unseat_idle_threads(void)
+{
+	for (uint32_t seat = 0; seat < gate.seats_end; seat++) {
+		struct tm_thread *owner = gate.seats[seat];
+		uint32_t epoch;
+
+		if (!owner || owner == tm_self || owner->admission.waking)
+			continue;
+		epoch = load_relaxed(&owner->presence.epoch);
+		if (epoch == owner->admission.swept_epoch && !(epoch & 1))
+			unseat(owner);
+		owner->admission.swept_epoch = epoch;
+	}
+	fill_seats();
+}
+
+void tm_gate_maintain(uint64_t now_ns)
+{
+	if (now_ns < load_relaxed(&gate.maintenance_ns) || !tm_mutex_try(&gate.lock))
+		return;
+	store_relaxed(&gate.maintenance_ns, now_ns + MAINTENANCE_INTERVAL_NS);
+	refresh();
+	unseat_idle_threads();
+	if (runs_alone() && tm_self->presence.permit == TM_PERMIT_SHARED)
+		revoke_permit(tm_self);
+	tm_mutex_unlock(&gate.lock);
+}
+
+void tm_gate_depart(struct tm_thread *self)
+{
+	tm_mutex_lock(&gate.lock);
+	if (self->admission.seat) {
+		unseat(self);
+		fill_seats();
+	}
+	tm_mutex_unlock(&gate.lock);
+}
+
+void tm_gate_give_way(struct tm_thread *self)
+{
+	if (load_relaxed(&gate.waiters))
+		tm_gate_depart(self);
+	else if (load_relaxed(&gate.seated) > 1)
+		tm_yield();
+}
+
+bool tm_gate_stop_for_fork(void)
+{
+	uint64_t deadline_ns = tm_now_ns() + FORK_PATIENCE_NS;
+
+	if (!tm_mutex_lock_until(&gate.lock, deadline_ns))
+		return false;
+	stop_all(deadline_ns);
+	return true;
+}
+
+void tm_gate_reset(struct tm_thread *self)
+{
+	gate = (struct gate){ .lock.held = self && self->serial };
+	if (!self)
+		return;
+	self->admission = (struct tm_admission){ 0 };
+	revoke_permit(self);
+	if (self->depth)
+		seat_thread(self);
+}

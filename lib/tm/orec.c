@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Invariant: every record in a transaction's read set was no newer than its snapshot when it was
+ * read, and so was every record that it has locked when it took the lock. The reads are
+ * therefore still valid exactly when each record is its own or is no newer than the snapshot.
+ */
+#include "lib/tm/orec.h"
+
+#include "lib/tm/transaction.h"
+
+/* Pauses spent on a locked record: time for a commit to finish, but not a whole transaction. */
+#define LOCK_SPINS 32
+
+struct held_orec {
+	uint64_t *orec;
+	uint64_t version;
+};
+
+uint64_t tm_orecs[TM_ORECS] cache_aligned;
+
+static struct {
+	uint64_t time;
+} cache_aligned version_clock;
+
+uint64_t tm_orec_now(void)
+{
+	/* A writer's locks are visible to whoever sees its time; pairs with tick(). */
+	return load_acquire(&version_clock.time);
+}
+
+static uint64_t tick(void)
+{
+	return __atomic_add_fetch(&version_clock.time, 1, __ATOMIC_SEQ_CST);
+}
+
+static uint64_t locked_by(const struct tm_thread *self)
+{
+	return TM_OREC_LOCKED | (uintptr_t)self;
+}
+
+static void validate(struct tm_thread *self)
+{
+	const uint64_t *const *orec;
+
+	tm_log_for_each(orec, &self->version_reads) {
+		uint64_t version = load_relaxed(*orec);
+
+		if (unlikely(version > self->snapshot) && version != locked_by(self))
+			tm_restart(self);
+	}
+}
+
+static void extend_snapshot(struct tm_thread *self)
+{
+	uint64_t now = tm_orec_now();
+
+	validate(self);
+	self->snapshot = now;
+	self->saw_recent = true;
+}
+
+/* Returns the record once no other thread holds it. */
+static uint64_t await_unlocked(struct tm_thread *self, const uint64_t *orec)
+{
+	for (int spin = 0; spin < LOCK_SPINS; spin++) {
+		/* The record before the data; pairs with unlock_all(). */
+		uint64_t version = load_acquire(orec);
+
+		if (!(version & TM_OREC_LOCKED) || version == locked_by(self))
+			return version;
+		tm_pause();
+	}
+	tm_restart(self);
+}
+
+uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int size, bool extend)
+{
+	const uint64_t *orec = &tm_orecs[tm_stripe_of(address)];
+	uint64_t value;
+
+	while (!tm_orec_try_read(self, address, size, &value)) {
+		uint64_t version = await_unlocked(self, orec);
+
+		if (version == locked_by(self))
+			return tm_piece_load(address, size);
+		if (version > self->snapshot) {
+			if (!extend)
+				tm_restart(self);
+			extend_snapshot(self);
+		}
+		if (version > self->version_limit) {
+			self->version_limit = self->snapshot;
+			self->saw_recent = true;
+		}
+		if (tm_log_full(&self->version_reads))
+			tm_log_grow(&self->version_reads, sizeof(const uint64_t *));
+	}
+	return value;
+}
+
+void tm_orec_lock(struct tm_thread *self, const void *address)
+{
+	uint64_t *orec = &tm_orecs[tm_stripe_of(address)];
+
+	for (;;) {
+		uint64_t version = await_unlocked(self, orec);
+
+		if (version == locked_by(self))
+			return;
+		if (version > self->snapshot) {
+			extend_snapshot(self);
+		} else if (compare_and_swap(orec, version, locked_by(self))) {
+			struct held_orec *held = tm_log_push(&self->orec_locks, sizeof(*held));
+
+			*held = (struct held_orec){ orec, version };
+			return;
+		}
+	}
+}
+
+void tm_orec_lock_write_set(struct tm_thread *self)
+{
+	const struct tm_write *write;
+
+	tm_log_for_each(write, &self->writes.log)
+		tm_orec_lock(self, write->word);
+}
+
+/* A @version of 0 gives each record the one that it had. */
+static void unlock_all(struct tm_thread *self, uint64_t version)
+{
+	const struct held_orec *held;
+
+	/* The data before the record; pairs with a reader's first load of the record. */
+	tm_log_for_each(held, &self->orec_locks)
+		store_release(held->orec, version ?: held->version);
+	tm_log_clear(&self->orec_locks);
+}
+
+bool tm_orec_commit(struct tm_thread *self)
+{
+	uint64_t time;
+
+	/* A true result makes the caller wait out the older attempts, which settles the time. */
+	if (tm_log_empty(&self->orec_locks)) {
+		if (self->saw_recent)
+			self->settled_version = self->snapshot;
+		return self->saw_recent;
+	}
+	time = tick();
+	if (time != self->snapshot + 1)
+		validate(self);
+	if (self->access == TM_BUFFERED)
+		tm_write_set_apply(&self->writes);
+	unlock_all(self, time);
+	self->settled_version = time;
+	return true;
+}
+
+void tm_orec_roll_back(struct tm_thread *self)
+{
+	/* A reader may have loaded an undone value between two looks at the record. */
+	unlock_all(self, self->wrote_in_place ? tick() : 0);
+}

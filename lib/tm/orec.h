@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* Ownership records and their clock, which TL2, TinySTM and SwissTM share. */
+#ifndef CORELEND_TM_OREC_H
+#define CORELEND_TM_OREC_H
+
+#include "lib/tm/piece.h"
+#include "lib/tm/thread.h"
+
+/* One record covers a stripe of 32 bytes, about a node of a linked structure. */
+#define TM_STRIPE_BITS 5
+
+/* Stripes seldom share a record. Only the pages of the table that are used take memory. */
+#define TM_ORECS (1 << 20)
+
+/*
+ * A record holds the time of the last write to its stripes, or this bit and its owner's address.
+ * A locked record is thus newer than any snapshot.
+ */
+#define TM_OREC_LOCKED (1ULL << 63)
+
+extern uint64_t tm_orecs[TM_ORECS];
+
+/* The high bits keep apart the threads' malloc() arenas, which are all aligned alike. */
+static inline size_t tm_stripe_of(const void *address)
+{
+	return ((uintptr_t)address >> TM_STRIPE_BITS ^ (uintptr_t)address >> 20) % TM_ORECS;
+}
+
+/* The common case of tm_orec_read(), for the barriers to inline. */
+static always_inlined bool tm_orec_try_read(struct tm_thread *self, const void *address,
+					    unsigned int size, uint64_t *value)
+{
+	const uint64_t *orec = &tm_orecs[tm_stripe_of(address)];
+	const uint64_t **entry = (const uint64_t **)self->version_reads.next;
+	/* The record before the data; pairs with the release of the record. */
+	uint64_t version = load_acquire(orec);
+
+	*value = tm_piece_load(address, size);
+	/* The data before the record; pairs with a writer's compare-and-swap of the record. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (unlikely(version > self->version_limit || version != load_relaxed(orec) ||
+		     (char *)entry == self->version_reads.end))
+		return false;
+	*entry = orec;
+	self->version_reads.next = (char *)(entry + 1);
+	return true;
+}
+
+uint64_t tm_orec_now(void);
+
+/* @snapshot is any time from the thread's settled version to the present. */
+static inline enum tm_access tm_orec_begin(struct tm_thread *self, uint64_t snapshot)
+{
+	self->snapshot = snapshot;
+	self->version_limit = self->settled_version;
+	return TM_BY_VERSION;
+}
+
+/* Data that is newer than the snapshot moves the snapshot on if @extend, or else is a conflict. */
+uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int size, bool extend);
+void tm_orec_lock(struct tm_thread *self, const void *address);
+void tm_orec_lock_write_set(struct tm_thread *self);
+
+/* With every written stripe locked: validates, writes back and unlocks. As a back end's commit. */
+bool tm_orec_commit(struct tm_thread *self);
+void tm_orec_roll_back(struct tm_thread *self);
+
+#endif

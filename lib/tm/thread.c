@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+/* A descriptor's life: a thread's first transaction, its exit, and fork. */
+#include "lib/tm/thread.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/tm/backend.h"
+#include "lib/tm/exceptions.h"
+#include "lib/tm/gate.h"
+#include "lib/tm/monitor.h"
+#include "lib/tm/transaction.h"
+
+extern void *__libc_stack_end;
+
+__thread struct tm_thread *tm_self;
+
+static pthread_key_t exit_key;
+static bool have_exit_key;
+static __thread bool stopped_for_fork;
+
+static struct tm_mutex spares_lock;
+static struct tm_thread *spares;
+
+static struct tm_thread *obtain_descriptor(void)
+{
+	int saved_errno = errno;
+	struct tm_thread *self;
+
+	tm_mutex_lock(&spares_lock);
+	self = spares;
+	if (self)
+		spares = self->admission.next;
+	tm_mutex_unlock(&spares_lock);
+	if (self)
+		return self;
+
+	self = aligned_alloc(_Alignof(struct tm_thread), sizeof(*self));
+	if (!self)
+		tm_fatal("out of memory for a thread's first transaction");
+	memset(self, 0, sizeof(*self));
+	self->random = (uintptr_t)self * 0x9e3779b97f4a7c15 | 1;
+	errno = saved_errno;
+	return self;
+}
+
+/* glibc puts a thread's control block just above its stack. The first thread's is far below. */
+static uintptr_t find_stack_end(void)
+{
+	uintptr_t block = (uintptr_t)pthread_self();
+
+	return block > (uintptr_t)__builtin_frame_address(0) ? block : (uintptr_t)__libc_stack_end;
+}
+
+struct tm_thread *tm_thread_attach(void)
+{
+	struct tm_thread *self = tm_self;
+
+	if (!self) {
+		self = obtain_descriptor();
+		self->stack_end = find_stack_end();
+		tm_exceptions_attach(self);
+		if (have_exit_key)
+			pthread_setspecific(exit_key, self);
+		tm_self = self;
+	}
+	tm_monitor_attach(self);
+	return self;
+}
+
+static void thread_ended(void *descriptor)
+{
+	struct tm_thread *self = descriptor;
+
+	/* pthread_exit() in an irrevocable transaction: what it did stands, and others go on. */
+	while (self->depth)
+		_ITM_commitTransaction();
+	tm_gate_depart(self);
+	tm_self = NULL;
+
+	tm_log_free(&self->version_reads);
+	tm_log_free(&self->value_reads);
+	tm_log_free(&self->checkpoints);
+	tm_log_free(&self->undo);
+	tm_log_free(&self->events);
+	tm_log_free(&self->orec_locks);
+	tm_log_free(&self->write_locks);
+	tm_log_free(&self->exceptions);
+	tm_write_set_free(&self->writes);
+
+	tm_mutex_lock(&spares_lock);
+	self->admission.next = spares;
+	spares = self;
+	tm_mutex_unlock(&spares_lock);
+}
+
+/* A transaction that forks is irrevocable, so it has already stopped the others. */
+static void before_fork(void)
+{
+	stopped_for_fork = !(tm_self && tm_self->depth) && tm_gate_stop_for_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+	if (stopped_for_fork)
+		tm_gate_reopen();
+}
+
+static void after_fork_in_child(void)
+{
+	struct tm_thread *self = tm_self;
+
+	spares_lock = (struct tm_mutex){ 0 };
+	spares = NULL;
+	tm_global_lock = (struct tm_mutex){ .held = self && self->depth && self->backend };
+	tm_gate_reset(self);
+	if (self)
+		tm_monitor_detach(self);
+}
+
+__attribute__((constructor(102))) static void prepare_threads(void)
+{
+	have_exit_key = !pthread_key_create(&exit_key, thread_ended);
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: MIT */
+/* A thread's descriptor, which also describes the transaction that it is running. */
+#ifndef CORELEND_TM_THREAD_H
+#define CORELEND_TM_THREAD_H
+
+#include "lib/tm/log.h"
+#include "lib/tm/write_set.h"
+
+struct tm_backend;
+
+/* Filled by _ITM_beginTransaction(). */
+struct tm_registers {
+	uintptr_t stack;
+	uintptr_t callee_saved[6];
+	uintptr_t return_address;
+};
+
+/* Where a transaction that can be rolled back began: registers, and marks in the logs. */
+struct tm_checkpoint {
+	struct tm_registers registers;
+	size_t undo_mark;
+	size_t event_mark;
+	size_t exception_mark;
+	uint32_t depth;
+	uint32_t catches;
+	uint32_t uncaught;
+};
+
+/* How the barriers reach memory. */
+enum tm_access {
+	/* Nothing can conflict: the thread is alone, holds the lock or is in hardware. */
+	TM_DIRECT,
+	/* Reads are checked against ownership records. */
+	TM_BY_VERSION,
+	/* Reads are checked against NOrec's sequence lock. */
+	TM_BY_VALUE,
+	/* One of the last two, but reads must first look in the write set. */
+	TM_BUFFERED,
+};
+
+enum tm_permit {
+	/* The thread must ask the gate. */
+	TM_PERMIT_NONE,
+	/* It may run transactions on the current back end. */
+	TM_PERMIT_SHARED,
+	/* No other thread is in a transaction or has a permit. */
+	TM_PERMIT_ALONE,
+};
+
+/**
+ * struct tm_presence - what other threads watch; see gate.h
+ * @epoch: odd while the thread attempts a transaction, and different for each attempt
+ * @permit: an enum tm_permit, written under the gate's lock
+ * @watched: somebody sleeps until @epoch changes
+ */
+struct tm_presence {
+	uint32_t epoch;
+	uint32_t permit;
+	bool watched;
+} cache_aligned;
+
+/**
+ * struct tm_admission - the thread's place at the gate, under the gate's lock
+ * @seat: the entry that names the thread in the table of seats, or NULL
+ * @seated_ns: when its turn began
+ * @swept_epoch: its epoch at the last search for idle threads
+ * @bell: a futex that changes when the thread, in the queue, should look again
+ * @queued: it is waiting for a seat
+ * @waking: it was given a seat in its sleep, and its turn has yet to begin
+ * @next: in the queue, or among the spare descriptors
+ */
+struct tm_admission {
+	struct tm_thread **seat;
+	uint64_t seated_ns;
+	uint32_t swept_epoch;
+	uint32_t bell;
+	bool queued;
+	bool waking;
+	struct tm_thread *next;
+} cache_aligned;
+
+/**
+ * struct tm_contention - what SwissTM's contention manager shows to other threads
+ * @birth: 0 in the first phase, and then smaller for the older transaction
+ * @doomed: an older transaction wants a lock that this one holds
+ */
+struct tm_contention {
+	uint64_t birth;
+	bool doomed;
+} cache_aligned;
+
+/**
+ * struct tm_monitor - counting and sampling; see monitor.c
+ * @counts: the thread's counters in the channel
+ * @site_commits: the one among them for the running transaction's site
+ * @page: the channel's decision page
+ * @sequence: the sequence of that page that the thread has acted on
+ * @countdown: transactions until the next sample
+ * @sampled: the running transaction is a sample
+ * @wrote: it has stored outside its own stack, or become irrevocable
+ * @weight: how many updates it stands for if it @wrote
+ * @gap: transactions from the last sample to the next
+ * @mean_gap: what @gap is drawn around
+ * @sample_ns: when the last sample ended
+ * @footprint: a hash of the addresses that the transaction has read
+ * @last_footprint: that of the last sample, or 0 if it wrote
+ */
+struct tm_monitor {
+	struct corelend_counts *counts;
+	__u64 *site_commits;
+	const struct corelend_decision_page *page;
+	uint32_t sequence;
+	uint32_t countdown;
+	bool sampled;
+	bool wrote;
+	uint32_t weight;
+	uint32_t gap;
+	uint32_t mean_gap;
+	uint64_t sample_ns;
+	uint64_t footprint;
+	uint64_t last_footprint;
+};
+
+/* The addresses from @start on, @size of them. */
+struct tm_range {
+	uintptr_t start;
+	size_t size;
+};
+
+/* Other threads may hold a pointer to it at any time, so it is reused but never freed. */
+struct tm_thread {
+	/* The nesting depth, 0 outside transactions. */
+	uint32_t depth;
+	enum tm_access access;
+	/* Alone and uninstrumented, with nothing logged: the commit has only to count. */
+	bool bare;
+	/* The gate is locked on this transaction's behalf, and keeps all others out. */
+	bool serial;
+	/* It has seen a commit that older transactions may not know of yet. */
+	bool saw_recent;
+	bool wrote_in_place;
+	uint32_t properties;
+	/* NULL when alone. */
+	const struct tm_backend *backend;
+
+	/* The time at which all its reads were valid, on the back end's clock. */
+	uint64_t snapshot;
+	/* A time on the orecs' clock, and on NOrec's, that no running transaction is older than. */
+	uint64_t settled_version;
+	uint64_t settled_sequence;
+	/* The newest version that a read accepts without further ado. */
+	uint64_t version_limit;
+	struct tm_log version_reads;
+	struct tm_log value_reads;
+
+	struct tm_monitor monitor;
+
+	/* Frames below @stack_top came into being inside the transaction. */
+	uintptr_t stack_top;
+	uintptr_t stack_end;
+	struct tm_range newest_block;
+	/* Covers every block that the transaction has allocated. */
+	struct tm_range all_blocks;
+
+	struct tm_log checkpoints;
+	struct tm_log undo;
+	struct tm_log events;
+	struct tm_log orec_locks;
+	struct tm_log write_locks;
+	struct tm_write_set writes;
+
+	/* C++: exceptions made here, open handlers, and the one that is leaving the transaction. */
+	struct tm_log exceptions;
+	uint32_t catches;
+	void *leaving_exception;
+	uint32_t *uncaught;
+
+	/* Restarts of the running transaction. */
+	uint32_t restarts;
+	/* For htm: it did not take the global lock. For hybrid: it did. */
+	bool in_hardware;
+	bool excludes_hardware;
+	uint64_t id;
+	uint64_t random;
+
+	struct tm_presence presence;
+	struct tm_admission admission;
+	struct tm_contention contention;
+};
+
+/* NULL until the thread's first transaction. */
+extern __thread struct tm_thread *tm_self;
+
+/* Gives the calling thread its descriptor, or in the child of a fork, new counters. */
+struct tm_thread *tm_thread_attach(void);
+
+/* Marsaglia's xorshift. */
+static inline uint32_t tm_random(struct tm_thread *self)
+{
+	self->random ^= self->random << 13;
+	self->random ^= self->random >> 7;
+	self->random ^= self->random << 17;
+	return self->random >> 32;
+}
+
+static inline bool tm_revocable(const struct tm_thread *self)
+{
+	return !tm_log_empty(&self->checkpoints);
+}
+
+#endif

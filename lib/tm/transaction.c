@@ -1,0 +1,381 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Begin, commit, cancel and restart, on whichever back end the gate allows.
+ *
+ * Nested transactions are flattened, except that one that may cancel gets a checkpoint. While
+ * there is any checkpoint, all code runs instrumented and every write can be taken back.
+ *
+ * Privatization safety is by quiescence: a transaction that has written, or has read a recent
+ * write, returns only when the attempts that overlapped it have ended. No doomed attempt can
+ * then touch memory that the program has taken out of shared use, or unmapped.
+ */
+#include "lib/tm/transaction.h"
+
+#include "lib/tm/access.h"
+#include "lib/tm/backend.h"
+#include "lib/tm/events.h"
+#include "lib/tm/exceptions.h"
+#include "lib/tm/gate.h"
+#include "lib/tm/monitor.h"
+
+/* After this many restarts a transaction runs alone, so that even a long one gets through. */
+#define MOST_RESTARTS 8
+
+/* Pauses after the first conflict, at most. Each further one doubles it. */
+#define FIRST_BACKOFF 4
+
+static bool may_skip_barriers(uint32_t properties)
+{
+	const uint32_t needed = ITM_HAS_UNINSTRUMENTED | ITM_NEVER_CANCELS;
+
+	return (properties & needed) == needed;
+}
+
+static bool must_be_irrevocable(uint32_t properties)
+{
+	return (properties & (ITM_HAS_INSTRUMENTED | ITM_GOES_IRREVOCABLE)) != ITM_HAS_INSTRUMENTED;
+}
+
+static struct tm_checkpoint *outermost_checkpoint(const struct tm_thread *self)
+{
+	return (struct tm_checkpoint *)self->checkpoints.start;
+}
+
+/* Returns the checkpoint of the innermost transaction, or NULL if it has none of its own. */
+static struct tm_checkpoint *own_checkpoint(const struct tm_thread *self)
+{
+	struct tm_checkpoint *end = (struct tm_checkpoint *)self->checkpoints.next;
+
+	return tm_revocable(self) && end[-1].depth == self->depth ? &end[-1] : NULL;
+}
+
+static always_inlined void push_checkpoint(struct tm_thread *self,
+					   const struct tm_registers *registers)
+{
+	struct tm_checkpoint *checkpoint = tm_log_push(&self->checkpoints, sizeof(*checkpoint));
+	const volatile uintptr_t *saved = registers->callee_saved;
+
+	/* By words, as they were stored a moment ago: a wider load would wait for the stores. */
+	checkpoint->registers.stack = registers->stack;
+#pragma GCC unroll 6
+	for (int index = 0; index < 6; index++)
+		checkpoint->registers.callee_saved[index] = saved[index];
+	checkpoint->registers.return_address = registers->return_address;
+	checkpoint->undo_mark = tm_log_size(&self->undo);
+	checkpoint->event_mark = tm_log_size(&self->events);
+	checkpoint->exception_mark = tm_log_size(&self->exceptions);
+	checkpoint->depth = self->depth;
+	checkpoint->catches = self->catches;
+	checkpoint->uncaught = *self->uncaught;
+}
+
+/* Chooses the code path of an outermost transaction that has been admitted. */
+static always_inlined uint32_t start_attempt(struct tm_thread *self, uint32_t properties,
+					     const struct tm_registers *registers, bool alone)
+{
+	struct tm_monitor *monitor = &self->monitor;
+
+	self->properties = properties;
+	self->stack_top = registers->stack;
+	monitor->wrote = false;
+	monitor->weight = 1;
+	monitor->footprint = 0;
+	if (!alone) {
+		self->backend = tm_configuration.backend;
+		self->access = self->backend->begin(self);
+	}
+
+	if (unlikely(must_be_irrevocable(properties))) {
+		monitor->wrote = true;
+		return properties & ITM_HAS_UNINSTRUMENTED ? ITM_RUN_UNINSTRUMENTED :
+							     ITM_RUN_INSTRUMENTED;
+	}
+	if (self->access != TM_DIRECT || !(properties & ITM_NEVER_CANCELS)) {
+		push_checkpoint(self, registers);
+		return ITM_RUN_INSTRUMENTED | ITM_SAVE_VARIABLES;
+	}
+	if (properties & ITM_HAS_UNINSTRUMENTED) {
+		monitor->weight = monitor->sampled ? monitor->gap : 0;
+		if (!monitor->sampled)
+			return ITM_RUN_UNINSTRUMENTED;
+	}
+	return ITM_RUN_INSTRUMENTED;
+}
+
+static never_inlined uint32_t begin_serial(struct tm_thread *self, uint32_t properties,
+					   const struct tm_registers *registers)
+{
+	tm_gate_enter_serial(self);
+	self->serial = true;
+	return start_attempt(self, properties, registers, true);
+}
+
+/* The thread's epoch is open, and it found @permit. */
+static never_inlined uint32_t begin_with_permit(uint32_t properties,
+						const struct tm_registers *registers,
+						struct tm_thread *self, enum tm_permit permit)
+{
+	if (unlikely(permit == TM_PERMIT_NONE))
+		permit = tm_gate_ask(self);
+	if (unlikely(must_be_irrevocable(properties)) && permit == TM_PERMIT_SHARED &&
+	    tm_configuration.backend->speculates) {
+		tm_epoch_close(&self->presence);
+		return begin_serial(self, properties, registers);
+	}
+	return start_attempt(self, properties, registers, permit == TM_PERMIT_ALONE);
+}
+
+static never_inlined uint32_t begin_attended(uint32_t properties,
+					     const struct tm_registers *registers)
+{
+	struct tm_thread *self = tm_self ?: tm_thread_attach();
+
+	tm_monitor_attend(self, registers->return_address);
+	self->depth = 1;
+	return begin_with_permit(properties, registers, self, tm_gate_try(self));
+}
+
+static never_inlined uint32_t begin_nested(uint32_t properties,
+					   const struct tm_registers *registers,
+					   struct tm_thread *self)
+{
+	self->bare = false;
+	if (must_be_irrevocable(properties))
+		tm_become_irrevocable(self);
+	self->depth++;
+	if (!(properties & ITM_HAS_INSTRUMENTED))
+		return ITM_RUN_UNINSTRUMENTED;
+	if (!(properties & ITM_NEVER_CANCELS)) {
+		if (!tm_revocable(self))
+			self->stack_top = registers->stack;
+		push_checkpoint(self, registers);
+		return ITM_RUN_INSTRUMENTED | ITM_SAVE_VARIABLES;
+	}
+	if (tm_revocable(self) || self->monitor.weight || !(properties & ITM_HAS_UNINSTRUMENTED))
+		return ITM_RUN_INSTRUMENTED;
+	return ITM_RUN_UNINSTRUMENTED;
+}
+
+uint32_t tm_begin(uint32_t properties, const struct tm_registers *registers)
+{
+	struct tm_thread *self = tm_self;
+	enum tm_permit permit;
+
+	if (unlikely(!self))
+		return begin_attended(properties, registers);
+	if (unlikely(self->depth))
+		return begin_nested(properties, registers, self);
+	if (!tm_monitor_begin(&self->monitor, registers->return_address))
+		return begin_attended(properties, registers);
+	self->depth = 1;
+	permit = tm_gate_try(self);
+	if (likely(permit == TM_PERMIT_ALONE && may_skip_barriers(properties) &&
+		   !must_be_irrevocable(properties))) {
+		self->bare = true;
+		return ITM_RUN_UNINSTRUMENTED;
+	}
+	return begin_with_permit(properties, registers, self, permit);
+}
+
+/* Lets go of the gate and clears every log but the events, once the back end has finished. */
+static always_inlined void end_attempt(struct tm_thread *self)
+{
+	tm_epoch_close(&self->presence);
+	if (unlikely(self->serial)) {
+		self->serial = false;
+		tm_gate_reopen();
+	}
+	self->depth = 0;
+	self->access = TM_DIRECT;
+	self->backend = NULL;
+	self->saw_recent = false;
+	self->wrote_in_place = false;
+	self->newest_block.size = 0;
+	self->all_blocks.size = 0;
+	self->monitor.weight = 0;
+	tm_log_clear(&self->version_reads);
+	tm_log_clear(&self->value_reads);
+	tm_log_clear(&self->checkpoints);
+	tm_log_clear(&self->undo);
+	tm_write_set_clear(&self->writes);
+}
+
+/* Ends the outermost transaction for good, whether it committed or was cancelled. */
+static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
+{
+	bool polling = unlikely(self->monitor.sampled) && tm_monitor_is_polling(self);
+
+	end_attempt(self);
+	self->restarts = 0;
+	self->id = 0;
+	if (quiesce)
+		tm_gate_quiesce();
+	if (unlikely(self->monitor.sampled))
+		tm_monitor_end_sample(self, polling);
+}
+
+/* Nothing that the transaction has done so far can be rolled back any more. */
+static void forget_checkpoints(struct tm_thread *self)
+{
+	tm_log_clear(&self->checkpoints);
+	tm_log_clear(&self->undo);
+	tm_exceptions_commit(self);
+}
+
+static never_inlined void commit_with_logs(struct tm_thread *self)
+{
+	struct tm_monitor *monitor = &self->monitor;
+	bool quiesce;
+
+	if (unlikely(self->depth > 1)) {
+		if (own_checkpoint(self))
+			tm_log_pop(&self->checkpoints, sizeof(struct tm_checkpoint));
+		if (!tm_revocable(self))
+			forget_checkpoints(self);
+		self->depth--;
+		return;
+	}
+	if (unlikely(!tm_log_empty(&self->exceptions)))
+		forget_checkpoints(self);
+	quiesce = self->backend && self->backend->commit(self);
+	self->leaving_exception = NULL;
+	tm_monitor_count_commit(monitor);
+	if (monitor->wrote)
+		corelend_count(&monitor->counts->updates, monitor->weight);
+	end_transaction(self, quiesce);
+	if (!tm_log_empty(&self->events))
+		tm_events_finish(self, true);
+}
+
+void _ITM_commitTransaction(void)
+{
+	struct tm_thread *self = tm_self;
+
+	if (!self->bare) {
+		commit_with_logs(self);
+		return;
+	}
+	self->bare = false;
+	self->depth = 0;
+	tm_monitor_count_commit(&self->monitor);
+	tm_epoch_close(&self->presence);
+}
+
+void _ITM_commitTransactionEH(void *exception)
+{
+	struct tm_thread *self = tm_self;
+
+	if (self->depth == 1 && self->access != TM_DIRECT)
+		self->leaving_exception = exception;
+	self->bare = false;
+	commit_with_logs(self);
+}
+
+static void undo_memory(struct tm_thread *self, const struct tm_checkpoint *checkpoint)
+{
+	tm_undo(self, checkpoint);
+	tm_exceptions_roll_back(self, checkpoint);
+}
+
+static _Noreturn void run_again(struct tm_thread *self, bool serial)
+{
+	/* Copies, because an undo action may run transactions of its own. */
+	struct tm_checkpoint checkpoint = *outermost_checkpoint(self);
+	uint32_t properties = self->properties, restarts = self->restarts + 1;
+	__u64 *site_commits = self->monitor.site_commits;
+	uint32_t actions;
+
+	undo_memory(self, &checkpoint);
+	self->backend->roll_back(self);
+	end_attempt(self);
+	corelend_count(&self->monitor.counts->aborts, 1);
+	if (self->monitor.sampled)
+		tm_monitor_end_sample(self, false);
+	tm_events_finish(self, false);
+
+	self->monitor.site_commits = site_commits;
+	self->restarts = restarts;
+	self->depth = 1;
+	if (serial || restarts >= MOST_RESTARTS) {
+		actions = begin_serial(self, properties, &checkpoint.registers);
+	} else {
+		for (uint32_t spin = tm_random(self) % (FIRST_BACKOFF << restarts); spin; spin--)
+			tm_pause();
+		actions = begin_with_permit(properties, &checkpoint.registers, self,
+					    tm_gate_try(self));
+	}
+	tm_resume((actions & ~ITM_SAVE_VARIABLES) | ITM_RESTORE_VARIABLES, &checkpoint.registers);
+}
+
+void tm_restart(struct tm_thread *self)
+{
+	run_again(self, false);
+}
+
+void tm_require_direct(struct tm_thread *self)
+{
+	if (self->access != TM_DIRECT)
+		run_again(self, true);
+}
+
+void tm_become_irrevocable(struct tm_thread *self)
+{
+	if (self->access != TM_DIRECT) {
+		self->properties |= ITM_GOES_IRREVOCABLE;
+		run_again(self, true);
+	}
+	self->monitor.wrote = true;
+	forget_checkpoints(self);
+}
+
+void _ITM_changeTransactionMode(uint32_t mode)
+{
+	tm_become_irrevocable(tm_self);
+}
+
+static void cancel_nested(struct tm_thread *self, const struct tm_checkpoint *checkpoint)
+{
+	/* The write set keeps only the latest value of each word, so it cannot go part way back. */
+	if (self->access == TM_BUFFERED)
+		tm_require_direct(self);
+	undo_memory(self, checkpoint);
+	tm_log_pop(&self->checkpoints, sizeof(*checkpoint));
+	self->depth--;
+	self->newest_block.size = 0;
+	tm_events_undo(self, checkpoint->event_mark);
+}
+
+static void cancel_outermost(struct tm_thread *self, const struct tm_checkpoint *checkpoint)
+{
+	bool quiesce = self->saw_recent;
+
+	undo_memory(self, checkpoint);
+	if (self->access != TM_DIRECT)
+		self->backend->roll_back(self);
+	else if (self->backend)
+		quiesce = self->backend->commit(self);
+	self->monitor.wrote = false;
+	end_transaction(self, quiesce);
+	tm_events_finish(self, false);
+}
+
+void _ITM_abortTransaction(uint32_t reason)
+{
+	struct tm_thread *self = tm_self;
+	const struct tm_checkpoint *target = own_checkpoint(self);
+	struct tm_checkpoint checkpoint;
+
+	if ((reason & ~ITM_CANCEL_OUTER) != ITM_CANCEL)
+		tm_fatal("a transaction was aborted for a reason other than __transaction_cancel");
+	if (reason & ITM_CANCEL_OUTER && tm_revocable(self))
+		target = outermost_checkpoint(self)->depth == 1 ? outermost_checkpoint(self) : NULL;
+	if (!target)
+		tm_fatal("a transaction was cancelled after it had become irrevocable");
+
+	checkpoint = *target;
+	if (checkpoint.depth == 1)
+		cancel_outermost(self, &checkpoint);
+	else
+		cancel_nested(self, &checkpoint);
+	tm_resume(ITM_SKIP_CANCELLED | ITM_RESTORE_VARIABLES, &checkpoint.registers);
+}
