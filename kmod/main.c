@@ -1,5 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Samples the programs that the agent attaches, and carries its decisions to them. */
 #include <linux/module.h>
+
+#include "lease.h"
+#include "netlink.h"
+#include "sysfs.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+static int __init corelend_init(void)
+{
+	int error;
+
+	error = corelend_sysfs_init();
+	if (error)
+		return error;
+	error = corelend_lease_init();
+	if (error)
+		goto exit_sysfs;
+	error = corelend_netlink_init();
+	if (error)
+		goto exit_lease;
+	return 0;
+
+exit_lease:
+	corelend_lease_exit();
+exit_sysfs:
+	corelend_sysfs_exit();
+	return error;
+}
+
+static void __exit corelend_exit(void)
+{
+	corelend_netlink_exit();
+	corelend_lease_exit();
+	corelend_sysfs_exit();
+}
+
+module_init(corelend_init);
+module_exit(corelend_exit);
 
 MODULE_LICENSE("GPL");
 MODULE_DESCRIPTION("Counters and decisions for programs that corelend tunes");
+MODULE_VERSION(__stringify(CORELEND_UAPI_VERSION));

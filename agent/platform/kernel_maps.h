@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The BPF program and its pinned maps. Errors are reported as platform.h says. */
+#ifndef CORELEND_AGENT_KERNEL_MAPS_H
+#define CORELEND_AGENT_KERNEL_MAPS_H
+
+#include "agent/platform/platform.h"
+
+struct kernel_maps;
+
+int kernel_maps_open(struct platform *platform, struct kernel_maps **result);
+void kernel_maps_close(struct kernel_maps *maps);
+int kernel_maps_last_descriptor(const struct kernel_maps *maps);
+
+int kernel_maps_read(struct platform *platform, struct kernel_maps *maps,
+		     struct corelend_cpu_sample *cpus);
+int kernel_maps_tasks(struct platform *platform, const struct kernel_maps *maps,
+		      const struct platform_client *client, struct corelend_task_sample *tasks);
+
+#endif

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The module's generic netlink family, whose version is CORELEND_UAPI_VERSION.
+ *
+ * Every command needs CAP_SYS_ADMIN in the initial user namespace (else -EPERM). All but ACQUIRE
+ * must come from the socket that holds the lease (else -ENOLCK). An attribute is required unless
+ * it is marked optional, and one that is not listed is refused. A command is answered only by an
+ * acknowledgement; a refusal changes nothing and carries extack text. Process and thread numbers
+ * are those of the agent's PID namespace, and name an attached client (else -ENOENT).
+ *
+ * CORELEND_COMMAND_ACQUIRE takes the lease, until the socket closes. Every decision is then
+ * withdrawn and every client forgotten. -EPROTO: the versions differ. -EBUSY: it is taken.
+ *
+ *     CORELEND_ATTRIBUTE_VERSION: u32, CORELEND_UAPI_VERSION
+ *
+ * CORELEND_COMMAND_ATTACH adds a client and pins its channel. A client is sampled but not steered
+ * if it has no pidfd, or once its process has ended or called exec. -EEXIST: attached already.
+ * -ESRCH: the pidfd is not that process's. -EFAULT, -EPROTO: no channel of this version is there.
+ * -ENOSPC: there are CORELEND_MAX_CLIENTS.
+ *
+ *     CORELEND_ATTRIBUTE_PID: u32, a process and no kernel thread
+ *     CORELEND_ATTRIBUTE_PIDFD: s32, optional
+ *     CORELEND_ATTRIBUTE_UID: u32, who may read the client's files in sysfs
+ *     CORELEND_ATTRIBUTE_CHANNEL: u64, the address of the agent's shared, writable mapping
+ *
+ * CORELEND_COMMAND_SAMPLE fires the tracepoints for every CPU and client, and renews every
+ * decision. After CORELEND_LEASE_MS with clients and without this command, every decision is
+ * withdrawn; the next one then samples nothing and returns -ETIME. It has no attributes.
+ *
+ * CORELEND_COMMAND_DECIDE writes a client's decision page. For a client that is not steered it
+ * succeeds and does nothing, since any process may end just before it.
+ *
+ *     CORELEND_ATTRIBUTE_PID: u32
+ *     CORELEND_ATTRIBUTE_KNOBS: nested; each is an optional u32, as in struct corelend_knobs
+ *         CORELEND_KNOB_ATTRIBUTE_BACKEND: an enum corelend_backend
+ *         CORELEND_KNOB_ATTRIBUTE_BUDGET: at most CORELEND_MAX_BUDGET
+ *         CORELEND_KNOB_ATTRIBUTE_CAPACITY: an enum corelend_capacity
+ *         CORELEND_KNOB_ATTRIBUTE_THREADS: any number
+ *         CORELEND_KNOB_ATTRIBUTE_PLACEMENT: an enum corelend_placement
+ *         CORELEND_KNOB_ATTRIBUTE_WORKERS: at most CORELEND_MAX_CPUS
+ *         CORELEND_KNOB_ATTRIBUTE_DISPATCH: an enum corelend_dispatch
+ *     CORELEND_ATTRIBUTE_CPUS: struct corelend_cpus, optional; the lent cores, which must be
+ *         possible CPUs, and no more than there are workers
+ *     CORELEND_ATTRIBUTE_REASON: a terminated string within CORELEND_REASON_SIZE, not empty and
+ *         without control characters
+ *
+ * CORELEND_COMMAND_NARROW confines a thread to those of the CPUs that it may already use.
+ * -ESRCH: it is no thread of a steered client. -EINVAL: no CPU would be left.
+ *
+ *     CORELEND_ATTRIBUTE_PID: u32
+ *     CORELEND_ATTRIBUTE_TID: u32
+ *     CORELEND_ATTRIBUTE_CPUS: struct corelend_cpus
+ *
+ * CORELEND_COMMAND_RELEASE withdraws a client's decision and forgets the client.
+ *
+ *     CORELEND_ATTRIBUTE_PID: u32
+ */
+#ifndef _UAPI_CORELEND_NETLINK_H
+#define _UAPI_CORELEND_NETLINK_H
+
+#define CORELEND_FAMILY_NAME "corelend"
+
+/* Each pins 136 KiB of its channel, so this bounds pinned memory at 544 MiB. */
+#define CORELEND_MAX_CLIENTS 4096
+
+enum corelend_command {
+	CORELEND_COMMAND_UNSPECIFIED,
+	CORELEND_COMMAND_ACQUIRE,
+	CORELEND_COMMAND_ATTACH,
+	CORELEND_COMMAND_SAMPLE,
+	CORELEND_COMMAND_DECIDE,
+	CORELEND_COMMAND_NARROW,
+	CORELEND_COMMAND_RELEASE,
+	CORELEND_COMMAND_COUNT
+};
+
+enum corelend_attribute {
+	CORELEND_ATTRIBUTE_UNSPECIFIED,
+	CORELEND_ATTRIBUTE_VERSION,
+	CORELEND_ATTRIBUTE_PID,
+	CORELEND_ATTRIBUTE_PIDFD,
+	CORELEND_ATTRIBUTE_UID,
+	CORELEND_ATTRIBUTE_CHANNEL,
+	CORELEND_ATTRIBUTE_KNOBS,
+	CORELEND_ATTRIBUTE_CPUS,
+	CORELEND_ATTRIBUTE_REASON,
+	CORELEND_ATTRIBUTE_TID,
+	CORELEND_ATTRIBUTE_COUNT
+};
+
+enum corelend_knob_attribute {
+	CORELEND_KNOB_ATTRIBUTE_UNSPECIFIED,
+	CORELEND_KNOB_ATTRIBUTE_BACKEND,
+	CORELEND_KNOB_ATTRIBUTE_BUDGET,
+	CORELEND_KNOB_ATTRIBUTE_CAPACITY,
+	CORELEND_KNOB_ATTRIBUTE_THREADS,
+	CORELEND_KNOB_ATTRIBUTE_PLACEMENT,
+	CORELEND_KNOB_ATTRIBUTE_WORKERS,
+	CORELEND_KNOB_ATTRIBUTE_DISPATCH,
+	CORELEND_KNOB_ATTRIBUTE_COUNT
+};
+
+#endif

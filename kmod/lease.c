@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The lease: one netlink socket owns every client, and no decision outlives its attention.
+ *
+ * The watchdog is armed only while there are clients and the lease has not run out, so an idle
+ * module never wakes. CLOCK_MONOTONIC stops during a suspend, which is therefore no stall.
+ */
+#define pr_fmt(format) KBUILD_MODNAME ": " format
+
+#include "lease.h"
+
+#include <corelend/netlink.h>
+#include <linux/notifier.h>
+#include <linux/workqueue.h>
+#include <net/net_namespace.h>
+
+#include "idle.h"
+
+/* Guards all below but @agent, and every client. */
+DEFINE_MUTEX(corelend_lease_lock);
+
+static void check_for_stall(struct work_struct *work);
+static DECLARE_DELAYED_WORK(watchdog, check_for_stall);
+
+static DEFINE_XARRAY(clients);
+static unsigned int client_count;
+
+/* The holder's netlink port, or 0, which is the kernel's own and no socket's. */
+static u32 holder_port;
+
+/* When decisions end unless renewed; 0 while the watchdog is not armed. */
+static u64 expiry_ns;
+
+/* Decisions were withdrawn, and the holder has yet to be told. */
+static bool stalled;
+
+/* For sysfs, whose readers must not be able to hold up the agent on the mutex. */
+static DEFINE_SPINLOCK(agent_lock);
+static struct pid *agent;
+
+static void set_agent(struct pid *pid)
+{
+	spin_lock(&agent_lock);
+	swap(agent, pid);
+	spin_unlock(&agent_lock);
+	put_pid(pid);
+}
+
+/**
+ * corelend_lease_agent() - say who holds the lease
+ *
+ * Return: the process, 0 if the caller's PID namespace does not have it, or -1 if nobody does.
+ */
+pid_t corelend_lease_agent(void)
+{
+	pid_t pid;
+
+	spin_lock(&agent_lock);
+	pid = agent ? pid_vnr(agent) : -1;
+	spin_unlock(&agent_lock);
+	return pid;
+}
+
+static void renew(void)
+{
+	expiry_ns = ktime_get_ns() + CORELEND_LEASE_MS * NSEC_PER_MSEC;
+	mod_delayed_work(system_wq, &watchdog, msecs_to_jiffies(CORELEND_LEASE_MS));
+}
+
+/**
+ * corelend_lease_expiry() - say when a decision made now ends, and see that it does
+ *
+ * Return: the time, on CLOCK_MONOTONIC.
+ */
+u64 corelend_lease_expiry(void)
+{
+	lockdep_assert_held(&corelend_lease_lock);
+	if (!expiry_ns)
+		renew();
+	return expiry_ns;
+}
+
+static void withdraw_all(void)
+{
+	struct corelend_client *client;
+	unsigned long pid;
+
+	xa_for_each(&clients, pid, client)
+		corelend_client_withdraw(client, "withdrawn: the agent stalled");
+	expiry_ns = 0;
+	stalled = true;
+	pr_info("the agent stalled, so every decision is withdrawn\n");
+}
+
+static void check_for_stall(struct work_struct *work)
+{
+	u64 now_ns;
+
+	mutex_lock(&corelend_lease_lock);
+	now_ns = ktime_get_ns();
+	/* The lease may have been renewed while we waited for the lock. */
+	if (expiry_ns > now_ns)
+		mod_delayed_work(system_wq, &watchdog, nsecs_to_jiffies(expiry_ns - now_ns) + 1);
+	else if (expiry_ns)
+		withdraw_all();
+	mutex_unlock(&corelend_lease_lock);
+}
+
+/**
+ * corelend_lease_sample() - sample every CPU and client, and renew every decision
+ * @extack: for the cause of a refusal
+ *
+ * Return: 0, or -ETIME once after a stall.
+ */
+int corelend_lease_sample(struct netlink_ext_ack *extack)
+{
+	struct corelend_client *client;
+	unsigned long pid;
+
+	lockdep_assert_held(&corelend_lease_lock);
+	if (client_count)
+		renew();
+	if (stalled) {
+		stalled = false;
+		NL_SET_ERR_MSG(extack, "the agent stalled, so every decision was withdrawn");
+		return -ETIME;
+	}
+	corelend_idle_sample();
+	xa_for_each(&clients, pid, client) {
+		corelend_client_sample(client, expiry_ns);
+		cond_resched();
+	}
+	return 0;
+}
+
+/**
+ * corelend_lease_find() - look a client up
+ * @pid: its number
+ *
+ * Return: the client, valid until the lock is dropped, or NULL.
+ */
+struct corelend_client *corelend_lease_find(pid_t pid)
+{
+	lockdep_assert_held(&corelend_lease_lock);
+	return xa_load(&clients, pid);
+}
+
+/**
+ * corelend_lease_attach() - add a client
+ * @attachment: what the holder says of it
+ * @extack: for the cause of a refusal
+ *
+ * Return: 0 or a negative errno.
+ */
+int corelend_lease_attach(const struct corelend_attachment *attachment,
+			  struct netlink_ext_ack *extack)
+{
+	struct corelend_client *client;
+
+	if (corelend_lease_find(attachment->pid)) {
+		NL_SET_ERR_MSG(extack, "that process is a client already");
+		return -EEXIST;
+	}
+	if (client_count == CORELEND_MAX_CLIENTS) {
+		NL_SET_ERR_MSG(extack, "the module has as many clients as it takes");
+		return -ENOSPC;
+	}
+	client = corelend_client_create(attachment, extack);
+	if (IS_ERR(client))
+		return PTR_ERR(client);
+	if (xa_insert(&clients, client->pid, client, GFP_KERNEL)) {
+		corelend_client_destroy(client);
+		NL_SET_ERR_MSG(extack, "out of memory");
+		return -ENOMEM;
+	}
+	if (!client_count++)
+		renew();
+	return 0;
+}
+
+/**
+ * corelend_lease_release() - withdraw a client's decision and forget the client
+ * @client: an attached one
+ */
+void corelend_lease_release(struct corelend_client *client)
+{
+	lockdep_assert_held(&corelend_lease_lock);
+	xa_erase(&clients, client->pid);
+	corelend_client_destroy(client);
+	if (!--client_count) {
+		expiry_ns = 0;
+		cancel_delayed_work(&watchdog);
+	}
+}
+
+/**
+ * corelend_lease_acquire() - give the lease to a socket of the calling process
+ * @port: the socket's
+ * @extack: for the cause of a refusal
+ *
+ * Return: 0 or -EBUSY.
+ */
+int corelend_lease_acquire(u32 port, struct netlink_ext_ack *extack)
+{
+	lockdep_assert_held(&corelend_lease_lock);
+	if (holder_port) {
+		NL_SET_ERR_MSG(extack, "another agent holds the lease");
+		return -EBUSY;
+	}
+	WRITE_ONCE(holder_port, port);
+	set_agent(get_pid(task_tgid(current)));
+	return 0;
+}
+
+/**
+ * corelend_lease_held_by() - tell whether a socket holds the lease
+ * @port: the socket's, in the initial network namespace
+ *
+ * Return: true if it does. Without the lock, only a false answer can be relied on.
+ */
+bool corelend_lease_held_by(u32 port)
+{
+	return port && port == READ_ONCE(holder_port);
+}
+
+static void end_lease(void)
+{
+	struct corelend_client *client;
+	unsigned long pid;
+
+	/* Tearing clients down takes a while, and no program should wait for that. */
+	xa_for_each(&clients, pid, client)
+		corelend_client_withdraw(client, "withdrawn: the agent has gone");
+	xa_for_each(&clients, pid, client) {
+		corelend_lease_release(client);
+		cond_resched();
+	}
+	stalled = false;
+	WRITE_ONCE(holder_port, 0);
+	set_agent(NULL);
+}
+
+static int socket_closed(struct notifier_block *block, unsigned long event, void *data)
+{
+	const struct netlink_notify *socket = data;
+
+	/* Anybody's socket comes this way, and only the holder's may touch the lock. */
+	if (event != NETLINK_URELEASE || socket->protocol != NETLINK_GENERIC ||
+	    !net_eq(socket->net, &init_net) || !corelend_lease_held_by(socket->portid))
+		return NOTIFY_DONE;
+	mutex_lock(&corelend_lease_lock);
+	if (corelend_lease_held_by(socket->portid))
+		end_lease();
+	mutex_unlock(&corelend_lease_lock);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block socket_notifier = { .notifier_call = socket_closed };
+
+/**
+ * corelend_lease_init() - start watching for the holder's socket to close
+ *
+ * Return: 0 or a negative errno.
+ */
+int __init corelend_lease_init(void)
+{
+	return netlink_register_notifier(&socket_notifier);
+}
+
+/**
+ * corelend_lease_exit() - end the lease, once no command can arrive
+ */
+void corelend_lease_exit(void)
+{
+	netlink_unregister_notifier(&socket_notifier);
+	mutex_lock(&corelend_lease_lock);
+	end_lease();
+	mutex_unlock(&corelend_lease_lock);
+	cancel_delayed_work_sync(&watchdog);
+}
