@@ -38,8 +38,8 @@ enum corelend_knob {
 	CORELEND_KNOB_COUNT
 };
 
-/* Decide and report, but apply nothing. */
-#define CORELEND_RUN_DRY 0x1
+#define CORELEND_RUN_DRY 0x1 /* observe and advise, but apply nothing */
+#define CORELEND_RUN_AUTO_PLACEMENT 0x2 /* the tuner may place the program's threads */
 
 /**
  * struct corelend_settings - what a user asked of a run

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+#include "agent/knobs.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/units.h"
+
+/* More threads than any limit worth setting. */
+#define MAX_THREADS 65536
+
+static const char *const backends[] = { CORELEND_BACKEND_NAMES };
+static const char *const capacities[] = { CORELEND_CAPACITY_NAMES };
+static const char *const placements[] = { CORELEND_PLACEMENT_NAMES };
+static const char *const dispatches[] = { CORELEND_DISPATCH_NAMES };
+
+/**
+ * struct knob - how one knob is written
+ * @name: its key
+ * @offset: its place in struct corelend_knobs
+ * @lowest: the least value that a user may set
+ * @highest: the greatest
+ * @values: their names, or NULL for a number
+ * @word: one more value that a user may set, which is stored as 0
+ */
+static const struct knob {
+	const char *name;
+	size_t offset;
+	uint32_t lowest, highest;
+	const char *const *values;
+	const char *word;
+} table[CORELEND_KNOB_COUNT] = {
+#define FIELD(field) #field, offsetof(struct corelend_knobs, field)
+	[CORELEND_KNOB_BACKEND] = { FIELD(backend), 1, ARRAY_SIZE(backends) - 1, backends, NULL },
+	[CORELEND_KNOB_BUDGET] = { FIELD(budget), 1, CORELEND_MAX_BUDGET, NULL, NULL },
+	[CORELEND_KNOB_CAPACITY] = { FIELD(capacity), 0, ARRAY_SIZE(capacities) - 1, capacities,
+				     NULL },
+	[CORELEND_KNOB_THREADS] = { FIELD(threads), 1, MAX_THREADS, NULL, "all" },
+	[CORELEND_KNOB_PLACEMENT] = { FIELD(placement), 0, ARRAY_SIZE(placements) - 1, placements,
+				      "auto" },
+	[CORELEND_KNOB_WORKERS] = { FIELD(workers), 0, CORELEND_MAX_CPUS, NULL, NULL },
+	[CORELEND_KNOB_DISPATCH] = { FIELD(dispatch), 0, ARRAY_SIZE(dispatches) - 1, dispatches,
+				     NULL },
+#undef FIELD
+};
+
+const char *knob_name(enum corelend_knob knob)
+{
+	return table[knob].name;
+}
+
+uint32_t knob_get(const struct corelend_knobs *knobs, enum corelend_knob knob)
+{
+	return *(const uint32_t *)((const char *)knobs + table[knob].offset);
+}
+
+const char *knob_format(const struct corelend_knobs *knobs, enum corelend_knob knob,
+			char text[KNOB_VALUE_SIZE])
+{
+	uint32_t value = knob_get(knobs, knob);
+
+	if (knob == CORELEND_KNOB_BACKEND && value == CORELEND_BACKEND_UNTUNED)
+		value = CORELEND_BACKEND_DEFAULT;
+	if (table[knob].values)
+		return table[knob].values[value];
+	if (!value && table[knob].word)
+		return table[knob].word;
+	snprintf(text, KNOB_VALUE_SIZE, "%u", value);
+	return text;
+}
+
+static void append(char *text, size_t size, const char *separator, const char *word)
+{
+	size_t used = strlen(text);
+
+	snprintf(text + used, size - used, "%s%s", separator, word);
+}
+
+const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE])
+{
+	const bool shown[CORELEND_KNOB_COUNT] = {
+		[CORELEND_KNOB_BACKEND] = true,
+		[CORELEND_KNOB_BUDGET] = backend_uses_hardware(knobs->backend) && knobs->budget,
+		[CORELEND_KNOB_CAPACITY] = backend_uses_hardware(knobs->backend),
+		[CORELEND_KNOB_THREADS] = true,
+		[CORELEND_KNOB_PLACEMENT] = knobs->placement,
+	};
+	char value[KNOB_VALUE_SIZE];
+
+	text[0] = '\0';
+	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++) {
+		if (!shown[knob])
+			continue;
+		append(text, KNOBS_TEXT_SIZE, text[0] ? " " : "", knob_name(knob));
+		append(text, KNOBS_TEXT_SIZE, "=", knob_format(knobs, knob, value));
+	}
+	return text;
+}
+
+static bool parse_value(const struct knob *knob, const char *text, uint32_t *value)
+{
+	unsigned long number;
+	char *end;
+
+	if (knob->values) {
+		for (*value = knob->lowest; *value <= knob->highest; ++*value)
+			if (!strcmp(text, knob->values[*value]))
+				return true;
+		return false;
+	}
+	number = strtoul(text, &end, 10);
+	*value = number;
+	return isdigit((unsigned char)*text) && !*end && number >= knob->lowest &&
+	       number <= knob->highest;
+}
+
+static void list_values(const struct knob *knob, char *text, size_t size)
+{
+	if (knob->values) {
+		for (uint32_t value = knob->lowest; value <= knob->highest; value++)
+			append(text, size, value == knob->lowest ? "one of " : ", ",
+			       knob->values[value]);
+	} else {
+		size_t used = strlen(text);
+
+		snprintf(text + used, size - used, "a whole number from %u to %u", knob->lowest,
+			 knob->highest);
+	}
+	if (knob->word)
+		append(text, size, ", or ", knob->word);
+}
+
+static enum corelend_knob find_knob(const char *key, size_t length)
+{
+	enum corelend_knob knob = 0;
+
+	while (knob < CORELEND_KNOB_COUNT &&
+	       (strncmp(key, table[knob].name, length) || table[knob].name[length]))
+		knob++;
+	return knob;
+}
+
+bool settings_parse(struct corelend_settings *settings, const char *assignment, char *error,
+		    size_t error_size)
+{
+	int key_length = strcspn(assignment, "=");
+	enum corelend_knob knob = find_knob(assignment, key_length);
+	const char *text = assignment + key_length + (assignment[key_length] == '=');
+	uint32_t value = 0;
+	bool is_word;
+
+	if (knob == CORELEND_KNOB_COUNT) {
+		snprintf(error, error_size, "unknown knob '%.*s': use ",
+			 key_length < 40 ? key_length : 40, assignment);
+		for (knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
+			append(error, error_size, knob ? ", " : "one of ", table[knob].name);
+		return false;
+	}
+	is_word = table[knob].word && !strcmp(text, table[knob].word);
+	if (!is_word && !parse_value(&table[knob], text, &value)) {
+		snprintf(error, error_size, "%s cannot be '%.40s': give %s=VALUE, with ",
+			 table[knob].name, text, table[knob].name);
+		list_values(&table[knob], error, error_size);
+		return false;
+	}
+	*(uint32_t *)((char *)&settings->knobs + table[knob].offset) = value;
+	settings->fixed |= 1U << knob;
+	if (knob == CORELEND_KNOB_PLACEMENT) {
+		settings->flags &= ~CORELEND_RUN_AUTO_PLACEMENT;
+		if (is_word) {
+			settings->flags |= CORELEND_RUN_AUTO_PLACEMENT;
+			settings->fixed &= ~(1U << knob);
+		}
+	}
+	return true;
+}
+
+bool settings_valid(const struct corelend_settings *settings)
+{
+	if (settings->fixed >> CORELEND_KNOB_COUNT || settings->knobs.reserved ||
+	    settings->flags & ~(CORELEND_RUN_DRY | CORELEND_RUN_AUTO_PLACEMENT))
+		return false;
+	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++) {
+		uint32_t value = knob_get(&settings->knobs, knob);
+		bool fixed = knob_is_fixed(settings, knob);
+
+		if (value > (fixed ? table[knob].highest : 0))
+			return false;
+		if (fixed && value < table[knob].lowest && !table[knob].word)
+			return false;
+	}
+	return true;
+}

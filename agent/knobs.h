@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The knobs' names and values, as people write them. */
+#ifndef CORELEND_AGENT_KNOBS_H
+#define CORELEND_AGENT_KNOBS_H
+
+#include <corelend/socket.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KNOB_VALUE_SIZE 16
+#define KNOBS_TEXT_SIZE 96
+
+static inline bool knob_is_fixed(const struct corelend_settings *settings, enum corelend_knob knob)
+{
+	return settings->fixed & (1U << knob);
+}
+
+static inline bool backend_uses_hardware(enum corelend_backend backend)
+{
+	return backend == CORELEND_BACKEND_HTM || backend == CORELEND_BACKEND_HYBRID;
+}
+
+const char *knob_name(enum corelend_knob knob);
+uint32_t knob_get(const struct corelend_knobs *knobs, enum corelend_knob knob);
+
+/* Returns the value's name, or its number written into @text. */
+const char *knob_format(const struct corelend_knobs *knobs, enum corelend_knob knob,
+			char text[KNOB_VALUE_SIZE]);
+
+/* Writes the knobs that a search varies, as in "backend=norec threads=4". Returns @text. */
+const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE]);
+
+/* Takes one "KEY=VALUE". On failure, @error is a line that says what would have been right. */
+bool settings_parse(struct corelend_settings *settings, const char *assignment, char *error,
+		    size_t error_size);
+
+/* Whether settings_parse() could have made these. */
+bool settings_valid(const struct corelend_settings *settings);
+
+#endif

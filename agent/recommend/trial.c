@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "agent/recommend/trial.h"
+
+#include <math.h>
+
+#include "agent/units.h"
+
+/* A trial ends when its rate is known to within this share, from this many intervals or more... */
+#define WANTED_ERROR 0.03
+#define FEWEST_INTERVALS 3
+/* ...or after this long, if it has seen enough work to count... */
+#define USUAL_LIMIT (40 * MILLISECOND)
+#define LEAST_WORK 30
+/* ...or after this long in any case. */
+#define LONGEST_TRIAL SECOND
+
+/* It is cut short when even two standard errors more would leave it below this share of the best. */
+#define HOPELESS_SHARE 0.8
+
+/* Neighbours and drift, which no short trial can see: 2% of the rate. */
+#define LEAST_VARIANCE 4e-4
+
+/* A site starves below this share of its untuned rate, if that predicts enough commits to tell. */
+#define STARVED_SHARE 0.1
+#define LEAST_EXPECTED_COMMITS 10
+
+void counts_accumulate(struct corelend_counts *sum, const struct corelend_counts *before,
+		       const struct corelend_counts *after)
+{
+	static const struct corelend_counts zeroes;
+
+	before = before ?: &zeroes;
+	sum->commits += advance(before->commits, after->commits);
+	sum->aborts += advance(before->aborts, after->aborts);
+	sum->updates += advance(before->updates, after->updates);
+	sum->progress += advance(before->progress, after->progress);
+	sum->calls += advance(before->calls, after->calls);
+	sum->calls_dispatched += advance(before->calls_dispatched, after->calls_dispatched);
+	sum->calls_committed += advance(before->calls_committed, after->calls_committed);
+	for (unsigned int site = 0; site < CORELEND_SITES; site++)
+		sum->site_commits[site] += advance(before->site_commits[site],
+						   after->site_commits[site]);
+}
+
+enum kpi kpi_choose(const struct corelend_counts *counts)
+{
+	if (counts->progress)
+		return KPI_PROGRESS;
+	return counts->updates ? KPI_UPDATES : KPI_COMMITS;
+}
+
+const char *kpi_name(enum kpi kpi)
+{
+	static const char *const names[] = { "progress", "updates", "commits" };
+
+	return names[kpi];
+}
+
+uint64_t kpi_work(enum kpi kpi, const struct corelend_counts *counts)
+{
+	if (kpi == KPI_PROGRESS)
+		return counts->progress;
+	return kpi == KPI_UPDATES ? counts->updates : counts->commits;
+}
+
+void trial_add(struct trial *trial, const struct interval *interval)
+{
+	double work = kpi_work(trial->kpi, &interval->counts);
+
+	if (!interval->duration_ns)
+		return;
+	trial->intervals++;
+	trial->weighted_squares += work * work / interval->duration_ns;
+	trial->sum.duration_ns += interval->duration_ns;
+	counts_accumulate(&trial->sum.counts, NULL, &interval->counts);
+	trial->sum.alive = interval->alive;
+	for (size_t word = 0; word < ARRAY_SIZE(interval->active.words); word++)
+		trial->sum.active.words[word] |= interval->active.words[word];
+}
+
+static double work_done(const struct trial *trial)
+{
+	return fmax(kpi_work(trial->kpi, &trial->sum.counts), 0.5);
+}
+
+double trial_rate(const struct trial *trial)
+{
+	return work_done(trial) * SECOND / fmax(trial->sum.duration_ns, 1);
+}
+
+/* The squared standard error of the rate, as a share of it, with intervals weighted by length. */
+static double squared_error(const struct trial *trial)
+{
+	double work = work_done(trial);
+
+	if (trial->intervals < 2)
+		return 1;
+	return fmax(trial->weighted_squares * trial->sum.duration_ns / (work * work) - 1, 0) /
+		       (trial->intervals - 1) +
+	       1 / (work * work);
+}
+
+double trial_variance(const struct trial *trial)
+{
+	return fmin(squared_error(trial), 1) + LEAST_VARIANCE;
+}
+
+bool trial_finished(const struct trial *trial, double best_rate)
+{
+	double error = sqrt(squared_error(trial));
+	double best_work = best_rate * trial->sum.duration_ns / SECOND;
+
+	if (trial->sum.duration_ns >= LONGEST_TRIAL)
+		return true;
+	if (trial->intervals >= 2 && best_work >= LEAST_WORK &&
+	    trial_rate(trial) * (1 + 2 * error) < HOPELESS_SHARE * best_rate)
+		return true;
+	return work_done(trial) >= LEAST_WORK && trial->intervals >= FEWEST_INTERVALS &&
+	       (error <= WANTED_ERROR || trial->sum.duration_ns >= USUAL_LIMIT);
+}
+
+static double site_rate(const struct trial *trial, unsigned int site)
+{
+	return trial->sum.counts.site_commits[site] / fmax(trial->sum.duration_ns, 1);
+}
+
+bool trial_starves(const struct trial *trial, const struct trial untuned[2])
+{
+	const struct interval *sum = &trial->sum;
+
+	for (size_t word = 0; word < ARRAY_SIZE(sum->active.words); word++)
+		if (untuned[0].sum.active.words[word] & untuned[1].sum.active.words[word] &
+		    sum->alive.words[word] & ~sum->active.words[word])
+			return true;
+	for (unsigned int site = 0; site < CORELEND_SITES; site++) {
+		double expected = fmin(site_rate(&untuned[0], site), site_rate(&untuned[1], site)) *
+				  sum->duration_ns;
+
+		if (expected >= LEAST_EXPECTED_COMMITS &&
+		    sum->counts.site_commits[site] < STARVED_SHARE * expected)
+			return true;
+	}
+	return false;
+}

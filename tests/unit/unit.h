@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* cmocka, and seeded random numbers that are the same everywhere. */
+#ifndef CORELEND_TESTS_UNIT_H
+#define CORELEND_TESTS_UNIT_H
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+struct seed {
+	unsigned short words[3];
+};
+
+static inline struct seed seeded(unsigned int number)
+{
+	return (struct seed){ { 0x330e, number * 40503, number } };
+}
+
+static inline double uniform(struct seed *seed)
+{
+	return erand48(seed->words);
+}
+
+static inline unsigned int below(struct seed *seed, unsigned int limit)
+{
+	return uniform(seed) * limit;
+}
+
+static inline double normal(struct seed *seed)
+{
+	double radius = sqrt(-2 * log(1 - uniform(seed)));
+
+	return radius * cos(2 * M_PI * uniform(seed));
+}
+
+#endif
