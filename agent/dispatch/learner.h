@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Connects a Q table to a channel: experience comes out of its ring, and the policy goes in. */
+#ifndef CORELEND_AGENT_LEARNER_H
+#define CORELEND_AGENT_LEARNER_H
+
+#include <corelend/channel.h>
+
+#include "agent/dispatch/q_learning.h"
+
+struct learner {
+	struct q_table table;
+	uint64_t tail; /* the next entry to read */
+};
+
+void learner_start(struct learner *learner, struct corelend_channel *channel);
+void learner_drain(struct learner *learner, struct corelend_channel *channel);
+
+#endif
