@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "agent/client.h"
+#include "agent/cpus.h"
+#include "agent/steer.h"
+#include "agent/units.h"
+
+#define TIMER_ACCURACY_US 100
+
+void agent_log(const char *format, ...)
+{
+	va_list arguments;
+	char line[512];
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "corelend-agent: %s\n", line);
+}
+
+const struct topology *agent_topology(struct agent *agent)
+{
+	struct corelend_cpus online = { 0 };
+
+	for (unsigned int cpu = 0; cpu < CORELEND_MAX_CPUS; cpu++)
+		if (agent->cpus[cpu].time_ns)
+			cpus_add(&online, cpu);
+	if (!cpus_equal(&online, &agent->topology_cpus)) {
+		agent->topology_cpus = online;
+		if (!topology_load(&agent->topology, NULL))
+			agent_log("hwloc cannot read the machine's shape, so no thread is placed");
+	}
+	return &agent->topology;
+}
+
+void agent_hasten(struct agent *agent, uint64_t delay_ns)
+{
+	uint64_t due_us = (monotonic_ns() + delay_ns) / MICROSECOND, set_us;
+
+	if (sd_event_source_get_enabled(agent->timer, NULL) > 0 &&
+	    sd_event_source_get_time(agent->timer, &set_us) >= 0 && set_us <= due_us)
+		return;
+	sd_event_source_set_time(agent->timer, due_us);
+	sd_event_source_set_enabled(agent->timer, SD_EVENT_ONESHOT);
+}
+
+static int sample(struct agent *agent)
+{
+	int result = agent->platform.operations->sample(&agent->platform, agent->cpus);
+	struct client *client;
+
+	if (result != -ETIME)
+		return result;
+	agent_log("%s", agent->platform.error);
+	TAILQ_FOREACH(client, &agent->clients, link)
+		steer_interrupt(client);
+	return agent->platform.operations->sample(&agent->platform, agent->cpus);
+}
+
+void agent_round(struct agent *agent)
+{
+	uint64_t now_ns, period_ns = UINT64_MAX;
+	struct client *client, *next;
+	bool demand = false;
+	int result;
+
+	sd_event_source_set_enabled(agent->timer, SD_EVENT_OFF);
+	if (TAILQ_EMPTY(&agent->clients))
+		return;
+	result = sample(agent);
+	if (result < 0 && result != -ETIME) {
+		agent_log("%s", agent->platform.error);
+		sd_event_exit(agent->event, EXIT_FAILURE);
+		return;
+	}
+	now_ns = monotonic_ns();
+	for (client = TAILQ_FIRST(&agent->clients); client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		steer_observe(client, now_ns);
+		if (client->ended)
+			client_depart(client);
+		else
+			demand |= client->borrower.wanted;
+	}
+	arbiter_round(&agent->arbiter, demand ? agent_topology(agent) : &agent->topology,
+		      agent->cpus, now_ns);
+	TAILQ_FOREACH(client, &agent->clients, link) {
+		uint64_t wanted_ns = steer_period(client, now_ns);
+
+		steer_decide(client, now_ns);
+		period_ns = MIN(period_ns, wanted_ns);
+	}
+	guardian_tend(&agent->guardian);
+	if (!TAILQ_EMPTY(&agent->clients))
+		agent_hasten(agent, period_ns);
+}
+
+static int on_timer(sd_event_source *timer, uint64_t due_us, void *agent)
+{
+	agent_round(agent);
+	return 0;
+}
+
+int agent_start(struct agent *agent)
+{
+	int error = sd_event_new(&agent->event);
+
+	TAILQ_INIT(&agent->clients);
+	if (error >= 0)
+		error = sd_event_add_time(agent->event, &agent->timer, CLOCK_MONOTONIC, 0,
+					  TIMER_ACCURACY_US, on_timer, agent);
+	return MIN(error, 0);
+}
+
+void agent_stop(struct agent *agent)
+{
+	for (struct client *client = TAILQ_FIRST(&agent->clients), *next; client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		client_depart(client);
+	}
+	guardian_stop(&agent->guardian);
+	agent->platform.operations->close(&agent->platform);
+	sd_event_source_unref(agent->timer);
+	sd_event_unref(agent->event);
+}

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+#include "agent/describe.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "agent/cpus.h"
+#include "agent/knobs.h"
+#include "agent/units.h"
+
+json_t *describe_counts(const struct corelend_counts *counts)
+{
+	return json_pack("{s:{s:I, s:I}, s:{s:I, s:I, s:I}, s:I}", "tm", "commits",
+			 (json_int_t)counts->commits, "aborts", (json_int_t)counts->aborts,
+			 "speculation", "calls", (json_int_t)counts->calls, "dispatched",
+			 (json_int_t)counts->calls_dispatched, "committed",
+			 (json_int_t)counts->calls_committed, "progress",
+			 (json_int_t)counts->progress);
+}
+
+static json_t *describe_cpus(const struct corelend_cpus *cpus)
+{
+	char text[CPUS_TEXT_SIZE];
+
+	return json_string(cpus_format(cpus, text, sizeof(text)));
+}
+
+static json_t *describe_configuration(const struct corelend_knobs *knobs)
+{
+	char text[KNOBS_TEXT_SIZE];
+
+	return json_string(knobs_format(knobs, text));
+}
+
+static json_t *describe_knobs(const struct corelend_knobs *knobs)
+{
+	json_t *object = json_object();
+	char value[KNOB_VALUE_SIZE];
+
+	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
+		if (backend_uses_hardware(knobs->backend) ||
+		    (knob != CORELEND_KNOB_BUDGET && knob != CORELEND_KNOB_CAPACITY))
+			json_object_set_new(object, knob_name(knob),
+					    json_string(knob_format(knobs, knob, value)));
+	return object;
+}
+
+static json_t *describe_trial(const struct trial_record *trial)
+{
+	static const char *const purposes[] = {
+		[TUNER_BASELINE] = "baseline",
+		[TUNER_SEARCHING] = "search",
+		[TUNER_RECHECKING] = "recheck",
+		[TUNER_CONFIRMING] = "confirmation",
+	};
+
+	return json_pack("{s:i, s:s, s:o, s:s, s:f, s:f}", "search", trial->search, "purpose",
+			 purposes[trial->stage], "configuration",
+			 describe_configuration(&trial->knobs), "kpi", kpi_name(trial->kpi),
+			 "per_second", round(trial->rate * 10) / 10, "milliseconds",
+			 (double)trial->duration_ns / MILLISECOND);
+}
+
+static json_t *describe_tuner(const struct tuner *tuner)
+{
+	json_t *trials = json_array();
+
+	for (size_t index = advance(TUNER_HISTORY, tuner->trial_count); index < tuner->trial_count;
+	     index++)
+		json_array_append_new(trials,
+				      describe_trial(&tuner->history[index % TUNER_HISTORY]));
+	return json_pack("{s:i, s:o?, s:o?, s:o}", "searches", tuner->searches, "chosen",
+			 tuner->gain ? describe_configuration(&tuner->chosen) : NULL, "gain",
+			 tuner->gain ? json_real(tuner->gain) : NULL, "trials", trials);
+}
+
+json_t *describe_client(const struct client *client)
+{
+	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:s?, s:o, s:I}", "pid",
+				   client->handle.pid, "uid", (json_int_t)client->handle.uid,
+				   "name", client->name, "threads", client->shape.threads, "knobs",
+				   describe_knobs(&client->decision.knobs), "lent_cpus",
+				   describe_cpus(&client->decision.lent_cpus), "reason",
+				   client->reason, "trouble",
+				   client->trouble[0] ? client->trouble : NULL, "tuning",
+				   describe_tuner(&client->tuner), "options_learnt",
+				   (json_int_t)client->learner.table.updates);
+
+	json_object_update_new(object, describe_counts(&client->totals));
+	return object;
+}
+
+json_t *describe_agent(const struct agent *agent, uid_t viewer)
+{
+	json_t *clients = json_array();
+	const struct client *client;
+
+	TAILQ_FOREACH(client, &agent->clients, link)
+		if (!client->ended && (!viewer || client->handle.uid == viewer))
+			json_array_append_new(clients, describe_client(client));
+	/* With no client there are no rounds, and nothing is known of the cores. */
+	return json_pack("{s:{s:i, s:s}, s:o?, s:o}", "agent", "pid", getpid(), "platform",
+			 agent->platform.name, "idle_cpus",
+			 TAILQ_EMPTY(&agent->clients) ? NULL : describe_cpus(&agent->arbiter.idle),
+			 "clients", clients);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+/* Turns a client's samples into what the tuner, the dispatch learner and the arbiter take. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "agent/cgroup.h"
+#include "agent/cpus.h"
+#include "agent/knobs.h"
+#include "agent/placement/placement.h"
+#include "agent/steer.h"
+#include "agent/units.h"
+
+/* How often to do what reads several files: look for a new quota, and for an exec. */
+#define INSPECTION_PERIOD SECOND
+
+/* A program keeps its loan for this long after a call, or for this many of its last gap between calls. */
+#define LOAN_LINGER SECOND
+#define LOAN_LINGER_GAPS 4
+
+static uint64_t hardware_aborts(const struct corelend_task_sample *task)
+{
+	return task->hardware.conflict_aborts + task->hardware.capacity_aborts;
+}
+
+static void note_schedule(struct client *client, const struct corelend_task_sample *before,
+			  const struct corelend_task_sample *task, uint64_t elapsed_ns)
+{
+	bool worker = task->flags & CORELEND_TASK_WORKER;
+	bool known = before->tid == task->tid;
+	/* A task seen for the first time brings its whole past, of which only this round counts. */
+	uint64_t run_ns = known ? advance(before->run_ns, task->run_ns) :
+				  MIN(task->run_ns, elapsed_ns);
+
+	if (!worker && !(task->counts.calls && client->borrower.wanted))
+		return;
+	arbiter_note_task(&client->agent->arbiter, task->cpu, run_ns, worker);
+	if (!worker && known)
+		client->borrower.waited_ns += advance(before->wait_ns, task->wait_ns);
+}
+
+static void compare_samples(struct client *client, const struct corelend_task_sample *tasks,
+			    size_t count, struct interval *interval)
+{
+	static const struct corelend_task_sample blank;
+	struct corelend_counts totals = { 0 };
+
+	client->shape.threads = 0;
+	for (size_t slot = 0; slot < count; slot++) {
+		const struct corelend_task_sample *task = &tasks[slot];
+		const struct corelend_task_sample *before = slot < client->task_count ?
+								    &client->tasks[slot] :
+								    &blank;
+
+		counts_accumulate(&totals, NULL, &task->counts);
+		counts_accumulate(&interval->counts, &before->counts, &task->counts);
+		interval->counts.aborts += advance(hardware_aborts(before), hardware_aborts(task));
+		if (!task->tid || task->flags & CORELEND_TASK_WORKER)
+			continue;
+		client->shape.threads++;
+		slot_set_add(&interval->alive, slot);
+		if (task->counts.commits != before->counts.commits ||
+		    task->counts.progress != before->counts.progress)
+			slot_set_add(&interval->active, slot);
+	}
+	client->totals = totals;
+}
+
+static bool remember_samples(struct client *client, const struct corelend_task_sample *tasks,
+			     size_t count)
+{
+	if (count > client->task_count) {
+		void *grown = reallocarray(client->tasks, count, sizeof(*tasks));
+
+		if (!grown)
+			return false;
+		client->tasks = grown;
+	}
+	if (count)
+		memcpy(client->tasks, tasks, count * sizeof(*tasks));
+	client->task_count = count;
+	return true;
+}
+
+static void inspect(struct client *client, uint64_t now_ns)
+{
+	if (client->inspected_ns && now_ns - client->inspected_ns < INSPECTION_PERIOD)
+		return;
+	if (client->counted_ns < client->inspected_ns &&
+	    !process_may_map(client->handle.pid, &client->channel_file))
+		client->ended = true;
+	client->quota = cgroup_quota(client->handle.pid);
+	client->inspected_ns = now_ns;
+}
+
+static void measure_shape(struct client *client)
+{
+	struct corelend_cpus *allowed = &client->borrower.allowed;
+	unsigned int cpus;
+
+	if (placement_own_mask(&client->agent->guardian, client->handle.pid, allowed))
+		*allowed = (struct corelend_cpus){ 0 };
+	cpus = MIN(cpus_count(allowed), client->quota);
+	client->shape.cpus = MAX(cpus, 1);
+	client->shape.backends = __atomic_load_n(&client->handle.channel->header.backends,
+						 __ATOMIC_RELAXED);
+}
+
+static unsigned int cores_wanted(struct client *client, bool called, uint64_t now_ns)
+{
+	const struct corelend_settings *settings = &client->settings;
+
+	if (called) {
+		client->call_gap_ns = now_ns - (client->called_ns ?: now_ns);
+		client->called_ns = now_ns;
+	}
+	if (!client->called_ns || settings->knobs.dispatch == CORELEND_DISPATCH_NEVER ||
+	    now_ns - client->called_ns > MAX(LOAN_LINGER, LOAN_LINGER_GAPS * client->call_gap_ns))
+		return 0;
+	if (knob_is_fixed(settings, CORELEND_KNOB_WORKERS))
+		return MIN(settings->knobs.workers, client->shape.cpus - 1);
+	return client->shape.cpus - 1;
+}
+
+void steer_observe(struct client *client, uint64_t now_ns)
+{
+	static const struct corelend_task_sample blank;
+	struct platform *platform = &client->agent->platform;
+	struct corelend_task_sample *tasks = client->agent->tasks;
+	int count = platform->operations->read_tasks(platform, &client->handle, tasks);
+	uint64_t sampled_ns = count > 0 && tasks->time_ns ? tasks->time_ns : now_ns;
+	struct interval interval = { .duration_ns = advance(client->sampled_ns, sampled_ns) };
+
+	if (count < 0) {
+		client_trouble(client, platform->error);
+		return;
+	}
+	compare_samples(client, tasks, count, &interval);
+	if (client->ended)
+		return;
+	if (interval.counts.commits || interval.counts.progress || interval.counts.calls)
+		client->counted_ns = now_ns;
+	inspect(client, now_ns);
+	measure_shape(client);
+	client->borrower.wanted = cores_wanted(client, interval.counts.calls, now_ns);
+	for (size_t slot = 0; slot < (size_t)count; slot++)
+		if (tasks[slot].tid)
+			note_schedule(client,
+				      slot < client->task_count ? &client->tasks[slot] : &blank,
+				      &tasks[slot], interval.duration_ns);
+	if (!remember_samples(client, tasks, count)) {
+		client_trouble(client, "the agent is out of memory");
+		return;
+	}
+	client->sampled_ns = sampled_ns;
+	tuner_step(&client->tuner, &client->shape, &interval);
+	if (client->totals.calls)
+		learner_drain(&client->learner, client->handle.channel);
+}

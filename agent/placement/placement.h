@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Puts a client's threads where a plan says, within their own masks, and takes that back. */
+#ifndef CORELEND_AGENT_PLACEMENT_H
+#define CORELEND_AGENT_PLACEMENT_H
+
+#include "agent/placement/guardian.h"
+#include "agent/placement/plan.h"
+#include "agent/platform/platform.h"
+
+/* The mask of the process's main thread, as it would be without corelend. */
+int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corelend_cpus *own);
+
+/*
+ * Threads that hold a slot in @tasks are the plan's working threads, and the others may use all of
+ * its CPUs. Call it again from time to time, for the threads and children that have been born since.
+ * On failure, platform.error says why.
+ */
+int placement_apply(struct guardian *guardian, struct platform *platform,
+		    const struct platform_client *client, const struct plan *plan,
+		    const struct corelend_task_sample *tasks, size_t task_count);
+
+void placement_withdraw(struct guardian *guardian, pid_t pid);
+
+#endif

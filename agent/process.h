@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* What /proc says about a process. Any of it may be gone by the time it is asked for. */
+#ifndef CORELEND_AGENT_PROCESS_H
+#define CORELEND_AGENT_PROCESS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+/* A name of 15 bytes, each of which may need a four-byte escape. */
+#define PROCESS_NAME_SIZE 64
+
+struct task_status {
+	pid_t parent;
+	unsigned int cpu;
+	uint64_t start_ticks; /* tells a process from a later one with its number */
+};
+
+struct pid_list {
+	pid_t *pids;
+	size_t count;
+};
+
+/* Reads a small file whose path is given printf-style, less its last newline. */
+__attribute__((format(printf, 3, 4))) bool read_text(char *text, size_t size, const char *format,
+						     ...);
+
+/* False unless @tid is a thread of @pid. */
+bool process_task_status(pid_t pid, pid_t tid, struct task_status *status);
+
+/* Oldest first. The caller frees pids. */
+struct pid_list process_threads(pid_t pid);
+struct pid_list process_children(pid_t pid);
+
+/* The name, as valid UTF-8 that a terminal takes for text. Other bytes are written as \xNN. */
+void process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
+
+/* False when the process is seen not to map @file, as after an exec, or to have ended. */
+bool process_may_map(pid_t pid, const struct stat *file);
+
+#endif

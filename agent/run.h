@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* One "corelend run": the settings for a tree of processes, and what became of them. */
+#ifndef CORELEND_AGENT_RUN_H
+#define CORELEND_AGENT_RUN_H
+
+#include <corelend/socket.h>
+#include <jansson.h>
+
+#include "agent/client.h"
+
+struct run {
+	LIST_ENTRY(run) link;
+	struct agent *agent;
+	uint64_t token;
+	uid_t uid;
+	struct corelend_settings settings;
+	/* Of the clients that have departed. */
+	struct corelend_counts totals;
+	uint64_t processes;
+	json_t *clients;
+	json_t *notes;
+};
+
+/* Returns NULL when out of memory. */
+struct run *run_open(struct agent *agent, uid_t uid, const struct corelend_request *request);
+
+/* Clients that outlive their run keep its settings. */
+void run_close(struct run *run);
+
+struct run *run_find(struct agent *agent, uid_t uid, uint64_t token);
+
+/* Adds a departing client to the report. */
+void run_account(struct run *run, const struct client *client);
+
+/* Adds something that the user should be told of process @pid. */
+void run_note(struct run *run, pid_t pid, const char *note);
+
+json_t *run_report(const struct run *run);
+
+#endif

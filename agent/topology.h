@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine's shape, reduced from hwloc's tree to the two orders that the agent needs. */
+#ifndef CORELEND_AGENT_TOPOLOGY_H
+#define CORELEND_AGENT_TOPOLOGY_H
+
+#include <corelend/decision.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/**
+ * struct topology - the online CPUs
+ * @count: how many
+ * @compact: each next to those with which it shares most: its core, then caches, then package
+ * @spread: each as far as can be from those before it
+ * @core: by CPU, a number that SMT siblings share, below CORELEND_MAX_CPUS
+ */
+struct topology {
+	unsigned int count;
+	uint16_t compact[CORELEND_MAX_CPUS];
+	uint16_t spread[CORELEND_MAX_CPUS];
+	uint16_t core[CORELEND_MAX_CPUS];
+};
+
+/* Reads this machine's shape, or with @synthetic one such as "package:2 core:4 pu:2". */
+bool topology_load(struct topology *topology, const char *synthetic);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The packets of <corelend/socket.h>, for both ends. Failure is a negative errno. */
+#ifndef CORELEND_AGENT_WIRE_H
+#define CORELEND_AGENT_WIRE_H
+
+#include <jansson.h>
+#include <sys/types.h>
+
+/* Each returns a socket that does not block. Listening replaces whatever is at @path. */
+int wire_listen(const char *path);
+int wire_connect(const char *path);
+
+/* @passed is a descriptor to go with the packet, or -1. */
+int wire_send(int connection, const void *data, size_t size, int passed);
+
+/* Returns the packet's whole size, 0 at the end. Sets *@passed to a descriptor, or to -1. */
+ssize_t wire_receive(int connection, void *data, size_t size, int *passed);
+
+int wire_send_json(int connection, const json_t *reply);
+int wire_receive_json(int connection, int timeout_ms, json_t **reply);
+
+#endif

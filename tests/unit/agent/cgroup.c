@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+/* Quotas, read from a mock of the cgroup file system. */
+#include "agent/cgroup.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "tests/unit/unit.h"
+
+static char root[] = P_tmpdir "/corelend-test-XXXXXX";
+
+static void put(const char *name, const char *text)
+{
+	char path[PATH_MAX];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s", root, name);
+	for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(path, 0700);
+	}
+	file = fopen(path, "w");
+	assert_non_null(file);
+	fputs(text, file);
+	assert_int_equal(fclose(file), 0);
+}
+
+static void the_tightest_ancestor_counts(void **state)
+{
+	put("outer/cpu.max", "250000 100000\n");
+	put("outer/inner/cpu.max", "800000 100000\n");
+	put("free/cpu.max", "max 100000\n");
+	put("small:one/cpu.max", "10000 100000\n");
+	assert_int_equal(cgroup_quota_under(root, "0::/outer/inner"), 2);
+	assert_int_equal(cgroup_quota_under(root, "0::/small:one"), 1);
+	assert_int_equal(cgroup_quota_under(root, "0::/free"), CORELEND_MAX_CPUS);
+	assert_int_equal(cgroup_quota_under(root, ""), CORELEND_MAX_CPUS);
+}
+
+static void version_1_is_read_from_the_cpu_controller(void **state)
+{
+	put("cpu/job/cpu.cfs_quota_us", "300000\n");
+	put("cpu/job/cpu.cfs_period_us", "100000\n");
+	put("cpu/cpu.cfs_quota_us", "-1\n");
+	put("cpu/cpu.cfs_period_us", "100000\n");
+	assert_int_equal(cgroup_quota_under(root, "3:cpuset:/\n2:cpu,cpuacct:/job\n0::/"), 3);
+	assert_int_equal(cgroup_quota_under(root, "3:cpuset:/job\n2:cpu:/"), CORELEND_MAX_CPUS);
+}
+
+static void a_container_finds_its_own_group_at_the_root(void **state)
+{
+	put("cpu.max", "400000 100000\n");
+	assert_int_equal(cgroup_quota_under(root, "0::/"), 4);
+	assert_int_equal(cgroup_quota_under(root, "0::/as/the/host/names/it"), 4);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+	return remove(path);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_tightest_ancestor_counts),
+		cmocka_unit_test(version_1_is_read_from_the_cpu_controller),
+		cmocka_unit_test(a_container_finds_its_own_group_at_the_root),
+	};
+	int failures = mkdtemp(root) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+
+	return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS) || failures;
+}

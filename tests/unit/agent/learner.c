@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* The dispatch learner, with the test as the actor on a channel. */
+#include "agent/dispatch/learner.h"
+
+#include <string.h>
+
+#include "tests/unit/unit.h"
+
+#define CALL_NS 100000
+
+static struct corelend_channel channel;
+static struct learner learner;
+static struct seed seed;
+
+static int start(void **state)
+{
+	memset(&channel, 0, sizeof(channel));
+	learner_start(&learner, &channel);
+	seed = seeded(5);
+	return 0;
+}
+
+static void log_option(unsigned int from, unsigned int option, double share, unsigned int to)
+{
+	channel.ring.entries[channel.ring.head++ % CORELEND_RING_SIZE] =
+		(struct corelend_experience){ from, to, option, 1, share * CALL_NS, CALL_NS };
+}
+
+static unsigned int choose(unsigned int from)
+{
+	struct corelend_policy_entry entry = channel.policy[from];
+
+	return below(&seed, 65536) < entry.exploration ? entry.alternative : entry.option;
+}
+
+/* Returns the share of @choices that were to dispatch, when that saves @share on average. */
+static double act(unsigned int from, double share, unsigned int choices)
+{
+	unsigned int dispatches = 0;
+
+	for (unsigned int choice = 0; choice < choices; choice++) {
+		unsigned int option = choose(from);
+
+		dispatches += option != CORELEND_OPTION_DECLINE;
+		log_option(from, option, option ? share + 0.2 * normal(&seed) : 0, from);
+		learner_drain(&learner, &channel);
+	}
+	return (double)dispatches / choices;
+}
+
+static void an_update_follows_the_equation(void **state)
+{
+	const struct corelend_experience experience = {
+		1, 2, CORELEND_OPTION_DISPATCH, 3, -40, 100
+	};
+
+	learner.table.values[2][CORELEND_OPTION_DECLINE].value = 2;
+	assert_true(q_table_learn(&learner.table, &experience));
+	/* D = 1/2 over 3 steps, from 1/2, with a first step size of 1/4. */
+	assert_float_equal(learner.table.values[1][CORELEND_OPTION_DISPATCH].value,
+			   0.5 + (0.875 * -0.4 + 0.125 * 2 - 0.5) / 4, 1e-6);
+}
+
+static void it_dispatches_where_that_pays_and_only_there(void **state)
+{
+	assert_true(act(7, 0.4, 2000) > 0.98);
+	act(8, -0.3, 100);
+	assert_true(act(8, -0.3, 2000) < 0.02);
+	assert_int_not_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
+}
+
+static void it_follows_a_change_either_way(void **state)
+{
+	act(7, 0.5, 2000);
+	act(7, -0.5, 60);
+	assert_true(act(7, -0.5, 500) < 0.02);
+	act(7, 0.5, 5000);
+	assert_true(act(7, 0.5, 500) > 0.98);
+}
+
+/* In state 0 a dispatch saves a little, but declining leads to state 1, where it saves a lot. */
+static void it_gives_up_a_small_gain_for_a_later_large_one(void **state)
+{
+	unsigned int from = 0;
+
+	for (int step = 0; step < 100000; step++) {
+		unsigned int option = choose(from), to = !from && !option;
+
+		log_option(from, option, !option ? 0 : from ? 2 : 0.1, to);
+		learner_drain(&learner, &channel);
+		from = to;
+	}
+	assert_int_equal(channel.policy[0].option, CORELEND_OPTION_DECLINE);
+	assert_int_not_equal(channel.policy[1].option, CORELEND_OPTION_DECLINE);
+}
+
+static void a_lagging_learner_reads_only_whole_entries(void **state)
+{
+	for (int entry = 0; entry < 5 * CORELEND_RING_SIZE; entry++)
+		log_option(3, CORELEND_OPTION_DISPATCH, 0.5, 3);
+	learner_drain(&learner, &channel);
+	/* The oldest is where the writer may be writing. */
+	assert_int_equal(learner.table.updates, CORELEND_RING_SIZE - 1);
+	learner_drain(&learner, &channel);
+	assert_int_equal(learner.table.updates, CORELEND_RING_SIZE - 1);
+}
+
+static void a_scribbled_ring_leaves_the_table_sound(void **state)
+{
+	for (int round = 0; round < 100; round++) {
+		for (size_t byte = 0; byte < sizeof(channel.ring); byte++)
+			((uint8_t *)&channel.ring)[byte] = below(&seed, 3) ? 0 : below(&seed, 256);
+		learner_drain(&learner, &channel);
+	}
+	assert_true(learner.table.updates > 100);
+	for (unsigned int from = 0; from < CORELEND_STATES; from++)
+		for (unsigned int option = 0; option < CORELEND_OPTION_COUNT; option++)
+			assert_true(fabsf(learner.table.values[from][option].value) <= 4);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(an_update_follows_the_equation, start),
+		cmocka_unit_test_setup(it_dispatches_where_that_pays_and_only_there, start),
+		cmocka_unit_test_setup(it_follows_a_change_either_way, start),
+		cmocka_unit_test_setup(it_gives_up_a_small_gain_for_a_later_large_one, start),
+		cmocka_unit_test_setup(a_lagging_learner_reads_only_whole_entries, start),
+		cmocka_unit_test_setup(a_scribbled_ring_leaves_the_table_sound, start),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
