@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: MIT
+
+COMMAND := $(BUILD)/bin/corelend
+PRODUCTS += $(COMMAND)
+
+$(COMMAND): private PART_LIBS = -ljansson -lelf
+$(COMMAND): $(call objects,$(wildcard tools/corelend/*.c) agent/knobs.c agent/wire.c lib/tm/rtm.c)
+	$(link)

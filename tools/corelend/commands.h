@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef CORELEND_TOOLS_COMMANDS_H
+#define CORELEND_TOOLS_COMMANDS_H
+
+#define EXIT_USAGE 2
+
+/* Each takes its own name as argv[0], and returns the exit status. */
+int command_run(int argc, char **argv);
+int command_status(int argc, char **argv);
+
+/* Prints one line on stderr. What a user typed may be in it, so control characters are shown as '?'. */
+__attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
+
+/* Complains of the argument that made getopt_long() return @option, and returns EXIT_USAGE. */
+int complain_of_option(char **argv, int option);
+
+#endif

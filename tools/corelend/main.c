@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+/* corelend: the table of subcommands. */
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/units.h"
+#include "agent/version.h"
+#include "tools/corelend/commands.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "run", command_run, "run a program, tuned" },
+	{ "status", command_status, "show the programs being tuned; the default" },
+};
+
+void complain(const char *format, ...)
+{
+	va_list arguments;
+	char line[4096];
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	for (char *character = line; *character; character++)
+		if (iscntrl((unsigned char)*character))
+			*character = '?';
+	fprintf(stderr, "corelend: %s\n", line);
+}
+
+int complain_of_option(char **argv, int option)
+{
+	if (option == ':')
+		complain("%s needs a value: see corelend %s --help", argv[optind - 1], argv[0]);
+	else if (optopt && strncmp(argv[optind - 1], "--", 2))
+		complain("unknown option '-%c': see corelend %s --help", optopt, argv[0]);
+	else
+		complain("unknown option '%s': see corelend %s --help", argv[optind - 1], argv[0]);
+	return EXIT_USAGE;
+}
+
+static int show_help(void)
+{
+	puts("Usage: corelend [COMMAND [ARGUMENT]...]\n");
+	for (size_t index = 0; index < ARRAY_SIZE(commands); index++)
+		printf("  %-8s %s\n", commands[index].name, commands[index].summary);
+	puts("\nEach command takes --help.\n\nExample: corelend run -- ./program");
+	return EXIT_SUCCESS;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (!argc)
+		return command_status(1, (char *[]){ "status", NULL });
+	for (size_t index = 0; index < ARRAY_SIZE(commands); index++)
+		if (!strcmp(argv[0], commands[index].name))
+			return commands[index].run(argc, argv);
+	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))
+		return show_help();
+	if (!strcmp(argv[0], "--version"))
+		return puts("corelend " CORELEND_VERSION) < 0;
+	complain("unknown command '%s': see corelend --help", argv[0]);
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	opterr = 0;
+	status = dispatch(argc - 1, argv + 1);
+	if (fflush(stdout) || ferror(stdout)) {
+		complain("cannot write the output: %s", strerror(errno));
+		return status ?: EXIT_FAILURE;
+	}
+	return status;
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+/* corelend run: opens a run with an agent, runs the program in it, and fetches the report. */
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/knobs.h"
+#include "agent/units.h"
+#include "lib/tm/rtm.h"
+#include "tools/corelend/child.h"
+#include "tools/corelend/commands.h"
+#include "tools/corelend/link.h"
+#include "tools/corelend/reach.h"
+
+/* As env(1) and nice(1) report their own failures. */
+#define EXIT_OWN_FAILURE 125
+
+static const char usage[] =
+	"Usage: corelend run [--set KEY=VALUE]... [--report FILE] [--dry-run] -- PROG [ARGUMENT]...\n"
+	"\n"
+	"Runs PROG, and tunes it and its descendants. Its input, output, signals and exit status\n"
+	"pass through.\n"
+	"\n"
+	"  --set KEY=VALUE  fix one knob, and leave the others to the tuner\n"
+	"  --report FILE    write what was counted, tried and chosen, as JSON\n"
+	"  --dry-run        observe and advise, but change nothing\n"
+	"\n"
+	"  backend    lock, norec, tl2, tinystm, swisstm, htm or hybrid\n"
+	"  budget     attempts for a hardware transaction, 1 to 20\n"
+	"  capacity   what a capacity abort does to them: giveup, decrease or halve\n"
+	"  threads    how many threads may run transactions at once, or all\n"
+	"  placement  none (the default), compact, spread, or auto to let the tuner choose\n"
+	"  workers    the most idle cores to lend\n"
+	"  dispatch   learned (the default), always or never\n"
+	"\n"
+	"Example: corelend run --set threads=4 --report report.json -- ./program\n";
+
+struct request {
+	struct corelend_settings settings;
+	const char *report_path;
+	char **command;
+};
+
+/* Returns an exit status, which stands unless there is a command to run. */
+static int parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "set", required_argument, NULL, 's' },
+		{ "report", required_argument, NULL, 'r' },
+		{ "dry-run", no_argument, NULL, 'n' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	char error[256];
+	int option;
+
+	while ((option = getopt_long(argc, argv, "+:h", options, NULL)) != -1) {
+		switch (option) {
+		case 's':
+			if (settings_parse(&request->settings, optarg, error, sizeof(error)))
+				break;
+			complain("%s", error);
+			return EXIT_USAGE;
+		case 'r':
+			request->report_path = optarg;
+			break;
+		case 'n':
+			request->settings.flags |= CORELEND_RUN_DRY;
+			break;
+		case 'h':
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		default:
+			return complain_of_option(argv, option);
+		}
+	}
+	if (optind == argc) {
+		complain("no program to run: give one, as in corelend run -- ./program");
+		return EXIT_USAGE;
+	}
+	if (backend_uses_hardware(request->settings.knobs.backend) && !tm_rtm_usable()) {
+		complain(
+			"that back end needs Intel's RTM, which this CPU lacks or has turned off: choose another, such as tinystm");
+		return EXIT_USAGE;
+	}
+	request->command = argv + optind;
+	return EXIT_SUCCESS;
+}
+
+/*
+ * By the library path and not by LD_PRELOAD: only programs that ask for libitm then load anything,
+ * and a preloaded library would stop any ASan program from starting.
+ */
+static void offer_runtime(void)
+{
+	const char *inherited = getenv("LD_LIBRARY_PATH") ?: "";
+	char directory[PATH_MAX], *value;
+
+	installed_path(directory, "lib/corelend");
+	if (access(directory, R_OK | X_OK))
+		complain(
+			"cannot read %s (%s), so transactions are not tuned: build or install corelend again",
+			directory, strerror(errno));
+	else if (strpbrk(directory, ":;$"))
+		complain(
+			"%s cannot go on LD_LIBRARY_PATH, so transactions are not tuned: move corelend",
+			directory);
+	/* An empty entry would stand for the working directory. */
+	else if (asprintf(&value, "%s%s%s", directory, *inherited ? ":" : "", inherited) > 0) {
+		setenv("LD_LIBRARY_PATH", value, 1);
+		free(value);
+	}
+}
+
+static bool open_run(struct link *link, const struct corelend_settings *settings)
+{
+	struct corelend_request request = { .kind = CORELEND_REQUEST_OPEN_RUN,
+					    .settings = *settings };
+	char token[17];
+
+	if (link_open(link, true))
+		return false;
+	arc4random_buf(&request.run, sizeof(request.run));
+	request.run |= 1;
+	link_send(link, request);
+	snprintf(token, sizeof(token), "%" PRIx64, (uint64_t)request.run);
+	setenv(CORELEND_ENV_SOCKET, link->path, 1);
+	setenv(CORELEND_ENV_RUN, token, 1);
+	if (settings->fixed)
+		setenv(CORELEND_ENV_AWAIT, "1", 1);
+	else
+		unsetenv(CORELEND_ENV_AWAIT);
+	return true;
+}
+
+/* Returns the agent's report, or one that says why there is none. */
+static json_t *fetch_report(struct link *link, bool opened)
+{
+	json_t *report = NULL, *note;
+	size_t index;
+
+	if (opened) {
+		link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_REPORT });
+		report = link_receive(link);
+		if (!report)
+			complain("%s; the program ran on with its own settings", link->error);
+	}
+	json_array_foreach(json_object_get(report, "notes"), index, note)
+		complain("%s", json_string_value(note));
+	return report ?: json_pack("{s:s?}", "error", link->error) ?: json_object();
+}
+
+static bool write_report(int file, const char *path, json_t *report)
+{
+	FILE *stream = fdopen(file, "w");
+
+	if (stream && !json_dumpf(report, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(10)) &&
+	    fputc('\n', stream) != EOF && !fclose(stream))
+		return true;
+	complain("cannot write the report to %s: %s", path, strerror(errno));
+	return false;
+}
+
+static _Noreturn void supervise(const struct request *request, const char *path, int report_file)
+{
+	const char *obstacle = reach_obstacle(path);
+	struct link link = { .socket = -1 };
+	bool opened = open_run(&link, &request->settings);
+	json_t *report;
+	int status;
+
+	if (!opened)
+		complain("%s; the program runs untuned", link.error);
+	else if (obstacle)
+		complain("%s runs untuned: %s", request->command[0], obstacle);
+	offer_runtime();
+	status = child_run(path, request->command, (int[]){ link.socket, report_file }, 2);
+	report = fetch_report(&link, opened);
+	if (report_file >= 0 && !write_report(report_file, request->report_path, report) && !status)
+		status = W_EXITCODE(EXIT_OWN_FAILURE, 0);
+	child_mirror(status);
+}
+
+int command_run(int argc, char **argv)
+{
+	struct request request = { 0 };
+	int status = parse(argc, argv, &request);
+	int report_file = -1;
+	char path[PATH_MAX];
+
+	if (!request.command)
+		return status;
+	child_prepare();
+	status = child_find(request.command[0], path);
+	if (status)
+		return status;
+	/* Now, and not once the program has run for an hour. */
+	if (request.report_path) {
+		report_file = open(request.report_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+				   0666);
+		if (report_file < 0) {
+			complain("cannot write the report to %s (%s): choose another --report",
+				 request.report_path, strerror(errno));
+			return EXIT_OWN_FAILURE;
+		}
+	}
+	supervise(&request, path, report_file);
+}
