@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The fixture "attached": the module, the kernel platform and one client. */
+#ifndef CORELEND_SELFTESTS_ATTACHED_H
+#define CORELEND_SELFTESTS_ATTACHED_H
+
+#include <kselftest_harness.h>
+
+#include "tests/selftests/subject.h"
+
+FIXTURE(attached)
+{
+	struct platform platform;
+	struct subject subject;
+	struct corelend_cpu_sample cpus[CORELEND_MAX_CPUS];
+	struct corelend_task_sample tasks[CORELEND_SLOTS];
+};
+
+#define PLATFORM(operation, ...) \
+	self->platform.operations->operation(&self->platform, ##__VA_ARGS__)
+
+#define CLIENT (&self->subject.client)
+
+static const struct corelend_decision tuned = {
+	.knobs = { .backend = CORELEND_BACKEND_NOREC,
+		   .budget = 5,
+		   .capacity = CORELEND_CAPACITY_HALVE,
+		   .threads = 3,
+		   .placement = CORELEND_PLACEMENT_SPREAD,
+		   .workers = 2,
+		   .dispatch = CORELEND_DISPATCH_NEVER },
+	.lent_cpus = { { 1 << 1 | 1 << 3 } },
+};
+
+static inline bool page_holds(const struct subject *subject,
+			      const struct corelend_decision *decision)
+{
+	const struct corelend_decision_page *page = &subject->client.channel->decision_page;
+
+	return page->sequence % 2 == 0 && !memcmp(&page->decision, decision, sizeof(*decision));
+}
+
+static inline bool withdrawn(const struct subject *subject)
+{
+	return page_holds(subject, &(struct corelend_decision){ 0 }) &&
+	       !subject->client.channel->decision_page.expiry_ns;
+}
+
+FIXTURE_SETUP(attached)
+{
+	ASSERT_EQ(0, module_load(""));
+	subject_start(&self->subject, 0);
+	if (!platform_open_kernel(&self->platform))
+		PLATFORM(attach, CLIENT);
+	ASSERT_STREQ("", self->platform.error);
+}
+
+FIXTURE_TEARDOWN(attached)
+{
+	subject_end(&self->subject);
+	if (self->platform.state)
+		PLATFORM(close);
+	EXPECT_EQ(0, module_unload());
+}
+
+#endif

@@ -1,0 +1,52 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# An agent that cannot start says why, and what to do, in one line.
+# shellcheck source=tests/selftests/system.bash
+source "$(dirname "$0")/system.bash"
+
+# expect_refusal REGULAR_EXPRESSION COMMAND...
+expect_refusal() {
+	local lines
+
+	! "${@:2}" 2>errors || fail "succeeded: ${*:2}"
+	mapfile -t lines <errors
+	expect_equal "${#lines[@]}" 1
+	expect_match "${lines[0]}" "$1"
+}
+
+test_no_module() {
+	unload_module
+	expect_refusal 'module is not loaded: .*insmod' corelend-agent
+}
+
+test_no_privileges() {
+	load_module
+	expect_refusal 'CAP_SYS_ADMIN.*: run the agent as root' "${AS_USER[@]}" corelend-agent
+}
+
+test_no_bpffs() {
+	load_module
+	expect_refusal 'bpffs is not mounted: .*mount -t bpf' \
+		unshare --mount sh -c 'umount /sys/fs/bpf && exec corelend-agent'
+	expect_file $MODULE/agent none
+}
+
+test_another_network_namespace() {
+	load_module
+	expect_refusal 'initial network namespace' unshare --net corelend-agent
+}
+
+test_a_second_agent() {
+	load_module
+	start_agent
+	expect_refusal "another agent .*: stop .*$MODULE/agent" corelend-agent
+	expect_file $MODULE/agent "$agent"
+	expect_match "$("${AS_USER[@]}" corelend status)" "agent: $agent \(kernel\)"
+
+	kill -TERM "$agent"
+	wait "$agent"
+	[[ ! -e $SOCKET && ! -e /sys/fs/bpf/corelend ]]
+	rmmod corelend
+}
+
+run_tests "$@"

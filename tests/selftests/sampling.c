@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What reaches the agent through the maps, from honest channels and from others. */
+#include <sched.h>
+
+#include "tests/selftests/attached.h"
+
+#define KTHREADD_PID 2
+#define ALL_EVENTS ((1 << CORELEND_HARDWARE_COUNT) - 1)
+
+static int sample_tasks(FIXTURE_DATA(attached) * self, const struct platform_client *client)
+{
+	int result = PLATFORM(sample, self->cpus);
+
+	return result < 0 ? result : PLATFORM(read_tasks, client, self->tasks);
+}
+
+TEST_F(attached, counters_reach_the_maps_and_leave_with_the_client)
+{
+	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
+	struct corelend_counts counts = { 1, 2, 3, 4, 5, 6, 7, { [CORELEND_SITES - 1] = 8 } };
+	struct corelend_task_key key = { CLIENT->pid, 2 };
+	struct corelend_decision_record record;
+	struct corelend_task_sample pinned;
+	uint64_t before_ns = now_ns();
+
+	subject_claim(&self->subject, 2, thread, 0);
+	CLIENT->channel->slots[2].counts = counts;
+	EXPECT_EQ(0, PLATFORM(read_tasks, CLIENT, self->tasks));
+	ASSERT_EQ(3, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, self->tasks[1].tid);
+	EXPECT_EQ(thread, self->tasks[2].tid);
+	EXPECT_EQ(0, memcmp(&counts, &self->tasks[2].counts, sizeof(counts)));
+	EXPECT_GE(self->tasks[2].time_ns, before_ns);
+	EXPECT_LE(self->tasks[2].time_ns, now_ns());
+	/* The emulated CPU has no RTM. */
+	EXPECT_EQ(0, self->tasks[2].hardware.available);
+	ASSERT_EQ(0, map_look_up("tasks", &key, &pinned));
+	EXPECT_EQ(0, memcmp(&pinned, &self->tasks[2], sizeof(pinned)));
+
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	ASSERT_EQ(0, map_look_up("decisions", &CLIENT->pid, &record));
+	EXPECT_EQ(0, memcmp(&tuned, &record.decision, sizeof(tuned)));
+	EXPECT_STREQ("a trial", record.reason);
+
+	PLATFORM(release, CLIENT);
+	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_EQ(-ENOENT, map_look_up("tasks", &key, &pinned));
+	EXPECT_EQ(-ENOENT, map_look_up("decisions", &CLIENT->pid, &record));
+}
+
+TEST_F(attached, the_scheduler_says_where_and_how_long_a_task_ran)
+{
+	uint64_t run_ns;
+
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	run_ns = self->tasks[1].run_ns;
+	ASSERT_EQ(0, PLATFORM(narrow, CLIENT, CLIENT->pid, &(struct corelend_cpus){ { 0x8 } }));
+	/* By the second answer, the time that the first took is on the books. */
+	subject_order(&self->subject, ORDER_TOUCH_PAGES);
+	subject_order(&self->subject, ORDER_TOUCH_PAGES);
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	EXPECT_EQ(3, self->tasks[1].cpu);
+	EXPECT_GT(self->tasks[1].run_ns, run_ns);
+	EXPECT_GT(self->tasks[1].wait_ns, 0);
+}
+
+static bool set_online(const char *path, const char *state)
+{
+	FILE *file = fopen(path, "we");
+
+	return file && fputs(state, file) >= 0 && !fclose(file);
+}
+
+TEST_F(attached, idle_time_grows_on_online_cpus)
+{
+	const char *second_cpu = "/sys/devices/system/cpu/cpu1/online";
+	int count = sysconf(_SC_NPROCESSORS_ONLN), last = count - 1;
+	uint64_t idle_ns;
+
+	ASSERT_EQ(count, PLATFORM(sample, self->cpus));
+	idle_ns = self->cpus[last].idle_ns;
+	while (self->cpus[last].idle_ns == idle_ns) {
+		usleep(1000);
+		ASSERT_EQ(count, PLATFORM(sample, self->cpus));
+	}
+	EXPECT_GT(self->cpus[last].idle_ns, idle_ns);
+	EXPECT_LT(self->cpus[last].idle_ns, self->cpus[last].time_ns);
+
+	ASSERT_TRUE(set_online(second_cpu, "0"));
+	EXPECT_EQ(count, PLATFORM(sample, self->cpus));
+	EXPECT_EQ(0, self->cpus[1].time_ns);
+	ASSERT_TRUE(set_online(second_cpu, "1"));
+}
+
+TEST_F(attached, a_slot_names_only_the_clients_tasks)
+{
+	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
+	pid_t child = subject_order(&self->subject, ORDER_START_CHILD);
+	const struct {
+		pid_t tid;
+		uint32_t flags;
+		bool genuine;
+	} claims[] = {
+		{ thread, 0, true },
+		{ child, CORELEND_TASK_WORKER, true },
+		{ child, ~0U, true },
+		{ thread, CORELEND_TASK_WORKER, false },
+		{ child, 0, false },
+		{ getpid(), 0, false },
+		{ getpid(), CORELEND_TASK_WORKER, false },
+		{ KTHREADD_PID, 0, false },
+		{ -1, 0, false },
+	};
+
+	for (size_t slot = 0; slot < ARRAY_SIZE(claims); slot++)
+		subject_claim(&self->subject, slot, claims[slot].tid, claims[slot].flags);
+	ASSERT_EQ(ARRAY_SIZE(claims), sample_tasks(self, CLIENT));
+	for (size_t slot = 0; slot < ARRAY_SIZE(claims); slot++) {
+		bool genuine = claims[slot].genuine;
+
+		EXPECT_EQ(genuine ? claims[slot].tid : 0, self->tasks[slot].tid);
+		EXPECT_EQ(genuine ? claims[slot].flags & CORELEND_TASK_WORKER : 0,
+			  self->tasks[slot].flags);
+	}
+}
+
+TEST_F(attached, a_slot_is_read_in_the_clients_namespace)
+{
+	struct subject contained;
+
+	subject_start(&contained, CLONE_NEWPID);
+	subject_claim(&contained, 1, 1, 0);
+	subject_claim(&contained, 2, contained.client.pid, 0);
+	ASSERT_EQ(0, PLATFORM(attach, &contained.client));
+	EXPECT_EQ(3, sample_tasks(self, &contained.client));
+	EXPECT_EQ(contained.client.pid, self->tasks[1].tid);
+	EXPECT_EQ(0, self->tasks[2].tid);
+	EXPECT_EQ(1, PLATFORM(read_tasks, CLIENT, self->tasks));
+	subject_end(&contained);
+}
+
+TEST_F(attached, a_scribbled_channel_harms_nothing)
+{
+	struct corelend_task_key key = { CLIENT->pid, CORELEND_SLOTS - 1 };
+
+	memset(CLIENT->channel, 0xff, sizeof(*CLIENT->channel));
+	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+
+	ASSERT_EQ(0, madvise(CLIENT->channel, sizeof(*CLIENT->channel), MADV_REMOVE));
+	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
+	PLATFORM(release, CLIENT);
+	EXPECT_EQ(-ENOENT, map_look_up("tasks", &key, self->tasks));
+}
+
+TEST_F(attached, a_full_map_is_reported)
+{
+	struct platform_client greedy = *CLIENT;
+
+	CLIENT->channel->header.slots_used = CORELEND_SLOTS;
+	greedy.pidfd = -1;
+	for (int count = 0; count < CORELEND_MAX_TASKS / CORELEND_SLOTS; count++) {
+		greedy.pid++;
+		ASSERT_EQ(0, PLATFORM(attach, &greedy));
+	}
+	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
+	EXPECT_EQ(-ENOSPC, PLATFORM(read_tasks, &greedy, self->tasks));
+	PLATFORM(release, CLIENT);
+	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, &greedy));
+}
+
+TEST_F(attached, counts_outlast_the_process)
+{
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	CLIENT->channel->slots[1].counts.commits = 42;
+	subject_end(&self->subject);
+	/* As it was attached, then with the pidfd of a process that is gone, then with none. */
+	for (int round = 0; round < 3; round++) {
+		ASSERT_EQ(2, sample_tasks(self, CLIENT));
+		EXPECT_EQ(0, self->tasks[1].tid);
+		EXPECT_EQ(42, self->tasks[1].counts.commits);
+		PLATFORM(release, CLIENT);
+		if (round)
+			CLIENT->pidfd = -1;
+		ASSERT_EQ(0, PLATFORM(attach, CLIENT));
+	}
+}
+
+TEST_F(attached, exec_ends_steering)
+{
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	subject_order(&self->subject, ORDER_EXEC);
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, self->tasks[1].tid);
+	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "too late"));
+	EXPECT_TRUE(withdrawn(&self->subject));
+}
+
+TEST_F(attached, perf_counts_each_thread)
+{
+	const struct corelend_hardware_counts *busy = &self->tasks[1].hardware;
+
+	PLATFORM(close);
+	ASSERT_EQ(0, module_load("software_events=1"));
+	ASSERT_EQ(0, platform_open_kernel(&self->platform));
+	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	subject_claim(&self->subject, 2, subject_order(&self->subject, ORDER_START_THREAD), 0);
+	ASSERT_EQ(3, sample_tasks(self, CLIENT));
+
+	subject_order(&self->subject, ORDER_TOUCH_PAGES);
+	ASSERT_EQ(3, sample_tasks(self, CLIENT));
+	EXPECT_EQ(ALL_EVENTS, busy->available);
+	EXPECT_GE(busy->starts, PAGES_TO_TOUCH);
+	EXPECT_LT(busy->starts, 2 * PAGES_TO_TOUCH);
+	EXPECT_GE(busy->commits, PAGES_TO_TOUCH);
+	EXPECT_GE(busy->conflict_aborts, PAGES_TO_TOUCH);
+	EXPECT_GE(busy->capacity_aborts, PAGES_TO_TOUCH);
+	EXPECT_EQ(ALL_EVENTS, self->tasks[2].hardware.available);
+	EXPECT_LT(self->tasks[2].hardware.starts, PAGES_TO_TOUCH);
+
+	subject_end(&self->subject);
+	ASSERT_EQ(3, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, busy->available);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "tests/selftests/subject.h"
+
+#include <bpf/bpf.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static void answer(pid_t value)
+{
+	if (write(STDIN_FILENO, &value, sizeof(value)) != sizeof(value))
+		_exit(1);
+}
+
+static void *announce_and_rest(void *unused)
+{
+	answer(gettid());
+	for (;;)
+		pause();
+	return NULL;
+}
+
+static void touch_pages(void)
+{
+	char *pages = mmap(NULL, PAGES_TO_TOUCH * CORELEND_PAGE_SIZE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (int page = 0; page < PAGES_TO_TOUCH; page++)
+		pages[page * CORELEND_PAGE_SIZE] = 1;
+}
+
+static _Noreturn void serve(int orders)
+{
+	enum order order;
+	pthread_t thread;
+
+	dup2(orders, STDIN_FILENO);
+	close_range(STDERR_FILENO + 1, ~0U, 0);
+	while (read(STDIN_FILENO, &order, sizeof(order)) == sizeof(order)) {
+		switch (order) {
+		case ORDER_START_THREAD:
+			pthread_create(&thread, NULL, announce_and_rest, NULL);
+			break;
+		case ORDER_START_CHILD:
+			if (!fork()) {
+				prctl(PR_SET_PDEATHSIG, SIGKILL);
+				announce_and_rest(NULL);
+			}
+			break;
+		case ORDER_TOUCH_PAGES:
+			touch_pages();
+			answer(0);
+			break;
+		case ORDER_EXEC:
+			execlp("sh", "sh", "-c", "printf 'done' >&0; read line", NULL);
+		}
+	}
+	_exit(0);
+}
+
+void subject_start(struct subject *subject, unsigned long clone_flags)
+{
+	int memfd = memfd_create("corelend", MFD_CLOEXEC), ends[2];
+	struct corelend_channel *channel;
+	pid_t pid;
+
+	if (ftruncate(memfd, sizeof(*channel)) || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends))
+		err(1, "cannot make a channel");
+	channel = mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+	if (channel == MAP_FAILED)
+		err(1, "cannot map the channel");
+	close(memfd);
+	channel->header.magic = CORELEND_CHANNEL_MAGIC;
+	channel->header.version = CORELEND_UAPI_VERSION;
+
+	pid = syscall(SYS_clone, clone_flags | SIGCHLD, NULL, NULL, NULL, 0);
+	if (pid < 0)
+		err(1, "cannot start the subject");
+	if (!pid)
+		serve(ends[1]);
+	close(ends[1]);
+	*subject = (struct subject){
+		.client = { pid, syscall(SYS_pidfd_open, pid, 0), OWNER_UID, channel },
+		.orders = ends[0],
+	};
+}
+
+pid_t subject_order(struct subject *subject, enum order order)
+{
+	pid_t result;
+
+	if (write(subject->orders, &order, sizeof(order)) != sizeof(order) ||
+	    read(subject->orders, &result, sizeof(result)) != sizeof(result))
+		errx(1, "the subject does not answer");
+	return result;
+}
+
+void subject_claim(struct subject *subject, unsigned int slot, pid_t tid, uint32_t flags)
+{
+	struct corelend_channel *channel = subject->client.channel;
+
+	channel->slots[slot].tid = tid;
+	channel->slots[slot].flags = flags;
+	if (channel->header.slots_used <= slot)
+		channel->header.slots_used = slot + 1;
+}
+
+void subject_end(struct subject *subject)
+{
+	if (!syscall(SYS_pidfd_send_signal, subject->client.pidfd, SIGKILL, NULL, 0))
+		waitpid(subject->client.pid, NULL, 0);
+}
+
+int module_load(const char *parameters)
+{
+	int module = open(getenv("CORELEND_KO") ?: "", O_RDONLY | O_CLOEXEC);
+	int error;
+
+	if (module < 0)
+		errx(1, "no module: run this test through tools/guest");
+	/* A test that crashed has left it loaded. */
+	module_unload();
+	error = syscall(SYS_finit_module, module, parameters, 0) ? -errno : 0;
+	close(module);
+	return error;
+}
+
+int module_unload(void)
+{
+	return syscall(SYS_delete_module, "corelend", O_NONBLOCK) ? -errno : 0;
+}
+
+int map_look_up(const char *map, const void *key, void *value)
+{
+	char path[PATH_MAX];
+	int descriptor, error;
+
+	snprintf(path, sizeof(path), CORELEND_MAP_DIRECTORY "/%s", map);
+	descriptor = bpf_obj_get(path);
+	if (descriptor < 0)
+		return -EBADF;
+	error = bpf_map_lookup_elem(descriptor, key, value);
+	close(descriptor);
+	return error;
+}
+
+const char *module_file(const char *name)
+{
+	static char line[CORELEND_REASON_SIZE + 1];
+	char path[PATH_MAX];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/kernel/corelend/%s", name);
+	file = fopen(path, "re");
+	if (!file)
+		return strerrorname_np(errno);
+	if (!fgets(line, sizeof(line), file))
+		errx(1, "%s is empty", path);
+	fclose(file);
+	line[strcspn(line, "\n")] = '\0';
+	return line;
+}
+
+const char *client_file(const struct subject *subject, const char *name)
+{
+	char path[NAME_MAX];
+
+	snprintf(path, sizeof(path), "clients/%d/%s", subject->client.pid, name);
+	return module_file(path);
+}
+
+uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
