@@ -53,8 +53,8 @@ test_counters_and_decisions_can_be_watched() {
 	expect_file "$client/placement" compact
 	reads "$client/commits" '[1-9][0-9]*'
 	reads "$client/reason" '.+'
-	"${AS_USER[@]}" corelend status --json >status
-	expect_json status ".agent.platform == \"kernel\" and .clients[0].pid == $pid"
+	"${AS_USER[@]}" corelend status --json >reply
+	expect_json reply ".agent.platform == \"kernel\" and .clients[0].pid == $pid"
 
 	stop_program
 	eventually test ! -e "$client"
