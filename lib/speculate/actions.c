@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+/* Lists stay out of malloc(): a call may come from a signal handler, or be the allocator's own. */
+#include "lib/speculate/actions.h"
+
+#include <sys/mman.h>
+
+#include "lib/speculate/apart.h"
+
+#define SMALLEST_LIST (16 * KIB)
+
+/* A list up to this size is kept for the next call, which saves mapping and faulting it again. */
+#define LARGEST_SPARE (16 * MIB)
+
+/* One for each of a few threads or levels of nesting. */
+#define SPARES 8
+
+static struct action_list *spares[SPARES];
+
+static struct action_list *take_spare(void)
+{
+	for (size_t index = 0; index < SPARES; index++) {
+		struct action_list *list;
+
+		if (!__atomic_load_n(&spares[index], __ATOMIC_RELAXED))
+			continue;
+		/* The last owner's writes before ours; pairs with actions_release(). */
+		list = __atomic_exchange_n(&spares[index], NULL, __ATOMIC_ACQUIRE);
+		if (list)
+			return list;
+	}
+	return NULL;
+}
+
+static bool grow(struct action_list **list, size_t needed)
+{
+	struct action_list *old = *list, *grown;
+	size_t capacity = larger(old ? 2 * old->capacity : SMALLEST_LIST, needed);
+
+	capacity = round_up(capacity, PAGE_BYTES);
+	grown = map_apart(capacity, PROT_READ | PROT_WRITE);
+	if (!grown)
+		return false;
+	if (old)
+		copy_bytes(grown, old, sizeof(*old) + old->used);
+	grown->capacity = capacity;
+	*list = grown;
+	if (old)
+		SYSCALL(munmap, old, old->capacity);
+	return true;
+}
+
+void *actions_extend(struct action_list **list, size_t bytes)
+{
+	size_t used, needed;
+
+	if (!*list)
+		*list = take_spare();
+	used = *list ? (*list)->used : 0;
+	needed = sizeof(**list) + used + bytes;
+	if ((!*list || needed > (*list)->capacity) && !grow(list, needed))
+		return NULL;
+	(*list)->used += bytes;
+	return (char *)(*list + 1) + used;
+}
+
+void actions_run(const struct action_list *list)
+{
+	for (size_t offset = 0; offset < list->used;) {
+		const struct action *action = (const void *)((const char *)(list + 1) + offset);
+
+		offset += action_bytes(action->size);
+		if (action->function)
+			action->function(action + 1, action->size);
+	}
+}
+
+void actions_release(struct action_list **list)
+{
+	struct action_list *released = *list;
+
+	if (!released)
+		return;
+	*list = NULL;
+	released->used = 0;
+	for (size_t index = 0; index < SPARES && released->capacity <= LARGEST_SPARE; index++) {
+		struct action_list *none = NULL;
+
+		/* Our writes before the next owner's; pairs with take_spare(). */
+		if (__atomic_compare_exchange_n(&spares[index], &none, released, false,
+						__ATOMIC_RELEASE, __ATOMIC_RELAXED))
+			return;
+	}
+	SYSCALL(munmap, released, released->capacity);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* The actions that a call has deferred. */
+#ifndef CORELEND_SPECULATE_ACTIONS_H
+#define CORELEND_SPECULATE_ACTIONS_H
+
+#include "lib/speculate/machine.h"
+
+typedef void (*call_function)(const void *args);
+typedef void (*action_function)(const void *data, size_t size);
+
+/* Followed by its data, which is aligned for any type. With no @function it is skipped. */
+struct action {
+	action_function function;
+	size_t size;
+} __attribute__((aligned(64)));
+
+static inline size_t action_bytes(size_t size)
+{
+	return sizeof(struct action) + round_up(size, sizeof(struct action));
+}
+
+/* A mapping of @capacity bytes that starts with this and goes on with @used bytes of actions. */
+struct action_list {
+	size_t capacity;
+	size_t used;
+} __attribute__((aligned(64)));
+
+/* Adds @bytes to the end of *@list, which may be NULL or move. Returns them, or NULL. */
+void *actions_extend(struct action_list **list, size_t bytes);
+
+void actions_run(const struct action_list *list);
+
+/* Empties *@list and sets it to NULL. */
+void actions_release(struct action_list **list);
+
+#endif

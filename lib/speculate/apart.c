@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+#include "lib/speculate/apart.h"
+
+#include <sys/mman.h>
+
+#include "lib/speculate/machine.h"
+
+/*
+ * The kernel hands out addresses far above this range, and a program may count on getting back
+ * one that it has just unmapped. The range is only a hint, so nothing in it is ever replaced.
+ */
+#define APART_START 0x310000000000UL
+#define APART_BYTES 0x080000000000UL
+
+void *map_apart(size_t size, int protection)
+{
+	static size_t used;
+	/* The library's own address carries the layout's randomness over. */
+	size_t offset = page_of((uintptr_t)&used) +
+			__atomic_fetch_add(&used, round_up(size, MIB) + MIB, __ATOMIC_RELAXED);
+	long address = SYSCALL(mmap, APART_START + offset % APART_BYTES, size, protection,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+
+	return address < 0 ? NULL : (void *)address;
+}

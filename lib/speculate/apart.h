@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory for the runtime, away from the program's heap and from the holes in its mappings. */
+#ifndef CORELEND_SPECULATE_APART_H
+#define CORELEND_SPECULATE_APART_H
+
+#include <stddef.h>
+
+/* Returns private zeroes, which cost nothing until they are touched, or NULL. */
+void *map_apart(size_t size, int protection);
+
+#endif

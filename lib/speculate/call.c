@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+/* corelend_call() and corelend_defer(), and their plain serial meaning. */
+#include <corelend/corelend.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unwind.h>
+
+#include "lib/client/client.h"
+#include "lib/speculate/dispatch.h"
+#include "lib/speculate/worker.h"
+
+/**
+ * struct frame - a call in progress
+ * @cleanup: has glibc tell us of a longjmp() past the call
+ * @outer: the one that this thread began before it
+ * @actions: what it has deferred
+ * @returned: its function has returned, and @actions are running
+ */
+struct frame {
+	struct _pthread_cleanup_buffer cleanup;
+	struct frame *outer;
+	struct action_list *actions;
+	bool returned;
+};
+
+static __thread struct frame *innermost;
+
+/* In glibc's ABI, though no longer in its headers. */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routine)(void *),
+			   void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
+
+/* Calls @body(@first, @second) from a frame for which an unwinder consults call_personality(). */
+void call_guarded(const void *first, const void *second, void (*body)(const void *, const void *));
+_Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
+				     _Unwind_Exception_Class class,
+				     struct _Unwind_Exception *exception,
+				     struct _Unwind_Context *context);
+
+/* Calls in different coroutines can end in any order. */
+static void end_frame(void *argument)
+{
+	struct frame *frame = argument;
+
+	if (innermost == frame) {
+		innermost = frame->outer;
+		_pthread_cleanup_pop(&frame->cleanup, 0);
+	} else {
+		for (struct frame *inner = innermost; inner; inner = inner->outer) {
+			if (inner->outer == frame) {
+				inner->outer = frame->outer;
+				inner->cleanup.__prev = frame->cleanup.__prev;
+			}
+		}
+	}
+	actions_release(&frame->actions);
+}
+
+/* Returns the nearest frame up the present stack, or failing that the latest. */
+static struct frame *enclosing_frame(bool even_if_returned)
+{
+	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+	struct frame *nearest = NULL;
+
+	for (struct frame *frame = innermost; frame; frame = frame->outer)
+		if ((even_if_returned || !frame->returned) &&
+		    (!nearest || (uintptr_t)frame - here < (uintptr_t)nearest - here))
+			nearest = frame;
+	return nearest;
+}
+
+/* A cleanup attribute would do the same for an exception, but would need libgcc_s. */
+_Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
+				     _Unwind_Exception_Class class,
+				     struct _Unwind_Exception *exception,
+				     struct _Unwind_Context *context)
+{
+	struct frame *frame = enclosing_frame(true);
+
+	if (frame && (phase & _UA_CLEANUP_PHASE))
+		end_frame(frame);
+	return _URC_CONTINUE_UNWIND;
+}
+
+static void finish_call(const void *call_argument, const void *frame_argument)
+{
+	const struct call *call = call_argument;
+	struct frame *frame = (struct frame *)frame_argument;
+
+	if (call->signals_blocked)
+		dispatch_unblock(call);
+	if (!call->committed) {
+		call->function(call->args);
+		if (call->started_ns)
+			dispatch_measure(call);
+	}
+	frame->returned = true;
+	if (frame->actions)
+		actions_run(frame->actions);
+}
+
+void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
+{
+	struct call call = { .function = fn, .args = args, .size = size };
+	struct frame frame;
+
+	if (worker) {
+		inside_call(fn, args);
+		return;
+	}
+	corelend_count(&corelend_client_counts()->calls, 1);
+	call.stack = (uintptr_t)__builtin_dwarf_cfa();
+	if (!innermost)
+		dispatch_call(&call);
+
+	frame.outer = innermost;
+	frame.actions = call.actions;
+	frame.returned = false;
+	_pthread_cleanup_push(&frame.cleanup, end_frame, &frame);
+	/* The frame before its address, for a signal handler that reads both in this thread. */
+	__atomic_signal_fence(__ATOMIC_RELEASE);
+	innermost = &frame;
+	call_guarded(&call, &frame, finish_call);
+	end_frame(&frame);
+} /* NOLINT(clang-analyzer-core.StackAddressEscape): end_frame() unlinks it */
+
+void corelend_defer(void (*action)(const void *data, size_t size), const void *data, size_t size)
+{
+	struct action *record;
+	struct frame *frame;
+
+	if (worker) {
+		inside_defer(action, data, size);
+		return;
+	}
+	frame = enclosing_frame(false);
+	if (!frame) {
+		action(data, size);
+		return;
+	}
+	record = size < PTRDIFF_MAX ? actions_extend(&frame->actions, action_bytes(size)) : NULL;
+	if (!record) {
+		fprintf(stderr, "corelend_defer: no memory for a copy of %zu bytes\n", size);
+		abort();
+	}
+	*record = (struct action){ action, size };
+	copy_bytes(record + 1, data, size);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* The program's workers, one to each lent core, and the jobs that they hold. */
+#ifndef CORELEND_SPECULATE_CREW_H
+#define CORELEND_SPECULATE_CREW_H
+
+#include <corelend/channel.h>
+
+#include "lib/speculate/donation.h"
+#include "lib/speculate/spawn.h"
+
+/**
+ * struct attempt - the program's record of a job
+ * @call: the number of the call that it predicts; 0 once it is settled
+ * @job: its number in the mailbox
+ * @site: the predicted function's
+ * @state: where the policy chose to dispatch it
+ * @dispatched_at: the number of the call at which that was
+ * @dispatched_ns: and the time
+ * @donation: stays with the lane
+ */
+struct attempt {
+	uint64_t call;
+	uint32_t job;
+	uint32_t site;
+	uint16_t state;
+	uint64_t dispatched_at;
+	uint64_t dispatched_ns;
+	struct donation donation;
+};
+
+/* A lent core. Its worker is started when there is first a job for it. */
+struct member {
+	int cpu;
+	struct worker_process process;
+	struct corelend_slot *slot;
+	struct attempt attempts[LANES];
+};
+
+struct crew {
+	size_t count;
+	size_t dying_count;
+	pid_t dying[CORELEND_MAX_CPUS];
+	struct member members[CORELEND_MAX_CPUS];
+};
+
+/*
+ * Makes the members those of @lent that the program may run on, and clears away dead workers.
+ * Returns how many unsettled attempts went with them.
+ */
+size_t crew_update(struct crew *crew, const struct corelend_cpus *lent);
+
+bool crew_start(struct member *member);
+
+/* Returns how many of the member's lanes are taken, up to the last one that is. */
+size_t crew_load(const struct member *member);
+
+/* The lane for the next job, given that crew_load() is below LANES. */
+static inline size_t crew_next_lane(const struct member *member)
+{
+	return member->process.mailbox->submitted % LANES;
+}
+
+void crew_submit(struct member *member);
+bool crew_started(const struct member *member, const struct attempt *attempt);
+bool crew_finished(const struct member *member, const struct attempt *attempt);
+bool crew_ended(const struct member *member);
+
+/* Ends an attempt, and stops its job if that is unfinished. */
+void crew_settle(struct member *member, struct attempt *attempt);
+
+#endif

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells how much memory an x86-64 instruction touches, for the common ones. Pure. */
+#ifndef CORELEND_SPECULATE_DECODE_H
+#define CORELEND_SPECULATE_DECODE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/**
+ * struct access - an instruction's one memory operand
+ * @width: it is no wider than this many bytes
+ * @exact: a fault reports its first byte in the page; otherwise it may report any
+ * @displacement: where in the instruction its offset from the instruction pointer is, or 0
+ */
+struct access {
+	uint8_t width;
+	bool exact;
+	uint8_t displacement;
+};
+
+/*
+ * Returns false unless @code is known to have one contiguous operand in memory, apart from the top
+ * of the stack. Reads no byte beyond the instruction.
+ */
+bool decode_access(const uint8_t *code, struct access *access);
+
+#endif

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* Follows the agent's decision, and keeps out of the way when there is nothing to gain. */
+#include "lib/speculate/dispatch.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "lib/client/client.h"
+#include "lib/speculate/apart.h"
+#include "lib/speculate/host.h"
+#include "lib/speculate/runtime.h"
+
+/* How often the decision's expiry, the program's affinity and the workers' health are looked at. */
+#define REVIEW_NS (4 * MILLISECOND)
+
+/* Each waking costs some 20 microseconds, so this keeps a dormant program's loss under 0.5%. */
+#define DORMANT_NS (8 * MILLISECOND)
+
+/* Observing a call costs about 1% of this. Longer ones never make the runtime dormant. */
+#define CHEAP_TO_OBSERVE_NS (300 * MICROSECOND)
+
+/* A stride needs three samples, so nothing is decided on fewer calls in a row. */
+#define WARM_CALLS 3
+
+static struct runtime *runtime;
+
+static uint64_t coarse_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static uint32_t decision_sequence(const struct corelend_channel *channel)
+{
+	return __atomic_load_n(&channel->decision_page.sequence, __ATOMIC_RELAXED);
+}
+
+/* A program that has no agent gets no further than this. */
+static bool create_runtime(void)
+{
+	const struct corelend_channel *channel = corelend_client_channel();
+	size_t size = offsetof(struct runtime, predictor) + predictor_size();
+	struct runtime *created;
+
+	if (!channel->header.magic && !decision_sequence(channel))
+		return false;
+	created = host_admits_worker() ? map_apart(size, PROT_READ | PROT_WRITE) : NULL;
+	if (created && !SYSCALL(madvise, created, size, MADV_WIPEONFORK)) {
+		runtime = created;
+		return true;
+	}
+	if (created)
+		SYSCALL(munmap, created, size);
+	host.thread = 0;
+	return false;
+}
+
+static bool stays_dormant(void)
+{
+	if (!runtime->dormant_until_ns)
+		return false;
+	if (coarse_now_ns() < runtime->dormant_until_ns &&
+	    decision_sequence(runtime->channel) == runtime->sequence) {
+		runtime->dormant_calls++;
+		return true;
+	}
+	runtime->dormant_until_ns = 0;
+	runtime->awake_calls = 0;
+	return false;
+}
+
+static void review(uint64_t now_ns)
+{
+	struct corelend_decision *decision = &runtime->decision;
+
+	if (!runtime->channel) {
+		runtime->channel = corelend_client_channel();
+		runtime->yield = SHARE_ONE;
+		runtime->random = now_ns;
+	} else if (now_ns - runtime->reviewed_ns < REVIEW_NS &&
+		   decision_sequence(runtime->channel) == runtime->sequence) {
+		return;
+	}
+	runtime->reviewed_ns = now_ns;
+	runtime->sequence = corelend_client_decision(decision);
+	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
+		decision->lent_cpus = (struct corelend_cpus){ 0 };
+	runtime->failures[FAILURE_WORKER_LOST] += crew_update(&runtime->crew, &decision->lent_cpus);
+}
+
+static bool observe(struct call *call)
+{
+	struct predictor *predictor = &runtime->predictor;
+	size_t size = smaller(call->size, sizeof(predictor->sites[0].words));
+	uintptr_t args = (uintptr_t)call->args;
+
+	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER ||
+	    (size && !host_can_access(args, size, false)))
+		return false;
+	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->args, size);
+	runtime->awake_calls++;
+	/* This runtime links its frames into thread-local storage, and glibc's are near by. */
+	watch_need(&runtime->watches, host.thread, predictor->calls);
+	watch_need(&runtime->watches, (uintptr_t)&errno, predictor->calls);
+	if (size && (predictor->sites[call->site].in_place || predictor->calls == 1)) {
+		watch_need(&runtime->watches, args, predictor->calls);
+		watch_need(&runtime->watches, args + size - 1, predictor->calls);
+	}
+	watch_sample(&runtime->watches, predictor->calls);
+	return true;
+}
+
+/* Returns whether to stay awake. */
+static bool speculate(struct call *call, uint64_t *entered_ns)
+{
+	review(*entered_ns);
+	if (!observe(call)) {
+		settle_cancel_all(runtime);
+		return false;
+	}
+	*entered_ns += settle_call(runtime, call);
+	return runtime->awake_calls < WARM_CALLS || plan_calls(runtime, call, entered_ns) ||
+	       runtime->call_ns[call->site] >= CHEAP_TO_OBSERVE_NS;
+}
+
+void dispatch_call(struct call *call)
+{
+	const uint64_t all_signals = ~0ULL;
+	uint64_t entered_ns, left_ns, signals = 0;
+
+	if (!host_is_main(call->stack) || (!runtime && !create_runtime()) || stays_dormant())
+		return;
+	/* A handler must not see half a commit, change what was checked, or jump out of here. */
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
+	runtime->signals = signals;
+	entered_ns = host_now_ns();
+	if (!speculate(call, &entered_ns))
+		runtime->dormant_until_ns = coarse_now_ns() + DORMANT_NS;
+	left_ns = host_now_ns();
+	runtime->unbilled_ns += left_ns - entered_ns;
+	call->started_ns = call->committed || !runtime->awake_calls ? 0 : left_ns;
+	call->signals = signals;
+	call->signals_blocked = true;
+}
+
+void dispatch_unblock(const struct call *call)
+{
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &call->signals, NULL, sizeof(call->signals));
+}
+
+void dispatch_measure(const struct call *call)
+{
+	uint64_t *mean_ns = &runtime->call_ns[call->site];
+	uint64_t elapsed_ns = host_now_ns() - call->started_ns;
+
+	/* One call that was preempted or blocked must not pass for the function's size. */
+	*mean_ns = *mean_ns ? (3 * *mean_ns + smaller(elapsed_ns, 8 * *mean_ns)) / 4 + 1 :
+			      elapsed_ns + 1;
+}
+
+const uint64_t *corelend_client_failures(void)
+{
+	static const uint64_t none[FAILURE_COUNT];
+
+	return runtime ? runtime->failures : none;
+}

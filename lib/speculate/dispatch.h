@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* What happens as the program reaches a call: it takes a worker's result, and hands out more. */
+#ifndef CORELEND_SPECULATE_DISPATCH_H
+#define CORELEND_SPECULATE_DISPATCH_H
+
+#include "lib/speculate/actions.h"
+
+/**
+ * struct call - an outermost call
+ * @function: as given to corelend_call()
+ * @args: likewise
+ * @size: likewise
+ * @stack: the caller's stack pointer
+ * @committed: set when a worker's result has stood in for the function
+ * @actions: what the function deferred there
+ * @site: the function's number in the predictor
+ * @started_ns: set when the function is to be timed
+ * @signals_blocked: set when dispatch_unblock() must follow, once @actions have an owner
+ * @signals: the mask that it restores
+ */
+struct call {
+	call_function function;
+	const void *args;
+	size_t size;
+	uintptr_t stack;
+	bool committed;
+	struct action_list *actions;
+	uint32_t site;
+	uint64_t started_ns;
+	bool signals_blocked;
+	uint64_t signals;
+};
+
+void dispatch_call(struct call *call);
+void dispatch_unblock(const struct call *call);
+
+/* For when the function of a call with @started_ns has returned. */
+void dispatch_measure(const struct call *call);
+
+#endif

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A donation is one chunk of glibc's heap. A commit cuts it into a row of allocated chunks by
+ * writing their headers, and frees those that the call did not keep. The rest are then ordinary
+ * blocks at the addresses that the call saw, and the program's malloc() and free() stay its own.
+ */
+#include "lib/speculate/donation.h"
+
+#include <errno.h>
+
+#include "lib/speculate/chunk.h"
+#include "lib/speculate/host.h"
+#include "lib/speculate/mailbox.h"
+
+/* Around the pages, for aligning them and for a chunk on each side. */
+#define MARGIN_BYTES (2 * PAGE_BYTES + 2 * SMALLEST_CHUNK)
+
+void donation_free(uintptr_t block)
+{
+	int saved_errno = errno;
+
+	((void (*)(void *))host.allocator[ALLOCATOR_FREE])((void *)block);
+	errno = saved_errno;
+}
+
+void donation_release(struct donation *donation)
+{
+	if (donation->block)
+		donation_free(donation->block);
+	*donation = (struct donation){ 0 };
+}
+
+static void set_block(struct donation *donation, uintptr_t block)
+{
+	uintptr_t end = page_of(block + chunk_bytes(block) - SMALLEST_CHUNK - CHUNK_ALIGNMENT);
+
+	donation->block = block;
+	donation->start = round_up(block + SMALLEST_CHUNK, PAGE_BYTES);
+	donation->bytes = end > donation->start ? smaller(end - donation->start, LARGEST_DONATION) :
+						  0;
+}
+
+static bool can_be_cut(uintptr_t block)
+{
+	size_t (*usable_size)(void *) = (size_t(*)(void *))host.allocator[ALLOCATOR_USABLE_SIZE];
+
+	return !(*chunk_header(block) & (CHUNK_MAPPED | CHUNK_OTHER_ARENA)) &&
+	       chunk_bytes(block) == usable_size((void *)block) + CHUNK_HEADER;
+}
+
+void donation_provide(struct donation *donation, size_t bytes)
+{
+	void *(*allocate)(size_t) = (void *(*)(size_t))host.allocator[ALLOCATOR_MALLOC];
+	int saved_errno = errno;
+
+	if (donation->bytes >= bytes)
+		return;
+	donation_release(donation);
+	/* glibc maps a large block apart, but once one is freed the next is from its heap. */
+	for (int attempt = 0; attempt < 2 && !donation->block; attempt++) {
+		uintptr_t block =
+			(uintptr_t)allocate(smaller(2 * bytes, LARGEST_DONATION) + MARGIN_BYTES);
+
+		if (block && can_be_cut(block))
+			set_block(donation, block);
+		else
+			donation_free(block);
+	}
+	errno = saved_errno;
+}
+
+/* Splits the allocated chunk of @block in two, the second of which has its block at @at. */
+static void cut(uintptr_t block, uintptr_t at)
+{
+	*chunk_header(at) = (chunk_bytes(block) - (at - block)) | CHUNK_PREVIOUS_IN_USE;
+	*chunk_header(block) = (at - block) | (*chunk_header(block) & CHUNK_PREVIOUS_IN_USE);
+}
+
+void donation_adopt(struct donation *donation, const char *kept, size_t kept_bytes)
+{
+	uintptr_t rest = donation->block;
+
+	if (!kept_bytes)
+		return;
+	for (const char *end = kept + kept_bytes; kept < end;) {
+		const struct kept_block *block = (const struct kept_block *)kept;
+
+		if (block->address != rest) {
+			cut(rest, block->address);
+			donation_free(rest);
+		}
+		rest = block->address + block->chunk_bytes;
+		cut(block->address, rest);
+		copy_bytes((void *)block->address, block + 1, block->chunk_bytes - CHUNK_HEADER);
+		kept += sizeof(*block) + block->chunk_bytes - CHUNK_HEADER;
+	}
+	set_block(donation, rest);
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+#include "lib/speculate/host.h"
+
+#include <cpuid.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/lib-names.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "lib/speculate/worker.h"
+
+/* The kernel keeps other mappings at least this far from an unlimited stack's top. */
+#define DEEPEST_STACK (1024 * MIB)
+
+#define SHADOW_BYTES (WATCHED_PAGES * PAGE_BYTES)
+
+extern void *__libc_stack_end;
+
+/* Every sanitizer's runtime has this. Its shadow memory would not follow a commit. */
+extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
+
+struct host host;
+
+static bool find_allocator(void)
+{
+	static const char *const names[ALLOCATOR_ENTRIES] = {
+		[ALLOCATOR_MALLOC] = "malloc",
+		[ALLOCATOR_FREE] = "free",
+		[ALLOCATOR_CALLOC] = "calloc",
+		[ALLOCATOR_REALLOC] = "realloc",
+		[ALLOCATOR_MEMALIGN] = "memalign",
+		[ALLOCATOR_ALIGNED_ALLOC] = "aligned_alloc",
+		[ALLOCATOR_POSIX_MEMALIGN] = "posix_memalign",
+		[ALLOCATOR_USABLE_SIZE] = "malloc_usable_size",
+	};
+	void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+
+	for (size_t entry = 0; libc && entry < ALLOCATOR_ENTRIES; entry++) {
+		host.allocator[entry] = (uintptr_t)dlsym(libc, names[entry]);
+		/* A worker writes a jump over the first 16 bytes of each. */
+		if (!host.allocator[entry] || host.allocator[entry] % 16)
+			return false;
+	}
+	return libc;
+}
+
+__attribute__((constructor(102))) static void survey_host(void)
+{
+	unsigned int eax, ebx, ecx, edx;
+	int saved_errno = errno;
+	struct rlimit stack;
+
+	host.has_keys = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
+	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
+	host.vdso = getauxval(AT_SYSINFO_EHDR);
+	host.thread = (uintptr_t)__builtin_thread_pointer();
+	host.suitable = !__sanitizer_set_report_path && !getrlimit(RLIMIT_STACK, &stack) &&
+			find_allocator();
+	if (host.suitable) {
+		host.stack_end = (uintptr_t)__libc_stack_end;
+		host.stack_start = host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK);
+	}
+	errno = saved_errno;
+}
+
+/* The directory has two links and one for each thread, including those that libc does not know. */
+bool host_is_single_threaded(void)
+{
+	struct stat tasks = { 0 };
+
+	return !SYSCALL(stat, "/proc/self/task", &tasks) && tasks.st_nlink == 3;
+}
+
+static bool limit_allows(int resource, rlim_t needed)
+{
+	struct rlimit limit = { 0 };
+
+	return !SYSCALL(getrlimit, resource, &limit) && limit.rlim_cur >= needed;
+}
+
+static void reserve_shadows(void)
+{
+	static struct page near_libraries[WATCHED_PAGES];
+	int saved_errno = errno;
+	long near_executable = SYSCALL(mmap, page_of(getauxval(AT_PHDR)) - MIB, SHADOW_BYTES,
+				       PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+				       -1);
+
+	host.shadows[0] = (uintptr_t)near_libraries;
+	host.shadows[1] = near_executable < 0 ? 0 : near_executable;
+	errno = saved_errno;
+}
+
+bool host_admits_worker(void)
+{
+	/*
+	 * A worker's region would count against a limit on address space, a limit on files would
+	 * raise SIGXFSZ, and a filter that the program chose may punish clone() with death.
+	 */
+	if (!limit_allows(RLIMIT_AS, RLIM_INFINITY) || !limit_allows(RLIMIT_DATA, RLIM_INFINITY) ||
+	    !limit_allows(RLIMIT_FSIZE, sizeof(struct mailbox)) ||
+	    SYSCALL(prctl, PR_GET_SECCOMP) != host.seccomp_mode)
+		return false;
+	if (!host.shadows[0])
+		reserve_shadows();
+	return true;
+}
+
+bool host_can_access(uintptr_t start, size_t size, bool write)
+{
+	return !SYSCALL(madvise, page_of(start), start - page_of(start) + size,
+			write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+}
+
+uint64_t host_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}

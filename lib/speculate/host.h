@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* Facts about the process that the library is loaded in. */
+#ifndef CORELEND_SPECULATE_HOST_H
+#define CORELEND_SPECULATE_HOST_H
+
+#include "lib/speculate/machine.h"
+
+#pragma GCC visibility push(hidden)
+
+/* glibc serves nothing from its heap that is above 32 MiB. */
+#define LARGEST_DONATION (30 * MIB)
+
+enum allocator_entry {
+	ALLOCATOR_MALLOC,
+	ALLOCATOR_FREE,
+	ALLOCATOR_CALLOC,
+	ALLOCATOR_REALLOC,
+	ALLOCATOR_MEMALIGN,
+	ALLOCATOR_ALIGNED_ALLOC,
+	ALLOCATOR_POSIX_MEMALIGN,
+	ALLOCATOR_USABLE_SIZE,
+	ALLOCATOR_ENTRIES
+};
+
+/* Code reaches its data by 32-bit offsets, so the executable and the libraries need one each. */
+#define SHADOW_AREAS 2
+
+/**
+ * struct host - see above
+ * @suitable: nothing that was known at load time rules out speculation
+ * @has_keys: the processor has protection keys
+ * @seccomp_mode: at load time
+ * @thread: the main thread's thread pointer
+ * @stack_start: the lowest address of its stack
+ * @stack_end: the highest at which a frame can lie
+ * @vdso: where the vDSO starts
+ * @allocator: glibc's own functions, whatever has been put in front of them
+ * @shadows: reserved ranges of WATCHED_PAGES pages, or 0
+ */
+struct host {
+	bool suitable;
+	bool has_keys;
+	long seccomp_mode;
+	uintptr_t thread;
+	uintptr_t stack_start;
+	uintptr_t stack_end;
+	uintptr_t vdso;
+	uintptr_t allocator[ALLOCATOR_ENTRIES];
+	uintptr_t shadows[SHADOW_AREAS];
+};
+
+extern struct host host;
+
+/* Whether the caller is the main thread, and @stack lies in that thread's first stack. */
+static inline bool host_is_main(uintptr_t stack)
+{
+	return (uintptr_t)__builtin_thread_pointer() == host.thread && stack > host.stack_start &&
+	       stack <= host.stack_end;
+}
+
+bool host_is_single_threaded(void);
+
+/* Checks that a worker can do the program no harm, and reserves what all workers need. */
+bool host_admits_worker(void);
+
+/* Whether a range can be read, or written, without a signal or a device's noticing. */
+bool host_can_access(uintptr_t start, size_t size, bool write);
+
+uint64_t host_now_ns(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* What C cannot say: see machine.h, and call.c for call_guarded(). */
+#include <sys/syscall.h>
+
+.macro function name
+	.globl \name
+	.hidden \name
+	.type \name, @function
+	.p2align 4
+\name:
+	.cfi_startproc
+.endm
+
+.macro end name
+	.cfi_endproc
+	.size \name, . - \name
+.endm
+
+	.text
+
+function machine_syscall
+	mov %rdi, %rax
+	mov %rsi, %rdi
+	mov %rdx, %rsi
+	mov %rcx, %rdx
+	mov %r8, %r10
+	mov %r9, %r8
+	mov 8(%rsp), %r9
+.Lsyscall:
+	syscall
+	.globl machine_syscall_return
+	.hidden machine_syscall_return
+machine_syscall_return:
+	ret
+end machine_syscall
+
+function machine_signal_return
+	mov $SYS_rt_sigreturn, %eax
+	jmp .Lsyscall
+end machine_signal_return
+
+function machine_switch_stack
+	.cfi_undefined rip
+	mov %rdi, %rsp
+	xor %ebp, %ebp
+	call *%rsi
+	ud2
+end machine_switch_stack
+
+function call_guarded
+	/* The encoding is DW_EH_PE_pcrel | DW_EH_PE_sdata4. */
+	.cfi_personality 0x1b, call_personality
+	sub $8, %rsp
+	.cfi_adjust_cfa_offset 8
+	call *%rdx
+	add $8, %rsp
+	.cfi_adjust_cfa_offset -8
+	ret
+end call_guarded
+
+	.section .note.GNU-stack, "", @progbits

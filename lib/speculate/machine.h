@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * System calls, copies and processor state on x86-64, without libc. A worker has no libc of its
+ * own, and in the program these leave errno alone and are neither intercepted nor cancellable.
+ */
+#ifndef CORELEND_SPECULATE_MACHINE_H
+#define CORELEND_SPECULATE_MACHINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#pragma GCC visibility push(hidden)
+
+#define PAGE_BYTES 4096UL
+#define PAGE_WORDS (PAGE_BYTES / 8)
+#define KIB (1UL << 10)
+#define MIB (1UL << 20)
+#define MICROSECOND 1000ULL
+#define MILLISECOND 1000000ULL
+#define SECOND 1000000000ULL
+
+#define PAGE_ALIGNED __attribute__((aligned(PAGE_BYTES)))
+
+typedef uint64_t __attribute__((may_alias)) memory_word;
+
+struct page {
+	memory_word words[PAGE_WORDS];
+} PAGE_ALIGNED;
+
+/* Returns a negative errno on failure. Its one instruction is all that a worker's filter allows. */
+long machine_syscall(long number, long a, long b, long c, long d, long e, long f);
+extern const char machine_syscall_return[];
+void machine_signal_return(void);
+
+#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
+	machine_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define SYSCALL(name, ...) SYSCALL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+/* Runs @function on the stack that ends at @top. To an unwinder, that stack has no other frame. */
+_Noreturn void machine_switch_stack(void *top, void (*function)(void));
+
+static inline uintptr_t page_of(uintptr_t address)
+{
+	return address & ~(PAGE_BYTES - 1);
+}
+
+static inline size_t round_up(size_t size, size_t power_of_two)
+{
+	return (size + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline void copy_bytes(void *to, const void *from, size_t size)
+{
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+static inline void fill_bytes(void *to, uint8_t value, size_t size)
+{
+	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(value) : "memory");
+}
+
+static inline bool pages_equal(const struct page *a, const struct page *b)
+{
+	typedef uint64_t __attribute__((vector_size(16), may_alias)) pair;
+	const pair *left = (const pair *)a, *right = (const pair *)b;
+	pair difference = { 0 };
+
+	for (size_t at = 0; at < PAGE_BYTES / sizeof(pair); at += 4)
+		difference |= (left[at] ^ right[at]) | (left[at + 1] ^ right[at + 1]) |
+			      (left[at + 2] ^ right[at + 2]) | (left[at + 3] ^ right[at + 3]);
+	return !(difference[0] | difference[1]);
+}
+
+/* What a call can read or change in the processor, beyond the registers that it may clobber. */
+struct processor_mode {
+	uint32_t mxcsr;
+	uint16_t x87_control;
+	uint16_t x87_flags;
+	uint32_t key_rights;
+};
+
+/* The exception flags, the stack fault and their summary; not the condition codes. */
+#define X87_FLAGS 0xff
+
+static inline struct processor_mode read_processor_mode(bool has_keys)
+{
+	struct processor_mode mode = { 0 };
+
+	__asm__ volatile("stmxcsr %0; fnstcw %1; fnstsw %2"
+			 : "=m"(mode.mxcsr), "=m"(mode.x87_control), "=m"(mode.x87_flags));
+	mode.x87_flags &= X87_FLAGS;
+	if (has_keys)
+		__asm__ volatile("rdpkru" : "=a"(mode.key_rights) : "c"(0) : "rdx");
+	return mode;
+}
+
+static inline bool same_processor_mode(struct processor_mode a, struct processor_mode b)
+{
+	return a.mxcsr == b.mxcsr && a.x87_control == b.x87_control && a.x87_flags == b.x87_flags &&
+	       a.key_rights == b.key_rights;
+}
+
+/* Also empties the x87 stack, as it is between functions. */
+static inline void write_processor_mode(struct processor_mode mode, bool has_keys)
+{
+	uint32_t environment[7] = { mode.x87_control, mode.x87_flags, 0xffff };
+
+	__asm__ volatile("fnclex; fldenv %0; ldmxcsr %1" : : "m"(environment), "m"(mode.mxcsr));
+	if (has_keys)
+		__asm__ volatile("wrpkru" : : "a"(mode.key_rights), "c"(0), "d"(0) : "memory");
+}
+
+#pragma GCC visibility pop
+
+#endif

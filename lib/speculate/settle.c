@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+/* Waits for the job that predicted the present call, commits it if it can, and learns if not. */
+#include <sched.h>
+#include <time.h>
+
+#include "lib/client/client.h"
+#include "lib/speculate/commit.h"
+#include "lib/speculate/host.h"
+#include "lib/speculate/policy.h"
+#include "lib/speculate/runtime.h"
+
+/*
+ * A running worker is waited for this many mean calls, since calls are uneven and it has a head
+ * start. When told always to dispatch, the allowance covers an emulator's turns between cores.
+ */
+#define PATIENCE_CALLS 2
+#define PATIENCE_NS (20 * MICROSECOND)
+#define ALWAYS_PATIENCE_CALLS 4
+#define ALWAYS_PATIENCE_NS (50 * MILLISECOND)
+
+/* A sleeper wakes late, and often on the worker's core, so waits this short are spent polling. */
+#define POLL_NS (4 * MILLISECOND)
+#define NAP_NS (100 * MICROSECOND)
+
+/* A signal is held up for no longer than a scheduler might have held it. */
+#define SIGNAL_DELAY_NS (10 * MILLISECOND)
+
+/* So many failures that teach something count as start-up costs. Commits earn further ones. */
+#define MOST_LESSONS 12
+
+/* After this many failures in a row, bytes that only look touched may be the cause. */
+#define MISSES_BEFORE_FLUSH 4
+
+#define SMALLEST_DONATION (32 * KIB)
+
+static bool signal_waits(const struct runtime *runtime)
+{
+	uint64_t pending = 0;
+
+	SYSCALL(rt_sigpending, &pending, sizeof(pending));
+	return pending & ~runtime->signals;
+}
+
+static enum failure await(const struct runtime *runtime, const struct member *member,
+			  const struct attempt *attempt, uint64_t since_ns)
+{
+	const struct timespec nap = { .tv_nsec = NAP_NS };
+	uint64_t call_ns = runtime->call_ns[attempt->site];
+	bool always = dispatches_always(runtime);
+	uint64_t patience_ns = always ? ALWAYS_PATIENCE_CALLS * call_ns + ALWAYS_PATIENCE_NS :
+					PATIENCE_CALLS * call_ns + PATIENCE_NS;
+
+	/* Counting the turns as well bounds the wait in a program that has frozen its clock. */
+	for (uint64_t least_ns = 0; !crew_finished(member, attempt); least_ns++) {
+		uint64_t waited_ns = larger(host_now_ns() - since_ns, least_ns);
+
+		if (crew_ended(member) || !member->process.pid)
+			return FAILURE_WORKER_LOST;
+		if (waited_ns > patience_ns || (!always && !crew_started(member, attempt)) ||
+		    (waited_ns > SIGNAL_DELAY_NS && signal_waits(runtime)))
+			return FAILURE_LATE;
+		if (waited_ns < POLL_NS && sched_getcpu() != member->cpu) {
+			__builtin_ia32_pause();
+		} else {
+			SYSCALL(nanosleep, &nap, NULL);
+			least_ns += NAP_NS;
+		}
+	}
+	return FAILURE_NONE;
+}
+
+static bool arguments_match(const struct job *job, const struct call *call)
+{
+	uintptr_t start = (uintptr_t)call->args;
+	uintptr_t end = start + smaller(call->size, PREDICTOR_WORDS * sizeof(uint64_t));
+
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		uintptr_t page = job->watched[index];
+		const char *image = (const char *)&job->images[index];
+
+		for (uintptr_t at = larger(page, start);
+		     page && at < smaller(page + PAGE_BYTES, end); at++)
+			if (image[at - page] != *(const char *)at)
+				return false;
+	}
+	return true;
+}
+
+/* Returns whether later jobs will be set up differently for it. */
+static bool learn_from(struct runtime *runtime, enum failure failure, const struct commit *commit)
+{
+	uint64_t now = runtime->predictor.calls;
+	bool changed = false;
+	size_t wanted;
+
+	switch (failure) {
+	case FAILURE_CONFLICT:
+		for (size_t index = 0; index < commit->conflict_count; index++)
+			changed |= watch_conflict(&runtime->watches, commit->conflicts[index], now);
+		if (runtime->misses == MISSES_BEFORE_FLUSH)
+			runtime->watches.epoch++;
+		watch_sample(&runtime->watches, now);
+		return changed;
+	case FAILURE_REMAPPED:
+		runtime->flush_epoch++;
+		if (commit->remapped)
+			watch_refuse(&runtime->watches, commit->remapped);
+		return true;
+	case FAILURE_KEPT_ALLOCATION:
+		wanted = smaller(commit->report->heap_bytes, LARGEST_DONATION);
+		wanted = smaller(larger(wanted + wanted / 2, SMALLEST_DONATION), LARGEST_DONATION);
+		changed = wanted > runtime->donation_bytes;
+		runtime->donation_bytes = larger(runtime->donation_bytes, wanted);
+		return changed;
+	case FAILURE_PROCESSOR_MODE:
+		return true;
+	case FAILURE_THREADS:
+		runtime->spawn_after_ns = 1;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void log_attempt(struct runtime *runtime, const struct attempt *attempt, int64_t saved_ns,
+			uint64_t now_ns)
+{
+	struct corelend_experience experience = {
+		.state = attempt->state,
+		.next_state = plan_state(runtime, attempt->site),
+		.option = CORELEND_OPTION_DISPATCH,
+		.steps = larger(runtime->predictor.calls - attempt->dispatched_at, 1),
+		.saved_ns = saved_ns - (int64_t)runtime->unbilled_ns,
+		.duration_ns = now_ns - attempt->dispatched_ns,
+	};
+
+	runtime->unbilled_ns = 0;
+	if (!dispatches_always(runtime))
+		policy_log(runtime->channel, &experience);
+}
+
+void settle_cancel_all(struct runtime *runtime)
+{
+	for (size_t index = 0; index < runtime->crew.count; index++) {
+		struct member *member = &runtime->crew.members[index];
+
+		for (size_t lane = 0; lane < LANES; lane++) {
+			if (member->attempts[lane].call) {
+				runtime->failures[FAILURE_CANCELLED]++;
+				crew_settle(member, &member->attempts[lane]);
+			}
+		}
+	}
+}
+
+static uint64_t settle(struct runtime *runtime, struct member *member, size_t lane,
+		       struct call *call)
+{
+	struct attempt *attempt = &member->attempts[lane];
+	const struct mailbox *mailbox = member->process.mailbox;
+	struct commit commit = {
+		.job = &mailbox->jobs[lane],
+		.report = &mailbox->progress.reports[lane],
+		.lane = &mailbox->lanes[lane],
+		.donation = &attempt->donation,
+		.mappings = &runtime->mappings,
+		.stack = call->stack,
+	};
+	/* The contents may differ in padding, so it is the check that passes judgement on them. */
+	bool exact = arguments_match(commit.job, call), lesson;
+	enum failure failure = FAILURE_MISPREDICTED;
+	uint64_t since_ns = host_now_ns(), now_ns;
+
+	if (commit.job->function == call->function && commit.job->args == call->args)
+		failure = await(runtime, member, attempt, since_ns) ?: commit.report->failure;
+	failure = failure ?: commit_job(&commit, &call->actions);
+	call->committed = !failure;
+	crew_settle(member, attempt);
+
+	/* A new worker's first job runs cold. */
+	lesson = learn_from(runtime, failure, &commit) || (failure && !attempt->job);
+	if (failure && !exact)
+		failure = FAILURE_MISPREDICTED;
+	if (lesson || failure == FAILURE_MISPREDICTED)
+		settle_cancel_all(runtime);
+	runtime->failures[failure]++;
+	runtime->misses = failure ? runtime->misses + 1 : 0;
+	now_ns = host_now_ns();
+	if (!failure) {
+		corelend_count(&corelend_client_counts()->calls_committed, 1);
+		runtime->lessons -= runtime->lessons && !(attempt->job % MOST_LESSONS);
+	} else if (lesson && runtime->lessons < MOST_LESSONS) {
+		runtime->lessons++;
+		runtime->unbilled_ns = 0;
+		return now_ns - since_ns;
+	}
+	runtime->yield = share_update(runtime->yield, !failure);
+	log_attempt(runtime, attempt,
+		    (int64_t)((failure ? 0 : runtime->call_ns[attempt->site]) -
+			      (now_ns - since_ns)),
+		    now_ns);
+	return now_ns - since_ns;
+}
+
+uint64_t settle_call(struct runtime *runtime, struct call *call)
+{
+	for (size_t index = 0; index < runtime->crew.count; index++) {
+		struct member *member = &runtime->crew.members[index];
+
+		for (size_t lane = 0; lane < LANES; lane++)
+			if (member->attempts[lane].call == runtime->predictor.calls)
+				return settle(runtime, member, lane, call);
+	}
+	return 0;
+}

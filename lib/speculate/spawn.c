@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A worker is cloned with no exit signal. So the program gets no SIGCHLD for it, its own waits
+ * neither return nor count it, and none of its fork handlers runs.
+ */
+#include "lib/speculate/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/rseq.h>
+#include <sys/wait.h>
+
+#include "lib/client/client.h"
+#include "lib/speculate/apart.h"
+#include "lib/speculate/unforked.h"
+#include "lib/speculate/worker.h"
+
+/* Setting up takes under a millisecond. These many naps allow for a loaded emulator. */
+#define START_NAPS 200
+#define START_NAP_NS (10 * MILLISECOND)
+
+static void close_file(int file)
+{
+	if (file >= 0)
+		SYSCALL(close, file);
+}
+
+static bool map_mailbox(struct worker_region *region, int file)
+{
+	/* After mlockall(), the mailbox would be filled in whole. Locked pages refuse this. */
+	if (SYSCALL(madvise, region, PAGE_BYTES, MADV_DONTNEED))
+		return false;
+	return !SYSCALL(ftruncate, file, sizeof(struct mailbox)) &&
+	       SYSCALL(mmap, region, sizeof(struct mailbox), PROT_READ | PROT_WRITE,
+		       MAP_SHARED | MAP_FIXED, file) >= 0;
+}
+
+static pid_t clone_worker(struct worker_region *region, int cpu)
+{
+	struct unforked unforked;
+	long pid = -1;
+
+	worker_origin = (struct worker_origin){
+		.program = SYSCALL(getpid, 0),
+		.cpu = cpu,
+		.mailbox_file = SYSCALL(memfd_create, "corelend-worker", MFD_CLOEXEC),
+		.memory_file = SYSCALL(open, "/proc/self/mem", O_RDONLY | O_CLOEXEC),
+		.maps_file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC),
+		.channel = corelend_client_channel(),
+		.rseq = host.thread + __rseq_offset,
+		.rseq_bytes = __rseq_size,
+	};
+	if (worker_origin.mailbox_file >= 0 && worker_origin.memory_file >= 0 &&
+	    worker_origin.maps_file >= 0 && map_mailbox(region, worker_origin.mailbox_file)) {
+		unforked_begin(&unforked);
+		pid = SYSCALL(clone, CLONE_UNTRACED);
+		if (!pid)
+			worker_begin(region);
+		unforked_end(&unforked);
+	}
+	close_file(worker_origin.mailbox_file);
+	close_file(worker_origin.memory_file);
+	close_file(worker_origin.maps_file);
+	return pid;
+}
+
+static bool await_start(struct progress *progress)
+{
+	const struct timespec nap = { .tv_nsec = START_NAP_NS };
+
+	for (int naps = 0; naps < START_NAPS; naps++) {
+		/* Pairs with the worker's announce(). */
+		uint32_t phase = __atomic_load_n(&progress->phase, __ATOMIC_ACQUIRE);
+
+		if (phase != WORKER_STARTING)
+			return phase == WORKER_READY;
+		SYSCALL(futex, &progress->phase, FUTEX_WAIT, WORKER_STARTING, &nap);
+	}
+	return false;
+}
+
+static bool confine(pid_t pid, int cpu)
+{
+	const struct sched_param no_priority = { 0 };
+	struct corelend_cpus cpus = { 0 };
+
+	cpus.words[cpu / 64] = 1ULL << cpu % 64;
+	return !SYSCALL(sched_setaffinity, pid, sizeof(cpus), &cpus) &&
+	       !SYSCALL(sched_setscheduler, pid, SCHED_IDLE, &no_priority);
+}
+
+bool spawn_worker(struct worker_process *process, int cpu)
+{
+	struct worker_region *region = map_apart(sizeof(*region), PROT_NONE);
+	pid_t pid;
+
+	if (!region)
+		return false;
+	pid = clone_worker(region, cpu);
+	SYSCALL(madvise, region, sizeof(*region), MADV_DONTFORK);
+	SYSCALL(madvise, region, sizeof(*region), MADV_DONTDUMP);
+	/* It starts on our core at our priority, so that a busy lent core cannot hold us up. */
+	if (pid > 0 && await_start(&region->mailbox.progress) && confine(pid, cpu)) {
+		*process = (struct worker_process){ pid, &region->mailbox };
+		return true;
+	}
+	if (pid > 0 && !SYSCALL(kill, pid, SIGKILL))
+		SYSCALL(wait4, pid, NULL, __WCLONE);
+	SYSCALL(munmap, region, sizeof(*region));
+	return false;
+}
+
+bool spawn_reap(pid_t pid)
+{
+	return SYSCALL(wait4, pid, NULL, __WCLONE | WNOHANG);
+}
+
+void spawn_kill(struct worker_process *process)
+{
+	/* Only while it is our unreaped child is the number sure to be the worker's. */
+	if (process->pid && !spawn_reap(process->pid))
+		SYSCALL(kill, process->pid, SIGKILL);
+	else
+		process->pid = 0;
+	SYSCALL(munmap, process->mailbox, sizeof(struct worker_region));
+	process->mailbox = NULL;
+}

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Predicts each word of a watched page by a stride, which changes only when the same difference
+ * is seen twice in a row. That covers loop counters and cursors, and survives a loop's restart.
+ *
+ * A page is sampled as a call begins, so it is free of whatever a call changes and puts back.
+ */
+#include "lib/speculate/watch.h"
+
+#include "lib/speculate/host.h"
+
+/* A page is fine for this many calls, doubling each time that it needs to be again. */
+#define FINE_CALLS 256ULL
+#define MOST_DOUBLINGS 12
+
+/* A page that has given no reason for this many calls is not worth sampling. */
+#define UNNEEDED_CALLS 1024
+
+static void forget(struct watch_set *set, struct watch *watch)
+{
+	watch->address = 0;
+	watch->needed = 0;
+	set->epoch++;
+}
+
+static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint64_t now)
+{
+	struct watch *oldest = set->pages;
+
+	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
+		if (watch->address == address) {
+			watch->needed = now;
+			return watch;
+		}
+		if (watch->needed < oldest->needed)
+			oldest = watch;
+	}
+	oldest->address = address;
+	oldest->samples = 0;
+	oldest->conflicts = 0;
+	oldest->fine_until = 0;
+	oldest->needed = now;
+	set->epoch++;
+	return oldest;
+}
+
+void watch_need(struct watch_set *set, uintptr_t address, uint64_t now)
+{
+	if (page_of(address) != set->refused)
+		find_or_add(set, page_of(address), now);
+}
+
+bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now)
+{
+	struct watch *watch = find_or_add(set, page_of(address), now);
+
+	if (watch->fine_until)
+		return false;
+	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));
+	set->epoch++;
+	return true;
+}
+
+void watch_drop(struct watch_set *set, uintptr_t start, size_t size)
+{
+	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++)
+		if (watch->address && watch->address - start < size)
+			forget(set, watch);
+}
+
+void watch_refuse(struct watch_set *set, uintptr_t page)
+{
+	set->refused = page;
+	watch_drop(set, page, PAGE_BYTES);
+}
+
+/* Half of a word may be a counter while the other half is padding that holds anything. */
+static uint64_t next_stride(uint64_t stride, uint64_t earlier, uint64_t last, uint64_t value)
+{
+	uint32_t low = value - last, high = (value >> 32) - (last >> 32);
+
+	if (value - last == last - earlier)
+		return value - last;
+	if (low && low == (uint32_t)(last - earlier))
+		return (int32_t)low;
+	if (high && high == (uint32_t)((last >> 32) - (earlier >> 32)))
+		return (uint64_t)high << 32;
+	return stride;
+}
+
+static void sample(struct watch *watch)
+{
+	const struct page *page = (const struct page *)watch->address;
+
+	if (!watch->samples)
+		fill_bytes(&watch->strides, 0, PAGE_BYTES);
+	for (size_t word = 0; word < PAGE_WORDS; word++) {
+		uint64_t value = page->words[word], last = watch->values.words[word];
+		uint64_t earlier = watch->earlier.words[word];
+
+		if (!((value ^ last) | (last ^ earlier) | watch->strides.words[word]))
+			continue;
+		if (watch->samples >= 2)
+			watch->strides.words[word] = next_stride(watch->strides.words[word],
+								 earlier, last, value);
+		watch->earlier.words[word] = last;
+		watch->values.words[word] = value;
+	}
+	watch->samples += watch->samples < 2;
+}
+
+void watch_sample(struct watch_set *set, uint64_t now)
+{
+	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
+		if (!watch->address || (watch->samples && set->sampled == now))
+			continue;
+		if (watch->fine_until && now > watch->fine_until) {
+			watch->fine_until = 0;
+			watch->needed = now;
+			set->epoch++;
+		}
+		if ((!watch->fine_until && now - watch->needed > UNNEEDED_CALLS) ||
+		    !host_can_access(watch->address, PAGE_BYTES, false))
+			forget(set, watch);
+		else
+			sample(watch);
+	}
+	set->sampled = now;
+}
+
+void watch_predict(const struct watch_set *set, uint64_t distance, struct job *job)
+{
+	job->watch_epoch = set->epoch;
+	job->fine = 0;
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		const struct watch *watch = &set->pages[index];
+
+		job->watched[index] = watch->address;
+		if (!watch->address)
+			continue;
+		job->fine |= watch->fine_until ? 1U << index : 0;
+		copy_bytes(&job->images[index], &watch->values, PAGE_BYTES);
+		for (size_t word = 0; word < PAGE_WORDS; word++)
+			if (watch->strides.words[word])
+				job->images[index].words[word] += distance *
+								  watch->strides.words[word];
+	}
+}
+
+void watch_overlay(struct job *job, uintptr_t address, const void *data, size_t size)
+{
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		uintptr_t page = job->watched[index], start = larger(page, address);
+		uintptr_t end = smaller(page + PAGE_BYTES, address + size);
+
+		if (page && start < end)
+			copy_bytes((char *)&job->images[index] + (start - page),
+				   (const char *)data + (start - address), end - start);
+	}
+}

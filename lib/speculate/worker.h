@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Inside a worker. Its address space holds this library, its own region, and copies of those pages
+ * of the program that calls have touched. libc is among the latter, so the files named worker*.c
+ * must call nothing outside this library, and use no thread-local data.
+ */
+#ifndef CORELEND_SPECULATE_WORKER_H
+#define CORELEND_SPECULATE_WORKER_H
+
+#include <corelend/channel.h>
+#include <ucontext.h>
+
+#include "lib/speculate/host.h"
+#include "lib/speculate/mailbox.h"
+#include "lib/speculate/mappings.h"
+
+#pragma GCC visibility push(hidden)
+
+#define PAGE_BUCKETS 4096
+#define HEAP_BYTES (1024 * MIB)
+#define HEAP_CLASSES 128
+#define MOST_FREES (1 << 20)
+#define FETCH_PAGES 64
+
+/**
+ * struct open_page - a page of the program that is mapped here
+ * @address: where, or 0 when the entry is unused
+ * @next: the next entry in its bucket or in the free list; entry 0 stands for none
+ * @jobs_left: how many more jobs it stays open for
+ * @protection: its PROT_* bits
+ * @lanes: bit n is set when lane n's snapshot of it is current
+ * @patched: an instruction in it was pointed at a watched page's shadow
+ */
+struct open_page {
+	uintptr_t address;
+	uint16_t next;
+	uint16_t jobs_left;
+	uint8_t protection;
+	uint8_t lanes;
+	bool patched;
+};
+
+struct page_table {
+	uint32_t flush_epoch;
+	uint32_t used;
+	uint32_t free;
+	uint32_t count;
+	uint32_t ahead; /* how many pages the last fault fetched */
+	uintptr_t ahead_end; /* and where they ended */
+	uint16_t buckets[PAGE_BUCKETS];
+	uint32_t recent[PAGE_BUCKETS]; /* by bucket, a tag of the page last opened and how often */
+	uint16_t order[MOST_PAGES]; /* the @count entries in use */
+	struct open_page entries[MOST_PAGES];
+};
+
+/**
+ * struct watched_page - the worker's side of one
+ * @address: where it is mapped, or 0
+ * @open: the call can reach all of it unobserved
+ * @steps: how many accesses this job has made to it
+ * @coarse_jobs: for how many more jobs it is left open, having proved too busy to step through
+ * @patched: the bytes that patched instructions can reach unobserved
+ */
+struct watched_page {
+	uintptr_t address;
+	bool open;
+	uint32_t steps;
+	uint32_t coarse_jobs;
+	struct byte_mask patched;
+};
+
+/* What is read-only while a call runs, apart from the mailbox. */
+struct worker_state {
+	volatile bool running;
+	uint32_t failure;
+	uint32_t lane;
+	const struct job *job;
+	struct report *report;
+	size_t output_used;
+	uint64_t checked_ns;
+	bool use_memory_file;
+	uintptr_t donation; /* where @parked_donation is mapped for this job */
+	size_t donation_bytes;
+	uint32_t watch_epoch;
+	uint32_t stepping; /* the watched pages that are open for one instruction */
+	struct watched_page watched[WATCHED_PAGES];
+	struct page_table pages;
+	struct mappings mappings;
+} PAGE_ALIGNED;
+
+struct arena {
+	uintptr_t start;
+	uintptr_t top;
+	uintptr_t end;
+	size_t live;
+	void *free[HEAP_CLASSES];
+};
+
+/* What the call's own code updates. Each job starts it afresh, and nothing in it is trusted. */
+struct call_scratch {
+	struct arena donated;
+	struct arena private;
+	uint32_t depth;
+	size_t frees;
+	size_t action_bytes;
+	void *freed[MOST_FREES];
+	char actions[OUTPUT_BYTES] PAGE_ALIGNED;
+};
+
+/* A worker's own memory. The program reserves the same range, so nothing of its own lies there. */
+struct worker_region {
+	struct mailbox mailbox;
+	struct worker_state state;
+	struct page guard;
+	char call_stack[8 * MIB];
+	char signal_stack[64 * KIB];
+	char own_stack[64 * KIB];
+	struct page fetched[FETCH_PAGES];
+	struct page_record records[MOST_PAGES];
+	struct call_scratch scratch;
+	char heap[HEAP_BYTES];
+	char parked_donation[LARGEST_DONATION];
+};
+
+/* What a worker is born with. */
+struct worker_origin {
+	pid_t program;
+	int cpu;
+	int mailbox_file;
+	int memory_file;
+	int maps_file;
+	const struct corelend_channel *channel;
+	uintptr_t rseq;
+	uint32_t rseq_bytes;
+};
+
+/* NULL except in a worker. */
+extern struct worker_region *worker;
+extern struct worker_origin worker_origin;
+
+/* worker_sandbox.c: turns a fresh copy of the program into a worker. */
+_Noreturn void worker_begin(struct worker_region *region);
+
+/* worker.c */
+_Noreturn void worker_serve(void);
+_Noreturn void worker_end(void);
+_Noreturn void worker_end_call(enum failure failure);
+void worker_signal(int signal, siginfo_t *info, void *context);
+bool worker_write_mailbox(const void *place, const void *data, size_t size);
+bool worker_output(const void *data, size_t size);
+
+/* worker_pages.c */
+size_t pages_fetch(void *to, uintptr_t from, size_t size);
+void pages_prepare(void);
+enum failure pages_fault(uintptr_t address);
+bool pages_patch(uintptr_t address, const void *bytes, size_t size);
+void pages_close_range(uintptr_t start, size_t size);
+void pages_close_patched(void);
+bool pages_report(void);
+void pages_tidy(void);
+
+/* worker_watch.c */
+bool watched_prepare(void);
+int watched_index(uintptr_t address);
+enum failure watched_fault(int index, uintptr_t address, ucontext_t *context);
+bool watched_step_done(ucontext_t *context);
+bool watched_report(void);
+
+/* worker_heap.c */
+bool heap_prepare(void);
+void heap_redirect(uintptr_t page);
+enum failure heap_report(void);
+void heap_tidy(void);
+
+/* worker_inside.c: corelend_call() and corelend_defer(), for a call that runs here. */
+void inside_call(call_function function, const void *args);
+void inside_defer(action_function function, const void *data, size_t size);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+/* Nested calls and deferred actions, for a call that runs in a worker. */
+#include "lib/speculate/worker.h"
+
+void inside_defer(action_function function, const void *data, size_t size)
+{
+	struct call_scratch *scratch = &worker->scratch;
+	struct action *action = (struct action *)(scratch->actions + scratch->action_bytes);
+
+	if (size > OUTPUT_BYTES || scratch->action_bytes + action_bytes(size) > OUTPUT_BYTES)
+		worker_end_call(FAILURE_TOO_LARGE);
+	scratch->action_bytes += action_bytes(size);
+	action->function = function;
+	action->size = size;
+	copy_bytes(action + 1, data, size);
+}
+
+/* The nested call's actions run here and now. What they defer in turn is the outer call's. */
+void inside_call(call_function function, const void *args)
+{
+	struct call_scratch *scratch = &worker->scratch;
+	size_t start = scratch->action_bytes, end;
+	uint32_t depth = ++scratch->depth;
+
+	function(args);
+	end = scratch->action_bytes;
+	for (size_t offset = start; offset < end && scratch->depth == depth;) {
+		struct action *action = (struct action *)(scratch->actions + offset);
+		action_function deferred = action->function;
+
+		offset += action_bytes(action->size);
+		action->function = NULL;
+		if (deferred)
+			deferred(action + 1, action->size);
+	}
+	if (scratch->depth-- != depth)
+		worker_end_call(FAILURE_JUMP);
+	if (scratch->action_bytes == end)
+		scratch->action_bytes = start;
+}

@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Copies the program's pages into the worker as a call touches them: data, constants and code.
+ *
+ * Invariant: when a call starts or a page is opened, the page equals its snapshot in the job's
+ * lane, but for the worker's own patches to code. Every open page is reported, touched or not.
+ * So a copy that is stale or torn can cost a commit, and nothing more.
+ */
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "lib/speculate/worker.h"
+
+/* A page that keeps coming back stays open for up to 2 to this power jobs. */
+#define LONGEST_STAY_SHIFT 12
+
+/* In @recent, the bits below the tag count how often the page was opened. */
+#define OPENINGS 0xfU
+
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+
+static struct page_table *table(void)
+{
+	return &worker->state.pages;
+}
+
+static uint32_t bucket_of(uintptr_t address)
+{
+	return (address / PAGE_BYTES + address / PAGE_BYTES / PAGE_BUCKETS * 1237) % PAGE_BUCKETS;
+}
+
+static struct open_page *find(uintptr_t address)
+{
+	struct open_page *entries = table()->entries;
+
+	for (uint32_t at = table()->buckets[bucket_of(address)]; at; at = entries[at].next)
+		if (entries[at].address == address)
+			return &entries[at];
+	return NULL;
+}
+
+static struct open_page *nth_open(uint32_t position)
+{
+	return &table()->entries[table()->order[position]];
+}
+
+static const struct page *snapshot_of(const struct open_page *page, uint32_t lane)
+{
+	return &worker->mailbox.lanes[lane].snapshots[page - table()->entries];
+}
+
+/* Returns how many bytes it could copy. */
+size_t pages_fetch(void *to, uintptr_t from, size_t size)
+{
+	struct iovec local = { to, size }, remote = { (void *)from, size };
+	long copied = worker->state.use_memory_file ?
+			      SYSCALL(pread64, worker_origin.memory_file, to, size, from) :
+			      SYSCALL(process_vm_readv, worker_origin.program, &local, 1, &remote,
+				      1);
+
+	return copied < 0 ? 0 : copied;
+}
+
+static void take_snapshot(struct open_page *page, const void *contents)
+{
+	if (!worker_write_mailbox(snapshot_of(page, worker->state.lane), contents, PAGE_BYTES))
+		worker_end();
+	page->lanes |= 1U << worker->state.lane;
+}
+
+/* Whether an open page is touched cannot be seen, so each time it returns it stays longer. */
+static uint16_t length_of_stay(uintptr_t address, int protection)
+{
+	uint32_t *recent = &table()->recent[bucket_of(address)];
+	uint32_t tag = (uint32_t)(address / PAGE_BYTES / PAGE_BUCKETS) * (OPENINGS + 1);
+	uint32_t shift = protection & PROT_EXEC ? LONGEST_STAY_SHIFT : 0;
+
+	if ((*recent & ~OPENINGS) == tag)
+		shift = smaller(larger(shift, (*recent & OPENINGS) + 2), LONGEST_STAY_SHIFT);
+	*recent = tag | shift;
+	return (1U << shift) - 1;
+}
+
+static void add(uintptr_t address, int protection)
+{
+	struct page_table *pages = table();
+	uint32_t index = pages->free ?: ++pages->used;
+	struct open_page *page = &pages->entries[index];
+	uint16_t *bucket = &pages->buckets[bucket_of(address)];
+
+	pages->free = pages->free ? page->next : 0;
+	*page = (struct open_page){
+		.address = address,
+		.next = *bucket,
+		.jobs_left = length_of_stay(address, protection),
+		.protection = protection,
+	};
+	*bucket = index;
+	pages->order[pages->count++] = index;
+	take_snapshot(page, (void *)address);
+	if (protection & PROT_EXEC)
+		heap_redirect(address);
+}
+
+static void remove_entry(struct open_page *page)
+{
+	struct page_table *pages = table();
+	uint16_t *link = &pages->buckets[bucket_of(page->address)];
+
+	while (&pages->entries[*link] != page)
+		link = &pages->entries[*link].next;
+	*link = page->next;
+	page->next = pages->free;
+	pages->free = page - pages->entries;
+	page->address = 0;
+}
+
+/* Unmaps the pages that have no @lanes, which is how they are marked for it. */
+static void sweep(void)
+{
+	uintptr_t start = 0, end = 0;
+	uint32_t kept = 0;
+
+	for (uint32_t position = 0; position < table()->count; position++) {
+		struct open_page *page = nth_open(position);
+
+		if (page->lanes) {
+			table()->order[kept++] = table()->order[position];
+			continue;
+		}
+		if (page->address != end) {
+			if (end && SYSCALL(munmap, start, end - start))
+				SYSCALL(exit_group, 1);
+			start = page->address;
+		}
+		end = page->address + PAGE_BYTES;
+		remove_entry(page);
+	}
+	if (end && SYSCALL(munmap, start, end - start))
+		SYSCALL(exit_group, 1);
+	table()->count = kept;
+}
+
+void pages_close_range(uintptr_t start, size_t size)
+{
+	for (uint32_t position = 0; position < table()->count; position++)
+		if (nth_open(position)->address - start < size)
+			nth_open(position)->lanes = 0;
+	sweep();
+}
+
+void pages_close_patched(void)
+{
+	for (uint32_t position = 0; position < table()->count; position++)
+		if (nth_open(position)->patched)
+			nth_open(position)->lanes = 0;
+	sweep();
+}
+
+/* Returns how many writable pages, from @position on, follow each other in memory. */
+static uint32_t writable_run(uint32_t position)
+{
+	uint32_t length = 0;
+
+	while (length < FETCH_PAGES && position + length < table()->count &&
+	       (nth_open(position + length)->protection & PROT_WRITE) &&
+	       nth_open(position + length)->address ==
+		       nth_open(position)->address + length * PAGE_BYTES)
+		length++;
+	return length;
+}
+
+/* Brings writable pages up to date, which also undoes the last call's writes. */
+static void refresh(uint32_t position, uint32_t length)
+{
+	uintptr_t start = nth_open(position)->address;
+	size_t fetched = pages_fetch((void *)start, start, length * PAGE_BYTES) / PAGE_BYTES;
+
+	for (uint32_t index = 0; index < length; index++) {
+		struct open_page *page = nth_open(position + index);
+		const struct page *contents = (const struct page *)page->address;
+
+		page->lanes = 0;
+		if (index >= fetched)
+			continue;
+		if (pages_equal(contents, snapshot_of(page, worker->state.lane)))
+			page->lanes = 1U << worker->state.lane;
+		else
+			take_snapshot(page, contents);
+	}
+}
+
+/* Read-only pages are taken not to change, until the program finds otherwise and has us flush. */
+void pages_prepare(void)
+{
+	if (table()->flush_epoch != worker->state.job->flush_epoch) {
+		table()->flush_epoch = worker->state.job->flush_epoch;
+		worker->state.mappings.count = 0;
+		pages_close_range(0, UINTPTR_MAX);
+	}
+	for (uint32_t position = 0, run; position < table()->count; position += run ?: 1) {
+		struct open_page *page = nth_open(position);
+
+		run = writable_run(position);
+		if (run)
+			refresh(position, run);
+		else if (!(page->lanes & 1U << worker->state.lane))
+			take_snapshot(page, snapshot_of(page, __builtin_ctz(page->lanes)));
+	}
+	sweep();
+}
+
+static bool is_vacant(uintptr_t address)
+{
+	return !find(address) && watched_index(address) < 0 &&
+	       address - worker->state.donation >= worker->state.donation_bytes;
+}
+
+/* Faults that follow each other in memory fetch ever more, since a fault costs ten pages' worth. */
+static size_t pages_to_fetch(uintptr_t start, const struct mapping *mapping)
+{
+	struct page_table *pages = table();
+	size_t wanted = start == pages->ahead_end ? smaller(2 * pages->ahead, FETCH_PAGES / 4) : 1;
+	size_t count = 0;
+
+	while (count < wanted && pages->count + count < MOST_PAGES - 1 &&
+	       start + count * PAGE_BYTES < mapping->end && is_vacant(start + count * PAGE_BYTES))
+		count++;
+	pages->ahead = count;
+	pages->ahead_end = count ? start + count * PAGE_BYTES : 0;
+	return count;
+}
+
+enum failure pages_fault(uintptr_t address)
+{
+	uintptr_t start = page_of(address);
+	struct mapping mapping;
+	size_t count, fetched;
+
+	if (!is_vacant(start) || !mappings_find(&worker->state.mappings, start, &mapping) ||
+	    !(mapping.protection & PROT_READ))
+		return FAILURE_FAULT;
+	if (mapping.start == host.vdso)
+		return FAILURE_CLOCK;
+	if ((mapping.protection & MAPPING_SHARED) ||
+	    (mapping.protection & (PROT_WRITE | PROT_EXEC)) == (PROT_WRITE | PROT_EXEC))
+		return FAILURE_SHARED_MEMORY;
+	count = pages_to_fetch(start, &mapping);
+	if (!count)
+		return FAILURE_TOO_LARGE;
+	/* This refuses the worker's own memory, too. */
+	if (SYSCALL(mmap, start, count * PAGE_BYTES, READ_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_POPULATE, -1) < 0) {
+		table()->ahead_end = 0;
+		return count > 1 ? FAILURE_NONE : FAILURE_FAULT;
+	}
+	fetched = pages_fetch((void *)start, start, count * PAGE_BYTES) / PAGE_BYTES;
+	if (fetched < count &&
+	    SYSCALL(munmap, start + fetched * PAGE_BYTES, (count - fetched) * PAGE_BYTES))
+		worker_end();
+	for (size_t index = 0; index < fetched; index++)
+		add(start + index * PAGE_BYTES, mapping.protection);
+	if (mapping.protection != READ_WRITE &&
+	    SYSCALL(mprotect, start, fetched * PAGE_BYTES, mapping.protection))
+		worker_end();
+	return fetched ? FAILURE_NONE : FAILURE_FAULT;
+}
+
+/* Rewrites code in the worker's copy alone. */
+bool pages_patch(uintptr_t address, const void *bytes, size_t size)
+{
+	struct open_page *page = find(page_of(address));
+
+	if (!page || page_of(address + size - 1) != page->address ||
+	    SYSCALL(mprotect, page->address, PAGE_BYTES, READ_WRITE))
+		return false;
+	copy_bytes((void *)address, bytes, size);
+	page->patched = true;
+	if (SYSCALL(mprotect, page->address, PAGE_BYTES, page->protection))
+		worker_end();
+	return true;
+}
+
+bool pages_report(void)
+{
+	uint32_t lane = worker->state.lane, count = table()->count;
+
+	for (uint32_t position = 0; position < count; position++) {
+		const struct open_page *page = nth_open(position);
+		const struct page *contents = (const struct page *)page->address;
+		bool written = (page->protection & PROT_WRITE) &&
+			       !pages_equal(contents, snapshot_of(page, lane));
+
+		worker->records[position] = (struct page_record){
+			.address = page->address,
+			.snapshot = table()->order[position],
+			.protection = page->protection,
+			.written = written,
+		};
+		if (written && !worker_output(contents, PAGE_BYTES))
+			return false;
+	}
+	worker->state.report->pages = count;
+	return worker_write_mailbox(worker->mailbox.lanes[lane].records, worker->records,
+				    count * sizeof(struct page_record));
+}
+
+void pages_tidy(void)
+{
+	uint32_t failure = worker->state.report->failure;
+	/* The program checks nothing of a failed call, so it would never tell us of stale pages. */
+	bool suspect = failure && failure != FAILURE_CANCELLED &&
+		       failure != FAILURE_KEPT_ALLOCATION;
+
+	for (uint32_t position = 0; position < table()->count; position++) {
+		struct open_page *page = nth_open(position);
+
+		if (suspect || !page->jobs_left--)
+			page->lanes = 0;
+	}
+	if (suspect)
+		worker->state.mappings.count = 0;
+	sweep();
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/* Strips a fresh copy of the program of its files, its memory and its system calls. */
+#include <asm/prctl.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/rseq.h>
+
+#include "lib/speculate/worker.h"
+
+#define USER_SPACE_END 0x7ffffffff000UL
+#define KERNEL_SA_RESTORER 0x04000000
+
+/* The size with which glibc registers an rseq area, unless __rseq_size is greater. */
+#define SMALLEST_RSEQ 32
+
+/* The linker's names for the bounds of this library, and of its writable part. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+extern const char _end[] __attribute__((visibility("hidden")));
+
+struct range {
+	uintptr_t start;
+	uintptr_t end;
+};
+
+struct kernel_sigaction {
+	void (*handler)(int signal, siginfo_t *info, void *context);
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+/* Closes every descriptor but the three that were opened for us. */
+static bool close_other_files(void)
+{
+	const int kept[] = { worker_origin.mailbox_file, worker_origin.memory_file,
+			     worker_origin.maps_file };
+
+	for (unsigned int first = 0;;) {
+		unsigned int next = ~0U;
+
+		for (size_t index = 0; index < sizeof(kept) / sizeof(*kept); index++)
+			if ((unsigned int)kept[index] >= first)
+				next = smaller(next, kept[index]);
+		if (next > first && SYSCALL(close_range, first, next - 1))
+			return false;
+		if (next == ~0U)
+			return true;
+		first = next + 1;
+	}
+}
+
+/* Leaves the program's job, so that the terminal's signals and the program's own pass us by. */
+static bool detach(void)
+{
+	struct rlimit no_core = { 0 };
+	long score = SYSCALL(open, "/proc/self/oom_score_adj", O_WRONLY);
+
+	if (score >= 0)
+		SYSCALL(write, score, "1000", 4);
+	SYSCALL(prctl, PR_SET_NAME, "corelend-worker");
+	SYSCALL(setrlimit, RLIMIT_CORE, &no_core);
+	SYSCALL(setpgid, 0, 0);
+	SYSCALL(chdir, "/");
+	return !SYSCALL(prctl, PR_SET_PDEATHSIG, SIGKILL) &&
+	       SYSCALL(getppid, 0) == worker_origin.program && close_other_files();
+}
+
+static bool unmap_program(void)
+{
+	struct range own = { (uintptr_t)worker, (uintptr_t)(worker + 1) };
+	struct range library = { (uintptr_t)__ehdr_start, round_up((uintptr_t)_end, PAGE_BYTES) };
+	struct range low = own.start < library.start ? own : library;
+	struct range high = own.start < library.start ? library : own;
+	uintptr_t data = round_up((uintptr_t)__etext, PAGE_BYTES);
+
+	/* The kernel would go on writing to this area in the program's thread-local storage. */
+	if (worker_origin.rseq_bytes &&
+	    SYSCALL(rseq, worker_origin.rseq, larger(worker_origin.rseq_bytes, SMALLEST_RSEQ),
+		    RSEQ_FLAG_UNREGISTER, RSEQ_SIG))
+		return false;
+	/* The library's data includes the channel. */
+	return !SYSCALL(munmap, 0, low.start) &&
+	       (low.end == high.start || !SYSCALL(munmap, low.end, high.start - low.end)) &&
+	       !SYSCALL(munmap, high.end, USER_SPACE_END - high.end) &&
+	       !SYSCALL(mprotect, data, library.end - data, PROT_READ) &&
+	       !SYSCALL(mprotect, worker, offsetof(struct mailbox, progress), PROT_READ);
+}
+
+static bool catch_signals(void)
+{
+	static const int caught[] = { SIGSEGV, SIGBUS, SIGILL,		SIGFPE,
+				      SIGTRAP, SIGSYS, ATTENTION_SIGNAL };
+	const struct kernel_sigaction action = {
+		.handler = worker_signal,
+		.flags = SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER,
+		.restorer = machine_signal_return,
+		.mask = ~0ULL,
+	};
+	const stack_t stack = { .ss_sp = worker->signal_stack,
+				.ss_size = sizeof(worker->signal_stack) };
+
+	for (size_t index = 0; index < sizeof(caught) / sizeof(*caught); index++)
+		if (SYSCALL(rt_sigaction, caught[index], &action, NULL, sizeof(action.mask)))
+			return false;
+	return !SYSCALL(sigaltstack, &stack, NULL);
+}
+
+static bool trap_outside_world(void)
+{
+	const uint32_t pointer = offsetof(struct seccomp_data, instruction_pointer);
+	const uint64_t allowed = (uintptr_t)machine_syscall_return;
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, pointer),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)allowed, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, pointer + 4),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, allowed >> 32, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+	};
+	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
+
+	/* Where cpuid cannot be trapped, it answers as if the program had moved to this core. */
+	SYSCALL(arch_prctl, ARCH_SET_CPUID, 0);
+	return !SYSCALL(prctl, PR_SET_TSC, PR_TSC_SIGSEGV) &&
+	       !SYSCALL(prctl, PR_SET_NO_NEW_PRIVS, 1) &&
+	       !SYSCALL(seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
+}
+
+/* Yama forbids process_vm_readv() on a parent, but not reading a file that the parent opened. */
+static bool reach_program(void)
+{
+	char byte;
+
+	worker->state.mappings.descriptor = worker_origin.maps_file;
+	worker->state.use_memory_file = !pages_fetch(&byte, (uintptr_t)&host, 1);
+	return pages_fetch(&byte, (uintptr_t)&host, 1);
+}
+
+static void announce(enum worker_phase phase)
+{
+	/* The set-up before the phase; pairs with the program's load in await_start(). */
+	__atomic_store_n(&worker->mailbox.progress.phase, phase, __ATOMIC_RELEASE);
+	SYSCALL(futex, &worker->mailbox.progress.phase, FUTEX_WAKE, 1);
+}
+
+static _Noreturn void set_up(void)
+{
+	if (detach() && unmap_program() && catch_signals() && reach_program() &&
+	    trap_outside_world()) {
+		announce(WORKER_READY);
+		worker_serve();
+	}
+	announce(WORKER_ENDED);
+	worker_end();
+}
+
+void worker_begin(struct worker_region *region)
+{
+	worker = region;
+	if (SYSCALL(mprotect, &region->state, sizeof(region->state), PROT_READ | PROT_WRITE) ||
+	    SYSCALL(mprotect, region->call_stack, (char *)(region + 1) - region->call_stack,
+		    PROT_READ | PROT_WRITE)) {
+		announce(WORKER_ENDED);
+		SYSCALL(exit_group, 1);
+	}
+	machine_switch_stack(region->own_stack + sizeof(region->own_stack), set_up);
+}

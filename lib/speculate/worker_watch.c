@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Watched pages start from the contents that the program predicted, and can be tracked by the
+ * byte, so that a call may read one variable while the program changes its neighbour.
+ *
+ * Such a page stays inaccessible. Each access faults, is recorded, and is single-stepped. An
+ * instruction with a fixed address, as for a global or the GOT, is instead pointed once at a second
+ * mapping of the page, its shadow, and its bytes then count as touched in every job.
+ *
+ * Invariant: the call can reach no byte of a watched page that is not in the page's mask.
+ */
+#include <sys/mman.h>
+
+#include "lib/speculate/decode.h"
+#include "lib/speculate/worker.h"
+
+#define TRAP_FLAG 0x100
+#define FAULT_WAS_FETCH 0x10
+
+/* A page that used up its steps is left open for this many jobs, so that few pay for trying. */
+#define COARSE_JOBS 32
+
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+
+int watched_index(uintptr_t address)
+{
+	for (int index = 0; index < WATCHED_PAGES; index++)
+		if (worker->state.watched[index].address == page_of(address) && page_of(address))
+			return index;
+	return -1;
+}
+
+static bool map_copies(uintptr_t address, int first, int count, int protection, int placement)
+{
+	return SYSCALL(mmap, address, count * PAGE_BYTES, protection, MAP_SHARED | placement,
+		       worker_origin.mailbox_file,
+		       offsetof(struct mailbox, watched) + first * PAGE_BYTES) >= 0;
+}
+
+static struct page *shadow_of(int index)
+{
+	return (struct page *)host.shadows[0] + index;
+}
+
+static void protect(const struct watched_page *page, int protection)
+{
+	if (SYSCALL(mprotect, page->address, PAGE_BYTES, protection))
+		worker_end();
+}
+
+static void set_open(struct watched_page *page, bool open)
+{
+	if (page->open != open)
+		protect(page, open ? READ_WRITE : PROT_NONE);
+	page->open = open;
+}
+
+static bool rearrange(const struct job *job)
+{
+	struct watched_page *watched = worker->state.watched;
+
+	for (int area = 0; area < SHADOW_AREAS && !worker->state.watch_epoch; area++)
+		if (host.shadows[area] &&
+		    !map_copies(host.shadows[area], 0, WATCHED_PAGES, READ_WRITE, MAP_FIXED))
+			return false;
+	worker->state.watch_epoch = job->watch_epoch;
+	pages_close_patched();
+	for (int index = 0; index < WATCHED_PAGES; index++) {
+		if (watched[index].address && SYSCALL(munmap, watched[index].address, PAGE_BYTES))
+			return false;
+		fill_bytes(&watched[index], 0, sizeof(watched[index]));
+	}
+	for (int index = 0; index < WATCHED_PAGES; index++) {
+		if (!job->watched[index])
+			continue;
+		pages_close_range(job->watched[index], PAGE_BYTES);
+		if (map_copies(job->watched[index], index, 1, PROT_NONE, MAP_FIXED_NOREPLACE))
+			watched[index].address = job->watched[index];
+	}
+	return true;
+}
+
+static void end_step(void)
+{
+	for (int index = 0; index < WATCHED_PAGES; index++)
+		if ((worker->state.stepping & 1U << index) && !worker->state.watched[index].open)
+			protect(&worker->state.watched[index], PROT_NONE);
+}
+
+bool watched_prepare(void)
+{
+	struct worker_state *state = &worker->state;
+
+	/* The last call may have ended in the middle of a step. */
+	if (state->failure)
+		end_step();
+	state->stepping = 0;
+	if (state->watch_epoch != state->job->watch_epoch && !rearrange(state->job))
+		return false;
+	for (int index = 0; index < WATCHED_PAGES; index++) {
+		struct watched_page *page = &state->watched[index];
+
+		if (!page->address)
+			continue;
+		copy_bytes(shadow_of(index), &state->job->images[index], PAGE_BYTES);
+		copy_bytes(&state->report->masks[index], &page->patched, sizeof(page->patched));
+		set_open(page, !(state->job->fine & 1U << index) || page->coarse_jobs);
+		page->coarse_jobs -= page->coarse_jobs > 0;
+		page->steps = 0;
+	}
+	return true;
+}
+
+static void mark(struct byte_mask *mask, size_t start, size_t end)
+{
+	for (size_t byte = start; byte < smaller(end, PAGE_BYTES); byte++)
+		mask->bits[byte / 8] |= 1U << byte % 8;
+}
+
+/*
+ * An operand that straddles two pages has no one shadow. One that faults at a page's first byte may
+ * have begun before it, unless its offset at @field says otherwise even with no immediate after it.
+ */
+static bool starts_in_page(const struct watched_page *page, uintptr_t field, size_t start)
+{
+	int32_t offset = 0;
+
+	copy_bytes(&offset, (void *)field, sizeof(offset));
+	return start || field + sizeof(offset) + offset >= page->address;
+}
+
+/* Points the 32-bit offset at @field to the shadow of watched page @index, if one is in reach. */
+static bool point_at_shadow(int index, uintptr_t field)
+{
+	int32_t offset = 0;
+
+	copy_bytes(&offset, (void *)field, sizeof(offset));
+	for (int area = 0; area < SHADOW_AREAS; area++) {
+		int64_t moved = offset + (int64_t)(host.shadows[area] + index * PAGE_BYTES -
+						   worker->state.watched[index].address);
+
+		if (host.shadows[area] && moved == (int32_t)moved)
+			return pages_patch(field, &moved, sizeof(offset));
+	}
+	return false;
+}
+
+enum failure watched_fault(int index, uintptr_t address, ucontext_t *context)
+{
+	struct worker_state *state = &worker->state;
+	struct watched_page *page = &state->watched[index];
+	greg_t *registers = context->uc_mcontext.gregs;
+	size_t start = address % PAGE_BYTES, end;
+	struct access access;
+
+	if (page->open || (registers[REG_ERR] & FAULT_WAS_FETCH))
+		return FAILURE_FAULT;
+	/* On a stack of the program's, an instruction could touch the page in a second place. */
+	if (registers[REG_RSP] - (uintptr_t)worker->call_stack > sizeof(worker->call_stack) ||
+	    !decode_access((const uint8_t *)registers[REG_RIP], &access)) {
+		set_open(page, true);
+		return FAILURE_NONE;
+	}
+	end = start + access.width;
+	if (!access.exact)
+		start -= smaller(start, access.width - 1);
+	mark(&state->report->masks[index], start, end);
+
+	if (access.displacement && end <= PAGE_BYTES &&
+	    starts_in_page(page, registers[REG_RIP] + access.displacement, start) &&
+	    point_at_shadow(index, registers[REG_RIP] + access.displacement)) {
+		mark(&page->patched, start, end);
+	} else if (++page->steps > state->job->step_budget) {
+		page->coarse_jobs = COARSE_JOBS;
+		set_open(page, true);
+	} else {
+		if (!(registers[REG_EFL] & TRAP_FLAG))
+			state->stepping = 0;
+		state->stepping |= 1U << index;
+		registers[REG_EFL] |= TRAP_FLAG;
+		protect(page, READ_WRITE);
+	}
+	return FAILURE_NONE;
+}
+
+bool watched_step_done(ucontext_t *context)
+{
+	end_step();
+	context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+	return worker->state.stepping;
+}
+
+static bool is_empty(const struct byte_mask *mask)
+{
+	const memory_word *words = (const memory_word *)mask;
+	uint64_t any = 0;
+
+	for (size_t word = 0; word < sizeof(*mask) / sizeof(*words); word++)
+		any |= words[word];
+	return !any;
+}
+
+bool watched_report(void)
+{
+	struct worker_state *state = &worker->state;
+	struct report *report = state->report;
+
+	report->touched = 0;
+	report->written = 0;
+	for (int index = 0; index < WATCHED_PAGES; index++) {
+		if (!state->watched[index].address)
+			continue;
+		if (state->watched[index].open)
+			fill_bytes(&report->masks[index], 0xff, sizeof(struct byte_mask));
+		if (is_empty(&report->masks[index]))
+			continue;
+		report->touched |= 1U << index;
+		if (pages_equal(shadow_of(index), &state->job->images[index]))
+			continue;
+		report->written |= 1U << index;
+		if (!worker_output(shadow_of(index), PAGE_BYTES))
+			return false;
+	}
+	return true;
+}
