@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+
+RUN_FIXTURES := $(BUILD)/tests/run
+TEST_NEEDS += $(addprefix $(RUN_FIXTURES)/,bystander-static bystander-asan bystander-rpath pool closer)
+
+$(BUILD)/obj/tests/programs/run/closer.o: PART_CFLAGS += $(TM_FLAGS) -Wno-clobbered
+
+$(RUN_FIXTURES)/bystander-static: $(call objects,tests/programs/run/bystander.c)
+	$(call link,-static)
+
+$(RUN_FIXTURES)/bystander-asan: $(call sanitized_objects,tests/programs/run/bystander.c)
+	$(call link,$(SANITIZE))
+
+$(RUN_FIXTURES)/bystander-rpath: private PART_LIBS = -Wl,--no-as-needed -litm -Wl,--disable-new-dtags \
+	-Wl,-rpath,$(dir $(realpath $(shell $(CC) -print-file-name=libitm.so)))
+$(RUN_FIXTURES)/bystander-rpath: $(call objects,tests/programs/run/bystander.c)
+	$(link)
+
+$(RUN_FIXTURES)/pool: private PART_LIBS = $(LINK_CORELEND)
+$(RUN_FIXTURES)/pool: $(call objects,tests/programs/run/pool.c) $(LIBCORELEND)
+	$(link)
+
+$(RUN_FIXTURES)/closer: $(call objects,tests/programs/run/closer.c)
+	$(call link,$(TM_FLAGS))

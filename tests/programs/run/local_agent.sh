@@ -1,0 +1,159 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# The agent that "corelend run" starts: what it applies, and what is left when it goes.
+# shellcheck disable=SC2016
+# shellcheck source=tests/tap.bash
+. "$(dirname "$0")/../../tap.bash"
+
+POOL=$BUILD/tests/run/pool
+OWN_MASK=$(awk '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)
+
+status_holds() {
+	corelend status --json | jq -e "$1" >/dev/null
+}
+
+# start_pool [RUN_OPTION...]: sets $runner, $pool and $agent.
+start_pool() {
+	[[ ! -S /run/corelend/agent.sock ]] || skip 'a system agent is running, and is not ours to kill'
+	corelend run "$@" -- "$POOL" >out 2>err &
+	runner=$!
+	eventually status_holds '.clients[0].threads == 4'
+	pool=$(corelend status --json | jq '.clients[0].pid')
+	agent=$(corelend status --json | jq '.agent.pid')
+}
+
+stop_pool() {
+	touch stop
+	wait "$runner"
+	expect_equal "$(tail -n 1 out)" finished
+}
+
+need_two_cpus() {
+	(($(nproc) >= 2)) || skip 'narrowing needs two CPUs'
+}
+
+masks_match() {
+	[[ $(cat "/proc/$1"/task/*/status | awk '/^Cpus_allowed_list/ { print $2 }' | sort -u | xargs) =~ ^$2$ ]]
+}
+
+last_line_is() {
+	[[ $(tail -n 1 out) == "$1" ]]
+}
+
+test_a_tuned_program_gives_the_same_result_and_reports_its_trials() {
+	local bank=("$BUILD/workloads/bank" --threads 8)
+
+	expect_equal "$(corelend run -- "${bank[@]}" --operations 400000)" "$("${bank[@]}" --operations 400000)"
+	corelend run -- "${bank[@]}" --seconds 60 &
+	eventually status_holds '.clients[0].tuning.chosen'
+	corelend status --json >status.json
+	expect_json status.json '.clients[0].tuning.trials | map(.configuration) | unique | length >= 2'
+	expect_json status.json '.clients[0].tuning.trials | all(.per_second > 0)'
+	expect_match "$(corelend status)" 'client: [0-9]+ \(bank\).*reason: .*transactions: [1-9]'
+}
+
+test_the_report_sums_the_process_tree() {
+	corelend run --report report.json -- sh -c 'for i in $(seq 70); do "$0" >/dev/null & done; wait' \
+		"$BUILD/tests/run/closer"
+	expect_json report.json '.processes == 140 and .tm.commits == 210000 and .tm.aborts == 0'
+	expect_json report.json '.speculation == { calls: 0, dispatched: 0, committed: 0 }'
+}
+
+test_runs_share_one_agent_which_ends_with_the_last() {
+	start_pool
+	expect_equal "$(corelend run -- corelend status --json | jq .agent.pid)" "$agent"
+	expect_equal "$(XDG_STATE_HOME=$PWD/other corelend status --json | jq .agent)" null
+	stop_pool
+	eventually status_holds '.agent == null'
+	expect_equal "$(ls "corelend-$EUID")" ''
+}
+
+test_runs_that_race_with_the_agents_end_all_get_reports() {
+	for lane in 1 2 3; do
+		for round in $(seq 15); do
+			corelend run --report "$lane-$round.json" -- "$BUILD/tests/run/closer" >/dev/null 2>>err
+		done &
+	done
+	wait
+	expect_equal "$(cat err)" ''
+	expect_equal "$(jq -s 'map(.tm.commits) | add' ./*.json)" 135000
+}
+
+test_a_fixed_knob_holds_from_the_start_and_masks_are_left_alone() {
+	start_pool --set threads=3
+	masks_match "$pool" "$OWN_MASK"
+	stop_pool
+	expect_equal "$(xargs <out)" 'threads 3 finished'
+}
+
+test_a_dry_run_changes_nothing() {
+	start_pool --dry-run --set threads=1 --set placement=compact
+	eventually status_holds '.clients[0].reason | startswith("dry run: ") and contains("threads=1")'
+	masks_match "$pool" "$OWN_MASK"
+	stop_pool
+	expect_equal "$(xargs <out)" 'threads 4 finished'
+}
+
+test_a_killed_agent_leaves_nothing_behind() {
+	need_two_cpus
+	start_pool --set threads=1 --set placement=compact
+	eventually masks_match "$pool" '[0-9]+'
+	kill -KILL "$agent"
+	eventually masks_match "$pool" "$OWN_MASK"
+	eventually last_line_is 'threads 4'
+	stop_pool
+	expect_match "$(cat err)" 'has gone; the program ran on with its own settings'
+	corelend run --report report.json -- "$BUILD/tests/run/closer"
+	expect_json report.json '.tm.commits == 3000'
+}
+
+test_a_terminated_agent_leaves_nothing_behind() {
+	need_two_cpus
+	start_pool --set threads=1 --set placement=spread
+	eventually masks_match "$pool" '[0-9]+'
+	kill -TERM "$agent"
+	eventually masks_match "$pool" "$OWN_MASK"
+	eventually last_line_is 'threads 4'
+	stop_pool
+}
+
+test_a_stalled_agent_loses_its_decisions_until_it_resumes() {
+	need_two_cpus
+	start_pool --set threads=1 --set placement=compact
+	eventually masks_match "$pool" '[0-9]+'
+	kill -STOP "$agent"
+	eventually masks_match "$pool" "$OWN_MASK"
+	eventually last_line_is 'threads 4'
+	kill -CONT "$agent"
+	eventually masks_match "$pool" '[0-9]+'
+	eventually last_line_is 'threads 1'
+	stop_pool
+}
+
+test_a_child_gets_back_the_mask_that_it_should_have_inherited() {
+	need_two_cpus
+	start_pool --set threads=1 --set placement=compact
+	eventually masks_match "$pool" '[0-9]+'
+	touch spawn
+	eventually pgrep -P "$pool"
+	eventually masks_match "$(pgrep -P "$pool")" "$OWN_MASK"
+	stop_pool
+}
+
+test_a_mask_set_by_someone_else_stands() {
+	local first=${OWN_MASK%%[-,]*} last=${OWN_MASK##*[-,]} chosen
+
+	need_two_cpus
+	start_pool --set threads=1 --set placement=compact
+	eventually masks_match "$pool" '[0-9]+'
+	chosen=$first
+	! masks_match "$pool" "$first" || chosen=$last
+	taskset -apc "$chosen" "$pool"
+	eventually status_holds ".clients[0].progress > $(corelend status --json | jq '.clients[0].progress + 300')"
+	kill -TERM "$agent"
+	eventually last_line_is 'threads 4'
+	masks_match "$pool" "$chosen"
+	stop_pool
+}
+
+run_tests

@@ -1,0 +1,125 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# A program, and whoever starts it, sees no difference under "corelend run".
+# shellcheck disable=SC2016
+# shellcheck source=tests/tap.bash
+. "$(dirname "$0")/../../tap.bash"
+
+FIXTURES=$BUILD/tests/run
+
+# Prints how a command ended, which a shell's status does not tell apart.
+ending_of() {
+	perl -e 'system @ARGV; print $? & 127 ? "signal " . ($? & 127) : "status " . ($? >> 8)' -- "$@"
+}
+
+has_ended() {
+	! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
+is_stopped() {
+	grep -qs '^State:.T' "/proc/$1/status"
+}
+
+test_input_output_and_arguments_pass_through() {
+	printf 'a\0b' | corelend run -- sh -c 'cat; printf "[%s]" "$@" >&2' - '' '--set x' >out 2>err
+	cmp out <(printf 'a\0b')
+	expect_equal "$(cat err)" '[][--set x]'
+	expect_equal "$(corelend run echo --report -- x)" '--report -- x'
+}
+
+test_the_ending_passes_through() {
+	expect_equal "$(ending_of corelend run -- sh -c 'exit 143')" 'status 143'
+	expect_equal "$(ending_of corelend run -- sh -c 'kill -TERM $$')" 'signal 15'
+	expect_equal "$(ending_of corelend run -- sh -c 'kill -KILL $$')" 'signal 9'
+	expect_equal "$(ending_of env --ignore-signal=CHLD corelend run -- sh -c 'exit 3')" 'status 3'
+}
+
+test_signals_reach_the_program() {
+	corelend run -- bash -c 'trap "echo USR1" USR1; trap "exit 9" TERM; echo ready
+		while :; do sleep 0.01; done' >out &
+	eventually grep -q ready out
+	kill -USR1 $!
+	eventually grep -q USR1 out
+	kill -TERM $!
+	wait $! || expect_equal "$? $(grep -c USR1 out)" '9 1'
+}
+
+test_a_job_stops_and_continues_as_one() {
+	set -m
+	corelend run -- sh -c 'echo $$; exec sleep 60' >pid &
+	eventually test -s pid
+	kill -TSTP $!
+	eventually is_stopped "$(cat pid)"
+	eventually is_stopped $!
+	kill -CONT $!
+	kill -HUP $!
+	eventually has_ended "$(cat pid)"
+}
+
+test_killing_corelend_kills_the_program() {
+	corelend run -- sh -c 'echo $$; exec sleep 60' >pid &
+	eventually test -s pid
+	kill -KILL $!
+	eventually has_ended "$(cat pid)"
+}
+
+test_descriptors_signal_state_and_limits_are_inherited() {
+	local show='ls /proc/$$/fd >state; grep -E "^(Sig[BI]|Umask|Cpus_allowed:)" /proc/self/status >>state; ulimit -n >>state'
+	local awkward=(env --ignore-signal='CHLD,INT' --block-signal=USR2)
+
+	"${awkward[@]}" bash -c "$show" <&- >&- 7</dev/null
+	mv state plain
+	"${awkward[@]}" corelend run --report report.json -- bash -c "$show" <&- >&- 7</dev/null
+	diff plain state
+	expect_json report.json '.processes == 0'
+}
+
+test_a_pipe_closes_when_the_program_closes_it() {
+	corelend run -- sh -c 'exec >&-; until [ -e seen ]; do sleep 0.01; done' | { cat && touch seen; }
+}
+
+test_the_library_path_gains_no_empty_entry() {
+	expect_equal "$(LD_LIBRARY_PATH='' corelend run printenv LD_LIBRARY_PATH)" "$(realpath "$BUILD")/lib/corelend"
+	expect_match "$(LD_LIBRARY_PATH=/mine corelend run printenv LD_LIBRARY_PATH)" '/lib/corelend:/mine$'
+}
+
+test_an_asan_or_static_child_is_undisturbed() {
+	for kind in asan static; do
+		corelend run -- sh -c '"$0"; echo $?' "$FIXTURES/bystander-$kind" >out 2>&1
+		expect_equal "$(cat out)" "user $EUID"$'\n7'
+	done
+}
+
+test_an_unreachable_program_runs_and_the_reason_is_given() {
+	expect_equal "$(ending_of corelend run -- "$FIXTURES/bystander-static" 2>err)" "user $EUID"$'\nstatus 7'
+	expect_match "$(cat err)" '^corelend: .* runs untuned: it is linked statically$'
+	expect_equal "$(ending_of corelend run -- "$FIXTURES/bystander-rpath" 2>err)" "user $EUID"$'\nstatus 7'
+	expect_match "$(cat err)" 'runs untuned: its rpath'
+}
+
+test_a_setuid_program_keeps_its_privileges() {
+	((EUID == 0)) || skip 'only root can make a program setuid to another user'
+	install -o 65534 -m 4755 "$FIXTURES/bystander-rpath" setuid
+	expect_equal "$(corelend run -- ./setuid 2>err)" "$(./setuid)"
+	expect_match "$(cat err)" 'runs untuned: it is setuid'
+}
+
+test_a_program_may_close_its_descriptors_and_fork() {
+	expect_equal "$(corelend run --report report.json -- "$FIXTURES/closer")" \
+		"count 2000, first free descriptor 3, child's status 0"
+	expect_json report.json '.processes == 2 and .tm.commits == 3000'
+}
+
+test_a_file_size_limit_does_not_kill_the_program() {
+	expect_match "$(corelend run -- sh -c 'ulimit -f 1; "$0"' "$FIXTURES/closer")" '^count 2000'
+}
+
+test_with_no_place_for_an_agent_the_program_still_runs() {
+	[[ ! -S /run/corelend/agent.sock ]] || skip 'a system agent is running'
+	mkdir -m 777 "corelend-$EUID"
+	expect_match "$(corelend run --report report.json -- "$FIXTURES/closer" 2>err)" '^count 2000'
+	expect_match "$(cat err)" 'is not yours alone: .* runs untuned$'
+	expect_json report.json 'has("error")'
+}
+
+run_tests
