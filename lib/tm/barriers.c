@@ -87,9 +87,9 @@ static always_inlined void write_object(void *address, const void *object, size_
 	}
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and attributes */
 #define ALIAS(name, target) TM_EXPORT extern __typeof__(target) name __attribute__((alias(#target)))
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and attributes */
 #define BARRIERS(suffix, type, attributes)                                   \
 	TM_EXPORT attributes type _ITM_R##suffix(const void *address);       \
 	TM_EXPORT attributes void _ITM_W##suffix(void *address, type value); \

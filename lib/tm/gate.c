@@ -45,9 +45,9 @@ static struct gate {
 	struct tm_thread *first_waiter, *last_waiter;
 	uint32_t waiters;
 	uint32_t seated;
-	uint64_t maintenance_ns cache_aligned;
+	uint64_t maintenance_ns;
 	/* No seat from this one on is taken. */
-	uint32_t seats_end cache_aligned;
+	uint32_t seats_end;
 	struct tm_thread *seats[TM_MOST_SEATS];
 } gate;
 
@@ -88,8 +88,7 @@ static void seat_thread(struct tm_thread *thread)
 {
 	uint32_t seat = 0;
 
-	/* The one that is there may believe itself alone. */
-	if (gate.seated == 1)
+	if (gate.seated == 1 && gate.seats[gate.seats_end - 1]->presence.permit == TM_PERMIT_ALONE)
 		stop_all(TM_NEVER);
 	while (gate.seats[seat])
 		seat++;

@@ -20,10 +20,10 @@ struct tm_mutex {
 	uint32_t held;
 	bool reserved;
 	bool head_sleeps;
-	uint32_t next_ticket cache_aligned;
+	uint32_t next_ticket;
 	uint32_t head_ticket;
 	uint32_t bells[TM_MUTEX_BELLS];
-};
+} cache_aligned;
 
 void tm_mutex_wait(struct tm_mutex *mutex);
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * A travel agency. After some thought a customer books the cheapest free car, flight and room
- * among a few of each, or cancels the transaction if any kind is sold out. A customer who already
- * has a trip gives it back instead. Who gets what depends on timing, so the result is only the
- * stock that is there once every trip is back.
+ * among a few of each, or nothing if any kind is sold out. A customer who already has a trip
+ * gives it back instead. Who gets what depends on timing, so the result is only the stock that
+ * is there once every trip is back.
  */
 #include <stdlib.h>
 
@@ -56,23 +56,22 @@ static struct offer *cheapest_free(int kind, uint64_t choice)
 	return cheapest;
 }
 
-/* On failure it leaves a part of the trip booked, for the caller's cancel to take back. */
-static bool book(struct trip **place, uint64_t choice)
+static void book(struct trip **place, uint64_t choice)
 {
-	struct trip *trip = malloc(sizeof(*trip));
+	struct offer *chosen[KINDS];
+	struct trip *trip;
 
-	*place = trip;
-	if (!trip)
-		return false;
 	for (int kind = 0; kind < KINDS; kind++) {
-		struct offer *offer = cheapest_free(kind, choice + kind * MOST_QUERIES);
-
-		if (!offer)
-			return false;
-		offer->stock--;
-		trip->booked[kind] = offer;
+		chosen[kind] = cheapest_free(kind, choice + kind * MOST_QUERIES);
+		if (!chosen[kind])
+			return;
 	}
-	return true;
+	trip = malloc(sizeof(*trip));
+	for (int kind = 0; trip && kind < KINDS; kind++) {
+		chosen[kind]->stock--;
+		trip->booked[kind] = chosen[kind];
+	}
+	*place = trip;
 }
 
 static void give_back(struct trip **place)
@@ -91,8 +90,8 @@ static one_site void serve(struct trip **place, uint64_t choice)
 	{
 		if (*place)
 			give_back(place);
-		else if (!book(place, choice))
-			__transaction_cancel;
+		else
+			book(place, choice);
 	}
 }
 
