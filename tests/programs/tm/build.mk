@@ -2,10 +2,23 @@
 # Programs that test the transactional-memory runtime. Like users' programs, they link libitm.
 
 TM_TESTS := $(BUILD)/tests/tm
+TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork mixed \
+		      privatization threads torture waiting widths)
+TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions plugin.so steer.so)
 
-TEST_NEEDS += $(TM_TESTS)/steer.so
+$(BUILD)/obj/tests/programs/tm/%.o: PART_CFLAGS += $(TM_FLAGS) -fPIC -fno-lto -Wno-clobbered
 
-$(BUILD)/obj/tests/programs/tm/steer.o: PART_CFLAGS += -fPIC
-$(TM_TESTS)/steer.so: private PART_LIBS = $(LINK_CORELEND)
-$(TM_TESTS)/steer.so: $(call objects,tests/programs/tm/steer.c) | $(LIBCORELEND)
-	$(call link,-shared)
+$(TM_TESTS)/backends $(TM_TESTS)/steer.so: private PART_LIBS = $(LINK_CORELEND)
+
+$(TM_TEST_PROGRAMS): $(TM_TESTS)/%: $(call objects,tests/programs/tm/%.c) | $(LIBCORELEND)
+	$(call link,$(TM_FLAGS))
+
+$(TM_TESTS)/%.so: $(call objects,tests/programs/tm/%.c) | $(LIBCORELEND)
+	$(call link,-shared $(TM_FLAGS))
+
+$(TM_TESTS)/exceptions: tests/programs/tm/exceptions.cc tests/programs/tm/check.h
+	$(call announce,CXX)
+	$(Q)$(CXX) -std=gnu++17 -I. $(filter-out %-prototypes,$(WARNINGS)) -Wno-clobbered -O2 -g \
+		$(TM_FLAGS) -pthread -o $@ $<
+
+$(BUILD)/lint/tests/programs/tm/exceptions.cc.tidy: PART_TIDY_FLAGS = -std=gnu++17

@@ -1,0 +1,60 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# The runtime keeps the ABI's promises in every configuration.
+
+# shellcheck source=tests/programs/tm/steer.bash
+source "$(dirname "$0")/steer.bash"
+
+exports() {
+	nm --dynamic --defined-only --with-symbol-versions "$1" |
+		awk '$2 != "A" { print $3 }' | sort
+}
+
+test_exports_what_libitm_does() {
+	exports "$BUILD/lib/libcorelend-tm.so" >ours
+	exports "$(gcc -print-file-name=libitm.so)" | diff - ours
+	expect_equal "$(wc -l <ours)" 173
+}
+
+test_replaces_libitm_when_preloaded() {
+	expect_match "$(LD_PRELOAD=$BUILD/lib/libcorelend-tm.so "$PROGRAMS/backends")" tinystm
+	LD_PRELOAD=$BUILD/lib/libcorelend-tm.so "$PROGRAMS/cancel"
+	LD_PRELOAD=$BUILD/lib/libcorelend-tm.so "$PROGRAMS/exceptions"
+}
+
+test_hardware_back_ends_are_offered_with_rtm() {
+	if ! grep -qw rtm /proc/cpuinfo; then
+		expect_equal "${BACKENDS[*]}" "lock norec tl2 tinystm swisstm"
+		skip "this CPU has no RTM, so htm and hybrid run only on scripted aborts"
+	fi
+	[[ ${BACKENDS[*]} == *"htm hybrid" ]] || skip "RTM always aborts on this CPU"
+	on htm,0 "$PROGRAMS/torture" 2 20000
+	on hybrid,0 "$PROGRAMS/torture" 2 20000
+}
+
+test_cancel() { everywhere "$PROGRAMS/cancel"; }
+test_actions() { everywhere "$PROGRAMS/actions"; }
+test_widths() { everywhere "$PROGRAMS/widths"; }
+test_mixed_access() { everywhere "$PROGRAMS/mixed"; }
+test_clones() { everywhere "$PROGRAMS/clones"; }
+test_exceptions() { everywhere "$PROGRAMS/exceptions"; }
+test_privatization() { everywhere "$PROGRAMS/privatization"; }
+test_thread_exit() { everywhere "$PROGRAMS/threads"; }
+test_fork() { everywhere "$PROGRAMS/fork"; }
+test_fork_past_a_blocked_transaction() { on tinystm,0 "$PROGRAMS/fork" blocked; }
+
+test_waiting() {
+	everywhere "$PROGRAMS/waiting"
+	on lock,2 "$PROGRAMS/waiting"
+	on norec,3 "$PROGRAMS/waiting"
+}
+
+test_torture_in_each_configuration() { everywhere "$PROGRAMS/torture" 1 20000; }
+
+test_torture_while_switching() {
+	for seed in 2 3 4 5; do
+		on "random,$seed" "$PROGRAMS/torture" $seed 100000
+	done
+}
+
+run_tests "$@"

@@ -1,0 +1,65 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# GCC's own tests of libitm, from Debian's source package, on every back end that can run.
+
+# shellcheck source=tests/programs/tm/steer.bash
+source "$(dirname "$0")/steer.bash"
+
+CACHE=${CORELEND_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/corelend}
+SUITE=$CACHE/libitm-12
+BINARIES=$PROGRAMS/libitm
+
+unpack_suite() (
+	set -e -o pipefail
+	mkdir -p "$CACHE"
+	scratch=$(mktemp -d -p "$CACHE")
+	trap 'rm -rf "$scratch"' EXIT
+	cd "$scratch"
+	if ! apt-get download -qq gcc-12-source; then
+		# The machine's package lists may be stale or absent, and only root can update them.
+		own_lists=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
+		mkdir -p lists/partial
+		apt-get "${own_lists[@]}" update
+		apt-get "${own_lists[@]}" download gcc-12-source
+	fi
+	dpkg-deb --extract gcc-12-source_*.deb .
+	tar -xf usr/src/gcc-12/gcc-12*.tar.xz --strip-components=1 --wildcards \
+		'*/libitm/libitm.h' '*/libitm/testsuite/*'
+	mv -T libitm "$SUITE" || [[ -d $SUITE ]]
+)
+
+# Leaves out those that GCC only compiles, skips, or expects to fail.
+runnable_sources() {
+	grep -LE 'dg-do compile|dg-skip-if|dg-xfail-run-if' "$SUITE"/testsuite/libitm.c*/*.[cC]
+}
+
+test_suite_builds() {
+	[[ -d $SUITE ]] || unpack_suite
+	mkdir -p "$BINARIES"
+	for source in $(runnable_sources); do
+		binary=$BINARIES/$(basename "${source%.*}") compiler=(gcc)
+		[[ $source == *.c ]] || compiler=(g++ -std=gnu++14)
+		[[ -x $binary ]] ||
+			"${compiler[@]}" -O2 -w -fgnu-tm -pthread -I"$SUITE" -o "$binary" "$source"
+	done
+	expect_equal "$(find "$BINARIES" -type f | wc -l)" 20
+}
+
+# passes_on BACKEND
+passes_on() {
+	[[ " untuned ${BACKENDS[*]} " == *" $1 "* ]] || skip "$1 needs RTM"
+	for binary in "$BINARIES"/*; do
+		on "$1,0" "$binary"
+	done
+}
+
+test_untuned() { passes_on untuned; }
+test_lock() { passes_on lock; }
+test_norec() { passes_on norec; }
+test_tl2() { passes_on tl2; }
+test_tinystm() { passes_on tinystm; }
+test_swisstm() { passes_on swisstm; }
+test_htm() { passes_on htm; }
+test_hybrid() { passes_on hybrid; }
+
+run_tests test_{suite_builds,untuned,lock,norec,tl2,tinystm,swisstm,htm,hybrid}

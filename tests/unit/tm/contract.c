@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+/* What the runtime owes the agent: to obey its decisions, and to count truly. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/tm/monitor.h"
+#include "tests/unit/tm/support/support.h"
+
+#define MANY 1000000
+
+static uint64_t word;
+
+/* Of two transactions in a row, at most one is a sample. */
+static bool runs_uninstrumented(void)
+{
+	uint32_t first = increment(&word);
+
+	return (first | increment(&word)) & ITM_RUN_UNINSTRUMENTED;
+}
+
+/* Writes only its own stack, as a transaction that reports failure to its caller does. */
+static never_inlined void poll_word(uint64_t *answer)
+{
+	if (_ITM_beginTransaction(ORDINARY) & ITM_RUN_INSTRUMENTED)
+		_ITM_WU8(answer, _ITM_RU8(&word));
+	_ITM_commitTransaction();
+}
+
+static void offers_its_back_ends(void **state)
+{
+	increment(&word);
+	assert_int_equal(corelend_client_channel()->header.backends, 0xfe);
+}
+
+static void the_next_transaction_obeys(void **state)
+{
+	decide(.backend = CORELEND_BACKEND_NOREC);
+	increment(&word);
+	assert_ptr_equal(tm_configuration.backend, &tm_norec_backend);
+	assert_false(runs_uninstrumented());
+	decide(.backend = CORELEND_BACKEND_NOREC, .threads = 1);
+	assert_true(runs_uninstrumented());
+	decide(.backend = CORELEND_BACKEND_LOCK);
+	assert_true(runs_uninstrumented());
+}
+
+static void any_bad_knob_means_untuned(void **state)
+{
+	const struct corelend_knobs bad[] = {
+		{ .backend = CORELEND_BACKEND_COUNT, .threads = 2 },
+		{ .backend = UINT32_MAX },
+		{ .backend = CORELEND_BACKEND_TL2, .budget = CORELEND_MAX_BUDGET + 1 },
+		{ .backend = CORELEND_BACKEND_TL2, .capacity = CORELEND_CAPACITY_COUNT },
+		{ .backend = CORELEND_BACKEND_TL2, .threads = TM_MOST_SEATS + 1 },
+	};
+
+	for (size_t index = 0; index < ARRAY_SIZE(bad); index++) {
+		publish_knobs(bad[index]);
+		increment(&word);
+		assert_ptr_equal(tm_configuration.backend, &tm_tinystm_backend);
+		assert_true(tm_configuration.untuned && tm_configuration.seats == TM_MOST_SEATS);
+	}
+}
+
+static bool comes_to_run_uninstrumented(void)
+{
+	uint64_t deadline_ns = tm_now_ns() + 30000000000;
+
+	while (!runs_uninstrumented() && tm_now_ns() < deadline_ns)
+		;
+	return runs_uninstrumented();
+}
+
+static void notices_expiry(void **state)
+{
+	decide(.backend = CORELEND_BACKEND_TL2);
+	assert_false(runs_uninstrumented());
+	corelend_client_channel()->decision_page.expiry_ns = 0;
+	assert_true(comes_to_run_uninstrumented());
+	assert_true(tm_configuration.untuned);
+}
+
+static pthread_barrier_t meeting;
+
+static void *transact_then_idle(void *unused)
+{
+	increment(&word);
+	pthread_barrier_wait(&meeting);
+	pthread_barrier_wait(&meeting);
+	return NULL;
+}
+
+static void an_idle_thread_does_not_keep_it_instrumented(void **state)
+{
+	pthread_t thread;
+
+	decide(0);
+	pthread_barrier_init(&meeting, NULL, 2);
+	assert_int_equal(pthread_create(&thread, NULL, transact_then_idle, NULL), 0);
+	pthread_barrier_wait(&meeting);
+	assert_int_equal(increment(&word), ITM_RUN_INSTRUMENTED);
+	assert_true(comes_to_run_uninstrumented());
+	pthread_barrier_wait(&meeting);
+	pthread_join(thread, NULL);
+}
+
+/* Returns the updates counted for transactions of which every @period-th writes. */
+static uint64_t updates_counted(int transactions, int period)
+{
+	const struct corelend_counts *counts = corelend_client_counts(), before = *counts;
+	/* ASan moves ordinary variables off the stack. */
+	uint64_t *answer = __builtin_alloca(sizeof(*answer));
+
+	for (int index = 1; index <= transactions; index++) {
+		if (index % period)
+			poll_word(answer);
+		else
+			increment(&word);
+	}
+	assert_int_equal(counts->commits - before.commits, transactions);
+	return counts->updates - before.updates;
+}
+
+static void instrumented_updates_are_exact(void **state)
+{
+	decide(.backend = CORELEND_BACKEND_TINYSTM);
+	assert_int_equal(updates_counted(10000, 4), 2500);
+}
+
+/* There are at least 480 samples, so the bounds are six standard deviations wide. */
+static void uninstrumented_updates_are_estimated(void **state)
+{
+	decide(.threads = 1);
+	assert_int_equal(updates_counted(MANY / 10, MANY), 0);
+	assert_in_range(updates_counted(MANY, 1), MANY * 0.99, MANY * 1.01);
+	assert_in_range(updates_counted(MANY, 2), MANY * 0.35, MANY * 0.65);
+}
+
+static void a_cancel_counts_as_nothing(void **state)
+{
+	static struct corelend_counts before;
+
+	decide(.backend = CORELEND_BACKEND_TINYSTM);
+	before = *corelend_client_counts();
+	if (!(_ITM_beginTransaction(MAY_CANCEL) & ITM_SKIP_CANCELLED)) {
+		_ITM_WU8(&word, 0);
+		_ITM_abortTransaction(ITM_CANCEL);
+	}
+	assert_memory_equal(&before, corelend_client_counts(), sizeof(before));
+}
+
+static void new_sites_get_distinct_and_lasting_buckets(void **state)
+{
+	unsigned int buckets[CORELEND_SITES], used = 0;
+
+	for (int site = 0; site < CORELEND_SITES; site++) {
+		buckets[site] = tm_site_bucket(0x400000 + 64 * site);
+		used |= 1U << buckets[site];
+	}
+	assert_int_equal(used, (1U << CORELEND_SITES) - 1);
+	for (uintptr_t site = 0x500000; site < 0x510000; site++)
+		assert_in_range(tm_site_bucket(site), 0, CORELEND_SITES - 1);
+	for (int site = 0; site < CORELEND_SITES; site++)
+		assert_int_equal(tm_site_bucket(0x400000 + 64 * site), buckets[site]);
+}
+
+static void commits_are_counted_by_site(void **state)
+{
+	const struct corelend_counts *counts = corelend_client_counts(), before = *counts;
+	uint64_t product = 1;
+
+	updates_counted(28, 4);
+	for (int bucket = 0; bucket < CORELEND_SITES; bucket++)
+		product *= (counts->site_commits[bucket] - before.site_commits[bucket]) ?: 1;
+	assert_int_equal(product, 21 * 7);
+}
+
+static void a_child_starts_afresh(void **state)
+{
+	pid_t child;
+	int status;
+
+	decide(.backend = CORELEND_BACKEND_TL2);
+	increment(&word);
+	child = fork();
+	if (!child) {
+		increment(&word);
+		_exit(!(corelend_client_counts()->commits == 1 && tm_configuration.untuned &&
+			corelend_client_channel()->header.backends == 0xfe));
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(offers_its_back_ends),
+		cmocka_unit_test(the_next_transaction_obeys),
+		cmocka_unit_test(any_bad_knob_means_untuned),
+		cmocka_unit_test(notices_expiry),
+		cmocka_unit_test(an_idle_thread_does_not_keep_it_instrumented),
+		cmocka_unit_test(instrumented_updates_are_exact),
+		cmocka_unit_test(uninstrumented_updates_are_estimated),
+		cmocka_unit_test(a_cancel_counts_as_nothing),
+		cmocka_unit_test(commits_are_counted_by_site),
+		cmocka_unit_test(new_sites_get_distinct_and_lasting_buckets),
+		cmocka_unit_test(a_child_starts_afresh),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
