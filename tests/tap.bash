@@ -54,6 +54,7 @@ run_one_test() {
 }
 
 # run_tests [NAME...]: by default, all of them.
+# shellcheck disable=SC2120
 run_tests() {
 	local names=("$@") name number=0 failures=0 scratch
 

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+/* "make bench": every speed target, measured. A miss makes the status non-zero. */
+#include "tools/bench/bench.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/units.h"
+#include "tools/bench/headline.h"
+
+#define USAGE                                                                               \
+	"usage: bench [--rounds N] [--seconds S] [--workload TEXT] [--peer LIBRARY] BUILD " \
+	"[SECTION]..."
+
+static unsigned int targets, misses;
+
+void target(const char *what, const char *figure, double value, enum bound bound, double limit,
+	    const char *unit)
+{
+	bool met = bound == AT_LEAST ? value >= limit : value <= limit;
+
+	printf("%-6s %-62s %-26s target %s %g%s\n", met ? "met" : "MISSED", what, figure,
+	       bound == AT_LEAST ? ">=" : "<=", limit, unit);
+	targets++;
+	misses += !met;
+}
+
+void ratio_target(const char *what, struct ratio ratio, enum bound bound, double limit)
+{
+	target(what, ratio_text(ratio), ratio.value, bound, limit, "x");
+}
+
+static void bench_headlines(const struct bench_options *options)
+{
+	struct headline headline = headline_compress(options->rounds);
+
+	ratio_target(headline.title, headline.speedup, AT_LEAST, 1.5);
+	json_decref(headline.report);
+	headline = headline_transact(options->rounds);
+	ratio_target(headline.title, headline.speedup, AT_LEAST, 3);
+	json_decref(headline.report);
+}
+
+static const struct section {
+	const char *name;
+	void (*run)(const struct bench_options *options);
+} sections[] = {
+	{ "headlines", bench_headlines },
+	{ "overheads", bench_overheads },
+	{ "transactions", bench_transactions },
+};
+
+static const struct section *find_section(const char *name)
+{
+	for (size_t index = 0; index < ARRAY_SIZE(sections); index++)
+		if (!strcmp(name, sections[index].name))
+			return &sections[index];
+	errx(2, "there is no section '%s': see Documentation/performance.md", name);
+}
+
+static void run_section(const struct section *section, const struct bench_options *options)
+{
+	printf("\n== %s\n", section->name);
+	section->run(options);
+}
+
+/* Returns the peer library's path, or NULL. */
+static char *parse(int argc, char **argv, struct bench_options *options)
+{
+	static const struct option known[] = {
+		{ "rounds", required_argument, NULL, 'r' },
+		{ "seconds", required_argument, NULL, 's' },
+		{ "workload", required_argument, NULL, 'w' },
+		{ "peer", required_argument, NULL, 'p' },
+		{ 0 },
+	};
+	const char *peer = NULL;
+	char *absolute;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
+		if (option == 'r')
+			options->rounds = strtoul(optarg, NULL, 10);
+		else if (option == 's')
+			options->seconds = strtod(optarg, NULL);
+		else if (option == 'w')
+			options->workload = optarg;
+		else if (option == 'p')
+			peer = optarg;
+		else
+			errx(2, USAGE);
+	}
+	if (optind == argc)
+		errx(2, USAGE);
+	if (!options->rounds || options->rounds > MOST_ROUNDS || !(options->seconds > 0))
+		errx(2, "give --rounds from 1 to %d, and --seconds above 0", MOST_ROUNDS);
+	absolute = peer ? realpath(peer, NULL) : NULL;
+	if (peer && !absolute)
+		err(2, "%s", peer);
+	return absolute;
+}
+
+int main(int argc, char **argv)
+{
+	struct bench_options options = { .rounds = 5, .seconds = 2 };
+	char *peer = parse(argc, argv, &options);
+
+	for (int index = optind + 1; index < argc; index++)
+		find_section(argv[index]);
+	measure_prepare(argv[optind]);
+	if (peer && (mkdir("peer", 0700) || symlink(peer, "peer/libitm.so.1")))
+		err(EXIT_FAILURE, "peer");
+	options.has_peer = peer;
+	free(peer);
+
+	printf("Ratios of medians over %zu interleaved rounds, with the range of the rounds' ratios.\n",
+	       options.rounds);
+	for (int index = optind + 1; index < argc; index++)
+		run_section(find_section(argv[index]), &options);
+	for (size_t index = 0; optind + 1 == argc && index < ARRAY_SIZE(sections); index++)
+		run_section(&sections[index], &options);
+	printf("\n%u of %u targets met\n", targets - misses, targets);
+	return misses ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* The sections of "make bench". Each prints its measurements, and its targets beside them. */
+#ifndef CORELEND_BENCH_BENCH_H
+#define CORELEND_BENCH_BENCH_H
+
+#include <stdbool.h>
+
+#include "tools/bench/measure.h"
+
+/**
+ * struct bench_options - from the command line
+ * @rounds: how many times each command runs
+ * @seconds: how long a timed workload runs
+ * @workload: if set, only workloads whose command contains this
+ * @has_peer: whether the directory "peer" holds another libitm.so.1
+ */
+struct bench_options {
+	size_t rounds;
+	double seconds;
+	const char *workload;
+	bool has_peer;
+};
+
+enum bound {
+	AT_LEAST,
+	AT_MOST
+};
+
+/* Prints a figure beside its target, and counts a miss. */
+void target(const char *what, const char *figure, double value, enum bound bound, double limit,
+	    const char *unit);
+void ratio_target(const char *what, struct ratio ratio, enum bound bound, double limit);
+
+void bench_transactions(const struct bench_options *options);
+void bench_overheads(const struct bench_options *options);
+
+#endif

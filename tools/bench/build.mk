@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+# make bench [BENCH='--rounds 3 headlines'] [PEER=path/to/another/libitm.so]
+
+BENCH_COMMON := $(addprefix tools/bench/,measure.c headline.c)
+BENCH_SECTIONS := $(addprefix tools/bench/,bench.c overheads.c transactions.c)
+TEST_NEEDS += $(BUILD)/bench/demo $(BUILD)/bench/bench
+
+$(BUILD)/bench/demo $(BUILD)/bench/bench: private PART_LIBS = -ljansson -lm
+
+$(BUILD)/bench/demo: $(call objects,tools/bench/demo.c $(BENCH_COMMON))
+	$(link)
+
+$(BUILD)/bench/bench: $(call objects,$(BENCH_SECTIONS) $(BENCH_COMMON))
+	$(link)
+
+.PHONY: demo bench
+demo: all workloads $(BUILD)/bench/demo
+	@$(BUILD)/bench/demo $(BUILD)
+
+bench: all workloads $(BUILD)/bench/bench
+	@$(BUILD)/bench/bench $(BUILD) $(if $(PEER),--peer '$(PEER)') $(BENCH)

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The tuned runtime against libitm, a peer, and its own fixed configurations.
+ *
+ * Short runs first screen every rival on every workload. The best are then measured afresh and at
+ * length, so that none is flattered by having been picked for a lucky run.
+ */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/units.h"
+#include "tools/bench/bench.h"
+
+#define SCREENING_SECONDS 0.2
+#define SCREENING_ROUNDS 2
+
+static const struct workload {
+	const char *command;
+	bool classic; /* counts in the mean against libitm's default */
+} workloads[] = {
+	{ "tree", true },     { "hashmap", true },	     { "list", true },
+	{ "bank", true },     { "bank --accounts 4", true }, { "compute", true },
+	{ "readers", false }, { "kmeans", false },	     { "reservation", false },
+	{ "queue", false },   { "pingpong", false },
+};
+
+static const unsigned int thread_counts[] = { 2, 8 };
+
+#define FIXED(backend, threads)                                                                  \
+	{                                                                                        \
+#backend "/" #threads,                                                           \
+			"corelend run --set backend=" #backend " --set threads=" #threads " --", \
+			true                                                                     \
+	}
+
+static const struct rival {
+	const char *name, *prefix;
+	bool ours;
+} rivals[] = {
+	{ "peer", "LD_LIBRARY_PATH=peer", false },
+	{ "default", "", false },
+	{ "ml_wt", "ITM_DEFAULT_METHOD=ml_wt", false },
+	{ "gl_wt", "ITM_DEFAULT_METHOD=gl_wt", false },
+	{ "serialirr", "ITM_DEFAULT_METHOD=serialirr", false },
+	FIXED(lock, 1),
+	FIXED(lock, all),
+	FIXED(norec, 2),
+	FIXED(norec, all),
+	FIXED(tl2, 2),
+	FIXED(tl2, all),
+	FIXED(tinystm, 2),
+	FIXED(tinystm, all),
+	FIXED(swisstm, 2),
+	FIXED(swisstm, all),
+};
+
+enum finalist {
+	TUNED,
+	LIBITM,
+	BEST_OTHER,
+	BEST_FIXED,
+	BEST_ON_AVERAGE,
+	FINALISTS
+};
+
+struct race {
+	const struct workload *workload;
+	unsigned int threads;
+	double screened[ARRAY_SIZE(rivals)];
+	struct ratio against[FINALISTS];
+};
+
+static struct contender entrant(const struct race *race, const char *prefix, double seconds)
+{
+	return contender("%s %s --threads %u --seconds %g", prefix, race->workload->command,
+			 race->threads, seconds);
+}
+
+static void screen(struct race *race, const struct bench_options *options)
+{
+	struct contender entrants[ARRAY_SIZE(rivals)];
+	size_t first = !options->has_peer;
+
+	for (size_t rival = first; rival < ARRAY_SIZE(rivals); rival++)
+		entrants[rival] = entrant(race, rivals[rival].prefix, SCREENING_SECONDS);
+	measure(entrants + first, ARRAY_SIZE(rivals) - first, METRIC_THROUGHPUT, SCREENING_ROUNDS);
+	for (size_t rival = first; rival < ARRAY_SIZE(rivals); rival++)
+		race->screened[rival] = median_speed(&entrants[rival]);
+}
+
+/* The rival, ours or not, with the best geometric mean over @count races. */
+static const struct rival *best_rival(const struct race *races, size_t count, bool ours)
+{
+	const struct rival *best = rivals;
+	double best_score = -INFINITY;
+
+	for (size_t rival = 0; rival < ARRAY_SIZE(rivals); rival++) {
+		double score = 0;
+
+		for (size_t race = 0; race < count; race++)
+			score += log(races[race].screened[rival]);
+		if (rivals[rival].ours == ours && score > best_score) {
+			best = &rivals[rival];
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+static void run_final(struct race *race, const struct rival *best_on_average,
+		      const struct bench_options *options)
+{
+	const struct rival *other = best_rival(race, 1, false), *fixed = best_rival(race, 1, true);
+	const char *const prefixes[FINALISTS] = { "corelend run --", "", other->prefix,
+						  fixed->prefix, best_on_average->prefix };
+	struct contender entrants[FINALISTS];
+	size_t places[FINALISTS], count = 0;
+
+	/* One command may hold two places, and then runs once. */
+	for (enum finalist finalist = 0; finalist < FINALISTS; finalist++) {
+		size_t *place = &places[finalist];
+
+		entrants[count] = entrant(race, prefixes[finalist], options->seconds);
+		for (*place = 0; strcmp(entrants[*place].command, entrants[count].command);
+		     ++*place)
+			;
+		count += *place == count;
+	}
+	measure(entrants, count, METRIC_THROUGHPUT, options->rounds);
+	for (enum finalist finalist = 0; finalist < FINALISTS; finalist++)
+		race->against[finalist] = speed_ratio(&entrants[TUNED],
+						      &entrants[places[finalist]]);
+	printf("%-18s %7u %8.2f  %-26s %-24s %-10s %-22s %s\n", race->workload->command,
+	       race->threads, median_speed(&entrants[TUNED]) / 1e6,
+	       ratio_text(race->against[LIBITM]), ratio_text(race->against[BEST_OTHER]),
+	       other->name, ratio_text(race->against[BEST_FIXED]), fixed->name);
+}
+
+/* Over the classic workloads at @threads, or over every race when that is 0. */
+static struct ratio geometric_mean(const struct race *races, size_t count, enum finalist against,
+				   unsigned int threads)
+{
+	struct ratio sum = { 0 };
+	double terms = 0;
+
+	for (const struct race *race = races; race < races + count; race++) {
+		if (threads && (race->threads != threads || !race->workload->classic))
+			continue;
+		sum.value += log(race->against[against].value);
+		sum.low += log(race->against[against].low);
+		sum.high += log(race->against[against].high);
+		terms++;
+	}
+	return (struct ratio){ exp(sum.value / terms), exp(sum.low / terms),
+			       exp(sum.high / terms) };
+}
+
+static struct ratio worst(const struct race *races, size_t count, enum finalist against)
+{
+	struct ratio least = races->against[against];
+
+	for (const struct race *race = races; race < races + count; race++)
+		if (race->against[against].value < least.value)
+			least = race->against[against];
+	return least;
+}
+
+static void summarise(const struct race *races, size_t count, const struct rival *best_on_average)
+{
+	char what[80];
+
+	putchar('\n');
+	ratio_target("Six workloads against libitm's default, 2 threads, mean",
+		     geometric_mean(races, count, LIBITM, 2), AT_LEAST, 3.5);
+	ratio_target("The same, 8 threads", geometric_mean(races, count, LIBITM, 8), AT_LEAST, 10);
+	snprintf(what, sizeof(what), "All against our best single configuration (%s), mean",
+		 best_on_average->name);
+	ratio_target(what, geometric_mean(races, count, BEST_ON_AVERAGE, 0), AT_LEAST, 1.15);
+	ratio_target("Each against the best of libitm's methods and the peer, worst",
+		     worst(races, count, BEST_OTHER), AT_LEAST, 0.9);
+	ratio_target("The same, mean", geometric_mean(races, count, BEST_OTHER, 0), AT_LEAST, 1.3);
+	ratio_target("Each against its own best fixed configuration, mean",
+		     geometric_mean(races, count, BEST_FIXED, 0), AT_LEAST, 0.95);
+}
+
+void bench_transactions(const struct bench_options *options)
+{
+	struct race races[ARRAY_SIZE(workloads) * ARRAY_SIZE(thread_counts)] = { 0 };
+	const struct rival *best_on_average;
+	size_t count = 0;
+
+	for (size_t index = 0; index < ARRAY_SIZE(races); index++) {
+		races[count].workload = &workloads[index / ARRAY_SIZE(thread_counts)];
+		races[count].threads = thread_counts[index % ARRAY_SIZE(thread_counts)];
+		if (strstr(races[count].workload->command, options->workload ?: ""))
+			screen(&races[count++], options);
+	}
+	best_on_average = best_rival(races, count, true);
+	printf("%-18s %7s %8s  %-26s %-35s %s\n", "Tuned workload", "Threads", "M op/s",
+	       "Against libitm's default",
+	       options->has_peer ? "The best of libitm and the peer" :
+				   "The best of libitm (no peer given)",
+	       "Our best fixed");
+	for (size_t race = 0; race < count; race++)
+		run_final(&races[race], best_on_average, options);
+	if (!options->workload)
+		summarise(races, count, best_on_average);
+}
