@@ -2,13 +2,16 @@
 /*
  * Collaborative filtering with expected improvement.
  *
- * The new workload is taken to be one of the known ones, plus a smooth deviation: each row is the
- * mean of a Student-t process over the configurations. Readings weigh the rows by how well they
- * explain them, and bend each towards what was measured. The next trial is the one that the rows,
- * so weighted, expect most from.
+ * The new workload is taken to be one of the known ones, plus an unknown offset, plus a smooth
+ * deviation: each row is the mean of a Student-t process over the configurations. Readings weigh
+ * the rows by how well they explain them, and bend each towards what was measured. The next trial
+ * is the one that the rows, so weighted, expect most from.
  *
- * Only differences between log readings are used, so the KPI's scale never matters. That takes the
- * place of ProteusTM's rating distillation, and needs no trial of a pivot configuration.
+ * The offset is integrated out, so the KPI's scale never matters. That takes the place of
+ * ProteusTM's rating distillation, and needs no trial of a pivot configuration.
+ *
+ * A row's covariance is the similarity, scaled on both sides by the row's spreads. Once divided by
+ * its spreads every row has the same covariance, so one Cholesky factor serves them all.
  *
  * Sources: Didona et al., "ProteusTM" (ASPLOS 2016), for the search; Shah, Wilson and Ghahramani,
  * "Student-t Processes as Alternatives to Gaussian Processes" (2014), for the components.
@@ -18,9 +21,7 @@
 #include <lapacke.h>
 #include <math.h>
 #include <stdlib.h>
-
-/* In logs below the best. Twenty times slower is hopeless, and how much so is only noise. */
-#define LOWEST_RATING (-3.0)
+#include <string.h>
 
 /* Heavy tails, so that one surprising reading does not rule a row out. */
 #define DEGREES_OF_FREEDOM 4.0
@@ -32,197 +33,412 @@
 #define TEMPERING 0.7
 
 /* Less than full variance: a short search gains more from likely columns than from doubtful ones. */
-#define EXPLORATION 0.3
+#define EXPLORATION 0.15
 
-/* Row-sized scratch. Index n of the readings' side stands for reading n + 1 less reading 0. */
-struct component {
+/* A gain counts for less as it nears 1 / this, so that one row's wild hope cannot outvote the rest. */
+#define SATURATION 1.0
+
+/* More rows than this change a decision's cost, but hardly its outcome. */
+#define MOST_VOTERS 128
+
+/* Of more readings than this, the highest say all that matters about where the best lies. */
+#define MOST_CONDITIONS 48
+
+/**
+ * struct evidence - the readings, in the form that every row shares
+ * @mixture: the rows
+ * @count: how many readings are used
+ * @readings: those, relative to the highest, and no lower than LOWEST_RATING
+ * @highest: what was taken from them
+ * @whitener: count x count, by row: the inverse of the Cholesky factor of their covariance
+ * @weights: for each row
+ * @links: count x columns: each column's similarity to the readings, whitened
+ * @unexplained: for each column, the variance that the readings leave
+ * @bends: scratch for each column: how far the residuals move it
+ * @anchors: scratch for each column: how far the readings tie it down, whatever the offset
+ * @means: the result for each column
+ * @gains: the same
+ */
+struct evidence {
 	const struct mixture *mixture;
-	const double *rating;
-	const struct reading *readings;
-	size_t differences;
-	double factor[MIXTURE_MAX_READINGS * MIXTURE_MAX_READINGS];
-	/* A vector for each column, and a last one for the residuals. */
-	double *whitened;
-	double mahalanobis;
-	double log_likelihood;
+	size_t count;
+	struct reading readings[MOST_CONDITIONS];
+	double highest;
+	double whitener[MOST_CONDITIONS * MOST_CONDITIONS];
+	double *weights, *links, *unexplained, *bends, *anchors, *means, *gains;
 };
+
+/**
+ * struct fit - one row against the readings
+ * @units: whitened, what an offset of 1 adds to each reading
+ * @residuals: whitened, what the row and its offset leave unexplained
+ * @offset: the likeliest
+ * @precision: the inverse of its variance
+ * @mahalanobis: the squared length of the residuals
+ * @density: the likelihood's factor that does not depend on them
+ */
+struct fit {
+	double units[MOST_CONDITIONS], residuals[MOST_CONDITIONS];
+	double offset, precision, mahalanobis, density;
+};
+
+bool mixture_init(struct mixture *mixture, size_t rows, size_t columns)
+{
+	double *cells = calloc((2 * rows + columns) * columns, sizeof(*cells));
+
+	*mixture = (struct mixture){ 0 };
+	if (cells)
+		*mixture = (struct mixture){ rows, columns, cells, cells + rows * columns,
+					     cells + 2 * rows * columns };
+	return cells;
+}
+
+void mixture_destroy(struct mixture *mixture)
+{
+	free(mixture->ratings);
+	*mixture = (struct mixture){ 0 };
+}
+
+static double larger(double one, double other)
+{
+	return one > other ? one : other;
+}
 
 void mixture_normalise(double *row, size_t columns)
 {
 	double best = 0;
 
 	for (size_t column = 0; column < columns; column++)
-		best = fmax(best, row[column]);
+		best = larger(row[column], best);
 	for (size_t column = 0; column < columns; column++)
-		row[column] = fmax(log(row[column] / best), LOWEST_RATING);
+		row[column] = larger(log(row[column] / best), LOWEST_RATING);
 }
 
-double expected_improvement(double mean, double variance, double best)
+double student_improvement(double lead, double variance)
 {
-	double deviation = sqrt(fmax(variance, 1e-12));
-	double score = (mean - best) / deviation;
-
-	return (mean - best) * erfc(-score / M_SQRT2) / 2 +
-	       deviation * exp(-score * score / 2) / sqrt(2 * M_PI);
+	return (lead + (lead * lead + 2 * variance) / sqrt(lead * lead + 4 * variance + 1e-30)) / 2;
 }
 
-/* Slow configurations vary more than fast ones. */
-static double covariance(const struct component *component, size_t one, size_t other)
+static void add_scaled(double *restrict sums, const double *restrict terms, double scale,
+		       size_t length)
 {
-	const struct mixture *mixture = component->mixture;
-
-	return (1 - 2 * component->rating[one]) * (1 - 2 * component->rating[other]) *
-	       mixture->variance *
-	       (mixture->similarity[one * mixture->columns + other] +
-		(one == other) * UNSHARED_VARIANCE);
-}
-
-/* The covariance of two columns, once the first reading is taken from both. */
-static double relative_covariance(const struct component *component, size_t one, size_t other)
-{
-	const struct reading *first = component->readings;
-
-	return covariance(component, one, other) - covariance(component, one, first->column) -
-	       covariance(component, first->column, other) +
-	       covariance(component, first->column, first->column) + first->variance;
-}
-
-static double relative_rating(const struct component *component, size_t column)
-{
-	return component->rating[column] - component->rating[component->readings->column];
-}
-
-static double dot(const double *one, const double *other, size_t length)
-{
-	double sum = 0;
-
 	for (size_t index = 0; index < length; index++)
-		sum += one[index] * other[index];
-	return sum;
+		sums[index] += scale * terms[index];
 }
 
-static bool condition(struct component *component)
+/* Highest first, and then by column, so that the order of the trials never matters. */
+static bool ranks_above(const struct reading *one, const struct reading *other)
 {
-	size_t size = component->differences, columns = component->mixture->columns;
-	const struct reading *later = component->readings + 1;
-	double *residuals = component->whitened + columns * size;
+	return one->value != other->value ? one->value > other->value : one->column < other->column;
+}
 
-	component->mahalanobis = 0;
-	component->log_likelihood = 0;
-	if (!size)
-		return true;
-	for (size_t index = 0; index < size; index++) {
-		for (size_t column = 0; column < columns; column++)
-			component->whitened[column * size + index] =
-				relative_covariance(component, column, later[index].column);
-		for (size_t other = 0; other < size; other++)
-			component->factor[other * size + index] =
-				component->whitened[later[other].column * size + index] +
-				(index == other) * later[index].variance;
-		residuals[index] = later[index].value - component->readings->value -
-				   relative_rating(component, later[index].column);
+static void select_readings(struct evidence *evidence, const struct reading *readings, size_t count)
+{
+	struct reading *kept = evidence->readings;
+
+	evidence->count = 0;
+	for (size_t index = 0; index < count; index++) {
+		size_t place = evidence->count;
+
+		evidence->count += place < MOST_CONDITIONS;
+		for (; place && ranks_above(&readings[index], &kept[place - 1]); place--)
+			if (place < MOST_CONDITIONS)
+				kept[place] = kept[place - 1];
+		if (place < MOST_CONDITIONS)
+			kept[place] = readings[index];
 	}
-	if (LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'L', size, component->factor, size) ||
-	    LAPACKE_dtrtrs_work(LAPACK_COL_MAJOR, 'L', 'N', 'N', size, columns + 1,
-				component->factor, size, component->whitened, size))
+	evidence->highest = kept->value;
+	for (size_t index = 0; index < evidence->count; index++)
+		kept[index].value = fmax(kept[index].value - evidence->highest, LOWEST_RATING);
+}
+
+/* Noise does not grow with a row's spread, but the shared factor needs it to: take a typical one. */
+static double relative_noise(const struct mixture *mixture, const struct reading *reading)
+{
+	size_t step = mixture->rows / MOST_VOTERS + 1;
+	double sum = 0, count = 0;
+
+	for (size_t row = 0; reading->variance && row < mixture->rows; row += step, count++)
+		sum += 1 / mixture->spreads[row * mixture->columns + reading->column];
+	return count ? reading->variance * (sum / count) * (sum / count) : 0;
+}
+
+static double covariance(const struct mixture *mixture, size_t one, size_t other)
+{
+	return mixture->similarity[one * mixture->columns + other] +
+	       (one == other) * UNSHARED_VARIANCE;
+}
+
+static bool whiten(struct evidence *evidence)
+{
+	const struct mixture *mixture = evidence->mixture;
+	const struct reading *readings = evidence->readings;
+	size_t count = evidence->count, columns = mixture->columns;
+	double *whitener = evidence->whitener;
+
+	for (size_t index = 0; index < count; index++) {
+		for (size_t other = 0; other <= index; other++)
+			whitener[index * count + other] =
+				covariance(mixture, readings[index].column, readings[other].column);
+		whitener[index * count + index] += relative_noise(mixture, &readings[index]);
+	}
+	/* A lower triangle by rows is an upper one by columns. */
+	if (LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', count, whitener, count) ||
+	    LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', count, whitener, count))
 		return false;
-	component->mahalanobis = dot(residuals, residuals, size);
-	component->log_likelihood = -(DEGREES_OF_FREEDOM + size) / 2 *
-				    log1p(component->mahalanobis / DEGREES_OF_FREEDOM);
-	for (size_t index = 0; index < size; index++)
-		component->log_likelihood -= log(component->factor[index * size + index]);
+	for (size_t column = 0; column < columns; column++)
+		evidence->unexplained[column] = covariance(mixture, column, column);
+	for (size_t index = 0; index < count; index++) {
+		double *links = evidence->links + index * columns;
+
+		for (size_t other = 0; other <= index; other++) {
+			size_t tried = readings[other].column;
+			double share = whitener[index * count + other];
+
+			add_scaled(links, mixture->similarity + tried * columns, share, columns);
+			links[tried] += share * UNSHARED_VARIANCE;
+		}
+		for (size_t column = 0; column < columns; column++)
+			evidence->unexplained[column] = larger(
+				evidence->unexplained[column] - links[column] * links[column], 0);
+	}
 	return true;
 }
 
-/* Adds the component's weighted opinion of each column, and returns its weight. */
-static double vote(const struct component *component, double best, double *means, double *gains)
+static void fit_row(const struct evidence *evidence, size_t row, struct fit *fit)
 {
-	size_t size = component->differences, columns = component->mixture->columns;
-	const double *residuals = component->whitened + columns * size;
-	double weight = exp(TEMPERING * component->log_likelihood);
-	double scale = EXPLORATION * (DEGREES_OF_FREEDOM + component->mahalanobis) /
-		       (DEGREES_OF_FREEDOM + size);
+	const struct mixture *mixture = evidence->mixture;
+	double units[MOST_CONDITIONS], errors[MOST_CONDITIONS];
+	double precision = 0, agreement = 0, squares = 0, density = 1;
+	size_t count = evidence->count;
 
-	for (size_t column = 0; column < columns; column++) {
-		const double *own = component->whitened + column * size;
-		double mean = relative_rating(component, column) + dot(own, residuals, size);
-		double variance = relative_covariance(component, column, column) -
-				  dot(own, own, size);
-		double gain = expected_improvement(mean, scale * variance, best);
+	for (size_t index = 0; index < count; index++) {
+		const struct reading *reading = &evidence->readings[index];
+		const double *whitener = evidence->whitener + index * count;
+		size_t cell = row * mixture->columns + reading->column;
+		double unit = 0, error = 0;
 
-		means[column] += weight * mean;
-		/* Saturating, so that one row's wild hope cannot outvote the rest. */
-		gains[column] += weight * gain / (1 + gain);
+		units[index] = 1 / mixture->spreads[cell];
+		errors[index] = (reading->value - mixture->ratings[cell]) * units[index];
+		density *= units[index];
+		for (size_t other = 0; other <= index; other++) {
+			unit += whitener[other] * units[other];
+			error += whitener[other] * errors[other];
+		}
+		fit->units[index] = unit;
+		fit->residuals[index] = error;
+		precision += unit * unit;
+		agreement += unit * error;
+		squares += error * error;
 	}
-	return weight;
+	fit->precision = precision;
+	fit->offset = agreement / precision;
+	fit->mahalanobis = larger(squares - agreement * fit->offset, 0);
+	fit->density = density / sqrt(precision);
+	add_scaled(fit->residuals, fit->units, -fit->offset, count);
 }
 
-static void poll_rows(const struct mixture *mixture, const struct reading *readings, size_t count,
-		      const bool *excluded, double *means, double *gains, double *scratch)
+/* Leaves weights that sum to 1. */
+static void weigh_rows(struct evidence *evidence)
 {
-	struct reading floored[MIXTURE_MAX_READINGS];
-	struct component component = {
-		.mixture = mixture,
-		.readings = floored,
-		.differences = count - 1,
-		.whitened = scratch,
-	};
-	double highest = -INFINITY, best = -INFINITY, total = 0;
+	double degrees = DEGREES_OF_FREEDOM + evidence->count - 1, highest = -INFINITY, total = 0;
+	size_t rows = evidence->mixture->rows;
+	double *weights = evidence->weights;
+	struct fit fit;
 
-	for (size_t index = 0; index < count; index++)
-		highest = fmax(highest, readings[index].value);
-	for (size_t index = 0; index < count; index++) {
-		floored[index] = readings[index];
-		floored[index].value = fmax(readings[index].value - highest, LOWEST_RATING);
-		if (!excluded || !excluded[readings[index].column])
-			best = fmax(best, floored[index].value - floored[0].value);
+	for (size_t row = 0; row < rows; row++) {
+		fit_row(evidence, row, &fit);
+		weights[row] = log(fit.density) -
+			       degrees / 2 * log(DEGREES_OF_FREEDOM + fit.mahalanobis);
+		highest = larger(weights[row], highest);
 	}
-	for (size_t row = 0; row < mixture->rows; row++) {
-		component.rating = mixture->ratings + row * mixture->columns;
-		if (condition(&component))
-			total += vote(&component, fmax(best, LOWEST_RATING), means, gains);
+	for (size_t row = 0; row < rows; row++) {
+		weights[row] = exp(TEMPERING * (weights[row] - highest));
+		total += weights[row];
 	}
-	for (size_t column = 0; total > 0 && column < mixture->columns; column++)
-		gains[column] /= total;
+	for (size_t row = 0; row < rows; row++)
+		weights[row] /= total;
+}
+
+/*
+ * Systematic resampling: a row of weight 1 / @voters or more keeps it, and the lighter ones pool
+ * theirs, which goes in lots of that size to whichever row fills a lot.
+ */
+static void thin_rows(struct evidence *evidence, size_t voters)
+{
+	size_t rows = evidence->mixture->rows;
+	double lot = 1.0 / voters, pool = lot / 2, total = 0;
+	double *weights = evidence->weights;
+
+	if (rows <= voters)
+		return;
+	for (size_t row = 0; row < rows; row++) {
+		if (weights[row] < lot) {
+			pool += weights[row];
+			weights[row] = pool >= lot ? lot : 0;
+			pool -= weights[row];
+		}
+		total += weights[row];
+	}
+	for (size_t row = 0; row < rows; row++)
+		weights[row] /= total;
+}
+
+/* Adds the row's opinion of each column's mean to the result, and leaves it in @bends. */
+static void vote_on_means(struct evidence *evidence, size_t row, const struct fit *fit)
+{
+	size_t columns = evidence->mixture->columns;
+	const double *ratings = evidence->mixture->ratings + row * columns;
+	const double *spreads = evidence->mixture->spreads + row * columns;
+	double *bends = evidence->bends;
+
+	memset(bends, 0, columns * sizeof(*bends));
+	for (size_t index = 0; index < evidence->count; index++)
+		add_scaled(bends, evidence->links + index * columns, fit->residuals[index],
+			   columns);
+	for (size_t column = 0; column < columns; column++)
+		bends[column] = ratings[column] + fit->offset + spreads[column] * bends[column];
+	add_scaled(evidence->means, bends, evidence->weights[row], columns);
+}
+
+static void vote_on_gains(struct evidence *evidence, size_t row, const struct fit *fit,
+			  const bool *excluded)
+{
+	size_t columns = evidence->mixture->columns;
+	const double *spreads = evidence->mixture->spreads + row * columns;
+	double *restrict anchors = evidence->anchors, *restrict gains = evidence->gains;
+	double scale = EXPLORATION * (DEGREES_OF_FREEDOM + fit->mahalanobis) /
+		       (DEGREES_OF_FREEDOM + evidence->count - 1);
+	double best = LOWEST_RATING, weight = evidence->weights[row], drift = 1 / fit->precision;
+
+	memset(anchors, 0, columns * sizeof(*anchors));
+	for (size_t index = 0; index < evidence->count; index++) {
+		size_t column = evidence->readings[index].column;
+
+		add_scaled(anchors, evidence->links + index * columns, fit->units[index], columns);
+		if (!excluded || !excluded[column])
+			best = larger(best, evidence->bends[column]);
+	}
+	for (size_t column = 0; column < columns; column++) {
+		double spread = spreads[column], slack = 1 - spread * anchors[column];
+		double variance = spread * spread * evidence->unexplained[column] +
+				  slack * slack * drift;
+		double gain = student_improvement(evidence->bends[column] - best, scale * variance);
+
+		gains[column] += weight * gain / (1 + SATURATION * gain);
+	}
+}
+
+/* The caller frees @evidence->weights, whether this succeeds or not. */
+static bool gather(struct evidence *evidence, const struct mixture *mixture,
+		   const struct reading *readings, size_t count, size_t voters)
+{
+	size_t columns = mixture->columns;
+
+	evidence->mixture = mixture;
+	evidence->count = 0;
+	if (count)
+		select_readings(evidence, readings, count);
+	evidence->weights = calloc(mixture->rows + (5 + evidence->count) * columns, sizeof(double));
+	if (!evidence->weights)
+		return false;
+	evidence->unexplained = evidence->weights + mixture->rows;
+	evidence->bends = evidence->unexplained + columns;
+	evidence->anchors = evidence->bends + columns;
+	evidence->means = evidence->anchors + columns;
+	evidence->gains = evidence->means + columns;
+	evidence->links = evidence->gains + columns;
+	if (!count) {
+		for (size_t row = 0; row < mixture->rows; row++)
+			evidence->weights[row] = 1.0 / mixture->rows;
+	} else if (whiten(evidence)) {
+		weigh_rows(evidence);
+	} else {
+		return false;
+	}
+	thin_rows(evidence, voters);
+	return true;
 }
 
 /* With nothing to go by, the best trial is the column that does best on average. */
-static void average_rows(const struct mixture *mixture, double *gains)
+static void vote_unseen(struct evidence *evidence, size_t row)
 {
-	for (size_t cell = 0; cell < mixture->rows * mixture->columns; cell++)
-		gains[cell % mixture->columns] += exp(mixture->ratings[cell]) / mixture->rows;
+	size_t columns = evidence->mixture->columns;
+
+	for (size_t column = 0; column < columns; column++)
+		evidence->gains[column] += evidence->weights[row] *
+					   expf(evidence->mixture->ratings[row * columns + column]);
+}
+
+static void choose(struct evidence *evidence, const struct reading *readings, size_t count,
+		   const bool *excluded, struct advice *advice)
+{
+	size_t columns = evidence->mixture->columns;
+	double highest = -INFINITY;
+
+	*advice = (struct advice){ .best = columns, .next = columns, .improvement = -1 };
+	for (size_t index = 0; index < count; index++) {
+		const struct reading *reading = &readings[index];
+		double estimate = reading->value;
+
+		if (reading->variance && estimate > evidence->highest + LOWEST_RATING)
+			estimate = evidence->highest + evidence->means[reading->column];
+		evidence->gains[reading->column] = -1;
+		if (!(excluded && excluded[reading->column]) &&
+		    (advice->best == columns || estimate > highest)) {
+			advice->best = reading->column;
+			highest = estimate;
+		}
+	}
+	for (size_t column = 0; column < columns; column++) {
+		if (!(excluded && excluded[column]) &&
+		    evidence->gains[column] > advice->improvement) {
+			advice->next = column;
+			advice->improvement = evidence->gains[column];
+		}
+	}
+	advice->improvement = fmax(advice->improvement, 0);
 }
 
 bool mixture_advise(const struct mixture *mixture, const struct reading *readings, size_t count,
 		    const bool *excluded, struct advice *advice)
 {
-	size_t columns = mixture->columns;
-	double *means = calloc(2 * columns + (columns + 1) * count, sizeof(double));
-	double *gains = means + columns;
+	struct evidence evidence;
+	bool gathered = gather(&evidence, mixture, readings, count, (count ? 1 : 2) * MOST_VOTERS);
+	struct fit fit;
 
-	if (!means)
-		return false;
-	if (count)
-		poll_rows(mixture, readings, count, excluded, means, gains, gains + columns);
-	else
-		average_rows(mixture, gains);
-
-	*advice = (struct advice){ .best = columns, .next = columns, .improvement = -1 };
-	for (size_t index = 0; index < count; index++) {
-		size_t column = readings[index].column;
-
-		gains[column] = -1;
-		if (!(excluded && excluded[column]) &&
-		    (advice->best == columns || means[column] > means[advice->best]))
-			advice->best = column;
-	}
-	for (size_t column = 0; column < columns; column++) {
-		if (!(excluded && excluded[column]) && gains[column] > advice->improvement) {
-			advice->next = column;
-			advice->improvement = gains[column];
+	for (size_t row = 0; gathered && row < mixture->rows; row++) {
+		if (!evidence.weights[row])
+			continue;
+		if (!count) {
+			vote_unseen(&evidence, row);
+			continue;
 		}
+		fit_row(&evidence, row, &fit);
+		vote_on_means(&evidence, row, &fit);
+		vote_on_gains(&evidence, row, &fit, excluded);
 	}
-	advice->improvement = fmax(advice->improvement, 0);
-	free(means);
-	return true;
+	if (gathered)
+		choose(&evidence, readings, count, excluded, advice);
+	free(evidence.weights);
+	return gathered;
+}
+
+bool mixture_predict(const struct mixture *mixture, const struct reading *readings, size_t count,
+		     size_t voters, double *means)
+{
+	struct evidence evidence;
+	bool gathered = gather(&evidence, mixture, readings, count, voters);
+	struct fit fit;
+
+	for (size_t row = 0; gathered && row < mixture->rows; row++) {
+		if (!evidence.weights[row])
+			continue;
+		fit_row(&evidence, row, &fit);
+		vote_on_means(&evidence, row, &fit);
+	}
+	for (size_t column = 0; gathered && column < mixture->columns; column++)
+		means[column] = evidence.highest + evidence.means[column];
+	free(evidence.weights);
+	return gathered;
 }

@@ -5,21 +5,23 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The most readings that a live search takes. The mixture itself takes any number. */
 #define MIXTURE_MAX_READINGS 16
+
+/* In logs below the best. Twenty times slower is hopeless, and how much so is only noise. */
+#define LOWEST_RATING (-3.0)
 
 /**
  * struct mixture - what is known of other workloads
  * @rows: how many workloads
  * @columns: how many configurations
  * @ratings: rows x columns, by row, as mixture_normalise() leaves them
- * @similarity: columns x columns, from 0 to 1: how alike two configurations behave
- * @variance: how far a new workload strays from the row that is most like it, in squared logs
+ * @spreads: rows x columns, positive: how far a workload like the row strays from each rating
+ * @similarity: columns x columns, positive semidefinite: how two configurations stray together
  */
 struct mixture {
 	size_t rows, columns;
-	const double *ratings;
-	const double *similarity;
-	double variance;
+	double *ratings, *spreads, *similarity;
 };
 
 /* One trial of the new workload: the logarithm of its KPI, in any unit, and that log's variance. */
@@ -31,7 +33,7 @@ struct reading {
 
 /**
  * struct advice - what the readings suggest
- * @best: the tried column that is probably fastest
+ * @best: the tried column that is probably fastest, or the number of columns if there is none
  * @next: the untried column that is most worth a trial, or the number of columns if none is left
  * @improvement: what that trial is expected to gain, as a share
  */
@@ -40,17 +42,40 @@ struct advice {
 	double improvement;
 };
 
-/* Turns a row of positive KPIs, higher being better, into ratings. */
+/* Allocates the arrays, zeroed. Returns false when out of memory. */
+bool mixture_init(struct mixture *mixture, size_t rows, size_t columns);
+void mixture_destroy(struct mixture *mixture);
+
+/* Turns a row of KPIs, higher being better and one at least positive, into ratings. */
 void mixture_normalise(double *row, size_t columns);
 
-/* The mean of max(X - best, 0), for a normal X. */
-double expected_improvement(double mean, double variance, double best);
+/* The mean of max(@lead + X, 0), where X / sqrt(@variance) is Student's t with 4 degrees. */
+double student_improvement(double lead, double variance);
 
-/*
- * Takes readings of distinct columns, none of them perhaps. Columns that are true in @excluded,
- * which may be NULL, are not advised. Returns false when out of memory.
+/**
+ * mixture_advise() - choose the next trial, and the best so far
+ * @mixture: with one row at least
+ * @readings: of distinct columns. A trial that failed has the value -INFINITY
+ * @count: how many, which may be none
+ * @excluded: NULL, or true for each column that must not be advised
+ * @advice: the result
+ *
+ * Return: false when out of memory.
  */
 bool mixture_advise(const struct mixture *mixture, const struct reading *readings, size_t count,
 		    const bool *excluded, struct advice *advice);
+
+/**
+ * mixture_predict() - estimate the whole row of a workload
+ * @mixture: with one row at least
+ * @readings: as for mixture_advise()
+ * @count: how many; one at least must not have failed
+ * @voters: how many rows to ask at most, which sets the cost
+ * @means: for each column, the logarithm of its KPI, in the readings' unit
+ *
+ * Return: false when out of memory.
+ */
+bool mixture_predict(const struct mixture *mixture, const struct reading *readings, size_t count,
+		     size_t voters, double *means);
 
 #endif

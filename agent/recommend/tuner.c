@@ -88,7 +88,7 @@ static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain
 /* With nothing to try, or no leave to try it, there is only advice to give. */
 static void advise_only(struct tuner *tuner)
 {
-	struct search *search = search_create(&tuner->shape, &tuner->settings);
+	struct search *search = search_create(&tuner->shape, &tuner->settings, NULL, 0);
 	char text[KNOBS_TEXT_SIZE];
 	struct advice advice;
 
@@ -169,7 +169,7 @@ static void finish_baseline(struct tuner *tuner, const struct shape *shape)
 {
 	/* Only now, since threads are often still being started when the first of them commits. */
 	tuner->shape = *shape;
-	tuner->search = search_create(shape, &tuner->settings);
+	tuner->search = search_create(shape, &tuner->settings, NULL, 0);
 	if (!tuner->search) {
 		wait_for_work(tuner, "untuned: the agent is out of memory");
 		return;

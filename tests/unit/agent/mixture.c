@@ -20,22 +20,23 @@ static void expected_improvement_matches_its_integral(void **state)
 		double integral = 0;
 
 		for (int step = 0; step < 30000; step++) {
-			double gain = (step + 0.5) / 1000, error = best + gain - mean;
+			double gain = (step + 0.5) / 100, error = best + gain - mean;
 
-			integral += gain * exp(-error * error / 2 / variance) /
-				    sqrt(2 * M_PI * variance) / 1000;
+			integral += gain * 12 * pow(4 + error * error / variance, -2.5) /
+				    sqrt(variance) / 100;
 		}
-		assert_float_equal(expected_improvement(mean, variance, best), integral, 1e-5);
+		assert_float_equal(student_improvement(mean - best, variance), integral, 1e-4);
 	}
-	assert_float_equal(expected_improvement(3, 0, 1), 2, 1e-6);
+	assert_float_equal(student_improvement(2, 0), 2, 1e-6);
 }
 
 /* Column 1 tells two kinds of workload apart: one is fastest at column 2, the other at 3. */
 static struct advice advise_two_kinds(double first, double second, const bool *excluded)
 {
-	static const double identity[16] = { [0] = 1, [5] = 1, [10] = 1, [15] = 1 };
+	double spreads[] = { 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05 };
+	double identity[16] = { [0] = 1, [5] = 1, [10] = 1, [15] = 1 };
 	double cells[] = { 2, 4, 8, 1, 200, 100, 100, 800 };
-	const struct mixture mixture = { 2, 4, cells, identity, 0.003 };
+	const struct mixture mixture = { 2, 4, cells, spreads, identity };
 	const struct reading readings[] = { { 0, log(first), 1e-4 }, { 1, log(second), 1e-4 } };
 	struct advice advice;
 
@@ -87,7 +88,7 @@ static void every_space_has_distinct_columns_that_keep_the_settings(void **state
 			settings.knobs.threads = below(&seed, 3);
 			settings.flags = CORELEND_RUN_AUTO_PLACEMENT;
 		}
-		search = search_create(&shape, &settings);
+		search = search_create(&shape, &settings, NULL, 0);
 		columns = search->columns;
 		assert_memory_equal(&columns[UNTUNED_COLUMN], &settings.knobs, sizeof(*columns));
 		for (size_t column = 0; column < search->mixture.columns; column++) {
@@ -119,7 +120,8 @@ static void a_search_gets_close_in_far_fewer_trials_than_columns(void **state)
 	double loss = 0, trials = 0;
 
 	for (int round = 0; round < workloads; round++) {
-		struct search *search = search_create(&shape, &(struct corelend_settings){ 0 });
+		struct search *search = search_create(&shape, &(struct corelend_settings){ 0 },
+						      NULL, 0);
 		size_t rows[] = { below(&seed, prior_rows()), below(&seed, prior_rows()) };
 		struct advice advice = { .next = UNTUNED_COLUMN };
 		double truth[64], bias[CORELEND_BACKEND_COUNT], best = -INFINITY;
