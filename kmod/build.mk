@@ -14,7 +14,7 @@ kmod:
 	@echo '  KMOD    kmod/corelend.ko'
 
 demo-kernel: $$(PRODUCTS) $$(WORKLOADS)
-	@BUILD=$(abspath $(BUILD)) tools/guest -- tools/demo-kernel
+	@BUILD=$(abspath $(BUILD)) tools/guest --cpus 8 -- tools/demo-kernel
 
 LINTS += $(BUILD)/lint/kmod/style $(GUEST_KERNELS:%=$(BUILD)/lint/kmod/build-%) \
 	 $(patsubst %,$(BUILD)/lint/%.kernel-tidy,$(filter %.c,$(KMOD_SOURCES)))

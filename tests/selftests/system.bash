@@ -12,6 +12,12 @@ readonly AS_USER=(setpriv --reuid=1000 --regid=1000 --clear-groups)
 
 [[ -n ${CORELEND_KO:-} ]] || fail "run this test through tools/guest"
 
+# For eventually(): starting the real one again and again would leave no core idle.
+exec {silence}<> <(:)
+sleep() {
+	read -rt "$1" -u "$silence" || true
+}
+
 # reads FILE REGULAR_EXPRESSION
 reads() {
 	local line
@@ -66,7 +72,7 @@ find_client() {
 # an ordinary user, into NAME.out. Sets $runner, $pid and $client, its directory in sysfs.
 start_program() {
 	# shellcheck disable=SC2086
-	"${AS_USER[@]}" corelend run $2 -- "$BUILD/workloads/$1" "${@:3}" >"$1.out" &
+	taskset -c 0-3 "${AS_USER[@]}" corelend run $2 -- "$BUILD/workloads/$1" "${@:3}" >"$1.out" &
 	runner=$!
 	eventually find_client "$1"
 }
@@ -78,12 +84,9 @@ stop_program() {
 
 # masks_are PID REGULAR_EXPRESSION: of the list of CPUs that each of its threads may use.
 masks_are() {
-	local status key value
+	local status lines pattern="Cpus_allowed_list:[[:space:]]($2) "
 
 	for status in /proc/"$1"/task/*/status; do
-		while read -r key value; do
-			[[ $key != Cpus_allowed_list: || $value =~ ^($2)$ ]] || return
-		done <<<"$(<"$status")"
+		mapfile -t lines <"$status" && [[ ${lines[*]} =~ $pattern ]] || return
 	done
-	[[ -e /proc/$1 ]]
 }
