@@ -6,6 +6,7 @@
  */
 #include "lib/tm/clones.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -140,4 +141,16 @@ void *_ITM_getTMCloneOrIrrevocable(void *function)
 void *_ITM_getTMCloneSafe(void *function)
 {
 	return _ITM_getTMCloneOrIrrevocable(function);
+}
+
+static void end_change_in_child(void)
+{
+	lock = (struct tm_mutex){ .held = 1 };
+	end_change();
+}
+
+/* Ahead of the gate's handlers, so that a fork takes the lock once no transaction can want it. */
+__attribute__((constructor(101))) static void prepare_clones(void)
+{
+	pthread_atfork(begin_change, end_change, end_change_in_child);
 }

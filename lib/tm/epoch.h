@@ -11,7 +11,12 @@ static inline void tm_epoch_open(struct tm_presence *presence)
 	 * The odd epoch before every load that follows, the permit's among them. Pairs with the
 	 * fence after a permit is revoked, and with the atomic operations of a writer's commit.
 	 */
-	__atomic_exchange_n(&presence->epoch, presence->epoch + 1, __ATOMIC_SEQ_CST);
+	if (likely(presence->unfenced)) {
+		store_relaxed(&presence->epoch, presence->epoch + 1);
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	} else {
+		__atomic_exchange_n(&presence->epoch, presence->epoch + 1, __ATOMIC_SEQ_CST);
+	}
 }
 
 void tm_epoch_wake(struct tm_presence *presence);

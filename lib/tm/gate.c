@@ -19,6 +19,7 @@
 
 #include "lib/client/client.h"
 #include "lib/tm/backend.h"
+#include "lib/tm/fence.h"
 
 /* Every waiter gets a turn within about this long, which is less than the agent's trials last. */
 #define ROUND_NS 8000000ULL
@@ -27,8 +28,12 @@
 #define SHORTEST_TURN_NS 250000ULL
 #define LONGEST_TURN_NS 2000000ULL
 
-/* How often the first waiter looks at the seats, which is how long an idle one goes unused. */
-#define WATCH_INTERVAL_NS 50000
+/*
+ * How long the first waiter sleeps between looks at the seats, which is how long an idle one goes
+ * unused. It starts short and doubles, because each look may take an owner's core for a moment.
+ */
+#define FIRST_WATCH_NS 50000
+#define LONGEST_WATCH_NS 400000
 
 /* An owner that begins no transaction during this many pauses, a microsecond or two, is idle. */
 #define IDLE_SPINS 64
@@ -51,10 +56,14 @@ static struct gate {
 	struct tm_thread *seats[TM_MOST_SEATS];
 } gate;
 
-static void revoke_permit(struct tm_thread *thread)
+/* Returns whether tm_fence_all_threads() must follow before the thread's epoch can be trusted. */
+static bool revoke_permit(struct tm_thread *thread)
 {
+	if (thread->presence.permit == TM_PERMIT_NONE)
+		return false;
 	/* The revocation before the look at the epoch; pairs with tm_epoch_open(). */
 	__atomic_store_n(&thread->presence.permit, TM_PERMIT_NONE, __ATOMIC_SEQ_CST);
+	return thread->presence.unfenced && thread != tm_self;
 }
 
 static void await_seated(uint64_t deadline_ns)
@@ -77,10 +86,14 @@ void tm_gate_quiesce(void)
 
 static void stop_all(uint64_t deadline_ns)
 {
+	bool unfenced = false;
+
 	for (uint32_t seat = 0; seat < gate.seats_end; seat++) {
 		if (gate.seats[seat])
-			revoke_permit(gate.seats[seat]);
+			unfenced |= revoke_permit(gate.seats[seat]);
 	}
+	if (unfenced)
+		tm_fence_all_threads();
 	await_seated(deadline_ns);
 }
 
@@ -88,7 +101,8 @@ static void seat_thread(struct tm_thread *thread)
 {
 	uint32_t seat = 0;
 
-	if (gate.seated == 1 && gate.seats[gate.seats_end - 1]->presence.permit == TM_PERMIT_ALONE)
+	/* The one that is there may be running alone, after a fork even without a permit. */
+	if (gate.seated == 1 && gate.seats[gate.seats_end - 1]->presence.permit != TM_PERMIT_SHARED)
 		stop_all(TM_NEVER);
 	while (gate.seats[seat])
 		seat++;
@@ -102,7 +116,8 @@ static void seat_thread(struct tm_thread *thread)
 
 static void unseat(struct tm_thread *thread)
 {
-	revoke_permit(thread);
+	if (revoke_permit(thread))
+		tm_fence_all_threads();
 	tm_epoch_await(&thread->presence, TM_NEVER);
 	store_release(thread->admission.seat, NULL);
 	thread->admission.seat = NULL;
@@ -217,9 +232,8 @@ static struct tm_thread *find_seat_to_take(void)
 	return found;
 }
 
-static void sleep_in_queue(struct tm_thread *self)
+static void sleep_in_queue(struct tm_thread *self, uint64_t timeout_ns)
 {
-	uint64_t timeout_ns = gate.first_waiter == self ? WATCH_INTERVAL_NS : TM_LONG_SLEEP_NS;
 	uint32_t bell = self->admission.bell;
 
 	tm_mutex_unlock(&gate.lock);
@@ -230,6 +244,8 @@ static void sleep_in_queue(struct tm_thread *self)
 /* Returns with the gate locked and the thread in a seat. */
 static void lock_and_take_seat(struct tm_thread *self)
 {
+	uint64_t watch_ns = FIRST_WATCH_NS;
+
 	tm_mutex_lock(&gate.lock);
 	while (!self->admission.seat) {
 		struct tm_thread *owner = gate.first_waiter == self ? find_seat_to_take() : NULL;
@@ -241,8 +257,11 @@ static void lock_and_take_seat(struct tm_thread *self)
 		} else if (owner) {
 			unseat(owner);
 			fill_seats();
+		} else if (gate.first_waiter == self) {
+			sleep_in_queue(self, watch_ns);
+			watch_ns *= watch_ns < LONGEST_WATCH_NS ? 2 : 1;
 		} else {
-			sleep_in_queue(self);
+			sleep_in_queue(self, TM_LONG_SLEEP_NS);
 		}
 	}
 	if (self->admission.waking) {
@@ -264,6 +283,9 @@ enum tm_permit tm_gate_ask(struct tm_thread *self)
 	lock_and_take_seat(self);
 	permit = runs_alone() ? TM_PERMIT_ALONE : TM_PERMIT_SHARED;
 	store_relaxed(&self->presence.permit, permit);
+	/* Where nothing speculates no commit quiesces, and only the gate looks at the epoch. */
+	self->presence.unfenced = tm_fence_available() &&
+				  (runs_alone() || !tm_configuration.backend->speculates);
 	/* Under the lock, so that every turn has at least one attempt. */
 	tm_epoch_open(&self->presence);
 	tm_mutex_unlock(&gate.lock);

@@ -9,6 +9,7 @@
 
 #include "lib/tm/backend.h"
 #include "lib/tm/exceptions.h"
+#include "lib/tm/fence.h"
 #include "lib/tm/gate.h"
 #include "lib/tm/monitor.h"
 #include "lib/tm/transaction.h"
@@ -74,6 +75,8 @@ static void thread_ended(void *descriptor)
 {
 	struct tm_thread *self = descriptor;
 
+	if (self->access != TM_DIRECT)
+		tm_fatal("a thread ended inside a transaction_pure function");
 	/* pthread_exit() in an irrevocable transaction: what it did stands, and others go on. */
 	while (self->depth)
 		_ITM_commitTransaction();
@@ -112,6 +115,7 @@ static void after_fork_in_child(void)
 {
 	struct tm_thread *self = tm_self;
 
+	tm_fence_register();
 	spares_lock = (struct tm_mutex){ 0 };
 	spares = NULL;
 	tm_global_lock = (struct tm_mutex){ .held = self && self->depth && self->backend };
@@ -122,6 +126,7 @@ static void after_fork_in_child(void)
 
 __attribute__((constructor(102))) static void prepare_threads(void)
 {
+	tm_fence_register();
 	have_exit_key = !pthread_key_create(&exit_key, thread_ended);
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

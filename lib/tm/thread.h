@@ -51,11 +51,13 @@ enum tm_permit {
  * struct tm_presence - what other threads watch; see gate.h
  * @epoch: odd while the thread attempts a transaction, and different for each attempt
  * @permit: an enum tm_permit, written under the gate's lock
+ * @unfenced: it opens its epoch without a fence, and whoever revokes @permit must supply one
  * @watched: somebody sleeps until @epoch changes
  */
 struct tm_presence {
 	uint32_t epoch;
 	uint32_t permit;
+	bool unfenced;
 	bool watched;
 } cache_aligned;
 

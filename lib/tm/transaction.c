@@ -277,23 +277,30 @@ static void undo_memory(struct tm_thread *self, const struct tm_checkpoint *chec
 	tm_exceptions_roll_back(self, checkpoint);
 }
 
+/* An undo action may run transactions of its own, which must not disturb the one that restarts. */
+static void undo_events_for_restart(struct tm_thread *self)
+{
+	struct tm_monitor monitor = self->monitor;
+
+	self->monitor.sampled = false;
+	self->monitor.countdown = UINT32_MAX;
+	tm_events_finish(self, false);
+	self->monitor = monitor;
+}
+
 static _Noreturn void run_again(struct tm_thread *self, bool serial)
 {
-	/* Copies, because an undo action may run transactions of its own. */
 	struct tm_checkpoint checkpoint = *outermost_checkpoint(self);
 	uint32_t properties = self->properties, restarts = self->restarts + 1;
-	__u64 *site_commits = self->monitor.site_commits;
 	uint32_t actions;
 
 	undo_memory(self, &checkpoint);
 	self->backend->roll_back(self);
 	end_attempt(self);
 	corelend_count(&self->monitor.counts->aborts, 1);
-	if (self->monitor.sampled)
-		tm_monitor_end_sample(self, false);
-	tm_events_finish(self, false);
+	if (!tm_log_empty(&self->events))
+		undo_events_for_restart(self);
 
-	self->monitor.site_commits = site_commits;
 	self->restarts = restarts;
 	self->depth = 1;
 	if (serial || restarts >= MOST_RESTARTS) {
@@ -335,8 +342,11 @@ void _ITM_changeTransactionMode(uint32_t mode)
 
 static void cancel_nested(struct tm_thread *self, const struct tm_checkpoint *checkpoint)
 {
-	/* The write set keeps only the latest value of each word, so it cannot go part way back. */
-	if (self->access == TM_BUFFERED)
+	/*
+	 * The write set keeps only the latest value of each word, so it cannot go part way back.
+	 * And NOrec would validate its reads of the blocks that the cancel frees.
+	 */
+	if (self->access != TM_BY_VERSION)
 		tm_require_direct(self);
 	undo_memory(self, checkpoint);
 	tm_log_pop(&self->checkpoints, sizeof(*checkpoint));

@@ -43,6 +43,11 @@ test_thread_exit() { everywhere "$PROGRAMS/threads"; }
 test_fork() { everywhere "$PROGRAMS/fork"; }
 test_fork_past_a_blocked_transaction() { on tinystm,0 "$PROGRAMS/fork" blocked; }
 
+test_without_membarrier() {
+	on untuned,1 "$PROGRAMS/sandbox"
+	on random,6 "$PROGRAMS/sandbox" "$PROGRAMS/torture" 6 50000
+}
+
 test_waiting() {
 	everywhere "$PROGRAMS/waiting"
 	on lock,2 "$PROGRAMS/waiting"

@@ -3,7 +3,7 @@
 
 TM_TESTS := $(BUILD)/tests/tm
 TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork mixed \
-		      privatization threads torture waiting widths)
+		      privatization sandbox threads torture waiting widths)
 TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions plugin.so steer.so)
 
 $(BUILD)/obj/tests/programs/tm/%.o: PART_CFLAGS += $(TM_FLAGS) -fPIC -fno-lto -Wno-clobbered

@@ -7,6 +7,9 @@
 /* Enough for samples, which run instrumented, to fall on every kind of transaction. */
 #define ROUNDS 1000
 
+/* Beyond any threshold at which malloc() turns to mmap(). */
+#define MAPPED_SIZE (64 << 20)
+
 long outer, middle, inner;
 bool yes = true;
 
@@ -197,6 +200,47 @@ static void allocation(void)
 	free(block);
 }
 
+pure static long *hide(long *words)
+{
+	return words;
+}
+
+opaque static void read_new_block_then_cancel(void)
+{
+	__transaction_atomic
+	{
+		block = calloc(1, MAPPED_SIZE);
+		if (!*hide(block))
+			__transaction_cancel;
+	}
+}
+
+static void *keep_committing(void *finished)
+{
+	while (!__atomic_load_n((bool *)finished, __ATOMIC_RELAXED))
+		update_then_cancel(-1);
+	return NULL;
+}
+
+/* The block is unmapped by the cancel, and the other thread's commits force validations. */
+static void cancel_frees_what_was_read(void)
+{
+	static bool finished;
+	pthread_t thread = start_thread(keep_committing, (uintptr_t)&finished);
+
+	outer = 0;
+	for (int round = 0; round < ROUNDS; round++) {
+		__transaction_atomic
+		{
+			read_new_block_then_cancel();
+			outer++;
+		}
+	}
+	__atomic_store_n(&finished, true, __ATOMIC_RELAXED);
+	pthread_join(thread, NULL);
+	check(outer == ROUNDS);
+}
+
 int main(void)
 {
 	size_t in_use = 0;
@@ -215,5 +259,6 @@ int main(void)
 	}
 	/* The logs may have grown since, but not by a block each round. */
 	check(mallinfo2().uordblks < in_use + ROUNDS * 100);
+	cancel_frees_what_was_read();
 	return 0;
 }
