@@ -6,4 +6,4 @@ WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappi
 $(call objects,$(WORKER_SOURCES) lib/speculate/call.c): PART_CFLAGS += \
 	-ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
 
-UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c policy.c)
+UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c)

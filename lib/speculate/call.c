@@ -110,6 +110,7 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 		return;
 	}
 	corelend_count(&corelend_client_counts()->calls, 1);
+	call.caller = (uintptr_t)__builtin_return_address(0);
 	call.stack = (uintptr_t)__builtin_dwarf_cfa();
 	if (!innermost)
 		dispatch_call(&call);

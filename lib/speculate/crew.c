@@ -19,7 +19,8 @@ static size_t dismiss_worker(struct crew *crew, struct member *member)
 		lost += member->attempts[lane].call != 0;
 		donation_release(&member->attempts[lane].donation);
 	}
-	*member = (struct member){ .cpu = member->cpu };
+	*member = (struct member){ .cpu = member->cpu,
+				   .restart_after_ns = member->restart_after_ns };
 	return lost;
 }
 

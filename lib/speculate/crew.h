@@ -31,6 +31,7 @@ struct attempt {
 /* A lent core. Its worker is started when there is first a job for it. */
 struct member {
 	int cpu;
+	uint64_t restart_after_ns;
 	struct worker_process process;
 	struct corelend_slot *slot;
 	struct attempt attempts[LANES];

@@ -23,6 +23,10 @@
 /* A stride needs three samples, so nothing is decided on fewer calls in a row. */
 #define WARM_CALLS 3
 
+/* A killed worker is gone within a millisecond, unless other work has taken its core. */
+#define EXIT_NAPS 32
+#define EXIT_NAP_NS (100 * MICROSECOND)
+
 static struct runtime *runtime;
 
 static uint64_t coarse_now_ns(void)
@@ -100,7 +104,8 @@ static bool observe(struct call *call)
 	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER ||
 	    (size && !host_can_access(args, size, false)))
 		return false;
-	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->args, size);
+	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->caller,
+				       call->args, size);
 	runtime->awake_calls++;
 	/* This runtime links its frames into thread-local storage, and glibc's are near by. */
 	watch_need(&runtime->watches, host.thread, predictor->calls);
@@ -159,6 +164,27 @@ void dispatch_measure(const struct call *call)
 	/* One call that was preempted or blocked must not pass for the function's size. */
 	*mean_ns = *mean_ns ? (3 * *mean_ns + smaller(elapsed_ns, 8 * *mean_ns)) / 4 + 1 :
 			      elapsed_ns + 1;
+}
+
+/* Workers die with the program anyway, but would then be left for another process to reap. */
+__attribute__((destructor)) static void dismiss_workers(void)
+{
+	const struct timespec nap = { .tv_nsec = EXIT_NAP_NS };
+	const struct corelend_cpus none = { 0 };
+	const uint64_t all_signals = ~0ULL;
+	uint64_t signals = 0;
+
+	if (!runtime || !runtime->channel || (uintptr_t)__builtin_thread_pointer() != host.thread)
+		return;
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
+	host.thread = 0;
+	for (int naps = 0; naps < EXIT_NAPS; naps++) {
+		crew_update(&runtime->crew, &none);
+		if (!runtime->crew.dying_count)
+			break;
+		SYSCALL(nanosleep, &nap, NULL);
+	}
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
 }
 
 const uint64_t *corelend_client_failures(void)

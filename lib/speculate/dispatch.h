@@ -10,6 +10,7 @@
  * @function: as given to corelend_call()
  * @args: likewise
  * @size: likewise
+ * @caller: its return address
  * @stack: the caller's stack pointer
  * @committed: set when a worker's result has stood in for the function
  * @actions: what the function deferred there
@@ -22,6 +23,7 @@ struct call {
 	call_function function;
 	const void *args;
 	size_t size;
+	uintptr_t caller;
 	uintptr_t stack;
 	bool committed;
 	struct action_list *actions;

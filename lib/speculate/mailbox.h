@@ -34,6 +34,7 @@
  * @args: its argument
  * @mode: the processor's state before it
  * @cancelled: it is no longer wanted
+ * @limit_ns: when to give it up unasked, as when the program has left its loop
  * @watch_epoch: changes with @watched or @fine
  * @flush_epoch: changes when pages that the worker keeps open may be out of date
  * @step_budget: how many single accesses are worth tracking in each page of @fine
@@ -48,6 +49,7 @@ struct job {
 	const void *args;
 	struct processor_mode mode;
 	uint32_t cancelled;
+	uint64_t limit_ns;
 	uint32_t watch_epoch;
 	uint32_t flush_epoch;
 	uint32_t step_budget;

@@ -17,6 +17,13 @@
 #define SPAWN_RETRY_NS (16 * MILLISECOND)
 #define MOST_SPAWN_DOUBLINGS 12
 
+/* No right guess takes this long, even with a cold worker on a contended core. */
+#define LIMIT_CALLS 32
+#define LIMIT_NS (500 * MILLISECOND)
+
+/* A worker that dies is replaced only so soon that starting takes one part in this many. */
+#define RESTART_PART 50
+
 /* A run of declines is logged as one option, about once for each time that the agent looks. */
 #define LONGEST_DECLINE_NS (4 * MILLISECOND)
 
@@ -96,18 +103,21 @@ static bool chooses_dispatch(struct runtime *runtime, uint16_t state, uint64_t n
 static bool ensure_worker(struct runtime *runtime, struct member *member, uint64_t *entered_ns)
 {
 	enum failure failure = FAILURE_NONE;
-	uint64_t now_ns;
+	uint64_t now_ns, spent_ns;
 
 	if (member->process.mailbox && !runtime->spawn_after_ns)
 		return true;
 	now_ns = host_now_ns();
-	if (now_ns < runtime->spawn_after_ns)
+	if (now_ns < runtime->spawn_after_ns ||
+	    (!member->process.mailbox && now_ns < member->restart_after_ns))
 		return false;
 	if (!host_is_single_threaded())
 		failure = FAILURE_THREADS;
 	else if (!member->process.mailbox && !(host_admits_worker() && crew_start(member)))
 		failure = FAILURE_NO_WORKER;
-	*entered_ns += host_now_ns() - now_ns;
+	spent_ns = host_now_ns() - now_ns;
+	*entered_ns += spent_ns;
+	member->restart_after_ns = now_ns + RESTART_PART * spent_ns;
 	runtime->spawn_after_ns = 0;
 	if (!failure) {
 		runtime->spawn_failures = 0;
@@ -140,6 +150,7 @@ static void write_job(struct runtime *runtime, uint32_t site, struct job *job,
 	job->args = (const void *)forecast->sites[site].address;
 	job->mode = read_processor_mode(host.has_keys);
 	job->cancelled = false;
+	job->limit_ns = LIMIT_CALLS * runtime->call_ns[site] + LIMIT_NS;
 	job->flush_epoch = runtime->flush_epoch;
 	job->step_budget = larger(runtime->call_ns[site] / STEPS_PART / STEP_NS, FEWEST_STEPS);
 	watch_predict(&runtime->watches, forecast->distance, job);

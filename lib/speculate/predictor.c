@@ -36,13 +36,15 @@ static void make_room(struct predictor *predictor)
 	sequitur_init(&memory->grammar, predictor + 1, PREDICTOR_HISTORY);
 }
 
-static uint32_t find_site(const struct predictor *predictor, uintptr_t function, uint32_t size)
+static uint32_t find_site(const struct predictor *predictor, uintptr_t function, uintptr_t caller,
+			  uint32_t size)
 {
 	const struct call_site *sites = predictor->sites;
 	uint32_t oldest = 0;
 
 	for (uint32_t index = 0; index < PREDICTOR_SITES; index++) {
-		if (sites[index].function == function && sites[index].size == size)
+		if (sites[index].function == function && sites[index].caller == caller &&
+		    sites[index].size == size)
 			return index;
 		if (sites[index].position < sites[oldest].position)
 			oldest = index;
@@ -131,13 +133,13 @@ static void learn(struct predictor *predictor, uint32_t symbol)
 	memory->symbols[symbol].last_end = now + 1;
 }
 
-uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, const void *args,
-			   size_t size)
+uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, uintptr_t caller,
+			   const void *args, size_t size)
 {
 	struct predictor_memory *memory = &predictor->memory;
 	uint64_t words[PREDICTOR_WORDS] = { 0 };
 	uint32_t kept = size < sizeof(words) ? size : sizeof(words);
-	uint32_t index = find_site(predictor, function, kept);
+	uint32_t index = find_site(predictor, function, caller, kept);
 	struct call_site *site = &predictor->sites[index];
 	struct call_symbol symbol = { .site = index };
 
@@ -152,6 +154,7 @@ uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, cons
 	learn(predictor, intern(memory, &symbol));
 
 	site->function = function;
+	site->caller = caller;
 	site->address = (uintptr_t)args;
 	site->size = kept;
 	site->in_place = !symbol.address_change;

@@ -5,7 +5,7 @@
 
 #include "lib/speculate/sequitur.h"
 
-/* Functions told apart at once. A further one takes the place of the least recently called. */
+/* Sites told apart at once. A further one takes the place of the least recently called. */
 #define PREDICTOR_SITES 16
 
 /* The grammar predicts this many words of an argument. The rest are left to strides. */
@@ -21,8 +21,9 @@
 #define SHARE_ONE 1024
 
 /**
- * struct call_site - the latest call of one function, real or predicted
+ * struct call_site - the latest call of one function from one place, real or predicted
  * @function: its address
+ * @caller: the place, each of which tends to have an argument of its own
  * @address: that of its argument
  * @size: how many bytes of the argument @words holds
  * @in_place: the argument is where it was the time before, so the program rewrites it for each
@@ -32,6 +33,7 @@
  */
 struct call_site {
 	uintptr_t function;
+	uintptr_t caller;
 	uintptr_t address;
 	uint32_t size;
 	bool in_place;
@@ -98,8 +100,8 @@ struct forecast {
 size_t predictor_size(void);
 
 /* Learns from a call, and returns its site. */
-uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, const void *args,
-			   size_t size);
+uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, uintptr_t caller,
+			   const void *args, size_t size);
 
 void forecast_start(struct forecast *forecast, const struct predictor *predictor);
 

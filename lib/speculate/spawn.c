@@ -49,12 +49,14 @@ static pid_t clone_worker(struct worker_region *region, int cpu)
 		.mailbox_file = SYSCALL(memfd_create, "corelend-worker", MFD_CLOEXEC),
 		.memory_file = SYSCALL(open, "/proc/self/mem", O_RDONLY | O_CLOEXEC),
 		.maps_file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC),
+		.status_file = SYSCALL(open, "/proc/self/stat", O_RDONLY | O_CLOEXEC),
 		.channel = corelend_client_channel(),
 		.rseq = host.thread + __rseq_offset,
 		.rseq_bytes = __rseq_size,
 	};
 	if (worker_origin.mailbox_file >= 0 && worker_origin.memory_file >= 0 &&
-	    worker_origin.maps_file >= 0 && map_mailbox(region, worker_origin.mailbox_file)) {
+	    worker_origin.maps_file >= 0 && worker_origin.status_file >= 0 &&
+	    map_mailbox(region, worker_origin.mailbox_file)) {
 		unforked_begin(&unforked);
 		pid = SYSCALL(clone, CLONE_UNTRACED);
 		if (!pid)
@@ -64,6 +66,7 @@ static pid_t clone_worker(struct worker_region *region, int cpu)
 	close_file(worker_origin.mailbox_file);
 	close_file(worker_origin.memory_file);
 	close_file(worker_origin.maps_file);
+	close_file(worker_origin.status_file);
 	return pid;
 }
 

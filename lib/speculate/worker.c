@@ -8,7 +8,6 @@
 #include "lib/speculate/worker.h"
 
 #include <corelend/decision.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/time.h>
@@ -46,28 +45,13 @@ static void protect_state(int protection)
 		SYSCALL(exit_group, 1);
 }
 
-/* The file reads as empty once the address space that it was opened for is gone. */
-static bool program_replaced(void)
+/* Returns 0 once the address space that the file was opened for is gone. */
+static uint64_t program_word(const void *address)
 {
-	char byte;
+	uint64_t word = 0;
 
-	return SYSCALL(pread64, worker_origin.memory_file, &byte, 1, &host) != 1;
-}
-
-static char *append(char *to, const char *text)
-{
-	while (*text)
-		*to++ = *text++;
-	*to = 0;
-	return to;
-}
-
-static char *append_number(char *to, unsigned int number)
-{
-	if (number >= 10)
-		to = append_number(to, number / 10);
-	*to = (char)('0' + number % 10);
-	return to + 1;
+	SYSCALL(pread64, worker_origin.memory_file, &word, sizeof(word), address);
+	return word;
 }
 
 /* Reads fields 32 and 34 of /proc/PID/stat, which are the blocked and the caught signals. */
@@ -75,12 +59,9 @@ static bool program_heeds_children(void)
 {
 	char *text = (char *)worker->fetched;
 	uint64_t signals = 0, number = 0;
-	long file, length, at, field = 1;
+	long length = SYSCALL(pread64, worker_origin.status_file, text, PAGE_BYTES, 0), at,
+	     field = 1;
 
-	append(append_number(append(text, "/proc/"), worker_origin.program), "/stat");
-	file = SYSCALL(open, text, O_RDONLY);
-	length = SYSCALL(read, file, text, PAGE_BYTES);
-	SYSCALL(close, file);
 	for (at = length; at > 0 && text[at - 1] != ')'; at--)
 		;
 	for (; at < length; at++) {
@@ -115,7 +96,7 @@ void worker_end(void)
 	 * After an exec the kernel reports our end with SIGCHLD after all. If the new program would
 	 * notice that, we give up our memory and wait to die with it instead.
 	 */
-	if (program_replaced()) {
+	if (!program_word(&host.stack_end)) {
 		pages_close_range(0, UINTPTR_MAX);
 		SYSCALL(ftruncate, worker_origin.mailbox_file, 0);
 		SYSCALL(munmap, &worker->scratch, (char *)(worker + 1) - (char *)&worker->scratch);
@@ -126,15 +107,13 @@ void worker_end(void)
 		SYSCALL(exit_group, 0);
 }
 
-/* One word of the decision is never torn, so the sequence is not needed. */
+/* Looks through the program's eyes, and so notices its exec too. A torn word costs a restart. */
 static bool may_go_on(uint64_t now)
 {
 	const struct corelend_decision_page *page = &worker_origin.channel->decision_page;
-	uint64_t lent = __atomic_load_n(&page->decision.lent_cpus.words[worker_origin.cpu / 64],
-					__ATOMIC_RELAXED);
+	uint64_t lent = program_word(&page->decision.lent_cpus.words[worker_origin.cpu / 64]);
 
-	return (lent >> worker_origin.cpu % 64 & 1) &&
-	       __atomic_load_n(&page->expiry_ns, __ATOMIC_RELAXED) > now && !program_replaced();
+	return (lent >> worker_origin.cpu % 64 & 1) && program_word(&page->expiry_ns) > now;
 }
 
 static void await_job(void)
@@ -270,6 +249,7 @@ void worker_serve(void)
 		/* Our reads of the job before its reuse; pairs with crew_finished(). */
 		__atomic_store_n(&progress->finished, progress->started, __ATOMIC_RELEASE);
 	}
+	state->started_ns = now_ns();
 	worker->scratch.depth = 0;
 	worker->scratch.action_bytes = 0;
 	if (!watched_prepare() || !heap_prepare())
@@ -293,13 +273,21 @@ static enum failure handle_fault(const siginfo_t *info, ucontext_t *context)
 	return failure;
 }
 
+static enum failure check_job(uint64_t now)
+{
+	if (!may_go_on(now))
+		worker_end();
+	if (cancelled())
+		return FAILURE_CANCELLED;
+	return now - worker->state.started_ns > worker->state.job->limit_ns ? FAILURE_LATE :
+									      FAILURE_NONE;
+}
+
 static enum failure handle_signal(int signal, const siginfo_t *info, ucontext_t *context)
 {
 	switch (signal) {
 	case ATTENTION_SIGNAL:
-		if (!may_go_on(now_ns()))
-			worker_end();
-		return cancelled() ? FAILURE_CANCELLED : FAILURE_NONE;
+		return check_job(now_ns());
 	case SIGSEGV:
 		return handle_fault(info, context);
 	case SIGTRAP:

@@ -77,6 +77,7 @@ struct worker_state {
 	const struct job *job;
 	struct report *report;
 	size_t output_used;
+	uint64_t started_ns;
 	uint64_t checked_ns;
 	bool use_memory_file;
 	uintptr_t donation; /* where @parked_donation is mapped for this job */
@@ -129,6 +130,7 @@ struct worker_origin {
 	int mailbox_file;
 	int memory_file;
 	int maps_file;
+	int status_file;
 	const struct corelend_channel *channel;
 	uintptr_t rseq;
 	uint32_t rseq_bytes;

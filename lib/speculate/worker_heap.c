@@ -195,6 +195,8 @@ bool heap_prepare(void)
 	worker->scratch.frees = 0;
 	if (job->donation) {
 		pages_close_range(job->donation, job->donation_bytes);
+		/* Only a mapping that has had a page merges with its rest on coming back. */
+		*(volatile char *)worker->parked_donation = 0;
 		if (SYSCALL(mremap, worker->parked_donation, job->donation_bytes,
 			    job->donation_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, job->donation) < 0)
 			return false;

@@ -36,11 +36,11 @@ struct kernel_sigaction {
 	uint64_t mask;
 };
 
-/* Closes every descriptor but the three that were opened for us. */
+/* Closes every descriptor but those that were opened for us. */
 static bool close_other_files(void)
 {
 	const int kept[] = { worker_origin.mailbox_file, worker_origin.memory_file,
-			     worker_origin.maps_file };
+			     worker_origin.maps_file, worker_origin.status_file };
 
 	for (unsigned int first = 0;;) {
 		unsigned int next = ~0U;
@@ -112,17 +112,43 @@ static bool catch_signals(void)
 	return !SYSCALL(sigaltstack, &stack, NULL);
 }
 
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, field)
+#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
+#define REQUIRE(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), RETURN(SECCOMP_RET_TRAP)
+#define ALLOW(name) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), RETURN(SECCOMP_RET_ALLOW)
+
+/* Even the worker's own calls are limited, since the program may later drop its privileges. */
 static bool trap_outside_world(void)
 {
 	const uint32_t pointer = offsetof(struct seccomp_data, instruction_pointer);
 	const uint64_t allowed = (uintptr_t)machine_syscall_return;
 	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, pointer),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)allowed, 0, 3),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, pointer + 4),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, allowed >> 32, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		LOAD(pointer),
+		REQUIRE((uint32_t)allowed),
+		LOAD(pointer + 4),
+		REQUIRE(allowed >> 32),
+		LOAD(offsetof(struct seccomp_data, nr)),
+		ALLOW(mprotect),
+		ALLOW(rt_sigreturn),
+		ALLOW(pwrite64),
+		ALLOW(pread64),
+		ALLOW(clock_gettime),
+		ALLOW(mmap),
+		ALLOW(munmap),
+		ALLOW(mremap),
+		ALLOW(ioctl),
+		ALLOW(rt_sigprocmask),
+		ALLOW(futex),
+		ALLOW(setitimer),
+		ALLOW(getppid),
+		ALLOW(nanosleep),
+		ALLOW(restart_syscall),
+		ALLOW(ftruncate),
+		ALLOW(exit_group),
+		REQUIRE(SYS_process_vm_readv),
+		LOAD(offsetof(struct seccomp_data, args)),
+		REQUIRE(worker_origin.program),
+		RETURN(SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
 

@@ -14,7 +14,7 @@
 #define CORELEND_FREE_LEVELS 3 /* free workers */
 #define CORELEND_SIZE_LEVELS 8 /* how long a predicted call takes */
 #define CORELEND_CONFIDENCE_LEVELS 4 /* how often such a prediction came true */
-#define CORELEND_YIELD_LEVELS 4 /* how often a true prediction lately committed */
+#define CORELEND_YIELD_LEVELS 4 /* how often a dispatched call lately committed */
 
 #define CORELEND_STATES                                                             \
 	(CORELEND_FREE_LEVELS * CORELEND_SIZE_LEVELS * CORELEND_CONFIDENCE_LEVELS * \

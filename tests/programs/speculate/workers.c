@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+/* A worker's life: where it runs, what it holds, and when it ends. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/programs/speculate/scenario.h"
+
+#define SOME 30
+
+static void plain_loop(long round)
+{
+	call_in_turn(plain_call, round);
+}
+
+static void await_end(pid_t worker)
+{
+	CHECK(worker);
+	while (!has_ended(worker))
+		be_patient();
+}
+
+static void check_confinement(void)
+{
+	const struct corelend_decision *decision =
+		&corelend_client_channel()->decision_page.decision;
+	cpu_set_t before, own, its;
+
+	lend(0, CORELEND_DISPATCH_ALWAYS);
+	plain_loop(0);
+	CHECK(!first_worker());
+	sched_getaffinity(0, sizeof(before), &before);
+	while (!first_worker()) {
+		lend(1, CORELEND_DISPATCH_ALWAYS);
+		plain_loop(0);
+	}
+	CHECK(sched_getscheduler(first_worker()) == SCHED_IDLE);
+	CHECK(!sched_getaffinity(first_worker(), sizeof(its), &its));
+	CHECK(!memcmp(&its, &decision->lent_cpus, sizeof(its)));
+	sched_getaffinity(0, sizeof(own), &own);
+	CHECK(CPU_EQUAL(&own, &before));
+
+	/* A core that the program itself may no longer use is not used for it either. */
+	CPU_XOR(&own, &own, &its);
+	if (!sched_setaffinity(0, sizeof(own), &own)) {
+		while (first_worker()) {
+			plain_loop(0);
+			be_patient();
+		}
+	}
+}
+
+static void withdraw_core(void)
+{
+	await_commits();
+	lend(0, CORELEND_DISPATCH_ALWAYS);
+	await_end(first_worker());
+	lend(1, CORELEND_DISPATCH_ALWAYS);
+	await_commits();
+}
+
+static void let_decision_expire(void)
+{
+	await_commits();
+	corelend_client_channel()->decision_page.expiry_ns = 1;
+	await_end(first_worker());
+}
+
+static void count_signal(int signal)
+{
+	_exit(4);
+}
+
+static void forbid_sigchld(void)
+{
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = count_signal }, NULL);
+}
+
+static void killed_workers(long round)
+{
+	await_commits();
+	for (long index = 0; index < ROUND_CALLS; index++) {
+		if (index == 9 && first_worker())
+			kill(first_worker(), SIGKILL);
+		corelend_call(plain_call, &(long){ index }, sizeof(index));
+	}
+	CHECK(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
+}
+
+static void stopped_worker(long round)
+{
+	for (long index = 0; index < ROUND_CALLS; index++) {
+		if (index == 9 && first_worker())
+			kill(first_worker(), SIGSTOP);
+		corelend_call(plain_call, &(long){ index }, sizeof(index));
+	}
+	if (first_worker())
+		kill(first_worker(), SIGCONT);
+}
+
+static int ends[2];
+
+static void open_pipe(void)
+{
+	CHECK(!pipe2(ends, O_NONBLOCK));
+}
+
+static void check_pipe_closes(void)
+{
+	char byte;
+
+	close(ends[1]);
+	CHECK(read(ends[0], &byte, 1) == 0);
+}
+
+static void descriptors_closed(long round)
+{
+	close_range(3, ~0U, 0);
+	plain_loop(round);
+	CHECK(dup(0) == 3);
+	CHECK(fcntl(4, F_GETFD) == -1);
+}
+
+static void outlive(void)
+{
+	pid_t worker = 0, child;
+
+	CHECK(!pipe(ends));
+	child = fork();
+	if (!child) {
+		lend(1, CORELEND_DISPATCH_ALWAYS);
+		await_commits();
+		worker = first_worker();
+		CHECK(write(ends[1], &worker, sizeof(worker)) == sizeof(worker));
+		raise(SIGKILL);
+	}
+	close(ends[1]);
+	CHECK(read(ends[0], &worker, sizeof(worker)) == sizeof(worker));
+	await_end(worker);
+}
+
+static void exec_self(const char *mode)
+{
+	char worker[16];
+
+	await_commits();
+	snprintf(worker, sizeof(worker), "%d", first_worker());
+	execl("/proc/self/exe", "workers", mode, worker, NULL);
+	CHECK(false);
+}
+
+static void exec_plainly(void)
+{
+	exec_self("plain");
+}
+
+static void exec_heeding_children(void)
+{
+	sigset_t children;
+
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &children, NULL);
+	exec_self("heeding");
+}
+
+static int after_exec(const char *mode, pid_t worker)
+{
+	sigset_t pending;
+
+	alarm(120);
+	if (!strcmp(mode, "heeding")) {
+		usleep(300000);
+		sigpending(&pending);
+		return sigismember(&pending, SIGCHLD);
+	}
+	while (!has_ended(worker))
+		usleep(1000);
+	return !(wait(NULL) == -1 && errno == ECHILD);
+}
+
+#define LARGE_PAGES 4096
+
+static char *inherited, *withheld;
+
+static void map_large(void)
+{
+	inherited = map_pages(LARGE_PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+	withheld = map_pages(LARGE_PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+	inherited[0] = 1;
+	CHECK(!madvise(withheld, LARGE_PAGES * PAGE, MADV_DONTFORK));
+}
+
+static void check_inheritance(void)
+{
+	int status = -1;
+
+	if (!fork())
+		_exit(!(inherited[0] == 1 && msync(withheld, PAGE, MS_ASYNC)));
+	CHECK(wait(&status) > 0 && !status);
+}
+
+static void lend_every_core(void)
+{
+	lend(8, CORELEND_DISPATCH_ALWAYS);
+}
+
+static void check_worker_for_each_core(void)
+{
+	const struct corelend_channel *channel = corelend_client_channel();
+	uint32_t workers = 0;
+
+	for (uint32_t slot = 0; slot < channel->header.slots_used; slot++)
+		workers += channel->slots[slot].flags & CORELEND_TASK_WORKER;
+	CHECK(workers == channel->decision_page.decision.knobs.workers);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "confined to the lent core", plain_loop, SOME, .finish = check_confinement },
+		{ "ends when its core is withdrawn", plain_loop, SOME, .finish = withdraw_core },
+		{ "ends when the decision expires", plain_loop, SOME,
+		  .finish = let_decision_expire },
+		{ "killed, unseen by wait and SIGCHLD", killed_workers, SOME, FAILURE_WORKER_LOST,
+		  .set_up = forbid_sigchld },
+		{ "stopped", stopped_worker, 0, .failure = FAILURE_LATE },
+		{ "holds no pipe", plain_loop, SOME, FAILURE_NONE, open_pipe, check_pipe_closes },
+		{ "needs no descriptor", descriptors_closed, .commits = SOME },
+		{ "dies with the program", plain_loop, SOME, .finish = outlive },
+		{ "ends after an exec", plain_loop, SOME, .finish = exec_plainly },
+		{ "sends no SIGCHLD after an exec", plain_loop, SOME,
+		  .finish = exec_heeding_children },
+		{ "leaves inheritance as it was", plain_loop, SOME, FAILURE_NONE, map_large,
+		  check_inheritance },
+		{ "one for each core", plain_loop, 10 * SOME, FAILURE_NONE, lend_every_core,
+		  check_worker_for_each_core },
+	};
+
+	if (argc == 3)
+		return after_exec(argv[1], (pid_t)strtol(argv[2], NULL, 10));
+	return RUN_SCENARIOS(scenarios);
+}
