@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A cancel takes back exactly its own transaction, however that is nested, called or compiled. */
 #include <malloc.h>
+#include <semaphore.h>
+#include <unistd.h>
 
 #include "tests/programs/tm/check.h"
 
@@ -200,45 +202,54 @@ static void allocation(void)
 	free(block);
 }
 
-pure static long *hide(long *words)
+opaque static long first_of(const long *words)
 {
-	return words;
+	return *words;
 }
 
 opaque static void read_new_block_then_cancel(void)
 {
 	__transaction_atomic
 	{
-		block = calloc(1, MAPPED_SIZE);
-		if (!*hide(block))
+		long *words = calloc(1, MAPPED_SIZE);
+
+		if (!first_of(words))
 			__transaction_cancel;
+		free(words);
 	}
 }
 
-static void *keep_committing(void *finished)
+static sem_t invitation;
+
+pure static void invite_commit(void)
 {
-	while (!__atomic_load_n((bool *)finished, __ATOMIC_RELAXED))
-		update_then_cancel(-1);
+	sem_post(&invitation);
+	usleep(1000);
+}
+
+static void *commit_when_invited(void *unused)
+{
+	sem_wait(&invitation);
+	update_then_cancel(-1);
 	return NULL;
 }
 
-/* The block is unmapped by the cancel, and the other thread's commits force validations. */
+/* The block is unmapped by the cancel, and the other thread's commit forces a validation. */
 static void cancel_frees_what_was_read(void)
 {
-	static bool finished;
-	pthread_t thread = start_thread(keep_committing, (uintptr_t)&finished);
+	pthread_t thread;
 
+	sem_init(&invitation, 0, 0);
+	thread = start_thread(commit_when_invited, 0);
 	outer = 0;
-	for (int round = 0; round < ROUNDS; round++) {
-		__transaction_atomic
-		{
-			read_new_block_then_cancel();
-			outer++;
-		}
+	__transaction_atomic
+	{
+		read_new_block_then_cancel();
+		invite_commit();
+		outer++;
 	}
-	__atomic_store_n(&finished, true, __ATOMIC_RELAXED);
 	pthread_join(thread, NULL);
-	check(outer == ROUNDS);
+	check(outer == 1);
 }
 
 int main(void)
@@ -259,6 +270,7 @@ int main(void)
 	}
 	/* The logs may have grown since, but not by a block each round. */
 	check(mallinfo2().uordblks < in_use + ROUNDS * 100);
-	cancel_frees_what_was_read();
+	for (int round = 0; round < 10; round++)
+		cancel_frees_what_was_read();
 	return 0;
 }

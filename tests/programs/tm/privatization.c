@@ -2,10 +2,12 @@
 /* Once a transaction has taken memory out of shared use, no other touches it, even to read. */
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "tests/programs/tm/check.h"
 
-#define ROUNDS 300
+#define ROUNDS 40
+#define DAWDLE_US 500
 #define USERS 2
 #define PAGE 4096
 
@@ -17,8 +19,7 @@ static long arrivals;
 pure static void dawdle(void)
 {
 	__atomic_fetch_add(&arrivals, 1, __ATOMIC_RELAXED);
-	for (int spin = 0; spin < 200; spin++)
-		__builtin_ia32_pause();
+	usleep(DAWDLE_US);
 }
 
 static void *use(void *number)

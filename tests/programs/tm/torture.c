@@ -31,7 +31,7 @@ enum twist {
 	TWISTS
 };
 
-/* It reads @cells, and increments the first @writes of them. */
+/* It reads @cells, and increments those whose bit is set in @writes. */
 struct plan {
 	unsigned int cells[TOUCHED];
 	unsigned int writes;
@@ -109,7 +109,7 @@ opaque static void follow_plan(struct history *history, struct plan plan)
 		uint64_t *cell = &memory[plan.cells[step] * CELL_SPACING];
 		uint64_t value = record_read(attempt, *cell);
 
-		if (step < plan.writes)
+		if (plan.writes & 1U << step)
 			*cell = value;
 		if (plan.twist == NESTED_CANCEL)
 			scribble_and_cancel(cell);
@@ -137,9 +137,10 @@ __attribute__((noipa)) static void transact(struct history *history, struct plan
 
 static struct plan draw_plan(unsigned int *seed)
 {
-	struct plan plan = { .writes = rand_r(seed) % TOUCHED };
+	struct plan plan = { .writes = rand_r(seed) % (1U << TOUCHED) };
 	unsigned int twist = rand_r(seed) % 64, taken = 0;
 
+	plan.writes &= rand_r(seed);
 	plan.twist = twist < TWISTS ? twist : PLAIN;
 	for (unsigned int step = 0; step < TOUCHED;) {
 		plan.cells[step] = rand_r(seed) % CELLS;
@@ -182,14 +183,14 @@ static bool try_replay(const struct attempt *attempt)
 		unsigned int cell = attempt->plan.cells[step];
 
 		if (cells[cell] != attempt->seen[step] ||
-		    (step < writes && readers[cell][version_of(cells[cell])] > 1))
+		    (writes & 1U << step && readers[cell][version_of(cells[cell])] > 1))
 			return false;
 	}
 	for (unsigned int step = 0; step < attempt->reads; step++) {
 		unsigned int cell = attempt->plan.cells[step];
 
 		readers[cell][version_of(cells[cell])]--;
-		if (step < writes)
+		if (writes & 1U << step)
 			cells[cell] = next_value(cells[cell], attempt->serial);
 	}
 	return true;
