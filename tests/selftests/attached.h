@@ -60,6 +60,7 @@ FIXTURE_TEARDOWN(attached)
 	if (self->platform.state)
 		PLATFORM(close);
 	EXPECT_EQ(0, module_unload());
+	EXPECT_EQ(0, pinned_pages());
 }
 
 #endif

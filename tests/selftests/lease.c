@@ -22,6 +22,7 @@ TEST_F(attached, closing_withdraws_and_forgets)
 	EXPECT_TRUE(page_holds(&self->subject, &tuned));
 	EXPECT_EQ(-EBUSY, platform_open_kernel(&second));
 	EXPECT_EQ(0, access(CORELEND_MAP_DIRECTORY "/tasks", F_OK));
+	EXPECT_GT(pinned_pages(), 0);
 	EXPECT_EQ(-EWOULDBLOCK, module_unload());
 
 	PLATFORM(close);

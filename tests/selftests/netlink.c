@@ -97,6 +97,7 @@ FIXTURE_TEARDOWN(holder)
 	subject_end(&self->subject);
 	kernel_netlink_close(&self->netlink);
 	EXPECT_EQ(0, module_unload());
+	EXPECT_EQ(0, pinned_pages());
 }
 
 TEST_F(holder, only_the_holder_commands)

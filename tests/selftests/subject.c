@@ -182,6 +182,31 @@ const char *client_file(const struct subject *subject, const char *name)
 	return module_file(path);
 }
 
+static long memory_statistic(const char *name)
+{
+	FILE *file = fopen("/proc/vmstat", "re");
+	char line[128];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (!strncmp(line, name, strlen(name))) {
+			fclose(file);
+			return strtol(line + strlen(name), NULL, 10);
+		}
+	}
+	errx(1, "/proc/vmstat has no %s", name);
+}
+
+long pinned_pages(void)
+{
+	/* Each CPU keeps its latest counts to itself until this is read. */
+	int refresh = open("/proc/sys/vm/stat_refresh", O_RDONLY | O_CLOEXEC);
+
+	if (refresh < 0 || read(refresh, &(char){ 0 }, 1) < 0)
+		err(1, "cannot refresh /proc/vmstat");
+	close(refresh);
+	return memory_statistic("nr_foll_pin_acquired") - memory_statistic("nr_foll_pin_released");
+}
+
 uint64_t now_ns(void)
 {
 	struct timespec now;

@@ -46,6 +46,9 @@ int map_look_up(const char *map, const void *key, void *value);
 const char *module_file(const char *name);
 const char *client_file(const struct subject *subject, const char *name);
 
+/* In the whole guest, where only the module pins any. */
+long pinned_pages(void);
+
 uint64_t now_ns(void);
 
 #endif
