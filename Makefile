@@ -47,7 +47,8 @@ endef
 
 define link
 $(call announce,LD)
-$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed $(1) -o $@ $(filter %.o %.a,$^) $(PART_LIBS)
+$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed $(1) -o $@ $(filter %.o,$^) \
+	$(filter %.a,$^) $(PART_LIBS)
 endef
 
 ifeq ($(and $(filter deps,$(MAKECMDGOALS)),$(filter-out deps,$(MAKECMDGOALS))),)

@@ -32,11 +32,14 @@ const struct topology *agent_topology(struct agent *agent)
 	for (unsigned int cpu = 0; cpu < CORELEND_MAX_CPUS; cpu++)
 		if (agent->cpus[cpu].time_ns)
 			cpus_add(&online, cpu);
-	if (!cpus_equal(&online, &agent->topology_cpus)) {
-		agent->topology_cpus = online;
+	/* It may be needed before the first sample, which then has nothing new to tell. */
+	if (!agent->topology_read ||
+	    (cpus_count(&agent->topology_cpus) && !cpus_equal(&online, &agent->topology_cpus))) {
 		if (!topology_load(&agent->topology, NULL))
 			agent_log("hwloc cannot read the machine's shape, so no thread is placed");
 	}
+	agent->topology_read = true;
+	agent->topology_cpus = online;
 	return &agent->topology;
 }
 
@@ -98,6 +101,7 @@ void agent_round(struct agent *agent)
 		period_ns = MIN(period_ns, wanted_ns);
 	}
 	guardian_tend(&agent->guardian);
+	memory_tend(&agent->memory, TAILQ_EMPTY(&agent->clients));
 	if (!TAILQ_EMPTY(&agent->clients))
 		agent_hasten(agent, period_ns);
 }
@@ -126,6 +130,7 @@ void agent_stop(struct agent *agent)
 		client_depart(client);
 	}
 	guardian_stop(&agent->guardian);
+	memory_close(&agent->memory);
 	agent->platform.operations->close(&agent->platform);
 	sd_event_source_unref(agent->timer);
 	sd_event_unref(agent->event);

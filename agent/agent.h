@@ -7,6 +7,7 @@
 #include <systemd/sd-event.h>
 
 #include "agent/arbiter.h"
+#include "agent/memory.h"
 #include "agent/placement/guardian.h"
 #include "agent/platform/platform.h"
 
@@ -19,7 +20,9 @@
  * @runs: the open runs
  * @arbiter: lends the cores
  * @guardian: answers for narrowed masks
+ * @memory: what has been learnt; set up before agent_start()
  * @topology: see agent_topology()
+ * @topology_read: whether it has been
  * @topology_cpus: the CPUs that were online when @topology was read
  * @cpus: the latest sample
  * @tasks: scratch, for one client's sample
@@ -32,7 +35,9 @@ struct agent {
 	LIST_HEAD(, run) runs;
 	struct arbiter arbiter;
 	struct guardian guardian;
+	struct memory memory;
 	struct topology topology;
+	bool topology_read;
 	struct corelend_cpus topology_cpus;
 	struct corelend_cpu_sample cpus[CORELEND_MAX_CPUS];
 	struct corelend_task_sample tasks[CORELEND_SLOTS];

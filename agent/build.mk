@@ -2,7 +2,7 @@
 
 AGENT := $(BUILD)/bin/corelend-agent
 AGENT_SOURCES := $(wildcard agent/*.c agent/*/*.c)
-AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd hwloc jansson lapacke
+AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd hwloc jansson lapacke sqlite3
 AGENT_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(AGENT_PACKAGES)))
 AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(AGENT_PACKAGES)) -lm
 PRODUCTS += $(AGENT)
@@ -10,6 +10,12 @@ PRODUCTS += $(AGENT)
 $(BUILD)/obj/agent/%.o $(BUILD)/sanitized/agent/%.o: PART_CFLAGS += $(AGENT_CFLAGS)
 $(BUILD)/lint/agent/%: PART_TIDY_FLAGS += $(AGENT_CFLAGS)
 
+# The command takes from this what it needs.
+AGENT_ARCHIVE := $(BUILD)/obj/agent.a
+$(AGENT_ARCHIVE): $(call objects,$(filter-out agent/main.c,$(AGENT_SOURCES)))
+	$(call announce,AR)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
 $(AGENT): private PART_LIBS = $(AGENT_LIBS)
-$(AGENT): $(call objects,$(AGENT_SOURCES))
+$(AGENT): $(call objects,agent/main.c) $(AGENT_ARCHIVE)
 	$(link)

@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/vfs.h>
@@ -26,7 +27,7 @@ void client_trouble(struct client *client, const char *trouble)
 	snprintf(client->trouble, sizeof(client->trouble), "%s", trouble);
 	agent_log("%s (%d): %s", client->name, client->handle.pid, trouble);
 	if (client->run)
-		run_note(client->run, client->handle.pid, trouble);
+		run_note(client->run, trouble);
 }
 
 static const char *map_channel(struct client *client, int memfd)
@@ -144,7 +145,8 @@ static void destroy(struct client *client)
 	free(client);
 }
 
-const char *client_join(struct agent *agent, const struct ucred *peer, int memfd, struct run *run)
+const char *client_join(struct agent *agent, const struct ucred *peer, int memfd,
+			const struct corelend_request *request, struct run *run)
 {
 	struct client *client;
 	const char *refusal;
@@ -165,6 +167,7 @@ const char *client_join(struct agent *agent, const struct ucred *peer, int memfd
 		destroy(client);
 		return refusal;
 	}
+	memcpy(client->build_id, request->build_id, sizeof(client->build_id));
 	client->run = run;
 	if (run)
 		client->settings = run->settings;
@@ -178,6 +181,7 @@ void client_depart(struct client *client)
 {
 	struct agent *agent = client->agent;
 
+	tuner_conclude(&client->tuner);
 	if (client->run)
 		run_account(client->run, client);
 	placement_withdraw(&agent->guardian, client->handle.pid);

@@ -10,7 +10,7 @@
 #include "agent/process.h"
 #include "agent/recommend/tuner.h"
 
-/* A client costs the agent a descriptor and some 30 KB, and the module 136 KB of pinned pages. */
+/* A client costs the agent a descriptor and some 30 KB, and the module 200 KB of pinned pages. */
 #define CLIENTS_PER_USER 1024
 
 struct client {
@@ -21,6 +21,7 @@ struct client {
 	struct platform_client handle;
 	struct stat channel_file;
 	char name[PROCESS_NAME_SIZE];
+	uint8_t build_id[CORELEND_BUILD_ID_SIZE];
 	sd_event_source *exit_watch;
 	bool ended; /* or gone through exec: one more sample, and it departs */
 
@@ -42,6 +43,7 @@ struct client {
 	char reason[CORELEND_REASON_SIZE]; /* empty while no decision stands */
 	uint64_t placed_ns; /* 0 while its threads are not placed */
 	unsigned int anchor; /* the CPU around which they are */
+	bool unplaceable;
 	char trouble[PLATFORM_ERROR_SIZE]; /* the first thing that could not be done for it */
 };
 
@@ -49,7 +51,8 @@ struct client {
  * Makes the process @peer, which sent the channel @memfd, a client. Returns NULL, or why it was
  * refused. The descriptor stays the caller's.
  */
-const char *client_join(struct agent *agent, const struct ucred *peer, int memfd, struct run *run);
+const char *client_join(struct agent *agent, const struct ucred *peer, int memfd,
+			const struct corelend_request *request, struct run *run);
 
 /* Gives the client its own settings back, and frees it. */
 void client_depart(struct client *client);

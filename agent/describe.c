@@ -2,17 +2,43 @@
 #include "agent/describe.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/cpus.h"
+#include "agent/escape.h"
 #include "agent/knobs.h"
 #include "agent/units.h"
 
+json_t *describe_text(const char *text)
+{
+	char *escaped = malloc(ESCAPED_SIZE(strlen(text)));
+	json_t *string = escaped ? json_string(escape_text(text, escaped)) : NULL;
+
+	free(escaped);
+	return string;
+}
+
+static json_t *describe_features(const struct corelend_counts *counts)
+{
+	json_t *object = json_object();
+	double features[FEATURE_COUNT];
+
+	features_measure(counts, features);
+	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
+		json_object_set_new(object, feature_names[feature],
+				    json_real(features[feature]) ?: json_null());
+	return object;
+}
+
 json_t *describe_counts(const struct corelend_counts *counts)
 {
-	return json_pack("{s:{s:I, s:I}, s:{s:I, s:I, s:I}, s:I}", "tm", "commits",
+	return json_pack("{s:{s:I, s:I, s:I, s:o}, s:{s:I, s:I, s:I}, s:I}", "tm", "commits",
 			 (json_int_t)counts->commits, "aborts", (json_int_t)counts->aborts,
-			 "speculation", "calls", (json_int_t)counts->calls, "dispatched",
+			 "updates", (json_int_t)counts->updates, "features",
+			 describe_features(counts), "speculation", "calls",
+			 (json_int_t)counts->calls, "dispatched",
 			 (json_int_t)counts->calls_dispatched, "committed",
 			 (json_int_t)counts->calls_committed, "progress",
 			 (json_int_t)counts->progress);
@@ -48,17 +74,17 @@ static json_t *describe_knobs(const struct corelend_knobs *knobs)
 static json_t *describe_trial(const struct trial_record *trial)
 {
 	static const char *const purposes[] = {
-		[TUNER_BASELINE] = "baseline",
-		[TUNER_SEARCHING] = "search",
-		[TUNER_RECHECKING] = "recheck",
+		[TUNER_RECALLING] = "remembered",    [TUNER_BASELINE] = "baseline",
+		[TUNER_SEARCHING] = "search",	     [TUNER_RECHECKING] = "recheck",
 		[TUNER_CONFIRMING] = "confirmation",
 	};
 
-	return json_pack("{s:i, s:s, s:o, s:s, s:f, s:f}", "search", trial->search, "purpose",
+	return json_pack("{s:i, s:s, s:o, s:s, s:f, s:f, s:f}", "search", trial->search, "purpose",
 			 purposes[trial->stage], "configuration",
 			 describe_configuration(&trial->knobs), "kpi", kpi_name(trial->kpi),
 			 "per_second", round(trial->rate * 10) / 10, "milliseconds",
-			 (double)trial->duration_ns / MILLISECOND);
+			 (double)trial->duration_ns / MILLISECOND, "ended_at_ms",
+			 (double)trial->ended_ns / MILLISECOND);
 }
 
 static json_t *describe_tuner(const struct tuner *tuner)
@@ -74,19 +100,30 @@ static json_t *describe_tuner(const struct tuner *tuner)
 			 tuner->gain ? json_real(tuner->gain) : NULL, "trials", trials);
 }
 
+static json_t *describe_workload(const struct client *client)
+{
+	struct workload_key key = memory_key(client);
+
+	/* Slots are reused, so the number ever used is the most that were held at once. */
+	return json_pack("{s:s, s:s, s:i, s:i}", "build", key.build, "machine", key.machine,
+			 "threads", (int)advance(CORELEND_SHARED_SLOT + 1, client->task_count),
+			 "cpus", client->shape.cpus);
+}
+
 json_t *describe_client(const struct client *client)
 {
-	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:s?, s:o, s:I}", "pid",
+	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:o?, s:o, s:I}", "pid",
 				   client->handle.pid, "uid", (json_int_t)client->handle.uid,
 				   "name", client->name, "threads", client->shape.threads, "knobs",
 				   describe_knobs(&client->decision.knobs), "lent_cpus",
 				   describe_cpus(&client->decision.lent_cpus), "reason",
 				   client->reason, "trouble",
-				   client->trouble[0] ? client->trouble : NULL, "tuning",
-				   describe_tuner(&client->tuner), "options_learnt",
+				   client->trouble[0] ? describe_text(client->trouble) : NULL,
+				   "tuning", describe_tuner(&client->tuner), "options_learnt",
 				   (json_int_t)client->learner.table.updates);
 
 	json_object_update_new(object, describe_counts(&client->totals));
+	json_object_set_new(object, "workload", describe_workload(client));
 	return object;
 }
 

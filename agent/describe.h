@@ -7,6 +7,9 @@
 
 #include "agent/client.h"
 
+/* A message as a string. It may hold a path, and that any bytes. */
+json_t *describe_text(const char *text);
+
 json_t *describe_counts(const struct corelend_counts *counts);
 json_t *describe_client(const struct client *client);
 

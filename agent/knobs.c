@@ -56,6 +56,11 @@ uint32_t knob_get(const struct corelend_knobs *knobs, enum corelend_knob knob)
 	return *(const uint32_t *)((const char *)knobs + table[knob].offset);
 }
 
+static void knob_set(struct corelend_knobs *knobs, enum corelend_knob knob, uint32_t value)
+{
+	*(uint32_t *)((char *)knobs + table[knob].offset) = value;
+}
+
 const char *knob_format(const struct corelend_knobs *knobs, enum corelend_knob knob,
 			char text[KNOB_VALUE_SIZE])
 {
@@ -78,7 +83,8 @@ static void append(char *text, size_t size, const char *separator, const char *w
 	snprintf(text + used, size - used, "%s%s", separator, word);
 }
 
-const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE])
+static const char *join_knobs(const struct corelend_knobs *knobs, const char *separator,
+			      char text[KNOBS_TEXT_SIZE])
 {
 	const bool shown[CORELEND_KNOB_COUNT] = {
 		[CORELEND_KNOB_BACKEND] = true,
@@ -93,10 +99,44 @@ const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEX
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++) {
 		if (!shown[knob])
 			continue;
-		append(text, KNOBS_TEXT_SIZE, text[0] ? " " : "", knob_name(knob));
+		append(text, KNOBS_TEXT_SIZE, text[0] ? separator : "", knob_name(knob));
 		append(text, KNOBS_TEXT_SIZE, "=", knob_format(knobs, knob, value));
 	}
 	return text;
+}
+
+const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE])
+{
+	return join_knobs(knobs, " ", text);
+}
+
+const char *knobs_column(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE])
+{
+	return join_knobs(knobs, ":", text);
+}
+
+bool knobs_same_configuration(const struct corelend_knobs *one, const struct corelend_knobs *other)
+{
+	return (one->backend ?: CORELEND_BACKEND_DEFAULT) ==
+		       (other->backend ?: CORELEND_BACKEND_DEFAULT) &&
+	       one->threads == other->threads && one->placement == other->placement &&
+	       (!backend_uses_hardware(one->backend) ||
+		(one->budget == other->budget && one->capacity == other->capacity));
+}
+
+struct corelend_knobs settings_impose(const struct corelend_settings *settings,
+				      const struct corelend_knobs *knobs)
+{
+	struct corelend_knobs result = *knobs;
+
+	if (result.backend == CORELEND_BACKEND_DEFAULT)
+		result.backend = CORELEND_BACKEND_UNTUNED;
+	if (!(settings->flags & CORELEND_RUN_AUTO_PLACEMENT))
+		result.placement = CORELEND_PLACEMENT_NONE;
+	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
+		if (knob_is_fixed(settings, knob))
+			knob_set(&result, knob, knob_get(&settings->knobs, knob));
+	return result;
 }
 
 static bool parse_value(const struct knob *knob, const char *text, uint32_t *value)
@@ -165,7 +205,7 @@ bool settings_parse(struct corelend_settings *settings, const char *assignment, 
 		list_values(&table[knob], error, error_size);
 		return false;
 	}
-	*(uint32_t *)((char *)&settings->knobs + table[knob].offset) = value;
+	knob_set(&settings->knobs, knob, value);
 	settings->fixed |= 1U << knob;
 	if (knob == CORELEND_KNOB_PLACEMENT) {
 		settings->flags &= ~CORELEND_RUN_AUTO_PLACEMENT;
@@ -174,6 +214,30 @@ bool settings_parse(struct corelend_settings *settings, const char *assignment, 
 			settings->fixed &= ~(1U << knob);
 		}
 	}
+	return true;
+}
+
+bool knobs_parse_column(const char *column, struct corelend_knobs *knobs, char *error,
+			size_t error_size)
+{
+	struct corelend_settings settings = { 0 };
+
+	do {
+		char assignment[KNOBS_TEXT_SIZE];
+		int length = strcspn(column, ":");
+
+		snprintf(assignment, sizeof(assignment), "%.*s", length, column);
+		if (!settings_parse(&settings, assignment, error, error_size))
+			return false;
+		column += length;
+	} while (*column++);
+	if (settings.flags || knob_is_fixed(&settings, CORELEND_KNOB_WORKERS) ||
+	    knob_is_fixed(&settings, CORELEND_KNOB_DISPATCH)) {
+		snprintf(error, error_size,
+			 "a search does not vary workers, dispatch or placement=auto");
+		return false;
+	}
+	*knobs = settings.knobs;
 	return true;
 }
 

@@ -31,6 +31,18 @@ const char *knob_format(const struct corelend_knobs *knobs, enum corelend_knob k
 /* Writes the knobs that a search varies, as in "backend=norec threads=4". Returns @text. */
 const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE]);
 
+/* The same as a matrix's column is named, "backend=norec:threads=4", and back. */
+const char *knobs_column(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE]);
+bool knobs_parse_column(const char *column, struct corelend_knobs *knobs, char *error,
+			size_t error_size);
+
+/* Whether two would have the same column. */
+bool knobs_same_configuration(const struct corelend_knobs *one, const struct corelend_knobs *other);
+
+/* Returns @knobs as a search under @settings would have them: with what the user fixed put in. */
+struct corelend_knobs settings_impose(const struct corelend_settings *settings,
+				      const struct corelend_knobs *knobs);
+
 /* Takes one "KEY=VALUE". On failure, @error is a line that says what would have been right. */
 bool settings_parse(struct corelend_settings *settings, const char *assignment, char *error,
 		    size_t error_size);

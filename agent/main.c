@@ -139,6 +139,11 @@ static int run_agent(bool local)
 		agent_log("%s", agent.platform.error);
 		return EXIT_FAILURE;
 	}
+	if (!local)
+		snprintf(agent.memory.path, sizeof(agent.memory.path), "%s", STORE_SYSTEM_PATH);
+	else if (!store_user_path(agent.memory.path))
+		agent.memory.path[0] = '\0';
+	agent.memory.batched = !local;
 	result = agent_start(&agent) ?: prepare_process();
 	if (result < 0)
 		agent_log("cannot set up the event loop: %s", strerror(-result));

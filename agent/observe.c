@@ -93,15 +93,15 @@ static void inspect(struct client *client, uint64_t now_ns)
 	client->inspected_ns = now_ns;
 }
 
-static void measure_shape(struct client *client)
+void steer_measure_shape(struct client *client, uint64_t now_ns)
 {
 	struct corelend_cpus *allowed = &client->borrower.allowed;
-	unsigned int cpus;
 
-	if (placement_own_mask(&client->agent->guardian, client->handle.pid, allowed))
-		*allowed = (struct corelend_cpus){ 0 };
-	cpus = MIN(cpus_count(allowed), client->quota);
-	client->shape.cpus = MAX(cpus, 1);
+	inspect(client, now_ns);
+	/* A process that has just ended keeps the shape that it had. */
+	if (!placement_own_mask(&client->agent->guardian, client->handle.pid, allowed))
+		client->shape.cpus = MIN(cpus_count(allowed), client->quota);
+	client->shape.cpus = MAX(client->shape.cpus, 1);
 	client->shape.backends = __atomic_load_n(&client->handle.channel->header.backends,
 						 __ATOMIC_RELAXED);
 }
@@ -140,8 +140,7 @@ void steer_observe(struct client *client, uint64_t now_ns)
 		return;
 	if (interval.counts.commits || interval.counts.progress || interval.counts.calls)
 		client->counted_ns = now_ns;
-	inspect(client, now_ns);
-	measure_shape(client);
+	steer_measure_shape(client, now_ns);
 	client->borrower.wanted = cores_wanted(client, interval.counts.calls, now_ns);
 	for (size_t slot = 0; slot < (size_t)count; slot++)
 		if (tasks[slot].tid)

@@ -5,15 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-#include <wchar.h>
-#include <wctype.h>
+
+#include "agent/escape.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
@@ -126,28 +125,11 @@ struct pid_list process_children(pid_t pid)
 
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 {
-	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-	locale_t previous = uselocale(utf8);
 	char raw[17] = "?";
 
 	read_text(raw, sizeof(raw), "/proc/%d/comm", pid);
 	raw[15] = '\0';
-	for (const char *next = raw; *next;) {
-		mbstate_t state = { 0 };
-		wchar_t character;
-		size_t length = mbrtowc(&character, next, strlen(next), &state);
-
-		if (length <= strlen(next) && iswprint(character)) {
-			name = mempcpy(name, next, length);
-			next += length;
-		} else {
-			name += sprintf(name, "\\x%02x", (unsigned char)*next++);
-		}
-	}
-	*name = '\0';
-	uselocale(previous);
-	if (utf8)
-		freelocale(utf8);
+	escape_text(raw, name);
 }
 
 bool process_may_map(pid_t pid, const struct stat *file)

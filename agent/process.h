@@ -34,7 +34,7 @@ bool process_task_status(pid_t pid, pid_t tid, struct task_status *status);
 struct pid_list process_threads(pid_t pid);
 struct pid_list process_children(pid_t pid);
 
-/* The name, as valid UTF-8 that a terminal takes for text. Other bytes are written as \xNN. */
+/* The name, as escape_text() leaves it. */
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
 /* False when the process is seen not to map @file, as after an exec, or to have ended. */

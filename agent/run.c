@@ -59,10 +59,17 @@ void run_account(struct run *run, const struct client *client)
 		json_array_remove(run->clients, 0);
 }
 
-void run_note(struct run *run, pid_t pid, const char *note)
+void run_note(struct run *run, const char *note)
 {
-	if (json_array_size(run->notes) < LISTED_NOTES)
-		json_array_append_new(run->notes, json_sprintf("process %d: %s", pid, note));
+	json_t *text = describe_text(note), *earlier;
+	bool known = false;
+	size_t index;
+
+	json_array_foreach(run->notes, index, earlier)
+		known |= json_equal(earlier, text);
+	if (!known && json_array_size(run->notes) < LISTED_NOTES)
+		json_array_append(run->notes, text);
+	json_decref(text);
 }
 
 json_t *run_report(const struct run *run)

@@ -32,8 +32,8 @@ struct run *run_find(struct agent *agent, uid_t uid, uint64_t token);
 /* Adds a departing client to the report. */
 void run_account(struct run *run, const struct client *client);
 
-/* Adds something that the user should be told of process @pid. */
-void run_note(struct run *run, pid_t pid, const char *note);
+/* Adds something that the user should be told, once however many processes it concerns. */
+void run_note(struct run *run, const char *note);
 
 json_t *run_report(const struct run *run);
 

@@ -55,13 +55,15 @@ static void join(struct connection *connection, const struct corelend_request *r
 	/* Its user's settings went with the run, and tuning it might go against them. */
 	const char *refusal = request->run && !run ?
 				      "the run that it belongs to is over" :
-				      client_join(agent, &connection->peer, memfd, run);
+				      client_join(agent, &connection->peer, memfd, request, run);
+	char note[PLATFORM_ERROR_SIZE + 32];
 
 	if (!refusal)
 		return;
 	agent_log("process %d runs untuned: %s", connection->peer.pid, refusal);
+	snprintf(note, sizeof(note), "a process ran untuned: %s", refusal);
 	if (run)
-		run_note(run, connection->peer.pid, refusal);
+		run_note(run, note);
 }
 
 static const char *open_run(struct connection *connection, const struct corelend_request *request)

@@ -73,7 +73,7 @@ static void check_backend(struct client *client)
 	if (!backend || !client->shape.backends || client->shape.backends & (1U << backend))
 		return;
 	snprintf(trouble, sizeof(trouble),
-		 "its runtime cannot run backend=%s here, and runs untuned",
+		 "the runtime cannot run backend=%s here, so it ran untuned",
 		 knob_format(&client->settings.knobs, CORELEND_KNOB_BACKEND, value));
 	client_trouble(client, trouble);
 }
@@ -100,6 +100,7 @@ static void place(struct client *client, const struct corelend_knobs *knobs, uin
 	if (placement_apply(&agent->guardian, &agent->platform, &client->handle, &plan,
 			    client->tasks, client->task_count)) {
 		client_trouble(client, agent->platform.error);
+		client->unplaceable = true;
 		unplace(client);
 	}
 }
@@ -109,7 +110,7 @@ static void follow_placement(struct client *client, const struct corelend_knobs 
 {
 	const struct corelend_knobs *previous = &client->decision.knobs;
 
-	if (!knobs->placement || client->trouble[0])
+	if (!knobs->placement || client->unplaceable)
 		unplace(client);
 	else if (client->shape.threads &&
 		 (knobs->placement != previous->placement || knobs->threads != previous->threads ||
@@ -154,7 +155,8 @@ void steer_start(struct client *client, uint64_t now_ns)
 {
 	client->joined_ns = now_ns;
 	client->sampled_ns = now_ns;
-	tuner_init(&client->tuner, &client->settings);
+	steer_measure_shape(client, now_ns);
+	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
 	learner_start(&client->learner, client->handle.channel);
 	if (!client->ended)
 		steer_decide(client, now_ns);

@@ -8,6 +8,9 @@
 /* Starts the learners and applies the user's settings. */
 void steer_start(struct client *client, uint64_t now_ns);
 
+/* Finds what CPUs and back ends the client has. */
+void steer_measure_shape(struct client *client, uint64_t now_ns);
+
 /* Before the arbiter's round, and after it. */
 void steer_observe(struct client *client, uint64_t now_ns);
 void steer_decide(struct client *client, uint64_t now_ns);

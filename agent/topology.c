@@ -2,6 +2,7 @@
 #include "agent/topology.h"
 
 #include <hwloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The CPU's path from the root, read backwards as a number: counting up alternates at the top. */
@@ -38,6 +39,9 @@ static void read_cpus(struct topology *topology, hwloc_topology_t machine)
 		topology->compact[topology->count] = cpu;
 		topology->spread[topology->count++] = cpu;
 	}
+	snprintf(topology->shape, sizeof(topology->shape), "%dx%dx%u",
+		 hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_PACKAGE),
+		 hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_CORE), topology->count);
 	qsort_r(topology->spread, topology->count, sizeof(topology->spread[0]), compare_ranks,
 		ranks);
 }

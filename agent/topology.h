@@ -9,12 +9,14 @@
 
 /**
  * struct topology - the online CPUs
- * @count: how many
+ * @shape: how many packages, cores and CPUs, as in "2x16x32"
+ * @count: how many CPUs
  * @compact: each next to those with which it shares most: its core, then caches, then package
  * @spread: each as far as can be from those before it
  * @core: by CPU, a number that SMT siblings share, below CORELEND_MAX_CPUS
  */
 struct topology {
+	char shape[32];
 	unsigned int count;
 	uint16_t compact[CORELEND_MAX_CPUS];
 	uint16_t spread[CORELEND_MAX_CPUS];

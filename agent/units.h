@@ -20,6 +20,14 @@ static inline uint64_t monotonic_ns(void)
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+static inline int64_t wall_clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / MILLISECOND;
+}
+
 /* How far a running total has moved. One that ran backwards was scribbled on, or changed hands. */
 static inline uint64_t advance(uint64_t before, uint64_t after)
 {

@@ -20,6 +20,10 @@
 /* Neighbours and drift, which no short trial can see: 2% of the rate. */
 #define LEAST_VARIANCE 4e-4
 
+/* How far sampling alone takes the count of updates: deviations, and gaps that the trial's ends cut. */
+#define SAMPLING_DEVIATIONS 3
+#define UNFINISHED_GAPS 4
+
 /* A site starves below this share of its untuned rate, if that predicts enough commits to tell. */
 #define STARVED_SHARE 0.1
 #define LEAST_EXPECTED_COMMITS 10
@@ -28,18 +32,11 @@ void counts_accumulate(struct corelend_counts *sum, const struct corelend_counts
 		       const struct corelend_counts *after)
 {
 	static const struct corelend_counts zeroes;
+	const __u64 *first = (const __u64 *)(before ?: &zeroes), *last = (const __u64 *)after;
+	__u64 *totals = (__u64 *)sum;
 
-	before = before ?: &zeroes;
-	sum->commits += advance(before->commits, after->commits);
-	sum->aborts += advance(before->aborts, after->aborts);
-	sum->updates += advance(before->updates, after->updates);
-	sum->progress += advance(before->progress, after->progress);
-	sum->calls += advance(before->calls, after->calls);
-	sum->calls_dispatched += advance(before->calls_dispatched, after->calls_dispatched);
-	sum->calls_committed += advance(before->calls_committed, after->calls_committed);
-	for (unsigned int site = 0; site < CORELEND_SITES; site++)
-		sum->site_commits[site] += advance(before->site_commits[site],
-						   after->site_commits[site]);
+	for (size_t index = 0; index < sizeof(*sum) / sizeof(__u64); index++)
+		totals[index] += advance(first[index], last[index]);
 }
 
 enum kpi kpi_choose(const struct corelend_counts *counts)
@@ -56,7 +53,7 @@ const char *kpi_name(enum kpi kpi)
 	return names[kpi];
 }
 
-uint64_t kpi_work(enum kpi kpi, const struct corelend_counts *counts)
+static double kpi_work(enum kpi kpi, const struct corelend_counts *counts)
 {
 	if (kpi == KPI_PROGRESS)
 		return counts->progress;
@@ -65,12 +62,12 @@ uint64_t kpi_work(enum kpi kpi, const struct corelend_counts *counts)
 
 void trial_add(struct trial *trial, const struct interval *interval)
 {
-	double work = kpi_work(trial->kpi, &interval->counts);
-
 	if (!interval->duration_ns)
 		return;
 	trial->intervals++;
-	trial->weighted_squares += work * work / interval->duration_ns;
+	for (enum kpi kpi = 0; kpi < KPI_COUNT; kpi++)
+		trial->weighted_squares[kpi] += pow(kpi_work(kpi, &interval->counts), 2) /
+						interval->duration_ns;
 	trial->sum.duration_ns += interval->duration_ns;
 	counts_accumulate(&trial->sum.counts, NULL, &interval->counts);
 	trial->sum.alive = interval->alive;
@@ -78,9 +75,30 @@ void trial_add(struct trial *trial, const struct interval *interval)
 		trial->sum.active.words[word] |= interval->active.words[word];
 }
 
+/*
+ * Updates may be estimated from a few samples, while commits are exact. As long as the samples agree
+ * with the untuned program's share of updates, nothing is polling and commits are the better count.
+ */
+static bool commits_will_do(const struct trial *trial)
+{
+	const struct corelend_counts *counts = &trial->sum.counts;
+	double share = trial->yardstick.update_share, samples = counts->samples;
+	double surprise = (counts->updates / fmax(counts->commits, 1) - share) * samples;
+
+	return trial->yardstick.kpi == KPI_UPDATES && share > 0 &&
+	       fabs(surprise) <= SAMPLING_DEVIATIONS * sqrt(samples * share * (1 - share)) +
+					 UNFINISHED_GAPS * share;
+}
+
+double trial_work(const struct trial *trial)
+{
+	return commits_will_do(trial) ? trial->sum.counts.commits * trial->yardstick.update_share :
+					kpi_work(trial->yardstick.kpi, &trial->sum.counts);
+}
+
 static double work_done(const struct trial *trial)
 {
-	return fmax(kpi_work(trial->kpi, &trial->sum.counts), 0.5);
+	return fmax(trial_work(trial), 0.5);
 }
 
 double trial_rate(const struct trial *trial)
@@ -91,11 +109,13 @@ double trial_rate(const struct trial *trial)
 /* The squared standard error of the rate, as a share of it, with intervals weighted by length. */
 static double squared_error(const struct trial *trial)
 {
-	double work = work_done(trial);
+	enum kpi counted = commits_will_do(trial) ? KPI_COMMITS : trial->yardstick.kpi;
+	double work = fmax(kpi_work(counted, &trial->sum.counts), 0.5);
 
 	if (trial->intervals < 2)
 		return 1;
-	return fmax(trial->weighted_squares * trial->sum.duration_ns / (work * work) - 1, 0) /
+	return fmax(trial->weighted_squares[counted] * trial->sum.duration_ns / (work * work) - 1,
+		    0) /
 		       (trial->intervals - 1) +
 	       1 / (work * work);
 }

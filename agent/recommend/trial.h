@@ -33,15 +33,26 @@ struct interval {
 enum kpi {
 	KPI_PROGRESS,
 	KPI_UPDATES,
-	KPI_COMMITS
+	KPI_COMMITS,
+	KPI_COUNT
 };
 
-/* Zero everything but @kpi to start. */
-struct trial {
+/**
+ * struct yardstick - what the trials of one search are measured by
+ * @kpi: what counts as work
+ * @update_share: of the untuned program's commits, or 0 while that is not known
+ */
+struct yardstick {
 	enum kpi kpi;
+	double update_share;
+};
+
+/* Zero everything but @yardstick to start. */
+struct trial {
+	struct yardstick yardstick;
 	unsigned int intervals;
 	struct interval sum;
-	double weighted_squares;
+	double weighted_squares[KPI_COUNT];
 };
 
 /* Adds to @sum how far each total moved from @before, which may be NULL for zeroes, to @after. */
@@ -50,9 +61,10 @@ void counts_accumulate(struct corelend_counts *sum, const struct corelend_counts
 
 enum kpi kpi_choose(const struct corelend_counts *counts);
 const char *kpi_name(enum kpi kpi);
-uint64_t kpi_work(enum kpi kpi, const struct corelend_counts *counts);
 
 void trial_add(struct trial *trial, const struct interval *interval);
+
+double trial_work(const struct trial *trial);
 
 /* Work a second, and never zero, so that it has a logarithm. */
 double trial_rate(const struct trial *trial);

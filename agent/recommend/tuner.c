@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * The controller and the monitor. It measures the untuned program, tries what the recommender
- * advises until that expects no more gain, and keeps the winner until the workload changes.
+ * The controller. It measures the untuned program, tries what the recommender advises until that
+ * expects no more gain, and keeps the winner until the workload changes. A workload whose untuned
+ * trial it recognises skips the search, if what was best before gains as much again.
  *
- * It settles on another configuration only if that beat the untuned one in a second pair of
- * trials, and starved no thread and no transaction site.
+ * It settles on another configuration only if that beat the untuned one in two trials running, and
+ * starved no thread and no transaction site.
  *
  * Source: RecTM, in Didona et al., "ProteusTM" (ASPLOS 2016).
  */
@@ -16,6 +17,7 @@
 #include <string.h>
 
 #include "agent/knobs.h"
+#include "agent/recommend/recall.h"
 #include "agent/units.h"
 
 /* The winner must be this many times as fast as the untuned program, which wins a near tie. */
@@ -24,18 +26,16 @@
 /* How long a winner may leave a thread or a site without work before that counts as starving it. */
 #define PROBATION (500 * MILLISECOND)
 
-/* The change detectors take one value for this long, or longer until it holds this much work. */
-#define WINDOW (50 * MILLISECOND)
-#define WINDOW_WORK 100
-#define LONGEST_WINDOW (2 * SECOND)
+/* How long a known program runs on its last best before any trial. A shorter run needs none. */
+#define HEAD_START (150 * MILLISECOND)
 
-/* Smaller changes seldom move the best configuration: a factor of 1.35, and 20% of attempts. */
-#define THROUGHPUT_SHIFT 0.3
-#define CONTENTION_SHIFT 0.2
+/* A gain within this factor of the remembered one bears the recognition out. */
+#define SAME_GAIN_FACTOR 1.5
 
-/* Each search that changes nothing makes the detectors this much harder to trip, up to a limit. */
-#define FALSE_ALARM_FACTOR 1.4
-#define MOST_FALSE_ALARMS 3
+/* After this long a search costs under 1%, and mends a remembered choice that was unlucky. */
+#define AUDIT_DELAY (10 * SECOND)
+
+#define OUT_OF_MEMORY "untuned: the agent is out of memory"
 
 __attribute__((format(printf, 2, 3))) static void explain(struct tuner *tuner, const char *format,
 							  ...)
@@ -52,7 +52,7 @@ static void enter(struct tuner *tuner, enum tuner_stage stage, const struct core
 	tuner->warm = !memcmp(knobs, &tuner->knobs, sizeof(*knobs));
 	tuner->knobs = *knobs;
 	tuner->stage = stage;
-	tuner->trial = (struct trial){ .kpi = tuner->trial.kpi };
+	tuner->trial = (struct trial){ .yardstick = tuner->trial.yardstick };
 	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE) {
 		search_destroy(tuner->search);
 		tuner->search = NULL;
@@ -71,17 +71,27 @@ static void wait_for_work(struct tuner *tuner, const char *why)
 	explain(tuner, "%s", why);
 }
 
+static void run_remembered(struct tuner *tuner, enum tuner_stage stage)
+{
+	char text[KNOBS_TEXT_SIZE];
+
+	enter(tuner, stage, &tuner->remembered);
+	explain(tuner, "%s was best when this program was last tuned",
+		knobs_format(&tuner->knobs, text));
+}
+
 static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain)
 {
 	bool same = tuner->gain && !memcmp(&knobs, &tuner->chosen, sizeof(knobs));
-	double reluctance;
 
-	tuner->false_alarms = same ? tuner->false_alarms + 1 : 0;
-	reluctance = pow(FALSE_ALARM_FACTOR, fmin(tuner->false_alarms, MOST_FALSE_ALARMS));
-	tuner->throughput = (struct cusum){ .least_shift = THROUGHPUT_SHIFT * reluctance };
-	tuner->contention = (struct cusum){ .least_shift = CONTENTION_SHIFT * reluctance };
+	if (tuner->search)
+		recall_keep(tuner, tuner->expected_gain ? ORIGIN_RECOGNISED : ORIGIN_SEARCH);
+	if (!tuner->audit_ns)
+		tuner->false_alarms = same ? tuner->false_alarms + 1 : 0;
+	tuner->audit_ns = tuner->expected_gain ? tuner->clock_ns + AUDIT_DELAY : 0;
 	tuner->chosen = knobs;
 	tuner->gain = gain;
+	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.yardstick, tuner->false_alarms);
 	enter(tuner, TUNER_SETTLED, &knobs);
 }
 
@@ -94,7 +104,9 @@ static void advise_only(struct tuner *tuner)
 
 	if (search && search->mixture.columns > 1 && search_advise(search, &advice))
 		explain(tuner, "would search, expecting most of %s",
-			knobs_format(&search->columns[advice.next], text));
+			knobs_format(tuner->has_head_start ? &tuner->remembered :
+							     &search->columns[advice.next],
+				     text));
 	else
 		explain(tuner, "%s is fixed by the user",
 			knobs_format(&tuner->settings.knobs, text));
@@ -106,24 +118,19 @@ static void begin_search(struct tuner *tuner, const struct shape *shape,
 			 const struct corelend_counts *recent, const char *why)
 {
 	tuner->shape = *shape;
-	tuner->trial.kpi = kpi_choose(recent);
+	tuner->trial.yardstick = (struct yardstick){ .kpi = kpi_choose(recent) };
+	tuner->expected_gain = 0;
 	if (tuner->settings.flags & CORELEND_RUN_DRY ||
 	    space_enumerate(shape, &tuner->settings, NULL) == 1) {
 		advise_only(tuner);
-		return;
+	} else if (tuner->has_head_start) {
+		run_remembered(tuner, TUNER_RECALLING);
+	} else {
+		tuner->searches++;
+		tuner->best_rate = 0;
+		enter(tuner, TUNER_BASELINE, &tuner->settings.knobs);
+		explain(tuner, "%s: measuring the untuned program", why);
 	}
-	tuner->searches++;
-	tuner->column = UNTUNED_COLUMN;
-	tuner->best_rate = 0;
-	enter(tuner, TUNER_BASELINE, &tuner->settings.knobs);
-	explain(tuner, "%s: measuring the untuned program", why);
-}
-
-static void keep_untuned(struct tuner *tuner)
-{
-	explain(tuner, "untuned: none of %zu other configurations did better",
-		tuner->search->reading_count - 1);
-	settle(tuner, tuner->settings.knobs, 1);
 }
 
 static void choose_next(struct tuner *tuner)
@@ -132,14 +139,17 @@ static void choose_next(struct tuner *tuner)
 	char text[KNOBS_TEXT_SIZE];
 	struct advice advice;
 
+	tuner->expected_gain = 0;
 	if (!search_advise(search, &advice)) {
-		wait_for_work(tuner, "untuned: the agent is out of memory");
+		wait_for_work(tuner, OUT_OF_MEMORY);
 	} else if (advice.next < search->mixture.columns) {
 		try_column(tuner, TUNER_SEARCHING, advice.next);
 		explain(tuner, "trying %s, for an expected gain of %.1f%%",
 			knobs_format(&tuner->knobs, text), 100 * advice.improvement);
 	} else if (advice.best == UNTUNED_COLUMN) {
-		keep_untuned(tuner);
+		explain(tuner, "untuned: no better configuration among the %zu tried",
+			search->reading_count);
+		settle(tuner, tuner->settings.knobs, 1);
 	} else {
 		enter(tuner, TUNER_RECHECKING, &tuner->settings.knobs);
 		tuner->column = advice.best;
@@ -148,64 +158,94 @@ static void choose_next(struct tuner *tuner)
 	}
 }
 
-static void record(struct tuner *tuner, size_t column)
+static void log_trial(struct tuner *tuner)
 {
-	double rate = trial_rate(&tuner->trial);
-
 	tuner->history[tuner->trial_count++ % TUNER_HISTORY] = (struct trial_record){
 		.knobs = tuner->knobs,
 		.search = tuner->searches,
 		.stage = tuner->stage,
-		.kpi = tuner->trial.kpi,
-		.rate = rate,
+		.kpi = tuner->trial.yardstick.kpi,
+		.rate = trial_rate(&tuner->trial),
 		.duration_ns = tuner->trial.sum.duration_ns,
+		.ended_ns = tuner->clock_ns,
 	};
+}
+
+static void record(struct tuner *tuner, size_t column)
+{
+	double rate = trial_rate(&tuner->trial);
+
+	log_trial(tuner);
 	tuner->best_rate = fmax(tuner->best_rate, rate);
 	search_record(tuner->search,
 		      &(struct reading){ column, log(rate), trial_variance(&tuner->trial) });
 }
 
-static void finish_baseline(struct tuner *tuner, const struct shape *shape)
-{
-	/* Only now, since threads are often still being started when the first of them commits. */
-	tuner->shape = *shape;
-	tuner->search = search_create(shape, &tuner->settings, NULL, 0);
-	if (!tuner->search) {
-		wait_for_work(tuner, "untuned: the agent is out of memory");
-		return;
-	}
-	tuner->untuned[0] = tuner->trial;
-	record(tuner, UNTUNED_COLUMN);
-	choose_next(tuner);
-}
-
-static void finish_recheck(struct tuner *tuner)
+static void confirm(struct tuner *tuner)
 {
 	char text[KNOBS_TEXT_SIZE];
 
 	tuner->untuned[1] = tuner->trial;
-	record(tuner, UNTUNED_COLUMN);
 	try_column(tuner, TUNER_CONFIRMING, tuner->column);
 	explain(tuner, "confirming %s", knobs_format(&tuner->knobs, text));
+}
+
+static void finish_head_start(struct tuner *tuner, const struct shape *shape)
+{
+	struct corelend_counts recent = tuner->trial.sum.counts;
+
+	log_trial(tuner);
+	tuner->has_head_start = false;
+	begin_search(tuner, shape, &recent, "checking what was remembered");
+}
+
+static void finish_baseline(struct tuner *tuner, const struct shape *shape)
+{
+	const struct corelend_counts *counts = &tuner->trial.sum.counts;
+	bool audit = tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns;
+
+	/* Only now, since threads are often still being started when the first of them commits. */
+	tuner->shape = *shape;
+	tuner->trial.yardstick.update_share = fmin(counts->updates / fmax(counts->commits, 1), 1);
+	tuner->untuned[0] = tuner->trial;
+	tuner->expected_gain = recall_into_search(tuner) * !audit;
+	if (!tuner->search) {
+		wait_for_work(tuner, OUT_OF_MEMORY);
+		return;
+	}
+	record(tuner, UNTUNED_COLUMN);
+	if (!tuner->expected_gain) {
+		choose_next(tuner);
+	} else if (tuner->expected_gain >= WINNING_MARGIN) {
+		confirm(tuner);
+	} else {
+		explain(tuner, "untuned: nothing did better when this workload was last seen");
+		settle(tuner, tuner->settings.knobs, 1);
+	}
 }
 
 static void finish_confirmation(struct tuner *tuner)
 {
 	double gain = trial_rate(&tuner->trial) / trial_rate(&tuner->untuned[1]);
 	bool starves = trial_starves(&tuner->trial, tuner->untuned);
-	char text[KNOBS_TEXT_SIZE];
+	bool wins = !starves && gain >= WINNING_MARGIN;
+	char text[KNOBS_TEXT_SIZE], basis[32] = "as it did before";
 
 	if (starves && gain >= WINNING_MARGIN && tuner->trial.sum.duration_ns < PROBATION)
 		return;
 	record(tuner, tuner->column);
-	if (starves || gain < WINNING_MARGIN) {
-		tuner->search->excluded[tuner->column] = true;
+	tuner->search->excluded[tuner->column] = !wins;
+	if (!wins || (tuner->expected_gain &&
+		      fabs(log(gain / tuner->expected_gain)) > log(SAME_GAIN_FACTOR))) {
 		choose_next(tuner);
 		return;
 	}
-	explain(tuner, "%s made %.2f times the untuned %s a second, the best of %zu tried",
-		knobs_format(&tuner->knobs, text), gain, kpi_name(tuner->trial.kpi),
-		tuner->search->reading_count);
+	if (!tuner->expected_gain)
+		snprintf(basis, sizeof(basis), "the best of %zu tried",
+			 tuner->search->reading_count);
+	explain(tuner, "%s made %.2f times the untuned %s a second, %s",
+		knobs_format(&tuner->knobs, text), gain, kpi_name(tuner->trial.yardstick.kpi),
+		basis);
 	settle(tuner, tuner->knobs, gain);
 }
 
@@ -213,89 +253,95 @@ static void finish_trial(struct tuner *tuner, const struct shape *shape)
 {
 	bool untuned = tuner->stage == TUNER_BASELINE || tuner->stage == TUNER_RECHECKING;
 
-	if (untuned && !kpi_work(tuner->trial.kpi, &tuner->trial.sum.counts)) {
+	if (untuned && !trial_work(&tuner->trial)) {
 		wait_for_work(tuner, "untuned: the program has paused");
+	} else if (tuner->stage == TUNER_RECALLING) {
+		finish_head_start(tuner, shape);
 	} else if (tuner->stage == TUNER_BASELINE) {
 		finish_baseline(tuner, shape);
 	} else if (tuner->stage == TUNER_SEARCHING) {
 		record(tuner, tuner->column);
 		choose_next(tuner);
 	} else if (tuner->stage == TUNER_RECHECKING) {
-		finish_recheck(tuner);
+		record(tuner, UNTUNED_COLUMN);
+		confirm(tuner);
 	} else {
 		finish_confirmation(tuner);
 	}
 }
 
-static bool far_apart(unsigned int one, unsigned int other)
+static bool trial_is_over(const struct tuner *tuner)
 {
-	return one >= 2 * other || other >= 2 * one;
+	if (tuner->stage == TUNER_RECALLING)
+		return tuner->trial.sum.duration_ns >= HEAD_START;
+	return trial_finished(&tuner->trial,
+			      tuner->stage == TUNER_CONFIRMING ? 0 : tuner->best_rate);
 }
 
-static void monitor(struct tuner *tuner, const struct shape *shape)
+static void watch(struct tuner *tuner, const struct shape *shape, const struct interval *interval)
 {
-	struct trial window = tuner->trial;
-	const struct corelend_counts *counts = &window.sum.counts;
-	double attempts = (double)counts->commits + (double)counts->aborts;
+	const char *change = monitor_observe(&tuner->monitor, shape, interval);
 
-	if (window.sum.duration_ns <
-	    (kpi_work(window.kpi, counts) < WINDOW_WORK ? LONGEST_WINDOW : WINDOW))
-		return;
-	tuner->trial = (struct trial){ .kpi = window.kpi };
-	/* A pause is no change of workload. */
-	if (!attempts && !counts->progress)
-		return;
-	if (far_apart(shape->threads, tuner->shape.threads))
-		begin_search(tuner, shape, counts, "the number of threads changed");
-	else if (far_apart(shape->cpus, tuner->shape.cpus))
-		begin_search(tuner, shape, counts, "the number of CPUs changed");
-	else if (kpi_choose(counts) < window.kpi)
-		begin_search(tuner, shape, counts, "the program began another kind of work");
-	else if (cusum_observe(&tuner->throughput, log(trial_rate(&window))))
-		begin_search(tuner, shape, counts, "the throughput changed");
-	else if (cusum_observe(&tuner->contention, counts->aborts / fmax(attempts, 1)))
-		begin_search(tuner, shape, counts, "the abort rate changed");
+	if (change) {
+		tuner->audit_ns = 0;
+		begin_search(tuner, shape, &tuner->monitor.window.sum.counts, change);
+	} else if (tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns &&
+		   kpi_choose(&interval->counts) == tuner->trial.yardstick.kpi) {
+		begin_search(tuner, shape, &interval->counts,
+			     "the run is long enough for a search");
+	}
 }
 
 void tuner_step(struct tuner *tuner, const struct shape *shape, const struct interval *interval)
 {
 	bool working = interval->counts.commits || interval->counts.progress;
 
-	/* Threads that come and go leave a search or a choice alone, unless one works on by itself. */
+	tuner->clock_ns += interval->duration_ns;
+	/* A choice is left to the monitor, so that threads may come and go between phases. */
 	if (shape->threads < 2 && working && tuner->stage != TUNER_SETTLED) {
 		wait_for_work(tuner, "untuned: only one thread is at work");
-		return;
-	}
-	if (tuner->stage == TUNER_WAITING) {
+	} else if (tuner->stage == TUNER_WAITING) {
 		if (working)
 			begin_search(tuner, shape, &interval->counts,
 				     "several threads are at work");
-		return;
-	}
-	if (!tuner->warm) {
+	} else if (!tuner->warm) {
 		tuner->warm = true;
-		return;
+	} else if (tuner->stage == TUNER_SETTLED) {
+		watch(tuner, shape, interval);
+	} else {
+		trial_add(&tuner->trial, interval);
+		if (trial_is_over(tuner))
+			finish_trial(tuner, shape);
 	}
-	trial_add(&tuner->trial, interval);
-	if (tuner->stage == TUNER_SETTLED)
-		monitor(tuner, shape);
-	else if (trial_finished(&tuner->trial,
-				tuner->stage == TUNER_CONFIRMING ? 0 : tuner->best_rate))
-		finish_trial(tuner, shape);
 }
 
 void tuner_interrupt(struct tuner *tuner)
 {
 	if (tuner_is_trying(tuner))
 		wait_for_work(tuner, "untuned: the search was interrupted");
-	enter(tuner, tuner->stage, &tuner->knobs);
 	tuner->warm = false;
 }
 
-void tuner_init(struct tuner *tuner, const struct corelend_settings *settings)
+void tuner_conclude(struct tuner *tuner)
 {
-	*tuner = (struct tuner){ .settings = *settings, .chosen = settings->knobs };
-	wait_for_work(tuner, "untuned: no work seen yet");
+	if (tuner->search && tuner->search->reading_count > 1)
+		recall_keep(tuner, ORIGIN_PARTIAL);
+}
+
+void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
+		const struct shape *shape, const struct tuner_memory *memory, void *context)
+{
+	*tuner = (struct tuner){
+		.chosen = settings->knobs,
+		.settings = *settings,
+		.memory = memory,
+		.context = context,
+	};
+	tuner->has_head_start = recall_last_best(tuner, shape);
+	if (tuner->has_head_start)
+		run_remembered(tuner, TUNER_WAITING);
+	else
+		wait_for_work(tuner, "untuned: no work seen yet");
 }
 
 void tuner_destroy(struct tuner *tuner)

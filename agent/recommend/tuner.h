@@ -3,20 +3,31 @@
 #ifndef CORELEND_AGENT_TUNER_H
 #define CORELEND_AGENT_TUNER_H
 
-#include "agent/recommend/cusum.h"
-#include "agent/recommend/search.h"
-#include "agent/recommend/trial.h"
+#include "agent/recommend/monitor.h"
+#include "agent/recommend/row.h"
 
 /* How many of the latest trials are remembered for reports. */
 #define TUNER_HISTORY 64
 
 enum tuner_stage {
 	TUNER_WAITING, /* for two threads at work */
+	TUNER_RECALLING, /* running on what was best last time, before that is checked */
 	TUNER_BASELINE, /* measuring the untuned program */
 	TUNER_SEARCHING,
 	TUNER_RECHECKING, /* the untuned program again, in case the workload moved meanwhile */
 	TUNER_CONFIRMING, /* the winner again, until it is seen to starve nothing */
 	TUNER_SETTLED,
+};
+
+/**
+ * struct tuner_memory - where a tuner's learning goes, and comes back from
+ * @recall: returns the rows that bear on a search at this shape, the program's own first; with no
+ *          threads in the shape, only those
+ * @remember: takes a copy of a row
+ */
+struct tuner_memory {
+	struct rows (*recall)(void *context, const struct shape *shape);
+	void (*remember)(void *context, const struct row *row);
 };
 
 struct trial_record {
@@ -26,6 +37,7 @@ struct trial_record {
 	enum kpi kpi;
 	double rate;
 	uint64_t duration_ns;
+	uint64_t ended_ns; /* since the tuner began */
 };
 
 /**
@@ -38,16 +50,22 @@ struct trial_record {
  * @history: trial n is at n % TUNER_HISTORY
  * @trial_count: how many were run
  * @settings: the user's
+ * @memory: see above
+ * @context: for @memory
+ * @remembered: what was best in the program's last run
+ * @has_head_start: the first search is still to come, and @remembered is to run before it
+ * @clock_ns: the sum of all intervals
  * @stage: where it is
  * @shape: what the present search, or the last, was made for
  * @search: while one is on
- * @column: the one on trial
+ * @column: the one on trial, or the winner during a recheck
  * @warm: whether the interval in which the program changed over has passed
- * @trial: the one running; once settled, the change detectors' present window
+ * @trial: the one running
  * @untuned: the baseline and the recheck
  * @best_rate: the best that the search has measured
- * @throughput: watches the KPI's logarithm once settled
- * @contention: watches the share of attempts that abort
+ * @expected_gain: if the workload seems known, what @column gained it before; otherwise 0
+ * @audit_ns: when a choice that was only recognised gets a full search, or 0
+ * @monitor: once settled
  * @false_alarms: searches in a row that ended where they began
  */
 struct tuner {
@@ -60,6 +78,11 @@ struct tuner {
 	size_t trial_count;
 
 	struct corelend_settings settings;
+	const struct tuner_memory *memory;
+	void *context;
+	struct corelend_knobs remembered;
+	bool has_head_start;
+	uint64_t clock_ns;
 	enum tuner_stage stage;
 	struct shape shape;
 	struct search *search;
@@ -68,11 +91,15 @@ struct tuner {
 	struct trial trial;
 	struct trial untuned[2];
 	double best_rate;
-	struct cusum throughput, contention;
+	double expected_gain;
+	uint64_t audit_ns;
+	struct monitor monitor;
 	unsigned int false_alarms;
 };
 
-void tuner_init(struct tuner *tuner, const struct corelend_settings *settings);
+/* Of @shape, only the CPUs need be known. */
+void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
+		const struct shape *shape, const struct tuner_memory *memory, void *context);
 void tuner_destroy(struct tuner *tuner);
 
 /* Takes what the program did under tuner.knobs since the last call. */
@@ -80,6 +107,9 @@ void tuner_step(struct tuner *tuner, const struct shape *shape, const struct int
 
 /* Says that tuner.knobs were not in force for a while, so that a search must start over. */
 void tuner_interrupt(struct tuner *tuner);
+
+/* Says that the program has ended, so that an unfinished search is remembered as it stands. */
+void tuner_conclude(struct tuner *tuner);
 
 static inline bool tuner_is_trying(const struct tuner *tuner)
 {

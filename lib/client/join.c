@@ -4,11 +4,13 @@
 
 #include <corelend/socket.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -56,6 +58,35 @@ static int share_channel(struct corelend_channel *channel)
 	return memfd;
 }
 
+static void find_build_id(const char *notes, size_t size, size_t alignment, __u8 *build_id)
+{
+	for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= size;) {
+		const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + offset);
+		size_t content = roundup(offset + sizeof(*note) + note->n_namesz, alignment);
+
+		if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof(ELF_NOTE_GNU) &&
+		    content + note->n_descsz <= size &&
+		    !memcmp(note + 1, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))
+			memcpy(build_id, notes + content,
+			       MIN(note->n_descsz, CORELEND_BUILD_ID_SIZE));
+		offset = roundup(content + note->n_descsz, alignment);
+	}
+}
+
+/* Not through dl_iterate_phdr(), whose lock may be lost for good in the child of a fork. */
+static void read_build_id(__u8 *build_id)
+{
+	const ElfW(Phdr) *segments = (const ElfW(Phdr) *)getauxval(AT_PHDR);
+	const ElfW(Phdr) *end = segments + getauxval(AT_PHNUM), *own = segments;
+
+	while (own < end && own->p_type != PT_PHDR)
+		own++;
+	for (const ElfW(Phdr) *segment = segments; own < end && segment < end; segment++)
+		if (segment->p_type == PT_NOTE)
+			find_build_id((const char *)segments + (segment->p_vaddr - own->p_vaddr),
+				      segment->p_memsz, MAX(segment->p_align, 4), build_id);
+}
+
 static ssize_t send_join(int connection, int memfd)
 {
 	struct corelend_request request = {
@@ -72,6 +103,7 @@ static ssize_t send_join(int connection, int memfd)
 	};
 	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
 
+	read_build_id(request.build_id);
 	rights->cmsg_level = SOL_SOCKET;
 	rights->cmsg_type = SCM_RIGHTS;
 	rights->cmsg_len = CMSG_LEN(sizeof(memfd));

@@ -7,6 +7,7 @@
  *   an update for every transaction in its gap (the Horvitz-Thompson estimator). A transaction
  *   that is instrumented in any case counts only for itself.
  * - If it wrote nothing and read just what the last sample read, the thread is polling.
+ * - Its length and the sizes of its logs are counted, as features of the workload.
  * - It reads the clock, for the gate's upkeep.
  */
 #include "lib/tm/monitor.h"
@@ -14,6 +15,7 @@
 #include "lib/tm/backend.h"
 #include "lib/tm/gate.h"
 #include "lib/tm/norec.h"
+#include "lib/tm/orec.h"
 
 /* The mean gap, in transactions. A sample costs a few of them, which the least gap makes small. */
 #define LEAST_MEAN_GAP 128
@@ -90,6 +92,25 @@ void tm_monitor_attend(struct tm_thread *self, uintptr_t site)
 		monitor->sequence = tm_gate_refresh();
 	monitor->site_commits = &monitor->counts->site_commits[tm_site_bucket(site)];
 	monitor->sampled = !monitor->countdown;
+	if (monitor->sampled)
+		monitor->began_ns = tm_now_ns();
+}
+
+void tm_monitor_count_sample(struct tm_thread *self)
+{
+	struct corelend_counts *counts = self->monitor.counts;
+
+	corelend_count(&counts->samples, 1);
+	if (self->access == TM_DIRECT)
+		return;
+	corelend_count(&counts->logged_samples, 1);
+	corelend_count(&counts->sampled_reads,
+		       tm_log_size(&self->version_reads) / sizeof(uintptr_t) +
+			       tm_log_size(&self->value_reads) / sizeof(struct tm_value_read));
+	corelend_count(&counts->sampled_writes,
+		       tm_log_size(&self->writes.log) / sizeof(struct tm_write) ?:
+			       tm_log_size(&self->orec_locks) / sizeof(struct tm_held_orec));
+	corelend_count(&counts->sampled_ns, tm_now_ns() - self->monitor.began_ns);
 }
 
 bool tm_monitor_is_polling(struct tm_thread *self)

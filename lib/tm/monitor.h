@@ -39,6 +39,9 @@ static inline void tm_monitor_count_commit(struct tm_monitor *monitor)
 	corelend_count(monitor->site_commits, 1);
 }
 
+/* For a sample that is about to commit. */
+void tm_monitor_count_sample(struct tm_thread *self);
+
 /* These two bracket the end of a sample: while its logs stand, and once it is outside. */
 bool tm_monitor_is_polling(struct tm_thread *self);
 void tm_monitor_end_sample(struct tm_thread *self, bool polling);

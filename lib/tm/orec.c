@@ -11,11 +11,6 @@
 /* Pauses spent on a locked record: time for a commit to finish, but not a whole transaction. */
 #define LOCK_SPINS 32
 
-struct held_orec {
-	uint64_t *orec;
-	uint64_t version;
-};
-
 uint64_t tm_orecs[TM_ORECS] cache_aligned;
 
 static struct {
@@ -110,9 +105,9 @@ void tm_orec_lock(struct tm_thread *self, const void *address)
 		if (version > self->snapshot) {
 			extend_snapshot(self);
 		} else if (compare_and_swap(orec, version, locked_by(self))) {
-			struct held_orec *held = tm_log_push(&self->orec_locks, sizeof(*held));
+			struct tm_held_orec *held = tm_log_push(&self->orec_locks, sizeof(*held));
 
-			*held = (struct held_orec){ orec, version };
+			*held = (struct tm_held_orec){ orec, version };
 			return;
 		}
 	}
@@ -129,7 +124,7 @@ void tm_orec_lock_write_set(struct tm_thread *self)
 /* A @version of 0 gives each record the one that it had. */
 static void unlock_all(struct tm_thread *self, uint64_t version)
 {
-	const struct held_orec *held;
+	const struct tm_held_orec *held;
 
 	/* The data before the record; pairs with a reader's first load of the record. */
 	tm_log_for_each(held, &self->orec_locks)

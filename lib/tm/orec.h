@@ -26,6 +26,11 @@ static inline size_t tm_stripe_of(const void *address)
 	return ((uintptr_t)address >> TM_STRIPE_BITS ^ (uintptr_t)address >> 20) % TM_ORECS;
 }
 
+struct tm_held_orec {
+	uint64_t *orec;
+	uint64_t version;
+};
+
 /* The common case of tm_orec_read(), for the barriers to inline. */
 static always_inlined bool tm_orec_try_read(struct tm_thread *self, const void *address,
 					    unsigned int size, uint64_t *value)

@@ -103,6 +103,7 @@ struct tm_contention {
  * @weight: how many updates it stands for if it @wrote
  * @gap: transactions from the last sample to the next
  * @mean_gap: what @gap is drawn around
+ * @began_ns: when the running sample began
  * @sample_ns: when the last sample ended
  * @footprint: a hash of the addresses that the transaction has read
  * @last_footprint: that of the last sample, or 0 if it wrote
@@ -118,6 +119,7 @@ struct tm_monitor {
 	uint32_t weight;
 	uint32_t gap;
 	uint32_t mean_gap;
+	uint64_t began_ns;
 	uint64_t sample_ns;
 	uint64_t footprint;
 	uint64_t last_footprint;

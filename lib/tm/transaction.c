@@ -237,6 +237,8 @@ static never_inlined void commit_with_logs(struct tm_thread *self)
 	}
 	if (unlikely(!tm_log_empty(&self->exceptions)))
 		forget_checkpoints(self);
+	if (unlikely(monitor->sampled))
+		tm_monitor_count_sample(self);
 	quiesce = self->backend && self->backend->commit(self);
 	self->leaving_exception = NULL;
 	tm_monitor_count_commit(monitor);

@@ -17,7 +17,8 @@ static int sample_tasks(FIXTURE_DATA(attached) * self, const struct platform_cli
 TEST_F(attached, counters_reach_the_maps_and_leave_with_the_client)
 {
 	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
-	struct corelend_counts counts = { 1, 2, 3, 4, 5, 6, 7, { [CORELEND_SITES - 1] = 8 } };
+	struct corelend_counts counts = { 1, 2,	 3,  4,	 5, 6, 7, { [CORELEND_SITES - 1] = 8 },
+					  9, 10, 11, 12, 13 };
 	struct corelend_task_key key = { CLIENT->pid, 2 };
 	struct corelend_decision_record record;
 	struct corelend_task_sample pinned;

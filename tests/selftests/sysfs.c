@@ -25,8 +25,9 @@ TEST_F(attached, files_follow_the_client)
 	subject_claim(&self->subject, 1, CLIENT->pid, 0);
 	subject_claim(&self->subject, 2, thread, 0);
 	subject_claim(&self->subject, 3, worker, CORELEND_TASK_WORKER);
-	slots[0].counts = (struct corelend_counts){ 1, 2, 3, 4, 5, 6, 7, { 0 } };
-	slots[2].counts = (struct corelend_counts){ 10, 20, 30, 40, 50, 60, 70, { 0 } };
+	slots[0].counts = (struct corelend_counts){ 1, 2, 3, 4, 5, 6, 7, .site_commits = { 0 } };
+	slots[2].counts = (struct corelend_counts){ 10, 20, 30, 40,
+						    50, 60, 70, .site_commits = { 0 } };
 	EXPECT_FILE("threads", "2");
 	EXPECT_FILE("commits", "11");
 	EXPECT_FILE("aborts", "22");

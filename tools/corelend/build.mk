@@ -3,7 +3,7 @@
 COMMAND := $(BUILD)/bin/corelend
 PRODUCTS += $(COMMAND)
 
-$(COMMAND): private PART_LIBS = -ljansson -lelf -lcsv -lm
+$(COMMAND): private PART_LIBS = $(AGENT_LIBS) -lelf -lcsv
 $(COMMAND): $(call objects,$(wildcard tools/matrix/*.c))
-$(COMMAND): $(call objects,$(wildcard tools/corelend/*.c) agent/knobs.c agent/wire.c lib/tm/rtm.c)
+$(COMMAND): $(call objects,$(wildcard tools/corelend/*.c) lib/tm/rtm.c) $(AGENT_ARCHIVE)
 	$(link)

@@ -2,14 +2,20 @@
 #ifndef CORELEND_TOOLS_COMMANDS_H
 #define CORELEND_TOOLS_COMMANDS_H
 
+#include <jansson.h>
+
 #define EXIT_USAGE 2
 
 /* Each takes its own name as argv[0], and returns the exit status. */
+int command_db(int argc, char **argv);
+int command_profile(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
 
 /* Prints one line on stderr. What a user typed may be in it, so control characters are shown as '?'. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
+
+void print_json(const json_t *value);
 
 /* Complains of the argument that made getopt_long() return @option, and returns EXIT_USAGE. */
 int complain_of_option(char **argv, int option);

@@ -13,7 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/store/store.h"
 #include "agent/wire.h"
+#include "tools/corelend/hash.h"
 
 /* An agent that takes longer has lost its lease, and is taken to be stuck. */
 #define REPLY_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
@@ -43,20 +45,13 @@ void installed_path(char path[PATH_MAX], const char *name)
 		 name);
 }
 
-/* FNV-1a. A state directory has an agent to itself, but may be too long a place for a socket. */
+/* A state directory has an agent to itself, but may be too long a place for a socket. */
 static uint64_t hash_state_directory(void)
 {
-	const char *state = getenv("XDG_STATE_HOME");
-	uint64_t hash = 0xcbf29ce484222325 + CORELEND_UAPI_VERSION;
-	char path[PATH_MAX];
+	char path[PATH_MAX] = "";
 
-	if (state && *state == '/')
-		snprintf(path, sizeof(path), "%s", state);
-	else
-		snprintf(path, sizeof(path), "%s/.local/state", getenv("HOME") ?: "");
-	for (const char *byte = path; *byte; byte++)
-		hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
-	return hash;
+	store_user_path(path);
+	return hash_text(HASH_START + CORELEND_UAPI_VERSION, path);
 }
 
 /* Opens the directory of the user's own agents, and names the socket. */

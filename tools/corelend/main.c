@@ -18,6 +18,8 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "run a program, tuned" },
+	{ "profile", command_profile, "measure a program under every configuration" },
+	{ "db", command_db, "list, export, import or forget what has been learnt" },
 	{ "status", command_status, "show the programs being tuned; the default" },
 };
 
@@ -33,6 +35,12 @@ void complain(const char *format, ...)
 		if (iscntrl((unsigned char)*character))
 			*character = '?';
 	fprintf(stderr, "corelend: %s\n", line);
+}
+
+void print_json(const json_t *value)
+{
+	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+	putchar('\n');
 }
 
 int complain_of_option(char **argv, int option)

@@ -119,12 +119,10 @@ int command_status(int argc, char **argv)
 		complain("%s", link.error);
 		return EXIT_FAILURE;
 	}
-	if (as_json) {
-		json_dumpf(status, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
-		putchar('\n');
-	} else {
+	if (as_json)
+		print_json(status);
+	else
 		print_status(status);
-	}
 	json_decref(status);
 	return EXIT_SUCCESS;
 }

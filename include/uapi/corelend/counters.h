@@ -18,6 +18,11 @@
  * @calls_dispatched: predicted calls handed to a worker
  * @calls_committed: calls whose result was taken from a worker
  * @site_commits: @commits, by the bucket of the transaction's place in the code
+ * @samples: sampled attempts that reached their commit; the more, the surer @updates is
+ * @logged_samples: those on a back end that logs accesses, over which the next three are summed
+ * @sampled_reads: entries in their read sets
+ * @sampled_writes: entries in their write sets
+ * @sampled_ns: how long they took
  */
 struct corelend_counts {
 	__u64 commits;
@@ -28,6 +33,11 @@ struct corelend_counts {
 	__u64 calls_dispatched;
 	__u64 calls_committed;
 	__u64 site_commits[CORELEND_SITES];
+	__u64 samples;
+	__u64 logged_samples;
+	__u64 sampled_reads;
+	__u64 sampled_writes;
+	__u64 sampled_ns;
 };
 
 /* The task is a speculation worker, a child process of the client, and not one of its threads. */

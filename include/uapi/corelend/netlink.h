@@ -60,7 +60,7 @@
 
 #define CORELEND_FAMILY_NAME "corelend"
 
-/* Each pins 136 KiB of its channel, so this bounds pinned memory at 544 MiB. */
+/* Each pins 200 KiB of its channel, so this bounds pinned memory at 800 MiB. */
 #define CORELEND_MAX_CLIENTS 4096
 
 enum corelend_command {

@@ -20,6 +20,8 @@
 #define CORELEND_ENV_RUN "CORELEND_RUN" /* the run's token, in hexadecimal */
 #define CORELEND_ENV_AWAIT "CORELEND_AWAIT" /* knobs are fixed: briefly await the first decision */
 
+#define CORELEND_BUILD_ID_SIZE 20
+
 enum corelend_request_kind {
 	CORELEND_REQUEST_JOIN = 1,
 	CORELEND_REQUEST_OPEN_RUN, /* lasts as long as the connection; replied to only if refused */
@@ -59,12 +61,16 @@ struct corelend_settings {
  * @kind: an enum corelend_request_kind
  * @run: the token of the run to open or to join, or 0; good only among one user's processes
  * @settings: for CORELEND_REQUEST_OPEN_RUN
+ * @build_id: for CORELEND_REQUEST_JOIN: the start of the program's GNU build ID, padded with zeroes
+ * @reserved: zero
  */
 struct corelend_request {
 	__u32 version;
 	__u32 kind;
 	__u64 run;
 	struct corelend_settings settings;
+	__u8 build_id[CORELEND_BUILD_ID_SIZE];
+	__u32 reserved;
 };
 
 #endif

@@ -57,10 +57,10 @@ static void settle(void)
 static int ask(int connection, enum corelend_request_kind kind, uint64_t token, int passed)
 {
 	const struct corelend_request request = {
-		CORELEND_UAPI_VERSION,
-		kind,
-		token,
-		{ .fixed = 1 << CORELEND_KNOB_THREADS, .knobs.threads = 3 },
+		.version = CORELEND_UAPI_VERSION,
+		.kind = kind,
+		.run = token,
+		.settings = { .fixed = 1 << CORELEND_KNOB_THREADS, .knobs.threads = 3 },
 	};
 
 	connection = connection < 0 ? wire_connect(path) : connection;

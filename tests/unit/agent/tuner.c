@@ -10,6 +10,7 @@
 
 #define TICK (5 * MILLISECOND)
 #define THREADS 8
+#define SAMPLING_GAP 128
 
 /* Fills in what a program does in one tick under @knobs. It starts as 1000 updates by everyone. */
 typedef void program(const struct corelend_knobs *knobs, struct interval *interval);
@@ -18,10 +19,40 @@ static struct tuner tuner;
 static struct shape shape;
 static struct seed seed;
 
+static struct rows learnt;
+
+static void copy_row(struct rows *rows, size_t place, const struct row *row)
+{
+	rows->rows = reallocarray(rows->rows, rows->count + 1, sizeof(*row));
+	memmove(rows->rows + place + 1, rows->rows + place, (rows->count++ - place) * sizeof(*row));
+	rows->rows[place] = *row;
+	rows->rows[place].own = true;
+	rows->rows[place].cells = memcpy(calloc(row->count + 1, sizeof(*row->cells)), row->cells,
+					 row->count * sizeof(*row->cells));
+}
+
+static struct rows recall(void *context, const struct shape *wanted)
+{
+	struct rows rows = { 0 };
+
+	while (rows.count < learnt.count && rows.count < 8)
+		copy_row(&rows, rows.count, &learnt.rows[rows.count]);
+	return rows;
+}
+
+static void remember(void *context, const struct row *row)
+{
+	copy_row(&learnt, 0, row);
+}
+
+/* Another run of the same program. */
 static void start_with(struct corelend_settings settings)
 {
+	static const struct tuner_memory memory = { recall, remember };
+
+	tuner_conclude(&tuner);
 	tuner_destroy(&tuner);
-	tuner_init(&tuner, &settings);
+	tuner_init(&tuner, &settings, &shape, &memory, NULL);
 	shape = (struct shape){ THREADS, 2,
 				1 << CORELEND_BACKEND_LOCK | 1 << CORELEND_BACKEND_NOREC |
 					1 << CORELEND_BACKEND_TINYSTM };
@@ -30,6 +61,8 @@ static void start_with(struct corelend_settings settings)
 
 static int start(void **state)
 {
+	tuner_interrupt(&tuner);
+	rows_free(&learnt);
 	start_with((struct corelend_settings){ 0 });
 	return 0;
 }
@@ -45,6 +78,7 @@ static void run(program *behave, unsigned int milliseconds)
 		counts->updates *= exp(0.08 * normal(&seed));
 		counts->site_commits[0] += counts->updates;
 		counts->commits += counts->site_commits[0] + counts->site_commits[1];
+		counts->samples = counts->commits / SAMPLING_GAP;
 		tuner_step(&tuner, &shape, &interval);
 	}
 }
@@ -99,10 +133,10 @@ static void reports_progress(const struct corelend_knobs *knobs, struct interval
 	likes_turns(knobs, interval);
 }
 
-static void ten_times_faster(const struct corelend_knobs *knobs, struct interval *interval)
+static void far_faster(const struct corelend_knobs *knobs, struct interval *interval)
 {
 	likes_untuned(knobs, interval);
-	interval->counts.updates *= 10;
+	interval->counts.updates *= 30;
 }
 
 static void pauses(const struct corelend_knobs *knobs, struct interval *interval)
@@ -141,7 +175,7 @@ static void a_change_during_the_search_is_not_taken_for_a_gain(void **state)
 {
 	while (tuner.stage != TUNER_SEARCHING)
 		run(likes_untuned, 1);
-	run(ten_times_faster, 1500);
+	run(far_faster, 1500);
 	assert_settled_on("backend=tinystm threads=all");
 }
 
@@ -207,6 +241,72 @@ static void an_interrupted_search_starts_over(void **state)
 	assert_int_equal(tuner.searches, 2);
 }
 
+static void a_phase_that_returns_is_recognised_without_a_search(void **state)
+{
+	size_t trials;
+
+	run(likes_turns, 1000);
+	run(far_faster, 1000);
+	assert_settled_on("backend=tinystm threads=all");
+	trials = tuner.trial_count;
+	run(likes_turns, 500);
+	assert_settled_on("backend=lock threads=1");
+	assert_int_equal(tuner.trial_count - trials, 2);
+	assert_non_null(strstr(tuner.reason, "as it did before"));
+}
+
+static void a_known_program_starts_at_its_best_and_is_audited_once(void **state)
+{
+	run(likes_turns, 500);
+	start_with((struct corelend_settings){ 0 });
+	for (int tick = 0; tick < 20; tick++, run(likes_turns, 1))
+		assert_int_equal(tuner.knobs.threads, 1);
+	run(likes_turns, 500);
+	assert_settled_on("backend=lock threads=1");
+	assert_int_equal(tuner.trial_count, 3);
+	assert_int_equal(learnt.rows[0].origin, ORIGIN_RECOGNISED);
+	run(likes_turns, 60000);
+	assert_settled_on("backend=lock threads=1");
+	assert_int_equal(tuner.searches, 2);
+	assert_int_equal(learnt.rows[0].origin, ORIGIN_SEARCH);
+}
+
+static void what_is_remembered_yields_to_settings_and_to_measurements(void **state)
+{
+	run(likes_turns, 500);
+	start_with((struct corelend_settings){ .fixed = 1 << CORELEND_KNOB_THREADS,
+					       .knobs.threads = 4 });
+	assert_int_equal(tuner.knobs.threads, 4);
+	/* The same untuned rate, so that the workload is taken for the old one. */
+	start_with((struct corelend_settings){ 0 });
+	run(likes_norec, 1000);
+	assert_settled_on("backend=norec threads=2");
+}
+
+static void an_unfinished_search_is_kept_but_not_trusted(void **state)
+{
+	while (tuner.trial_count < 2)
+		run(likes_turns, 1);
+	start_with((struct corelend_settings){ 0 });
+	assert_int_equal(learnt.count, 1);
+	assert_int_equal(learnt.rows[0].origin, ORIGIN_PARTIAL);
+	assert_int_equal(learnt.rows[0].count, 2);
+	assert_int_equal(tuner.knobs.backend | tuner.knobs.threads, 0);
+}
+
+/* Slow transactions, run in turns, of which none happened to be sampled. */
+static void commits_stand_in_for_updates_until_samples_say_otherwise(void **state)
+{
+	struct trial trial = { .yardstick = { KPI_UPDATES, 0.5 } };
+
+	trial_add(&trial, &(struct interval){ .duration_ns = SECOND, .counts.commits = 100 });
+	assert_float_equal(trial_rate(&trial), 50, 1e-3);
+	trial_add(&trial, &(struct interval){
+				  .duration_ns = SECOND,
+				  .counts = { .commits = 12800, .updates = 128, .samples = 100 } });
+	assert_float_equal(trial_rate(&trial), 64, 1e-3);
+}
+
 static void scribbled_counters_do_no_harm(void **state)
 {
 	for (int tick = 0; tick < 20000; tick++) {
@@ -236,6 +336,14 @@ int main(void)
 		cmocka_unit_test_setup(a_fixed_knob_is_never_varied, start),
 		cmocka_unit_test_setup(one_thread_and_a_dry_run_get_no_trials, start),
 		cmocka_unit_test_setup(an_interrupted_search_starts_over, start),
+		cmocka_unit_test_setup(a_phase_that_returns_is_recognised_without_a_search, start),
+		cmocka_unit_test_setup(a_known_program_starts_at_its_best_and_is_audited_once,
+				       start),
+		cmocka_unit_test_setup(what_is_remembered_yields_to_settings_and_to_measurements,
+				       start),
+		cmocka_unit_test_setup(an_unfinished_search_is_kept_but_not_trusted, start),
+		cmocka_unit_test_setup(commits_stand_in_for_updates_until_samples_say_otherwise,
+				       start),
 		cmocka_unit_test_setup(scribbled_counters_do_no_harm, start),
 	};
 

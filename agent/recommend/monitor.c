@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+#include "agent/recommend/monitor.h"
+
+#include <math.h>
+
+#include "agent/units.h"
+
+/* The detectors take one value for this long, or longer until it holds this many events. */
+#define WINDOW (45 * MILLISECOND)
+#define WINDOW_EVENTS 100
+#define LONGEST_WINDOW (2 * SECOND)
+
+/* So many commits without the usual updates are no accident of a short window. */
+#define COMMITS_PER_EVENT 1000
+
+/* Smaller changes seldom move the best configuration: a factor of 1.5, and 20% of attempts. */
+#define THROUGHPUT_SHIFT 0.4
+#define CONTENTION_SHIFT 0.2
+
+/* Each false alarm makes the detectors this much harder to trip, up to a limit. */
+#define FALSE_ALARM_FACTOR 1.4
+#define MOST_FALSE_ALARMS 3
+
+void monitor_start(struct monitor *monitor, const struct shape *shape,
+		   const struct yardstick *yardstick, unsigned int false_alarms)
+{
+	double reluctance = pow(FALSE_ALARM_FACTOR, fmin(false_alarms, MOST_FALSE_ALARMS));
+
+	*monitor = (struct monitor){
+		.shape = *shape,
+		.window.yardstick = *yardstick,
+		.throughput.least_shift = THROUGHPUT_SHIFT * reluctance,
+		.contention.least_shift = CONTENTION_SHIFT * reluctance,
+	};
+}
+
+static bool far_apart(unsigned int one, unsigned int other)
+{
+	return one >= 2 * other || other >= 2 * one;
+}
+
+static const char *judge(struct monitor *monitor, const struct shape *shape)
+{
+	const struct corelend_counts *counts = &monitor->window.sum.counts;
+	double attempts = (double)counts->commits + (double)counts->aborts;
+
+	/* A pause is no change of workload. */
+	if (!attempts && !counts->progress)
+		return NULL;
+	if (far_apart(shape->threads, monitor->shape.threads))
+		return "the number of threads changed";
+	if (far_apart(shape->cpus, monitor->shape.cpus))
+		return "the number of CPUs changed";
+	if (kpi_choose(counts) < monitor->window.yardstick.kpi)
+		return "the program began another kind of work";
+	if (cusum_observe(&monitor->throughput, log(trial_rate(&monitor->window))))
+		return "the throughput changed";
+	if (cusum_observe(&monitor->contention, counts->aborts / fmax(attempts, 1)))
+		return "the abort rate changed";
+	return NULL;
+}
+
+const char *monitor_observe(struct monitor *monitor, const struct shape *shape,
+			    const struct interval *interval)
+{
+	struct trial *window = &monitor->window;
+	const char *change;
+	double events;
+
+	trial_add(window, interval);
+	events = fmax(trial_work(window), (double)window->sum.counts.commits / COMMITS_PER_EVENT);
+	if (window->sum.duration_ns < (events < WINDOW_EVENTS ? LONGEST_WINDOW : WINDOW))
+		return NULL;
+	change = judge(monitor, shape);
+	if (!change)
+		*window = (struct trial){ .yardstick = window->yardstick };
+	return change;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Watches a program that has been tuned, for a change that calls for a new search. */
+#ifndef CORELEND_AGENT_MONITOR_H
+#define CORELEND_AGENT_MONITOR_H
+
+#include "agent/recommend/cusum.h"
+#include "agent/recommend/space.h"
+#include "agent/recommend/trial.h"
+
+struct monitor {
+	struct shape shape;
+	struct trial window; /* after an alarm, the one that raised it */
+	struct cusum throughput; /* of the KPI's logarithm */
+	struct cusum contention; /* of the share of attempts that abort */
+};
+
+/* @false_alarms is how many searches in a row have ended where they began. */
+void monitor_start(struct monitor *monitor, const struct shape *shape,
+		   const struct yardstick *yardstick, unsigned int false_alarms);
+
+/* Returns what has changed, as a clause, or NULL. */
+const char *monitor_observe(struct monitor *monitor, const struct shape *shape,
+			    const struct interval *interval);
+
+#endif

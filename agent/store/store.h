@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* What has been learnt, in one SQLite file. Documentation/store.md gives the format. */
+#ifndef CORELEND_AGENT_STORE_H
+#define CORELEND_AGENT_STORE_H
+
+#include <limits.h>
+#include <sqlite3.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "agent/recommend/row.h"
+
+#define STORE_SYSTEM_PATH "/var/lib/corelend/store.db"
+
+/* After a failure, @error is a line that names the file and the cause. */
+struct store {
+	sqlite3 *database;
+	char path[PATH_MAX];
+	char error[PATH_MAX + 256];
+};
+
+/**
+ * struct workload_key - whose a row is
+ * @uid: the user, whose rows never reach another
+ * @machine: the machine's shape, as in "1x4x8": packages, cores and CPUs
+ * @build: the program's build ID in hexadecimal, or "" if it has none and @name must do
+ * @name: the program's name
+ * @learnt_ms: when, since 1970; tells apart the rows of one program
+ */
+struct workload_key {
+	uid_t uid;
+	char machine[32];
+	char build[2 * CORELEND_BUILD_ID_SIZE + 1];
+	char name[256];
+	int64_t learnt_ms;
+};
+
+/* Any member that is NULL or 0 selects everything, except @uid. */
+struct store_filter {
+	uid_t uid;
+	const char *machine;
+	const char *build, *name; /* marks rows as own, and with @own_only selects them */
+	bool own_only;
+	unsigned int cpus;
+	unsigned int threads; /* within a factor of two */
+	unsigned int limit; /* the newest so many, own rows first */
+};
+
+/* What becomes of a row that the store has already, and whether a row may ever be dropped. */
+enum store_mode {
+	STORE_LEARN, /* a new row, which makes room for itself among other learnt ones */
+	STORE_REPLACE,
+	STORE_MERGE, /* only the cells that it lacks */
+};
+
+typedef bool store_visitor(void *context, const struct workload_key *key, struct row *row);
+
+/* The file for the user's own agents. False if the user has no home. */
+bool store_user_path(char path[PATH_MAX]);
+
+/*
+ * A file that is damaged, foreign or newer is left as it is, and refused. With @create false, a
+ * missing file opens as an empty store; so does a @path of NULL. What is put in those is lost.
+ */
+bool store_open(struct store *store, const char *path, bool create, int busy_timeout_ms);
+void store_close(struct store *store);
+
+/* Changes take effect for others, all or none, at store_commit(). A failure undoes them all. */
+bool store_put(struct store *store, const struct workload_key *key, const struct row *row,
+	       enum store_mode mode);
+bool store_commit(struct store *store);
+
+/* Forgets the user's rows of the program with this name or build ID, or all of them for NULL. */
+bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *count);
+
+/* The visitor takes over each row's cells, and stops the walk by returning false. */
+bool store_visit(struct store *store, const struct store_filter *filter, store_visitor *visit,
+		 void *context);
+
+/* For this directory: sets the error from SQLite's, undoes what is not committed, returns false. */
+bool store_fail(struct store *store);
+
+#endif

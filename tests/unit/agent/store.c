@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+#include "agent/store/store.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/unit/unit.h"
+
+#define PATIENT_MS 60000
+
+static const struct workload_key tree = { 1000, "1x4x8", "abcd", "tree", 1 };
+static struct past_cell cells[] = {
+	{ { .backend = CORELEND_BACKEND_TINYSTM }, 1.5e6 },
+	{ { .backend = CORELEND_BACKEND_HTM,
+	    .budget = 5,
+	    .capacity = CORELEND_CAPACITY_HALVE,
+	    .threads = 6,
+	    .placement = CORELEND_PLACEMENT_SPREAD },
+	  0.1 },
+};
+static const struct row sample = {
+	8, 8, "updates", ORIGIN_SEARCH, false, { 0.25, 1, NAN, 2, 80 }, cells, 2,
+};
+
+static char path[64];
+static struct store store;
+static struct rows found;
+
+static int start(void **state)
+{
+	snprintf(path, sizeof(path), P_tmpdir "/corelend-test-%d.db", getpid());
+	unlink(path);
+	return !store_open(&store, path, true, PATIENT_MS);
+}
+
+static int stop(void **state)
+{
+	rows_free(&found);
+	store_close(&store);
+	return unlink(path);
+}
+
+static bool collect(void *context, const struct workload_key *key, struct row *row)
+{
+	found.rows = reallocarray(found.rows, found.count + 1, sizeof(*row));
+	found.rows[found.count++] = *row;
+	return true;
+}
+
+static size_t find(struct store_filter filter)
+{
+	rows_free(&found);
+	assert_true(store_visit(&store, &filter, collect, NULL));
+	return found.count;
+}
+
+static void reopen(void)
+{
+	store_close(&store);
+	assert_true(store_open(&store, path, false, PATIENT_MS));
+}
+
+static void a_row_comes_back_whole_once_committed(void **state)
+{
+	assert_true(store_put(&store, &tree, &sample, STORE_LEARN));
+	reopen();
+	assert_int_equal(find((struct store_filter){ .uid = tree.uid }), 0);
+	assert_true(store_put(&store, &tree, &sample, STORE_LEARN) && store_commit(&store));
+	reopen();
+	assert_int_equal(find((struct store_filter){ .uid = tree.uid }), 1);
+	assert_string_equal(found.rows->kpi, "updates");
+	assert_int_equal(found.rows->count, 2);
+	assert_true(row_rate(found.rows, &cells[0].knobs) == cells[0].rate);
+	assert_true(row_rate(found.rows, &cells[1].knobs) == cells[1].rate);
+	assert_true(found.rows->features[FEATURE_ABORT_RATE] == 0.25);
+	assert_true(isnan(found.rows->features[FEATURE_READ_SET]));
+}
+
+static void rows_reach_only_their_user_machine_and_shape(void **state)
+{
+	const struct store_filter mine = { tree.uid, "1x4x8", "abcd", "renamed", false, 8, 12, 0 };
+	struct store_filter other[] = { mine, mine, mine, mine, mine };
+
+	other[0].uid = 0;
+	other[1].machine = "1x8x8";
+	other[2].cpus = 4;
+	other[3].threads = 16;
+	other[4].build = "abce";
+	other[4].own_only = true;
+	assert_true(store_put(&store, &tree, &sample, STORE_LEARN));
+	for (size_t index = 0; index < sizeof(other) / sizeof(mine); index++)
+		assert_int_equal(find(other[index]), 0);
+	assert_int_equal(find(mine), 1);
+	assert_true(found.rows->own);
+	other[4].own_only = false;
+	assert_int_equal(find(other[4]), 1);
+	assert_false(found.rows->own);
+}
+
+static void merging_keeps_and_replacing_replaces(void **state)
+{
+	struct past_cell changed[] = { { cells[0].knobs, 7 }, { { .threads = 3 }, 9 } };
+	struct row row = sample;
+
+	row.cells = changed;
+	assert_true(store_put(&store, &tree, &sample, STORE_LEARN));
+	assert_true(store_put(&store, &tree, &row, STORE_MERGE));
+	assert_int_equal(find((struct store_filter){ .uid = tree.uid }), 1);
+	assert_int_equal(found.rows->count, 3);
+	assert_true(row_rate(found.rows, &cells[0].knobs) == cells[0].rate);
+	assert_true(store_put(&store, &tree, &row, STORE_REPLACE));
+	assert_int_equal(find((struct store_filter){ .uid = tree.uid }), 1);
+	assert_int_equal(found.rows->count, 2);
+	assert_true(row_rate(found.rows, &cells[0].knobs) == 7);
+}
+
+static void many_runs_push_out_neither_the_verdict_nor_an_import(void **state)
+{
+	struct workload_key key = tree;
+	struct row row = sample;
+
+	assert_true(store_put(&store, &key, &row, STORE_LEARN));
+	key.learnt_ms++;
+	row.origin = ORIGIN_PROFILE;
+	assert_true(store_put(&store, &key, &row, STORE_REPLACE));
+	row.origin = ORIGIN_RECOGNISED;
+	while (++key.learnt_ms < 100)
+		assert_true(store_put(&store, &key, &row, STORE_LEARN));
+	assert_int_equal(find((struct store_filter){ .uid = tree.uid }), 33);
+	assert_int_equal(found.rows[31].origin, ORIGIN_PROFILE);
+	assert_int_equal(found.rows[32].origin, ORIGIN_SEARCH);
+}
+
+static _Noreturn void write_rows(int64_t first, int64_t count, int progress)
+{
+	struct workload_key key = tree;
+	struct store own;
+	bool sound = store_open(&own, path, true, PATIENT_MS);
+
+	for (key.learnt_ms = first; sound && key.learnt_ms < first + count; key.learnt_ms++)
+		sound = store_put(&own, &key, &sample, STORE_MERGE) && store_commit(&own) &&
+			(progress < 0 || write(progress, "", 1) == 1);
+	_exit(!sound);
+}
+
+static void writers_that_race_to_create_it_lose_nothing(void **state)
+{
+	int status;
+
+	store_close(&store);
+	unlink(path);
+	for (int writer = 0; writer < 4; writer++)
+		if (!fork())
+			write_rows(writer * 100, 10, -1);
+	while (wait(&status) > 0)
+		assert_int_equal(status, 0);
+	reopen();
+	assert_int_equal(find((struct store_filter){ .uid = tree.uid }), 40);
+}
+
+static void a_killed_writer_leaves_whole_rows(void **state)
+{
+	struct seed seed = seeded(8);
+	size_t committed = 0;
+
+	store_close(&store);
+	for (int round = 0; round < 20; round++) {
+		int progress[2];
+		pid_t writer;
+		char byte;
+
+		assert_int_equal(pipe(progress), 0);
+		writer = fork();
+		if (!writer)
+			write_rows(round * 1000000, 1000000, progress[1]);
+		close(progress[1]);
+		committed += read(progress[0], &byte, 1);
+		usleep(below(&seed, 3000));
+		kill(writer, SIGKILL);
+		waitpid(writer, NULL, 0);
+		while (read(progress[0], &byte, 1) == 1)
+			committed++;
+		close(progress[0]);
+	}
+	reopen();
+	assert_in_range(find((struct store_filter){ .uid = tree.uid }), committed, committed + 20);
+	for (size_t index = 0; index < found.count; index++)
+		assert_int_equal(found.rows[index].count, 2);
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+	const struct CMUnitTest tests[] = {
+		TEST(a_row_comes_back_whole_once_committed),
+		TEST(rows_reach_only_their_user_machine_and_shape),
+		TEST(merging_keeps_and_replacing_replaces),
+		TEST(many_runs_push_out_neither_the_verdict_nor_an_import),
+		TEST(writers_that_race_to_create_it_lose_nothing),
+		TEST(a_killed_writer_leaves_whole_rows),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
