@@ -18,6 +18,13 @@
 #define ALWAYS_PATIENCE_CALLS 4
 #define ALWAYS_PATIENCE_NS (50 * MILLISECOND)
 
+/* A job that has not started is waited for half a call, up to what waking its worker may take. */
+#define WAKING_NS (200 * MICROSECOND)
+
+/* A worker's first jobs fetch every page. Were they given up for that, it would never get warm. */
+#define COLD_JOBS 16
+#define COLD_PATIENCE_NS (2 * MILLISECOND)
+
 /* A sleeper wakes late, and often on the worker's core, so waits this short are spent polling. */
 #define POLL_NS (4 * MILLISECOND)
 #define NAP_NS (100 * MICROSECOND)
@@ -41,6 +48,11 @@ static bool signal_waits(const struct runtime *runtime)
 	return pending & ~runtime->signals;
 }
 
+static bool is_cold(const struct attempt *attempt)
+{
+	return attempt->job < COLD_JOBS;
+}
+
 static enum failure await(const struct runtime *runtime, const struct member *member,
 			  const struct attempt *attempt, uint64_t since_ns)
 {
@@ -49,14 +61,19 @@ static enum failure await(const struct runtime *runtime, const struct member *me
 	bool always = dispatches_always(runtime);
 	uint64_t patience_ns = always ? ALWAYS_PATIENCE_CALLS * call_ns + ALWAYS_PATIENCE_NS :
 					PATIENCE_CALLS * call_ns + PATIENCE_NS;
+	uint64_t start_patience_ns = always ? patience_ns : smaller(call_ns / 2, WAKING_NS);
 
+	if (is_cold(attempt)) {
+		patience_ns += COLD_PATIENCE_NS;
+		start_patience_ns += COLD_PATIENCE_NS;
+	}
 	/* Counting the turns as well bounds the wait in a program that has frozen its clock. */
 	for (uint64_t least_ns = 0; !crew_finished(member, attempt); least_ns++) {
 		uint64_t waited_ns = larger(host_now_ns() - since_ns, least_ns);
 
 		if (crew_ended(member) || !member->process.pid)
 			return FAILURE_WORKER_LOST;
-		if (waited_ns > patience_ns || (!always && !crew_started(member, attempt)) ||
+		if (waited_ns > (crew_started(member, attempt) ? patience_ns : start_patience_ns) ||
 		    (waited_ns > SIGNAL_DELAY_NS && signal_waits(runtime)))
 			return FAILURE_LATE;
 		if (waited_ns < POLL_NS && sched_getcpu() != member->cpu) {
@@ -177,8 +194,7 @@ static uint64_t settle(struct runtime *runtime, struct member *member, size_t la
 	call->committed = !failure;
 	crew_settle(member, attempt);
 
-	/* A new worker's first job runs cold. */
-	lesson = learn_from(runtime, failure, &commit) || (failure && !attempt->job);
+	lesson = learn_from(runtime, failure, &commit);
 	if (failure && !exact)
 		failure = FAILURE_MISPREDICTED;
 	if (lesson || failure == FAILURE_MISPREDICTED)
@@ -195,6 +211,11 @@ static uint64_t settle(struct runtime *runtime, struct member *member, size_t la
 		return now_ns - since_ns;
 	}
 	runtime->yield = share_update(runtime->yield, !failure);
+	/* Warming up is a start-up cost too. */
+	if (!failure && is_cold(attempt)) {
+		runtime->unbilled_ns = 0;
+		return now_ns - since_ns;
+	}
 	log_attempt(runtime, attempt,
 		    (int64_t)((failure ? 0 : runtime->call_ns[attempt->site]) -
 			      (now_ns - since_ns)),
