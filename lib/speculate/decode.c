@@ -150,6 +150,25 @@ static uint8_t width_of(char class, const struct prefixes *prefixes, uint8_t ope
 	}
 }
 
+/* Only forms with no prefix but REX, so that the length and the effect are beyond doubt. */
+static void decode_move(const uint8_t *code, struct access *access)
+{
+	uint8_t rex = (*code & 0xf0) == 0x40 ? *code : 0, mode, base;
+	const uint8_t *at = code + !!rex;
+	bool extends = at[0] == 0x0f && (at[1] == 0xb6 || at[1] == 0xb7);
+
+	access->move = extends || *at == 0x8b ? MOVE_LOAD : *at == 0x89 ? MOVE_STORE : MOVE_NONE;
+	if (!access->move)
+		return;
+	at += 1 + extends;
+	access->general = (rex & 4) << 1 | (*at >> 3 & 7);
+	mode = *at >> 6;
+	base = *at & 7;
+	if (base == 4)
+		base = *++at & 7;
+	access->length = at + 1 - code + (mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
+}
+
 bool decode_access(const uint8_t *code, struct access *access)
 {
 	struct prefixes prefixes = { .vector = 16, .relocatable = true };
@@ -172,5 +191,6 @@ bool decode_access(const uint8_t *code, struct access *access)
 		access->width = 64;
 	access->exact = access->width <= 16;
 	access->displacement = prefixes.relocatable && (modrm & 0xc7) == 5 ? opcode + 2 - code : 0;
+	decode_move(code, access);
 	return access->width;
 }

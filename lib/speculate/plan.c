@@ -8,7 +8,7 @@
 #include "lib/speculate/policy.h"
 #include "lib/speculate/runtime.h"
 
-/* The cost of one single-stepped access, and the part of a call's time that a page may take so. */
+/* The cost of one tracked access, and the part of a call's time that a page may take so. */
 #define STEP_NS (10 * MICROSECOND)
 #define STEPS_PART 4
 #define FEWEST_STEPS 16

@@ -16,7 +16,10 @@
 #define PATIENCE_CALLS 2
 #define PATIENCE_NS (20 * MICROSECOND)
 #define ALWAYS_PATIENCE_CALLS 4
-#define ALWAYS_PATIENCE_NS (50 * MILLISECOND)
+#define ALWAYS_PATIENCE_NS (400 * MILLISECOND)
+
+/* The same, where the argument is not as predicted and only its padding can excuse that. */
+#define ALWAYS_DOUBTFUL_NS (20 * MILLISECOND)
 
 /* A job that has not started is waited for half a call, up to what waking its worker may take. */
 #define WAKING_NS (200 * MICROSECOND)
@@ -54,12 +57,13 @@ static bool is_cold(const struct attempt *attempt)
 }
 
 static enum failure await(const struct runtime *runtime, const struct member *member,
-			  const struct attempt *attempt, uint64_t since_ns)
+			  const struct attempt *attempt, bool exact, uint64_t since_ns)
 {
 	const struct timespec nap = { .tv_nsec = NAP_NS };
 	uint64_t call_ns = runtime->call_ns[attempt->site];
 	bool always = dispatches_always(runtime);
-	uint64_t patience_ns = always ? ALWAYS_PATIENCE_CALLS * call_ns + ALWAYS_PATIENCE_NS :
+	uint64_t allowance_ns = exact ? ALWAYS_PATIENCE_NS : ALWAYS_DOUBTFUL_NS;
+	uint64_t patience_ns = always ? ALWAYS_PATIENCE_CALLS * call_ns + allowance_ns :
 					PATIENCE_CALLS * call_ns + PATIENCE_NS;
 	uint64_t start_patience_ns = always ? patience_ns : smaller(call_ns / 2, WAKING_NS);
 
@@ -189,7 +193,8 @@ static uint64_t settle(struct runtime *runtime, struct member *member, size_t la
 	uint64_t since_ns = host_now_ns(), now_ns;
 
 	if (commit.job->function == call->function && commit.job->args == call->args)
-		failure = await(runtime, member, attempt, since_ns) ?: commit.report->failure;
+		failure = await(runtime, member, attempt, exact, since_ns) ?:
+									     commit.report->failure;
 	failure = failure ?: commit_job(&commit, &call->actions);
 	call->committed = !failure;
 	crew_settle(member, attempt);

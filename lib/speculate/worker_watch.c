@@ -3,9 +3,9 @@
  * Watched pages start from the contents that the program predicted, and can be tracked by the
  * byte, so that a call may read one variable while the program changes its neighbour.
  *
- * Such a page stays inaccessible. Each access faults, is recorded, and is single-stepped. An
- * instruction with a fixed address, as for a global or the GOT, is instead pointed once at a second
- * mapping of the page, its shadow, and its bytes then count as touched in every job.
+ * Such a page stays inaccessible. Each access faults, is recorded, and is emulated or
+ * single-stepped. An instruction with a fixed address, as for a global or the GOT, is instead
+ * pointed once at a second mapping of the page, its shadow. Its bytes then count for every job.
  *
  * Invariant: the call can reach no byte of a watched page that is not in the page's mask.
  */
@@ -145,6 +145,23 @@ static bool point_at_shadow(int index, uintptr_t field)
 	return false;
 }
 
+/* A debug trap costs several times a fault, and far more in a virtual machine. */
+static void emulate_move(const struct access *access, char *place, greg_t *registers)
+{
+	static const uint8_t by_number[] = { REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+					     REG_RSI, REG_RDI, REG_R8,	REG_R9,	 REG_R10, REG_R11,
+					     REG_R12, REG_R13, REG_R14, REG_R15 };
+	greg_t *general = &registers[by_number[access->general]];
+
+	if (access->move == MOVE_LOAD) {
+		*general = 0;
+		copy_bytes(general, place, access->width);
+	} else {
+		copy_bytes(place, general, access->width);
+	}
+	registers[REG_RIP] += access->length;
+}
+
 enum failure watched_fault(int index, uintptr_t address, ucontext_t *context)
 {
 	struct worker_state *state = &worker->state;
@@ -173,6 +190,8 @@ enum failure watched_fault(int index, uintptr_t address, ucontext_t *context)
 	} else if (++page->steps > state->job->step_budget) {
 		page->coarse_jobs = COARSE_JOBS;
 		set_open(page, true);
+	} else if (access.move && start && end <= PAGE_BYTES) {
+		emulate_move(&access, (char *)shadow_of(index) + start, registers);
 	} else {
 		if (!(registers[REG_EFL] & TRAP_FLAG))
 			state->stepping = 0;

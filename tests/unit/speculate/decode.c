@@ -141,6 +141,29 @@ static void common_instructions_are_exact(void **unused)
 	assert_access("\x64\x48\x8b\x05", 8, 0); /* mov %fs:x(%rip), %rax */
 }
 
+static void assert_move(const char *bytes, enum move move, int general, int length)
+{
+	struct access access;
+
+	assert_true(decode_access((const uint8_t *)bytes, &access));
+	assert_int_equal(access.move, move);
+	if (move) {
+		assert_int_equal(access.general, general);
+		assert_int_equal(access.length, length);
+	}
+}
+
+static void plain_moves_are_recognised(void **unused)
+{
+	assert_move("\x8b\x0f", MOVE_LOAD, 1, 2); /* mov (%rdi), %ecx */
+	assert_move("\x4c\x89\x65\x08", MOVE_STORE, 12, 4); /* mov %r12, 8(%rbp) */
+	assert_move("\x41\x0f\xb7\x14\x24", MOVE_LOAD, 2, 5); /* movzwl (%r12), %edx */
+	assert_move("\x8b\x04\x85", MOVE_LOAD, 0, 7); /* mov x(,%rax,4), %eax */
+	assert_move("\x48\x8b\x9c\x37", MOVE_LOAD, 3, 8); /* mov x(%rdi,%rsi), %rbx */
+	assert_move("\x66\x8b\x07", MOVE_NONE, 0, 0); /* mov (%rdi), %ax */
+	assert_move("\x03\x07", MOVE_NONE, 0, 0); /* add (%rdi), %eax */
+}
+
 static void scattered_accesses_are_unknown(void **unused)
 {
 	static const char *const unknown[] = {
@@ -160,6 +183,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_width_is_too_small),
 		cmocka_unit_test(common_instructions_are_exact),
+		cmocka_unit_test(plain_moves_are_recognised),
 		cmocka_unit_test(scattered_accesses_are_unknown),
 	};
 
