@@ -51,19 +51,23 @@ TEST_F(attached, counters_reach_the_maps_and_leave_with_the_client)
 
 TEST_F(attached, the_scheduler_says_where_and_how_long_a_task_ran)
 {
-	uint64_t run_ns;
+	const struct corelend_cpus last_cpu = { { 1 << 3 } };
+	struct corelend_task_sample before;
 
 	subject_claim(&self->subject, 1, CLIENT->pid, 0);
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
-	run_ns = self->tasks[1].run_ns;
-	ASSERT_EQ(0, PLATFORM(narrow, CLIENT, CLIENT->pid, &(struct corelend_cpus){ { 0x8 } }));
-	/* By the second answer, the time that the first took is on the books. */
-	subject_order(&self->subject, ORDER_TOUCH_PAGES);
-	subject_order(&self->subject, ORDER_TOUCH_PAGES);
-	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	before = self->tasks[1];
+	ASSERT_EQ(0, PLATFORM(narrow, CLIENT, CLIENT->pid, &last_cpu));
+	/* A task that wakes on an idle CPU may not wait at all, so it has to share this one. */
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(last_cpu), (const cpu_set_t *)&last_cpu));
+	do {
+		subject_order(&self->subject, ORDER_TOUCH_PAGES);
+		ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	} while (self->tasks[1].run_ns == before.run_ns ||
+		 self->tasks[1].wait_ns == before.wait_ns);
 	EXPECT_EQ(3, self->tasks[1].cpu);
-	EXPECT_GT(self->tasks[1].run_ns, run_ns);
-	EXPECT_GT(self->tasks[1].wait_ns, 0);
+	EXPECT_GT(self->tasks[1].run_ns, before.run_ns);
+	EXPECT_GT(self->tasks[1].wait_ns, before.wait_ns);
 }
 
 static bool set_online(const char *path, const char *state)
