@@ -12,7 +12,7 @@
 #include "agent/units.h"
 
 /* Between rounds: during trials and just after joining; with cores on loan; and otherwise. */
-#define TRIAL_PERIOD (5 * MILLISECOND)
+#define TRIAL_PERIOD (3 * MILLISECOND)
 #define LOAN_PERIOD (20 * MILLISECOND)
 #define RESTING_PERIOD (50 * MILLISECOND)
 #define YOUTH (100 * MILLISECOND)

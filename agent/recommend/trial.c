@@ -9,7 +9,7 @@
 #define WANTED_ERROR 0.03
 #define FEWEST_INTERVALS 3
 /* ...or after this long, if it has seen enough work to count... */
-#define USUAL_LIMIT (40 * MILLISECOND)
+#define USUAL_LIMIT (27 * MILLISECOND)
 #define LEAST_WORK 30
 /* ...or after this long in any case. */
 #define LONGEST_TRIAL SECOND

@@ -133,6 +133,14 @@ static void begin_search(struct tuner *tuner, const struct shape *shape,
 	}
 }
 
+static double reading_of(const struct search *search, size_t column)
+{
+	for (size_t index = 0; index < search->reading_count; index++)
+		if (search->readings[index].column == column)
+			return search->readings[index].value;
+	return -INFINITY;
+}
+
 static void choose_next(struct tuner *tuner)
 {
 	struct search *search = tuner->search;
@@ -146,7 +154,8 @@ static void choose_next(struct tuner *tuner)
 		try_column(tuner, TUNER_SEARCHING, advice.next);
 		explain(tuner, "trying %s, for an expected gain of %.1f%%",
 			knobs_format(&tuner->knobs, text), 100 * advice.improvement);
-	} else if (advice.best == UNTUNED_COLUMN) {
+	} else if (reading_of(search, advice.best) <
+		   reading_of(search, UNTUNED_COLUMN) + log(WINNING_MARGIN)) {
 		explain(tuner, "untuned: no better configuration among the %zu tried",
 			search->reading_count);
 		settle(tuner, tuner->settings.knobs, 1);

@@ -49,8 +49,8 @@ static const struct section {
 	const char *name;
 	void (*run)(const struct bench_options *options);
 } sections[] = {
-	{ "headlines", bench_headlines },
-	{ "overheads", bench_overheads },
+	{ "headlines", bench_headlines },	{ "overheads", bench_overheads },
+	{ "settling", bench_settling },		{ "steadiness", bench_steadiness },
 	{ "transactions", bench_transactions },
 };
 

@@ -2,7 +2,7 @@
 # make bench [BENCH='--rounds 3 headlines'] [PEER=path/to/another/libitm.so]
 
 BENCH_COMMON := $(addprefix tools/bench/,measure.c headline.c)
-BENCH_SECTIONS := $(addprefix tools/bench/,bench.c overheads.c transactions.c)
+BENCH_SECTIONS := $(addprefix tools/bench/,bench.c overheads.c transactions.c tuning.c)
 TEST_NEEDS += $(BUILD)/bench/demo $(BUILD)/bench/bench
 
 $(BUILD)/bench/demo $(BUILD)/bench/bench: private PART_LIBS = -ljansson -lm
@@ -19,3 +19,15 @@ demo: all workloads $(BUILD)/bench/demo
 
 bench: all workloads $(BUILD)/bench/bench
 	@$(BUILD)/bench/bench $(BUILD) $(if $(PEER),--peer '$(PEER)') $(BENCH)
+
+UNCOUNTED := $(BUILD)/bench/uncounted/libitm.so.1
+bench: $(UNCOUNTED)
+TEST_NEEDS += $(UNCOUNTED)
+
+$(BUILD)/obj/uncounted/%.o: %.c
+	$(call compile,$(LIBRARY_CFLAGS) -include tools/bench/uncounted.h)
+
+$(UNCOUNTED): private PART_LIBS = $(LINK_CORELEND)
+$(UNCOUNTED): $(call objects,$(addprefix uncounted/,$(filter %.c,$(TM_SOURCES))) $(filter %.S,$(TM_SOURCES))) \
+	      lib/tm/libitm.map | $(LIBCORELEND)
+	$(call link,$(SHARED) -Xlinker --version-script=lib/tm/libitm.map)

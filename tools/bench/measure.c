@@ -39,6 +39,7 @@ void measure_prepare(const char *build)
 	if (!mkdtemp(scratch) || atexit(remove_scratch) || chdir(scratch))
 		err(EXIT_FAILURE, "%s", scratch);
 	setenv("PATH", path, 1);
+	setenv("BUILD", absolute, 1);
 	setlinebuf(stdout);
 	free(path);
 	free(absolute);
@@ -90,18 +91,24 @@ void shell(const char *format, ...)
 		errx(EXIT_FAILURE, "this failed: %s\n%s", command, last_errors());
 }
 
+void forget_everything(void)
+{
+	char *state;
+
+	if (asprintf(&state, "%s/state-XXXXXX", scratch) < 0 || !mkdtemp(state))
+		err(EXIT_FAILURE, "%s", scratch);
+	setenv("XDG_STATE_HOME", state, 1);
+	free(state);
+}
+
 static double run_once(const char *command, enum metric metric)
 {
 	static const char key[] = "throughput ";
 	const char *throughput;
 	uint64_t started_ns;
-	char *state;
 
-	/* Every run starts with nothing learnt, so that its trials are in its time. */
-	if (asprintf(&state, "%s/state-XXXXXX", scratch) < 0 || !mkdtemp(state))
-		err(EXIT_FAILURE, "%s", scratch);
-	setenv("XDG_STATE_HOME", state, 1);
-	free(state);
+	/* So that its trials are in its time. */
+	forget_everything();
 	started_ns = monotonic_ns();
 	shell("%s", command);
 	if (metric == METRIC_WALL_TIME)

@@ -33,6 +33,9 @@ __attribute__((format(printf, 1, 2))) struct contender contender(const char *for
 /* Runs a command with its output in the files "stdout" and "stderr". Its failure ends us. */
 __attribute__((format(printf, 1, 2))) void shell(const char *format, ...);
 
+/* Makes the next commands start with nothing learnt. */
+void forget_everything(void);
+
 /* Adds @rounds rounds. In each, every contender runs once, and a different one goes first. */
 void measure(struct contender *contenders, size_t count, enum metric metric, size_t rounds);
 

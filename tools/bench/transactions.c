@@ -5,6 +5,7 @@
  * Short runs first screen every rival on every workload. The best are then measured afresh and at
  * length, so that none is flattered by having been picked for a lucky run.
  */
+#include <err.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 
 #define SCREENING_SECONDS 0.2
 #define SCREENING_ROUNDS 2
+#define CHOOSING_SECONDS 0.6
 
 static const struct workload {
 	const char *command;
@@ -61,14 +63,16 @@ enum finalist {
 	BEST_OTHER,
 	BEST_FIXED,
 	BEST_ON_AVERAGE,
-	FINALISTS
+	CHOSEN, /* what a tuned run settled on, fixed */
+	FINALISTS,
+	CHOICE = FINALISTS, /* no runner: CHOSEN against BEST_FIXED */
 };
 
 struct race {
 	const struct workload *workload;
 	unsigned int threads;
 	double screened[ARRAY_SIZE(rivals)];
-	struct ratio against[FINALISTS];
+	struct ratio against[CHOICE + 1];
 };
 
 static struct contender entrant(const struct race *race, const char *prefix, double seconds)
@@ -108,12 +112,37 @@ static const struct rival *best_rival(const struct race *races, size_t count, bo
 	return best;
 }
 
+/* Lets a tuned run choose, and returns the rival that is fixed to its choice. */
+static const struct rival *chosen_rival(const struct race *race)
+{
+	const char *chosen = "backend=tinystm threads=all";
+	const struct rival *rival = rivals;
+	char backend[16], threads[16], name[32] = "";
+	json_t *report;
+
+	forget_everything();
+	shell("%s",
+	      entrant(race, "corelend run --report report.json --", CHOOSING_SECONDS).command);
+	report = load_report();
+	json_unpack(report, "{s:[{s:{s:s}}]}", "clients", "tuning", "chosen", &chosen);
+	if (sscanf(chosen, "backend=%15s threads=%15s", backend, threads) == 2)
+		snprintf(name, sizeof(name), "%s/%s", backend, threads);
+	json_decref(report);
+	while (strcmp(rival->name, name))
+		if (++rival == rivals + ARRAY_SIZE(rivals))
+			errx(EXIT_FAILURE, "the tuner chose %s, which is not among the rivals",
+			     name);
+	return rival;
+}
+
 static void run_final(struct race *race, const struct rival *best_on_average,
 		      const struct bench_options *options)
 {
 	const struct rival *other = best_rival(race, 1, false), *fixed = best_rival(race, 1, true);
-	const char *const prefixes[FINALISTS] = { "corelend run --", "", other->prefix,
-						  fixed->prefix, best_on_average->prefix };
+	const struct rival *chosen = chosen_rival(race);
+	const char *const prefixes[FINALISTS] = { "corelend run --",	   "",
+						  other->prefix,	   fixed->prefix,
+						  best_on_average->prefix, chosen->prefix };
 	struct contender entrants[FINALISTS];
 	size_t places[FINALISTS], count = 0;
 
@@ -131,10 +160,12 @@ static void run_final(struct race *race, const struct rival *best_on_average,
 	for (enum finalist finalist = 0; finalist < FINALISTS; finalist++)
 		race->against[finalist] = speed_ratio(&entrants[TUNED],
 						      &entrants[places[finalist]]);
-	printf("%-18s %7u %8.2f  %-26s %-24s %-10s %-22s %s\n", race->workload->command,
+	race->against[CHOICE] = speed_ratio(&entrants[places[CHOSEN]],
+					    &entrants[places[BEST_FIXED]]);
+	printf("%-18s %7u %7.2f  %-24s %-22s %-10s %-21s %-12s %s\n", race->workload->command,
 	       race->threads, median_speed(&entrants[TUNED]) / 1e6,
 	       ratio_text(race->against[LIBITM]), ratio_text(race->against[BEST_OTHER]),
-	       other->name, ratio_text(race->against[BEST_FIXED]), fixed->name);
+	       other->name, ratio_text(race->against[BEST_FIXED]), fixed->name, chosen->name);
 }
 
 /* Over the classic workloads at @threads, or over every race when that is 0. */
@@ -180,8 +211,11 @@ static void summarise(const struct race *races, size_t count, const struct rival
 	ratio_target("Each against the best of libitm's methods and the peer, worst",
 		     worst(races, count, BEST_OTHER), AT_LEAST, 0.9);
 	ratio_target("The same, mean", geometric_mean(races, count, BEST_OTHER, 0), AT_LEAST, 1.3);
-	ratio_target("Each against its own best fixed configuration, mean",
-		     geometric_mean(races, count, BEST_FIXED, 0), AT_LEAST, 0.95);
+	ratio_target("The tuner's choice against the best fixed configuration, worst",
+		     worst(races, count, CHOICE), AT_LEAST, 0.95);
+	ratio_target("The same, mean", geometric_mean(races, count, CHOICE, 0), AT_LEAST, 0.95);
+	ratio_target("Tuned, trials and all, against its choice fixed, mean",
+		     geometric_mean(races, count, CHOSEN, 0), AT_LEAST, 0.97);
 }
 
 void bench_transactions(const struct bench_options *options)
@@ -197,11 +231,11 @@ void bench_transactions(const struct bench_options *options)
 			screen(&races[count++], options);
 	}
 	best_on_average = best_rival(races, count, true);
-	printf("%-18s %7s %8s  %-26s %-35s %s\n", "Tuned workload", "Threads", "M op/s",
+	printf("%-18s %7s %7s  %-24s %-33s %-34s %s\n", "Tuned workload", "Threads", "M op/s",
 	       "Against libitm's default",
 	       options->has_peer ? "The best of libitm and the peer" :
-				   "The best of libitm (no peer given)",
-	       "Our best fixed");
+				   "The best of libitm (no peer)",
+	       "Our best fixed", "Chosen");
 	for (size_t race = 0; race < count; race++)
 		run_final(&races[race], best_on_average, options);
 	if (!options->workload)
