@@ -11,6 +11,7 @@
 #include <corelend/counters.h>
 #include <corelend/decision.h>
 #include <corelend/dispatch.h>
+#include <corelend/functions.h>
 
 #define CORELEND_CHANNEL_MAGIC 0x646e6c63 /* "clnd" */
 #define CORELEND_PAGE_SIZE 4096
@@ -80,6 +81,7 @@ struct corelend_ring {
  * @slots: see above; the module pins the channel up to their end
  * @ring: see above
  * @policy: the dispatch policy by state, written by the agent
+ * @functions: see functions.h
  */
 struct corelend_channel {
 	struct corelend_header header;
@@ -87,6 +89,7 @@ struct corelend_channel {
 	struct corelend_slot slots[CORELEND_SLOTS];
 	struct corelend_ring ring;
 	struct corelend_policy_entry policy[CORELEND_STATES];
+	struct corelend_functions functions;
 };
 
 #endif
