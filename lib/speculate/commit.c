@@ -56,18 +56,18 @@ static bool check_mappings(struct commit *commit)
 	return true;
 }
 
-static enum failure check_layout(struct commit *commit)
+static enum corelend_failure check_layout(struct commit *commit)
 {
 	long file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
 	bool same;
 
 	if (file < 0)
-		return FAILURE_REMAPPED;
+		return CORELEND_FAILURE_REMAPPED;
 	commit->mappings->descriptor = file;
 	commit->mappings->count = 0;
 	same = check_mappings(commit);
 	SYSCALL(close, file);
-	return same ? FAILURE_NONE : FAILURE_REMAPPED;
+	return same ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_REMAPPED;
 }
 
 static size_t first_live_word(const struct commit *commit, uintptr_t page)
@@ -85,44 +85,60 @@ static uint8_t nonzero_bytes(uint64_t word)
 	return bits;
 }
 
-static bool matches(const struct commit *commit, uintptr_t address, const struct page *snapshot,
-		    const struct byte_mask *mask)
+/*
+ * Notes a conflict unless the page is as it was @before the call, where @mask says that the call
+ * may have looked. A byte that the call changed is sure to have mattered, so it is preferred.
+ */
+static bool matches(struct commit *commit, uintptr_t address, const struct page *before,
+		    const struct page *after, const struct byte_mask *mask)
 {
 	const struct page *page = (const struct page *)address;
+	struct conflict conflict = { 0 };
 
-	if (pages_equal(page, snapshot))
+	if (pages_equal(page, before))
 		return true;
-	for (size_t word = first_live_word(commit, address); word < PAGE_WORDS; word++) {
-		uint64_t difference = page->words[word] ^ snapshot->words[word];
+	for (size_t word = first_live_word(commit, address); word < PAGE_WORDS && !conflict.written;
+	     word++) {
+		unsigned int bytes = nonzero_bytes(page->words[word] ^ before->words[word]) &
+				     (mask ? mask->bits[word] : 0xff);
+		bool written = bytes && after->words[word] != before->words[word];
 
-		if (difference && (!mask || (nonzero_bytes(difference) & mask->bits[word])))
-			return false;
+		if (written || (bytes && !conflict.address))
+			conflict = (struct conflict){
+				(uintptr_t)&page->words[word] + __builtin_ctz(bytes), written
+			};
 	}
-	return true;
+	if (conflict.address && commit->conflict_count < MOST_CONFLICTS)
+		commit->conflicts[commit->conflict_count++] = conflict;
+	return !conflict.address;
 }
 
-static enum failure check_contents(struct commit *commit)
+static enum corelend_failure check_contents(struct commit *commit)
 {
+	const struct page *output = (const struct page *)commit->lane->output;
 	const struct report *report = commit->report;
 	const struct job *job = commit->job;
 
-	for (size_t index = 0; index < WATCHED_PAGES; index++)
-		if (commit->conflict_count < MOST_CONFLICTS && (report->touched & 1U << index) &&
-		    !matches(commit, job->watched[index], &job->images[index],
-			     &report->masks[index]))
-			commit->conflicts[commit->conflict_count++] = job->watched[index];
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		const struct page *before = &job->images[index];
+
+		if (report->touched & 1U << index)
+			matches(commit, job->watched[index], before,
+				report->written & 1U << index ? output++ : before,
+				&report->masks[index]);
+	}
 	for (size_t index = 0; index < report->pages && commit->conflict_count < MOST_CONFLICTS;
 	     index++) {
 		const struct page_record *record = &commit->lane->records[index];
+		const struct page *before = &commit->lane->snapshots[record->snapshot];
 
-		if (matches(commit, record->address, &commit->lane->snapshots[record->snapshot],
-			    NULL))
-			continue;
-		if (!(record->protection & PROT_WRITE))
-			return FAILURE_REMAPPED;
-		commit->conflicts[commit->conflict_count++] = record->address;
+		commit->pages_read += !record->written;
+		if (!matches(commit, record->address, before, record->written ? output++ : before,
+			     NULL) &&
+		    !(record->protection & PROT_WRITE))
+			return CORELEND_FAILURE_REMAPPED;
 	}
-	return commit->conflict_count ? FAILURE_CONFLICT : FAILURE_NONE;
+	return commit->conflict_count ? CORELEND_FAILURE_CONFLICT : CORELEND_FAILURE_NONE;
 }
 
 /* Bytes that the call left alone are the same before and after, so they keep the program's. */
@@ -154,17 +170,17 @@ static const char *apply_pages(const struct commit *commit)
 	return (const char *)after;
 }
 
-enum failure commit_job(struct commit *commit, struct action_list **actions)
+enum corelend_failure commit_job(struct commit *commit, struct action_list **actions)
 {
 	const struct report *report = commit->report;
-	enum failure failure;
+	enum corelend_failure failure;
 	const char *output;
 	void *copy = NULL;
 
 	if (!same_processor_mode(commit->job->mode, read_processor_mode(host.has_keys)))
-		return FAILURE_PROCESSOR_MODE;
+		return CORELEND_FAILURE_PROCESSOR_MODE;
 	if (!host_is_single_threaded())
-		return FAILURE_THREADS;
+		return CORELEND_FAILURE_THREADS;
 	failure = check_layout(commit) ?: check_contents(commit);
 	if (failure)
 		return failure;
@@ -172,7 +188,7 @@ enum failure commit_job(struct commit *commit, struct action_list **actions)
 	if (report->action_bytes) {
 		copy = actions_extend(actions, report->action_bytes);
 		if (!copy)
-			return FAILURE_TOO_LARGE;
+			return CORELEND_FAILURE_TOO_LARGE;
 	}
 
 	output = apply_pages(commit);
@@ -183,5 +199,5 @@ enum failure commit_job(struct commit *commit, struct action_list **actions)
 	copy_bytes(copy, output, report->action_bytes);
 	if (!same_processor_mode(commit->job->mode, report->mode))
 		write_processor_mode(report->mode, host.has_keys);
-	return FAILURE_NONE;
+	return CORELEND_FAILURE_NONE;
 }

@@ -10,6 +10,12 @@
 /* A check stops after this many conflicting pages: as many as are worth learning from at once. */
 #define MOST_CONFLICTS 4
 
+/* The first byte of a page that differs, and whether the call changed it too. */
+struct conflict {
+	uintptr_t address;
+	bool written;
+};
+
 /**
  * struct commit - one attempt
  * @job: what the worker was asked
@@ -20,7 +26,8 @@
  * @stack: the caller's stack pointer, below which the stack holds nothing of the program's
  * @remapped: set by the check, to a watched page that is not private and writable
  * @conflict_count: set by the check
- * @conflicts: the writable pages that differ
+ * @conflicts: in the writable pages that differ
+ * @pages_read: set by the check, to how many pages the call left unchanged
  */
 struct commit {
 	const struct job *job;
@@ -31,13 +38,14 @@ struct commit {
 	uintptr_t stack;
 	uintptr_t remapped;
 	size_t conflict_count;
-	uintptr_t conflicts[MOST_CONFLICTS];
+	struct conflict conflicts[MOST_CONFLICTS];
+	size_t pages_read;
 };
 
 /*
  * Does all of the call or none of it, and leaves its deferred actions in *@actions. The caller
  * has blocked signals, and has checked that the job's function and argument are the call's.
  */
-enum failure commit_job(struct commit *commit, struct action_list **actions);
+enum corelend_failure commit_job(struct commit *commit, struct action_list **actions);
 
 #endif

@@ -4,24 +4,24 @@
 #include <linux/futex.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/host.h"
+#include "lib/speculate/ledger.h"
 
-static size_t dismiss_worker(struct crew *crew, struct member *member)
+static void dismiss_worker(struct crew *crew, struct member *member)
 {
-	size_t lost = 0;
-
 	if (!member->process.mailbox)
-		return 0;
+		return;
 	spawn_kill(&member->process);
 	if (member->process.pid && crew->dying_count < CORELEND_MAX_CPUS)
 		crew->dying[crew->dying_count++] = member->process.pid;
 	corelend_client_remove_worker(member->slot);
 	for (size_t lane = 0; lane < LANES; lane++) {
-		lost += member->attempts[lane].call != 0;
+		if (member->attempts[lane].call)
+			member->attempts[lane].record->failures[CORELEND_FAILURE_WORKER_LOST]++;
 		donation_release(&member->attempts[lane].donation);
 	}
 	*member = (struct member){ .cpu = member->cpu,
 				   .restart_after_ns = member->restart_after_ns };
-	return lost;
 }
 
 static bool worker_gone(struct member *member)
@@ -33,11 +33,10 @@ static bool worker_gone(struct member *member)
 	return !member->process.pid || crew_ended(member);
 }
 
-size_t crew_update(struct crew *crew, const struct corelend_cpus *lent)
+void crew_update(struct crew *crew, const struct corelend_cpus *lent)
 {
 	struct corelend_cpus wanted = { 0 };
 	uint64_t any = 0;
-	size_t lost = 0;
 
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		any |= lent->words[word];
@@ -54,7 +53,7 @@ size_t crew_update(struct crew *crew, const struct corelend_cpus *lent)
 		__u64 *word = &wanted.words[member->cpu / 64], bit = 1ULL << member->cpu % 64;
 
 		if (!(*word & bit) || worker_gone(member))
-			lost += dismiss_worker(crew, member);
+			dismiss_worker(crew, member);
 		if (!(*word & bit))
 			*member = crew->members[--crew->count];
 		*word &= ~bit;
@@ -63,12 +62,14 @@ size_t crew_update(struct crew *crew, const struct corelend_cpus *lent)
 		for (uint64_t bits = wanted.words[word]; bits; bits &= bits - 1)
 			crew->members[crew->count++] =
 				(struct member){ .cpu = 64 * word + __builtin_ctzll(bits) };
-	return lost;
 }
 
 bool crew_start(struct member *member)
 {
-	if (!spawn_worker(&member->process, member->cpu))
+	enum corelend_obstacle obstacle = host_admit_worker();
+
+	ledger_obstacle(obstacle);
+	if (obstacle || !spawn_worker(&member->process, member->cpu))
 		return false;
 	member->slot = corelend_client_add_worker(member->process.pid);
 	return true;

@@ -13,6 +13,7 @@
  * @call: the number of the call that it predicts; 0 once it is settled
  * @job: its number in the mailbox
  * @site: the predicted function's
+ * @record: that function's
  * @state: where the policy chose to dispatch it
  * @dispatched_at: the number of the call at which that was
  * @dispatched_ns: and the time
@@ -22,6 +23,7 @@ struct attempt {
 	uint64_t call;
 	uint32_t job;
 	uint32_t site;
+	struct corelend_function *record;
 	uint16_t state;
 	uint64_t dispatched_at;
 	uint64_t dispatched_ns;
@@ -44,11 +46,8 @@ struct crew {
 	struct member members[CORELEND_MAX_CPUS];
 };
 
-/*
- * Makes the members those of @lent that the program may run on, and clears away dead workers.
- * Returns how many unsettled attempts went with them.
- */
-size_t crew_update(struct crew *crew, const struct corelend_cpus *lent);
+/* Makes the members those of @lent that the program may run on, and clears away dead workers. */
+void crew_update(struct crew *crew, const struct corelend_cpus *lent);
 
 bool crew_start(struct member *member);
 

@@ -51,14 +51,17 @@ static bool create_runtime(void)
 
 	if (!channel->header.magic && !decision_sequence(channel))
 		return false;
-	created = host_admits_worker() ? map_apart(size, PROT_READ | PROT_WRITE) : NULL;
+	host.obstacle = host_admit_worker();
+	created = host.obstacle ? NULL : map_apart(size, PROT_READ | PROT_WRITE);
 	if (created && !SYSCALL(madvise, created, size, MADV_WIPEONFORK)) {
 		runtime = created;
 		return true;
 	}
 	if (created)
 		SYSCALL(munmap, created, size);
+	host.obstacle = host.obstacle ?: CORELEND_OBSTACLE_SYSTEM;
 	host.thread = 0;
+	ledger_obstacle(host.obstacle);
 	return false;
 }
 
@@ -92,7 +95,7 @@ static void review(uint64_t now_ns)
 	runtime->sequence = corelend_client_decision(decision);
 	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
-	runtime->failures[FAILURE_WORKER_LOST] += crew_update(&runtime->crew, &decision->lent_cpus);
+	crew_update(&runtime->crew, &decision->lent_cpus);
 }
 
 static bool observe(struct call *call)
@@ -106,6 +109,9 @@ static bool observe(struct call *call)
 		return false;
 	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->caller,
 				       call->args, size);
+	runtime->records[call->site] = ledger_find(&runtime->ledger, (uintptr_t)call->function);
+	runtime->records[call->site]->calls++;
+	runtime->records[call->site]->call_ns = runtime->call_ns[call->site];
 	runtime->awake_calls++;
 	/* This runtime links its frames into thread-local storage, and glibc's are near by. */
 	watch_need(&runtime->watches, host.thread, predictor->calls);
@@ -131,21 +137,38 @@ static bool speculate(struct call *call, uint64_t *entered_ns)
 	       runtime->call_ns[call->site] >= CHEAP_TO_OBSERVE_NS;
 }
 
+static void note_stranger(void)
+{
+	if (host.obstacle)
+		ledger_obstacle(host.obstacle);
+	else if ((uintptr_t)__builtin_thread_pointer() == host.thread)
+		ledger_obstacle(CORELEND_OBSTACLE_OTHER_STACK);
+	else if (host.thread)
+		ledger_obstacle(CORELEND_OBSTACLE_THREADS);
+}
+
 void dispatch_call(struct call *call)
 {
 	const uint64_t all_signals = ~0ULL;
-	uint64_t entered_ns, left_ns, signals = 0;
+	uint64_t reached_ns, entered_ns, left_ns, signals = 0;
 
-	if (!host_is_main(call->stack) || (!runtime && !create_runtime()) || stays_dormant())
+	if (!host_is_main(call->stack)) {
+		note_stranger();
+		return;
+	}
+	if ((!runtime && !create_runtime()) || stays_dormant())
 		return;
 	/* A handler must not see half a commit, change what was checked, or jump out of here. */
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
 	runtime->signals = signals;
-	entered_ns = host_now_ns();
+	reached_ns = host_now_ns();
+	entered_ns = reached_ns;
 	if (!speculate(call, &entered_ns))
 		runtime->dormant_until_ns = coarse_now_ns() + DORMANT_NS;
 	left_ns = host_now_ns();
 	runtime->unbilled_ns += left_ns - entered_ns;
+	if (runtime->records[call->site])
+		runtime->records[call->site]->saved_ns -= (int64_t)(left_ns - reached_ns);
 	call->started_ns = call->committed || !runtime->awake_calls ? 0 : left_ns;
 	call->signals = signals;
 	call->signals_blocked = true;
@@ -185,11 +208,4 @@ __attribute__((destructor)) static void dismiss_workers(void)
 		SYSCALL(nanosleep, &nap, NULL);
 	}
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
-}
-
-const uint64_t *corelend_client_failures(void)
-{
-	static const uint64_t none[FAILURE_COUNT];
-
-	return runtime ? runtime->failures : none;
 }

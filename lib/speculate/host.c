@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "lib/speculate/worker.h"
 
@@ -59,9 +60,11 @@ __attribute__((constructor(102))) static void survey_host(void)
 	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
 	host.vdso = getauxval(AT_SYSINFO_EHDR);
 	host.thread = (uintptr_t)__builtin_thread_pointer();
-	host.suitable = !__sanitizer_set_report_path && !getrlimit(RLIMIT_STACK, &stack) &&
-			find_allocator();
-	if (host.suitable) {
+	if (__sanitizer_set_report_path) {
+		host.obstacle = CORELEND_OBSTACLE_SANITIZER;
+	} else if (getrlimit(RLIMIT_STACK, &stack) || !find_allocator()) {
+		host.obstacle = CORELEND_OBSTACLE_SYSTEM;
+	} else {
 		host.stack_end = (uintptr_t)__libc_stack_end;
 		host.stack_start = host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK);
 	}
@@ -96,19 +99,22 @@ static void reserve_shadows(void)
 	errno = saved_errno;
 }
 
-bool host_admits_worker(void)
+enum corelend_obstacle host_admit_worker(void)
 {
 	/*
 	 * A worker's region would count against a limit on address space, a limit on files would
 	 * raise SIGXFSZ, and a filter that the program chose may punish clone() with death.
 	 */
 	if (!limit_allows(RLIMIT_AS, RLIM_INFINITY) || !limit_allows(RLIMIT_DATA, RLIM_INFINITY) ||
-	    !limit_allows(RLIMIT_FSIZE, sizeof(struct mailbox)) ||
-	    SYSCALL(prctl, PR_GET_SECCOMP) != host.seccomp_mode)
-		return false;
+	    !limit_allows(RLIMIT_FSIZE, sizeof(struct mailbox)))
+		return CORELEND_OBSTACLE_RESOURCE_LIMIT;
+	if (SYSCALL(prctl, PR_GET_SECCOMP) != host.seccomp_mode)
+		return CORELEND_OBSTACLE_SECCOMP;
+	if (SYSCALL(access, "/proc/self/task", F_OK))
+		return CORELEND_OBSTACLE_SYSTEM;
 	if (!host.shadows[0])
 		reserve_shadows();
-	return true;
+	return CORELEND_OBSTACLE_NONE;
 }
 
 bool host_can_access(uintptr_t start, size_t size, bool write)

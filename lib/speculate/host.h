@@ -3,6 +3,8 @@
 #ifndef CORELEND_SPECULATE_HOST_H
 #define CORELEND_SPECULATE_HOST_H
 
+#include <corelend/functions.h>
+
 #include "lib/speculate/machine.h"
 
 #pragma GCC visibility push(hidden)
@@ -27,7 +29,7 @@ enum allocator_entry {
 
 /**
  * struct host - see above
- * @suitable: nothing that was known at load time rules out speculation
+ * @obstacle: what rules out speculation for good
  * @has_keys: the processor has protection keys
  * @seccomp_mode: at load time
  * @thread: the main thread's thread pointer
@@ -38,7 +40,7 @@ enum allocator_entry {
  * @shadows: reserved ranges of WATCHED_PAGES pages, or 0
  */
 struct host {
-	bool suitable;
+	enum corelend_obstacle obstacle;
 	bool has_keys;
 	long seccomp_mode;
 	uintptr_t thread;
@@ -61,7 +63,7 @@ static inline bool host_is_main(uintptr_t stack)
 bool host_is_single_threaded(void);
 
 /* Checks that a worker can do the program no harm, and reserves what all workers need. */
-bool host_admits_worker(void);
+enum corelend_obstacle host_admit_worker(void);
 
 /* Whether a range can be read, or written, without a signal or a device's noticing. */
 bool host_can_access(uintptr_t start, size_t size, bool write);

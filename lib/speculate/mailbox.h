@@ -8,10 +8,10 @@
 #ifndef CORELEND_SPECULATE_MAILBOX_H
 #define CORELEND_SPECULATE_MAILBOX_H
 
+#include <corelend/functions.h>
 #include <signal.h>
 
 #include "lib/speculate/actions.h"
-#include "lib/speculate/failure.h"
 
 /* Jobs that a worker holds at once. The later ones keep it busy when calls are uneven. */
 #define LANES 3
@@ -67,7 +67,8 @@ struct byte_mask {
 
 /**
  * struct report - how a job went
- * @failure: an enum failure; unless it is FAILURE_NONE, only @heap_bytes means anything
+ * @failure: an enum corelend_failure; unless it is CORELEND_FAILURE_NONE, most else means nothing
+ * @system_call: the number of the one that ended the call
  * @mode: the processor's state after the call
  * @heap_bytes: how much of the worker's heap it used
  * @pages: how many page records the lane has
@@ -83,6 +84,7 @@ struct byte_mask {
  */
 struct report {
 	uint32_t failure;
+	uint32_t system_call;
 	struct processor_mode mode;
 	size_t heap_bytes;
 	uint32_t pages;
@@ -117,6 +119,7 @@ struct lane {
 enum worker_phase {
 	WORKER_STARTING,
 	WORKER_READY,
+	WORKER_SHUT_OUT, /* it may not read the program's memory */
 	WORKER_ENDED
 };
 

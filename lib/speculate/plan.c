@@ -100,9 +100,10 @@ static bool chooses_dispatch(struct runtime *runtime, uint16_t state, uint64_t n
 }
 
 /* The start is a cost of the whole run, so *@entered_ns moves on by it and no option is billed. */
-static bool ensure_worker(struct runtime *runtime, struct member *member, uint64_t *entered_ns)
+static bool ensure_worker(struct runtime *runtime, struct member *member, uint32_t site,
+			  uint64_t *entered_ns)
 {
-	enum failure failure = FAILURE_NONE;
+	enum corelend_failure failure = CORELEND_FAILURE_NONE;
 	uint64_t now_ns, spent_ns;
 
 	if (member->process.mailbox && !runtime->spawn_after_ns)
@@ -112,9 +113,9 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, uint64
 	    (!member->process.mailbox && now_ns < member->restart_after_ns))
 		return false;
 	if (!host_is_single_threaded())
-		failure = FAILURE_THREADS;
-	else if (!member->process.mailbox && !(host_admits_worker() && crew_start(member)))
-		failure = FAILURE_NO_WORKER;
+		failure = CORELEND_FAILURE_THREADS;
+	else if (!member->process.mailbox && !crew_start(member))
+		failure = CORELEND_FAILURE_NO_WORKER;
 	spent_ns = host_now_ns() - now_ns;
 	*entered_ns += spent_ns;
 	member->restart_after_ns = now_ns + RESTART_PART * spent_ns;
@@ -123,9 +124,11 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, uint64
 		runtime->spawn_failures = 0;
 		return true;
 	}
-	runtime->failures[failure]++;
+	runtime->records[site]->failures[failure]++;
+	if (failure == CORELEND_FAILURE_THREADS)
+		ledger_obstacle(CORELEND_OBSTACLE_THREADS);
 	/* Threads may end at any time, and looking costs little. */
-	runtime->spawn_failures += failure == FAILURE_NO_WORKER;
+	runtime->spawn_failures += failure == CORELEND_FAILURE_NO_WORKER;
 	runtime->spawn_after_ns =
 		now_ns + (SPAWN_RETRY_NS << smaller(runtime->spawn_failures, MOST_SPAWN_DOUBLINGS));
 	return false;
@@ -170,6 +173,8 @@ static void dispatch(struct runtime *runtime, struct member *member, uint32_t si
 	write_job(runtime, site, &member->process.mailbox->jobs[lane], &attempt->donation);
 	attempt->call = runtime->cursor++;
 	attempt->site = site;
+	attempt->record = runtime->records[site];
+	attempt->record->dispatched++;
 	attempt->state = state;
 	attempt->dispatched_at = runtime->predictor.calls;
 	attempt->dispatched_ns = now_ns;
@@ -203,7 +208,7 @@ bool plan_calls(struct runtime *runtime, const struct call *call, uint64_t *ente
 			site = forecast_next(&runtime->forecast, predictor);
 		state = plan_state(runtime, site);
 		if (!chooses_dispatch(runtime, state, *entered_ns) ||
-		    !ensure_worker(runtime, member, entered_ns))
+		    !ensure_worker(runtime, member, site, entered_ns))
 			break;
 		dispatch(runtime, member, site, state, *entered_ns);
 		busy = true;

@@ -5,6 +5,7 @@
 
 #include "lib/speculate/crew.h"
 #include "lib/speculate/dispatch.h"
+#include "lib/speculate/ledger.h"
 #include "lib/speculate/mappings.h"
 #include "lib/speculate/predictor.h"
 #include "lib/speculate/watch.h"
@@ -34,7 +35,8 @@
  * @random: for exploration
  * @decline: the option in progress, if its @steps is not 0 and that option is to decline
  * @declined_ns: when it began
- * @failures: counts by enum failure
+ * @records: by site, its function's
+ * @ledger: see ledger.h
  * @forecast: scratch space
  * @mappings: scratch space
  * @crew: see crew.h
@@ -64,7 +66,8 @@ struct runtime {
 	uint64_t random;
 	struct corelend_experience decline;
 	uint64_t declined_ns;
-	uint64_t failures[FAILURE_COUNT];
+	struct corelend_function *records[PREDICTOR_SITES];
+	struct ledger ledger;
 	struct forecast forecast;
 	struct mappings mappings;
 	struct crew crew;

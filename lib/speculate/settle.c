@@ -56,8 +56,8 @@ static bool is_cold(const struct attempt *attempt)
 	return attempt->job < COLD_JOBS;
 }
 
-static enum failure await(const struct runtime *runtime, const struct member *member,
-			  const struct attempt *attempt, bool exact, uint64_t since_ns)
+static enum corelend_failure await(const struct runtime *runtime, const struct member *member,
+				   const struct attempt *attempt, bool exact, uint64_t since_ns)
 {
 	const struct timespec nap = { .tv_nsec = NAP_NS };
 	uint64_t call_ns = runtime->call_ns[attempt->site];
@@ -76,10 +76,10 @@ static enum failure await(const struct runtime *runtime, const struct member *me
 		uint64_t waited_ns = larger(host_now_ns() - since_ns, least_ns);
 
 		if (crew_ended(member) || !member->process.pid)
-			return FAILURE_WORKER_LOST;
+			return CORELEND_FAILURE_WORKER_LOST;
 		if (waited_ns > (crew_started(member, attempt) ? patience_ns : start_patience_ns) ||
 		    (waited_ns > SIGNAL_DELAY_NS && signal_waits(runtime)))
-			return FAILURE_LATE;
+			return CORELEND_FAILURE_LATE;
 		if (waited_ns < POLL_NS && sched_getcpu() != member->cpu) {
 			__builtin_ia32_pause();
 		} else {
@@ -87,7 +87,7 @@ static enum failure await(const struct runtime *runtime, const struct member *me
 			least_ns += NAP_NS;
 		}
 	}
-	return FAILURE_NONE;
+	return CORELEND_FAILURE_NONE;
 }
 
 static bool arguments_match(const struct job *job, const struct call *call)
@@ -108,34 +108,36 @@ static bool arguments_match(const struct job *job, const struct call *call)
 }
 
 /* Returns whether later jobs will be set up differently for it. */
-static bool learn_from(struct runtime *runtime, enum failure failure, const struct commit *commit)
+static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
+		       const struct commit *commit)
 {
 	uint64_t now = runtime->predictor.calls;
 	bool changed = false;
 	size_t wanted;
 
 	switch (failure) {
-	case FAILURE_CONFLICT:
+	case CORELEND_FAILURE_CONFLICT:
 		for (size_t index = 0; index < commit->conflict_count; index++)
-			changed |= watch_conflict(&runtime->watches, commit->conflicts[index], now);
+			changed |= watch_conflict(&runtime->watches,
+						  commit->conflicts[index].address, now);
 		if (runtime->misses == MISSES_BEFORE_FLUSH)
 			runtime->watches.epoch++;
 		watch_sample(&runtime->watches, now);
 		return changed;
-	case FAILURE_REMAPPED:
+	case CORELEND_FAILURE_REMAPPED:
 		runtime->flush_epoch++;
 		if (commit->remapped)
 			watch_refuse(&runtime->watches, commit->remapped);
 		return true;
-	case FAILURE_KEPT_ALLOCATION:
+	case CORELEND_FAILURE_KEPT_ALLOCATION:
 		wanted = smaller(commit->report->heap_bytes, LARGEST_DONATION);
 		wanted = smaller(larger(wanted + wanted / 2, SMALLEST_DONATION), LARGEST_DONATION);
 		changed = wanted > runtime->donation_bytes;
 		runtime->donation_bytes = larger(runtime->donation_bytes, wanted);
 		return changed;
-	case FAILURE_PROCESSOR_MODE:
+	case CORELEND_FAILURE_PROCESSOR_MODE:
 		return true;
-	case FAILURE_THREADS:
+	case CORELEND_FAILURE_THREADS:
 		runtime->spawn_after_ns = 1;
 		return true;
 	default:
@@ -160,6 +162,22 @@ static void log_attempt(struct runtime *runtime, const struct attempt *attempt, 
 		policy_log(runtime->channel, &experience);
 }
 
+static void record_attempt(struct corelend_function *record, enum corelend_failure failure,
+			   const struct commit *commit)
+{
+	if (failure)
+		record->failures[failure]++;
+	else
+		record->committed++;
+	if (failure == CORELEND_FAILURE_SYSTEM_CALL)
+		record->system_call = commit->report->system_call;
+	for (size_t index = 0;
+	     failure == CORELEND_FAILURE_CONFLICT && index < commit->conflict_count; index++)
+		ledger_conflict(record, commit->conflicts[index].address,
+				commit->conflicts[index].written);
+	record->pages_read = larger(record->pages_read, commit->pages_read);
+}
+
 void settle_cancel_all(struct runtime *runtime)
 {
 	for (size_t index = 0; index < runtime->crew.count; index++) {
@@ -167,7 +185,8 @@ void settle_cancel_all(struct runtime *runtime)
 
 		for (size_t lane = 0; lane < LANES; lane++) {
 			if (member->attempts[lane].call) {
-				runtime->failures[FAILURE_CANCELLED]++;
+				member->attempts[lane]
+					.record->failures[CORELEND_FAILURE_CANCELLED]++;
 				crew_settle(member, &member->attempts[lane]);
 			}
 		}
@@ -189,7 +208,7 @@ static uint64_t settle(struct runtime *runtime, struct member *member, size_t la
 	};
 	/* The contents may differ in padding, so it is the check that passes judgement on them. */
 	bool exact = arguments_match(commit.job, call), lesson;
-	enum failure failure = FAILURE_MISPREDICTED;
+	enum corelend_failure failure = CORELEND_FAILURE_MISPREDICTED;
 	uint64_t since_ns = host_now_ns(), now_ns;
 
 	if (commit.job->function == call->function && commit.job->args == call->args)
@@ -201,10 +220,11 @@ static uint64_t settle(struct runtime *runtime, struct member *member, size_t la
 
 	lesson = learn_from(runtime, failure, &commit);
 	if (failure && !exact)
-		failure = FAILURE_MISPREDICTED;
-	if (lesson || failure == FAILURE_MISPREDICTED)
+		failure = CORELEND_FAILURE_MISPREDICTED;
+	if (lesson || failure == CORELEND_FAILURE_MISPREDICTED)
 		settle_cancel_all(runtime);
-	runtime->failures[failure]++;
+	record_attempt(attempt->record, failure, &commit);
+	attempt->record->saved_ns += failure ? 0 : (int64_t)runtime->call_ns[attempt->site];
 	runtime->misses = failure ? runtime->misses + 1 : 0;
 	now_ns = host_now_ns();
 	if (!failure) {

@@ -15,6 +15,7 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/apart.h"
+#include "lib/speculate/ledger.h"
 #include "lib/speculate/unforked.h"
 #include "lib/speculate/worker.h"
 
@@ -31,8 +32,10 @@ static void close_file(int file)
 static bool map_mailbox(struct worker_region *region, int file)
 {
 	/* After mlockall(), the mailbox would be filled in whole. Locked pages refuse this. */
-	if (SYSCALL(madvise, region, PAGE_BYTES, MADV_DONTNEED))
+	if (SYSCALL(madvise, region, PAGE_BYTES, MADV_DONTNEED)) {
+		ledger_obstacle(CORELEND_OBSTACLE_LOCKED_MEMORY);
 		return false;
+	}
 	return !SYSCALL(ftruncate, file, sizeof(struct mailbox)) &&
 	       SYSCALL(mmap, region, sizeof(struct mailbox), PROT_READ | PROT_WRITE,
 		       MAP_SHARED | MAP_FIXED, file) >= 0;
@@ -78,6 +81,8 @@ static bool await_start(struct progress *progress)
 		/* Pairs with the worker's announce(). */
 		uint32_t phase = __atomic_load_n(&progress->phase, __ATOMIC_ACQUIRE);
 
+		if (phase == WORKER_SHUT_OUT)
+			ledger_obstacle(CORELEND_OBSTACLE_NO_ACCESS);
 		if (phase != WORKER_STARTING)
 			return phase == WORKER_READY;
 		SYSCALL(futex, &progress->phase, FUTEX_WAIT, WORKER_STARTING, &nap);
@@ -100,6 +105,8 @@ bool spawn_worker(struct worker_process *process, int cpu)
 	struct worker_region *region = map_apart(sizeof(*region), PROT_NONE);
 	pid_t pid;
 
+	/* It stands unless a step below knows better, or all of them succeed. */
+	ledger_obstacle(CORELEND_OBSTACLE_SYSTEM);
 	if (!region)
 		return false;
 	pid = clone_worker(region, cpu);
@@ -108,6 +115,7 @@ bool spawn_worker(struct worker_process *process, int cpu)
 	/* It starts on our core at our priority, so that a busy lent core cannot hold us up. */
 	if (pid > 0 && await_start(&region->mailbox.progress) && confine(pid, cpu)) {
 		*process = (struct worker_process){ pid, &region->mailbox };
+		ledger_obstacle(CORELEND_OBSTACLE_NONE);
 		return true;
 	}
 	if (pid > 0 && !SYSCALL(kill, pid, SIGKILL))

@@ -171,21 +171,21 @@ bool worker_output(const void *data, size_t size)
 	return worker_write_mailbox(place, data, size);
 }
 
-static enum failure write_results(void)
+static enum corelend_failure write_results(void)
 {
 	const struct call_scratch *scratch = &worker->scratch;
-	enum failure failure;
+	enum corelend_failure failure;
 
 	if (scratch->depth)
-		return FAILURE_JUMP;
+		return CORELEND_FAILURE_JUMP;
 	if (!watched_report() || !pages_report())
-		return FAILURE_TOO_LARGE;
+		return CORELEND_FAILURE_TOO_LARGE;
 	failure = heap_report();
 	if (failure)
 		return failure;
 	worker->state.report->action_bytes = scratch->action_bytes;
-	return worker_output(scratch->actions, scratch->action_bytes) ? FAILURE_NONE :
-									FAILURE_TOO_LARGE;
+	return worker_output(scratch->actions, scratch->action_bytes) ? CORELEND_FAILURE_NONE :
+									CORELEND_FAILURE_TOO_LARGE;
 }
 
 static _Noreturn void finish_job(void)
@@ -202,7 +202,7 @@ static _Noreturn void finish_job(void)
 	worker_serve();
 }
 
-void worker_end_call(enum failure failure)
+void worker_end_call(enum corelend_failure failure)
 {
 	struct processor_mode mode = read_processor_mode(host.has_keys);
 
@@ -229,7 +229,7 @@ static _Noreturn void run_call(void)
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
 	write_processor_mode(job->mode, host.has_keys);
 	job->function(job->args);
-	worker_end_call(FAILURE_NONE);
+	worker_end_call(CORELEND_FAILURE_NONE);
 }
 
 void worker_serve(void)
@@ -258,14 +258,14 @@ void worker_serve(void)
 	machine_switch_stack(worker->call_stack + sizeof(worker->call_stack), run_call);
 }
 
-static enum failure handle_fault(const siginfo_t *info, ucontext_t *context)
+static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *context)
 {
 	uintptr_t address = (uintptr_t)info->si_addr;
-	enum failure failure;
+	enum corelend_failure failure;
 	int watched;
 
 	if (info->si_code != SEGV_MAPERR && info->si_code != SEGV_ACCERR)
-		return FAILURE_INSTRUCTION;
+		return CORELEND_FAILURE_INSTRUCTION;
 	protect_state(PROT_READ | PROT_WRITE);
 	watched = watched_index(address);
 	failure = watched < 0 ? pages_fault(address) : watched_fault(watched, address, context);
@@ -273,17 +273,18 @@ static enum failure handle_fault(const siginfo_t *info, ucontext_t *context)
 	return failure;
 }
 
-static enum failure check_job(uint64_t now)
+static enum corelend_failure check_job(uint64_t now)
 {
 	if (!may_go_on(now))
 		worker_end();
 	if (cancelled())
-		return FAILURE_CANCELLED;
-	return now - worker->state.started_ns > worker->state.job->limit_ns ? FAILURE_LATE :
-									      FAILURE_NONE;
+		return CORELEND_FAILURE_CANCELLED;
+	return now - worker->state.started_ns > worker->state.job->limit_ns ?
+		       CORELEND_FAILURE_LATE :
+		       CORELEND_FAILURE_NONE;
 }
 
-static enum failure handle_signal(int signal, const siginfo_t *info, ucontext_t *context)
+static enum corelend_failure handle_signal(int signal, const siginfo_t *info, ucontext_t *context)
 {
 	switch (signal) {
 	case ATTENTION_SIGNAL:
@@ -292,18 +293,20 @@ static enum failure handle_signal(int signal, const siginfo_t *info, ucontext_t 
 		return handle_fault(info, context);
 	case SIGTRAP:
 		return info->si_code == TRAP_TRACE && watched_step_done(context) ?
-			       FAILURE_NONE :
-			       FAILURE_INSTRUCTION;
+			       CORELEND_FAILURE_NONE :
+			       CORELEND_FAILURE_INSTRUCTION;
 	case SIGSYS:
-		return FAILURE_SYSTEM_CALL;
+		protect_state(PROT_READ | PROT_WRITE);
+		worker->state.report->system_call = info->si_syscall;
+		return CORELEND_FAILURE_SYSTEM_CALL;
 	default:
-		return FAILURE_FAULT;
+		return CORELEND_FAILURE_FAULT;
 	}
 }
 
 void worker_signal(int signal, siginfo_t *info, void *context)
 {
-	enum failure failure;
+	enum corelend_failure failure;
 
 	if (!worker->state.running) {
 		if (signal != ATTENTION_SIGNAL)

@@ -146,7 +146,7 @@ _Noreturn void worker_begin(struct worker_region *region);
 /* worker.c */
 _Noreturn void worker_serve(void);
 _Noreturn void worker_end(void);
-_Noreturn void worker_end_call(enum failure failure);
+_Noreturn void worker_end_call(enum corelend_failure failure);
 void worker_signal(int signal, siginfo_t *info, void *context);
 bool worker_write_mailbox(const void *place, const void *data, size_t size);
 bool worker_output(const void *data, size_t size);
@@ -154,7 +154,7 @@ bool worker_output(const void *data, size_t size);
 /* worker_pages.c */
 size_t pages_fetch(void *to, uintptr_t from, size_t size);
 void pages_prepare(void);
-enum failure pages_fault(uintptr_t address);
+enum corelend_failure pages_fault(uintptr_t address);
 bool pages_patch(uintptr_t address, const void *bytes, size_t size);
 void pages_close_range(uintptr_t start, size_t size);
 void pages_close_patched(void);
@@ -164,14 +164,14 @@ void pages_tidy(void);
 /* worker_watch.c */
 bool watched_prepare(void);
 int watched_index(uintptr_t address);
-enum failure watched_fault(int index, uintptr_t address, ucontext_t *context);
+enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *context);
 bool watched_step_done(ucontext_t *context);
 bool watched_report(void);
 
 /* worker_heap.c */
 bool heap_prepare(void);
 void heap_redirect(uintptr_t page);
-enum failure heap_report(void);
+enum corelend_failure heap_report(void);
 void heap_tidy(void);
 
 /* worker_inside.c: corelend_call() and corelend_defer(), for a call that runs here. */

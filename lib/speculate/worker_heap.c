@@ -23,7 +23,7 @@ static size_t class_bytes(size_t size)
 	size_t bytes = larger(round_up(size + CHUNK_HEADER, CHUNK_ALIGNMENT), SMALLEST_CHUNK);
 
 	if (size > HEAP_BYTES)
-		worker_end_call(FAILURE_TOO_LARGE);
+		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	return bytes <= LARGEST_EXACT ? bytes :
 					round_up(bytes, 1UL << (61 - __builtin_clzl(bytes - 1)));
 }
@@ -64,11 +64,11 @@ static void *heap_memalign(size_t alignment, size_t size)
 
 	/* What glibc makes of a bad alignment is left to it. */
 	if (!alignment || alignment > HEAP_BYTES || (alignment & (alignment - 1)))
-		worker_end_call(FAILURE_FAULT);
+		worker_end_call(CORELEND_FAILURE_FAULT);
 	block = take(&worker->scratch.donated, bytes, alignment) ?:
 			take(&worker->scratch.private, bytes, alignment);
 	if (!block)
-		worker_end_call(FAILURE_TOO_LARGE);
+		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	return block;
 }
 
@@ -90,7 +90,7 @@ static void *heap_calloc(size_t count, size_t size)
 	void *block;
 
 	if (__builtin_mul_overflow(count, size, &size))
-		worker_end_call(FAILURE_TOO_LARGE);
+		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	block = heap_malloc(size);
 	fill_bytes(block, 0, size);
 	return block;
@@ -115,7 +115,7 @@ static void heap_free(void *block)
 
 	if (arena) {
 		if (!(*chunk_header((uintptr_t)block) & LIVE))
-			worker_end_call(FAILURE_FAULT);
+			worker_end_call(CORELEND_FAILURE_FAULT);
 		*chunk_header((uintptr_t)block) &= ~LIVE;
 		arena->live--;
 		list = free_list(arena, chunk_bytes((uintptr_t)block));
@@ -123,7 +123,7 @@ static void heap_free(void *block)
 		*list = block;
 	} else if (block) {
 		if (scratch->frees >= MOST_FREES)
-			worker_end_call(FAILURE_TOO_LARGE);
+			worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 		scratch->freed[scratch->frees++] = block;
 	}
 }
@@ -235,7 +235,7 @@ static bool gather(size_t *gathered, const void *data, size_t size)
 	return true;
 }
 
-static enum failure output_kept(const struct arena *arena)
+static enum corelend_failure output_kept(const struct arena *arena)
 {
 	uintptr_t end = worker->state.donation + worker->state.donation_bytes;
 	struct kept_block kept = { worker->state.donation + CHUNK_ALIGNMENT, 0 };
@@ -243,36 +243,38 @@ static enum failure output_kept(const struct arena *arena)
 
 	for (size_t left = arena->live; left; kept.address += kept.chunk_bytes) {
 		if (kept.address >= end)
-			return FAILURE_FAULT;
+			return CORELEND_FAILURE_FAULT;
 		kept.chunk_bytes = chunk_bytes(kept.address);
 		if (kept.chunk_bytes < SMALLEST_CHUNK || kept.chunk_bytes > end - kept.address)
-			return FAILURE_FAULT;
+			return CORELEND_FAILURE_FAULT;
 		if (!(*chunk_header(kept.address) & LIVE))
 			continue;
 		if (!gather(&gathered, &kept, sizeof(kept)) ||
 		    !gather(&gathered, (void *)kept.address, kept.chunk_bytes - CHUNK_HEADER))
-			return FAILURE_TOO_LARGE;
+			return CORELEND_FAILURE_TOO_LARGE;
 		left--;
 	}
-	return worker_output(worker->fetched, gathered) ? FAILURE_NONE : FAILURE_TOO_LARGE;
+	return worker_output(worker->fetched, gathered) ? CORELEND_FAILURE_NONE :
+							  CORELEND_FAILURE_TOO_LARGE;
 }
 
-enum failure heap_report(void)
+enum corelend_failure heap_report(void)
 {
 	const struct call_scratch *scratch = &worker->scratch;
 	struct report *report = worker->state.report;
 	size_t before = worker->state.output_used;
-	enum failure failure;
+	enum corelend_failure failure;
 
 	report->heap_bytes = scratch->donated.top - scratch->donated.start + scratch->private.top -
 			     scratch->private.start;
 	if (scratch->private.live)
-		return FAILURE_KEPT_ALLOCATION;
+		return CORELEND_FAILURE_KEPT_ALLOCATION;
 	failure = output_kept(&scratch->donated);
 	if (failure)
 		return failure;
 	report->kept_bytes = worker->state.output_used - before;
 	report->frees = smaller(scratch->frees, MOST_FREES);
-	return worker_output(scratch->freed, report->frees * sizeof(void *)) ? FAILURE_NONE :
-									       FAILURE_TOO_LARGE;
+	return worker_output(scratch->freed, report->frees * sizeof(void *)) ?
+		       CORELEND_FAILURE_NONE :
+		       CORELEND_FAILURE_TOO_LARGE;
 }

@@ -8,7 +8,7 @@ void inside_defer(action_function function, const void *data, size_t size)
 	struct action *action = (struct action *)(scratch->actions + scratch->action_bytes);
 
 	if (size > OUTPUT_BYTES || scratch->action_bytes + action_bytes(size) > OUTPUT_BYTES)
-		worker_end_call(FAILURE_TOO_LARGE);
+		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	scratch->action_bytes += action_bytes(size);
 	action->function = function;
 	action->size = size;
@@ -34,7 +34,7 @@ void inside_call(call_function function, const void *args)
 			deferred(action + 1, action->size);
 	}
 	if (scratch->depth-- != depth)
-		worker_end_call(FAILURE_JUMP);
+		worker_end_call(CORELEND_FAILURE_JUMP);
 	if (scratch->action_bytes == end)
 		scratch->action_bytes = start;
 }

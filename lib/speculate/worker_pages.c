@@ -231,7 +231,7 @@ static size_t pages_to_fetch(uintptr_t start, const struct mapping *mapping)
 	return count;
 }
 
-enum failure pages_fault(uintptr_t address)
+enum corelend_failure pages_fault(uintptr_t address)
 {
 	uintptr_t start = page_of(address);
 	struct mapping mapping;
@@ -239,20 +239,20 @@ enum failure pages_fault(uintptr_t address)
 
 	if (!is_vacant(start) || !mappings_find(&worker->state.mappings, start, &mapping) ||
 	    !(mapping.protection & PROT_READ))
-		return FAILURE_FAULT;
+		return CORELEND_FAILURE_FAULT;
 	if (mapping.start == host.vdso)
-		return FAILURE_CLOCK;
+		return CORELEND_FAILURE_CLOCK;
 	if ((mapping.protection & MAPPING_SHARED) ||
 	    (mapping.protection & (PROT_WRITE | PROT_EXEC)) == (PROT_WRITE | PROT_EXEC))
-		return FAILURE_SHARED_MEMORY;
+		return CORELEND_FAILURE_SHARED_MEMORY;
 	count = pages_to_fetch(start, &mapping);
 	if (!count)
-		return FAILURE_TOO_LARGE;
+		return CORELEND_FAILURE_TOO_LARGE;
 	/* This refuses the worker's own memory, too. */
 	if (SYSCALL(mmap, start, count * PAGE_BYTES, READ_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_POPULATE, -1) < 0) {
 		table()->ahead_end = 0;
-		return count > 1 ? FAILURE_NONE : FAILURE_FAULT;
+		return count > 1 ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 	}
 	fetched = pages_fetch((void *)start, start, count * PAGE_BYTES) / PAGE_BYTES;
 	if (fetched < count &&
@@ -263,7 +263,7 @@ enum failure pages_fault(uintptr_t address)
 	if (mapping.protection != READ_WRITE &&
 	    SYSCALL(mprotect, start, fetched * PAGE_BYTES, mapping.protection))
 		worker_end();
-	return fetched ? FAILURE_NONE : FAILURE_FAULT;
+	return fetched ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 }
 
 /* Rewrites code in the worker's copy alone. */
@@ -309,8 +309,8 @@ void pages_tidy(void)
 {
 	uint32_t failure = worker->state.report->failure;
 	/* The program checks nothing of a failed call, so it would never tell us of stale pages. */
-	bool suspect = failure && failure != FAILURE_CANCELLED &&
-		       failure != FAILURE_KEPT_ALLOCATION;
+	bool suspect = failure && failure != CORELEND_FAILURE_CANCELLED &&
+		       failure != CORELEND_FAILURE_KEPT_ALLOCATION;
 
 	for (uint32_t position = 0; position < table()->count; position++) {
 		struct open_page *page = nth_open(position);

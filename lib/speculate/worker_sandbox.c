@@ -178,8 +178,13 @@ static void announce(enum worker_phase phase)
 
 static _Noreturn void set_up(void)
 {
-	if (detach() && unmap_program() && catch_signals() && reach_program() &&
-	    trap_outside_world()) {
+	bool stripped = detach() && unmap_program() && catch_signals();
+
+	if (stripped && !reach_program()) {
+		announce(WORKER_SHUT_OUT);
+		SYSCALL(exit_group, 1);
+	}
+	if (stripped && trap_outside_world()) {
 		announce(WORKER_READY);
 		worker_serve();
 	}

@@ -162,7 +162,7 @@ static void emulate_move(const struct access *access, char *place, greg_t *regis
 	registers[REG_RIP] += access->length;
 }
 
-enum failure watched_fault(int index, uintptr_t address, ucontext_t *context)
+enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *context)
 {
 	struct worker_state *state = &worker->state;
 	struct watched_page *page = &state->watched[index];
@@ -171,12 +171,12 @@ enum failure watched_fault(int index, uintptr_t address, ucontext_t *context)
 	struct access access;
 
 	if (page->open || (registers[REG_ERR] & FAULT_WAS_FETCH))
-		return FAILURE_FAULT;
+		return CORELEND_FAILURE_FAULT;
 	/* On a stack of the program's, an instruction could touch the page in a second place. */
 	if (registers[REG_RSP] - (uintptr_t)worker->call_stack > sizeof(worker->call_stack) ||
 	    !decode_access((const uint8_t *)registers[REG_RIP], &access)) {
 		set_open(page, true);
-		return FAILURE_NONE;
+		return CORELEND_FAILURE_NONE;
 	}
 	end = start + access.width;
 	if (!access.exact)
@@ -199,7 +199,7 @@ enum failure watched_fault(int index, uintptr_t address, ucontext_t *context)
 		registers[REG_EFL] |= TRAP_FLAG;
 		protect(page, READ_WRITE);
 	}
-	return FAILURE_NONE;
+	return CORELEND_FAILURE_NONE;
 }
 
 bool watched_step_done(ucontext_t *context)

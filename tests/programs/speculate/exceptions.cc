@@ -53,9 +53,9 @@ static void containers(long round)
 int main(int, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "exceptions out of calls", exceptions_out_of_calls, 30, FAILURE_NONE, nullptr,
+		{ "exceptions out of calls", exceptions_out_of_calls, 30, CORELEND_FAILURE_NONE, nullptr,
 		  nullptr },
-		{ "containers, and exceptions caught inside", containers, 100, FAILURE_NONE,
+		{ "containers, and exceptions caught inside", containers, 100, CORELEND_FAILURE_NONE,
 		  nullptr, nullptr },
 	};
 

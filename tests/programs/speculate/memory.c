@@ -269,24 +269,26 @@ static void wild_writes(long round)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "dependent calls", dependent_calls, 0, FAILURE_CONFLICT, .set_up = map_cell },
-		{ "stores of an equal value", stores_of_an_equal_value, SOME, FAILURE_CONFLICT,
+		{ "dependent calls", dependent_calls, 0, CORELEND_FAILURE_CONFLICT,
 		  .set_up = map_cell },
-		{ "a shared mapping", reading_the_cell, 0, FAILURE_SHARED_MEMORY, map_shared_cell,
-		  check_no_commit },
+		{ "stores of an equal value", stores_of_an_equal_value, SOME,
+		  CORELEND_FAILURE_CONFLICT, .set_up = map_cell },
+		{ "a shared mapping", reading_the_cell, 0, CORELEND_FAILURE_SHARED_MEMORY,
+		  map_shared_cell, check_no_commit },
 		{ "a private mapping becomes shared", private_becomes_shared, SOME,
-		  FAILURE_REMAPPED, .set_up = map_cell },
-		{ "a constant rewritten", constant_rewritten, SOME, FAILURE_REMAPPED,
+		  CORELEND_FAILURE_REMAPPED, .set_up = map_cell },
+		{ "a constant rewritten", constant_rewritten, SOME, CORELEND_FAILURE_REMAPPED,
 		  .set_up = map_cell },
-		{ "code remapped", code_remapped, SOME, FAILURE_REMAPPED, .set_up = map_cell },
+		{ "code remapped", code_remapped, SOME, CORELEND_FAILURE_REMAPPED,
+		  .set_up = map_cell },
 		{ "libraries loaded and closed", libraries_loaded_and_closed, .commits = SOME },
-		{ "the program's own fault handler", own_fault_handler, SOME, FAILURE_REMAPPED,
-		  .set_up = handle_faults },
+		{ "the program's own fault handler", own_fault_handler, SOME,
+		  CORELEND_FAILURE_REMAPPED, .set_up = handle_faults },
 		{ "a file rewritten and truncated", file_rewritten_and_truncated, SOME,
-		  FAILURE_REMAPPED, .set_up = map_file },
+		  CORELEND_FAILURE_REMAPPED, .set_up = map_file },
 		{ "wrong guesses that crash or never end", wrong_guesses, 4 * SOME,
-		  .failure = FAILURE_MISPREDICTED },
-		{ "wild writes", wild_writes, 30 * SOME, .failure = FAILURE_MISPREDICTED },
+		  .failure = CORELEND_FAILURE_MISPREDICTED },
+		{ "wild writes", wild_writes, 30 * SOME, .failure = CORELEND_FAILURE_MISPREDICTED },
 	};
 
 	return RUN_SCENARIOS(scenarios);

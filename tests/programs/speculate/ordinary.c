@@ -434,7 +434,7 @@ int main(int argc, char **argv)
 		{ "blocks of the program freed", blocks_of_the_program_freed, .commits = MANY },
 		{ "large deferred data", large_deferred_data, .commits = 8 },
 		{ "errno, modes, flags and thread data", errno_modes_flags_and_thread_data, MANY,
-		  .failure = FAILURE_PROCESSOR_MODE },
+		  .failure = CORELEND_FAILURE_PROCESSOR_MODE },
 		{ "a mode changed by the call", mode_changed_by_the_call, .commits = MANY },
 		{ "nested calls", nested_calls, .commits = MANY },
 	};

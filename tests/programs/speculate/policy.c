@@ -118,14 +118,14 @@ static void check_only_counted(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "commits are rewarded", long_calls, SOME, FAILURE_NONE, table_dispatches,
+		{ "commits are rewarded", long_calls, SOME, CORELEND_FAILURE_NONE, table_dispatches,
 		  check_gain },
-		{ "conflicts are charged", dependent_calls, 0, FAILURE_CONFLICT, table_dispatches,
-		  check_loss },
+		{ "conflicts are charged", dependent_calls, 0, CORELEND_FAILURE_CONFLICT,
+		  table_dispatches, check_loss },
 		{ "the alternative is explored", long_calls, SOME, .set_up = table_explores },
-		{ "an unknown option declines", dependent_calls, 0, FAILURE_NONE, table_is_nonsense,
-		  check_declines },
-		{ "never only counts", dependent_calls, 0, FAILURE_NONE, never,
+		{ "an unknown option declines", dependent_calls, 0, CORELEND_FAILURE_NONE,
+		  table_is_nonsense, check_declines },
+		{ "never only counts", dependent_calls, 0, CORELEND_FAILURE_NONE, never,
 		  check_only_counted },
 	};
 

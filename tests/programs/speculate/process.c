@@ -140,7 +140,7 @@ static void children(long round)
 	/* _Fork() runs no handlers, yet its child must not take over the workers. */
 	child = round % 2 ? fork() : _Fork();
 	if (!child) {
-		CHECK(!corelend_client_failures()[FAILURE_NONE]);
+		CHECK(!corelend_client_channel()->functions.functions[0].committed);
 		lend(1, CORELEND_DISPATCH_ALWAYS);
 		await_commits();
 		exit(0);
@@ -311,24 +311,26 @@ int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "a thread comes and goes", thread_comes_and_goes, SOME,
-		  .failure = FAILURE_THREADS },
-		{ "signals during commits", signals_during_commits, 10 * SOME, FAILURE_NONE,
-		  start_timer, check_signals_seen },
+		  .failure = CORELEND_FAILURE_THREADS },
+		{ "signals during commits", signals_during_commits, 10 * SOME,
+		  CORELEND_FAILURE_NONE, start_timer, check_signals_seen },
 		{ "children", children, .commits = SOME },
-		{ "system calls", system_calls, 0, FAILURE_SYSTEM_CALL, lead_group,
+		{ "system calls", system_calls, 0, CORELEND_FAILURE_SYSTEM_CALL, lead_group,
 		  check_no_commit },
-		{ "a coarse clock", coarse_clock, 0, FAILURE_CLOCK, NULL, check_no_commit },
-		{ "the time stamp counter", time_stamp_counter, 0, FAILURE_INSTRUCTION, NULL,
+		{ "a coarse clock", coarse_clock, 0, CORELEND_FAILURE_CLOCK, NULL,
 		  check_no_commit },
+		{ "the time stamp counter", time_stamp_counter, 0, CORELEND_FAILURE_INSTRUCTION,
+		  NULL, check_no_commit },
 		{ "jumps out of calls", jumps_out_of_calls, .commits = SOME },
 		{ "jumps out of nested calls", jumps_out_of_nested_calls, SOME,
-		  .failure = FAILURE_JUMP },
+		  .failure = CORELEND_FAILURE_JUMP },
 		{ "calls in coroutines", calls_in_coroutines, .commits = SOME },
-		{ "a filter that punishes clone", plain_loop, 0, FAILURE_NONE, forbid_clone,
+		{ "a filter that punishes clone", plain_loop, 0, CORELEND_FAILURE_NONE,
+		  forbid_clone, check_no_commit },
+		{ "a limit on files", plain_loop, 0, CORELEND_FAILURE_NONE, limit_files,
 		  check_no_commit },
-		{ "a limit on files", plain_loop, 0, FAILURE_NONE, limit_files, check_no_commit },
-		{ "a limit on address space", plain_loop, 0, FAILURE_NONE, limit_address_space,
-		  check_no_commit },
+		{ "a limit on address space", plain_loop, 0, CORELEND_FAILURE_NONE,
+		  limit_address_space, check_no_commit },
 	};
 
 	/* Runs a command as Yama or a container would, with process_vm_readv() refused. */

@@ -185,9 +185,9 @@ int main(int argc, char **argv)
 {
 	uint64_t commits = strtoull(getenv("CORELEND_TEST_COMMITS") ?: "600", NULL, 10);
 	const struct scenario scenarios[] = {
-		{ "one worker", random_round, commits, FAILURE_CONFLICT,
+		{ "one worker", random_round, commits, CORELEND_FAILURE_CONFLICT,
 		  .set_up = with_one_worker },
-		{ "many workers", random_round, commits, FAILURE_CONFLICT,
+		{ "many workers", random_round, commits, CORELEND_FAILURE_CONFLICT,
 		  .set_up = with_many_workers },
 	};
 

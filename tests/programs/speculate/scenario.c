@@ -79,15 +79,22 @@ void *map_pages(size_t count, int protection, int sharing)
 	return pages;
 }
 
+uint64_t failures(enum corelend_failure failure)
+{
+	uint64_t count = 0;
+
+	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
+		count += corelend_client_channel()->functions.functions[index].failures[failure];
+	return count;
+}
+
 static void print_counts(void)
 {
-	const uint64_t *failures = corelend_client_failures();
-
-	printf("# %llu calls, %lu committed; failures by kind:", corelend_client_counts()->calls,
-	       failures[FAILURE_NONE]);
-	for (int kind = FAILURE_NONE + 1; kind < FAILURE_COUNT; kind++)
-		if (failures[kind])
-			printf(" %d: %lu", kind, failures[kind]);
+	printf("# %llu calls, %llu committed; failures by kind:", corelend_client_counts()->calls,
+	       corelend_client_counts()->calls_committed);
+	for (int kind = CORELEND_FAILURE_NONE + 1; kind < CORELEND_FAILURE_COUNT; kind++)
+		if (failures(kind))
+			printf(" %d: %lu", kind, failures(kind));
 	printf("\n");
 	fflush(stdout);
 }
@@ -184,7 +191,7 @@ static bool seen_enough(const struct scenario *scenario, long rounds)
 {
 	return rounds >= FEWEST_ROUNDS &&
 	       corelend_client_counts()->calls_committed >= scenario->commits &&
-	       (!scenario->failure || corelend_client_failures()[scenario->failure]);
+	       (!scenario->failure || failures(scenario->failure));
 }
 
 static void play(const struct scenario *scenario, struct outcome *outcome)
@@ -244,7 +251,7 @@ static bool passes(const struct scenario *scenario, struct outcome *outcome)
 int run_scenarios(const struct scenario *scenarios, size_t count, const char *only)
 {
 	struct outcome *outcome = map_pages(1, PROT_READ | PROT_WRITE, MAP_SHARED);
-	int number = 0, failures = 0;
+	int number = 0, failed = 0;
 
 	/* A path under a file can name no agent. */
 	setenv(CORELEND_ENV_SOCKET, "/dev/null/none", 1);
@@ -255,9 +262,9 @@ int run_scenarios(const struct scenario *scenarios, size_t count, const char *on
 		if (only && !strstr(scenario->name, only))
 			continue;
 		passed = passes(scenario, outcome);
-		failures += !passed;
+		failed += !passed;
 		printf("%sok %d %s\n", passed ? "" : "not ", ++number, scenario->name);
 	}
 	printf("1..%d\n", number);
-	return failures || !number;
+	return failed || !number;
 }

@@ -15,7 +15,6 @@ extern "C" {
 #endif
 
 #include "lib/client/client.h"
-#include "lib/speculate/failure.h"
 
 #define PAGE 4096UL
 
@@ -27,7 +26,7 @@ extern "C" {
  * @name: for the report
  * @round: makes some calls
  * @commits: how many must commit
- * @failure: a way in which some attempt must fail, or FAILURE_NONE
+ * @failure: a way in which some attempt must fail, or CORELEND_FAILURE_NONE
  * @set_up: runs first, if it is not NULL
  * @finish: runs last, in the process that speculated only, if it is not NULL
  */
@@ -35,7 +34,7 @@ struct scenario {
 	const char *name;
 	void (*round)(long round);
 	uint64_t commits;
-	enum failure failure;
+	enum corelend_failure failure;
 	void (*set_up)(void);
 	void (*finish)(void);
 };
@@ -70,6 +69,9 @@ void lend(unsigned int cores, enum corelend_dispatch dispatch);
 
 /* Makes plain calls, which leave the digest alone, until some more have committed. */
 void await_commits(void);
+
+/* How many attempts have failed in one way, over all functions. */
+uint64_t failures(enum corelend_failure failure);
 
 /* Returns the first worker that is registered in the channel, or 0. */
 pid_t first_worker(void);
