@@ -182,6 +182,7 @@ void client_depart(struct client *client)
 	struct agent *agent = client->agent;
 
 	tuner_conclude(&client->tuner);
+	memory_keep_policy(client);
 	if (client->run)
 		run_account(client->run, client);
 	placement_withdraw(&agent->guardian, client->handle.pid);

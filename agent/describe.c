@@ -123,6 +123,8 @@ json_t *describe_client(const struct client *client)
 				   (json_int_t)client->learner.table.updates);
 
 	json_object_update_new(object, describe_counts(&client->totals));
+	describe_functions(&client->handle.channel->functions,
+			   json_object_get(object, "speculation"));
 	json_object_set_new(object, "workload", describe_workload(client));
 	return object;
 }

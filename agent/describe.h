@@ -11,6 +11,13 @@
 json_t *describe_text(const char *text);
 
 json_t *describe_counts(const struct corelend_counts *counts);
+
+/* Why none of a client's calls is speculated, as a clause, or NULL. */
+const char *describe_obstacle(const struct corelend_functions *untrusted);
+
+/* Adds "functions" and "obstacle" to a client's "speculation", from what the client says of itself. */
+void describe_functions(const struct corelend_functions *untrusted, json_t *speculation);
+
 json_t *describe_client(const struct client *client);
 
 /* Shows @viewer its own clients, and root all of them. */

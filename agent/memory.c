@@ -71,11 +71,34 @@ static bool collect(void *context, const struct workload_key *key, struct row *r
 	return true;
 }
 
+static void finish_use(struct client *client, bool succeeded)
+{
+	struct memory *memory = &client->agent->memory;
+
+	if (!succeeded)
+		fall_back(memory);
+	memory_tend(memory, false);
+	if (memory->trouble[0])
+		client_trouble(client, memory->trouble);
+}
+
+static struct workload_key begin_change(struct client *client)
+{
+	struct memory *memory = &client->agent->memory;
+	struct workload_key key = memory_key(client);
+	int64_t now_ms = wall_clock_ms();
+
+	/* The time is part of a row's key, so no two may share it. */
+	memory->learnt_ms = MAX(memory->learnt_ms + 1, now_ms);
+	memory->changed_ns = memory->changed_ns ?: monotonic_ns();
+	key.learnt_ms = memory->learnt_ms;
+	return key;
+}
+
 static struct rows recall(void *context, const struct shape *shape)
 {
 	struct client *client = context;
-	struct memory *memory = &client->agent->memory;
-	struct store *store = open_store(memory);
+	struct store *store = open_store(&client->agent->memory);
 	struct workload_key key = memory_key(client);
 	struct store_filter filter = {
 		.uid = key.uid,
@@ -89,33 +112,39 @@ static struct rows recall(void *context, const struct shape *shape)
 	};
 	struct rows rows = { 0 };
 
-	if (store && !store_visit(store, &filter, collect, &rows))
-		fall_back(memory);
-	if (memory->trouble[0])
-		client_trouble(client, memory->trouble);
+	finish_use(client, !store || store_visit(store, &filter, collect, &rows));
 	return rows;
 }
 
-static void remember(void *context, const struct row *row)
+static void remember(void *client, const struct row *row)
 {
-	struct client *client = context;
-	struct memory *memory = &client->agent->memory;
-	struct store *store = open_store(memory);
-	struct workload_key key = memory_key(client);
-	int64_t now_ms = wall_clock_ms();
+	struct store *store = open_store(&((struct client *)client)->agent->memory);
+	struct workload_key key = begin_change(client);
 
-	/* The time is part of the key, so no two rows may share it. */
-	memory->learnt_ms = MAX(memory->learnt_ms + 1, now_ms);
-	key.learnt_ms = memory->learnt_ms;
-	memory->changed_ns = memory->changed_ns ?: monotonic_ns();
-	if (store && !store_put(store, &key, row, STORE_LEARN))
-		fall_back(memory);
-	memory_tend(memory, false);
-	if (memory->trouble[0])
-		client_trouble(client, memory->trouble);
+	finish_use(client, !store || store_put(store, &key, row, STORE_LEARN));
 }
 
 const struct tuner_memory client_memory = { recall, remember };
+
+void memory_recall_policy(struct client *client)
+{
+	struct store *store = open_store(&client->agent->memory);
+	struct workload_key key = memory_key(client);
+
+	finish_use(client, !store || store_get_policy(store, &key, &client->learner.table));
+}
+
+void memory_keep_policy(struct client *client)
+{
+	struct workload_key key;
+	struct store *store;
+
+	if (!client->learner.table.updates || client->settings.flags & CORELEND_RUN_DRY)
+		return;
+	store = open_store(&client->agent->memory);
+	key = begin_change(client);
+	finish_use(client, !store || store_put_policy(store, &key, &client->learner.table));
+}
 
 void memory_tend(struct memory *memory, bool idle)
 {

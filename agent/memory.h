@@ -35,6 +35,10 @@ struct workload_key memory_key(const struct client *client);
 /* For a tuner whose context is its struct client. */
 extern const struct tuner_memory client_memory;
 
+/* The client's dispatch policy, from its last run and for its next. */
+void memory_recall_policy(struct client *client);
+void memory_keep_policy(struct client *client);
+
 /* Commits what is due. With @idle, nobody would be kept waiting. */
 void memory_tend(struct memory *memory, bool idle);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "agent/cpus.h"
+#include "agent/describe.h"
 #include "agent/knobs.h"
 #include "agent/placement/placement.h"
 #include "agent/units.h"
@@ -28,9 +29,14 @@ static bool is_dry(const struct client *client)
 static void explain_loan(const struct client *client, char *text, size_t size)
 {
 	const struct borrower *borrower = &client->borrower;
+	const char *obstacle = describe_obstacle(&client->handle.channel->functions);
 	char cpus[CPUS_TEXT_SIZE];
 	const char *why;
 
+	if (obstacle && !client->totals.calls_dispatched) {
+		snprintf(text, size, "its calls run serially: %s", obstacle);
+		return;
+	}
 	if (cpus_count(&borrower->lent)) {
 		snprintf(text, size, "%s idle CPU%s %.60s", is_dry(client) ? "would lend" : "lent",
 			 cpus_count(&borrower->lent) > 1 ? "s" : "",
@@ -157,6 +163,8 @@ void steer_start(struct client *client, uint64_t now_ns)
 	client->sampled_ns = now_ns;
 	steer_measure_shape(client, now_ns);
 	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
+	q_table_init(&client->learner.table);
+	memory_recall_policy(client);
 	learner_start(&client->learner, client->handle.channel);
 	if (!client->ended)
 		steer_decide(client, now_ns);

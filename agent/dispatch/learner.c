@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "agent/dispatch/learner.h"
 
+#include <sys/param.h>
+
+/* An earlier run had another input and other neighbours, so this one must soon outweigh it. */
+#define INHERITED_VISITS 2
+
 static void publish(const struct learner *learner, struct corelend_channel *channel,
 		    unsigned int state)
 {
@@ -11,10 +16,14 @@ static void publish(const struct learner *learner, struct corelend_channel *chan
 
 void learner_start(struct learner *learner, struct corelend_channel *channel)
 {
-	q_table_init(&learner->table);
 	learner->tail = 0;
-	for (unsigned int state = 0; state < CORELEND_STATES; state++)
+	for (unsigned int state = 0; state < CORELEND_STATES; state++) {
+		struct q_value *values = learner->table.values[state];
+
+		for (unsigned int option = 0; option < CORELEND_OPTION_COUNT; option++)
+			values[option].visits = MIN(values[option].visits, INHERITED_VISITS);
 		publish(learner, channel, state);
+	}
 }
 
 void learner_drain(struct learner *learner, struct corelend_channel *channel)

@@ -12,6 +12,7 @@ struct learner {
 	uint64_t tail; /* the next entry to read */
 };
 
+/* Publishes the table as it stands: new from q_table_init(), or with an earlier run's values. */
 void learner_start(struct learner *learner, struct corelend_channel *channel);
 void learner_drain(struct learner *learner, struct corelend_channel *channel);
 

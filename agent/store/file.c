@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/store/store.h"
+#include "agent/store/statement.h"
 
 #define APPLICATION_ID 1668050532 /* "clnd" */
 #define FORMAT_VERSION 1
@@ -35,6 +35,15 @@ static const char schema[] =
 	"	workload INTEGER NOT NULL REFERENCES workloads ON DELETE CASCADE,"
 	"	configuration TEXT NOT NULL, rate REAL NOT NULL,"
 	"	PRIMARY KEY (workload, configuration)) WITHOUT ROWID;"
+	"CREATE TABLE IF NOT EXISTS policies ("
+	"	id INTEGER PRIMARY KEY,"
+	"	uid INTEGER NOT NULL, machine TEXT NOT NULL, build TEXT NOT NULL, name TEXT NOT NULL,"
+	"	learnt_ms INTEGER NOT NULL, layout TEXT NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS option_values ("
+	"	policy INTEGER NOT NULL REFERENCES policies ON DELETE CASCADE,"
+	"	state INTEGER NOT NULL, option INTEGER NOT NULL,"
+	"	value REAL NOT NULL, visits INTEGER NOT NULL,"
+	"	PRIMARY KEY (policy, state, option)) WITHOUT ROWID;"
 	"PRAGMA application_id = " TEXT_OF(APPLICATION_ID) ";"
 	"PRAGMA user_version = " TEXT_OF(FORMAT_VERSION) ";"
 	"COMMIT;";
@@ -70,17 +79,20 @@ bool store_fail(struct store *store)
 	return false;
 }
 
-/* What programs a user runs is the user's own business. */
+/* What programs a user runs is the user's own business, hence the modes. */
+void store_make_directories(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(path, 0700);
+	}
+}
+
 static bool create_file(struct store *store)
 {
-	char *slash = store->path;
 	int file;
 
-	while ((slash = strchr(slash + 1, '/'))) {
-		*slash = '\0';
-		mkdir(store->path, 0700);
-		*slash = '/';
-	}
+	store_make_directories(store->path);
 	file = open(store->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (file < 0) {
 		snprintf(store->error, sizeof(store->error), "%s cannot be written: %s",

@@ -6,7 +6,8 @@
 #include <string.h>
 
 #include "agent/knobs.h"
-#include "agent/store/store.h"
+#include "agent/store/statement.h"
+#include "agent/units.h"
 
 /* Learnt rows beyond these go, verdicts last and otherwise oldest first. Imported ones stay. */
 #define ROWS_PER_PROGRAM 32
@@ -21,52 +22,16 @@ enum {
 	COLUMN_FEATURES
 };
 
-static sqlite3_stmt *prepare(struct store *store, const char *text)
-{
-	sqlite3_stmt *statement = NULL;
-
-	sqlite3_prepare_v2(store->database, text, -1, &statement, NULL);
-	return statement;
-}
-
-/* Runs a statement to its end. SQLite's calls take the NULL of a failed prepare(), and fail. */
-static bool finish(struct store *store, sqlite3_stmt *statement)
-{
-	bool done = statement && sqlite3_step(statement) == SQLITE_DONE;
-
-	return (!sqlite3_finalize(statement) && done) || store_fail(store);
-}
-
-static void bind_text(sqlite3_stmt *statement, int place, const char *text)
-{
-	sqlite3_bind_text(statement, place, text, -1, SQLITE_TRANSIENT);
-}
-
 static sqlite3_stmt *prepare_with_key(struct store *store, const char *text,
 				      const struct workload_key *key, const struct row *row)
 {
-	sqlite3_stmt *statement = prepare(store, text);
+	sqlite3_stmt *statement = statement_for_program(store, text, key);
 
-	sqlite3_bind_int64(statement, 1, key->uid);
-	bind_text(statement, 2, key->machine);
-	bind_text(statement, 3, key->build);
-	bind_text(statement, 4, key->name);
 	sqlite3_bind_int64(statement, 5, key->learnt_ms);
 	sqlite3_bind_int64(statement, 6, row->threads);
 	sqlite3_bind_int64(statement, 7, row->cpus);
-	bind_text(statement, 8, row->kpi);
+	statement_bind_text(statement, 8, row->kpi);
 	return statement;
-}
-
-static bool begin(struct store *store)
-{
-	return !sqlite3_get_autocommit(store->database) ||
-	       finish(store, prepare(store, "BEGIN IMMEDIATE"));
-}
-
-bool store_commit(struct store *store)
-{
-	return sqlite3_get_autocommit(store->database) || finish(store, prepare(store, "COMMIT"));
 }
 
 static bool put_workload(struct store *store, const struct workload_key *key, const struct row *row,
@@ -79,13 +44,13 @@ static bool put_workload(struct store *store, const struct workload_key *key, co
 				 " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 				 key, row);
 
-	bind_text(statement, 1 + COLUMN_ORIGIN, origin_names[row->origin]);
+	statement_bind_text(statement, 1 + COLUMN_ORIGIN, origin_names[row->origin]);
 	/* SQLite stores a NaN as NULL. */
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
 		sqlite3_bind_double(statement, 1 + COLUMN_FEATURES + feature,
 				    row->features[feature]);
 	sqlite3_bind_int(statement, 1 + COLUMN_FEATURES + FEATURE_COUNT, mode != STORE_LEARN);
-	return finish(store, statement);
+	return statement_finish(store, statement);
 }
 
 static bool put_cell(struct store *store, const struct workload_key *key, const struct row *row,
@@ -98,9 +63,9 @@ static bool put_cell(struct store *store, const struct workload_key *key, const 
 				 key, row);
 	char column[KNOBS_TEXT_SIZE];
 
-	bind_text(statement, 9, knobs_column(&cell->knobs, column));
+	statement_bind_text(statement, 9, knobs_column(&cell->knobs, column));
 	sqlite3_bind_double(statement, 10, cell->rate);
-	return finish(store, statement);
+	return statement_finish(store, statement);
 }
 
 static bool make_room(struct store *store, const struct workload_key *key, const struct row *row,
@@ -116,7 +81,7 @@ static bool make_room(struct store *store, const struct workload_key *key, const
 
 	sqlite3_bind_int(statement, 9, whole_user);
 	sqlite3_bind_int(statement, 10, whole_user ? ROWS_PER_USER : ROWS_PER_PROGRAM);
-	return finish(store, statement);
+	return statement_finish(store, statement);
 }
 
 bool store_put(struct store *store, const struct workload_key *key, const struct row *row,
@@ -125,9 +90,9 @@ bool store_put(struct store *store, const struct workload_key *key, const struct
 	static const char remove_row[] = "DELETE FROM workloads WHERE (" KEY
 					 ") = (?, ?, ?, ?, ?, ?, ?, ?)";
 
-	if (!begin(store) ||
+	if (!store_begin(store) ||
 	    (mode == STORE_REPLACE &&
-	     !finish(store, prepare_with_key(store, remove_row, key, row))) ||
+	     !statement_finish(store, prepare_with_key(store, remove_row, key, row))) ||
 	    !put_workload(store, key, row, mode))
 		return false;
 	for (size_t index = 0; index < row->count; index++)
@@ -139,18 +104,22 @@ bool store_put(struct store *store, const struct workload_key *key, const struct
 
 bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *count)
 {
-	sqlite3_stmt *statement;
+#define CHOSEN " WHERE uid = ?1 AND (?2 IS NULL OR name = ?2 OR (build = ?2 AND build != ''))"
+	static const char *const removals[] = { "DELETE FROM workloads" CHOSEN,
+						"DELETE FROM policies" CHOSEN };
 
-	if (!begin(store))
+	*count = 0;
+	if (!store_begin(store))
 		return false;
-	statement = prepare(store,
-			    "DELETE FROM workloads WHERE uid = ?1"
-			    " AND (?2 IS NULL OR name = ?2 OR (build = ?2 AND build != ''))");
-	sqlite3_bind_int64(statement, 1, uid);
-	bind_text(statement, 2, program);
-	if (!finish(store, statement))
-		return false;
-	*count = sqlite3_changes64(store->database);
+	for (size_t index = 0; index < ARRAY_SIZE(removals); index++) {
+		sqlite3_stmt *statement = statement_prepare(store, removals[index]);
+
+		sqlite3_bind_int64(statement, 1, uid);
+		statement_bind_text(statement, 2, program);
+		if (!statement_finish(store, statement))
+			return false;
+		*count += sqlite3_changes64(store->database);
+	}
 	return true;
 }
 
@@ -201,21 +170,21 @@ static bool read_cells(sqlite3_stmt *statement, int64_t workload, struct row *ro
 bool store_visit(struct store *store, const struct store_filter *filter, store_visitor *visit,
 		 void *context)
 {
-	sqlite3_stmt *cells =
-		prepare(store, "SELECT configuration, rate FROM readings WHERE workload = ?");
-	sqlite3_stmt *workloads =
-		prepare(store, "SELECT " KEY ", origin, " FEATURES ","
-			       " coalesce(build = ?3 AND (build != '' OR name = ?4), 0) AS own, id"
-			       " FROM workloads WHERE uid = ?1 AND (?2 IS NULL OR machine = ?2)"
-			       " AND (own OR NOT ?5) AND (NOT ?6 OR cpus = ?6)"
-			       " AND (NOT ?7 OR (threads < 2 * ?7 AND ?7 < 2 * threads))"
-			       " ORDER BY own DESC, learnt_ms DESC, id DESC LIMIT ?8");
+	sqlite3_stmt *cells = statement_prepare(
+		store, "SELECT configuration, rate FROM readings WHERE workload = ?");
+	sqlite3_stmt *workloads = statement_prepare(
+		store, "SELECT " KEY ", origin, " FEATURES ","
+		       " coalesce(build = ?3 AND (build != '' OR name = ?4), 0) AS own, id"
+		       " FROM workloads WHERE uid = ?1 AND (?2 IS NULL OR machine = ?2)"
+		       " AND (own OR NOT ?5) AND (NOT ?6 OR cpus = ?6)"
+		       " AND (NOT ?7 OR (threads < 2 * ?7 AND ?7 < 2 * threads))"
+		       " ORDER BY own DESC, learnt_ms DESC, id DESC LIMIT ?8");
 	bool sound = cells && workloads, wanted = true;
 
 	sqlite3_bind_int64(workloads, 1, filter->uid);
-	bind_text(workloads, 2, filter->machine);
-	bind_text(workloads, 3, filter->build);
-	bind_text(workloads, 4, filter->name);
+	statement_bind_text(workloads, 2, filter->machine);
+	statement_bind_text(workloads, 3, filter->build);
+	statement_bind_text(workloads, 4, filter->name);
 	sqlite3_bind_int(workloads, 5, filter->own_only);
 	sqlite3_bind_int64(workloads, 6, filter->cpus);
 	sqlite3_bind_int64(workloads, 7, filter->threads);

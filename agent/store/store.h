@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "agent/dispatch/q_learning.h"
 #include "agent/recommend/row.h"
 
 #define STORE_SYSTEM_PATH "/var/lib/corelend/store.db"
@@ -58,6 +59,9 @@ typedef bool store_visitor(void *context, const struct workload_key *key, struct
 /* The file for the user's own agents. False if the user has no home. */
 bool store_user_path(char path[PATH_MAX]);
 
+/* Makes the directories above @path, as far as it can. */
+void store_make_directories(char *path);
+
 /*
  * A file that is damaged, foreign or newer is left as it is, and refused. With @create false, a
  * missing file opens as an empty store; so does a @path of NULL. What is put in those is lost.
@@ -70,14 +74,20 @@ bool store_put(struct store *store, const struct workload_key *key, const struct
 	       enum store_mode mode);
 bool store_commit(struct store *store);
 
-/* Forgets the user's rows of the program with this name or build ID, or all of them for NULL. */
+/* Forgets the user's rows and policies of the program with this name or build ID, or all of them for NULL. */
 bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *count);
 
 /* The visitor takes over each row's cells, and stops the walk by returning false. */
 bool store_visit(struct store *store, const struct store_filter *filter, store_visitor *visit,
 		 void *context);
 
-/* For this directory: sets the error from SQLite's, undoes what is not committed, returns false. */
-bool store_fail(struct store *store);
+/* A program has one dispatch policy. Getting sets the values that were learnt, and leaves the rest. */
+bool store_put_policy(struct store *store, const struct workload_key *key,
+		      const struct q_table *table);
+bool store_get_policy(struct store *store, const struct workload_key *key, struct q_table *table);
+
+/* The visitor gets each program that has a policy, newest first, and how many choices that rests on. */
+bool store_visit_policies(struct store *store, uid_t uid,
+			  void (*visit)(const char *name, const char *build, int64_t choices));
 
 #endif

@@ -7,3 +7,11 @@ $(COMMAND): private PART_LIBS = $(AGENT_LIBS) -lelf -lcsv
 $(COMMAND): $(call objects,$(wildcard tools/matrix/*.c))
 $(COMMAND): $(call objects,$(wildcard tools/corelend/*.c) lib/tm/rtm.c) $(AGENT_ARCHIVE)
 	$(link)
+
+$(call objects,tools/corelend/annotate.c) $(BUILD)/lint/tools/corelend/annotate.c.tidy: \
+	$(BUILD)/generated/system_calls.inc
+
+$(BUILD)/generated/system_calls.inc:
+	$(call announce,GEN)
+	$(Q)$(CC) -E -dM -include asm/unistd.h - </dev/null | \
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@

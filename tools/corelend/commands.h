@@ -3,17 +3,22 @@
 #define CORELEND_TOOLS_COMMANDS_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
 #define EXIT_USAGE 2
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 int command_db(int argc, char **argv);
+int command_explain(int argc, char **argv);
 int command_profile(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
 
 /* Prints one line on stderr. What a user typed may be in it, so control characters are shown as '?'. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
+
+/* For a command whose only options are --json and --help. Returns an exit status, or -1 to go on. */
+int parse_viewing_options(int argc, char **argv, const char *usage, bool *as_json);
 
 void print_json(const json_t *value);
 

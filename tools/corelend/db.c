@@ -42,7 +42,9 @@ static bool visit_all(struct request *request, store_visitor *visit, void *conte
 	return false;
 }
 
-static bool print_row(void *count, const struct workload_key *key, struct row *row)
+static size_t listed;
+
+static bool print_row(void *context, const struct workload_key *key, struct row *row)
 {
 	double untuned = row_rate(row, &(struct corelend_knobs){ 0 });
 	char when[32] = "-", gain[16] = "-", best[KNOBS_TEXT_SIZE] = "-";
@@ -50,7 +52,7 @@ static bool print_row(void *count, const struct workload_key *key, struct row *r
 	time_t seconds = key->learnt_ms / 1000;
 	struct tm local;
 
-	if (!(*(size_t *)count)++)
+	if (!listed++)
 		printf("%-16s %-8s %-9s %7s %4s %5s %-10s %-16s %6s  %s\n", "PROGRAM", "BUILD",
 		       "MACHINE", "THREADS", "CPUS", "CELLS", "ORIGIN", "LEARNT", "GAIN", "BEST");
 	/* A row that was imported with no time has its number there. */
@@ -74,16 +76,27 @@ static bool describe_row(void *array, const struct workload_key *key, struct row
 	return true;
 }
 
+static void print_policy(const char *name, const char *build, int64_t choices)
+{
+	printf("%-16s %-8.8s a dispatch policy, from %" PRId64 " choices\n", name,
+	       *build ? build : "-", choices);
+	listed++;
+}
+
 static bool list(struct request *request)
 {
 	json_t *rows = json_array();
-	size_t count = 0;
 	bool sound = request->as_json ? visit_all(request, describe_row, rows) :
-					visit_all(request, print_row, &count);
+					visit_all(request, print_row, NULL);
 
+	if (sound && !request->as_json &&
+	    !store_visit_policies(&request->store, request->uid, print_policy)) {
+		complain("%s", request->store.error);
+		sound = false;
+	}
 	if (sound && request->as_json)
 		print_json(rows);
-	else if (sound && !count)
+	else if (sound && !listed)
 		puts("Nothing has been learnt yet. Each run that is tuned adds a row.");
 	json_decref(rows);
 	return sound;

@@ -182,3 +182,15 @@ json_t *link_receive(struct link *link)
 	json_decref(reply);
 	return NULL;
 }
+
+json_t *link_status(struct link *link)
+{
+	int error = link_open(link, false);
+
+	if (error == -ENOENT)
+		return json_pack("{s:n, s:n, s:[]}", "agent", "idle_cpus", "clients");
+	if (error)
+		return NULL;
+	link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_STATUS });
+	return link_receive(link);
+}

@@ -23,6 +23,9 @@ void link_send(struct link *link, struct corelend_request request);
 /* Returns the reply, or NULL if there is none or it is a refusal. */
 json_t *link_receive(struct link *link);
 
+/* Opens the link and asks. With no agent running, the status says so. NULL on failure. */
+json_t *link_status(struct link *link);
+
 /* Writes the path of a file that is installed with this program, such as "lib/corelend". */
 void installed_path(char path[PATH_MAX], const char *name);
 

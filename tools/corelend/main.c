@@ -18,6 +18,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "run a program, tuned" },
+	{ "explain", command_explain, "say what was decided for a program, and why calls failed" },
 	{ "profile", command_profile, "measure a program under every configuration" },
 	{ "db", command_db, "list, export, import or forget what has been learnt" },
 	{ "status", command_status, "show the programs being tuned; the default" },
@@ -52,6 +53,23 @@ int complain_of_option(char **argv, int option)
 	else
 		complain("unknown option '%s': see corelend %s --help", argv[optind - 1], argv[0]);
 	return EXIT_USAGE;
+}
+
+int parse_viewing_options(int argc, char **argv, const char *usage, bool *as_json)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option;
+
+	*as_json = false;
+	while ((option = getopt_long(argc, argv, ":h", options, NULL)) == 'j')
+		*as_json = true;
+	if (option == 'h')
+		return fputs(usage, stdout) < 0;
+	return option == -1 ? -1 : complain_of_option(argv, option);
 }
 
 static int show_help(void)

@@ -12,8 +12,10 @@
 #include "agent/knobs.h"
 #include "agent/units.h"
 #include "lib/tm/rtm.h"
+#include "tools/corelend/annotate.h"
 #include "tools/corelend/child.h"
 #include "tools/corelend/commands.h"
+#include "tools/corelend/last_run.h"
 #include "tools/corelend/link.h"
 #include "tools/corelend/reach.h"
 
@@ -181,6 +183,8 @@ static _Noreturn void supervise(const struct request *request, const char *path,
 	offer_runtime();
 	status = child_run(path, request->command, (int[]){ link.socket, report_file }, 2);
 	report = fetch_report(&link, opened);
+	annotate_clients(report);
+	last_run_save(report);
 	if (report_file >= 0 && !write_report(report_file, request->report_path, report) && !status)
 		status = W_EXITCODE(EXIT_OWN_FAILURE, 0);
 	child_mirror(status);

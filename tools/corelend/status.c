@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* corelend status: the agent, and what it has decided for each of the user's programs. */
-#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "tools/corelend/commands.h"
+#include "tools/corelend/fields.h"
 #include "tools/corelend/link.h"
 
 static const char usage[] =
@@ -16,16 +16,6 @@ static const char usage[] =
 	"  --json  print all that the agent reports, in a stable form\n"
 	"\n"
 	"Example: watch -n 0.5 corelend status\n";
-
-static const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-static long long number_at(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
 
 static void print_heading(const char *heading)
 {
@@ -79,42 +69,21 @@ static void print_status(const json_t *status)
 		print_client(client);
 }
 
-static json_t *fetch_status(struct link *link)
-{
-	int error = link_open(link, false);
-
-	if (error == -ENOENT)
-		return json_pack("{s:n, s:n, s:[]}", "agent", "idle_cpus", "clients");
-	if (error)
-		return NULL;
-	link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_STATUS });
-	return link_receive(link);
-}
-
 int command_status(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
+	bool as_json;
+	int exit_status = parse_viewing_options(argc, argv, usage, &as_json);
 	struct link link = { .socket = -1 };
-	bool as_json = false;
 	json_t *status;
-	int option;
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) == 'j')
-		as_json = true;
-	if (option == 'h')
-		return fputs(usage, stdout) < 0;
-	if (option != -1)
-		return complain_of_option(argv, option);
+	if (exit_status >= 0)
+		return exit_status;
 	if (optind < argc) {
 		complain("status takes no argument such as '%s': see corelend status --help",
 			 argv[optind]);
 		return EXIT_USAGE;
 	}
-	status = fetch_status(&link);
+	status = link_status(&link);
 	if (!status) {
 		complain("%s", link.error);
 		return EXIT_FAILURE;

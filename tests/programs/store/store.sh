@@ -56,7 +56,7 @@ refused_store() {
 		expect_match "$(cat err)" "^corelend: $PWD/$STORE is $1"
 	done
 	cmp before $STORE
-	expect_equal "$(ls state/corelend)" store.db
+	expect_equal "$(echo $STORE*)" $STORE
 }
 
 fill_store() {

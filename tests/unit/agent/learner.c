@@ -15,6 +15,7 @@ static struct seed seed;
 static int start(void **state)
 {
 	memset(&channel, 0, sizeof(channel));
+	q_table_init(&learner.table);
 	learner_start(&learner, &channel);
 	seed = seeded(5);
 	return 0;
@@ -78,6 +79,16 @@ static void it_follows_a_change_either_way(void **state)
 	assert_true(act(7, 0.5, 500) > 0.98);
 }
 
+static void the_next_run_starts_from_the_policy_and_can_overturn_it(void **state)
+{
+	act(7, -0.3, 5000);
+	memset(&channel, 0, sizeof(channel));
+	learner_start(&learner, &channel);
+	assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
+	act(7, 0.6, 300);
+	assert_int_not_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
+}
+
 /* In state 0 a dispatch saves a little, but declining leads to state 1, where it saves a lot. */
 static void it_gives_up_a_small_gain_for_a_later_large_one(void **state)
 {
@@ -124,6 +135,8 @@ int main(void)
 		cmocka_unit_test_setup(an_update_follows_the_equation, start),
 		cmocka_unit_test_setup(it_dispatches_where_that_pays_and_only_there, start),
 		cmocka_unit_test_setup(it_follows_a_change_either_way, start),
+		cmocka_unit_test_setup(the_next_run_starts_from_the_policy_and_can_overturn_it,
+				       start),
 		cmocka_unit_test_setup(it_gives_up_a_small_gain_for_a_later_large_one, start),
 		cmocka_unit_test_setup(a_lagging_learner_reads_only_whole_entries, start),
 		cmocka_unit_test_setup(a_scribbled_ring_leaves_the_table_sound, start),

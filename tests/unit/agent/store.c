@@ -134,6 +134,34 @@ static void many_runs_push_out_neither_the_verdict_nor_an_import(void **state)
 	assert_int_equal(found.rows[32].origin, ORIGIN_SEARCH);
 }
 
+static void a_policy_comes_back_to_its_own_program_until_forgotten(void **state)
+{
+	static struct q_table learnt, loaded, fresh;
+	struct workload_key strangers[] = { tree, tree };
+	int64_t count;
+
+	strangers[0].uid++;
+	strangers[1].build[0]++;
+	q_table_init(&fresh);
+	loaded = learnt = fresh;
+	learnt.values[9][1] = (struct q_value){ 0.75F, 3 };
+	assert_true(store_put_policy(&store, &tree, &learnt));
+	learnt.values[9][1] = (struct q_value){ -0.1F, 40 };
+	assert_true(store_put_policy(&store, &tree, &learnt) && store_commit(&store));
+	reopen();
+	assert_true(store_get_policy(&store, &strangers[0], &loaded));
+	assert_true(store_get_policy(&store, &strangers[1], &loaded));
+	assert_memory_equal(&loaded, &fresh, sizeof(loaded));
+	assert_true(store_get_policy(&store, &tree, &loaded));
+	assert_memory_equal(&loaded, &learnt, sizeof(loaded));
+
+	assert_true(store_forget(&store, tree.uid, "tree", &count));
+	assert_int_equal(count, 1);
+	loaded = fresh;
+	assert_true(store_get_policy(&store, &tree, &loaded));
+	assert_memory_equal(&loaded, &fresh, sizeof(loaded));
+}
+
 static _Noreturn void write_rows(int64_t first, int64_t count, int progress)
 {
 	struct workload_key key = tree;
@@ -199,6 +227,7 @@ int main(void)
 		TEST(rows_reach_only_their_user_machine_and_shape),
 		TEST(merging_keeps_and_replacing_replaces),
 		TEST(many_runs_push_out_neither_the_verdict_nor_an_import),
+		TEST(a_policy_comes_back_to_its_own_program_until_forgotten),
 		TEST(writers_that_race_to_create_it_lose_nothing),
 		TEST(a_killed_writer_leaves_whole_rows),
 	};
