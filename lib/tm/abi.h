@@ -8,9 +8,6 @@
 
 #define TM_EXPORT __attribute__((visibility("default")))
 
-/* For what libstdc++ defines, which a C program does not load. */
-#define TM_OPTIONAL __attribute__((weak, visibility("default")))
-
 #define ITM_VERSION 90
 #define ITM_NO_TRANSACTION_ID 1
 

@@ -11,6 +11,23 @@
 #include <string.h>
 
 #include "lib/tm/backend.h"
+#include "lib/tm/transaction.h"
+
+/*
+ * In bytes. A transaction that logs more, about a million accesses, is faster alone, and there
+ * needs no more memory than it does under libitm.
+ */
+#define LARGEST_LOG (16 << 20)
+
+/* In bytes: more than any thread's stack. To take other memory for stack is safe. */
+#define LARGEST_STACK (1ULL << 32)
+
+void tm_make_room(struct tm_thread *self, struct tm_log *log, size_t entry_size)
+{
+	if (tm_log_size(log) >= LARGEST_LOG)
+		tm_require_direct(self);
+	tm_log_grow(log, entry_size);
+}
 
 uint64_t tm_read_piece(struct tm_thread *self, const void *address, unsigned int size)
 {
@@ -26,7 +43,12 @@ uint64_t tm_read_piece(struct tm_thread *self, const void *address, unsigned int
 
 static bool should_buffer(const struct tm_thread *self, const void *address, bool in_old_frame)
 {
+	uintptr_t stack_size = self->stack_end - self->stack_top;
+
 	if (!self->backend->buffers || in_old_frame)
+		return false;
+	/* A large array or alloca() puts even the transaction's own frame out of the usual reach. */
+	if ((uintptr_t)address - self->stack_top < stack_size && stack_size < LARGEST_STACK)
 		return false;
 	/* The span of the new blocks grows, and may come to cover a word that is buffered. */
 	return !tm_in_range(&self->all_blocks, address) ||
@@ -47,10 +69,14 @@ void tm_write_piece(struct tm_thread *self, void *address, uint64_t value, unsig
 	} else if (should_buffer(self, address, in_old_frame)) {
 		if (self->backend->announce)
 			self->backend->announce(self, address);
+		if (unlikely(tm_log_full(&self->writes.log)))
+			tm_make_room(self, &self->writes.log, sizeof(struct tm_write));
 		tm_write_set_add(&self->writes, address, value, size);
 		self->access = TM_BUFFERED;
 		return;
 	} else {
+		if (unlikely(tm_log_full(&self->undo)))
+			tm_make_room(self, &self->undo, sizeof(struct tm_undo_entry));
 		self->backend->claim(self, address);
 		self->wrote_in_place = true;
 		tm_remember_piece(self, address, size, false);

@@ -6,7 +6,7 @@
 #include "lib/tm/piece.h"
 #include "lib/tm/thread.h"
 
-/* How far above a transaction its thread's stack is recognised: more than any frame takes. */
+/* How far above a transaction its thread's stack is recognised, even on a coroutine's. */
 #define TM_STACK_REACH (1 << 20)
 
 /* @in_new_frame: its frame may have returned, and the place be in other use, by the rollback. */
@@ -59,6 +59,9 @@ static always_inlined void tm_note_direct_write(struct tm_thread *self, const vo
 	if (tm_revocable(self))
 		tm_remember_piece(self, address, size, in_new_frame);
 }
+
+/* Grows a full log of a speculating transaction's accesses, or restarts that to run alone. */
+void tm_make_room(struct tm_thread *self, struct tm_log *log, size_t entry_size);
 
 /* For transactions that are not TM_DIRECT. */
 uint64_t tm_read_piece(struct tm_thread *self, const void *address, unsigned int size);

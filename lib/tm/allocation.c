@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "lib/tm/abi.h"
+#include "lib/tm/cxx.h"
 #include "lib/tm/events.h"
 
-/* C++'s operators, which the program may have replaced. A C program has none and calls none. */
+/* C++'s operators, which the program may have replaced. */
 void *_Znwm(size_t size) TM_OPTIONAL;
 void *_Znam(size_t size) TM_OPTIONAL;
 void *_ZnwmRKSt9nothrow_t(size_t size, const void *nothrow) TM_OPTIONAL;
@@ -68,42 +69,42 @@ void _ITM_free(void *block)
 
 static void delete_nothrow(void *block)
 {
-	_ZdlPvRKSt9nothrow_t(block, &nothrow_tag);
+	tm_cxx(_ZdlPvRKSt9nothrow_t)(block, &nothrow_tag);
 }
 
 static void delete_array_nothrow(void *block)
 {
-	_ZdaPvRKSt9nothrow_t(block, &nothrow_tag);
+	tm_cxx(_ZdaPvRKSt9nothrow_t)(block, &nothrow_tag);
 }
 
 void *_ZGTtnwm(size_t size)
 {
-	return allocated(_Znwm(size), size, _ZdlPv);
+	return allocated(tm_cxx(_Znwm)(size), size, tm_cxx(_ZdlPv));
 }
 
 void *_ZGTtnam(size_t size)
 {
-	return allocated(_Znam(size), size, _ZdaPv);
+	return allocated(tm_cxx(_Znam)(size), size, tm_cxx(_ZdaPv));
 }
 
 void *_ZGTtnwmRKSt9nothrow_t(size_t size, const void *nothrow)
 {
-	return allocated(_ZnwmRKSt9nothrow_t(size, nothrow), size, delete_nothrow);
+	return allocated(tm_cxx(_ZnwmRKSt9nothrow_t)(size, nothrow), size, delete_nothrow);
 }
 
 void *_ZGTtnamRKSt9nothrow_t(size_t size, const void *nothrow)
 {
-	return allocated(_ZnamRKSt9nothrow_t(size, nothrow), size, delete_array_nothrow);
+	return allocated(tm_cxx(_ZnamRKSt9nothrow_t)(size, nothrow), size, delete_array_nothrow);
 }
 
 void _ZGTtdlPv(void *block)
 {
-	release_at_commit(block, _ZdlPv);
+	release_at_commit(block, tm_cxx(_ZdlPv));
 }
 
 void _ZGTtdaPv(void *block)
 {
-	release_at_commit(block, _ZdaPv);
+	release_at_commit(block, tm_cxx(_ZdaPv));
 }
 
 void _ZGTtdlPvRKSt9nothrow_t(void *block, const void *nothrow)
@@ -119,11 +120,11 @@ void _ZGTtdaPvRKSt9nothrow_t(void *block, const void *nothrow)
 void _ZGTtdlPvm(void *block, size_t size)
 {
 	if (block && tm_self && tm_revocable(tm_self))
-		tm_events_add(tm_self, (struct tm_event){ .on_commit_sized = _ZdlPvm,
+		tm_events_add(tm_self, (struct tm_event){ .on_commit_sized = tm_cxx(_ZdlPvm),
 							  .argument = block,
 							  .size = size });
 	else
-		_ZdlPvm(block, size);
+		tm_cxx(_ZdlPvm)(block, size);
 }
 
 /* C++ has no operator that is both sized and nothrow, and no operator delete throws. */

@@ -35,6 +35,7 @@ extern const struct tm_backend tm_lock_backend, tm_norec_backend, tm_tl2_backend
 
 /* The lock back end's lock. No hardware transaction runs while it is held. */
 extern struct tm_mutex tm_global_lock;
+void tm_take_global_lock(struct tm_thread *self);
 
 /* More threads than this take turns, as under any other limit. */
 #define TM_MOST_SEATS CORELEND_MAX_CPUS

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
  * The instrumented clones of functions, for calls through pointers. Each loaded object registers
- * a table, and all are merged into one sorted array under a sequence lock. Searches write
- * nothing, and loading or unloading an object never waits for a transaction.
+ * a table, and all are merged into one sorted array. A change builds the next array in a spare and
+ * swaps the two, so the current one is whole at every moment, that of a fork included. Searches
+ * write nothing, and neither they nor changes ever wait for a transaction.
  */
 #include "lib/tm/clones.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/tm/mutex.h"
 #include "lib/tm/transaction.h"
@@ -28,12 +27,10 @@ struct directory {
 
 static struct tm_mutex lock;
 static uint32_t sequence;
-static struct directory *directory;
+static struct directory *directory, *spare;
 
-static void *search(const void *function)
+static void *search(const struct directory *current, const void *function)
 {
-	/* Pairs with make_room(). */
-	const struct directory *current = load_acquire(&directory);
 	size_t low = 0, high = current ? load_relaxed(&current->count) : 0;
 
 	while (low < high) {
@@ -53,44 +50,46 @@ static void *search(const void *function)
 
 void *tm_find_clone(const void *function)
 {
-	/* Pairs with end_change(). */
-	uint32_t before = load_acquire(&sequence);
-	void *clone = search(function);
+	for (;;) {
+		/* Both pair with end_change(). */
+		uint32_t before = load_acquire(&sequence);
+		void *clone = search(load_acquire(&directory), function);
 
-	/* The search before the second load; pairs with begin_change(). */
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (before & 1 || before != load_relaxed(&sequence)) {
-		tm_mutex_lock(&lock);
-		clone = search(function);
-		tm_mutex_unlock(&lock);
+		/* The search before the second load; pairs with end_change(). */
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (before == load_relaxed(&sequence))
+			return clone;
 	}
-	return clone;
 }
 
-static void begin_change(void)
+/* Fills the spare with the entries that are not from @table, and leaves room for @more. */
+static void begin_change(const struct itm_clone *table, size_t more)
 {
+	size_t count, kept = 0;
+
 	tm_mutex_lock(&lock);
-	__atomic_fetch_add(&sequence, 1, __ATOMIC_SEQ_CST);
+	count = directory ? directory->count : 0;
+	if (!spare || spare->room < count + more) {
+		size_t room = 2 * (count + more);
+		struct directory *larger =
+			tm_reallocate(NULL, sizeof(*larger) + room * sizeof(struct entry));
+
+		*larger = (struct directory){ .outgrown = spare, .room = room };
+		spare = larger;
+	}
+	for (size_t index = 0; index < count; index++) {
+		if (directory->entries[index].table != table)
+			spare->entries[kept++] = directory->entries[index];
+	}
+	store_relaxed(&spare->count, kept);
 }
 
 static void end_change(void)
 {
-	store_release(&sequence, sequence + 1);
+	spare = __atomic_exchange_n(&directory, spare, __ATOMIC_RELEASE);
+	/* After the swap, and before the next change reuses the array that a search may be in. */
+	__atomic_fetch_add(&sequence, 1, __ATOMIC_SEQ_CST);
 	tm_mutex_unlock(&lock);
-}
-
-static void make_room(size_t more)
-{
-	size_t count = directory ? directory->count : 0, room = 2 * (count + more);
-	struct directory *larger;
-
-	if (directory && count + more <= directory->room)
-		return;
-	larger = tm_reallocate(NULL, sizeof(*larger) + room * sizeof(struct entry));
-	*larger = (struct directory){ directory, room, count };
-	if (count)
-		memcpy(larger->entries, directory->entries, count * sizeof(struct entry));
-	store_release(&directory, larger);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -103,28 +102,17 @@ static int compare_entries(const void *left, const void *right)
 
 void _ITM_registerTMCloneTable(const struct itm_clone *table, size_t count)
 {
-	begin_change();
-	make_room(count);
+	begin_change(table, count);
 	for (size_t index = 0; index < count; index++)
-		directory->entries[directory->count + index] = (struct entry){ table[index],
-									       table };
-	store_relaxed(&directory->count, directory->count + count);
-	qsort(directory->entries, directory->count, sizeof(struct entry), compare_entries);
+		spare->entries[spare->count + index] = (struct entry){ table[index], table };
+	store_relaxed(&spare->count, spare->count + count);
+	qsort(spare->entries, spare->count, sizeof(struct entry), compare_entries);
 	end_change();
 }
 
 void _ITM_deregisterTMCloneTable(const struct itm_clone *table)
 {
-	size_t kept = 0;
-
-	begin_change();
-	if (directory) {
-		for (size_t index = 0; index < directory->count; index++) {
-			if (directory->entries[index].table != table)
-				directory->entries[kept++] = directory->entries[index];
-		}
-		store_relaxed(&directory->count, kept);
-	}
+	begin_change(table, 0);
 	end_change();
 }
 
@@ -143,14 +131,10 @@ void *_ITM_getTMCloneSafe(void *function)
 	return _ITM_getTMCloneOrIrrevocable(function);
 }
 
-static void end_change_in_child(void)
+void tm_clones_reset(void)
 {
-	lock = (struct tm_mutex){ .held = 1 };
-	end_change();
-}
-
-/* Ahead of the gate's handlers, so that a fork takes the lock once no transaction can want it. */
-__attribute__((constructor(101))) static void prepare_clones(void)
-{
-	pthread_atfork(begin_change, end_change, end_change_in_child);
+	/* A change that was cut short may have made the spare current and yet left it the spare. */
+	if (spare == directory)
+		spare = NULL;
+	lock = (struct tm_mutex){ 0 };
 }

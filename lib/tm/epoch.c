@@ -13,8 +13,9 @@ void tm_epoch_wake(struct tm_presence *presence)
 	tm_wake(&presence->epoch);
 }
 
-void tm_epoch_await(struct tm_presence *presence, uint64_t deadline_ns)
+void tm_epoch_await(struct tm_thread *thread, uint64_t time, uint64_t deadline_ns)
 {
+	struct tm_presence *presence = &thread->presence;
 	/* Both loads pair with tm_epoch_close(). */
 	uint32_t epoch = load_acquire(&presence->epoch);
 
@@ -23,7 +24,12 @@ void tm_epoch_await(struct tm_presence *presence, uint64_t deadline_ns)
 	for (uint64_t round = 0; load_acquire(&presence->epoch) == epoch; round++) {
 		if (round < TM_SPINS) {
 			tm_pause();
-		} else if (round < TM_SPINS + YIELDS) {
+			continue;
+		}
+		/* Only now, as it takes a busy cache line from its owner. Pairs with its store. */
+		if (time != TM_NEVER && load_acquire(&thread->snapshot) >= time)
+			return;
+		if (round < TM_SPINS + YIELDS) {
 			tm_yield();
 		} else if (tm_now_ns() < deadline_ns) {
 			store_relaxed(&presence->watched, true);

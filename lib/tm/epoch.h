@@ -29,7 +29,10 @@ static inline void tm_epoch_close(struct tm_presence *presence)
 		tm_epoch_wake(presence);
 }
 
-/* Waits for the end of the attempt that is running now, if one is, or for the deadline. */
-void tm_epoch_await(struct tm_presence *presence, uint64_t deadline_ns);
+/*
+ * Waits for the end of the attempt that @thread is running now, if any, or for the deadline. Unless
+ * @time is TM_NEVER, an attempt whose snapshot has reached it need not end.
+ */
+void tm_epoch_await(struct tm_thread *thread, uint64_t time, uint64_t deadline_ns);
 
 #endif

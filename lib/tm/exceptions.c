@@ -11,6 +11,7 @@
 #include <unwind.h>
 
 #include "lib/tm/clones.h"
+#include "lib/tm/cxx.h"
 #include "lib/tm/transaction.h"
 
 /* What precedes a thrown object: libstdc++'s reference count, and the Itanium ABI's header. */
@@ -56,7 +57,9 @@ void *_ITM_cxa_allocate_exception(size_t size)
 	struct exception_header *object;
 
 	tm_require_direct(self);
-	object = __cxa_allocate_exception(size);
+	if (!__cxa_get_globals)
+		self->uncaught = &tm_cxx(__cxa_get_globals)()->uncaught;
+	object = tm_cxx(__cxa_allocate_exception)(size);
 	if (tm_revocable(self)) {
 		struct own_exception *own = tm_log_push(&self->exceptions, sizeof(*own));
 
@@ -76,12 +79,12 @@ void _ITM_cxa_free_exception(void *object)
 			return;
 		}
 	}
-	__cxa_free_exception(object);
+	tm_cxx(__cxa_free_exception)(object);
 }
 
 void _ITM_cxa_throw(void *object, void *type, void (*destructor)(void *))
 {
-	__cxa_throw(object, type, destructor);
+	tm_cxx(__cxa_throw)(object, type, destructor);
 }
 
 void *_ITM_cxa_begin_catch(void *exception)
@@ -96,7 +99,7 @@ void *_ITM_cxa_begin_catch(void *exception)
 		}
 	}
 	self->catches++;
-	return __cxa_begin_catch(exception);
+	return tm_cxx(__cxa_begin_catch)(exception);
 }
 
 /* Returns an exception that only the transaction keeps alive, and that can be destroyed in it. */
@@ -120,7 +123,7 @@ void _ITM_cxa_end_catch(void)
 	struct exception_header *finished;
 
 	self->catches--;
-	__cxa_end_catch();
+	tm_cxx(__cxa_end_catch)();
 	finished = find_finished(self);
 	if (finished) {
 		void (*destructor)(void *) = tm_find_clone(finished->destructor);
@@ -142,15 +145,15 @@ void tm_exceptions_commit(struct tm_thread *self)
 		if (unwind->exception_cleanup)
 			unwind->exception_cleanup(_URC_FOREIGN_EXCEPTION_CAUGHT, unwind);
 		else
-			__cxa_free_exception(own->header + 1);
+			tm_cxx(__cxa_free_exception)(own->header + 1);
 	}
 }
 
 void tm_exceptions_roll_back(struct tm_thread *self, const struct tm_checkpoint *checkpoint)
 {
 	if (self->leaving_exception || self->catches != checkpoint->catches)
-		__cxa_tm_cleanup(NULL, self->leaving_exception,
-				 self->catches - checkpoint->catches);
+		tm_cxx(__cxa_tm_cleanup)(NULL, self->leaving_exception,
+					 self->catches - checkpoint->catches);
 	self->leaving_exception = NULL;
 	self->catches = checkpoint->catches;
 	if (*self->uncaught != checkpoint->uncaught)
@@ -159,6 +162,6 @@ void tm_exceptions_roll_back(struct tm_thread *self, const struct tm_checkpoint 
 	while (tm_log_size(&self->exceptions) > checkpoint->exception_mark) {
 		const struct own_exception *own = tm_log_pop(&self->exceptions, sizeof(*own));
 
-		__cxa_free_exception(own->header + 1);
+		tm_cxx(__cxa_free_exception)(own->header + 1);
 	}
 }

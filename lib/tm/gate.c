@@ -20,6 +20,8 @@
 #include "lib/client/client.h"
 #include "lib/tm/backend.h"
 #include "lib/tm/fence.h"
+#include "lib/tm/fork.h"
+#include "lib/tm/monitor.h"
 
 /* Every waiter gets a turn within about this long, which is less than the agent's trials last. */
 #define ROUND_NS 8000000ULL
@@ -41,7 +43,10 @@
 /* How often expiry is checked, and how long an idle thread keeps a seat that nobody wants. */
 #define MAINTENANCE_INTERVAL_NS 1000000
 
-/* A transaction that outlasts this may be waiting for the child, so fork goes ahead. */
+/*
+ * A transaction that outlasts this may be waiting for the child, so the fork goes ahead. A fork
+ * that outlasts it may be waiting for a transaction, so that goes ahead.
+ */
 #define FORK_PATIENCE_NS 1000000000
 
 /* Everything is written under @lock. tm_gate_quiesce() reads the seats without it. */
@@ -51,6 +56,9 @@ static struct gate {
 	uint32_t waiters;
 	uint32_t seated;
 	uint64_t maintenance_ns;
+	/* Forks that keep the gate shut, which leave without the lock, and until when they may. */
+	uint32_t forks;
+	uint64_t shut_until_ns;
 	/* No seat from this one on is taken. */
 	uint32_t seats_end;
 	struct tm_thread *seats[TM_MOST_SEATS];
@@ -66,7 +74,7 @@ static bool revoke_permit(struct tm_thread *thread)
 	return thread->presence.unfenced && thread != tm_self;
 }
 
-static void await_seated(uint64_t deadline_ns)
+static void await_seated(uint64_t time, uint64_t deadline_ns)
 {
 	uint32_t end = load_acquire(&gate.seats_end);
 
@@ -75,13 +83,13 @@ static void await_seated(uint64_t deadline_ns)
 		struct tm_thread *owner = load_acquire(&gate.seats[seat]);
 
 		if (owner)
-			tm_epoch_await(&owner->presence, deadline_ns);
+			tm_epoch_await(owner, time, deadline_ns);
 	}
 }
 
-void tm_gate_quiesce(void)
+void tm_gate_quiesce(const struct tm_thread *self)
 {
-	await_seated(TM_NEVER);
+	await_seated(self->snapshot, TM_NEVER);
 }
 
 static void stop_all(uint64_t deadline_ns)
@@ -94,7 +102,7 @@ static void stop_all(uint64_t deadline_ns)
 	}
 	if (unfenced)
 		tm_fence_all_threads();
-	await_seated(deadline_ns);
+	await_seated(TM_NEVER, deadline_ns);
 }
 
 static void seat_thread(struct tm_thread *thread)
@@ -118,7 +126,7 @@ static void unseat(struct tm_thread *thread)
 {
 	if (revoke_permit(thread))
 		tm_fence_all_threads();
-	tm_epoch_await(&thread->presence, TM_NEVER);
+	tm_epoch_await(thread, TM_NEVER, TM_NEVER);
 	store_release(thread->admission.seat, NULL);
 	thread->admission.seat = NULL;
 	store_relaxed(&gate.seated, gate.seated - 1);
@@ -241,12 +249,10 @@ static void sleep_in_queue(struct tm_thread *self, uint64_t timeout_ns)
 	tm_mutex_lock(&gate.lock);
 }
 
-/* Returns with the gate locked and the thread in a seat. */
-static void lock_and_take_seat(struct tm_thread *self)
+static void take_seat(struct tm_thread *self)
 {
 	uint64_t watch_ns = FIRST_WATCH_NS;
 
-	tm_mutex_lock(&gate.lock);
 	while (!self->admission.seat) {
 		struct tm_thread *owner = gate.first_waiter == self ? find_seat_to_take() : NULL;
 
@@ -264,9 +270,40 @@ static void lock_and_take_seat(struct tm_thread *self)
 			sleep_in_queue(self, TM_LONG_SLEEP_NS);
 		}
 	}
-	if (self->admission.waking) {
-		self->admission.waking = false;
-		self->admission.seated_ns = tm_now_ns();
+	/* Where transactions are slow, the next sample is too far off to notice an expiry. */
+	tm_monitor_alert(&self->monitor);
+}
+
+static bool is_shut(void)
+{
+	return load_relaxed(&gate.forks) && !tm_forking && tm_now_ns() < gate.shut_until_ns;
+}
+
+static void sleep_while_shut(void)
+{
+	uint32_t forks = load_relaxed(&gate.forks);
+
+	tm_mutex_unlock(&gate.lock);
+	if (forks)
+		tm_sleep(&gate.forks, forks, TM_LONG_SLEEP_NS);
+	tm_mutex_lock(&gate.lock);
+}
+
+/* Returns with the gate locked and the thread in a seat. */
+static void lock_and_take_seat(struct tm_thread *self)
+{
+	tm_mutex_lock(&gate.lock);
+	for (;;) {
+		if (!self->admission.seat)
+			take_seat(self);
+		if (self->admission.waking) {
+			self->admission.waking = false;
+			self->admission.seated_ns = tm_now_ns();
+		}
+		if (!is_shut())
+			return;
+		/* The seat is idle meanwhile, so a fork handler that transacts can take it. */
+		sleep_while_shut();
 	}
 }
 
@@ -278,14 +315,17 @@ static bool runs_alone(void)
 enum tm_permit tm_gate_ask(struct tm_thread *self)
 {
 	enum tm_permit permit;
+	bool speculates;
 
 	tm_epoch_close(&self->presence);
 	lock_and_take_seat(self);
 	permit = runs_alone() ? TM_PERMIT_ALONE : TM_PERMIT_SHARED;
+	speculates = permit == TM_PERMIT_SHARED && tm_configuration.backend->speculates;
 	store_relaxed(&self->presence.permit, permit);
 	/* Where nothing speculates no commit quiesces, and only the gate looks at the epoch. */
-	self->presence.unfenced = tm_fence_available() &&
-				  (runs_alone() || !tm_configuration.backend->speculates);
+	self->presence.unfenced = tm_fence_available() && !speculates;
+	/* The last snapshot may be by another back end's clock. */
+	tm_set_snapshot(self, speculates ? 0 : TM_NEVER);
 	/* Under the lock, so that every turn has at least one attempt. */
 	tm_epoch_open(&self->presence);
 	tm_mutex_unlock(&gate.lock);
@@ -296,6 +336,7 @@ void tm_gate_enter_serial(struct tm_thread *self)
 {
 	lock_and_take_seat(self);
 	stop_all(TM_NEVER);
+	tm_set_snapshot(self, TM_NEVER);
 	tm_epoch_open(&self->presence);
 }
 
@@ -335,7 +376,8 @@ void tm_gate_maintain(uint64_t now_ns)
 
 void tm_gate_depart(struct tm_thread *self)
 {
-	tm_mutex_lock(&gate.lock);
+	if (!tm_mutex_try(&gate.lock))
+		return;
 	if (self->admission.seat) {
 		unseat(self);
 		fill_seats();
@@ -351,14 +393,23 @@ void tm_gate_give_way(struct tm_thread *self)
 		tm_yield();
 }
 
-bool tm_gate_stop_for_fork(void)
+bool tm_gate_shut_for_fork(void)
 {
 	uint64_t deadline_ns = tm_now_ns() + FORK_PATIENCE_NS;
 
 	if (!tm_mutex_lock_until(&gate.lock, deadline_ns))
 		return false;
 	stop_all(deadline_ns);
+	__atomic_fetch_add(&gate.forks, 1, __ATOMIC_RELAXED);
+	gate.shut_until_ns = tm_now_ns() + FORK_PATIENCE_NS;
+	tm_mutex_unlock(&gate.lock);
 	return true;
+}
+
+void tm_gate_open_after_fork(void)
+{
+	__atomic_fetch_sub(&gate.forks, 1, __ATOMIC_RELAXED);
+	tm_wake(&gate.forks);
 }
 
 void tm_gate_reset(struct tm_thread *self)

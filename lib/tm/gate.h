@@ -20,24 +20,29 @@ enum tm_permit tm_gate_ask(struct tm_thread *self);
 void tm_gate_enter_serial(struct tm_thread *self);
 void tm_gate_reopen(void);
 
-/* Waits until the attempts that are running have ended. The caller is in none. */
-void tm_gate_quiesce(void);
+/*
+ * After an attempt: waits for those that are running and may precede it. One that follows it may
+ * be waiting for the caller, and is not waited for.
+ */
+void tm_gate_quiesce(const struct tm_thread *self);
 
 /* The rest are called outside transactions. */
 
 /* Brings in the agent's current decision, and returns the sequence that it was read at. */
 uint32_t tm_gate_refresh(void);
 
-/* To be called often. It seldom does anything: notices an expired decision and idle threads. */
+/* To be called often, before a transaction. Now and then it notices expiry and idle threads. */
 void tm_gate_maintain(uint64_t now_ns);
 
 /* The thread is waiting for another, which may need its seat or its core. */
 void tm_gate_give_way(struct tm_thread *self);
 
+/* Never waits, since a transaction may be waiting for the caller. A seat left behind is idle. */
 void tm_gate_depart(struct tm_thread *self);
 
-/* Stops all transactions, as far as it can in bounded time. If true, tm_gate_reopen() is due. */
-bool tm_gate_stop_for_fork(void);
+/* Stops other threads' transactions, as far as it can and for a bounded time. False if it cannot. */
+bool tm_gate_shut_for_fork(void);
+void tm_gate_open_after_fork(void);
 
 /* Forgets all threads but @self, which may be NULL, in the child of a fork. */
 void tm_gate_reset(struct tm_thread *self);

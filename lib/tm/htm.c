@@ -56,7 +56,7 @@ static enum tm_access htm_begin(struct tm_thread *self)
 {
 	self->in_hardware = tm_htm_attempt(self);
 	if (!self->in_hardware)
-		tm_mutex_lock(&tm_global_lock);
+		tm_take_global_lock(self);
 	return TM_DIRECT;
 }
 

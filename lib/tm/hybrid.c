@@ -52,12 +52,14 @@ static void leave_software(struct tm_thread *self)
 	__atomic_fetch_sub(&in_software.count, 1, __ATOMIC_RELEASE);
 }
 
-static bool commit_hardware(void)
+static bool commit_hardware(struct tm_thread *self)
 {
 	bool observed = load_acquire(&in_software.count);
 
-	if (observed)
-		store_relaxed(&tm_norec_lock.sequence, load_relaxed(&tm_norec_lock.sequence) + 2);
+	if (observed) {
+		tm_set_snapshot(self, load_relaxed(&tm_norec_lock.sequence) + 2);
+		store_relaxed(&tm_norec_lock.sequence, self->snapshot);
+	}
 	tm_rtm_commit();
 	return observed;
 }
@@ -67,7 +69,7 @@ static bool hybrid_commit(struct tm_thread *self)
 	bool quiesce;
 
 	if (self->access == TM_DIRECT)
-		return commit_hardware();
+		return commit_hardware(self);
 	if (self->access == TM_BUFFERED)
 		hybrid_claim(self, NULL);
 	quiesce = tm_norec_backend.commit(self);

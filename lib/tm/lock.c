@@ -4,12 +4,20 @@
  * is released after each transaction, which suits threads that wait for each other.
  */
 #include "lib/tm/backend.h"
+#include "lib/tm/monitor.h"
 
 struct tm_mutex tm_global_lock;
 
+void tm_take_global_lock(struct tm_thread *self)
+{
+	/* Where transactions are slow, the next sample is too far off to notice an expiry. */
+	if (unlikely(!tm_mutex_try(&tm_global_lock)) && tm_mutex_wait(&tm_global_lock))
+		tm_monitor_alert(&self->monitor);
+}
+
 static enum tm_access lock_begin(struct tm_thread *self)
 {
-	tm_mutex_lock(&tm_global_lock);
+	tm_take_global_lock(self);
 	return TM_DIRECT;
 }
 

@@ -92,8 +92,10 @@ void tm_monitor_attend(struct tm_thread *self, uintptr_t site)
 		monitor->sequence = tm_gate_refresh();
 	monitor->site_commits = &monitor->counts->site_commits[tm_site_bucket(site)];
 	monitor->sampled = !monitor->countdown;
-	if (monitor->sampled)
+	if (monitor->sampled) {
 		monitor->began_ns = tm_now_ns();
+		tm_gate_maintain(monitor->began_ns);
+	}
 }
 
 void tm_monitor_count_sample(struct tm_thread *self)
@@ -131,19 +133,17 @@ bool tm_monitor_is_polling(struct tm_thread *self)
 void tm_monitor_end_sample(struct tm_thread *self, bool polling)
 {
 	struct tm_monitor *monitor = &self->monitor;
-	uint64_t now_ns = tm_now_ns();
 
 	if (polling)
 		monitor->mean_gap = LEAST_MEAN_GAP;
-	else if (now_ns - monitor->sample_ns < SAMPLE_INTERVAL_NS)
+	else if (monitor->began_ns - monitor->sample_ns < SAMPLE_INTERVAL_NS)
 		monitor->mean_gap *= monitor->mean_gap < GREATEST_MEAN_GAP ? 2 : 1;
 	else if (monitor->mean_gap > LEAST_MEAN_GAP)
 		monitor->mean_gap /= 2;
-	monitor->sample_ns = now_ns;
+	monitor->sample_ns = monitor->began_ns;
 	monitor->sampled = false;
 	draw_gap(self);
 
-	tm_gate_maintain(now_ns);
 	if (polling)
 		tm_gate_give_way(self);
 }

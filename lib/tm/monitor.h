@@ -33,6 +33,13 @@ static inline bool tm_monitor_begin(struct tm_monitor *monitor, uintptr_t site)
 
 void tm_monitor_attend(struct tm_thread *self, uintptr_t site);
 
+/* Sends the next transaction through tm_monitor_attend(), which reads the decision afresh. */
+static inline void tm_monitor_alert(struct tm_monitor *monitor)
+{
+	/* Odd, so the page has it at most for a moment. */
+	monitor->sequence = UINT32_MAX;
+}
+
 static inline void tm_monitor_count_commit(struct tm_monitor *monitor)
 {
 	corelend_count(&monitor->counts->commits, 1);

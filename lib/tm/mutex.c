@@ -57,13 +57,13 @@ static void sleep_as_head(struct tm_mutex *mutex, bool reserve)
 	tm_sleep(&mutex->held, 1, TM_NAP_NS);
 }
 
-void tm_mutex_wait(struct tm_mutex *mutex)
+bool tm_mutex_wait(struct tm_mutex *mutex)
 {
 	uint64_t head_since_ns;
 	uint32_t ticket;
 
 	if (spin_for(mutex, false))
-		return;
+		return false;
 	ticket = __atomic_fetch_add(&mutex->next_ticket, 1, __ATOMIC_SEQ_CST);
 	become_head(mutex, ticket);
 	head_since_ns = tm_now_ns();
@@ -71,6 +71,7 @@ void tm_mutex_wait(struct tm_mutex *mutex)
 		sleep_as_head(mutex, tm_now_ns() - head_since_ns > PATIENCE_NS);
 	store_relaxed(&mutex->reserved, false);
 	promote(mutex, ticket + 1);
+	return true;
 }
 
 /* A ticket cannot be handed back, so this competes as a second head. */

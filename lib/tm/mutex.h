@@ -25,7 +25,8 @@ struct tm_mutex {
 	uint32_t bells[TM_MUTEX_BELLS];
 } cache_aligned;
 
-void tm_mutex_wait(struct tm_mutex *mutex);
+/* Takes the lock, and returns whether it had to queue for that. */
+bool tm_mutex_wait(struct tm_mutex *mutex);
 
 /* Returns false if the deadline passed first. */
 bool tm_mutex_lock_until(struct tm_mutex *mutex, uint64_t deadline_ns);

@@ -19,7 +19,7 @@ struct tm_sequence_lock tm_norec_lock;
 static enum tm_access norec_begin(struct tm_thread *self)
 {
 	/* The sequence before the data; pairs with unlock(). If it is odd, a read will notice. */
-	self->snapshot = load_acquire(&tm_norec_lock.sequence) & ~1ULL;
+	tm_set_snapshot(self, load_acquire(&tm_norec_lock.sequence) & ~1ULL);
 	self->saw_recent = self->snapshot != self->settled_sequence;
 	return TM_BY_VALUE;
 }
@@ -51,7 +51,7 @@ static void validate(struct tm_thread *self)
 		/* The data before the sequence; pairs with norec_claim(). */
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		if (load_relaxed(&tm_norec_lock.sequence) == sequence) {
-			self->snapshot = sequence;
+			tm_set_snapshot(self, sequence);
 			self->saw_recent = true;
 			return;
 		}
@@ -65,7 +65,7 @@ static uint64_t norec_read(struct tm_thread *self, const void *address, unsigned
 
 	while (!tm_norec_try_read(self, address, size, &value)) {
 		if (tm_log_full(&self->value_reads))
-			tm_log_grow(&self->value_reads, sizeof(struct tm_value_read));
+			tm_make_room(self, &self->value_reads, sizeof(struct tm_value_read));
 		else
 			validate(self);
 	}
@@ -78,14 +78,16 @@ static void norec_claim(struct tm_thread *self, const void *address)
 		return;
 	while (!compare_and_swap(&tm_norec_lock.sequence, self->snapshot, self->snapshot + 1))
 		validate(self);
-	self->snapshot++;
+	tm_set_snapshot(self, self->snapshot + 1);
 }
 
 static void unlock(struct tm_thread *self)
 {
+	if (!tm_norec_holds_lock(self))
+		return;
+	tm_set_snapshot(self, self->snapshot + 1);
 	/* The data before the even sequence; pairs with the loads in norec_begin(), validate(). */
-	if (tm_norec_holds_lock(self))
-		store_release(&tm_norec_lock.sequence, ++self->snapshot);
+	store_release(&tm_norec_lock.sequence, self->snapshot);
 }
 
 /* NOrec's readers never use a stale value, but one may load from memory that is being unmapped. */

@@ -6,6 +6,7 @@
  */
 #include "lib/tm/orec.h"
 
+#include "lib/tm/access.h"
 #include "lib/tm/transaction.h"
 
 /* Pauses spent on a locked record: time for a commit to finish, but not a whole transaction. */
@@ -50,7 +51,7 @@ static void extend_snapshot(struct tm_thread *self)
 	uint64_t now = tm_orec_now();
 
 	validate(self);
-	self->snapshot = now;
+	tm_set_snapshot(self, now);
 	self->saw_recent = true;
 }
 
@@ -76,8 +77,11 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 	while (!tm_orec_try_read(self, address, size, &value)) {
 		uint64_t version = await_unlocked(self, orec);
 
-		if (version == locked_by(self))
+		if (version == locked_by(self)) {
+			/* The lock hides the data's age, which matters if the transaction cancels. */
+			self->saw_recent |= self->snapshot != self->settled_version;
 			return tm_piece_load(address, size);
+		}
 		if (version > self->snapshot) {
 			if (!extend)
 				tm_restart(self);
@@ -88,7 +92,7 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 			self->saw_recent = true;
 		}
 		if (tm_log_full(&self->version_reads))
-			tm_log_grow(&self->version_reads, sizeof(const uint64_t *));
+			tm_make_room(self, &self->version_reads, sizeof(const uint64_t *));
 	}
 	return value;
 }
@@ -148,6 +152,7 @@ bool tm_orec_commit(struct tm_thread *self)
 	if (self->access == TM_BUFFERED)
 		tm_write_set_apply(&self->writes);
 	unlock_all(self, time);
+	tm_set_snapshot(self, time);
 	self->settled_version = time;
 	return true;
 }

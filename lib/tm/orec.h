@@ -56,7 +56,7 @@ uint64_t tm_orec_now(void);
 /* @snapshot is any time from the thread's settled version to the present. */
 static inline enum tm_access tm_orec_begin(struct tm_thread *self, uint64_t snapshot)
 {
-	self->snapshot = snapshot;
+	tm_set_snapshot(self, snapshot);
 	self->version_limit = self->settled_version;
 	return TM_BY_VERSION;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A descriptor's life: a thread's first transaction, its exit, and fork. */
+/* A descriptor's life: a thread's first transaction and its exit. */
 #include "lib/tm/thread.h"
 
 #include <errno.h>
@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/tm/backend.h"
 #include "lib/tm/exceptions.h"
 #include "lib/tm/fence.h"
 #include "lib/tm/gate.h"
 #include "lib/tm/monitor.h"
+#include "lib/tm/mutex.h"
 #include "lib/tm/transaction.h"
 
 extern void *__libc_stack_end;
@@ -20,7 +20,6 @@ __thread struct tm_thread *tm_self;
 
 static pthread_key_t exit_key;
 static bool have_exit_key;
-static __thread bool stopped_for_fork;
 
 static struct tm_mutex spares_lock;
 static struct tm_thread *spares;
@@ -99,34 +98,14 @@ static void thread_ended(void *descriptor)
 	tm_mutex_unlock(&spares_lock);
 }
 
-/* A transaction that forks is irrevocable, so it has already stopped the others. */
-static void before_fork(void)
+void tm_threads_reset(void)
 {
-	stopped_for_fork = !(tm_self && tm_self->depth) && tm_gate_stop_for_fork();
-}
-
-static void after_fork_in_parent(void)
-{
-	if (stopped_for_fork)
-		tm_gate_reopen();
-}
-
-static void after_fork_in_child(void)
-{
-	struct tm_thread *self = tm_self;
-
-	tm_fence_register();
 	spares_lock = (struct tm_mutex){ 0 };
 	spares = NULL;
-	tm_global_lock = (struct tm_mutex){ .held = self && self->depth && self->backend };
-	tm_gate_reset(self);
-	if (self)
-		tm_monitor_detach(self);
 }
 
 __attribute__((constructor(102))) static void prepare_threads(void)
 {
 	tm_fence_register();
 	have_exit_key = !pthread_key_create(&exit_key, thread_ended);
-	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -104,7 +104,7 @@ struct tm_contention {
  * @gap: transactions from the last sample to the next
  * @mean_gap: what @gap is drawn around
  * @began_ns: when the running sample began
- * @sample_ns: when the last sample ended
+ * @sample_ns: when the last one began
  * @footprint: a hash of the addresses that the transaction has read
  * @last_footprint: that of the last sample, or 0 if it wrote
  */
@@ -147,7 +147,10 @@ struct tm_thread {
 	/* NULL when alone. */
 	const struct tm_backend *backend;
 
-	/* The time at which all its reads were valid, on the back end's clock. */
+	/*
+	 * The time at which all its reads were valid, on the back end's clock, or TM_NEVER while it
+	 * does not speculate. Written by tm_set_snapshot(), since quiescence looks at it.
+	 */
 	uint64_t snapshot;
 	/* A time on the orecs' clock, and on NOrec's, that no running transaction is older than. */
 	uint64_t settled_version;
@@ -198,6 +201,9 @@ extern __thread struct tm_thread *tm_self;
 /* Gives the calling thread its descriptor, or in the child of a fork, new counters. */
 struct tm_thread *tm_thread_attach(void);
 
+/* In the child of a fork, where another thread may have left the spare descriptors in disorder. */
+void tm_threads_reset(void);
+
 /* Marsaglia's xorshift. */
 static inline uint32_t tm_random(struct tm_thread *self)
 {
@@ -205,6 +211,12 @@ static inline uint32_t tm_random(struct tm_thread *self)
 	self->random ^= self->random >> 7;
 	self->random ^= self->random << 17;
 	return self->random >> 32;
+}
+
+static inline void tm_set_snapshot(struct tm_thread *self, uint64_t time)
+{
+	/* The validation or write-back before the time; pairs with tm_epoch_await(). */
+	store_release(&self->snapshot, time);
 }
 
 static inline bool tm_revocable(const struct tm_thread *self)

@@ -15,6 +15,7 @@
 #include "lib/tm/backend.h"
 #include "lib/tm/events.h"
 #include "lib/tm/exceptions.h"
+#include "lib/tm/fork.h"
 #include "lib/tm/gate.h"
 #include "lib/tm/monitor.h"
 
@@ -128,9 +129,13 @@ static never_inlined uint32_t begin_with_permit(uint32_t properties,
 static never_inlined uint32_t begin_attended(uint32_t properties,
 					     const struct tm_registers *registers)
 {
-	struct tm_thread *self = tm_self ?: tm_thread_attach();
+	struct tm_thread *self;
 
+	tm_fork_catch_up();
+	self = tm_self ?: tm_thread_attach();
 	tm_monitor_attend(self, registers->return_address);
+	if (tm_forking)
+		tm_monitor_alert(&self->monitor);
 	self->depth = 1;
 	return begin_with_permit(properties, registers, self, tm_gate_try(self));
 }
@@ -209,7 +214,7 @@ static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 	self->restarts = 0;
 	self->id = 0;
 	if (quiesce)
-		tm_gate_quiesce();
+		tm_gate_quiesce(self);
 	if (unlikely(self->monitor.sampled))
 		tm_monitor_end_sample(self, polling);
 }

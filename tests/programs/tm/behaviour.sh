@@ -42,6 +42,20 @@ test_privatization() { everywhere "$PROGRAMS/privatization"; }
 test_thread_exit() { everywhere "$PROGRAMS/threads"; }
 test_fork() { everywhere "$PROGRAMS/fork"; }
 test_fork_past_a_blocked_transaction() { on tinystm,0 "$PROGRAMS/fork" blocked; }
+test_fork_handlers() { everywhere "$PROGRAMS/handlers"; }
+test_fork_handler_waits_for_a_transaction() { on tinystm,0 "$PROGRAMS/handlers" blocked; }
+test_no_wait_for_later_transactions() { everywhere "$PROGRAMS/handoff"; }
+
+test_huge_transactions() {
+	for backend in norec tl2 tinystm swisstm; do
+		on "$backend,0" "$PROGRAMS/huge"
+	done
+}
+
+test_cxx_plugin_in_a_c_program() {
+	on tinystm,0 "$PROGRAMS/host"
+	on untuned,0 "$PROGRAMS/host" global
+}
 
 test_without_membarrier() {
 	on untuned,1 "$PROGRAMS/sandbox"

@@ -2,9 +2,9 @@
 # Programs that test the transactional-memory runtime. Like users' programs, they link libitm.
 
 TM_TESTS := $(BUILD)/tests/tm
-TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork mixed \
-		      privatization sandbox threads torture waiting widths)
-TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions plugin.so steer.so)
+TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork handlers handoff \
+		      host huge mixed privatization sandbox threads torture waiting widths)
+TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions exceptions.so plugin.so steer.so)
 
 $(BUILD)/obj/tests/programs/tm/%.o: PART_CFLAGS += $(TM_FLAGS) -fPIC -fno-lto -Wno-clobbered
 
@@ -16,9 +16,11 @@ $(TM_TEST_PROGRAMS): $(TM_TESTS)/%: $(call objects,tests/programs/tm/%.c) | $(LI
 $(TM_TESTS)/%.so: $(call objects,tests/programs/tm/%.c) | $(LIBCORELEND)
 	$(call link,-shared $(TM_FLAGS))
 
-$(TM_TESTS)/exceptions: tests/programs/tm/exceptions.cc tests/programs/tm/check.h
+$(TM_TESTS)/exceptions.so: private PART_CFLAGS = -shared -fPIC
+$(TM_TESTS)/exceptions $(TM_TESTS)/exceptions.so: tests/programs/tm/exceptions.cc \
+						  tests/programs/tm/check.h
 	$(call announce,CXX)
 	$(Q)$(CXX) -std=gnu++17 -I. $(filter-out %-prototypes,$(WARNINGS)) -Wno-clobbered -O2 -g \
-		$(TM_FLAGS) -pthread -o $@ $<
+		$(TM_FLAGS) $(PART_CFLAGS) -pthread -o $@ $<
 
 $(BUILD)/lint/tests/programs/tm/exceptions.cc.tidy: PART_TIDY_FLAGS = -std=gnu++17

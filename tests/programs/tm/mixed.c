@@ -52,6 +52,18 @@ static void stack(void)
 	check(sink == 22 && word == 7);
 }
 
+/* The return slot is then megabytes above the stack pointer. */
+__attribute__((noipa)) static void large_frame(size_t size)
+{
+	__asm__ volatile("" : : "r"(__builtin_alloca(size)));
+	source++;
+	__transaction_atomic
+	{
+		sink = make_record().fields[5];
+	}
+	check(sink == source-- + 5);
+}
+
 static void new_blocks(void)
 {
 	__transaction_atomic
@@ -107,6 +119,7 @@ int main(void)
 		stack();
 		new_blocks();
 	}
+	large_frame(3 << 20);
 	shared_stack();
 	return 0;
 }

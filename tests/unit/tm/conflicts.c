@@ -148,6 +148,24 @@ static void no_increment_is_lost_while_switching(void **state)
 	assert_int_equal(first, THREADS * ROUNDS);
 }
 
+/* Whether it cancels tells the program what it read, so it may learn of a privatization too. */
+static void a_read_under_its_own_lock_may_be_recent(void **state)
+{
+	/* ASan moves ordinary variables off the stack. */
+	uint64_t *own = __builtin_alloca_with_align(2 * sizeof(*own), 128);
+
+	rival = (struct rival){ .words = { &own[1] } };
+	own[0] = own[1] = 0;
+	decide(.backend = CORELEND_BACKEND_TL2);
+	let_rival_commit(&rival);
+	pthread_join(rival.thread, NULL);
+	_ITM_beginTransaction(ORDINARY);
+	_ITM_WU8(&own[0], 1);
+	assert_int_equal(_ITM_RU8(&own[1]), 1);
+	assert_true(tm_self->saw_recent);
+	_ITM_commitTransaction();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -157,6 +175,7 @@ int main(void)
 		cmocka_unit_test(only_tinystm_writes_in_place),
 		cmocka_unit_test(swisstm_lets_a_large_writer_win),
 		cmocka_unit_test(no_increment_is_lost_while_switching),
+		cmocka_unit_test(a_read_under_its_own_lock_may_be_recent),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,6 +80,42 @@ static void notices_expiry(void **state)
 	assert_true(tm_configuration.untuned);
 }
 
+static void *increment_twice(void *unused)
+{
+	increment(&word);
+	increment(&word);
+	return NULL;
+}
+
+/* These two cannot wait for a sample, which hundreds of slow transactions may precede. */
+static void notices_expiry_after_losing_its_seat(void **state)
+{
+	pthread_t thread;
+
+	decide(.backend = CORELEND_BACKEND_TL2, .threads = 1);
+	increment_twice(NULL);
+	assert_int_equal(pthread_create(&thread, NULL, increment_twice, NULL), 0);
+	pthread_join(thread, NULL);
+	corelend_client_channel()->decision_page.expiry_ns = 0;
+	increment_twice(NULL);
+	assert_true(tm_configuration.untuned);
+}
+
+static void notices_expiry_after_queueing_for_the_lock(void **state)
+{
+	pthread_t thread;
+
+	decide(.backend = CORELEND_BACKEND_LOCK);
+	tm_mutex_lock(&tm_global_lock);
+	assert_int_equal(pthread_create(&thread, NULL, increment_twice, NULL), 0);
+	while (load_relaxed(&tm_global_lock.next_ticket) == tm_global_lock.head_ticket)
+		sched_yield();
+	corelend_client_channel()->decision_page.expiry_ns = 0;
+	tm_mutex_unlock(&tm_global_lock);
+	pthread_join(thread, NULL);
+	assert_true(tm_configuration.untuned);
+}
+
 static pthread_barrier_t meeting;
 
 static void *transact_then_idle(void *unused)
@@ -199,6 +235,8 @@ int main(void)
 		cmocka_unit_test(the_next_transaction_obeys),
 		cmocka_unit_test(any_bad_knob_means_untuned),
 		cmocka_unit_test(notices_expiry),
+		cmocka_unit_test(notices_expiry_after_losing_its_seat),
+		cmocka_unit_test(notices_expiry_after_queueing_for_the_lock),
 		cmocka_unit_test(an_idle_thread_does_not_keep_it_instrumented),
 		cmocka_unit_test(instrumented_updates_are_exact),
 		cmocka_unit_test(uninstrumented_updates_are_estimated),

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef CORELEND_TM_FORK_H
+#define CORELEND_TM_FORK_H
+
+#include <stdbool.h>
+
+/* The thread is between the runtime's fork handlers, where only other handlers run. */
+extern __thread bool tm_forking;
+
+/* Before a transaction: one in a child's fork handler may be ahead of the runtime's own. */
+void tm_fork_catch_up(void);
+
+#endif
