@@ -133,6 +133,9 @@ void steer_observe(struct client *client, uint64_t now_ns)
 
 	if (count < 0) {
 		client_trouble(client, platform->error);
+		/* Nothing would end a trial or a loan that goes unmeasured. */
+		tuner_interrupt(&client->tuner);
+		client->borrower.wanted = 0;
 		return;
 	}
 	compare_samples(client, tasks, count, &interval);

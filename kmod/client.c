@@ -6,6 +6,7 @@
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
+#include "ration.h"
 #include "sysfs.h"
 #include "trace.h"
 
@@ -101,9 +102,12 @@ void corelend_client_sample(struct corelend_client *client, u64 expiry_ns)
 	corelend_hardware_prune(&client->hardware);
 
 	/* Never fewer than before, or a client could leave entries in the map for good. */
-	client->slots_sampled = max(client->slots_sampled, slots);
+	if (slots > client->slots_sampled)
+		client->slots_sampled += corelend_ration_take(client->owner,
+							      slots - client->slots_sampled);
 	for (u32 index = 0; index < client->slots_sampled; index++) {
-		struct corelend_task_sample sample = { .time_ns = ktime_get_ns() };
+		struct corelend_task_sample sample = { .time_ns = ktime_get_ns(),
+						       .slots_used = slots };
 		struct corelend_slot slot;
 
 		corelend_channel_read(&client->channel, index, &slot);
@@ -146,7 +150,7 @@ static int bind_client(struct corelend_client *client, const struct corelend_att
 	if (error)
 		return error;
 
-	error = corelend_sysfs_add_client(client, attachment->owner);
+	error = corelend_sysfs_add_client(client);
 	if (error)
 		NL_SET_ERR_MSG(extack, "cannot create the client's directory in sysfs");
 	return error;
@@ -173,6 +177,8 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 	spin_lock_init(&client->record_lock);
 	corelend_hardware_init(&client->hardware);
 	client->pid = attachment->pid;
+	client->owner = attachment->owner;
+	client->slots_sampled = 1;
 
 	error = bind_client(client, attachment, extack);
 	if (error) {
@@ -192,6 +198,7 @@ void corelend_client_destroy(struct corelend_client *client)
 {
 	corelend_client_withdraw(client, "withdrawn: the client was released");
 	trace_corelend_release(client->pid, client->slots_sampled);
+	corelend_ration_return(client->owner, client->slots_sampled - 1);
 	corelend_hardware_clear(&client->hardware);
 	kobject_del(&client->kobject);
 	kobject_put(&client->kobject);

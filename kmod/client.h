@@ -14,11 +14,12 @@
  * struct corelend_client - an attached program
  * @kobject: its directory in sysfs, whose last reference frees it
  * @pid: its number in the agent's PID namespace
+ * @owner: who may read its files, and whose ration it uses
  * @process: its identity
  * @channel: the memory that it shares
  * @hardware: its threads' perf events
  * @steered: false once it is known to have ended or called exec
- * @slots_sampled: how many of its slots have ever reached the tracepoint
+ * @slots_sampled: how many of its slots have room in the map; all but one are rationed
  * @record_lock: lets sysfs read @record
  * @record: its latest decision
  *
@@ -28,6 +29,7 @@
 struct corelend_client {
 	struct kobject kobject;
 	pid_t pid;
+	kuid_t owner;
 	struct corelend_process process;
 	struct corelend_pinned_channel channel;
 	struct corelend_hardware hardware;

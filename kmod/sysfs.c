@@ -206,17 +206,16 @@ const struct attribute_group *corelend_client_groups[] = { &client_group, NULL }
 /**
  * corelend_sysfs_add_client() - show a client's directory
  * @client: with its channel pinned
- * @owner: who may read its files, besides root
  *
  * Return: 0 or a negative errno.
  */
-int corelend_sysfs_add_client(struct corelend_client *client, kuid_t owner)
+int corelend_sysfs_add_client(struct corelend_client *client)
 {
 	int error = kobject_add(&client->kobject, clients_directory, "%d", client->pid);
 
 	if (error)
 		return error;
-	error = sysfs_change_owner(&client->kobject, owner, GLOBAL_ROOT_GID);
+	error = sysfs_change_owner(&client->kobject, client->owner, GLOBAL_ROOT_GID);
 	if (error)
 		kobject_del(&client->kobject);
 	return error;

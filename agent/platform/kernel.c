@@ -212,6 +212,17 @@ static void end_lease_before_program(struct kernel *kernel)
 					 kernel_maps_last_descriptor(kernel->maps));
 }
 
+/* The slow step comes first, so that an agent which sysfs or bpffs shows is about to listen. */
+static int take_over(struct platform *platform, struct kernel *kernel)
+{
+	int load_error = kernel_maps_open(platform, &kernel->maps);
+
+	/* Without privileges both fail, and the module says better why. */
+	return acquire_lease(platform, &kernel->netlink) ?:
+		       load_error			 ?:
+							   kernel_maps_pin(platform, kernel->maps);
+}
+
 /**
  * platform_open_kernel() - take the module's lease, and load the BPF program
  * @platform: to fill in
@@ -231,9 +242,7 @@ int platform_open_kernel(struct platform *platform)
 	kernel->lease_descriptor = -1;
 	error = connect_module(platform, &kernel->netlink);
 	if (!error)
-		error = acquire_lease(platform, &kernel->netlink);
-	if (!error)
-		error = kernel_maps_open(platform, &kernel->maps);
+		error = take_over(platform, kernel);
 	if (error)
 		kernel_close(platform);
 	else

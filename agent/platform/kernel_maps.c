@@ -5,6 +5,7 @@
 #include <corelend/maps.h>
 #include <errno.h>
 #include <linux/magic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -23,6 +24,7 @@ struct task_index {
 /* The arrays hold the latest look-up of "tasks"; only as much as it fills is ever touched. */
 struct kernel_maps {
 	struct maps_bpf *program;
+	bool pinned;
 	uint32_t task_count;
 	struct corelend_task_key keys[CORELEND_MAX_TASKS];
 	struct corelend_task_sample samples[CORELEND_MAX_TASKS];
@@ -71,16 +73,12 @@ static int load(struct platform *platform, struct kernel_maps *maps)
 			platform, error,
 			"cannot load the BPF program (%s): it needs CONFIG_BPF_EVENTS, and no lockdown",
 			strerror(-error));
-	error = pin(maps->program);
-	if (error)
-		return platform_fail(platform, error, "cannot pin the maps (%s): make %s writable",
-				     strerror(-error), CORELEND_MAP_DIRECTORY);
 	return 0;
 }
 
 /**
- * kernel_maps_open() - load and attach the BPF program, and pin its maps
- * @platform: which holds the lease
+ * kernel_maps_open() - load and attach the BPF program
+ * @platform: for errors
  * @result: gets the maps
  *
  * Return: 0 or a negative errno.
@@ -107,12 +105,31 @@ int kernel_maps_open(struct platform *platform, struct kernel_maps **result)
 }
 
 /**
+ * kernel_maps_pin() - show the maps in bpffs
+ * @platform: which holds the lease
+ * @maps: open
+ *
+ * Return: 0 or a negative errno.
+ */
+int kernel_maps_pin(struct platform *platform, struct kernel_maps *maps)
+{
+	int error = pin(maps->program);
+
+	maps->pinned = true;
+	if (error)
+		return platform_fail(platform, error, "cannot pin the maps (%s): make %s writable",
+				     strerror(-error), CORELEND_MAP_DIRECTORY);
+	return 0;
+}
+
+/**
  * kernel_maps_close() - unpin the maps and unload the program
- * @maps: opened under a lease that is still held, or the pins might be the next agent's
+ * @maps: if pinned, under a lease that is still held, or the pins might be the next agent's
  */
 void kernel_maps_close(struct kernel_maps *maps)
 {
-	unpin();
+	if (maps->pinned)
+		unpin();
 	maps_bpf__destroy(maps->program);
 	free(maps);
 }
@@ -193,7 +210,7 @@ int kernel_maps_read(struct platform *platform, struct kernel_maps *maps,
  * @client: the client
  * @tasks: gets up to CORELEND_SLOTS entries
  *
- * Return: how many, or -ENOSPC if the map had no room for all of them.
+ * Return: how many, or -ENOSPC if its owner's ration has no room for all of them.
  */
 int kernel_maps_tasks(struct platform *platform, const struct kernel_maps *maps,
 		      const struct platform_client *client, struct corelend_task_sample *tasks)
@@ -202,16 +219,11 @@ int kernel_maps_tasks(struct platform *platform, const struct kernel_maps *maps,
 	const struct task_index *end = maps->sorted + maps->task_count;
 	const struct task_index *next = bsearch(&key, maps->sorted, maps->task_count, sizeof(*next),
 						compare_keys);
-	uint32_t claimed;
 
 	for (; next && next < end && key.slot < CORELEND_SLOTS && !compare_keys(next, &key); next++)
 		tasks[key.slot++] = maps->samples[next->position];
-	if (maps->task_count < CORELEND_MAX_TASKS)
-		return key.slot;
-
-	claimed = __atomic_load_n(&client->channel->header.slots_used, __ATOMIC_RELAXED);
-	if (key.slot && key.slot >= MIN(claimed, CORELEND_SLOTS))
-		return key.slot;
-	return platform_fail(platform, -ENOSPC, "the clients have more than %d threads in all",
-			     CORELEND_MAX_TASKS);
+	if (key.slot && key.slot < tasks->slots_used)
+		return platform_fail(platform, -ENOSPC,
+				     "its user's programs have more threads than can be sampled");
+	return key.slot;
 }

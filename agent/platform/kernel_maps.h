@@ -8,6 +8,7 @@
 struct kernel_maps;
 
 int kernel_maps_open(struct platform *platform, struct kernel_maps **result);
+int kernel_maps_pin(struct platform *platform, struct kernel_maps *maps);
 void kernel_maps_close(struct kernel_maps *maps);
 int kernel_maps_last_descriptor(const struct kernel_maps *maps);
 

@@ -36,6 +36,16 @@ test_another_network_namespace() {
 	expect_refusal 'initial network namespace' unshare --net corelend-agent
 }
 
+# Whoever waits for sysfs and then runs a program must not miss the agent by its slow start.
+test_the_lease_is_taken_once_the_program_is_attached() {
+	load_module
+	corelend-agent &
+	until reads $MODULE/agent $!; do
+		kill -0 $!
+	done
+	reads /sys/module/corelend/refcnt '[4-9]'
+}
+
 test_a_second_agent() {
 	load_module
 	start_agent

@@ -160,9 +160,9 @@ TEST_F(attached, a_scribbled_channel_harms_nothing)
 	EXPECT_EQ(-ENOENT, map_look_up("tasks", &key, self->tasks));
 }
 
-TEST_F(attached, a_full_map_is_reported)
+TEST_F(attached, one_user_cannot_fill_the_map)
 {
-	struct platform_client greedy = *CLIENT;
+	struct platform_client greedy = *CLIENT, other;
 
 	CLIENT->channel->header.slots_used = CORELEND_SLOTS;
 	greedy.pidfd = -1;
@@ -172,7 +172,15 @@ TEST_F(attached, a_full_map_is_reported)
 	}
 	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
 	EXPECT_EQ(-ENOSPC, PLATFORM(read_tasks, &greedy, self->tasks));
-	PLATFORM(release, CLIENT);
+
+	other = greedy;
+	other.pid++;
+	other.uid = STRANGER_UID;
+	ASSERT_EQ(0, PLATFORM(attach, &other));
+	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, &other));
+
+	for (other.pid = CLIENT->pid; other.pid < greedy.pid; other.pid++)
+		PLATFORM(release, &other);
 	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, &greedy));
 }
 

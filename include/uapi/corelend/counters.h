@@ -71,10 +71,10 @@ struct corelend_hardware_counts {
  * struct corelend_task_sample - one slot of a channel, and what the kernel knows of its task
  * @time_ns: when it was taken, on CLOCK_MONOTONIC
  * @tid: the task, as the agent's PID namespace numbers it; 0 when the slot is free or names a
- *       task that is not the client's, and then only @time_ns and @counts mean anything
+ *       task that is not the client's, and then only @time_ns, @slots_used and @counts are set
  * @flags: CORELEND_TASK_*
  * @cpu: where the task last ran
- * @reserved: zero
+ * @slots_used: how many slots its client wants sampled; more than are, past its owner's ration
  * @run_ns: how long the task has run
  * @wait_ns: how long it has waited on a run queue
  * @counts: the slot's totals, which include those of the threads that held it earlier
@@ -85,7 +85,7 @@ struct corelend_task_sample {
 	__u32 tid;
 	__u32 flags;
 	__u32 cpu;
-	__u32 reserved;
+	__u32 slots_used;
 	__u64 run_ns;
 	__u64 wait_ns;
 	struct corelend_counts counts;
