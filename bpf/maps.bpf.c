@@ -4,7 +4,6 @@
  * tracepoints need neither the module's BTF nor a kernel's headers. The module fires them one at
  * a time, under its lock.
  */
-#include <corelend/channel.h>
 #include <corelend/maps.h>
 #include <corelend/netlink.h>
 #include <linux/bpf.h>
@@ -67,12 +66,17 @@ int BPF_PROG(corelend_decision, __u32 pid, const struct corelend_decision_record
 	return 0;
 }
 
+static long delete_task(__u32 slot, const __u32 *pid)
+{
+	bpf_map_delete_elem(&tasks, &(struct corelend_task_key){ *pid, slot });
+	return 0;
+}
+
 SEC("raw_tp/corelend_release")
 int BPF_PROG(corelend_release, __u32 pid, __u32 slots)
 {
-	/* The second bound is for the verifier. */
-	for (__u32 slot = 0; slot < slots && slot < CORELEND_SLOTS; slot++)
-		bpf_map_delete_elem(&tasks, &(struct corelend_task_key){ pid, slot });
+	/* The verifier would walk every turn of a plain loop, at each start of the agent. */
+	bpf_loop(slots, delete_task, &pid, 0);
 	bpf_map_delete_elem(&decisions, &pid);
 	return 0;
 }
