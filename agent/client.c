@@ -173,6 +173,8 @@ const char *client_join(struct agent *agent, const struct ucred *peer, int memfd
 		client->settings = run->settings;
 	TAILQ_INSERT_TAIL(&agent->clients, client, link);
 	arbiter_add(&agent->arbiter, &client->borrower);
+	if (!client->ended)
+		placement_admit(&agent->guardian, client->handle.pid);
 	steer_start(client, monotonic_ns());
 	return NULL;
 }

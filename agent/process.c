@@ -80,6 +80,14 @@ static void append_pid(struct pid_list *list, const char *text)
 	}
 }
 
+bool pid_list_has(const struct pid_list *list, pid_t pid)
+{
+	for (size_t index = 0; index < list->count; index++)
+		if (list->pids[index] == pid)
+			return true;
+	return false;
+}
+
 struct pid_list process_threads(pid_t pid)
 {
 	struct pid_list threads = { 0 };

@@ -34,6 +34,8 @@ bool process_task_status(pid_t pid, pid_t tid, struct task_status *status);
 struct pid_list process_threads(pid_t pid);
 struct pid_list process_children(pid_t pid);
 
+bool pid_list_has(const struct pid_list *list, pid_t pid);
+
 /* The name, as escape_text() leaves it. */
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 

@@ -7,10 +7,13 @@
 
 #include "agent/cgroup.h"
 #include "agent/cpus.h"
-#include "agent/process.h"
+#include "agent/units.h"
 
 /* Bounds the walk over a process tree that is changing under it. */
 #define DEEPEST_DESCENDANT 32
+
+/* From a task's inheriting a mask to the next survey's seeing it, on a loaded machine. */
+#define LONGEST_BIRTH SECOND
 
 struct ledger *ledger_create(void)
 {
@@ -52,6 +55,8 @@ struct ledger_entry *ledger_write(struct ledger *ledger, const struct ledger_ent
 	place->tid = entry->tid;
 	place->start_ticks = entry->start_ticks;
 	place->own = entry->own;
+	place->previous = entry->previous;
+	place->moved_ns = entry->moved_ns;
 	place->applied = entry->applied;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	place->pid = entry->pid;
@@ -65,6 +70,15 @@ void ledger_erase(struct ledger *ledger, struct ledger_entry *entry)
 		ledger->used--;
 }
 
+static bool may_bequeath(const struct ledger *ledger, const struct ledger_entry *entry,
+			 const struct corelend_cpus *mask)
+{
+	/* By the agent's last round, since the guardian may come long after it. */
+	return cpus_equal(mask, &entry->applied) ||
+	       (cpus_equal(mask, &entry->previous) &&
+		advance(entry->moved_ns, ledger->heartbeat_ns) < LONGEST_BIRTH);
+}
+
 struct corelend_cpus ledger_own_mask(struct ledger *ledger, pid_t pid, pid_t tid,
 				     const struct corelend_cpus *current)
 {
@@ -74,7 +88,7 @@ struct corelend_cpus ledger_own_mask(struct ledger *ledger, pid_t pid, pid_t tid
 		return cpus_equal(current, &entry->applied) ? entry->own : *current;
 	/* A task that was born since has the mask of the thread that made it. */
 	for (entry = ledger->entries; entry < ledger->entries + ledger->used; entry++)
-		if (entry->pid == pid && cpus_equal(current, &entry->applied) &&
+		if (entry->pid == pid && may_bequeath(ledger, entry, current) &&
 		    !cpus_equal(current, &entry->own))
 			return entry->own;
 	return *current;
@@ -112,7 +126,8 @@ static void restore_threads(struct ledger *ledger, pid_t pid, pid_t process)
 	free(threads.pids);
 }
 
-static void restore_children(struct ledger *ledger, pid_t pid, pid_t parent, unsigned int depth)
+static void restore_children(struct ledger *ledger, pid_t pid, pid_t parent,
+			     const struct pid_list *spared, unsigned int depth)
 {
 	struct pid_list children = process_children(parent);
 
@@ -120,17 +135,33 @@ static void restore_children(struct ledger *ledger, pid_t pid, pid_t parent, uns
 		pid_t child = children.pids[index];
 
 		/* A child that is placed itself has a record of its own. */
-		if (ledger_find(ledger, child, 0))
+		if (ledger_find(ledger, child, 0) || (spared && pid_list_has(spared, child)))
 			continue;
 		restore_threads(ledger, pid, child);
-		restore_children(ledger, pid, child, depth + 1);
+		restore_children(ledger, pid, child, NULL, depth + 1);
 	}
 	free(children.pids);
 }
 
-void ledger_restore_descendants(struct ledger *ledger, pid_t pid)
+void ledger_restore_descendants(struct ledger *ledger, pid_t pid, const struct pid_list *spared)
 {
-	restore_children(ledger, pid, pid, 0);
+	restore_children(ledger, pid, pid, spared, 0);
+}
+
+/* Undoes what the process has from its nearest ancestor that is placed. */
+void ledger_restore_inherited(struct ledger *ledger, pid_t pid)
+{
+	struct task_status status = { .parent = pid };
+
+	for (unsigned int depth = 0; depth < DEEPEST_DESCENDANT; depth++) {
+		if (!process_task_status(status.parent, status.parent, &status) || !status.parent)
+			return;
+		if (ledger_find(ledger, status.parent, 0)) {
+			restore_threads(ledger, status.parent, pid);
+			restore_children(ledger, status.parent, pid, NULL, 0);
+			return;
+		}
+	}
 }
 
 void ledger_restore(struct ledger *ledger, pid_t pid)
@@ -144,7 +175,7 @@ void ledger_restore(struct ledger *ledger, pid_t pid)
 	/* A thread that is not yet restored may make another behind the first pass. */
 	restore_threads(ledger, pid, pid);
 	restore_threads(ledger, pid, pid);
-	ledger_restore_descendants(ledger, pid);
+	ledger_restore_descendants(ledger, pid, NULL);
 }
 
 void ledger_restore_all(struct ledger *ledger)

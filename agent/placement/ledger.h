@@ -11,6 +11,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "agent/process.h"
+
 /* Threads placed at once, over all clients. Further ones stay where they are. */
 #define LEDGER_CAPACITY 65536
 
@@ -22,6 +24,8 @@
  * @own: the mask that is not corelend's doing
  * @applied: the mask that corelend left it with. A thread found with another was moved by someone
  *           else, and that is its own mask from then on
+ * @previous: what @applied was before, which a task that was being born just then inherited
+ * @moved_ns: when that changed
  */
 struct ledger_entry {
 	pid_t pid;
@@ -29,6 +33,8 @@ struct ledger_entry {
 	uint64_t start_ticks;
 	struct corelend_cpus own;
 	struct corelend_cpus applied;
+	struct corelend_cpus previous;
+	uint64_t moved_ns;
 };
 
 struct ledger {
@@ -54,7 +60,8 @@ struct corelend_cpus ledger_own_mask(struct ledger *ledger, pid_t pid, pid_t tid
 int widen_thread(pid_t tid, const struct corelend_cpus *own);
 
 /* These leave the entries as they are, and go on past a thread that fails. */
-void ledger_restore_descendants(struct ledger *ledger, pid_t pid);
+void ledger_restore_descendants(struct ledger *ledger, pid_t pid, const struct pid_list *spared);
+void ledger_restore_inherited(struct ledger *ledger, pid_t pid);
 void ledger_restore(struct ledger *ledger, pid_t pid);
 void ledger_restore_all(struct ledger *ledger);
 

@@ -7,6 +7,7 @@
 
 #include "agent/cpus.h"
 #include "agent/process.h"
+#include "agent/units.h"
 
 int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corelend_cpus *own)
 {
@@ -17,20 +18,32 @@ int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corele
 	return error;
 }
 
-static bool listed(const struct pid_list *list, pid_t pid)
+void placement_admit(struct guardian *guardian, pid_t pid)
 {
-	for (size_t index = 0; index < list->count; index++)
-		if (list->pids[index] == pid)
-			return true;
-	return false;
+	if (guardian->ledger)
+		ledger_restore_inherited(guardian->ledger, pid);
 }
 
 /* Erases the process's entries, but for those of the threads in @kept. */
 static void forget_threads(struct ledger *ledger, pid_t pid, const struct pid_list *kept)
 {
 	for (size_t index = 0; index < ledger->used; index++)
-		if (ledger->entries[index].pid == pid && !listed(kept, ledger->entries[index].tid))
+		if (ledger->entries[index].pid == pid &&
+		    !pid_list_has(kept, ledger->entries[index].tid))
 			ledger_erase(ledger, &ledger->entries[index]);
+}
+
+/* A worker is pinned on purpose, and perhaps to a CPU that a thread has too. */
+static void restore_descendants(struct ledger *ledger, pid_t pid,
+				const struct corelend_task_sample *tasks, size_t task_count)
+{
+	pid_t pids[CORELEND_SLOTS];
+	struct pid_list workers = { .pids = pids };
+
+	for (size_t slot = 0; slot < task_count; slot++)
+		if (tasks[slot].flags & CORELEND_TASK_WORKER)
+			pids[workers.count++] = tasks[slot].tid;
+	ledger_restore_descendants(ledger, pid, &workers);
 }
 
 /* Brings the ledger up to date before any mask moves, while an inherited one can be recognised. */
@@ -40,7 +53,6 @@ static void survey(struct ledger *ledger, pid_t pid, const struct pid_list *thre
 
 	if (!process_task_status(pid, pid, &status))
 		return;
-	ledger_restore_descendants(ledger, pid);
 	for (size_t index = 0; index < threads->count; index++) {
 		struct ledger_entry entry = {
 			.pid = pid,
@@ -90,6 +102,8 @@ static int move_thread(struct ledger *ledger, struct platform *platform,
 		return platform_fail(platform, error,
 				     "cannot restore the affinity of thread %d: %s", entry.tid,
 				     strerror(-error));
+	entry.previous = entry.applied;
+	entry.moved_ns = monotonic_ns();
 	entry.applied = target;
 	ledger_write(ledger, &entry);
 	if (cpus_equal(&target, &entry.own))
@@ -107,6 +121,7 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 	if (error)
 		return platform_fail(platform, error, "cannot start the guardian: %s",
 				     strerror(-error));
+	restore_descendants(guardian->ledger, client->pid, tasks, task_count);
 	threads = process_threads(client->pid);
 	survey(guardian->ledger, client->pid, &threads);
 	for (size_t index = 0; index < threads.count && !error; index++) {

@@ -10,6 +10,9 @@
 /* The mask of the process's main thread, as it would be without corelend. */
 int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corelend_cpus *own);
 
+/* Call when a process joins, or a narrowed mask that it inherited would be taken for its own. */
+void placement_admit(struct guardian *guardian, pid_t pid);
+
 /*
  * Threads that hold a slot in @tasks are the plan's working threads, and the others may use all of
  * its CPUs. Call it again from time to time, for the threads and children that have been born since.

@@ -140,6 +140,19 @@ test_a_child_gets_back_the_mask_that_it_should_have_inherited() {
 	stop_pool
 }
 
+test_a_child_that_joins_does_not_take_the_inherited_mask_for_its_own() {
+	need_two_cpus
+	start_pool --set threads=1 --set placement=compact
+	eventually masks_match "$pool" '[0-9]+'
+	# Young clients are gone over every round, which would mend the child by luck.
+	eventually status_holds '.clients[0].progress > 300'
+	touch join spawn
+	eventually status_holds '.clients[1].progress > 10'
+	kill -TERM "$agent"
+	eventually masks_match "$(pgrep -P "$pool")" "$OWN_MASK"
+	stop_pool
+}
+
 test_a_mask_set_by_someone_else_stands() {
 	local first=${OWN_MASK%%[-,]*} last=${OWN_MASK##*[-,]} chosen
 

@@ -2,6 +2,7 @@
 /*
  * A thread pool that obeys corelend_threads(), and prints each answer that differs from the last.
  * It runs until there is a file named "stop", and starts a child when there is one named "spawn".
+ * The child joins the agent too if there is one named "join".
  */
 #include <corelend/corelend.h>
 #include <pthread.h>
@@ -28,8 +29,9 @@ static void *work(void *number)
 static void *spawn(void *unused)
 {
 	if (!fork()) {
-		while (!stopping())
-			;
+		for (int joins = !access("join", F_OK); !stopping();)
+			if (joins)
+				corelend_progress(1);
 		_exit(0);
 	}
 	return work((void *)WORKERS);
