@@ -22,6 +22,9 @@
 
 #define EXIT_USAGE 2
 
+/* How soon an unused local agent tries again to leave, when its directory is locked. */
+#define LEAVING_PERIOD (100 * MILLISECOND)
+
 static const char usage[] =
 	"Usage: corelend-agent\n"
 	"\n"
@@ -56,7 +59,7 @@ static int leave_if_unused(sd_event_source *source, void *context)
 	free(directory_path);
 	if (directory >= 0 && flock(directory, LOCK_EX | LOCK_NB)) {
 		close(directory);
-		agent_hasten(&agent, MILLISECOND);
+		agent_hasten(&agent, LEAVING_PERIOD);
 		return 0;
 	}
 	server_admit(&server);

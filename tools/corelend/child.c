@@ -12,7 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/process.h"
 #include "tools/corelend/commands.h"
+
+/* How often a stopped program is looked at: no delay that a person would mind. */
+#define STOPPED_POLL_US 100000
 
 void child_prepare(void)
 {
@@ -129,9 +133,50 @@ static void pass_on(pid_t child, const siginfo_t *signal)
 		else
 			kill(child, number);
 	}
-	/* The shell learns that a job has stopped from us. */
-	if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
+}
+
+static bool is_stopped(pid_t pid)
+{
+	char text[64];
+	const char *name_end;
+
+	if (!read_text(text, sizeof(text), "/proc/%d/stat", pid))
+		return false;
+	name_end = strrchr(text, ')');
+	return name_end && !strncasecmp(name_end, ") T", 3);
+}
+
+/* Someone may continue or kill the program alone, which a stopped parent would never see. */
+static _Noreturn void wake_with(pid_t child, pid_t parent)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (getppid() == parent) {
+		usleep(STOPPED_POLL_US);
+		if (!is_stopped(child))
+			kill(parent, SIGCONT);
+	}
+	_exit(EXIT_SUCCESS);
+}
+
+/* The shell learns from us that a job has stopped. Only the program can say whether it does. */
+static void stop_with(pid_t child, int number)
+{
+	pid_t self = getpid(), waker = fork();
+	sigset_t resumption;
+	siginfo_t cause;
+
+	if (!waker)
+		wake_with(child, self);
+	signal(number, SIG_DFL);
+	/* Stopping would discard a SIGCONT that has come already. */
+	if (!sigpending(&resumption) && !sigismember(&resumption, SIGCONT))
 		deliver_to_self(number);
+	if (waker > 0 && !kill(waker, SIGKILL))
+		waitpid(waker, NULL, 0);
+	sigemptyset(&resumption);
+	sigaddset(&resumption, SIGCONT);
+	if (sigtimedwait(&resumption, &cause, &(struct timespec){ 0 }) > 0 && cause.si_pid != waker)
+		pass_on(child, &cause);
 }
 
 static int await(pid_t child, const sigset_t *signals)
@@ -146,9 +191,13 @@ static int await(pid_t child, const sigset_t *signals)
 		if (signal.si_signo != SIGCHLD || signal.si_code <= 0)
 			pass_on(child, &signal);
 		/* As the first process of a container we also inherit orphans. */
-		while ((ended = waitpid(-1, &status, WNOHANG)) > 0)
-			if (ended == child)
+		while ((ended = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+			if (ended != child)
+				continue;
+			if (!WIFSTOPPED(status))
 				return status;
+			stop_with(child, WSTOPSIG(status));
+		}
 	}
 }
 

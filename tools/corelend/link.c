@@ -14,11 +14,15 @@
 #include <unistd.h>
 
 #include "agent/store/store.h"
+#include "agent/units.h"
 #include "agent/wire.h"
 #include "tools/corelend/hash.h"
 
 /* An agent that takes longer has lost its lease, and is taken to be stuck. */
 #define REPLY_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
+
+/* The directory's lock is held for a fork. One who keeps it this long is stopped. */
+#define LOCK_TIMEOUT_MS 1000
 
 /* A socket's path holds 107 bytes, of which this leaves enough for our own names. */
 #define LONGEST_RUNTIME_DIRECTORY 64
@@ -134,6 +138,19 @@ static int start_agent(struct link *link)
 	return 0;
 }
 
+/*
+ * Keeps two commands from starting an agent each, and an unused agent from leaving. Either costs
+ * only tuning, so going on without the lock is better than holding the program up.
+ */
+static void lock_directory(int directory)
+{
+	uint64_t deadline_ns = monotonic_ns() + LOCK_TIMEOUT_MS * MILLISECOND;
+
+	while (flock(directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK &&
+	       monotonic_ns() < deadline_ns)
+		usleep(MILLISECOND / MICROSECOND);
+}
+
 int link_open(struct link *link, bool start)
 {
 	int directory, error = 0;
@@ -145,8 +162,7 @@ int link_open(struct link *link, bool start)
 	directory = open_local_directory(link, start);
 	if (directory < 0)
 		return directory;
-	/* Keeps two commands from starting an agent each, and an unused agent from leaving. */
-	flock(directory, LOCK_EX);
+	lock_directory(directory);
 	link->socket = wire_connect(link->path);
 	if (link->socket == -ENOENT || link->socket == -ECONNREFUSED)
 		error = start ? start_agent(link) : fail(link, -ENOENT, "no agent is running");

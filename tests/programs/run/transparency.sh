@@ -56,6 +56,37 @@ test_a_job_stops_and_continues_as_one() {
 	eventually has_ended "$(cat pid)"
 }
 
+test_a_program_that_ignores_a_stop_request_keeps_its_job_running() {
+	set -m
+	corelend run -- bash -c 'trap "echo declined" TSTP; trap "exit 9" TERM; echo ready
+		while :; do sleep 0.01; done' >out &
+	eventually grep -q ready out
+	kill -TSTP $!
+	eventually grep -q declined out
+	kill -TERM $!
+	eventually has_ended $!
+}
+
+test_a_program_that_stops_itself_stops_its_job() {
+	set -m
+	for signal in TSTP STOP; do
+		corelend run -- sh -c 'echo $$; kill -$0 $$; echo on; kill -$0 $$; echo done' $signal >out &
+		eventually is_stopped $!
+		kill -CONT $!
+		eventually grep -q on out
+		eventually is_stopped "$(head -n 1 out)"
+		eventually is_stopped $!
+		kill -CONT "$(head -n 1 out)"
+		eventually has_ended $!
+		expect_equal "$(tail -n 1 out)" 'done'
+	done
+}
+
+test_a_locked_directory_does_not_hold_the_program_up() {
+	mkdir -m 700 "corelend-$EUID"
+	expect_equal "$(flock "corelend-$EUID" timeout 20 corelend run -- echo ran)" ran
+}
+
 test_killing_corelend_kills_the_program() {
 	corelend run -- sh -c 'echo $$; exec sleep 60' >pid &
 	eventually test -s pid
