@@ -51,7 +51,9 @@ static void refuse(int socket, const struct ucred *peer, const char *why)
 static void join(struct connection *connection, const struct corelend_request *request, int memfd)
 {
 	struct agent *agent = connection->server->agent;
-	struct run *run = run_find(agent, connection->peer.uid, request->run);
+	/* What root runs may drop its privileges, as servers do. */
+	struct run *run = run_find(agent, connection->peer.uid, request->run) ?:
+				  run_find(agent, 0, request->run);
 	/* Its user's settings went with the run, and tuning it might go against them. */
 	const char *refusal = request->run && !run ?
 				      "the run that it belongs to is over" :

@@ -44,6 +44,8 @@ test_counters_and_decisions_can_be_watched() {
 	start_limited_program
 	eventually mapped_commits_exceed 0
 	eventually mapped_commits_exceed "$(mapped_commits)"
+	# Its threads would take most of the emulator's time from the commands below.
+	kill -STOP "$pid"
 	bpftool --json map dump pinned /sys/fs/bpf/corelend/decisions >decisions
 	expect_json decisions ".[].formatted | .key == $pid and .value.decision.knobs.threads == 2"
 	bpftool --json map dump pinned /sys/fs/bpf/corelend/cpus >cpus
@@ -81,6 +83,14 @@ test_a_stalled_agent_loses_its_decisions_and_makes_them_again() {
 	kill -CONT "$agent"
 	eventually is_limited
 	stop_program
+}
+
+test_roots_run_reaches_a_program_that_drops_its_privileges() {
+	load_module
+	start_agent
+	corelend run --report report.json -- "${AS_USER[@]}" "$BUILD/workloads/bank" --threads 1 \
+		--operations 1000
+	expect_json report.json '.platform == "kernel" and .clients[0].uid == 1000'
 }
 
 test_the_tuner_runs_trials() {

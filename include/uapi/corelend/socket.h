@@ -59,7 +59,7 @@ struct corelend_settings {
  * struct corelend_request - one packet
  * @version: CORELEND_UAPI_VERSION; first in every version
  * @kind: an enum corelend_request_kind
- * @run: the token of the run to open or to join, or 0; good only among one user's processes
+ * @run: the token of the run to open or to join, or 0; only root's is good for other users
  * @settings: for CORELEND_REQUEST_OPEN_RUN
  * @build_id: for CORELEND_REQUEST_JOIN: the start of the program's GNU build ID, padded with zeroes
  * @reserved: zero
