@@ -33,14 +33,17 @@ static bool worker_gone(struct member *member)
 	return !member->process.pid || crew_ended(member);
 }
 
-void crew_update(struct crew *crew, const struct corelend_cpus *lent)
+void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool placed)
 {
 	struct corelend_cpus wanted = { 0 };
 	uint64_t any = 0;
 
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		any |= lent->words[word];
-	if (any)
+	/* A placed thread's mask is the agent's doing, and it lends within the program's own. */
+	if (placed)
+		wanted = *lent;
+	else if (any)
 		SYSCALL(sched_getaffinity, 0, sizeof(wanted), &wanted);
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		wanted.words[word] &= lent->words[word];

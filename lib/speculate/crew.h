@@ -47,7 +47,7 @@ struct crew {
 };
 
 /* Makes the members those of @lent that the program may run on, and clears away dead workers. */
-void crew_update(struct crew *crew, const struct corelend_cpus *lent);
+void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool placed);
 
 bool crew_start(struct member *member);
 

@@ -95,7 +95,7 @@ static void review(uint64_t now_ns)
 	runtime->sequence = corelend_client_decision(decision);
 	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
-	crew_update(&runtime->crew, &decision->lent_cpus);
+	crew_update(&runtime->crew, &decision->lent_cpus, decision->knobs.placement);
 }
 
 static bool observe(struct call *call)
@@ -202,7 +202,7 @@ __attribute__((destructor)) static void dismiss_workers(void)
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
 	host.thread = 0;
 	for (int naps = 0; naps < EXIT_NAPS; naps++) {
-		crew_update(&runtime->crew, &none);
+		crew_update(&runtime->crew, &none, false);
 		if (!runtime->crew.dying_count)
 			break;
 		SYSCALL(nanosleep, &nap, NULL);
