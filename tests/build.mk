@@ -25,4 +25,4 @@ include $(wildcard tests/unit/*/build.mk tests/programs/*/build.mk tests/selftes
 test-programs: $(PRODUCTS) $(WORKLOADS) $(TEST_NEEDS) $(TESTS) $(GUEST_TESTS)
 
 test: test-programs
-	@BUILD=$(abspath $(BUILD)) ONLY='$(ONLY)' tests/run $(TESTS) $(GUEST_TESTS)
+	@BUILD=$(abspath $(BUILD)) ONLY='$(ONLY)' tests/run $(TESTS) --together $(GUEST_TESTS)

@@ -12,7 +12,9 @@ KSELFTEST := $(CORELEND_CACHE)/linux-source/tools/testing/selftests
 SELFTEST_CFLAGS = -isystem $(KSELFTEST) \
 		  $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(SELFTEST_PACKAGES)))
 
-TEST_NEEDS += $(SELFTEST_PROGRAMS)
+SELFTEST_REFERENCE := $(BUILD)/tests/selftests/plain/arguments
+
+TEST_NEEDS += $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE)
 GUEST_TESTS += tests/selftests/guest $(GUEST_KERNELS:%=$(BUILD)/tests/selftests/linux-%)
 
 $(KSELFTEST)/kselftest_harness.h:
@@ -28,6 +30,10 @@ $(BUILD)/lint/tests/selftests/%: PART_TIDY_FLAGS += $(SELFTEST_CFLAGS)
 $(SELFTEST_PROGRAMS): private PART_LIBS = $(shell pkg-config --libs $(SELFTEST_PACKAGES))
 $(SELFTEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,$(SELFTEST_SUPPORT))
 	$(link)
+
+$(SELFTEST_REFERENCE): tests/selftests/reference $(BUILD)/workloads/compress $(BUILD)/workloads/bank
+	$(call announce,GEN)
+	$(Q)$< $(abspath $(BUILD)/workloads $(@D))
 
 $(BUILD)/tests/selftests/linux-%: tests/selftests/build.mk $(SELFTEST_SUITES)
 	$(call announce,GEN)

@@ -5,11 +5,9 @@
 # shellcheck source=tests/selftests/system.bash
 source "$(dirname "$0")/system.bash"
 
-# One host thread emulates the programs and this script, so however loaded the host is, these
-# amounts of work last many times longer than the checks that must happen meanwhile.
-readonly COMPRESSION=(--block 32768 input)
-readonly INPUT_BYTES=8M
-readonly TRANSFERS=(--threads 2 --operations 3000000)
+readonly REFERENCE=$BUILD/tests/selftests/plain
+# shellcheck source=/dev/null
+source "$REFERENCE/arguments"
 
 # lent_cpus is read on both sides, since the agent may move a loan at any time.
 workers_are_pinned() {
@@ -24,19 +22,28 @@ workers_are_pinned() {
 	return 1
 }
 
-test_both_programs_outlive_a_killed_agent() {
-	local serial serial_runner
-
-	head -c $INPUT_BYTES "$(command -v qemu-system-x86_64)" >input
+# start_speculating 'OPTION...'
+start_speculating() {
 	# This script and the agent keep to one CPU, so that the others are idle on any host.
 	taskset -pc 0 $BASHPID
 	load_module
 	start_agent
-
-	start_program compress '--set dispatch=always --set workers=1' "${COMPRESSION[@]}" tuned.gz
-	serial=$pid serial_runner=$runner
+	start_program compress "--set dispatch=always --set workers=1 $1" "${COMPRESSION[@]}" tuned.gz
 	eventually reads "$client/calls_committed" '[1-9][0-9]*'
 	eventually workers_are_pinned
+}
+
+test_a_placed_program_still_uses_lent_cores() {
+	start_speculating '--set placement=compact'
+	eventually masks_are "$pid" '[0-3]'
+	stop_program
+}
+
+test_both_programs_outlive_a_killed_agent() {
+	local serial serial_runner
+
+	start_speculating ''
+	serial=$pid serial_runner=$runner
 	reads "$client/calls_dispatched" '[1-9][0-9]*'
 	expect_file "$client/dispatch" always
 	masks_are "$serial" 0-3
@@ -50,14 +57,12 @@ test_both_programs_outlive_a_killed_agent() {
 	eventually masks_are "$pid" 0-3
 	masks_are "$serial" 0-3
 	rmmod corelend
-	# "corelend run" stops when its program does.
-	kill -CONT "$serial" "$pid" "$serial_runner" "$runner"
+	kill -CONT "$serial" "$pid"
 	wait "$serial_runner"
 	wait "$runner"
 
-	"$BUILD/workloads/compress" "${COMPRESSION[@]}" plain.gz
-	cmp plain.gz tuned.gz
-	expect_file bank.out "$("$BUILD/workloads/bank" "${TRANSFERS[@]}")"
+	cmp "$REFERENCE/plain.gz" tuned.gz
+	expect_file bank.out "$(<"$REFERENCE/bank.out")"
 }
 
 run_tests "$@"
