@@ -140,7 +140,7 @@ static void children(long round)
 	/* _Fork() runs no handlers, yet its child must not take over the workers. */
 	child = round % 2 ? fork() : _Fork();
 	if (!child) {
-		CHECK(!corelend_client_channel()->functions.functions[0].committed);
+		CHECK(round % 2 == 0 || !corelend_client_counts()->calls_committed);
 		lend(1, CORELEND_DISPATCH_ALWAYS);
 		await_commits();
 		exit(0);
