@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+
+TEST_NEEDS += $(BUILD)/tests/explain/mixed
+
+$(BUILD)/tests/explain/mixed: private PART_LIBS = $(LINK_CORELEND)
+$(BUILD)/tests/explain/mixed: $(call objects,tests/programs/explain/mixed.c) $(LIBCORELEND)
+	$(link)
