@@ -178,7 +178,7 @@ bool store_visit(struct store *store, const struct store_filter *filter, store_v
 		       " FROM workloads WHERE uid = ?1 AND (?2 IS NULL OR machine = ?2)"
 		       " AND (own OR NOT ?5) AND (NOT ?6 OR cpus = ?6)"
 		       " AND (NOT ?7 OR (threads < 2 * ?7 AND ?7 < 2 * threads))"
-		       " ORDER BY own DESC, learnt_ms DESC, id DESC LIMIT ?8");
+		       " ORDER BY own DESC, learnt_ms DESC, name, id LIMIT ?8");
 	bool sound = cells && workloads, wanted = true;
 
 	sqlite3_bind_int64(workloads, 1, filter->uid);

@@ -55,7 +55,7 @@ static bool print_row(void *context, const struct workload_key *key, struct row 
 	if (!listed++)
 		printf("%-16s %-8s %-9s %7s %4s %5s %-10s %-16s %6s  %s\n", "PROGRAM", "BUILD",
 		       "MACHINE", "THREADS", "CPUS", "CELLS", "ORIGIN", "LEARNT", "GAIN", "BEST");
-	/* A row that was imported with no time has its number there. */
+	/* A row that was imported with no time has only a count of its namesakes there. */
 	if (key->learnt_ms >= MATRIX_MOST_ROWS && localtime_r(&seconds, &local))
 		strftime(when, sizeof(when), "%F %R", &local);
 	if (cell)

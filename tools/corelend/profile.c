@@ -128,6 +128,7 @@ static bool resume_row(void *context, const struct workload_key *key, struct row
 	return false;
 }
 
+/* Not by its threads, of which a short run may never have all at once. */
 static bool resume(struct profile *profile)
 {
 	const struct workload_key key = profile->key;
@@ -138,7 +139,6 @@ static bool resume(struct profile *profile)
 		.name = key.name,
 		.own_only = true,
 		.cpus = profile->row.cpus,
-		.threads = profile->row.threads,
 	};
 
 	profile->key.learnt_ms = wall_clock_ms();

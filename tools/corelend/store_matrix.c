@@ -122,6 +122,7 @@ static bool parse_name(const char *whole, struct workload_key *key, struct row *
  * @path: where it came from
  * @columns: the knobs of each of its columns
  * @cells: room for one row
+ * @seen: how often each row name has come
  * @key: for a row whose name gives none: this machine's
  * @row: likewise, with as many threads as the columns mention
  */
@@ -130,6 +131,7 @@ struct import {
 	const char *path;
 	struct corelend_knobs *columns;
 	struct past_cell *cells;
+	json_t *seen;
 	struct workload_key key;
 	struct row row;
 };
@@ -168,7 +170,9 @@ static bool import_row(struct store *store, const struct import *import, size_t 
 	struct row row = import->row;
 
 	/* Rows with no time of their own must not collapse into one when their names repeat. */
-	key.learnt_ms = index;
+	key.learnt_ms = json_integer_value(json_object_get(import->seen, matrix->row_names[index]));
+	json_object_set_new_nocheck(import->seen, matrix->row_names[index],
+				    json_integer(key.learnt_ms + 1));
 	if (!parse_name(matrix->row_names[index], &key, &row)) {
 		complain(
 			"%s: the name of row %zu, '%.200s', is too long or has a bad value after a colon",
@@ -204,10 +208,12 @@ bool store_take_matrix(struct store *store, uid_t uid, const struct matrix *matr
 		.path = path,
 		.columns = calloc(matrix->columns + 1, sizeof(*import.columns)),
 		.cells = calloc(matrix->columns + 1, sizeof(*import.cells)),
+		.seen = json_object(),
 		.key.uid = uid,
 		.row.origin = ORIGIN_PROFILE,
 	};
-	bool sound = import.columns && import.cells && topology_load(&topology, NULL);
+	bool sound = import.columns && import.cells && import.seen &&
+		     topology_load(&topology, NULL);
 
 	if (!sound)
 		complain("out of memory, or hwloc cannot read the machine's shape");
@@ -218,5 +224,6 @@ bool store_take_matrix(struct store *store, uid_t uid, const struct matrix *matr
 		sound = import_row(store, &import, index, mode);
 	free(import.columns);
 	free(import.cells);
+	json_decref(import.seen);
 	return sound;
 }

@@ -9,6 +9,8 @@ FUNCTION='.clients[0].speculation.functions[0]'
 shows() {
 	local pid
 
+	# Asking without pause would itself take the idle core.
+	sleep 0.4
 	pid=$(corelend status --json | jq -e '.clients[0].pid') &&
 		corelend explain --json "$pid" | jq -e "$1" >/dev/null
 }

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define WORKERS 4
@@ -56,6 +57,7 @@ int main(void)
 	}
 	while (count--)
 		pthread_join(threads[count], NULL);
+	wait(NULL);
 	puts("finished");
 	return 0;
 }

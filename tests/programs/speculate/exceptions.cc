@@ -53,10 +53,10 @@ static void containers(long round)
 int main(int, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "exceptions out of calls", exceptions_out_of_calls, 30, CORELEND_FAILURE_NONE, nullptr,
-		  nullptr },
-		{ "containers, and exceptions caught inside", containers, 100, CORELEND_FAILURE_NONE,
+		{ "exceptions out of calls", exceptions_out_of_calls, 30, CORELEND_FAILURE_NONE,
 		  nullptr, nullptr },
+		{ "containers, and exceptions caught inside", containers, 100,
+		  CORELEND_FAILURE_NONE, nullptr, nullptr },
 	};
 
 	return RUN_SCENARIOS(scenarios);

@@ -115,7 +115,7 @@ test_an_export_seeds_another_store_exactly() {
 
 test_import_replaces_and_merge_only_adds() {
 	write_matrix 'a,1,,' | corelend db import -
-	write_matrix 'a,5,6,' | corelend db merge -
+	write_matrix 'b,,,' 'a,5,6,' | corelend db merge -
 	listing_holds '[.[].cells[]] | sort == [1, 6]'
 	write_matrix 'a,5,,' | corelend db import -
 	listing_holds '[.[].cells[]] == [5]'
