@@ -5,7 +5,8 @@
  * The new workload is taken to be one of the known ones, plus an unknown offset, plus a smooth
  * deviation: each row is the mean of a Student-t process over the configurations. Readings weigh
  * the rows by how well they explain them, and bend each towards what was measured. The next trial
- * is the one that the rows, so weighted, expect most from.
+ * is the one that the rows, so weighted, expect most from. The worse they explain the readings, the
+ * more it leans to what a greedy static portfolio would try, which needs no row to be alike.
  *
  * The offset is integrated out, so the KPI's scale never matters. That takes the place of
  * ProteusTM's rating distillation, and needs no trial of a pivot configuration.
@@ -22,6 +23,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Heavy tails, so that one surprising reading does not rule a row out. */
 #define DEGREES_OF_FREEDOM 4.0
@@ -30,16 +32,28 @@
 #define UNSHARED_VARIANCE 0.02
 
 /* Rows are no exhaustive list of workloads, so their likelihoods are taken at this power. */
-#define TEMPERING 0.7
+#define TEMPERING 0.5
 
 /* Less than full variance: a short search gains more from likely columns than from doubtful ones. */
-#define EXPLORATION 0.15
+#define EXPLORATION 0.2
 
 /* A gain counts for less as it nears 1 / this, so that one row's wild hope cannot outvote the rest. */
-#define SATURATION 1.0
+#define SATURATION 2.0
 
-/* More rows than this change a decision's cost, but hardly its outcome. */
-#define MOST_VOTERS 128
+/* Less than 1, or rows with narrow spreads would win on that alone. */
+#define DENSITY_POWER 0.8
+
+/* The static portfolio's say after one reading that fits. Misfit raises it, and readings lower it. */
+#define HEDGE 0.05
+
+/* Beyond this the portfolio would drown out what the readings do show. */
+#define MOST_MISFIT 20.0
+
+/* The share of a reading's variance that is modelled: a misfit scales noise up with the rest. */
+#define NOISE_SHARE 0.4
+
+/* A trial that is expected to gain less than this share is not worth the time that it may lose. */
+#define LEAST_IMPROVEMENT 0.005
 
 /* Of more readings than this, the highest say all that matters about where the best lies. */
 #define MOST_CONDITIONS 48
@@ -84,12 +98,16 @@ struct fit {
 
 bool mixture_init(struct mixture *mixture, size_t rows, size_t columns)
 {
-	double *cells = calloc((2 * rows + columns) * columns, sizeof(*cells));
+	double *cells = calloc((2 * rows + columns) * columns + rows, sizeof(*cells));
 
 	*mixture = (struct mixture){ 0 };
 	if (cells)
-		*mixture = (struct mixture){ rows, columns, cells, cells + rows * columns,
-					     cells + 2 * rows * columns };
+		*mixture = (struct mixture){ rows,
+					     columns,
+					     cells,
+					     cells + rows * columns,
+					     cells + 2 * rows * columns,
+					     cells + (2 * rows + columns) * columns };
 	return cells;
 }
 
@@ -147,7 +165,7 @@ static void select_readings(struct evidence *evidence, const struct reading *rea
 		if (place < MOST_CONDITIONS)
 			kept[place] = readings[index];
 	}
-	evidence->highest = kept->value;
+	evidence->highest = count ? kept->value : 0;
 	for (size_t index = 0; index < evidence->count; index++)
 		kept[index].value = fmax(kept[index].value - evidence->highest, LOWEST_RATING);
 }
@@ -155,12 +173,13 @@ static void select_readings(struct evidence *evidence, const struct reading *rea
 /* Noise does not grow with a row's spread, but the shared factor needs it to: take a typical one. */
 static double relative_noise(const struct mixture *mixture, const struct reading *reading)
 {
-	size_t step = mixture->rows / MOST_VOTERS + 1;
-	double sum = 0, count = 0;
+	size_t voters = MIN(mixture->rows, MIXTURE_VOTERS);
+	double unit = 0;
 
-	for (size_t row = 0; reading->variance && row < mixture->rows; row += step, count++)
-		sum += 1 / mixture->spreads[row * mixture->columns + reading->column];
-	return count ? reading->variance * (sum / count) * (sum / count) : 0;
+	for (size_t voter = 0; voter < voters; voter++)
+		unit += 1 / mixture->spreads[voter * mixture->rows / voters * mixture->columns +
+					     reading->column];
+	return NOISE_SHARE * reading->variance * (unit / voters) * (unit / voters);
 }
 
 static double covariance(const struct mixture *mixture, size_t one, size_t other)
@@ -248,12 +267,13 @@ static void weigh_rows(struct evidence *evidence)
 
 	for (size_t row = 0; row < rows; row++) {
 		fit_row(evidence, row, &fit);
-		weights[row] = log(fit.density) -
+		weights[row] = DENSITY_POWER * log(fit.density) -
 			       degrees / 2 * log(DEGREES_OF_FREEDOM + fit.mahalanobis);
+		weights[row] = TEMPERING * weights[row] + evidence->mixture->log_priors[row];
 		highest = larger(weights[row], highest);
 	}
 	for (size_t row = 0; row < rows; row++) {
-		weights[row] = exp(TEMPERING * (weights[row] - highest));
+		weights[row] = exp(weights[row] - highest);
 		total += weights[row];
 	}
 	for (size_t row = 0; row < rows; row++)
@@ -301,14 +321,19 @@ static void vote_on_means(struct evidence *evidence, size_t row, const struct fi
 	add_scaled(evidence->means, bends, evidence->weights[row], columns);
 }
 
+/* How many times its prior variance the row turns out to need. */
+static double misfit(const struct evidence *evidence, const struct fit *fit)
+{
+	return (DEGREES_OF_FREEDOM + fit->mahalanobis) / (DEGREES_OF_FREEDOM + evidence->count - 1);
+}
+
 static void vote_on_gains(struct evidence *evidence, size_t row, const struct fit *fit,
 			  const bool *excluded)
 {
 	size_t columns = evidence->mixture->columns;
 	const double *spreads = evidence->mixture->spreads + row * columns;
 	double *restrict anchors = evidence->anchors, *restrict gains = evidence->gains;
-	double scale = EXPLORATION * (DEGREES_OF_FREEDOM + fit->mahalanobis) /
-		       (DEGREES_OF_FREEDOM + evidence->count - 1);
+	double scale = EXPLORATION * misfit(evidence, fit);
 	double best = LOWEST_RATING, weight = evidence->weights[row], drift = 1 / fit->precision;
 
 	memset(anchors, 0, columns * sizeof(*anchors));
@@ -336,9 +361,7 @@ static bool gather(struct evidence *evidence, const struct mixture *mixture,
 	size_t columns = mixture->columns;
 
 	evidence->mixture = mixture;
-	evidence->count = 0;
-	if (count)
-		select_readings(evidence, readings, count);
+	select_readings(evidence, readings, count);
 	evidence->weights = calloc(mixture->rows + (5 + evidence->count) * columns, sizeof(double));
 	if (!evidence->weights)
 		return false;
@@ -348,26 +371,42 @@ static bool gather(struct evidence *evidence, const struct mixture *mixture,
 	evidence->means = evidence->anchors + columns;
 	evidence->gains = evidence->means + columns;
 	evidence->links = evidence->gains + columns;
-	if (!count) {
-		for (size_t row = 0; row < mixture->rows; row++)
-			evidence->weights[row] = 1.0 / mixture->rows;
-	} else if (whiten(evidence)) {
-		weigh_rows(evidence);
-	} else {
+	if (!count)
+		return true;
+	if (!whiten(evidence))
 		return false;
-	}
+	weigh_rows(evidence);
 	thin_rows(evidence, voters);
 	return true;
 }
 
-/* With nothing to go by, the best trial is the column that does best on average. */
-static void vote_unseen(struct evidence *evidence, size_t row)
+/* Close to exp(@rating) where that is not small, and a loop of these can be vectorised. */
+static double share_of_best(double rating)
 {
-	size_t columns = evidence->mixture->columns;
+	return 1 / (1 - rating + rating * rating * (1.0 / 2 - rating / 6));
+}
 
-	for (size_t column = 0; column < columns; column++)
-		evidence->gains[column] += evidence->weights[row] *
-					   expf(evidence->mixture->ratings[row * columns + column]);
+/* What each column would add to the tried ones, on the average row. Alone, it picks the first. */
+static void vote_as_portfolio(struct evidence *evidence, double say)
+{
+	const struct mixture *mixture = evidence->mixture;
+	size_t columns = mixture->columns, rows = mixture->rows;
+	size_t voters = evidence->count ? MIN(rows, MIXTURE_VOTERS) : rows;
+	double *restrict gains = evidence->gains, weight = say / voters;
+
+	for (size_t voter = 0; voter < voters; voter++) {
+		const double *ratings = mixture->ratings + voter * rows / voters * columns;
+		double reached = 0;
+
+		for (size_t index = 0; index < evidence->count; index++)
+			reached = larger(reached,
+					 share_of_best(ratings[evidence->readings[index].column]));
+		for (size_t column = 0; column < columns; column++) {
+			double lead = share_of_best(ratings[column]) - reached;
+
+			gains[column] += weight * (lead + fabs(lead)) / 2;
+		}
+	}
 }
 
 static void choose(struct evidence *evidence, const struct reading *readings, size_t count,
@@ -404,24 +443,30 @@ bool mixture_advise(const struct mixture *mixture, const struct reading *reading
 		    const bool *excluded, struct advice *advice)
 {
 	struct evidence evidence;
-	bool gathered = gather(&evidence, mixture, readings, count, (count ? 1 : 2) * MOST_VOTERS);
+	bool gathered = gather(&evidence, mixture, readings, count, MIXTURE_VOTERS);
+	double log_misfit = 0;
 	struct fit fit;
 
 	for (size_t row = 0; gathered && row < mixture->rows; row++) {
 		if (!evidence.weights[row])
 			continue;
-		if (!count) {
-			vote_unseen(&evidence, row);
-			continue;
-		}
 		fit_row(&evidence, row, &fit);
 		vote_on_means(&evidence, row, &fit);
 		vote_on_gains(&evidence, row, &fit, excluded);
+		log_misfit += evidence.weights[row] * log(misfit(&evidence, &fit));
 	}
-	if (gathered)
+	if (gathered) {
+		vote_as_portfolio(&evidence,
+				  count ? HEDGE * fmin(exp(log_misfit), MOST_MISFIT) / count : 1);
 		choose(&evidence, readings, count, excluded, advice);
+	}
 	free(evidence.weights);
 	return gathered;
+}
+
+bool mixture_should_stop(const struct advice *advice, size_t count)
+{
+	return count >= MIXTURE_MAX_READINGS || advice->improvement < LEAST_IMPROVEMENT;
 }
 
 bool mixture_predict(const struct mixture *mixture, const struct reading *readings, size_t count,

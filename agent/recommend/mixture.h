@@ -8,6 +8,9 @@
 /* The most readings that a live search takes. The mixture itself takes any number. */
 #define MIXTURE_MAX_READINGS 16
 
+/* Asking more rows than this changes a decision's cost, but hardly its outcome. */
+#define MIXTURE_VOTERS 128
+
 /* In logs below the best. Twenty times slower is hopeless, and how much so is only noise. */
 #define LOWEST_RATING (-3.0)
 
@@ -18,10 +21,11 @@
  * @ratings: rows x columns, by row, as mixture_normalise() leaves them
  * @spreads: rows x columns, positive: how far a workload like the row strays from each rating
  * @similarity: columns x columns, positive semidefinite: how two configurations stray together
+ * @log_priors: for each row, the logarithm of its weight before any reading; 0 at first
  */
 struct mixture {
 	size_t rows, columns;
-	double *ratings, *spreads, *similarity;
+	double *ratings, *spreads, *similarity, *log_priors;
 };
 
 /* One trial of the new workload: the logarithm of its KPI, in any unit, and that log's variance. */
@@ -64,6 +68,9 @@ double student_improvement(double lead, double variance);
  */
 bool mixture_advise(const struct mixture *mixture, const struct reading *readings, size_t count,
 		    const bool *excluded, struct advice *advice);
+
+/* Whether a search that has @count readings, and got @advice, should make no more trials. */
+bool mixture_should_stop(const struct advice *advice, size_t count);
 
 /**
  * mixture_predict() - estimate the whole row of a workload

@@ -8,9 +8,6 @@
 
 #include "agent/recommend/prior.h"
 
-/* A trial that is expected to gain less than this share is not worth the time that it may lose. */
-#define LEAST_IMPROVEMENT 0.005
-
 /* Slow configurations vary more than fast ones: by this much for each log below the best. */
 #define SPREAD_GROWTH 2.0
 
@@ -20,13 +17,16 @@
 /* A short trial is good to about 2%. */
 #define PAST_VARIANCE 4e-4
 
-/* A real workload strays less from one that was measured here than from a model, by this factor. */
+/* A workload strays less from a cell that was measured here than from a model, by this factor. */
 #define MEASURED_SPREAD 0.6
 
-static void spread_row(struct mixture *mixture, size_t row, double factor)
+/* The whole prior counts for as much as this many measured rows, so that it fades as they come. */
+#define PRIOR_WORTH 16.0
+
+static void spread_row(struct mixture *mixture, size_t row)
 {
 	for (size_t cell = row * mixture->columns; cell < (row + 1) * mixture->columns; cell++)
-		mixture->spreads[cell] = factor * sqrt(PRIOR_VARIANCE) *
+		mixture->spreads[cell] = sqrt(PRIOR_VARIANCE) *
 					 (1 - SPREAD_GROWTH * mixture->ratings[cell]);
 }
 
@@ -42,7 +42,7 @@ static void add_prior(struct search *search, const struct shape *shape)
 			ratings[column] = prior_throughput(mixture->rows, shape,
 							   &search->columns[column]);
 		mixture_normalise(ratings, columns);
-		spread_row(mixture, mixture->rows, 1);
+		spread_row(mixture, mixture->rows);
 	}
 	for (size_t one = 0; one < columns; one++) {
 		for (size_t other = 0; other <= one; other++) {
@@ -98,7 +98,11 @@ static bool add_past_row(struct search *search, const struct past_row *past)
 		best = MAX(best, ratings[column]);
 	for (size_t column = 0; column < mixture->columns; column++)
 		ratings[column] = MAX(ratings[column] - best, LOWEST_RATING);
-	spread_row(mixture, mixture->rows++, MEASURED_SPREAD);
+	spread_row(mixture, mixture->rows);
+	for (size_t index = 0; index < count; index++)
+		mixture->spreads[mixture->rows * mixture->columns + readings[index].column] *=
+			MEASURED_SPREAD;
+	mixture->log_priors[mixture->rows++] = log(prior_rows() / PRIOR_WORTH);
 	return true;
 }
 
@@ -153,8 +157,7 @@ bool search_advise(const struct search *search, struct advice *advice)
 	if (!mixture_advise(&search->mixture, search->readings, search->reading_count,
 			    search->excluded, advice))
 		return false;
-	if (search->reading_count == MIXTURE_MAX_READINGS ||
-	    advice->improvement < LEAST_IMPROVEMENT)
+	if (mixture_should_stop(advice, search->reading_count))
 		advice->next = search->mixture.columns;
 	return true;
 }

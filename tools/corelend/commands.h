@@ -13,6 +13,8 @@ int command_explain(int argc, char **argv);
 int command_profile(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
+int command_suggest(int argc, char **argv);
+int command_eval(int argc, char **argv);
 
 /* Prints one line on stderr. What a user typed may be in it, so control characters are shown as '?'. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);

@@ -22,6 +22,8 @@ static const struct command {
 	{ "profile", command_profile, "measure a program under every configuration" },
 	{ "db", command_db, "list, export, import or forget what has been learnt" },
 	{ "status", command_status, "show the programs being tuned; the default" },
+	{ "suggest", command_suggest, "say which configuration to try next, from a matrix" },
+	{ "eval", command_eval, "score the recommender's methods on a matrix" },
 };
 
 void complain(const char *format, ...)

@@ -36,7 +36,7 @@ static struct advice advise_two_kinds(double first, double second, const bool *e
 	double spreads[] = { 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05 };
 	double identity[16] = { [0] = 1, [5] = 1, [10] = 1, [15] = 1 };
 	double cells[] = { 2, 4, 8, 1, 200, 100, 100, 800 };
-	const struct mixture mixture = { 2, 4, cells, spreads, identity };
+	const struct mixture mixture = { 2, 4, cells, spreads, identity, (double[2]){ 0 } };
 	const struct reading readings[] = { { 0, log(first), 1e-4 }, { 1, log(second), 1e-4 } };
 	struct advice advice;
 
@@ -151,6 +151,57 @@ static void a_search_gets_close_in_far_fewer_trials_than_columns(void **state)
 	assert_true(trials / workloads < 10);
 }
 
+static void one_lucky_noisy_reading_does_not_win(void **state)
+{
+	double cells[] = { 0, -0.2, -0.1 }, spreads[] = { 0.02, 0.02, 0.02 };
+	double identity[9] = { [0] = 1, [4] = 1, [8] = 1 };
+	const struct mixture mixture = { 1, 3, cells, spreads, identity, (double[2]){ 0 } };
+	struct reading readings[] = { { 0, 5, 0 }, { 1, 5.02, 0 }, { 2, -INFINITY, 0 } };
+	struct advice advice;
+
+	assert_true(mixture_advise(&mixture, readings, 3, NULL, &advice));
+	assert_int_equal(advice.best, 1);
+	readings[1].variance = 0.01;
+	assert_true(mixture_advise(&mixture, readings, 2, NULL, &advice));
+	assert_int_equal(advice.best, 0);
+}
+
+/* Returns after how many trials a search first tries @winner, which is three times the rest. */
+static size_t trials_to_find(struct search *search, size_t winner)
+{
+	struct advice advice = { .next = UNTUNED_COLUMN };
+
+	while (advice.next != winner && advice.next < search->mixture.columns) {
+		search_record(search, &(struct reading){ advice.next, 0, 4e-4 });
+		assert_true(search_advise(search, &advice));
+	}
+	return advice.next == winner ? search->reading_count + 1 : SIZE_MAX;
+}
+
+static void earlier_workloads_teach_what_the_prior_lacks(void **state)
+{
+	const struct shape shape = { 16, 16, SOFTWARE_BACKENDS };
+	const struct corelend_settings settings = { 0 };
+	struct search *naive = search_create(&shape, &settings, NULL, 0), *taught;
+	struct past_cell cells[] = { { naive->columns[UNTUNED_COLUMN], 100 },
+				     { { .backend = CORELEND_BACKEND_HTM }, 1e9 },
+				     { { .backend = CORELEND_BACKEND_LOCK, .threads = 1 }, 100 },
+				     { { .backend = CORELEND_BACKEND_NOREC }, 100 },
+				     { { .backend = CORELEND_BACKEND_TL2, .threads = 3 }, 300 } };
+	/* The first has one cell that this machine can run, which ranks nothing. */
+	struct past_row past[] = { { cells, 2 }, { cells, 5 }, { cells, 5 }, { cells, 5 } };
+	size_t winner = 0;
+
+	while (memcmp(&naive->columns[winner], &cells[4].knobs, sizeof(cells[4].knobs)))
+		winner++;
+	taught = search_create(&shape, &settings, past, ARRAY_SIZE(past));
+	assert_int_equal(taught->mixture.rows, prior_rows() + 3);
+	assert_true(trials_to_find(naive, winner) > 8);
+	assert_in_range(trials_to_find(taught, winner), 2, 6);
+	search_destroy(naive);
+	search_destroy(taught);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -159,6 +210,8 @@ int main(void)
 		cmocka_unit_test(excluded_columns_are_never_advised),
 		cmocka_unit_test(every_space_has_distinct_columns_that_keep_the_settings),
 		cmocka_unit_test(a_search_gets_close_in_far_fewer_trials_than_columns),
+		cmocka_unit_test(one_lucky_noisy_reading_does_not_win),
+		cmocka_unit_test(earlier_workloads_teach_what_the_prior_lacks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
