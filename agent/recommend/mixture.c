@@ -52,6 +52,9 @@
 /* The share of a reading's variance that is modelled: a misfit scales noise up with the rest. */
 #define NOISE_SHARE 0.4
 
+/* A typical spread is the mean of this many rows', which is near enough for noise. */
+#define TYPICAL_ROWS 16
+
 /* A trial that is expected to gain less than this share is not worth the time that it may lose. */
 #define LEAST_IMPROVEMENT 0.005
 
@@ -173,7 +176,7 @@ static void select_readings(struct evidence *evidence, const struct reading *rea
 /* Noise does not grow with a row's spread, but the shared factor needs it to: take a typical one. */
 static double relative_noise(const struct mixture *mixture, const struct reading *reading)
 {
-	size_t voters = MIN(mixture->rows, MIXTURE_VOTERS);
+	size_t voters = MIN(mixture->rows, TYPICAL_ROWS);
 	double unit = 0;
 
 	for (size_t voter = 0; voter < voters; voter++)

@@ -12,11 +12,11 @@ const char *const eval_settings[EVAL_SETTING_COUNT] = {
 
 json_t *name_to_json(const char *name)
 {
-	json_t *string = name ? json_string(name) : json_null();
+	json_t *string = json_string(name);
 	char *plain;
 
-	if (string)
-		return string;
+	if (string || !name)
+		return string ?: json_null();
 	plain = strdup(name);
 	require_memory(plain);
 	for (char *byte = plain; *byte; byte++)

@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* A cell below this share of the best has as good as failed, and its relative error has no bound. */
+#define LEAST_SCORED_SHARE 0.01
+
 /**
  * struct session - one workload being tuned
  * @controller: of the model
@@ -54,7 +57,7 @@ static size_t score_predictions(struct session *session, struct tally *tally)
 			highest = predicted;
 			best = column;
 		}
-		if (!truth)
+		if (truth < LEAST_SCORED_SHARE * session->query.true_best || !truth)
 			continue;
 		/* A speed of zero or less is no time at all: count it as wholly wrong. */
 		if (session->rules->minimize)
