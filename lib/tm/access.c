@@ -47,7 +47,7 @@ static bool should_buffer(const struct tm_thread *self, const void *address, boo
 
 	if (!self->backend->buffers || in_old_frame)
 		return false;
-	/* A large array or alloca() puts even the transaction's own frame out of the usual reach. */
+	/* A large array or alloca() puts even the transaction's own frame out of reach. */
 	if ((uintptr_t)address - self->stack_top < stack_size && stack_size < LARGEST_STACK)
 		return false;
 	/* The span of the new blocks grows, and may come to cover a word that is buffered. */

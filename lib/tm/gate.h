@@ -40,7 +40,7 @@ void tm_gate_give_way(struct tm_thread *self);
 /* Never waits, since a transaction may be waiting for the caller. A seat left behind is idle. */
 void tm_gate_depart(struct tm_thread *self);
 
-/* Stops other threads' transactions, as far as it can and for a bounded time. False if it cannot. */
+/* Stops other threads' transactions for a bounded time. Returns false if it could not. */
 bool tm_gate_shut_for_fork(void);
 void tm_gate_open_after_fork(void);
 

@@ -90,6 +90,7 @@ void tm_monitor_attend(struct tm_thread *self, uintptr_t site)
 		tm_monitor_attach(self);
 	if (monitor->sequence != load_relaxed(&monitor->page->sequence))
 		monitor->sequence = tm_gate_refresh();
+	monitor->site = site;
 	monitor->site_commits = &monitor->counts->site_commits[tm_site_bucket(site)];
 	monitor->sampled = !monitor->countdown;
 	if (monitor->sampled) {

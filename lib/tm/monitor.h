@@ -22,12 +22,18 @@ unsigned int tm_site_bucket(uintptr_t site);
 /* Notes that a transaction begins. If this returns false, tm_monitor_attend() must follow. */
 static inline bool tm_monitor_begin(struct tm_monitor *monitor, uintptr_t site)
 {
-	uintptr_t bucket = load_relaxed(&tm_sites[tm_site_hash(site)]) - site * CORELEND_SITES;
-
-	if (unlikely(!--monitor->countdown || bucket >= CORELEND_SITES ||
+	if (unlikely(!--monitor->countdown ||
 		     monitor->sequence != load_relaxed(&monitor->page->sequence)))
 		return false;
-	monitor->site_commits = &monitor->counts->site_commits[bucket];
+	if (unlikely(site != monitor->site)) {
+		uintptr_t entry = load_relaxed(&tm_sites[tm_site_hash(site)]);
+		uintptr_t bucket = entry - site * CORELEND_SITES;
+
+		if (unlikely(bucket >= CORELEND_SITES))
+			return false;
+		monitor->site = site;
+		monitor->site_commits = &monitor->counts->site_commits[bucket];
+	}
 	return true;
 }
 
@@ -42,8 +48,9 @@ static inline void tm_monitor_alert(struct tm_monitor *monitor)
 
 static inline void tm_monitor_count_commit(struct tm_monitor *monitor)
 {
-	corelend_count(&monitor->counts->commits, 1);
-	corelend_count(monitor->site_commits, 1);
+	/* As corelend_count(), which the compiler makes three instructions of. */
+	__asm__ volatile("incq %0" : "+m"(monitor->counts->commits));
+	__asm__ volatile("incq %0" : "+m"(*monitor->site_commits));
 }
 
 /* For a sample that is about to commit. */

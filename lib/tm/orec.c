@@ -78,7 +78,7 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 		uint64_t version = await_unlocked(self, orec);
 
 		if (version == locked_by(self)) {
-			/* The lock hides the data's age, which matters if the transaction cancels. */
+			/* The lock hides the data's age, which matters to a cancel. */
 			self->saw_recent |= self->snapshot != self->settled_version;
 			return tm_piece_load(address, size);
 		}

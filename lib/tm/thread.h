@@ -94,7 +94,8 @@ struct tm_contention {
 /**
  * struct tm_monitor - counting and sampling; see monitor.c
  * @counts: the thread's counters in the channel
- * @site_commits: the one among them for the running transaction's site
+ * @site: where in the code the latest transaction began
+ * @site_commits: the one among @counts for that site
  * @page: the channel's decision page
  * @sequence: the sequence of that page that the thread has acted on
  * @countdown: transactions until the next sample
@@ -110,6 +111,7 @@ struct tm_contention {
  */
 struct tm_monitor {
 	struct corelend_counts *counts;
+	uintptr_t site;
 	__u64 *site_commits;
 	const struct corelend_decision_page *page;
 	uint32_t sequence;

@@ -27,9 +27,10 @@
 
 static bool may_skip_barriers(uint32_t properties)
 {
-	const uint32_t needed = ITM_HAS_UNINSTRUMENTED | ITM_NEVER_CANCELS;
+	const uint32_t needed = ITM_HAS_INSTRUMENTED | ITM_HAS_UNINSTRUMENTED | ITM_NEVER_CANCELS;
 
-	return (properties & needed) == needed;
+	/* An irrevocable one counts as an update, which takes the longer commit. */
+	return (properties & (needed | ITM_GOES_IRREVOCABLE)) == needed;
 }
 
 static bool must_be_irrevocable(uint32_t properties)
@@ -174,8 +175,7 @@ uint32_t tm_begin(uint32_t properties, const struct tm_registers *registers)
 		return begin_attended(properties, registers);
 	self->depth = 1;
 	permit = tm_gate_try(self);
-	if (likely(permit == TM_PERMIT_ALONE && may_skip_barriers(properties) &&
-		   !must_be_irrevocable(properties))) {
+	if (likely(permit == TM_PERMIT_ALONE && may_skip_barriers(properties))) {
 		self->bare = true;
 		return ITM_RUN_UNINSTRUMENTED;
 	}
