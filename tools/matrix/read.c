@@ -10,6 +10,9 @@
 
 #define LONGEST_NUMBER 400
 
+/* A total may have been saved with as few as three digits. */
+#define TOTAL_ROUNDING 0.005
+
 #define NO_HEADER "no header: expected a line such as workload,CONFIGURATION,..."
 
 static const char *const missing_words[] = { "",     "-",    "?",    "na",  "n/a",
@@ -21,12 +24,13 @@ static const char *const failed_words[] = { "fail",    "failed", "error",    "cr
  * struct reader - a matrix on its way in
  * @matrix: the result
  * @width: the header's fields, up to the last that has a name; 0 until there is a header
+ * @name_field: the one that names rows: the first, unless another is headed "workload"
  * @is_feature: for each of those
  * @decimal_mark: the one that numbers have had so far, or 0
  */
 struct reader {
 	struct matrix *matrix;
-	size_t width;
+	size_t width, name_field;
 	bool is_feature[MATRIX_MOST_COLUMNS + 1];
 	char decimal_mark;
 };
@@ -69,8 +73,11 @@ static bool read_header(struct reader *reader, const struct record *record)
 	if (width - 1 > MATRIX_MOST_COLUMNS)
 		return record_refuse(record, "more than %d columns, which is the limit",
 				     MATRIX_MOST_COLUMNS);
-	for (size_t field = 1; field < width; field++)
-		if (!add_heading(reader, record, field))
+	for (size_t field = width; field--;)
+		if (!strcasecmp(record->fields[field], "workload"))
+			reader->name_field = field;
+	for (size_t field = 0; field < width; field++)
+		if (field != reader->name_field && !add_heading(reader, record, field))
 			return false;
 	reader->width = width;
 	return reader->matrix->columns || record_refuse(record, "no column is a configuration");
@@ -129,6 +136,39 @@ static bool read_value(struct reader *reader, const struct record *record, size_
 	return true;
 }
 
+/* A spreadsheet's sums are no workload. The name alone would not do, since a program may have it. */
+static bool ends_in_totals(const struct matrix *matrix)
+{
+	size_t last = matrix->rows - 1;
+	bool summed = false;
+
+	if (last < 2 || strcasecmp(matrix->row_names[last], "total"))
+		return false;
+	for (size_t column = 0; column < matrix->columns; column++) {
+		double total = matrix_row(matrix, last)[column], sum = 0;
+
+		if (isnan(total))
+			continue;
+		for (size_t row = 0; row < last; row++)
+			sum += fmax(matrix_row(matrix, row)[column], 0);
+		if (fabs(sum - total) > TOTAL_ROUNDING * total)
+			return false;
+		summed = true;
+	}
+	return summed;
+}
+
+static bool is_blank(const struct matrix *matrix, size_t row)
+{
+	bool blank = !*matrix->row_names[row];
+
+	for (size_t column = 0; blank && column < matrix->columns; column++)
+		blank = isnan(matrix_row(matrix, row)[column]);
+	for (size_t feature = 0; blank && feature < matrix->features; feature++)
+		blank = isnan(matrix_features(matrix, row)[feature]);
+	return blank;
+}
+
 static bool read_row(struct reader *reader, const struct record *record)
 {
 	struct matrix *matrix = reader->matrix;
@@ -141,9 +181,11 @@ static bool read_row(struct reader *reader, const struct record *record)
 	if (row == MATRIX_MOST_ROWS || (row + 1) * (reader->width - 1) > MATRIX_MOST_CELLS)
 		return record_refuse(record, "more than %d rows or %d cells, which is the limit",
 				     MATRIX_MOST_ROWS, MATRIX_MOST_CELLS);
-	if (!matrix_add_row(matrix, record_name(record, 0)))
+	if (!matrix_add_row(matrix, record_name(record, reader->name_field)))
 		return record_refuse(record, "out of memory");
-	for (size_t field = 1; read && field < reader->width; field++) {
+	for (size_t field = 0; read && field < reader->width; field++) {
+		if (field == reader->name_field)
+			continue;
 		if (reader->is_feature[field]) {
 			read = read_value(reader, record, field, matrix->feature_names[feature],
 					  matrix_features(matrix, row) + feature);
@@ -154,6 +196,9 @@ static bool read_row(struct reader *reader, const struct record *record)
 			column++;
 		}
 	}
+	/* With neither a name nor a number, it is only a rule or a line of units. */
+	if (read && is_blank(matrix, row))
+		free(matrix->row_names[--matrix->rows]);
 	return read;
 }
 
@@ -161,11 +206,15 @@ static bool read_record(const struct record *record, void *context)
 {
 	struct reader *reader = context;
 
-	return reader->width ? read_row(reader, record) : read_header(reader, record);
+	if (!reader->width)
+		return read_header(reader, record);
+	return read_row(reader, record);
 }
 
 static bool finish(struct reader *reader, bool read)
 {
+	if (read && reader->matrix->rows && ends_in_totals(reader->matrix))
+		free(reader->matrix->row_names[--reader->matrix->rows]);
 	if (read && reader->width)
 		return true;
 	matrix_destroy(reader->matrix);

@@ -63,9 +63,10 @@ static void every_saved_form_reads_as_the_clean_file(void **state)
 {
 	static const char *const forms[] = {
 		CLEAN,
+		"feature:f,b,Workload,a\n-2,,one,1.5\n,4,two,0\n-2,4,Total,1.5\n",
 		"workload,a,b,feature:f\rone,1.5,,-2\rtwo,0,4,",
 		"\xef\xbb\xbf\"workload\",\"a\",b,feature:f\r\n\"one\",\"1.5\",\"\",-2\r\ntwo,0,4,\r\n",
-		"\n\nworkload,a,b,feature:f\n,,,\none,1.5,,-2\n  \ntwo,0,4,\n\n",
+		"\n\nworkload,a,b,feature:f\n,,,\n,-,-,-\none,1.5,,-2\n  \ntwo,0,4,\n\n",
 		"sep=;\nworkload;a;b;feature:f\none;1,5;;-2\ntwo;0;4;\n",
 		"workload\ta\tb\tfeature:f\none\t1.5\t\t-2\ntwo\t0\t4\t\n",
 		"workload,feature:f,b,a\none,-2,,1.5\ntwo,,4,0\n",
