@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,6 +68,18 @@ static int sample(struct agent *agent)
 	return agent->platform.operations->sample(&agent->platform, agent->cpus);
 }
 
+/* Rounds seek out the idle core. Where they are slow, they alone would keep it from being lent. */
+static void discount_own_work(struct agent *agent)
+{
+	struct timespec used;
+	uint64_t used_ns;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	used_ns = used.tv_sec * SECOND + used.tv_nsec;
+	arbiter_note_task(&agent->arbiter, sched_getcpu(), used_ns - agent->used_ns, true);
+	agent->used_ns = used_ns;
+}
+
 void agent_round(struct agent *agent)
 {
 	uint64_t now_ns, period_ns = UINT64_MAX;
@@ -77,6 +90,7 @@ void agent_round(struct agent *agent)
 	sd_event_source_set_enabled(agent->timer, SD_EVENT_OFF);
 	if (TAILQ_EMPTY(&agent->clients))
 		return;
+	discount_own_work(agent);
 	result = sample(agent);
 	if (result < 0 && result != -ETIME) {
 		agent_log("%s", agent->platform.error);

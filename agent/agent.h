@@ -24,6 +24,7 @@
  * @topology: see agent_topology()
  * @topology_read: whether it has been
  * @topology_cpus: the CPUs that were online when @topology was read
+ * @used_ns: the agent's own CPU time, as of the latest sample
  * @cpus: the latest sample
  * @tasks: scratch, for one client's sample
  */
@@ -39,6 +40,7 @@ struct agent {
 	struct topology topology;
 	bool topology_read;
 	struct corelend_cpus topology_cpus;
+	uint64_t used_ns;
 	struct corelend_cpu_sample cpus[CORELEND_MAX_CPUS];
 	struct corelend_task_sample tasks[CORELEND_SLOTS];
 };

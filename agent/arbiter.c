@@ -14,7 +14,7 @@
 #include "agent/cpus.h"
 #include "agent/units.h"
 
-/* Others may use one part in this many, as daemons and the agent itself do, of an idle core. */
+/* Others may use one part in this many, as daemons do, of an idle core. */
 #define TOLERATED_FRACTION 4
 
 /* Above the rounding errors of one idle time (10 ms) and one run time (a scheduler tick). */

@@ -54,7 +54,10 @@ struct arbiter {
 void arbiter_add(struct arbiter *arbiter, struct borrower *borrower);
 void arbiter_remove(struct arbiter *arbiter, struct borrower *borrower);
 
-/* Notes that since the last round a borrower's worker, or its own thread, ran on @cpu. */
+/*
+ * Notes that since the last round a borrower's worker, or its own thread, ran on @cpu.
+ * The agent counts as a worker.
+ */
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker);
 
 /* Takes the round's samples, one for each of CORELEND_MAX_CPUS, and updates every loan. */

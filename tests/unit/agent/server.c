@@ -4,13 +4,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "agent/client.h"
+#include "agent/cpus.h"
 #include "agent/describe.h"
+#include "agent/units.h"
 #include "agent/wire.h"
 #include "tests/unit/unit.h"
 
@@ -221,6 +224,39 @@ static void a_scribbled_channel_harms_nothing(void **state)
 	}
 }
 
+/* One CPU, on which nothing happens but the agent's work, and which is never idle. */
+static int sample_own_cpu(struct platform *platform, struct corelend_cpu_sample *cpus)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	memset(cpus, 0, CORELEND_MAX_CPUS * sizeof(*cpus));
+	cpus[sched_getcpu()].time_ns = used.tv_sec * SECOND + used.tv_nsec;
+	return sched_getcpu() + 1;
+}
+
+static void the_agents_own_work_does_not_make_a_core_wanted(void **state)
+{
+	static struct platform_operations operations;
+	struct corelend_cpus own, here = { 0 };
+	unsigned int cpu = sched_getcpu();
+	uint64_t start_ns;
+
+	cpus_add(&here, cpu);
+	assert_int_equal(cpus_get_affinity(0, &own) || cpus_set_affinity(0, &here), 0);
+	operations = *agent.platform.operations;
+	operations.sample = sample_own_cpu;
+	agent.platform.operations = &operations;
+	join_well(0, 1);
+	settle();
+	agent_round(&agent);
+	for (start_ns = agent.cpus[cpu].time_ns;
+	     agent.cpus[cpu].time_ns - start_ns < 100 * MILLISECOND;)
+		agent_round(&agent);
+	assert_int_equal(cpus_set_affinity(0, &own), 0);
+	assert_true(cpus_has(&agent.arbiter.idle, cpu));
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
@@ -232,6 +268,7 @@ int main(void)
 		TEST(status_shows_a_user_only_its_own_and_names_as_text),
 		TEST(malformed_packets_are_refused),
 		TEST(a_scribbled_channel_harms_nothing),
+		TEST(the_agents_own_work_does_not_make_a_core_wanted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
