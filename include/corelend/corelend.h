@@ -33,6 +33,32 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size);
 void corelend_defer(void (*action)(const void *data, size_t size), const void *data, size_t size);
 
 /**
+ * corelend_scratch() - zero a buffer, so that its old contents are no input to the present call
+ * @memory: the buffer
+ * @size: its size in bytes
+ *
+ * Means exactly memset(memory, 0, size), inside a call or outside.
+ */
+void corelend_scratch(void *memory, size_t size);
+
+/**
+ * corelend_freeze() - make an immutable copy, which calls read at no cost to speculation
+ * @data: what to copy
+ * @size: its size in bytes, which may be 0
+ *
+ * The copy is read-only and aligned to 64 bytes. Release it with corelend_thaw().
+ *
+ * Return: the copy, or NULL with errno set to ENOMEM.
+ */
+const void *corelend_freeze(const void *data, size_t size);
+
+/**
+ * corelend_thaw() - release a frozen copy
+ * @data: what corelend_freeze() returned, or NULL
+ */
+void corelend_thaw(const void *data);
+
+/**
  * corelend_progress() - report work done, which becomes the figure that the tuner maximises
  * @units: how much, in any unit that the program keeps to
  */

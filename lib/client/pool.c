@@ -3,10 +3,15 @@
 #include <corelend/corelend.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/worker.h"
 
 void corelend_progress(uint64_t units)
 {
-	corelend_count(&corelend_client_counts()->progress, units);
+	/* A worker's units count when its call commits. */
+	if (worker)
+		worker->scratch.progress += units;
+	else
+		corelend_count(&corelend_client_counts()->progress, units);
 }
 
 unsigned int corelend_threads(unsigned int max)

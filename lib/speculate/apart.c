@@ -12,14 +12,24 @@
 #define APART_START 0x310000000000UL
 #define APART_BYTES 0x080000000000UL
 
-void *map_apart(size_t size, int protection)
+static void *map(size_t size, int protection, int flags)
 {
 	static size_t used;
 	/* The library's own address carries the layout's randomness over. */
 	size_t offset = page_of((uintptr_t)&used) +
 			__atomic_fetch_add(&used, round_up(size, MIB) + MIB, __ATOMIC_RELAXED);
 	long address = SYSCALL(mmap, APART_START + offset % APART_BYTES, size, protection,
-			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+			       MAP_PRIVATE | MAP_ANONYMOUS | flags, -1);
 
 	return address < 0 ? NULL : (void *)address;
+}
+
+void *map_apart(size_t size, int protection)
+{
+	return map(size, protection, MAP_NORESERVE);
+}
+
+void *map_apart_reserved(size_t size)
+{
+	return map(size, PROT_READ | PROT_WRITE, 0);
 }

@@ -8,4 +8,7 @@
 /* Returns private zeroes, which cost nothing until they are touched, or NULL. */
 void *map_apart(size_t size, int protection);
 
+/* The same for memory that will all be written, so that the kernel may refuse a hopeless size. */
+void *map_apart_reserved(size_t size);
+
 #endif

@@ -3,7 +3,7 @@
 # A worker has no libc and no thread-local storage of its own, so nothing that runs there may be
 # given calls or canaries by the compiler. tests/programs/speculate checks that none was.
 WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappings.c))
-$(call objects,$(WORKER_SOURCES) lib/speculate/call.c): PART_CFLAGS += \
+$(call objects,$(WORKER_SOURCES) lib/speculate/call.c lib/speculate/hints.c): PART_CFLAGS += \
 	-ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
 
 UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c)

@@ -4,75 +4,66 @@
  * touched, code included. If all of those are the same here and now, under the same protections,
  * the program would do just what the worker did.
  *
- * Written bytes are checked like read ones, since a store of an equal value leaves no trace.
+ * Written bytes are checked like read ones, since a store of an equal value leaves no trace. Only
+ * blank ones, which were seen to be overwritten before anything else, are not.
+ *
+ * Invariant: the job's images and snapshots hold what its next call found in the worker.
  */
 #include "lib/speculate/commit.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
+#include "lib/client/client.h"
 #include "lib/speculate/host.h"
+#include "lib/speculate/layout.h"
 
-static bool is_mapped_as(struct commit *commit, struct mapping *last, uintptr_t address,
-			 uint32_t protection)
+/* One of the job's pages: the program's own, and what the call found there. */
+struct view {
+	struct page *actual;
+	struct page *expected;
+};
+
+static struct view view_of(const struct commit *commit, uint32_t page)
 {
-	if ((address < last->start || address >= last->end) &&
-	    !mappings_find(commit->mappings, address, last))
-		return false;
-	return last->protection == protection;
+	const struct page_record *record;
+
+	if (page < WATCHED_PAGES)
+		return (struct view){ (struct page *)commit->job->watched[page],
+				      &commit->job->images[page] };
+	record = &commit->lane->records[page - WATCHED_PAGES];
+	return (struct view){ (struct page *)record->address,
+			      &commit->lane->snapshots[record->snapshot] };
 }
 
-/* A mapping can still refuse: a file may have shrunk, or a protection key may forbid it. */
-static bool check_mappings(struct commit *commit)
+static const struct piece *first_piece(const struct commit *commit)
 {
-	const struct page_record *records = commit->lane->records;
-	const struct report *report = commit->report;
-	struct mapping last = { 0 };
+	return (const struct piece *)(commit->lane->output + commit->offset);
+}
 
-	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		uintptr_t address = commit->job->watched[index];
+static const struct piece *next_piece(const struct piece *piece)
+{
+	return (const struct piece *)((const char *)(piece + 1) + piece->bytes);
+}
 
-		if ((report->touched & 1U << index) &&
-		    !(is_mapped_as(commit, &last, address, PROT_READ | PROT_WRITE) &&
-		      host_can_access(address, PAGE_BYTES, true))) {
-			commit->remapped = address;
-			return false;
-		}
+const struct ending *commit_result(const struct commit *commit)
+{
+	size_t left = commit->report->output_bytes - commit->offset;
+
+	for (const struct piece *piece = first_piece(commit);
+	     left >= sizeof(*piece) && piece->bytes <= left - sizeof(*piece);
+	     piece = next_piece(piece)) {
+		if (piece->kind == PIECE_END)
+			return (const struct ending *)(piece + 1);
+		left -= sizeof(*piece) + piece->bytes;
 	}
-	for (size_t index = 0, first = 0; index < report->pages; index++) {
-		const struct page_record *record = &records[index];
-
-		if (!is_mapped_as(commit, &last, record->address, record->protection))
-			return false;
-		if (index + 1 < report->pages &&
-		    record[1].address == record->address + PAGE_BYTES &&
-		    record[1].written == record->written)
-			continue;
-		if (!host_can_access(records[first].address, (index + 1 - first) * PAGE_BYTES,
-				     record->written))
-			return false;
-		first = index + 1;
-	}
-	return true;
+	return NULL;
 }
 
-static enum corelend_failure check_layout(struct commit *commit)
+static size_t first_live_word(const struct commit *commit, const struct page *page)
 {
-	long file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-	bool same;
-
-	if (file < 0)
-		return CORELEND_FAILURE_REMAPPED;
-	commit->mappings->descriptor = file;
-	commit->mappings->count = 0;
-	same = check_mappings(commit);
-	SYSCALL(close, file);
-	return same ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_REMAPPED;
-}
-
-static size_t first_live_word(const struct commit *commit, uintptr_t page)
-{
-	return page == page_of(commit->stack) ? (commit->stack - page) / sizeof(memory_word) : 0;
+	return (uintptr_t)page == page_of(commit->stack) ?
+		       commit->stack % PAGE_BYTES / sizeof(memory_word) :
+		       0;
 }
 
 /* Returns a bit for each byte of @word that is not zero. */
@@ -85,119 +76,174 @@ static uint8_t nonzero_bytes(uint64_t word)
 	return bits;
 }
 
-/*
- * Notes a conflict unless the page is as it was @before the call, where @mask says that the call
- * may have looked. A byte that the call changed is sure to have mattered, so it is preferred.
- */
-static bool matches(struct commit *commit, uintptr_t address, const struct page *before,
-		    const struct page *after, const struct byte_mask *mask)
+/* Returns a bit for each byte of a word that the call depends on, and that has changed. */
+static uint8_t stale_bytes(const struct commit *commit, uint32_t page, size_t word)
 {
-	const struct page *page = (const struct page *)address;
-	struct conflict conflict = { 0 };
+	struct view view = view_of(commit, page);
+	uint8_t bits = nonzero_bytes(view.actual->words[word] ^ view.expected->words[word]);
 
-	if (pages_equal(page, before))
-		return true;
-	for (size_t word = first_live_word(commit, address); word < PAGE_WORDS && !conflict.written;
-	     word++) {
-		unsigned int bytes = nonzero_bytes(page->words[word] ^ before->words[word]) &
-				     (mask ? mask->bits[word] : 0xff);
-		bool written = bytes && after->words[word] != before->words[word];
-
-		if (written || (bytes && !conflict.address))
-			conflict = (struct conflict){
-				(uintptr_t)&page->words[word] + __builtin_ctz(bytes), written
-			};
-	}
-	if (conflict.address && commit->conflict_count < MOST_CONFLICTS)
-		commit->conflicts[commit->conflict_count++] = conflict;
-	return !conflict.address;
+	if (page >= WATCHED_PAGES)
+		return bits;
+	return bits & commit->report->masks[page].bits[word] &
+	       (commit->call ? 0xff : ~commit->report->blanks[page].bits[word]);
 }
 
-static enum corelend_failure check_contents(struct commit *commit)
+/* A stale word that the call changed is sure to have mattered, so it is named before @word. */
+static void note_conflict(struct commit *commit, uint32_t page, size_t word)
 {
-	const struct page *output = (const struct page *)commit->lane->output;
-	const struct report *report = commit->report;
-	const struct job *job = commit->job;
+	struct conflict *conflict = &commit->conflicts[commit->conflict_count++];
 
-	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		const struct page *before = &job->images[index];
-
-		if (report->touched & 1U << index)
-			matches(commit, job->watched[index], before,
-				report->written & 1U << index ? output++ : before,
-				&report->masks[index]);
+	conflict->written = false;
+	for (const struct piece *piece = first_piece(commit); piece->kind == PIECE_CHANGE;
+	     piece = next_piece(piece)) {
+		for (size_t at = 0; piece->page == page && at < piece->bytes / 8; at++) {
+			if (conflict->written || !((const memory_word *)(piece + 1))[at] ||
+			    !stale_bytes(commit, page, piece->place + at))
+				continue;
+			conflict->written = true;
+			word = piece->place + at;
+		}
 	}
-	for (size_t index = 0; index < report->pages && commit->conflict_count < MOST_CONFLICTS;
+	conflict->address = (uintptr_t)&view_of(commit, page).actual->words[word] +
+			    __builtin_ctz(stale_bytes(commit, page, word) | 0x80);
+}
+
+static bool matches(struct commit *commit, uint32_t page)
+{
+	struct view view = view_of(commit, page);
+
+	for (size_t word = first_live_word(commit, view.actual);
+	     (word = next_difference(view.actual, view.expected, word)) < PAGE_WORDS; word++) {
+		if (stale_bytes(commit, page, word)) {
+			note_conflict(commit, page, word);
+			return false;
+		}
+	}
+	return true;
+}
+
+static enum corelend_failure check_contents(struct commit *commit, uint32_t pages)
+{
+	for (uint32_t page = 0; page < WATCHED_PAGES && commit->conflict_count < MOST_CONFLICTS;
+	     page++)
+		if (commit->report->touched & 1U << page)
+			matches(commit, page);
+	commit->pages_read = 0;
+	for (uint32_t index = 0; index < pages && commit->conflict_count < MOST_CONFLICTS;
 	     index++) {
 		const struct page_record *record = &commit->lane->records[index];
-		const struct page *before = &commit->lane->snapshots[record->snapshot];
 
-		commit->pages_read += !record->written;
-		if (!matches(commit, record->address, before, record->written ? output++ : before,
-			     NULL) &&
+		commit->pages_read += !record->stored;
+		if ((!record->blank || commit->call) && !matches(commit, WATCHED_PAGES + index) &&
 		    !(record->protection & PROT_WRITE))
 			return CORELEND_FAILURE_REMAPPED;
 	}
 	return commit->conflict_count ? CORELEND_FAILURE_CONFLICT : CORELEND_FAILURE_NONE;
 }
 
-/* Bytes that the call left alone are the same before and after, so they keep the program's. */
-static void apply_page(const struct commit *commit, uintptr_t address, const struct page *before,
-		       const struct page *after)
+/* What lies below the caller's frame is not checked, so it must not be changed either. */
+static bool changes_dead_stack(const struct commit *commit)
 {
-	struct page *page = (struct page *)address;
-
-	for (size_t word = first_live_word(commit, address); word < PAGE_WORDS; word++)
-		page->words[word] ^= before->words[word] ^ after->words[word];
+	for (const struct piece *piece = first_piece(commit); piece->kind == PIECE_CHANGE;
+	     piece = next_piece(piece))
+		if (piece->place < first_live_word(commit, view_of(commit, piece->page).actual))
+			return true;
+	return false;
 }
 
-/* Returns the rest of the output. */
-static const char *apply_pages(const struct commit *commit)
+/* Changes are relative to what the call found, so blank bytes are first made the same as that. */
+static void fill_blanks(const struct commit *commit, uint32_t pages)
 {
-	const struct page *after = (const struct page *)commit->lane->output;
+	for (uint32_t page = 0; page < WATCHED_PAGES; page++) {
+		const uint8_t *bits = commit->report->blanks[page].bits;
+		struct view view = view_of(commit, page);
 
-	for (size_t index = 0; index < WATCHED_PAGES; index++)
-		if (commit->report->written & 1U << index)
-			apply_page(commit, commit->job->watched[index], &commit->job->images[index],
-				   after++);
-	for (size_t index = 0; index < commit->report->pages; index++) {
-		const struct page_record *record = &commit->lane->records[index];
-
-		if (record->written)
-			apply_page(commit, record->address,
-				   &commit->lane->snapshots[record->snapshot], after++);
+		if (!(commit->report->touched & 1U << page))
+			continue;
+		for (size_t word = first_live_word(commit, view.actual); word < PAGE_WORDS; word++)
+			for (size_t byte = 0; bits[word] >> byte; byte++)
+				if (bits[word] & 1U << byte)
+					((char *)view.actual)[8 * word + byte] =
+						((const char *)view.expected)[8 * word + byte];
 	}
-	return (const char *)after;
+	for (uint32_t index = 0; index < pages; index++)
+		if (commit->lane->records[index].blank)
+			fill_bytes((void *)commit->lane->records[index].address, 0, PAGE_BYTES);
 }
 
-enum corelend_failure commit_job(struct commit *commit, struct action_list **actions)
+static void apply_change(const struct piece *piece, struct page *page)
 {
-	const struct report *report = commit->report;
-	enum corelend_failure failure;
-	const char *output;
-	void *copy = NULL;
+	for (size_t at = 0; at < piece->bytes / sizeof(memory_word); at++)
+		page->words[piece->place + at] ^= ((const memory_word *)(piece + 1))[at];
+}
 
-	if (!same_processor_mode(commit->job->mode, read_processor_mode(host.has_keys)))
+/* An action may fork or make calls, so it cannot run from the mailbox. */
+static bool copy_actions(const struct commit *commit, struct action_list **actions)
+{
+	const struct piece *piece = first_piece(commit);
+	void *copy;
+
+	while (piece->kind < PIECE_ACTIONS)
+		piece = next_piece(piece);
+	if (piece->kind != PIECE_ACTIONS)
+		return true;
+	copy = actions_extend(actions, piece->bytes);
+	if (copy)
+		copy_bytes(copy, piece + 1, piece->bytes);
+	return copy;
+}
+
+static void apply(const struct commit *commit)
+{
+	for (const struct piece *piece = first_piece(commit); piece->kind < PIECE_ACTIONS;
+	     piece = next_piece(piece)) {
+		if (piece->kind == PIECE_CHANGE) {
+			apply_change(piece, view_of(commit, piece->page).actual);
+			if (commit->call + 1 < commit->job->count)
+				apply_change(piece, view_of(commit, piece->page).expected);
+		} else if (piece->kind == PIECE_KEPT) {
+			donation_adopt(commit->donation, piece->place, piece + 1, piece->bytes);
+		} else {
+			for (size_t at = 0; at < piece->bytes / sizeof(memory_word); at++)
+				donation_free(((const memory_word *)(piece + 1))[at]);
+		}
+	}
+}
+
+static void advance(struct commit *commit, const struct ending *ending)
+{
+	struct job *job = commit->job;
+
+	commit->offset = (const char *)(ending + 1) - commit->lane->output;
+	commit->mode = ending->mode;
+	if (++commit->call == job->count)
+		return;
+	for (uint32_t at = job->calls[commit->call - 1].patches_end;
+	     at < job->calls[commit->call].patches_end; at++)
+		apply_patch(&job->patches[at], job->images);
+}
+
+enum corelend_failure commit_call(struct commit *commit, const struct ending *ending,
+				  struct action_list **actions)
+{
+	enum corelend_failure failure;
+
+	if (!same_processor_mode(commit->mode, read_processor_mode(host.has_keys)))
 		return CORELEND_FAILURE_PROCESSOR_MODE;
-	if (!host_is_single_threaded())
-		return CORELEND_FAILURE_THREADS;
-	failure = check_layout(commit) ?: check_contents(commit);
+	failure = layout_check(commit) ?: check_contents(commit, ending->pages);
 	if (failure)
 		return failure;
-	/* An action may fork or make calls, so it cannot run from the mailbox. */
-	if (report->action_bytes) {
-		copy = actions_extend(actions, report->action_bytes);
-		if (!copy)
-			return CORELEND_FAILURE_TOO_LARGE;
-	}
+	if (changes_dead_stack(commit))
+		return CORELEND_FAILURE_FAULT;
+	if (!copy_actions(commit, actions))
+		return CORELEND_FAILURE_TOO_LARGE;
 
-	output = apply_pages(commit);
-	donation_adopt(commit->donation, output, report->kept_bytes);
-	output += report->kept_bytes;
-	for (size_t index = 0; index < report->frees; index++, output += sizeof(memory_word))
-		donation_free(*(const memory_word *)output);
-	copy_bytes(copy, output, report->action_bytes);
-	if (!same_processor_mode(commit->job->mode, report->mode))
-		write_processor_mode(report->mode, host.has_keys);
+	if (!commit->call)
+		fill_blanks(commit, ending->pages);
+	apply(commit);
+	if (!same_processor_mode(commit->mode, ending->mode))
+		write_processor_mode(ending->mode, host.has_keys);
+	corelend_count(&corelend_client_counts()->progress, ending->progress);
+	advance(commit, ending);
 	return CORELEND_FAILURE_NONE;
 }

@@ -17,35 +17,47 @@ struct conflict {
 };
 
 /**
- * struct commit - one attempt
- * @job: what the worker was asked
+ * struct commit - a job whose calls are being committed, one at a time
+ * @job: what the worker was asked; its images follow the calls
  * @report: what it answered
- * @lane: the pages that go with that
+ * @lane: the pages that go with that; its snapshots follow the calls too
  * @donation: the job's
  * @mappings: a reader for the check's use
+ * @call: which of the job's is next
+ * @offset: where in the output its result starts
+ * @mode: the processor's state that it started from
  * @stack: the caller's stack pointer, below which the stack holds nothing of the program's
+ * @away_ns: how long the program has run since the last call was committed
  * @remapped: set by the check, to a watched page that is not private and writable
  * @conflict_count: set by the check
  * @conflicts: in the writable pages that differ
- * @pages_read: set by the check, to how many pages the call left unchanged
+ * @pages_read: set by the check, to how many pages the call did not store to
  */
 struct commit {
-	const struct job *job;
+	struct job *job;
 	const struct report *report;
-	const struct lane *lane;
+	struct lane *lane;
 	struct donation *donation;
 	struct mappings *mappings;
+	uint32_t call;
+	size_t offset;
+	struct processor_mode mode;
 	uintptr_t stack;
+	uint64_t away_ns;
 	uintptr_t remapped;
 	size_t conflict_count;
 	struct conflict conflicts[MOST_CONFLICTS];
 	size_t pages_read;
 };
 
+/* Returns how the next call of a finished job ended, or NULL if it did not. */
+const struct ending *commit_result(const struct commit *commit);
+
 /*
- * Does all of the call or none of it, and leaves its deferred actions in *@actions. The caller
- * has blocked signals, and has checked that the job's function and argument are the call's.
+ * Does all of the call that had @ending or none of it, and leaves its deferred actions in *@actions.
+ * The caller has blocked signals, and has checked the call's function, argument and stack.
  */
-enum corelend_failure commit_job(struct commit *commit, struct action_list **actions);
+enum corelend_failure commit_call(struct commit *commit, const struct ending *ending,
+				  struct action_list **actions);
 
 #endif

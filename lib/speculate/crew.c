@@ -4,24 +4,54 @@
 #include <linux/futex.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/frozen.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/ledger.h"
+
+static void write_off(struct attempt *attempt, enum corelend_failure failure)
+{
+	const struct commit *commit = &attempt->commit;
+
+	for (uint32_t call = commit->call; attempt->call && call < commit->job->count; call++) {
+		attempt->records[call]->failures[failure]++;
+		failure = CORELEND_FAILURE_CANCELLED;
+	}
+	attempt->call = 0;
+}
 
 static void dismiss_worker(struct crew *crew, struct member *member)
 {
 	if (!member->process.mailbox)
 		return;
+	for (size_t lane = 0; lane < LANES; lane++) {
+		write_off(&member->attempts[lane], CORELEND_FAILURE_WORKER_LOST);
+		member->attempts[lane].submitted = false;
+	}
 	spawn_kill(&member->process);
 	if (member->process.pid && crew->dying_count < CORELEND_MAX_CPUS)
 		crew->dying[crew->dying_count++] = member->process.pid;
+	member->process.pid = 0;
 	corelend_client_remove_worker(member->slot);
+}
+
+/* The donations of the member that leaves are kept for the next to come. */
+static void remove_member(struct crew *crew, struct member *member)
+{
+	struct member *last = &crew->members[--crew->count];
+
 	for (size_t lane = 0; lane < LANES; lane++) {
-		if (member->attempts[lane].call)
-			member->attempts[lane].record->failures[CORELEND_FAILURE_WORKER_LOST]++;
-		donation_release(&member->attempts[lane].donation);
+		struct donation spare = member->attempts[lane].donation;
+
+		member->attempts[lane] = last->attempts[lane];
+		last->attempts[lane] = (struct attempt){ .donation = spare };
 	}
-	*member = (struct member){ .cpu = member->cpu,
-				   .restart_after_ns = member->restart_after_ns };
+	member->cpu = last->cpu;
+	member->restart_after_ns = last->restart_after_ns;
+	member->frozen_epoch = last->frozen_epoch;
+	member->process = last->process;
+	member->slot = last->slot;
+	last->restart_after_ns = 0;
+	last->process = (struct worker_process){ 0 };
 }
 
 static bool worker_gone(struct member *member)
@@ -30,7 +60,7 @@ static bool worker_gone(struct member *member)
 		return false;
 	if (member->process.pid && spawn_reap(member->process.pid))
 		member->process.pid = 0;
-	return !member->process.pid || crew_ended(member);
+	return !member->process.pid || crew_ended(member) || member->frozen_epoch != frozen.epoch;
 }
 
 void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool placed)
@@ -58,13 +88,12 @@ void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool place
 		if (!(*word & bit) || worker_gone(member))
 			dismiss_worker(crew, member);
 		if (!(*word & bit))
-			*member = crew->members[--crew->count];
+			remove_member(crew, member);
 		*word &= ~bit;
 	}
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		for (uint64_t bits = wanted.words[word]; bits; bits &= bits - 1)
-			crew->members[crew->count++] =
-				(struct member){ .cpu = 64 * word + __builtin_ctzll(bits) };
+			crew->members[crew->count++].cpu = 64 * word + __builtin_ctzll(bits);
 }
 
 bool crew_start(struct member *member)
@@ -74,6 +103,7 @@ bool crew_start(struct member *member)
 	ledger_obstacle(obstacle);
 	if (obstacle || !spawn_worker(&member->process, member->cpu))
 		return false;
+	member->frozen_epoch = frozen.epoch;
 	member->slot = corelend_client_add_worker(member->process.pid);
 	return true;
 }
@@ -86,7 +116,7 @@ size_t crew_load(const struct member *member)
 		const struct attempt *attempt =
 			&member->attempts[(mailbox->submitted + LANES - load) % LANES];
 
-		if (attempt->call || (attempt->dispatched_at && !crew_finished(member, attempt)))
+		if (attempt->call || (attempt->submitted && !crew_finished(member, attempt)))
 			return load;
 	}
 	return 0;
@@ -97,6 +127,7 @@ void crew_submit(struct member *member)
 	struct mailbox *mailbox = member->process.mailbox;
 
 	member->attempts[crew_next_lane(member)].job = mailbox->submitted;
+	member->attempts[crew_next_lane(member)].submitted = true;
 	/* The job before the count, and that before the flag's load; pairs with await_job(). */
 	__atomic_store_n(&mailbox->submitted, next_job(mailbox->submitted), __ATOMIC_SEQ_CST);
 	if (__atomic_load_n(&mailbox->progress.sleeping, __ATOMIC_SEQ_CST))
@@ -124,9 +155,9 @@ bool crew_ended(const struct member *member)
 	       WORKER_ENDED;
 }
 
-void crew_settle(struct member *member, struct attempt *attempt)
+void crew_settle(struct member *member, struct attempt *attempt, enum corelend_failure failure)
 {
-	attempt->call = 0;
+	write_off(attempt, failure);
 	if (crew_finished(member, attempt))
 		return;
 	/* A worker that starts the job just now and misses this sees it at its next check. */

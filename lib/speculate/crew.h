@@ -5,28 +5,26 @@
 
 #include <corelend/channel.h>
 
-#include "lib/speculate/donation.h"
+#include "lib/speculate/commit.h"
 #include "lib/speculate/spawn.h"
 
 /**
  * struct attempt - the program's record of a job
- * @call: the number of the call that it predicts; 0 once it is settled
+ * @call: the number of the next call that it predicts; 0 once it is settled
  * @job: its number in the mailbox
- * @site: the predicted function's
- * @record: that function's
- * @state: where the policy chose to dispatch it
- * @dispatched_at: the number of the call at which that was
- * @dispatched_ns: and the time
- * @donation: stays with the lane
+ * @submitted: the lane has held a job
+ * @queued: other jobs were under way when it was dispatched
+ * @records: for each of its calls, the function's
+ * @commit: how far its calls are committed
+ * @donation: outlasts the job and the worker, since only some calls may use the allocator
  */
 struct attempt {
 	uint64_t call;
 	uint32_t job;
-	uint32_t site;
-	struct corelend_function *record;
-	uint16_t state;
-	uint64_t dispatched_at;
-	uint64_t dispatched_ns;
+	bool submitted;
+	bool queued;
+	struct corelend_function *records[MOST_CALLS];
+	struct commit commit;
 	struct donation donation;
 };
 
@@ -34,6 +32,7 @@ struct attempt {
 struct member {
 	int cpu;
 	uint64_t restart_after_ns;
+	uint64_t frozen_epoch;
 	struct worker_process process;
 	struct corelend_slot *slot;
 	struct attempt attempts[LANES];
@@ -65,7 +64,7 @@ bool crew_started(const struct member *member, const struct attempt *attempt);
 bool crew_finished(const struct member *member, const struct attempt *attempt);
 bool crew_ended(const struct member *member);
 
-/* Ends an attempt, and stops its job if that is unfinished. */
-void crew_settle(struct member *member, struct attempt *attempt);
+/* Ends an attempt, and stops its job if that is unfinished. Its remaining calls had @failure. */
+void crew_settle(struct member *member, struct attempt *attempt, enum corelend_failure failure);
 
 #endif

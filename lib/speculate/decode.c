@@ -194,3 +194,12 @@ bool decode_access(const uint8_t *code, struct access *access)
 	decode_move(code, access);
 	return access->width;
 }
+
+unsigned int decode_fill(const uint8_t *code)
+{
+	if (code[0] != 0xf3)
+		return 0;
+	if (code[1] == 0x48)
+		return code[2] == 0xab ? 8 : 0;
+	return code[1] == 0xaa ? 1 : code[1] == 0xab ? 4 : 0;
+}

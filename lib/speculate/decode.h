@@ -36,4 +36,7 @@ struct access {
  */
 bool decode_access(const uint8_t *code, struct access *access);
 
+/* Returns the width of the elements that @code stores, if it is a plain "rep stos"; or else 0. */
+unsigned int decode_fill(const uint8_t *code);
+
 #endif

@@ -8,6 +8,7 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/apart.h"
+#include "lib/speculate/frozen.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/runtime.h"
 
@@ -17,8 +18,14 @@
 /* Each waking costs some 20 microseconds, so this keeps a dormant program's loss under 0.5%. */
 #define DORMANT_NS (8 * MILLISECOND)
 
-/* Observing a call costs about 1% of this. Longer ones never make the runtime dormant. */
-#define CHEAP_TO_OBSERVE_NS (300 * MICROSECOND)
+/* Observing a call costs under 1% of this. Longer ones never make the runtime dormant. */
+#define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
+
+/* A commit costs about this, so no shorter call can gain. */
+#define SHORTEST_CALL_NS (3 * MICROSECOND)
+
+/* What blocking and unblocking signals takes, which falls outside the runtime's own timing. */
+#define UNTIMED_NS 400
 
 /* A stride needs three samples, so nothing is decided on fewer calls in a row. */
 #define WARM_CALLS 3
@@ -70,10 +77,8 @@ static bool stays_dormant(void)
 	if (!runtime->dormant_until_ns)
 		return false;
 	if (coarse_now_ns() < runtime->dormant_until_ns &&
-	    decision_sequence(runtime->channel) == runtime->sequence) {
-		runtime->dormant_calls++;
+	    decision_sequence(runtime->channel) == runtime->sequence)
 		return true;
-	}
 	runtime->dormant_until_ns = 0;
 	runtime->awake_calls = 0;
 	return false;
@@ -85,17 +90,48 @@ static void review(uint64_t now_ns)
 
 	if (!runtime->channel) {
 		runtime->channel = corelend_client_channel();
-		runtime->yield = SHARE_ONE;
-		runtime->random = now_ns;
+		pace_start(&runtime->pace);
+		account_open(&runtime->account, now_ns);
 	} else if (now_ns - runtime->reviewed_ns < REVIEW_NS &&
+		   runtime->frozen_epoch == frozen.epoch &&
 		   decision_sequence(runtime->channel) == runtime->sequence) {
 		return;
 	}
 	runtime->reviewed_ns = now_ns;
+	runtime->frozen_epoch = frozen.epoch;
 	runtime->sequence = corelend_client_decision(decision);
 	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
 	crew_update(&runtime->crew, &decision->lent_cpus, decision->knobs.placement);
+}
+
+/* Returns false for a stack that may have live memory below it. */
+static bool note_site(struct site *site, const struct call *call)
+{
+	if (site->function != call->function)
+		*site = (struct site){
+			.function = call->function,
+			.record = ledger_find(&runtime->ledger, (uintptr_t)call->function),
+		};
+	site->record->calls++;
+	if (site->stack != call->stack || site->caller != call->caller) {
+		site->stack = call->stack;
+		site->caller = call->caller;
+		site->inner_stack = host_is_inner_stack(call->stack);
+	}
+	if (site->inner_stack)
+		ledger_obstacle(CORELEND_OBSTACLE_OTHER_STACK);
+	return !site->inner_stack;
+}
+
+static bool can_read(const struct call *call, size_t size)
+{
+	uintptr_t args = (uintptr_t)call->args;
+
+	return !size ||
+	       (page_of(args) == page_of(call->stack) &&
+		page_of(args + size - 1) == page_of(args)) ||
+	       host_can_access(args, size, false);
 }
 
 static bool observe(struct call *call)
@@ -104,15 +140,14 @@ static bool observe(struct call *call)
 	size_t size = smaller(call->size, sizeof(predictor->sites[0].words));
 	uintptr_t args = (uintptr_t)call->args;
 
-	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER ||
-	    (size && !host_can_access(args, size, false)))
+	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER || !can_read(call, size))
 		return false;
 	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->caller,
 				       call->args, size);
-	runtime->records[call->site] = ledger_find(&runtime->ledger, (uintptr_t)call->function);
-	runtime->records[call->site]->calls++;
-	runtime->records[call->site]->call_ns = runtime->call_ns[call->site];
-	runtime->awake_calls++;
+	if (!note_site(&runtime->sites[call->site], call))
+		return false;
+	if (!runtime->awake_calls++)
+		runtime->sample_until = predictor->calls + DENSE_SAMPLES;
 	/* This runtime links its frames into thread-local storage, and glibc's are near by. */
 	watch_need(&runtime->watches, host.thread, predictor->calls);
 	watch_need(&runtime->watches, (uintptr_t)&errno, predictor->calls);
@@ -120,21 +155,52 @@ static bool observe(struct call *call)
 		watch_need(&runtime->watches, args, predictor->calls);
 		watch_need(&runtime->watches, args + size - 1, predictor->calls);
 	}
-	watch_sample(&runtime->watches, predictor->calls);
+	if (predictor->calls < runtime->sample_until)
+		watch_sample(&runtime->watches, predictor->calls, call->stack);
 	return true;
 }
 
-/* Returns whether to stay awake. */
-static bool speculate(struct call *call, uint64_t *entered_ns)
+/* A sequence that is not yet understood, such as a list's first walk, must be seen unbroken. */
+static bool is_worth_observing(const struct call *call)
 {
-	review(*entered_ns);
-	if (!observe(call)) {
-		settle_cancel_all(runtime);
-		return false;
-	}
-	*entered_ns += settle_call(runtime, call);
-	return runtime->awake_calls < WARM_CALLS || plan_calls(runtime, call, entered_ns) ||
-	       runtime->call_ns[call->site] >= CHEAP_TO_OBSERVE_NS;
+	uint64_t call_ns = runtime->sites[call->site].call_ns;
+
+	return call_ns >= CHEAP_TO_OBSERVE_NS ||
+	       ((runtime->predictor.confidence < SHARE_ONE / 2 ||
+		 runtime->predictor.calls < runtime->account.rest_until) &&
+		account_is_solvent(&runtime->account, 0, call->entered_ns));
+}
+
+static bool calls_are_too_short(void)
+{
+	for (size_t site = 0; site < PREDICTOR_SITES; site++)
+		if (runtime->sites[site].call_ns >= SHORTEST_CALL_NS &&
+		    runtime->predictor.calls - runtime->predictor.sites[site].position <
+			    PREDICTOR_SITES)
+			return false;
+	return !dispatches_always(runtime);
+}
+
+/* Returns whether to stay awake. */
+static bool speculate(struct call *call)
+{
+	settle_call(runtime, call);
+	/* After a commit, its actions have yet to run and the program has nothing else to do. */
+	if (runtime->awake_calls < WARM_CALLS || call->committed)
+		return true;
+	return !calls_are_too_short() && (plan_calls(runtime, call) || is_worth_observing(call));
+}
+
+static void enter_in_accounts(struct call *call)
+{
+	const struct site *site = &runtime->sites[call->site];
+	int64_t saved_ns = (int64_t)((call->committed ? site->call_ns : 0) - UNTIMED_NS -
+				     (runtime->left_ns - call->entered_ns));
+
+	account_enter(&runtime->account, saved_ns);
+	site->record->saved_ns += saved_ns;
+	site->record->call_ns = site->call_ns;
+	call->started_ns = call->committed ? 0 : runtime->left_ns;
 }
 
 static void note_stranger(void)
@@ -150,7 +216,8 @@ static void note_stranger(void)
 void dispatch_call(struct call *call)
 {
 	const uint64_t all_signals = ~0ULL;
-	uint64_t reached_ns, entered_ns, left_ns, signals = 0;
+	uint64_t signals = 0;
+	bool observed;
 
 	if (!host_is_main(call->stack)) {
 		note_stranger();
@@ -161,15 +228,16 @@ void dispatch_call(struct call *call)
 	/* A handler must not see half a commit, change what was checked, or jump out of here. */
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
 	runtime->signals = signals;
-	reached_ns = host_now_ns();
-	entered_ns = reached_ns;
-	if (!speculate(call, &entered_ns))
+	call->entered_ns = host_now_ns();
+	review(call->entered_ns);
+	observed = observe(call);
+	if (!observed || !speculate(call)) {
+		settle_cancel_all(runtime);
 		runtime->dormant_until_ns = coarse_now_ns() + DORMANT_NS;
-	left_ns = host_now_ns();
-	runtime->unbilled_ns += left_ns - entered_ns;
-	if (runtime->records[call->site])
-		runtime->records[call->site]->saved_ns -= (int64_t)(left_ns - reached_ns);
-	call->started_ns = call->committed || !runtime->awake_calls ? 0 : left_ns;
+	}
+	runtime->left_ns = host_now_ns();
+	if (observed)
+		enter_in_accounts(call);
 	call->signals = signals;
 	call->signals_blocked = true;
 }
@@ -181,11 +249,11 @@ void dispatch_unblock(const struct call *call)
 
 void dispatch_measure(const struct call *call)
 {
-	uint64_t *mean_ns = &runtime->call_ns[call->site];
+	uint64_t *mean_ns = &runtime->sites[call->site].call_ns;
 	uint64_t elapsed_ns = host_now_ns() - call->started_ns;
 
 	/* One call that was preempted or blocked must not pass for the function's size. */
-	*mean_ns = *mean_ns ? (3 * *mean_ns + smaller(elapsed_ns, 8 * *mean_ns)) / 4 + 1 :
+	*mean_ns = *mean_ns ? (7 * *mean_ns + smaller(elapsed_ns, 16 * *mean_ns)) / 8 + 1 :
 			      elapsed_ns + 1;
 }
 

@@ -15,6 +15,7 @@
  * @committed: set when a worker's result has stood in for the function
  * @actions: what the function deferred there
  * @site: the function's number in the predictor
+ * @entered_ns: when the runtime took it up
  * @started_ns: set when the function is to be timed
  * @signals_blocked: set when dispatch_unblock() must follow, once @actions have an owner
  * @signals: the mask that it restores
@@ -28,6 +29,7 @@ struct call {
 	bool committed;
 	struct action_list *actions;
 	uint32_t site;
+	uint64_t entered_ns;
 	uint64_t started_ns;
 	bool signals_blocked;
 	uint64_t signals;

@@ -10,7 +10,6 @@
 
 #include "lib/speculate/chunk.h"
 #include "lib/speculate/host.h"
-#include "lib/speculate/mailbox.h"
 
 /* Around the pages, for aligning them and for a chunk on each side. */
 #define MARGIN_BYTES (2 * PAGE_BYTES + 2 * SMALLEST_CHUNK)
@@ -23,7 +22,7 @@ void donation_free(uintptr_t block)
 	errno = saved_errno;
 }
 
-void donation_release(struct donation *donation)
+static void release(struct donation *donation)
 {
 	if (donation->block)
 		donation_free(donation->block);
@@ -55,7 +54,7 @@ void donation_provide(struct donation *donation, size_t bytes)
 
 	if (donation->bytes >= bytes)
 		return;
-	donation_release(donation);
+	release(donation);
 	/* glibc maps a large block apart, but once one is freed the next is from its heap. */
 	for (int attempt = 0; attempt < 2 && !donation->block; attempt++) {
 		uintptr_t block =
@@ -76,23 +75,15 @@ static void cut(uintptr_t block, uintptr_t at)
 	*chunk_header(block) = (at - block) | (*chunk_header(block) & CHUNK_PREVIOUS_IN_USE);
 }
 
-void donation_adopt(struct donation *donation, const char *kept, size_t kept_bytes)
+void donation_adopt(struct donation *donation, uintptr_t address, const void *contents, size_t size)
 {
-	uintptr_t rest = donation->block;
+	uintptr_t rest = address + size + CHUNK_HEADER;
 
-	if (!kept_bytes)
-		return;
-	for (const char *end = kept + kept_bytes; kept < end;) {
-		const struct kept_block *block = (const struct kept_block *)kept;
-
-		if (block->address != rest) {
-			cut(rest, block->address);
-			donation_free(rest);
-		}
-		rest = block->address + block->chunk_bytes;
-		cut(block->address, rest);
-		copy_bytes((void *)block->address, block + 1, block->chunk_bytes - CHUNK_HEADER);
-		kept += sizeof(*block) + block->chunk_bytes - CHUNK_HEADER;
+	if (address != donation->block) {
+		cut(donation->block, address);
+		donation_free(donation->block);
 	}
+	cut(address, rest);
+	copy_bytes((void *)address, contents, size);
 	set_block(donation, rest);
 }

@@ -20,10 +20,12 @@ struct donation {
 /* Tries to make @donation hold at least @bytes. It may end up empty instead. */
 void donation_provide(struct donation *donation, size_t bytes);
 
-/* Turns a worker's kept blocks into blocks of the program's. What is left stays in @donation. */
-void donation_adopt(struct donation *donation, const char *kept, size_t kept_bytes);
-
-void donation_release(struct donation *donation);
+/*
+ * Makes a block of the program's, of @size bytes, at @address in @donation. What lies before it is
+ * freed, and what lies after it stays in @donation.
+ */
+void donation_adopt(struct donation *donation, uintptr_t address, const void *contents,
+		    size_t size);
 
 /* glibc's own free(), even when the program has put another in front of it. */
 void donation_free(uintptr_t block);

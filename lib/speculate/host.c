@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/lib-names.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -18,11 +20,14 @@
 /* The kernel keeps other mappings at least this far from an unlimited stack's top. */
 #define DEEPEST_STACK (1024 * MIB)
 
+/* The frames of a coroutine that lives in another's frame are looked through this far. */
+#define DEEPEST_COROUTINE (256 * KIB)
+
 #define SHADOW_BYTES (WATCHED_PAGES * PAGE_BYTES)
 
 extern void *__libc_stack_end;
 
-/* Every sanitizer's runtime has this. Its shadow memory would not follow a commit. */
+/* Every sanitizer's runtime has this. Their shadow memory, like Valgrind's, would not follow a commit. */
 extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
 struct host host;
@@ -60,15 +65,43 @@ __attribute__((constructor(102))) static void survey_host(void)
 	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
 	host.vdso = getauxval(AT_SYSINFO_EHDR);
 	host.thread = (uintptr_t)__builtin_thread_pointer();
-	if (__sanitizer_set_report_path) {
+	if (__sanitizer_set_report_path || strstr(getenv("LD_PRELOAD") ?: "", "/vgpreload_")) {
 		host.obstacle = CORELEND_OBSTACLE_SANITIZER;
 	} else if (getrlimit(RLIMIT_STACK, &stack) || !find_allocator()) {
 		host.obstacle = CORELEND_OBSTACLE_SYSTEM;
 	} else {
 		host.stack_end = (uintptr_t)__libc_stack_end;
-		host.stack_start = host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK);
+		host.stack_start = page_of(host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK));
 	}
 	errno = saved_errno;
+}
+
+/* Never runs. */
+static void no_coroutine(void)
+{
+}
+
+static uintptr_t find_coroutine_end(void)
+{
+	static uintptr_t stack[16];
+	static ucontext_t context = { .uc_stack = { .ss_sp = stack, .ss_size = sizeof(stack) } };
+
+	makecontext(&context, no_coroutine, 0);
+	return *(const uintptr_t *)context.uc_mcontext.gregs[REG_RSP];
+}
+
+bool host_is_inner_stack(uintptr_t stack)
+{
+	size_t size = smaller(host.stack_end - stack, DEEPEST_COROUTINE);
+	stack_t signal_stack = { 0 };
+
+	if (SYSCALL(sigaltstack, NULL, &signal_stack) || (signal_stack.ss_flags & SS_ONSTACK) ||
+	    !host_can_access(stack, size, false))
+		return true;
+	for (size_t word = 0; word < size / sizeof(memory_word); word++)
+		if (((const memory_word *)stack)[word] == host.coroutine_end)
+			return true;
+	return false;
 }
 
 /* The directory has two links and one for each thread, including those that libc does not know. */
@@ -84,6 +117,16 @@ static bool limit_allows(int resource, rlim_t needed)
 	struct rlimit limit = { 0 };
 
 	return !SYSCALL(getrlimit, resource, &limit) && limit.rlim_cur >= needed;
+}
+
+/* After unshare(CLONE_NEWPID) a worker would be the new namespace's init, and take it down. */
+static bool children_share_namespace(void)
+{
+	struct stat own = { 0 }, children = { 0 };
+
+	return SYSCALL(stat, "/proc/self/ns/pid", &own) ||
+	       (!SYSCALL(stat, "/proc/self/ns/pid_for_children", &children) &&
+		own.st_ino == children.st_ino);
 }
 
 static void reserve_shadows(void)
@@ -110,10 +153,12 @@ enum corelend_obstacle host_admit_worker(void)
 		return CORELEND_OBSTACLE_RESOURCE_LIMIT;
 	if (SYSCALL(prctl, PR_GET_SECCOMP) != host.seccomp_mode)
 		return CORELEND_OBSTACLE_SECCOMP;
-	if (SYSCALL(access, "/proc/self/task", F_OK))
+	if (SYSCALL(access, "/proc/self/task", F_OK) || !children_share_namespace())
 		return CORELEND_OBSTACLE_SYSTEM;
-	if (!host.shadows[0])
+	if (!host.shadows[0]) {
 		reserve_shadows();
+		host.coroutine_end = find_coroutine_end();
+	}
 	return CORELEND_OBSTACLE_NONE;
 }
 

@@ -35,6 +35,7 @@ enum allocator_entry {
  * @thread: the main thread's thread pointer
  * @stack_start: the lowest address of its stack
  * @stack_end: the highest at which a frame can lie
+ * @coroutine_end: the return address with which makecontext() starts a stack
  * @vdso: where the vDSO starts
  * @allocator: glibc's own functions, whatever has been put in front of them
  * @shadows: reserved ranges of WATCHED_PAGES pages, or 0
@@ -46,6 +47,7 @@ struct host {
 	uintptr_t thread;
 	uintptr_t stack_start;
 	uintptr_t stack_end;
+	uintptr_t coroutine_end;
 	uintptr_t vdso;
 	uintptr_t allocator[ALLOCATOR_ENTRIES];
 	uintptr_t shadows[SHADOW_AREAS];
@@ -59,6 +61,9 @@ static inline bool host_is_main(uintptr_t stack)
 	return (uintptr_t)__builtin_thread_pointer() == host.thread && stack > host.stack_start &&
 	       stack <= host.stack_end;
 }
+
+/* Whether @stack may be a coroutine's or a signal handler's, in an array on the main stack. */
+bool host_is_inner_stack(uintptr_t stack);
 
 bool host_is_single_threaded(void);
 

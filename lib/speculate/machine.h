@@ -71,16 +71,34 @@ static inline void fill_bytes(void *to, uint8_t value, size_t size)
 	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(value) : "memory");
 }
 
-static inline bool pages_equal(const struct page *a, const struct page *b)
+/* Returns the first word, from @word on, at which two pages differ; or PAGE_WORDS. */
+static inline size_t next_difference(const struct page *a, const struct page *b, size_t word)
 {
 	typedef uint64_t __attribute__((vector_size(16), may_alias)) pair;
-	const pair *left = (const pair *)a, *right = (const pair *)b;
-	pair difference = { 0 };
+	const size_t block_words = 16;
 
-	for (size_t at = 0; at < PAGE_BYTES / sizeof(pair); at += 4)
-		difference |= (left[at] ^ right[at]) | (left[at + 1] ^ right[at + 1]) |
-			      (left[at + 2] ^ right[at + 2]) | (left[at + 3] ^ right[at + 3]);
-	return !(difference[0] | difference[1]);
+	for (; word % block_words; word++)
+		if (a->words[word] != b->words[word])
+			return word;
+	for (; word < PAGE_WORDS; word += block_words) {
+		const pair *left = (const pair *)&a->words[word];
+		const pair *right = (const pair *)&b->words[word];
+		pair difference = { 0 };
+
+#pragma GCC unroll 8
+		for (size_t at = 0; at < block_words / 2; at++)
+			difference |= left[at] ^ right[at];
+		if (difference[0] | difference[1])
+			break;
+	}
+	while (word < PAGE_WORDS && a->words[word] == b->words[word])
+		word++;
+	return word;
+}
+
+static inline bool pages_equal(const struct page *a, const struct page *b)
+{
+	return next_difference(a, b, 0) == PAGE_WORDS;
 }
 
 /* What a call can read or change in the processor, beyond the registers that it may clobber. */

@@ -2,8 +2,9 @@
 /*
  * What the program and one worker share. Job n uses lane n % LANES, and jobs run in order.
  *
- * The worker maps all of it read-only. It fills lanes with pwrite(), and can write its progress
- * only while no call is running, so a call that has gone wild cannot forge a result.
+ * The worker maps all of it read-only. It fills lanes by system calls, only ever appending to a
+ * job's output, and can write its progress only while no call is running. So a call that has gone
+ * wild can forge no result for itself, nor spoil that of an earlier call in its job.
  */
 #ifndef CORELEND_SPECULATE_MAILBOX_H
 #define CORELEND_SPECULATE_MAILBOX_H
@@ -14,26 +15,55 @@
 #include "lib/speculate/actions.h"
 
 /* Jobs that a worker holds at once. The later ones keep it busy when calls are uneven. */
-#define LANES 3
+#define LANES 6
 
-/* Pages that one call may touch: 64 MiB, and far fewer mappings than the kernel allows. */
+/* Calls in one job. With this many, the job's own cost is small beside even the shortest. */
+#define MOST_CALLS 64
+
+/* Predicted words in one job: enough for any first call, and for a hundred in each further one. */
+#define MOST_PATCHES 8192
+
+/* Pages that one job may touch: 64 MiB, and far fewer mappings than the kernel allows. */
 #define MOST_PAGES 16384
 
 /* Pages whose contents the program predicts. Each costs it about half a microsecond a call. */
 #define WATCHED_PAGES 8
 
-/* Room for one call's written pages, kept allocations and deferred data. */
-#define OUTPUT_BYTES (512 * MIB)
+/* Room for one job's writes, kept allocations and deferred data. */
+#define OUTPUT_BYTES (256 * MIB)
 
 /* Tells a worker to look at once at whether its job is still wanted. */
 #define ATTENTION_SIGNAL SIGALRM
 
+/* Replaces the bits in @mask of word @word of watched page @page with those of @value. */
+struct patch {
+	uint32_t page;
+	uint32_t word;
+	uint64_t mask;
+	uint64_t value;
+};
+
+static inline void apply_patch(const struct patch *patch, struct page *pages)
+{
+	memory_word *word = &pages[patch->page].words[patch->word];
+
+	*word = (*word & ~patch->mask) | patch->value;
+}
+
+/* Its patches, which start where the last call's end, stand for what the program does before it. */
+struct predicted_call {
+	call_function function;
+	const void *args;
+	uint32_t patches_end;
+};
+
 /**
- * struct job - a predicted call
- * @function: what to call
- * @args: its argument
- * @mode: the processor's state before it
+ * struct job - a sub-thread: predicted calls that follow each other
+ * @count: how many
+ * @stack: the page that holds the caller's stack pointer; the calls' own stack lies below it
+ * @mode: the processor's state before the first
  * @cancelled: it is no longer wanted
+ * @awaited: the program has reached it, and will itself make the calls that are not yet begun
  * @limit_ns: when to give it up unasked, as when the program has left its loop
  * @watch_epoch: changes with @watched or @fine
  * @flush_epoch: changes when pages that the worker keeps open may be out of date
@@ -42,13 +72,16 @@
  * @donation: memory that the program has set aside for allocations, or 0
  * @donation_bytes: its size, in whole pages
  * @watched: the addresses of the watched pages; 0 for none
- * @images: their predicted contents
+ * @calls: see above
+ * @patches: see above
+ * @images: the predicted contents of the watched pages at the first call
  */
 struct job {
-	call_function function;
-	const void *args;
+	uint32_t count;
+	uintptr_t stack;
 	struct processor_mode mode;
 	uint32_t cancelled;
+	uint32_t awaited;
 	uint64_t limit_ns;
 	uint32_t watch_epoch;
 	uint32_t flush_epoch;
@@ -57,6 +90,8 @@ struct job {
 	uintptr_t donation;
 	size_t donation_bytes;
 	uintptr_t watched[WATCHED_PAGES];
+	struct predicted_call calls[MOST_CALLS];
+	struct patch patches[MOST_PATCHES];
 	struct page images[WATCHED_PAGES];
 };
 
@@ -67,47 +102,66 @@ struct byte_mask {
 
 /**
  * struct report - how a job went
- * @failure: an enum corelend_failure; unless it is CORELEND_FAILURE_NONE, most else means nothing
- * @system_call: the number of the one that ended the call
- * @mode: the processor's state after the call
+ * @failure: an enum corelend_failure: why the first call that has no result has none
+ * @system_call: the number of the one that ended that call
  * @heap_bytes: how much of the worker's heap it used
+ * @idle_ns: how long the worker had waited for the job
+ * @output_bytes: how much of the lane's output is filled
  * @pages: how many page records the lane has
- * @touched: bit n is set when the call may have touched watched page n
- * @written: bit n is set when it changed that page
- * @masks: which of that page's bytes it may have touched
- * @kept_bytes: the size of the output's kept blocks
- * @frees: how many of the program's blocks it freed
- * @action_bytes: the size of the output's actions
- *
- * The output holds the new contents of the written pages, watched ones first; then the kept
- * blocks, the addresses to free and the actions.
+ * @touched: bit n is set when a call may have touched watched page n
+ * @masks: which of that page's bytes
+ * @blanks: those of them that the first call overwrote without having looked at them
  */
 struct report {
 	uint32_t failure;
 	uint32_t system_call;
-	struct processor_mode mode;
 	size_t heap_bytes;
+	uint64_t idle_ns;
+	size_t output_bytes;
 	uint32_t pages;
 	uint32_t touched;
-	uint32_t written;
-	size_t kept_bytes;
-	size_t frees;
-	size_t action_bytes;
 	struct byte_mask masks[WATCHED_PAGES];
+	struct byte_mask blanks[WATCHED_PAGES];
 };
 
-/* A page that the call may have touched, and which of the lane's snapshots it started from. */
+/**
+ * struct page_record - a page that a call may have touched
+ * @address: where it is
+ * @snapshot: which of the lane's the job started from
+ * @protection: its PROT_* bits
+ * @stored: a call may have stored to it, if only what it held already
+ * @blank: the first call overwrote all of it without having looked at it
+ */
 struct page_record {
 	uintptr_t address;
 	uint32_t snapshot;
 	uint16_t protection;
-	bool written;
+	bool stored;
+	bool blank;
 };
 
-/* An allocation that outlives its call. Its @chunk_bytes - 8 bytes of contents follow. */
-struct kept_block {
-	uintptr_t address;
-	size_t chunk_bytes;
+/* The output is a row of pieces. A call's result is its pieces, in this order. */
+enum piece_kind {
+	PIECE_CHANGE, /* words to combine by exclusive or with those of @page, from word @place on */
+	PIECE_KEPT, /* the contents of an allocation at address @place that outlives the call */
+	PIECE_FREES, /* the addresses of the program's blocks that it freed */
+	PIECE_ACTIONS,
+	PIECE_END /* a struct ending */
+};
+
+/* @bytes follow, a multiple of 8. The watched pages are numbered first, and then the records. */
+struct piece {
+	uint32_t kind;
+	uint32_t page;
+	uintptr_t place;
+	size_t bytes;
+};
+
+/* The processor's state after a call, how many records were open by then, and what it reported. */
+struct ending {
+	struct processor_mode mode;
+	uint32_t pages;
+	uint64_t progress;
 };
 
 struct lane {

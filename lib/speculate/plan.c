@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 /*
- * Deals out the predicted calls in rounds: one to each worker, then one left to the program,
- * which runs it while they run theirs.
+ * Deals out the predicted calls in rounds: a job to each worker, then about as many calls left to
+ * the program, which runs them while the workers run theirs.
  */
 #include "lib/client/client.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/policy.h"
 #include "lib/speculate/runtime.h"
 
-/* The cost of one tracked access, and the part of a call's time that a page may take so. */
-#define STEP_NS (10 * MICROSECOND)
-#define STEPS_PART 4
+/* The cost of one tracked access, and the part of a job's time that a page may take so. */
+#define STEP_NS (5 * MICROSECOND)
+#define STEPS_PART 2
 #define FEWEST_STEPS 16
 
 /* The wait after a worker could not be started, which doubles each time up to about a minute. */
@@ -22,30 +22,11 @@
 #define LIMIT_NS (500 * MILLISECOND)
 
 /* A worker that dies is replaced only so soon that starting takes one part in this many. */
-#define RESTART_PART 50
-
-/* A run of declines is logged as one option, about once for each time that the agent looks. */
-#define LONGEST_DECLINE_NS (4 * MILLISECOND)
-
-/* While most attempts fail, running far ahead only wastes more. */
-static size_t lanes_to_fill(const struct runtime *runtime)
-{
-	return runtime->yield >= SHARE_ONE / 2 ? LANES : 1;
-}
-
-uint16_t plan_state(const struct runtime *runtime, uint32_t site)
-{
-	size_t free_workers = 0;
-
-	for (size_t index = 0; index < runtime->crew.count; index++)
-		free_workers += crew_load(&runtime->crew.members[index]) < LANES;
-	return policy_state(free_workers, runtime->call_ns[site], runtime->predictor.confidence,
-			    runtime->yield);
-}
+#define RESTART_PART 20
 
 static struct member *least_loaded(struct runtime *runtime)
 {
-	size_t least = lanes_to_fill(runtime);
+	size_t least = pace_lanes(&runtime->pace);
 	struct member *best = NULL;
 
 	for (size_t index = 0; index < runtime->crew.count; index++) {
@@ -68,43 +49,28 @@ static bool has_attempts(const struct runtime *runtime)
 	return false;
 }
 
-static void end_decline(struct runtime *runtime, uint16_t next_state, uint64_t now_ns)
+static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 {
-	struct corelend_experience *decline = &runtime->decline;
+	struct account *account = &runtime->account;
+	uint64_t call_ns = runtime->sites[call->site].call_ns;
 
-	if (decline->steps) {
-		decline->next_state = next_state;
-		decline->steps = smaller(decline->steps + runtime->dormant_calls, UINT16_MAX);
-		decline->duration_ns = now_ns - runtime->declined_ns;
-		policy_log(runtime->channel, decline);
-	}
-	decline->steps = 0;
-	runtime->dormant_calls = 0;
+	if (dispatches_always(runtime))
+		return true;
+	if (!account_is_solvent(account, call_ns, call->entered_ns))
+		return false;
+	if (account_option_is_over(account, call->entered_ns))
+		account_choose(account,
+			       policy_state(runtime->crew.count, call_ns,
+					    runtime->predictor.confidence, runtime->pace.yield),
+			       call->entered_ns);
+	return account->option.option == CORELEND_OPTION_DISPATCH &&
+	       runtime->predictor.calls >= account->rest_until;
 }
 
-static bool chooses_dispatch(struct runtime *runtime, uint16_t state, uint64_t now_ns)
-{
-	struct corelend_experience *decline = &runtime->decline;
-	bool dispatch = dispatches_always(runtime) ||
-			policy_choose(runtime->channel, state, &runtime->random) ==
-				CORELEND_OPTION_DISPATCH;
-
-	if (dispatch || !decline->steps || decline->state != state ||
-	    now_ns - runtime->declined_ns >= LONGEST_DECLINE_NS)
-		end_decline(runtime, state, now_ns);
-	if (!dispatch && !decline->steps++) {
-		decline->state = state;
-		runtime->declined_ns = now_ns;
-	}
-	return dispatch;
-}
-
-/* The start is a cost of the whole run, so *@entered_ns moves on by it and no option is billed. */
-static bool ensure_worker(struct runtime *runtime, struct member *member, uint32_t site,
-			  uint64_t *entered_ns)
+static bool ensure_worker(struct runtime *runtime, struct member *member, const struct call *call)
 {
 	enum corelend_failure failure = CORELEND_FAILURE_NONE;
-	uint64_t now_ns, spent_ns;
+	uint64_t now_ns;
 
 	if (member->process.mailbox && !runtime->spawn_after_ns)
 		return true;
@@ -116,15 +82,14 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, uint32
 		failure = CORELEND_FAILURE_THREADS;
 	else if (!member->process.mailbox && !crew_start(member))
 		failure = CORELEND_FAILURE_NO_WORKER;
-	spent_ns = host_now_ns() - now_ns;
-	*entered_ns += spent_ns;
-	member->restart_after_ns = now_ns + RESTART_PART * spent_ns;
+	runtime->account.excused = true;
+	member->restart_after_ns = now_ns + RESTART_PART * (host_now_ns() - now_ns);
 	runtime->spawn_after_ns = 0;
 	if (!failure) {
 		runtime->spawn_failures = 0;
 		return true;
 	}
-	runtime->records[site]->failures[failure]++;
+	runtime->sites[call->site].record->failures[failure]++;
 	if (failure == CORELEND_FAILURE_THREADS)
 		ledger_obstacle(CORELEND_OBSTACLE_THREADS);
 	/* Threads may end at any time, and looking costs little. */
@@ -134,87 +99,146 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, uint32
 	return false;
 }
 
-static void overlay_arguments(const struct call_site *site, struct job *job)
+/* Walks the forecast on to the call at the cursor, and returns its site. */
+static uint32_t site_at_cursor(struct runtime *runtime)
+{
+	struct forecast *forecast = &runtime->forecast;
+
+	while (runtime->predictor.calls + forecast->distance < runtime->cursor)
+		forecast_next(forecast, &runtime->predictor);
+	return forecast->latest;
+}
+
+static void overlay_arguments(const struct call_site *site, struct patch_list *list)
 {
 	if (site->in_place)
-		watch_overlay(job, site->address, site->words, site->size);
+		watch_overlay(list, site->address, site->words, site->size);
 }
 
-static void write_job(struct runtime *runtime, uint32_t site, struct job *job,
-		      struct donation *donation)
+/* Adds the call at the cursor to a job. Returns false if there is no room for it. */
+static bool add_call(struct runtime *runtime, uint32_t site, struct patch_list *list)
 {
 	const struct forecast *forecast = &runtime->forecast;
+	struct job *job = list->job;
 
-	donation_provide(donation, runtime->donation_bytes);
+	watch_predict(&runtime->watches, forecast->distance, list);
+	/* The arguments of the calls in between may lie in the same frame. */
+	for (uint32_t others = forecast->visited & ~(1U << site); others; others &= others - 1)
+		overlay_arguments(&forecast->sites[__builtin_ctz(others)], list);
+	overlay_arguments(&forecast->sites[site], list);
+	if (!job->count) {
+		for (uint32_t at = 0; at < list->count; at++)
+			apply_patch(&job->patches[at], job->images);
+		*list = (struct patch_list){ .job = job };
+	}
+	if (list->full)
+		return false;
+	job->calls[job->count++] = (struct predicted_call){
+		.function = (call_function)forecast->sites[site].function,
+		.args = (const void *)forecast->sites[site].address,
+
+		.patches_end = list->count,
+	};
+	runtime->cursor++;
+	return true;
+}
+
+/*
+ * The present call may come from a signal handler, or from the allocator itself. So the allocator
+ * is used only beside a function that is known to use it too.
+ */
+static void donate(struct runtime *runtime, const struct call *call, struct job *job,
+		   struct donation *donation)
+{
+	size_t bytes = runtime->sites[site_at_cursor(runtime)].donation_bytes;
+
+	if (runtime->sites[call->site].donation_bytes)
+		donation_provide(donation, bytes);
 	watch_drop(&runtime->watches, donation->start, donation->bytes);
-	job->donation = donation->bytes ? donation->start : 0;
+	job->donation = bytes && donation->bytes ? donation->start : 0;
 	job->donation_bytes = donation->bytes;
-	job->function = (call_function)forecast->sites[site].function;
-	job->args = (const void *)forecast->sites[site].address;
+}
+
+static void write_job(struct runtime *runtime, struct job *job, struct attempt *attempt)
+{
+	uint32_t site = site_at_cursor(runtime);
+	struct patch_list list = { .job = job };
+	uint64_t job_ns = 0;
+
+	job->count = 0;
+	job->stack = page_of(runtime->sites[site].stack);
 	job->mode = read_processor_mode(host.has_keys);
 	job->cancelled = false;
-	job->limit_ns = LIMIT_CALLS * runtime->call_ns[site] + LIMIT_NS;
+	job->awaited = false;
 	job->flush_epoch = runtime->flush_epoch;
-	job->step_budget = larger(runtime->call_ns[site] / STEPS_PART / STEP_NS, FEWEST_STEPS);
-	watch_predict(&runtime->watches, forecast->distance, job);
-	/* The arguments of the calls in between may lie in the same frame. */
-	for (uint32_t other = 0; other < PREDICTOR_SITES; other++)
-		if (other != site && (forecast->visited & 1U << other))
-			overlay_arguments(&forecast->sites[other], job);
-	overlay_arguments(&forecast->sites[site], job);
+	watch_drop(&runtime->watches, host.stack_start, job->stack - host.stack_start);
+	watch_describe(&runtime->watches, job);
+	while (add_call(runtime, site, &list)) {
+		attempt->records[job->count - 1] = runtime->sites[site].record;
+		runtime->sites[site].record->dispatched++;
+		job_ns += runtime->sites[site].call_ns ?: JOB_NS;
+		/* A call that keeps memory must be the last. */
+		if (job_ns >= JOB_NS || job->count >= runtime->pace.longest || job->donation)
+			break;
+		site = site_at_cursor(runtime);
+		if (page_of(runtime->sites[site].stack) != job->stack ||
+		    runtime->sites[site].donation_bytes)
+			break;
+	}
+	job->limit_ns = LIMIT_CALLS * job_ns + LIMIT_NS;
+	job->step_budget = larger(job_ns / STEPS_PART / STEP_NS, FEWEST_STEPS);
 }
 
-static void dispatch(struct runtime *runtime, struct member *member, uint32_t site, uint16_t state,
-		     uint64_t now_ns)
+static void dispatch(struct runtime *runtime, struct member *member, const struct call *call,
+		     bool queued)
 {
+	struct mailbox *mailbox = member->process.mailbox;
 	size_t lane = crew_next_lane(member);
 	struct attempt *attempt = &member->attempts[lane];
+	struct job *job = &mailbox->jobs[lane];
 
-	write_job(runtime, site, &member->process.mailbox->jobs[lane], &attempt->donation);
-	attempt->call = runtime->cursor++;
-	attempt->site = site;
-	attempt->record = runtime->records[site];
-	attempt->record->dispatched++;
-	attempt->state = state;
-	attempt->dispatched_at = runtime->predictor.calls;
-	attempt->dispatched_ns = now_ns;
-	crew_submit(member);
-	corelend_count(&corelend_client_counts()->calls_dispatched, 1);
+	attempt->call = runtime->cursor;
+	attempt->queued = queued;
+	donate(runtime, call, job, &attempt->donation);
+	write_job(runtime, job, attempt);
+	attempt->commit = (struct commit){
+		.job = job,
+		.report = &mailbox->progress.reports[lane],
+		.lane = &mailbox->lanes[lane],
+		.mappings = &runtime->mappings,
+		.mode = job->mode,
+	};
+	corelend_count(&corelend_client_counts()->calls_dispatched, job->count);
 	if (++runtime->round >= runtime->crew.count) {
 		runtime->round = 0;
-		runtime->cursor++;
+		runtime->cursor += pace_own_calls(&runtime->pace, job->count);
 	}
+	crew_submit(member);
 }
 
-bool plan_calls(struct runtime *runtime, const struct call *call, uint64_t *entered_ns)
+bool plan_calls(struct runtime *runtime, const struct call *call)
 {
 	const struct predictor *predictor = &runtime->predictor;
+	struct member *member = least_loaded(runtime);
 	bool busy = has_attempts(runtime);
-	struct member *member;
-	uint32_t site = 0;
 
-	/* Its actions have yet to run, and the program has nothing to do beside the next call. */
-	if (call->committed)
-		return true;
+	/* A worker that is still giving up a cancelled job will be free in a moment. */
+	if (!member)
+		return runtime->crew.count;
+	if (!chooses_dispatch(runtime, call))
+		return busy;
 	if (!busy || runtime->cursor <= predictor->calls) {
-		runtime->cursor = predictor->calls + 1;
+		runtime->cursor = predictor->calls +
+				  pace_job_calls(&runtime->pace,
+						 runtime->sites[call->site].call_ns);
 		runtime->round = 0;
 	}
+	watch_sample(&runtime->watches, predictor->calls, call->stack);
 	forecast_start(&runtime->forecast, predictor);
-	while ((member = least_loaded(runtime))) {
-		uint16_t state;
-
-		while (predictor->calls + runtime->forecast.distance < runtime->cursor)
-			site = forecast_next(&runtime->forecast, predictor);
-		state = plan_state(runtime, site);
-		if (!chooses_dispatch(runtime, state, *entered_ns) ||
-		    !ensure_worker(runtime, member, site, entered_ns))
-			break;
-		dispatch(runtime, member, site, state, *entered_ns);
+	for (bool queued = busy; member && ensure_worker(runtime, member, call);
+	     member = least_loaded(runtime)) {
+		dispatch(runtime, member, call, queued);
 		busy = true;
 	}
-	if (!busy)
-		runtime->unbilled_ns = 0;
-	/* A worker that is still giving up a cancelled job will be free in a moment. */
-	return busy || (!member && runtime->crew.count && dispatches_always(runtime));
+	return busy;
 }

@@ -185,6 +185,7 @@ uint32_t forecast_next(struct forecast *forecast, const struct predictor *predic
 	if (!(forecast->visited & 1U << symbol->site))
 		*site = predictor->sites[symbol->site];
 	forecast->visited |= 1U << symbol->site;
+	forecast->latest = symbol->site;
 	site->position = predictor->calls + ++forecast->distance;
 	site->address += symbol->address_change;
 	site->in_place = symbol->words;

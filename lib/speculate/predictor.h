@@ -87,12 +87,14 @@ struct predictor {
  * struct forecast - a walk along the predicted calls
  * @sites: as they would be after the walk so far; only those in @visited are filled in
  * @visited: bit n is set when the walk has passed a call of site n
+ * @latest: the site of the last
  * @distance: how many calls it has passed
  * @period: see struct period; 0 when the grammar has no prediction
  */
 struct forecast {
 	struct call_site sites[PREDICTOR_SITES];
 	uint32_t visited;
+	uint32_t latest;
 	uint32_t distance;
 	uint32_t period;
 };

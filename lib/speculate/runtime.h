@@ -3,12 +3,34 @@
 #ifndef CORELEND_SPECULATE_RUNTIME_H
 #define CORELEND_SPECULATE_RUNTIME_H
 
+#include "lib/speculate/account.h"
 #include "lib/speculate/crew.h"
 #include "lib/speculate/dispatch.h"
 #include "lib/speculate/ledger.h"
 #include "lib/speculate/mappings.h"
+#include "lib/speculate/pace.h"
 #include "lib/speculate/predictor.h"
 #include "lib/speculate/watch.h"
+
+/**
+ * struct site - what the runtime knows of one of the predictor's sites
+ * @function: its address
+ * @caller: the return address of its latest call
+ * @stack: and that call's stack pointer
+ * @inner_stack: see host_is_inner_stack(); likewise
+ * @record: the function's
+ * @call_ns: the mean time of the calls that the program ran itself
+ * @donation_bytes: how much heap its jobs are given; not 0 only if it was seen to keep some
+ */
+struct site {
+	call_function function;
+	uintptr_t caller;
+	uintptr_t stack;
+	bool inner_stack;
+	struct corelend_function *record;
+	uint64_t call_ns;
+	size_t donation_bytes;
+};
 
 /**
  * struct runtime - all zeroes at first, and again in the child of any kind of fork
@@ -16,26 +38,21 @@
  * @channel: the client's
  * @decision: the one in force
  * @sequence: the decision page's, when that was read
- * @reviewed_ns: when it was
+ * @frozen_epoch: see frozen.h; likewise
+ * @reviewed_ns: when that was
+ * @left_ns: when the runtime last gave way to the program
  * @dormant_until_ns: calls go unobserved until then, on the coarse clock; or 0
- * @dormant_calls: how many have
  * @spawn_after_ns: no worker is started before then
  * @spawn_failures: how many in a row could not be
  * @awake_calls: how many calls were observed since the last dormancy
+ * @sample_until: the call up to which the watched pages are sampled at every one
  * @signals: the mask that the program had
- * @call_ns: by site, the mean time of the calls that the program ran itself
- * @yield: the share of recent attempts that committed
- * @misses: how many in a row did not
- * @lessons: how many failures were put down to learning the program's habits
- * @unbilled_ns: the runtime's own time, not yet charged to an option
+ * @sites: see above
+ * @pace: see pace.h
+ * @account: see account.h
  * @cursor: the first call that is neither dispatched nor left to the program
- * @round: how many calls were dispatched since the last that was left to it
+ * @round: how many jobs were dispatched since calls were last left to it
  * @flush_epoch: see struct job
- * @donation_bytes: how much heap a job is to be given
- * @random: for exploration
- * @decline: the option in progress, if its @steps is not 0 and that option is to decline
- * @declined_ns: when it began
- * @records: by site, its function's
  * @ledger: see ledger.h
  * @forecast: scratch space
  * @mappings: scratch space
@@ -47,26 +64,21 @@ struct runtime {
 	struct corelend_channel *channel;
 	struct corelend_decision decision;
 	uint32_t sequence;
+	uint64_t frozen_epoch;
 	uint64_t reviewed_ns;
+	uint64_t left_ns;
 	uint64_t dormant_until_ns;
-	uint64_t dormant_calls;
 	uint64_t spawn_after_ns;
 	uint32_t spawn_failures;
 	uint64_t awake_calls;
+	uint64_t sample_until;
 	uint64_t signals;
-	uint64_t call_ns[PREDICTOR_SITES];
-	uint32_t yield;
-	uint32_t misses;
-	uint32_t lessons;
-	uint64_t unbilled_ns;
+	struct site sites[PREDICTOR_SITES];
+	struct pace pace;
+	struct account account;
 	uint64_t cursor;
 	size_t round;
 	uint32_t flush_epoch;
-	size_t donation_bytes;
-	uint64_t random;
-	struct corelend_experience decline;
-	uint64_t declined_ns;
-	struct corelend_function *records[PREDICTOR_SITES];
 	struct ledger ledger;
 	struct forecast forecast;
 	struct mappings mappings;
@@ -74,24 +86,19 @@ struct runtime {
 	struct predictor predictor;
 };
 
+/* After a start or a failure, so many calls in a row are sampled. A stride needs three. */
+#define DENSE_SAMPLES 8
+
 static inline bool dispatches_always(const struct runtime *runtime)
 {
 	return runtime->decision.knobs.dispatch == CORELEND_DISPATCH_ALWAYS;
 }
 
-/* plan.c */
+/* plan.c: hands predicted calls to free workers. Returns whether any are under way, or soon may be. */
+bool plan_calls(struct runtime *runtime, const struct call *call);
 
-/* The policy's state, for a call of @site. */
-uint16_t plan_state(const struct runtime *runtime, uint32_t site);
-
-/* Hands predicted calls to free workers. Returns false if there is nothing to stay awake for. */
-bool plan_calls(struct runtime *runtime, const struct call *call, uint64_t *entered_ns);
-
-/* settle.c */
-
-/* Commits the present call from a worker, if one has run it. Returns the time billed for that. */
-uint64_t settle_call(struct runtime *runtime, struct call *call);
-
+/* settle.c: commits the present call from a worker, if one has run it. */
+void settle_call(struct runtime *runtime, struct call *call);
 void settle_cancel_all(struct runtime *runtime);
 
 #endif

@@ -6,7 +6,7 @@
 #include "lib/client/client.h"
 #include "lib/speculate/commit.h"
 #include "lib/speculate/host.h"
-#include "lib/speculate/policy.h"
+
 #include "lib/speculate/runtime.h"
 
 /*
@@ -25,8 +25,11 @@
 #define WAKING_NS (200 * MICROSECOND)
 
 /* A worker's first jobs fetch every page. Were they given up for that, it would never get warm. */
-#define COLD_JOBS 16
-#define COLD_PATIENCE_NS (2 * MILLISECOND)
+#define COLD_JOBS (2 * LANES)
+#define COLD_PATIENCE_NS MILLISECOND
+
+/* Running a long call again is worse than waiting for a worker that has lately been right. */
+#define TRUSTING_PATIENCE_CALLS 32
 
 /* A sleeper wakes late, and often on the worker's core, so waits this short are spent polling. */
 #define POLL_NS (4 * MILLISECOND)
@@ -56,28 +59,41 @@ static bool is_cold(const struct attempt *attempt)
 	return attempt->job < COLD_JOBS;
 }
 
+static uint64_t patience_ns(const struct runtime *runtime, const struct attempt *attempt,
+			    uint64_t call_ns, bool exact, bool started)
+{
+	uint64_t extra_ns = is_cold(attempt) ? COLD_PATIENCE_NS : 0;
+
+	if (dispatches_always(runtime))
+		return ALWAYS_PATIENCE_CALLS * call_ns +
+		       (exact ? ALWAYS_PATIENCE_NS : ALWAYS_DOUBTFUL_NS);
+	if (!started)
+		return smaller(call_ns / 2, WAKING_NS) + extra_ns;
+	if (exact && !runtime->pace.misses && !is_cold(attempt) && runtime->account.credit_ns > 0)
+		extra_ns = smaller(TRUSTING_PATIENCE_CALLS * call_ns,
+				   runtime->account.credit_ns / 2);
+	return PATIENCE_CALLS * call_ns + PATIENCE_NS + extra_ns;
+}
+
 static enum corelend_failure await(const struct runtime *runtime, const struct member *member,
-				   const struct attempt *attempt, bool exact, uint64_t since_ns)
+				   const struct attempt *attempt, const struct call *call,
+				   bool exact)
 {
 	const struct timespec nap = { .tv_nsec = NAP_NS };
-	uint64_t call_ns = runtime->call_ns[attempt->site];
-	bool always = dispatches_always(runtime);
-	uint64_t allowance_ns = exact ? ALWAYS_PATIENCE_NS : ALWAYS_DOUBTFUL_NS;
-	uint64_t patience_ns = always ? ALWAYS_PATIENCE_CALLS * call_ns + allowance_ns :
-					PATIENCE_CALLS * call_ns + PATIENCE_NS;
-	uint64_t start_patience_ns = always ? patience_ns : smaller(call_ns / 2, WAKING_NS);
+	uint64_t call_ns = runtime->sites[call->site].call_ns;
 
-	if (is_cold(attempt)) {
-		patience_ns += COLD_PATIENCE_NS;
-		start_patience_ns += COLD_PATIENCE_NS;
-	}
 	/* Counting the turns as well bounds the wait in a program that has frozen its clock. */
 	for (uint64_t least_ns = 0; !crew_finished(member, attempt); least_ns++) {
-		uint64_t waited_ns = larger(host_now_ns() - since_ns, least_ns);
+		uint64_t waited_ns = larger(host_now_ns() - call->entered_ns, least_ns);
+		bool started = crew_started(member, attempt);
 
+		/* When told always to dispatch, a job that is merely slow runs in full. */
+		if (!attempt->commit.job->awaited &&
+		    (!dispatches_always(runtime) || waited_ns > ALWAYS_DOUBTFUL_NS / 2))
+			__atomic_store_n(&attempt->commit.job->awaited, true, __ATOMIC_RELAXED);
 		if (crew_ended(member) || !member->process.pid)
 			return CORELEND_FAILURE_WORKER_LOST;
-		if (waited_ns > (crew_started(member, attempt) ? patience_ns : start_patience_ns) ||
+		if (waited_ns > patience_ns(runtime, attempt, call_ns, exact, started) ||
 		    (waited_ns > SIGNAL_DELAY_NS && signal_waits(runtime)))
 			return CORELEND_FAILURE_LATE;
 		if (waited_ns < POLL_NS && sched_getcpu() != member->cpu) {
@@ -109,7 +125,7 @@ static bool arguments_match(const struct job *job, const struct call *call)
 
 /* Returns whether later jobs will be set up differently for it. */
 static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
-		       const struct commit *commit)
+		       const struct commit *commit, struct site *site)
 {
 	uint64_t now = runtime->predictor.calls;
 	bool changed = false;
@@ -120,9 +136,8 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 		for (size_t index = 0; index < commit->conflict_count; index++)
 			changed |= watch_conflict(&runtime->watches,
 						  commit->conflicts[index].address, now);
-		if (runtime->misses == MISSES_BEFORE_FLUSH)
+		if (runtime->pace.misses == MISSES_BEFORE_FLUSH)
 			runtime->watches.epoch++;
-		watch_sample(&runtime->watches, now);
 		return changed;
 	case CORELEND_FAILURE_REMAPPED:
 		runtime->flush_epoch++;
@@ -132,8 +147,8 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 	case CORELEND_FAILURE_KEPT_ALLOCATION:
 		wanted = smaller(commit->report->heap_bytes, LARGEST_DONATION);
 		wanted = smaller(larger(wanted + wanted / 2, SMALLEST_DONATION), LARGEST_DONATION);
-		changed = wanted > runtime->donation_bytes;
-		runtime->donation_bytes = larger(runtime->donation_bytes, wanted);
+		changed = wanted > site->donation_bytes;
+		site->donation_bytes = larger(site->donation_bytes, wanted);
 		return changed;
 	case CORELEND_FAILURE_PROCESSOR_MODE:
 		return true;
@@ -145,117 +160,136 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 	}
 }
 
-static void log_attempt(struct runtime *runtime, const struct attempt *attempt, int64_t saved_ns,
-			uint64_t now_ns)
+void settle_cancel_all(struct runtime *runtime)
 {
-	struct corelend_experience experience = {
-		.state = attempt->state,
-		.next_state = plan_state(runtime, attempt->site),
-		.option = CORELEND_OPTION_DISPATCH,
-		.steps = larger(runtime->predictor.calls - attempt->dispatched_at, 1),
-		.saved_ns = saved_ns - (int64_t)runtime->unbilled_ns,
-		.duration_ns = now_ns - attempt->dispatched_ns,
-	};
+	for (size_t index = 0; index < runtime->crew.count; index++) {
+		struct member *member = &runtime->crew.members[index];
 
-	runtime->unbilled_ns = 0;
-	if (!dispatches_always(runtime))
-		policy_log(runtime->channel, &experience);
+		for (size_t lane = 0; lane < LANES; lane++)
+			if (member->attempts[lane].call)
+				crew_settle(member, &member->attempts[lane],
+					    CORELEND_FAILURE_CANCELLED);
+	}
 }
 
-static void record_attempt(struct corelend_function *record, enum corelend_failure failure,
-			   const struct commit *commit)
+static void record_cause(struct corelend_function *record, enum corelend_failure failure,
+			 const struct commit *commit)
 {
-	if (failure)
-		record->failures[failure]++;
-	else
-		record->committed++;
 	if (failure == CORELEND_FAILURE_SYSTEM_CALL)
 		record->system_call = commit->report->system_call;
 	for (size_t index = 0;
 	     failure == CORELEND_FAILURE_CONFLICT && index < commit->conflict_count; index++)
 		ledger_conflict(record, commit->conflicts[index].address,
 				commit->conflicts[index].written);
-	record->pages_read = larger(record->pages_read, commit->pages_read);
 }
 
-void settle_cancel_all(struct runtime *runtime)
+static void fail(struct runtime *runtime, struct member *member, struct attempt *attempt,
+		 const struct call *call, enum corelend_failure failure)
+{
+	const struct commit *commit = &attempt->commit;
+	struct account *account = &runtime->account;
+	bool lesson = learn_from(runtime, failure, commit, &runtime->sites[call->site]);
+
+	/* The contents may differ in padding, so it was the check that passed judgement on them. */
+	if (!arguments_match(commit->job, call))
+		failure = CORELEND_FAILURE_MISPREDICTED;
+	record_cause(attempt->records[commit->call], failure, commit);
+	crew_settle(member, attempt, failure);
+	/* The jobs behind it were built on the same guesses, or have read the same stale memory. */
+	if (lesson || failure == CORELEND_FAILURE_MISPREDICTED ||
+	    failure == CORELEND_FAILURE_CONFLICT)
+		settle_cancel_all(runtime);
+	runtime->sample_until = runtime->predictor.calls + DENSE_SAMPLES;
+	if (lesson && account->lessons < MOST_LESSONS) {
+		account->lessons++;
+		account->excused = true;
+		return;
+	}
+	pace_note_job(&runtime->pace, commit->call, true);
+	account->rest_until = runtime->predictor.calls + pace_rest(&runtime->pace);
+}
+
+static void finish(struct runtime *runtime, struct member *member, struct attempt *attempt)
+{
+	struct account *account = &runtime->account;
+
+	crew_settle(member, attempt, CORELEND_FAILURE_CANCELLED);
+	pace_note_job(&runtime->pace, attempt->commit.call, false);
+	account->lessons -= account->lessons && !(attempt->job % MOST_LESSONS);
+}
+
+/* Waits for the job if this is its first call, and notes who was waiting for whom. */
+static enum corelend_failure collect(struct runtime *runtime, const struct member *member,
+				     const struct attempt *attempt, const struct call *call)
+{
+	const struct commit *commit = &attempt->commit;
+	uint64_t job_ns = commit->job->count * runtime->sites[call->site].call_ns;
+	enum corelend_failure failure;
+
+	if (commit->call)
+		return CORELEND_FAILURE_NONE;
+	runtime->account.excused |= is_cold(attempt);
+	if (crew_finished(member, attempt)) {
+		if (attempt->queued)
+			pace_note_balance(&runtime->pace, job_ns, 0, commit->report->idle_ns);
+		return CORELEND_FAILURE_NONE;
+	}
+	failure = await(runtime, member, attempt, call, arguments_match(commit->job, call));
+	/* A job that was cut short was later than the wait for it shows. */
+	if (attempt->queued)
+		pace_note_balance(&runtime->pace, job_ns,
+				  host_now_ns() - call->entered_ns +
+					  (commit->job->count > 1 ? job_ns / 4 : 0),
+				  0);
+	return failure;
+}
+
+static void settle(struct runtime *runtime, struct member *member, struct attempt *attempt,
+		   struct call *call)
+{
+	struct commit *commit = &attempt->commit;
+	const struct predicted_call *predicted = &commit->job->calls[commit->call];
+	struct corelend_function *record = attempt->records[commit->call];
+	enum corelend_failure failure = CORELEND_FAILURE_MISPREDICTED;
+
+	commit->donation = &attempt->donation;
+	commit->stack = call->stack;
+	commit->away_ns = call->entered_ns - runtime->left_ns;
+	if (predicted->function == call->function && predicted->args == call->args &&
+	    commit->job->stack == page_of(call->stack))
+		failure = collect(runtime, member, attempt, call);
+	if (!failure) {
+		const struct ending *ending = commit_result(commit);
+
+		failure = ending		  ? commit_call(commit, ending, &call->actions) :
+			  commit->report->failure ?:
+						    CORELEND_FAILURE_CANCELLED;
+		record->pages_read = larger(record->pages_read, commit->pages_read);
+	}
+	if (failure == CORELEND_FAILURE_CANCELLED) {
+		finish(runtime, member, attempt);
+	} else if (failure) {
+		fail(runtime, member, attempt, call, failure);
+	} else {
+		call->committed = true;
+		record->committed++;
+		corelend_count(&corelend_client_counts()->calls_committed, 1);
+		attempt->call++;
+		if (commit->call == commit->job->count)
+			finish(runtime, member, attempt);
+	}
+}
+
+void settle_call(struct runtime *runtime, struct call *call)
 {
 	for (size_t index = 0; index < runtime->crew.count; index++) {
 		struct member *member = &runtime->crew.members[index];
 
 		for (size_t lane = 0; lane < LANES; lane++) {
-			if (member->attempts[lane].call) {
-				member->attempts[lane]
-					.record->failures[CORELEND_FAILURE_CANCELLED]++;
-				crew_settle(member, &member->attempts[lane]);
+			if (member->attempts[lane].call == runtime->predictor.calls) {
+				settle(runtime, member, &member->attempts[lane], call);
+				return;
 			}
 		}
 	}
-}
-
-static uint64_t settle(struct runtime *runtime, struct member *member, size_t lane,
-		       struct call *call)
-{
-	struct attempt *attempt = &member->attempts[lane];
-	const struct mailbox *mailbox = member->process.mailbox;
-	struct commit commit = {
-		.job = &mailbox->jobs[lane],
-		.report = &mailbox->progress.reports[lane],
-		.lane = &mailbox->lanes[lane],
-		.donation = &attempt->donation,
-		.mappings = &runtime->mappings,
-		.stack = call->stack,
-	};
-	/* The contents may differ in padding, so it is the check that passes judgement on them. */
-	bool exact = arguments_match(commit.job, call), lesson;
-	enum corelend_failure failure = CORELEND_FAILURE_MISPREDICTED;
-	uint64_t since_ns = host_now_ns(), now_ns;
-
-	if (commit.job->function == call->function && commit.job->args == call->args)
-		failure = await(runtime, member, attempt, exact, since_ns) ?:
-									     commit.report->failure;
-	failure = failure ?: commit_job(&commit, &call->actions);
-	call->committed = !failure;
-	crew_settle(member, attempt);
-
-	lesson = learn_from(runtime, failure, &commit);
-	if (failure && !exact)
-		failure = CORELEND_FAILURE_MISPREDICTED;
-	if (lesson || failure == CORELEND_FAILURE_MISPREDICTED)
-		settle_cancel_all(runtime);
-	record_attempt(attempt->record, failure, &commit);
-	attempt->record->saved_ns += failure ? 0 : (int64_t)runtime->call_ns[attempt->site];
-	runtime->misses = failure ? runtime->misses + 1 : 0;
-	now_ns = host_now_ns();
-	if (!failure) {
-		corelend_count(&corelend_client_counts()->calls_committed, 1);
-		runtime->lessons -= runtime->lessons && !(attempt->job % MOST_LESSONS);
-	} else if (lesson && runtime->lessons < MOST_LESSONS) {
-		runtime->lessons++;
-		runtime->unbilled_ns = 0;
-		return now_ns - since_ns;
-	}
-	runtime->yield = share_update(runtime->yield, !failure);
-	/* Warming up is a start-up cost too. */
-	if (!failure && is_cold(attempt)) {
-		runtime->unbilled_ns = 0;
-		return now_ns - since_ns;
-	}
-	log_attempt(runtime, attempt,
-		    (int64_t)((failure ? 0 : runtime->call_ns[attempt->site]) -
-			      (now_ns - since_ns)),
-		    now_ns);
-	return now_ns - since_ns;
-}
-
-uint64_t settle_call(struct runtime *runtime, struct call *call)
-{
-	for (size_t index = 0; index < runtime->crew.count; index++) {
-		struct member *member = &runtime->crew.members[index];
-
-		for (size_t lane = 0; lane < LANES; lane++)
-			if (member->attempts[lane].call == runtime->predictor.calls)
-				return settle(runtime, member, lane, call);
-	}
-	return 0;
 }

@@ -37,6 +37,8 @@ static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint6
 	}
 	oldest->address = address;
 	oldest->samples = 0;
+	oldest->moving_count = 0;
+	fill_bytes(&oldest->strides, 0, PAGE_BYTES);
 	oldest->conflicts = 0;
 	oldest->fine_until = 0;
 	oldest->needed = now;
@@ -88,13 +90,13 @@ static uint64_t next_stride(uint64_t stride, uint64_t earlier, uint64_t last, ui
 	return stride;
 }
 
-static void sample(struct watch *watch)
+static void sample(struct watch *watch, uintptr_t stack)
 {
 	const struct page *page = (const struct page *)watch->address;
+	size_t first = watch->address == page_of(stack) ? stack % PAGE_BYTES / 8 : 0;
 
-	if (!watch->samples)
-		fill_bytes(&watch->strides, 0, PAGE_BYTES);
-	for (size_t word = 0; word < PAGE_WORDS; word++) {
+	watch->moving_count = 0;
+	for (size_t word = first; word < PAGE_WORDS; word++) {
 		uint64_t value = page->words[word], last = watch->values.words[word];
 		uint64_t earlier = watch->earlier.words[word];
 
@@ -103,17 +105,21 @@ static void sample(struct watch *watch)
 		if (watch->samples >= 2)
 			watch->strides.words[word] = next_stride(watch->strides.words[word],
 								 earlier, last, value);
+		if (watch->strides.words[word])
+			watch->moving[watch->moving_count++] = word;
 		watch->earlier.words[word] = last;
 		watch->values.words[word] = value;
 	}
 	watch->samples += watch->samples < 2;
 }
 
-void watch_sample(struct watch_set *set, uint64_t now)
+void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack)
 {
 	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
 		if (!watch->address || (watch->samples && set->sampled == now))
 			continue;
+		if (set->sampled + 1 != now)
+			watch->samples = 0;
 		if (watch->fine_until && now > watch->fine_until) {
 			watch->fine_until = 0;
 			watch->needed = now;
@@ -123,12 +129,12 @@ void watch_sample(struct watch_set *set, uint64_t now)
 		    !host_can_access(watch->address, PAGE_BYTES, false))
 			forget(set, watch);
 		else
-			sample(watch);
+			sample(watch, stack);
 	}
 	set->sampled = now;
 }
 
-void watch_predict(const struct watch_set *set, uint64_t distance, struct job *job)
+void watch_describe(const struct watch_set *set, struct job *job)
 {
 	job->watch_epoch = set->epoch;
 	job->fine = 0;
@@ -140,21 +146,46 @@ void watch_predict(const struct watch_set *set, uint64_t distance, struct job *j
 			continue;
 		job->fine |= watch->fine_until ? 1U << index : 0;
 		copy_bytes(&job->images[index], &watch->values, PAGE_BYTES);
-		for (size_t word = 0; word < PAGE_WORDS; word++)
-			if (watch->strides.words[word])
-				job->images[index].words[word] += distance *
-								  watch->strides.words[word];
 	}
 }
 
-void watch_overlay(struct job *job, uintptr_t address, const void *data, size_t size)
+static void add_patch(struct patch_list *list, struct patch patch)
 {
-	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		uintptr_t page = job->watched[index], start = larger(page, address);
+	list->full |= list->count == MOST_PATCHES;
+	if (!list->full)
+		list->job->patches[list->count++] = patch;
+}
+
+void watch_predict(const struct watch_set *set, uint64_t distance, struct patch_list *list)
+{
+	for (uint32_t index = 0; index < WATCHED_PAGES; index++) {
+		const struct watch *watch = &set->pages[index];
+
+		for (size_t at = 0; watch->address && at < watch->moving_count; at++) {
+			uint32_t word = watch->moving[at];
+			uint64_t value = watch->values.words[word] +
+					 distance * watch->strides.words[word];
+
+			add_patch(list, (struct patch){ index, word, UINT64_MAX, value });
+		}
+	}
+}
+
+void watch_overlay(struct patch_list *list, uintptr_t address, const void *data, size_t size)
+{
+	for (uint32_t index = 0; index < WATCHED_PAGES; index++) {
+		uintptr_t page = list->job->watched[index], at = larger(page, address);
 		uintptr_t end = smaller(page + PAGE_BYTES, address + size);
 
-		if (page && start < end)
-			copy_bytes((char *)&job->images[index] + (start - page),
-				   (const char *)data + (start - address), end - start);
+		while (page && at < end) {
+			struct patch patch = { .page = index, .word = (at - page) / 8 };
+
+			do {
+				patch.mask |= 0xffULL << at % 8 * 8;
+				patch.value |= (uint64_t)((const uint8_t *)data)[at - address]
+					       << at % 8 * 8;
+			} while (++at < end && at % 8);
+			add_patch(list, patch);
+		}
 	}
 }

@@ -8,10 +8,12 @@
 /**
  * struct watch - one page
  * @address: where, or 0
- * @samples: how many calls in a row it was sampled at
+ * @samples: how many calls in a row it was sampled at, up to two
  * @conflicts: how often it was made fine
  * @fine_until: the call up to which workers track it by the byte
  * @needed: the last call at which there was a reason to watch it
+ * @moving_count: how many words have a stride
+ * @moving: which
  * @values: its words at the last sample
  * @earlier: and at the one before
  * @strides: by how much each is expected to grow with each call
@@ -22,6 +24,8 @@ struct watch {
 	uint32_t conflicts;
 	uint64_t fine_until;
 	uint64_t needed;
+	size_t moving_count;
+	uint16_t moving[PAGE_WORDS];
 	struct page values;
 	struct page earlier;
 	struct page strides;
@@ -47,12 +51,23 @@ void watch_drop(struct watch_set *set, uintptr_t start, size_t size);
 /* Stops watching a page that is shared or read-only, even if arguments lie in it. */
 void watch_refuse(struct watch_set *set, uintptr_t page);
 
-void watch_sample(struct watch_set *set, uint64_t now);
+/* Strides are learnt from samples at calls in a row. @stack is the caller's stack pointer. */
+void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack);
 
-/* Fills in the watched pages of @job as they should be @distance calls after the last sample. */
-void watch_predict(const struct watch_set *set, uint64_t distance, struct job *job);
+/* Fills in the watched pages of @job as they were at the last sample. */
+void watch_describe(const struct watch_set *set, struct job *job);
 
-/* Writes @size bytes into the images of @job, where they cover @address. */
-void watch_overlay(struct job *job, uintptr_t address, const void *data, size_t size);
+/* The patches of a job that is being written. Once it is @full, further ones are dropped. */
+struct patch_list {
+	struct job *job;
+	uint32_t count;
+	bool full;
+};
+
+/* Adds what the words with a stride should hold @distance calls after the last sample. */
+void watch_predict(const struct watch_set *set, uint64_t distance, struct patch_list *list);
+
+/* Adds the part of @size bytes at @address that lies in watched pages. */
+void watch_overlay(struct patch_list *list, uintptr_t address, const void *data, size_t size);
 
 #endif

@@ -13,6 +13,8 @@
 #include <sys/time.h>
 #include <time.h>
 
+#include "lib/speculate/decode.h"
+
 /* How often a busy worker checks that it may go on: about as often as the agent decides. */
 #define BUSY_CHECK_NS (10 * MILLISECOND)
 
@@ -21,6 +23,8 @@
 
 /* How long it polls for a job before it sleeps: a few times the cost of being woken. */
 #define POLL_NS (200 * MICROSECOND)
+
+#define DIRECTION_FLAG 0x400
 
 #define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
 #define CAUGHT_SIGNALS                                                                        \
@@ -116,14 +120,15 @@ static bool may_go_on(uint64_t now)
 	return (lent >> worker_origin.cpu % 64 & 1) && program_word(&page->expiry_ns) > now;
 }
 
-static void await_job(void)
+/* Returns how long that took. */
+static uint64_t await_job(void)
 {
 	const struct timespec timeout = { .tv_nsec = IDLE_CHECK_NS };
 	struct progress *progress = &worker->mailbox.progress;
 	uint32_t *submitted = &worker->mailbox.submitted;
-	uint64_t since = now_ns();
+	uint64_t since = now_ns(), now;
 
-	for (uint64_t now = since;; now = now_ns()) {
+	for (now = since;; now = now_ns()) {
 		if (now - worker->state.checked_ns >= BUSY_CHECK_NS) {
 			worker->state.checked_ns = now;
 			if (!may_go_on(now))
@@ -145,47 +150,7 @@ static void await_job(void)
 	if (progress->sleeping || !worker->state.job)
 		set_timer(BUSY_CHECK_NS);
 	__atomic_store_n(&progress->sleeping, false, __ATOMIC_RELAXED);
-}
-
-bool worker_write_mailbox(const void *place, const void *data, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		long written = SYSCALL(pwrite64, worker_origin.mailbox_file, (char *)data + done,
-				       size - done, (char *)place - (char *)worker + done);
-
-		if (written <= 0)
-			return false;
-		done += written;
-	}
-	return true;
-}
-
-bool worker_output(const void *data, size_t size)
-{
-	struct worker_state *state = &worker->state;
-	const char *place = worker->mailbox.lanes[state->lane].output + state->output_used;
-
-	if (size > OUTPUT_BYTES - state->output_used)
-		return false;
-	state->output_used += size;
-	return worker_write_mailbox(place, data, size);
-}
-
-static enum corelend_failure write_results(void)
-{
-	const struct call_scratch *scratch = &worker->scratch;
-	enum corelend_failure failure;
-
-	if (scratch->depth)
-		return CORELEND_FAILURE_JUMP;
-	if (!watched_report() || !pages_report())
-		return CORELEND_FAILURE_TOO_LARGE;
-	failure = heap_report();
-	if (failure)
-		return failure;
-	worker->state.report->action_bytes = scratch->action_bytes;
-	return worker_output(scratch->actions, scratch->action_bytes) ? CORELEND_FAILURE_NONE :
-									CORELEND_FAILURE_TOO_LARGE;
+	return now - since;
 }
 
 static _Noreturn void finish_job(void)
@@ -193,8 +158,14 @@ static _Noreturn void finish_job(void)
 	struct progress *progress = &worker->mailbox.progress;
 	struct worker_state *state = &worker->state;
 
-	state->output_used = 0;
-	state->report->failure = state->failure ?: write_results();
+	state->running = false;
+	state->failure = worker->scratch.failure;
+	state->report->failure = state->failure;
+	state->report->heap_bytes = heap_used();
+	state->report->output_bytes = output_length();
+	watched_report();
+	if (!pages_report())
+		worker_end();
 	/* The report and the lane before the count; pairs with crew_finished(). */
 	__atomic_store_n(&progress->finished, progress->started, __ATOMIC_RELEASE);
 	heap_tidy();
@@ -202,15 +173,21 @@ static _Noreturn void finish_job(void)
 	worker_serve();
 }
 
+static _Noreturn void unseal_and_finish(void)
+{
+	protect_state(PROT_READ | PROT_WRITE);
+	finish_job();
+}
+
+static _Noreturn void continue_on_own_stack(void (*function)(void))
+{
+	machine_switch_stack(worker->own_stack + sizeof(worker->own_stack), function);
+}
+
 void worker_end_call(enum corelend_failure failure)
 {
-	struct processor_mode mode = read_processor_mode(host.has_keys);
-
-	protect_state(PROT_READ | PROT_WRITE);
-	worker->state.running = false;
-	worker->state.failure = failure;
-	worker->state.report->mode = mode;
-	machine_switch_stack(worker->own_stack + sizeof(worker->own_stack), finish_job);
+	worker->scratch.failure = failure;
+	continue_on_own_stack(unseal_and_finish);
 }
 
 static bool cancelled(void)
@@ -218,57 +195,133 @@ static bool cancelled(void)
 	return __atomic_load_n(&worker->state.job->cancelled, __ATOMIC_RELAXED);
 }
 
-static _Noreturn void run_call(void)
+static bool awaited(void)
 {
-	const uint64_t blocked = ~CAUGHT_SIGNALS;
-	const struct job *job = worker->state.job;
-
-	worker->state.running = true;
-	protect_state(PROT_READ);
-	/* A call that failed left its signal handler without returning. */
-	SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
-	write_processor_mode(job->mode, host.has_keys);
-	job->function(job->args);
-	worker_end_call(CORELEND_FAILURE_NONE);
+	return __atomic_load_n(&worker->state.job->awaited, __ATOMIC_RELAXED);
 }
 
-void worker_serve(void)
+static _Noreturn void begin_call(void);
+
+static _Noreturn void call_returned(void)
+{
+	struct call_scratch *scratch = &worker->scratch;
+	const struct ending ending = { read_processor_mode(host.has_keys),
+				       worker->state.pages.count, scratch->progress };
+
+	if (scratch->depth)
+		worker_end_call(CORELEND_FAILURE_JUMP);
+	scratch->gathered = 0;
+	watched_output();
+	pages_output();
+	heap_output();
+	output_piece(PIECE_ACTIONS, 0, scratch->actions, scratch->action_bytes);
+	output_piece(PIECE_END, 0, &ending, sizeof(ending));
+	output_flush();
+	/* A further call could change a kept block unobserved. */
+	if (++scratch->call >= worker->state.job->count || scratch->donated.live || awaited())
+		worker_end_call(CORELEND_FAILURE_NONE);
+	watched_advance();
+	begin_call();
+}
+
+static _Noreturn void run_call(void)
+{
+	const struct predicted_call *call = &worker->state.job->calls[worker->scratch.call];
+
+	call->function(call->args);
+	continue_on_own_stack(call_returned);
+}
+
+static void begin_call(void)
+{
+	worker->scratch.depth = 0;
+	worker->scratch.progress = 0;
+	worker->scratch.action_bytes = 0;
+	heap_empty();
+	machine_switch_stack((void *)worker->state.stack_end, run_call);
+}
+
+static void take_job(void)
 {
 	struct progress *progress = &worker->mailbox.progress;
 	struct worker_state *state = &worker->state;
 
 	for (;;) {
-		await_job();
+		uint64_t idle_ns = await_job();
+
 		state->lane = progress->finished % LANES;
 		state->job = &worker->mailbox.jobs[state->lane];
 		state->report = &progress->reports[state->lane];
+		state->report->idle_ns = idle_ns;
 		__atomic_store_n(&progress->started, next_job(progress->finished),
 				 __ATOMIC_RELAXED);
 		if (!cancelled())
-			break;
+			return;
 		/* Our reads of the job before its reuse; pairs with crew_finished(). */
 		__atomic_store_n(&progress->finished, progress->started, __ATOMIC_RELEASE);
 	}
+}
+
+void worker_serve(void)
+{
+	const uint64_t blocked = ~CAUGHT_SIGNALS;
+	struct worker_state *state = &worker->state;
+
+	take_job();
 	state->started_ns = now_ns();
-	worker->scratch.depth = 0;
-	worker->scratch.action_bytes = 0;
-	if (!watched_prepare() || !heap_prepare())
+	worker->scratch.call = 0;
+	stack_leave();
+	if (!output_prepare() || !watched_prepare() || !stack_prepare() || !heap_prepare())
 		worker_end();
 	pages_prepare();
-	machine_switch_stack(worker->call_stack + sizeof(worker->call_stack), run_call);
+	state->running = true;
+	protect_state(PROT_READ);
+	/* A call that failed left its signal handler without returning. */
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
+	write_processor_mode(state->job->mode, host.has_keys);
+	begin_call();
+}
+
+/*
+ * A string store, as corelend_scratch() and a large memset() make, says how much it will overwrite.
+ * What the job's first call has not yet touched of that range is no input. Returns whether
+ * that has opened the page of @address.
+ */
+static bool blank_ahead(uintptr_t address, const greg_t *registers)
+{
+	uintptr_t start = registers[REG_RDI], end;
+	size_t width = decode_fill((const uint8_t *)registers[REG_RIP]);
+	bool opened;
+
+	if (!width || !output_is_empty() || (registers[REG_EFL] & DIRECTION_FLAG) ||
+	    (size_t)registers[REG_RCX] > MOST_PAGES * PAGE_BYTES / width)
+		return false;
+	end = start + registers[REG_RCX] * width;
+	opened = watched_blank(start, end, address);
+	return pages_blank(start, end, address) || opened;
 }
 
 static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *context)
 {
+	const greg_t *registers = context->uc_mcontext.gregs;
 	uintptr_t address = (uintptr_t)info->si_addr;
+	bool store = registers[REG_ERR] & FAULT_WAS_STORE;
+	int watched = watched_index(address);
 	enum corelend_failure failure;
-	int watched;
 
 	if (info->si_code != SEGV_MAPERR && info->si_code != SEGV_ACCERR)
 		return CORELEND_FAILURE_INSTRUCTION;
+	if (watched >= 0 && watched_repeat(watched, address, context))
+		return CORELEND_FAILURE_NONE;
 	protect_state(PROT_READ | PROT_WRITE);
-	watched = watched_index(address);
-	failure = watched < 0 ? pages_fault(address) : watched_fault(watched, address, context);
+	if (stack_holds(address))
+		failure = stack_fault(address, registers[REG_RSP]);
+	else if (store && blank_ahead(address, registers))
+		failure = CORELEND_FAILURE_NONE;
+	else if (watched >= 0)
+		failure = watched_fault(watched, address, context);
+	else
+		failure = pages_fault(address, store);
 	protect_state(PROT_READ);
 	return failure;
 }
@@ -277,7 +330,8 @@ static enum corelend_failure check_job(uint64_t now)
 {
 	if (!may_go_on(now))
 		worker_end();
-	if (cancelled())
+	/* The calls that are done should not wait for one that may never be. */
+	if (cancelled() || (awaited() && worker->scratch.call))
 		return CORELEND_FAILURE_CANCELLED;
 	return now - worker->state.started_ns > worker->state.job->limit_ns ?
 		       CORELEND_FAILURE_LATE :

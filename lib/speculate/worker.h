@@ -22,6 +22,10 @@
 #define MOST_FREES (1 << 20)
 #define FETCH_PAGES 64
 
+/* In a page fault's error code. */
+#define FAULT_WAS_STORE 0x2
+#define FAULT_WAS_FETCH 0x10
+
 /**
  * struct open_page - a page of the program that is mapped here
  * @address: where, or 0 when the entry is unused
@@ -30,6 +34,8 @@
  * @protection: its PROT_* bits
  * @lanes: bit n is set when lane n's snapshot of it is current
  * @patched: an instruction in it was pointed at a watched page's shadow
+ * @stored: it is writable here too, which it becomes at the first store
+ * @blank: see struct page_record
  */
 struct open_page {
 	uintptr_t address;
@@ -38,6 +44,8 @@ struct open_page {
 	uint8_t protection;
 	uint8_t lanes;
 	bool patched;
+	bool stored;
+	bool blank;
 };
 
 struct page_table {
@@ -57,14 +65,14 @@ struct page_table {
  * struct watched_page - the worker's side of one
  * @address: where it is mapped, or 0
  * @open: the call can reach all of it unobserved
- * @steps: how many accesses this job has made to it
+ 
  * @coarse_jobs: for how many more jobs it is left open, having proved too busy to step through
  * @patched: the bytes that patched instructions can reach unobserved
  */
 struct watched_page {
 	uintptr_t address;
 	bool open;
-	uint32_t steps;
+
 	uint32_t coarse_jobs;
 	struct byte_mask patched;
 };
@@ -76,7 +84,8 @@ struct worker_state {
 	uint32_t lane;
 	const struct job *job;
 	struct report *report;
-	size_t output_used;
+	uintptr_t stack_start; /* the calls' stack is mapped from here */
+	uintptr_t stack_end;
 	uint64_t started_ns;
 	uint64_t checked_ns;
 	bool use_memory_file;
@@ -101,11 +110,18 @@ struct arena {
 struct call_scratch {
 	struct arena donated;
 	struct arena private;
+	uint32_t call; /* which of the job's is running */
+	uint32_t failure;
 	uint32_t depth;
+	uint32_t steps[WATCHED_PAGES]; /* the accesses that the job has made to each */
+	uint64_t progress;
+	size_t gathered; /* how much output waits in the region's buffer */
+	bool has_latest[WATCHED_PAGES + MOST_PAGES];
 	size_t frees;
 	size_t action_bytes;
 	void *freed[MOST_FREES];
-	char actions[OUTPUT_BYTES] PAGE_ALIGNED;
+	struct page latest[WATCHED_PAGES + MOST_PAGES]; /* as the present call found them */
+	char actions[OUTPUT_BYTES];
 };
 
 /* A worker's own memory. The program reserves the same range, so nothing of its own lies there. */
@@ -113,10 +129,11 @@ struct worker_region {
 	struct mailbox mailbox;
 	struct worker_state state;
 	struct page guard;
-	char call_stack[8 * MIB];
+
 	char signal_stack[64 * KIB];
 	char own_stack[64 * KIB];
 	struct page fetched[FETCH_PAGES];
+	char gathered[64 * KIB];
 	struct page_record records[MOST_PAGES];
 	struct call_scratch scratch;
 	char heap[HEAP_BYTES];
@@ -148,33 +165,60 @@ _Noreturn void worker_serve(void);
 _Noreturn void worker_end(void);
 _Noreturn void worker_end_call(enum corelend_failure failure);
 void worker_signal(int signal, siginfo_t *info, void *context);
-bool worker_write_mailbox(const void *place, const void *data, size_t size);
-bool worker_output(const void *data, size_t size);
+
+/* worker_output.c */
+bool output_write(const void *place, const void *data, size_t size);
+bool output_prepare(void);
+void output_piece(enum piece_kind kind, uintptr_t place, const void *data, size_t size);
+void output_changes(uint32_t page, const struct page *contents, const struct page *first);
+void output_flush(void);
+size_t output_length(void);
+
+/* Whether the job's first call is running, by a measure that no call can forge. */
+static inline bool output_is_empty(void)
+{
+	return !output_length();
+}
+
+/* worker_stack.c */
+void stack_leave(void);
+bool stack_prepare(void);
+bool stack_holds(uintptr_t address);
+enum corelend_failure stack_fault(uintptr_t address, uintptr_t pointer);
 
 /* worker_pages.c */
 size_t pages_fetch(void *to, uintptr_t from, size_t size);
 void pages_prepare(void);
-enum corelend_failure pages_fault(uintptr_t address);
+enum corelend_failure pages_fault(uintptr_t address, bool store);
+bool pages_blank(uintptr_t start, uintptr_t end, uintptr_t faulted);
 bool pages_patch(uintptr_t address, const void *bytes, size_t size);
 void pages_close_range(uintptr_t start, size_t size);
 void pages_close_patched(void);
+void pages_output(void);
 bool pages_report(void);
 void pages_tidy(void);
 
 /* worker_watch.c */
 bool watched_prepare(void);
+void watched_advance(void);
 int watched_index(uintptr_t address);
+bool watched_repeat(int index, uintptr_t address, ucontext_t *context);
 enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *context);
+bool watched_blank(uintptr_t start, uintptr_t end, uintptr_t faulted);
 bool watched_step_done(ucontext_t *context);
-bool watched_report(void);
+void watched_output(void);
+void watched_report(void);
 
 /* worker_heap.c */
 bool heap_prepare(void);
+void heap_empty(void);
 void heap_redirect(uintptr_t page);
-enum corelend_failure heap_report(void);
+void heap_output(void);
+size_t heap_used(void);
 void heap_tidy(void);
 
-/* worker_inside.c: corelend_call() and corelend_defer(), for a call that runs here. */
+/* worker_inside.c: the library's interface, for a call that runs here. */
+_Noreturn void inside_system_call(long number);
 void inside_call(call_function function, const void *args);
 void inside_defer(action_function function, const void *data, size_t size);
 

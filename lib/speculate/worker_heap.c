@@ -192,7 +192,6 @@ bool heap_prepare(void)
 	struct worker_state *state = &worker->state;
 	const struct job *job = state->job;
 
-	worker->scratch.frees = 0;
 	if (job->donation) {
 		pages_close_range(job->donation, job->donation_bytes);
 		/* Only a mapping that has had a page merges with its rest on coming back. */
@@ -203,9 +202,14 @@ bool heap_prepare(void)
 		state->donation = job->donation;
 		state->donation_bytes = job->donation_bytes;
 	}
-	reset(&worker->scratch.donated, state->donation, state->donation_bytes);
-	reset(&worker->scratch.private, (uintptr_t)worker->heap, sizeof(worker->heap));
 	return true;
+}
+
+void heap_empty(void)
+{
+	worker->scratch.frees = 0;
+	reset(&worker->scratch.donated, worker->state.donation, worker->state.donation_bytes);
+	reset(&worker->scratch.private, (uintptr_t)worker->heap, sizeof(worker->heap));
 }
 
 void heap_tidy(void)
@@ -220,61 +224,37 @@ void heap_tidy(void)
 	state->donation_bytes = 0;
 }
 
-/* Gathers small pieces of output, since each write to the mailbox is a system call. */
-static bool gather(size_t *gathered, const void *data, size_t size)
-{
-	if (size > sizeof(worker->fetched) - *gathered) {
-		if (!worker_output(worker->fetched, *gathered))
-			return false;
-		*gathered = 0;
-	}
-	if (size > sizeof(worker->fetched))
-		return worker_output(data, size);
-	copy_bytes((char *)worker->fetched + *gathered, data, size);
-	*gathered += size;
-	return true;
-}
-
-static enum corelend_failure output_kept(const struct arena *arena)
+static void output_kept(const struct arena *arena)
 {
 	uintptr_t end = worker->state.donation + worker->state.donation_bytes;
-	struct kept_block kept = { worker->state.donation + CHUNK_ALIGNMENT, 0 };
-	size_t gathered = 0;
+	uintptr_t block = worker->state.donation + CHUNK_ALIGNMENT;
 
-	for (size_t left = arena->live; left; kept.address += kept.chunk_bytes) {
-		if (kept.address >= end)
-			return CORELEND_FAILURE_FAULT;
-		kept.chunk_bytes = chunk_bytes(kept.address);
-		if (kept.chunk_bytes < SMALLEST_CHUNK || kept.chunk_bytes > end - kept.address)
-			return CORELEND_FAILURE_FAULT;
-		if (!(*chunk_header(kept.address) & LIVE))
+	for (size_t left = arena->live, bytes; left; block += bytes) {
+		bytes = block < end ? chunk_bytes(block) : 0;
+		if (bytes < SMALLEST_CHUNK || bytes > end - block)
+			worker_end_call(CORELEND_FAILURE_FAULT);
+		if (!(*chunk_header(block) & LIVE))
 			continue;
-		if (!gather(&gathered, &kept, sizeof(kept)) ||
-		    !gather(&gathered, (void *)kept.address, kept.chunk_bytes - CHUNK_HEADER))
-			return CORELEND_FAILURE_TOO_LARGE;
+		output_piece(PIECE_KEPT, block, (void *)block, bytes - CHUNK_HEADER);
 		left--;
 	}
-	return worker_output(worker->fetched, gathered) ? CORELEND_FAILURE_NONE :
-							  CORELEND_FAILURE_TOO_LARGE;
 }
 
-enum corelend_failure heap_report(void)
+void heap_output(void)
 {
 	const struct call_scratch *scratch = &worker->scratch;
-	struct report *report = worker->state.report;
-	size_t before = worker->state.output_used;
-	enum corelend_failure failure;
 
-	report->heap_bytes = scratch->donated.top - scratch->donated.start + scratch->private.top -
-			     scratch->private.start;
 	if (scratch->private.live)
-		return CORELEND_FAILURE_KEPT_ALLOCATION;
-	failure = output_kept(&scratch->donated);
-	if (failure)
-		return failure;
-	report->kept_bytes = worker->state.output_used - before;
-	report->frees = smaller(scratch->frees, MOST_FREES);
-	return worker_output(scratch->freed, report->frees * sizeof(void *)) ?
-		       CORELEND_FAILURE_NONE :
-		       CORELEND_FAILURE_TOO_LARGE;
+		worker_end_call(CORELEND_FAILURE_KEPT_ALLOCATION);
+	output_kept(&scratch->donated);
+	output_piece(PIECE_FREES, 0, scratch->freed,
+		     smaller(scratch->frees, MOST_FREES) * sizeof(void *));
+}
+
+size_t heap_used(void)
+{
+	const struct call_scratch *scratch = &worker->scratch;
+
+	return scratch->donated.top - scratch->donated.start + scratch->private.top -
+	       scratch->private.start;
 }

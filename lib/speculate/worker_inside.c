@@ -2,6 +2,13 @@
 /* Nested calls and deferred actions, for a call that runs in a worker. */
 #include "lib/speculate/worker.h"
 
+/* Ends the call just as libc's making it would, since only machine_syscall() passes the filter. */
+void inside_system_call(long number)
+{
+	__asm__ volatile("syscall" : "+a"(number) : : "rcx", "r11", "memory");
+	worker_end_call(CORELEND_FAILURE_SYSTEM_CALL);
+}
+
 void inside_defer(action_function function, const void *data, size_t size)
 {
 	struct call_scratch *scratch = &worker->scratch;

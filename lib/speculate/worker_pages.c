@@ -5,6 +5,8 @@
  * Invariant: when a call starts or a page is opened, the page equals its snapshot in the job's
  * lane, but for the worker's own patches to code. Every open page is reported, touched or not.
  * So a copy that is stale or torn can cost a commit, and nothing more.
+ *
+ * Stores are known by their faults, since one of an equal value must still make its page dirty.
  */
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -63,7 +65,7 @@ size_t pages_fetch(void *to, uintptr_t from, size_t size)
 
 static void take_snapshot(struct open_page *page, const void *contents)
 {
-	if (!worker_write_mailbox(snapshot_of(page, worker->state.lane), contents, PAGE_BYTES))
+	if (!output_write(snapshot_of(page, worker->state.lane), contents, PAGE_BYTES))
 		worker_end();
 	page->lanes |= 1U << worker->state.lane;
 }
@@ -81,7 +83,7 @@ static uint16_t length_of_stay(uintptr_t address, int protection)
 	return (1U << shift) - 1;
 }
 
-static void add(uintptr_t address, int protection)
+static struct open_page *add(uintptr_t address, int protection, bool stored)
 {
 	struct page_table *pages = table();
 	uint32_t index = pages->free ?: ++pages->used;
@@ -94,12 +96,14 @@ static void add(uintptr_t address, int protection)
 		.next = *bucket,
 		.jobs_left = length_of_stay(address, protection),
 		.protection = protection,
+		.stored = stored,
 	};
 	*bucket = index;
 	pages->order[pages->count++] = index;
 	take_snapshot(page, (void *)address);
 	if (protection & PROT_EXEC)
 		heap_redirect(address);
+	return page;
 }
 
 static void remove_entry(struct open_page *page)
@@ -170,19 +174,36 @@ static uint32_t writable_run(uint32_t position)
 	return length;
 }
 
-/* Brings writable pages up to date, which also undoes the last call's writes. */
+static void protect(uintptr_t start, size_t count, int protection)
+{
+	if (SYSCALL(mprotect, start, count * PAGE_BYTES, protection))
+		worker_end();
+}
+
+static void overwrite(const struct open_page *page, const struct page *contents)
+{
+	if (!page->stored)
+		protect(page->address, 1, READ_WRITE);
+	copy_bytes((void *)page->address, contents, PAGE_BYTES);
+	if (!page->stored)
+		protect(page->address, 1, PROT_READ);
+}
+
+/* Brings writable pages up to date, which also undoes the last job's writes. */
 static void refresh(uint32_t position, uint32_t length)
 {
-	uintptr_t start = nth_open(position)->address;
-	size_t fetched = pages_fetch((void *)start, start, length * PAGE_BYTES) / PAGE_BYTES;
+	size_t fetched = pages_fetch(worker->fetched, nth_open(position)->address,
+				     length * PAGE_BYTES);
 
 	for (uint32_t index = 0; index < length; index++) {
 		struct open_page *page = nth_open(position + index);
-		const struct page *contents = (const struct page *)page->address;
+		const struct page *contents = &worker->fetched[index];
 
 		page->lanes = 0;
-		if (index >= fetched)
+		if (index >= fetched / PAGE_BYTES)
 			continue;
+		if (!pages_equal(contents, (const struct page *)page->address))
+			overwrite(page, contents);
 		if (pages_equal(contents, snapshot_of(page, worker->state.lane)))
 			page->lanes = 1U << worker->state.lane;
 		else
@@ -212,7 +233,7 @@ void pages_prepare(void)
 
 static bool is_vacant(uintptr_t address)
 {
-	return !find(address) && watched_index(address) < 0 &&
+	return !find(address) && watched_index(address) < 0 && !stack_holds(address) &&
 	       address - worker->state.donation >= worker->state.donation_bytes;
 }
 
@@ -231,14 +252,33 @@ static size_t pages_to_fetch(uintptr_t start, const struct mapping *mapping)
 	return count;
 }
 
-enum corelend_failure pages_fault(uintptr_t address)
+/* This refuses the worker's own memory and the frozen copies, too. */
+static bool map_vacant(uintptr_t start, size_t count)
+{
+	return SYSCALL(mmap, start, count * PAGE_BYTES, READ_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_POPULATE, -1) >= 0;
+}
+
+static enum corelend_failure allow_stores(struct open_page *page)
+{
+	if (page->stored || !(page->protection & PROT_WRITE))
+		return CORELEND_FAILURE_FAULT;
+	protect(page->address, 1, READ_WRITE);
+	page->stored = true;
+	return CORELEND_FAILURE_NONE;
+}
+
+enum corelend_failure pages_fault(uintptr_t address, bool store)
 {
 	uintptr_t start = page_of(address);
+	struct open_page *page = find(start);
 	struct mapping mapping;
 	size_t count, fetched;
 
+	if (page && store)
+		return allow_stores(page);
 	if (!is_vacant(start) || !mappings_find(&worker->state.mappings, start, &mapping) ||
-	    !(mapping.protection & PROT_READ))
+	    !(mapping.protection & (store ? PROT_WRITE : PROT_READ)))
 		return CORELEND_FAILURE_FAULT;
 	if (mapping.start == host.vdso)
 		return CORELEND_FAILURE_CLOCK;
@@ -248,9 +288,7 @@ enum corelend_failure pages_fault(uintptr_t address)
 	count = pages_to_fetch(start, &mapping);
 	if (!count)
 		return CORELEND_FAILURE_TOO_LARGE;
-	/* This refuses the worker's own memory, too. */
-	if (SYSCALL(mmap, start, count * PAGE_BYTES, READ_WRITE,
-		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_POPULATE, -1) < 0) {
+	if (!map_vacant(start, count)) {
 		table()->ahead_end = 0;
 		return count > 1 ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 	}
@@ -259,11 +297,47 @@ enum corelend_failure pages_fault(uintptr_t address)
 	    SYSCALL(munmap, start + fetched * PAGE_BYTES, (count - fetched) * PAGE_BYTES))
 		worker_end();
 	for (size_t index = 0; index < fetched; index++)
-		add(start + index * PAGE_BYTES, mapping.protection);
-	if (mapping.protection != READ_WRITE &&
-	    SYSCALL(mprotect, start, fetched * PAGE_BYTES, mapping.protection))
-		worker_end();
+		add(start + index * PAGE_BYTES, mapping.protection, store);
+	if (!store)
+		protect(start, fetched, (int)mapping.protection & ~PROT_WRITE);
 	return fetched ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
+}
+
+/* Returns how many pages from @start on it opened, with no contents of the program's. */
+static size_t open_blank(uintptr_t start, uintptr_t end)
+{
+	struct mapping mapping;
+	size_t count = 0;
+
+	if (!mappings_find(&worker->state.mappings, start, &mapping) ||
+	    mapping.protection != READ_WRITE)
+		return 0;
+	while (start + count * PAGE_BYTES < smaller(end, mapping.end) &&
+	       table()->count + count < MOST_PAGES - 1 && is_vacant(start + count * PAGE_BYTES))
+		count++;
+	if (!count || !map_vacant(start, count))
+		return 0;
+	for (size_t index = 0; index < count; index++) {
+		struct open_page *page = add(start + index * PAGE_BYTES, READ_WRITE, true);
+
+		page->blank = true;
+		page->jobs_left = 0;
+	}
+	return count;
+}
+
+/* The whole pages of the range close after the job, so that the next finds them untouched. */
+bool pages_blank(uintptr_t start, uintptr_t end, uintptr_t faulted)
+{
+	bool was_open = find(page_of(faulted));
+	for (uintptr_t at = round_up(start, PAGE_BYTES); at < page_of(end);) {
+		struct open_page *page = find(at);
+
+		if (page)
+			page->jobs_left = 0;
+		at += PAGE_BYTES * (is_vacant(at) ? open_blank(at, page_of(end)) ?: 1 : 1);
+	}
+	return !was_open && find(page_of(faulted));
 }
 
 /* Rewrites code in the worker's copy alone. */
@@ -281,28 +355,35 @@ bool pages_patch(uintptr_t address, const void *bytes, size_t size)
 	return true;
 }
 
+void pages_output(void)
+{
+	for (uint32_t position = 0; position < table()->count; position++) {
+		const struct open_page *page = nth_open(position);
+
+		if (page->stored)
+			output_changes(WATCHED_PAGES + position, (const struct page *)page->address,
+				       snapshot_of(page, worker->state.lane));
+	}
+}
+
 bool pages_report(void)
 {
-	uint32_t lane = worker->state.lane, count = table()->count;
+	uint32_t count = table()->count;
 
 	for (uint32_t position = 0; position < count; position++) {
 		const struct open_page *page = nth_open(position);
-		const struct page *contents = (const struct page *)page->address;
-		bool written = (page->protection & PROT_WRITE) &&
-			       !pages_equal(contents, snapshot_of(page, lane));
 
 		worker->records[position] = (struct page_record){
 			.address = page->address,
 			.snapshot = table()->order[position],
 			.protection = page->protection,
-			.written = written,
+			.stored = page->stored,
+			.blank = page->blank,
 		};
-		if (written && !worker_output(contents, PAGE_BYTES))
-			return false;
 	}
 	worker->state.report->pages = count;
-	return worker_write_mailbox(worker->mailbox.lanes[lane].records, worker->records,
-				    count * sizeof(struct page_record));
+	return output_write(worker->mailbox.lanes[worker->state.lane].records, worker->records,
+			    count * sizeof(struct page_record));
 }
 
 void pages_tidy(void)

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/rseq.h>
 
+#include "lib/speculate/frozen.h"
 #include "lib/speculate/worker.h"
 
 #define USER_SPACE_END 0x7ffffffff000UL
@@ -72,24 +73,44 @@ static bool detach(void)
 	       SYSCALL(getppid, 0) == worker_origin.program && close_other_files();
 }
 
+/* Unmaps all but @kept, whose ranges are in no order and may be empty. */
+static bool unmap_around(const struct range *kept, size_t count)
+{
+	for (uintptr_t start = 0; start < USER_SPACE_END;) {
+		struct range next = { USER_SPACE_END, USER_SPACE_END };
+
+		for (size_t index = 0; index < count; index++)
+			if (kept[index].end > start && kept[index].start < next.start)
+				next = kept[index];
+		if (next.start > start && SYSCALL(munmap, start, next.start - start))
+			return false;
+		start = next.end;
+	}
+	return true;
+}
+
 static bool unmap_program(void)
 {
-	struct range own = { (uintptr_t)worker, (uintptr_t)(worker + 1) };
-	struct range library = { (uintptr_t)__ehdr_start, round_up((uintptr_t)_end, PAGE_BYTES) };
-	struct range low = own.start < library.start ? own : library;
-	struct range high = own.start < library.start ? library : own;
 	uintptr_t data = round_up((uintptr_t)__etext, PAGE_BYTES);
+	uintptr_t end = round_up((uintptr_t)_end, PAGE_BYTES);
+	struct range kept[FROZEN_COPIES + 2];
 
+	for (size_t index = 0; index < FROZEN_COPIES; index++) {
+		const struct frozen_copy *copy = frozen.copies[index];
+
+		kept[index].start = (uintptr_t)copy;
+		kept[index].end = copy ? (uintptr_t)copy + copy->bytes : 0;
+	}
+	kept[FROZEN_COPIES] = (struct range){ (uintptr_t)worker, (uintptr_t)(worker + 1) };
+	kept[FROZEN_COPIES + 1] = (struct range){ (uintptr_t)__ehdr_start, end };
 	/* The kernel would go on writing to this area in the program's thread-local storage. */
 	if (worker_origin.rseq_bytes &&
 	    SYSCALL(rseq, worker_origin.rseq, larger(worker_origin.rseq_bytes, SMALLEST_RSEQ),
 		    RSEQ_FLAG_UNREGISTER, RSEQ_SIG))
 		return false;
 	/* The library's data includes the channel. */
-	return !SYSCALL(munmap, 0, low.start) &&
-	       (low.end == high.start || !SYSCALL(munmap, low.end, high.start - low.end)) &&
-	       !SYSCALL(munmap, high.end, USER_SPACE_END - high.end) &&
-	       !SYSCALL(mprotect, data, library.end - data, PROT_READ) &&
+	return unmap_around(kept, FROZEN_COPIES + 2) &&
+	       !SYSCALL(mprotect, data, end - data, PROT_READ) &&
 	       !SYSCALL(mprotect, worker, offsetof(struct mailbox, progress), PROT_READ);
 }
 
@@ -130,6 +151,8 @@ static bool trap_outside_world(void)
 		LOAD(offsetof(struct seccomp_data, nr)),
 		ALLOW(mprotect),
 		ALLOW(rt_sigreturn),
+		ALLOW(write),
+		ALLOW(lseek),
 		ALLOW(pwrite64),
 		ALLOW(pread64),
 		ALLOW(clock_gettime),
@@ -164,6 +187,8 @@ static bool reach_program(void)
 {
 	char byte;
 
+	/* If an inherited filter punishes this, it is we who die of it and not the program. */
+	SYSCALL(process_vm_writev, worker_origin.program);
 	worker->state.mappings.descriptor = worker_origin.maps_file;
 	worker->state.use_memory_file = !pages_fetch(&byte, (uintptr_t)&host, 1);
 	return pages_fetch(&byte, (uintptr_t)&host, 1);
@@ -196,7 +221,7 @@ void worker_begin(struct worker_region *region)
 {
 	worker = region;
 	if (SYSCALL(mprotect, &region->state, sizeof(region->state), PROT_READ | PROT_WRITE) ||
-	    SYSCALL(mprotect, region->call_stack, (char *)(region + 1) - region->call_stack,
+	    SYSCALL(mprotect, region->signal_stack, (char *)(region + 1) - region->signal_stack,
 		    PROT_READ | PROT_WRITE)) {
 		announce(WORKER_ENDED);
 		SYSCALL(exit_group, 1);

@@ -15,7 +15,6 @@
 #include "lib/speculate/worker.h"
 
 #define TRAP_FLAG 0x100
-#define FAULT_WAS_FETCH 0x10
 
 /* A page that used up its steps is left open for this many jobs, so that few pay for trying. */
 #define COARSE_JOBS 32
@@ -106,15 +105,72 @@ bool watched_prepare(void)
 		copy_bytes(&state->report->masks[index], &page->patched, sizeof(page->patched));
 		set_open(page, !(state->job->fine & 1U << index) || page->coarse_jobs);
 		page->coarse_jobs -= page->coarse_jobs > 0;
-		page->steps = 0;
+		fill_bytes(&state->report->blanks[index], 0, sizeof(struct byte_mask));
+		worker->scratch.steps[index] = 0;
 	}
 	return true;
+}
+
+/* Does what the program is expected to do before the job's next call. */
+void watched_advance(void)
+{
+	struct call_scratch *scratch = &worker->scratch;
+	const struct job *job = worker->state.job;
+
+	if (!scratch->call)
+		return;
+	for (uint32_t at = job->calls[scratch->call - 1].patches_end;
+	     at < job->calls[scratch->call].patches_end; at++) {
+		const struct patch *patch = &job->patches[at];
+
+		if (!scratch->has_latest[patch->page])
+			copy_bytes(&scratch->latest[patch->page], &job->images[patch->page],
+				   PAGE_BYTES);
+		scratch->has_latest[patch->page] = true;
+		apply_patch(patch, scratch->latest);
+		apply_patch(patch, shadow_of(0));
+	}
 }
 
 static void mark(struct byte_mask *mask, size_t start, size_t end)
 {
 	for (size_t byte = start; byte < smaller(end, PAGE_BYTES); byte++)
 		mask->bits[byte / 8] |= 1U << byte % 8;
+}
+
+static bool is_marked(const struct byte_mask *mask, size_t byte)
+{
+	return mask->bits[byte / 8] & 1U << byte % 8;
+}
+
+/* For bytes of a closed page that are about to be overwritten. */
+static void mark_blank(int index, size_t start, size_t end)
+{
+	struct report *report = worker->state.report;
+
+	if (!output_is_empty())
+		return;
+	for (size_t byte = start; byte < end; byte++)
+		if (!is_marked(&report->masks[index], byte))
+			mark(&report->blanks[index], byte, byte + 1);
+}
+
+/* The range may be used heavily from now on, so its pages are opened. */
+bool watched_blank(uintptr_t start, uintptr_t end, uintptr_t faulted)
+{
+	bool opened = false;
+	for (int index = 0; index < WATCHED_PAGES; index++) {
+		struct watched_page *page = &worker->state.watched[index];
+		uintptr_t first = larger(start, page->address);
+		uintptr_t last = smaller(end, page->address + PAGE_BYTES);
+
+		if (!page->address || page->open || first >= last)
+			continue;
+		mark_blank(index, first - page->address, last - page->address);
+		set_open(page, true);
+		opened |= page->address == page_of(faulted);
+	}
+	return opened;
 }
 
 /*
@@ -162,6 +218,26 @@ static void emulate_move(const struct access *access, char *place, greg_t *regis
 	registers[REG_RIP] += access->length;
 }
 
+/* Emulates a move that tells nothing new, which saves unsealing the records. Returns whether so. */
+bool watched_repeat(int index, uintptr_t address, ucontext_t *context)
+{
+	greg_t *registers = context->uc_mcontext.gregs;
+	size_t start = address % PAGE_BYTES;
+	struct access access;
+
+	if ((registers[REG_ERR] & FAULT_WAS_FETCH) || !start ||
+	    worker->scratch.steps[index] >= worker->state.job->step_budget ||
+	    !decode_access((const uint8_t *)registers[REG_RIP], &access) || !access.move ||
+	    access.displacement || start + access.width > PAGE_BYTES)
+		return false;
+	for (size_t byte = start; byte < start + access.width; byte++)
+		if (!is_marked(&worker->state.report->masks[index], byte))
+			return false;
+	worker->scratch.steps[index]++;
+	emulate_move(&access, (char *)shadow_of(index) + start, registers);
+	return true;
+}
+
 enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *context)
 {
 	struct worker_state *state = &worker->state;
@@ -173,7 +249,7 @@ enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *co
 	if (page->open || (registers[REG_ERR] & FAULT_WAS_FETCH))
 		return CORELEND_FAILURE_FAULT;
 	/* On a stack of the program's, an instruction could touch the page in a second place. */
-	if (registers[REG_RSP] - (uintptr_t)worker->call_stack > sizeof(worker->call_stack) ||
+	if (!stack_holds(registers[REG_RSP]) ||
 	    !decode_access((const uint8_t *)registers[REG_RIP], &access)) {
 		set_open(page, true);
 		return CORELEND_FAILURE_NONE;
@@ -181,13 +257,15 @@ enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *co
 	end = start + access.width;
 	if (!access.exact)
 		start -= smaller(start, access.width - 1);
+	if (access.move == MOVE_STORE && start && end <= PAGE_BYTES)
+		mark_blank(index, start, end);
 	mark(&state->report->masks[index], start, end);
 
 	if (access.displacement && end <= PAGE_BYTES &&
 	    starts_in_page(page, registers[REG_RIP] + access.displacement, start) &&
 	    point_at_shadow(index, registers[REG_RIP] + access.displacement)) {
 		mark(&page->patched, start, end);
-	} else if (++page->steps > state->job->step_budget) {
+	} else if (++worker->scratch.steps[index] > state->job->step_budget) {
 		page->coarse_jobs = COARSE_JOBS;
 		set_open(page, true);
 	} else if (access.move && start && end <= PAGE_BYTES) {
@@ -219,26 +297,25 @@ static bool is_empty(const struct byte_mask *mask)
 	return !any;
 }
 
-bool watched_report(void)
+void watched_output(void)
+{
+	for (int index = 0; index < WATCHED_PAGES; index++)
+		if (worker->state.watched[index].address)
+			output_changes(index, shadow_of(index), &worker->state.job->images[index]);
+}
+
+void watched_report(void)
 {
 	struct worker_state *state = &worker->state;
 	struct report *report = state->report;
 
 	report->touched = 0;
-	report->written = 0;
 	for (int index = 0; index < WATCHED_PAGES; index++) {
 		if (!state->watched[index].address)
 			continue;
 		if (state->watched[index].open)
 			fill_bytes(&report->masks[index], 0xff, sizeof(struct byte_mask));
-		if (is_empty(&report->masks[index]))
-			continue;
-		report->touched |= 1U << index;
-		if (pages_equal(shadow_of(index), &state->job->images[index]))
-			continue;
-		report->written |= 1U << index;
-		if (!worker_output(shadow_of(index), PAGE_BYTES))
-			return false;
+		if (!is_empty(&report->masks[index]))
+			report->touched |= 1U << index;
 	}
-	return true;
 }

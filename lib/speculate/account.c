@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The policy learns late and explores, so a token bucket bounds what it can lose meanwhile: the
+ * runtime may spend a first stake, a small part of the time that passes, and what it has saved.
+ */
+#include "lib/speculate/account.h"
+
+#include "lib/client/client.h"
+#include "lib/speculate/policy.h"
+
+/* Enough to start a worker and warm it up. Long calls add so many of their own length. */
+#define STAKE_NS (8 * MILLISECOND)
+#define STAKE_CALLS 4
+
+/* One part in this many of the time that passes. */
+#define ALLOWANCE_PART 128
+
+/* Old gains excuse only this much, so that a change for the worse is soon stopped. */
+#define MOST_CREDIT_NS (40 * MILLISECOND)
+
+/* Once the credit has run out, trying again is pointless with less than this. */
+#define RECOVERED_NS MILLISECOND
+
+/* Calls are uneven and jobs overlap, so an option must span several for its reward to be fair. */
+#define OPTION_NS (4 * MILLISECOND)
+#define OPTION_CALLS 8
+
+void account_open(struct account *account, uint64_t now_ns)
+{
+	*account =
+		(struct account){ .credit_ns = STAKE_NS, .credited_ns = now_ns, .random = now_ns };
+}
+
+static void add_credit(struct account *account, int64_t amount_ns)
+{
+	account->credit_ns += amount_ns;
+	if (account->credit_ns > (int64_t)MOST_CREDIT_NS)
+		account->credit_ns = MOST_CREDIT_NS;
+}
+
+void account_enter(struct account *account, int64_t saved_ns)
+{
+	add_credit(account, saved_ns);
+	if (account->option.option == CORELEND_OPTION_DISPATCH &&
+	    (saved_ns > 0 || !account->excused))
+		account->option.saved_ns += saved_ns;
+	account->excused = false;
+}
+
+bool account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_ns)
+{
+	add_credit(account, (int64_t)((now_ns - account->credited_ns) / ALLOWANCE_PART));
+	account->credited_ns = now_ns;
+	account->overdrawn = account->credit_ns + (int64_t)(STAKE_CALLS * call_ns) <
+			     (account->overdrawn ? (int64_t)RECOVERED_NS : 0);
+	return !account->overdrawn;
+}
+
+bool account_option_is_over(const struct account *account, uint64_t now_ns)
+{
+	return !account->chosen_ns ||
+	       (now_ns - account->chosen_ns >= OPTION_NS &&
+		corelend_client_counts()->calls - account->chosen_at >= OPTION_CALLS);
+}
+
+void account_choose(struct account *account, uint16_t state, uint64_t now_ns)
+{
+	struct corelend_channel *channel = corelend_client_channel();
+	uint64_t calls = corelend_client_counts()->calls;
+
+	if (account->chosen_ns) {
+		account->option.next_state = state;
+		account->option.steps = smaller(calls - account->chosen_at, UINT16_MAX);
+		account->option.duration_ns = now_ns - account->chosen_ns;
+		policy_log(channel, &account->option);
+	}
+	account->option = (struct corelend_experience){
+		.state = state,
+		.option = policy_choose(channel, state, &account->random),
+	};
+	account->chosen_ns = now_ns;
+	account->chosen_at = calls;
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Asking the kernel about threads and mappings takes as long as a short call. The answer stands for
+ * the next call of the same job if the program has had no time to change it. The measure of that is
+ * the quickest that a probe of the pages has ever been: one system call that looks up one mapping,
+ * where any change must also alter a mapping and its page tables, or create a thread.
+ */
+#include "lib/speculate/layout.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "lib/speculate/worker.h"
+
+/* With more pages than this, comparing them takes longer than the full check. */
+#define MOST_PROBED 128
+
+/* However slow the probe is, as under a tracer, a longer absence is always checked in full. */
+#define LONGEST_ABSENCE_NS (2 * MICROSECOND)
+
+/* A page that the kernel was told it may discard, with MADV_FREE, is kept only by a real store. */
+static bool make_dirty(uintptr_t start, size_t size)
+{
+	if (!host_can_access(start, size, true))
+		return false;
+	for (volatile char *page = (char *)start; page < (char *)start + size; page += PAGE_BYTES)
+		*page = *page;
+	return true;
+}
+
+static bool is_mapped_as(struct commit *commit, struct mapping *last, uintptr_t address,
+			 uint32_t protection)
+{
+	if ((address < last->start || address >= last->end) &&
+	    !mappings_find(commit->mappings, address, last))
+		return false;
+	return last->protection == protection;
+}
+
+/* A mapping can still refuse: a file may have shrunk, or a protection key may forbid it. */
+static bool check_mappings(struct commit *commit)
+{
+	const struct page_record *records = commit->lane->records;
+	const struct report *report = commit->report;
+	struct mapping last = { 0 };
+
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		uintptr_t address = commit->job->watched[index];
+
+		if ((report->touched & 1U << index) &&
+		    !(is_mapped_as(commit, &last, address, PROT_READ | PROT_WRITE) &&
+		      make_dirty(address, PAGE_BYTES))) {
+			commit->remapped = address;
+			return false;
+		}
+	}
+	for (size_t index = 0, first = 0; index < report->pages; index++) {
+		const struct page_record *record = &records[index];
+		size_t size = (index + 1 - first) * PAGE_BYTES;
+
+		if (!is_mapped_as(commit, &last, record->address, record->protection))
+			return false;
+		if (index + 1 < report->pages &&
+		    record[1].address == record->address + PAGE_BYTES &&
+		    record[1].stored == record->stored)
+			continue;
+		if (record->stored ? !make_dirty(records[first].address, size) :
+				     !host_can_access(records[first].address, size, false))
+			return false;
+		first = index + 1;
+	}
+	return true;
+}
+
+static enum corelend_failure check_layout(struct commit *commit)
+{
+	long file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	bool same;
+
+	if (file < 0)
+		return CORELEND_FAILURE_REMAPPED;
+	commit->mappings->descriptor = file;
+	commit->mappings->count = 0;
+	same = check_mappings(commit);
+	SYSCALL(close, file);
+	return same ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_REMAPPED;
+}
+
+/* Reads a byte of each page, since another process can shrink a mapped file at any time. */
+static bool probe(const struct commit *commit)
+{
+	static struct iovec pages[WATCHED_PAGES + MOST_PROBED];
+	static char bytes[WATCHED_PAGES + MOST_PROBED];
+	struct iovec all = { bytes, 0 };
+
+	for (size_t index = 0; index < WATCHED_PAGES; index++)
+		if (commit->report->touched & 1U << index)
+			pages[all.iov_len++] = (struct iovec){ (void *)commit->job->watched[index],
+							       1 };
+	for (size_t index = 0; index < commit->report->pages; index++)
+		pages[all.iov_len++] = (struct iovec){ (void *)commit->lane->records[index].address,
+						       1 };
+	return SYSCALL(process_vm_writev, worker_origin.program, pages, all.iov_len, &all, 1) ==
+	       (long)all.iov_len;
+}
+
+static bool last_check_stands(const struct commit *commit)
+{
+	static uint64_t quickest_ns = LONGEST_ABSENCE_NS;
+	uint64_t since_ns;
+
+	if (!commit->call || commit->away_ns >= quickest_ns || commit->report->pages > MOST_PROBED)
+		return false;
+	since_ns = host_now_ns();
+	if (!probe(commit))
+		return false;
+	quickest_ns = smaller(quickest_ns, host_now_ns() - since_ns);
+	return commit->away_ns < quickest_ns;
+}
+
+enum corelend_failure layout_check(struct commit *commit)
+{
+	if (last_check_stands(commit))
+		return CORELEND_FAILURE_NONE;
+	return host_is_single_threaded() ? check_layout(commit) : CORELEND_FAILURE_THREADS;
+}

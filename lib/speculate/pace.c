@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The length of jobs grows while they commit and halves when one fails. The program's own share is
+ * an integral controller, which settles where its waits for workers equal theirs for it.
+ */
+#include "lib/speculate/pace.h"
+
+#include "lib/speculate/predictor.h"
+
+/* The program plans only at calls of its own, so it keeps some. It needs no more than threefold. */
+#define LEAST_OWN_SHARE (SHARE_ONE / 4)
+#define GREATEST_OWN_SHARE (3 * SHARE_ONE)
+
+/* What a whole job's wait changes. It is small because its effect shows only LANES jobs later. */
+#define OWN_SHARE_STEP (SHARE_ONE / 16)
+
+/* After this many failures in a row, each further one doubles the rest, up to 256 calls. */
+#define FREE_MISSES 4
+#define MOST_REST_DOUBLINGS 8
+
+void pace_start(struct pace *pace)
+{
+	*pace = (struct pace){ .yield = SHARE_ONE, .longest = 2, .own_share = SHARE_ONE };
+}
+
+void pace_note_job(struct pace *pace, uint32_t committed, bool failed)
+{
+	pace->yield = share_update(pace->yield, !failed || committed > 1);
+	pace->misses = failed && !committed ? pace->misses + 1 : 0;
+	if (failed)
+		pace->longest = larger(larger(pace->longest / 2, committed), 1);
+	else
+		pace->longest = smaller(
+			smaller(pace->longest + pace->longest / 2, 4 * committed) + 1, MOST_CALLS);
+}
+
+void pace_note_balance(struct pace *pace, uint64_t job_ns, uint64_t late_ns, uint64_t idle_ns)
+{
+	uint64_t more = OWN_SHARE_STEP * smaller(late_ns, job_ns) / (job_ns + 1);
+	uint64_t less = OWN_SHARE_STEP * smaller(idle_ns, job_ns) / (job_ns + 1);
+
+	pace->own_share = smaller(larger(pace->own_share + more - less, LEAST_OWN_SHARE),
+				  GREATEST_OWN_SHARE);
+}
+
+/* While most attempts fail, running far ahead only wastes more. */
+size_t pace_lanes(const struct pace *pace)
+{
+	return pace->yield >= SHARE_ONE / 2 ? LANES : pace->misses ? 1 : 2;
+}
+
+uint32_t pace_job_calls(const struct pace *pace, uint64_t call_ns)
+{
+	return call_ns ? smaller(pace->longest, (JOB_NS + call_ns - 1) / call_ns) : 1;
+}
+
+uint32_t pace_own_calls(struct pace *pace, uint32_t calls)
+{
+	uint32_t parts = pace->owed + calls * pace->own_share;
+
+	pace->owed = parts % SHARE_ONE;
+	return parts / SHARE_ONE;
+}
+
+uint32_t pace_rest(const struct pace *pace)
+{
+	return pace->misses < FREE_MISSES ?
+		       0 :
+		       1U << smaller(pace->misses - FREE_MISSES, MOST_REST_DOUBLINGS);
+}
