@@ -171,10 +171,12 @@ static void fill_blanks(const struct commit *commit, uint32_t pages)
 			fill_bytes((void *)commit->lane->records[index].address, 0, PAGE_BYTES);
 }
 
+/* Other words are left untouched, since the kernel or a device may be writing them. */
 static void apply_change(const struct piece *piece, struct page *page)
 {
 	for (size_t at = 0; at < piece->bytes / sizeof(memory_word); at++)
-		page->words[piece->place + at] ^= ((const memory_word *)(piece + 1))[at];
+		if (((const memory_word *)(piece + 1))[at])
+			page->words[piece->place + at] ^= ((const memory_word *)(piece + 1))[at];
 }
 
 /* An action may fork or make calls, so it cannot run from the mailbox. */

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <time.h>
 
 #include "lib/client/client.h"
@@ -134,13 +135,26 @@ static bool can_read(const struct call *call, size_t size)
 	       host_can_access(args, size, false);
 }
 
+/* Another thread could unmap a page between the look at it and the read. */
+static bool has_other_threads(void)
+{
+	if (__libc_single_threaded || host_is_single_threaded()) {
+		ledger_lift_obstacle(CORELEND_OBSTACLE_THREADS);
+		return false;
+	}
+	ledger_obstacle(CORELEND_OBSTACLE_THREADS);
+	settle_cancel_all(runtime, CORELEND_FAILURE_THREADS);
+	return true;
+}
+
 static bool observe(struct call *call)
 {
 	struct predictor *predictor = &runtime->predictor;
 	size_t size = smaller(call->size, sizeof(predictor->sites[0].words));
 	uintptr_t args = (uintptr_t)call->args;
 
-	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER || !can_read(call, size))
+	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER || has_other_threads() ||
+	    !can_read(call, size))
 		return false;
 	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->caller,
 				       call->args, size);
@@ -232,7 +246,7 @@ void dispatch_call(struct call *call)
 	review(call->entered_ns);
 	observed = observe(call);
 	if (!observed || !speculate(call)) {
-		settle_cancel_all(runtime);
+		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
 		runtime->dormant_until_ns = coarse_now_ns() + DORMANT_NS;
 	}
 	runtime->left_ns = host_now_ns();

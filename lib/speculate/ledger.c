@@ -108,3 +108,9 @@ void ledger_obstacle(enum corelend_obstacle obstacle)
 	if (__atomic_load_n(last, __ATOMIC_RELAXED) != obstacle)
 		__atomic_store_n(last, obstacle, __ATOMIC_RELAXED);
 }
+
+void ledger_lift_obstacle(enum corelend_obstacle obstacle)
+{
+	if (corelend_client_channel()->functions.obstacle == obstacle)
+		ledger_obstacle(CORELEND_OBSTACLE_NONE);
+}

@@ -20,5 +20,6 @@ void ledger_conflict(struct corelend_function *record, uintptr_t address, bool w
 
 /* Any thread may call this. */
 void ledger_obstacle(enum corelend_obstacle obstacle);
+void ledger_lift_obstacle(enum corelend_obstacle obstacle);
 
 #endif

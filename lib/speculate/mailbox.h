@@ -67,7 +67,7 @@ struct predicted_call {
  * @limit_ns: when to give it up unasked, as when the program has left its loop
  * @watch_epoch: changes with @watched or @fine
  * @flush_epoch: changes when pages that the worker keeps open may be out of date
- * @step_budget: how many single accesses are worth tracking in each page of @fine
+ * @step_budget: how many single accesses are worth tracking in the pages of @fine
  * @fine: bit n is set when @watched[n] is to be tracked byte by byte
  * @donation: memory that the program has set aside for allocations, or 0
  * @donation_bytes: its size, in whole pages

@@ -25,6 +25,7 @@ void pace_start(struct pace *pace)
 
 void pace_note_job(struct pace *pace, uint32_t committed, bool failed)
 {
+	pace->successes += !failed;
 	pace->yield = share_update(pace->yield, !failed || committed > 1);
 	pace->misses = failed && !committed ? pace->misses + 1 : 0;
 	if (failed)

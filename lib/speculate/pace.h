@@ -10,13 +10,15 @@
 
 /**
  * struct pace - see above
- * @yield: the share of recent jobs that did not fail
- * @misses: how many in a row did
+ * @successes: how many jobs did not fail
+ * @yield: their share of the recent ones
+ * @misses: how many in a row committed nothing
  * @longest: the most calls that a job may have
  * @own_share: how many calls the program makes for each that one worker does, in SHARE_ONE parts
  * @owed: such parts that have not yet made a whole call
  */
 struct pace {
+	uint64_t successes;
 	uint32_t yield;
 	uint32_t misses;
 	uint32_t longest;

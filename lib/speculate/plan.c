@@ -8,10 +8,10 @@
 #include "lib/speculate/policy.h"
 #include "lib/speculate/runtime.h"
 
-/* The cost of one tracked access, and the part of a job's time that a page may take so. */
+/* The cost of one tracked access, and the part of a job's time that may go on them. */
 #define STEP_NS (5 * MICROSECOND)
 #define STEPS_PART 2
-#define FEWEST_STEPS 16
+#define FEWEST_STEPS 32
 
 /* The wait after a worker could not be started, which doubles each time up to about a minute. */
 #define SPAWN_RETRY_NS (16 * MILLISECOND)
@@ -94,8 +94,9 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, const 
 		ledger_obstacle(CORELEND_OBSTACLE_THREADS);
 	/* Threads may end at any time, and looking costs little. */
 	runtime->spawn_failures += failure == CORELEND_FAILURE_NO_WORKER;
-	runtime->spawn_after_ns =
-		now_ns + (SPAWN_RETRY_NS << smaller(runtime->spawn_failures, MOST_SPAWN_DOUBLINGS));
+	runtime->spawn_after_ns = member->restart_after_ns +
+				  (SPAWN_RETRY_NS
+				   << smaller(runtime->spawn_failures, MOST_SPAWN_DOUBLINGS));
 	return false;
 }
 

@@ -99,6 +99,6 @@ bool plan_calls(struct runtime *runtime, const struct call *call);
 
 /* settle.c: commits the present call from a worker, if one has run it. */
 void settle_call(struct runtime *runtime, struct call *call);
-void settle_cancel_all(struct runtime *runtime);
+void settle_cancel_all(struct runtime *runtime, enum corelend_failure failure);
 
 #endif

@@ -135,7 +135,8 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 	case CORELEND_FAILURE_CONFLICT:
 		for (size_t index = 0; index < commit->conflict_count; index++)
 			changed |= watch_conflict(&runtime->watches,
-						  commit->conflicts[index].address, now);
+						  commit->conflicts[index].address, now,
+						  runtime->pace.successes);
 		if (runtime->pace.misses == MISSES_BEFORE_FLUSH)
 			runtime->watches.epoch++;
 		return changed;
@@ -160,15 +161,14 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 	}
 }
 
-void settle_cancel_all(struct runtime *runtime)
+void settle_cancel_all(struct runtime *runtime, enum corelend_failure failure)
 {
 	for (size_t index = 0; index < runtime->crew.count; index++) {
 		struct member *member = &runtime->crew.members[index];
 
 		for (size_t lane = 0; lane < LANES; lane++)
 			if (member->attempts[lane].call)
-				crew_settle(member, &member->attempts[lane],
-					    CORELEND_FAILURE_CANCELLED);
+				crew_settle(member, &member->attempts[lane], failure);
 	}
 }
 
@@ -198,7 +198,7 @@ static void fail(struct runtime *runtime, struct member *member, struct attempt 
 	/* The jobs behind it were built on the same guesses, or have read the same stale memory. */
 	if (lesson || failure == CORELEND_FAILURE_MISPREDICTED ||
 	    failure == CORELEND_FAILURE_CONFLICT)
-		settle_cancel_all(runtime);
+		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
 	runtime->sample_until = runtime->predictor.calls + DENSE_SAMPLES;
 	if (lesson && account->lessons < MOST_LESSONS) {
 		account->lessons++;

@@ -73,17 +73,26 @@ static pid_t clone_worker(struct worker_region *region, int cpu)
 	return pid;
 }
 
-static bool await_start(struct progress *progress)
+static bool has_died(pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return SYSCALL(waitid, P_PID, pid, &info, __WCLONE | WEXITED | WNOHANG | WNOWAIT) ||
+	       info.si_pid;
+}
+
+static bool await_start(struct progress *progress, pid_t pid)
 {
 	const struct timespec nap = { .tv_nsec = START_NAP_NS };
 
 	for (int naps = 0; naps < START_NAPS; naps++) {
+		bool died = has_died(pid);
 		/* Pairs with the worker's announce(). */
 		uint32_t phase = __atomic_load_n(&progress->phase, __ATOMIC_ACQUIRE);
 
 		if (phase == WORKER_SHUT_OUT)
 			ledger_obstacle(CORELEND_OBSTACLE_NO_ACCESS);
-		if (phase != WORKER_STARTING)
+		if (phase != WORKER_STARTING || died)
 			return phase == WORKER_READY;
 		SYSCALL(futex, &progress->phase, FUTEX_WAIT, WORKER_STARTING, &nap);
 	}
@@ -113,7 +122,7 @@ bool spawn_worker(struct worker_process *process, int cpu)
 	SYSCALL(madvise, region, sizeof(*region), MADV_DONTFORK);
 	SYSCALL(madvise, region, sizeof(*region), MADV_DONTDUMP);
 	/* It starts on our core at our priority, so that a busy lent core cannot hold us up. */
-	if (pid > 0 && await_start(&region->mailbox.progress) && confine(pid, cpu)) {
+	if (pid > 0 && await_start(&region->mailbox.progress, pid) && confine(pid, cpu)) {
 		*process = (struct worker_process){ pid, &region->mailbox };
 		ledger_obstacle(CORELEND_OBSTACLE_NONE);
 		return true;

@@ -16,6 +16,9 @@
 /* A page that has given no reason for this many calls is not worth sampling. */
 #define UNNEEDED_CALLS 1024
 
+/* A page is made fine when it conflicts twice with at most so many successful jobs between. */
+#define HABIT_JOBS 2
+
 static void forget(struct watch_set *set, struct watch *watch)
 {
 	watch->address = 0;
@@ -52,10 +55,24 @@ void watch_need(struct watch_set *set, uintptr_t address, uint64_t now)
 		find_or_add(set, page_of(address), now);
 }
 
-bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now)
+/* Tracking by the byte is slow, and no help against an update that is rare and real. */
+static bool is_habitual(struct watch_set *set, uintptr_t page, uint64_t successes)
 {
-	struct watch *watch = find_or_add(set, page_of(address), now);
+	for (struct suspect *suspect = set->suspects; suspect < set->suspects + WATCHED_PAGES;
+	     suspect++)
+		if (suspect->address == page && successes - suspect->successes <= HABIT_JOBS)
+			return true;
+	set->suspects[set->next_suspect++ % WATCHED_PAGES] = (struct suspect){ page, successes };
+	return !successes;
+}
 
+bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes)
+{
+	struct watch *watch;
+
+	if (!is_habitual(set, page_of(address), successes))
+		return false;
+	watch = find_or_add(set, page_of(address), now);
 	if (watch->fine_until)
 		return false;
 	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));

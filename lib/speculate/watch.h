@@ -31,19 +31,30 @@ struct watch {
 	struct page strides;
 };
 
+/* A page that conflicted, and how many jobs had succeeded by then. */
+struct suspect {
+	uintptr_t address;
+	uint64_t successes;
+};
+
 /* @epoch changes whenever the set does, or how a page in it is tracked. */
 struct watch_set {
 	uint32_t epoch;
 	uint64_t sampled;
 	uintptr_t refused;
+	struct suspect suspects[WATCHED_PAGES];
+	size_t next_suspect;
 	struct watch pages[WATCHED_PAGES];
 };
 
 /* Watches the page at @address. Here and below, @now is the number of the present call. */
 void watch_need(struct watch_set *set, uintptr_t address, uint64_t now);
 
-/* Has a page that spoilt a commit tracked by the byte. Returns false if it was already. */
-bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now);
+/*
+ * Notes a page that spoilt a commit, when @successes jobs have not failed. One that keeps doing so
+ * is tracked by the byte. Returns whether this one now is, and was not before.
+ */
+bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes);
 
 /* Stops watching the pages that overlap a range. */
 void watch_drop(struct watch_set *set, uintptr_t start, size_t size);

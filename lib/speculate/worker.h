@@ -113,7 +113,7 @@ struct call_scratch {
 	uint32_t call; /* which of the job's is running */
 	uint32_t failure;
 	uint32_t depth;
-	uint32_t steps[WATCHED_PAGES]; /* the accesses that the job has made to each */
+	uint32_t steps; /* the tracked accesses that the job has made */
 	uint64_t progress;
 	size_t gathered; /* how much output waits in the region's buffer */
 	bool has_latest[WATCHED_PAGES + MOST_PAGES];

@@ -106,8 +106,8 @@ bool watched_prepare(void)
 		set_open(page, !(state->job->fine & 1U << index) || page->coarse_jobs);
 		page->coarse_jobs -= page->coarse_jobs > 0;
 		fill_bytes(&state->report->blanks[index], 0, sizeof(struct byte_mask));
-		worker->scratch.steps[index] = 0;
 	}
+	worker->scratch.steps = 0;
 	return true;
 }
 
@@ -226,14 +226,14 @@ bool watched_repeat(int index, uintptr_t address, ucontext_t *context)
 	struct access access;
 
 	if ((registers[REG_ERR] & FAULT_WAS_FETCH) || !start ||
-	    worker->scratch.steps[index] >= worker->state.job->step_budget ||
+	    worker->scratch.steps >= worker->state.job->step_budget ||
 	    !decode_access((const uint8_t *)registers[REG_RIP], &access) || !access.move ||
 	    access.displacement || start + access.width > PAGE_BYTES)
 		return false;
 	for (size_t byte = start; byte < start + access.width; byte++)
 		if (!is_marked(&worker->state.report->masks[index], byte))
 			return false;
-	worker->scratch.steps[index]++;
+	worker->scratch.steps++;
 	emulate_move(&access, (char *)shadow_of(index) + start, registers);
 	return true;
 }
@@ -265,7 +265,7 @@ enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *co
 	    starts_in_page(page, registers[REG_RIP] + access.displacement, start) &&
 	    point_at_shadow(index, registers[REG_RIP] + access.displacement)) {
 		mark(&page->patched, start, end);
-	} else if (++worker->scratch.steps[index] > state->job->step_budget) {
+	} else if (++worker->scratch.steps > state->job->step_budget) {
 		page->coarse_jobs = COARSE_JOBS;
 		set_open(page, true);
 	} else if (access.move && start && end <= PAGE_BYTES) {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "tools/workloads/serial/number.h"
+#include "tools/workloads/serial/random.h"
 
 #define CITIES 48
 
@@ -21,12 +22,6 @@ struct start {
 
 static double best_length = INFINITY;
 static uint64_t best_seed;
-
-static double uniform(uint64_t *state)
-{
-	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (double)(*state >> 11) * 0x1p-53;
-}
 
 static double distance(const struct search *search, int from, int to)
 {
@@ -47,7 +42,7 @@ static void anneal(const void *args)
 {
 	const struct start *start = args;
 	const struct search *search = start->search;
-	uint64_t state = start->seed * 0x9e3779b97f4a7c15ULL;
+	uint64_t state = seeded(start->seed);
 	int tour[CITIES + 1];
 	double length = 0;
 
@@ -67,6 +62,7 @@ static void anneal(const void *args)
 	}
 	for (int stop = 0; stop < CITIES; stop++)
 		length += distance(search, tour[stop], tour[stop + 1]);
+#pragma omp critical
 	if (length < best_length) {
 		best_length = length;
 		best_seed = start->seed;
@@ -87,6 +83,7 @@ int main(int argc, char **argv)
 		search.x[city] = uniform(&state);
 		search.y[city] = uniform(&state);
 	}
+#pragma omp parallel for schedule(dynamic)
 	for (long seed = 1; seed <= starts; seed++) {
 		struct start start = { &search, seed };
 

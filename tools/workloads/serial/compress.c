@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Compresses a file in blocks with zlib. Each block is a gzip member, so gzip -d reads it. */
+/* Compresses a file in blocks. Each is a whole member, so gzip -d or bzip2 -d reads the result. */
+#include <bzlib.h>
 #include <corelend/corelend.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include "tools/workloads/serial/number.h"
 
-#define USAGE "usage: compress [--block BYTES] [--level N] INPUT OUTPUT"
+#define USAGE "usage: compress [--bzip2] [--block BYTES] [--level N] [--resident MIB] INPUT OUTPUT"
 
 /* The largest window, with a gzip header; and zlib's default for its other tables. */
 #define GZIP_WINDOW_BITS (15 + 16)
@@ -47,6 +49,28 @@ static void compress_block(const void *args)
 	free(member);
 }
 
+static void compress_bzip2_block(const void *args)
+{
+	const struct block *block = args;
+	/* The most that libbz2's manual says a block can grow to. */
+	unsigned int size = block->size + block->size / 100 + 600;
+	char *member = malloc(size);
+
+	if (!member || BZ2_bzBuffToBuffCompress(member, &size, (char *)block->data, block->size,
+						block->level ?: 1, 0, 0) != BZ_OK)
+		errx(1, "out of memory");
+	corelend_defer(write_member, member, size);
+	free(member);
+}
+
+/* Stands for the rest of a large program's memory. */
+static void occupy(size_t size)
+{
+	if (mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+		 0) == MAP_FAILED)
+		err(1, "--resident");
+}
+
 static unsigned char *read_file(const char *path, size_t *size)
 {
 	FILE *file = fopen(path, "rb");
@@ -74,9 +98,12 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "block", required_argument, NULL, 'b' },
 		{ "level", required_argument, NULL, 'l' },
+		{ "bzip2", no_argument, NULL, 'j' },
+		{ "resident", required_argument, NULL, 'r' },
 		{ 0 },
 	};
-	size_t block_size = 128 << 10, size, offset = 0;
+	void (*codec)(const void *args) = compress_block;
+	size_t block_size = 128 << 10, size;
 	int level = 6, option;
 	unsigned char *data;
 
@@ -86,6 +113,10 @@ int main(int argc, char **argv)
 			block_size = parse_number("--block", optarg, 1, 1 << 30);
 		else if (option == 'l')
 			level = parse_number("--level", optarg, 0, 9);
+		else if (option == 'j')
+			codec = compress_bzip2_block;
+		else if (option == 'r')
+			occupy((size_t)parse_number("--resident", optarg, 1, 1 << 20) << 20);
 		else
 			errx(2, USAGE);
 	}
@@ -97,15 +128,15 @@ int main(int argc, char **argv)
 	if (!output)
 		err(1, "%s", output_path);
 
-	/* An empty file still needs one member. */
-	do {
+		/* An empty file still needs one member. */
+#pragma omp parallel for ordered schedule(dynamic)
+	for (size_t offset = 0; offset < size + !size; offset += block_size) {
 		size_t left = size - offset;
 		struct block block = { data + offset, left < block_size ? left : block_size,
 				       level };
 
-		corelend_call(compress_block, &block, sizeof(block));
-		offset += block_size;
-	} while (offset < size);
+		corelend_call(codec, &block, sizeof(block));
+	}
 
 	if (fclose(output))
 		err(1, "%s", output_path);
