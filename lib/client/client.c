@@ -20,6 +20,9 @@
 /* Joining maps the memfd over these pages, so there is always a channel and it never moves. */
 static struct corelend_channel channel;
 static bool offered;
+
+/* Known at load, so that with no agent a program that sandboxes itself later sees no attempt. */
+static bool has_agent;
 static pthread_mutex_t join_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static pthread_key_t slot_key;
@@ -35,7 +38,8 @@ static void offer_channel(void)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&join_lock);
 	if (!offered) {
-		join_agent(&channel);
+		if (has_agent)
+			join_agent(&channel);
 		/* The mapping before the flag; pairs with corelend_client_channel(). */
 		__atomic_store_n(&offered, true, __ATOMIC_RELEASE);
 	}
@@ -176,6 +180,10 @@ static void forget_parent(void)
 /* Ahead of the runtimes' constructors, so that their fork handlers find the channel blank. */
 __attribute__((constructor(101))) static void prepare_client(void)
 {
+	int saved_errno = errno;
+
+	has_agent = agent_is_present();
+	errno = saved_errno;
 	have_slot_key = !pthread_key_create(&slot_key, thread_ended);
 	pthread_atfork(NULL, NULL, forget_parent);
 }

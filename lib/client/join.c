@@ -19,15 +19,26 @@
 /* Enough for an agent to start on a loaded machine. Spent only when the user fixed a knob. */
 #define AWAIT_DECISION_MS 1000
 
-static int connect_agent(void)
+/* Taken at load, since a program may clear its environment before its first use of corelend. */
+static struct sockaddr_un address = { .sun_family = AF_UNIX };
+static uint64_t run_token;
+static bool awaits_decision;
+
+bool agent_is_present(void)
 {
 	const char *path = getenv(CORELEND_ENV_SOCKET) ?: CORELEND_SYSTEM_SOCKET;
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int connection;
 
-	if (!memccpy(address.sun_path, path, 0, sizeof(address.sun_path)) || access(path, F_OK))
-		return -1;
-	connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	run_token = strtoull(getenv(CORELEND_ENV_RUN) ?: "0", NULL, 16);
+	awaits_decision = getenv(CORELEND_ENV_AWAIT);
+	/* Whoever started a setuid program must not get to steer it. */
+	return !getauxval(AT_SECURE) &&
+	       memccpy(address.sun_path, path, 0, sizeof(address.sun_path)) && !access(path, F_OK);
+}
+
+static int connect_agent(void)
+{
+	int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
 	if (connection >= 0 && connect(connection, (struct sockaddr *)&address, sizeof(address))) {
 		close(connection);
 		return -1;
@@ -92,7 +103,7 @@ static ssize_t send_join(int connection, int memfd)
 	struct corelend_request request = {
 		.version = CORELEND_UAPI_VERSION,
 		.kind = CORELEND_REQUEST_JOIN,
-		.run = strtoull(getenv(CORELEND_ENV_RUN) ?: "0", NULL, 16),
+		.run = run_token,
 	};
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(memfd))] = { 0 };
 	struct msghdr message = {
@@ -113,17 +124,13 @@ static ssize_t send_join(int connection, int memfd)
 
 void join_agent(struct corelend_channel *channel)
 {
-	int connection, memfd;
+	int connection = connect_agent(), memfd;
 
-	/* Whoever started a setuid program must not get to steer it. */
-	if (getauxval(AT_SECURE))
-		return;
-	connection = connect_agent();
 	if (connection < 0)
 		return;
 	memfd = share_channel(channel);
 	if (memfd >= 0) {
-		if (send_join(connection, memfd) > 0 && getenv(CORELEND_ENV_AWAIT))
+		if (send_join(connection, memfd) > 0 && awaits_decision)
 			poll(&(struct pollfd){ .fd = connection }, 1, AWAIT_DECISION_MS);
 		close(memfd);
 	}

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Closes every descriptor between transactions, as a daemon does, and forks a child that goes on. */
+/* Drops its environment and descriptors, as a daemon does, and forks a child that goes on. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@ int main(void)
 {
 	int first_free, status;
 
+	clearenv();
 	close_range(STDERR_FILENO + 1, ~0U, 0);
 	transact();
 	first_free = open("/dev/null", O_RDONLY);

@@ -141,6 +141,10 @@ test_a_program_may_close_its_descriptors_and_fork() {
 	expect_json report.json '.processes == 2 and .tm.commits == 3000'
 }
 
+test_with_no_agent_a_sandboxed_program_sees_no_attempt_to_join() {
+	expect_equal "$(CORELEND_SOCKET=$PWD/none "$FIXTURES/sandboxed")" called
+}
+
 test_a_file_size_limit_does_not_kill_the_program() {
 	expect_match "$(corelend run -- sh -c 'ulimit -f 1; "$0"' "$FIXTURES/closer")" '^count 2000'
 }
