@@ -35,7 +35,7 @@
 /* After this long a search costs under 1%, and mends a remembered choice that was unlucky. */
 #define AUDIT_DELAY (10 * SECOND)
 
-#define OUT_OF_MEMORY "untuned: the agent is out of memory"
+#define OUT_OF_MEMORY "the agent is out of memory"
 
 __attribute__((format(printf, 2, 3))) static void explain(struct tuner *tuner, const char *format,
 							  ...)
@@ -68,7 +68,7 @@ static void try_column(struct tuner *tuner, enum tuner_stage stage, size_t colum
 static void wait_for_work(struct tuner *tuner, const char *why)
 {
 	enter(tuner, TUNER_WAITING, &tuner->settings.knobs);
-	explain(tuner, "%s", why);
+	explain(tuner, "%s: %s", tuner->settings.fixed ? "as the user set it" : "untuned", why);
 }
 
 static void run_remembered(struct tuner *tuner, enum tuner_stage stage)
@@ -156,8 +156,8 @@ static void choose_next(struct tuner *tuner)
 			knobs_format(&tuner->knobs, text), 100 * advice.improvement);
 	} else if (reading_of(search, advice.best) <
 		   reading_of(search, UNTUNED_COLUMN) + log(WINNING_MARGIN)) {
-		explain(tuner, "untuned: no better configuration among the %zu tried",
-			search->reading_count);
+		explain(tuner, "%s stays: nothing did better, of %zu tried",
+			knobs_format(&tuner->settings.knobs, text), search->reading_count);
 		settle(tuner, tuner->settings.knobs, 1);
 	} else {
 		enter(tuner, TUNER_RECHECKING, &tuner->settings.knobs);
@@ -228,7 +228,8 @@ static void finish_baseline(struct tuner *tuner, const struct shape *shape)
 	} else if (tuner->expected_gain >= WINNING_MARGIN) {
 		confirm(tuner);
 	} else {
-		explain(tuner, "untuned: nothing did better when this workload was last seen");
+		explain(tuner,
+			"left as it is: nothing did better when this workload was last seen");
 		settle(tuner, tuner->settings.knobs, 1);
 	}
 }
@@ -263,7 +264,7 @@ static void finish_trial(struct tuner *tuner, const struct shape *shape)
 	bool untuned = tuner->stage == TUNER_BASELINE || tuner->stage == TUNER_RECHECKING;
 
 	if (untuned && !trial_work(&tuner->trial)) {
-		wait_for_work(tuner, "untuned: the program has paused");
+		wait_for_work(tuner, "the program has paused");
 	} else if (tuner->stage == TUNER_RECALLING) {
 		finish_head_start(tuner, shape);
 	} else if (tuner->stage == TUNER_BASELINE) {
@@ -308,7 +309,7 @@ void tuner_step(struct tuner *tuner, const struct shape *shape, const struct int
 	tuner->clock_ns += interval->duration_ns;
 	/* A choice is left to the monitor, so that threads may come and go between phases. */
 	if (shape->threads < 2 && working && tuner->stage != TUNER_SETTLED) {
-		wait_for_work(tuner, "untuned: only one thread is at work");
+		wait_for_work(tuner, "only one thread is at work");
 	} else if (tuner->stage == TUNER_WAITING) {
 		if (working)
 			begin_search(tuner, shape, &interval->counts,
@@ -327,7 +328,7 @@ void tuner_step(struct tuner *tuner, const struct shape *shape, const struct int
 void tuner_interrupt(struct tuner *tuner)
 {
 	if (tuner_is_trying(tuner))
-		wait_for_work(tuner, "untuned: the search was interrupted");
+		wait_for_work(tuner, "the search was interrupted");
 	tuner->warm = false;
 }
 
@@ -350,7 +351,7 @@ void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
 	if (tuner->has_head_start)
 		run_remembered(tuner, TUNER_WAITING);
 	else
-		wait_for_work(tuner, "untuned: no work seen yet");
+		wait_for_work(tuner, "no work seen yet");
 }
 
 void tuner_destroy(struct tuner *tuner)

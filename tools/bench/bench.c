@@ -4,6 +4,7 @@
 
 #include <err.h>
 #include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,13 +46,36 @@ static void bench_headlines(const struct bench_options *options)
 	json_decref(headline.report);
 }
 
+static void bench_decisions(const struct bench_options *options)
+{
+	static const char key[] = "a decision takes ";
+	char line[256], figure[32];
+	double first_ms = INFINITY;
+	FILE *output;
+
+	shell("decision");
+	output = fopen("stdout", "r");
+	if (!output)
+		err(EXIT_FAILURE, "stdout");
+	while (fgets(line, sizeof(line), output)) {
+		const char *found = strstr(line, key);
+
+		if (found && isinf(first_ms))
+			first_ms = strtod(found + strlen(key), NULL);
+		fputs(line, stdout);
+	}
+	fclose(output);
+	snprintf(figure, sizeof(figure), "%.2f ms", first_ms);
+	target("One decision, with 1,000 rows of 200 columns", figure, first_ms, AT_MOST, 1, " ms");
+}
+
 static const struct section {
 	const char *name;
 	void (*run)(const struct bench_options *options);
 } sections[] = {
-	{ "headlines", bench_headlines },	{ "overheads", bench_overheads },
-	{ "settling", bench_settling },		{ "steadiness", bench_steadiness },
-	{ "transactions", bench_transactions },
+	{ "headlines", bench_headlines },   { "overheads", bench_overheads },
+	{ "decisions", bench_decisions },   { "settling", bench_settling },
+	{ "steadiness", bench_steadiness }, { "transactions", bench_transactions },
 };
 
 static const struct section *find_section(const char *name)

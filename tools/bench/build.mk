@@ -21,8 +21,8 @@ bench: all workloads $(BUILD)/bench/bench
 	@$(BUILD)/bench/bench $(BUILD) $(if $(PEER),--peer '$(PEER)') $(BENCH)
 
 UNCOUNTED := $(BUILD)/bench/uncounted/libitm.so.1
-bench: $(UNCOUNTED)
-TEST_NEEDS += $(UNCOUNTED)
+bench: $(UNCOUNTED) $(BUILD)/bench/decision
+TEST_NEEDS += $(UNCOUNTED) $(BUILD)/bench/decision
 
 $(BUILD)/obj/uncounted/%.o: %.c
 	$(call compile,$(LIBRARY_CFLAGS) -include tools/bench/uncounted.h)

@@ -164,7 +164,9 @@ static double measure_cell(const struct profile *profile, const struct corelend_
 			fprintf(stderr, "failed: %s\n", outcome.failure);
 			return 0;
 		}
-		rates[run] = count_work(outcome.report, profile->row.kpi) / outcome.seconds;
+		/* A run that got nothing done is a reading too, and zero would mean that it failed. */
+		rates[run] = fmax(count_work(outcome.report, profile->row.kpi), 0.5) /
+			     outcome.seconds;
 		json_decref(outcome.report);
 	}
 	qsort(rates, profile->runs, sizeof(*rates), compare_doubles);
