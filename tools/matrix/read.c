@@ -76,6 +76,8 @@ static bool read_header(struct reader *reader, const struct record *record)
 	for (size_t field = width; field--;)
 		if (!strcasecmp(record->fields[field], "workload"))
 			reader->name_field = field;
+	if (strchr(record->fields[reader->name_field], '='))
+		return record_refuse(record, "no column names the rows: add one headed workload");
 	for (size_t field = 0; field < width; field++)
 		if (field != reader->name_field && !add_heading(reader, record, field))
 			return false;

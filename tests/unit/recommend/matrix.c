@@ -89,6 +89,7 @@ static void a_refusal_names_the_line_and_the_cause(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "", "line 1: no header" },
+		{ "threads=1,threads=2\n3,4\n", "line 1: no column names the rows" },
 		{ "w,a,a\n", "line 1: two columns are named 'a'" },
 		{ "w,a,,b\n", "line 1: column 3 has no name" },
 		{ "w,feature:f\n", "line 1: no column is a configuration" },
