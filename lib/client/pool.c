@@ -10,7 +10,7 @@ void corelend_progress(uint64_t units)
 	/* A worker's units count when its call commits. */
 	if (worker)
 		worker->scratch.progress += units;
-	else
+	else if (!host.sandboxed)
 		corelend_count(&corelend_client_counts()->progress, units);
 }
 

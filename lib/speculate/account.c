@@ -8,9 +8,9 @@
 #include "lib/client/client.h"
 #include "lib/speculate/policy.h"
 
-/* Enough to start a worker and warm it up. Long calls add so many of their own length. */
-#define STAKE_NS (8 * MILLISECOND)
-#define STAKE_CALLS 4
+/* Enough to learn a sequence and warm a worker up. Long calls add so many of their own length. */
+#define STAKE_NS (12 * MILLISECOND)
+#define STAKE_CALLS 2
 
 /* One part in this many of the time that passes. */
 #define ALLOWANCE_PART 128
@@ -40,6 +40,8 @@ static void add_credit(struct account *account, int64_t amount_ns)
 
 void account_enter(struct account *account, int64_t saved_ns)
 {
+	saved_ns += (int64_t)account->exempt_ns;
+	account->exempt_ns = 0;
 	add_credit(account, saved_ns);
 	if (account->option.option == CORELEND_OPTION_DISPATCH &&
 	    (saved_ns > 0 || !account->excused))

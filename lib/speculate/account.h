@@ -14,6 +14,7 @@
  * @overdrawn: the credit ran out, and has yet to recover
  * @lessons: how many failures were put down to learning the program's habits
  * @excused: the cost of the present call is one of start-up, and not the option's
+ * @exempt_ns: so much of it is not charged at all
  * @rest_until: the call before which nothing is dispatched
  * @option: the one in progress, if @chosen_ns is not 0
  * @chosen_ns: when it began
@@ -26,6 +27,7 @@ struct account {
 	bool overdrawn;
 	uint32_t lessons;
 	bool excused;
+	uint64_t exempt_ns;
 	uint64_t rest_until;
 	struct corelend_experience option;
 	uint64_t chosen_ns;

@@ -31,32 +31,39 @@ static struct action_list *take_spare(void)
 	return NULL;
 }
 
+static bool is_mapped(const struct action_list *list)
+{
+	return list && list->capacity >= SMALLEST_LIST;
+}
+
 static bool grow(struct action_list **list, size_t needed)
 {
-	struct action_list *old = *list, *grown;
-	size_t capacity = larger(old ? 2 * old->capacity : SMALLEST_LIST, needed);
+	struct action_list *old = *list, *grown = is_mapped(old) ? NULL : take_spare();
+	size_t capacity = round_up(
+		larger(is_mapped(old) ? 2 * old->capacity : SMALLEST_LIST, needed), PAGE_BYTES);
 
-	capacity = round_up(capacity, PAGE_BYTES);
-	grown = map_apart(capacity, PROT_READ | PROT_WRITE);
+	if (grown && grown->capacity >= needed) {
+		capacity = grown->capacity;
+	} else {
+		if (grown)
+			SYSCALL(munmap, grown, grown->capacity);
+		grown = map_apart(capacity, PROT_READ | PROT_WRITE);
+	}
 	if (!grown)
 		return false;
 	if (old)
 		copy_bytes(grown, old, sizeof(*old) + old->used);
 	grown->capacity = capacity;
 	*list = grown;
-	if (old)
+	if (is_mapped(old))
 		SYSCALL(munmap, old, old->capacity);
 	return true;
 }
 
 void *actions_extend(struct action_list **list, size_t bytes)
 {
-	size_t used, needed;
+	size_t used = *list ? (*list)->used : 0, needed = sizeof(**list) + used + bytes;
 
-	if (!*list)
-		*list = take_spare();
-	used = *list ? (*list)->used : 0;
-	needed = sizeof(**list) + used + bytes;
 	if ((!*list || needed > (*list)->capacity) && !grow(list, needed))
 		return NULL;
 	(*list)->used += bytes;
@@ -78,9 +85,9 @@ void actions_release(struct action_list **list)
 {
 	struct action_list *released = *list;
 
-	if (!released)
-		return;
 	*list = NULL;
+	if (!is_mapped(released))
+		return;
 	released->used = 0;
 	for (size_t index = 0; index < SPARES && released->capacity <= LARGEST_SPARE; index++) {
 		struct action_list *none = NULL;

@@ -25,6 +25,12 @@ struct action_list {
 	size_t used;
 } __attribute__((aligned(64)));
 
+/* Room in a call's own frame, so that deferring a few words takes no list from the spares. */
+struct small_action_list {
+	struct action_list list;
+	struct action room[4];
+};
+
 /* Adds @bytes to the end of *@list, which may be NULL or move. Returns them, or NULL. */
 void *actions_extend(struct action_list **list, size_t bytes);
 

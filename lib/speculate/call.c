@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unwind.h>
 
 #include "lib/client/client.h"
@@ -16,12 +17,16 @@
  * @outer: the one that this thread began before it
  * @actions: what it has deferred
  * @returned: its function has returned, and @actions are running
+ * @seal: see is_intact()
+ * @small: where @actions start
  */
 struct frame {
 	struct _pthread_cleanup_buffer cleanup;
 	struct frame *outer;
 	struct action_list *actions;
 	bool returned;
+	uintptr_t seal;
+	struct small_action_list small;
 };
 
 static __thread struct frame *innermost;
@@ -57,12 +62,50 @@ static void end_frame(void *argument)
 	actions_release(&frame->actions);
 }
 
+static void do_nothing(void *argument)
+{
+}
+
+static uintptr_t seal_of(const struct frame *frame)
+{
+	return (uintptr_t)frame * 0x9e3779b97f4a7c15ULL;
+}
+
+static bool is_intact(const struct frame *frame)
+{
+	return frame->seal == seal_of(frame) && frame->cleanup.__arg == frame;
+}
+
+/*
+ * A call can be left with no word from glibc: by setcontext(), __builtin_longjmp(), or a jump from
+ * a signal stack, at which glibc drops its whole list. Such a frame is forgotten once it has been
+ * dropped or overwritten, or is about to be by @newest.
+ */
+static void forget_abandoned(const struct frame *newest)
+{
+	struct _pthread_cleanup_buffer probe, **cleanup = &probe.__prev;
+
+	_pthread_cleanup_push(&probe, do_nothing, NULL);
+	for (struct frame **link = &innermost; *link; link = &(*link)->outer) {
+		if (!probe.__prev || *link == newest || !is_intact(*link)) {
+			if (*cleanup == &(*link)->cleanup)
+				*cleanup = NULL;
+			*link = NULL;
+			break;
+		}
+		cleanup = &(*link)->cleanup.__prev;
+	}
+	_pthread_cleanup_pop(&probe, 0);
+}
+
 /* Returns the nearest frame up the present stack, or failing that the latest. */
 static struct frame *enclosing_frame(bool even_if_returned)
 {
 	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
 	struct frame *nearest = NULL;
 
+	if (innermost)
+		forget_abandoned(NULL);
 	for (struct frame *frame = innermost; frame; frame = frame->outer)
 		if ((even_if_returned || !frame->returned) &&
 		    (!nearest || (uintptr_t)frame - here < (uintptr_t)nearest - here))
@@ -109,15 +152,19 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 		inside_call(fn, args);
 		return;
 	}
-	corelend_count(&corelend_client_counts()->calls, 1);
+	if (!host.sandboxed)
+		corelend_count(&corelend_client_counts()->calls, 1);
 	call.caller = (uintptr_t)__builtin_return_address(0);
 	call.stack = (uintptr_t)__builtin_dwarf_cfa();
-	if (!innermost)
+	if (innermost)
+		forget_abandoned(&frame);
+	if (!innermost && !host.sandboxed)
 		dispatch_call(&call);
 
 	frame.outer = innermost;
 	frame.actions = call.actions;
 	frame.returned = false;
+	frame.seal = seal_of(&frame);
 	_pthread_cleanup_push(&frame.cleanup, end_frame, &frame);
 	/* The frame before its address, for a signal handler that reads both in this thread. */
 	__atomic_signal_fence(__ATOMIC_RELEASE);
@@ -140,11 +187,18 @@ void corelend_defer(void (*action)(const void *data, size_t size), const void *d
 		action(data, size);
 		return;
 	}
+	if (!frame->actions) {
+		frame->small.list.capacity = sizeof(frame->small);
+		frame->small.list.used = 0;
+		frame->actions = &frame->small.list;
+	}
 	record = size < PTRDIFF_MAX ? actions_extend(&frame->actions, action_bytes(size)) : NULL;
 	if (!record) {
 		fprintf(stderr, "corelend_defer: no memory for a copy of %zu bytes\n", size);
 		abort();
 	}
-	*record = (struct action){ action, size };
-	copy_bytes(record + 1, data, size);
+	record->function = action;
+	record->size = size;
+	if (size)
+		memcpy(record + 1, data, size);
 }

@@ -2,11 +2,16 @@
 #include "lib/speculate/crew.h"
 
 #include <linux/futex.h>
+#include <sched.h>
+#include <string.h>
 
 #include "lib/client/client.h"
 #include "lib/speculate/frozen.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/ledger.h"
+
+/* A program that is back on a lent core this soon was pushed there, and the loan is about to end. */
+#define STAY_NS (40 * MILLISECOND)
 
 static void write_off(struct attempt *attempt, enum corelend_failure failure)
 {
@@ -96,6 +101,36 @@ void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool place
 			crew->members[crew->count++].cpu = 64 * word + __builtin_ctzll(bits);
 }
 
+/*
+ * To the scheduler a core that runs only SCHED_IDLE work is idle, so the program often wakes there
+ * and starves its own worker, while the core that it came from stays empty.
+ */
+void crew_step_aside(struct crew *crew, uint64_t now_ns)
+{
+	struct corelend_cpus own = { 0 }, other, widest = { 0 };
+	int cpu = sched_getcpu();
+	bool lent = false;
+
+	for (size_t index = 0; index < crew->count; index++)
+		lent |= crew->members[index].cpu == cpu && crew->members[index].process.mailbox;
+	if (!lent || now_ns < crew->stay_until_ns ||
+	    SYSCALL(sched_getaffinity, 0, sizeof(own), &own) < 0)
+		return;
+	crew->stay_until_ns = now_ns + STAY_NS;
+	other = own;
+	for (size_t index = 0; index < crew->count; index++)
+		other.words[crew->members[index].cpu / 64] &= ~(1ULL
+								<< crew->members[index].cpu % 64);
+	if (SYSCALL(sched_setaffinity, 0, sizeof(other), &other))
+		return;
+	/* The kernel remembers what was asked for, and a cpuset that grows must still widen it. */
+	fill_bytes(&other, UINT8_MAX, sizeof(other));
+	SYSCALL(sched_setaffinity, 0, sizeof(other), &other);
+	SYSCALL(sched_getaffinity, 0, sizeof(widest), &widest);
+	if (memcmp(&widest, &own, sizeof(own)) != 0)
+		SYSCALL(sched_setaffinity, 0, sizeof(own), &own);
+}
+
 bool crew_start(struct member *member)
 {
 	enum corelend_obstacle obstacle = host_admit_worker();
@@ -163,7 +198,9 @@ void crew_settle(struct member *member, struct attempt *attempt, enum corelend_f
 	/* A worker that starts the job just now and misses this sees it at its next check. */
 	__atomic_store_n(&member->process.mailbox->jobs[attempt->job % LANES].cancelled, true,
 			 __ATOMIC_RELAXED);
-	if (!crew_started(member, attempt) || !member->process.pid)
+	/* One that is only late is left to run until then, or it might never get warm. */
+	if (!crew_started(member, attempt) || !member->process.pid ||
+	    failure == CORELEND_FAILURE_LATE)
 		return;
 	if (spawn_reap(member->process.pid))
 		member->process.pid = 0;

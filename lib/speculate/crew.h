@@ -40,6 +40,7 @@ struct member {
 
 struct crew {
 	size_t count;
+	uint64_t stay_until_ns;
 	size_t dying_count;
 	pid_t dying[CORELEND_MAX_CPUS];
 	struct member members[CORELEND_MAX_CPUS];
@@ -47,6 +48,9 @@ struct crew {
 
 /* Makes the members those of @lent that the program may run on, and clears away dead workers. */
 void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool placed);
+
+/* Moves the program off a lent core, if it is on one. Its affinity is the same afterwards. */
+void crew_step_aside(struct crew *crew, uint64_t now_ns);
 
 bool crew_start(struct member *member);
 

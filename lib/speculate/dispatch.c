@@ -25,6 +25,14 @@
 /* A commit costs about this, so no shorter call can gain. */
 #define SHORTEST_CALL_NS (3 * MICROSECOND)
 
+/* For such calls, even the coarse clock is read only this seldom. */
+#define CALLS_BETWEEN_LOOKS 8
+
+/* Calls can be very uneven, so their mean is taken over about this long, within these bounds. */
+#define MEAN_NS (16 * MILLISECOND)
+#define FEWEST_MEAN_CALLS 8
+#define MOST_MEAN_CALLS 128
+
 /* What blocking and unblocking signals takes, which falls outside the runtime's own timing. */
 #define UNTIMED_NS 400
 
@@ -50,11 +58,16 @@ static uint32_t decision_sequence(const struct corelend_channel *channel)
 	return __atomic_load_n(&channel->decision_page.sequence, __ATOMIC_RELAXED);
 }
 
+static size_t runtime_size(void)
+{
+	return offsetof(struct runtime, predictor) + predictor_size();
+}
+
 /* A program that has no agent gets no further than this. */
 static bool create_runtime(void)
 {
 	const struct corelend_channel *channel = corelend_client_channel();
-	size_t size = offsetof(struct runtime, predictor) + predictor_size();
+	size_t size = runtime_size();
 	struct runtime *created;
 
 	if (!channel->header.magic && !decision_sequence(channel))
@@ -77,9 +90,17 @@ static bool stays_dormant(void)
 {
 	if (!runtime->dormant_until_ns)
 		return false;
+	if (runtime->drowse && --runtime->drowse)
+		return true;
+	runtime->drowse = runtime->too_short ? CALLS_BETWEEN_LOOKS : 0;
 	if (coarse_now_ns() < runtime->dormant_until_ns &&
 	    decision_sequence(runtime->channel) == runtime->sequence)
 		return true;
+	/* A few short calls say little if the rest, or what lies between them, took much longer. */
+	runtime->watchful_calls = corelend_client_counts()->calls - runtime->dormant_at <
+						  DORMANT_NS / (2 * SHORTEST_CALL_NS) ?
+					  2 * MOST_MEAN_CALLS :
+					  0;
 	runtime->dormant_until_ns = 0;
 	runtime->awake_calls = 0;
 	return false;
@@ -91,6 +112,7 @@ static void review(uint64_t now_ns)
 
 	if (!runtime->channel) {
 		runtime->channel = corelend_client_channel();
+		runtime->process = SYSCALL(getpid, 0);
 		pace_start(&runtime->pace);
 		account_open(&runtime->account, now_ns);
 	} else if (now_ns - runtime->reviewed_ns < REVIEW_NS &&
@@ -202,7 +224,12 @@ static bool speculate(struct call *call)
 	/* After a commit, its actions have yet to run and the program has nothing else to do. */
 	if (runtime->awake_calls < WARM_CALLS || call->committed)
 		return true;
-	return !calls_are_too_short() && (plan_calls(runtime, call) || is_worth_observing(call));
+	runtime->too_short = calls_are_too_short();
+	if (runtime->too_short)
+		return runtime->awake_calls < runtime->watchful_calls &&
+		       account_is_solvent(&runtime->account, 0, call->entered_ns);
+	runtime->watchful_calls = runtime->awake_calls + 2 * MOST_MEAN_CALLS;
+	return plan_calls(runtime, call) || is_worth_observing(call);
 }
 
 static void enter_in_accounts(struct call *call)
@@ -248,6 +275,7 @@ void dispatch_call(struct call *call)
 	if (!observed || !speculate(call)) {
 		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
 		runtime->dormant_until_ns = coarse_now_ns() + DORMANT_NS;
+		runtime->dormant_at = corelend_client_counts()->calls;
 	}
 	runtime->left_ns = host_now_ns();
 	if (observed)
@@ -261,14 +289,22 @@ void dispatch_unblock(const struct call *call)
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &call->signals, NULL, sizeof(call->signals));
 }
 
+static void update_mean(struct site *site, uint64_t elapsed_ns)
+{
+	uint64_t calls = smaller(++site->timed,
+				 larger(MEAN_NS / (site->call_ns + 1), FEWEST_MEAN_CALLS));
+
+	calls = smaller(calls, MOST_MEAN_CALLS);
+	/* One call that was preempted or blocked may no more than treble the mean. */
+	if (site->call_ns)
+		elapsed_ns = smaller(elapsed_ns, 2 * calls * site->call_ns);
+	site->call_ns = ((calls - 1) * site->call_ns + elapsed_ns) / calls ?: 1;
+}
+
 void dispatch_measure(const struct call *call)
 {
-	uint64_t *mean_ns = &runtime->sites[call->site].call_ns;
-	uint64_t elapsed_ns = host_now_ns() - call->started_ns;
-
-	/* One call that was preempted or blocked must not pass for the function's size. */
-	*mean_ns = *mean_ns ? (7 * *mean_ns + smaller(elapsed_ns, 16 * *mean_ns)) / 8 + 1 :
-			      elapsed_ns + 1;
+	if (runtime && !host.sandboxed)
+		update_mean(&runtime->sites[call->site], host_now_ns() - call->started_ns);
 }
 
 /* Workers die with the program anyway, but would then be left for another process to reap. */
@@ -279,15 +315,32 @@ __attribute__((destructor)) static void dismiss_workers(void)
 	const uint64_t all_signals = ~0ULL;
 	uint64_t signals = 0;
 
-	if (!runtime || !runtime->channel || (uintptr_t)__builtin_thread_pointer() != host.thread)
+	if (!runtime || (uintptr_t)__builtin_thread_pointer() != host.thread)
 		return;
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
 	host.thread = 0;
+	settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
 	for (int naps = 0; naps < EXIT_NAPS; naps++) {
 		crew_update(&runtime->crew, &none, false);
 		if (!runtime->crew.dying_count)
 			break;
 		SYSCALL(nanosleep, &nap, NULL);
 	}
+	SYSCALL(munmap, runtime, runtime_size());
+	runtime = NULL;
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
+}
+
+void dispatch_retire(enum corelend_obstacle obstacle)
+{
+	/* The child of vfork() has the program's memory, but restricts only itself. */
+	if (host.sandboxed ||
+	    (runtime && runtime->crew.count && runtime->process != SYSCALL(getpid, 0)))
+		return;
+	if (runtime && runtime->channel)
+		ledger_obstacle(obstacle);
+	dismiss_workers();
+	host.obstacle = obstacle;
+	host.thread = 0;
+	host.sandboxed = obstacle == CORELEND_OBSTACLE_SECCOMP;
 }

@@ -3,6 +3,8 @@
 #ifndef CORELEND_SPECULATE_DISPATCH_H
 #define CORELEND_SPECULATE_DISPATCH_H
 
+#include <corelend/functions.h>
+
 #include "lib/speculate/actions.h"
 
 /**
@@ -40,5 +42,8 @@ void dispatch_unblock(const struct call *call);
 
 /* For when the function of a call with @started_ns has returned. */
 void dispatch_measure(const struct call *call);
+
+/* Ends speculation for good, and gives up the workers and the memory that it took. */
+void dispatch_retire(enum corelend_obstacle obstacle);
 
 #endif

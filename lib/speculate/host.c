@@ -65,7 +65,10 @@ __attribute__((constructor(102))) static void survey_host(void)
 	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
 	host.vdso = getauxval(AT_SYSINFO_EHDR);
 	host.thread = (uintptr_t)__builtin_thread_pointer();
-	if (__sanitizer_set_report_path || strstr(getenv("LD_PRELOAD") ?: "", "/vgpreload_")) {
+	if (host.obstacle) {
+		host.thread = 0;
+	} else if (__sanitizer_set_report_path ||
+		   strstr(getenv("LD_PRELOAD") ?: "", "/vgpreload_")) {
 		host.obstacle = CORELEND_OBSTACLE_SANITIZER;
 	} else if (getrlimit(RLIMIT_STACK, &stack) || !find_allocator()) {
 		host.obstacle = CORELEND_OBSTACLE_SYSTEM;

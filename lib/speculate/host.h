@@ -30,6 +30,7 @@ enum allocator_entry {
 /**
  * struct host - see above
  * @obstacle: what rules out speculation for good
+ * @sandboxed: the program has asked for a seccomp filter, so not even the agent is contacted
  * @has_keys: the processor has protection keys
  * @seccomp_mode: at load time
  * @thread: the main thread's thread pointer
@@ -42,6 +43,7 @@ enum allocator_entry {
  */
 struct host {
 	enum corelend_obstacle obstacle;
+	bool sandboxed;
 	bool has_keys;
 	long seccomp_mode;
 	uintptr_t thread;

@@ -14,7 +14,7 @@
 #include "lib/speculate/worker.h"
 
 /* With more pages than this, comparing them takes longer than the full check. */
-#define MOST_PROBED 128
+#define MOST_PROBED 256
 
 /* However slow the probe is, as under a tracer, a longer absence is always checked in full. */
 #define LONGEST_ABSENCE_NS (2 * MICROSECOND)
@@ -107,16 +107,19 @@ static bool probe(const struct commit *commit)
 
 static bool last_check_stands(const struct commit *commit)
 {
-	static uint64_t quickest_ns = LONGEST_ABSENCE_NS;
+	static uint64_t least_probe_ns = LONGEST_ABSENCE_NS, least_away_ns = LONGEST_ABSENCE_NS;
 	uint64_t since_ns;
 
-	if (!commit->call || commit->away_ns >= quickest_ns || commit->report->pages > MOST_PROBED)
+	if (!commit->call || commit->away_ns >= LONGEST_ABSENCE_NS ||
+	    commit->report->pages > MOST_PROBED)
 		return false;
 	since_ns = host_now_ns();
 	if (!probe(commit))
 		return false;
-	quickest_ns = smaller(quickest_ns, host_now_ns() - since_ns);
-	return commit->away_ns < quickest_ns;
+	least_probe_ns = smaller(least_probe_ns, host_now_ns() - since_ns);
+	least_away_ns = smaller(least_away_ns, commit->away_ns);
+	/* Leaving and coming back costs two system calls even when the program does nothing. */
+	return commit->away_ns < least_probe_ns + smaller(least_away_ns, least_probe_ns / 2);
 }
 
 enum corelend_failure layout_check(struct commit *commit)

@@ -47,6 +47,41 @@ function machine_switch_stack
 	ud2
 end machine_switch_stack
 
+/* libc's syscall(), after a word to restrictions.c about those that it cares for. */
+	.globl syscall
+	.type syscall, @function
+	.p2align 4
+syscall:
+	.cfi_startproc
+.irp number, SYS_seccomp, SYS_prctl, SYS_setrlimit, SYS_prlimit64, SYS_mlockall
+	cmp $\number, %edi
+	je 2f
+.endr
+1:	mov %rdi, %rax
+	mov %rsi, %rdi
+	mov %rdx, %rsi
+	mov %rcx, %rdx
+	mov %r8, %r10
+	mov %r9, %r8
+	mov 8(%rsp), %r9
+	syscall
+	mov %rax, %rdi
+	cmp $-4095, %rax
+	jae restrictions_fail
+	ret
+2:
+.irp register, rdi, rsi, rdx, rcx, r8, r9, rax
+	push %\register
+	.cfi_adjust_cfa_offset 8
+.endr
+	call restrictions_foresee
+.irp register, rax, r9, r8, rcx, rdx, rsi, rdi
+	pop %\register
+	.cfi_adjust_cfa_offset -8
+.endr
+	jmp 1b
+end syscall
+
 function call_guarded
 	/* The encoding is DW_EH_PE_pcrel | DW_EH_PE_sdata4. */
 	.cfi_personality 0x1b, call_personality

@@ -69,6 +69,7 @@ struct predicted_call {
  * @flush_epoch: changes when pages that the worker keeps open may be out of date
  * @step_budget: how many single accesses are worth tracking in the pages of @fine
  * @fine: bit n is set when @watched[n] is to be tracked byte by byte
+ * @restless: and when it changes so often that this is worth a fault for each access
  * @donation: memory that the program has set aside for allocations, or 0
  * @donation_bytes: its size, in whole pages
  * @watched: the addresses of the watched pages; 0 for none
@@ -87,6 +88,7 @@ struct job {
 	uint32_t flush_epoch;
 	uint32_t step_budget;
 	uint32_t fine;
+	uint32_t restless;
 	uintptr_t donation;
 	size_t donation_bytes;
 	uintptr_t watched[WATCHED_PAGES];

@@ -8,15 +8,21 @@
 #include "lib/speculate/predictor.h"
 
 /* The program plans only at calls of its own, so it keeps some. It needs no more than threefold. */
-#define LEAST_OWN_SHARE (SHARE_ONE / 4)
+#define LEAST_OWN_SHARE (SHARE_ONE / 2)
 #define GREATEST_OWN_SHARE (3 * SHARE_ONE)
 
 /* What a whole job's wait changes. It is small because its effect shows only LANES jobs later. */
-#define OWN_SHARE_STEP (SHARE_ONE / 16)
+#define OWN_SHARE_STEP (SHARE_ONE / 32)
 
-/* After this many failures in a row, each further one doubles the rest, up to 256 calls. */
+/* After this many failures in a row, each further one doubles the rest, up to 1,024 calls. */
 #define FREE_MISSES 4
-#define MOST_REST_DOUBLINGS 8
+#define MOST_REST_DOUBLINGS 10
+
+/* A head start covers waking a worker, and up to fetching some hundreds of pages one by one. */
+#define SHORTEST_LEAD_NS (200 * MICROSECOND)
+#define COLD_LEAD_NS (2 * MILLISECOND)
+#define LONGEST_LEAD_NS (8 * MILLISECOND)
+#define MOST_LEAD_CALLS 512
 
 void pace_start(struct pace *pace)
 {
@@ -26,6 +32,8 @@ void pace_start(struct pace *pace)
 void pace_note_job(struct pace *pace, uint32_t committed, bool failed)
 {
 	pace->successes += !failed;
+	if (!failed)
+		pace->lead_ns = larger(pace->lead_ns - pace->lead_ns / 8, SHORTEST_LEAD_NS);
 	pace->yield = share_update(pace->yield, !failed || committed > 1);
 	pace->misses = failed && !committed ? pace->misses + 1 : 0;
 	if (failed)
@@ -35,24 +43,46 @@ void pace_note_job(struct pace *pace, uint32_t committed, bool failed)
 			smaller(pace->longest + pace->longest / 2, 4 * committed) + 1, MOST_CALLS);
 }
 
-void pace_note_balance(struct pace *pace, uint64_t job_ns, uint64_t late_ns, uint64_t idle_ns)
+void pace_note_wait(struct pace *pace)
 {
-	uint64_t more = OWN_SHARE_STEP * smaller(late_ns, job_ns) / (job_ns + 1);
+	pace->own_share = smaller(pace->own_share + OWN_SHARE_STEP, GREATEST_OWN_SHARE);
+}
+
+void pace_note_idleness(struct pace *pace, uint64_t job_ns, uint64_t idle_ns)
+{
 	uint64_t less = OWN_SHARE_STEP * smaller(idle_ns, job_ns) / (job_ns + 1);
 
-	pace->own_share = smaller(larger(pace->own_share + more - less, LEAST_OWN_SHARE),
-				  GREATEST_OWN_SHARE);
+	pace->own_share = larger(pace->own_share - less, LEAST_OWN_SHARE);
+}
+
+void pace_note_cold(struct pace *pace)
+{
+	pace->lead_ns = larger(pace->lead_ns, COLD_LEAD_NS);
+}
+
+void pace_note_late(struct pace *pace)
+{
+	pace->lead_ns = smaller(2 * pace->lead_ns, LONGEST_LEAD_NS);
+}
+
+void pace_note_understood(struct pace *pace)
+{
+	pace->guessing = false;
+	pace->misses = 0;
+	pace->yield = larger(pace->yield, SHARE_ONE / 2);
+}
+
+uint32_t pace_lead_calls(const struct pace *pace, uint64_t call_ns)
+{
+	uint64_t job_calls = call_ns ? smaller(pace->longest, (JOB_NS + call_ns - 1) / call_ns) : 1;
+
+	return job_calls + (call_ns ? smaller(pace->lead_ns / call_ns, MOST_LEAD_CALLS) : 0);
 }
 
 /* While most attempts fail, running far ahead only wastes more. */
 size_t pace_lanes(const struct pace *pace)
 {
 	return pace->yield >= SHARE_ONE / 2 ? LANES : pace->misses ? 1 : 2;
-}
-
-uint32_t pace_job_calls(const struct pace *pace, uint64_t call_ns)
-{
-	return call_ns ? smaller(pace->longest, (JOB_NS + call_ns - 1) / call_ns) : 1;
 }
 
 uint32_t pace_own_calls(struct pace *pace, uint32_t calls)

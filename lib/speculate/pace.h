@@ -6,7 +6,7 @@
 #include "lib/speculate/mailbox.h"
 
 /* Calls are added to a job until it lasts this long, which is some thirty times its own cost. */
-#define JOB_NS (800 * MICROSECOND)
+#define JOB_NS (1200 * MICROSECOND)
 
 /**
  * struct pace - see above
@@ -16,6 +16,8 @@
  * @longest: the most calls that a job may have
  * @own_share: how many calls the program makes for each that one worker does, in SHARE_ONE parts
  * @owed: such parts that have not yet made a whole call
+ * @lead_ns: the head start that an idle worker is given
+ * @guessing: the last failure was a prediction in which there was little confidence
  */
 struct pace {
 	uint64_t successes;
@@ -24,6 +26,8 @@ struct pace {
 	uint32_t longest;
 	uint32_t own_share;
 	uint32_t owed;
+	uint64_t lead_ns;
+	bool guessing;
 };
 
 void pace_start(struct pace *pace);
@@ -31,14 +35,22 @@ void pace_start(struct pace *pace);
 /* For a job of which @committed calls did, and which @failed or else just had no more results. */
 void pace_note_job(struct pace *pace, uint32_t committed, bool failed);
 
-/* For a job of @job_ns that came @late_ns too late, or for which its worker had waited @idle_ns. */
-void pace_note_balance(struct pace *pace, uint64_t job_ns, uint64_t late_ns, uint64_t idle_ns);
+/* For a job that the program had to wait for, and one of @job_ns that its worker waited for. */
+void pace_note_wait(struct pace *pace);
+void pace_note_idleness(struct pace *pace, uint64_t job_ns, uint64_t idle_ns);
+
+/* For a worker that is new, and for one that could not finish a job in time. */
+void pace_note_cold(struct pace *pace);
+void pace_note_late(struct pace *pace);
+
+/* Forgets the failures of @guessing. */
+void pace_note_understood(struct pace *pace);
+
+/* How many calls of @call_ns the program makes before it needs an idle worker's first result. */
+uint32_t pace_lead_calls(const struct pace *pace, uint64_t call_ns);
 
 /* How many jobs a worker should hold. */
 size_t pace_lanes(const struct pace *pace);
-
-/* How many calls a job should have, if each takes @call_ns. */
-uint32_t pace_job_calls(const struct pace *pace, uint64_t call_ns);
 
 /* How many calls to leave to the program, beside jobs of @calls. */
 uint32_t pace_own_calls(struct pace *pace, uint32_t calls);

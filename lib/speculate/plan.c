@@ -9,9 +9,9 @@
 #include "lib/speculate/runtime.h"
 
 /* The cost of one tracked access, and the part of a job's time that may go on them. */
-#define STEP_NS (5 * MICROSECOND)
+#define STEP_NS (4 * MICROSECOND)
 #define STEPS_PART 2
-#define FEWEST_STEPS 32
+#define FEWEST_STEPS 96
 
 /* The wait after a worker could not be started, which doubles each time up to about a minute. */
 #define SPAWN_RETRY_NS (16 * MILLISECOND)
@@ -56,6 +56,11 @@ static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 
 	if (dispatches_always(runtime))
 		return true;
+	/* Guesses that failed while the sequence was unknown say nothing of it now. */
+	if (runtime->pace.guessing && runtime->predictor.confidence >= SHARE_ONE * 3 / 4) {
+		pace_note_understood(&runtime->pace);
+		account->rest_until = 0;
+	}
 	if (!account_is_solvent(account, call_ns, call->entered_ns))
 		return false;
 	if (account_option_is_over(account, call->entered_ns))
@@ -70,7 +75,7 @@ static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 static bool ensure_worker(struct runtime *runtime, struct member *member, const struct call *call)
 {
 	enum corelend_failure failure = CORELEND_FAILURE_NONE;
-	uint64_t now_ns;
+	uint64_t now_ns, spent_ns;
 
 	if (member->process.mailbox && !runtime->spawn_after_ns)
 		return true;
@@ -82,11 +87,15 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, const 
 		failure = CORELEND_FAILURE_THREADS;
 	else if (!member->process.mailbox && !crew_start(member))
 		failure = CORELEND_FAILURE_NO_WORKER;
-	runtime->account.excused = true;
-	member->restart_after_ns = now_ns + RESTART_PART * (host_now_ns() - now_ns);
+	spent_ns = host_now_ns() - now_ns;
+	/* The delay before a restart bounds this cost, so it is kept out of the account. */
+
+	runtime->account.exempt_ns += spent_ns;
+	member->restart_after_ns = now_ns + RESTART_PART * spent_ns;
 	runtime->spawn_after_ns = 0;
 	if (!failure) {
 		runtime->spawn_failures = 0;
+		pace_note_cold(&runtime->pace);
 		return true;
 	}
 	runtime->sites[call->site].record->failures[failure]++;
@@ -178,12 +187,13 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 		attempt->records[job->count - 1] = runtime->sites[site].record;
 		runtime->sites[site].record->dispatched++;
 		job_ns += runtime->sites[site].call_ns ?: JOB_NS;
-		/* A call that keeps memory must be the last. */
-		if (job_ns >= JOB_NS || job->count >= runtime->pace.longest || job->donation)
+		/* A call that keeps memory is the last that a worker runs of its job. */
+		if (job_ns >= JOB_NS || job->count >= runtime->pace.longest ||
+		    runtime->sites[site].kept)
 			break;
 		site = site_at_cursor(runtime);
 		if (page_of(runtime->sites[site].stack) != job->stack ||
-		    runtime->sites[site].donation_bytes)
+		    (runtime->sites[site].donation_bytes && !job->donation))
 			break;
 	}
 	job->limit_ns = LIMIT_CALLS * job_ns + LIMIT_NS;
@@ -226,12 +236,15 @@ bool plan_calls(struct runtime *runtime, const struct call *call)
 	/* A worker that is still giving up a cancelled job will be free in a moment. */
 	if (!member)
 		return runtime->crew.count;
-	if (!chooses_dispatch(runtime, call))
+	if (!chooses_dispatch(runtime, call) || !ensure_worker(runtime, member, call))
 		return busy;
+	crew_step_aside(&runtime->crew, call->entered_ns);
 	if (!busy || runtime->cursor <= predictor->calls) {
 		runtime->cursor = predictor->calls +
-				  pace_job_calls(&runtime->pace,
-						 runtime->sites[call->site].call_ns);
+				  (dispatches_always(runtime) ?
+					   1 :
+					   pace_lead_calls(&runtime->pace,
+							   runtime->sites[call->site].call_ns));
 		runtime->round = 0;
 	}
 	watch_sample(&runtime->watches, predictor->calls, call->stack);

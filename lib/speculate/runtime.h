@@ -20,7 +20,9 @@
  * @inner_stack: see host_is_inner_stack(); likewise
  * @record: the function's
  * @call_ns: the mean time of the calls that the program ran itself
+ * @timed: how many there were
  * @donation_bytes: how much heap its jobs are given; not 0 only if it was seen to keep some
+ * @kept: its last call to commit did
  */
 struct site {
 	call_function function;
@@ -29,19 +31,26 @@ struct site {
 	bool inner_stack;
 	struct corelend_function *record;
 	uint64_t call_ns;
+	uint64_t timed;
 	size_t donation_bytes;
+	bool kept;
 };
 
 /**
  * struct runtime - all zeroes at first, and again in the child of any kind of fork
  * @watches: see watch.h
  * @channel: the client's
+ * @process: the program's ID
  * @decision: the one in force
  * @sequence: the decision page's, when that was read
  * @frozen_epoch: see frozen.h; likewise
  * @reviewed_ns: when that was
  * @left_ns: when the runtime last gave way to the program
  * @dormant_until_ns: calls go unobserved until then, on the coarse clock; or 0
+ * @dormant_at: the program's count of calls when that began
+ * @watchful_calls: short calls do not bring it on before @awake_calls is this
+ * @too_short: the calls were last found too short to gain
+ * @drowse: how many of them pass before the next look at that clock
  * @spawn_after_ns: no worker is started before then
  * @spawn_failures: how many in a row could not be
  * @awake_calls: how many calls were observed since the last dormancy
@@ -62,12 +71,17 @@ struct site {
 struct runtime {
 	struct watch_set watches;
 	struct corelend_channel *channel;
+	long process;
 	struct corelend_decision decision;
 	uint32_t sequence;
 	uint64_t frozen_epoch;
 	uint64_t reviewed_ns;
 	uint64_t left_ns;
 	uint64_t dormant_until_ns;
+	uint64_t dormant_at;
+	uint64_t watchful_calls;
+	bool too_short;
+	uint32_t drowse;
 	uint64_t spawn_after_ns;
 	uint32_t spawn_failures;
 	uint64_t awake_calls;

@@ -24,12 +24,8 @@
 /* A job that has not started is waited for half a call, up to what waking its worker may take. */
 #define WAKING_NS (200 * MICROSECOND)
 
-/* A worker's first jobs fetch every page. Were they given up for that, it would never get warm. */
+/* A worker's first jobs fetch every page, which is a cost of starting and not of the policy. */
 #define COLD_JOBS (2 * LANES)
-#define COLD_PATIENCE_NS MILLISECOND
-
-/* Running a long call again is worse than waiting for a worker that has lately been right. */
-#define TRUSTING_PATIENCE_CALLS 32
 
 /* A sleeper wakes late, and often on the worker's core, so waits this short are spent polling. */
 #define POLL_NS (4 * MILLISECOND)
@@ -59,20 +55,22 @@ static bool is_cold(const struct attempt *attempt)
 	return attempt->job < COLD_JOBS;
 }
 
-static uint64_t patience_ns(const struct runtime *runtime, const struct attempt *attempt,
-			    uint64_t call_ns, bool exact, bool started)
+static uint64_t patience_ns(const struct runtime *runtime, uint64_t call_ns, bool exact,
+			    bool started)
 {
-	uint64_t extra_ns = is_cold(attempt) ? COLD_PATIENCE_NS : 0;
+	const struct pace *pace = &runtime->pace;
+	int64_t credit_ns = runtime->account.credit_ns;
 
 	if (dispatches_always(runtime))
 		return ALWAYS_PATIENCE_CALLS * call_ns +
 		       (exact ? ALWAYS_PATIENCE_NS : ALWAYS_DOUBTFUL_NS);
 	if (!started)
-		return smaller(call_ns / 2, WAKING_NS) + extra_ns;
-	if (exact && !runtime->pace.misses && !is_cold(attempt) && runtime->account.credit_ns > 0)
-		extra_ns = smaller(TRUSTING_PATIENCE_CALLS * call_ns,
-				   runtime->account.credit_ns / 2);
-	return PATIENCE_CALLS * call_ns + PATIENCE_NS + extra_ns;
+		return smaller(call_ns / 2, WAKING_NS);
+	if (pace->misses || !exact)
+		return call_ns / 2 + PATIENCE_NS;
+	/* Running a long call again is worse than waiting for a worker that has lately been right. */
+	return PATIENCE_CALLS * call_ns + PATIENCE_NS +
+	       (pace->successes && credit_ns > 0 ? credit_ns / 2 : 0);
 }
 
 static enum corelend_failure await(const struct runtime *runtime, const struct member *member,
@@ -93,7 +91,7 @@ static enum corelend_failure await(const struct runtime *runtime, const struct m
 			__atomic_store_n(&attempt->commit.job->awaited, true, __ATOMIC_RELAXED);
 		if (crew_ended(member) || !member->process.pid)
 			return CORELEND_FAILURE_WORKER_LOST;
-		if (waited_ns > patience_ns(runtime, attempt, call_ns, exact, started) ||
+		if (waited_ns > patience_ns(runtime, call_ns, exact, started) ||
 		    (waited_ns > SIGNAL_DELAY_NS && signal_waits(runtime)))
 			return CORELEND_FAILURE_LATE;
 		if (waited_ns < POLL_NS && sched_getcpu() != member->cpu) {
@@ -195,10 +193,14 @@ static void fail(struct runtime *runtime, struct member *member, struct attempt 
 		failure = CORELEND_FAILURE_MISPREDICTED;
 	record_cause(attempt->records[commit->call], failure, commit);
 	crew_settle(member, attempt, failure);
-	/* The jobs behind it were built on the same guesses, or have read the same stale memory. */
+	/* The jobs behind it share its guesses, its stale memory or its delay. */
 	if (lesson || failure == CORELEND_FAILURE_MISPREDICTED ||
-	    failure == CORELEND_FAILURE_CONFLICT)
+	    failure == CORELEND_FAILURE_CONFLICT || failure == CORELEND_FAILURE_LATE)
 		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
+	if (failure == CORELEND_FAILURE_LATE)
+		pace_note_late(&runtime->pace);
+	runtime->pace.guessing = failure == CORELEND_FAILURE_MISPREDICTED &&
+				 runtime->predictor.confidence < SHARE_ONE / 2;
 	runtime->sample_until = runtime->predictor.calls + DENSE_SAMPLES;
 	if (lesson && account->lessons < MOST_LESSONS) {
 		account->lessons++;
@@ -218,30 +220,39 @@ static void finish(struct runtime *runtime, struct member *member, struct attemp
 	account->lessons -= account->lessons && !(attempt->job % MOST_LESSONS);
 }
 
+/* The program takes back the next job that a worker has not begun, which restores its lead. */
+static void relieve(struct member *member, const struct attempt *late)
+{
+	for (size_t step = 1; step < LANES - 1; step++) {
+		struct attempt *attempt = &member->attempts[(late->job + step) % LANES];
+
+		if (attempt->call && !crew_started(member, attempt)) {
+			crew_settle(member, attempt, CORELEND_FAILURE_CANCELLED);
+			return;
+		}
+	}
+}
+
 /* Waits for the job if this is its first call, and notes who was waiting for whom. */
-static enum corelend_failure collect(struct runtime *runtime, const struct member *member,
+static enum corelend_failure collect(struct runtime *runtime, struct member *member,
 				     const struct attempt *attempt, const struct call *call)
 {
 	const struct commit *commit = &attempt->commit;
 	uint64_t job_ns = commit->job->count * runtime->sites[call->site].call_ns;
-	enum corelend_failure failure;
 
 	if (commit->call)
 		return CORELEND_FAILURE_NONE;
 	runtime->account.excused |= is_cold(attempt);
 	if (crew_finished(member, attempt)) {
 		if (attempt->queued)
-			pace_note_balance(&runtime->pace, job_ns, 0, commit->report->idle_ns);
+			pace_note_idleness(&runtime->pace, job_ns, commit->report->idle_ns);
 		return CORELEND_FAILURE_NONE;
 	}
-	failure = await(runtime, member, attempt, call, arguments_match(commit->job, call));
-	/* A job that was cut short was later than the wait for it shows. */
-	if (attempt->queued)
-		pace_note_balance(&runtime->pace, job_ns,
-				  host_now_ns() - call->entered_ns +
-					  (commit->job->count > 1 ? job_ns / 4 : 0),
-				  0);
-	return failure;
+	if (attempt->queued && !dispatches_always(runtime)) {
+		pace_note_wait(&runtime->pace);
+		relieve(member, attempt);
+	}
+	return await(runtime, member, attempt, call, arguments_match(commit->job, call));
 }
 
 static void settle(struct runtime *runtime, struct member *member, struct attempt *attempt,
@@ -251,6 +262,7 @@ static void settle(struct runtime *runtime, struct member *member, struct attemp
 	const struct predicted_call *predicted = &commit->job->calls[commit->call];
 	struct corelend_function *record = attempt->records[commit->call];
 	enum corelend_failure failure = CORELEND_FAILURE_MISPREDICTED;
+	uintptr_t spare = attempt->donation.block;
 
 	commit->donation = &attempt->donation;
 	commit->stack = call->stack;
@@ -272,6 +284,7 @@ static void settle(struct runtime *runtime, struct member *member, struct attemp
 		fail(runtime, member, attempt, call, failure);
 	} else {
 		call->committed = true;
+		runtime->sites[call->site].kept = attempt->donation.block != spare;
 		record->committed++;
 		corelend_count(&corelend_client_counts()->calls_committed, 1);
 		attempt->call++;

@@ -16,8 +16,9 @@
 /* A page that has given no reason for this many calls is not worth sampling. */
 #define UNNEEDED_CALLS 1024
 
-/* A page is made fine when it conflicts twice with at most so many successful jobs between. */
+/* A page is restless if it conflicts twice within so many jobs, or so many of 8 samples differ. */
 #define HABIT_JOBS 2
+#define RESTLESS_SAMPLES 3
 
 static void forget(struct watch_set *set, struct watch *watch)
 {
@@ -43,6 +44,7 @@ static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint6
 	oldest->moving_count = 0;
 	fill_bytes(&oldest->strides, 0, PAGE_BYTES);
 	oldest->conflicts = 0;
+	oldest->changes = 0;
 	oldest->fine_until = 0;
 	oldest->needed = now;
 	set->epoch++;
@@ -55,24 +57,33 @@ void watch_need(struct watch_set *set, uintptr_t address, uint64_t now)
 		find_or_add(set, page_of(address), now);
 }
 
-/* Tracking by the byte is slow, and no help against an update that is rare and real. */
-static bool is_habitual(struct watch_set *set, uintptr_t page, uint64_t successes)
+/* Returns how many jobs have succeeded since the page last conflicted, or UINT64_MAX. */
+static uint64_t suspect(struct watch_set *set, uintptr_t page, uint64_t successes)
 {
-	for (struct suspect *suspect = set->suspects; suspect < set->suspects + WATCHED_PAGES;
-	     suspect++)
-		if (suspect->address == page && successes - suspect->successes <= HABIT_JOBS)
-			return true;
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		struct suspect *known = &set->suspects[index];
+		uint64_t since = successes - known->successes;
+
+		if (known->address == page) {
+			known->successes = successes;
+			return since;
+		}
+	}
 	set->suspects[set->next_suspect++ % WATCHED_PAGES] = (struct suspect){ page, successes };
-	return !successes;
+	return successes ? UINT64_MAX : 0;
 }
 
+/* Tracking by the byte is no help against an update that is rare and real. */
 bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes)
 {
+	uint64_t since = suspect(set, page_of(address), successes);
 	struct watch *watch;
 
-	if (!is_habitual(set, page_of(address), successes))
+	if (since == UINT64_MAX)
 		return false;
 	watch = find_or_add(set, page_of(address), now);
+	if (since <= HABIT_JOBS)
+		watch->changes = UINT8_MAX;
 	if (watch->fine_until)
 		return false;
 	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));
@@ -112,6 +123,8 @@ static void sample(struct watch *watch, uintptr_t stack)
 	const struct page *page = (const struct page *)watch->address;
 	size_t first = watch->address == page_of(stack) ? stack % PAGE_BYTES / 8 : 0;
 
+	watch->changes = watch->changes << 1 |
+			 (next_difference(page, &watch->values, first) < PAGE_WORDS);
 	watch->moving_count = 0;
 	for (size_t word = first; word < PAGE_WORDS; word++) {
 		uint64_t value = page->words[word], last = watch->values.words[word];
@@ -147,6 +160,8 @@ void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack)
 			forget(set, watch);
 		else
 			sample(watch, stack);
+		if (watch->address && watch->fine_until && (watch->changes & 1))
+			watch->needed = now;
 	}
 	set->sampled = now;
 }
@@ -155,6 +170,7 @@ void watch_describe(const struct watch_set *set, struct job *job)
 {
 	job->watch_epoch = set->epoch;
 	job->fine = 0;
+	job->restless = 0;
 	for (size_t index = 0; index < WATCHED_PAGES; index++) {
 		const struct watch *watch = &set->pages[index];
 
@@ -162,6 +178,9 @@ void watch_describe(const struct watch_set *set, struct job *job)
 		if (!watch->address)
 			continue;
 		job->fine |= watch->fine_until ? 1U << index : 0;
+		job->restless |= __builtin_popcount(watch->changes) >= RESTLESS_SAMPLES ?
+					 1U << index :
+					 0;
 		copy_bytes(&job->images[index], &watch->values, PAGE_BYTES);
 	}
 }

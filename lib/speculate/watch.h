@@ -10,6 +10,7 @@
  * @address: where, or 0
  * @samples: how many calls in a row it was sampled at, up to two
  * @conflicts: how often it was made fine
+ * @changes: a bit for each of the last samples, set if it had changed
  * @fine_until: the call up to which workers track it by the byte
  * @needed: the last call at which there was a reason to watch it
  * @moving_count: how many words have a stride
@@ -22,6 +23,7 @@ struct watch {
 	uintptr_t address;
 	uint32_t samples;
 	uint32_t conflicts;
+	uint8_t changes;
 	uint64_t fine_until;
 	uint64_t needed;
 	size_t moving_count;

@@ -311,7 +311,7 @@ static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *con
 
 	if (info->si_code != SEGV_MAPERR && info->si_code != SEGV_ACCERR)
 		return CORELEND_FAILURE_INSTRUCTION;
-	if (watched >= 0 && watched_repeat(watched, address, context))
+	if (watched >= 0 && watched_emulate(watched, address, context))
 		return CORELEND_FAILURE_NONE;
 	protect_state(PROT_READ | PROT_WRITE);
 	if (stack_holds(address))

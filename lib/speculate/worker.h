@@ -55,6 +55,7 @@ struct page_table {
 	uint32_t count;
 	uint32_t ahead; /* how many pages the last fault fetched */
 	uintptr_t ahead_end; /* and where they ended */
+	uintptr_t stream; /* where a stream was last read */
 	uint16_t buckets[PAGE_BUCKETS];
 	uint32_t recent[PAGE_BUCKETS]; /* by bucket, a tag of the page last opened and how often */
 	uint16_t order[MOST_PAGES]; /* the @count entries in use */
@@ -66,12 +67,14 @@ struct page_table {
  * @address: where it is mapped, or 0
  * @open: the call can reach all of it unobserved
  
+ * @pointed_at: calls reach it through pointers, so tracking it is never free
  * @coarse_jobs: for how many more jobs it is left open, having proved too busy to step through
  * @patched: the bytes that patched instructions can reach unobserved
  */
 struct watched_page {
 	uintptr_t address;
 	bool open;
+	bool pointed_at;
 
 	uint32_t coarse_jobs;
 	struct byte_mask patched;
@@ -202,7 +205,7 @@ void pages_tidy(void);
 bool watched_prepare(void);
 void watched_advance(void);
 int watched_index(uintptr_t address);
-bool watched_repeat(int index, uintptr_t address, ucontext_t *context);
+bool watched_emulate(int index, uintptr_t address, ucontext_t *context);
 enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *context);
 bool watched_blank(uintptr_t start, uintptr_t end, uintptr_t faulted);
 bool watched_step_done(ucontext_t *context);

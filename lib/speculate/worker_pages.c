@@ -16,8 +16,18 @@
 /* A page that keeps coming back stays open for up to 2 to this power jobs. */
 #define LONGEST_STAY_SHIFT 12
 
+/* One that is read, and not as part of a stream, may be a table's. A fault costs 30 checks. */
+#define FIRST_STAY_SHIFT 4
+
 /* In @recent, the bits below the tag count how often the page was opened. */
 #define OPENINGS 0xfU
+
+/* How much of a stream is fetched at once, and how much of it the other calls may have read. */
+#define STREAM_PAGES 16
+#define STREAM_GAP_BYTES (4 * MIB)
+
+/* Sorting is quadratic at worst, so it stops here. */
+#define MOST_SORTED 1024
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
@@ -71,11 +81,13 @@ static void take_snapshot(struct open_page *page, const void *contents)
 }
 
 /* Whether an open page is touched cannot be seen, so each time it returns it stays longer. */
-static uint16_t length_of_stay(uintptr_t address, int protection)
+static uint16_t length_of_stay(uintptr_t address, int protection, bool passing)
 {
 	uint32_t *recent = &table()->recent[bucket_of(address)];
 	uint32_t tag = (uint32_t)(address / PAGE_BYTES / PAGE_BUCKETS) * (OPENINGS + 1);
-	uint32_t shift = protection & PROT_EXEC ? LONGEST_STAY_SHIFT : 0;
+	uint32_t shift = protection & PROT_EXEC ? LONGEST_STAY_SHIFT :
+			 passing		? 0 :
+						  FIRST_STAY_SHIFT;
 
 	if ((*recent & ~OPENINGS) == tag)
 		shift = smaller(larger(shift, (*recent & OPENINGS) + 2), LONGEST_STAY_SHIFT);
@@ -94,7 +106,7 @@ static struct open_page *add(uintptr_t address, int protection, bool stored)
 	*page = (struct open_page){
 		.address = address,
 		.next = *bucket,
-		.jobs_left = length_of_stay(address, protection),
+		.jobs_left = length_of_stay(address, protection, stored || table()->ahead > 1),
 		.protection = protection,
 		.stored = stored,
 	};
@@ -180,18 +192,10 @@ static void protect(uintptr_t start, size_t count, int protection)
 		worker_end();
 }
 
-static void overwrite(const struct open_page *page, const struct page *contents)
-{
-	if (!page->stored)
-		protect(page->address, 1, READ_WRITE);
-	copy_bytes((void *)page->address, contents, PAGE_BYTES);
-	if (!page->stored)
-		protect(page->address, 1, PROT_READ);
-}
-
 /* Brings writable pages up to date, which also undoes the last job's writes. */
 static void refresh(uint32_t position, uint32_t length)
 {
+	uint32_t lane = worker->state.lane;
 	size_t fetched = pages_fetch(worker->fetched, nth_open(position)->address,
 				     length * PAGE_BYTES);
 
@@ -199,15 +203,34 @@ static void refresh(uint32_t position, uint32_t length)
 		struct open_page *page = nth_open(position + index);
 		const struct page *contents = &worker->fetched[index];
 
-		page->lanes = 0;
-		if (index >= fetched / PAGE_BYTES)
+		/* One that the program changes would only conflict, unless the job really needs it. */
+		if (index >= fetched / PAGE_BYTES ||
+		    (!page->stored && !pages_equal(contents, (const struct page *)page->address))) {
+			page->lanes = 0;
 			continue;
-		if (!pages_equal(contents, (const struct page *)page->address))
-			overwrite(page, contents);
-		if (pages_equal(contents, snapshot_of(page, worker->state.lane)))
-			page->lanes = 1U << worker->state.lane;
-		else
+		}
+		/* The program updates the snapshots of stored pages as it commits. */
+		if (page->stored) {
+			copy_bytes((void *)page->address, contents, PAGE_BYTES);
+			page->lanes = pages_equal(contents, snapshot_of(page, lane)) << lane;
+		}
+		if (!(page->lanes & 1U << lane))
 			take_snapshot(page, contents);
+	}
+}
+
+/* Neighbours are fetched and checked together. The order changes little from job to job. */
+static void sort_by_address(void)
+{
+	uint16_t *order = table()->order;
+
+	for (uint32_t position = 1; position < smaller(table()->count, MOST_SORTED); position++) {
+		uint16_t entry = order[position];
+		uint32_t at = position;
+
+		for (; at && nth_open(at - 1)->address > table()->entries[entry].address; at--)
+			order[at] = order[at - 1];
+		order[at] = entry;
 	}
 }
 
@@ -219,6 +242,7 @@ void pages_prepare(void)
 		worker->state.mappings.count = 0;
 		pages_close_range(0, UINTPTR_MAX);
 	}
+	sort_by_address();
 	for (uint32_t position = 0, run; position < table()->count; position += run ?: 1) {
 		struct open_page *page = nth_open(position);
 
@@ -237,18 +261,25 @@ static bool is_vacant(uintptr_t address)
 	       address - worker->state.donation >= worker->state.donation_bytes;
 }
 
-/* Faults that follow each other in memory fetch ever more, since a fault costs ten pages' worth. */
-static size_t pages_to_fetch(uintptr_t start, const struct mapping *mapping)
+/*
+ * Faults that follow each other in memory fetch ever more, since a fault costs ten pages' worth.
+ * Once that has shown a stream of reads, so does one a little further on, as the next job's is.
+ */
+static size_t pages_to_fetch(uintptr_t start, const struct mapping *mapping, bool store)
 {
 	struct page_table *pages = table();
-	size_t wanted = start == pages->ahead_end ? smaller(2 * pages->ahead, FETCH_PAGES / 4) : 1;
+	size_t wanted = start == pages->ahead_end ? smaller(2 * pages->ahead, STREAM_PAGES) : 1;
 	size_t count = 0;
 
+	if (!store && pages->stream >= mapping->start && start - pages->stream < STREAM_GAP_BYTES)
+		wanted = STREAM_PAGES;
 	while (count < wanted && pages->count + count < MOST_PAGES - 1 &&
 	       start + count * PAGE_BYTES < mapping->end && is_vacant(start + count * PAGE_BYTES))
 		count++;
 	pages->ahead = count;
 	pages->ahead_end = count ? start + count * PAGE_BYTES : 0;
+	if (!store && count == STREAM_PAGES && !(mapping->protection & PROT_EXEC))
+		pages->stream = start;
 	return count;
 }
 
@@ -285,11 +316,12 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 	if ((mapping.protection & MAPPING_SHARED) ||
 	    (mapping.protection & (PROT_WRITE | PROT_EXEC)) == (PROT_WRITE | PROT_EXEC))
 		return CORELEND_FAILURE_SHARED_MEMORY;
-	count = pages_to_fetch(start, &mapping);
+	count = pages_to_fetch(start, &mapping, store);
 	if (!count)
 		return CORELEND_FAILURE_TOO_LARGE;
 	if (!map_vacant(start, count)) {
 		table()->ahead_end = 0;
+		table()->stream = 0;
 		return count > 1 ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 	}
 	fetched = pages_fetch((void *)start, start, count * PAGE_BYTES) / PAGE_BYTES;

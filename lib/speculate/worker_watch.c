@@ -19,6 +19,9 @@
 /* A page that used up its steps is left open for this many jobs, so that few pay for trying. */
 #define COARSE_JOBS 32
 
+/* In emulated moves. */
+#define SINGLE_STEP_COST 6
+
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 int watched_index(uintptr_t address)
@@ -103,7 +106,8 @@ bool watched_prepare(void)
 			continue;
 		copy_bytes(shadow_of(index), &state->job->images[index], PAGE_BYTES);
 		copy_bytes(&state->report->masks[index], &page->patched, sizeof(page->patched));
-		set_open(page, !(state->job->fine & 1U << index) || page->coarse_jobs);
+		set_open(page, !(state->job->fine & 1U << index) || page->coarse_jobs ||
+				       (page->pointed_at && !(state->job->restless & 1U << index)));
 		page->coarse_jobs -= page->coarse_jobs > 0;
 		fill_bytes(&state->report->blanks[index], 0, sizeof(struct byte_mask));
 	}
@@ -218,21 +222,41 @@ static void emulate_move(const struct access *access, char *place, greg_t *regis
 	registers[REG_RIP] += access->length;
 }
 
-/* Emulates a move that tells nothing new, which saves unsealing the records. Returns whether so. */
-bool watched_repeat(int index, uintptr_t address, ucontext_t *context)
+static bool may_step(int index)
 {
+	const struct job *job = worker->state.job;
+
+	return (job->restless & 1U << index) && worker->scratch.steps < job->step_budget;
+}
+
+/* Adds @bits, which cover two words from @word on, to a mask in the sealed report. */
+static bool add_to_mask(const struct byte_mask *mask, size_t word, unsigned int bits)
+{
+	const uint8_t *old = &mask->bits[word];
+	const uint8_t merged[2] = { old[0] | bits, bits >> 8 ? old[1] | bits >> 8 : 0 };
+
+	return output_write(old, merged, bits >> 8 ? 2 : 1);
+}
+
+/* Emulates a plain move through a pointer, and so saves unsealing the state. Returns whether so. */
+bool watched_emulate(int index, uintptr_t address, ucontext_t *context)
+{
+	const struct report *report = worker->state.report;
 	greg_t *registers = context->uc_mcontext.gregs;
 	size_t start = address % PAGE_BYTES;
+	unsigned int unmarked = 0;
 	struct access access;
 
-	if ((registers[REG_ERR] & FAULT_WAS_FETCH) || !start ||
-	    worker->scratch.steps >= worker->state.job->step_budget ||
+	if ((registers[REG_ERR] & FAULT_WAS_FETCH) || !start || !may_step(index) ||
 	    !decode_access((const uint8_t *)registers[REG_RIP], &access) || !access.move ||
 	    access.displacement || start + access.width > PAGE_BYTES)
 		return false;
 	for (size_t byte = start; byte < start + access.width; byte++)
-		if (!is_marked(&worker->state.report->masks[index], byte))
-			return false;
+		unmarked |= !is_marked(&report->masks[index], byte) << (byte - start / 8 * 8);
+	if (unmarked && !add_to_mask(&report->masks[index], start / 8, unmarked))
+		return false;
+	if (unmarked && access.move == MOVE_STORE && output_is_empty())
+		add_to_mask(&report->blanks[index], start / 8, unmarked);
 	worker->scratch.steps++;
 	emulate_move(&access, (char *)shadow_of(index) + start, registers);
 	return true;
@@ -265,12 +289,12 @@ enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *co
 	    starts_in_page(page, registers[REG_RIP] + access.displacement, start) &&
 	    point_at_shadow(index, registers[REG_RIP] + access.displacement)) {
 		mark(&page->patched, start, end);
-	} else if (++worker->scratch.steps > state->job->step_budget) {
-		page->coarse_jobs = COARSE_JOBS;
+	} else if (!may_step(index)) {
+		page->pointed_at = true;
+		page->coarse_jobs = state->job->restless & 1U << index ? COARSE_JOBS : 0;
 		set_open(page, true);
-	} else if (access.move && start && end <= PAGE_BYTES) {
-		emulate_move(&access, (char *)shadow_of(index) + start, registers);
 	} else {
+		worker->scratch.steps += SINGLE_STEP_COST;
 		if (!(registers[REG_EFL] & TRAP_FLAG))
 			state->stepping = 0;
 		state->stepping |= 1U << index;

@@ -73,9 +73,10 @@ static const struct section {
 	const char *name;
 	void (*run)(const struct bench_options *options);
 } sections[] = {
-	{ "headlines", bench_headlines },   { "overheads", bench_overheads },
-	{ "decisions", bench_decisions },   { "settling", bench_settling },
-	{ "steadiness", bench_steadiness }, { "transactions", bench_transactions },
+	{ "headlines", bench_headlines },     { "overheads", bench_overheads },
+	{ "decisions", bench_decisions },     { "settling", bench_settling },
+	{ "steadiness", bench_steadiness },   { "transactions", bench_transactions },
+	{ "speculation", bench_speculation },
 };
 
 static const struct section *find_section(const char *name)

@@ -31,6 +31,7 @@ void target(const char *what, const char *figure, double value, enum bound bound
 	    const char *unit);
 void ratio_target(const char *what, struct ratio ratio, enum bound bound, double limit);
 
+void bench_speculation(const struct bench_options *options);
 void bench_transactions(const struct bench_options *options);
 void bench_settling(const struct bench_options *options);
 void bench_steadiness(const struct bench_options *options);

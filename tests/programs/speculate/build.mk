@@ -2,8 +2,9 @@
 
 SCENARIO_OBJECTS := $(BUILD)/obj/tests/programs/speculate
 SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/, \
-			       ordinary memory process workers policy random)
+			       ordinary memory process workers policy random batches hints surroundings)
 TESTS += $(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions
+GUEST_TESTS += tests/selftests/eight-workers
 TEST_NEEDS += $(addprefix $(BUILD)/tests/speculate/,chain-sanitized allocator.so)
 
 $(BUILD)/tests/speculate/%: private PART_LIBS = $(LINK_CORELEND) -lz -lbz2 -lm -lstdc++

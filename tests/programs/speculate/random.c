@@ -1,20 +1,28 @@
 // SPDX-License-Identifier: MIT
 /*
  * Seeded random programs, whose calls mix reads and writes of every width over a few shared pages
- * with allocation, nesting and system calls, while the program changes and remaps those pages.
- * CORELEND_TEST_COMMITS sets how many commits each seed must reach.
+ * with allocation, nesting, hints, output and system calls. Between calls the program changes and
+ * remaps those pages, takes signals and kills its workers. Guesses past a loop's end crash or hang.
+ *
+ * CORELEND_TEST_SEED picks the programs, CORELEND_TEST_COMMITS sets how many commits each must
+ * reach, and CORELEND_TEST_WORKERS how many workers must have run at once.
  */
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "tests/programs/speculate/scenario.h"
 
 #define PAGES 6
 #define SLOTS 16
+#define SCRATCH_BYTES (3 * PAGE)
+#define FROZEN_BYTES (32 * PAGE)
 
 struct step {
 	uint64_t seed;
@@ -22,11 +30,16 @@ struct step {
 	long end;
 	uint8_t *frame;
 	unsigned int write_odds;
+	unsigned int reach; /* how many places in memory a call may look at, plus one */
 };
 
 static uint64_t program_seed;
 static uint8_t *pages;
 static uint8_t *slots[SLOTS];
+static uint8_t *scratch;
+static const uint8_t *frozen;
+static FILE *output;
+static uint32_t most_workers;
 static volatile uint8_t small_global;
 static volatile uint32_t medium_global;
 static volatile uint64_t large_global;
@@ -70,13 +83,30 @@ static void move_bytes(void *to, const void *from, uint64_t kind)
 
 static void random_call(const void *args);
 
+static void print_number(const void *data, size_t size)
+{
+	fprintf(output, "%lx\n", *(const uint64_t *)data);
+}
+
+/* Some of what it reads and writes lies outside the range that it gave up. */
+static uint64_t use_scratch(uint64_t *state, uint64_t value)
+{
+	size_t start = draw(state, 64), size = SCRATCH_BYTES - start - draw(state, 64);
+
+	if (!draw(state, 8))
+		value += scratch[draw(state, SCRATCH_BYTES)];
+	corelend_scratch(scratch + start, size);
+	scratch[start + draw(state, size)] = value;
+	return value + scratch[draw(state, 64)] + scratch[SCRATCH_BYTES - 1 - draw(state, 64)];
+}
+
 static uint64_t random_write(const struct step *step, uint64_t *state, uint64_t value)
 {
 	uint64_t bytes[8] = { value, ~value, value * 3 };
 	uint8_t **slot = &slots[draw(state, SLOTS)];
 	struct step inner = *step;
 
-	switch (draw(state, 10)) {
+	switch (draw(state, 13)) {
 	case 0:
 		free(*slot);
 		*slot = memset(malloc(1 + draw(state, 3000)), (int)value, 1);
@@ -97,6 +127,12 @@ static uint64_t random_write(const struct step *step, uint64_t *state, uint64_t 
 		inner.write_odds *= 2;
 		corelend_call(random_call, &inner, sizeof(inner));
 		break;
+	case 6:
+		print_number(&value, sizeof(value));
+		break;
+	case 7:
+	case 8:
+		return use_scratch(state, value);
 	default:
 		move_bytes(pick_place(step, state), bytes, draw(state, 8));
 	}
@@ -111,7 +147,7 @@ static void random_call(const void *args)
 	while (step->index >= step->end)
 		*(volatile uint8_t *)(pages +
 				      draw(&state, step->end % 2 ? PAGES * PAGE : 1UL << 30)) = 1;
-	for (uint64_t left = draw(&state, 6); left; left--) {
+	for (uint64_t left = draw(&state, step->reach); left; left--) {
 		uint8_t *const *slot = &slots[draw(&state, SLOTS)];
 		uint64_t bytes[8] = { 0 };
 
@@ -123,7 +159,44 @@ static void random_call(const void *args)
 		if (!draw(&state, step->write_odds))
 			value = random_write(step, &state, value);
 	}
-	defer_number(value);
+	value += frozen[value % FROZEN_BYTES];
+	corelend_progress(value % 4);
+	corelend_defer(value % 8 ? digest : print_number, &value, sizeof(value));
+}
+
+static void refreeze(uint8_t value)
+{
+	static uint8_t source[FROZEN_BYTES];
+
+	corelend_thaw(frozen);
+	frozen = corelend_freeze(memset(source, value, sizeof(source)), sizeof(source));
+	CHECK(frozen);
+}
+
+static void change_memory(int signal)
+{
+	if (signal == SIGUSR1)
+		pages[PAGE]++;
+}
+
+static void digest_output(void)
+{
+	long size = ftell(output);
+
+	rewind(output);
+	while (size--)
+		digest_number(getc(output));
+	rewind(output);
+}
+
+static void count_workers(void)
+{
+	const struct corelend_channel *channel = corelend_client_channel();
+	uint32_t workers = 0;
+
+	for (uint32_t slot = 0; slot < channel->header.slots_used; slot++)
+		workers += !!(channel->slots[slot].flags & CORELEND_TASK_WORKER);
+	most_workers = workers > most_workers ? workers : most_workers;
 }
 
 static void disturb(const struct step *step, uint64_t *state)
@@ -131,8 +204,12 @@ static void disturb(const struct step *step, uint64_t *state)
 	uint8_t *page = pages + draw(state, PAGES) * PAGE;
 
 	large_global = large_global * 3 + 1;
-	if (!draw(state, 4))
+	if (!draw(state, step->write_odds))
 		*pick_place(step, state) = draw(state, 256);
+	if (!draw(state, 100))
+		raise(SIGUSR1);
+	if (!draw(state, 10000))
+		refreeze(draw(state, 256));
 	if (!draw(state, 200))
 		CHECK(mmap(page, PAGE, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page);
@@ -147,8 +224,9 @@ static void random_round(long round)
 	uint8_t frame[256] = { 0 };
 
 	step.frame = frame;
-	step.end = (long)(8 + draw(&state, 4 * ROUND_CALLS));
-	step.write_odds = 2U << draw(&state, 6);
+	step.end = (long)(8 + draw(&state, 12 * ROUND_CALLS));
+	step.write_odds = 2U << draw(&state, 9);
+	step.reach = 1 + draw(&state, 6);
 	errno = 0;
 	for (; step.index < step.end; step.index++) {
 		int error;
@@ -161,13 +239,32 @@ static void random_round(long round)
 	}
 	digest(pages, PAGES * PAGE);
 	digest(frame, sizeof(frame));
+	digest(scratch, SCRATCH_BYTES);
+	digest_number(corelend_client_counts()->progress);
+	digest_output();
+	count_workers();
 	digest_number(small_global + medium_global + large_global);
 }
 
-static void start_program(uint64_t seed, unsigned int cores)
+static uint64_t setting(const char *name, const char *otherwise)
 {
-	program_seed = seed;
+	return strtoull(getenv(name) ?: otherwise, NULL, 10);
+}
+
+static void start_program(uint64_t variant, unsigned int cores)
+{
+	const struct itimerval often = { { .tv_usec = 3000 }, { .tv_usec = 3000 } };
+	const struct sigaction action = { .sa_handler = change_memory, .sa_flags = SA_RESTART };
+
+	program_seed = 2 * setting("CORELEND_TEST_SEED", "0") + variant;
 	pages = map_pages(PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+	scratch = (uint8_t *)map_pages(4, PROT_READ | PROT_WRITE, MAP_PRIVATE) + PAGE / 2;
+	output = tmpfile();
+	CHECK(output);
+	refreeze(1);
+	sigaction(SIGUSR1, &action, NULL);
+	sigaction(SIGALRM, &action, NULL);
+	setitimer(ITIMER_REAL, &often, NULL);
 	lend(cores, CORELEND_DISPATCH_ALWAYS);
 }
 
@@ -181,15 +278,41 @@ static void with_many_workers(void)
 	start_program(2, 8);
 }
 
+static void check_workers(void)
+{
+	printf("# up to %u workers at once\n", most_workers);
+	fflush(stdout);
+	CHECK(most_workers >= setting("CORELEND_TEST_WORKERS", "1"));
+}
+
+static void last_call(const void *args)
+{
+	uint64_t value = work(*(const long *)args + pages[PAGE] + medium_global);
+
+	if (value % 64 == 0 && program_seed % 2)
+		exit((int)(value >> 32 & 0x7f));
+	if (value % 64 == 0)
+		*(volatile uint8_t *)frozen = 1;
+}
+
+/* The program ends inside a call, by a crash or with a status that depends on its memory. */
+static void end_in_a_call(void)
+{
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	for (long round = 0;; round++)
+		call_in_turn(last_call, round);
+}
+
 int main(int argc, char **argv)
 {
-	uint64_t commits = strtoull(getenv("CORELEND_TEST_COMMITS") ?: "600", NULL, 10);
+	uint64_t commits = setting("CORELEND_TEST_COMMITS", "1500");
 	const struct scenario scenarios[] = {
-		{ "one worker", random_round, commits, CORELEND_FAILURE_CONFLICT,
-		  .set_up = with_one_worker },
+		{ "one worker", random_round, commits, CORELEND_FAILURE_CONFLICT, with_one_worker,
+		  NULL },
 		{ "many workers", random_round, commits, CORELEND_FAILURE_CONFLICT,
-		  .set_up = with_many_workers },
+		  with_many_workers, check_workers },
 	};
 
+	end_run = end_in_a_call;
 	return RUN_SCENARIOS(scenarios);
 }

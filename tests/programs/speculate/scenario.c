@@ -21,8 +21,11 @@
 struct outcome {
 	long rounds;
 	uint64_t digest;
+	bool complete;
+	int status;
 };
 
+void (*end_run)(void);
 bool speculating;
 
 /* Alone in its page, so that only the scenarios that mean to share one with it do. */
@@ -86,6 +89,11 @@ uint64_t failures(enum corelend_failure failure)
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
 		count += corelend_client_channel()->functions.functions[index].failures[failure];
 	return count;
+}
+
+const struct corelend_function *first_function(void)
+{
+	return corelend_client_channel()->functions.functions;
 }
 
 static void print_counts(void)
@@ -208,11 +216,14 @@ static void play(const struct scenario *scenario, struct outcome *outcome)
 		scenario->round(rounds++);
 	}
 	CHECK(speculating || !corelend_client_counts()->calls_dispatched);
-	*outcome = (struct outcome){ rounds, digested.value };
+	*outcome = (struct outcome){ .rounds = rounds, .digest = digested.value };
 	if (speculating)
 		print_counts();
 	if (speculating && scenario->finish)
 		scenario->finish();
+	outcome->complete = true;
+	if (end_run)
+		end_run();
 	exit(0);
 }
 
@@ -221,11 +232,15 @@ static bool play_in_child(const struct scenario *scenario, struct outcome *outco
 	int status = -1;
 	pid_t child;
 
+	outcome->complete = false;
 	fflush(stdout);
 	child = fork();
 	if (!child)
 		play(scenario, outcome);
 	waitpid(child, &status, 0);
+	outcome->status = status;
+	if (end_run && outcome->complete)
+		return true;
 	if (status)
 		printf("# the %s run ended with status %#x\n", speculating ? "first" : "serial",
 		       status);
@@ -234,18 +249,20 @@ static bool play_in_child(const struct scenario *scenario, struct outcome *outco
 
 static bool passes(const struct scenario *scenario, struct outcome *outcome)
 {
-	uint64_t speculated;
+	struct outcome speculated;
 
 	speculating = true;
 	if (!play_in_child(scenario, outcome))
 		return false;
-	speculated = outcome->digest;
+	speculated = *outcome;
 	speculating = false;
 	if (!play_in_child(scenario, outcome))
 		return false;
-	if (outcome->digest != speculated)
-		printf("# the results differ after %ld rounds\n", outcome->rounds);
-	return outcome->digest == speculated;
+	if (outcome->digest == speculated.digest && outcome->status == speculated.status)
+		return true;
+	printf("# the results differ after %ld rounds; the statuses are %#x and %#x\n",
+	       outcome->rounds, speculated.status, outcome->status);
+	return false;
 }
 
 int run_scenarios(const struct scenario *scenarios, size_t count, const char *only)

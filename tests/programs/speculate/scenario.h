@@ -45,6 +45,9 @@ struct scenario {
 /* Runs those whose name contains @only, or all if that is NULL. Returns an exit status. */
 int run_scenarios(const struct scenario *scenarios, size_t count, const char *only);
 
+/* If set, it ends each run in place of exit(0), and the two statuses must be the same. */
+extern void (*end_run)(void);
+
 /* False in the run that has no agent. */
 extern bool speculating;
 
@@ -72,6 +75,9 @@ void await_commits(void);
 
 /* How many attempts have failed in one way, over all functions. */
 uint64_t failures(enum corelend_failure failure);
+
+/* The record of the function that was called first. */
+const struct corelend_function *first_function(void);
 
 /* Returns the first worker that is registered in the channel, or 0. */
 pid_t first_worker(void);

@@ -45,6 +45,40 @@ test_small_workloads_give_the_same_output() {
 	expect_equal "$("$WORKLOADS/collatz" 1 30)" '1 111'
 }
 
+# same_as_plain WORKLOAD ARGUMENT...
+same_as_plain() {
+	local build
+
+	"$WORKLOADS/$1-plain" "${@:2}" >plain
+	[[ -s plain ]]
+	speculated "$WORKLOADS/$1" "${@:2}" | cmp - plain
+	for build in "$WORKLOADS/$1" "$WORKLOADS/$1-openmp"; do
+		[[ ! -e $build ]] || "$build" "${@:2}" | cmp - plain
+	done
+}
+
+test_every_build_of_a_workload_agrees() {
+	"$WORKLOADS/weblog" --invent 60000 >log
+	same_as_plain compress --bzip2 --level 1 "$BUILD/bin/corelend" /dev/stdout
+	same_as_plain darts 3000 5000
+	same_as_plain lookup --freeze 100 2000
+	same_as_plain match 4 200
+	same_as_plain salesman 15 1
+	same_as_plain sweep 12 8000
+	same_as_plain weblog log
+	same_as_plain weblog --eager log
+}
+
+test_workloads_are_right() {
+	make_input
+	"$WORKLOADS/compress" --bzip2 --level 1 input /dev/stdout | bzip2 -d | cmp - input
+	expect_match "$("$WORKLOADS/darts" 1000 5000)" '^3\.14'
+	"$WORKLOADS/weblog" --invent 5000 >log
+	expect_equal "$("$WORKLOADS/weblog" log | sort)" \
+		"$(awk '$9 == 200 { n[$7]++; b[$7] += $10 } END { for (p in n) print n[p], b[p], p }' \
+			log | sort)"
+}
+
 test_a_sanitized_program_runs_serially() {
 	expect_equal "$(speculated "$SCENARIOS/chain-sanitized" 200 500000)" \
 		"$("$WORKLOADS/chain" 200 500000)"

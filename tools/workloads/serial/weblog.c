@@ -41,10 +41,12 @@ struct request {
 };
 
 static char *paths[SLOTS];
+
+/* On pages of their own, since they change after every call and the table is read in every one. */
 static struct {
 	long requests;
 	long bytes;
-} totals[SLOTS];
+} totals[SLOTS] __attribute__((aligned(4096)));
 
 static long slot_of(const char *path)
 {
@@ -128,6 +130,7 @@ static void parse_file(const char *name, bool eager)
 	text = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "";
 	if (text == MAP_FAILED)
 		err(1, "%s", name);
+
 	for (size_t start = 0; start < size; start += STRETCH_BYTES) {
 		struct stretch stretch = { text, size, start, MIN(start + STRETCH_BYTES, size),
 					   eager };

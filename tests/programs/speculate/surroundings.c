@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: MIT
+/* Unusual stacks, stores that change nothing, and programs that restrict themselves late. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <malloc.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "tests/programs/speculate/scenario.h"
+
+#define SOME 30
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+
+static void plain_loop(long round)
+{
+	call_in_turn(plain_call, round);
+}
+
+static uintptr_t stack_base;
+
+static void guard_depth(const void *args)
+{
+	defer_number(stack_base - (uintptr_t)__builtin_frame_address(0) < 4 * PAGE);
+	plain_call(args);
+}
+
+static void recursion_guard(long round)
+{
+	stack_base = (uintptr_t)__builtin_frame_address(0);
+	call_in_turn(guard_depth, round);
+}
+
+static ucontext_t contexts[2];
+static volatile long *below_coroutine;
+
+static void use_below(const void *args)
+{
+	defer_number(work(*(const long *)args + *below_coroutine));
+}
+
+static void coroutine(void)
+{
+	call_in_turn(use_below, 0);
+}
+
+static void coroutine_in_a_frame(long round)
+{
+	struct {
+		long value;
+		char stack[4 * PAGE];
+	} frame = { .value = round + 1 };
+
+	below_coroutine = &frame.value;
+	getcontext(&contexts[1]);
+	contexts[1].uc_stack = (stack_t){ .ss_sp = frame.stack, .ss_size = sizeof(frame.stack) };
+	contexts[1].uc_link = &contexts[0];
+	makecontext(&contexts[1], coroutine, 0);
+	swapcontext(&contexts[0], &contexts[1]);
+	below_coroutine = NULL;
+}
+
+static void check_other_stack(void)
+{
+	CHECK(!corelend_client_counts()->calls_committed);
+	CHECK(corelend_client_channel()->functions.obstacle == CORELEND_OBSTACLE_OTHER_STACK);
+}
+
+static sigjmp_buf escape;
+
+static void jump_out(int signal)
+{
+	siglongjmp(escape, 1);
+}
+
+static void raise_sometimes(const void *args)
+{
+	plain_call(args);
+	if (*(const long *)args % 11 == 10)
+		raise(SIGUSR1);
+}
+
+static void jump_from_a_signal_stack(long round)
+{
+	char stack[16 * PAGE];
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = jump_out, .sa_flags = SA_ONSTACK },
+		  NULL);
+	for (volatile long index = 0; index < ROUND_CALLS; index++)
+		if (!sigsetjmp(escape, true))
+			corelend_call(raise_sometimes, &(long){ index }, sizeof(long));
+	sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+}
+
+static void release(const void *data, size_t size)
+{
+	free(*(void *const *)data);
+}
+
+static void keep_block(const void *args)
+{
+	void *block = malloc(5000);
+
+	plain_call(args);
+	corelend_defer(release, &block, sizeof(block));
+}
+
+/* The calls that do not allocate could be a signal handler's, in the middle of the program's malloc(). */
+static void allocator_left_alone(long round)
+{
+	size_t before;
+
+	call_in_turn(keep_block, round);
+	before = mallinfo2().uordblks;
+	plain_loop(round);
+	lend(round % 8 != 7, CORELEND_DISPATCH_ALWAYS);
+	plain_loop(round);
+	CHECK(mallinfo2().uordblks == before);
+	lend(1, CORELEND_DISPATCH_ALWAYS);
+}
+
+static volatile char *copies;
+
+static void store_zero(const void *args)
+{
+	plain_call(args);
+	copies[*(const long *)args % ROUND_CALLS * 2 * PAGE] = 0;
+}
+
+/* A page of a private mapping stops following its file at the first store. */
+static void equal_store_to_a_file(long round)
+{
+	const size_t size = 2 * PAGE * ROUND_CALLS;
+	FILE *file = tmpfile();
+
+	CHECK(file && !ftruncate(fileno(file), size));
+	copies = mmap((void *)copies, size, READ_WRITE, MAP_PRIVATE | (copies ? MAP_FIXED : 0),
+		      fileno(file), 0);
+	CHECK(copies != MAP_FAILED);
+	call_in_turn(store_zero, round);
+	for (size_t at = 0; at < size; at += 2 * PAGE)
+		CHECK(pwrite(fileno(file), "x", 1, at) == 1 && !copies[at]);
+	fclose(file);
+}
+
+#define ALLOW(name)                                            \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+static void run_sandboxed(bool by_prctl)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		ALLOW(write),
+		ALLOW(exit_group),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
+
+	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CHECK(by_prctl ? !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) :
+			 !syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+	plain_loop(0);
+}
+
+static void sandbox_by_prctl(void)
+{
+	run_sandboxed(true);
+}
+
+static void sandbox_by_seccomp(void)
+{
+	run_sandboxed(false);
+}
+
+static void limit_address_space(void)
+{
+	void *block;
+
+	CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){ 256 << 20, 256 << 20 }));
+	plain_loop(0);
+	block = malloc(128 << 20);
+	CHECK(block && !first_worker());
+	CHECK(corelend_client_channel()->functions.obstacle == CORELEND_OBSTACLE_RESOURCE_LIMIT);
+	free(block);
+}
+
+static void lock_memory(void)
+{
+	(void)mlockall(MCL_CURRENT | MCL_ONFAULT);
+	CHECK(!first_worker());
+	CHECK(corelend_client_channel()->functions.obstacle == CORELEND_OBSTACLE_LOCKED_MEMORY);
+}
+
+static void leave_namespace(void)
+{
+	if (unshare(CLONE_NEWPID) && unshare(CLONE_NEWUSER | CLONE_NEWPID))
+		printf("# no PID namespace can be made here, so this shows only that fork works\n");
+}
+
+static void check_fork(void)
+{
+	int status = -1;
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	CHECK(child > 0 && waitpid(child, &status, 0) == child && !status);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "a recursion guard", recursion_guard, .commits = SOME },
+		{ "a coroutine in a frame", coroutine_in_a_frame, .finish = check_other_stack },
+		{ "a jump from a signal stack", jump_from_a_signal_stack, .commits = SOME },
+		{ "the allocator is left alone", allocator_left_alone, 20 * SOME,
+		  .failure = CORELEND_FAILURE_KEPT_ALLOCATION },
+		{ "an equal store to a file's page", equal_store_to_a_file, .commits = SOME },
+		{ "a late filter, by prctl", plain_loop, SOME, .finish = sandbox_by_prctl },
+		{ "a late filter, by seccomp", plain_loop, SOME, .finish = sandbox_by_seccomp },
+		{ "a late limit on address space", plain_loop, SOME,
+		  .finish = limit_address_space },
+		{ "a late mlockall", plain_loop, SOME, .finish = lock_memory },
+		{ "a new PID namespace", plain_loop, 0, CORELEND_FAILURE_NONE, leave_namespace,
+		  check_fork },
+	};
+
+	return RUN_SCENARIOS(scenarios);
+}
