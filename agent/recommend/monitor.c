@@ -17,6 +17,9 @@
 #define THROUGHPUT_SHIFT 0.4
 #define CONTENTION_SHIFT 0.2
 
+/* Threads end one by one, at the close of a phase or of the program. That is no new shape. */
+#define RESHAPED_WINDOWS 3
+
 /* Each false alarm makes the detectors this much harder to trip, up to a limit. */
 #define FALSE_ALARM_FACTOR 1.4
 #define MOST_FALSE_ALARMS 3
@@ -47,7 +50,10 @@ static const char *judge(struct monitor *monitor, const struct shape *shape)
 	/* A pause is no change of workload. */
 	if (!attempts && !counts->progress)
 		return NULL;
-	if (far_apart(shape->threads, monitor->shape.threads))
+	monitor->reshaped_windows = far_apart(shape->threads, monitor->shape.threads) ?
+					    monitor->reshaped_windows + 1 :
+					    0;
+	if (monitor->reshaped_windows >= RESHAPED_WINDOWS)
 		return "the number of threads changed";
 	if (far_apart(shape->cpus, monitor->shape.cpus))
 		return "the number of CPUs changed";

@@ -9,6 +9,7 @@
 
 struct monitor {
 	struct shape shape;
+	unsigned int reshaped_windows; /* how many in a row had another number of threads */
 	struct trial window; /* after an alarm, the one that raised it */
 	struct cusum throughput; /* of the KPI's logarithm */
 	struct cusum contention; /* of the share of attempts that abort */

@@ -171,6 +171,19 @@ static void a_change_of_workload_starts_a_new_search(void **state)
 	assert_int_equal(tuner.searches, 2);
 }
 
+static void only_a_lasting_change_of_threads_starts_a_new_search(void **state)
+{
+	run(likes_turns, 1000);
+	shape.threads = 2;
+	run(likes_turns, 80);
+	shape.threads = THREADS;
+	run(likes_turns, 1000);
+	assert_int_equal(tuner.searches, 1);
+	shape.threads = 3 * THREADS;
+	run(likes_turns, 200);
+	assert_int_equal(tuner.searches, 2);
+}
+
 static void a_change_during_the_search_is_not_taken_for_a_gain(void **state)
 {
 	while (tuner.stage != TUNER_SEARCHING)
@@ -329,6 +342,7 @@ int main(void)
 		cmocka_unit_test_setup(it_finds_the_best_and_stays_there, start),
 		cmocka_unit_test_setup(the_untuned_program_wins_when_nothing_beats_it, start),
 		cmocka_unit_test_setup(a_change_of_workload_starts_a_new_search, start),
+		cmocka_unit_test_setup(only_a_lasting_change_of_threads_starts_a_new_search, start),
 		cmocka_unit_test_setup(a_change_during_the_search_is_not_taken_for_a_gain, start),
 		cmocka_unit_test_setup(polling_is_not_taken_for_work, start),
 		cmocka_unit_test_setup(reported_progress_outranks_commits, start),
