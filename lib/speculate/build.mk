@@ -6,4 +6,7 @@ WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappi
 $(call objects,$(WORKER_SOURCES) lib/speculate/call.c lib/speculate/hints.c): PART_CFLAGS += \
 	-ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
 
+# A short call feels each jump.
+$(call objects,lib/speculate/call.c lib/speculate/dispatch.c): PART_CFLAGS += -fno-plt
+
 UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c)

@@ -11,6 +11,7 @@
  */
 #include "lib/speculate/commit.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include "lib/client/client.h"
@@ -112,6 +113,9 @@ static bool matches(struct commit *commit, uint32_t page)
 {
 	struct view view = view_of(commit, page);
 
+	/* libc has wider vectors, and nearly every page is the same. */
+	if (!memcmp(view.actual, view.expected, PAGE_BYTES))
+		return true;
 	for (size_t word = first_live_word(commit, view.actual);
 	     (word = next_difference(view.actual, view.expected, word)) < PAGE_WORDS; word++) {
 		if (stale_bytes(commit, page, word)) {

@@ -6,7 +6,7 @@
 #include "lib/speculate/mailbox.h"
 
 /* Calls are added to a job until it lasts this long, which is some thirty times its own cost. */
-#define JOB_NS (1200 * MICROSECOND)
+#define JOB_NS (2 * MILLISECOND)
 
 /**
  * struct pace - see above

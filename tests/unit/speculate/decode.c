@@ -178,9 +178,21 @@ static void scattered_accesses_are_unknown(void **unused)
 		assert_false(decode_access((const uint8_t *)unknown[index], &access));
 }
 
+static void string_stores_are_told_from_their_relatives(void **unused)
+{
+	assert_int_equal(decode_fill((const uint8_t *)"\xf3\xaa"), 1);
+	assert_int_equal(decode_fill((const uint8_t *)"\xf3\xab"), 4);
+	assert_int_equal(decode_fill((const uint8_t *)"\xf3\x48\xab"), 8);
+	/* A single store, a copy, and a store with a 32-bit address. */
+	assert_int_equal(decode_fill((const uint8_t *)"\xaa"), 0);
+	assert_int_equal(decode_fill((const uint8_t *)"\xf3\x48\xa5"), 0);
+	assert_int_equal(decode_fill((const uint8_t *)"\x67\xf3\xaa"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(string_stores_are_told_from_their_relatives),
 		cmocka_unit_test(no_width_is_too_small),
 		cmocka_unit_test(common_instructions_are_exact),
 		cmocka_unit_test(plain_moves_are_recognised),
