@@ -13,7 +13,7 @@
 
 #include "lib/speculate/worker.h"
 
-/* With more pages than this, comparing them takes longer than the full check. */
+/* More pages than this tend to lie in runs, which are cheaper to ask about as such. */
 #define MOST_PROBED 256
 
 /* However slow the probe is, as under a tracer, a longer absence is always checked in full. */
@@ -29,6 +29,26 @@ static bool make_dirty(uintptr_t start, size_t size)
 	return true;
 }
 
+/* Has the kernel read a byte of each page. Returns false if it could not, or would not. */
+static bool probe(const struct commit *commit)
+{
+	static struct iovec pages[WATCHED_PAGES + MOST_PROBED];
+	static char bytes[WATCHED_PAGES + MOST_PROBED];
+	struct iovec all = { bytes, 0 };
+
+	if (commit->report->pages > MOST_PROBED)
+		return false;
+	for (size_t index = 0; index < WATCHED_PAGES; index++)
+		if (commit->report->touched & 1U << index)
+			pages[all.iov_len++] = (struct iovec){ (void *)commit->job->watched[index],
+							       1 };
+	for (size_t index = 0; index < commit->report->pages; index++)
+		pages[all.iov_len++] = (struct iovec){ (void *)commit->lane->records[index].address,
+						       1 };
+	return SYSCALL(process_vm_writev, worker_origin.program, pages, all.iov_len, &all, 1) ==
+	       (long)all.iov_len;
+}
+
 static bool is_mapped_as(struct commit *commit, struct mapping *last, uintptr_t address,
 			 uint32_t protection)
 {
@@ -39,6 +59,26 @@ static bool is_mapped_as(struct commit *commit, struct mapping *last, uintptr_t 
 }
 
 /* A mapping can still refuse: a file may have shrunk, or a protection key may forbid it. */
+static bool can_use_runs(const struct commit *commit, bool stored)
+{
+	const struct page_record *records = commit->lane->records;
+
+	for (size_t first = 0, end; first < commit->report->pages; first = end) {
+		uintptr_t start = records[first].address;
+
+		for (end = first + 1;
+		     end < commit->report->pages && records[end].stored == records[first].stored &&
+		     records[end].address == start + (end - first) * PAGE_BYTES;
+		     end++)
+			;
+		if (records[first].stored == stored &&
+		    !(stored ? make_dirty(start, (end - first) * PAGE_BYTES) :
+			       host_can_access(start, (end - first) * PAGE_BYTES, false)))
+			return false;
+	}
+	return true;
+}
+
 static bool check_mappings(struct commit *commit)
 {
 	const struct page_record *records = commit->lane->records;
@@ -55,22 +95,10 @@ static bool check_mappings(struct commit *commit)
 			return false;
 		}
 	}
-	for (size_t index = 0, first = 0; index < report->pages; index++) {
-		const struct page_record *record = &records[index];
-		size_t size = (index + 1 - first) * PAGE_BYTES;
-
-		if (!is_mapped_as(commit, &last, record->address, record->protection))
+	for (size_t index = 0; index < report->pages; index++)
+		if (!is_mapped_as(commit, &last, records[index].address, records[index].protection))
 			return false;
-		if (index + 1 < report->pages &&
-		    record[1].address == record->address + PAGE_BYTES &&
-		    record[1].stored == record->stored)
-			continue;
-		if (record->stored ? !make_dirty(records[first].address, size) :
-				     !host_can_access(records[first].address, size, false))
-			return false;
-		first = index + 1;
-	}
-	return true;
+	return can_use_runs(commit, true) && (probe(commit) || can_use_runs(commit, false));
 }
 
 static enum corelend_failure check_layout(struct commit *commit)
@@ -87,32 +115,14 @@ static enum corelend_failure check_layout(struct commit *commit)
 	return same ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_REMAPPED;
 }
 
-/* Reads a byte of each page, since another process can shrink a mapped file at any time. */
-static bool probe(const struct commit *commit)
-{
-	static struct iovec pages[WATCHED_PAGES + MOST_PROBED];
-	static char bytes[WATCHED_PAGES + MOST_PROBED];
-	struct iovec all = { bytes, 0 };
-
-	for (size_t index = 0; index < WATCHED_PAGES; index++)
-		if (commit->report->touched & 1U << index)
-			pages[all.iov_len++] = (struct iovec){ (void *)commit->job->watched[index],
-							       1 };
-	for (size_t index = 0; index < commit->report->pages; index++)
-		pages[all.iov_len++] = (struct iovec){ (void *)commit->lane->records[index].address,
-						       1 };
-	return SYSCALL(process_vm_writev, worker_origin.program, pages, all.iov_len, &all, 1) ==
-	       (long)all.iov_len;
-}
-
 static bool last_check_stands(const struct commit *commit)
 {
 	static uint64_t least_probe_ns = LONGEST_ABSENCE_NS, least_away_ns = LONGEST_ABSENCE_NS;
 	uint64_t since_ns;
 
-	if (!commit->call || commit->away_ns >= LONGEST_ABSENCE_NS ||
-	    commit->report->pages > MOST_PROBED)
+	if (!commit->call || commit->away_ns >= LONGEST_ABSENCE_NS)
 		return false;
+	/* Another process can shrink a mapped file at any time. */
 	since_ns = host_now_ns();
 	if (!probe(commit))
 		return false;

@@ -24,6 +24,9 @@
 #define LONGEST_LEAD_NS (8 * MILLISECOND)
 #define MOST_LEAD_CALLS 512
 
+/* A job spans at most this part of the calls that tend to commit between two conflicts. */
+#define SAFE_PART 6ULL
+
 void pace_start(struct pace *pace)
 {
 	*pace = (struct pace){ .yield = SHARE_ONE, .longest = 2, .own_share = SHARE_ONE };
@@ -41,6 +44,9 @@ void pace_note_job(struct pace *pace, uint32_t committed, bool failed)
 	else
 		pace->longest = smaller(
 			smaller(pace->longest + pace->longest / 2, 4 * committed) + 1, MOST_CALLS);
+	pace->undisturbed = smaller(pace->undisturbed + committed, SAFE_PART * MOST_CALLS);
+	pace->longest = smaller(pace->longest,
+				1 + larger(pace->safe_calls, pace->undisturbed) / SAFE_PART);
 }
 
 void pace_note_wait(struct pace *pace)
@@ -63,6 +69,14 @@ void pace_note_cold(struct pace *pace)
 void pace_note_late(struct pace *pace)
 {
 	pace->lead_ns = smaller(2 * pace->lead_ns, LONGEST_LEAD_NS);
+}
+
+/* The longer a job and its head start, the likelier that it spans the next update. */
+void pace_note_conflict(struct pace *pace)
+{
+	pace->safe_calls = (3 * pace->safe_calls + pace->undisturbed + 3) / 4;
+	pace->undisturbed = 0;
+	pace->lead_ns = larger(pace->lead_ns / 2, SHORTEST_LEAD_NS);
 }
 
 void pace_note_understood(struct pace *pace)

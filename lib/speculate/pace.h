@@ -14,6 +14,8 @@
  * @yield: their share of the recent ones
  * @misses: how many in a row committed nothing
  * @longest: the most calls that a job may have
+ * @undisturbed: how many calls have committed since the last conflict
+ * @safe_calls: the mean of that at recent conflicts
  * @own_share: how many calls the program makes for each that one worker does, in SHARE_ONE parts
  * @owed: such parts that have not yet made a whole call
  * @lead_ns: the head start that an idle worker is given
@@ -24,6 +26,8 @@ struct pace {
 	uint32_t yield;
 	uint32_t misses;
 	uint32_t longest;
+	uint32_t undisturbed;
+	uint32_t safe_calls;
 	uint32_t own_share;
 	uint32_t owed;
 	uint64_t lead_ns;
@@ -42,6 +46,9 @@ void pace_note_idleness(struct pace *pace, uint64_t job_ns, uint64_t idle_ns);
 /* For a worker that is new, and for one that could not finish a job in time. */
 void pace_note_cold(struct pace *pace);
 void pace_note_late(struct pace *pace);
+
+/* For a job that memory had changed under. */
+void pace_note_conflict(struct pace *pace);
 
 /* Forgets the failures of @guessing. */
 void pace_note_understood(struct pace *pace);

@@ -90,12 +90,12 @@ EXPORTED int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct 
 	return (int)syscall(SYS_prlimit64, pid, resource, new_limit, old_limit);
 }
 
-EXPORTED int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
+EXPORTED int setrlimit(__rlimit_resource_t resource, const struct rlimit *rlimits)
 {
-	return (int)syscall(SYS_prlimit64, 0, resource, limit, NULL);
+	return (int)syscall(SYS_prlimit64, 0, resource, rlimits, NULL);
 }
 
-EXPORTED int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
+EXPORTED int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *rlimits)
 {
-	return (int)syscall(SYS_prlimit64, 0, resource, limit, NULL);
+	return (int)syscall(SYS_prlimit64, 0, resource, rlimits, NULL);
 }

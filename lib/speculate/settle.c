@@ -40,6 +40,9 @@
 /* After this many failures in a row, bytes that only look touched may be the cause. */
 #define MISSES_BEFORE_FLUSH 4
 
+/* A worker that is this many jobs ahead could take on more, though it has not yet had to idle. */
+#define AMPLE_LEAD_JOBS 2
+
 #define SMALLEST_DONATION (32 * KIB)
 
 static bool signal_waits(const struct runtime *runtime)
@@ -66,11 +69,11 @@ static uint64_t patience_ns(const struct runtime *runtime, uint64_t call_ns, boo
 		       (exact ? ALWAYS_PATIENCE_NS : ALWAYS_DOUBTFUL_NS);
 	if (!started)
 		return smaller(call_ns / 2, WAKING_NS);
-	if (pace->misses || !exact)
+	if (pace->misses > 1 || !exact)
 		return call_ns / 2 + PATIENCE_NS;
 	/* Running a long call again is worse than waiting for a worker that has lately been right. */
 	return PATIENCE_CALLS * call_ns + PATIENCE_NS +
-	       (pace->successes && credit_ns > 0 ? credit_ns / 2 : 0);
+	       (pace->successes && !pace->misses && credit_ns > 0 ? credit_ns / 2 : 0);
 }
 
 static enum corelend_failure await(const struct runtime *runtime, const struct member *member,
@@ -199,6 +202,8 @@ static void fail(struct runtime *runtime, struct member *member, struct attempt 
 		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
 	if (failure == CORELEND_FAILURE_LATE)
 		pace_note_late(&runtime->pace);
+	if (failure == CORELEND_FAILURE_CONFLICT)
+		pace_note_conflict(&runtime->pace);
 	runtime->pace.guessing = failure == CORELEND_FAILURE_MISPREDICTED &&
 				 runtime->predictor.confidence < SHARE_ONE / 2;
 	runtime->sample_until = runtime->predictor.calls + DENSE_SAMPLES;
@@ -244,8 +249,13 @@ static enum corelend_failure collect(struct runtime *runtime, struct member *mem
 		return CORELEND_FAILURE_NONE;
 	runtime->account.excused |= is_cold(attempt);
 	if (crew_finished(member, attempt)) {
+		const struct attempt *later =
+			&member->attempts[(attempt->job + AMPLE_LEAD_JOBS) % LANES];
+		bool ample = later->call && crew_finished(member, later);
+
 		if (attempt->queued)
-			pace_note_idleness(&runtime->pace, job_ns, commit->report->idle_ns);
+			pace_note_idleness(&runtime->pace, job_ns,
+					   commit->report->idle_ns + (ample ? job_ns / 4 : 0));
 		return CORELEND_FAILURE_NONE;
 	}
 	if (attempt->queued && !dispatches_always(runtime)) {
