@@ -76,7 +76,7 @@ static uint64_t patience_ns(const struct runtime *runtime, uint64_t call_ns, boo
 	       (pace->successes && !pace->misses && credit_ns > 0 ? credit_ns / 2 : 0);
 }
 
-static enum corelend_failure await(const struct runtime *runtime, const struct member *member,
+static enum corelend_failure await(const struct runtime *runtime, struct member *member,
 				   const struct attempt *attempt, const struct call *call,
 				   bool exact)
 {
@@ -102,6 +102,8 @@ static enum corelend_failure await(const struct runtime *runtime, const struct m
 		} else {
 			SYSCALL(nanosleep, &nap, NULL);
 			least_ns += NAP_NS;
+			if (spawn_reap(member->process.pid))
+				member->process.pid = 0;
 		}
 	}
 	return CORELEND_FAILURE_NONE;
