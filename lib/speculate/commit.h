@@ -54,7 +54,7 @@ struct commit {
 const struct ending *commit_result(const struct commit *commit);
 
 /*
- * Does all of the call that had @ending or none of it, and leaves its deferred actions in *@actions.
+ * Does all of the call that had @ending or none of it, and leaves what it deferred in *@actions.
  * The caller has blocked signals, and has checked the call's function, argument and stack.
  */
 enum corelend_failure commit_call(struct commit *commit, const struct ending *ending,

@@ -10,7 +10,7 @@
 #include "lib/speculate/host.h"
 #include "lib/speculate/ledger.h"
 
-/* A program that is back on a lent core this soon was pushed there, and the loan is about to end. */
+/* A program that is back on a lent core this soon was pushed there, and the loan will end. */
 #define STAY_NS (40 * MILLISECOND)
 
 static void write_off(struct attempt *attempt, enum corelend_failure failure)

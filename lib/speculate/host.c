@@ -27,7 +27,7 @@
 
 extern void *__libc_stack_end;
 
-/* Every sanitizer's runtime has this. Their shadow memory, like Valgrind's, would not follow a commit. */
+/* Every sanitizer has this. Its shadow memory, like Valgrind's, would not follow a commit. */
 extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
 struct host host;

@@ -144,7 +144,7 @@ struct page_record {
 
 /* The output is a row of pieces. A call's result is its pieces, in this order. */
 enum piece_kind {
-	PIECE_CHANGE, /* words to combine by exclusive or with those of @page, from word @place on */
+	PIECE_CHANGE, /* the bits that it flipped in @page, from word @place on */
 	PIECE_KEPT, /* the contents of an allocation at address @place that outlives the call */
 	PIECE_FREES, /* the addresses of the program's blocks that it freed */
 	PIECE_ACTIONS,

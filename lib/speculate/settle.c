@@ -71,7 +71,7 @@ static uint64_t patience_ns(const struct runtime *runtime, uint64_t call_ns, boo
 		return smaller(call_ns / 2, WAKING_NS);
 	if (pace->misses > 1 || !exact)
 		return call_ns / 2 + PATIENCE_NS;
-	/* Running a long call again is worse than waiting for a worker that has lately been right. */
+	/* Running a long call again is worse than waiting for a worker that was last right. */
 	return PATIENCE_CALLS * call_ns + PATIENCE_NS +
 	       (pace->successes && !pace->misses && credit_ns > 0 ? credit_ns / 2 : 0);
 }

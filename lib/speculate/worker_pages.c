@@ -203,7 +203,7 @@ static void refresh(uint32_t position, uint32_t length)
 		struct open_page *page = nth_open(position + index);
 		const struct page *contents = &worker->fetched[index];
 
-		/* One that the program changes would only conflict, unless the job really needs it. */
+		/* One that the program changes would conflict even if no call touched it. */
 		if (index >= fetched / PAGE_BYTES ||
 		    (!page->stored && !pages_equal(contents, (const struct page *)page->address))) {
 			page->lanes = 0;

@@ -97,7 +97,8 @@ static void bench_row(const struct row *row, const struct bench_options *options
 	builds[2] = contender("%s-openmp %s >openmp", row->program, row->arguments);
 	for (size_t round = 0; round < options->rounds; round++) {
 		measure(builds, row->openmp ? 3 : 2, METRIC_WALL_TIME, 1);
-		shell("test -s plain && cmp plain tuned >&2 && { ! test -e openmp || cmp plain openmp >&2; } && rm -f plain tuned openmp");
+		shell("test -s plain && cmp plain tuned >&2 && "
+		      "{ ! test -e openmp || cmp plain openmp >&2; } && rm -f plain tuned openmp");
 	}
 	ratio_target(what, speed_ratio(&builds[1], &builds[0]), AT_LEAST, row->least);
 	if (!row->openmp)

@@ -115,7 +115,7 @@ static void keep_block(const void *args)
 	corelend_defer(release, &block, sizeof(block));
 }
 
-/* The calls that do not allocate could be a signal handler's, in the middle of the program's malloc(). */
+/* A call that does not allocate could be a signal handler's, made in the middle of malloc(). */
 static void allocator_left_alone(long round)
 {
 	size_t before;

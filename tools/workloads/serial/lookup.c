@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Follows chains through a table of 64 MiB. Unless it is frozen, every page read must be checked. */
+/* Follows chains through a table of 64 MiB. Unless it is frozen, each page read is checked. */
 #include <corelend/corelend.h>
 #include <stdio.h>
 #include <string.h>

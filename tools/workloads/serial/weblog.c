@@ -148,7 +148,8 @@ static void invent(long lines)
 						     USUAL_PATHS + line;
 		long host = below(&state, 256), bytes = below(&state, 50000);
 
-		printf("192.0.2.%ld - - [01/Jan/2000:%02ld:%02ld:%02ld +0000] \"GET /articles/%ld.html HTTP/1.1\" %d %ld\n",
+		printf("192.0.2.%ld - - [01/Jan/2000:%02ld:%02ld:%02ld +0000] "
+		       "\"GET /articles/%ld.html HTTP/1.1\" %d %ld\n",
 		       host, line / 360000 % 24, line / 6000 % 60, line / 100 % 60, page,
 		       below(&state, 20) ? 200 : 404, bytes);
 	}
