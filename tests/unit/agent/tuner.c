@@ -328,7 +328,8 @@ static void scribbled_counters_do_no_harm(void **state)
 		for (size_t byte = 0; byte < sizeof(interval); byte++)
 			((uint8_t *)&interval)[byte] = below(&seed, 8) ? 0 : below(&seed, 256);
 		interval.duration_ns = below(&seed, 3) * TICK;
-		shape.threads = below(&seed, 50) ? THREADS : below(&seed, CORELEND_SLOTS);
+		if (!below(&seed, 100))
+			shape.threads = below(&seed, 1 << below(&seed, 11));
 		tuner_step(&tuner, &shape, &interval);
 		assert_true(tuner.knobs.backend < CORELEND_BACKEND_COUNT);
 		assert_true(isfinite(tuner.gain));
