@@ -4,6 +4,8 @@
  * the next call of the same job if the program has had no time to change it. The measure of that is
  * the quickest that a probe of the pages has ever been: one system call that looks up one mapping,
  * where any change must also alter a mapping and its page tables, or create a thread.
+ *
+ * Whether each page can be read, and each stored one written, is asked at every call regardless.
  */
 #include "lib/speculate/layout.h"
 
@@ -115,6 +117,19 @@ static enum corelend_failure check_layout(struct commit *commit)
 	return same ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_REMAPPED;
 }
 
+/* The page of the stack pointer has just been written, so it needs no asking about. */
+static bool can_store(const struct commit *commit)
+{
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		uintptr_t page = commit->job->watched[index];
+
+		if ((commit->report->touched & 1U << index) && page != page_of(commit->stack - 1) &&
+		    !make_dirty(page, PAGE_BYTES))
+			return false;
+	}
+	return can_use_runs(commit, true);
+}
+
 static bool last_check_stands(const struct commit *commit)
 {
 	static uint64_t least_probe_ns = LONGEST_ABSENCE_NS, least_away_ns = LONGEST_ABSENCE_NS;
@@ -129,7 +144,8 @@ static bool last_check_stands(const struct commit *commit)
 	least_probe_ns = smaller(least_probe_ns, host_now_ns() - since_ns);
 	least_away_ns = smaller(least_away_ns, commit->away_ns);
 	/* Leaving and coming back costs two system calls even when the program does nothing. */
-	return commit->away_ns < least_probe_ns + smaller(least_away_ns, least_probe_ns / 2);
+	return commit->away_ns < least_probe_ns + smaller(least_away_ns, least_probe_ns / 2) &&
+	       can_store(commit);
 }
 
 enum corelend_failure layout_check(struct commit *commit)
