@@ -235,6 +235,10 @@ static void random_round(long round)
 		error = errno;
 		digest_number(error);
 		disturb(&step, &state);
+		/* Under emulation one round can outlast the lease. */
+		if (speculating)
+			renew();
+		count_workers();
 		errno = error;
 	}
 	digest(pages, PAGES * PAGE);
@@ -242,7 +246,6 @@ static void random_round(long round)
 	digest(scratch, SCRATCH_BYTES);
 	digest_number(corelend_client_counts()->progress);
 	digest_output();
-	count_workers();
 	digest_number(small_global + medium_global + large_global);
 }
 
@@ -273,16 +276,21 @@ static void with_one_worker(void)
 	start_program(1, 1);
 }
 
+static bool saw_enough_workers(void)
+{
+	return most_workers >= setting("CORELEND_TEST_WORKERS", "1");
+}
+
 static void with_many_workers(void)
 {
+	further_condition = saw_enough_workers;
 	start_program(2, 8);
 }
 
-static void check_workers(void)
+static void show_workers(void)
 {
 	printf("# up to %u workers at once\n", most_workers);
 	fflush(stdout);
-	CHECK(most_workers >= setting("CORELEND_TEST_WORKERS", "1"));
 }
 
 static void last_call(const void *args)
@@ -310,7 +318,7 @@ int main(int argc, char **argv)
 		{ "one worker", random_round, commits, CORELEND_FAILURE_CONFLICT, with_one_worker,
 		  NULL },
 		{ "many workers", random_round, commits, CORELEND_FAILURE_CONFLICT,
-		  with_many_workers, check_workers },
+		  with_many_workers, show_workers },
 	};
 
 	end_run = end_in_a_call;

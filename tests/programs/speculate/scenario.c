@@ -2,7 +2,6 @@
 #include "tests/programs/speculate/scenario.h"
 
 #include <corelend/publish.h>
-#include <corelend/socket.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +25,7 @@ struct outcome {
 };
 
 void (*end_run)(void);
+bool (*further_condition)(void);
 bool speculating;
 
 /* Alone in its page, so that only the scenarios that mean to share one with it do. */
@@ -114,7 +114,7 @@ void fail_scenario(const char *file, int line, const char *condition)
 	_exit(1);
 }
 
-static void renew(void)
+void renew(void)
 {
 	struct corelend_channel *channel = corelend_client_channel();
 	const struct sched_param no_priority = { 0 };
@@ -199,7 +199,8 @@ static bool seen_enough(const struct scenario *scenario, long rounds)
 {
 	return rounds >= FEWEST_ROUNDS &&
 	       corelend_client_counts()->calls_committed >= scenario->commits &&
-	       (!scenario->failure || failures(scenario->failure));
+	       (!scenario->failure || failures(scenario->failure)) &&
+	       (!further_condition || further_condition());
 }
 
 static void play(const struct scenario *scenario, struct outcome *outcome)
@@ -270,8 +271,6 @@ int run_scenarios(const struct scenario *scenarios, size_t count, const char *on
 	struct outcome *outcome = map_pages(1, PROT_READ | PROT_WRITE, MAP_SHARED);
 	int number = 0, failed = 0;
 
-	/* A path under a file can name no agent. */
-	setenv(CORELEND_ENV_SOCKET, "/dev/null/none", 1);
 	for (const struct scenario *scenario = scenarios; scenario < scenarios + count;
 	     scenario++) {
 		bool passed;

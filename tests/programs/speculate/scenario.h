@@ -39,6 +39,12 @@ struct scenario {
 	void (*finish)(void);
 };
 
+/* If set, the run that speculates goes on until this holds too. */
+extern bool (*further_condition)(void);
+
+/* Renews the decision, as is done before each round. */
+void renew(void);
+
 #define RUN_SCENARIOS(scenarios) \
 	run_scenarios(scenarios, sizeof(scenarios) / sizeof((scenarios)[0]), argv[1])
 

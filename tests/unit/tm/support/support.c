@@ -2,17 +2,10 @@
 #include "tests/unit/tm/support/support.h"
 
 #include <corelend/publish.h>
-#include <corelend/socket.h>
 #include <stdlib.h>
 
 __thread struct rtm_script rtm_script;
 bool rtm_present = true;
-
-/* No agent that runs on this machine may have a say. */
-__attribute__((constructor)) static void hide_agents(void)
-{
-	setenv(CORELEND_ENV_SOCKET, "/dev/null/none", 1);
-}
 
 bool tm_rtm_usable(void)
 {
