@@ -45,6 +45,21 @@
 
 static struct runtime *runtime;
 
+/* Held while the crew is in use, since any thread may have to dismiss it. */
+static bool crew_locked;
+
+static bool try_lock_crew(void)
+{
+	/* The last holder's writes before ours; pairs with unlock_crew(). */
+	return !__atomic_exchange_n(&crew_locked, true, __ATOMIC_ACQUIRE);
+}
+
+static void unlock_crew(void)
+{
+	/* Our writes before the next holder's; pairs with try_lock_crew(). */
+	__atomic_store_n(&crew_locked, false, __ATOMIC_RELEASE);
+}
+
 static uint64_t coarse_now_ns(void)
 {
 	struct timespec now;
@@ -254,21 +269,11 @@ static void note_stranger(void)
 		ledger_obstacle(CORELEND_OBSTACLE_THREADS);
 }
 
-void dispatch_call(struct call *call)
+static void take_up(struct call *call)
 {
-	const uint64_t all_signals = ~0ULL;
-	uint64_t signals = 0;
 	bool observed;
 
-	if (!host_is_main(call->stack)) {
-		note_stranger();
-		return;
-	}
-	if ((!runtime && !create_runtime()) || stays_dormant())
-		return;
-	/* A handler must not see half a commit, change what was checked, or jump out of here. */
-	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
-	runtime->signals = signals;
+	runtime->signals = call->signals;
 	call->entered_ns = host_now_ns();
 	review(call->entered_ns);
 	observed = observe(call);
@@ -280,8 +285,26 @@ void dispatch_call(struct call *call)
 	runtime->left_ns = host_now_ns();
 	if (observed)
 		enter_in_accounts(call);
-	call->signals = signals;
+}
+
+void dispatch_call(struct call *call)
+{
+	const uint64_t all_signals = ~0ULL;
+
+	if (!host_is_main(call->stack)) {
+		note_stranger();
+		return;
+	}
+	if ((!runtime && !create_runtime()) || stays_dormant())
+		return;
+	/* A handler must not see half a commit, change what was checked, or jump out of here. */
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &call->signals, sizeof(all_signals));
 	call->signals_blocked = true;
+	if (!try_lock_crew())
+		return;
+	if (host.thread)
+		take_up(call);
+	unlock_crew();
 }
 
 void dispatch_unblock(const struct call *call)
@@ -307,18 +330,16 @@ void dispatch_measure(const struct call *call)
 		update_mean(&runtime->sites[call->site], host_now_ns() - call->started_ns);
 }
 
-/* Workers die with the program anyway, but would then be left for another process to reap. */
-__attribute__((destructor)) static void dismiss_workers(void)
+static bool is_main_thread(void)
+{
+	return (uintptr_t)__builtin_thread_pointer() == host.thread;
+}
+
+static void dismiss_crew(void)
 {
 	const struct timespec nap = { .tv_nsec = EXIT_NAP_NS };
 	const struct corelend_cpus none = { 0 };
-	const uint64_t all_signals = ~0ULL;
-	uint64_t signals = 0;
 
-	if (!runtime || (uintptr_t)__builtin_thread_pointer() != host.thread)
-		return;
-	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
-	host.thread = 0;
 	settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
 	for (int naps = 0; naps < EXIT_NAPS; naps++) {
 		crew_update(&runtime->crew, &none, false);
@@ -326,9 +347,38 @@ __attribute__((destructor)) static void dismiss_workers(void)
 			break;
 		SYSCALL(nanosleep, &nap, NULL);
 	}
-	SYSCALL(munmap, runtime, runtime_size());
-	runtime = NULL;
+}
+
+/* Only the main thread can unmap the runtime, which it reads without the lock. */
+static void dismiss_workers(void)
+{
+	const struct timespec nap = { .tv_nsec = EXIT_NAP_NS };
+	const uint64_t all_signals = ~0ULL;
+	bool main_thread = is_main_thread();
+	uint64_t signals = 0;
+
+	/* The child of another thread's fork may find the lock held for good, but has no crew. */
+	if (!runtime || !(main_thread || runtime->crew.count))
+		return;
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
+	host.thread = 0;
+	while (!try_lock_crew())
+		SYSCALL(nanosleep, &nap, NULL);
+	if (runtime)
+		dismiss_crew();
+	if (main_thread) {
+		SYSCALL(munmap, runtime, runtime_size());
+		runtime = NULL;
+	}
+	unlock_crew();
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
+}
+
+/* Workers die with the program anyway, but would then be left for another process to reap. */
+__attribute__((destructor)) static void dismiss_at_exit(void)
+{
+	if (is_main_thread())
+		dismiss_workers();
 }
 
 void dispatch_retire(enum corelend_obstacle obstacle)

@@ -9,6 +9,7 @@
  */
 #include "lib/speculate/layout.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -81,12 +82,39 @@ static bool can_use_runs(const struct commit *commit, bool stored)
 	return true;
 }
 
+/* The kernel's read grows the stack if it may. All signals are blocked, so that is all. */
+static bool grow_stack(uintptr_t address)
+{
+	return !SYSCALL(rt_sigprocmask, SIG_BLOCK, address, NULL, sizeof(uint64_t));
+}
+
+/*
+ * The calls had a stack of the worker's, which knows of no guard page, nor of a limit that has been
+ * lowered. The program would have needed up to a page more, for this library's frames.
+ */
+static bool has_stack(struct commit *commit, struct mapping *last)
+{
+	uintptr_t lowest = commit->report->stack_start - PAGE_BYTES;
+
+	for (uintptr_t at = commit->job->stack - PAGE_BYTES; at >= lowest;
+	     at = last->start - PAGE_BYTES) {
+		if (!mappings_find(commit->mappings, at, last) &&
+		    !(grow_stack(lowest) && mappings_find(commit->mappings, at, last)))
+			return false;
+		if (!(last->protection & PROT_WRITE))
+			return false;
+	}
+	return true;
+}
+
 static bool check_mappings(struct commit *commit)
 {
 	const struct page_record *records = commit->lane->records;
 	const struct report *report = commit->report;
 	struct mapping last = { 0 };
 
+	if (!has_stack(commit, &last))
+		return false;
 	for (size_t index = 0; index < WATCHED_PAGES; index++) {
 		uintptr_t address = commit->job->watched[index];
 
@@ -130,6 +158,20 @@ static bool can_store(const struct commit *commit)
 	return can_use_runs(commit, true);
 }
 
+/* Whoever generates code also switches its protection, which no probe shows. */
+static bool runs_generated_code(const struct commit *commit)
+{
+	for (size_t index = 0; index < commit->report->pages; index++) {
+		const struct page_record *record = &commit->lane->records[index];
+		struct dl_find_object found;
+
+		if ((record->protection & PROT_EXEC) &&
+		    _dl_find_object((void *)record->address, &found))
+			return true;
+	}
+	return false;
+}
+
 static bool last_check_stands(const struct commit *commit)
 {
 	static uint64_t least_probe_ns = LONGEST_ABSENCE_NS, least_away_ns = LONGEST_ABSENCE_NS;
@@ -145,7 +187,7 @@ static bool last_check_stands(const struct commit *commit)
 	least_away_ns = smaller(least_away_ns, commit->away_ns);
 	/* Leaving and coming back costs two system calls even when the program does nothing. */
 	return commit->away_ns < least_probe_ns + smaller(least_away_ns, least_probe_ns / 2) &&
-	       can_store(commit);
+	       can_store(commit) && !runs_generated_code(commit);
 }
 
 enum corelend_failure layout_check(struct commit *commit)

@@ -107,6 +107,7 @@ struct byte_mask {
  * @failure: an enum corelend_failure: why the first call that has no result has none
  * @system_call: the number of the one that ended that call
  * @heap_bytes: how much of the worker's heap it used
+ * @stack_start: no call's stack reached below this
  * @idle_ns: how long the worker had waited for the job
  * @output_bytes: how much of the lane's output is filled
  * @pages: how many page records the lane has
@@ -118,6 +119,7 @@ struct report {
 	uint32_t failure;
 	uint32_t system_call;
 	size_t heap_bytes;
+	uintptr_t stack_start;
 	uint64_t idle_ns;
 	size_t output_bytes;
 	uint32_t pages;

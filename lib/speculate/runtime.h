@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The program's side of speculation. Only the main thread uses it, with signals blocked. */
+/* The program's side of speculation. The main thread uses it, with signals blocked. */
 #ifndef CORELEND_SPECULATE_RUNTIME_H
 #define CORELEND_SPECULATE_RUNTIME_H
 

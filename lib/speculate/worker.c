@@ -162,6 +162,7 @@ static _Noreturn void finish_job(void)
 	state->failure = worker->scratch.failure;
 	state->report->failure = state->failure;
 	state->report->heap_bytes = heap_used();
+	state->report->stack_start = state->stack_start;
 	state->report->output_bytes = output_length();
 	watched_report();
 	if (!pages_report())

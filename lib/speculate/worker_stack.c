@@ -21,12 +21,13 @@ static bool grow(uintptr_t start)
 	return true;
 }
 
-/* Unmaps the stack if it is in the wrong place, or a call that failed may have overgrown it. */
+/* Unmaps the stack if it is misplaced, or a failed or refused call may have overgrown it. */
 void stack_leave(void)
 {
 	struct worker_state *state = &worker->state;
 
-	if (!state->stack_end || (state->stack_end == state->job->stack && !state->failure))
+	if (!state->stack_end || (state->stack_end == state->job->stack && !state->failure &&
+				  state->pages.flush_epoch == state->job->flush_epoch))
 		return;
 	if (SYSCALL(munmap, state->stack_start, state->stack_end - state->stack_start))
 		worker_end();

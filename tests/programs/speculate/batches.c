@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Jobs of many short calls, each of which must still commit by itself; and what is predicted. */
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/programs/speculate/scenario.h"
@@ -76,10 +78,12 @@ static void writes_and_system_calls(long round)
 		make_call(sometimes_write, round * LONG_ROUND + index);
 }
 
+static int usual_protection = READ_WRITE;
+
 static void unprotect(int signal)
 {
 	digest_number(1);
-	mprotect((void *)cell, PAGE, READ_WRITE);
+	mprotect((void *)cell, PAGE, usual_protection);
 }
 
 static void handle_faults(void)
@@ -94,16 +98,70 @@ static void clear_cell(const void *args)
 	*cell = 0;
 }
 
+static void run_cell(const void *args)
+{
+	plain_call(args);
+	((void (*)(void))(uintptr_t)cell)();
+}
+
 /* The page can still be read, and holds the same, so only the kernel can tell. */
-static void protected_between_calls(long round)
+static void protect_between(void (*function)(const void *args), long round)
 {
 	for (long index = 0; index < LONG_ROUND; index++) {
 		bool protect = work(round + index) % 128 == 0;
 
 		if (protect)
 			CHECK(!mprotect((void *)cell, PAGE, PROT_READ));
-		CHECK(!(make_call(clear_cell, index) && protect));
+		CHECK(!(make_call(function, index) && protect));
 	}
+}
+
+static void protected_between_calls(long round)
+{
+	protect_between(clear_cell, round);
+}
+
+static void code_protected_between_calls(long round)
+{
+	protect_between(run_cell, round);
+}
+
+static uint64_t *simulated_ns;
+
+/* Once simulated, time passes by a tick at each look, and otherwise only in coarse steps. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+	const uint64_t tick_ns = 100, step_ns = 4000000, second_ns = 1000000000;
+	static int (*real)(clockid_t clock_id, struct timespec * tp);
+	uint64_t coarse_ns;
+	int error;
+
+	if (!real)
+		real = (typeof(real))dlsym(RTLD_NEXT, "clock_gettime");
+	error = real(clock_id, tp);
+	if (error || !simulated_ns || clock_id != CLOCK_MONOTONIC)
+		return error;
+	coarse_ns = (tp->tv_sec * second_ns + tp->tv_nsec) / step_ns * step_ns;
+	*simulated_ns = coarse_ns > *simulated_ns ? coarse_ns : *simulated_ns + tick_ns;
+	*tp = (struct timespec){ *simulated_ns / second_ns, *simulated_ns % second_ns };
+	return 0;
+}
+
+/* As on a machine where mprotect() takes no time. */
+static void simulate_clock(void)
+{
+	handle_faults();
+	simulated_ns = map_pages(1, READ_WRITE, MAP_PRIVATE);
+}
+
+static void generate_code(void)
+{
+	const uint8_t return_instruction = 0xc3;
+
+	simulate_clock();
+	*cell = return_instruction;
+	usual_protection = PROT_READ | PROT_EXEC;
+	CHECK(!mprotect((void *)cell, PAGE, usual_protection));
 }
 
 struct node {
@@ -201,6 +259,10 @@ int main(int argc, char **argv)
 		  CORELEND_FAILURE_SYSTEM_CALL, map_cell, check_batched },
 		{ "a page protected between calls", protected_between_calls, MANY,
 		  CORELEND_FAILURE_REMAPPED, handle_faults, check_batched },
+		{ "a page protected in no time", protected_between_calls, MANY,
+		  CORELEND_FAILURE_REMAPPED, simulate_clock, check_batched },
+		{ "code protected in no time", code_protected_between_calls, MANY,
+		  CORELEND_FAILURE_REMAPPED, generate_code, check_batched },
 		{ "a list walked again", walk_list, MANY, CORELEND_FAILURE_NONE, shuffle_list,
 		  check_predicted },
 		{ "nested loops", nested_loops, MANY, .finish = check_predicted },

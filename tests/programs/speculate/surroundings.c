@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -19,6 +20,7 @@
 #include "tests/programs/speculate/scenario.h"
 
 #define SOME 30
+#define DEEP_BYTES (256 * PAGE)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 static void plain_loop(long round)
@@ -102,6 +104,56 @@ static void jump_from_a_signal_stack(long round)
 	sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
 }
 
+static void sometimes_go_deep(const void *args)
+{
+	size_t size = *(const long *)args % 7 == 6 ? DEEP_BYTES : 1;
+	volatile char *array = __builtin_alloca(size);
+
+	for (size_t left = size; left; left -= left < PAGE ? left : PAGE)
+		array[left - 1] = 0;
+	defer_number(array[size - 1]);
+	plain_call(args);
+}
+
+static void deep_calls(long round)
+{
+	for (volatile long index = 0; index < ROUND_CALLS; index++) {
+		if (sigsetjmp(escape, true))
+			digest_number(index);
+		else
+			corelend_call(sometimes_go_deep, &(long){ index }, sizeof(long));
+	}
+}
+
+static void catch_overflows(void)
+{
+	stack_t stack = { .ss_sp = map_pages(16, READ_WRITE, MAP_PRIVATE), .ss_size = 16 * PAGE };
+
+	CHECK(!sigaltstack(&stack, NULL));
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = jump_out, .sa_flags = SA_ONSTACK },
+		  NULL);
+}
+
+static void lower_stack_limit(void)
+{
+	catch_overflows();
+	CHECK(!setrlimit(RLIMIT_STACK, &(struct rlimit){ DEEP_BYTES / 2, DEEP_BYTES / 2 }));
+}
+
+static void guard_stack(void)
+{
+	volatile char array[DEEP_BYTES / 2];
+
+	catch_overflows();
+	array[0] = 0;
+	CHECK(!mprotect((void *)((uintptr_t)&array[PAGE] / PAGE * PAGE), PAGE, PROT_NONE));
+}
+
+static void check_none_refused(void)
+{
+	CHECK(!failures(CORELEND_FAILURE_REMAPPED));
+}
+
 static void release(const void *data, size_t size)
 {
 	free(*(void *const *)data);
@@ -183,16 +235,35 @@ static void sandbox_by_seccomp(void)
 	run_sandboxed(false);
 }
 
-static void limit_address_space(void)
+static void *set_limit(void *unused)
+{
+	CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){ 256 << 20, 256 << 20 }));
+	return NULL;
+}
+
+static void check_room(void)
 {
 	void *block;
 
-	CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){ 256 << 20, 256 << 20 }));
 	plain_loop(0);
 	block = malloc(128 << 20);
 	CHECK(block && !first_worker());
 	CHECK(corelend_client_channel()->functions.obstacle == CORELEND_OBSTACLE_RESOURCE_LIMIT);
 	free(block);
+}
+
+static void limit_address_space(void)
+{
+	set_limit(NULL);
+	check_room();
+}
+
+static void limit_from_a_thread(void)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, set_limit, NULL) && !pthread_join(thread, NULL));
+	check_room();
 }
 
 static void lock_memory(void)
@@ -224,6 +295,9 @@ int main(int argc, char **argv)
 		{ "a recursion guard", recursion_guard, .commits = SOME },
 		{ "a coroutine in a frame", coroutine_in_a_frame, .finish = check_other_stack },
 		{ "a jump from a signal stack", jump_from_a_signal_stack, .commits = SOME },
+		{ "a stack that has to grow", deep_calls, 4 * SOME, .finish = check_none_refused },
+		{ "a lowered stack limit", deep_calls, 4 * SOME, .set_up = lower_stack_limit },
+		{ "a guard page in the stack", deep_calls, 4 * SOME, .set_up = guard_stack },
 		{ "the allocator is left alone", allocator_left_alone, 20 * SOME,
 		  .failure = CORELEND_FAILURE_KEPT_ALLOCATION },
 		{ "an equal store to a file's page", equal_store_to_a_file, .commits = SOME },
@@ -231,6 +305,7 @@ int main(int argc, char **argv)
 		{ "a late filter, by seccomp", plain_loop, SOME, .finish = sandbox_by_seccomp },
 		{ "a late limit on address space", plain_loop, SOME,
 		  .finish = limit_address_space },
+		{ "a late limit from a thread", plain_loop, SOME, .finish = limit_from_a_thread },
 		{ "a late mlockall", plain_loop, SOME, .finish = lock_memory },
 		{ "a new PID namespace", plain_loop, 0, CORELEND_FAILURE_NONE, leave_namespace,
 		  check_fork },
