@@ -13,21 +13,20 @@
 /* So many commits without the usual updates are no accident of a short window. */
 #define COMMITS_PER_EVENT 1000
 
-/* Smaller changes seldom move the best configuration: a factor of 1.5, and 20% of attempts. */
-#define THROUGHPUT_SHIFT 0.4
+/* Smaller changes seldom move the best configuration: a factor of 1.8, and 20% of attempts. */
+#define THROUGHPUT_SHIFT 0.6
 #define CONTENTION_SHIFT 0.2
 
 /* Threads end one by one, at the close of a phase or of the program. That is no new shape. */
 #define RESHAPED_WINDOWS 3
 
-/* Each false alarm makes the detectors this much harder to trip, up to a limit. */
-#define FALSE_ALARM_FACTOR 1.4
-#define MOST_FALSE_ALARMS 3
+/* After a false alarm they are this much harder to trip: a shared host alone can halve a rate. */
+#define WARY_FACTOR 2.5
 
 void monitor_start(struct monitor *monitor, const struct shape *shape,
-		   const struct yardstick *yardstick, unsigned int false_alarms)
+		   const struct yardstick *yardstick, bool wary)
 {
-	double reluctance = pow(FALSE_ALARM_FACTOR, fmin(false_alarms, MOST_FALSE_ALARMS));
+	double reluctance = wary ? WARY_FACTOR : 1;
 
 	*monitor = (struct monitor){
 		.shape = *shape,

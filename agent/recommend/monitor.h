@@ -15,9 +15,9 @@ struct monitor {
 	struct cusum contention; /* of the share of attempts that abort */
 };
 
-/* @false_alarms is how many searches in a row have ended where they began. */
+/* @wary says that the last alarm led back to where it began. */
 void monitor_start(struct monitor *monitor, const struct shape *shape,
-		   const struct yardstick *yardstick, unsigned int false_alarms);
+		   const struct yardstick *yardstick, bool wary);
 
 /* Returns what has changed, as a clause, or NULL. */
 const char *monitor_observe(struct monitor *monitor, const struct shape *shape,

@@ -23,6 +23,9 @@
 /* The winner must be this many times as fast as the untuned program, which wins a near tie. */
 #define WINNING_MARGIN 1.02
 
+/* Among gains below this, which configuration wins is mostly chance. */
+#define NEAR_TIE 1.15
+
 /* How long a winner may leave a thread or a site without work before that counts as starving it. */
 #define PROBATION (500 * MILLISECOND)
 
@@ -82,16 +85,17 @@ static void run_remembered(struct tuner *tuner, enum tuner_stage stage)
 
 static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain)
 {
-	bool same = tuner->gain && !memcmp(&knobs, &tuner->chosen, sizeof(knobs));
+	bool same = !memcmp(&knobs, &tuner->chosen, sizeof(knobs)) ||
+		    fmax(gain, tuner->gain) < NEAR_TIE;
+	bool false_alarm = tuner->gain && same && !tuner->audit_ns;
 
 	if (tuner->search)
 		recall_keep(tuner, tuner->expected_gain ? ORIGIN_RECOGNISED : ORIGIN_SEARCH);
-	if (!tuner->audit_ns)
-		tuner->false_alarms = same ? tuner->false_alarms + 1 : 0;
-	tuner->audit_ns = tuner->expected_gain ? tuner->clock_ns + AUDIT_DELAY : 0;
+	tuner->searched |= !tuner->expected_gain;
+	tuner->audit_ns = tuner->searched ? 0 : tuner->clock_ns + AUDIT_DELAY;
 	tuner->chosen = knobs;
 	tuner->gain = gain;
-	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.yardstick, tuner->false_alarms);
+	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.yardstick, false_alarm);
 	enter(tuner, TUNER_SETTLED, &knobs);
 }
 

@@ -66,7 +66,7 @@ struct trial_record {
  * @expected_gain: if the workload seems known, what @column gained it before; otherwise 0
  * @audit_ns: when a choice that was only recognised gets a full search, or 0
  * @monitor: once settled
- * @false_alarms: searches in a row that ended where they began
+ * @searched: a full search has finished in this run
  */
 struct tuner {
 	struct corelend_knobs knobs;
@@ -94,7 +94,7 @@ struct tuner {
 	double expected_gain;
 	uint64_t audit_ns;
 	struct monitor monitor;
-	unsigned int false_alarms;
+	bool searched;
 };
 
 /* Of @shape, only the CPUs need be known. */

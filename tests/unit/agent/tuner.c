@@ -139,6 +139,12 @@ static void far_faster(const struct corelend_knobs *knobs, struct interval *inte
 	interval->counts.updates *= 30;
 }
 
+static void slowed_by_the_host(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	likes_turns(knobs, interval);
+	interval->counts.updates /= 2;
+}
+
 static void pauses(const struct corelend_knobs *knobs, struct interval *interval)
 {
 	*interval = (struct interval){ .duration_ns = TICK };
@@ -182,6 +188,17 @@ static void only_a_lasting_change_of_threads_starts_a_new_search(void **state)
 	shape.threads = 3 * THREADS;
 	run(likes_turns, 200);
 	assert_int_equal(tuner.searches, 2);
+}
+
+static void a_host_that_keeps_changing_speed_costs_one_search(void **state)
+{
+	for (int round = 0; round < 10; round++) {
+		run(likes_turns, 3000);
+		run(slowed_by_the_host, 3000);
+	}
+	assert_int_equal(tuner.searches, 2);
+	run(likes_norec, 1500);
+	assert_settled_on("backend=norec threads=2");
 }
 
 static void a_change_during_the_search_is_not_taken_for_a_gain(void **state)
@@ -344,6 +361,7 @@ int main(void)
 		cmocka_unit_test_setup(the_untuned_program_wins_when_nothing_beats_it, start),
 		cmocka_unit_test_setup(a_change_of_workload_starts_a_new_search, start),
 		cmocka_unit_test_setup(only_a_lasting_change_of_threads_starts_a_new_search, start),
+		cmocka_unit_test_setup(a_host_that_keeps_changing_speed_costs_one_search, start),
 		cmocka_unit_test_setup(a_change_during_the_search_is_not_taken_for_a_gain, start),
 		cmocka_unit_test_setup(polling_is_not_taken_for_work, start),
 		cmocka_unit_test_setup(reported_progress_outranks_commits, start),
