@@ -125,7 +125,9 @@ static void bench_worker_memory(const struct bench_options *options)
 	/* The shell leaves its process ID, which exec hands on to the program. */
 	shell("rm -f pid; corelend run -- sh -c 'echo $$ >pid; exec compress " RESIDENT
 	      " /dev/null' & "
-	      "sleep 1.5; read -r pid <pid; read -r worker _ </proc/$pid/task/$pid/children; "
+	      "sleep 0.5; read -r pid <pid; children=/proc/$pid/task/$pid/children; "
+	      "while test -e $children && ! grep -q . $children; do sleep 0.2; done; "
+	      "sleep 1; read -r worker _ <$children; "
 	      "awk '/^VmRSS/ { print $2 }' /proc/$worker/status; wait $!");
 	file = fopen("stdout", "r");
 	if (!file || !fgets(line, sizeof(line), file))
