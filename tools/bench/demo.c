@@ -7,7 +7,7 @@
 
 #include "tools/bench/headline.h"
 
-#define ROUNDS 3
+#define ROUNDS 5
 
 static void print_row(const struct headline *headline)
 {

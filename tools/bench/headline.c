@@ -35,6 +35,8 @@ struct headline headline_compress(size_t rounds)
 
 	/* The C compiler proper is a large real file that every machine with a compiler has. */
 	shell("cp \"$(gcc -print-prog-name=cc1)\" input");
+	/* Writing that back, or packages that were just installed, would take the idle core. */
+	shell("sync");
 	if (stat("input", &input))
 		err(EXIT_FAILURE, "input");
 	headline = compare("compress input plain", "compress input tuned", rounds);
