@@ -22,8 +22,7 @@
 
 static double median_ms(double *durations)
 {
-	sort_numbers(durations, SAMPLES);
-	return durations[SAMPLES / 2] / MILLISECOND;
+	return median_in_place(durations, SAMPLES) / MILLISECOND;
 }
 
 /* Each group of columns is a back end that scales by the universal scalability law. */

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "agent/units.h"
+#include "tools/eval/support.h"
 
 static char *scratch;
 
@@ -132,20 +133,12 @@ void measure(struct contender *contenders, size_t count, enum metric metric, siz
 	}
 }
 
-static int compare_doubles(const void *one, const void *other)
-{
-	double difference = *(const double *)one - *(const double *)other;
-
-	return (difference > 0) - (difference < 0);
-}
-
 double median(const double *values, size_t count)
 {
 	double sorted[MOST_ROUNDS];
 
 	memcpy(sorted, values, count * sizeof(*values));
-	qsort(sorted, count, sizeof(*sorted), compare_doubles);
-	return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+	return median_in_place(sorted, count);
 }
 
 double median_speed(const struct contender *contender)

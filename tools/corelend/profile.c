@@ -16,6 +16,7 @@
 #include "tools/corelend/profile_run.h"
 #include "tools/corelend/store_choice.h"
 #include "tools/corelend/store_matrix.h"
+#include "tools/eval/support.h"
 
 #define MOST_RUNS 99
 
@@ -145,13 +146,6 @@ static bool resume(struct profile *profile)
 	return store_visit(&profile->store, &filter, resume_row, profile);
 }
 
-static int compare_doubles(const void *one, const void *other)
-{
-	double difference = *(const double *)one - *(const double *)other;
-
-	return (difference > 0) - (difference < 0);
-}
-
 /* Finishes the line of progress. Returns the median rate, or 0 if a run failed. */
 static double measure_cell(const struct profile *profile, const struct corelend_knobs *knobs)
 {
@@ -169,8 +163,7 @@ static double measure_cell(const struct profile *profile, const struct corelend_
 			     outcome.seconds;
 		json_decref(outcome.report);
 	}
-	qsort(rates, profile->runs, sizeof(*rates), compare_doubles);
-	rate = (rates[(profile->runs - 1) / 2] + rates[profile->runs / 2]) / 2;
+	rate = median_in_place(rates, profile->runs);
 	fprintf(stderr, "%.4g %s a second\n", rate, profile->row.kpi);
 	return rate;
 }

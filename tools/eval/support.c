@@ -72,6 +72,12 @@ void sort_numbers(double *numbers, size_t count)
 	qsort(numbers, count, sizeof(*numbers), by_value);
 }
 
+double median_in_place(double *numbers, size_t count)
+{
+	sort_numbers(numbers, count);
+	return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
+}
+
 static int by_indexed_value(const void *one, const void *other, void *numbers)
 {
 	size_t first = *(const size_t *)one, second = *(const size_t *)other;

@@ -39,6 +39,9 @@ double correlation(const double *one, const double *other, size_t count);
 
 void sort_numbers(double *numbers, size_t count);
 
+/* Leaves @numbers, of which there is at least one, sorted. */
+double median_in_place(double *numbers, size_t count);
+
 /* The indexes of @numbers, from the least number's on. The caller frees them. */
 size_t *rank_numbers(const double *numbers, size_t count);
 
