@@ -7,6 +7,8 @@
  */
 #define YIELDS 16
 
+uint64_t tm_switches cache_aligned;
+
 void tm_epoch_wake(struct tm_presence *presence)
 {
 	store_relaxed(&presence->watched, false);
@@ -28,6 +30,9 @@ void tm_epoch_await(struct tm_thread *thread, uint64_t time, uint64_t deadline_n
 		}
 		/* Only now, as it takes a busy cache line from its owner. Pairs with its store. */
 		if (time != TM_NEVER && load_acquire(&thread->snapshot) >= time)
+			return;
+		/* After a switch @time may be of another clock, and nothing is left to wait for. */
+		if (time != TM_NEVER && load_acquire(&tm_switches) != tm_self->switches)
 			return;
 		if (round < TM_SPINS + YIELDS) {
 			tm_yield();

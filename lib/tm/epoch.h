@@ -5,6 +5,9 @@
 
 #include "lib/tm/thread.h"
 
+/* How often the configuration has changed. Every attempt had ended before each change. */
+extern uint64_t tm_switches;
+
 static inline void tm_epoch_open(struct tm_presence *presence)
 {
 	/*

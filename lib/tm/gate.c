@@ -180,6 +180,8 @@ static uint32_t refresh(void)
 
 	if (!tm_same_configuration(&wanted, &tm_configuration)) {
 		stop_all(TM_NEVER);
+		/* The ends of those attempts before the count; pairs with tm_epoch_await(). */
+		store_release(&tm_switches, tm_switches + 1);
 		tm_configuration = wanted;
 		while (gate.seated > wanted.seats)
 			unseat(gate.seats[gate.seats_end - 1]);

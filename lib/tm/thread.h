@@ -154,6 +154,8 @@ struct tm_thread {
 	 * does not speculate. Written by tm_set_snapshot(), since quiescence looks at it.
 	 */
 	uint64_t snapshot;
+	/* tm_switches, as it was when the thread last ended a transaction that must quiesce. */
+	uint64_t switches;
 	/* A time on the orecs' clock, and on NOrec's, that no running transaction is older than. */
 	uint64_t settled_version;
 	uint64_t settled_sequence;

@@ -210,6 +210,9 @@ static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 {
 	bool polling = unlikely(self->monitor.sampled) && tm_monitor_is_polling(self);
 
+	/* While the epoch is open, which holds any switch back. */
+	if (quiesce)
+		self->switches = load_relaxed(&tm_switches);
 	end_attempt(self);
 	self->restarts = 0;
 	self->id = 0;
