@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: MIT */
+/* A recorded run of a program, held as its grammar. Documentation/traces.md has the file format. */
+#ifndef CORELEND_TOOLS_TRACE_H
+#define CORELEND_TOOLS_TRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The longest sequence that a trace may stand for. */
+#define TRACE_LONGEST UINT32_MAX
+
+/* An item of a rule's body is the number of a symbol, or this with the number of a rule. */
+#define TRACE_RULE 0x40000000U
+
+/* How many earlier calls the masks of struct trace_call cover. */
+#define TRACE_WINDOW 64
+
+#define TRACE_ERROR_SIZE 256
+
+enum trace_kind {
+	TRACE_PATHS = 1, /* each symbol is an acyclic path through one function */
+	TRACE_CALLS = 2, /* each is a corelend_call(): its site, and how its argument changed */
+};
+
+/**
+ * struct trace_function - a function of the traced program
+ * @name: from the symbol table, or else the file and offset
+ */
+struct trace_function {
+	char *name;
+};
+
+/**
+ * struct trace_symbol - a terminal of the grammar
+ * @key: the same in every run of one build of the program, whatever the input or load address
+ * @count: how often the symbol occurs in the sequence
+ * @function: an index into the trace's functions
+ * @size: the basic blocks of a path, at least one; 1 for a call
+ * @blocks: for a path, where its blocks start in the trace's blocks
+ */
+struct trace_symbol {
+	uint64_t key;
+	uint32_t count;
+	uint32_t function;
+	uint32_t size;
+	uint32_t blocks;
+};
+
+/**
+ * struct trace_rule - a rule of the grammar
+ * @first: where its body starts in the trace's items
+ * @items: how many items the body has; two or more, but for the start rule
+ * @length: how many symbols it expands to
+ * @count: how often it is expanded in the whole sequence
+ * @size: the sum of the sizes of the symbols that it expands to
+ */
+struct trace_rule {
+	uint32_t first;
+	uint32_t items;
+	uint32_t length;
+	uint32_t count;
+	uint64_t size;
+};
+
+/* Why a call can never be run ahead. */
+enum trace_obstacle {
+	TRACE_NO_OBSTACLE,
+	TRACE_SYSTEM_CALL,
+	TRACE_CLOCK,
+	TRACE_SHARED_MEMORY,
+	TRACE_THREADS,
+	TRACE_NO_RETURN, /* it crashed, or was left by a jump or an exception */
+	TRACE_TOO_LARGE,
+	TRACE_UNOBSERVED, /* the recorder could not find out what it touched */
+	TRACE_OBSTACLES
+};
+
+/**
+ * struct trace_call - one outermost corelend_call()
+ * @duration_ns: the time in its function
+ * @gap_ns: the time from the previous call's return to this one's start, deferred actions included;
+ *          for the first call, from the program's start
+ * @call_conflicts: bit n is set if it read what the call n + 1 places earlier was last to change
+ * @gap_conflicts: bit n is set if it read what the code just before the call n places earlier was
+ *                 last to change; so bit 0 is its own gap. What the runtime predicts is left out:
+ *                 the argument, and words that move by a constant stride
+ * @distant_conflict: the lowest bit that either mask would have beyond TRACE_WINDOW, or 0
+ * @pages: how many pages it touched
+ * @written_pages: how many of them it changed
+ * @new_pages: how many of them the previous call of its function had not touched
+ * @obstacle: an enum trace_obstacle
+ */
+struct trace_call {
+	uint64_t duration_ns;
+	uint64_t gap_ns;
+	uint64_t call_conflicts;
+	uint64_t gap_conflicts;
+	uint32_t distant_conflict;
+	uint32_t pages;
+	uint32_t written_pages;
+	uint32_t new_pages;
+	uint32_t obstacle;
+};
+
+/**
+ * struct trace - everything that a trace file holds
+ * @kind: what its symbols are
+ * @program: the command that was recorded, for people to read
+ * @length: how many symbols the sequence has
+ * @tail_ns: for calls, the time from the last one's return to the program's end
+ * @functions: the functions that symbols name
+ * @function_count: their number
+ * @symbols: the terminals
+ * @symbol_count: their number
+ * @blocks: the blocks of all paths, each as its offset in bytes from its function's start
+ * @block_count: their number
+ * @rules: a rule names only rules before it, and the last one is the start rule
+ * @rule_count: their number, at least one
+ * @items: the bodies of all rules
+ * @item_count: their number
+ * @calls: for calls, one for each of the @length symbols; otherwise NULL
+ */
+struct trace {
+	enum trace_kind kind;
+	char *program;
+	uint32_t length;
+	uint64_t tail_ns;
+	struct trace_function *functions;
+	uint32_t function_count;
+	struct trace_symbol *symbols;
+	uint32_t symbol_count;
+	int32_t *blocks;
+	uint32_t block_count;
+	struct trace_rule *rules;
+	uint32_t rule_count;
+	uint32_t *items;
+	uint32_t item_count;
+	struct trace_call *calls;
+};
+
+/**
+ * trace_load() - read and check a trace file
+ * @path: the file
+ * @error: receives what is wrong with it, without its name
+ *
+ * Return: the trace, for trace_free(); or NULL.
+ */
+struct trace *trace_load(const char *path, char error[TRACE_ERROR_SIZE]);
+
+/* The same for the @size bytes of a file. */
+struct trace *trace_decode(const void *bytes, size_t size, char error[TRACE_ERROR_SIZE]);
+
+void trace_free(struct trace *trace);
+
+/**
+ * trace_expand() - write out the sequence
+ * @trace: the trace
+ *
+ * Return: the numbers of its @trace->length symbols, for free(); or NULL if memory is short.
+ */
+uint32_t *trace_expand(const struct trace *trace);
+
+/**
+ * trace_match() - number one trace's symbols as another run of the same program does
+ * @known: the trace whose numbers count
+ * @other: the trace to be translated
+ *
+ * Return: for each symbol of @other, the number of the same symbol in @known; those that @known
+ * lacks get distinct numbers from @known->symbol_count up. For free(); NULL if memory is short.
+ */
+uint32_t *trace_match(const struct trace *known, const struct trace *other);
+
+/**
+ * trace_call_commits() - tell whether a correctly predicted call would commit, had it run early
+ * @call: the call
+ * @ahead: how many calls before it had not yet returned when its job copied the program's memory;
+ *         the gaps after those calls had not run either
+ * @own: how many of the calls just before it ran in the same job, so that it saw their writes
+ */
+static inline bool trace_call_commits(const struct trace_call *call, uint32_t ahead, uint32_t own)
+{
+	uint64_t unseen = ahead < TRACE_WINDOW ? (1ULL << ahead) - 1 : UINT64_MAX;
+	uint64_t seen = own < TRACE_WINDOW ? (1ULL << own) - 1 : UINT64_MAX;
+
+	return !call->obstacle && !(call->call_conflicts & unseen & ~seen) &&
+	       !(call->gap_conflicts & unseen) &&
+	       !(call->distant_conflict && call->distant_conflict < ahead);
+}
+
+#endif
