@@ -19,7 +19,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 TM_FLAGS := -fgnu-tm -fno-tree-loop-distribute-patterns -fno-isolate-erroneous-paths-dereference
 LINK_CORELEND := -L$(BUILD)/lib -lcorelend -Wl,-rpath,$(abspath $(BUILD)/lib)
 
-PRODUCTS :=	# what "make" builds
+PRODUCTS :=	# what "make" builds, and "make install" installs
 WORKLOADS :=	# programs for the demo, the benchmarks and the tests
 TEST_NEEDS :=	# whatever else must be built before the tests run
 TESTS :=	# executables that print TAP
@@ -66,7 +66,7 @@ $(BUILD)/sanitized/%.o: %.S
 	$(compile)
 
 include $(wildcard lib/build.mk bpf/build.mk agent/build.mk kmod/build.mk tools/build.mk)
-include tests/build.mk scripts/lint.mk
+include $(wildcard scripts/install.mk) tests/build.mk scripts/lint.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/sanitized $(BUILD)/lint -name '*.d' 2>/dev/null)
 
 .PHONY: all workloads clean

@@ -3,8 +3,6 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -14,17 +12,6 @@
 #include "agent/units.h"
 
 #define TIMER_ACCURACY_US 100
-
-void agent_log(const char *format, ...)
-{
-	va_list arguments;
-	char line[512];
-
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
-	fprintf(stderr, "corelend-agent: %s\n", line);
-}
 
 const struct topology *agent_topology(struct agent *agent)
 {

@@ -7,6 +7,8 @@
 #include <systemd/sd-event.h>
 
 #include "agent/arbiter.h"
+#include "agent/configuration.h"
+#include "agent/log.h"
 #include "agent/memory.h"
 #include "agent/placement/guardian.h"
 #include "agent/platform/platform.h"
@@ -14,6 +16,8 @@
 /**
  * struct agent - everything that clients share
  * @platform: open before agent_start()
+ * @configuration: the administrator's settings
+ * @tally: since the agent started, for the metrics
  * @event: the event loop
  * @timer: for the next round
  * @clients: oldest first
@@ -30,6 +34,11 @@
  */
 struct agent {
 	struct platform platform;
+	struct configuration configuration;
+	struct tally {
+		uint64_t joined, refused;
+		struct corelend_counts departed;
+	} tally;
 	sd_event *event;
 	sd_event_source *timer;
 	TAILQ_HEAD(, client) clients;
@@ -59,7 +68,5 @@ void agent_hasten(struct agent *agent, uint64_t delay_ns);
 
 /* Read when first needed, since that takes milliseconds, and again after CPU hotplug. */
 const struct topology *agent_topology(struct agent *agent);
-
-__attribute__((format(printf, 1, 2))) void agent_log(const char *format, ...);
 
 #endif

@@ -2,7 +2,7 @@
 
 AGENT := $(BUILD)/bin/corelend-agent
 AGENT_SOURCES := $(wildcard agent/*.c agent/*/*.c)
-AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd hwloc jansson lapacke sqlite3
+AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd hwloc inih jansson lapacke sqlite3
 AGENT_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(AGENT_PACKAGES)))
 AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(AGENT_PACKAGES)) -lm
 PRODUCTS += $(AGENT)

@@ -104,7 +104,7 @@ static const char *make_room(const struct client *newcomer)
 		else
 			same_user += client->handle.uid == newcomer->handle.uid;
 	}
-	if (same_user >= CLIENTS_PER_USER)
+	if (same_user >= (agent->configuration.clients_per_user ?: CLIENTS_PER_USER))
 		return "its user already has the greatest number of clients allowed";
 	if (!predecessor)
 		return NULL;
@@ -164,13 +164,17 @@ const char *client_join(struct agent *agent, const struct ucred *peer, int memfd
 			  make_room(client)  ?:
 					       attach(client);
 	if (refusal) {
+		agent->tally.refused++;
 		destroy(client);
 		return refusal;
 	}
 	memcpy(client->build_id, request->build_id, sizeof(client->build_id));
 	client->run = run;
 	if (run)
-		client->settings = run->settings;
+		client->asked = run->settings;
+	client->settings = configuration_settings(&agent->configuration, &client->asked);
+	agent->tally.joined++;
+	log_at(LOG_INFO, "%s (%d) of user %u joined", client->name, peer->pid, peer->uid);
 	TAILQ_INSERT_TAIL(&agent->clients, client, link);
 	arbiter_add(&agent->arbiter, &client->borrower);
 	if (!client->ended)
@@ -179,10 +183,27 @@ const char *client_join(struct agent *agent, const struct ucred *peer, int memfd
 	return NULL;
 }
 
+void client_reconfigure(struct client *client)
+{
+	struct corelend_settings settings = configuration_settings(&client->agent->configuration,
+								   &client->asked);
+
+	if (!memcmp(&settings, &client->settings, sizeof(settings)))
+		return;
+	client->settings = settings;
+	steer_interrupt(client);
+	tuner_destroy(&client->tuner);
+	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
+	agent_hasten(client->agent, 0);
+}
+
 void client_depart(struct client *client)
 {
 	struct agent *agent = client->agent;
 
+	log_at(LOG_INFO, "%s (%d) left: %s", client->name, client->handle.pid,
+	       client->reason[0] ? client->reason : "nothing was decided");
+	counts_accumulate(&agent->tally.departed, NULL, &client->totals);
 	tuner_conclude(&client->tuner);
 	memory_keep_policy(client);
 	if (client->run)

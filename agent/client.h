@@ -17,7 +17,8 @@ struct client {
 	TAILQ_ENTRY(client) link;
 	struct agent *agent;
 	struct run *run; /* NULL outside a run, and once that is closed */
-	struct corelend_settings settings;
+	struct corelend_settings asked; /* by its user */
+	struct corelend_settings settings; /* those, over the administrator's */
 	struct platform_client handle;
 	struct stat channel_file;
 	char name[PROCESS_NAME_SIZE];
@@ -56,6 +57,9 @@ const char *client_join(struct agent *agent, const struct ucred *peer, int memfd
 
 /* Gives the client its own settings back, and frees it. */
 void client_depart(struct client *client);
+
+/* Follows a reload. If that changes the client's settings, its tuning starts again. */
+void client_reconfigure(struct client *client);
 
 /* Tells the log, and the user who ran the client, the first time. */
 void client_trouble(struct client *client, const char *trouble);

@@ -56,7 +56,7 @@ uint32_t knob_get(const struct corelend_knobs *knobs, enum corelend_knob knob)
 	return *(const uint32_t *)((const char *)knobs + table[knob].offset);
 }
 
-static void knob_set(struct corelend_knobs *knobs, enum corelend_knob knob, uint32_t value)
+void knob_set(struct corelend_knobs *knobs, enum corelend_knob knob, uint32_t value)
 {
 	*(uint32_t *)((char *)knobs + table[knob].offset) = value;
 }

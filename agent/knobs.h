@@ -23,6 +23,7 @@ static inline bool backend_uses_hardware(enum corelend_backend backend)
 
 const char *knob_name(enum corelend_knob knob);
 uint32_t knob_get(const struct corelend_knobs *knobs, enum corelend_knob knob);
+void knob_set(struct corelend_knobs *knobs, enum corelend_knob knob, uint32_t value);
 
 /* Returns the value's name, or its number written into @text. */
 const char *knob_format(const struct corelend_knobs *knobs, enum corelend_knob knob,

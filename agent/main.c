@@ -31,6 +31,7 @@ static const char usage[] =
 	"Tunes every program on the machine that uses corelend, through the corelend module.\n"
 	"Run it as root. When it ends, every program gets its own settings back.\n"
 	"\n"
+	"  --dry-run       observe and advise, and change nothing\n"
 	"  --local SOCKET  serve one user, without the module, on the listening socket that is\n"
 	"                  standard input; \"corelend run\" does this when no system agent runs\n"
 	"  --help, --version\n"
@@ -159,6 +160,7 @@ int main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "local", required_argument, NULL, 'l' },
+		{ "dry-run", no_argument, NULL, 'n' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
@@ -167,7 +169,11 @@ int main(int argc, char **argv)
 	int option;
 
 	opterr = 0;
-	while ((option = getopt_long(argc, argv, "+h", options, NULL)) == 'l') {
+	while ((option = getopt_long(argc, argv, "+h", options, NULL)) == 'l' || option == 'n') {
+		if (option == 'n') {
+			agent.configuration.dry_run = true;
+			continue;
+		}
 		local = true;
 		socket_path = optarg;
 	}

@@ -154,6 +154,7 @@ void steer_decide(struct client *client, uint64_t now_ns)
 	} else {
 		client->decision = decision;
 		memcpy(client->reason, reason, sizeof(reason));
+		log_at(LOG_DEBUG, "%s (%d): %s", client->name, client->handle.pid, reason);
 	}
 }
 
