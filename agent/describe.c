@@ -110,6 +110,12 @@ static json_t *describe_workload(const struct client *client)
 			 "cpus", client->shape.cpus);
 }
 
+static json_t *describe_age(const struct client *client)
+{
+	return json_real(round((double)advance(client->joined_ns, monotonic_ns()) / MICROSECOND) /
+			 1000);
+}
+
 json_t *describe_client(const struct client *client)
 {
 	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:o?, s:o, s:I}", "pid",
@@ -122,6 +128,7 @@ json_t *describe_client(const struct client *client)
 				   "tuning", describe_tuner(&client->tuner), "options_learnt",
 				   (json_int_t)client->learner.table.updates);
 
+	json_object_set_new(object, "age_ms", describe_age(client));
 	json_object_update_new(object, describe_counts(&client->totals));
 	describe_functions(&client->handle.channel->functions,
 			   json_object_get(object, "speculation"));

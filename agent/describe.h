@@ -15,6 +15,9 @@ json_t *describe_counts(const struct corelend_counts *counts);
 /* Why none of a client's calls is speculated, as a clause, or NULL. */
 const char *describe_obstacle(const struct corelend_functions *untrusted);
 
+/* The milliseconds that speculation has saved a client, by its own account. */
+json_t *describe_saving(const struct corelend_functions *untrusted);
+
 /* Adds "functions" and "obstacle" to a client's "speculation", from what the client says of itself. */
 void describe_functions(const struct corelend_functions *untrusted, json_t *speculation);
 

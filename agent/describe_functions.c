@@ -98,6 +98,16 @@ static json_t *describe_function(const struct corelend_functions *record,
 			 "pages_read", (json_int_t)function->pages_read, "conflicts", conflicts);
 }
 
+json_t *describe_saving(const struct corelend_functions *untrusted)
+{
+	double saved_ns = 0;
+
+	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
+		saved_ns += __atomic_load_n(&untrusted->functions[index].saved_ns,
+					    __ATOMIC_RELAXED);
+	return json_real(saved_ns / MILLISECOND);
+}
+
 void describe_functions(const struct corelend_functions *untrusted, json_t *speculation)
 {
 	struct corelend_functions record = *(const volatile struct corelend_functions *)untrusted;
@@ -109,6 +119,7 @@ void describe_functions(const struct corelend_functions *untrusted, json_t *spec
 		if (is_used(&record.functions[index].place))
 			json_array_append_new(functions,
 					      describe_function(&record, &record.functions[index]));
+	json_object_set_new(speculation, "saved_ms", describe_saving(&record));
 	json_object_set_new(speculation, "functions", functions);
 	json_object_set_new(speculation, "obstacle",
 			    json_string(describe_obstacle(&record)) ?: json_null());

@@ -18,19 +18,21 @@
 #include "tools/corelend/last_run.h"
 #include "tools/corelend/link.h"
 #include "tools/corelend/reach.h"
+#include "tools/corelend/summary.h"
 
 /* As env(1) and nice(1) report their own failures. */
 #define EXIT_OWN_FAILURE 125
 
 static const char usage[] =
-	"Usage: corelend run [--set KEY=VALUE]... [--report FILE] [--dry-run] -- PROG [ARGUMENT]...\n"
+	"Usage: corelend run [OPTION]... -- PROG [ARGUMENT]...\n"
 	"\n"
-	"Runs PROG, and tunes it and its descendants. Its input, output, signals and exit status\n"
-	"pass through.\n"
+	"Runs PROG, and tunes it and its descendants. Its input, output, signals and exit\n"
+	"status pass through. A few lines on stderr then say what was chosen and gained.\n"
 	"\n"
 	"  --set KEY=VALUE  fix one knob, and leave the others to the tuner\n"
 	"  --report FILE    write what was counted, tried and chosen, as JSON\n"
 	"  --dry-run        observe and advise, but change nothing\n"
+	"  -q, --quiet      leave those lines out; warnings still appear\n"
 	"\n"
 	"  backend    lock, norec, tl2, tinystm, swisstm, htm or hybrid\n"
 	"  budget     attempts for a hardware transaction, 1 to 20\n"
@@ -45,6 +47,7 @@ static const char usage[] =
 struct request {
 	struct corelend_settings settings;
 	const char *report_path;
+	bool quiet;
 	char **command;
 };
 
@@ -52,16 +55,14 @@ struct request {
 static int parse(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
-		{ "set", required_argument, NULL, 's' },
-		{ "report", required_argument, NULL, 'r' },
-		{ "dry-run", no_argument, NULL, 'n' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
+		{ "set", required_argument, NULL, 's' }, { "report", required_argument, NULL, 'r' },
+		{ "dry-run", no_argument, NULL, 'n' },	 { "quiet", no_argument, NULL, 'q' },
+		{ "help", no_argument, NULL, 'h' },	 { 0 },
 	};
 	char error[256];
 	int option;
 
-	while ((option = getopt_long(argc, argv, "+:h", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "+:hq", options, NULL)) != -1) {
 		switch (option) {
 		case 's':
 			if (settings_parse(&request->settings, optarg, error, sizeof(error)))
@@ -73,6 +74,9 @@ static int parse(int argc, char **argv, struct request *request)
 			break;
 		case 'n':
 			request->settings.flags |= CORELEND_RUN_DRY;
+			break;
+		case 'q':
+			request->quiet = true;
 			break;
 		case 'h':
 			fputs(usage, stdout);
@@ -168,6 +172,16 @@ static bool write_report(int file, const char *path, json_t *report)
 	return false;
 }
 
+/* With no client, a warning may have said why already, and "nothing to tune" would be wrong. */
+static bool needs_summary(const json_t *report, const char *obstacle, int status)
+{
+	if (json_array_size(json_object_get(report, "clients")))
+		return true;
+	return !obstacle && !json_object_get(report, "error") &&
+	       !json_array_size(json_object_get(report, "notes")) &&
+	       status != W_EXITCODE(EXIT_CANNOT_RUN, 0) && status != W_EXITCODE(EXIT_NOT_FOUND, 0);
+}
+
 static _Noreturn void supervise(const struct request *request, const char *path, int report_file)
 {
 	const char *obstacle = reach_obstacle(path);
@@ -185,6 +199,8 @@ static _Noreturn void supervise(const struct request *request, const char *path,
 	report = fetch_report(&link, opened);
 	annotate_clients(report);
 	last_run_save(report);
+	if (!request->quiet && needs_summary(report, obstacle, status))
+		summary_print(report, stderr);
 	if (report_file >= 0 && !write_report(report_file, request->report_path, report) && !status)
 		status = W_EXITCODE(EXIT_OWN_FAILURE, 0);
 	child_mirror(status);

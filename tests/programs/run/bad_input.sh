@@ -44,7 +44,7 @@ test_a_mistake_leaves_an_earlier_report_alone() {
 
 test_a_report_that_cannot_be_written() {
 	refused 125 'missing/report.json.*choose another' corelend run --report missing/report.json -- echo ran
-	refused 125 'No space left' corelend run --report /dev/full -- true
+	refused 125 'No space left' corelend run --quiet --report /dev/full -- true
 }
 
 test_bad_usage() {

@@ -71,7 +71,7 @@ test_runs_share_one_agent_which_ends_with_the_last() {
 test_runs_that_race_with_the_agents_end_all_get_reports() {
 	for lane in 1 2 3; do
 		for round in $(seq 15); do
-			corelend run --report "$lane-$round.json" -- "$BUILD/tests/run/closer" >/dev/null 2>>err
+			corelend run --quiet --report "$lane-$round.json" -- "$BUILD/tests/run/closer" >/dev/null 2>>err
 		done &
 	done
 	wait

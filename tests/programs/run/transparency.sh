@@ -21,7 +21,7 @@ is_stopped() {
 }
 
 test_input_output_and_arguments_pass_through() {
-	printf 'a\0b' | corelend run -- sh -c 'cat; printf "[%s]" "$@" >&2' - '' '--set x' >out 2>err
+	printf 'a\0b' | corelend run --quiet -- sh -c 'cat; printf "[%s]" "$@" >&2' - '' '--set x' >out 2>err
 	cmp out <(printf 'a\0b')
 	expect_equal "$(cat err)" '[][--set x]'
 	expect_equal "$(corelend run echo --report -- x)" '--report -- x'
@@ -116,7 +116,7 @@ test_the_library_path_gains_no_empty_entry() {
 
 test_an_asan_or_static_child_is_undisturbed() {
 	for kind in asan static; do
-		corelend run -- sh -c '"$0"; echo $?' "$FIXTURES/bystander-$kind" >out 2>&1
+		corelend run --quiet -- sh -c '"$0"; echo $?' "$FIXTURES/bystander-$kind" >out 2>&1
 		expect_equal "$(cat out)" "user $EUID"$'\n7'
 	done
 }

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+/* The lines with which "corelend run" ends. */
+#include "tools/corelend/summary.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "tools/corelend/fields.h"
+#include "tools/corelend/words.h"
+
+/* A build may run thousands of processes. Those that lived longest speak for them. */
+#define SUMMARISED_CLIENTS 3
+
+#define PREFIX "corelend: "
+
+double summary_gain(const json_t *client)
+{
+	const json_t *speculation = json_object_get(client, "speculation");
+	double tuned = real_at(json_object_get(client, "tuning"), "gain");
+	double age_ms = real_at(client, "age_ms");
+
+	if (tuned || !number_at(speculation, "dispatched") || age_ms <= 0)
+		return tuned;
+	return fmax(1 + real_at(speculation, "saved_ms") / age_ms, 0);
+}
+
+static const char *last_reason(const json_t *client)
+{
+	return *text_at(client, "reason") ? text_at(client, "reason") :
+					    "it ended before the agent met it";
+}
+
+static void print_tuning(const json_t *client, FILE *stream)
+{
+	const json_t *tuning = json_object_get(client, "tuning");
+	const json_t *trials = json_object_get(tuning, "trials");
+	const char *name = text_at(client, "name"), *chosen = text_at(tuning, "chosen");
+	const char *kpi = text_at(json_array_get(trials, json_array_size(trials) - 1), "kpi");
+	long long searches = number_at(tuning, "searches");
+
+	if (real_at(tuning, "gain") > 1)
+		fprintf(stream, PREFIX "%s: chose %s: %.2f times the untuned %s a second\n", name,
+			chosen, real_at(tuning, "gain"), kpi);
+	else if (*chosen)
+		fprintf(stream, PREFIX "%s: kept %s: nothing did better\n", name, chosen);
+	else if (searches)
+		fprintf(stream,
+			PREFIX "%s: nothing chosen: the search was cut short after %zu trial%s\n",
+			name, json_array_size(trials), plural(json_array_size(trials)));
+	else
+		fprintf(stream, PREFIX "%s: %s\n", name, last_reason(client));
+	if (*chosen && searches > 1)
+		fprintf(stream, PREFIX "%s: it was searched %lld times, as its workload changed\n",
+			name, searches);
+}
+
+static const json_t *commonest_finding(const json_t *speculation)
+{
+	const json_t *function, *commonest = NULL;
+	size_t index;
+
+	json_array_foreach(json_object_get(speculation, "functions"), index, function) {
+		const json_t *finding = json_array_get(json_object_get(function, "findings"), 0);
+
+		if (number_at(finding, "attempts") > number_at(commonest, "attempts"))
+			commonest = finding;
+	}
+	return commonest;
+}
+
+static void print_speculation(const json_t *client, FILE *stream)
+{
+	const json_t *speculation = json_object_get(client, "speculation");
+	const json_t *finding = commonest_finding(speculation);
+	long long committed = number_at(speculation, "committed");
+	double saved_ms = real_at(speculation, "saved_ms");
+	const char *name = text_at(client, "name");
+
+	fprintf(stream, PREFIX "%s: %lld of %lld calls ran ahead on lent cores; %s %s in %s", name,
+		committed, number_at(speculation, "calls"), words_duration(fabs(saved_ms)).text,
+		saved_ms < 0 ? "lost" : "saved", words_duration(real_at(client, "age_ms")).text);
+	if (!real_at(json_object_get(client, "tuning"), "gain"))
+		fprintf(stream, " (%.2fx)", summary_gain(client));
+	fputc('\n', stream);
+	if (number_at(finding, "attempts") > committed)
+		fprintf(stream, PREFIX "%s: %lld attempts failed because %s\n", name,
+			number_at(finding, "attempts"), text_at(finding, "cause"));
+}
+
+static bool was_lent_cores(const json_t *client)
+{
+	const json_t *decision;
+	size_t index;
+
+	json_array_foreach(json_object_get(json_object_get(client, "history"), "decisions"), index,
+			   decision)
+		if (*text_at(decision, "lent_cpus"))
+			return true;
+	return false;
+}
+
+static void print_client(const json_t *client, FILE *stream)
+{
+	const json_t *speculation = json_object_get(client, "speculation");
+	const char *name = text_at(client, "name");
+	bool searched = number_at(json_object_get(client, "tuning"), "searches");
+
+	if (number_at(speculation, "dispatched")) {
+		if (searched)
+			print_tuning(client, stream);
+		print_speculation(client, stream);
+	} else if (!searched && was_lent_cores(client) && !*text_at(speculation, "obstacle")) {
+		fprintf(stream,
+			PREFIX
+			"%s: cores were lent, but none of its %lld calls was both foreseen and worth one\n",
+			name, number_at(speculation, "calls"));
+	} else {
+		print_tuning(client, stream);
+	}
+	if (*text_at(client, "advice"))
+		fprintf(stream, PREFIX "%s: hint: %s\n", name, text_at(client, "advice"));
+}
+
+/* Returns the client that lived longest of those not among the first @count of @taken. */
+static const json_t *next_longest(const json_t *clients, const json_t *const *taken, size_t count)
+{
+	const json_t *client, *longest = NULL;
+	size_t index;
+
+	json_array_foreach(clients, index, client) {
+		bool is_taken = false;
+
+		for (size_t other = 0; other < count; other++)
+			is_taken |= taken[other] == client;
+		if (!is_taken &&
+		    (!longest || real_at(client, "age_ms") > real_at(longest, "age_ms")))
+			longest = client;
+	}
+	return longest;
+}
+
+void summary_print(const json_t *report, FILE *stream)
+{
+	const json_t *clients = json_object_get(report, "clients"), *shown[SUMMARISED_CLIENTS];
+	long long others = number_at(report, "processes");
+
+	if (!json_array_size(clients)) {
+		fputs(PREFIX
+		      "nothing to tune: no process ran a transaction, an OpenMP region or a corelend call\n",
+		      stream);
+		return;
+	}
+	for (size_t count = 0; count < SUMMARISED_CLIENTS && count < json_array_size(clients);
+	     count++, others--) {
+		shown[count] = next_longest(clients, shown, count);
+		print_client(shown[count], stream);
+	}
+	if (others > 0)
+		fprintf(stream, PREFIX "%lld more process%s joined; ", others,
+			others == 1 ? "" : "es");
+	else
+		fputs(PREFIX, stream);
+	fputs("\"corelend explain\" gives each decision\n", stream);
+}
