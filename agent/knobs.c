@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/nearest.h"
 #include "agent/units.h"
 
 /* More threads than any limit worth setting. */
@@ -172,6 +173,32 @@ static void list_values(const struct knob *knob, char *text, size_t size)
 		append(text, size, ", or ", knob->word);
 }
 
+static void refuse_value(const struct knob *knob, const char *text, char *error, size_t size)
+{
+	struct nearest nearest = { .typed = text };
+
+	for (uint32_t value = knob->lowest; knob->values && value <= knob->highest; value++)
+		nearest_word(&nearest, knob->values[value]);
+	if (knob->word)
+		nearest_word(&nearest, knob->word);
+	snprintf(error, size, "%s cannot be '%.40s'%s: give %s=VALUE, with ", knob->name, text,
+		 nearest.question, knob->name);
+	list_values(knob, error, size);
+}
+
+static void refuse_key(const char *assignment, int key_length, char *error, size_t size)
+{
+	char key[41];
+	struct nearest nearest = { .typed = key };
+
+	snprintf(key, sizeof(key), "%.*s", key_length, assignment);
+	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
+		nearest_word(&nearest, table[knob].name);
+	snprintf(error, size, "unknown knob '%s'%s: use ", key, nearest.question);
+	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
+		append(error, size, knob ? ", " : "one of ", table[knob].name);
+}
+
 static enum corelend_knob find_knob(const char *key, size_t length)
 {
 	enum corelend_knob knob = 0;
@@ -192,17 +219,12 @@ bool settings_parse(struct corelend_settings *settings, const char *assignment, 
 	bool is_word;
 
 	if (knob == CORELEND_KNOB_COUNT) {
-		snprintf(error, error_size, "unknown knob '%.*s': use ",
-			 key_length < 40 ? key_length : 40, assignment);
-		for (knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
-			append(error, error_size, knob ? ", " : "one of ", table[knob].name);
+		refuse_key(assignment, key_length, error, error_size);
 		return false;
 	}
 	is_word = table[knob].word && !strcmp(text, table[knob].word);
 	if (!is_word && !parse_value(&table[knob], text, &value)) {
-		snprintf(error, error_size, "%s cannot be '%.40s': give %s=VALUE, with ",
-			 table[knob].name, text, table[knob].name);
-		list_values(&table[knob], error, error_size);
+		refuse_value(&table[knob], text, error, error_size);
 		return false;
 	}
 	knob_set(&settings->knobs, knob, value);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/nearest.h"
 #include "agent/units.h"
 #include "agent/version.h"
 #include "tools/corelend/commands.h"
@@ -85,16 +86,24 @@ static int show_help(void)
 
 static int dispatch(int argc, char **argv)
 {
+	struct nearest nearest = { .typed = argv[0] };
+
 	if (!argc)
 		return command_status(1, (char *[]){ "status", NULL });
 	for (size_t index = 0; index < ARRAY_SIZE(commands); index++)
 		if (!strcmp(argv[0], commands[index].name))
 			return commands[index].run(argc, argv);
+	if (!strcmp(argv[0], "help") && argc > 1 && strcmp(argv[1], "help"))
+		return dispatch(2, (char *[]){ argv[1], "--help", NULL });
 	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))
 		return show_help();
 	if (!strcmp(argv[0], "--version"))
 		return puts("corelend " CORELEND_VERSION) < 0;
-	complain("unknown command '%s': see corelend --help", argv[0]);
+	for (size_t index = 0; index < ARRAY_SIZE(commands); index++)
+		nearest_word(&nearest, commands[index].name);
+	nearest_word(&nearest, "--help");
+	nearest_word(&nearest, "--version");
+	complain("unknown command '%s'%s: see corelend --help", argv[0], nearest.question);
 	return EXIT_USAGE;
 }
 

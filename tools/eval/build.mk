@@ -8,6 +8,6 @@ EVAL_LIBS := -lcsv -llapacke -lm
 $(call objects,$(EVAL_SOURCES)): PART_CFLAGS += -ftree-vectorize -fno-math-errno
 
 $(BUILD)/bench/decision: private PART_LIBS = $(EVAL_LIBS)
-$(BUILD)/bench/decision: $(call objects,tools/bench/decision.c $(EVAL_SOURCES) agent/knobs.c \
+$(BUILD)/bench/decision: $(call objects,tools/bench/decision.c $(EVAL_SOURCES) agent/knobs.c agent/nearest.c \
 		$(addprefix agent/recommend/,prior.c search.c space.c))
 	$(link)

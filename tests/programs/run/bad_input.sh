@@ -14,8 +14,9 @@ refused() {
 }
 
 test_an_unknown_knob_or_value() {
-	refused 2 "unknown knob 'thread': use one of .*threads" corelend run --set thread=2 -- echo ran
+	refused 2 "unknown knob 'thread' \(did you mean 'threads'\?\): use one of .*threads" corelend run --set thread=2 -- echo ran
 	refused 2 "cannot be 'stm'.* norec" corelend run --set backend=stm -- echo ran
+	refused 2 "cannot be 'nroec' \(did you mean 'norec'\?\)" corelend run --set backend=nroec -- echo ran
 	refused 2 "cannot be '0'.* from 1" corelend run --set threads=0 -- echo ran
 	refused 2 "cannot be 'a\?b'" corelend run --set $'dispatch=a\nb' -- echo ran
 }
