@@ -7,10 +7,11 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch/learner.h"
+#include "agent/history.h"
 #include "agent/process.h"
 #include "agent/recommend/tuner.h"
 
-/* A client costs the agent a descriptor and some 30 KB, and the module 200 KB of pinned pages. */
+/* A client costs the agent a descriptor and some 55 KB, and the module 200 KB of pinned pages. */
 #define CLIENTS_PER_USER 1024
 
 struct client {
@@ -40,6 +41,7 @@ struct client {
 	struct tuner tuner;
 	struct learner learner;
 	struct borrower borrower;
+	struct history history;
 	struct corelend_decision decision;
 	char reason[CORELEND_REASON_SIZE]; /* empty while no decision stands */
 	uint64_t placed_ns; /* 0 while its threads are not placed */

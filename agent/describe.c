@@ -10,6 +10,7 @@
 #include "agent/escape.h"
 #include "agent/knobs.h"
 #include "agent/units.h"
+#include "agent/version.h"
 
 json_t *describe_text(const char *text)
 {
@@ -44,14 +45,14 @@ json_t *describe_counts(const struct corelend_counts *counts)
 			 (json_int_t)counts->progress);
 }
 
-static json_t *describe_cpus(const struct corelend_cpus *cpus)
+json_t *describe_cpus(const struct corelend_cpus *cpus)
 {
 	char text[CPUS_TEXT_SIZE];
 
 	return json_string(cpus_format(cpus, text, sizeof(text)));
 }
 
-static json_t *describe_configuration(const struct corelend_knobs *knobs)
+json_t *describe_configuration(const struct corelend_knobs *knobs)
 {
 	char text[KNOBS_TEXT_SIZE];
 
@@ -110,13 +111,13 @@ static json_t *describe_workload(const struct client *client)
 			 "cpus", client->shape.cpus);
 }
 
-static json_t *describe_age(const struct client *client)
+json_t *describe_age(const struct client *client)
 {
 	return json_real(round((double)advance(client->joined_ns, monotonic_ns()) / MICROSECOND) /
 			 1000);
 }
 
-json_t *describe_client(const struct client *client)
+static json_t *describe_present(const struct client *client)
 {
 	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:o?, s:o, s:I}", "pid",
 				   client->handle.pid, "uid", (json_int_t)client->handle.uid,
@@ -136,17 +137,46 @@ json_t *describe_client(const struct client *client)
 	return object;
 }
 
+json_t *describe_client(const struct client *client)
+{
+	json_t *object = describe_present(client);
+
+	json_object_set_new(object, "history", describe_history(&client->history));
+	return object;
+}
+
+bool describe_is_visible(const struct client *client, uid_t viewer)
+{
+	return !client->ended && (!viewer || client->handle.uid == viewer);
+}
+
+json_t *describe_identity(const struct agent *agent)
+{
+	return json_pack("{s:i, s:s, s:s, s:b}", "pid", getpid(), "platform", agent->platform.name,
+			 "version", CORELEND_VERSION, "dry_run", agent->configuration.dry_run);
+}
+
+json_t *describe_process(const struct agent *agent, uid_t viewer, pid_t pid)
+{
+	json_t *clients = json_array();
+	const struct client *client;
+
+	TAILQ_FOREACH(client, &agent->clients, link)
+		if (client->handle.pid == pid && describe_is_visible(client, viewer))
+			json_array_append_new(clients, describe_client(client));
+	return json_pack("{s:o, s:o}", "agent", describe_identity(agent), "clients", clients);
+}
+
 json_t *describe_agent(const struct agent *agent, uid_t viewer)
 {
 	json_t *clients = json_array();
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &agent->clients, link)
-		if (!client->ended && (!viewer || client->handle.uid == viewer))
-			json_array_append_new(clients, describe_client(client));
+		if (describe_is_visible(client, viewer))
+			json_array_append_new(clients, describe_present(client));
 	/* With no client there are no rounds, and nothing is known of the cores. */
-	return json_pack("{s:{s:i, s:s}, s:o?, s:o}", "agent", "pid", getpid(), "platform",
-			 agent->platform.name, "idle_cpus",
+	return json_pack("{s:o, s:o?, s:o}", "agent", describe_identity(agent), "idle_cpus",
 			 TAILQ_EMPTY(&agent->clients) ? NULL : describe_cpus(&agent->arbiter.idle),
 			 "clients", clients);
 }

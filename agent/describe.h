@@ -10,6 +10,8 @@
 /* A message as a string. It may hold a path, and that any bytes. */
 json_t *describe_text(const char *text);
 
+json_t *describe_cpus(const struct corelend_cpus *cpus);
+json_t *describe_configuration(const struct corelend_knobs *knobs);
 json_t *describe_counts(const struct corelend_counts *counts);
 
 /* Why none of a client's calls is speculated, as a clause, or NULL. */
@@ -21,9 +23,24 @@ json_t *describe_saving(const struct corelend_functions *untrusted);
 /* Adds "functions" and "obstacle" to a client's "speculation", from what the client says of itself. */
 void describe_functions(const struct corelend_functions *untrusted, json_t *speculation);
 
+/* A client's "history", and its KPI's total at the last sample. */
+json_t *describe_history(const struct history *history);
+json_t *describe_work(const struct history *history);
+
+/* The milliseconds since the client joined. */
+json_t *describe_age(const struct client *client);
+
+/* All that is known of a client, as in a report. */
 json_t *describe_client(const struct client *client);
 
-/* Shows @viewer its own clients, and root all of them. */
+json_t *describe_identity(const struct agent *agent);
+
+/* A user sees its own clients, and root all of them. */
+bool describe_is_visible(const struct client *client, uid_t viewer);
+
+/* The replies to CORELEND_REQUEST_STATUS, _OVERVIEW and _CLIENT. */
 json_t *describe_agent(const struct agent *agent, uid_t viewer);
+json_t *describe_overview(const struct agent *agent, uid_t viewer);
+json_t *describe_process(const struct agent *agent, uid_t viewer, pid_t pid);
 
 #endif

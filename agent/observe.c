@@ -139,6 +139,7 @@ void steer_observe(struct client *client, uint64_t now_ns)
 		return;
 	}
 	compare_samples(client, tasks, count, &interval);
+	history_sample(&client->history, &client->totals, advance(client->joined_ns, sampled_ns));
 	if (client->ended)
 		return;
 	if (interval.counts.commits || interval.counts.progress || interval.counts.calls)

@@ -107,6 +107,12 @@ static const char *obey(struct connection *connection, const struct corelend_req
 	else if (request->kind == CORELEND_REQUEST_STATUS)
 		reply(connection->socket,
 		      describe_agent(connection->server->agent, connection->peer.uid));
+	else if (request->kind == CORELEND_REQUEST_OVERVIEW)
+		reply(connection->socket,
+		      describe_overview(connection->server->agent, connection->peer.uid));
+	else if (request->kind == CORELEND_REQUEST_CLIENT)
+		reply(connection->socket, describe_process(connection->server->agent,
+							   connection->peer.uid, request->pid));
 	else
 		return "the request is of an unknown kind, or out of place";
 	return NULL;

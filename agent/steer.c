@@ -154,6 +154,7 @@ void steer_decide(struct client *client, uint64_t now_ns)
 	} else {
 		client->decision = decision;
 		memcpy(client->reason, reason, sizeof(reason));
+		history_decide(&client->history, &decision, reason);
 		log_at(LOG_DEBUG, "%s (%d): %s", client->name, client->handle.pid, reason);
 	}
 }
@@ -180,6 +181,7 @@ void steer_interrupt(struct client *client)
 	tuner_interrupt(&client->tuner);
 	client->decision = (struct corelend_decision){ 0 };
 	client->reason[0] = '\0';
+	history_decide(&client->history, &client->decision, "withdrawn, since the agent stalled");
 }
 
 uint64_t steer_period(const struct client *client, uint64_t now_ns)

@@ -27,6 +27,8 @@ enum corelend_request_kind {
 	CORELEND_REQUEST_OPEN_RUN, /* lasts as long as the connection; replied to only if refused */
 	CORELEND_REQUEST_REPORT, /* on the connection that opened the run */
 	CORELEND_REQUEST_STATUS,
+	CORELEND_REQUEST_OVERVIEW, /* the clients' totals and decisions alone */
+	CORELEND_REQUEST_CLIENT, /* one client, with its history */
 };
 
 enum corelend_knob {
@@ -62,7 +64,7 @@ struct corelend_settings {
  * @run: the token of the run to open or to join, or 0; only root's is good for other users
  * @settings: for CORELEND_REQUEST_OPEN_RUN
  * @build_id: for CORELEND_REQUEST_JOIN: the start of the program's GNU build ID, padded with zeroes
- * @reserved: zero
+ * @pid: for CORELEND_REQUEST_CLIENT
  */
 struct corelend_request {
 	__u32 version;
@@ -70,7 +72,7 @@ struct corelend_request {
 	__u64 run;
 	struct corelend_settings settings;
 	__u8 build_id[CORELEND_BUILD_ID_SIZE];
-	__u32 reserved;
+	__u32 pid;
 };
 
 #endif
