@@ -260,6 +260,21 @@ void sequitur_init(struct sequitur *grammar, void *memory, uint32_t capacity)
 	new_rule(grammar);
 }
 
+void sequitur_grow(struct sequitur *grammar, void *memory, uint32_t capacity)
+{
+	const struct sequitur old = *grammar;
+
+	grammar->nodes = memory;
+	grammar->digrams = (uint32_t *)(grammar->nodes + node_count(capacity));
+	grammar->digram_mask = digram_count(capacity) - 1;
+	grammar->capacity = capacity;
+	for (uint32_t node = 0; node < old.nodes_used; node++)
+		grammar->nodes[node] = old.nodes[node];
+	for (uint32_t slot = 0; slot <= old.digram_mask; slot++)
+		if (old.digrams[slot])
+			grammar->digrams[find_slot(grammar, old.digrams[slot])] = old.digrams[slot];
+}
+
 bool sequitur_append(struct sequitur *grammar, uint32_t terminal)
 {
 	if (grammar->symbols >= grammar->capacity || grammar->length == UINT32_MAX)

@@ -66,6 +66,9 @@ size_t sequitur_size(uint32_t capacity);
 /* Starts an empty grammar in @memory, which is sequitur_size() bytes of zeroes. */
 void sequitur_init(struct sequitur *grammar, void *memory, uint32_t capacity);
 
+/* Moves a grammar into more @memory, given as for sequitur_init(). The old is then unused. */
+void sequitur_grow(struct sequitur *grammar, void *memory, uint32_t capacity);
+
 /* Takes amortised constant time. Returns false, having changed nothing, if the grammar is full. */
 bool sequitur_append(struct sequitur *grammar, uint32_t terminal);
 

@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The longest sequence that a trace may stand for. */
-#define TRACE_LONGEST UINT32_MAX
+/* The longest sequence that a trace may stand for, in symbols: 4 GiB once it is expanded. */
+#define TRACE_LONGEST (1U << 30)
 
 /* An item of a rule's body is the number of a symbol, or this with the number of a rule. */
 #define TRACE_RULE 0x40000000U
@@ -151,7 +151,22 @@ struct trace *trace_load(const char *path, char error[TRACE_ERROR_SIZE]);
 /* The same for the @size bytes of a file. */
 struct trace *trace_decode(const void *bytes, size_t size, char error[TRACE_ERROR_SIZE]);
 
+/* Returns the @size bytes of the trace's file, for free(); or NULL if memory is short. */
+void *trace_encode(const struct trace *trace, size_t *size);
+
 void trace_free(struct trace *trace);
+
+/**
+ * trace_walk() - visit the symbols that a rule expands to, in order
+ * @trace: the trace
+ * @rule: the rule's number
+ * @visit: takes each symbol's number, and returns whether to go on
+ * @context: for @visit
+ *
+ * Return: false if memory is short.
+ */
+bool trace_walk(const struct trace *trace, uint32_t rule,
+		bool (*visit)(void *context, uint32_t symbol), void *context);
 
 /**
  * trace_expand() - write out the sequence
