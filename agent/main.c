@@ -12,10 +12,13 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sysexits.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "agent/configuration_file.h"
 #include "agent/server.h"
+#include "agent/service.h"
 #include "agent/units.h"
 #include "agent/version.h"
 #include "agent/wire.h"
@@ -26,20 +29,26 @@
 #define LEAVING_PERIOD (100 * MILLISECOND)
 
 static const char usage[] =
-	"Usage: corelend-agent\n"
+	"Usage: corelend-agent [OPTION]...\n"
 	"\n"
 	"Tunes every program on the machine that uses corelend, through the corelend module.\n"
 	"Run it as root. When it ends, every program gets its own settings back.\n"
+	"SIGHUP makes it read its file again.\n"
 	"\n"
+	"  --config FILE   read FILE in place of " CONFIGURATION_SYSTEM_PATH "\n"
 	"  --dry-run       observe and advise, and change nothing\n"
+	"  --check         only check the file\n"
+	"  --show          only print the settings that the file amounts to\n"
+	"  --json          the same, as JSON\n"
 	"  --local SOCKET  serve one user, without the module, on the listening socket that is\n"
 	"                  standard input; \"corelend run\" does this when no system agent runs\n"
 	"  --help, --version\n"
 	"\n"
-	"Example: insmod corelend.ko && corelend-agent\n";
+	"Example: modprobe corelend && corelend-agent --dry-run\n";
 
 static struct agent agent;
 static struct server server;
+static struct service service = { .agent = &agent, .system = true };
 static const char *socket_path = CORELEND_SYSTEM_SOCKET;
 
 static bool is_unused(void)
@@ -91,7 +100,7 @@ static int listen_for_everyone(void)
 
 static int prepare_process(void)
 {
-	static const int endings[] = { SIGTERM, SIGINT, SIGHUP };
+	static const int endings[] = { SIGTERM, SIGINT };
 	struct rlimit files;
 	sigset_t blocked;
 	int error = 0;
@@ -117,18 +126,21 @@ static int serve(bool local)
 	int result = listener < 0 ? listener : server_start(&server, &agent, listener);
 
 	if (result < 0) {
-		agent_log("cannot listen on %s: %s", socket_path, strerror(-result));
+		log_at(LOG_ERR, "cannot listen on %s: %s", socket_path, strerror(-result));
 		return EXIT_FAILURE;
 	}
 	if (local)
 		result = sd_event_add_post(agent.event, NULL, leave_if_unused, NULL);
 	else
-		agent_log("tuning the programs that join at %s", socket_path);
-	sd_notify(0, "READY=1");
+		log_at(LOG_NOTICE, "%s the programs that join at %s",
+		       agent.configuration.dry_run ? "dry run: observing" : "tuning", socket_path);
+	if (result >= 0)
+		result = service_start(&service);
 	if (result >= 0)
 		result = sd_event_loop(agent.event);
 	if (result < 0)
-		agent_log("the event loop failed: %s", strerror(-result));
+		log_at(LOG_ERR, "the event loop failed: %s", strerror(-result));
+	service_stop(&service);
 	if (!local)
 		unlink(socket_path);
 	server_stop(&server);
@@ -137,10 +149,21 @@ static int serve(bool local)
 
 static int run_agent(bool local)
 {
-	int result = (local ? platform_open_local : platform_open_kernel)(&agent.platform);
+	sigset_t hangup;
+	int result;
 
+	if (local && sd_is_socket_unix(STDIN_FILENO, SOCK_SEQPACKET, 1, socket_path, 0) <= 0) {
+		log_at(LOG_ERR,
+		       "--local needs its socket as standard input: let \"corelend run\" start it");
+		return EXIT_USAGE;
+	}
+	/* A reload that comes early must wait, and not end the agent. */
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	sigprocmask(SIG_BLOCK, &hangup, NULL);
+	result = (local ? platform_open_local : platform_open_kernel)(&agent.platform);
 	if (result) {
-		agent_log("%s", agent.platform.error);
+		log_at(LOG_ERR, "%s", agent.platform.error);
 		return EXIT_FAILURE;
 	}
 	if (!local)
@@ -150,46 +173,92 @@ static int run_agent(bool local)
 	agent.memory.batched = !local;
 	result = agent_start(&agent) ?: prepare_process();
 	if (result < 0)
-		agent_log("cannot set up the event loop: %s", strerror(-result));
+		log_at(LOG_ERR, "cannot set up the event loop: %s", strerror(-result));
 	result = result < 0 ? EXIT_FAILURE : serve(local);
 	agent_stop(&agent);
 	return result;
 }
 
+static int show_settings(bool as_json)
+{
+	json_t *sections = configuration_describe(&agent.configuration), *section, *value;
+	const char *heading, *name;
+
+	if (as_json) {
+		json_dumpf(sections, stdout, JSON_INDENT(2));
+		putchar('\n');
+	} else {
+		json_object_foreach(sections, heading, section) {
+			printf("[%s]\n", heading);
+			json_object_foreach(section, name, value)
+				printf("%s =%s%s\n", name, json_string_length(value) ? " " : "",
+				       json_string_value(value));
+		}
+	}
+	json_decref(sections);
+	if (!fflush(stdout))
+		return EXIT_SUCCESS;
+	log_at(LOG_ERR, "cannot write the output: %s", strerror(errno));
+	return EXIT_FAILURE;
+}
+
+static int refuse_argument(const char *argument, bool lacks_value)
+{
+	log_at(LOG_ERR, "%s '%s': see corelend-agent --help",
+	       lacks_value ? "a value must follow" : "cannot use the argument", argument);
+	return EXIT_USAGE;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "local", required_argument, NULL, 'l' },
+		{ "config", required_argument, NULL, 'f' },
 		{ "dry-run", no_argument, NULL, 'n' },
+		{ "check", no_argument, NULL, 'c' },
+		{ "show", no_argument, NULL, 's' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "local", required_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	bool local = false;
-	int option;
+	bool check = false, show = false, as_json = false;
 
-	opterr = 0;
-	while ((option = getopt_long(argc, argv, "+h", options, NULL)) == 'l' || option == 'n') {
-		if (option == 'n') {
-			agent.configuration.dry_run = true;
-			continue;
+	for (int option, current = optind;
+	     (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1; current = optind) {
+		switch (option) {
+		case 'f':
+			service.path = optarg;
+			break;
+		case 'n':
+			service.dry_run = true;
+			break;
+		case 'c':
+			check = true;
+			break;
+		case 's':
+			show = true;
+			break;
+		case 'j':
+			as_json = true;
+			break;
+		case 'l':
+			service.system = false;
+			socket_path = optarg;
+			break;
+		case 'h':
+			return fputs(usage, stdout) < 0;
+		case 'V':
+			return puts("corelend-agent " CORELEND_VERSION) < 0;
+		default:
+			return refuse_argument(argv[current], option == ':');
 		}
-		local = true;
-		socket_path = optarg;
 	}
-	if (option == 'h' || option == 'V') {
-		fputs(option == 'h' ? usage : "corelend-agent " CORELEND_VERSION "\n", stdout);
-		return EXIT_SUCCESS;
-	}
-	if (option != -1 || optind < argc) {
-		agent_log("cannot use the argument '%s': see corelend-agent --help",
-			  argv[option == -1 ? optind : optind - 1]);
-		return EXIT_USAGE;
-	}
-	if (local && sd_is_socket_unix(STDIN_FILENO, SOCK_SEQPACKET, 1, socket_path, 0) <= 0) {
-		agent_log(
-			"--local needs its socket as standard input: let \"corelend run\" start it");
-		return EXIT_USAGE;
-	}
-	return run_agent(local);
+	if (optind < argc)
+		return refuse_argument(argv[optind], false);
+	if (!service_configure(&service))
+		return EX_CONFIG;
+	if (show || as_json)
+		return show_settings(as_json);
+	return check ? EXIT_SUCCESS : run_agent(!service.system);
 }
