@@ -14,6 +14,7 @@ int command_profile(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_suggest(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_eval(int argc, char **argv);
 
 /* Prints one line on stderr. What a user typed may be in it, so control characters are shown as '?'. */
@@ -26,5 +27,8 @@ void print_json(const json_t *value);
 
 /* Complains of the argument that made getopt_long() return @option, and returns EXIT_USAGE. */
 int complain_of_option(char **argv, int option);
+
+/* The same for the argument at optind, given to a command that takes options alone. */
+int complain_of_operand(char **argv);
 
 #endif

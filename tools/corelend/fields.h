@@ -4,6 +4,8 @@
 #define CORELEND_TOOLS_FIELDS_H
 
 #include <jansson.h>
+#include <stdbool.h>
+#include <string.h>
 
 static inline const char *text_at(const json_t *object, const char *key)
 {
@@ -18,6 +20,25 @@ static inline long long number_at(const json_t *object, const char *key)
 static inline double real_at(const json_t *object, const char *key)
 {
 	return json_number_value(json_object_get(object, key));
+}
+
+/* Whether a client only makes calls, so that no knob but its loan means anything. */
+static inline bool is_serial(const json_t *client)
+{
+	const json_t *counted = json_object_get(client, "work") ?:
+								  json_object_get(client, "history");
+
+	return number_at(json_object_get(client, "speculation"), "calls") &&
+	       !strcmp(text_at(counted, "kpi"), "calls");
+}
+
+/* One of a client's configurations, less the back end if the client runs no transactions. */
+static inline const char *relevant_knobs(const json_t *client, const char *configuration)
+{
+	const char *threads = strstr(configuration, "threads=");
+
+	return threads && !number_at(json_object_get(client, "tm"), "commits") ? threads :
+										 configuration;
 }
 
 #endif

@@ -19,6 +19,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "run a program, tuned" },
+	{ "top", command_top, "watch the cores and the programs being tuned, live" },
 	{ "explain", command_explain, "say what was decided for a program, and why calls failed" },
 	{ "profile", command_profile, "measure a program under every configuration" },
 	{ "db", command_db, "list, export, import or forget what has been learnt" },
@@ -55,6 +56,13 @@ int complain_of_option(char **argv, int option)
 		complain("unknown option '-%c': see corelend %s --help", optopt, argv[0]);
 	else
 		complain("unknown option '%s': see corelend %s --help", argv[optind - 1], argv[0]);
+	return EXIT_USAGE;
+}
+
+int complain_of_operand(char **argv)
+{
+	complain("%s takes no argument such as '%s': see corelend %s --help", argv[0], argv[optind],
+		 argv[0]);
 	return EXIT_USAGE;
 }
 

@@ -35,7 +35,8 @@ static void print_tuning(const json_t *client, FILE *stream)
 {
 	const json_t *tuning = json_object_get(client, "tuning");
 	const json_t *trials = json_object_get(tuning, "trials");
-	const char *name = text_at(client, "name"), *chosen = text_at(tuning, "chosen");
+	const char *name = text_at(client, "name"),
+		   *chosen = relevant_knobs(client, text_at(tuning, "chosen"));
 	const char *kpi = text_at(json_array_get(trials, json_array_size(trials) - 1), "kpi");
 	long long searches = number_at(tuning, "searches");
 
@@ -81,7 +82,7 @@ static void print_speculation(const json_t *client, FILE *stream)
 		committed, number_at(speculation, "calls"), words_duration(fabs(saved_ms)).text,
 		saved_ms < 0 ? "lost" : "saved", words_duration(real_at(client, "age_ms")).text);
 	if (!real_at(json_object_get(client, "tuning"), "gain"))
-		fprintf(stream, " (%.2fx)", summary_gain(client));
+		fprintf(stream, " (%s)", words_gain(summary_gain(client)).text);
 	fputc('\n', stream);
 	if (number_at(finding, "attempts") > committed)
 		fprintf(stream, PREFIX "%s: %lld attempts failed because %s\n", name,

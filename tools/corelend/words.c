@@ -44,3 +44,8 @@ struct words words_share(double share)
 {
 	return say("%.*f%%", share > 0 && share < 0.0995, 100 * share);
 }
+
+struct words words_gain(double gain)
+{
+	return say("%.*fx", gain < 9.995 ? 2 : gain < 99.95, gain);
+}

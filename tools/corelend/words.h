@@ -16,6 +16,9 @@ struct words words_duration(double milliseconds);
 /* A share from 0 to 1: "0%", "0.4%", "57%". */
 struct words words_share(double share);
 
+/* "1.85x", "12.5x", "250x". */
+struct words words_gain(double gain);
+
 static inline const char *plural(long long count)
 {
 	return count == 1 ? "" : "s";
