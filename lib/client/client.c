@@ -14,9 +14,6 @@
 /* A writer that is still at it after this many reads was preempted or killed. */
 #define DECISION_READ_ATTEMPTS 64
 
-/* No agent sets an expiry further ahead. One that seems to is on another time namespace's clock. */
-#define LONGEST_LEASE_NS (CORELEND_LEASE_MS * 2000000ULL)
-
 /* Joining maps the memfd over these pages, so there is always a channel and it never moves. */
 static struct corelend_channel channel;
 static bool offered;
@@ -130,14 +127,12 @@ void corelend_client_remove_worker(struct corelend_slot *slot)
 
 static bool expired(const struct corelend_decision_page *page)
 {
-	uint64_t expiry_ns = __atomic_load_n(&page->expiry_ns, __ATOMIC_RELAXED);
 	struct timespec now;
 
-	if (!expiry_ns)
+	if (!__atomic_load_n(&page->expiry_ns, __ATOMIC_RELAXED))
 		return true;
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	/* An expiry in the past wraps round to one far ahead. */
-	return expiry_ns - (now.tv_sec * 1000000000ULL + now.tv_nsec) > LONGEST_LEASE_NS;
+	return !corelend_decision_stands(page, now.tv_sec * 1000000000ULL + now.tv_nsec);
 }
 
 uint32_t corelend_client_decision(struct corelend_decision *decision)

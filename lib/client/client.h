@@ -38,6 +38,17 @@ uint32_t corelend_client_decision(struct corelend_decision *decision);
 
 #pragma GCC visibility pop
 
+/* No agent sets an expiry further ahead. One that seems to is on another time namespace's clock. */
+#define LONGEST_LEASE_NS (CORELEND_LEASE_MS * 2000000ULL)
+
+/* For a caller that has read CLOCK_MONOTONIC already. */
+static inline bool corelend_decision_stands(const struct corelend_decision_page *page,
+					    uint64_t now_ns)
+{
+	/* An expiry in the past wraps round to one far ahead. */
+	return __atomic_load_n(&page->expiry_ns, __ATOMIC_RELAXED) - now_ns <= LONGEST_LEASE_NS;
+}
+
 /* Each counter has one writer, so a sampler needs only an untorn store. */
 static inline void corelend_count(__u64 *counter, uint64_t amount)
 {
