@@ -3,7 +3,7 @@
 
 SOURCE_DIRECTORIES := $(wildcard agent bpf include kmod lib tests tools)
 C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.[ch]' -o -name '*.cc')
-SHELL_FILES := $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts tests tools)
+SHELL_FILES := $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci debian etc scripts tests tools)
 
 TIDIED := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out kmod/% bpf/% %.h,$(C_FILES)))
 

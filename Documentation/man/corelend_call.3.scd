@@ -1,0 +1,76 @@
+corelend_call(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+corelend_call, corelend_defer - make a call that an idle core may already have run
+
+# SYNOPSIS
+
+```
+#include <corelend/corelend.h>
+
+void corelend_call(void (*fn)(const void *args),
+                   const void *args, size_t size);
+void corelend_defer(void (*action)(const void *data, size_t size),
+                    const void *data, size_t size);
+```
+
+Compile and link with *pkg-config --cflags --libs corelend*.
+
+# DESCRIPTION
+
+*corelend_call*() means exactly _fn_(_args_), followed by the actions that _fn_ deferred, in order.
+_size_ is the size of what _args_ points to, from which later calls are predicted.
+
+Under *corelend run* or the system agent, predicted calls run ahead on idle cores. A result is taken
+only when the program reaches that call and every byte that the call touched is still the same.
+Otherwise the program makes the call itself, so calls need not be independent: dependences cost
+speed, never correctness. With no agent every call runs serially. There is no init call.
+
+*corelend_defer*() copies _size_ bytes of _data_, aligned for any type, and runs _action_ on the copy
+when the innermost call has returned. Outside a call, _action_ runs at once. A call that makes a
+system call cannot run ahead, so put output, and updates of totals, in an action.
+
+Both may be used in any thread, and inside a call.
+
+# NOTES
+
+Calls gain when they take 20 microseconds or more, touch few pages, and have arguments that move by
+steps. *corelend explain* says why a function's attempts failed, and what would mend that.
+
+A call that is left by *longjmp*(3) or an exception has not returned, so its actions are dropped. A
+coroutine that is suspended inside a call must finish or be unwound before its stack is freed.
+
+# EXAMPLES
+
+```
+#include <corelend/corelend.h>
+#include <stdio.h>
+
+static void print(const void *data, size_t size)
+{
+	printf("%lu\\n", *(const unsigned long *)data);
+}
+
+static void hash(const void *args)
+{
+	unsigned long value = *(const unsigned long *)args;
+
+	for (int round = 0; round < 1000000; round++)
+		value = (value ^ value >> 7) * 31 + round;
+	corelend_defer(print, &value, sizeof(value));
+}
+
+int main(void)
+{
+	for (unsigned long seed = 0; seed < 500; seed++)
+		corelend_call(hash, &seed, sizeof(seed));
+	return 0;
+}
+```
+
+# SEE ALSO
+
+*corelend*(1), *corelend_scratch*(3), *corelend_threads*(3)
