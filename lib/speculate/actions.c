@@ -46,7 +46,7 @@ static bool grow(struct action_list **list, size_t needed)
 		capacity = grown->capacity;
 	} else {
 		if (grown)
-			SYSCALL(munmap, grown, grown->capacity);
+			unmap_apart(grown, grown->capacity);
 		grown = map_apart(capacity, PROT_READ | PROT_WRITE);
 	}
 	if (!grown)
@@ -56,7 +56,7 @@ static bool grow(struct action_list **list, size_t needed)
 	grown->capacity = capacity;
 	*list = grown;
 	if (is_mapped(old))
-		SYSCALL(munmap, old, old->capacity);
+		unmap_apart(old, old->capacity);
 	return true;
 }
 
@@ -97,5 +97,5 @@ void actions_release(struct action_list **list)
 						__ATOMIC_RELEASE, __ATOMIC_RELAXED))
 			return;
 	}
-	SYSCALL(munmap, released, released->capacity);
+	unmap_apart(released, released->capacity);
 }

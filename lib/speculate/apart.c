@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "lib/speculate/machine.h"
+#include "lib/speculate/tripwire.h"
 
 /*
  * The kernel hands out addresses far above this range, and a program may count on getting back
@@ -32,4 +33,11 @@ void *map_apart(size_t size, int protection)
 void *map_apart_reserved(size_t size)
 {
 	return map(size, PROT_READ | PROT_WRITE, 0);
+}
+
+/* A wrong guess may have looked at it, and a later check must not take it to be still there. */
+void unmap_apart(const void *memory, size_t size)
+{
+	SYSCALL(munmap, memory, size);
+	tripwire_trip();
 }

@@ -11,4 +11,6 @@ void *map_apart(size_t size, int protection);
 /* The same for memory that will all be written, so that the kernel may refuse a hopeless size. */
 void *map_apart_reserved(size_t size);
 
+void unmap_apart(const void *memory, size_t size);
+
 #endif

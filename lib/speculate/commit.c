@@ -16,7 +16,6 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/host.h"
-#include "lib/speculate/layout.h"
 
 /* One of the job's pages: the program's own, and what the call found there. */
 struct view {

@@ -4,8 +4,8 @@
 #define CORELEND_SPECULATE_COMMIT_H
 
 #include "lib/speculate/donation.h"
+#include "lib/speculate/layout.h"
 #include "lib/speculate/mailbox.h"
-#include "lib/speculate/mappings.h"
 
 /* A check stops after this many conflicting pages: as many as are worth learning from at once. */
 #define MOST_CONFLICTS 4
@@ -22,12 +22,11 @@ struct conflict {
  * @report: what it answered
  * @lane: the pages that go with that; its snapshots follow the calls too
  * @donation: the job's
- * @mappings: a reader for the check's use
+ * @layout: the program's
  * @call: which of the job's is next
  * @offset: where in the output its result starts
  * @mode: the processor's state that it started from
  * @stack: the caller's stack pointer, below which the stack holds nothing of the program's
- * @away_ns: how long the program has run since the last call was committed
  * @remapped: set by the check, to a watched page that is not private and writable
  * @conflict_count: set by the check
  * @conflicts: in the writable pages that differ
@@ -38,12 +37,11 @@ struct commit {
 	const struct report *report;
 	struct lane *lane;
 	struct donation *donation;
-	struct mappings *mappings;
+	struct layout *layout;
 	uint32_t call;
 	size_t offset;
 	struct processor_mode mode;
 	uintptr_t stack;
-	uint64_t away_ns;
 	uintptr_t remapped;
 	size_t conflict_count;
 	struct conflict conflicts[MOST_CONFLICTS];

@@ -12,6 +12,7 @@
 #include "lib/speculate/frozen.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/runtime.h"
+#include "lib/speculate/tripwire.h"
 
 /* How often the decision's expiry, the program's affinity and the workers' health are looked at. */
 #define REVIEW_NS (4 * MILLISECOND)
@@ -94,7 +95,7 @@ static bool create_runtime(void)
 		return true;
 	}
 	if (created)
-		SYSCALL(munmap, created, size);
+		unmap_apart(created, size);
 	host.obstacle = host.obstacle ?: CORELEND_OBSTACLE_SYSTEM;
 	host.thread = 0;
 	ledger_obstacle(host.obstacle);
@@ -279,6 +280,7 @@ static void take_up(struct call *call)
 	observed = observe(call);
 	if (!observed || !speculate(call)) {
 		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
+		tripwire_remove();
 		runtime->dormant_until_ns = coarse_now_ns() + DORMANT_NS;
 		runtime->dormant_at = corelend_client_counts()->calls;
 	}
@@ -367,7 +369,8 @@ static void dismiss_workers(void)
 	if (runtime)
 		dismiss_crew();
 	if (main_thread) {
-		SYSCALL(munmap, runtime, runtime_size());
+		tripwire_remove();
+		unmap_apart(runtime, runtime_size());
 		runtime = NULL;
 	}
 	unlock_crew();

@@ -61,7 +61,7 @@ const void *corelend_freeze(const void *data, size_t size)
 				replace_copy(NULL, copy);
 			return copy->data;
 		}
-		SYSCALL(munmap, copy, bytes);
+		unmap_apart(copy, bytes);
 	}
 	errno = ENOMEM;
 	return NULL;
@@ -75,5 +75,5 @@ void corelend_thaw(const void *data)
 		return;
 	leave_to_program(SYS_munmap);
 	replace_copy(copy, NULL);
-	SYSCALL(munmap, copy, copy->bytes);
+	unmap_apart(copy, copy->bytes);
 }

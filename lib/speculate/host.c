@@ -55,30 +55,6 @@ static bool find_allocator(void)
 	return libc;
 }
 
-__attribute__((constructor(102))) static void survey_host(void)
-{
-	unsigned int eax, ebx, ecx, edx;
-	int saved_errno = errno;
-	struct rlimit stack;
-
-	host.has_keys = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
-	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
-	host.vdso = getauxval(AT_SYSINFO_EHDR);
-	host.thread = (uintptr_t)__builtin_thread_pointer();
-	if (host.obstacle) {
-		host.thread = 0;
-	} else if (__sanitizer_set_report_path ||
-		   strstr(getenv("LD_PRELOAD") ?: "", "/vgpreload_")) {
-		host.obstacle = CORELEND_OBSTACLE_SANITIZER;
-	} else if (getrlimit(RLIMIT_STACK, &stack) || !find_allocator()) {
-		host.obstacle = CORELEND_OBSTACLE_SYSTEM;
-	} else {
-		host.stack_end = (uintptr_t)__libc_stack_end;
-		host.stack_start = page_of(host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK));
-	}
-	errno = saved_errno;
-}
-
 /* Never runs. */
 static void no_coroutine(void)
 {
@@ -91,6 +67,41 @@ static uintptr_t find_coroutine_end(void)
 
 	makecontext(&context, no_coroutine, 0);
 	return *(const uintptr_t *)context.uc_mcontext.gregs[REG_RSP];
+}
+
+static enum corelend_obstacle find_obstacle(void)
+{
+	if (__sanitizer_set_report_path || strstr(getenv("LD_PRELOAD") ?: "", "/vgpreload_"))
+		return CORELEND_OBSTACLE_SANITIZER;
+	return find_allocator() ? CORELEND_OBSTACLE_NONE : CORELEND_OBSTACLE_SYSTEM;
+}
+
+/* Whether the program's prctl() is the one in restrictions.c, as it is not after dlopen(). */
+static bool hears_requests(void)
+{
+	struct dl_find_object own, resolved;
+
+	return !_dl_find_object(&host, &own) && !_dl_find_object((void *)prctl, &resolved) &&
+	       own.dlfo_link_map == resolved.dlfo_link_map;
+}
+
+__attribute__((constructor(102))) static void survey_host(void)
+{
+	unsigned int eax, ebx, ecx, edx;
+	int saved_errno = errno;
+	struct rlimit stack = { 0 };
+
+	host.has_keys = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
+	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
+	host.allows_tripwire = hears_requests();
+	host.coroutine_end = find_coroutine_end();
+	host.vdso = getauxval(AT_SYSINFO_EHDR);
+	getrlimit(RLIMIT_STACK, &stack);
+	host.stack_end = (uintptr_t)__libc_stack_end;
+	host.stack_start = page_of(host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK));
+	host.obstacle = host.obstacle ?: find_obstacle();
+	host.thread = host.obstacle ? 0 : (uintptr_t)__builtin_thread_pointer();
+	errno = saved_errno;
 }
 
 bool host_is_inner_stack(uintptr_t stack)
@@ -158,10 +169,8 @@ enum corelend_obstacle host_admit_worker(void)
 		return CORELEND_OBSTACLE_SECCOMP;
 	if (SYSCALL(access, "/proc/self/task", F_OK) || !children_share_namespace())
 		return CORELEND_OBSTACLE_SYSTEM;
-	if (!host.shadows[0]) {
+	if (!host.shadows[0])
 		reserve_shadows();
-		host.coroutine_end = find_coroutine_end();
-	}
 	return CORELEND_OBSTACLE_NONE;
 }
 

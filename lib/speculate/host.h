@@ -32,6 +32,7 @@ enum allocator_entry {
  * @obstacle: what rules out speculation for good
  * @sandboxed: the program has asked for a seccomp filter, so not even the agent is contacted
  * @has_keys: the processor has protection keys
+ * @allows_tripwire: the program has no syscall user dispatch of its own, and the kernel allows ours
  * @seccomp_mode: at load time
  * @thread: the main thread's thread pointer
  * @stack_start: the lowest address of its stack
@@ -45,6 +46,7 @@ struct host {
 	enum corelend_obstacle obstacle;
 	bool sandboxed;
 	bool has_keys;
+	bool allows_tripwire;
 	long seccomp_mode;
 	uintptr_t thread;
 	uintptr_t stack_start;
@@ -57,11 +59,16 @@ struct host {
 
 extern struct host host;
 
-/* Whether the caller is the main thread, and @stack lies in that thread's first stack. */
+/* Whether @address lies in the main thread's first stack. */
+static inline bool host_stack_holds(uintptr_t address)
+{
+	return address > host.stack_start && address <= host.stack_end;
+}
+
+/* Whether the caller is the main thread, and is on that stack at @stack. */
 static inline bool host_is_main(uintptr_t stack)
 {
-	return (uintptr_t)__builtin_thread_pointer() == host.thread && stack > host.stack_start &&
-	       stack <= host.stack_end;
+	return (uintptr_t)__builtin_thread_pointer() == host.thread && host_stack_holds(stack);
 }
 
 /* Whether @stack may be a coroutine's or a signal handler's, in an array on the main stack. */

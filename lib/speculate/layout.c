@@ -1,84 +1,80 @@
 // SPDX-License-Identifier: MIT
 /*
- * Asking the kernel about threads and mappings takes as long as a short call. The answer stands for
- * the next call of the same job if the program has had no time to change it. The measure of that is
- * the quickest that a probe of the pages has ever been: one system call that looks up one mapping,
- * where any change must also alter a mapping and its page tables, or create a thread.
- *
- * Whether each page can be read, and each stored one written, is asked at every call regardless.
+ * Asking the kernel about threads and mappings takes as long as a short call. But a program with
+ * one thread can change the answers only by a system call, so they stand until the tripwire tells
+ * of one. The exception is a mapped file, which another process can shrink at any time.
  */
 #include "lib/speculate/layout.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 
-#include "lib/speculate/worker.h"
+#include "lib/speculate/commit.h"
+#include "lib/speculate/host.h"
+#include "lib/speculate/tripwire.h"
 
-/* More pages than this tend to lie in runs, which are cheaper to ask about as such. */
-#define MOST_PROBED 256
+/* Neighbouring pages that the kernel has yet to be asked about, all for reading or for writing. */
+struct run {
+	uintptr_t start;
+	uintptr_t end;
+	bool stored;
+};
 
-/* However slow the probe is, as under a tracer, a longer absence is always checked in full. */
-#define LONGEST_ABSENCE_NS (2 * MICROSECOND)
-
-/* A page that the kernel was told it may discard, with MADV_FREE, is kept only by a real store. */
-static bool make_dirty(uintptr_t start, size_t size)
+static bool find_mapping(struct layout *layout, uintptr_t address, struct mapping *found)
 {
-	if (!host_can_access(start, size, true))
+	struct mappings *reader = &layout->reader;
+	struct dl_find_object object;
+
+	for (size_t index = 0; index < smaller(layout->mapping_count, KNOWN_MAPPINGS); index++) {
+		*found = layout->mappings[index];
+		if (address >= found->start && address < found->end)
+			return true;
+	}
+	if (reader->descriptor < 0)
+		reader->descriptor = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	if (reader->descriptor < 0 || !mappings_find(reader, address, found))
 		return false;
-	for (volatile char *page = (char *)start; page < (char *)start + size; page += PAGE_BYTES)
+	/* A program whose own executable or libraries shrink under it dies of that anyway. */
+	found->has_file = found->has_file && _dl_find_object((void *)address, &object);
+	layout->mappings[layout->mapping_count++ % KNOWN_MAPPINGS] = *found;
+	return true;
+}
+
+/* A mapping can still refuse: a file may have shrunk, or a protection key may forbid it. */
+static bool can_use(const struct run *run)
+{
+	if (run->start == run->end)
+		return true;
+	if (!host_can_access(run->start, run->end - run->start, run->stored))
+		return false;
+	/* A page that the kernel may discard, after MADV_FREE, is kept only by a real store. */
+	for (volatile char *page = (char *)run->start; run->stored && page < (char *)run->end;
+	     page += PAGE_BYTES)
 		*page = *page;
 	return true;
 }
 
-/* Has the kernel read a byte of each page. Returns false if it could not, or would not. */
-static bool probe(const struct commit *commit)
+/* The page is noted before its run has been asked about, so a failure must end the epoch. */
+static bool check_page(struct layout *layout, struct run *run, uintptr_t address,
+		       uint32_t protection, bool stored)
 {
-	static struct iovec pages[WATCHED_PAGES + MOST_PROBED];
-	static char bytes[WATCHED_PAGES + MOST_PROBED];
-	struct iovec all = { bytes, 0 };
+	struct known_page *known = &layout->pages[address / PAGE_BYTES % KNOWN_PAGES];
+	struct mapping mapping;
 
-	if (commit->report->pages > MOST_PROBED)
+	if (known->address == address && known->epoch == layout->epoch &&
+	    known->protection == protection && known->dirty >= stored)
+		return true;
+	if (!find_mapping(layout, address, &mapping) || mapping.protection != protection)
 		return false;
-	for (size_t index = 0; index < WATCHED_PAGES; index++)
-		if (commit->report->touched & 1U << index)
-			pages[all.iov_len++] = (struct iovec){ (void *)commit->job->watched[index],
-							       1 };
-	for (size_t index = 0; index < commit->report->pages; index++)
-		pages[all.iov_len++] = (struct iovec){ (void *)commit->lane->records[index].address,
-						       1 };
-	return SYSCALL(process_vm_writev, worker_origin.program, pages, all.iov_len, &all, 1) ==
-	       (long)all.iov_len;
-}
-
-static bool is_mapped_as(struct commit *commit, struct mapping *last, uintptr_t address,
-			 uint32_t protection)
-{
-	if ((address < last->start || address >= last->end) &&
-	    !mappings_find(commit->mappings, address, last))
-		return false;
-	return last->protection == protection;
-}
-
-/* A mapping can still refuse: a file may have shrunk, or a protection key may forbid it. */
-static bool can_use_runs(const struct commit *commit, bool stored)
-{
-	const struct page_record *records = commit->lane->records;
-
-	for (size_t first = 0, end; first < commit->report->pages; first = end) {
-		uintptr_t start = records[first].address;
-
-		for (end = first + 1;
-		     end < commit->report->pages && records[end].stored == records[first].stored &&
-		     records[end].address == start + (end - first) * PAGE_BYTES;
-		     end++)
-			;
-		if (records[first].stored == stored &&
-		    !(stored ? make_dirty(start, (end - first) * PAGE_BYTES) :
-			       host_can_access(start, (end - first) * PAGE_BYTES, false)))
+	if (!mapping.has_file)
+		*known = (struct known_page){ address, layout->epoch, protection, stored };
+	if (address != run->end || stored != run->stored) {
+		if (!can_use(run))
 			return false;
+		*run = (struct run){ address, address, stored };
 	}
+	run->end += PAGE_BYTES;
 	return true;
 }
 
@@ -92,107 +88,80 @@ static bool grow_stack(uintptr_t address)
  * The calls had a stack of the worker's, which knows of no guard page, nor of a limit that has been
  * lowered. The program would have needed up to a page more, for this library's frames.
  */
-static bool has_stack(struct commit *commit, struct mapping *last)
+static bool has_stack(struct layout *layout, uintptr_t end, uintptr_t start)
 {
-	uintptr_t lowest = commit->report->stack_start - PAGE_BYTES;
+	uintptr_t lowest = start - PAGE_BYTES;
+	struct mapping mapping;
 
-	for (uintptr_t at = commit->job->stack - PAGE_BYTES; at >= lowest;
-	     at = last->start - PAGE_BYTES) {
-		if (!mappings_find(commit->mappings, at, last) &&
-		    !(grow_stack(lowest) && mappings_find(commit->mappings, at, last)))
+	if (end == layout->stack_end && start >= layout->stack_start)
+		return true;
+	for (uintptr_t at = end - PAGE_BYTES; at >= lowest; at = mapping.start - PAGE_BYTES) {
+		if (!find_mapping(layout, at, &mapping) &&
+		    !(grow_stack(lowest) && find_mapping(layout, at, &mapping)))
 			return false;
-		if (!(last->protection & PROT_WRITE))
+		if (!(mapping.protection & PROT_WRITE))
 			return false;
 	}
+	layout->stack_end = end;
+	layout->stack_start = start;
 	return true;
 }
 
-static bool check_mappings(struct commit *commit)
+static bool check_pages(struct layout *layout, struct commit *commit)
 {
 	const struct page_record *records = commit->lane->records;
 	const struct report *report = commit->report;
-	struct mapping last = { 0 };
+	struct run run = { 0 };
 
-	if (!has_stack(commit, &last))
+	if (!has_stack(layout, commit->job->stack, report->stack_start))
 		return false;
 	for (size_t index = 0; index < WATCHED_PAGES; index++) {
 		uintptr_t address = commit->job->watched[index];
 
 		if ((report->touched & 1U << index) &&
-		    !(is_mapped_as(commit, &last, address, PROT_READ | PROT_WRITE) &&
-		      make_dirty(address, PAGE_BYTES))) {
+		    !(check_page(layout, &run, address, PROT_READ | PROT_WRITE, true) &&
+		      can_use(&run))) {
 			commit->remapped = address;
 			return false;
 		}
+		run.start = run.end;
 	}
 	for (size_t index = 0; index < report->pages; index++)
-		if (!is_mapped_as(commit, &last, records[index].address, records[index].protection))
+		if (!check_page(layout, &run, records[index].address, records[index].protection,
+				records[index].stored))
 			return false;
-	return can_use_runs(commit, true) && (probe(commit) || can_use_runs(commit, false));
+	return can_use(&run);
 }
 
-static enum corelend_failure check_layout(struct commit *commit)
+static void begin_epoch(struct layout *layout, uint32_t key_rights)
 {
-	long file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-	bool same;
-
-	if (file < 0)
-		return CORELEND_FAILURE_REMAPPED;
-	commit->mappings->descriptor = file;
-	commit->mappings->count = 0;
-	same = check_mappings(commit);
-	SYSCALL(close, file);
-	return same ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_REMAPPED;
-}
-
-/* The page of the stack pointer has just been written, so it needs no asking about. */
-static bool can_store(const struct commit *commit)
-{
-	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		uintptr_t page = commit->job->watched[index];
-
-		if ((commit->report->touched & 1U << index) && page != page_of(commit->stack - 1) &&
-		    !make_dirty(page, PAGE_BYTES))
-			return false;
-	}
-	return can_use_runs(commit, true);
-}
-
-/* Whoever generates code also switches its protection, which no probe shows. */
-static bool runs_generated_code(const struct commit *commit)
-{
-	for (size_t index = 0; index < commit->report->pages; index++) {
-		const struct page_record *record = &commit->lane->records[index];
-		struct dl_find_object found;
-
-		if ((record->protection & PROT_EXEC) &&
-		    _dl_find_object((void *)record->address, &found))
-			return true;
-	}
-	return false;
-}
-
-static bool last_check_stands(const struct commit *commit)
-{
-	static uint64_t least_probe_ns = LONGEST_ABSENCE_NS, least_away_ns = LONGEST_ABSENCE_NS;
-	uint64_t since_ns;
-
-	if (!commit->call || commit->away_ns >= LONGEST_ABSENCE_NS)
-		return false;
-	/* Another process can shrink a mapped file at any time. */
-	since_ns = host_now_ns();
-	if (!probe(commit))
-		return false;
-	least_probe_ns = smaller(least_probe_ns, host_now_ns() - since_ns);
-	least_away_ns = smaller(least_away_ns, commit->away_ns);
-	/* Leaving and coming back costs two system calls even when the program does nothing. */
-	return commit->away_ns < least_probe_ns + smaller(least_away_ns, least_probe_ns / 2) &&
-	       can_store(commit) && !runs_generated_code(commit);
+	if (!layout->epoch)
+		tripwire_remove();
+	tripwire_set();
+	layout->epoch++;
+	layout->key_rights = key_rights;
+	layout->stack_end = 0;
+	layout->mapping_count = 0;
+	layout->reader.count = 0;
 }
 
 enum corelend_failure layout_check(struct commit *commit)
 {
-	if (last_check_stands(commit))
-		return CORELEND_FAILURE_NONE;
-	return host_is_single_threaded() ? check_layout(commit) : CORELEND_FAILURE_THREADS;
+	enum corelend_failure failure = CORELEND_FAILURE_NONE;
+	struct layout *layout = commit->layout;
+
+	if (!layout->epoch || layout->key_rights != commit->mode.key_rights ||
+	    !tripwire_is_intact()) {
+		begin_epoch(layout, commit->mode.key_rights);
+		if (!host_is_single_threaded())
+			failure = CORELEND_FAILURE_THREADS;
+	}
+	layout->reader.descriptor = -1;
+	if (!failure && !check_pages(layout, commit))
+		failure = CORELEND_FAILURE_REMAPPED;
+	if (layout->reader.descriptor >= 0)
+		SYSCALL(close, layout->reader.descriptor);
+	if (failure)
+		tripwire_trip();
+	return failure;
 }

@@ -13,6 +13,9 @@ struct query {
 	uint64_t start;
 	uint64_t end;
 	uint64_t protection; /* the same bits as struct mapping's */
+	uint64_t page_bytes;
+	uint64_t offset;
+	uint64_t inode;
 };
 
 #define QUERY_REQUEST _IOC(_IOC_READ | _IOC_WRITE, 'f', 17, 104)
@@ -21,6 +24,9 @@ enum field {
 	FIELD_START,
 	FIELD_END,
 	FIELD_PROTECTION,
+	FIELD_OFFSET,
+	FIELD_DEVICE,
+	FIELD_INODE,
 	FIELD_REST
 };
 
@@ -29,7 +35,7 @@ static uintptr_t add_digit(uintptr_t number, char digit)
 	return number * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
 }
 
-/* Takes one character of "start-end rwxp ...", and returns the field of the next. */
+/* Takes one character of "start-end rwxp offset device inode ...", and returns the field of the next. */
 static enum field parse(struct mapping *mapping, enum field field, char character)
 {
 	if (field == FIELD_REST)
@@ -40,7 +46,9 @@ static enum field parse(struct mapping *mapping, enum field field, char characte
 		mapping->start = add_digit(mapping->start, character);
 	else if (field == FIELD_END)
 		mapping->end = add_digit(mapping->end, character);
-	else
+	else if (field == FIELD_INODE)
+		mapping->has_file |= character != '0';
+	else if (field == FIELD_PROTECTION)
 		mapping->protection |= (character == 'r' ? PROT_READ : 0) |
 				       (character == 'w' ? PROT_WRITE : 0) |
 				       (character == 'x' ? PROT_EXEC : 0) |
@@ -94,7 +102,7 @@ bool mappings_find(struct mappings *mappings, uintptr_t address, struct mapping 
 		struct query query = { .size = sizeof(query), .address = address };
 		long error = SYSCALL(ioctl, mappings->descriptor, QUERY_REQUEST, &query);
 
-		*found = (struct mapping){ query.start, query.end, query.protection };
+		*found = (struct mapping){ query.start, query.end, query.protection, query.inode };
 		if (!error || error == -ENOENT)
 			return !error;
 		mappings->listing = true;

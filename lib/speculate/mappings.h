@@ -15,6 +15,7 @@ struct mapping {
 	uintptr_t start;
 	uintptr_t end;
 	uint32_t protection;
+	bool has_file;
 };
 
 /**

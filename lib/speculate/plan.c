@@ -216,7 +216,7 @@ static void dispatch(struct runtime *runtime, struct member *member, const struc
 		.job = job,
 		.report = &mailbox->progress.reports[lane],
 		.lane = &mailbox->lanes[lane],
-		.mappings = &runtime->mappings,
+		.layout = &runtime->layout,
 		.mode = job->mode,
 	};
 	corelend_count(&corelend_client_counts()->calls_dispatched, job->count);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * A program may restrict itself at any time. Under a seccomp filter the runtime's next system call
- * could be fatal, and under a limit on memory its mappings would count. Asking the kernel is too
- * late for either, so the library stands in front of libc's ways to those requests, and retires
- * the runtime before it passes them on.
+ * A program may restrict itself at any time. Under a seccomp filter or syscall user dispatch the
+ * runtime's next system call could be fatal, and under a limit on memory its mappings would count.
+ * Asking the kernel is too late for either, so the library stands in front of libc's ways to those
+ * requests, and retires the runtime before it passes them on.
  */
 #include <errno.h>
 #include <stdarg.h>
@@ -33,8 +33,9 @@ static enum corelend_obstacle obstacle_of(long number, long first, long second, 
 {
 	switch (number) {
 	case SYS_prctl:
-		return (int)first == PR_SET_SECCOMP ? CORELEND_OBSTACLE_SECCOMP :
-						      CORELEND_OBSTACLE_NONE;
+		return (int)first == PR_SET_SECCOMP || (int)first == PR_SET_SYSCALL_USER_DISPATCH ?
+			       CORELEND_OBSTACLE_SECCOMP :
+			       CORELEND_OBSTACLE_NONE;
 	case SYS_setrlimit:
 		return limit_obstacle(first, second);
 	case SYS_prlimit64:

@@ -6,8 +6,8 @@
 #include "lib/speculate/account.h"
 #include "lib/speculate/crew.h"
 #include "lib/speculate/dispatch.h"
+#include "lib/speculate/layout.h"
 #include "lib/speculate/ledger.h"
-#include "lib/speculate/mappings.h"
 #include "lib/speculate/pace.h"
 #include "lib/speculate/predictor.h"
 #include "lib/speculate/watch.h"
@@ -64,7 +64,7 @@ struct site {
  * @flush_epoch: see struct job
  * @ledger: see ledger.h
  * @forecast: scratch space
- * @mappings: scratch space
+ * @layout: see layout.h
  * @crew: see crew.h
  * @predictor: see predictor.h; its grammar follows
  */
@@ -95,7 +95,7 @@ struct runtime {
 	uint32_t flush_epoch;
 	struct ledger ledger;
 	struct forecast forecast;
-	struct mappings mappings;
+	struct layout layout;
 	struct crew crew;
 	struct predictor predictor;
 };

@@ -6,7 +6,6 @@
 #include "lib/client/client.h"
 #include "lib/speculate/commit.h"
 #include "lib/speculate/host.h"
-
 #include "lib/speculate/runtime.h"
 
 /*
@@ -278,7 +277,6 @@ static void settle(struct runtime *runtime, struct member *member, struct attemp
 
 	commit->donation = &attempt->donation;
 	commit->stack = call->stack;
-	commit->away_ns = call->entered_ns - runtime->left_ns;
 	if (predicted->function == call->function && predicted->args == call->args &&
 	    commit->job->stack == page_of(call->stack))
 		failure = collect(runtime, member, attempt, call);

@@ -127,9 +127,11 @@ bool spawn_worker(struct worker_process *process, int cpu)
 		ledger_obstacle(CORELEND_OBSTACLE_NONE);
 		return true;
 	}
+	if (pid > 0 && host.seccomp_mode && has_died(pid))
+		host.allows_tripwire = false;
 	if (pid > 0 && !SYSCALL(kill, pid, SIGKILL))
 		SYSCALL(wait4, pid, NULL, __WCLONE);
-	SYSCALL(munmap, region, sizeof(*region));
+	unmap_apart(region, sizeof(*region));
 	return false;
 }
 
@@ -145,6 +147,6 @@ void spawn_kill(struct worker_process *process)
 		SYSCALL(kill, process->pid, SIGKILL);
 	else
 		process->pid = 0;
-	SYSCALL(munmap, process->mailbox, sizeof(struct worker_region));
+	unmap_apart(process->mailbox, sizeof(struct worker_region));
 	process->mailbox = NULL;
 }

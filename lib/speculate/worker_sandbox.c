@@ -187,11 +187,16 @@ static bool reach_program(void)
 {
 	char byte;
 
-	/* If an inherited filter punishes this, it is we who die of it and not the program. */
-	SYSCALL(process_vm_writev, worker_origin.program);
 	worker->state.mappings.descriptor = worker_origin.maps_file;
 	worker->state.use_memory_file = !pages_fetch(&byte, (uintptr_t)&host, 1);
 	return pages_fetch(&byte, (uintptr_t)&host, 1);
+}
+
+/* If an inherited filter punishes these, it is we who die of it and not the program. */
+static void rehearse_tripwire(void)
+{
+	SYSCALL(mincore, 0);
+	SYSCALL(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
 }
 
 static void announce(enum worker_phase phase)
@@ -205,6 +210,8 @@ static _Noreturn void set_up(void)
 {
 	bool stripped = detach() && unmap_program() && catch_signals();
 
+	if (host.allows_tripwire)
+		rehearse_tripwire();
 	if (stripped && !reach_program()) {
 		announce(WORKER_SHUT_OUT);
 		SYSCALL(exit_group, 1);

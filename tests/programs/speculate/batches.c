@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -154,6 +155,32 @@ static void simulate_clock(void)
 	simulated_ns = map_pages(1, READ_WRITE, MAP_PRIVATE);
 }
 
+static long raw_mmap(int sharing)
+{
+	register long flags __asm__("r10") = sharing | MAP_ANONYMOUS | MAP_FIXED;
+	register long file __asm__("r8") = -1;
+	register long offset __asm__("r9") = 0;
+	long result = SYS_mmap;
+
+	__asm__ volatile("syscall"
+			 : "+a"(result)
+			 : "D"(cell), "S"(PAGE), "d"(READ_WRITE), "r"(flags), "r"(file), "r"(offset)
+			 : "rcx", "r11", "memory");
+	return result;
+}
+
+/* The page holds the same and allows the same, and libc hears nothing of the change. */
+static void shared_between_calls(long round)
+{
+	for (long index = 0; index < LONG_ROUND; index++) {
+		bool share = work(round + index) % 128 == 0;
+
+		CHECK(!share || raw_mmap(MAP_SHARED) == (long)cell);
+		CHECK(!(make_call(clear_cell, index) && share));
+		CHECK(!share || raw_mmap(MAP_PRIVATE) == (long)cell);
+	}
+}
+
 static void generate_code(void)
 {
 	const uint8_t return_instruction = 0xc3;
@@ -263,6 +290,8 @@ int main(int argc, char **argv)
 		  CORELEND_FAILURE_REMAPPED, simulate_clock, check_batched },
 		{ "code protected in no time", code_protected_between_calls, MANY,
 		  CORELEND_FAILURE_REMAPPED, generate_code, check_batched },
+		{ "a page shared in no time", shared_between_calls, MANY, CORELEND_FAILURE_REMAPPED,
+		  simulate_clock, check_batched },
 		{ "a list walked again", walk_list, MANY, CORELEND_FAILURE_NONE, shuffle_list,
 		  check_predicted },
 		{ "nested loops", nested_loops, MANY, .finish = check_predicted },

@@ -235,6 +235,27 @@ static void sandbox_by_seccomp(void)
 	run_sandboxed(false);
 }
 
+static volatile char own_selector;
+static volatile sig_atomic_t dispatched;
+
+static void count_dispatch(int signal)
+{
+	own_selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+	dispatched++;
+}
+
+static void dispatch_own_system_calls(void)
+{
+	sigaction(SIGSYS, &(struct sigaction){ .sa_handler = count_dispatch }, NULL);
+	CHECK(!prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &own_selector));
+	own_selector = SYSCALL_DISPATCH_FILTER_BLOCK;
+	for (long round = 0; round < SOME; round++)
+		plain_loop(round);
+	CHECK(!dispatched);
+	getppid();
+	CHECK(dispatched == 1);
+}
+
 static void *set_limit(void *unused)
 {
 	CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){ 256 << 20, 256 << 20 }));
@@ -303,6 +324,8 @@ int main(int argc, char **argv)
 		{ "an equal store to a file's page", equal_store_to_a_file, .commits = SOME },
 		{ "a late filter, by prctl", plain_loop, SOME, .finish = sandbox_by_prctl },
 		{ "a late filter, by seccomp", plain_loop, SOME, .finish = sandbox_by_seccomp },
+		{ "its own syscall user dispatch", plain_loop, SOME,
+		  .finish = dispatch_own_system_calls },
 		{ "a late limit on address space", plain_loop, SOME,
 		  .finish = limit_address_space },
 		{ "a late limit from a thread", plain_loop, SOME, .finish = limit_from_a_thread },

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Under syscall user dispatch, the kernel reads a selector byte before each system call that is
+ * made outside one exempt range, here machine_syscall(). Ours is always zero, which lets the call
+ * through, and lies in a page that is not mapped in. So the first such call faults the page in,
+ * and mincore() tells of that. No signal is ever raised.
+ *
+ * Source: Documentation/admin-guide/syscall-user-dispatch.rst in Linux.
+ */
+#include "lib/speculate/tripwire.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "lib/speculate/apart.h"
+#include "lib/speculate/host.h"
+
+/* Never unmapped, since the kernel kills a thread whose selector it cannot read. */
+static const volatile char *selector;
+
+static bool installed;
+
+static bool selector_is_absent(void)
+{
+	unsigned char resident = 1;
+
+	return !SYSCALL(mincore, selector, PAGE_BYTES, &resident) && !(resident & 1);
+}
+
+static void drop_selector(void)
+{
+	SYSCALL(madvise, selector, PAGE_BYTES, MADV_DONTNEED);
+}
+
+static bool catches_system_call(void)
+{
+	long number = SYS_getpid;
+
+	drop_selector();
+	__asm__ volatile("syscall" : "+a"(number) : : "rcx", "r11", "memory");
+	return !selector_is_absent();
+}
+
+static bool install(void)
+{
+	selector = selector ?: map_apart(PAGE_BYTES, PROT_READ);
+	return selector &&
+	       !SYSCALL(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+			machine_syscall_return, 1, selector) &&
+	       catches_system_call();
+}
+
+void tripwire_set(void)
+{
+	if (!host.allows_tripwire)
+		return;
+	installed = installed ? catches_system_call() : install();
+	host.allows_tripwire = installed;
+	if (installed)
+		drop_selector();
+}
+
+bool tripwire_is_intact(void)
+{
+	return installed && selector_is_absent();
+}
+
+void tripwire_remove(void)
+{
+	if (installed)
+		SYSCALL(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+	installed = false;
+}
+
+void tripwire_trip(void)
+{
+	if (selector)
+		(void)*selector;
+}
