@@ -9,4 +9,7 @@ $(call objects,$(WORKER_SOURCES) lib/speculate/call.c lib/speculate/hints.c): PA
 # A short call feels each jump.
 $(call objects,lib/speculate/call.c lib/speculate/dispatch.c): PART_CFLAGS += -fno-plt
 
+# coroutines.c has an unwinder of its own, so that programs need no libgcc_s.
+$(LIBCORELEND).0: private PART_LIBS += -static-libgcc
+
 UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c)

@@ -1,34 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* corelend_call() and corelend_defer(), and their plain serial meaning. */
 #include <corelend/corelend.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unwind.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/coroutines.h"
 #include "lib/speculate/dispatch.h"
 #include "lib/speculate/worker.h"
 
-/**
- * struct frame - a call in progress
- * @cleanup: has glibc tell us of a longjmp() past the call
- * @outer: the one that this thread began before it
- * @actions: what it has deferred
- * @returned: its function has returned, and @actions are running
- * @seal: see is_intact()
- * @small: where @actions start
- */
-struct frame {
-	struct _pthread_cleanup_buffer cleanup;
-	struct frame *outer;
-	struct action_list *actions;
-	bool returned;
-	uintptr_t seal;
-	struct small_action_list small;
-};
-
+/* The latest of the frames on this thread's own stack. */
 static __thread struct frame *innermost;
 
 /* In glibc's ABI, though no longer in its headers. */
@@ -36,14 +19,12 @@ void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routin
 			   void *argument);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 
-/* Calls @body(@first, @second) from a frame for which an unwinder consults call_personality(). */
-void call_guarded(const void *first, const void *second, void (*body)(const void *, const void *));
 _Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
 				     _Unwind_Exception_Class class,
 				     struct _Unwind_Exception *exception,
 				     struct _Unwind_Context *context);
 
-/* Calls in different coroutines can end in any order. */
+/* Calls can end in any order, where a coroutine's stack is an array in the thread's own. */
 static void end_frame(void *argument)
 {
 	struct frame *frame = argument;
@@ -51,6 +32,8 @@ static void end_frame(void *argument)
 	if (innermost == frame) {
 		innermost = frame->outer;
 		_pthread_cleanup_pop(&frame->cleanup, 0);
+	} else if (frame->listing) {
+		coroutines_remove(frame);
 	} else {
 		for (struct frame *inner = innermost; inner; inner = inner->outer) {
 			if (inner->outer == frame) {
@@ -66,14 +49,9 @@ static void do_nothing(void *argument)
 {
 }
 
-static uintptr_t seal_of(const struct frame *frame)
-{
-	return (uintptr_t)frame * 0x9e3779b97f4a7c15ULL;
-}
-
 static bool is_intact(const struct frame *frame)
 {
-	return frame->seal == seal_of(frame) && frame->cleanup.__arg == frame;
+	return frame->seal == frame_seal(frame) && frame->cleanup.__arg == frame;
 }
 
 /*
@@ -98,19 +76,44 @@ static void forget_abandoned(const struct frame *newest)
 	_pthread_cleanup_pop(&probe, 0);
 }
 
-/* Returns the nearest frame up the present stack, or failing that the latest. */
+/*
+ * Returns the nearest frame up the present stack. A coroutine that is in no call of its own may
+ * have been resumed by one, so failing that it takes the latest on the thread's own stack.
+ */
 static struct frame *enclosing_frame(bool even_if_returned)
 {
 	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-	struct frame *nearest = NULL;
+	struct frame *nearest = is_coroutine_stack(here) ?
+					coroutines_enclosing(here, even_if_returned) :
+					NULL;
 
-	if (innermost)
-		forget_abandoned(NULL);
+	if (nearest || !innermost)
+		return nearest;
+	forget_abandoned(NULL);
 	for (struct frame *frame = innermost; frame; frame = frame->outer)
 		if ((even_if_returned || !frame->returned) &&
 		    (!nearest || (uintptr_t)frame - here < (uintptr_t)nearest - here))
 			nearest = frame;
 	return nearest;
+}
+
+static void begin_frame(struct frame *frame, struct action_list *actions)
+{
+	frame->actions = actions;
+	frame->returned = false;
+	frame->seal = frame_seal(frame);
+	if (is_coroutine_stack((uintptr_t)frame)) {
+		if (coroutines_add(frame))
+			return;
+		fprintf(stderr, "corelend_call: no memory for a call in a coroutine\n");
+		abort();
+	}
+	frame->listing = NULL;
+	frame->outer = innermost;
+	_pthread_cleanup_push(&frame->cleanup, end_frame, frame);
+	/* The frame before its address, for a signal handler that reads both in this thread. */
+	__atomic_signal_fence(__ATOMIC_RELEASE);
+	innermost = frame;
 }
 
 /* A cleanup attribute would do the same for an exception, but would need libgcc_s. */
@@ -126,11 +129,8 @@ _Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
 	return _URC_CONTINUE_UNWIND;
 }
 
-static void finish_call(const void *call_argument, const void *frame_argument)
+static void finish_call(const struct call *call, struct frame *frame)
 {
-	const struct call *call = call_argument;
-	struct frame *frame = (struct frame *)frame_argument;
-
 	if (call->signals_blocked)
 		dispatch_unblock(call);
 	if (!call->committed) {
@@ -160,15 +160,7 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 		forget_abandoned(&frame);
 	if (!innermost && !host.sandboxed)
 		dispatch_call(&call);
-
-	frame.outer = innermost;
-	frame.actions = call.actions;
-	frame.returned = false;
-	frame.seal = seal_of(&frame);
-	_pthread_cleanup_push(&frame.cleanup, end_frame, &frame);
-	/* The frame before its address, for a signal handler that reads both in this thread. */
-	__atomic_signal_fence(__ATOMIC_RELEASE);
-	innermost = &frame;
+	begin_frame(&frame, call.actions);
 	call_guarded(&call, &frame, finish_call);
 	end_frame(&frame);
 } /* NOLINT(clang-analyzer-core.StackAddressEscape): end_frame() unlinks it */

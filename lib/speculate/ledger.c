@@ -58,7 +58,7 @@ static struct corelend_place place_of(uintptr_t address)
 		return (struct corelend_place){ CORELEND_REGION_MODULE,
 						module_index(found.dlfo_link_map),
 						address - found.dlfo_link_map->l_addr };
-	if (address > host.stack_start && address <= host.stack_end)
+	if (host_stack_holds(address))
 		return (struct corelend_place){ CORELEND_REGION_STACK, 0, address };
 	if (host.thread - address <= THREAD_LOCAL_BYTES)
 		return (struct corelend_place){ CORELEND_REGION_THREAD_LOCAL, 0, address };

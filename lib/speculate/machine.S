@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What C cannot say: see machine.h, and call.c for call_guarded(). */
+/* What C cannot say: see machine.h, and frame.h for call_guarded(). */
 #include <sys/syscall.h>
 
 .macro function name
@@ -85,9 +85,12 @@ end syscall
 function call_guarded
 	/* The encoding is DW_EH_PE_pcrel | DW_EH_PE_sdata4. */
 	.cfi_personality 0x1b, call_personality
-	sub $8, %rsp
+	push %rsi
 	.cfi_adjust_cfa_offset 8
 	call *%rdx
+	.globl call_guarded_return
+	.hidden call_guarded_return
+call_guarded_return:
 	add $8, %rsp
 	.cfi_adjust_cfa_offset -8
 	ret

@@ -14,6 +14,9 @@ void inside_defer(action_function function, const void *data, size_t size)
 	struct call_scratch *scratch = &worker->scratch;
 	struct action *action = (struct action *)(scratch->actions + scratch->action_bytes);
 
+	/* In a coroutine, the action may belong to a call that is suspended there. */
+	if (!stack_holds((uintptr_t)__builtin_frame_address(0)))
+		worker_end_call(CORELEND_FAILURE_JUMP);
 	if (size > OUTPUT_BYTES || scratch->action_bytes + action_bytes(size) > OUTPUT_BYTES)
 		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	scratch->action_bytes += action_bytes(size);

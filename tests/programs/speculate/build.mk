@@ -2,7 +2,8 @@
 
 SCENARIO_OBJECTS := $(BUILD)/obj/tests/programs/speculate
 SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/, \
-			       ordinary memory process workers policy random batches hints surroundings)
+			       ordinary memory process workers policy random batches hints surroundings \
+			       coroutines)
 TESTS += $(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions
 GUEST_TESTS += tests/selftests/eight-workers
 TEST_NEEDS += $(addprefix $(BUILD)/tests/speculate/,chain-sanitized allocator.so)

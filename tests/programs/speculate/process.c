@@ -14,7 +14,6 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
-#include <ucontext.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -242,43 +241,6 @@ static void jumps_out_of_nested_calls(long round)
 	call_in_turn(catch_inner_jump, round);
 }
 
-static ucontext_t contexts[2];
-static long order;
-
-static void append_digit(const void *data, size_t size)
-{
-	order = 10 * order + *(const int *)data;
-}
-
-static void yield_in_call(const void *args)
-{
-	int self = *(const int *)args;
-
-	corelend_defer(append_digit, &(int){ 1 + self }, sizeof(int));
-	swapcontext(&contexts[self], &contexts[!self]);
-	corelend_defer(append_digit, &(int){ 3 + self }, sizeof(int));
-}
-
-static void coroutine(void)
-{
-	corelend_call(yield_in_call, &(int){ 1 }, sizeof(int));
-}
-
-static void calls_in_coroutines(long round)
-{
-	static char stack[16 * PAGE];
-
-	order = 0;
-	getcontext(&contexts[1]);
-	contexts[1].uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
-	contexts[1].uc_link = &contexts[0];
-	makecontext(&contexts[1], coroutine, 0);
-	corelend_call(yield_in_call, &(int){ 0 }, sizeof(int));
-	swapcontext(&contexts[0], &contexts[1]);
-	CHECK(order == 1324);
-	jumps_out_of_calls(round);
-}
-
 static void filter_system_call(int number, uint32_t action)
 {
 	struct sock_filter filter[] = {
@@ -324,7 +286,6 @@ int main(int argc, char **argv)
 		{ "jumps out of calls", jumps_out_of_calls, .commits = SOME },
 		{ "jumps out of nested calls", jumps_out_of_nested_calls, SOME,
 		  .failure = CORELEND_FAILURE_JUMP },
-		{ "calls in coroutines", calls_in_coroutines, .commits = SOME },
 		{ "a filter that punishes clone", plain_loop, 0, CORELEND_FAILURE_NONE,
 		  forbid_clone, check_no_commit },
 		{ "a limit on files", plain_loop, 0, CORELEND_FAILURE_NONE, limit_files,
