@@ -172,6 +172,8 @@ static struct kobj_attribute lent_cpus_file = PRIVATE_FILE(lent_cpus);
 static struct kobj_attribute reason_file = PRIVATE_FILE(reason);
 static struct count_file commits_count = { COUNT_FILE(commits), COUNT(commits) };
 static struct count_file aborts_count = { COUNT_FILE(aborts), COUNT(aborts) };
+static struct count_file hardware_aborts_count = { COUNT_FILE(hardware_aborts),
+						   COUNT(hardware_aborts) };
 static struct count_file progress_count = { COUNT_FILE(progress), COUNT(progress) };
 static struct count_file calls_count = { COUNT_FILE(calls), COUNT(calls) };
 static struct count_file calls_dispatched_count = { COUNT_FILE(calls_dispatched),
@@ -192,6 +194,7 @@ static struct attribute *client_files[] = {
 	&reason_file.attr,
 	&commits_count.file.attr,
 	&aborts_count.file.attr,
+	&hardware_aborts_count.file.attr,
 	&progress_count.file.attr,
 	&calls_count.file.attr,
 	&calls_dispatched_count.file.attr,

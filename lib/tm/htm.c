@@ -47,6 +47,7 @@ bool tm_htm_attempt(struct tm_thread *self)
 		if (status == TM_RTM_STARTED)
 			return true;
 		corelend_count(&self->monitor.counts->aborts, 1);
+		corelend_count(&self->monitor.counts->hardware_aborts, 1);
 		budget = budget_after(budget, status);
 	}
 	return false;

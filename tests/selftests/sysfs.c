@@ -28,9 +28,11 @@ TEST_F(attached, files_follow_the_client)
 	slots[0].counts = (struct corelend_counts){ 1, 2, 3, 4, 5, 6, 7, .site_commits = { 0 } };
 	slots[2].counts = (struct corelend_counts){ 10, 20, 30, 40,
 						    50, 60, 70, .site_commits = { 0 } };
+	slots[2].counts.hardware_aborts = 9;
 	EXPECT_FILE("threads", "2");
 	EXPECT_FILE("commits", "11");
 	EXPECT_FILE("aborts", "22");
+	EXPECT_FILE("hardware_aborts", "9");
 	EXPECT_FILE("progress", "44");
 	EXPECT_FILE("calls", "55");
 	EXPECT_FILE("calls_dispatched", "66");

@@ -12,6 +12,7 @@
 #include <corelend/decision.h>
 #include <corelend/dispatch.h>
 #include <corelend/functions.h>
+#include <corelend/teams.h>
 
 #define CORELEND_CHANNEL_MAGIC 0x646e6c63 /* "clnd" */
 #define CORELEND_PAGE_SIZE 4096
@@ -82,6 +83,7 @@ struct corelend_ring {
  * @ring: see above
  * @policy: the dispatch policy by state, written by the agent
  * @functions: see functions.h
+ * @teams: see teams.h
  */
 struct corelend_channel {
 	struct corelend_header header;
@@ -90,6 +92,7 @@ struct corelend_channel {
 	struct corelend_ring ring;
 	struct corelend_policy_entry policy[CORELEND_STATES];
 	struct corelend_functions functions;
+	struct corelend_teams teams;
 };
 
 #endif

@@ -23,6 +23,7 @@
  * @sampled_reads: entries in their read sets
  * @sampled_writes: entries in their write sets
  * @sampled_ns: how long they took
+ * @hardware_aborts: those of @aborts that were hardware transactions; the rest were software's
  */
 struct corelend_counts {
 	__u64 commits;
@@ -38,6 +39,7 @@ struct corelend_counts {
 	__u64 sampled_reads;
 	__u64 sampled_writes;
 	__u64 sampled_ns;
+	__u64 hardware_aborts;
 };
 
 /* The task is a speculation worker, a child process of the client, and not one of its threads. */

@@ -13,11 +13,14 @@ static uint64_t word;
 static size_t attempts_on(const uint32_t *statuses, size_t count)
 {
 	uint64_t before = word, aborts = corelend_client_counts()->aborts;
+	uint64_t software_aborts = aborts - corelend_client_counts()->hardware_aborts;
 
 	rtm_script = (struct rtm_script){ .statuses = statuses, .count = count };
 	increment(&word);
 	assert_int_equal(word, before + 1);
 	assert_false(rtm_script.active || tm_global_lock.held);
+	assert_int_equal(corelend_client_counts()->aborts - software_aborts,
+			 corelend_client_counts()->hardware_aborts);
 	assert_int_equal(corelend_client_counts()->aborts - aborts,
 			 rtm_script.attempts - rtm_script.commits);
 	return rtm_script.attempts;
