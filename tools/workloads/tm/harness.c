@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,12 +132,14 @@ static void *run_worker(void *worker)
 	return NULL;
 }
 
-static void sleep_for(double seconds)
+static void await_deadline(double deadline, const sigset_t *early_end)
 {
-	struct timespec left = { (time_t)seconds, (long)((seconds - (time_t)seconds) * 1e9) };
+	for (double left; (left = deadline - now_seconds()) > 0;) {
+		struct timespec span = { (time_t)left, (long)((left - (time_t)left) * 1e9) };
 
-	while (nanosleep(&left, &left) && errno == EINTR)
-		;
+		if (sigtimedwait(early_end, NULL, &span) > 0)
+			return;
+	}
 }
 
 /* Returns how many seconds they took. */
@@ -144,8 +147,13 @@ static double run_workers(struct worker *workers)
 {
 	const uint64_t count = thread_count;
 	pthread_t *threads = allocate(count, sizeof(*threads));
+	sigset_t early_end;
 	double started;
 
+	sigemptyset(&early_end);
+	sigaddset(&early_end, SIGUSR1);
+	if (duration_seconds)
+		pthread_sigmask(SIG_BLOCK, &early_end, NULL);
 	pthread_barrier_init(&start_line, NULL, count + 1);
 	for (uint64_t index = 0; index < count; index++) {
 		errno = pthread_create(&threads[index], NULL, run_worker, &workers[index]);
@@ -155,7 +163,7 @@ static double run_workers(struct worker *workers)
 	started = now_seconds();
 	pthread_barrier_wait(&start_line);
 	if (duration_seconds) {
-		sleep_for(duration_seconds);
+		await_deadline(now_seconds() + duration_seconds, &early_end);
 		__atomic_store_n(&time_is_up, true, __ATOMIC_RELAXED);
 	}
 	for (uint64_t index = 0; index < count; index++)

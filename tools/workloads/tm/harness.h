@@ -3,7 +3,8 @@
  * What the transactional workloads share: options, threads, timing and the report.
  *
  * With --operations, the result on stdout depends only on the options. The last line on stderr is
- * always "operations N seconds S throughput T", T being operations a second.
+ * always "operations N seconds S throughput T", T being operations a second. SIGUSR1
+ * ends a run by --seconds early, which is checked and reported all the same.
  */
 #ifndef CORELEND_WORKLOADS_TM_HARNESS_H
 #define CORELEND_WORKLOADS_TM_HARNESS_H
