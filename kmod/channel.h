@@ -6,25 +6,32 @@
 #include <linux/mm.h>
 #include <linux/netlink.h>
 
-#define CORELEND_PINNED_PAGES DIV_ROUND_UP(offsetof(struct corelend_channel, ring), PAGE_SIZE)
+#define VERSION_TEXT __stringify(CORELEND_UAPI_VERSION)
+
+#define CORELEND_PINNABLE_PAGES DIV_ROUND_UP(offsetof(struct corelend_channel, ring), PAGE_SIZE)
 
 /**
  * struct corelend_pinned_channel - the module's hold on a client's channel
- * @shared: its header, decision page and slots, which the client may write at any time
- * @pages: the pages behind @shared
+ * @file: the memfd
+ * @address: where the agent has it mapped
+ * @pages: its header, decision page and first slots, which the client may write at any time
+ * @pinned: how many of @pages there are; only grows, and sysfs reads it with no lock
  * @sequence: what was last written to the decision page's sequence
  */
 struct corelend_pinned_channel {
-	struct corelend_channel *shared;
-	struct page *pages[CORELEND_PINNED_PAGES];
+	struct file *file;
+	unsigned long address;
+	struct page *pages[CORELEND_PINNABLE_PAGES];
+	unsigned int pinned;
 	u32 sequence;
 };
 
-struct file *corelend_channel_file(unsigned long address);
 int corelend_channel_pin(struct corelend_pinned_channel *channel, unsigned long address,
 			 struct netlink_ext_ack *extack);
+u32 corelend_channel_extend(struct corelend_pinned_channel *channel, u32 slots);
 void corelend_channel_unpin(struct corelend_pinned_channel *channel);
 
+u32 corelend_channel_claimed(const struct corelend_pinned_channel *channel);
 u32 corelend_channel_slots(const struct corelend_pinned_channel *channel);
 void corelend_channel_read(const struct corelend_pinned_channel *channel, u32 index,
 			   struct corelend_slot *copy);

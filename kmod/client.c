@@ -2,7 +2,6 @@
 /* One client's life, samples and decisions. Callers hold corelend_lease_lock. */
 #include "client.h"
 
-#include <linux/file.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
@@ -83,28 +82,44 @@ static void sample_task(struct corelend_client *client, const struct corelend_sl
 #ifdef CONFIG_SCHED_INFO
 	sample->wait_ns = READ_ONCE(task->sched_info.run_delay);
 #endif
-	if (!(slot->flags & CORELEND_TASK_WORKER))
+	/* Events make a thread's every context switch dearer, so they wait for a transaction. */
+	if (!(slot->flags & CORELEND_TASK_WORKER) && (slot->counts.commits || slot->counts.aborts))
 		corelend_hardware_read(&client->hardware, task, &sample->hardware);
 	put_task_struct(task);
 }
 
-/**
- * corelend_client_sample() - fire the tracepoint for each slot, and renew the decision
- * @client: the client
- * @expiry_ns: the decision's new expiry
- */
-void corelend_client_sample(struct corelend_client *client, u64 expiry_ns)
+/* Never fewer than before, or a client could leave entries in the map for good. */
+static void sample_more_slots(struct corelend_client *client, u32 slots)
 {
-	u32 slots = corelend_channel_slots(&client->channel);
+	u32 granted = client->slots_sampled +
+		      corelend_ration_take(client->owner, slots - client->slots_sampled);
 
+	client->slots_sampled = corelend_channel_extend(&client->channel, granted);
+	corelend_ration_return(client->owner, granted - client->slots_sampled);
+}
+
+/**
+ * corelend_client_renew() - let the decision stand for longer, if the client is still steered
+ * @client: the client
+ * @expiry_ns: the new expiry
+ */
+void corelend_client_renew(struct corelend_client *client, u64 expiry_ns)
+{
 	if (still_steered(client))
 		corelend_channel_renew(&client->channel, expiry_ns);
-	corelend_hardware_prune(&client->hardware);
+}
 
-	/* Never fewer than before, or a client could leave entries in the map for good. */
+/**
+ * corelend_client_sample() - fire the tracepoint for each slot
+ * @client: the client
+ */
+void corelend_client_sample(struct corelend_client *client)
+{
+	u32 slots = max(corelend_channel_claimed(&client->channel), client->slots_sampled);
+
+	corelend_hardware_prune(&client->hardware);
 	if (slots > client->slots_sampled)
-		client->slots_sampled += corelend_ration_take(client->owner,
-							      slots - client->slots_sampled);
+		sample_more_slots(client, slots);
 	for (u32 index = 0; index < client->slots_sampled; index++) {
 		struct corelend_task_sample sample = { .time_ns = ktime_get_ns(),
 						       .slots_used = slots };
@@ -135,18 +150,11 @@ static const struct kobj_type client_type = {
 static int bind_client(struct corelend_client *client, const struct corelend_attachment *attachment,
 		       struct netlink_ext_ack *extack)
 {
-	struct file *file = corelend_channel_file(attachment->address);
-	int error;
+	int error = corelend_channel_pin(&client->channel, attachment->address, extack);
 
-	if (!file) {
-		NL_SET_ERR_MSG(extack, "the channel's address is not in a shared mapping");
-		return -EFAULT;
-	}
-	error = corelend_channel_pin(&client->channel, attachment->address, extack);
 	if (!error && attachment->pidfd >= 0)
 		error = corelend_process_get(&client->process, attachment->pid, attachment->pidfd,
-					     file, extack);
-	fput(file);
+					     client->channel.file, extack);
 	if (error)
 		return error;
 

@@ -57,7 +57,8 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 					       struct netlink_ext_ack *extack);
 void corelend_client_destroy(struct corelend_client *client);
 
-void corelend_client_sample(struct corelend_client *client, u64 expiry_ns);
+void corelend_client_sample(struct corelend_client *client);
+void corelend_client_renew(struct corelend_client *client, u64 expiry_ns);
 void corelend_client_decide(struct corelend_client *client,
 			    const struct corelend_decision *decision, const char *reason,
 			    u64 expiry_ns);

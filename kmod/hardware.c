@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A thread's TSX events, counted through perf from its first sample on. The event codes are those
+ * A thread's TSX events, counted through perf from its first reading on. The event codes are those
  * of the tx-* aliases in arch/x86/events/intel/core.c. Everything here may sleep.
  */
 #include "hardware.h"

@@ -3,7 +3,10 @@
  * The lease: one netlink socket owns every client, and no decision outlives its attention.
  *
  * The watchdog is armed only while there are clients and the lease has not run out, so an idle
- * module never wakes. CLOCK_MONOTONIC stops during a suspend, which is therefore no stall.
+ * module never wakes. Its work is bound to no CPU, since a real-time task could hold that one.
+ *
+ * A suspend is no stall. CLOCK_MONOTONIC stops while the machine sleeps, but runs on for seconds
+ * before and after, with the agent frozen. For that long the watchdog renews in the agent's place.
  */
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
@@ -11,10 +14,13 @@
 
 #include <corelend/netlink.h>
 #include <linux/notifier.h>
+#include <linux/suspend.h>
 #include <linux/workqueue.h>
 #include <net/net_namespace.h>
 
 #include "idle.h"
+
+#define LEASE_NS ((u64)CORELEND_LEASE_MS * NSEC_PER_MSEC)
 
 /* Guards all below but @agent, and every client. */
 DEFINE_MUTEX(corelend_lease_lock);
@@ -33,6 +39,9 @@ static u64 expiry_ns;
 
 /* Decisions were withdrawn, and the holder has yet to be told. */
 static bool stalled;
+
+/* From before tasks are frozen for a suspend or a hibernation until after they are thawed. */
+static bool suspending;
 
 /* For sysfs, whose readers must not be able to hold up the agent on the mutex. */
 static DEFINE_SPINLOCK(agent_lock);
@@ -61,10 +70,25 @@ pid_t corelend_lease_agent(void)
 	return pid;
 }
 
+static void arm_watchdog(u64 delay_ns)
+{
+	mod_delayed_work(system_unbound_wq, &watchdog, nsecs_to_jiffies(delay_ns) + 1);
+}
+
 static void renew(void)
 {
-	expiry_ns = ktime_get_ns() + CORELEND_LEASE_MS * NSEC_PER_MSEC;
-	mod_delayed_work(system_wq, &watchdog, msecs_to_jiffies(CORELEND_LEASE_MS));
+	expiry_ns = ktime_get_ns() + LEASE_NS;
+	arm_watchdog(suspending ? LEASE_NS / 2 : LEASE_NS);
+}
+
+static void renew_all(void)
+{
+	struct corelend_client *client;
+	unsigned long pid;
+
+	renew();
+	xa_for_each(&clients, pid, client)
+		corelend_client_renew(client, expiry_ns);
 }
 
 /**
@@ -98,9 +122,10 @@ static void check_for_stall(struct work_struct *work)
 
 	mutex_lock(&corelend_lease_lock);
 	now_ns = ktime_get_ns();
-	/* The lease may have been renewed while we waited for the lock. */
-	if (expiry_ns > now_ns)
-		mod_delayed_work(system_wq, &watchdog, nsecs_to_jiffies(expiry_ns - now_ns) + 1);
+	if (expiry_ns && suspending)
+		renew_all();
+	else if (expiry_ns > now_ns) /* renewed while we waited for the lock */
+		arm_watchdog(expiry_ns - now_ns);
 	else if (expiry_ns)
 		withdraw_all();
 	mutex_unlock(&corelend_lease_lock);
@@ -127,7 +152,8 @@ int corelend_lease_sample(struct netlink_ext_ack *extack)
 	}
 	corelend_idle_sample();
 	xa_for_each(&clients, pid, client) {
-		corelend_client_sample(client, expiry_ns);
+		corelend_client_renew(client, expiry_ns);
+		corelend_client_sample(client);
 		cond_resched();
 	}
 	return 0;
@@ -257,14 +283,35 @@ static int socket_closed(struct notifier_block *block, unsigned long event, void
 
 static struct notifier_block socket_notifier = { .notifier_call = socket_closed };
 
+static int power_changes(struct notifier_block *block, unsigned long event, void *data)
+{
+	mutex_lock(&corelend_lease_lock);
+	suspending = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+		     event == PM_RESTORE_PREPARE;
+	/* Decisions that a stall has withdrawn stay withdrawn. */
+	if (expiry_ns)
+		renew_all();
+	mutex_unlock(&corelend_lease_lock);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block power_notifier = { .notifier_call = power_changes };
+
 /**
- * corelend_lease_init() - start watching for the holder's socket to close
+ * corelend_lease_init() - start watching for the holder's socket to close, and for a suspend
  *
  * Return: 0 or a negative errno.
  */
 int __init corelend_lease_init(void)
 {
-	return netlink_register_notifier(&socket_notifier);
+	int error = netlink_register_notifier(&socket_notifier);
+
+	if (error)
+		return error;
+	error = register_pm_notifier(&power_notifier);
+	if (error)
+		netlink_unregister_notifier(&socket_notifier);
+	return error;
 }
 
 /**
@@ -272,6 +319,7 @@ int __init corelend_lease_init(void)
  */
 void corelend_lease_exit(void)
 {
+	unregister_pm_notifier(&power_notifier);
 	netlink_unregister_notifier(&socket_notifier);
 	mutex_lock(&corelend_lease_lock);
 	end_lease();

@@ -11,7 +11,6 @@
 #include "lease.h"
 
 #define LAST_ATTRIBUTE (CORELEND_ATTRIBUTE_COUNT - 1)
-#define VERSION_TEXT __stringify(CORELEND_UAPI_VERSION)
 
 /* NLA_POLICY_MAX() and its kin hold only 16 bits. */
 static int validate_pid(const struct nlattr *attribute, struct netlink_ext_ack *extack)

@@ -17,13 +17,11 @@
  * @netlink: holds the lease
  * @maps: the counters
  * @lease_descriptor: see end_lease_before_program()
- * @samples: how many were taken; a client's sequence is this number when it was attached
  */
 struct kernel {
 	struct kernel_netlink netlink;
 	struct kernel_maps *maps;
 	int lease_descriptor;
-	uint32_t samples;
 };
 
 static struct nl_msg *message_about(struct platform *platform, const struct platform_client *client,
@@ -51,7 +49,6 @@ static int request(struct platform *platform, struct nl_msg *message, const char
 static int kernel_attach(struct platform *platform, struct platform_client *client)
 {
 	struct nl_msg *message = message_about(platform, client, CORELEND_COMMAND_ATTACH);
-	struct kernel *kernel = platform->state;
 
 	if (message) {
 		if (client->pidfd >= 0)
@@ -59,7 +56,6 @@ static int kernel_attach(struct platform *platform, struct platform_client *clie
 		nla_put_u32(message, CORELEND_ATTRIBUTE_UID, client->uid);
 		nla_put_u64(message, CORELEND_ATTRIBUTE_CHANNEL, (uintptr_t)client->channel);
 	}
-	client->sequence = kernel->samples;
 	return request(platform, message, "attach process", client->pid);
 }
 
@@ -71,8 +67,7 @@ static int kernel_sample(struct platform *platform, struct corelend_cpu_sample *
 
 	if (error)
 		return platform_fail(platform, error, "no sample: %s", kernel->netlink.refusal);
-	kernel->samples++;
-	return kernel_maps_read(platform, kernel->maps, cpus);
+	return kernel_maps_cpus(platform, kernel->maps, cpus);
 }
 
 static int kernel_read_tasks(struct platform *platform, const struct platform_client *client,
@@ -80,9 +75,6 @@ static int kernel_read_tasks(struct platform *platform, const struct platform_cl
 {
 	struct kernel *kernel = platform->state;
 
-	/* What the latest sample has under this pid is an earlier client's. */
-	if (client->sequence == kernel->samples)
-		return 0;
 	return kernel_maps_tasks(platform, kernel->maps, client, tasks);
 }
 

@@ -15,20 +15,9 @@
 
 #include "maps.skel.h"
 
-/* Where a client's slot is in the latest look-up. */
-struct task_index {
-	struct corelend_task_key key;
-	uint32_t position;
-};
-
-/* The arrays hold the latest look-up of "tasks"; only as much as it fills is ever touched. */
 struct kernel_maps {
 	struct maps_bpf *program;
 	bool pinned;
-	uint32_t task_count;
-	struct corelend_task_key keys[CORELEND_MAX_TASKS];
-	struct corelend_task_sample samples[CORELEND_MAX_TASKS];
-	struct task_index sorted[CORELEND_MAX_TASKS];
 };
 
 static const char *const pins[] = {
@@ -150,80 +139,56 @@ int kernel_maps_last_descriptor(const struct kernel_maps *maps)
 	return last;
 }
 
-/* Returns how many entries there are. */
-static int look_up_all(const struct bpf_map *map, void *keys, void *values)
-{
-	uint32_t count = bpf_map__max_entries(map), cursor;
-	int error = bpf_map_lookup_batch(bpf_map__fd(map), NULL, &cursor, keys, values, &count,
-					 NULL);
-
-	/* -ENOENT is the end of the map. */
-	return error && error != -ENOENT ? error : (int)count;
-}
-
-static int compare_keys(const void *left, const void *right)
-{
-	const struct corelend_task_key *first = left, *second = right;
-
-	if (first->pid != second->pid)
-		return first->pid < second->pid ? -1 : 1;
-	return (first->slot > second->slot) - (first->slot < second->slot);
-}
-
 /**
- * kernel_maps_read() - look up "cpus" and "tasks", each in one system call
+ * kernel_maps_cpus() - look up all of "cpus"
  * @platform: for errors
- * @maps: keeps the tasks
+ * @maps: open
  * @cpus: gets CORELEND_MAX_CPUS entries
  *
  * Return: one more than the highest online CPU, or a negative errno.
  */
-int kernel_maps_read(struct platform *platform, struct kernel_maps *maps,
+int kernel_maps_cpus(struct platform *platform, const struct kernel_maps *maps,
 		     struct corelend_cpu_sample *cpus)
 {
-	uint32_t cpu_numbers[CORELEND_MAX_CPUS];
-	int task_count, cpu_count;
+	const struct bpf_map *map = maps->program->maps.cpus;
+	uint32_t numbers[CORELEND_MAX_CPUS], count = bpf_map__max_entries(map), cursor;
+	int error;
 
 	memset(cpus, 0, CORELEND_MAX_CPUS * sizeof(*cpus));
-	maps->task_count = 0;
-	cpu_count = look_up_all(maps->program->maps.cpus, cpu_numbers, cpus);
-	task_count = look_up_all(maps->program->maps.tasks, maps->keys, maps->samples);
-	if (cpu_count < 0 || task_count < 0)
-		return platform_fail(platform, MIN(cpu_count, task_count),
-				     "cannot read the maps: %s",
-				     strerror(-MIN(cpu_count, task_count)));
-
-	maps->task_count = task_count;
-	for (int position = 0; position < task_count; position++)
-		maps->sorted[position] = (struct task_index){ maps->keys[position], position };
-	qsort(maps->sorted, task_count, sizeof(*maps->sorted), compare_keys);
-
-	while (cpu_count && !cpus[cpu_count - 1].time_ns)
-		cpu_count--;
-	return cpu_count;
+	error = bpf_map_lookup_batch(bpf_map__fd(map), NULL, &cursor, numbers, cpus, &count, NULL);
+	/* -ENOENT is the end of the map. */
+	if (error && error != -ENOENT)
+		return platform_fail(platform, error, "cannot read the maps: %s", strerror(-error));
+	while (count && !cpus[count - 1].time_ns)
+		count--;
+	return count;
 }
 
 /**
- * kernel_maps_tasks() - copy a client's slots from the latest look-up
+ * kernel_maps_tasks() - look up a client's slots in "tasks"
  * @platform: for errors
- * @maps: read since the client was attached
+ * @maps: open
  * @client: the client
  * @tasks: gets up to CORELEND_SLOTS entries
  *
- * Return: how many, or -ENOSPC if its owner's ration has no room for all of them.
+ * Each is asked for by its key. A batch would visit every bucket, which for a few clients takes
+ * longer than all the rest of a round.
+ *
+ * Return: how many, or a negative errno: -ENOSPC if its owner's ration has no room for them all.
  */
 int kernel_maps_tasks(struct platform *platform, const struct kernel_maps *maps,
 		      const struct platform_client *client, struct corelend_task_sample *tasks)
 {
+	int map = bpf_map__fd(maps->program->maps.tasks), error;
 	struct corelend_task_key key = { .pid = client->pid };
-	const struct task_index *end = maps->sorted + maps->task_count;
-	const struct task_index *next = bsearch(&key, maps->sorted, maps->task_count, sizeof(*next),
-						compare_keys);
 
-	for (; next && next < end && key.slot < CORELEND_SLOTS && !compare_keys(next, &key); next++)
-		tasks[key.slot++] = maps->samples[next->position];
-	if (key.slot && key.slot < tasks->slots_used)
+	do
+		error = bpf_map_lookup_elem(map, &key, &tasks[key.slot]);
+	while (!error && ++key.slot < MIN(tasks->slots_used, CORELEND_SLOTS));
+	if (error == -ENOENT && key.slot)
 		return platform_fail(platform, -ENOSPC,
 				     "its user's programs have more threads than can be sampled");
+	if (error && error != -ENOENT)
+		return platform_fail(platform, error, "cannot read the maps: %s", strerror(-error));
 	return key.slot;
 }

@@ -12,7 +12,7 @@ int kernel_maps_pin(struct platform *platform, struct kernel_maps *maps);
 void kernel_maps_close(struct kernel_maps *maps);
 int kernel_maps_last_descriptor(const struct kernel_maps *maps);
 
-int kernel_maps_read(struct platform *platform, struct kernel_maps *maps,
+int kernel_maps_cpus(struct platform *platform, const struct kernel_maps *maps,
 		     struct corelend_cpu_sample *cpus);
 int kernel_maps_tasks(struct platform *platform, const struct kernel_maps *maps,
 		      const struct platform_client *client, struct corelend_task_sample *tasks);

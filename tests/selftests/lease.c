@@ -107,4 +107,26 @@ TEST_F(attached, silence_without_clients_is_no_stall)
 	EXPECT_LT(0, PLATFORM(sample, self->cpus));
 }
 
+/* A test of suspend that goes as far as to freeze every task, and waits there. */
+TEST_F(attached, a_suspend_is_no_stall)
+{
+	uint64_t before_ns;
+
+	ASSERT_TRUE(write_file("/sys/power/pm_test", "freezer"));
+	ASSERT_TRUE(write_file("/sys/module/suspend/parameters/pm_test_delay", "3"));
+	ASSERT_LT(0, PLATFORM(sample, self->cpus));
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	before_ns = now_ns();
+	ASSERT_TRUE(write_file("/sys/power/state", "freeze"));
+	EXPECT_GT(now_ns() - before_ns, LEASE_NS);
+
+	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+	EXPECT_GT(expiry_of(&self->subject), now_ns());
+	EXPECT_LT(0, PLATFORM(sample, self->cpus));
+	/* A stall after it is one again. */
+	while (expiry_of(&self->subject))
+		usleep(POLL_US);
+	EXPECT_EQ(-ETIME, PLATFORM(sample, self->cpus));
+}
+
 TEST_HARNESS_MAIN

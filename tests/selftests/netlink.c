@@ -183,7 +183,7 @@ TEST_F(holder, attach_checks_the_channel)
 	channel->header.version++;
 	EXPECT_REFUSAL(-EPROTO, "version", ATTACH(&client));
 	channel->header.version--;
-	ASSERT_EQ(0, munmap(&channel->slots[CORELEND_SLOTS / 2], CORELEND_PAGE_SIZE));
+	ASSERT_EQ(0, munmap(channel->slots, CORELEND_PAGE_SIZE));
 	EXPECT_REFUSAL(-EFAULT, "pinned", ATTACH(&client));
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What reaches the agent through the maps, from honest channels and from others. */
 #include <sched.h>
+#include <stddef.h>
 
 #include "tests/selftests/attached.h"
 
@@ -17,8 +18,7 @@ static int sample_tasks(FIXTURE_DATA(attached) * self, const struct platform_cli
 TEST_F(attached, counters_reach_the_maps_and_leave_with_the_client)
 {
 	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
-	struct corelend_counts counts = { 1, 2,	 3,  4,	 5, 6, 7, { [CORELEND_SITES - 1] = 8 },
-					  9, 10, 11, 12, 13 };
+	struct corelend_counts counts = { .commits = 1, .hardware_aborts = 2 };
 	struct corelend_task_key key = { CLIENT->pid, 2 };
 	struct corelend_decision_record record;
 	struct corelend_task_sample pinned;
@@ -70,13 +70,6 @@ TEST_F(attached, the_scheduler_says_where_and_how_long_a_task_ran)
 	EXPECT_GT(self->tasks[1].wait_ns, before.wait_ns);
 }
 
-static bool set_online(const char *path, const char *state)
-{
-	FILE *file = fopen(path, "we");
-
-	return file && fputs(state, file) >= 0 && !fclose(file);
-}
-
 TEST_F(attached, idle_time_grows_on_online_cpus)
 {
 	const char *second_cpu = "/sys/devices/system/cpu/cpu1/online";
@@ -92,10 +85,10 @@ TEST_F(attached, idle_time_grows_on_online_cpus)
 	EXPECT_GT(self->cpus[last].idle_ns, idle_ns);
 	EXPECT_LT(self->cpus[last].idle_ns, self->cpus[last].time_ns);
 
-	ASSERT_TRUE(set_online(second_cpu, "0"));
+	ASSERT_TRUE(write_file(second_cpu, "0"));
 	EXPECT_EQ(count, PLATFORM(sample, self->cpus));
 	EXPECT_EQ(0, self->cpus[1].time_ns);
-	ASSERT_TRUE(set_online(second_cpu, "1"));
+	ASSERT_TRUE(write_file(second_cpu, "1"));
 }
 
 TEST_F(attached, a_slot_names_only_the_clients_tasks)
@@ -160,6 +153,32 @@ TEST_F(attached, a_scribbled_channel_harms_nothing)
 	EXPECT_EQ(-ENOENT, map_look_up("tasks", &key, self->tasks));
 }
 
+TEST_F(attached, slots_are_pinned_as_they_come_into_use)
+{
+	struct corelend_channel *channel = CLIENT->channel;
+
+	EXPECT_EQ(3, pinned_pages());
+	for (unsigned int slot = 0; slot < CORELEND_SLOTS; slot++)
+		memset(&channel->slots[slot].counts, slot % 251, sizeof(struct corelend_counts));
+	channel->header.slots_used = CORELEND_SLOTS;
+	ASSERT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
+	EXPECT_EQ(offsetof(struct corelend_channel, ring) / CORELEND_PAGE_SIZE, pinned_pages());
+	/* Some of them lie across two pages. */
+	for (unsigned int slot = 0; slot < CORELEND_SLOTS; slot++)
+		ASSERT_EQ(0, memcmp(&channel->slots[slot].counts, &self->tasks[slot].counts,
+				    sizeof(struct corelend_counts)));
+}
+
+TEST_F(attached, only_the_channels_own_pages_are_pinned)
+{
+	ASSERT_NE(MAP_FAILED,
+		  mmap(CLIENT->channel->slots, sizeof(CLIENT->channel->slots),
+		       PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+	CLIENT->channel->header.slots_used = CORELEND_SLOTS;
+	EXPECT_EQ(-ENOSPC, sample_tasks(self, CLIENT));
+	EXPECT_EQ(3, pinned_pages());
+}
+
 TEST_F(attached, one_user_cannot_fill_the_map)
 {
 	struct platform_client greedy = *CLIENT, other;
@@ -213,7 +232,7 @@ TEST_F(attached, exec_ends_steering)
 	EXPECT_TRUE(withdrawn(&self->subject));
 }
 
-TEST_F(attached, perf_counts_each_thread)
+TEST_F(attached, perf_counts_each_thread_that_transacts)
 {
 	const struct corelend_hardware_counts *busy = &self->tasks[1].hardware;
 
@@ -223,6 +242,10 @@ TEST_F(attached, perf_counts_each_thread)
 	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
 	subject_claim(&self->subject, 1, CLIENT->pid, 0);
 	subject_claim(&self->subject, 2, subject_order(&self->subject, ORDER_START_THREAD), 0);
+	ASSERT_EQ(3, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, busy->available);
+	CLIENT->channel->slots[1].counts.commits = 1;
+	CLIENT->channel->slots[2].counts.aborts = 1;
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
 
 	subject_order(&self->subject, ORDER_TOUCH_PAGES);

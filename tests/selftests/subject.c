@@ -157,6 +157,16 @@ int map_look_up(const char *map, const void *key, void *value)
 	return error;
 }
 
+bool write_file(const char *path, const char *text)
+{
+	int file = open(path, O_WRONLY | O_CLOEXEC);
+	bool written = file >= 0 && write(file, text, strlen(text)) > 0;
+
+	if (file >= 0)
+		close(file);
+	return written;
+}
+
 const char *module_file(const char *name)
 {
 	static char line[CORELEND_REASON_SIZE + 1];

@@ -42,6 +42,8 @@ int module_load(const char *parameters);
 int module_unload(void);
 int map_look_up(const char *map, const void *key, void *value);
 
+bool write_file(const char *path, const char *text);
+
 /* The first line of a file, or the name of the errno; good until the next call. */
 const char *module_file(const char *name);
 const char *client_file(const struct subject *subject, const char *name);

@@ -20,7 +20,7 @@
 #define CORELEND_BPFFS "/sys/fs/bpf"
 #define CORELEND_MAP_DIRECTORY CORELEND_BPFFS "/corelend"
 
-/* Entries in "tasks". A batch look-up visits every bucket, so spare room costs time. */
+/* Entries in "tasks", which are allocated when the agent starts: about 5 MiB. */
 #define CORELEND_MAX_TASKS 16384
 
 /**

@@ -21,11 +21,13 @@
  *     CORELEND_ATTRIBUTE_PID: u32, a process and no kernel thread
  *     CORELEND_ATTRIBUTE_PIDFD: s32, optional
  *     CORELEND_ATTRIBUTE_UID: u32, who may read the client's files in sysfs
- *     CORELEND_ATTRIBUTE_CHANNEL: u64, the address of the agent's shared, writable mapping
+ *     CORELEND_ATTRIBUTE_CHANNEL: u64, the address of the agent's shared, writable mapping, which
+ *         must stay there: more of it is pinned as the client uses more slots
  *
  * CORELEND_COMMAND_SAMPLE fires the tracepoints for every CPU and client, and renews every
  * decision. After CORELEND_LEASE_MS with clients and without this command, every decision is
- * withdrawn; the next one then samples nothing and returns -ETIME. It has no attributes.
+ * withdrawn; the next one then samples nothing and returns -ETIME. A suspend does not count towards
+ * that time. It has no attributes.
  *
  * CORELEND_COMMAND_DECIDE writes a client's decision page. For a client that is not steered it
  * succeeds and does nothing, since any process may end just before it.
@@ -60,7 +62,7 @@
 
 #define CORELEND_FAMILY_NAME "corelend"
 
-/* Each pins 200 KiB of its channel, so this bounds pinned memory at 800 MiB. */
+/* Each pins 12 KiB of its channel, and any further slots in the map: 51 MiB at most, in all. */
 #define CORELEND_MAX_CLIENTS 4096
 
 enum corelend_command {
