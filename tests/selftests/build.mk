@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-# The kselftests. Each kernel is booted once, for all of them.
+# The kselftests. tests/selftests/boot runs them.
 
 SELFTEST_PROGRAMS := $(addprefix $(BUILD)/tests/selftests/,netlink lease sampling sysfs)
-SELFTEST_SUITES := $(SELFTEST_PROGRAMS) $(wildcard tests/selftests/*.sh)
 SELFTEST_SOURCES := $(wildcard tests/selftests/*.c)
 SELFTEST_SUPPORT := tests/selftests/subject.c agent/platform/platform.c \
 		    $(wildcard agent/platform/kernel*.c)
@@ -14,7 +13,8 @@ SELFTEST_CFLAGS = -isystem $(KSELFTEST) \
 
 SELFTEST_REFERENCE := $(BUILD)/tests/selftests/plain/arguments
 
-TEST_NEEDS += $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE)
+SELFTEST_NEEDS := $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE)
+TEST_NEEDS += $(SELFTEST_NEEDS)
 GUEST_TESTS += tests/selftests/guest $(GUEST_KERNELS:%=$(BUILD)/tests/selftests/linux-%)
 
 $(KSELFTEST)/kselftest_harness.h:
@@ -35,7 +35,17 @@ $(SELFTEST_REFERENCE): tests/selftests/reference $(BUILD)/workloads/compress $(B
 	$(call announce,GEN)
 	$(Q)$< $(abspath $(BUILD)/workloads $(@D))
 
-$(BUILD)/tests/selftests/linux-%: tests/selftests/build.mk $(SELFTEST_SUITES)
+$(BUILD)/tests/selftests/linux-%: tests/selftests/build.mk
 	$(call announce,GEN)
-	$(Q)printf '#!/bin/sh\ncd %s && exec tools/guest --kernel %s -- tests/selftests/run %s\n' \
-		'$(CURDIR)' $* '$(SELFTEST_SUITES)' >$@ && chmod +x $@
+	$(Q)printf '#!/bin/sh\nexec %s %s\n' '$(CURDIR)/tests/selftests/boot' $* >$@ && chmod +x $@
+
+# Both are too long for CI. The time limit is there only to end a guest that hangs.
+.PHONY: test-debug test-stress
+test-debug test-stress: export BUILD := $(BUILD)
+test-debug test-stress: export CORELEND_GUEST_SECONDS ?= 3600
+
+test-debug: $$(PRODUCTS) $$(WORKLOADS) $(SELFTEST_NEEDS)
+	@tests/selftests/boot debug
+
+test-stress: $$(PRODUCTS) $$(WORKLOADS) $(SELFTEST_NEEDS)
+	@$(foreach kernel,$(GUEST_KERNELS),CORELEND_TEST_FULL=1 tests/selftests/boot $(kernel) &&) true
