@@ -15,6 +15,7 @@ int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_suggest(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_trace(int argc, char **argv);
 int command_eval(int argc, char **argv);
 
 /* Prints one line on stderr. What a user typed may be in it, so control characters are shown as '?'. */

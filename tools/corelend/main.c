@@ -22,6 +22,7 @@ static const struct command {
 	{ "top", command_top, "watch the cores and the programs being tuned, live" },
 	{ "explain", command_explain, "say what was decided for a program, and why calls failed" },
 	{ "profile", command_profile, "measure a program under every configuration" },
+	{ "trace", command_trace, "record, summarise or expand the paths or calls of a program" },
 	{ "db", command_db, "list, export, import or forget what has been learnt" },
 	{ "status", command_status, "show the programs being tuned; the default" },
 	{ "suggest", command_suggest, "say which configuration to try next, from a matrix" },

@@ -7,3 +7,15 @@ TRACE_LIBS := -lz
 
 $(BUILD)/bin/corelend: private PART_LIBS += $(TRACE_LIBS)
 $(BUILD)/bin/corelend: $(call objects,$(TRACE_SOURCES) $(wildcard tools/trace/*.c))
+
+# "make traces": real programs, each on two inputs. The first time needs the network.
+TRACED_PROGRAMS := gzip mawk tcc
+TRACE_FILES := $(foreach input,train test,$(TRACED_PROGRAMS:%=$(BUILD)/traces/%-$(input).trace))
+
+$(BUILD)/traces/%-train.trace $(BUILD)/traces/%-test.trace: scripts/record-traces $(RECORDER) \
+		| $(BUILD)/bin/corelend
+	$(call announce,RECORD)
+	$(Q)scripts/record-traces $(BUILD)/bin/corelend $(@D) $*
+
+.PHONY: traces
+traces: $(TRACE_FILES)

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/trace/finding.h"
+
 /* The longest sequence that a trace may stand for, in symbols: 4 GiB once it is expanded. */
 #define TRACE_LONGEST (1U << 30)
 
@@ -14,7 +16,7 @@
 #define TRACE_RULE 0x40000000U
 
 /* How many earlier calls the masks of struct trace_call cover. */
-#define TRACE_WINDOW 64
+#define TRACE_WINDOW FINDING_WINDOW
 
 #define TRACE_ERROR_SIZE 256
 
@@ -63,19 +65,6 @@ struct trace_rule {
 	uint64_t size;
 };
 
-/* Why a call can never be run ahead. */
-enum trace_obstacle {
-	TRACE_NO_OBSTACLE,
-	TRACE_SYSTEM_CALL,
-	TRACE_CLOCK,
-	TRACE_SHARED_MEMORY,
-	TRACE_THREADS,
-	TRACE_NO_RETURN, /* it crashed, or was left by a jump or an exception */
-	TRACE_TOO_LARGE,
-	TRACE_UNOBSERVED, /* the recorder could not find out what it touched */
-	TRACE_OBSTACLES
-};
-
 /**
  * struct trace_call - one outermost corelend_call()
  * @duration_ns: the time in its function
@@ -83,12 +72,12 @@ enum trace_obstacle {
  *          for the first call, from the program's start
  * @call_conflicts: bit n is set if it read what the call n + 1 places earlier was last to change
  * @gap_conflicts: bit n is set if it read what the code just before the call n places earlier was
- *                 last to change; so bit 0 is its own gap. What the runtime predicts is left out:
- *                 the argument, and words that move by a constant stride
+ *                 last to change; so bit 0 is its own gap. Both masks leave out what the runtime
+ *                 predicts: the argument, and words that move by a constant stride
  * @distant_conflict: the lowest bit that either mask would have beyond TRACE_WINDOW, or 0
- * @pages: how many pages it touched
+ * @pages: how many pages it touched, but for code, frozen copies and its own stack and heap
  * @written_pages: how many of them it changed
- * @new_pages: how many of them the previous call of its function had not touched
+ * @new_pages: how many of them none of the last TRACE_WINDOW calls had touched
  * @obstacle: an enum trace_obstacle
  */
 struct trace_call {

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The ring has one reader. A vacant slot holds the position that it awaits, and an event takes it
+ * by one compare-and-swap, so there is no moment at which a slot is reserved but unwritten.
+ */
+#include "lib/trace/writer.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+
+/* The recorder empties a small part of the ring in this time. */
+#define FULL_RING_WAIT_NS (200 * MICROSECOND)
+
+struct recording *recording;
+uint64_t loaded_ns;
+
+/* The subject that this process records. Its page is zeroed in the child of any kind of fork. */
+static uint32_t *claimed;
+static __thread bool is_first_thread;
+
+/* No slot before this position is vacant. */
+static uint64_t hint;
+
+static char executable[PATH_MAX];
+
+static const char *find_variable(char **environment)
+{
+	for (; *environment; environment++) {
+		const char *name = RECORDING_VARIABLE "=", *text = *environment;
+
+		for (; *name && *name == *text; name++)
+			text++;
+		if (!*name)
+			return text;
+	}
+	return "";
+}
+
+static bool attach(const char *address)
+{
+	uint64_t number = take_hexadecimal(&address), token = take_hexadecimal(&address);
+	long segment = token ? SYSCALL(shmat, number) : -1, page = -1;
+
+	if (segment < 0)
+		return false;
+	if (((struct recording *)segment)->token == token)
+		page = SYSCALL(mmap, 0, PAGE_BYTES, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	if (page < 0 || SYSCALL(madvise, page, PAGE_BYTES, MADV_WIPEONFORK)) {
+		SYSCALL(shmdt, segment);
+		return false;
+	}
+	claimed = (uint32_t *)page;
+	recording = (struct recording *)segment;
+	return true;
+}
+
+/* Runs before every other constructor, libc's and a sanitizer's too, and so can use neither. */
+__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
+{
+	struct timespec now = { 0 };
+
+	if (!attach(find_variable(environment)))
+		return;
+	SYSCALL(readlink, "/proc/self/exe", executable, sizeof(executable) - 1);
+	take_over_coverage();
+	SYSCALL(clock_gettime, CLOCK_MONOTONIC, &now);
+	loaded_ns = now.tv_sec * SECOND + now.tv_nsec;
+}
+
+bool writer_claim(enum subject subject)
+{
+	uint32_t none = 0;
+
+	if (!recording || !(recording->wanted & subject))
+		return false;
+	if (!__atomic_load_n(&recording->subject, __ATOMIC_RELAXED) &&
+	    __atomic_compare_exchange_n(&recording->subject, &none, subject, false,
+					__ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+		/* The recorder reads both after the first event, which writer_emit() releases. */
+		recording->owner = SYSCALL(getpid, 0);
+		*claimed = subject;
+		is_first_thread = true;
+	}
+	return *claimed == subject;
+}
+
+bool writer_is_recorded(enum subject subject)
+{
+	return is_first_thread && *claimed == subject;
+}
+
+void writer_note(enum omission omission)
+{
+	if (recording && !(__atomic_load_n(&recording->omissions, __ATOMIC_RELAXED) & omission))
+		__atomic_fetch_or(&recording->omissions, omission, __ATOMIC_RELAXED);
+}
+
+void writer_omit(enum subject subject)
+{
+	if (!recording || !(recording->wanted & subject))
+		return;
+	if (recording->subject == subject)
+		writer_note(*claimed ? OMITTED_THREAD : OMITTED_PROCESS);
+	else
+		writer_note(subject == SUBJECT_CALLS ? OMITTED_CALLS : OMITTED_PROCESS);
+}
+
+/* The kernel clears the holder of a robust mutex when it dies. */
+static bool recorder_listens(void)
+{
+	return __atomic_load_n(&recording->listening.__data.__lock, __ATOMIC_RELAXED) &
+	       FUTEX_TID_MASK;
+}
+
+bool writer_wait(const void *word, uint32_t value, long time_ns)
+{
+	const struct timespec timeout = { .tv_nsec = time_ns };
+
+	if (!recorder_listens())
+		return false;
+	SYSCALL(futex, word, FUTEX_WAIT, value, &timeout);
+	return true;
+}
+
+void writer_emit(enum event event, uint64_t payload)
+{
+	uint64_t word = (uint64_t)event << PAYLOAD_BITS | (payload & PAYLOAD_MASK);
+
+	/* A signal handler may have forked since the caller looked. */
+	for (uint64_t position = __atomic_load_n(&hint, __ATOMIC_RELAXED); *claimed;) {
+		/* The slots are vacant before they are counted: pairs with drain() in the recorder. */
+		uint64_t consumed = __atomic_load_n(&recording->consumed, __ATOMIC_ACQUIRE), vacant;
+
+		position = vacant = larger(position, consumed);
+		if (position - consumed >= RING_EVENTS) {
+			if (!writer_wait(&recording->consumed, consumed, FULL_RING_WAIT_NS))
+				*claimed = 0;
+		} else if (__atomic_compare_exchange_n(&recording->ring[position++ % RING_EVENTS],
+						       &vacant, word, false, __ATOMIC_RELEASE,
+						       __ATOMIC_RELAXED)) {
+			__atomic_store_n(&hint, position, __ATOMIC_RELAXED);
+			return;
+		}
+	}
+}
+
+uintptr_t writer_name_file(const void *code)
+{
+	struct dl_find_object found;
+	bool in_file = !_dl_find_object((void *)code, &found);
+	const char *name = in_file ? found.dlfo_link_map->l_name : "generated";
+	bool is_executable = !*name;
+
+	for (name = is_executable ? executable : name; *name;) {
+		uint64_t text = 0;
+
+		for (int shift = 0; shift < PAYLOAD_BITS && *name; shift += 8)
+			text |= (uint64_t)(unsigned char)*name++ << shift;
+		writer_emit(EVENT_TEXT, text);
+	}
+	writer_emit(EVENT_FILE, is_executable);
+	return in_file ? found.dlfo_link_map->l_addr : 0;
+}
