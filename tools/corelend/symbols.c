@@ -12,11 +12,11 @@ static int open_regular_file(const char *path)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC), file = -1;
 	struct stat status;
-	char again[32];
+	char again[48];
 
 	if (handle < 0)
 		return -1;
-	snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
+	snprintf(again, sizeof(again), "/proc/thread-self/fd/%d", handle);
 	if (!fstat(handle, &status) && S_ISREG(status.st_mode))
 		file = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	close(handle);
