@@ -21,6 +21,7 @@
 #define CORELEND_TEAMS_BOUND 0x2 /* libgomp binds its threads to places */
 #define CORELEND_TEAMS_WAIT_SET 0x4 /* the user chose how threads wait */
 #define CORELEND_TEAMS_WAIT_HIDDEN 0x8 /* this libgomp's spin count was not found */
+#define CORELEND_TEAMS_DYNAMIC 0x10 /* resizing is permitted from the start */
 
 enum corelend_team_arm {
 	CORELEND_ARM_STEADY, /* no trial was on */

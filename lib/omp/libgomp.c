@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+/*
+ * This library is loaded under libgomp's name, so the loader would answer any request for that
+ * name with this library again. The search for the real one is therefore repeated here, in the
+ * loader's order: DT_RPATH, LD_LIBRARY_PATH, DT_RUNPATH, the cache and the system's directories.
+ */
+#include "lib/omp/libgomp.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/omp/search.h"
+
+/* As the loader ends a program whose symbol is missing. */
+#define EXIT_UNRESOLVED 127
+
+static const struct export
+{
+	const char *name, *version;
+}
+exports[] = {
+#define EXPORT(name, version, is_default, is_later) { #name, version },
+#include "libgomp_exports.inc"
+};
+
+#define EXPORT_COUNT (sizeof(exports) / sizeof(*exports))
+
+/* Shared with forward.S. */
+extern void *libgomp_targets[EXPORT_COUNT] __attribute__((visibility("hidden")));
+bool libgomp_bound;
+void *libgomp_resolve(unsigned int index);
+
+struct libgomp libgomp;
+
+static bool needs_libgomp(const struct link_map *object)
+{
+	const char *strings = NULL;
+	const ElfW(Dyn) * entry;
+
+	for (entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_STRTAB)
+			strings = (const char *)entry->d_un.d_ptr;
+	/* The loader leaves a read-only dynamic section unrelocated. */
+	if ((ElfW(Addr))strings < object->l_addr)
+		strings = (const char *)((ElfW(Addr))strings + object->l_addr);
+	for (entry = object->l_ld; strings && entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_NEEDED && !strcmp(strings + entry->d_un.d_val, LIBGOMP))
+			return true;
+	return false;
+}
+
+/* The first object that asked for libgomp is the one whose paths the loader used. */
+static struct link_map *find_requester(void)
+{
+	struct link_map *program = dlopen(NULL, RTLD_LAZY);
+
+	for (struct link_map *object = program; object; object = object->l_next)
+		if (needs_libgomp(object))
+			return object;
+	return program;
+}
+
+/* The loader's list does not say where its own directories start. They come last, each once. */
+static unsigned int count_chosen_directories(const Dl_serinfo *list)
+{
+	static const char *const system[] = {
+		"/lib",	    "/lib64",	  "/lib/x86_64-linux-gnu",
+		"/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu",
+	};
+	unsigned int count = list->dls_cnt, seen = 0;
+
+	for (; count; count--) {
+		unsigned int match = 0;
+
+		for (size_t index = 0; index < sizeof(system) / sizeof(*system); index++)
+			if (!strcmp(list->dls_serpath[count - 1].dls_name, system[index]))
+				match = 1U << index;
+		if (!(match & ~seen))
+			break;
+		seen |= match;
+	}
+	return count;
+}
+
+static void *open_in(const Dl_serinfo *list, unsigned int start, unsigned int end)
+{
+	char path[PATH_MAX];
+	void *handle = NULL;
+
+	/* Like the loader, go on past a library of another architecture. */
+	for (unsigned int index = start; index < end && !handle; index++)
+		if (search_directory(list->dls_serpath[index].dls_name, path))
+			handle = dlopen(path, RTLD_LAZY);
+	return handle;
+}
+
+static void *open_libgomp(void)
+{
+	struct link_map *requester = find_requester();
+	Dl_serinfo size, *list;
+	char path[PATH_MAX];
+	unsigned int chosen;
+	void *handle;
+
+	list = dlinfo(requester, RTLD_DI_SERINFOSIZE, &size) ? NULL : malloc(size.dls_size);
+	if (!list)
+		return NULL;
+	list->dls_size = size.dls_size;
+	list->dls_cnt = size.dls_cnt;
+	dlinfo(requester, RTLD_DI_SERINFO, list);
+	chosen = count_chosen_directories(list);
+	handle = open_in(list, 0, chosen);
+	if (!handle && search_cache(path))
+		handle = dlopen(path, RTLD_LAZY);
+	handle = handle ?: open_in(list, chosen, list->dls_cnt);
+	free(list);
+	return handle;
+}
+
+/* All at once: a worker that asked later could wait for ever on a dlopen() that started its team. */
+static void bind_all(void)
+{
+	if (libgomp_bound)
+		return;
+	libgomp.handle = open_libgomp();
+	for (size_t index = 0; libgomp.handle && index < EXPORT_COUNT; index++)
+		libgomp_targets[index] =
+			dlvsym(libgomp.handle, exports[index].name, exports[index].version) ?:
+				libgomp_targets[index];
+	libgomp_bound = true;
+	dlerror();
+}
+
+void *libgomp_resolve(unsigned int index)
+{
+	void *unbound = libgomp_targets[index];
+	bool was_bound = libgomp_bound;
+
+	bind_all();
+	if (!was_bound && libgomp_targets[index] != unbound)
+		return libgomp_targets[index];
+	dprintf(STDERR_FILENO, "%s: symbol lookup error: %s, version %s: %s\n",
+		program_invocation_name, exports[index].name, exports[index].version,
+		libgomp.handle ? "not in this " LIBGOMP : "there is no " LIBGOMP);
+	_exit(EXIT_UNRESOLVED);
+}
+
+#define FIND(function) (libgomp.function = dlsym(libgomp.handle, "omp_" #function))
+
+bool libgomp_load(void)
+{
+	bool is_gcc;
+
+	bind_all();
+	/* LLVM's runtime is sometimes installed under libgomp's name. */
+	is_gcc = libgomp.handle && !dlsym(libgomp.handle, "__kmpc_fork_call") &&
+		 FIND(get_active_level) && FIND(get_dynamic) && FIND(get_level) &&
+		 FIND(get_max_active_levels) && FIND(get_max_threads) && FIND(get_proc_bind) &&
+		 FIND(get_thread_limit) && FIND(set_dynamic);
+	dlerror();
+	return is_gcc;
+}
+
+static int compare_name(const void *name, const void *export)
+{
+	return strcmp(name, ((const struct export *)export)->name);
+}
+
+void libgomp_divert(const char *name, void *hook, void **original)
+{
+	const struct export *export = bsearch(name, exports, EXPORT_COUNT, sizeof(*exports),
+					      compare_name);
+
+	if (!export)
+		return;
+	*original = dlvsym(libgomp.handle, name, export->version);
+	if (*original)
+		libgomp_targets[export - exports] = hook;
+	dlerror();
+}
