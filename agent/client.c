@@ -15,6 +15,7 @@
 #include "agent/placement/placement.h"
 #include "agent/run.h"
 #include "agent/steer.h"
+#include "agent/teams/teams.h"
 #include "agent/units.h"
 
 /* Processes that end within this long of each other share their last round. */
@@ -141,6 +142,7 @@ static void destroy(struct client *client)
 	if (client->handle.channel)
 		munmap(client->handle.channel, sizeof(struct corelend_channel));
 	tuner_destroy(&client->tuner);
+	free(client->teams);
 	free(client->tasks);
 	free(client);
 }
@@ -206,6 +208,7 @@ void client_depart(struct client *client)
 	counts_accumulate(&agent->tally.departed, NULL, &client->totals);
 	tuner_conclude(&client->tuner);
 	memory_keep_policy(client);
+	teams_conclude(client);
 	if (client->run)
 		run_account(client->run, client);
 	placement_withdraw(&agent->guardian, client->handle.pid);

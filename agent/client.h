@@ -40,6 +40,7 @@ struct client {
 	/* What has been learnt and decided. */
 	struct tuner tuner;
 	struct learner learner;
+	struct teams *teams; /* NULL unless it has loaded libgomp */
 	struct borrower borrower;
 	struct history history;
 	struct corelend_decision decision;

@@ -9,6 +9,7 @@
 #include "agent/cpus.h"
 #include "agent/escape.h"
 #include "agent/knobs.h"
+#include "agent/teams/teams.h"
 #include "agent/units.h"
 #include "agent/version.h"
 
@@ -133,6 +134,7 @@ static json_t *describe_present(const struct client *client)
 	json_object_update_new(object, describe_counts(&client->totals));
 	describe_functions(&client->handle.channel->functions,
 			   json_object_get(object, "speculation"));
+	teams_describe(client, object);
 	json_object_set_new(object, "workload", describe_workload(client));
 	return object;
 }

@@ -146,6 +146,22 @@ void memory_keep_policy(struct client *client)
 	finish_use(client, !store || store_put_policy(store, &key, &client->learner.table));
 }
 
+void memory_recall_teams(struct client *client, unsigned int cpus, struct team_lessons *lessons)
+{
+	struct store *store = open_store(&client->agent->memory);
+	struct workload_key key = memory_key(client);
+
+	finish_use(client, !store || store_get_teams(store, &key, cpus, lessons));
+}
+
+void memory_keep_teams(struct client *client, unsigned int cpus, const struct team_lessons *lessons)
+{
+	struct store *store = open_store(&client->agent->memory);
+	struct workload_key key = begin_change(client);
+
+	finish_use(client, !store || store_put_teams(store, &key, cpus, lessons));
+}
+
 void memory_tend(struct memory *memory, bool idle)
 {
 	if (!memory->changed_ns || !memory->store.database ||

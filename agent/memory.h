@@ -39,6 +39,11 @@ extern const struct tuner_memory client_memory;
 void memory_recall_policy(struct client *client);
 void memory_keep_policy(struct client *client);
 
+/* The same for the sizes of its OpenMP teams, when it is allowed @cpus. */
+void memory_recall_teams(struct client *client, unsigned int cpus, struct team_lessons *lessons);
+void memory_keep_teams(struct client *client, unsigned int cpus,
+		       const struct team_lessons *lessons);
+
 /* Commits what is due. With @idle, nobody would be kept waiting. */
 void memory_tend(struct memory *memory, bool idle);
 

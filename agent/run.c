@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/describe.h"
+#include "agent/teams/teams.h"
 
 /* A build may run a million processes. The totals cover them all; the lists do not. */
 #define LISTED_CLIENTS 64
@@ -54,6 +55,7 @@ void run_account(struct run *run, const struct client *client)
 {
 	counts_accumulate(&run->totals, NULL, &client->totals);
 	run->processes++;
+	run->regions += teams_regions(client);
 	json_array_append_new(run->clients, describe_client(client));
 	if (json_array_size(run->clients) > LISTED_CLIENTS)
 		json_array_remove(run->clients, 0);
@@ -76,7 +78,7 @@ json_t *run_report(const struct run *run)
 {
 	struct corelend_counts totals = run->totals;
 	json_t *clients = json_copy(run->clients), *report;
-	uint64_t processes = run->processes;
+	uint64_t processes = run->processes, regions = run->regions;
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &run->agent->clients, link) {
@@ -84,11 +86,13 @@ json_t *run_report(const struct run *run)
 			continue;
 		counts_accumulate(&totals, NULL, &client->totals);
 		processes++;
+		regions += teams_regions(client);
 		json_array_append_new(clients, describe_client(client));
 	}
 	report = json_pack("{s:s, s:I}", "platform", run->agent->platform.name, "processes",
 			   (json_int_t)processes);
 	json_object_update_new(report, describe_counts(&totals));
+	json_object_set_new(report, "openmp", json_pack("{s:I}", "regions", (json_int_t)regions));
 	json_object_set_new(report, "clients", clients);
 	json_object_set(report, "notes", run->notes);
 	return report;

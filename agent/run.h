@@ -16,7 +16,7 @@ struct run {
 	struct corelend_settings settings;
 	/* Of the clients that have departed. */
 	struct corelend_counts totals;
-	uint64_t processes;
+	uint64_t processes, regions;
 	json_t *clients;
 	json_t *notes;
 };

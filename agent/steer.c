@@ -10,6 +10,7 @@
 #include "agent/describe.h"
 #include "agent/knobs.h"
 #include "agent/placement/placement.h"
+#include "agent/teams/teams.h"
 #include "agent/units.h"
 
 /* Between rounds: during trials and just after joining; with cores on loan; and otherwise. */
@@ -61,13 +62,17 @@ static void explain_loan(const struct client *client, char *text, size_t size)
 static void explain(const struct client *client, char reason[CORELEND_REASON_SIZE])
 {
 	bool calls = client->totals.calls;
-	bool parallel = !calls || client->totals.commits || client->totals.progress;
-	char loan[CORELEND_REASON_SIZE] = "", whole[3 * CORELEND_REASON_SIZE];
+	bool parallel = (!calls && !client->teams) || client->totals.commits ||
+			client->totals.progress;
+	char loan[CORELEND_REASON_SIZE] = "", teams[CORELEND_REASON_SIZE];
+	char whole[4 * CORELEND_REASON_SIZE];
 
 	if (calls)
 		explain_loan(client, loan, sizeof(loan));
-	snprintf(whole, sizeof(whole), "%s%s%s%s", is_dry(client) ? "dry run: " : "",
-		 parallel ? client->tuner.reason : "", parallel && calls ? "; " : "", loan);
+	teams_explain(client, teams, sizeof(teams));
+	snprintf(whole, sizeof(whole), "%s%s%s%s%s%s", is_dry(client) ? "dry run: " : "",
+		 parallel ? client->tuner.reason : "", parallel && calls ? "; " : "", loan,
+		 (parallel || calls) && *teams ? "; " : "", teams);
 	snprintf(reason, CORELEND_REASON_SIZE, "%.*s", CORELEND_REASON_SIZE - 1, whole);
 }
 
@@ -137,6 +142,7 @@ void steer_decide(struct client *client, uint64_t now_ns)
 		decision.knobs.workers = cpus_count(&client->borrower.lent);
 		decision.lent_cpus = client->borrower.lent;
 	}
+	teams_decide(client, &decision.knobs, now_ns);
 	check_backend(client);
 	follow_placement(client, &decision.knobs, now_ns);
 	explain(client, reason);
@@ -188,5 +194,5 @@ uint64_t steer_period(const struct client *client, uint64_t now_ns)
 {
 	if (tuner_is_trying(&client->tuner) || now_ns - client->joined_ns < YOUTH)
 		return TRIAL_PERIOD;
-	return client->borrower.wanted ? LOAN_PERIOD : RESTING_PERIOD;
+	return client->borrower.wanted || teams_are_busy(client) ? LOAN_PERIOD : RESTING_PERIOD;
 }

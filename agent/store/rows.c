@@ -106,12 +106,13 @@ bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *
 {
 #define CHOSEN " WHERE uid = ?1 AND (?2 IS NULL OR name = ?2 OR (build = ?2 AND build != ''))"
 	static const char *const removals[] = { "DELETE FROM workloads" CHOSEN,
-						"DELETE FROM policies" CHOSEN };
+						"DELETE FROM policies" CHOSEN,
+						"DELETE FROM teams" CHOSEN };
 
 	*count = 0;
 	if (!store_begin(store))
 		return false;
-	for (size_t index = 0; index < ARRAY_SIZE(removals); index++) {
+	for (size_t index = 0; index < ARRAY_SIZE(removals) - !store_has_teams(store); index++) {
 		sqlite3_stmt *statement = statement_prepare(store, removals[index]);
 
 		sqlite3_bind_int64(statement, 1, uid);

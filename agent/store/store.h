@@ -10,6 +10,7 @@
 
 #include "agent/dispatch/q_learning.h"
 #include "agent/recommend/row.h"
+#include "agent/teams/sizer.h"
 
 #define STORE_SYSTEM_PATH "/var/lib/corelend/store.db"
 
@@ -74,7 +75,7 @@ bool store_put(struct store *store, const struct workload_key *key, const struct
 	       enum store_mode mode);
 bool store_commit(struct store *store);
 
-/* Forgets the user's rows and policies of the program with this name or build ID, or all of them for NULL. */
+/* Forgets the user's rows, policies and teams of the program with this name or build ID, or all of them for NULL. */
 bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *count);
 
 /* The visitor takes over each row's cells, and stops the walk by returning false. */
@@ -89,5 +90,16 @@ bool store_get_policy(struct store *store, const struct workload_key *key, struc
 /* The visitor gets each program that has a policy, newest first, and how many choices that rests on. */
 bool store_visit_policies(struct store *store, uid_t uid,
 			  void (*visit)(const char *name, const char *build, int64_t choices));
+
+/* A program has one set of lessons for each number of CPUs that it has been allowed. */
+bool store_put_teams(struct store *store, const struct workload_key *key, unsigned int cpus,
+		     const struct team_lessons *lessons);
+bool store_get_teams(struct store *store, const struct workload_key *key, unsigned int cpus,
+		     struct team_lessons *lessons);
+bool store_has_teams(struct store *store);
+
+/* The visitor gets each set in words, newest first. */
+bool store_visit_teams(struct store *store, uid_t uid,
+		       void (*visit)(const char *name, const char *build, const char *lessons));
 
 #endif

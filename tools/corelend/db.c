@@ -83,6 +83,12 @@ static void print_policy(const char *name, const char *build, int64_t choices)
 	listed++;
 }
 
+static void print_teams(const char *name, const char *build, const char *lessons)
+{
+	printf("%-16s %-8.8s %s\n", name, *build ? build : "-", lessons);
+	listed++;
+}
+
 static bool list(struct request *request)
 {
 	json_t *rows = json_array();
@@ -90,7 +96,8 @@ static bool list(struct request *request)
 					visit_all(request, print_row, NULL);
 
 	if (sound && !request->as_json &&
-	    !store_visit_policies(&request->store, request->uid, print_policy)) {
+	    !(store_visit_policies(&request->store, request->uid, print_policy) &&
+	      store_visit_teams(&request->store, request->uid, print_teams))) {
 		complain("%s", request->store.error);
 		sound = false;
 	}

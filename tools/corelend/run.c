@@ -99,22 +99,26 @@ static int parse(int argc, char **argv, struct request *request)
 }
 
 /*
- * By the library path and not by LD_PRELOAD: only programs that ask for libitm then load anything,
+ * By the library path and not by LD_PRELOAD: only programs that ask for libitm or libgomp then load anything,
  * and a preloaded library would stop any ASan program from starting.
  */
-static void offer_runtime(void)
+static void offer_runtime(const char *program)
 {
 	const char *inherited = getenv("LD_LIBRARY_PATH") ?: "";
-	char directory[PATH_MAX], *value;
+	char directory[PATH_MAX], libgomp[PATH_MAX], *value;
+	bool stands_in = reach_covers_libgomp(program, libgomp);
 
-	installed_path(directory, "lib/corelend");
+	if (!stands_in)
+		complain("OpenMP is not tuned: %s has functions that this corelend does not know",
+			 libgomp);
+	installed_path(directory, stands_in ? "lib/corelend" : "lib/corelend/without-openmp");
 	if (access(directory, R_OK | X_OK))
 		complain(
-			"cannot read %s (%s), so transactions are not tuned: build or install corelend again",
+			"cannot read %s (%s), so transactions and OpenMP are not tuned: build or install corelend again",
 			directory, strerror(errno));
 	else if (strpbrk(directory, ":;$"))
 		complain(
-			"%s cannot go on LD_LIBRARY_PATH, so transactions are not tuned: move corelend",
+			"%s cannot go on LD_LIBRARY_PATH, so transactions and OpenMP are not tuned: move corelend",
 			directory);
 	/* An empty entry would stand for the working directory. */
 	else if (asprintf(&value, "%s%s%s", directory, *inherited ? ":" : "", inherited) > 0) {
@@ -184,7 +188,7 @@ static bool needs_summary(const json_t *report, const char *obstacle, int status
 
 static _Noreturn void supervise(const struct request *request, const char *path, int report_file)
 {
-	const char *obstacle = reach_obstacle(path);
+	const char *obstacle = reach_obstacle(path) ?: reach_openmp_obstacle(path);
 	struct link link = { .socket = -1 };
 	bool opened = open_run(&link, &request->settings);
 	json_t *report;
@@ -194,7 +198,7 @@ static _Noreturn void supervise(const struct request *request, const char *path,
 		complain("%s; the program runs untuned", link.error);
 	else if (obstacle)
 		complain("%s runs untuned: %s", request->command[0], obstacle);
-	offer_runtime();
+	offer_runtime(path);
 	status = child_run(path, request->command, (int[]){ link.socket, report_file }, 2);
 	report = fetch_report(&link, opened);
 	annotate_clients(report);

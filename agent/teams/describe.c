@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+/* What was done for an OpenMP client, in words and as JSON. */
+#include <math.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "agent/cpus.h"
+#include "agent/describe.h"
+#include "agent/knobs.h"
+#include "agent/teams/teams.h"
+#include "agent/units.h"
+
+/* What a region pays for a thread without a CPU, at least: it is switched to twice, and away. */
+#define SURPLUS_THREAD_COST (4 * MICROSECOND)
+
+/* Resizing is advised if those costs come to this much of the time, and to this long. */
+#define ADVICE_SHARE 0.1
+#define ADVICE_LEAST (10 * MILLISECOND)
+
+/* The busiest are not sought out: few programs have more. */
+#define LISTED_SITES 32
+
+static unsigned int count_serial(const struct teams *teams)
+{
+	unsigned int count = 0;
+
+	for (size_t index = 0; index < teams->site_count; index++)
+		count += sizer_is_serial(&teams->sizer, teams->sites[index].key);
+	return count;
+}
+
+static const char *why_limited(const struct client *client)
+{
+	const struct teams *teams = client->teams;
+
+	if (teams->cpus < MIN(cpus_count(&teams->mask), client->quota))
+		return "beside other work";
+	return client->quota < cpus_count(&teams->mask) ? "under its quota" : "to itself";
+}
+
+static void explain_waiting(const struct teams *teams, char *text, size_t size)
+{
+	if (teams->flags & CORELEND_TEAMS_WAIT_SET)
+		snprintf(text, size, "its threads wait as the user set it");
+	else if (teams->flags & CORELEND_TEAMS_WAIT_HIDDEN || teams->widest <= teams->cpus)
+		snprintf(text, size, "teams of %u wait as libgomp chose", teams->widest);
+	else
+		snprintf(text, size, "teams of %u sleep when they wait", teams->widest);
+}
+
+static void explain_sizes(const struct client *client, char *text, size_t size)
+{
+	const struct teams *teams = client->teams;
+	unsigned int width = teams->sizer.lessons.width, serial = count_serial(teams);
+	unsigned int limit = MIN(client->tuner.knobs.threads ?: teams->cpus, width ?: UINT_MAX);
+	char sites[64] = "";
+
+	if (knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS)) {
+		snprintf(text, size, "teams are as the user set them");
+		return;
+	}
+	if (serial && limit > 1)
+		snprintf(sites, sizeof(sites), "; %u of %zu sites measured faster with one", serial,
+			 teams->site_count);
+	snprintf(text, size, "teams have up to %u thread%s%s%s", limit, limit > 1 ? "s" : "",
+		 limit == width && width < teams->cpus ? ", as more measured slower" : "", sites);
+}
+
+void teams_explain(const struct client *client, char *text, size_t size)
+{
+	const struct teams *teams = client->teams;
+	char choice[CORELEND_REASON_SIZE];
+
+	text[0] = '\0';
+	if (!teams)
+		return;
+	if (!teams->regions)
+		snprintf(choice, sizeof(choice), "no parallel region seen yet");
+	else if (teams->permitted)
+		explain_sizes(client, choice, sizeof(choice));
+	else
+		explain_waiting(teams, choice, sizeof(choice));
+	if (teams->cpus)
+		snprintf(text, size, "OpenMP has %u CPU%s %s: %.120s", teams->cpus,
+			 teams->cpus > 1 ? "s" : "", why_limited(client), choice);
+}
+
+static json_t *describe_site(const struct teams *teams, const struct corelend_team_site *site)
+{
+	double regions = 0, ns = 0;
+
+	for (enum corelend_team_arm arm = 0; arm < CORELEND_ARM_COUNT; arm++) {
+		regions += site->tallies[arm].regions;
+		ns += site->tallies[arm].ns;
+	}
+	return json_pack("{s:o, s:I, s:b, s:b, s:I, s:o?}", "place", describe_text(site->place),
+			 "requested", (json_int_t)site->requested, "resizable", !!site->most,
+			 "serial", sizer_is_serial(&teams->sizer, site->key), "regions",
+			 (json_int_t)site->regions, "region_us",
+			 regions ? json_real(round(ns / regions) / MICROSECOND) : NULL);
+}
+
+static const char *advise(const struct client *client)
+{
+	const struct teams *teams = client->teams;
+	double cost_ns = teams->surplus_threads * SURPLUS_THREAD_COST;
+
+	if (cost_ns > MAX(ADVICE_SHARE * (teams->stepped_ns - teams->began_ns), ADVICE_LEAST))
+		return "its OpenMP teams outnumber the CPUs, and smaller ones should be faster; if it is right with any size of team, permit them with OMP_DYNAMIC=true";
+	if (client->settings.knobs.threads && client->settings.knobs.threads < teams->widest &&
+	    !teams->resizable)
+		return "the threads setting does not limit its OpenMP teams; if it is right with any size of team, permit that with OMP_DYNAMIC=true";
+	return NULL;
+}
+
+void teams_describe(const struct client *client, json_t *object)
+{
+	const struct teams *teams = client->teams;
+	const char *advice;
+	json_t *sites;
+
+	if (!teams) {
+		json_object_set_new(object, "openmp", json_null());
+		return;
+	}
+	sites = json_array();
+	for (size_t index = 0; index < MIN(teams->site_count, LISTED_SITES); index++)
+		json_array_append_new(sites, describe_site(teams, &teams->sites[index]));
+	json_object_set_new(object, "openmp",
+			    json_pack("{s:I, s:I, s:I, s:I, s:i, s:i, s:o}", "regions",
+				      (json_int_t)teams->regions, "resizable_regions",
+				      (json_int_t)teams->resizable, "resized_regions",
+				      (json_int_t)teams->resized, "sleeping_regions",
+				      (json_int_t)teams->sleeping, "cpus", teams->cpus, "trials",
+				      teams->sizer.trials, "sites", sites));
+	advice = advise(client);
+	if (advice)
+		json_object_set_new(object, "advice", json_string(advice));
+}

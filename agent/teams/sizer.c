@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: MIT
+/*
+ * libgomp ends the threads that a smaller team leaves over, unless it is a team of one. So a
+ * process has one width, and each site either has a team of that width or is serial.
+ *
+ * A trial alternates the incumbent and a challenger in short slices, so that both meet the same
+ * phase of the program and the same load. The KPI is the time from a region's start to its end,
+ * compared only within a site and weighted by the site's share of the time. Counting regions would
+ * reward a setting that makes many small ones quick and the few large ones slow. For the same
+ * reason, time that a site spends in regions larger than the trial met is taken to scale perfectly.
+ *
+ * A challenger must win two trials running. All choices are tried again now and then.
+ */
+#include "agent/teams/sizer.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "agent/units.h"
+
+/* A trial lasts one part in this many of the program's age, and an audit rests this many trials. */
+#define PATIENCE 32
+#define SHORTEST_TRIAL (16 * MILLISECOND)
+#define LONGEST_TRIAL SECOND
+#define SLICES 16
+
+/* The steady tallies fade by a factor of e in this many trials' time. */
+#define MEMORY_TRIALS 8
+
+/* A site is tried if a trial would meet this many of its regions, and judged on this many a side. */
+#define REGIONS_TO_TRY 48
+#define REGIONS_TO_JUDGE 8
+
+/* A site with less of the program's time is not worth a trial. */
+#define LEAST_SHARE 0.02
+
+/* The width is tried only if sites that can be judged have this much of the time spent in teams. */
+#define LEAST_COVERAGE 0.75
+
+/* Fewer threads must be this many times as fast. More, the untuned direction, win a tie. */
+#define NARROWING_MARGIN 1.1
+#define WINS_NEEDED 2
+
+/* A gain that counts unconfirmed, when the program ends first. */
+#define CLEAR_GAIN 1.5
+
+/* A serial site gets its team back once its regions are this many times as long, for this long. */
+#define GROWTH_FACTOR 4
+#define GROWTH_NS (5 * MILLISECOND)
+
+/* What was remembered is audited at a random age below this, so that short runs mend it too. */
+#define FIRST_AUDIT_MS 1000
+
+static const struct team_verdict *find_verdict(const struct team_lessons *lessons, uint32_t key)
+{
+	for (size_t index = 0; index < lessons->count; index++)
+		if (lessons->verdicts[index].key == key)
+			return &lessons->verdicts[index];
+	return NULL;
+}
+
+bool sizer_is_serial(const struct sizer *sizer, uint32_t key)
+{
+	const struct team_verdict *verdict = find_verdict(&sizer->lessons, key);
+
+	return verdict && verdict->serial;
+}
+
+static double mean_ns(const struct sizer_tally *tally)
+{
+	return tally->regions > 0 ? tally->ns / tally->regions : 0;
+}
+
+static void drop_verdict(struct team_lessons *lessons, const struct team_verdict *verdict)
+{
+	size_t index = verdict - lessons->verdicts;
+
+	memmove(&lessons->verdicts[index], verdict + 1,
+		(--lessons->count - index) * sizeof(*verdict));
+}
+
+/* The newest go last, and the oldest makes room: it may be of a library's earlier build. */
+static void pass_verdict(struct sizer *sizer, struct sizer_site *site, bool serial,
+			 double region_ns)
+{
+	struct team_lessons *lessons = &sizer->lessons;
+	const struct team_verdict *earlier = find_verdict(lessons, site->key);
+
+	sizer->changed |= !earlier || earlier->serial != serial;
+	if (serial != (earlier && earlier->serial))
+		site->recent[CORELEND_ARM_STEADY] = (struct sizer_tally){ 0 };
+	if (earlier || lessons->count == SIZER_VERDICTS)
+		drop_verdict(lessons, earlier ?: lessons->verdicts);
+	lessons->verdicts[lessons->count++] = (struct team_verdict){ site->key, serial, region_ns };
+	site->on_trial = false;
+	site->wins = 0;
+}
+
+static uint64_t trial_length(const struct sizer *sizer)
+{
+	return MIN(MAX((sizer->stepped_ns - sizer->began_ns) / PATIENCE, SHORTEST_TRIAL),
+		   LONGEST_TRIAL);
+}
+
+static void take_tallies(struct sizer *sizer, struct sizer_site *site,
+			 const struct corelend_team_site *sample, double fading)
+{
+	const struct team_verdict *verdict = find_verdict(&sizer->lessons, sample->key);
+
+	site->key = sample->key;
+	site->most = sample->most;
+	site->recent[CORELEND_ARM_STEADY].regions *= fading;
+	site->recent[CORELEND_ARM_STEADY].ns *= fading;
+	for (enum corelend_team_arm arm = 0; arm < CORELEND_ARM_COUNT; arm++) {
+		struct sizer_tally fresh = {
+			advance(site->seen[arm].regions, sample->tallies[arm].regions),
+			advance(site->seen[arm].ns, sample->tallies[arm].ns),
+		};
+
+		site->seen[arm] = sample->tallies[arm];
+		site->recent[arm].regions += fresh.regions;
+		site->recent[arm].ns += fresh.ns;
+		if (arm == CORELEND_ARM_STEADY && sizer->cpus && verdict && verdict->serial &&
+		    fresh.ns > GROWTH_NS && mean_ns(&fresh) > GROWTH_FACTOR * verdict->region_ns) {
+			site->on_trial = false;
+			drop_verdict(&sizer->lessons, verdict);
+			sizer->changed = true;
+		}
+	}
+}
+
+/* The largest team that any site may have now, given a width. */
+static unsigned int team_size(const struct sizer *sizer, unsigned int width)
+{
+	unsigned int most = 0;
+
+	for (size_t index = 0; index < sizer->site_count; index++)
+		most = MAX(most, sizer->sites[index].most);
+	return MIN(MIN(most, sizer->cpus), width ?: most);
+}
+
+static bool is_frequent(const struct sizer *sizer, const struct sizer_site *site)
+{
+	return site->most > 1 && site->recent[CORELEND_ARM_STEADY].regions * trial_length(sizer) >
+					 REGIONS_TO_TRY * sizer->steady_ns;
+}
+
+static bool is_worth_trying(const struct sizer *sizer, const struct sizer_site *site)
+{
+	return is_frequent(sizer, site) &&
+	       (site->recent[CORELEND_ARM_STEADY].ns > LEAST_SHARE * sizer->steady_ns ||
+		sizer_is_serial(sizer, site->key));
+}
+
+static bool can_judge(const struct sizer_site *site)
+{
+	return site->recent[CORELEND_ARM_INCUMBENT].regions >= REGIONS_TO_JUDGE &&
+	       site->recent[CORELEND_ARM_CHALLENGER].regions >= REGIONS_TO_JUDGE;
+}
+
+/* The site's time under the challenger over that under the incumbent, whose teams are as given. */
+static double relative_time(const struct sizer_site *site, unsigned int incumbent,
+			    unsigned int challenger)
+{
+	double scaling = (double)MIN(incumbent, site->most) / MIN(challenger, site->most);
+	double met_ns = mean_ns(&site->recent[CORELEND_ARM_INCUMBENT]);
+	double unmet_ns = fmax(mean_ns(&site->recent[CORELEND_ARM_STEADY]) - met_ns, 0);
+
+	if (!can_judge(site) || !met_ns)
+		return scaling;
+	return (mean_ns(&site->recent[CORELEND_ARM_CHALLENGER]) + unmet_ns * scaling) /
+	       (met_ns + unmet_ns);
+}
+
+static double team_time(const struct sizer *sizer, const struct sizer_site *site)
+{
+	return site->most > 1 && !sizer_is_serial(sizer, site->key) ?
+		       site->recent[CORELEND_ARM_STEADY].ns :
+		       0;
+}
+
+static void start_trial(struct sizer *sizer, enum sizer_stage stage)
+{
+	for (size_t index = 0; index < sizer->site_count; index++) {
+		struct sizer_tally *recent = sizer->sites[index].recent;
+
+		recent[CORELEND_ARM_INCUMBENT] = (struct sizer_tally){ 0 };
+		recent[CORELEND_ARM_CHALLENGER] = (struct sizer_tally){ 0 };
+	}
+	sizer->stage = stage;
+	sizer->trial_ns = trial_length(sizer);
+	sizer->trial_end_ns = sizer->stepped_ns + sizer->trial_ns;
+	sizer->trials++;
+}
+
+static void rest(struct sizer *sizer)
+{
+	sizer->stage = SIZER_RESTING;
+	sizer->wins = 0;
+	for (size_t index = 0; index < sizer->site_count; index++) {
+		sizer->sites[index].on_trial = false;
+		sizer->sites[index].wins = 0;
+	}
+}
+
+static void start_sorting(struct sizer *sizer, bool only_untried)
+{
+	bool any = false;
+
+	rest(sizer);
+	for (struct sizer_site *site = sizer->sites; site < sizer->sites + sizer->site_count;
+	     site++) {
+		site->on_trial = is_worth_trying(sizer, site) &&
+				 !(only_untried && find_verdict(&sizer->lessons, site->key));
+		any |= site->on_trial;
+	}
+	if (any)
+		start_trial(sizer, SIZER_SORTING);
+}
+
+/* Tries the next width in the stage's direction. False if there is none, or it cannot be judged. */
+static bool start_width(struct sizer *sizer, enum sizer_stage stage)
+{
+	unsigned int size = team_size(sizer, sizer->lessons.width);
+	double covered_ns = 0, all_ns = 0;
+
+	for (size_t index = 0; index < sizer->site_count; index++) {
+		double ns = team_time(sizer, &sizer->sites[index]);
+
+		all_ns += ns;
+		covered_ns += is_frequent(sizer, &sizer->sites[index]) ? ns : 0;
+	}
+	sizer->wins = 0;
+	sizer->trial_threads = stage == SIZER_WIDENING ? team_size(sizer, size * 3 / 2) :
+							 size * 2 / 3;
+	if (sizer->trial_threads < 2 || sizer->trial_threads == size || !all_ns ||
+	    (stage == SIZER_NARROWING && covered_ns < LEAST_COVERAGE * all_ns))
+		return false;
+	start_trial(sizer, stage);
+	return true;
+}
+
+static bool has_won(double gain, bool narrows)
+{
+	return gain >= (narrows ? NARROWING_MARGIN : 1);
+}
+
+static void judge_width(struct sizer *sizer)
+{
+	unsigned int size = team_size(sizer, sizer->lessons.width);
+	double incumbent_ns = 0, challenger_ns = 0;
+	enum sizer_stage stage = sizer->stage;
+
+	for (struct sizer_site *site = sizer->sites; site < sizer->sites + sizer->site_count;
+	     site++) {
+		double ns = team_time(sizer, site);
+
+		incumbent_ns += ns;
+		challenger_ns += ns ? ns * relative_time(site, size, sizer->trial_threads) : 0;
+	}
+	if (!has_won(incumbent_ns / challenger_ns, stage == SIZER_NARROWING)) {
+		if (stage == SIZER_NARROWING || !start_width(sizer, SIZER_NARROWING))
+			start_sorting(sizer, false);
+		return;
+	}
+	if (++sizer->wins < WINS_NEEDED) {
+		start_trial(sizer, stage);
+		return;
+	}
+	/* What the steady tallies would have been, so that the next trial is read against them. */
+	for (struct sizer_site *site = sizer->sites; site < sizer->sites + sizer->site_count;
+	     site++)
+		if (team_time(sizer, site))
+			site->recent[CORELEND_ARM_STEADY].ns *= relative_time(site, size,
+									      sizer->trial_threads);
+	sizer->lessons.width = sizer->trial_threads < team_size(sizer, 0) ? sizer->trial_threads :
+									    0;
+	sizer->changed = true;
+	if (!start_width(sizer, stage))
+		start_sorting(sizer, false);
+}
+
+/* Returns whether the site needs another trial. */
+static bool judge_site(struct sizer *sizer, struct sizer_site *site, bool is_last)
+{
+	unsigned int size = team_size(sizer, sizer->lessons.width);
+	bool serial = sizer_is_serial(sizer, site->key);
+	double gain = 1 / relative_time(site, serial ? 1 : size, serial ? size : 1);
+
+	if (!can_judge(site)) {
+		/* It is not asked again at once, or a site that comes in bursts would be for ever. */
+		if (!serial && !is_last)
+			pass_verdict(sizer, site, false, 0);
+		site->on_trial = false;
+	} else if (!has_won(gain, !serial)) {
+		pass_verdict(sizer, site, serial, mean_ns(&site->recent[CORELEND_ARM_INCUMBENT]));
+	} else if (++site->wins >= WINS_NEEDED || (is_last && gain >= CLEAR_GAIN)) {
+		pass_verdict(sizer, site, !serial, mean_ns(&site->recent[CORELEND_ARM_CHALLENGER]));
+	}
+	return site->on_trial;
+}
+
+static bool judge_sites(struct sizer *sizer, bool is_last)
+{
+	bool again = false;
+
+	for (size_t index = 0; index < sizer->site_count; index++)
+		if (sizer->sites[index].on_trial && sizer->sites[index].most > 1)
+			again |= judge_site(sizer, &sizer->sites[index], is_last);
+	return again;
+}
+
+static void consider_trial(struct sizer *sizer)
+{
+	if (sizer->stepped_ns < sizer->audit_ns)
+		start_sorting(sizer, true);
+	else if (!start_width(sizer, SIZER_WIDENING) && !start_width(sizer, SIZER_NARROWING))
+		start_sorting(sizer, false);
+	if (sizer->stage != SIZER_RESTING && sizer->stepped_ns >= sizer->audit_ns)
+		sizer->audit_ns = sizer->stepped_ns + PATIENCE * sizer->trial_ns;
+}
+
+void sizer_step(struct sizer *sizer, const struct corelend_team_site *sites, size_t count,
+		unsigned int cpus, uint64_t now_ns)
+{
+	double elapsed_ns = advance(MAX(sizer->stepped_ns, sizer->trial_end_ns), now_ns);
+	double fading = exp(-elapsed_ns / (MEMORY_TRIALS * (double)trial_length(sizer)));
+
+	cpus = cpus < 2 ? 0 : cpus;
+	/* What was measured with other CPUs says nothing of these. */
+	if (cpus != sizer->cpus) {
+		rest(sizer);
+		sizer->cpus = 0;
+		fading = 0;
+	}
+	sizer->stepped_ns = now_ns;
+	sizer->steady_ns = sizer->steady_ns * fading + elapsed_ns;
+	sizer->site_count = count;
+	for (size_t index = 0; index < count; index++)
+		take_tallies(sizer, &sizer->sites[index], &sites[index], fading);
+	sizer->cpus = cpus;
+	if (team_size(sizer, sizer->lessons.width) < 2)
+		rest(sizer);
+	else if (sizer->stage == SIZER_RESTING)
+		consider_trial(sizer);
+	else if (now_ns < sizer->trial_end_ns)
+		return;
+	else if (sizer->stage != SIZER_SORTING)
+		judge_width(sizer);
+	else if (judge_sites(sizer, false))
+		start_trial(sizer, SIZER_SORTING);
+	else
+		rest(sizer);
+}
+
+void sizer_conclude(struct sizer *sizer)
+{
+	if (sizer->stage == SIZER_SORTING)
+		judge_sites(sizer, true);
+	rest(sizer);
+}
+
+static void add_rule(struct corelend_team_plan *plan, uint32_t key, uint32_t flag)
+{
+	uint32_t index = key % CORELEND_TEAM_RULES;
+
+	while (plan->rules[index] && plan->rules[index] >> 32 != key)
+		index = (index + 1) % CORELEND_TEAM_RULES;
+	plan->rules[index] |= (uint64_t)key << 32 | flag;
+}
+
+void sizer_plan(const struct sizer *sizer, struct corelend_team_plan *plan)
+{
+	_Static_assert(SIZER_VERDICTS + CORELEND_TEAM_SITES <= CORELEND_TEAM_RULES,
+		       "every rule must find a place");
+
+	*plan = (struct corelend_team_plan){ 0 };
+	for (size_t index = 0; index < sizer->lessons.count; index++)
+		if (sizer->lessons.verdicts[index].serial)
+			add_rule(plan, sizer->lessons.verdicts[index].key, CORELEND_RULE_SERIAL);
+	if (sizer->stage == SIZER_RESTING)
+		return;
+	for (size_t index = 0; index < sizer->site_count; index++)
+		if (sizer->sites[index].on_trial)
+			add_rule(plan, sizer->sites[index].key, CORELEND_RULE_ON_TRIAL);
+	plan->trial_threads = sizer->stage == SIZER_SORTING ? 0 : sizer->trial_threads;
+	plan->slice_ns = sizer->trial_ns / SLICES;
+	plan->trial_end_ns = sizer->trial_end_ns;
+}
+
+void sizer_init(struct sizer *sizer, const struct team_lessons *remembered, uint64_t now_ns,
+		uint32_t seed)
+{
+	*sizer = (struct sizer){ .lessons = *remembered, .began_ns = now_ns, .stepped_ns = now_ns };
+	if (remembered->count || remembered->width)
+		sizer->audit_ns = now_ns + seed % FIRST_AUDIT_MS * MILLISECOND;
+}

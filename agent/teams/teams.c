@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: MIT
+/* Feeds the room and the sizer from the channel and the machine, and publishes their answers. */
+#include "agent/teams/teams.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "agent/cpus.h"
+#include "agent/knobs.h"
+#include "agent/units.h"
+
+/* A process is busy above this many CPUs, over about this long. A new one is taken to be. */
+#define BUSY_USAGE 0.3
+#define USAGE_MEMORY (50.0 * MILLISECOND)
+
+static uint64_t hash_groups(pid_t pid)
+{
+	char text[PATH_MAX] = "";
+	uint64_t hash = 0;
+
+	read_text(text, sizeof(text), "/proc/%d/cgroup", pid);
+	for (const char *letter = text; *letter; letter++)
+		hash = hash * 131 + (unsigned char)*letter;
+	return hash;
+}
+
+static struct teams *find_teams(struct client *client)
+{
+	/* Pairs with the runtime's store, after that of its mask. */
+	uint32_t flags = __atomic_load_n(&client->handle.channel->teams.flags, __ATOMIC_ACQUIRE);
+
+	if (client->teams || !flags)
+		return client->teams;
+	client->teams = aligned_alloc(_Alignof(struct teams), sizeof(struct teams));
+	if (!client->teams) {
+		client_trouble(client, "the agent is out of memory");
+		return NULL;
+	}
+	*client->teams = (struct teams){ .flags = flags, .usage = 1 };
+	client->teams->group = hash_groups(client->handle.pid);
+	if (flags & CORELEND_TEAMS_WAIT_HIDDEN)
+		client_trouble(
+			client,
+			"its libgomp does not spin as GCC's does by default, so its waiting was left alone");
+	return client->teams;
+}
+
+static void take_site(struct teams *teams, size_t index, const struct corelend_team_site *shared,
+		      unsigned int *widest, bool *permitted)
+{
+	struct corelend_team_site before = teams->sites[index], *site = &teams->sites[index];
+	uint64_t regions;
+
+	*site = *shared;
+	site->place[sizeof(site->place) - 1] = '\0';
+	regions = advance(before.regions, site->regions);
+	teams->regions += regions;
+	teams->resized += advance(before.resized, site->resized);
+	teams->sleeping += advance(before.sleeping, site->sleeping);
+	if (!regions)
+		return;
+	*widest = MAX(*widest, site->requested);
+	*permitted |= site->most;
+	if (site->most)
+		teams->resizable += regions;
+	else if (teams->cpus)
+		teams->surplus_threads += (double)regions * advance(teams->cpus, site->requested);
+}
+
+static void take_sites(struct teams *teams, const struct corelend_team_site *sites, uint64_t now_ns)
+{
+	const size_t overflow = CORELEND_TEAM_SITES - 1;
+	unsigned int widest = 0;
+	bool permitted = false;
+
+	/* Pairs with the runtime's store of the key, after the rest. */
+	while (teams->site_count < overflow &&
+	       __atomic_load_n(&sites[teams->site_count].key, __ATOMIC_ACQUIRE))
+		teams->site_count++;
+	for (size_t index = 0; index < teams->site_count; index++)
+		take_site(teams, index, &sites[index], &widest, &permitted);
+	if (teams->site_count == overflow)
+		take_site(teams, overflow, &sites[overflow], &widest, &permitted);
+	if (widest) {
+		teams->began_ns = teams->began_ns ?: now_ns;
+		teams->widest = widest;
+		teams->permitted = permitted;
+	}
+	teams->stepped_ns = now_ns;
+}
+
+/* The main thread's mask says little once threads are bound one to a CPU. */
+static struct corelend_cpus find_mask(const struct client *client)
+{
+	struct corelend_cpus initial = client->handle.channel->teams.cpus;
+	struct corelend_cpus mask = client->borrower.allowed, own;
+
+	if (cpus_count(&mask) >= cpus_count(&initial))
+		return mask;
+	if (client->teams->flags & CORELEND_TEAMS_BOUND)
+		return initial;
+	for (size_t slot = 0; slot < client->task_count; slot++)
+		if (client->tasks[slot].tid && !cpus_get_affinity(client->tasks[slot].tid, &own))
+			for_each_cpu_in(cpu, &own)
+				cpus_add(&mask, cpu);
+	return mask;
+}
+
+static void sample_times(struct client *client, struct room_sample *sample)
+{
+	struct corelend_cpus mask = find_mask(client);
+	uint64_t sampled_ns = 0, idle_ns = 0, own_ns;
+	struct teams *teams = client->teams;
+	struct timespec used;
+	clockid_t clock;
+
+	for_each_cpu_in(cpu, &mask) {
+		sampled_ns = MAX(sampled_ns, client->agent->cpus[cpu].time_ns);
+		idle_ns += client->agent->cpus[cpu].idle_ns;
+	}
+	if (!cpus_equal(&mask, &teams->mask))
+		teams->sampled_ns = 0;
+	teams->mask = mask;
+	if (sampled_ns <= MAX(client->joined_ns, teams->sampled_ns) ||
+	    clock_getcpuclockid(client->handle.pid, &clock) || clock_gettime(clock, &used))
+		return;
+	own_ns = used.tv_sec * SECOND + used.tv_nsec;
+	if (teams->sampled_ns) {
+		sample->elapsed_ns = sampled_ns - teams->sampled_ns;
+		sample->own_ns = advance(teams->own_ns, own_ns);
+		sample->idle_ns = advance(teams->idle_ns, idle_ns);
+		teams->usage += ((double)sample->own_ns / sample->elapsed_ns - teams->usage) *
+				(1 - exp(sample->elapsed_ns / -USAGE_MEMORY));
+	}
+	teams->sampled_ns = sampled_ns;
+	teams->own_ns = own_ns;
+	teams->idle_ns = idle_ns;
+}
+
+/* A quota is shared too, by those in the same control groups. */
+static void count_sharers(const struct client *client, struct room_sample *sample)
+{
+	struct teams *teams = client->teams;
+	unsigned int in_group = 1;
+	const struct client *other;
+
+	sample->sharers = 1;
+	TAILQ_FOREACH(other, &client->agent->clients, link) {
+		struct corelend_cpus common;
+
+		if (other == client || other->ended || !other->teams ||
+		    other->teams->usage < BUSY_USAGE)
+			continue;
+		common = cpus_intersection(&teams->mask, &other->teams->mask);
+		sample->sharers += cpus_next(&common, 0) < CORELEND_MAX_CPUS;
+		in_group += other->teams->group == teams->group;
+	}
+	sample->ceiling = MAX(cpus_count(&teams->mask), 1);
+	teams->quota = client->quota < sample->ceiling ? MAX(client->quota / in_group, 1) :
+							 sample->ceiling;
+}
+
+static unsigned int count_vacant(const struct client *client)
+{
+	char text[128] = "", *field;
+
+	/* The fourth field is "runnable/all", and counts the agent itself. */
+	read_text(text, sizeof(text), "/proc/loadavg");
+	field = memrchr(text, ' ', strcspn(text, "/"));
+	if (!field)
+		return CORELEND_MAX_CPUS;
+	return advance(advance(1 + MAX(client->shape.threads, 1), strtoul(field, NULL, 10)),
+		       sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+static void find_room(struct client *client, uint64_t now_ns)
+{
+	struct room_sample sample = { .age_ns = advance(client->joined_ns, now_ns) };
+	struct teams *teams = client->teams;
+
+	sample_times(client, &sample);
+	count_sharers(client, &sample);
+	if (sample.age_ns < ROOM_GLANCE_NS)
+		sample.vacant = count_vacant(client);
+	teams->cpus = room_step(&teams->room, &sample);
+	teams->cpus = MIN(teams->cpus, teams->quota);
+	teams->ceiling = teams->ceiling ?: MIN(sample.ceiling, client->quota);
+}
+
+/* The tuner has the last word on the threads of a program that it can measure. */
+static bool sizes_freely(const struct client *client)
+{
+	return !knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS) &&
+	       !client->totals.commits && !client->totals.progress;
+}
+
+static void publish(struct corelend_team_plan *shared, const struct corelend_team_plan *plan)
+{
+	const uint64_t *words = (const uint64_t *)plan;
+	uint64_t *places = (uint64_t *)shared;
+
+	/* Only changes, since every region reads these lines; the rules before the trial's end. */
+	for (size_t index = sizeof(*plan) / sizeof(*words); index--;)
+		if (__atomic_load_n(&places[index], __ATOMIC_RELAXED) != words[index])
+			__atomic_store_n(&places[index], words[index], __ATOMIC_RELEASE);
+}
+
+void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t now_ns)
+{
+	bool applies = !(client->settings.flags & CORELEND_RUN_DRY);
+	struct corelend_teams *shared = &client->handle.channel->teams;
+	struct teams *teams = find_teams(client);
+	struct corelend_team_plan plan = { 0 };
+
+	if (!teams)
+		return;
+	take_sites(teams, shared->sites, now_ns);
+	find_room(client, now_ns);
+	/* The store is not opened for a program that it cannot help. */
+	if (!teams->recalled && (teams->resizable || teams->flags & CORELEND_TEAMS_DYNAMIC)) {
+		struct team_lessons remembered = { 0 };
+
+		memory_recall_teams(client, teams->ceiling, &remembered);
+		sizer_init(&teams->sizer, &remembered, now_ns, arc4random());
+		teams->recalled = true;
+	}
+	if (teams->recalled)
+		sizer_step(&teams->sizer, teams->sites, teams->site_count,
+			   applies && sizes_freely(client) ? teams->cpus : 0, now_ns);
+	if (applies && teams->recalled && sizes_freely(client)) {
+		sizer_plan(&teams->sizer, &plan);
+		knobs->threads = MIN(teams->cpus, teams->sizer.lessons.width ?: teams->cpus);
+	}
+	plan.cpus = applies ? teams->cpus : 0;
+	publish(&shared->plan, &plan);
+}
+
+bool teams_are_busy(const struct client *client)
+{
+	return client->teams && client->teams->usage >= BUSY_USAGE;
+}
+
+void teams_conclude(struct client *client)
+{
+	struct teams *teams = find_teams(client);
+
+	if (!teams)
+		return;
+	take_sites(teams, client->handle.channel->teams.sites, monotonic_ns());
+	if (!teams->recalled)
+		return;
+	sizer_step(&teams->sizer, teams->sites, teams->site_count, teams->sizer.cpus,
+		   teams->stepped_ns);
+	sizer_conclude(&teams->sizer);
+	if (teams->sizer.changed)
+		memory_keep_teams(client, teams->ceiling, &teams->sizer.lessons);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* An OpenMP client's part in a round. For any other client these do nothing. */
+#ifndef CORELEND_AGENT_TEAMS_H
+#define CORELEND_AGENT_TEAMS_H
+
+#include <jansson.h>
+
+#include "agent/client.h"
+#include "agent/teams/room.h"
+#include "agent/teams/sizer.h"
+
+/**
+ * struct teams - made when a client's channel first says that it has loaded libgomp
+ * @flags: the channel's CORELEND_TEAMS_*
+ * @sites: a copy of the channel's
+ * @site_count: of those that have a key
+ * @regions: over all sites
+ * @resizable: those of them that OpenMP permits to be resized
+ * @resized: those given fewer threads than they asked for
+ * @sleeping: those whose threads slept when they waited
+ * @widest: the largest team asked for in the last round that started any
+ * @permitted: whether any region of that round could be resized
+ * @surplus_threads: over regions that could not be, the threads that had no CPU
+ * @began_ns: when the first region was seen
+ * @stepped_ns: the last round
+ * @mask: the CPUs that its threads may use
+ * @group: tells its control groups from others
+ * @sampled_ns: when the next two were read
+ * @own_ns: its CPU time
+ * @idle_ns: the idle time of @mask
+ * @usage: the CPUs that it has used of late
+ * @room: finds @cpus
+ * @quota: its part of its quota, in CPUs
+ * @cpus: how many it can count on
+ * @ceiling: how many it was allowed at first, which is part of its key in the store
+ * @recalled: whether the store has been asked, and @sizer started
+ * @sizer: see there
+ */
+struct teams {
+	uint32_t flags;
+	struct corelend_team_site sites[CORELEND_TEAM_SITES];
+	size_t site_count;
+	uint64_t regions, resizable, resized, sleeping;
+	unsigned int widest;
+	bool permitted;
+	double surplus_threads;
+	uint64_t began_ns, stepped_ns;
+
+	struct corelend_cpus mask;
+	uint64_t group;
+	uint64_t sampled_ns, own_ns, idle_ns;
+	double usage;
+	struct room room;
+	unsigned int quota, cpus, ceiling;
+
+	bool recalled;
+	struct sizer sizer;
+};
+
+/* Learns from the round's samples, publishes the plan, and may limit the threads in @knobs. */
+void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t now_ns);
+
+/* Whether the client needs rounds as often as a loan does. */
+bool teams_are_busy(const struct client *client);
+
+/* For a client that departs: takes its last counts, and stores what was learnt. */
+void teams_conclude(struct client *client);
+
+/* Writes a clause on what is in force and why, or "". */
+void teams_explain(const struct client *client, char *text, size_t size);
+
+/* Sets "openmp" in a client's JSON, and "advice" if there is any. */
+void teams_describe(const struct client *client, json_t *object);
+
+static inline uint64_t teams_regions(const struct client *client)
+{
+	return client->teams ? client->teams->regions : 0;
+}
+
+#endif
