@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/rseq.h>
 #include <time.h>
 
@@ -166,6 +167,7 @@ static void ask_observer(const struct timed_call *call, size_t predicted_bytes, 
 	if (!question->token_address) {
 		question->token_address = (uintptr_t)&recording->token;
 		question->thread_pointer = thread;
+		question->vdso = getauxval(AT_SYSINFO_EHDR);
 		question->exempt[EXEMPT_RSEQ] = (struct byte_range){
 			thread + __rseq_offset, thread + __rseq_offset + sizeof(struct rseq)
 		};

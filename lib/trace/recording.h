@@ -82,6 +82,7 @@ enum exemption {
  * @function: its function
  * @args: its argument
  * @thread_pointer: the base of its thread-local storage
+ * @vdso: where the code of its clocks is
  * @token_address: where the program has the recording's token
  * @exempt: see enum exemption
  * @replaced: see enum stand_in
@@ -91,6 +92,7 @@ struct question {
 	void (*function)(const void *args);
 	const void *args;
 	uintptr_t thread_pointer;
+	uintptr_t vdso;
 	uintptr_t token_address;
 	struct byte_range exempt[EXEMPTIONS];
 	uintptr_t replaced[STAND_INS];

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What a call gets in place of glibc's allocator and libcorelend. A worker has stand-ins too, so the
+ * state of neither is a cause of conflicts.
+ */
+#include "lib/trace/observer/observer.h"
+
+#define ALIGNMENT 16
+
+/* As in glibc, so that realloc() reads the program's blocks and ours alike. */
+#define HEADER_BYTES sizeof(size_t)
+#define HEADER_FLAGS 7UL
+#define HEADER_MAPPED 2UL
+
+/* Blocks are handed out in order, and the space comes back once all are free. */
+static uintptr_t next_block;
+static size_t live_blocks;
+
+void stand_ins_reset(void)
+{
+	next_block = HEAP_BASE;
+	live_blocks = 0;
+}
+
+static void *allocate_aligned(size_t alignment, size_t size)
+{
+	uintptr_t block = round_up(next_block + HEADER_BYTES, larger(alignment, ALIGNMENT));
+
+	if (alignment > HEAP_BYTES || size > HEAP_BYTES || block + size > HEAP_BASE + HEAP_BYTES)
+		abandon(TRACE_TOO_LARGE);
+	size = round_up(size, HEADER_BYTES);
+	((size_t *)block)[-1] = size + HEADER_BYTES;
+	next_block = block + size;
+	live_blocks++;
+	return (void *)block;
+}
+
+static void *allocate(size_t size)
+{
+	return allocate_aligned(ALIGNMENT, size);
+}
+
+static size_t size_of(const void *block)
+{
+	size_t header = ((const size_t *)block)[-1];
+
+	return (header & ~HEADER_FLAGS) - (header & HEADER_MAPPED ? 2 : 1) * HEADER_BYTES;
+}
+
+static void release(void *block)
+{
+	if ((uintptr_t)block - HEAP_BASE >= HEAP_BYTES)
+		return;
+	if ((uintptr_t)block + size_of(block) == next_block)
+		next_block = (uintptr_t)block - HEADER_BYTES;
+	if (!--live_blocks)
+		next_block = HEAP_BASE;
+}
+
+static void *allocate_zeroes(size_t count, size_t size)
+{
+	void *block;
+
+	if (__builtin_mul_overflow(count, size, &size))
+		abandon(TRACE_TOO_LARGE);
+	block = allocate(size);
+	fill_bytes(block, 0, size);
+	return block;
+}
+
+static void *reallocate(void *old, size_t size)
+{
+	void *block = size || !old ? allocate(size) : NULL;
+
+	if (old)
+		copy_bytes(block, old, smaller(size, size_of(old)));
+	release(old);
+	return block;
+}
+
+static int allocate_posix(void **block, size_t alignment, size_t size)
+{
+	*block = allocate_aligned(alignment, size);
+	return 0;
+}
+
+/* On another stack, the call has been left by a jump, and this is the program's next. */
+static void call_nested(void (*function)(const void *args), const void *args)
+{
+	if (!is_call_stack((uintptr_t)__builtin_frame_address(0)))
+		abandon(TRACE_NO_RETURN);
+	function(args);
+}
+
+/* The data are read, and the action belongs to the gap after the call. */
+static void defer(const void *action, const void *data, size_t size)
+{
+	void *copy = allocate(size);
+
+	copy_bytes(copy, data, size);
+	release(copy);
+}
+
+static void ignore(void)
+{
+}
+
+void stand_ins_install(uintptr_t start, uintptr_t end)
+{
+	const uintptr_t stand_ins[STAND_INS] = {
+		[STAND_IN_CALL] = (uintptr_t)call_nested,
+		[STAND_IN_DEFER] = (uintptr_t)defer,
+		[STAND_IN_PROGRESS] = (uintptr_t)ignore,
+		[STAND_IN_MALLOC] = (uintptr_t)allocate,
+		[STAND_IN_CALLOC] = (uintptr_t)allocate_zeroes,
+		[STAND_IN_REALLOC] = (uintptr_t)reallocate,
+		[STAND_IN_MEMALIGN] = (uintptr_t)allocate_aligned,
+		[STAND_IN_POSIX_MEMALIGN] = (uintptr_t)allocate_posix,
+		[STAND_IN_FREE] = (uintptr_t)release,
+	};
+
+	for (size_t index = 0; index < STAND_INS; index++)
+		if (question.replaced[index] >= start &&
+		    question.replaced[index] + JUMP_BYTES <= end)
+			write_jump(question.replaced[index], stand_ins[index]);
+}
