@@ -4,8 +4,8 @@
  *
  *	Q += alpha (R + D^T max Q' - Q)
  *
- * for an option that lasted T steps. R is the option's time saved over its duration, weighted by
- * 1 - D^T. So every Q stays a weighted mean of such shares, within their bounds, and a long
+ * for an option that lasted T steps. Live, R is the option's time saved over its duration, weighted
+ * by 1 - D^T. So every Q stays a weighted mean of such shares, within their bounds, and a long
  * option is worth the same as the short ones that it could be cut into.
  *
  * Source: Yost, "Speculative Distribution of Sub-Threads Across Processors", equation 2.4.1.
@@ -14,18 +14,6 @@
 
 #include <math.h>
 
-/* Per call. One dispatch says little about what is on offer a few calls later. */
-#define DISCOUNT 0.5
-
-/* The step size is 1 / visits down to this, so that a change of phase shows within some twenty. */
-#define LEAST_STEP_SIZE 0.05
-
-/* The optimistic value counts as this many visits, so that one unlucky start does not undo it. */
-#define PRIOR_VISITS 3
-
-/* About what one worker saves. Declining needs no optimism: it saves nothing by definition. */
-#define OPTIMISTIC_VALUE 0.5F
-
 /* Bounds the share, so that one preempted call cannot outweigh a state's whole record. */
 #define LARGEST_SHARE 4.0
 
@@ -33,47 +21,78 @@
 #define FIRST_RETRY_INTERVAL 8
 #define LONGEST_RETRY_INTERVAL 1024
 
-void q_table_init(struct q_table *table)
-{
-	*table = (struct q_table){ 0 };
-	for (unsigned int state = 0; state < CORELEND_STATES; state++)
-		for (unsigned int option = 0; option < CORELEND_OPTION_COUNT; option++)
-			if (option != CORELEND_OPTION_DECLINE)
-				table->values[state][option].value = OPTIMISTIC_VALUE;
-}
+static const struct q_rule live_rule = {
+	/* For each millisecond, so the shortest option counts as much as all that follow it. */
+	.discount = 0.85,
+	/* So that one unlucky start does not undo the initial value. */
+	.prior_visits = 3,
+	/* So that a change of phase shows within some twenty options. */
+	.least_step_size = 0.05,
+	.per_step = true,
+};
 
-static unsigned int best_option(const struct q_value *values)
+unsigned int q_best(const struct q_value *values, unsigned int count)
 {
-	unsigned int best = CORELEND_OPTION_DECLINE;
+	unsigned int best = 0;
 
-	for (unsigned int option = 0; option < CORELEND_OPTION_COUNT; option++)
+	for (unsigned int option = 1; option < count; option++)
 		if (values[option].value > values[best].value)
 			best = option;
 	return best;
 }
 
+void q_update(struct q_value *taken, const struct q_rule *rule, double reward, double steps,
+	      double next)
+{
+	double discount = pow(rule->discount, steps), step_size;
+
+	if (rule->per_step)
+		reward *= 1 - discount;
+	if (taken->visits < UINT32_MAX)
+		taken->visits++;
+	step_size = fmax(1 / (taken->visits + rule->prior_visits), rule->least_step_size);
+	taken->value += step_size * (reward + discount * next - taken->value);
+}
+
+void q_table_init(struct q_table *table)
+{
+	*table = (struct q_table){ 0 };
+	for (unsigned int state = 0; state < CORELEND_STATES; state++)
+		for (unsigned int option = 0; option < CORELEND_OPTION_COUNT; option++)
+			table->values[state][option].value = q_initial_values[state][option];
+}
+
+static double best_value(const struct q_value *values)
+{
+	return values[q_best(values, CORELEND_OPTION_COUNT)].value;
+}
+
 bool q_table_learn(struct q_table *table, const struct corelend_experience *experience)
 {
-	const struct q_value *next;
-	double share, discount, target;
-	struct q_value *taken;
+	struct q_value *values, *taken;
+	double share, next;
 
 	if (experience->state >= CORELEND_STATES || experience->next_state >= CORELEND_STATES ||
 	    experience->option >= CORELEND_OPTION_COUNT || !experience->steps ||
 	    !experience->duration_ns)
 		return false;
-	taken = &table->values[experience->state][experience->option];
-	next = table->values[experience->next_state];
-
+	values = table->values[experience->state];
+	taken = &values[experience->option];
+	next = best_value(table->values[experience->next_state]);
 	share = (double)experience->saved_ns / (double)experience->duration_ns;
 	share = fmax(-LARGEST_SHARE, fmin(share, LARGEST_SHARE));
-	discount = pow(DISCOUNT, experience->steps);
-	target = (1 - discount) * share + discount * next[best_option(next)].value;
 
-	if (taken->visits < UINT32_MAX)
-		taken->visits++;
-	taken->value += fmax(1.0 / ((double)taken->visits + PRIOR_VISITS), LEAST_STEP_SIZE) *
-			(target - taken->value);
+	/*
+	 * Declining would have saved nothing and changed nothing, which needs no trial. Unless its
+	 * value keeps pace, a program that gains less than most would pause to find that out.
+	 */
+	if (experience->option != CORELEND_OPTION_DECLINE) {
+		struct q_value declined = { values[CORELEND_OPTION_DECLINE].value, taken->visits };
+
+		q_update(&declined, &live_rule, 0, experience->steps, best_value(values));
+		values[CORELEND_OPTION_DECLINE].value = declined.value;
+	}
+	q_update(taken, &live_rule, share, experience->steps, next);
 	table->updates++;
 	return true;
 }
@@ -81,7 +100,7 @@ bool q_table_learn(struct q_table *table, const struct corelend_experience *expe
 struct corelend_policy_entry q_table_policy(const struct q_table *table, unsigned int state)
 {
 	const struct q_value *values = table->values[state];
-	unsigned int best = best_option(values);
+	unsigned int best = q_best(values, CORELEND_OPTION_COUNT);
 	unsigned int least_tried = (best + 1) % CORELEND_OPTION_COUNT;
 	double interval = LONGEST_RETRY_INTERVAL;
 

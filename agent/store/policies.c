@@ -10,16 +10,19 @@
 
 #define PROGRAM "(uid, machine, build) = (?1, ?2, ?3) AND (build != '' OR name = ?4)"
 
-/* A state's number means something only under the levels that it was made from. */
+/*
+ * A state's number means something only under the levels that it was made from. A policy of another
+ * layout is passed over, until the program's next one replaces it.
+ */
 static sqlite3_stmt *prepare_with_layout(struct store *store, const char *text,
 					 const struct workload_key *key)
 {
 	sqlite3_stmt *statement = statement_for_program(store, text, key);
 	char layout[32];
 
-	snprintf(layout, sizeof(layout), "%dx%dx%dx%d:%d", CORELEND_FREE_LEVELS,
+	snprintf(layout, sizeof(layout), "%dx%dx%dx%dx%d:%d", CORELEND_FREE_LEVELS,
 		 CORELEND_SIZE_LEVELS, CORELEND_CONFIDENCE_LEVELS, CORELEND_YIELD_LEVELS,
-		 CORELEND_OPTION_COUNT);
+		 CORELEND_LOSS_LEVELS, CORELEND_OPTION_COUNT);
 	statement_bind_text(statement, 5, layout);
 	sqlite3_bind_int64(statement, 6, key->learnt_ms);
 	return statement;
@@ -43,7 +46,7 @@ bool store_put_policy(struct store *store, const struct workload_key *key,
 		      const struct q_table *table)
 {
 	static const char make_room[] =
-		"DELETE FROM policies WHERE (" PROGRAM " AND layout = ?5) OR id IN"
+		"DELETE FROM policies WHERE (" PROGRAM ") OR id IN"
 		" (SELECT id FROM policies WHERE uid = ?1 ORDER BY learnt_ms DESC"
 		" LIMIT -1 OFFSET " POLICIES_PER_USER " - 1)";
 	static const char insert[] =

@@ -5,7 +5,6 @@
  */
 #include "lib/speculate/account.h"
 
-#include "lib/client/client.h"
 #include "lib/speculate/policy.h"
 
 /* Enough to learn a sequence and warm a worker up. Long calls add so many of their own length. */
@@ -58,23 +57,25 @@ bool account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_
 	return !account->overdrawn;
 }
 
-bool account_option_is_over(const struct account *account, uint64_t now_ns)
+bool account_is_due(const struct account *account, uint64_t calls, uint64_t now_ns)
 {
-	return !account->chosen_ns ||
-	       (now_ns - account->chosen_ns >= OPTION_NS &&
-		corelend_client_counts()->calls - account->chosen_at >= OPTION_CALLS);
+	return !account->chosen_ns || (now_ns - account->chosen_ns >= OPTION_NS &&
+				       calls - account->chosen_at >= OPTION_CALLS);
 }
 
-void account_choose(struct account *account, uint16_t state, uint64_t now_ns)
+void account_decide(struct account *account, struct corelend_channel *channel, uint16_t state,
+		    uint64_t calls, uint64_t now_ns)
 {
-	struct corelend_channel *channel = corelend_client_channel();
-	uint64_t calls = corelend_client_counts()->calls;
+	struct corelend_experience *ended = &account->option;
 
+	if (ended->saved_ns)
+		account->losses = ended->saved_ns < 0 ? account->losses + 1 : 0;
+	state = policy_state_after(state, account->losses);
 	if (account->chosen_ns) {
-		account->option.next_state = state;
-		account->option.steps = smaller(calls - account->chosen_at, UINT16_MAX);
-		account->option.duration_ns = now_ns - account->chosen_ns;
-		policy_log(channel, &account->option);
+		ended->next_state = state;
+		ended->duration_ns = now_ns - account->chosen_ns;
+		ended->steps = smaller(ended->duration_ns / MILLISECOND, UINT16_MAX);
+		policy_log(channel, ended);
 	}
 	account->option = (struct corelend_experience){
 		.state = state,

@@ -5,6 +5,7 @@
 
 #include <corelend/channel.h>
 
+#include "lib/client/client.h"
 #include "lib/speculate/machine.h"
 
 /**
@@ -19,6 +20,7 @@
  * @option: the one in progress, if @chosen_ns is not 0
  * @chosen_ns: when it began
  * @chosen_at: and the program's count of calls then
+ * @losses: how many options in a row have dispatched, and cost time
  * @random: for exploration
  */
 struct account {
@@ -32,6 +34,7 @@ struct account {
 	struct corelend_experience option;
 	uint64_t chosen_ns;
 	uint64_t chosen_at;
+	uint32_t losses;
 	uint64_t random;
 };
 
@@ -44,9 +47,22 @@ void account_enter(struct account *account, int64_t saved_ns);
 bool account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_ns);
 
 /* Whether the option in progress has lasted long enough to be judged, or there is none. */
-bool account_option_is_over(const struct account *account, uint64_t now_ns);
+bool account_is_due(const struct account *account, uint64_t calls, uint64_t now_ns);
 
-/* Logs the option in progress, and takes the one that the policy gives for @state. */
-void account_choose(struct account *account, uint16_t state, uint64_t now_ns);
+/* Logs the option in progress, and takes the one that @channel's policy gives for @state. */
+void account_decide(struct account *account, struct corelend_channel *channel, uint16_t state,
+		    uint64_t calls, uint64_t now_ns);
+
+/* The same two for this program, with its own channel and count of calls. */
+static inline bool account_option_is_over(const struct account *account, uint64_t now_ns)
+{
+	return account_is_due(account, corelend_client_counts()->calls, now_ns);
+}
+
+static inline void account_choose(struct account *account, uint16_t state, uint64_t now_ns)
+{
+	account_decide(account, corelend_client_channel(), state, corelend_client_counts()->calls,
+		       now_ns);
+}
 
 #endif

@@ -7,6 +7,9 @@
 /* Size level 0 is below this, where no call can profit. Each further level is thrice as long. */
 #define SHORTEST_LEVEL_NS (4 * MICROSECOND)
 
+/* A start or a preempted worker can spoil an option or two. So many in a row are no accident. */
+#define MANY_LOSSES 3
+
 static unsigned int share_level(uint32_t share, unsigned int levels)
 {
 	return smaller(share * levels / SHARE_ONE, levels - 1);
@@ -22,7 +25,13 @@ uint16_t policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence
 	state = state * CORELEND_SIZE_LEVELS + size;
 	state = state * CORELEND_CONFIDENCE_LEVELS +
 		share_level(confidence, CORELEND_CONFIDENCE_LEVELS);
-	return state * CORELEND_YIELD_LEVELS + share_level(yield, CORELEND_YIELD_LEVELS);
+	state = state * CORELEND_YIELD_LEVELS + share_level(yield, CORELEND_YIELD_LEVELS);
+	return state * CORELEND_LOSS_LEVELS;
+}
+
+uint16_t policy_state_after(uint16_t state, uint32_t losses)
+{
+	return state + (losses > 0) + (losses >= MANY_LOSSES);
 }
 
 enum corelend_option policy_choose(const struct corelend_channel *channel, uint16_t state,

@@ -13,12 +13,13 @@
 /* A state is one level of each of these. The learner does not look inside it. */
 #define CORELEND_FREE_LEVELS 3 /* free workers */
 #define CORELEND_SIZE_LEVELS 8 /* how long a predicted call takes */
-#define CORELEND_CONFIDENCE_LEVELS 4 /* how often such a prediction came true */
+#define CORELEND_CONFIDENCE_LEVELS 3 /* how often such a prediction came true */
 #define CORELEND_YIELD_LEVELS 4 /* how often a dispatched call lately committed */
+#define CORELEND_LOSS_LEVELS 3 /* how many options in a row dispatched, and cost time */
 
 #define CORELEND_STATES                                                             \
 	(CORELEND_FREE_LEVELS * CORELEND_SIZE_LEVELS * CORELEND_CONFIDENCE_LEVELS * \
-	 CORELEND_YIELD_LEVELS)
+	 CORELEND_YIELD_LEVELS * CORELEND_LOSS_LEVELS)
 
 enum corelend_option {
 	CORELEND_OPTION_DECLINE, /* leave the worker idle; always option 0 */
@@ -45,7 +46,7 @@ struct corelend_policy_entry {
  * @state: where it was chosen
  * @next_state: the state when it ended
  * @option: an enum corelend_option
- * @steps: how many calls it lasted, at least 1
+ * @steps: how many milliseconds it lasted, from 1 to 65535
  * @saved_ns: the time that it saved the program, measured; negative when it cost time
  * @duration_ns: how long it lasted
  */

@@ -6,7 +6,7 @@
 
 #include "tests/unit/unit.h"
 
-#define CALL_NS 100000
+#define OPTION_NS 4000000
 
 static struct corelend_channel channel;
 static struct learner learner;
@@ -15,7 +15,9 @@ static struct seed seed;
 static int start(void **state)
 {
 	memset(&channel, 0, sizeof(channel));
-	q_table_init(&learner.table);
+	memset(&learner, 0, sizeof(learner));
+	for (unsigned int from = 0; from < CORELEND_STATES; from++)
+		learner.table.values[from][CORELEND_OPTION_DISPATCH].value = 0.5F;
 	learner_start(&learner, &channel);
 	seed = seeded(5);
 	return 0;
@@ -24,7 +26,7 @@ static int start(void **state)
 static void log_option(unsigned int from, unsigned int option, double share, unsigned int to)
 {
 	channel.ring.entries[channel.ring.head++ % CORELEND_RING_SIZE] =
-		(struct corelend_experience){ from, to, option, 1, share * CALL_NS, CALL_NS };
+		(struct corelend_experience){ from, to, option, 4, share * OPTION_NS, OPTION_NS };
 }
 
 static unsigned int choose(unsigned int from)
@@ -51,15 +53,46 @@ static double act(unsigned int from, double share, unsigned int choices)
 
 static void an_update_follows_the_equation(void **state)
 {
+	struct q_rule rule = { .discount = 0.5, .prior_visits = 1, .least_step_size = 0.4 };
+	struct q_value taken = { 1, 0 };
+
+	/* 1 + 1/2 (3 + 8/4 - 1) */
+	q_update(&taken, &rule, 3, 2, 8);
+	assert_float_equal(taken.value, 3, 1e-6);
+	/* 3 + 0.4 (-1 + 8/8 - 3), since 1/3 is below the least step size. */
+	q_update(&taken, &rule, -1, 3, 8);
+	assert_float_equal(taken.value, 1.8, 1e-6);
+	/* 1.8 + 0.4 (3/4 * 2 + 8/4 - 1.8) */
+	rule.per_step = true;
+	q_update(&taken, &rule, 2, 2, 8);
+	assert_float_equal(taken.value, 2.48, 1e-6);
+	assert_int_equal(taken.visits, 3);
+}
+
+static void the_live_reward_is_the_share_of_time_saved(void **state)
+{
 	const struct corelend_experience experience = {
-		1, 2, CORELEND_OPTION_DISPATCH, 3, -40, 100
+		1, 2, CORELEND_OPTION_DISPATCH, 2, -40, 100
 	};
+	const struct q_value *values = learner.table.values[1];
 
 	learner.table.values[2][CORELEND_OPTION_DECLINE].value = 2;
 	assert_true(q_table_learn(&learner.table, &experience));
-	/* D = 1/2 over 3 steps, from 1/2, with a first step size of 1/4. */
-	assert_float_equal(learner.table.values[1][CORELEND_OPTION_DISPATCH].value,
-			   0.5 + (0.875 * -0.4 + 0.125 * 2 - 0.5) / 4, 1e-6);
+	/* D = 0.85 over 2 steps, from 1/2, with a first step size of 1/4. */
+	assert_float_equal(values[CORELEND_OPTION_DISPATCH].value,
+			   0.5 + (0.2775 * -0.4 + 0.7225 * 2 - 0.5) / 4, 1e-6);
+	assert_float_equal(values[CORELEND_OPTION_DECLINE].value, 0.7225 * 0.5 / 4, 1e-6);
+	assert_int_equal(values[CORELEND_OPTION_DECLINE].visits, 0);
+}
+
+static void a_small_gain_after_high_hopes_brings_no_pause(void **state)
+{
+	learner.table.values[7][CORELEND_OPTION_DECLINE].value = 0.26F;
+	for (int option = 0; option < 200; option++) {
+		log_option(7, CORELEND_OPTION_DISPATCH, 0.02, 7);
+		learner_drain(&learner, &channel);
+		assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DISPATCH);
+	}
 }
 
 static void it_dispatches_where_that_pays_and_only_there(void **state)
@@ -89,20 +122,20 @@ static void the_next_run_starts_from_the_policy_and_can_overturn_it(void **state
 	assert_int_not_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
 }
 
-/* In state 0 a dispatch saves a little, but declining leads to state 1, where it saves a lot. */
-static void it_gives_up_a_small_gain_for_a_later_large_one(void **state)
+/* In state 0 a dispatch costs a little, but leads to state 1, where it saves a lot. */
+static void it_takes_a_small_loss_for_a_later_large_gain(void **state)
 {
 	unsigned int from = 0;
 
-	for (int step = 0; step < 100000; step++) {
-		unsigned int option = choose(from), to = !from && !option;
+	for (int step = 0; step < 10000; step++) {
+		unsigned int option = choose(from), to = !from && option;
 
-		log_option(from, option, !option ? 0 : from ? 2 : 0.1, to);
+		log_option(from, option, !option ? 0 : from ? 2 : -0.1, to);
 		learner_drain(&learner, &channel);
 		from = to;
 	}
-	assert_int_equal(channel.policy[0].option, CORELEND_OPTION_DECLINE);
-	assert_int_not_equal(channel.policy[1].option, CORELEND_OPTION_DECLINE);
+	assert_int_equal(channel.policy[0].option, CORELEND_OPTION_DISPATCH);
+	assert_int_equal(channel.policy[1].option, CORELEND_OPTION_DISPATCH);
 }
 
 static void a_lagging_learner_reads_only_whole_entries(void **state)
@@ -133,11 +166,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(an_update_follows_the_equation, start),
+		cmocka_unit_test_setup(the_live_reward_is_the_share_of_time_saved, start),
+		cmocka_unit_test_setup(a_small_gain_after_high_hopes_brings_no_pause, start),
 		cmocka_unit_test_setup(it_dispatches_where_that_pays_and_only_there, start),
 		cmocka_unit_test_setup(it_follows_a_change_either_way, start),
 		cmocka_unit_test_setup(the_next_run_starts_from_the_policy_and_can_overturn_it,
 				       start),
-		cmocka_unit_test_setup(it_gives_up_a_small_gain_for_a_later_large_one, start),
+		cmocka_unit_test_setup(it_takes_a_small_loss_for_a_later_large_gain, start),
 		cmocka_unit_test_setup(a_lagging_learner_reads_only_whole_entries, start),
 		cmocka_unit_test_setup(a_scribbled_ring_leaves_the_table_sound, start),
 	};

@@ -162,6 +162,35 @@ static void a_policy_comes_back_to_its_own_program_until_forgotten(void **state)
 	assert_memory_equal(&loaded, &fresh, sizeof(loaded));
 }
 
+static int64_t choices_listed;
+
+static void add_choices(const char *name, const char *build, int64_t choices)
+{
+	choices_listed += choices;
+}
+
+static void a_policy_of_another_layout_is_passed_over_and_then_replaced(void **state)
+{
+	static const char older[] =
+		"INSERT INTO policies VALUES (1, 1000, '1x4x8', 'abcd', 'tree', 1, '3x8x4x4:2');"
+		"INSERT INTO option_values VALUES (1, 9, 1, -0.5, 100);";
+	static struct q_table loaded, fresh;
+
+	assert_int_equal(sqlite3_exec(store.database, older, NULL, NULL, NULL), SQLITE_OK);
+	reopen();
+	q_table_init(&fresh);
+	loaded = fresh;
+	assert_true(store_get_policy(&store, &tree, &loaded));
+	assert_memory_equal(&loaded, &fresh, sizeof(loaded));
+	assert_true(store_visit_policies(&store, tree.uid, add_choices));
+	assert_int_equal(choices_listed, 100);
+
+	loaded.values[9][1].visits = 7;
+	assert_true(store_put_policy(&store, &tree, &loaded) && store_commit(&store));
+	assert_true(store_visit_policies(&store, tree.uid, add_choices));
+	assert_int_equal(choices_listed, 107);
+}
+
 static _Noreturn void write_rows(int64_t first, int64_t count, int progress)
 {
 	struct workload_key key = tree;
@@ -228,6 +257,7 @@ int main(void)
 		TEST(merging_keeps_and_replacing_replaces),
 		TEST(many_runs_push_out_neither_the_verdict_nor_an_import),
 		TEST(a_policy_comes_back_to_its_own_program_until_forgotten),
+		TEST(a_policy_of_another_layout_is_passed_over_and_then_replaced),
 		TEST(writers_that_race_to_create_it_lose_nothing),
 		TEST(a_killed_writer_leaves_whole_rows),
 	};
