@@ -8,7 +8,8 @@ _corelend_offer() {
 
 # Prints the options in the help on standard input, each with the name of its value.
 _corelend_options() {
-	sed -En 's/^  (-.*)/\1/p' | sed -E 's/  .*//; s/, /\n/g' | grep '^--'
+	sed -En '/^  -/ { s/^  //; s/  .*//; p; d }; /^(Usage:| {6}) corelend/ p' |
+		grep -oE -- '--[a-z][a-z-]*( [A-Z][A-Za-z.=]*)?'
 }
 
 _corelend_knob() {

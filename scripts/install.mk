@@ -30,5 +30,5 @@ install uninstall:
 deb:
 	$(Q)scripts/build-packages $(VERSION) $(BUILD)/deb
 
-test-packages: deb
+test-packages: $(PRODUCTS) deb
 	@BUILD=$(abspath $(BUILD)) tests/packages/run
