@@ -3,7 +3,7 @@
 COMMAND := $(BUILD)/bin/corelend
 PRODUCTS += $(COMMAND)
 
-$(COMMAND): private PART_LIBS = $(AGENT_LIBS) -lelf -lcsv -lncursesw -ltinfo
+$(COMMAND): private PART_LIBS = $(AGENT_LIBS) -lelf -lcsv -lncursesw -ltinfo -lz
 $(COMMAND): $(call objects,$(wildcard tools/eval/*.c tools/matrix/*.c))
 $(COMMAND): $(call objects,$(wildcard tools/corelend/*.c) lib/tm/rtm.c) $(AGENT_ARCHIVE)
 	$(link)

@@ -9,6 +9,7 @@
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 int command_db(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_profile(int argc, char **argv);
 int command_run(int argc, char **argv);

@@ -199,7 +199,7 @@ json_t *link_receive(struct link *link)
 	return NULL;
 }
 
-json_t *link_status(struct link *link)
+static json_t *ask(struct link *link, struct corelend_request request)
 {
 	int error = link_open(link, false);
 
@@ -207,6 +207,16 @@ json_t *link_status(struct link *link)
 		return json_pack("{s:n, s:n, s:[]}", "agent", "idle_cpus", "clients");
 	if (error)
 		return NULL;
-	link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_STATUS });
+	link_send(link, request);
 	return link_receive(link);
+}
+
+json_t *link_status(struct link *link)
+{
+	return ask(link, (struct corelend_request){ .kind = CORELEND_REQUEST_STATUS });
+}
+
+json_t *link_client(struct link *link, pid_t pid)
+{
+	return ask(link, (struct corelend_request){ .kind = CORELEND_REQUEST_CLIENT, .pid = pid });
 }

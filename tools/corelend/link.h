@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct link {
 	int socket;
@@ -25,6 +26,9 @@ json_t *link_receive(struct link *link);
 
 /* Opens the link and asks. With no agent running, the status says so. NULL on failure. */
 json_t *link_status(struct link *link);
+
+/* The same for one process: "clients" has it with its history, or is empty. */
+json_t *link_client(struct link *link, pid_t pid);
 
 /* Writes the path of a file that is installed with this program, such as "lib/corelend". */
 void installed_path(char path[PATH_MAX], const char *name);

@@ -21,6 +21,7 @@ static const struct command {
 	{ "run", command_run, "run a program, tuned" },
 	{ "top", command_top, "watch the cores and the programs being tuned, live" },
 	{ "explain", command_explain, "say what was decided for a program, and why calls failed" },
+	{ "doctor", command_doctor, "check what this machine lets corelend do" },
 	{ "profile", command_profile, "measure a program under every configuration" },
 	{ "trace", command_trace, "record, summarise or expand the paths or calls of a program" },
 	{ "db", command_db, "list, export, import or forget what has been learnt" },
