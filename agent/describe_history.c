@@ -64,9 +64,10 @@ static json_t *describe_readings(const struct history *history, const struct wor
 	const struct mark *from = &(struct mark){ 0 };
 	json_t *readings = json_array();
 
-	for (unsigned int index = 0; index <= history->mark_count; index++) {
-		const struct mark *to = index < history->mark_count ? &history->marks[index] :
-								      &history->latest;
+	/* The last one runs on to the latest sample, which alone would make a short and noisy one. */
+	for (unsigned int index = 0; index < history->mark_count || !index; index++) {
+		const struct mark *to = index + 1 < history->mark_count ? &history->marks[index] :
+									  &history->latest;
 
 		if (to->age_ns > from->age_ns)
 			json_array_append_new(readings, describe_reading(work, from, to));

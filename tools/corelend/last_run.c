@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <libgen.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "agent/escape.h"
 #include "agent/store/store.h"
 #include "tools/corelend/commands.h"
 
@@ -36,18 +38,66 @@ void last_run_save(const json_t *report)
 		unlink(draft);
 }
 
-json_t *last_run_load(void)
+/* A report may come from anywhere, and not only from an agent, which has done this already. */
+static void escape_strings(json_t *value)
 {
-	char path[PATH_MAX] = "the state directory";
+	const char *key, *text = json_string_value(value);
+	char *escaped = text ? malloc(ESCAPED_SIZE(strlen(text))) : NULL;
+	json_t *member;
+	size_t index;
+
+	if (text)
+		json_string_set(value, escaped ? escape_text(text, escaped) : "");
+	free(escaped);
+	json_object_foreach(value, key, member)
+		escape_strings(member);
+	json_array_foreach(value, index, member)
+		escape_strings(member);
+}
+
+json_t *report_load(const char *path)
+{
+	FILE *stream = fopen(path, "re");
 	json_error_t error;
 	json_t *report;
 
-	if (!find_path(path, "") || (access(path, F_OK) && errno == ENOENT)) {
-		complain("no run is on record in %s: use corelend run first", path);
+	if (!stream) {
+		complain("cannot read %s: %s", path, strerror(errno));
 		return NULL;
 	}
-	report = json_load_file(path, 0, &error);
-	if (!report)
-		complain("cannot read %s (%s): use corelend run again", path, error.text);
+	/* Skips a byte order mark, which some editors add. */
+	(void)!fscanf(stream, "\xef\xbb\xbf");
+	report = json_loadf(stream, 0, &error);
+	if (ferror(stream))
+		complain("cannot read %s: %s", path, strerror(errno));
+	else if (!report)
+		complain("%s:%d: %s: give a file that corelend run --report wrote", path,
+			 error.line, error.text);
+	fclose(stream);
+	if (report && !json_is_array(json_object_get(report, "clients")) &&
+	    !json_object_get(report, "error")) {
+		complain("%s has no \"clients\": give a file that corelend run --report wrote",
+			 path);
+		json_decref(report);
+		return NULL;
+	}
+	escape_strings(report);
 	return report;
+}
+
+bool last_run_exists(void)
+{
+	char path[PATH_MAX];
+
+	return find_path(path, "") && (!access(path, F_OK) || errno != ENOENT);
+}
+
+json_t *last_run_load(void)
+{
+	char path[PATH_MAX] = "the state directory";
+
+	if (find_path(path, "") && last_run_exists())
+		return report_load(path);
+	complain("no run is on record in %s: use corelend run first", path);
+	return NULL;
 }

@@ -4,11 +4,15 @@
 #define CORELEND_TOOLS_LAST_RUN_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* A state directory that cannot be written is no reason to trouble a run, so this is silent. */
 void last_run_save(const json_t *report);
 
-/* Returns NULL after complaining. */
+bool last_run_exists(void);
+
+/* These return NULL after complaining. Every string of the result is safe to print. */
 json_t *last_run_load(void);
+json_t *report_load(const char *path);
 
 #endif

@@ -2,25 +2,23 @@
 /* corelend status: the agent, and what it has decided for each of the user's programs. */
 #include <getopt.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "tools/corelend/commands.h"
 #include "tools/corelend/fields.h"
 #include "tools/corelend/link.h"
+#include "tools/corelend/style.h"
+#include "tools/corelend/summary.h"
+#include "tools/corelend/words.h"
 
 static const char usage[] =
 	"Usage: corelend status [--json]\n"
 	"\n"
-	"Shows the programs being tuned, with each decision and its reason. Root sees every user's.\n"
+	"Shows the programs being tuned, with each decision and its reason. Root sees\n"
+	"every user's.\n"
 	"\n"
 	"  --json  print all that the agent reports, in a stable form\n"
 	"\n"
-	"Example: watch -n 0.5 corelend status\n";
-
-static void print_heading(const char *heading)
-{
-	printf(isatty(STDOUT_FILENO) ? "\033[1m%s\033[0m" : "%s", heading);
-}
+	"Example: corelend status --json | jq '.clients[].reason'\n";
 
 static void print_client(const json_t *client)
 {
@@ -29,11 +27,16 @@ static void print_client(const json_t *client)
 	const char *knob;
 	json_t *value;
 
-	print_heading("\nclient:");
+	style_print(STYLE_HEADING, "\nclient:");
 	printf(" %lld (%s)\n  knobs:", number_at(client, "pid"), text_at(client, "name"));
 	json_object_foreach(json_object_get(client, "knobs"), knob, value)
 		printf(" %s=%s", knob, json_string_value(value));
-	printf("\n  reason: %s\n", text_at(client, "reason"));
+	putchar('\n');
+	style_fold(printf("  reason: "), "%s", text_at(client, "reason"));
+	if (summary_gain(client))
+		printf("  gain: %s\n", words_gain(summary_gain(client)).text);
+	if (*text_at(client, "advice"))
+		style_fold(printf("  hint: "), "%s", text_at(client, "advice"));
 	if (*text_at(client, "trouble"))
 		printf("  trouble: %s\n", text_at(client, "trouble"));
 	if (number_at(tm, "commits"))
@@ -55,12 +58,13 @@ static void print_status(const json_t *status)
 	const json_t *client;
 	size_t index;
 
-	print_heading("agent:");
+	style_print(STYLE_HEADING, "agent:");
 	if (!json_is_object(agent)) {
 		puts(" none; \"corelend run -- PROG\" starts one for as long as it is needed");
 		return;
 	}
-	printf(" %lld (%s)\n", number_at(agent, "pid"), text_at(agent, "platform"));
+	printf(" %lld (%s%s)\n", number_at(agent, "pid"), text_at(agent, "platform"),
+	       json_is_true(json_object_get(agent, "dry_run")) ? ", dry run" : "");
 	if (json_is_string(json_object_get(status, "idle_cpus")))
 		printf("  idle cpus: %s\n",
 		       *text_at(status, "idle_cpus") ? text_at(status, "idle_cpus") : "none");
@@ -78,11 +82,8 @@ int command_status(int argc, char **argv)
 
 	if (exit_status >= 0)
 		return exit_status;
-	if (optind < argc) {
-		complain("status takes no argument such as '%s': see corelend status --help",
-			 argv[optind]);
-		return EXIT_USAGE;
-	}
+	if (optind < argc)
+		return complain_of_operand(argv);
 	status = link_status(&link);
 	if (!status) {
 		complain("%s", link.error);

@@ -25,7 +25,7 @@ double summary_gain(const json_t *client)
 	return fmax(1 + real_at(speculation, "saved_ms") / age_ms, 0);
 }
 
-static const char *last_reason(const json_t *client)
+const char *summary_reason(const json_t *client)
 {
 	return *text_at(client, "reason") ? text_at(client, "reason") :
 					    "it ended before the agent met it";
@@ -50,9 +50,9 @@ static void print_tuning(const json_t *client, FILE *stream)
 			PREFIX "%s: nothing chosen: the search was cut short after %zu trial%s\n",
 			name, json_array_size(trials), plural(json_array_size(trials)));
 	else
-		fprintf(stream, PREFIX "%s: %s\n", name, last_reason(client));
+		fprintf(stream, PREFIX "%s: %s\n", name, summary_reason(client));
 	if (*chosen && searches > 1)
-		fprintf(stream, PREFIX "%s: it was searched %lld times, as its workload changed\n",
+		fprintf(stream, PREFIX "%s: that was the last finished search, of %lld begun\n",
 			name, searches);
 }
 
@@ -123,40 +123,37 @@ static void print_client(const json_t *client, FILE *stream)
 		fprintf(stream, PREFIX "%s: hint: %s\n", name, text_at(client, "advice"));
 }
 
-/* Returns the client that lived longest of those not among the first @count of @taken. */
-static const json_t *next_longest(const json_t *clients, const json_t *const *taken, size_t count)
+size_t summary_longest_lived(const json_t *report, const json_t **chosen, size_t most)
 {
-	const json_t *client, *longest = NULL;
-	size_t index;
+	const json_t *client;
+	size_t index, count = 0;
 
-	json_array_foreach(clients, index, client) {
-		bool is_taken = false;
+	json_array_foreach(json_object_get(report, "clients"), index, client) {
+		size_t place = count;
 
-		for (size_t other = 0; other < count; other++)
-			is_taken |= taken[other] == client;
-		if (!is_taken &&
-		    (!longest || real_at(client, "age_ms") > real_at(longest, "age_ms")))
-			longest = client;
+		count += count < most;
+		for (; place && real_at(client, "age_ms") > real_at(chosen[place - 1], "age_ms");
+		     place--)
+			if (place < most)
+				chosen[place] = chosen[place - 1];
+		if (place < most)
+			chosen[place] = client;
 	}
-	return longest;
+	return count;
 }
 
 void summary_print(const json_t *report, FILE *stream)
 {
-	const json_t *clients = json_object_get(report, "clients"), *shown[SUMMARISED_CLIENTS];
-	long long others = number_at(report, "processes");
+	const json_t *shown[SUMMARISED_CLIENTS];
+	size_t count = summary_longest_lived(report, shown, SUMMARISED_CLIENTS);
+	long long others = number_at(report, "processes") - count;
 
-	if (!json_array_size(clients)) {
-		fputs(PREFIX
-		      "nothing to tune: no process ran a transaction, an OpenMP region or a corelend call\n",
-		      stream);
+	if (!count) {
+		fputs(PREFIX "nothing to tune: no process ran " SUMMARY_WAYS_TO_JOIN "\n", stream);
 		return;
 	}
-	for (size_t count = 0; count < SUMMARISED_CLIENTS && count < json_array_size(clients);
-	     count++, others--) {
-		shown[count] = next_longest(clients, shown, count);
-		print_client(shown[count], stream);
-	}
+	for (size_t index = 0; index < count; index++)
+		print_client(shown[index], stream);
 	if (others > 0)
 		fprintf(stream, PREFIX "%lld more process%s joined; ", others,
 			others == 1 ? "" : "es");

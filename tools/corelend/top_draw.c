@@ -265,7 +265,8 @@ static int draw_table(struct canvas *canvas, const struct top_model *model, stru
 
 	for (enum column column = 0; column < COLUMN_COUNT; column++)
 		draw_cell(canvas, row, &layout, column, STYLE_HEADING, columns[column].heading);
-	view->page = MAX(end - ++row, 1);
+	row++;
+	view->page = MAX(end - row, 1);
 	view->selected = MAX(MIN(view->selected, count - 1), 0);
 	view->first = MIN(view->first, MIN(view->selected, count - view->page));
 	view->first = MAX(view->first, MAX(view->selected - view->page + 1, 0));

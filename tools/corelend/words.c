@@ -23,7 +23,7 @@ struct words words_count(double count)
 	for (; count >= 999.5 && prefix[1]; prefix++)
 		count /= 1000;
 	if (*prefix == ' ')
-		return say(count < 1 ? "%.2g" : "%.3g", round(count * 100) / 100);
+		return say("%.3g", count < 1 ? round(count * 100) / 100 : count);
 	return say("%.*f%c", count < 9.995 ? 2 : count < 99.95, count, *prefix);
 }
 

@@ -63,7 +63,7 @@ test_a_search_is_shown_trial_by_trial() {
 	eventually shows '.clients[0].tuning.chosen'
 	kill -TERM $!
 	wait $! || true
-	expect_match "$(corelend explain)" '^bank \([0-9]+\): .*baseline +backend=tinystm threads=all .* updates a second'
+	expect_match "$(corelend explain)" '^bank \([0-9]+\): .*measuring the untuned program.* baseline of backend=tinystm threads=all: .* updates a second'
 }
 
 test_nothing_to_explain_is_said() {
