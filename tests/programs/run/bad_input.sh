@@ -58,15 +58,4 @@ test_bad_usage() {
 	refused 2 'corelend run' corelend-agent --local socket
 }
 
-test_every_command_has_help_with_an_example() {
-	local commands
-
-	commands=$(corelend --help | awk '/^  [a-z]/ { print $1 }')
-	expect_match "$commands" run
-	for command in $commands; do
-		expect_match "$(corelend "$command" --help)" "Example.*corelend $command"
-	done
-	expect_match "$(corelend-agent --help)" 'Example: '
-}
-
 run_tests

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+/* The doctor's checks, on a made-up machine that is healthy until a case changes some of its files. */
+#include "tools/corelend/doctor.h"
+
+#include <corelend/decision.h>
+#include <ftw.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "agent/units.h"
+#include "agent/version.h"
+#include "tests/unit/unit.h"
+#include "tools/corelend/fields.h"
+
+#define TEXT_OF(number) #number
+#define TEXT(number) TEXT_OF(number)
+
+#define RELEASE "/proc/sys/kernel/osrelease"
+#define MODULE "/sys/module/corelend"
+#define LOCKDOWN "/sys/kernel/security/lockdown"
+#define EVENTS "/sys/bus/event_source/devices/cpu"
+#define ONLINE "/sys/devices/system/cpu/online"
+#define TAA "/sys/devices/system/cpu/vulnerabilities/tsx_async_abort"
+#define CPUINFO(vendor, flags)                                                                  \
+	{                                                                                       \
+		"/proc/cpuinfo",                                                                \
+			"vendor_id\t: " vendor "\nflags\t\t: fpu " flags "\nvmx flags\t: rtm\n" \
+	}
+#define INTEL(flags) CPUINFO("GenuineIntel", flags)
+
+/* With no text, it is taken away. */
+struct file {
+	const char *path, *text;
+};
+
+struct ailment {
+	const char *check, *state, *finding, *remedy;
+	struct file changes[3];
+};
+
+static const struct file healthy[] = {
+	{ RELEASE, "6.12.9-amd64\n" },
+	{ "/proc/self/schedstat", "1 2 3\n" },
+	{ "/proc/modules", "" },
+	{ MODULE "/version", TEXT(CORELEND_UAPI_VERSION) "\n" },
+	{ "/sys/kernel/corelend/agent", "77\n" },
+	{ LOCKDOWN, "[none] integrity confidentiality\n" },
+	{ "/proc/sys/kernel/unprivileged_bpf_disabled", "2\n" },
+	{ "/boot/config-6.12.9-amd64", "CONFIG_BPF_SYSCALL=y\nCONFIG_BPF_EVENTS=y\n" },
+	{ "/proc/self/mounts", "proc /proc proc rw 0 0\nbpf /sys/fs/bpf bpf rw 0 0\n" },
+	{ "/proc/sys/kernel/perf_event_paranoid", "3\n" },
+	{ EVENTS "/events/tx-start", "event=0xc9\n" },
+	INTEL("hle rtm"),
+	{ "/proc/cmdline", "ro quiet\n" },
+	{ "/proc/self/status", "Seccomp:\t0\nCpus_allowed:\tff\nCpus_allowed_list:\t0-7\n" },
+	{ "/proc/self/limits", "Max data size    unlimited  unlimited  bytes\n" },
+	{ "/proc/self/cgroup", "0::/a/b\n" },
+	{ ONLINE, "0-7\n" },
+};
+
+static char root[] = P_tmpdir "/corelend-doctor-XXXXXX";
+static struct machine machine;
+static json_t *agent;
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+	return remove(path);
+}
+
+static void change(const struct file *file)
+{
+	char path[PATH_MAX];
+	gzFile stream;
+
+	snprintf(path, sizeof(path), "%s%s", root, file->path);
+	if (!file->text) {
+		assert_int_equal(nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+		return;
+	}
+	for (char *slash = path + strlen(root); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+	stream = gzopen(path, strstr(path, ".gz") ? "w" : "wT");
+	gzputs(stream, file->text);
+	assert_int_equal(gzclose(stream), Z_OK);
+}
+
+static int heal(void **state)
+{
+	change(&(struct file){ "", NULL });
+	for (size_t index = 0; index < ARRAY_SIZE(healthy); index++)
+		change(&healthy[index]);
+	json_decref(agent);
+	agent = json_pack("{s:i, s:s, s:s}", "pid", 77, "platform", "kernel", "version",
+			  CORELEND_VERSION);
+	machine = (struct machine){ root, .rtm_usable = true, .shape = "1x4x8", .agent = agent };
+	return 0;
+}
+
+static void expect(const char *name, const char *state, const char *finding, const char *remedy)
+{
+	json_t *checks = doctor_examine(&machine), *check, *found = NULL;
+	size_t index;
+
+	json_array_foreach(checks, index, check) {
+		assert_int_equal(!*text_at(check, "remedy"),
+				 !strcmp(text_at(check, "state"), "ok"));
+		if (!strcmp(text_at(check, "name"), name))
+			found = check;
+	}
+	if (strcmp(text_at(found, "state"), state) || !strstr(text_at(found, "finding"), finding) ||
+	    !strstr(text_at(found, "remedy"), remedy))
+		fail_msg("%s: expected %s, '%s', '%s'; got %s", name, state, finding, remedy,
+			 json_dumps(found, 0));
+	json_decref(checks);
+}
+
+static void expect_each(const struct ailment *ailments, size_t count, bool rtm_usable)
+{
+	for (const struct ailment *ailment = ailments; ailment < ailments + count; ailment++) {
+		heal(NULL);
+		machine.rtm_usable = rtm_usable;
+		for (size_t index = 0; index < ARRAY_SIZE(ailment->changes); index++)
+			if (ailment->changes[index].path)
+				change(&ailment->changes[index]);
+		expect(ailment->check, ailment->state, ailment->finding, ailment->remedy);
+	}
+}
+
+static void a_healthy_machine_passes_every_check(void **state)
+{
+	json_t *checks = doctor_examine(&machine), *check;
+	size_t index;
+
+	json_array_foreach(checks, index, check)
+		assert_string_equal(text_at(check, "state"), "ok");
+	assert_int_equal(index, 11);
+	json_decref(checks);
+	expect("topology", "ok", "1 package, 4 cores and 8 CPUs", "");
+}
+
+static void each_ailment_is_named_with_its_remedy(void **state)
+{
+	/* clang-format off */
+	static const struct ailment ailments[] = {
+		{ "kernel", "broken", "not mounted", "mount -t proc", { { "/proc", NULL } } },
+		{ "kernel", "broken", "too old", "6.1", { { RELEASE, "4.19.0\n" } } },
+		{ "kernel", "limited", "for speculation", "6.1", { { RELEASE, "5.10.0-8\n" } } },
+		{ "kernel", "limited", "for the module", "6.1", { { RELEASE, "5.15.0\n" } } },
+		{ "kernel", "ok", "Linux 10.0\\x1b\\xff", "", { { RELEASE, "10.0\033\xff\n" } } },
+		{ "kernel", "limited", "waits", "SCHED_INFO", { { "/proc/self/schedstat", NULL } } },
+		{ "module", "broken", "version 99", "rmmod", { { MODULE "/version", "99\n" } } },
+		{ "module", "limited", "not installed", "corelend-dkms", { { MODULE, NULL } } },
+		{ "module", "limited", "installed but not loaded", "modprobe",
+		  { { MODULE, NULL },
+		    { "/lib/modules/6.12.9-amd64/modules.dep", "a.ko:\nupdates/corelend.ko.xz:\n" } } },
+		{ "module", "limited", "no modules", "CONFIG_MODULES",
+		  { { MODULE, NULL }, { "/proc/modules", NULL } } },
+		{ "module", "limited", "turned off", "at boot",
+		  { { MODULE, NULL }, { "/proc/sys/kernel/modules_disabled", "1\n" } } },
+		{ "module", "limited", "signed", "mokutil",
+		  { { MODULE, NULL }, { LOCKDOWN, "none [integrity] confidentiality\n" } } },
+		{ "bpf", "broken", "not mounted", "mount -t bpf", { { "/proc/self/mounts", "" } } },
+		{ "bpf", "limited", "not mounted", "mount -t bpf",
+		  { { "/proc/self/mounts", "" }, { MODULE, NULL } } },
+		{ "bpf", "broken", "lockdown", "lockdown=",
+		  { { LOCKDOWN, "none integrity [confidentiality]\n" } } },
+		{ "bpf", "broken", "no bpf()", "CONFIG_BPF_SYSCALL",
+		  { { "/proc/sys/kernel/unprivileged_bpf_disabled", NULL } } },
+		{ "bpf", "broken", "tracepoints", "CONFIG_BPF_EVENTS",
+		  { { "/boot", NULL },
+		    { "/proc/config.gz", "CONFIG_BPF_SYSCALL=y\n# CONFIG_BPF_EVENTS is not set\n" } } },
+		{ "bpf", "ok", "cannot be read", "", { { "/boot", NULL } } },
+		{ "perf", "limited", "no TSX events", "PMU", { { EVENTS, NULL } } },
+		{ "perf", "limited", "no perf events", "CONFIG_PERF_EVENTS",
+		  { { EVENTS, NULL }, { "/proc/sys/kernel/perf_event_paranoid", NULL } } },
+		{ "ptrace", "ok", "scope is 2", "", { { "/proc/sys/kernel/yama/ptrace_scope", "2\n" } } },
+		{ "ptrace", "ok", "seccomp filter", "", { { "/proc/self/status", "Seccomp:\t2\n" } } },
+		{ "limits", "limited", "address space", "ulimit -v",
+		  { { "/proc/self/limits", "Max address space   8000  unlimited  bytes\n" } } },
+		{ "quota", "limited", "less than two", "CPUQuota",
+		  { { "/sys/fs/cgroup/a/cpu.max", "150000 100000\n" } } },
+		{ "quota", "ok", "3 of the 8", "", { { "/sys/fs/cgroup/a/b/cpu.max", "300000 100000\n" } } },
+		{ "quota", "limited", "only CPU 3", "taskset",
+		  { { "/proc/self/status", "Cpus_allowed_list:\t3\n" } } },
+		{ "topology", "limited", "from number 1024", "taskset", { { ONLINE, "0-3,8-1024\n" } } },
+		{ "topology", "ok", "cores", "", { { ONLINE, "0-1023\n" } } },
+		{ "topology", "limited", "cannot be read", "sysfs", { { "/sys", NULL } } },
+	};
+	/* clang-format on */
+
+	expect_each(ailments, ARRAY_SIZE(ailments), true);
+}
+
+static void the_reason_that_rtm_is_off_is_given(void **state)
+{
+	/* clang-format off */
+	static const struct ailment ailments[] = {
+		{ "rtm", "limited", "every trial transaction aborted", "force_abort", { INTEL("rtm") } },
+		{ "rtm", "limited", "only Intel", "none", { CPUINFO("AuthenticAMD", "sse") } },
+		{ "rtm", "limited", "booted with tsx=off", "tsx=on",
+		  { INTEL("sse"), { "/proc/cmdline", "ro tsx=off\n" } } },
+		{ "rtm", "limited", "mitigation", "tsx=on",
+		  { INTEL("sse"), { TAA, "Mitigation: TSX disabled\n" } } },
+		{ "rtm", "limited", "virtual machine", "CPU model", { INTEL("hypervisor") } },
+		{ "rtm", "limited", "hides it by default", "tsx=on",
+		  { INTEL("sse"), { "/proc/config.gz", "CONFIG_X86_INTEL_TSX_MODE_OFF=y\n" } } },
+		{ "rtm", "limited", "firmware", "none", { INTEL("rtm_like") } },
+		{ "perf", "ok", "none is needed", "", { { EVENTS, NULL } } },
+	};
+	/* clang-format on */
+
+	expect_each(ailments, ARRAY_SIZE(ailments), false);
+	machine.rtm_always_aborts = true;
+	expect("rtm", "limited", "microcode", "none");
+}
+
+static void the_agent_and_the_files_are_checked(void **state)
+{
+	json_object_set_new(agent, "dry_run", json_true());
+	expect("agent", "limited", "dry run", "--dry-run");
+	json_object_set_new(agent, "version", json_string("0.0.1"));
+	expect("agent", "broken", "version 0.0.1", "restart");
+	machine.agent = NULL;
+	expect("agent", "broken", "process 77 holds", "/run/corelend");
+	change(&(struct file){ "/sys/kernel/corelend/agent", "none\n" });
+	expect("agent", "limited", "no system agent", "systemctl start");
+	change(&(struct file){ "/sys/kernel/corelend", NULL });
+	expect("agent", "ok", "none runs", "");
+	machine.agent_error = "it does not answer";
+	expect("agent", "broken", "does not answer", "restart");
+	machine.missing_file = "/usr/bin/corelend-agent";
+	expect("files", "broken", "corelend-agent is missing", "install");
+	machine.shape = "1x1x1";
+	expect("topology", "limited", "one CPU", "online");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(a_healthy_machine_passes_every_check, heal),
+		cmocka_unit_test(each_ailment_is_named_with_its_remedy),
+		cmocka_unit_test(the_reason_that_rtm_is_off_is_given),
+		cmocka_unit_test_setup(the_agent_and_the_files_are_checked, heal),
+	};
+	int failures;
+
+	if (!mkdtemp(root))
+		return EXIT_FAILURE;
+	failures = cmocka_run_group_tests(tests, NULL, NULL);
+	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	return failures;
+}
