@@ -17,5 +17,13 @@ $(BUILD)/traces/%-train.trace $(BUILD)/traces/%-test.trace: scripts/record-trace
 	$(call announce,RECORD)
 	$(Q)scripts/record-traces $(BUILD)/bin/corelend $(@D) $*
 
+$(BUILD)/traces/gzip-long.trace: scripts/record-traces $(RECORDER) | $(BUILD)/bin/corelend
+	$(call announce,RECORD)
+	$(Q)scripts/record-traces $(BUILD)/bin/corelend $(@D) gzip long
+
 .PHONY: traces
 traces: $(TRACE_FILES)
+
+$(BUILD)/bench/bench: private PART_LIBS += $(TRACE_LIBS)
+$(BUILD)/bench/bench: $(call objects,tools/bench/traces.c $(TRACE_SOURCES))
+bench: $(BUILD)/traces/gzip-train.trace $(BUILD)/traces/gzip-long.trace
