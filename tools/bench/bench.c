@@ -76,7 +76,7 @@ static const struct section {
 	{ "headlines", bench_headlines },     { "overheads", bench_overheads },
 	{ "decisions", bench_decisions },     { "settling", bench_settling },
 	{ "steadiness", bench_steadiness },   { "transactions", bench_transactions },
-	{ "speculation", bench_speculation },
+	{ "speculation", bench_speculation }, { "traces", bench_traces },
 };
 
 static const struct section *find_section(const char *name)
