@@ -10,11 +10,12 @@ struct work {
 	size_t offset; /* in struct mark */
 };
 
-/* As the tuner chooses its KPI, and then calls, which are all that a serial program counts. */
+/* As the tuner chooses its KPI, and then what an OpenMP program and a serial one count. */
 static const struct work works[] = {
 	{ "progress", offsetof(struct mark, progress) },
 	{ "updates", offsetof(struct mark, updates) },
 	{ "commits", offsetof(struct mark, commits) },
+	{ "regions", offsetof(struct mark, regions) },
 	{ "calls", offsetof(struct mark, calls) },
 };
 

@@ -2,13 +2,12 @@
 /* What "corelend top" asks for every second: little enough that a thousand clients delay no round. */
 #include "agent/cpus.h"
 #include "agent/describe.h"
-#include "agent/units.h"
+#include "agent/teams/teams.h"
 
 static json_t *describe_briefly(const struct client *client)
 {
 	const struct corelend_counts *totals = &client->totals;
-
-	return json_pack(
+	json_t *object = json_pack(
 		"{s:i, s:s, s:o, s:o, s:s, s:o, s:o, s:{s:f}, s:{s:I, s:I}, s:{s:I, s:I, s:I, s:o}}",
 		"pid", client->handle.pid, "name", client->name, "configuration",
 		describe_configuration(&client->decision.knobs), "lent_cpus",
@@ -19,6 +18,11 @@ static json_t *describe_briefly(const struct client *client)
 		"dispatched", (json_int_t)totals->calls_dispatched, "committed",
 		(json_int_t)totals->calls_committed, "saved_ms",
 		totals->calls ? describe_saving(&client->handle.channel->functions) : json_real(0));
+
+	if (teams_regions(client))
+		json_object_set_new(object, "openmp",
+				    json_pack("{s:i}", "cpus", client->teams->cpus));
+	return object;
 }
 
 json_t *describe_overview(const struct agent *agent, uid_t viewer)

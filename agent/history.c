@@ -29,6 +29,7 @@ void history_sample(struct history *history, const struct corelend_counts *total
 		.updates = totals->updates,
 		.commits = totals->commits,
 		.aborts = totals->aborts,
+		.regions = history->latest.regions,
 		.calls = totals->calls,
 		.calls_committed = totals->calls_committed,
 	};
@@ -37,6 +38,15 @@ void history_sample(struct history *history, const struct corelend_counts *total
 	history->marks[history->mark_count++] = history->latest;
 	if (history->mark_count == HISTORY_MARKS)
 		thin(history);
+}
+
+void history_count_regions(struct history *history, uint64_t regions)
+{
+	struct mark *last = &history->marks[advance(1, history->mark_count)];
+
+	history->latest.regions = regions;
+	if (last->age_ns == history->latest.age_ns)
+		last->regions = regions;
 }
 
 void history_decide(struct history *history, const struct corelend_decision *decision,

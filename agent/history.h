@@ -17,7 +17,7 @@
 /* A client's totals, @age_ns after it joined. Two of them make a reading. */
 struct mark {
 	uint64_t age_ns;
-	uint64_t progress, updates, commits, aborts, calls, calls_committed;
+	uint64_t progress, updates, commits, aborts, regions, calls, calls_committed;
 };
 
 struct past_decision {
@@ -45,6 +45,9 @@ struct history {
 
 /* Notes the client's totals, @age_ns after it joined. */
 void history_sample(struct history *history, const struct corelend_counts *totals, uint64_t age_ns);
+
+/* Adds the total of OpenMP regions to the last sample. They are read later in a round. */
+void history_count_regions(struct history *history, uint64_t regions);
 
 /* Notes that a decision came into force at the last sample. A repeat of the last one is ignored. */
 void history_decide(struct history *history, const struct corelend_decision *decision,

@@ -218,6 +218,7 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 	if (!teams)
 		return;
 	take_sites(teams, shared->sites, now_ns);
+	history_count_regions(&client->history, teams->regions);
 	find_room(client, now_ns);
 	/* The store is not opened for a program that it cannot help. */
 	if (!teams->recalled && (teams->resizable || teams->flags & CORELEND_TEAMS_DYNAMIC)) {
@@ -250,6 +251,7 @@ void teams_conclude(struct client *client)
 	if (!teams)
 		return;
 	take_sites(teams, client->handle.channel->teams.sites, monotonic_ns());
+	history_count_regions(&client->history, teams->regions);
 	if (!teams->recalled)
 		return;
 	sizer_step(&teams->sizer, teams->sites, teams->site_count, teams->sizer.cpus,

@@ -24,6 +24,7 @@ static void print_client(const json_t *client)
 {
 	const json_t *tm = json_object_get(client, "tm");
 	const json_t *speculation = json_object_get(client, "speculation");
+	const json_t *openmp = json_object_get(client, "openmp");
 	const char *knob;
 	json_t *value;
 
@@ -45,6 +46,9 @@ static void print_client(const json_t *client)
 		       number_at(client, "threads"));
 	if (number_at(client, "progress"))
 		printf("  progress: %lld\n", number_at(client, "progress"));
+	if (number_at(openmp, "regions"))
+		printf("  regions: %lld run, %lld resized\n", number_at(openmp, "regions"),
+		       number_at(openmp, "resized_regions"));
 	if (number_at(speculation, "calls"))
 		printf("  calls: %lld made, %lld dispatched, %lld committed\n",
 		       number_at(speculation, "calls"), number_at(speculation, "dispatched"),

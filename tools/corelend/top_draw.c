@@ -99,7 +99,7 @@ static wchar_t cpu_symbol(const struct top_cpu *cpu)
 static void draw_counts(struct canvas *canvas, const struct top_model *model, bool with_key)
 {
 	static const char *const keys[TOP_CPU_STATES] = { " (x)", " (#)", " (.)",
-							  " (to a-Z; * another user)" };
+							  " (a-Z; * to others)" };
 	int column = canvas_write(canvas, 1, 0, REST_OF_LINE, STYLE_HEADING, "cpus:");
 	int counts[TOP_CPU_STATES] = { 0 };
 
@@ -222,8 +222,11 @@ static void name_configuration(const json_t *client, char *text, size_t size)
 {
 	const char *knobs = relevant_knobs(client, text_at(client, "configuration"));
 	const char *lent = text_at(client, "lent_cpus");
+	long long cpus = number_at(json_object_get(client, "openmp"), "cpus");
 
-	if (is_serial(client))
+	if (json_object_get(client, "openmp") && !strcmp(knobs, "threads=all"))
+		snprintf(text, size, "OpenMP on %lld CPU%s", cpus, plural(cpus));
+	else if (is_serial(client))
 		snprintf(text, size, "%s%s", *lent ? "lent " : "nothing lent", lent);
 	else
 		snprintf(text, size, "%s%s%s", knobs + (strncmp(knobs, "backend=", 8) ? 0 : 8),

@@ -111,6 +111,10 @@ test_a_dry_run_advises_and_neither_decides_nor_learns() {
 		length > 1 and all(.configuration == "backend=tinystm threads=all" and .lent_cpus == ""))'
 	corelend run --dry-run --report report.json -- "$BUILD/workloads/darts" 300 100000
 	expect_json report.json '.speculation | .calls > 0 and .dispatched == 0'
+	OMP_DYNAMIC=true OMP_NUM_THREADS=16 corelend run --dry-run --report report.json -- \
+		"$BUILD/workloads/darts-openmp" 300 100000
+	expect_json report.json '.clients[0].openmp | .regions > 0 and .resized_regions + .sleeping_regions == 0'
+	expect_json report.json '.clients[0].history | .kpi == "regions" and any(.readings[]; .per_second > 0)'
 	expect_equal "$(corelend db list --json | jq length)" 0
 }
 
