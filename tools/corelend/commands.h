@@ -16,6 +16,7 @@ int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_suggest(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_watch(int argc, char **argv);
 int command_trace(int argc, char **argv);
 int command_eval(int argc, char **argv);
 

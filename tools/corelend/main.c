@@ -26,6 +26,7 @@ static const struct command {
 	{ "trace", command_trace, "record, summarise or expand the paths or calls of a program" },
 	{ "db", command_db, "list, export, import or forget what has been learnt" },
 	{ "status", command_status, "show the programs being tuned; the default" },
+	{ "watch", command_watch, "show the counters of any process, with its TSX events" },
 	{ "suggest", command_suggest, "say which configuration to try next, from a matrix" },
 	{ "eval", command_eval, "score the recommender's methods on a matrix" },
 };
