@@ -87,7 +87,8 @@ static void draw_axes(struct plot *plot, double end_ms, double highest, const ch
 		      const char *x_title)
 {
 	static const char *const scales[] = { "", "thousands of ", "millions of ", "billions of " };
-	size_t scale = MIN(log10(fmax(highest, 1)) / 3, ARRAY_SIZE(scales) - 1);
+	size_t thousands = log10(fmax(highest, 1)) / 3;
+	size_t scale = MIN(thousands, ARRAY_SIZE(scales) - 1);
 	double span = fmax(end_ms - plot->origin_ms, 1) / plot->unit_ms;
 	char title[96];
 

@@ -302,7 +302,7 @@ static SCREEN *open_screen(void)
 	}
 	if (screen && style_wanted() && has_colors() && use_default_colors() == OK &&
 	    start_color() == OK)
-		for (short style = 1; style < STYLE_COUNT; style++)
+		for (int style = 1; style < STYLE_COUNT; style++)
 			init_pair(style, colours[style] ?: -1, -1);
 	return screen;
 }
