@@ -2,6 +2,7 @@
 #ifndef CORELEND_TOOLS_COMMANDS_H
 #define CORELEND_TOOLS_COMMANDS_H
 
+#include <getopt.h>
 #include <jansson.h>
 #include <stdbool.h>
 
@@ -29,7 +30,7 @@ int parse_viewing_options(int argc, char **argv, const char *usage, bool *as_jso
 void print_json(const json_t *value);
 
 /* Complains of the argument that made getopt_long() return @option, and returns EXIT_USAGE. */
-int complain_of_option(char **argv, int option);
+int complain_of_option(char **argv, int option, const struct option *options);
 
 /* The same for the argument at optind, given to a command that takes options alone. */
 int complain_of_operand(char **argv);

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "agent/knobs.h"
+#include "agent/nearest.h"
 #include "agent/units.h"
 #include "tools/corelend/commands.h"
 #include "tools/corelend/store_choice.h"
@@ -231,10 +232,13 @@ static const struct action {
 
 static const struct action *find_action(const char *name, const struct request *request)
 {
+	struct nearest nearest = { .typed = name };
+
 	for (const struct action *action = actions; action < actions + ARRAY_SIZE(actions);
 	     action++) {
 		int given = request->operand_count + request->all;
 
+		nearest_word(&nearest, action->name);
 		if (strcmp(name, action->name))
 			continue;
 		if (given >= action->fewest_operands && given <= action->most_operands &&
@@ -244,7 +248,8 @@ static const struct action *find_action(const char *name, const struct request *
 			 given < action->fewest_operands ? "few" : "many");
 		return NULL;
 	}
-	complain("db has no action '%s': use list, export, import, merge or forget", name);
+	complain("db has no action '%s'%s: use list, export, import, merge or forget", name,
+		 nearest.question);
 	return NULL;
 }
 
@@ -272,7 +277,7 @@ int command_db(int argc, char **argv)
 		else if (option == 'a')
 			request.all = true;
 		else if (!store_choice_take(&choice, option))
-			return complain_of_option(argv, option);
+			return complain_of_option(argv, option, options);
 	}
 	name = optind < argc ? argv[optind++] : "list";
 	request.operands = argv + optind;

@@ -223,7 +223,7 @@ bool eval_parse_options(struct eval_request *request, int argc, char **argv)
 	*request = defaults;
 	while ((option = getopt_long(argc, argv, ":h", options, &index)) != -1) {
 		if (option == '?' || option == ':')
-			return !complain_of_option(argv, option);
+			return !complain_of_option(argv, option, options);
 		request->help = option == 'h';
 		if (request->help)
 			return true;

@@ -165,7 +165,7 @@ static int parse(int argc, char **argv, struct request *request)
 		else if (option == 's')
 			request->as_svg = true;
 		else
-			return complain_of_option(argv, option);
+			return complain_of_option(argv, option, options);
 	}
 	if (request->as_json && request->as_svg) {
 		complain("give --json or --svg, not both");

@@ -51,14 +51,32 @@ void print_json(const json_t *value)
 	putchar('\n');
 }
 
-int complain_of_option(char **argv, int option)
+static void complain_of_long_option(char **argv, const struct option *options)
+{
+	const char *given = argv[optind - 1], *name = given + strlen("--");
+	char typed[64];
+	struct nearest nearest = { .typed = typed };
+
+	snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(name, "="), name);
+	for (; options->name; options++)
+		nearest_word(&nearest, options->name);
+	if (!nearest.word)
+		complain("unknown option '%s': see corelend %s --help", given, argv[0]);
+	else if (!strcmp(nearest.word, typed))
+		complain("--%s takes no value: see corelend %s --help", typed, argv[0]);
+	else
+		complain("unknown option '%s' (did you mean '--%s'?): see corelend %s --help",
+			 given, nearest.word, argv[0]);
+}
+
+int complain_of_option(char **argv, int option, const struct option *options)
 {
 	if (option == ':')
 		complain("%s needs a value: see corelend %s --help", argv[optind - 1], argv[0]);
 	else if (optopt && strncmp(argv[optind - 1], "--", 2))
 		complain("unknown option '-%c': see corelend %s --help", optopt, argv[0]);
 	else
-		complain("unknown option '%s': see corelend %s --help", argv[optind - 1], argv[0]);
+		complain_of_long_option(argv, options);
 	return EXIT_USAGE;
 }
 
@@ -83,7 +101,7 @@ int parse_viewing_options(int argc, char **argv, const char *usage, bool *as_jso
 		*as_json = true;
 	if (option == 'h')
 		return fputs(usage, stdout) < 0;
-	return option == -1 ? -1 : complain_of_option(argv, option);
+	return option == -1 ? -1 : complain_of_option(argv, option, options);
 }
 
 static int show_help(void)

@@ -305,7 +305,7 @@ int command_profile(int argc, char **argv)
 		else if (option == 'j')
 			profile.as_json = true;
 		else if (option != 'r' && option != 'k' && !store_choice_take(&choice, option))
-			return complain_of_option(argv, option);
+			return complain_of_option(argv, option, options);
 		else if ((option == 'r' || option == 'k') && !take_option(&profile, option))
 			return EXIT_USAGE;
 	}

@@ -82,7 +82,7 @@ static int parse(int argc, char **argv, struct request *request)
 			fputs(usage, stdout);
 			return EXIT_SUCCESS;
 		default:
-			return complain_of_option(argv, option);
+			return complain_of_option(argv, option, options);
 		}
 	}
 	if (optind == argc) {

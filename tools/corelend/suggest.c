@@ -138,7 +138,7 @@ int command_suggest(int argc, char **argv)
 		if (option == 'h')
 			return fputs(usage, stdout) < 0;
 		if (option == '?' || option == ':')
-			return complain_of_option(argv, option);
+			return complain_of_option(argv, option, options);
 		if (option == 'n' && !parse_percentage("noise", optarg, &request.noise))
 			return EXIT_USAGE;
 		if (option == 't')

@@ -100,7 +100,7 @@ static int parse(int argc, char **argv, struct top *top)
 		case 'h':
 			return fputs(usage, stdout) < 0;
 		default:
-			return complain_of_option(argv, option);
+			return complain_of_option(argv, option, options);
 		}
 	}
 	top->interval_ns = seconds * SECOND;

@@ -142,7 +142,7 @@ static int parse_options(int argc, char **argv, struct request *request)
 		while (option->name && option->val != letter)
 			option++;
 		if (!option->name)
-			return complain_of_option(argv, letter);
+			return complain_of_option(argv, letter, options);
 		if (!take_option(request, option))
 			return EXIT_USAGE;
 	}

@@ -39,8 +39,10 @@ test_each_refuses_an_unknown_option_in_one_line() {
 		status=0
 		corelend "$command" --hlep >out 2>err || status=$?
 		expect_equal "$command $status $(wc -l <err) $(wc -c <out)" "$command 2 1 0"
-		expect_match "$(cat err)" "'--hlep'.*corelend $command --help"
+		expect_match "$(cat err)" "'--hlep' \(did you mean '--help'\?\).*corelend $command --help"
 	done
+	expect_match "$(corelend status --json=yes 2>&1)" '^corelend: --json takes no value'
+	expect_match "$(corelend db exprot 2>&1)" "did you mean 'export'"
 }
 
 run_tests
