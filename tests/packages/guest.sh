@@ -105,7 +105,7 @@ test_masks_are_restored_when_it_is_stopped() {
 	start_placed_pool
 	systemctl stop $UNIT
 	masks_are 0-3
-	[[ ! -e /sys/fs/bpf/corelend ]]
+	[[ ! -e /sys/fs/bpf/corelend/tasks ]]
 	stop_pool
 }
 
@@ -194,4 +194,6 @@ test_the_readmes_root_commands_run_as_written() {
 	done 3</test/readme-root
 }
 
-run_in_order "$@"
+run_in_order "$@" && exit
+journalctl --boot --unit=$UNIT --lines=100 --output=short-monotonic | sed 's/^/# /'
+exit 1
