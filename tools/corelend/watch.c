@@ -205,7 +205,7 @@ static int parse(int argc, char **argv, struct options *options)
 		else if (option == 'h')
 			return fputs(usage, stdout) < 0;
 		else
-			return complain_of_option(argv, option, options);
+			return complain_of_option(argv, option, known);
 		if (!options->interval_ms || !options->count)
 			return EXIT_USAGE;
 	}
