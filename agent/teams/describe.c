@@ -13,7 +13,7 @@
 /* What a region pays for a thread without a CPU, at least: it is switched to twice, and away. */
 #define SURPLUS_THREAD_COST (4 * MICROSECOND)
 
-/* Resizing is advised if those costs come to this much of the time, and to this long. */
+/* Resizing is advised if those costs come to this much of its CPU time, and to this long. */
 #define ADVICE_SHARE 0.1
 #define ADVICE_LEAST (10 * MILLISECOND)
 
@@ -105,7 +105,7 @@ static const char *advise(const struct client *client)
 	const struct teams *teams = client->teams;
 	double cost_ns = teams->surplus_threads * SURPLUS_THREAD_COST;
 
-	if (cost_ns > MAX(ADVICE_SHARE * (teams->stepped_ns - teams->began_ns), ADVICE_LEAST))
+	if (cost_ns > MAX(ADVICE_SHARE * teams->own_ns, ADVICE_LEAST))
 		return "its OpenMP teams outnumber the CPUs, and smaller ones should be faster; if it is right with any size of team, permit them with OMP_DYNAMIC=true";
 	if (client->settings.knobs.threads && client->settings.knobs.threads < teams->widest &&
 	    !teams->resizable)

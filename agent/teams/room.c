@@ -39,16 +39,19 @@ static void weigh(struct room *room, struct room_evidence *evidence, double exce
 		believe(room, evidence->usable_ns / evidence->elapsed_ns + TOLERANCE);
 }
 
-static void share_equally(struct room *room, const struct room_sample *sample)
+/* Returns whether the belief has changed. */
+static bool share_equally(struct room *room, const struct room_sample *sample)
 {
 	unsigned int equal = sample->ceiling / sample->sharers;
-	bool starts_over = sample->ceiling != room->ceiling;
+	bool changes = sample->ceiling != room->ceiling ||
+		       (sample->sharers > room->sharers && equal < room->believed) ||
+		       (sample->sharers < room->sharers && equal > room->believed);
 
 	room->ceiling = sample->ceiling;
-	if (starts_over || (sample->sharers > room->sharers && equal < room->believed) ||
-	    (sample->sharers < room->sharers && equal > room->believed))
-		believe(room, equal);
 	room->sharers = sample->sharers;
+	if (changes)
+		believe(room, equal);
+	return changes;
 }
 
 unsigned int room_step(struct room *room, const struct room_sample *sample)
@@ -56,8 +59,8 @@ unsigned int room_step(struct room *room, const struct room_sample *sample)
 	double usable_ns = sample->own_ns + (double)sample->idle_ns / sample->sharers;
 	double elapsed_ns = sample->elapsed_ns;
 
-	share_equally(room, sample);
-	if (sample->elapsed_ns) {
+	/* After such a change, the sample is of a time that is over. */
+	if (!share_equally(room, sample) && sample->elapsed_ns) {
 		weigh(room, &room->less, (room->believed - TOLERANCE) * elapsed_ns - usable_ns,
 		      usable_ns, elapsed_ns);
 		weigh(room, &room->more, usable_ns - (room->believed + 1 - TOLERANCE) * elapsed_ns,

@@ -42,6 +42,9 @@
 #define NARROWING_MARGIN 1.1
 #define WINS_NEEDED 2
 
+/* Two means within this factor differ by chance, which must not add up over a series of widths. */
+#define NOISE_FACTOR 1.2
+
 /* A gain that counts unconfirmed, when the program ends first. */
 #define CLEAR_GAIN 1.5
 
@@ -116,11 +119,13 @@ static void take_tallies(struct sizer *sizer, struct sizer_site *site,
 		struct sizer_tally fresh = {
 			advance(site->seen[arm].regions, sample->tallies[arm].regions),
 			advance(site->seen[arm].ns, sample->tallies[arm].ns),
+			advance(site->seen[arm].long_ns, sample->tallies[arm].long_ns),
 		};
 
 		site->seen[arm] = sample->tallies[arm];
 		site->recent[arm].regions += fresh.regions;
 		site->recent[arm].ns += fresh.ns;
+		site->recent[arm].long_ns += fresh.long_ns;
 		if (arm == CORELEND_ARM_STEADY && sizer->cpus && verdict && verdict->serial &&
 		    fresh.ns > GROWTH_NS && mean_ns(&fresh) > GROWTH_FACTOR * verdict->region_ns) {
 			site->on_trial = false;
@@ -159,18 +164,34 @@ static bool can_judge(const struct sizer_site *site)
 	       site->recent[CORELEND_ARM_CHALLENGER].regions >= REGIONS_TO_JUDGE;
 }
 
+/*
+ * A region's mean time under the challenger, given the two teams. One long region would decide a
+ * trial by the side that it fell on, so those count only against the smaller team. The steady mean
+ * shows regions that the trial did not meet, where it is over @tolerance times the incumbent's.
+ */
+static double expected_ns(const struct sizer_site *site, double scaling, double tolerance,
+			  double *incumbent_ns)
+{
+	struct sizer_tally incumbent = site->recent[CORELEND_ARM_INCUMBENT];
+	struct sizer_tally challenger = site->recent[CORELEND_ARM_CHALLENGER];
+	struct sizer_tally *larger = scaling > 1 ? &incumbent : &challenger;
+
+	*incumbent_ns = fmax(mean_ns(&site->recent[CORELEND_ARM_STEADY]), mean_ns(&incumbent));
+	if (!can_judge(site))
+		return *incumbent_ns * scaling;
+	larger->ns = fmax(larger->ns - larger->long_ns, 0);
+	return mean_ns(&challenger) +
+	       fmax(*incumbent_ns - tolerance * mean_ns(&incumbent), 0) * scaling;
+}
+
 /* The site's time under the challenger over that under the incumbent, whose teams are as given. */
 static double relative_time(const struct sizer_site *site, unsigned int incumbent,
-			    unsigned int challenger)
+			    unsigned int challenger, double tolerance)
 {
 	double scaling = (double)MIN(incumbent, site->most) / MIN(challenger, site->most);
-	double met_ns = mean_ns(&site->recent[CORELEND_ARM_INCUMBENT]);
-	double unmet_ns = fmax(mean_ns(&site->recent[CORELEND_ARM_STEADY]) - met_ns, 0);
+	double incumbent_ns, ns = expected_ns(site, scaling, tolerance, &incumbent_ns);
 
-	if (!can_judge(site) || !met_ns)
-		return scaling;
-	return (mean_ns(&site->recent[CORELEND_ARM_CHALLENGER]) + unmet_ns * scaling) /
-	       (met_ns + unmet_ns);
+	return incumbent_ns && scaling != 1 ? ns / incumbent_ns : scaling;
 }
 
 static double team_time(const struct sizer *sizer, const struct sizer_site *site)
@@ -257,7 +278,7 @@ static void judge_width(struct sizer *sizer)
 		double ns = team_time(sizer, site);
 
 		incumbent_ns += ns;
-		challenger_ns += ns ? ns * relative_time(site, size, sizer->trial_threads) : 0;
+		challenger_ns += ns ? ns * relative_time(site, size, sizer->trial_threads, 1) : 0;
 	}
 	if (!has_won(incumbent_ns / challenger_ns, stage == SIZER_NARROWING)) {
 		if (stage == SIZER_NARROWING || !start_width(sizer, SIZER_NARROWING))
@@ -272,8 +293,8 @@ static void judge_width(struct sizer *sizer)
 	for (struct sizer_site *site = sizer->sites; site < sizer->sites + sizer->site_count;
 	     site++)
 		if (team_time(sizer, site))
-			site->recent[CORELEND_ARM_STEADY].ns *= relative_time(site, size,
-									      sizer->trial_threads);
+			site->recent[CORELEND_ARM_STEADY].ns *=
+				relative_time(site, size, sizer->trial_threads, NOISE_FACTOR);
 	sizer->lessons.width = sizer->trial_threads < team_size(sizer, 0) ? sizer->trial_threads :
 									    0;
 	sizer->changed = true;
@@ -286,7 +307,7 @@ static bool judge_site(struct sizer *sizer, struct sizer_site *site, bool is_las
 {
 	unsigned int size = team_size(sizer, sizer->lessons.width);
 	bool serial = sizer_is_serial(sizer, site->key);
-	double gain = 1 / relative_time(site, serial ? 1 : size, serial ? size : 1);
+	double gain = 1 / relative_time(site, serial ? 1 : size, serial ? size : 1, 1);
 
 	if (!can_judge(site)) {
 		/* It is not asked again at once, or a site that comes in bursts would be for ever. */
@@ -321,6 +342,16 @@ static void consider_trial(struct sizer *sizer)
 		sizer->audit_ns = sizer->stepped_ns + PATIENCE * sizer->trial_ns;
 }
 
+static void finish_trial(struct sizer *sizer)
+{
+	if (sizer->stage != SIZER_SORTING)
+		judge_width(sizer);
+	else if (judge_sites(sizer, false))
+		start_trial(sizer, SIZER_SORTING);
+	else
+		rest(sizer);
+}
+
 void sizer_step(struct sizer *sizer, const struct corelend_team_site *sites, size_t count,
 		unsigned int cpus, uint64_t now_ns)
 {
@@ -344,14 +375,8 @@ void sizer_step(struct sizer *sizer, const struct corelend_team_site *sites, siz
 		rest(sizer);
 	else if (sizer->stage == SIZER_RESTING)
 		consider_trial(sizer);
-	else if (now_ns < sizer->trial_end_ns)
-		return;
-	else if (sizer->stage != SIZER_SORTING)
-		judge_width(sizer);
-	else if (judge_sites(sizer, false))
-		start_trial(sizer, SIZER_SORTING);
-	else
-		rest(sizer);
+	else if (now_ns >= sizer->trial_end_ns)
+		finish_trial(sizer);
 }
 
 void sizer_conclude(struct sizer *sizer)

@@ -28,7 +28,7 @@ struct team_lessons {
 };
 
 struct sizer_tally {
-	double regions, ns;
+	double regions, ns, long_ns;
 };
 
 /**

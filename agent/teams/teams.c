@@ -70,7 +70,7 @@ static void take_site(struct teams *teams, size_t index, const struct corelend_t
 		teams->surplus_threads += (double)regions * advance(teams->cpus, site->requested);
 }
 
-static void take_sites(struct teams *teams, const struct corelend_team_site *sites, uint64_t now_ns)
+static void take_sites(struct teams *teams, const struct corelend_team_site *sites)
 {
 	const size_t overflow = CORELEND_TEAM_SITES - 1;
 	unsigned int widest = 0;
@@ -85,11 +85,9 @@ static void take_sites(struct teams *teams, const struct corelend_team_site *sit
 	if (teams->site_count == overflow)
 		take_site(teams, overflow, &sites[overflow], &widest, &permitted);
 	if (widest) {
-		teams->began_ns = teams->began_ns ?: now_ns;
 		teams->widest = widest;
 		teams->permitted = permitted;
 	}
-	teams->stepped_ns = now_ns;
 }
 
 /* The main thread's mask says little once threads are bound one to a CPU. */
@@ -217,7 +215,7 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 
 	if (!teams)
 		return;
-	take_sites(teams, shared->sites, now_ns);
+	take_sites(teams, shared->sites);
 	history_count_regions(&client->history, teams->regions);
 	find_room(client, now_ns);
 	/* The store is not opened for a program that it cannot help. */
@@ -250,12 +248,12 @@ void teams_conclude(struct client *client)
 
 	if (!teams)
 		return;
-	take_sites(teams, client->handle.channel->teams.sites, monotonic_ns());
+	take_sites(teams, client->handle.channel->teams.sites);
 	history_count_regions(&client->history, teams->regions);
 	if (!teams->recalled)
 		return;
 	sizer_step(&teams->sizer, teams->sites, teams->site_count, teams->sizer.cpus,
-		   teams->stepped_ns);
+		   monotonic_ns());
 	sizer_conclude(&teams->sizer);
 	if (teams->sizer.changed)
 		memory_keep_teams(client, teams->ceiling, &teams->sizer.lessons);

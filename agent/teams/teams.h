@@ -11,8 +11,8 @@
 
 /**
  * struct teams - made when a client's channel first says that it has loaded libgomp
- * @flags: the channel's CORELEND_TEAMS_*
  * @sites: a copy of the channel's
+ * @flags: the channel's CORELEND_TEAMS_*
  * @site_count: of those that have a key
  * @regions: over all sites
  * @resizable: those of them that OpenMP permits to be resized
@@ -21,8 +21,6 @@
  * @widest: the largest team asked for in the last round that started any
  * @permitted: whether any region of that round could be resized
  * @surplus_threads: over regions that could not be, the threads that had no CPU
- * @began_ns: when the first region was seen
- * @stepped_ns: the last round
  * @mask: the CPUs that its threads may use
  * @group: tells its control groups from others
  * @sampled_ns: when the next two were read
@@ -37,14 +35,13 @@
  * @sizer: see there
  */
 struct teams {
-	uint32_t flags;
 	struct corelend_team_site sites[CORELEND_TEAM_SITES];
+	uint32_t flags;
 	size_t site_count;
 	uint64_t regions, resizable, resized, sleeping;
 	unsigned int widest;
 	bool permitted;
 	double surplus_threads;
-	uint64_t began_ns, stepped_ns;
 
 	struct corelend_cpus mask;
 	uint64_t group;

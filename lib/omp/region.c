@@ -97,6 +97,8 @@ static unsigned int choose_size(struct region *region, const struct corelend_tea
 		limit = load(plan->trial_threads) ?: limit;
 		serial ^= !!(rule & CORELEND_RULE_ON_TRIAL);
 	}
+	if (arm != CORELEND_ARM_STEADY)
+		region->slice_ns = load(plan->slice_ns);
 	/* The first region after a change pays for waking or starting threads, and is left out. */
 	if (arm == load(latest.arm))
 		region->tally = &site->tallies[arm];
@@ -197,7 +199,11 @@ void region_end(const struct region *region)
 	if (region->added)
 		add(latest.at_work, -region->added);
 	if (region->tally) {
-		add(region->tally->ns, now_ns() - region->began_ns);
+		uint64_t taken_ns = now_ns() - region->began_ns;
+
+		if (region->slice_ns && taken_ns > region->slice_ns)
+			add(region->tally->long_ns, taken_ns);
+		add(region->tally->ns, taken_ns);
 		add(region->tally->regions, 1);
 	}
 }

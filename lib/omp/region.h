@@ -30,6 +30,7 @@ struct team_call {
  * @added: how many threads it adds to those at work
  * @tally: where its time goes, or NULL
  * @began_ns: with @tally
+ * @slice_ns: of the trial that it is in, or 0
  */
 struct region {
 	void *reductions;
@@ -40,7 +41,7 @@ struct region {
 	bool overrides;
 	unsigned int added;
 	struct corelend_team_tally *tally;
-	uint64_t began_ns;
+	uint64_t began_ns, slice_ns;
 };
 
 /* Loads libgomp and joins the agent. False if there is nothing to tune, or nobody to tune it. */

@@ -34,10 +34,12 @@ enum corelend_team_arm {
  * struct corelend_team_tally - running totals over regions that were timed
  * @regions: how many
  * @ns: from the start of each to its end
+ * @long_ns: the part of @ns in regions that outlasted a slice of their trial
  */
 struct corelend_team_tally {
 	__u64 regions;
 	__u64 ns;
+	__u64 long_ns;
 };
 
 /**
