@@ -1,0 +1,176 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# OpenMP programs under "corelend run". A knob that is set holds from the first region on, so most
+# of these need no clock.
+# shellcheck disable=SC2016
+# shellcheck source=tests/tap.bash
+. "$(dirname "$0")/../../tap.bash"
+
+FIXTURES=$BUILD/tests/omp
+unset "${!OMP_@}" "${!GOMP_@}"
+export OMP_NUM_THREADS=4
+
+tuned() {
+	corelend run --quiet --report report.json "$@"
+}
+
+need_two_cpus() {
+	(($(env -u OMP_NUM_THREADS nproc) > 1)) || skip "needs two CPUs"
+}
+
+occupy_every_cpu() {
+	for _ in $(seq "$(env -u OMP_NUM_THREADS nproc)"); do
+		sh -c 'while :; do :; done' &
+	done
+}
+
+# ends_with FILE WORD: the last five lines are all that word.
+ends_with() {
+	[[ $(tail -n 5 "$1" | grep -cx "$2") == 5 ]]
+}
+
+test_programs_that_assume_a_fixed_team_stay_right() {
+	expect_equal "$(tuned -- "$FIXTURES/fixed")" right
+	expect_equal "$(tuned --set threads=1 -- taskset -c 0 "$FIXTURES/fixed")" right
+	expect_json report.json '.clients[0] | .openmp.regions == 250 and .openmp.resized_regions == 0
+		and (.advice | test("OMP_DYNAMIC=true"))'
+	expect_equal "$(OMP_DYNAMIC=false tuned --set threads=1 -- "$FIXTURES/fixed")" right
+}
+
+test_they_stay_right_beside_each_other() {
+	for copy in 1 2 3; do
+		corelend run --quiet -- "$FIXTURES/fixed" >"out$copy" &
+	done
+	wait
+	expect_equal "$(cat out1 out2 out3 | xargs)" 'right right right'
+}
+
+test_those_programs_do_notice_a_smaller_team() {
+	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=2 -- "$FIXTURES/fixed")" \
+		'max_threads num_threads barrier threadprivate wrong'
+}
+
+test_every_entry_point_is_watched() {
+	tuned --set threads=3 -- "$FIXTURES/entries" >out
+	expect_equal "$(cut -d ' ' -f 2- out | sort -u)" '4 0 0 right'
+	expect_json report.json ".openmp.regions == $(wc -l <out)"
+	expect_equal "$(grep -o '^GOMP_parallel[a-z_]*' out | sort)" \
+		"$(nm -D --defined-only "$(gcc -print-file-name=libgomp.so)" |
+			grep -o 'GOMP_parallel[a-z_]*' | grep -v _end | sort)"
+}
+
+test_every_entry_point_is_resized_and_shows_the_flag() {
+	for size in 1 3; do
+		OMP_DYNAMIC=true tuned --set threads=$size -- "$FIXTURES/entries" >out
+		expect_equal "$(cut -d ' ' -f 2- out | sort -u)" "$size $size 1 right"
+		expect_json report.json ".clients[0].openmp.resized_regions == $(wc -l <out)"
+	done
+}
+
+test_permission_is_read_at_each_region() {
+	expect_equal "$(tuned --set threads=3 -- "$FIXTURES/scenes" permission)" '4 3 2 4 3'
+}
+
+test_the_users_limits_are_kept() {
+	expect_equal "$(OMP_THREAD_LIMIT=2 tuned --set threads=3 -- "$FIXTURES/scenes" permission)" \
+		'2 2 2 2 2'
+	expect_equal "$(OMP_NUM_THREADS=1 tuned --set threads=3 -- "$FIXTURES/scenes" permission)" \
+		'4 1 1 4 1'
+}
+
+test_teams_stay_within_the_affinity_mask() {
+	OMP_DYNAMIC=true tuned --set workers=0 -- taskset -c 0 "$FIXTURES/entries" >out
+	expect_equal "$(cut -d ' ' -f 2- out | sort -u)" '1 1 1 right'
+}
+
+test_nested_teams_share_the_limit() {
+	expect_equal "$(tuned --set threads=3 -- "$FIXTURES/scenes" nested)" '2 8 0'
+	expect_json report.json '.openmp.regions == 3'
+	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=3 -- "$FIXTURES/scenes" nested)" '2 4 2'
+}
+
+test_a_forked_child_is_a_client_of_its_own() {
+	expect_equal "$(tuned -- "$FIXTURES/scenes" fork)" 'child 4 parent 4 child 1 parent 4 done'
+	expect_json report.json '[.clients[].openmp.regions] | sort == [1, 1, 2]'
+	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=3 -- "$FIXTURES/scenes" fork)" \
+		'child 3 parent 3 child 1 parent 3 done'
+}
+
+test_more_sites_than_the_channel_holds() {
+	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=2 -- "$FIXTURES/scenes" crowd)" 600
+	expect_json report.json '.openmp.regions == 300'
+}
+
+test_a_program_is_told_nothing_different() {
+	for setting in OMP_SCHEDULE=static OMP_PROC_BIND=true GOMP_SPINCOUNT=7; do
+		env "$setting" taskset -c 0 "$FIXTURES/scenes" queries >plain 2>&1
+		env "$setting" corelend run --quiet -- taskset -c 0 "$FIXTURES/scenes" queries >out 2>&1
+		diff plain out
+	done
+}
+
+test_a_dry_run_changes_nothing() {
+	tuned --dry-run -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
+	expect_json report.json '.clients[0].openmp | .regions == 5 and .sleeping_regions == 0'
+	tuned -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
+	expect_json report.json '.clients[0].openmp.sleeping_regions > 0'
+}
+
+test_waiting_follows_the_load_until_the_agent_dies() {
+	need_two_cpus
+	tuned -- "$FIXTURES/scenes" waiting >out 2>/dev/null &
+	local run=$!
+
+	eventually test -s out
+	occupy_every_cpu
+	eventually ends_with out sleeps
+	kill -KILL "$(corelend status --json | jq .agent.pid)"
+	eventually ends_with out spins
+	touch stop
+	wait $run
+}
+
+test_the_users_way_of_waiting_is_kept() {
+	need_two_cpus
+	occupy_every_cpu
+	GOMP_SPINCOUNT=300000 tuned -- "$FIXTURES/scenes" waiting >out &
+	eventually eval 'corelend status --json | jq -e ".clients[0].openmp.cpus == 1"'
+	eventually awk "END { exit NR < $(wc -l <out) + 6 }" out
+	eventually ends_with out spins
+	touch stop
+	wait $!
+	expect_json report.json '.clients[0].reason | test("as the user set it")'
+	expect_json report.json '.clients[0].openmp.sleeping_regions == 0'
+}
+
+test_the_summary_says_how_to_permit_resizing() {
+	corelend run -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
+	expect_match "$(cat err)" 'OMP_DYNAMIC=true'
+	OMP_DYNAMIC=true corelend run -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
+	expect_equal "$(grep -c OMP_DYNAMIC err)" 0
+}
+
+test_what_is_learnt_carries_over() {
+	need_two_cpus
+	export OMP_DYNAMIC=true
+	tuned -- "$FIXTURES/scenes" empty
+	jq -e '.clients[0].openmp | .trials > 1' report.json || skip "two CPUs were never idle"
+	expect_json report.json '.clients[0].openmp.sites[0].serial'
+	eventually eval 'corelend db | grep "1 of 1 tried sites serial"'
+	occupy_every_cpu
+	tuned -- "$FIXTURES/scenes" empty
+	expect_json report.json '.clients[0].openmp.sites[0].serial'
+	corelend db forget scenes
+	expect_equal "$(corelend db | grep -c OpenMP)" 0
+}
+
+test_the_pool_example_counts_right_under_any_limit() {
+	expect_equal "$("$FIXTURES/pool-example" 8 300000)" '25997 primes'
+	for threads in 1 3; do
+		expect_equal "$(tuned --set threads=$threads -- "$FIXTURES/pool-example" 8 300000)" \
+			'25997 primes'
+		expect_json report.json '.progress == 300000'
+	done
+}
+
+run_tests "$@"
