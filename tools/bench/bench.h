@@ -35,6 +35,7 @@ void bench_speculation(const struct bench_options *options);
 void bench_transactions(const struct bench_options *options);
 void bench_settling(const struct bench_options *options);
 void bench_steadiness(const struct bench_options *options);
+void bench_openmp(const struct bench_options *options);
 void bench_traces(const struct bench_options *options);
 void bench_overheads(const struct bench_options *options);
 

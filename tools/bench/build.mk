@@ -31,3 +31,20 @@ $(UNCOUNTED): private PART_LIBS = $(LINK_CORELEND)
 $(UNCOUNTED): $(call objects,$(addprefix uncounted/,$(filter %.c,$(TM_SOURCES))) $(filter %.S,$(TM_SOURCES))) \
 	      lib/tm/libitm.map | $(LIBCORELEND)
 	$(call link,$(SHARED) -Xlinker --version-script=lib/tm/libitm.map)
+
+OPENMP_BENCH := $(addprefix $(BUILD)/bench/,counting neighbour openmp-job)
+bench: $(OPENMP_BENCH)
+TEST_NEEDS += $(OPENMP_BENCH)
+$(BUILD)/bench/bench: $(call objects,tools/bench/openmp.c tools/bench/quota.c)
+
+$(BUILD)/bench/counting: private PART_LIBS = $(LINK_CORELEND) -lm
+$(BUILD)/bench/counting: $(call objects,tools/bench/counting.c) $(LIBCORELEND)
+	$(link)
+
+$(call objects,tools/bench/neighbour.c): PART_CFLAGS += -fopenmp
+$(BUILD)/bench/neighbour: private PART_LIBS = -lm
+$(BUILD)/bench/neighbour: $(call objects,tools/bench/neighbour.c)
+	$(call link,-fopenmp)
+
+$(BUILD)/bench/openmp-job: tools/bench/openmp-job
+	$(Q)install -D $< $@
