@@ -2,7 +2,7 @@
 
 # A worker has no libc and no thread-local storage of its own, so nothing that runs there may be
 # given calls or canaries by the compiler. tests/programs/speculate checks that none was.
-WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappings.c))
+WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappings.c read_ahead.c))
 $(call objects,$(WORKER_SOURCES) lib/speculate/call.c lib/speculate/hints.c): PART_CFLAGS += \
 	-ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
 

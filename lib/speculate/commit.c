@@ -32,7 +32,7 @@ static struct view view_of(const struct commit *commit, uint32_t page)
 				      &commit->job->images[page] };
 	record = &commit->lane->records[page - WATCHED_PAGES];
 	return (struct view){ (struct page *)record->address,
-			      &commit->lane->snapshots[record->snapshot] };
+			      &commit->snapshots[record->snapshot] };
 }
 
 static const struct piece *first_piece(const struct commit *commit)

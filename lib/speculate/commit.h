@@ -20,7 +20,8 @@ struct conflict {
  * struct commit - a job whose calls are being committed, one at a time
  * @job: what the worker was asked; its images follow the calls
  * @report: what it answered
- * @lane: the pages that go with that; its snapshots follow the calls too
+ * @lane: the pages and the output that go with that
+ * @snapshots: the worker's; those of pages that are stored to follow the calls too
  * @donation: the job's
  * @layout: the program's
  * @call: which of the job's is next
@@ -35,7 +36,8 @@ struct conflict {
 struct commit {
 	struct job *job;
 	const struct report *report;
-	struct lane *lane;
+	const struct lane *lane;
+	struct page *snapshots;
 	struct donation *donation;
 	struct layout *layout;
 	uint32_t call;

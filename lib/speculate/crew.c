@@ -143,26 +143,68 @@ bool crew_start(struct member *member)
 	return true;
 }
 
-size_t crew_load(const struct member *member)
+static uint64_t time_left(const struct member *member, const struct attempt *attempt,
+			  uint64_t now_ns, uint64_t call_ns)
 {
-	const struct mailbox *mailbox = member->process.mailbox;
+	const struct progress *progress = &member->process.mailbox->progress;
+	uint64_t job_ns = attempt->calls * call_ns, started_ns;
 
-	for (size_t load = LANES; mailbox && load; load--) {
-		const struct attempt *attempt =
-			&member->attempts[(mailbox->submitted + LANES - load) % LANES];
-
-		if (attempt->call || (attempt->submitted && !crew_finished(member, attempt)))
-			return load;
-	}
-	return 0;
+	if (!attempt->call || crew_finished(member, attempt))
+		return 0;
+	if (!crew_started(member, attempt))
+		return job_ns;
+	started_ns = smaller(__atomic_load_n(&progress->started_ns, __ATOMIC_RELAXED), now_ns);
+	return job_ns - smaller(now_ns - started_ns, job_ns - 1);
 }
 
-void crew_submit(struct member *member)
+void crew_reckon(struct crew *crew, uint64_t now_ns, uint64_t call_ns)
+{
+	for (struct member *member = crew->members; member < crew->members + crew->count;
+	     member++) {
+		member->busy_ns = 0;
+		for (size_t lane = 0; member->process.mailbox && lane < LANES; lane++)
+			member->busy_ns += time_left(member, &member->attempts[lane], now_ns,
+						     call_ns);
+	}
+}
+
+static bool is_taken(const struct member *member, const struct attempt *attempt)
+{
+	return attempt->call || (attempt->submitted && !crew_finished(member, attempt));
+}
+
+size_t crew_load(struct member *member)
+{
+	size_t load = 0;
+
+	for (size_t lane = 0; lane < LANES; lane++) {
+		struct attempt *attempt = &member->attempts[lane];
+
+		/* A lane may lie unused for so long that its job's number comes round again. */
+		attempt->submitted = is_taken(member, attempt);
+		if (attempt->submitted)
+			load = larger(load,
+				      jobs_since(attempt->job, member->process.mailbox->submitted));
+	}
+	return load;
+}
+
+size_t crew_free_lane(const struct member *member)
+{
+	size_t lane = 0;
+
+	while (member->attempts[lane].submitted)
+		lane++;
+	return lane;
+}
+
+void crew_submit(struct member *member, size_t lane)
 {
 	struct mailbox *mailbox = member->process.mailbox;
 
-	member->attempts[crew_next_lane(member)].job = mailbox->submitted;
-	member->attempts[crew_next_lane(member)].submitted = true;
+	member->attempts[lane].job = mailbox->submitted;
+	member->attempts[lane].submitted = true;
+	mailbox->queue[mailbox->submitted % LANES] = lane;
 	/* The job before the count, and that before the flag's load; pairs with await_job(). */
 	__atomic_store_n(&mailbox->submitted, next_job(mailbox->submitted), __ATOMIC_SEQ_CST);
 	if (__atomic_load_n(&mailbox->progress.sleeping, __ATOMIC_SEQ_CST))
@@ -196,8 +238,7 @@ void crew_settle(struct member *member, struct attempt *attempt, enum corelend_f
 	if (crew_finished(member, attempt))
 		return;
 	/* A worker that starts the job just now and misses this sees it at its next check. */
-	__atomic_store_n(&member->process.mailbox->jobs[attempt->job % LANES].cancelled, true,
-			 __ATOMIC_RELAXED);
+	__atomic_store_n(&attempt->commit.job->cancelled, true, __ATOMIC_RELAXED);
 	/* One that is only late is left to run until then, or it might never get warm. */
 	if (!crew_started(member, attempt) || !member->process.pid ||
 	    failure == CORELEND_FAILURE_LATE)

@@ -11,26 +11,29 @@
 /**
  * struct attempt - the program's record of a job
  * @call: the number of the next call that it predicts; 0 once it is settled
+ * @calls: how many it predicts in all
  * @job: its number in the mailbox
- * @submitted: the lane has held a job
+ * @submitted: the lane held a job when crew_load() last looked, or has been given one since
  * @queued: other jobs were under way when it was dispatched
- * @records: for each of its calls, the function's
  * @commit: how far its calls are committed
  * @donation: outlasts the job and the worker, since only some calls may use the allocator
+ * @records: for each of its calls, the function's
  */
 struct attempt {
 	uint64_t call;
+	uint32_t calls;
 	uint32_t job;
 	bool submitted;
 	bool queued;
-	struct corelend_function *records[MOST_CALLS];
 	struct commit commit;
 	struct donation donation;
+	struct corelend_function *records[MOST_CALLS];
 };
 
 /* A lent core. Its worker is started when there is first a job for it. */
 struct member {
 	int cpu;
+	uint64_t busy_ns; /* see crew_reckon() */
 	uint64_t restart_after_ns;
 	uint64_t frozen_epoch;
 	struct worker_process process;
@@ -54,16 +57,16 @@ void crew_step_aside(struct crew *crew, uint64_t now_ns);
 
 bool crew_start(struct member *member);
 
-/* Returns how many of the member's lanes are taken, up to the last one that is. */
-size_t crew_load(const struct member *member);
+/* Works out how long each member needs for the jobs that it holds, if calls take @call_ns. */
+void crew_reckon(struct crew *crew, uint64_t now_ns, uint64_t call_ns);
 
-/* The lane for the next job, given that crew_load() is below LANES. */
-static inline size_t crew_next_lane(const struct member *member)
-{
-	return member->process.mailbox->submitted % LANES;
-}
+/* Returns how many jobs the member holds, counting from the oldest that is not yet done with. */
+size_t crew_load(struct member *member);
 
-void crew_submit(struct member *member);
+/* The lowest, whose memory is likeliest to be warm. crew_load() must have been below LANES. */
+size_t crew_free_lane(const struct member *member);
+
+void crew_submit(struct member *member, size_t lane);
 bool crew_started(const struct member *member, const struct attempt *attempt);
 bool crew_finished(const struct member *member, const struct attempt *attempt);
 bool crew_ended(const struct member *member);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the program and one worker share. Job n uses lane n % LANES, and jobs run in order.
+ * What the program and one worker share. Each job has a lane to itself, and jobs run in order.
  *
  * The worker maps all of it read-only. It fills lanes by system calls, only ever appending to a
  * job's output, and can write its progress only while no call is running. So a call that has gone
@@ -15,16 +15,19 @@
 #include "lib/speculate/actions.h"
 
 /* Jobs that a worker holds at once. The later ones keep it busy when calls are uneven. */
-#define LANES 6
+#define LANES 16
 
 /* Calls in one job. With this many, the job's own cost is small beside even the shortest. */
-#define MOST_CALLS 64
+#define MOST_CALLS 128
 
-/* Predicted words in one job: enough for any first call, and for a hundred in each further one. */
+/* Predicted words in one job: enough for any first call, and for fifty in each further one. */
 #define MOST_PATCHES 8192
 
 /* Pages that one job may touch: 64 MiB, and far fewer mappings than the kernel allows. */
 #define MOST_PAGES 16384
+
+/* A snapshot outlasts the jobs that name it, and each job can replace them all. */
+#define MOST_SNAPSHOTS ((LANES + 2) * MOST_PAGES)
 
 /* Pages whose contents the program predicts. Each costs it about half a microsecond a call. */
 #define WATCHED_PAGES 8
@@ -63,16 +66,19 @@ struct predicted_call {
  * @stack: the page that holds the caller's stack pointer; the calls' own stack lies below it
  * @mode: the processor's state before the first
  * @cancelled: it is no longer wanted
- * @awaited: the program has reached it, and will itself make the calls that are not yet begun
+ * @unsettled: how many of the jobs just before it the program may still look at
+ * @awaited_until_ns: the program has reached it, and will itself make the calls that are not yet
+ *                    begun; after this time the present one too
  * @limit_ns: when to give it up unasked, as when the program has left its loop
- * @watch_epoch: changes with @watched or @fine
- * @flush_epoch: changes when pages that the worker keeps open may be out of date
+ * @flush_epoch: changes when any page that the worker keeps open may be out of date
+ * @refresh_epoch: and when the writable ones may be
  * @step_budget: how many single accesses are worth tracking in the pages of @fine
  * @fine: bit n is set when @watched[n] is to be tracked byte by byte
  * @restless: and when it changes so often that this is worth a fault for each access
  * @donation: memory that the program has set aside for allocations, or 0
  * @donation_bytes: its size, in whole pages
  * @watched: the addresses of the watched pages; 0 for none
+ * @watch_epochs: each changes with its page, or when what the worker knows of that is to be dropped
  * @calls: see above
  * @patches: see above
  * @images: the predicted contents of the watched pages at the first call
@@ -82,16 +88,18 @@ struct job {
 	uintptr_t stack;
 	struct processor_mode mode;
 	uint32_t cancelled;
-	uint32_t awaited;
+	uint32_t unsettled;
+	uint64_t awaited_until_ns;
 	uint64_t limit_ns;
-	uint32_t watch_epoch;
 	uint32_t flush_epoch;
+	uint32_t refresh_epoch;
 	uint32_t step_budget;
 	uint32_t fine;
 	uint32_t restless;
 	uintptr_t donation;
 	size_t donation_bytes;
 	uintptr_t watched[WATCHED_PAGES];
+	uint32_t watch_epochs[WATCHED_PAGES];
 	struct predicted_call calls[MOST_CALLS];
 	struct patch patches[MOST_PATCHES];
 	struct page images[WATCHED_PAGES];
@@ -109,6 +117,7 @@ struct byte_mask {
  * @heap_bytes: how much of the worker's heap it used
  * @stack_start: no call's stack reached below this
  * @idle_ns: how long the worker had waited for the job
+ * @busy_ns: and how long it then took
  * @output_bytes: how much of the lane's output is filled
  * @pages: how many page records the lane has
  * @touched: bit n is set when a call may have touched watched page n
@@ -121,6 +130,7 @@ struct report {
 	size_t heap_bytes;
 	uintptr_t stack_start;
 	uint64_t idle_ns;
+	uint64_t busy_ns;
 	size_t output_bytes;
 	uint32_t pages;
 	uint32_t touched;
@@ -131,7 +141,7 @@ struct report {
 /**
  * struct page_record - a page that a call may have touched
  * @address: where it is
- * @snapshot: which of the lane's the job started from
+ * @snapshot: which of the mailbox's the job started from
  * @protection: its PROT_* bits
  * @stored: a call may have stored to it, if only what it held already
  * @blank: the first call overwrote all of it without having looked at it
@@ -169,8 +179,8 @@ struct ending {
 };
 
 struct lane {
+	struct report report;
 	struct page_record records[MOST_PAGES];
-	struct page snapshots[MOST_PAGES];
 	char output[OUTPUT_BYTES];
 };
 
@@ -187,44 +197,55 @@ enum worker_phase {
  * @sleeping: it needs waking when a job is submitted
  * @started: how many jobs it has begun
  * @finished: how many it has reported
- * @reports: by lane
+ * @started_ns: when it began the last
+ * @report: that job's, until it is copied to its lane
  */
 struct progress {
 	uint32_t phase;
 	uint32_t sleeping;
 	uint32_t started;
 	uint32_t finished;
-	struct report reports[LANES];
+	uint64_t started_ns;
+	struct report report;
 } PAGE_ALIGNED;
 
 /**
  * struct mailbox - a memfd
  * @submitted: how many jobs the program has written; a futex
+ * @queue: entry n % LANES is the lane of job n
  * @jobs: by lane
  * @watched: the worker's copies of the watched pages, here so that it can map each one twice
  * @lanes: see above
+ * @snapshots: pages as calls found them; jobs share one until a call stores to its page
  * @progress: see above
  */
 struct mailbox {
 	uint32_t submitted;
+	uint8_t queue[LANES];
 	struct job jobs[LANES];
 	struct page watched[WATCHED_PAGES];
 	struct lane lanes[LANES];
+	struct page snapshots[MOST_SNAPSHOTS];
 	struct progress progress;
 };
 
-/* Job numbers wrap here, a multiple of LANES, so that lanes stay in step. */
-#define JOB_NUMBERS (LANES << 28)
+/* Job numbers wrap here, a multiple of LANES, so that the queue stays in step. */
+#define JOB_NUMBERS (LANES << 26)
 
 static inline uint32_t next_job(uint32_t number)
 {
 	return (number + 1) % JOB_NUMBERS;
 }
 
+static inline uint32_t jobs_since(uint32_t number, uint32_t count)
+{
+	return (count + JOB_NUMBERS - number) % JOB_NUMBERS;
+}
+
 /* Whether a count of jobs, which is within LANES of @number, takes in job @number. */
 static inline bool job_counted(uint32_t number, uint32_t count)
 {
-	return (count + JOB_NUMBERS - number - 1) % JOB_NUMBERS < LANES;
+	return jobs_since(next_job(number), count) < LANES;
 }
 
 #endif

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* How much to dispatch at once, and how much to leave to the program. Pure. */
+/* How long jobs are, and how far ahead of the program they are placed. Pure. */
 #ifndef CORELEND_SPECULATE_PACE_H
 #define CORELEND_SPECULATE_PACE_H
 
 #include "lib/speculate/mailbox.h"
 
-/* Calls are added to a job until it lasts this long, which is some thirty times its own cost. */
+/* No job of several calls is longer. Its own cost is then about 1%. */
 #define JOB_NS (2 * MILLISECOND)
 
 /**
@@ -13,11 +13,11 @@
  * @successes: how many jobs did not fail
  * @yield: their share of the recent ones
  * @misses: how many in a row committed nothing
- * @longest: the most calls that a job may have
- * @undisturbed: how many calls have committed since the last conflict
- * @safe_calls: the mean of that at recent conflicts
- * @own_share: how many calls the program makes for each that one worker does, in SHARE_ONE parts
- * @owed: such parts that have not yet made a whole call
+ * @undisturbed: how many calls have committed since a failure last cancelled every job
+ * @safe_calls: the mean of that at recent such failures
+ * @worker_ns: the time that workers have lately taken
+ * @serial_ns: for calls that would have taken the program this long
+ * @slack_ns: how much sooner than needed a job should be done, since calls are uneven
  * @lead_ns: the head start that an idle worker is given
  * @guessing: the last failure was a prediction in which there was little confidence
  */
@@ -25,42 +25,51 @@ struct pace {
 	uint64_t successes;
 	uint32_t yield;
 	uint32_t misses;
-	uint32_t longest;
 	uint32_t undisturbed;
 	uint32_t safe_calls;
-	uint32_t own_share;
-	uint32_t owed;
+	uint64_t worker_ns;
+	uint64_t serial_ns;
+	uint64_t slack_ns;
 	uint64_t lead_ns;
 	bool guessing;
 };
 
+/**
+ * struct stride - the pace for calls of one length
+ * @calls: in a job
+ * @call_ns: what each takes a worker
+ * @slack_ns: see struct pace, within what can be afforded
+ * @lanes: how many jobs a worker may hold
+ */
+struct stride {
+	uint32_t calls;
+	uint64_t call_ns;
+	uint64_t slack_ns;
+	size_t lanes;
+};
+
 void pace_start(struct pace *pace);
 
-/* For a job of which @committed calls did, and which @failed or else just had no more results. */
-void pace_note_job(struct pace *pace, uint32_t committed, bool failed);
+/* For a job of which @committed calls of @call_ns did, and which @failed or had no more results. */
+void pace_note_job(struct pace *pace, uint32_t committed, uint64_t call_ns, bool failed);
 
-/* For a job that the program had to wait for, and one of @job_ns that its worker waited for. */
-void pace_note_wait(struct pace *pace);
-void pace_note_idleness(struct pace *pace, uint64_t job_ns, uint64_t idle_ns);
+/* For a whole job, which took its worker @worker_ns. */
+void pace_note_speed(struct pace *pace, uint64_t worker_ns, uint64_t serial_ns);
+
+/* For time in which the program waited for a worker, or a worker for the program. */
+void pace_note_wait(struct pace *pace, uint64_t waited_ns);
 
 /* For a worker that is new, and for one that could not finish a job in time. */
 void pace_note_cold(struct pace *pace);
 void pace_note_late(struct pace *pace);
 
-/* For a job that memory had changed under. */
-void pace_note_conflict(struct pace *pace);
+/* For a conflict or a wrong guess, which wastes all that the workers have run ahead. */
+void pace_note_disturbance(struct pace *pace);
 
 /* Forgets the failures of @guessing. */
 void pace_note_understood(struct pace *pace);
 
-/* How many calls of @call_ns the program makes before it needs an idle worker's first result. */
-uint32_t pace_lead_calls(const struct pace *pace, uint64_t call_ns);
-
-/* How many jobs a worker should hold. */
-size_t pace_lanes(const struct pace *pace);
-
-/* How many calls to leave to the program, beside jobs of @calls. */
-uint32_t pace_own_calls(struct pace *pace, uint32_t calls);
+struct stride pace_stride(const struct pace *pace, uint64_t call_ns);
 
 /* How many calls to let pass before trying again. */
 uint32_t pace_rest(const struct pace *pace);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Deals out the predicted calls in rounds: a job to each worker, then about as many calls left to
- * the program, which runs them while the workers run theirs.
+ * Deals out the predicted calls. Each job goes to the worker that will be free first, and starts so
+ * far ahead that the worker should be done just before the program gets there. The calls in between
+ * are left to the program. Since that is reckoned from what each side has yet to do, the shares
+ * follow their real speeds, and errors do not add up.
  */
 #include "lib/client/client.h"
 #include "lib/speculate/host.h"
@@ -24,35 +26,67 @@
 /* A worker that dies is replaced only so soon that starting takes one part in this many. */
 #define RESTART_PART 20
 
-static struct member *least_loaded(struct runtime *runtime)
+/* Besides the slack, a worker holds this many jobs' worth, which lasts until the next plan. */
+#define QUEUED_JOBS 2
+
+/* The program plans only at calls of its own, so it keeps one after so many jobs a worker. */
+#define ROUND_JOBS 2
+
+/* Strides are not trusted, nor is the forecast walked, further than this many calls at a step. */
+#define LONGEST_GAP (4 * MOST_CALLS)
+
+/**
+ * struct plan - one sitting
+ * @now_ns: when it began
+ * @call_ns: the mean of the calls to come
+ * @stride: the pace for that
+ * @job_ns: what a job then takes a worker
+ * @own_calls: how many the program makes itself before the cursor, the present one included
+ */
+struct plan {
+	uint64_t now_ns;
+	uint64_t call_ns;
+	struct stride stride;
+	uint64_t job_ns;
+	uint64_t own_calls;
+};
+
+static uint64_t dispatched_calls(const struct runtime *runtime)
 {
-	size_t least = pace_lanes(&runtime->pace);
+	uint64_t calls = 0;
+
+	for (size_t index = 0; index < runtime->crew.count; index++) {
+		const struct attempt *attempts = runtime->crew.members[index].attempts;
+
+		for (size_t lane = 0; lane < LANES; lane++)
+			if (attempts[lane].call)
+				calls += attempts[lane].calls - attempts[lane].commit.call;
+	}
+	return calls;
+}
+
+/* Returns the member that has a lane to spare and will be free first, if that is soon. */
+static struct member *next_free(struct runtime *runtime, const struct plan *plan)
+{
+	uint64_t least_ns = QUEUED_JOBS * plan->job_ns + plan->stride.slack_ns;
 	struct member *best = NULL;
 
 	for (size_t index = 0; index < runtime->crew.count; index++) {
-		size_t load = crew_load(&runtime->crew.members[index]);
+		struct member *member = &runtime->crew.members[index];
 
-		if (load < least) {
-			least = load;
-			best = &runtime->crew.members[index];
+		if (member->busy_ns < least_ns && crew_load(member) < plan->stride.lanes) {
+			least_ns = member->busy_ns;
+			best = member;
 		}
 	}
 	return best;
-}
-
-static bool has_attempts(const struct runtime *runtime)
-{
-	for (size_t index = 0; index < runtime->crew.count; index++)
-		for (size_t lane = 0; lane < LANES; lane++)
-			if (runtime->crew.members[index].attempts[lane].call)
-				return true;
-	return false;
 }
 
 static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 {
 	struct account *account = &runtime->account;
 	uint64_t call_ns = runtime->sites[call->site].call_ns;
+	uint64_t calls = corelend_client_counts()->calls;
 
 	if (dispatches_always(runtime))
 		return true;
@@ -63,11 +97,11 @@ static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 	}
 	if (!account_is_solvent(account, call_ns, call->entered_ns))
 		return false;
-	if (account_option_is_over(account, call->entered_ns))
-		account_choose(account,
+	if (account_is_due(account, calls, call->entered_ns))
+		account_decide(account, runtime->channel,
 			       policy_state(runtime->crew.count, call_ns,
 					    runtime->predictor.confidence, runtime->pace.yield),
-			       call->entered_ns);
+			       calls, call->entered_ns);
 	return account->option.option == CORELEND_OPTION_DISPATCH &&
 	       runtime->predictor.calls >= account->rest_until;
 }
@@ -169,7 +203,8 @@ static void donate(struct runtime *runtime, const struct call *call, struct job 
 	job->donation_bytes = donation->bytes;
 }
 
-static void write_job(struct runtime *runtime, struct job *job, struct attempt *attempt)
+static void write_job(struct runtime *runtime, struct job *job, struct attempt *attempt,
+		      const struct stride *stride)
 {
 	uint32_t site = site_at_cursor(runtime);
 	struct patch_list list = { .job = job };
@@ -179,7 +214,8 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 	job->stack = page_of(runtime->sites[site].stack);
 	job->mode = read_processor_mode(host.has_keys);
 	job->cancelled = false;
-	job->awaited = false;
+	job->awaited_until_ns = 0;
+	job->refresh_epoch = runtime->refresh_epoch;
 	job->flush_epoch = runtime->flush_epoch;
 	watch_drop(&runtime->watches, host.stack_start, job->stack - host.stack_start);
 	watch_describe(&runtime->watches, job);
@@ -188,8 +224,7 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 		runtime->sites[site].record->dispatched++;
 		job_ns += runtime->sites[site].call_ns ?: JOB_NS;
 		/* A call that keeps memory is the last that a worker runs of its job. */
-		if (job_ns >= JOB_NS || job->count >= runtime->pace.longest ||
-		    runtime->sites[site].kept)
+		if (job_ns >= JOB_NS || job->count >= stride->calls || runtime->sites[site].kept)
 			break;
 		site = site_at_cursor(runtime);
 		if (page_of(runtime->sites[site].stack) != job->stack ||
@@ -200,59 +235,103 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 	job->step_budget = larger(job_ns / STEPS_PART / STEP_NS, FEWEST_STEPS);
 }
 
-static void dispatch(struct runtime *runtime, struct member *member, const struct call *call,
-		     bool queued)
+/* Leaves the program enough calls to last until @member has run one more job. */
+static void leave_calls(struct runtime *runtime, struct plan *plan, const struct member *member)
+{
+	uint64_t ready_ns = (member->busy_ns ?: runtime->pace.lead_ns) + plan->job_ns +
+			    plan->stride.slack_ns;
+	uint64_t needed = (ready_ns + plan->call_ns / 2) / plan->call_ns;
+	uint64_t gap = smaller(needed - smaller(needed, plan->own_calls), LONGEST_GAP);
+
+	/* A short loop should not end before its first job begins. */
+	if (dispatches_always(runtime) && runtime->cursor == runtime->predictor.calls + 1)
+		gap = 0;
+	if (!gap && runtime->round >= ROUND_JOBS * runtime->crew.count)
+		gap = 1;
+	runtime->round = gap ? 1 : runtime->round + 1;
+	runtime->cursor += gap;
+	plan->own_calls += gap;
+}
+
+static void dispatch(struct runtime *runtime, const struct plan *plan, struct member *member,
+		     const struct call *call, bool queued)
 {
 	struct mailbox *mailbox = member->process.mailbox;
-	size_t lane = crew_next_lane(member);
+	size_t lane = crew_free_lane(member);
 	struct attempt *attempt = &member->attempts[lane];
 	struct job *job = &mailbox->jobs[lane];
 
+	job->unsettled = crew_load(member);
 	attempt->call = runtime->cursor;
 	attempt->queued = queued;
 	donate(runtime, call, job, &attempt->donation);
-	write_job(runtime, job, attempt);
+	write_job(runtime, job, attempt, &plan->stride);
+	attempt->calls = job->count;
 	attempt->commit = (struct commit){
 		.job = job,
-		.report = &mailbox->progress.reports[lane],
 		.lane = &mailbox->lanes[lane],
+		.report = &mailbox->lanes[lane].report,
+		.snapshots = mailbox->snapshots,
 		.layout = &runtime->layout,
 		.mode = job->mode,
 	};
 	corelend_count(&corelend_client_counts()->calls_dispatched, job->count);
-	if (++runtime->round >= runtime->crew.count) {
-		runtime->round = 0;
-		runtime->cursor += pace_own_calls(&runtime->pace, job->count);
+	member->busy_ns = (member->busy_ns ?: runtime->pace.lead_ns) +
+			  job->count * plan->stride.call_ns;
+	crew_submit(member, lane);
+}
+
+/* Functions that take turns may differ in length, so this is the mean over the latest calls. */
+static uint64_t mean_call_ns(const struct runtime *runtime)
+{
+	const struct predictor *predictor = &runtime->predictor;
+	uint64_t total_ns = 0, count = 0;
+
+	for (size_t site = 0; site < PREDICTOR_SITES; site++) {
+		if (runtime->sites[site].call_ns &&
+		    predictor->calls - predictor->sites[site].position < PREDICTOR_SITES) {
+			total_ns += runtime->sites[site].call_ns;
+			count++;
+		}
 	}
-	crew_submit(member);
+	return count ? total_ns / count : JOB_NS;
 }
 
 bool plan_calls(struct runtime *runtime, const struct call *call)
 {
 	const struct predictor *predictor = &runtime->predictor;
-	struct member *member = least_loaded(runtime);
-	bool busy = has_attempts(runtime);
+	struct plan plan = { .now_ns = call->entered_ns };
+	struct member *member;
+	uint64_t dispatched;
 
+	if (plan.now_ns < runtime->plan_after_ns)
+		return true;
+	plan.call_ns = mean_call_ns(runtime);
+	plan.stride = pace_stride(&runtime->pace, plan.call_ns);
+	plan.job_ns = plan.stride.calls * plan.stride.call_ns;
+	dispatched = dispatched_calls(runtime);
+	if (dispatched)
+		runtime->plan_after_ns = plan.now_ns + plan.job_ns / 2;
+	crew_reckon(&runtime->crew, plan.now_ns, plan.stride.call_ns);
+	member = next_free(runtime, &plan);
 	/* A worker that is still giving up a cancelled job will be free in a moment. */
 	if (!member)
 		return runtime->crew.count;
 	if (!chooses_dispatch(runtime, call) || !ensure_worker(runtime, member, call))
-		return busy;
-	crew_step_aside(&runtime->crew, call->entered_ns);
-	if (!busy || runtime->cursor <= predictor->calls) {
-		runtime->cursor = predictor->calls +
-				  (dispatches_always(runtime) ?
-					   1 :
-					   pace_lead_calls(&runtime->pace,
-							   runtime->sites[call->site].call_ns));
+		return dispatched;
+	crew_step_aside(&runtime->crew, plan.now_ns);
+	if (!dispatched) {
+		runtime->cursor = predictor->calls + 1;
 		runtime->round = 0;
+		runtime->refresh_epoch++;
 	}
+	plan.own_calls = runtime->cursor - predictor->calls - dispatched;
 	watch_sample(&runtime->watches, predictor->calls, call->stack);
 	forecast_start(&runtime->forecast, predictor);
-	for (bool queued = busy; member && ensure_worker(runtime, member, call);
-	     member = least_loaded(runtime)) {
-		dispatch(runtime, member, call, queued);
-		busy = true;
-	}
-	return busy;
+	do {
+		leave_calls(runtime, &plan, member);
+		dispatch(runtime, &plan, member, call, dispatched);
+		member = next_free(runtime, &plan);
+	} while (member && ensure_worker(runtime, member, call));
+	return true;
 }

@@ -61,7 +61,9 @@ struct site {
  * @account: see account.h
  * @cursor: the first call that is neither dispatched nor left to the program
  * @round: how many jobs were dispatched since calls were last left to it
+ * @plan_after_ns: the workers have enough to do until then
  * @flush_epoch: see struct job
+ * @refresh_epoch: likewise
  * @ledger: see ledger.h
  * @forecast: scratch space
  * @layout: see layout.h
@@ -92,7 +94,9 @@ struct runtime {
 	struct account account;
 	uint64_t cursor;
 	size_t round;
+	uint64_t plan_after_ns;
 	uint32_t flush_epoch;
+	uint32_t refresh_epoch;
 	struct ledger ledger;
 	struct forecast forecast;
 	struct layout layout;

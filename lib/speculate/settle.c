@@ -24,7 +24,7 @@
 #define WAKING_NS (200 * MICROSECOND)
 
 /* A worker's first jobs fetch every page, which is a cost of starting and not of the policy. */
-#define COLD_JOBS (2 * LANES)
+#define COLD_JOBS 12
 
 /* A sleeper wakes late, and often on the worker's core, so waits this short are spent polling. */
 #define POLL_NS (4 * MILLISECOND)
@@ -38,9 +38,6 @@
 
 /* After this many failures in a row, bytes that only look touched may be the cause. */
 #define MISSES_BEFORE_FLUSH 4
-
-/* A worker that is this many jobs ahead could take on more, though it has not yet had to idle. */
-#define AMPLE_LEAD_JOBS 2
 
 #define SMALLEST_DONATION (32 * KIB)
 
@@ -81,6 +78,7 @@ static enum corelend_failure await(const struct runtime *runtime, struct member 
 {
 	const struct timespec nap = { .tv_nsec = NAP_NS };
 	uint64_t call_ns = runtime->sites[call->site].call_ns;
+	struct job *job = attempt->commit.job;
 
 	/* Counting the turns as well bounds the wait in a program that has frozen its clock. */
 	for (uint64_t least_ns = 0; !crew_finished(member, attempt); least_ns++) {
@@ -88,9 +86,14 @@ static enum corelend_failure await(const struct runtime *runtime, struct member 
 		bool started = crew_started(member, attempt);
 
 		/* When told always to dispatch, a job that is merely slow runs in full. */
-		if (!attempt->commit.job->awaited &&
+		if (!job->awaited_until_ns &&
 		    (!dispatches_always(runtime) || waited_ns > ALWAYS_DOUBTFUL_NS / 2))
-			__atomic_store_n(&attempt->commit.job->awaited, true, __ATOMIC_RELAXED);
+			__atomic_store_n(&job->awaited_until_ns,
+					 call->entered_ns +
+						 smaller(patience_ns(runtime, call_ns, exact, true),
+							 ALWAYS_DOUBTFUL_NS) /
+							 2,
+					 __ATOMIC_RELAXED);
 		if (crew_ended(member) || !member->process.pid)
 			return CORELEND_FAILURE_WORKER_LOST;
 		if (waited_ns > patience_ns(runtime, call_ns, exact, started) ||
@@ -140,7 +143,7 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 						  commit->conflicts[index].address, now,
 						  runtime->pace.successes);
 		if (runtime->pace.misses == MISSES_BEFORE_FLUSH)
-			runtime->watches.epoch++;
+			watch_retrack(&runtime->watches);
 		return changed;
 	case CORELEND_FAILURE_REMAPPED:
 		runtime->flush_epoch++;
@@ -165,6 +168,7 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 
 void settle_cancel_all(struct runtime *runtime, enum corelend_failure failure)
 {
+	runtime->plan_after_ns = 0;
 	for (size_t index = 0; index < runtime->crew.count; index++) {
 		struct member *member = &runtime->crew.members[index];
 
@@ -203,8 +207,6 @@ static void fail(struct runtime *runtime, struct member *member, struct attempt 
 		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
 	if (failure == CORELEND_FAILURE_LATE)
 		pace_note_late(&runtime->pace);
-	if (failure == CORELEND_FAILURE_CONFLICT)
-		pace_note_conflict(&runtime->pace);
 	runtime->pace.guessing = failure == CORELEND_FAILURE_MISPREDICTED &&
 				 runtime->predictor.confidence < SHARE_ONE / 2;
 	runtime->sample_until = runtime->predictor.calls + DENSE_SAMPLES;
@@ -213,30 +215,25 @@ static void fail(struct runtime *runtime, struct member *member, struct attempt 
 		account->excused = true;
 		return;
 	}
-	pace_note_job(&runtime->pace, commit->call, true);
+	pace_note_job(&runtime->pace, commit->call, runtime->sites[call->site].call_ns, true);
+	if (failure == CORELEND_FAILURE_CONFLICT || failure == CORELEND_FAILURE_MISPREDICTED)
+		pace_note_disturbance(&runtime->pace);
 	account->rest_until = runtime->predictor.calls + pace_rest(&runtime->pace);
 }
 
-static void finish(struct runtime *runtime, struct member *member, struct attempt *attempt)
+static void finish(struct runtime *runtime, struct member *member, struct attempt *attempt,
+		   const struct call *call)
 {
+	const struct commit *commit = &attempt->commit;
+	uint64_t call_ns = runtime->sites[call->site].call_ns;
 	struct account *account = &runtime->account;
 
 	crew_settle(member, attempt, CORELEND_FAILURE_CANCELLED);
-	pace_note_job(&runtime->pace, attempt->commit.call, false);
+	pace_note_job(&runtime->pace, commit->call, call_ns, false);
+	if (commit->call && attempt->queued)
+		pace_note_speed(&runtime->pace, commit->report->busy_ns, commit->call * call_ns);
+	runtime->plan_after_ns = 0;
 	account->lessons -= account->lessons && !(attempt->job % MOST_LESSONS);
-}
-
-/* The program takes back the next job that a worker has not begun, which restores its lead. */
-static void relieve(struct member *member, const struct attempt *late)
-{
-	for (size_t step = 1; step < LANES - 1; step++) {
-		struct attempt *attempt = &member->attempts[(late->job + step) % LANES];
-
-		if (attempt->call && !crew_started(member, attempt)) {
-			crew_settle(member, attempt, CORELEND_FAILURE_CANCELLED);
-			return;
-		}
-	}
 }
 
 /* Waits for the job if this is its first call, and notes who was waiting for whom. */
@@ -244,26 +241,21 @@ static enum corelend_failure collect(struct runtime *runtime, struct member *mem
 				     const struct attempt *attempt, const struct call *call)
 {
 	const struct commit *commit = &attempt->commit;
-	uint64_t job_ns = commit->job->count * runtime->sites[call->site].call_ns;
+	enum corelend_failure failure = CORELEND_FAILURE_NONE;
+	uint64_t waited_ns;
 
 	if (commit->call)
-		return CORELEND_FAILURE_NONE;
+		return failure;
 	runtime->account.excused |= is_cold(attempt);
 	if (crew_finished(member, attempt)) {
-		const struct attempt *later =
-			&member->attempts[(attempt->job + AMPLE_LEAD_JOBS) % LANES];
-		bool ample = later->call && crew_finished(member, later);
-
-		if (attempt->queued)
-			pace_note_idleness(&runtime->pace, job_ns,
-					   commit->report->idle_ns + (ample ? job_ns / 4 : 0));
-		return CORELEND_FAILURE_NONE;
+		waited_ns = commit->report->idle_ns;
+	} else {
+		failure = await(runtime, member, attempt, call, arguments_match(commit->job, call));
+		waited_ns = host_now_ns() - call->entered_ns;
 	}
-	if (attempt->queued && !dispatches_always(runtime)) {
-		pace_note_wait(&runtime->pace);
-		relieve(member, attempt);
-	}
-	return await(runtime, member, attempt, call, arguments_match(commit->job, call));
+	if (attempt->queued && !failure)
+		pace_note_wait(&runtime->pace, waited_ns);
+	return failure;
 }
 
 static void settle(struct runtime *runtime, struct member *member, struct attempt *attempt,
@@ -289,7 +281,7 @@ static void settle(struct runtime *runtime, struct member *member, struct attemp
 		record->pages_read = larger(record->pages_read, commit->pages_read);
 	}
 	if (failure == CORELEND_FAILURE_CANCELLED) {
-		finish(runtime, member, attempt);
+		finish(runtime, member, attempt, call);
 	} else if (failure) {
 		fail(runtime, member, attempt, call, failure);
 	} else {
@@ -299,7 +291,7 @@ static void settle(struct runtime *runtime, struct member *member, struct attemp
 		corelend_count(&corelend_client_counts()->calls_committed, 1);
 		attempt->call++;
 		if (commit->call == commit->job->count)
-			finish(runtime, member, attempt);
+			finish(runtime, member, attempt, call);
 	}
 }
 

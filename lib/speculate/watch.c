@@ -13,18 +13,21 @@
 #define FINE_CALLS 256ULL
 #define MOST_DOUBLINGS 12
 
-/* A page that has given no reason for this many calls is not worth sampling. */
-#define UNNEEDED_CALLS 1024
+/* A page that has not changed in so many samples, and holds no argument, is not worth them. */
+#define UNNEEDED_SAMPLES 32
+
+/* Conflicts that are further apart than this cost less than watching their page would. */
+#define RECURRING_JOBS 8
 
 /* A page is restless if it conflicts twice within so many jobs, or so many of 8 samples differ. */
 #define HABIT_JOBS 2
 #define RESTLESS_SAMPLES 3
 
-static void forget(struct watch_set *set, struct watch *watch)
+static void forget(struct watch *watch)
 {
 	watch->address = 0;
 	watch->needed = 0;
-	set->epoch++;
+	watch->epoch++;
 }
 
 static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint64_t now)
@@ -34,6 +37,7 @@ static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint6
 	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
 		if (watch->address == address) {
 			watch->needed = now;
+			watch->unchanged = 0;
 			return watch;
 		}
 		if (watch->needed < oldest->needed)
@@ -45,9 +49,10 @@ static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint6
 	fill_bytes(&oldest->strides, 0, PAGE_BYTES);
 	oldest->conflicts = 0;
 	oldest->changes = 0;
+	oldest->unchanged = 0;
 	oldest->fine_until = 0;
 	oldest->needed = now;
-	set->epoch++;
+	oldest->epoch++;
 	return oldest;
 }
 
@@ -79,7 +84,7 @@ bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint
 	uint64_t since = suspect(set, page_of(address), successes);
 	struct watch *watch;
 
-	if (since == UINT64_MAX)
+	if (since > RECURRING_JOBS)
 		return false;
 	watch = find_or_add(set, page_of(address), now);
 	if (since <= HABIT_JOBS)
@@ -87,15 +92,21 @@ bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint
 	if (watch->fine_until)
 		return false;
 	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));
-	set->epoch++;
+	watch->epoch++;
 	return true;
+}
+
+void watch_retrack(struct watch_set *set)
+{
+	for (size_t index = 0; index < WATCHED_PAGES; index++)
+		set->pages[index].epoch++;
 }
 
 void watch_drop(struct watch_set *set, uintptr_t start, size_t size)
 {
 	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++)
 		if (watch->address && watch->address - start < size)
-			forget(set, watch);
+			forget(watch);
 }
 
 void watch_refuse(struct watch_set *set, uintptr_t page)
@@ -153,28 +164,30 @@ void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack)
 		if (watch->fine_until && now > watch->fine_until) {
 			watch->fine_until = 0;
 			watch->needed = now;
-			set->epoch++;
+			watch->epoch++;
 		}
-		if ((!watch->fine_until && now - watch->needed > UNNEEDED_CALLS) ||
+		if (watch->unchanged++ >= UNNEEDED_SAMPLES ||
 		    !host_can_access(watch->address, PAGE_BYTES, false))
-			forget(set, watch);
+			forget(watch);
 		else
 			sample(watch, stack);
-		if (watch->address && watch->fine_until && (watch->changes & 1))
+		if (watch->address && watch->fine_until && (watch->changes & 1)) {
 			watch->needed = now;
+			watch->unchanged = 0;
+		}
 	}
 	set->sampled = now;
 }
 
 void watch_describe(const struct watch_set *set, struct job *job)
 {
-	job->watch_epoch = set->epoch;
 	job->fine = 0;
 	job->restless = 0;
 	for (size_t index = 0; index < WATCHED_PAGES; index++) {
 		const struct watch *watch = &set->pages[index];
 
 		job->watched[index] = watch->address;
+		job->watch_epochs[index] = watch->epoch;
 		if (!watch->address)
 			continue;
 		job->fine |= watch->fine_until ? 1U << index : 0;

@@ -8,9 +8,11 @@
 /**
  * struct watch - one page
  * @address: where, or 0
+ * @epoch: changes with @address, and with how the page is tracked
  * @samples: how many calls in a row it was sampled at, up to two
  * @conflicts: how often it was made fine
  * @changes: a bit for each of the last samples, set if it had changed
+ * @unchanged: how many samples there have been since @needed
  * @fine_until: the call up to which workers track it by the byte
  * @needed: the last call at which there was a reason to watch it
  * @moving_count: how many words have a stride
@@ -21,9 +23,11 @@
  */
 struct watch {
 	uintptr_t address;
+	uint32_t epoch;
 	uint32_t samples;
 	uint32_t conflicts;
 	uint8_t changes;
+	uint32_t unchanged;
 	uint64_t fine_until;
 	uint64_t needed;
 	size_t moving_count;
@@ -39,9 +43,7 @@ struct suspect {
 	uint64_t successes;
 };
 
-/* @epoch changes whenever the set does, or how a page in it is tracked. */
 struct watch_set {
-	uint32_t epoch;
 	uint64_t sampled;
 	uintptr_t refused;
 	struct suspect suspects[WATCHED_PAGES];
@@ -57,6 +59,9 @@ void watch_need(struct watch_set *set, uintptr_t address, uint64_t now);
  * is tracked by the byte. Returns whether this one now is, and was not before.
  */
 bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes);
+
+/* Has workers forget which bytes their code has reached. */
+void watch_retrack(struct watch_set *set);
 
 /* Stops watching the pages that overlap a range. */
 void watch_drop(struct watch_set *set, uintptr_t start, size_t size);

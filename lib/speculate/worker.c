@@ -164,8 +164,10 @@ static _Noreturn void finish_job(void)
 	state->report->heap_bytes = heap_used();
 	state->report->stack_start = state->stack_start;
 	state->report->output_bytes = output_length();
+	state->report->busy_ns = now_ns() - progress->started_ns;
 	watched_report();
-	if (!pages_report())
+	if (!pages_report() || !output_write(&worker->mailbox.lanes[state->lane].report,
+					     state->report, sizeof(*state->report)))
 		worker_end();
 	/* The report and the lane before the count; pairs with crew_finished(). */
 	__atomic_store_n(&progress->finished, progress->started, __ATOMIC_RELEASE);
@@ -196,9 +198,9 @@ static bool cancelled(void)
 	return __atomic_load_n(&worker->state.job->cancelled, __ATOMIC_RELAXED);
 }
 
-static bool awaited(void)
+static uint64_t awaited_until_ns(void)
 {
-	return __atomic_load_n(&worker->state.job->awaited, __ATOMIC_RELAXED);
+	return __atomic_load_n(&worker->state.job->awaited_until_ns, __ATOMIC_RELAXED);
 }
 
 static _Noreturn void begin_call(void);
@@ -219,7 +221,8 @@ static _Noreturn void call_returned(void)
 	output_piece(PIECE_END, 0, &ending, sizeof(ending));
 	output_flush();
 	/* A further call could change a kept block unobserved. */
-	if (++scratch->call >= worker->state.job->count || scratch->donated.live || awaited())
+	if (++scratch->call >= worker->state.job->count || scratch->donated.live ||
+	    awaited_until_ns())
 		worker_end_call(CORELEND_FAILURE_NONE);
 	watched_advance();
 	begin_call();
@@ -250,10 +253,12 @@ static void take_job(void)
 	for (;;) {
 		uint64_t idle_ns = await_job();
 
-		state->lane = progress->finished % LANES;
+		state->lane = worker->mailbox.queue[progress->finished % LANES];
 		state->job = &worker->mailbox.jobs[state->lane];
-		state->report = &progress->reports[state->lane];
+		state->report = &progress->report;
+		state->jobs++;
 		state->report->idle_ns = idle_ns;
+		__atomic_store_n(&progress->started_ns, now_ns(), __ATOMIC_RELAXED);
 		__atomic_store_n(&progress->started, next_job(progress->finished),
 				 __ATOMIC_RELAXED);
 		if (!cancelled())
@@ -269,11 +274,11 @@ void worker_serve(void)
 	struct worker_state *state = &worker->state;
 
 	take_job();
-	state->started_ns = now_ns();
 	worker->scratch.call = 0;
 	stack_leave();
-	if (!output_prepare() || !watched_prepare() || !stack_prepare() || !heap_prepare())
+	if (!output_prepare() || !watched_prepare() || !stack_prepare())
 		worker_end();
+	heap_prepare();
 	pages_prepare();
 	state->running = true;
 	protect_state(PROT_READ);
@@ -317,6 +322,8 @@ static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *con
 	protect_state(PROT_READ | PROT_WRITE);
 	if (stack_holds(address))
 		failure = stack_fault(address, registers[REG_RSP]);
+	else if (address - worker->state.donation < worker->state.donation_bytes)
+		failure = heap_fault();
 	else if (store && blank_ahead(address, registers))
 		failure = CORELEND_FAILURE_NONE;
 	else if (watched >= 0)
@@ -332,9 +339,9 @@ static enum corelend_failure check_job(uint64_t now)
 	if (!may_go_on(now))
 		worker_end();
 	/* The calls that are done should not wait for one that may never be. */
-	if (cancelled() || (awaited() && worker->scratch.call))
+	if (cancelled() || (worker->scratch.call && awaited_until_ns() && now > awaited_until_ns()))
 		return CORELEND_FAILURE_CANCELLED;
-	return now - worker->state.started_ns > worker->state.job->limit_ns ?
+	return now - worker->mailbox.progress.started_ns > worker->state.job->limit_ns ?
 		       CORELEND_FAILURE_LATE :
 		       CORELEND_FAILURE_NONE;
 }

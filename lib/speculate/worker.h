@@ -13,6 +13,7 @@
 #include "lib/speculate/host.h"
 #include "lib/speculate/mailbox.h"
 #include "lib/speculate/mappings.h"
+#include "lib/speculate/read_ahead.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -20,7 +21,6 @@
 #define HEAP_BYTES (1024 * MIB)
 #define HEAP_CLASSES 128
 #define MOST_FREES (1 << 20)
-#define FETCH_PAGES 64
 
 /* In a page fault's error code. */
 #define FAULT_WAS_STORE 0x2
@@ -29,35 +29,47 @@
 /**
  * struct open_page - a page of the program that is mapped here
  * @address: where, or 0 when the entry is unused
+ * @snapshot: which of the mailbox's holds what the job found in it
  * @next: the next entry in its bucket or in the free list; entry 0 stands for none
  * @jobs_left: how many more jobs it stays open for
+ * @unchanged_jobs: how many in a row have left it as it was, though @stored
+ * @demotions: how often that has made it read-only again
  * @protection: its PROT_* bits
- * @lanes: bit n is set when lane n's snapshot of it is current
+ * @closing: it is to be unmapped at the next sweep
  * @patched: an instruction in it was pointed at a watched page's shadow
  * @stored: it is writable here too, which it becomes at the first store
  * @blank: see struct page_record
  */
 struct open_page {
 	uintptr_t address;
+	uint32_t snapshot;
 	uint16_t next;
 	uint16_t jobs_left;
+	uint16_t unchanged_jobs;
+	uint8_t demotions;
 	uint8_t protection;
-	uint8_t lanes;
+	bool closing;
 	bool patched;
 	bool stored;
 	bool blank;
 };
 
+/* The page of a bucket that was last opened: when, and for 2 to what power jobs. */
+struct visit {
+	uint16_t tag;
+	uint8_t stay_shift;
+	uint8_t refresh_epoch;
+};
+
 struct page_table {
 	uint32_t flush_epoch;
+	uint32_t refresh_epoch;
 	uint32_t used;
 	uint32_t free;
 	uint32_t count;
-	uint32_t ahead; /* how many pages the last fault fetched */
-	uintptr_t ahead_end; /* and where they ended */
-	uintptr_t stream; /* where a stream was last read */
+	struct read_ahead read_ahead;
 	uint16_t buckets[PAGE_BUCKETS];
-	uint32_t recent[PAGE_BUCKETS]; /* by bucket, a tag of the page last opened and how often */
+	struct visit visits[PAGE_BUCKETS];
 	uint16_t order[MOST_PAGES]; /* the @count entries in use */
 	struct open_page entries[MOST_PAGES];
 };
@@ -65,19 +77,36 @@ struct page_table {
 /**
  * struct watched_page - the worker's side of one
  * @address: where it is mapped, or 0
+ * @epoch: see struct job
  * @open: the call can reach all of it unobserved
- 
  * @pointed_at: calls reach it through pointers, so tracking it is never free
  * @coarse_jobs: for how many more jobs it is left open, having proved too busy to step through
  * @patched: the bytes that patched instructions can reach unobserved
  */
 struct watched_page {
 	uintptr_t address;
+	uint32_t epoch;
 	bool open;
 	bool pointed_at;
-
 	uint32_t coarse_jobs;
 	struct byte_mask patched;
+};
+
+/* Snapshots that no open page has, in the order in which they were given up. 0 stands for none. */
+struct snapshot_queue {
+	uint32_t first;
+	uint32_t last;
+};
+
+/* Those that were taken in runs are kept apart from single ones, and so come back in runs. */
+struct snapshot_pool {
+	uint32_t used;
+	struct snapshot_queue queues[2];
+	struct {
+		uint32_t next;
+		uint32_t job; /* the last that may name it */
+		bool in_run;
+	} entries[MOST_SNAPSHOTS];
 };
 
 /* What is read-only while a call runs, apart from the mailbox. */
@@ -89,16 +118,18 @@ struct worker_state {
 	struct report *report;
 	uintptr_t stack_start; /* the calls' stack is mapped from here */
 	uintptr_t stack_end;
-	uint64_t started_ns;
+	uint32_t jobs; /* how many it has taken */
 	uint64_t checked_ns;
 	bool use_memory_file;
-	uintptr_t donation; /* where @parked_donation is mapped for this job */
+	uintptr_t donation; /* where @parked_donation goes in this job */
 	size_t donation_bytes;
-	uint32_t watch_epoch;
+	bool donation_mapped;
+	bool has_shadows;
 	uint32_t stepping; /* the watched pages that are open for one instruction */
 	struct watched_page watched[WATCHED_PAGES];
 	struct page_table pages;
 	struct mappings mappings;
+	struct snapshot_pool snapshots;
 } PAGE_ALIGNED;
 
 struct arena {
@@ -183,11 +214,25 @@ static inline bool output_is_empty(void)
 	return !output_length();
 }
 
+/* Whether the last job may have gone astray for want of fresh pages. */
+static inline bool worker_has_strayed(void)
+{
+	uint32_t failure = worker->state.failure;
+
+	return failure && failure != CORELEND_FAILURE_CANCELLED &&
+	       failure != CORELEND_FAILURE_KEPT_ALLOCATION;
+}
+
 /* worker_stack.c */
 void stack_leave(void);
 bool stack_prepare(void);
 bool stack_holds(uintptr_t address);
 enum corelend_failure stack_fault(uintptr_t address, uintptr_t pointer);
+
+/* worker_snapshots.c */
+void snapshots_take(uint32_t *snapshots, const struct page *contents, size_t count);
+size_t snapshots_map(const uint32_t *snapshots, uintptr_t start, size_t count);
+void snapshots_retire(uint32_t snapshot);
 
 /* worker_pages.c */
 size_t pages_fetch(void *to, uintptr_t from, size_t size);
@@ -213,7 +258,8 @@ void watched_output(void);
 void watched_report(void);
 
 /* worker_heap.c */
-bool heap_prepare(void);
+void heap_prepare(void);
+enum corelend_failure heap_fault(void);
 void heap_empty(void);
 void heap_redirect(uintptr_t page);
 void heap_output(void);

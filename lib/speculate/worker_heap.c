@@ -186,23 +186,36 @@ static void reset(struct arena *arena, uintptr_t start, size_t size)
 	arena->end = start + size;
 }
 
-/* The same pages serve each donation in turn, which saves faulting in fresh ones. */
-bool heap_prepare(void)
+void heap_prepare(void)
 {
 	struct worker_state *state = &worker->state;
-	const struct job *job = state->job;
 
-	if (job->donation) {
-		pages_close_range(job->donation, job->donation_bytes);
-		/* Only a mapping that has had a page merges with its rest on coming back. */
-		*(volatile char *)worker->parked_donation = 0;
-		if (SYSCALL(mremap, worker->parked_donation, job->donation_bytes,
-			    job->donation_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, job->donation) < 0)
-			return false;
-		state->donation = job->donation;
-		state->donation_bytes = job->donation_bytes;
-	}
-	return true;
+	state->donation = state->job->donation;
+	state->donation_bytes = state->donation ? state->job->donation_bytes : 0;
+	if (state->donation)
+		pages_close_range(state->donation, state->donation_bytes);
+}
+
+static bool move_donation(uintptr_t from, uintptr_t to)
+{
+	size_t bytes = worker->state.donation_bytes;
+
+	return SYSCALL(mremap, from, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to) >= 0;
+}
+
+/* The same pages serve each donation in turn, from its first use, which saves fresh ones. */
+enum corelend_failure heap_fault(void)
+{
+	struct worker_state *state = &worker->state;
+
+	if (state->donation_mapped)
+		return CORELEND_FAILURE_FAULT;
+	/* Only a mapping that has had a page merges with its rest on coming back. */
+	*(volatile char *)worker->parked_donation = 0;
+	if (!move_donation((uintptr_t)worker->parked_donation, state->donation))
+		worker_end();
+	state->donation_mapped = true;
+	return CORELEND_FAILURE_NONE;
 }
 
 void heap_empty(void)
@@ -216,10 +229,10 @@ void heap_tidy(void)
 {
 	struct worker_state *state = &worker->state;
 
-	if (state->donation &&
-	    SYSCALL(mremap, state->donation, state->donation_bytes, state->donation_bytes,
-		    MREMAP_MAYMOVE | MREMAP_FIXED, worker->parked_donation) < 0)
+	if (state->donation_mapped &&
+	    !move_donation(state->donation, (uintptr_t)worker->parked_donation))
 		worker_end();
+	state->donation_mapped = false;
 	state->donation = 0;
 	state->donation_bytes = 0;
 }

@@ -2,8 +2,8 @@
 /*
  * Copies the program's pages into the worker as a call touches them: data, constants and code.
  *
- * Invariant: when a call starts or a page is opened, the page equals its snapshot in the job's
- * lane, but for the worker's own patches to code. Every open page is reported, touched or not.
+ * Invariant: when a call starts or a page is opened, the page equals its snapshot in the
+ * mailbox, but for the worker's own patches to code. Every open page is reported, touched or not.
  * So a copy that is stale or torn can cost a commit, and nothing more.
  *
  * Stores are known by their faults, since one of an equal value must still make its page dirty.
@@ -19,12 +19,8 @@
 /* One that is read, and not as part of a stream, may be a table's. A fault costs 30 checks. */
 #define FIRST_STAY_SHIFT 4
 
-/* In @recent, the bits below the tag count how often the page was opened. */
-#define OPENINGS 0xfU
-
-/* How much of a stream is fetched at once, and how much of it the other calls may have read. */
-#define STREAM_PAGES 16
-#define STREAM_GAP_BYTES (4 * MIB)
+/* A writable page that so many jobs in a row have left as it was is made read-only again. */
+#define UNCHANGED_JOBS 4
 
 /* Sorting is quadratic at worst, so it stops here. */
 #define MOST_SORTED 1024
@@ -56,9 +52,9 @@ static struct open_page *nth_open(uint32_t position)
 	return &table()->entries[table()->order[position]];
 }
 
-static const struct page *snapshot_of(const struct open_page *page, uint32_t lane)
+static const struct page *snapshot_of(const struct open_page *page)
 {
-	return &worker->mailbox.lanes[lane].snapshots[page - table()->entries];
+	return &worker->mailbox.snapshots[page->snapshot];
 }
 
 /* Returns how many bytes it could copy. */
@@ -73,29 +69,41 @@ size_t pages_fetch(void *to, uintptr_t from, size_t size)
 	return copied < 0 ? 0 : copied;
 }
 
-static void take_snapshot(struct open_page *page, const void *contents)
+static void renew_snapshot(struct open_page *page)
 {
-	if (!output_write(snapshot_of(page, worker->state.lane), contents, PAGE_BYTES))
-		worker_end();
-	page->lanes |= 1U << worker->state.lane;
+	snapshots_retire(page->snapshot);
+	snapshots_take(&page->snapshot, (const struct page *)page->address, 1);
+}
+
+static uint16_t tag_of(uintptr_t address)
+{
+	return address / PAGE_BYTES / PAGE_BUCKETS + 1;
+}
+
+/* After a failure, part of a stream is read again, which says nothing of the future. */
+static bool has_returned(uintptr_t address)
+{
+	const struct visit *visit = &table()->visits[bucket_of(address)];
+
+	return visit->tag == tag_of(address) &&
+	       (visit->stay_shift || visit->refresh_epoch == (uint8_t)table()->refresh_epoch);
 }
 
 /* Whether an open page is touched cannot be seen, so each time it returns it stays longer. */
 static uint16_t length_of_stay(uintptr_t address, int protection, bool passing)
 {
-	uint32_t *recent = &table()->recent[bucket_of(address)];
-	uint32_t tag = (uint32_t)(address / PAGE_BYTES / PAGE_BUCKETS) * (OPENINGS + 1);
+	struct visit *visit = &table()->visits[bucket_of(address)];
 	uint32_t shift = protection & PROT_EXEC ? LONGEST_STAY_SHIFT :
 			 passing		? 0 :
 						  FIRST_STAY_SHIFT;
 
-	if ((*recent & ~OPENINGS) == tag)
-		shift = smaller(larger(shift, (*recent & OPENINGS) + 2), LONGEST_STAY_SHIFT);
-	*recent = tag | shift;
+	if (has_returned(address))
+		shift = smaller(larger(shift, visit->stay_shift + 2), LONGEST_STAY_SHIFT);
+	*visit = (struct visit){ tag_of(address), shift, table()->refresh_epoch };
 	return (1U << shift) - 1;
 }
 
-static struct open_page *add(uintptr_t address, int protection, bool stored)
+static struct open_page *add(uintptr_t address, uint32_t snapshot, int protection, bool stored)
 {
 	struct page_table *pages = table();
 	uint32_t index = pages->free ?: ++pages->used;
@@ -105,14 +113,15 @@ static struct open_page *add(uintptr_t address, int protection, bool stored)
 	pages->free = pages->free ? page->next : 0;
 	*page = (struct open_page){
 		.address = address,
+		.snapshot = snapshot,
 		.next = *bucket,
-		.jobs_left = length_of_stay(address, protection, stored || table()->ahead > 1),
+		.jobs_left = length_of_stay(address, protection,
+					    stored || table()->read_ahead.pages > 1),
 		.protection = protection,
 		.stored = stored,
 	};
 	*bucket = index;
 	pages->order[pages->count++] = index;
-	take_snapshot(page, (void *)address);
 	if (protection & PROT_EXEC)
 		heap_redirect(address);
 	return page;
@@ -126,12 +135,12 @@ static void remove_entry(struct open_page *page)
 	while (&pages->entries[*link] != page)
 		link = &pages->entries[*link].next;
 	*link = page->next;
+	snapshots_retire(page->snapshot);
 	page->next = pages->free;
 	pages->free = page - pages->entries;
 	page->address = 0;
 }
 
-/* Unmaps the pages that have no @lanes, which is how they are marked for it. */
 static void sweep(void)
 {
 	uintptr_t start = 0, end = 0;
@@ -140,7 +149,7 @@ static void sweep(void)
 	for (uint32_t position = 0; position < table()->count; position++) {
 		struct open_page *page = nth_open(position);
 
-		if (page->lanes) {
+		if (!page->closing) {
 			table()->order[kept++] = table()->order[position];
 			continue;
 		}
@@ -161,7 +170,7 @@ void pages_close_range(uintptr_t start, size_t size)
 {
 	for (uint32_t position = 0; position < table()->count; position++)
 		if (nth_open(position)->address - start < size)
-			nth_open(position)->lanes = 0;
+			nth_open(position)->closing = true;
 	sweep();
 }
 
@@ -169,17 +178,24 @@ void pages_close_patched(void)
 {
 	for (uint32_t position = 0; position < table()->count; position++)
 		if (nth_open(position)->patched)
-			nth_open(position)->lanes = 0;
+			nth_open(position)->closing = true;
 	sweep();
 }
 
-/* Returns how many writable pages, from @position on, follow each other in memory. */
-static uint32_t writable_run(uint32_t position)
+/* Any other is taken not to have changed, until a job has failed or the worker has had none. */
+static bool may_be_stale(const struct open_page *page)
+{
+	return page->stored || ((page->protection & PROT_WRITE) &&
+				table()->refresh_epoch != worker->state.job->refresh_epoch);
+}
+
+/* Returns how many such pages, from @position on, follow each other in memory. */
+static uint32_t stale_run(uint32_t position)
 {
 	uint32_t length = 0;
 
 	while (length < FETCH_PAGES && position + length < table()->count &&
-	       (nth_open(position + length)->protection & PROT_WRITE) &&
+	       may_be_stale(nth_open(position + length)) &&
 	       nth_open(position + length)->address ==
 		       nth_open(position)->address + length * PAGE_BYTES)
 		length++;
@@ -192,10 +208,18 @@ static void protect(uintptr_t start, size_t count, int protection)
 		worker_end();
 }
 
+/* One that calls keep storing equal values to is tried ever more seldom. */
+static void forbid_stores(struct open_page *page)
+{
+	protect(page->address, 1, PROT_READ);
+	page->stored = false;
+	page->unchanged_jobs = 0;
+	page->demotions += page->demotions < LONGEST_STAY_SHIFT;
+}
+
 /* Brings writable pages up to date, which also undoes the last job's writes. */
 static void refresh(uint32_t position, uint32_t length)
 {
-	uint32_t lane = worker->state.lane;
 	size_t fetched = pages_fetch(worker->fetched, nth_open(position)->address,
 				     length * PAGE_BYTES);
 
@@ -206,16 +230,20 @@ static void refresh(uint32_t position, uint32_t length)
 		/* One that the program changes would conflict even if no call touched it. */
 		if (index >= fetched / PAGE_BYTES ||
 		    (!page->stored && !pages_equal(contents, (const struct page *)page->address))) {
-			page->lanes = 0;
+			page->closing = true;
 			continue;
 		}
 		/* The program updates the snapshots of stored pages as it commits. */
 		if (page->stored) {
+			bool same = pages_equal(contents, (const struct page *)page->address) &&
+				    pages_equal(contents, snapshot_of(page));
+
+			page->unchanged_jobs = same ? page->unchanged_jobs + 1 : 0;
 			copy_bytes((void *)page->address, contents, PAGE_BYTES);
-			page->lanes = pages_equal(contents, snapshot_of(page, lane)) << lane;
+			renew_snapshot(page);
+			if (page->unchanged_jobs >= UNCHANGED_JOBS << page->demotions)
+				forbid_stores(page);
 		}
-		if (!(page->lanes & 1U << lane))
-			take_snapshot(page, contents);
 	}
 }
 
@@ -244,14 +272,11 @@ void pages_prepare(void)
 	}
 	sort_by_address();
 	for (uint32_t position = 0, run; position < table()->count; position += run ?: 1) {
-		struct open_page *page = nth_open(position);
-
-		run = writable_run(position);
+		run = stale_run(position);
 		if (run)
 			refresh(position, run);
-		else if (!(page->lanes & 1U << worker->state.lane))
-			take_snapshot(page, snapshot_of(page, __builtin_ctz(page->lanes)));
 	}
+	table()->refresh_epoch = worker->state.job->refresh_epoch;
 	sweep();
 }
 
@@ -261,25 +286,18 @@ static bool is_vacant(uintptr_t address)
 	       address - worker->state.donation >= worker->state.donation_bytes;
 }
 
-/*
- * Faults that follow each other in memory fetch ever more, since a fault costs ten pages' worth.
- * Once that has shown a stream of reads, so does one a little further on, as the next job's is.
- */
 static size_t pages_to_fetch(uintptr_t start, const struct mapping *mapping, bool store)
 {
-	struct page_table *pages = table();
-	size_t wanted = start == pages->ahead_end ? smaller(2 * pages->ahead, STREAM_PAGES) : 1;
+	const struct visit *visit = &table()->visits[bucket_of(start)];
+	bool novel = !store && !(mapping->protection & PROT_EXEC) &&
+		     !(has_returned(start) && visit->stay_shift);
+	size_t wanted = read_ahead_wanted(&table()->read_ahead, start, mapping->start, novel);
 	size_t count = 0;
 
-	if (!store && pages->stream >= mapping->start && start - pages->stream < STREAM_GAP_BYTES)
-		wanted = STREAM_PAGES;
-	while (count < wanted && pages->count + count < MOST_PAGES - 1 &&
+	while (count < wanted && table()->count + count < MOST_PAGES - 1 &&
 	       start + count * PAGE_BYTES < mapping->end && is_vacant(start + count * PAGE_BYTES))
 		count++;
-	pages->ahead = count;
-	pages->ahead_end = count ? start + count * PAGE_BYTES : 0;
-	if (!store && count == STREAM_PAGES && !(mapping->protection & PROT_EXEC))
-		pages->stream = start;
+	read_ahead_note(&table()->read_ahead, start, count, novel);
 	return count;
 }
 
@@ -295,8 +313,39 @@ static enum corelend_failure allow_stores(struct open_page *page)
 	if (page->stored || !(page->protection & PROT_WRITE))
 		return CORELEND_FAILURE_FAULT;
 	protect(page->address, 1, READ_WRITE);
+	/* A store gives the page a copy of its own, in place of the snapshot that it may map. */
+	*(volatile char *)page->address = *(const char *)page->address;
+	renew_snapshot(page);
 	page->stored = true;
 	return CORELEND_FAILURE_NONE;
+}
+
+/* These two return how many of @count pages they could open, or -1 if their place is taken. */
+static long open_copies(uintptr_t start, size_t count, uint32_t *snapshots)
+{
+	size_t fetched;
+
+	if (!map_vacant(start, count))
+		return -1;
+	fetched = pages_fetch((void *)start, start, count * PAGE_BYTES) / PAGE_BYTES;
+	if (fetched < count &&
+	    SYSCALL(munmap, start + fetched * PAGE_BYTES, (count - fetched) * PAGE_BYTES))
+		worker_end();
+	snapshots_take(snapshots, (const struct page *)start, fetched);
+	return (long)fetched;
+}
+
+/* Data that is only read needs no copy but its snapshot. */
+static long open_snapshots(uintptr_t start, size_t count, uint32_t *snapshots)
+{
+	size_t fetched = pages_fetch(worker->fetched, start, count * PAGE_BYTES) / PAGE_BYTES;
+	size_t mapped;
+
+	snapshots_take(snapshots, worker->fetched, fetched);
+	mapped = snapshots_map(snapshots, start, fetched);
+	for (size_t index = mapped; index < fetched; index++)
+		snapshots_retire(snapshots[index]);
+	return fetched && !mapped ? -1 : (long)mapped;
 }
 
 enum corelend_failure pages_fault(uintptr_t address, bool store)
@@ -304,7 +353,10 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 	uintptr_t start = page_of(address);
 	struct open_page *page = find(start);
 	struct mapping mapping;
-	size_t count, fetched;
+	uint32_t snapshots[FETCH_PAGES];
+	size_t count;
+	long opened;
+	bool copied;
 
 	if (page && store)
 		return allow_stores(page);
@@ -319,20 +371,17 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 	count = pages_to_fetch(start, &mapping, store);
 	if (!count)
 		return CORELEND_FAILURE_TOO_LARGE;
-	if (!map_vacant(start, count)) {
-		table()->ahead_end = 0;
-		table()->stream = 0;
+	copied = store || (mapping.protection & PROT_EXEC);
+	opened = (copied ? open_copies : open_snapshots)(start, count, snapshots);
+	if (opened < 0) {
+		table()->read_ahead = (struct read_ahead){ 0 };
 		return count > 1 ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 	}
-	fetched = pages_fetch((void *)start, start, count * PAGE_BYTES) / PAGE_BYTES;
-	if (fetched < count &&
-	    SYSCALL(munmap, start + fetched * PAGE_BYTES, (count - fetched) * PAGE_BYTES))
-		worker_end();
-	for (size_t index = 0; index < fetched; index++)
-		add(start + index * PAGE_BYTES, mapping.protection, store);
-	if (!store)
-		protect(start, fetched, (int)mapping.protection & ~PROT_WRITE);
-	return fetched ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
+	for (long index = 0; index < opened; index++)
+		add(start + index * PAGE_BYTES, snapshots[index], mapping.protection, store);
+	if (copied && !store)
+		protect(start, opened, (int)mapping.protection);
+	return opened ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 }
 
 /* Returns how many pages from @start on it opened, with no contents of the program's. */
@@ -350,8 +399,11 @@ static size_t open_blank(uintptr_t start, uintptr_t end)
 	if (!count || !map_vacant(start, count))
 		return 0;
 	for (size_t index = 0; index < count; index++) {
-		struct open_page *page = add(start + index * PAGE_BYTES, READ_WRITE, true);
+		struct open_page *page;
+		uint32_t snapshot;
 
+		snapshots_take(&snapshot, (const struct page *)start + index, 1);
+		page = add(start + index * PAGE_BYTES, snapshot, READ_WRITE, true);
 		page->blank = true;
 		page->jobs_left = 0;
 	}
@@ -394,7 +446,7 @@ void pages_output(void)
 
 		if (page->stored)
 			output_changes(WATCHED_PAGES + position, (const struct page *)page->address,
-				       snapshot_of(page, worker->state.lane));
+				       snapshot_of(page));
 	}
 }
 
@@ -407,7 +459,7 @@ bool pages_report(void)
 
 		worker->records[position] = (struct page_record){
 			.address = page->address,
-			.snapshot = table()->order[position],
+			.snapshot = page->snapshot,
 			.protection = page->protection,
 			.stored = page->stored,
 			.blank = page->blank,
@@ -420,16 +472,14 @@ bool pages_report(void)
 
 void pages_tidy(void)
 {
-	uint32_t failure = worker->state.report->failure;
 	/* The program checks nothing of a failed call, so it would never tell us of stale pages. */
-	bool suspect = failure && failure != CORELEND_FAILURE_CANCELLED &&
-		       failure != CORELEND_FAILURE_KEPT_ALLOCATION;
+	bool suspect = worker_has_strayed();
 
 	for (uint32_t position = 0; position < table()->count; position++) {
 		struct open_page *page = nth_open(position);
 
 		if (suspect || !page->jobs_left--)
-			page->lanes = 0;
+			page->closing = true;
 	}
 	if (suspect)
 		worker->state.mappings.count = 0;

@@ -26,7 +26,7 @@ void stack_leave(void)
 {
 	struct worker_state *state = &worker->state;
 
-	if (!state->stack_end || (state->stack_end == state->job->stack && !state->failure &&
+	if (!state->stack_end || (state->stack_end == state->job->stack && !worker_has_strayed() &&
 				  state->pages.flush_epoch == state->job->flush_epoch))
 		return;
 	if (SYSCALL(munmap, state->stack_start, state->stack_end - state->stack_start))

@@ -57,23 +57,47 @@ static void set_open(struct watched_page *page, bool open)
 	page->open = open;
 }
 
-static bool rearrange(const struct job *job)
+static bool is_empty(const struct byte_mask *mask)
 {
-	struct watched_page *watched = worker->state.watched;
+	const memory_word *words = (const memory_word *)mask;
+	uint64_t any = 0;
 
-	for (int area = 0; area < SHADOW_AREAS && !worker->state.watch_epoch; area++)
+	for (size_t word = 0; word < sizeof(*mask) / sizeof(*words); word++)
+		any |= words[word];
+	return !any;
+}
+
+static bool map_shadows(void)
+{
+	for (int area = 0; area < SHADOW_AREAS; area++)
 		if (host.shadows[area] &&
 		    !map_copies(host.shadows[area], 0, WATCHED_PAGES, READ_WRITE, MAP_FIXED))
 			return false;
-	worker->state.watch_epoch = job->watch_epoch;
-	pages_close_patched();
+	worker->state.has_shadows = true;
+	return true;
+}
+
+/* All the old pages go before any new one comes, since one may have moved to another place. */
+static bool rearrange(const struct job *job)
+{
+	struct watched_page *watched = worker->state.watched;
+	uint32_t changed = 0;
+
 	for (int index = 0; index < WATCHED_PAGES; index++) {
-		if (watched[index].address && SYSCALL(munmap, watched[index].address, PAGE_BYTES))
+		struct watched_page *page = &watched[index];
+
+		if (page->epoch == job->watch_epochs[index])
+			continue;
+		changed |= 1U << index;
+		if (!is_empty(&page->patched))
+			pages_close_patched();
+		if (page->address && SYSCALL(munmap, page->address, PAGE_BYTES))
 			return false;
-		fill_bytes(&watched[index], 0, sizeof(watched[index]));
+		fill_bytes(page, 0, sizeof(*page));
+		page->epoch = job->watch_epochs[index];
 	}
 	for (int index = 0; index < WATCHED_PAGES; index++) {
-		if (!job->watched[index])
+		if (!(changed & 1U << index) || !job->watched[index])
 			continue;
 		pages_close_range(job->watched[index], PAGE_BYTES);
 		if (map_copies(job->watched[index], index, 1, PROT_NONE, MAP_FIXED_NOREPLACE))
@@ -97,7 +121,7 @@ bool watched_prepare(void)
 	if (state->failure)
 		end_step();
 	state->stepping = 0;
-	if (state->watch_epoch != state->job->watch_epoch && !rearrange(state->job))
+	if (!(state->has_shadows || map_shadows()) || !rearrange(state->job))
 		return false;
 	for (int index = 0; index < WATCHED_PAGES; index++) {
 		struct watched_page *page = &state->watched[index];
@@ -309,16 +333,6 @@ bool watched_step_done(ucontext_t *context)
 	end_step();
 	context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 	return worker->state.stepping;
-}
-
-static bool is_empty(const struct byte_mask *mask)
-{
-	const memory_word *words = (const memory_word *)mask;
-	uint64_t any = 0;
-
-	for (size_t word = 0; word < sizeof(*mask) / sizeof(*words); word++)
-		any |= words[word];
-	return !any;
 }
 
 void watched_output(void)

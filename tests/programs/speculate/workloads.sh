@@ -101,7 +101,7 @@ test_commits_where_process_vm_readv_is_refused() {
 test_workers_call_nothing_outside_the_library() {
 	local objects=$BUILD/obj/lib/speculate
 
-	nm --undefined-only --just-symbols "$objects"/{worker*,decode,mappings}.o | sort -u >needed
+	nm --undefined-only --just-symbols "$objects"/{worker*,decode,mappings,read_ahead}.o | sort -u >needed
 	nm --defined-only --just-symbols "$objects"/*.o | sort -u >defined
 	expect_equal "$(comm -23 needed defined | LC_ALL=C sort | xargs)" '__ehdr_start __etext _end'
 }
