@@ -24,6 +24,9 @@
 #define OLDEST_FOR_WORKERS LINUX(5, 14)
 #define OLDEST_FOR_MODULE LINUX(6, 1)
 
+/* Debian's default is higher, and keeps users from counting even their own events. */
+#define MOST_PARANOID 2
+
 #define MODULE "/sys/module/corelend"
 #define CPUS "/sys/devices/system/cpu"
 #define EVENTS "/sys/bus/event_source/devices"
@@ -218,18 +221,23 @@ static struct verdict check_bpf(const struct machine *machine)
 
 static struct verdict check_perf(const struct machine *machine)
 {
+	struct line paranoid = content(machine, "/proc/sys/kernel/perf_event_paranoid");
+	bool has_events = exists(machine, EVENTS "/cpu/events/tx-start");
 	const char *use = "they serve only to count RTM's aborts";
 
-	if (exists(machine, EVENTS "/cpu/events/tx-start") ||
-	    exists(machine, EVENTS "/cpu_core/events/tx-start"))
-		return find(STATE_OK, NULL,
-			    "the module can count TSX events, whatever perf_event_paranoid says");
+	if (has_events && strtol(paranoid.text, NULL, 10) > MOST_PARANOID)
+		return find(
+			STATE_LIMITED, "as root: sysctl kernel.perf_event_paranoid=2",
+			"perf_event_paranoid is %s, so \"corelend watch\" counts TSX events for root alone; the module is not affected",
+			paranoid.text);
+	if (has_events)
+		return find(STATE_OK, NULL, "TSX events can be counted");
 	if (!machine->rtm_usable)
 		return find(STATE_OK, NULL, "no %s, and none is needed without RTM",
 			    exists(machine, EVENTS "/cpu") || exists(machine, EVENTS "/cpu_core") ?
 				    "TSX event" :
 				    "hardware counter");
-	if (!exists(machine, "/proc/sys/kernel/perf_event_paranoid"))
+	if (!paranoid.found)
 		return find(STATE_LIMITED, "use a kernel with CONFIG_PERF_EVENTS",
 			    "the kernel has no perf events; %s", use);
 	return find(STATE_LIMITED, "in a virtual machine, pass the PMU through (QEMU: -cpu host)",

@@ -41,10 +41,13 @@ static void print_function(const json_t *function)
 	const json_t *finding;
 	size_t index;
 
-	printf("\n  %s: %lld calls seen, of %.0f us each; %lld dispatched, %lld committed; %.1f ms %s\n",
-	       text_at(function, "name"), number_at(function, "calls"), call_us,
-	       number_at(function, "dispatched"), number_at(function, "committed"),
-	       saved_ms < 0 ? -saved_ms : saved_ms, saved_ms < 0 ? "lost" : "saved");
+	putchar('\n');
+	style_fold(
+		printf("  "),
+		"%s: %lld calls seen, of %.0f us each; %lld dispatched, %lld committed; %.1f ms %s",
+		text_at(function, "name"), number_at(function, "calls"), call_us,
+		number_at(function, "dispatched"), number_at(function, "committed"),
+		saved_ms < 0 ? -saved_ms : saved_ms, saved_ms < 0 ? "lost" : "saved");
 	json_array_foreach(json_object_get(function, "findings"), index, finding) {
 		printf("  %7lld failed: %s\n", number_at(finding, "attempts"),
 		       text_at(finding, "cause"));

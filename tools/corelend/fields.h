@@ -14,7 +14,11 @@ static inline const char *text_at(const json_t *object, const char *key)
 
 static inline long long number_at(const json_t *object, const char *key)
 {
-	return json_integer_value(json_object_get(object, key));
+	const json_t *value = json_object_get(object, key);
+	double real = json_real_value(value);
+
+	/* A report that has been through another program may have 7.0 for 7. */
+	return json_integer_value(value) ?: real > -0x1p63 && real < 0x1p63 ? (long long)real : 0;
 }
 
 static inline double real_at(const json_t *object, const char *key)

@@ -55,6 +55,17 @@ static void escape_strings(json_t *value)
 		escape_strings(member);
 }
 
+static const char *find_flaw(const json_t *report)
+{
+	const json_t *clients = json_object_get(report, "clients");
+
+	if (!json_is_array(clients) && !json_object_get(report, "error"))
+		return "no \"clients\"";
+	if (json_is_string(json_object_get(json_array_get(clients, 0), "pid")))
+		return "its numbers in quotes";
+	return NULL;
+}
+
 json_t *report_load(const char *path)
 {
 	FILE *stream = fopen(path, "re");
@@ -74,10 +85,9 @@ json_t *report_load(const char *path)
 		complain("%s:%d: %s: give a file that corelend run --report wrote", path,
 			 error.line, error.text);
 	fclose(stream);
-	if (report && !json_is_array(json_object_get(report, "clients")) &&
-	    !json_object_get(report, "error")) {
-		complain("%s has no \"clients\": give a file that corelend run --report wrote",
-			 path);
+	if (report && find_flaw(report)) {
+		complain("%s has %s: give a file that corelend run --report wrote", path,
+			 find_flaw(report));
 		json_decref(report);
 		return NULL;
 	}

@@ -37,7 +37,7 @@ static const char usage[] =
 	"  backend    lock, norec, tl2, tinystm, swisstm, htm or hybrid\n"
 	"  budget     attempts for a hardware transaction, 1 to 20\n"
 	"  capacity   what a capacity abort does to them: giveup, decrease or halve\n"
-	"  threads    how many threads may run transactions at once, or all\n"
+	"  threads    how many threads may run transactions or join a team, or all\n"
 	"  placement  none (the default), compact, spread, or auto to let the tuner choose\n"
 	"  workers    the most idle cores to lend\n"
 	"  dispatch   learned (the default), always or never\n"

@@ -105,8 +105,16 @@ static void print_client(const json_t *client, FILE *stream)
 {
 	const json_t *speculation = json_object_get(client, "speculation");
 	const char *name = text_at(client, "name");
+	const json_t *openmp = json_object_get(client, "openmp");
 	bool searched = number_at(json_object_get(client, "tuning"), "searches");
 
+	if (number_at(openmp, "regions"))
+		fprintf(stream,
+			PREFIX
+			"%s: %lld OpenMP region%s: %lld with a smaller team, %lld sleeping for lack of CPUs\n",
+			name, number_at(openmp, "regions"), plural(number_at(openmp, "regions")),
+			number_at(openmp, "resized_regions"),
+			number_at(openmp, "sleeping_regions"));
 	if (number_at(speculation, "dispatched")) {
 		if (searched)
 			print_tuning(client, stream);
@@ -120,7 +128,7 @@ static void print_client(const json_t *client, FILE *stream)
 		print_tuning(client, stream);
 	}
 	/* What was done about teams is in the reason alone, which a search's result stands in for. */
-	if (searched && number_at(json_object_get(client, "openmp"), "regions"))
+	if (searched && number_at(openmp, "regions"))
 		fprintf(stream, PREFIX "%s: %s\n", name, summary_reason(client));
 	if (*text_at(client, "advice"))
 		fprintf(stream, PREFIX "%s: hint: %s\n", name, text_at(client, "advice"));
@@ -145,18 +153,28 @@ size_t summary_longest_lived(const json_t *report, const json_t **chosen, size_t
 	return count;
 }
 
+static bool are_alike(const json_t *one, const json_t *other)
+{
+	return !strcmp(text_at(one, "name"), text_at(other, "name")) &&
+	       !strcmp(summary_reason(one), summary_reason(other));
+}
+
 void summary_print(const json_t *report, FILE *stream)
 {
 	const json_t *shown[SUMMARISED_CLIENTS];
 	size_t count = summary_longest_lived(report, shown, SUMMARISED_CLIENTS);
-	long long others = number_at(report, "processes") - count;
+	long long others = number_at(report, "processes");
 
 	if (!count) {
 		fputs(PREFIX "nothing to tune: no process ran " SUMMARY_WAYS_TO_JOIN "\n", stream);
 		return;
 	}
-	for (size_t index = 0; index < count; index++)
+	for (size_t index = 0; index < count; index++) {
+		if (index && are_alike(shown[index - 1], shown[index]))
+			continue;
 		print_client(shown[index], stream);
+		others--;
+	}
 	if (others > 0)
 		fprintf(stream, PREFIX "%lld more process%s joined; ", others,
 			others == 1 ? "" : "es");

@@ -82,6 +82,10 @@ test_what_cannot_be_explained_is_named() {
 	refused 'Is a directory' --report .
 	refused 'cut.json:2: ' --report cut.json
 	refused 'other.json has no "clients"' --report other.json
+	echo '{"clients": [{"pid": "7"}]}' >other.json
+	refused 'numbers in quotes' --report other.json
+	echo '{"clients": [{"pid": 7.0}]}' >other.json
+	expect_match "$(corelend explain --report other.json 7)" '\(7\)'
 	refused 'nothing to draw: no process' --svg
 	refused 'process 5 is not in empty.json' --report empty.json 5
 	refused 'a file goes after --report' empty.json

@@ -111,6 +111,16 @@ static void speculation_is_summed_up_and_a_loss_admitted(void **state)
 		"corelend: a: 48 attempts failed because sum had changed\ncorelend: ");
 }
 
+static void openmp_gets_its_totals_and_its_reason(void **state)
+{
+	expect_summary(
+		1,
+		"[{'name':'a', 'reason':'why', 'openmp':{'regions':9, 'resized_regions':2,"
+		"'sleeping_regions':3}}]",
+		"corelend: a: 9 OpenMP regions: 2 with a smaller team, 3 sleeping for lack of CPUs\n"
+		"corelend: a: why\ncorelend: ");
+}
+
 static void the_longest_lived_speak_for_a_crowd(void **state)
 {
 	expect_summary(
@@ -119,6 +129,8 @@ static void the_longest_lived_speak_for_a_crowd(void **state)
 		"{'name':'c', 'age_ms':1}, {'name':'d', 'age_ms':5, 'reason':'so'}, {'name':'e'}]",
 		"corelend: b: why\ncorelend: b: hint: how\ncorelend: d: so\n"
 		"corelend: a: it ended before the agent met it\ncorelend: 497 more processes joined; ");
+	expect_summary(2, "[{'name':'a', 'reason':'why'}, {'name':'a', 'reason':'why'}]",
+		       "corelend: a: why\ncorelend: 1 more process joined; ");
 }
 
 int main(void)
@@ -129,6 +141,7 @@ int main(void)
 		cmocka_unit_test(a_slip_finds_its_word_and_nonsense_none),
 		cmocka_unit_test(a_search_is_summed_up),
 		cmocka_unit_test(speculation_is_summed_up_and_a_loss_admitted),
+		cmocka_unit_test(openmp_gets_its_totals_and_its_reason),
 		cmocka_unit_test(the_longest_lived_speak_for_a_crowd),
 	};
 
