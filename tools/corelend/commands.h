@@ -21,7 +21,10 @@ int command_watch(int argc, char **argv);
 int command_trace(int argc, char **argv);
 int command_eval(int argc, char **argv);
 
-/* Prints one line on stderr. What a user typed may be in it, so control characters are shown as '?'. */
+/*
+ * Prints one line on stderr. What a user typed may be in it, so ASCII's control characters are shown
+ * as '?', and other bytes that are not text as \xNN.
+ */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 
 /* For a command whose only options are --json and --help. Returns an exit status, or -1 to go on. */

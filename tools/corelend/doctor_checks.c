@@ -27,6 +27,9 @@
 /* Debian's default is higher, and keeps users from counting even their own events. */
 #define MOST_PARANOID 2
 
+/* Once at this level, Yama cannot be relaxed until the next boot. */
+#define YAMA_FINAL_SCOPE 3
+
 #define MODULE "/sys/module/corelend"
 #define CPUS "/sys/devices/system/cpu"
 #define EVENTS "/sys/bus/event_source/devices"
@@ -286,8 +289,11 @@ static struct verdict check_ptrace(const struct machine *machine)
 
 	if (scope)
 		return find(
-			STATE_OK, NULL,
-			"Yama's scope is %ld, so workers read their program through a file that it opens for them",
+			STATE_LIMITED,
+			scope < YAMA_FINAL_SCOPE ?
+				"if a user's processes may read each other here, as root: sysctl kernel.yama.ptrace_scope=0" :
+				"if a user's processes may read each other here, boot with kernel.yama.ptrace_scope at 0",
+			"Yama's scope is %ld, so a user's workers copy their program's pages by a slower way; results are the same",
 			scope);
 	if (*after(machine, "/proc/self/status", "Seccomp:").text == '2')
 		return find(

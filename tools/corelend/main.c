@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/escape.h"
 #include "agent/nearest.h"
 #include "agent/units.h"
 #include "agent/version.h"
@@ -34,7 +35,7 @@ static const struct command {
 void complain(const char *format, ...)
 {
 	va_list arguments;
-	char line[4096];
+	char line[4096], text[ESCAPED_SIZE(sizeof(line))];
 
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
@@ -42,7 +43,7 @@ void complain(const char *format, ...)
 	for (char *character = line; *character; character++)
 		if (iscntrl((unsigned char)*character))
 			*character = '?';
-	fprintf(stderr, "corelend: %s\n", line);
+	fprintf(stderr, "corelend: %s\n", escape_text(line, text));
 }
 
 void print_json(const json_t *value)

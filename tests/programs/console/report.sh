@@ -79,6 +79,7 @@ test_what_cannot_be_explained_is_named() {
 	echo '{}' >other.json
 	corelend run --report empty.json -- true
 	refused 'missing.json: No such file' --report missing.json
+	refused '\?木\\xc2\\x9b\\xff: No such' --report $'\e木\xc2\x9b\xff'
 	refused 'Is a directory' --report .
 	refused 'cut.json:2: ' --report cut.json
 	refused 'other.json has no "clients"' --report other.json
