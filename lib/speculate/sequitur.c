@@ -12,7 +12,7 @@
 #include "lib/speculate/sequitur.h"
 
 #define UNUSED (SEQUITUR_GUARD | 1)
-#define LAST_PENDING UINT32_MAX
+#define LAST_PENDING INT32_MAX
 
 /* A guard for each symbol at worst, and the few nodes that exist only while a rule is made. */
 static size_t node_count(uint32_t capacity)
@@ -32,7 +32,7 @@ static size_t digram_count(uint32_t capacity)
 size_t sequitur_size(uint32_t capacity)
 {
 	return node_count(capacity) * sizeof(struct sequitur_node) +
-	       digram_count(capacity) * sizeof(uint32_t);
+	       digram_count(capacity) * sizeof(struct sequitur_digram);
 }
 
 static bool is_symbol(const struct sequitur *grammar, uint32_t node)
@@ -59,20 +59,28 @@ static uint64_t digram_at(const struct sequitur *grammar, uint32_t node)
 	return (uint64_t)nodes[node].value << 32 | nodes[nodes[node].next].value;
 }
 
-static uint32_t home_slot(const struct sequitur *grammar, uint64_t digram)
+static uint32_t hash_of(uint64_t digram)
 {
-	return ((digram ^ digram >> 29) * 0x9e3779b97f4a7c15ULL >> 32) & grammar->digram_mask;
+	return (digram ^ digram >> 29) * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
-/* Returns the slot that holds the digram at @node, or else the empty one that would. */
-static uint32_t find_slot(const struct sequitur *grammar, uint32_t node)
+/* Returns the node that is listed for the digram at @node. If none is, lists @node and returns 0. */
+static uint32_t find_or_list(struct sequitur *grammar, uint32_t node)
 {
 	uint64_t digram = digram_at(grammar, node);
-	uint32_t slot = home_slot(grammar, digram);
+	uint32_t hash = hash_of(digram);
 
-	while (grammar->digrams[slot] && digram_at(grammar, grammar->digrams[slot]) != digram)
-		slot = (slot + 1) & grammar->digram_mask;
-	return slot;
+	for (uint32_t slot = hash;; slot++) {
+		struct sequitur_digram *entry = &grammar->digrams[slot & grammar->digram_mask];
+
+		if (!entry->node) {
+			*entry = (struct sequitur_digram){ node, hash };
+			grammar->nodes[node].listed = true;
+			return 0;
+		}
+		if (entry->hash == hash && digram_at(grammar, entry->node) == digram)
+			return entry->node;
+	}
 }
 
 static void queue(struct sequitur *grammar, uint32_t node)
@@ -83,31 +91,34 @@ static void queue(struct sequitur *grammar, uint32_t node)
 	grammar->pending = node;
 }
 
-/* Takes the digram at @node out of the table. Must come before either of its symbols changes. */
-static void forget(struct sequitur *grammar, uint32_t node)
+static void unlist(struct sequitur *grammar, uint32_t node)
 {
-	const struct sequitur_node *nodes = grammar->nodes;
-	uint32_t *digrams = grammar->digrams, mask = grammar->digram_mask, hole;
+	struct sequitur_digram *digrams = grammar->digrams;
+	struct sequitur_node *nodes = grammar->nodes;
+	uint32_t mask = grammar->digram_mask, hole = hash_of(digram_at(grammar, node)) & mask;
 
-	if (!starts_digram(grammar, node))
-		return;
-	hole = find_slot(grammar, node);
-	if (digrams[hole] != node)
-		return;
-	for (uint32_t slot = (hole + 1) & mask; digrams[slot]; slot = (slot + 1) & mask) {
-		uint32_t home = home_slot(grammar, digram_at(grammar, digrams[slot]));
-
-		if (((slot - home) & mask) >= ((slot - hole) & mask)) {
+	while (digrams[hole].node != node)
+		hole = (hole + 1) & mask;
+	for (uint32_t slot = (hole + 1) & mask; digrams[slot].node; slot = (slot + 1) & mask) {
+		if (((slot - digrams[slot].hash) & mask) >= ((slot - hole) & mask)) {
 			digrams[hole] = digrams[slot];
 			hole = slot;
 		}
 	}
-	digrams[hole] = 0;
+	digrams[hole].node = 0;
+	nodes[node].listed = false;
 	/* In a run of three, this entry also stood for the digram that overlaps it. */
 	if (nodes[node].value == nodes[nodes[node].next].value) {
 		queue(grammar, nodes[node].previous);
 		queue(grammar, nodes[node].next);
 	}
+}
+
+/* Takes the digram at @node out of the table. Must come before either of its symbols changes. */
+static void forget(struct sequitur *grammar, uint32_t node)
+{
+	if (grammar->nodes[node].listed)
+		unlist(grammar, node);
 }
 
 static void join(struct sequitur *grammar, uint32_t left, uint32_t right)
@@ -155,23 +166,33 @@ static uint32_t new_rule(struct sequitur *grammar)
 	return rule;
 }
 
+/* Takes out the second symbol of the digram at @first, which then stands for both. */
+static void absorb_next(struct sequitur *grammar, uint32_t first)
+{
+	struct sequitur_node *nodes = grammar->nodes;
+	uint32_t second = nodes[first].next;
+
+	forget(grammar, first);
+	forget(grammar, second);
+	nodes[first].end = nodes[second].end;
+	join(grammar, first, nodes[second].next);
+	free_node(grammar, second);
+	if (starts_digram(grammar, first))
+		queue(grammar, first);
+}
+
 /* Replaces the digram at @first by a use of @rule. */
 static void substitute(struct sequitur *grammar, uint32_t first, uint32_t rule)
 {
-	const struct sequitur_node *nodes = grammar->nodes;
-	uint32_t left = nodes[first].previous, second = nodes[first].next;
-	uint32_t right = nodes[second].next, end = nodes[second].end, use;
+	struct sequitur_node *nodes = grammar->nodes;
 
-	forget(grammar, left);
-	forget(grammar, first);
-	forget(grammar, second);
-	free_node(grammar, first);
-	free_node(grammar, second);
-	use = new_node(grammar, SEQUITUR_RULE | rule, end);
-	join(grammar, left, use);
-	join(grammar, use, right);
-	queue(grammar, use);
-	queue(grammar, left);
+	forget(grammar, nodes[first].previous);
+	absorb_next(grammar, first);
+	if (rule_named(grammar, first))
+		nodes[rule_named(grammar, first)].uses--;
+	nodes[first].value = SEQUITUR_RULE | rule;
+	nodes[rule].uses++;
+	queue(grammar, nodes[first].previous);
 }
 
 /* Replaces the only use of a rule by its body. */
@@ -203,6 +224,11 @@ static uint32_t rule_spanned(const struct sequitur *grammar, uint32_t first)
 		       0;
 }
 
+static bool names_rule_used(const struct sequitur *grammar, uint32_t node, uint32_t times)
+{
+	return rule_named(grammar, node) && grammar->nodes[rule_named(grammar, node)].uses == times;
+}
+
 static void merge_digrams(struct sequitur *grammar, uint32_t fresh, uint32_t known)
 {
 	const struct sequitur_node *nodes = grammar->nodes;
@@ -215,6 +241,13 @@ static void merge_digrams(struct sequitur *grammar, uint32_t fresh, uint32_t kno
 	} else if (rule_spanned(grammar, fresh)) {
 		rule = rule_spanned(grammar, fresh);
 		substitute(grammar, known, rule);
+	} else if (names_rule_used(grammar, known, 2)) {
+		/* A new rule would take both uses of this one, and dissolve it: so lengthen it. */
+		rule = rule_named(grammar, known);
+		queue(grammar, nodes[rule].previous);
+		append_to_rule(grammar, rule, nodes[second].value, nodes[second].end);
+		absorb_next(grammar, known);
+		absorb_next(grammar, fresh);
 	} else {
 		rule = new_rule(grammar);
 		append_to_rule(grammar, rule, nodes[known].value, nodes[known].end);
@@ -223,26 +256,26 @@ static void merge_digrams(struct sequitur *grammar, uint32_t fresh, uint32_t kno
 		substitute(grammar, fresh, rule);
 	}
 	/* Any rule that has just lost a use still has one here. */
-	queue(grammar, nodes[rule].previous);
-	queue(grammar, nodes[rule].next);
+	if (names_rule_used(grammar, nodes[rule].previous, 1))
+		queue(grammar, nodes[rule].previous);
+	if (!nodes[nodes[rule].next].listed || names_rule_used(grammar, nodes[rule].next, 1))
+		queue(grammar, nodes[rule].next);
 }
 
 static void inspect(struct sequitur *grammar, uint32_t node)
 {
 	const struct sequitur_node *nodes = grammar->nodes;
-	uint32_t *known;
+	uint32_t known;
 
-	if (rule_named(grammar, node) && nodes[rule_named(grammar, node)].uses == 1) {
+	if (names_rule_used(grammar, node, 1)) {
 		dissolve(grammar, node);
 		return;
 	}
-	if (!starts_digram(grammar, node))
+	if (nodes[node].listed || !starts_digram(grammar, node))
 		return;
-	known = &grammar->digrams[find_slot(grammar, node)];
-	if (!*known)
-		*known = node;
-	else if (*known != node && nodes[*known].next != node && nodes[node].next != *known)
-		merge_digrams(grammar, node, *known);
+	known = find_or_list(grammar, node);
+	if (known && nodes[known].next != node && nodes[node].next != known)
+		merge_digrams(grammar, node, known);
 }
 
 void sequitur_init(struct sequitur *grammar, void *memory, uint32_t capacity)
@@ -251,7 +284,7 @@ void sequitur_init(struct sequitur *grammar, void *memory, uint32_t capacity)
 
 	*grammar = (struct sequitur){
 		.nodes = nodes,
-		.digrams = (uint32_t *)(nodes + node_count(capacity)),
+		.digrams = (struct sequitur_digram *)(nodes + node_count(capacity)),
 		.digram_mask = digram_count(capacity) - 1,
 		.capacity = capacity,
 		.nodes_used = SEQUITUR_START,
@@ -265,17 +298,23 @@ void sequitur_grow(struct sequitur *grammar, void *memory, uint32_t capacity)
 	const struct sequitur old = *grammar;
 
 	grammar->nodes = memory;
-	grammar->digrams = (uint32_t *)(grammar->nodes + node_count(capacity));
+	grammar->digrams = (struct sequitur_digram *)(grammar->nodes + node_count(capacity));
 	grammar->digram_mask = digram_count(capacity) - 1;
 	grammar->capacity = capacity;
 	for (uint32_t node = 0; node < old.nodes_used; node++)
 		grammar->nodes[node] = old.nodes[node];
-	for (uint32_t slot = 0; slot <= old.digram_mask; slot++)
-		if (old.digrams[slot])
-			grammar->digrams[find_slot(grammar, old.digrams[slot])] = old.digrams[slot];
+	for (uint32_t from = 0; from <= old.digram_mask; from++) {
+		uint32_t slot = old.digrams[from].hash;
+
+		if (!old.digrams[from].node)
+			continue;
+		while (grammar->digrams[slot & grammar->digram_mask].node)
+			slot++;
+		grammar->digrams[slot & grammar->digram_mask] = old.digrams[from];
+	}
 }
 
-bool sequitur_append(struct sequitur *grammar, uint32_t terminal)
+__attribute__((flatten)) bool sequitur_append(struct sequitur *grammar, uint32_t terminal)
 {
 	if (grammar->symbols >= grammar->capacity || grammar->length == UINT32_MAX)
 		return false;

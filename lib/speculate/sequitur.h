@@ -22,6 +22,7 @@
  * @end: for a symbol, how many terminals had been appended when it was first complete
  * @uses: for a guard, how many symbols name the rule
  * @pending: links the nodes that await inspection
+ * @listed: the digram that starts here is in the table
  */
 struct sequitur_node {
 	uint32_t previous;
@@ -31,13 +32,20 @@ struct sequitur_node {
 		uint32_t end;
 		uint32_t uses;
 	};
-	uint32_t pending;
+	uint32_t pending : 31;
+	uint32_t listed : 1;
+};
+
+/* The first node of a digram. With its @hash at hand, a probe seldom has to visit a node. */
+struct sequitur_digram {
+	uint32_t node;
+	uint32_t hash;
 };
 
 /**
  * struct sequitur - a grammar
  * @nodes: see above
- * @digrams: a hash table of the first node of each digram
+ * @digrams: a hash table
  * @digram_mask: its size less one
  * @capacity: how many symbols the rules' bodies may hold together
  * @symbols: how many they hold
@@ -49,7 +57,7 @@ struct sequitur_node {
  */
 struct sequitur {
 	struct sequitur_node *nodes;
-	uint32_t *digrams;
+	struct sequitur_digram *digrams;
 	uint32_t digram_mask;
 	uint32_t capacity;
 	uint32_t symbols;

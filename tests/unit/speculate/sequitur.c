@@ -70,13 +70,22 @@ static void *start(struct sequitur *grammar, uint32_t capacity)
 	return memory;
 }
 
+static void *grow(struct sequitur *grammar, void *old)
+{
+	void *memory = calloc(1, sequitur_size(2 * grammar->capacity));
+
+	sequitur_grow(grammar, memory, 2 * grammar->capacity);
+	free(old);
+	return memory;
+}
+
 /* Small alphabets give long runs, and copies of earlier stretches give deep hierarchies. */
 static void random_sequences_keep_the_invariants(void **unused)
 {
 	for (uint64_t seed = 1; seed <= 300; seed++) {
 		uint32_t input[LONGEST], output[LONGEST], distance = 0;
 		struct sequitur grammar;
-		void *memory = start(&grammar, LONGEST);
+		void *memory = start(&grammar, seed % 3 ? LONGEST : 1);
 		uint64_t state = seed;
 
 		for (uint32_t length = 0; length < LONGEST; length++) {
@@ -84,6 +93,8 @@ static void random_sequences_keep_the_invariants(void **unused)
 				distance = draw(&state, length + 1);
 			input[length] = distance ? input[length - distance] :
 						   draw(&state, 1 + seed % 5);
+			if (grammar.symbols == grammar.capacity)
+				memory = grow(&grammar, memory);
 			assert_true(sequitur_append(&grammar, input[length]));
 			assert_invariants(&grammar);
 			sequitur_expand(&grammar, output);
