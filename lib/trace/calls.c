@@ -23,6 +23,10 @@
 #define ANSWER_WAIT_NS (60 * SECOND)
 #define ANSWER_POLL_NS (50 * MILLISECOND)
 
+/* The kernel puts no other mapping this near the top of the first thread's stack. */
+#define MAIN_STACK_BYTES (64 * MIB)
+
+extern void *__libc_stack_end;
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
@@ -44,7 +48,7 @@ struct site {
 struct timed_call {
 	void (*function)(const void *args);
 	const void *args;
-	uintptr_t seal;
+	uint32_t seal;
 };
 
 static typeof(corelend_call) *real_call;
@@ -197,18 +201,22 @@ static void run_timed(const void *argument)
 	began_ns = now_ns();
 }
 
-static uintptr_t seal_of(const struct timed_call *call)
+static uint32_t seal_of(const struct timed_call *call)
 {
 	return key_mix((uintptr_t)call, 0);
 }
 
-/* A coroutine's stack may be gone, so a seal is read only from nearby. */
 static bool is_nested(const struct timed_call *call)
 {
-	const uintptr_t farthest = 8 * MIB;
+	uintptr_t main_stack = (uintptr_t)__libc_stack_end;
 
-	return outermost && (uintptr_t)outermost - (uintptr_t)call - 1 < farthest &&
-	       outermost->seal == seal_of(outermost);
+	if ((uintptr_t)outermost <= (uintptr_t)call)
+		return false;
+	if (main_stack - (uintptr_t)call < MAIN_STACK_BYTES && (uintptr_t)outermost < main_stack)
+		return outermost->seal == seal_of(outermost);
+	/* Any other stack may be gone. This wakes nobody, and compares a word without faulting. */
+	return !SYSCALL(futex, &outermost->seal, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &calls,
+			seal_of(outermost));
 }
 
 static void call_through(void (*fn)(const void *args), const void *args, size_t size)

@@ -69,7 +69,7 @@ static void take_table(const struct table_row *row, const struct table_row *end)
 }
 
 #define CALLBACK(name, ours) \
-	extern typeof(ours) name __attribute__((alias(#ours), visibility("default")))
+	extern typeof(ours)(name) __attribute__((alias(#ours), visibility("default")))
 
 CALLBACK(__sanitizer_cov_trace_pc_guard, reach_block);
 CALLBACK(__sanitizer_cov_trace_pc_guard_init, take_guards);

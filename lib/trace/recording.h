@@ -124,8 +124,8 @@ struct recording {
 	uint32_t asked;
 	uint32_t answered;
 	struct question question;
-	_Alignas(64) uint64_t consumed;
-	_Alignas(64) uint64_t ring[RING_EVENTS];
+	uint64_t consumed;
+	uint64_t ring[RING_EVENTS];
 };
 
 /* Makes keys. Every bit of either argument reaches every bit of the result. */

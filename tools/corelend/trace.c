@@ -7,12 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/escape.h"
 #include "agent/nearest.h"
 #include "agent/units.h"
 #include "lib/trace/recording.h"
 #include "tools/corelend/commands.h"
-#include "tools/eval/support.h"
 
 /* A screenful, of sub-paths that each fit on a few lines. */
 #define DEFAULT_TOP 10
@@ -164,15 +162,6 @@ static int record(const struct request *request, char **command)
 	return EXIT_USAGE;
 }
 
-static void make_printable(char **name)
-{
-	char *text = allocate(ESCAPED_SIZE(strlen(*name)), 1);
-
-	escape_text(*name, text);
-	free(*name);
-	*name = text;
-}
-
 static int view(const struct request *request, const char *path)
 {
 	char error[TRACE_ERROR_SIZE];
@@ -182,9 +171,7 @@ static int view(const struct request *request, const char *path)
 		complain("%s: %s", path, error);
 		return EXIT_FAILURE;
 	}
-	make_printable(&trace->program);
-	for (uint32_t index = 0; index < trace->function_count; index++)
-		make_printable(&trace->functions[index].name);
+	make_names_printable(trace);
 	if (request->action == EXPAND) {
 		print_expansion(trace, request->as_json);
 	} else {

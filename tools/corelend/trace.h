@@ -9,10 +9,15 @@
 
 #define TRACE_COMPILER_FLAG "-fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table"
 
-/* @wanted is a set of enum subject. Returns an exit status, unless it ends as the program did. */
-int record_trace(const char *output, uint32_t wanted, char **command);
+/*
+ * Records one of the @wanted subjects into the file @name. Returns an exit status, unless it ends
+ * as the program did.
+ */
+int record_trace(const char *name, uint32_t wanted, char **command);
 
-/* These take a trace whose names are fit to print. */
+/* Comes before any of what follows, since a name may hold any bytes. */
+void make_names_printable(struct trace *trace);
+
 json_t *summarise_trace(const struct trace *trace, uint32_t top, uint32_t longest);
 void print_summary(const json_t *summary);
 void print_expansion(const struct trace *trace, bool as_json);

@@ -2,7 +2,9 @@
 /* corelend trace expand. It prints as it goes, so a long trace needs no more memory than a short. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "agent/escape.h"
 #include "tools/corelend/trace.h"
 #include "tools/eval/support.h"
 
@@ -27,6 +29,22 @@ const char *trace_obstacle_name(enum trace_obstacle obstacle)
 	};
 
 	return names[obstacle];
+}
+
+static void make_printable(char **name)
+{
+	char *text = allocate(ESCAPED_SIZE(strlen(*name)), 1);
+
+	escape_text(*name, text);
+	free(*name);
+	*name = text;
+}
+
+void make_names_printable(struct trace *trace)
+{
+	make_printable(&trace->program);
+	for (uint32_t index = 0; index < trace->function_count; index++)
+		make_printable(&trace->functions[index].name);
 }
 
 json_t *describe_symbol(const struct trace *trace, uint32_t number)

@@ -21,6 +21,9 @@
 /* All of a trace's times together, so that no sum of them overflows: 146 years. */
 #define LONGEST_RUN_NS (1ULL << 62)
 
+/* In bytes. A name is printed once for each symbol that has it. */
+#define LONGEST_TEXT 4096
+
 #define FIRST_READ_BYTES 65536
 
 /* After the first @fault, every number reads as 0. */
@@ -78,7 +81,7 @@ static uint32_t take_count(struct reader *reader)
 
 static char *take_text(struct reader *reader)
 {
-	uint32_t length = take_count(reader);
+	uint32_t length = take_number(reader, LONGEST_TEXT);
 	char *text = take_room(reader, length, 1, 1);
 
 	if (!text)

@@ -137,9 +137,8 @@ static void note_access(struct open_page *page, size_t start, size_t end, bool i
 {
 	struct byte_set *set = is_plain_store ? &page->outputs : &page->inputs;
 	const struct byte_set *other = is_plain_store ? &page->inputs : &page->outputs;
-	struct byte_set range;
+	struct byte_set range = { 0 };
 
-	fill_bytes(&range, 0, sizeof(range));
 	byte_set_add(&range, start, end);
 	for (size_t word = 0; word < PAGE_BYTES / 64; word++)
 		set->bits[word] |= range.bits[word] & ~other->bits[word];
