@@ -5,7 +5,6 @@
 
 #include <corelend/channel.h>
 
-#include "lib/client/client.h"
 #include "lib/speculate/machine.h"
 
 /**
@@ -52,17 +51,5 @@ bool account_is_due(const struct account *account, uint64_t calls, uint64_t now_
 /* Logs the option in progress, and takes the one that @channel's policy gives for @state. */
 void account_decide(struct account *account, struct corelend_channel *channel, uint16_t state,
 		    uint64_t calls, uint64_t now_ns);
-
-/* The same two for this program, with its own channel and count of calls. */
-static inline bool account_option_is_over(const struct account *account, uint64_t now_ns)
-{
-	return account_is_due(account, corelend_client_counts()->calls, now_ns);
-}
-
-static inline void account_choose(struct account *account, uint16_t state, uint64_t now_ns)
-{
-	account_decide(account, corelend_client_channel(), state, corelend_client_counts()->calls,
-		       now_ns);
-}
 
 #endif

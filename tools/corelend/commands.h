@@ -14,6 +14,7 @@ int command_doctor(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_profile(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_sim(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_suggest(int argc, char **argv);
 int command_top(int argc, char **argv);

@@ -41,7 +41,6 @@ struct eval_request {
 
 /* These complain, and return false, of what they cannot take. */
 bool eval_parse_options(struct eval_request *request, int argc, char **argv);
-bool parse_percentage(const char *option, const char *text, double *share);
 bool has_informative_rows(const struct dataset *dataset, size_t least, const char *path);
 
 /* The same. Columns are sorted, so that their order in the file never changes a result. */

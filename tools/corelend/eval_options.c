@@ -7,6 +7,7 @@
 
 #include "tools/corelend/commands.h"
 #include "tools/corelend/eval.h"
+#include "tools/corelend/values.h"
 
 /* ProteusTM's protocol, and its KNN's setting. */
 #define DEFAULT_TRAINING_SHARE 0.3
@@ -21,38 +22,6 @@
 
 typedef bool value_parser(const char *option, const char *text, double *value);
 
-bool parse_percentage(const char *option, const char *text, double *share)
-{
-	char *end;
-	double percentage = strtod(text, &end);
-
-	*share = percentage / 100;
-	if (end == text || strcmp(end + (*end == '%'), "") ||
-	    !(percentage >= 0 && percentage < 100)) {
-		complain("--%s takes a percentage, from 0 and below 100, not '%s'", option, text);
-		return false;
-	}
-	/* 0.7 is far more often meant for 70% than for what it says. */
-	if (percentage > 0 && percentage < 1 && !*end) {
-		complain("--%s takes a percentage: write %g, or %s%% if so little is meant", option,
-			 100 * percentage, text);
-		return false;
-	}
-	return true;
-}
-
-static bool parse_whole(const char *option, const char *text, size_t least, size_t most,
-			size_t *number)
-{
-	char *end;
-
-	*number = strtoul(text, &end, 10);
-	if (end != text && !*end && !strchr(text, '-') && *number >= least && *number <= most)
-		return true;
-	complain("--%s takes a whole number from %zu to %zu, not '%s'", option, least, most, text);
-	return false;
-}
-
 static bool parse_count(const char *option, const char *text, double *value)
 {
 	size_t number;
@@ -65,20 +34,19 @@ static bool parse_count(const char *option, const char *text, double *value)
 
 static bool parse_name(const char *option, const char *text, double *value)
 {
-	bool of_method = !strcmp(option, "method");
-	char known[256] = "";
+	const char *method_names[METHOD_COUNT];
+	size_t choice;
+	bool parsed;
 
-	for (size_t index = 0; index < (of_method ? METHOD_COUNT : NORMALISATION_COUNT); index++) {
-		const char *name = of_method ? methods[index].name : normalisation_names[index];
-		size_t length = strlen(known);
-
-		*value = index;
-		if (!strcmp(text, name))
-			return true;
-		snprintf(known + length, sizeof(known) - length, "%s%s", index ? ", " : "", name);
-	}
-	complain("no %s is named '%s': choose from %s", option, text, known);
-	return false;
+	for (size_t index = 0; index < METHOD_COUNT; index++)
+		method_names[index] = methods[index].name;
+	if (!strcmp(option, "method"))
+		parsed = parse_choice(option, text, method_names, METHOD_COUNT, &choice);
+	else
+		parsed = parse_choice(option, text, normalisation_names, NORMALISATION_COUNT,
+				      &choice);
+	*value = choice;
+	return parsed;
 }
 
 static bool parse_list(const char *option, char *text, value_parser *parse, struct value_list *list)

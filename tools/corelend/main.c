@@ -25,6 +25,7 @@ static const struct command {
 	{ "doctor", command_doctor, "check what this machine lets corelend do" },
 	{ "profile", command_profile, "measure a program under every configuration" },
 	{ "trace", command_trace, "record, summarise or expand the paths or calls of a program" },
+	{ "sim", command_sim, "simulate speculation on a trace, with any number of cores" },
 	{ "db", command_db, "list, export, import or forget what has been learnt" },
 	{ "status", command_status, "show the programs being tuned; the default" },
 	{ "watch", command_watch, "show the counters of any process, with its TSX events" },

@@ -7,6 +7,7 @@
 
 #include "tools/corelend/commands.h"
 #include "tools/corelend/eval.h"
+#include "tools/corelend/values.h"
 #include "tools/eval/names.h"
 
 static const char usage[] =

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The values of options. Each function complains, and returns false, if @text is not one. */
+#ifndef CORELEND_TOOLS_VALUES_H
+#define CORELEND_TOOLS_VALUES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+bool parse_percentage(const char *option, const char *text, double *share);
+bool parse_whole(const char *option, const char *text, size_t least, size_t most, size_t *number);
+
+/* Finds @text among @count @names of a @what. */
+bool parse_choice(const char *what, const char *text, const char *const *names, size_t count,
+		  size_t *choice);
+
+#endif

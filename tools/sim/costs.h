@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What the runtime's work takes, in nanoseconds. Documentation/dispatch.md says how it was found. */
+#ifndef CORELEND_SIM_COSTS_H
+#define CORELEND_SIM_COSTS_H
+
+#include <stdint.h>
+
+/**
+ * struct costs - see above
+ * @start: starting the agent, before the program
+ * @loan: from the first call until cores are lent
+ * @spawn: the program's part in starting a worker
+ * @count: letting a call pass while dormant
+ * @observe: taking a call up and predicting from it
+ * @dispatch: writing a job, besides its calls
+ * @predict: adding a call to a job
+ * @commit: checking the process, at a job's first commit
+ * @compare: the program's check of a page that a call touched
+ * @apply: and its copy of a page that a call changed
+ * @wake: from a dispatch until an idle worker begins
+ * @job: a worker's own work on a job
+ * @fault: its fetch of a page that it did not hold
+ * @refresh: its fresh copy, for each job, of a page that it did
+ * @scan: its search of such a page for each call's writes
+ */
+struct costs {
+	uint64_t start, loan, spawn;
+	uint64_t count, observe, dispatch, predict, commit, compare, apply;
+	uint64_t wake, job, fault, refresh, scan;
+};
+
+extern const struct costs live_costs;
+
+#endif

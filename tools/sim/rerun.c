@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The predictor, the pace, the account, the policy and the learner are the live ones. What touches
+ * processes and memory is replaced by its cost: here for lib/speculate/dispatch.c and the agent's
+ * loans, and in rerun_plan.c and rerun_settle.c for plan.c and settle.c.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/sim/stand_in.h"
+
+/* As the agent has them: its round, and how soon it ends and renews a loan. */
+#define ROUND_NS (20 * MILLISECOND)
+#define RECALL_NS (40 * MILLISECOND)
+#define RENEWAL_NS (160 * MILLISECOND)
+
+/* The mean length of a burst of other work. */
+#define BURST_NS (200 * MILLISECOND)
+
+/* As the runtime has them. */
+#define DORMANT_NS (8 * MILLISECOND)
+#define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
+#define SHORTEST_CALL_NS (3 * MICROSECOND)
+#define MEAN_NS (16 * MILLISECOND)
+#define WARM_CALLS 3
+
+static void review_loans(struct stand_in *run)
+{
+	run->lent = 0;
+	for (uint32_t index = 0; index < run->request->cpus - 1; index++) {
+		struct helper *helper = &run->helpers[index];
+		struct background *other = &helper->background;
+
+		while (other->start + RECALL_NS <= run->now_ns) {
+			if (other->end > other->start + RECALL_NS) {
+				helper->lent_ns = other->end + RENEWAL_NS;
+				helper->jobs = 0;
+				helper->load = 0;
+			}
+			background_advance(other, other->end);
+		}
+		run->lent += helper->lent_ns <= run->now_ns;
+	}
+}
+
+static bool is_worth_observing(struct stand_in *run)
+{
+	return run->call_ns >= CHEAP_TO_OBSERVE_NS ||
+	       ((run->predictor->confidence < SHARE_ONE / 2 ||
+		 run->call < run->account.rest_until) &&
+		account_is_solvent(&run->account, 0, run->now_ns));
+}
+
+/* Returns whether the call committed. */
+static bool take_up(struct stand_in *run)
+{
+	static uint64_t argument;
+	uint64_t entered_ns = run->now_ns;
+	bool committed;
+
+	review_loans(run);
+	argument = run->arguments[run->call];
+	predictor_observe(run->predictor, 1, 1, &argument, sizeof(argument));
+	run->now_ns += run->request->costs->observe;
+	committed = stand_in_settle(run);
+	if (++run->awake_calls >= WARM_CALLS && !committed &&
+	    (run->call_ns < SHORTEST_CALL_NS || !(stand_in_plan(run) || is_worth_observing(run)))) {
+		stand_in_cancel_all(run);
+		run->dormant_until_ns = run->now_ns + DORMANT_NS;
+		run->awake_calls = 0;
+	}
+	account_enter(&run->account,
+		      (int64_t)((committed ? run->call_ns : 0) - (run->now_ns - entered_ns)));
+	return committed;
+}
+
+static void time_call(struct stand_in *run, uint64_t duration_ns)
+{
+	uint64_t calls = smaller(smaller(++run->timed, 128),
+				 larger(MEAN_NS / (run->call_ns + 1), 8));
+
+	run->call_ns = ((calls - 1) * run->call_ns + duration_ns) / calls;
+}
+
+static void make_call(struct stand_in *run)
+{
+	const struct rerun_request *request = run->request;
+	const struct trace_call *call = &request->script.calls[run->call];
+
+	run->now_ns += call->gap_ns;
+	if (run->now_ns - run->drained_ns >= ROUND_NS) {
+		learner_drain(&run->learner, &run->channel);
+		run->drained_ns = run->now_ns;
+	}
+	if (run->now_ns < run->dormant_until_ns || request->setting.policy == POLICY_NEVER) {
+		run->now_ns += request->costs->count + call->duration_ns;
+	} else if (take_up(run)) {
+		run->result.committed++;
+	} else {
+		run->now_ns += call->duration_ns;
+		time_call(run, call->duration_ns);
+	}
+	run->returned_ns[run->call] = run->now_ns;
+}
+
+static struct stand_in *start(const struct rerun_request *request)
+{
+	struct stand_in *run = aligned_alloc(_Alignof(struct stand_in), sizeof(*run));
+	const struct script *script = &request->script;
+	uint64_t first_call_ns = request->costs->start + script->calls[0].gap_ns, sum = 0;
+
+	require_memory(run);
+	memset(run, 0, sizeof(*run));
+	run->request = request;
+	run->now_ns = request->costs->start;
+	run->random = random_fork((struct random){ request->seed }, 0);
+	run->predictor = allocate(1, predictor_size());
+	run->returned_ns = allocate(script->length, sizeof(*run->returned_ns));
+	run->arguments = allocate(script->length, sizeof(*run->arguments));
+	for (uint32_t call = 0; call < script->length; call++)
+		run->arguments[call] = sum += random_fork(run->random, script->symbols[call]).state;
+	run->helpers = allocate(request->cpus - 1, sizeof(*run->helpers));
+	for (uint32_t index = 0; index < request->cpus - 1; index++) {
+		run->helpers[index].lent_ns = first_call_ns + request->costs->loan;
+		run->helpers[index].background =
+			background_start(request->load, BURST_NS,
+					 random_fork((struct random){ request->seed }, index + 1));
+	}
+	pace_start(&run->pace);
+	account_open(&run->account, first_call_ns);
+	run->account.random = run->random.state;
+	if (request->table)
+		run->learner.table = *request->table;
+	learner_start(&run->learner, &run->channel);
+	return run;
+}
+
+struct rerun_result rerun(const struct rerun_request *request)
+{
+	const struct script *script = &request->script;
+	double serial_ns = (double)script_serial_ns(script);
+	struct rerun_result result = { 0 };
+	struct stand_in *run;
+
+	if (request->setting.policy == POLICY_ORACLE) {
+		result.speedup = serial_ns /
+				 (double)larger(script_dataflow_ns(script, request->cpus), 1);
+		return result;
+	}
+	run = start(request);
+	for (; run->call < script->length; run->call++)
+		make_call(run);
+	learner_drain(&run->learner, &run->channel);
+	if (request->table)
+		*request->table = run->learner.table;
+	result = run->result;
+	result.speedup = serial_ns / (double)larger(run->now_ns + script->tail_ns, 1);
+	free(run->helpers);
+	free(run->arguments);
+	free(run->returned_ns);
+	free(run->predictor);
+	free(run);
+	return result;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a trace of calls again on a simulated clock, as the live runtime and agent would. */
+#ifndef CORELEND_SIM_RERUN_H
+#define CORELEND_SIM_RERUN_H
+
+#include "agent/dispatch/q_learning.h"
+#include "tools/sim/costs.h"
+#include "tools/sim/setting.h"
+#include "tools/trace/trace.h"
+
+/* A program's calls, each with its symbol; and its time after the last. */
+struct script {
+	const struct trace_call *calls;
+	const uint32_t *symbols;
+	uint32_t length;
+	uint64_t tail_ns;
+};
+
+/**
+ * struct rerun_request - what to simulate
+ * @script: the program
+ * @costs: the runtime's
+ * @cpus: how many cores there are, the program's own included
+ * @load: the share of the time for which other work takes each of the others
+ * @setting: any policy but POLICY_PAPER; a threshold is in nanoseconds, or for POLICY_CONFIDENT a share
+ * @table: for POLICY_LEARNER, the values that it starts from and leaves
+ * @seed: for the load and for exploration
+ */
+struct rerun_request {
+	struct script script;
+	const struct costs *costs;
+	uint32_t cpus;
+	double load;
+	struct setting setting;
+	struct q_table *table;
+	uint64_t seed;
+};
+
+/* @speedup is over the program alone, without corelend. The others count calls. */
+struct rerun_result {
+	double speedup;
+	uint64_t dispatched, committed;
+};
+
+struct rerun_result rerun(const struct rerun_request *request);
+
+/* Whether it lasts under a year, so that no sum of its times can overflow. */
+bool script_is_plausible(const struct script *script);
+
+/* The time that the program takes alone. */
+uint64_t script_serial_ns(const struct script *script);
+
+/* dataflow.c: the time that it takes if every call is foreseen, and speculation costs nothing. */
+uint64_t script_dataflow_ns(const struct script *script, uint32_t cpus);
+
+#endif

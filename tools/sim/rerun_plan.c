@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/* Stands in for lib/speculate/plan.c. */
+#include "lib/speculate/policy.h"
+#include "tools/sim/stand_in.h"
+
+/* As the runtime has them. */
+#define QUEUED_JOBS 2
+#define ROUND_JOBS 2
+#define LONGEST_GAP (4 * MOST_CALLS)
+
+/* @own_calls is how many the program makes itself before the cursor. */
+struct sitting {
+	struct stride stride;
+	uint64_t job_ns, own_calls;
+};
+
+/* Estimates each worker's work from the jobs that it has yet to end. Returns the calls in them all. */
+static uint64_t reckon(struct stand_in *run, uint64_t call_ns)
+{
+	uint64_t calls = 0;
+
+	for (uint32_t index = 0; index < run->request->cpus - 1; index++) {
+		struct helper *helper = &run->helpers[index];
+
+		helper->busy_ns = 0;
+		for (const struct batch *batch = helper->batches;
+		     batch < helper->batches + helper->load; batch++) {
+			uint64_t job_ns = batch->count * call_ns;
+			uint64_t spent_ns = run->now_ns - smaller(batch->began_ns, run->now_ns);
+
+			calls += batch->count;
+			if (batch->ended_ns > run->now_ns)
+				helper->busy_ns += job_ns - smaller(spent_ns, job_ns - 1);
+		}
+	}
+	return calls;
+}
+
+static struct helper *next_free(const struct stand_in *run, const struct sitting *sitting)
+{
+	uint64_t least_ns = QUEUED_JOBS * sitting->job_ns + sitting->stride.slack_ns;
+	struct helper *best = NULL;
+
+	for (uint32_t index = 0; index < run->request->cpus - 1; index++) {
+		struct helper *helper = &run->helpers[index];
+
+		if (helper->lent_ns <= run->now_ns && helper->busy_ns < least_ns &&
+		    helper->load < sitting->stride.lanes) {
+			least_ns = helper->busy_ns;
+			best = helper;
+		}
+	}
+	return best;
+}
+
+static bool baseline_dispatches(struct stand_in *run)
+{
+	const struct setting *setting = &run->request->setting;
+	double confidence = (double)run->predictor->confidence / SHARE_ONE;
+
+	switch (setting->policy) {
+	case POLICY_RANDOM:
+		return random_uniform(&run->random) < 0.5;
+	case POLICY_LARGEST:
+		return (double)run->call_ns >= setting->threshold;
+	case POLICY_CONFIDENT:
+		return confidence >= setting->threshold;
+	default:
+		return confidence * (double)run->call_ns >= setting->threshold;
+	}
+}
+
+static bool chooses_dispatch(struct stand_in *run)
+{
+	struct account *account = &run->account;
+
+	if (run->pace.guessing && run->predictor->confidence >= SHARE_ONE * 3 / 4) {
+		pace_note_understood(&run->pace);
+		account->rest_until = 0;
+	}
+	if (!account_is_solvent(account, run->call_ns, run->now_ns))
+		return false;
+	if (account_is_due(account, run->call, run->now_ns)) {
+		account_decide(account, &run->channel,
+			       policy_state(run->lent, run->call_ns, run->predictor->confidence,
+					    run->pace.yield),
+			       run->call, run->now_ns);
+		if (run->request->setting.policy != POLICY_LEARNER)
+			account->option.option = baseline_dispatches(run);
+	}
+	return account->option.option == CORELEND_OPTION_DISPATCH &&
+	       run->call >= account->rest_until;
+}
+
+static void start_worker(struct stand_in *run, struct helper *helper)
+{
+	run->now_ns += run->request->costs->spawn;
+	run->account.exempt_ns += run->request->costs->spawn;
+	pace_note_cold(&run->pace);
+	helper->settled = 0;
+	helper->done_ns = run->now_ns;
+}
+
+/* Walks the forecast on to the call at the cursor, and returns whether it has that right. */
+static bool foresees_cursor(struct stand_in *run)
+{
+	struct forecast *forecast = &run->forecast;
+
+	while (run->call + forecast->distance < run->cursor)
+		forecast_next(forecast, run->predictor);
+	return run->cursor < run->request->script.length &&
+	       forecast->sites[forecast->latest].words[0] == run->arguments[run->cursor];
+}
+
+static void leave_calls(struct stand_in *run, struct sitting *sitting, const struct helper *helper)
+{
+	uint64_t ready_ns = (helper->busy_ns ?: run->pace.lead_ns) + sitting->job_ns +
+			    sitting->stride.slack_ns;
+	uint64_t needed = (ready_ns + run->call_ns / 2) / run->call_ns;
+	uint64_t gap = smaller(needed - smaller(needed, sitting->own_calls), LONGEST_GAP);
+
+	if (!gap && run->round >= ROUND_JOBS * run->lent)
+		gap = 1;
+	run->round = gap ? 1 : run->round + 1;
+	run->cursor += gap;
+	sitting->own_calls += gap;
+}
+
+static void dispatch(struct stand_in *run, const struct stride *stride, struct helper *helper,
+		     bool queued)
+{
+	const struct costs *costs = run->request->costs;
+	struct batch batch = { .first = smaller(run->cursor, UINT32_MAX),
+			       .queued = queued,
+			       .cold = !helper->jobs++ };
+
+	for (; batch.count < stride->calls; batch.count++, run->cursor++)
+		batch.foreseen += batch.foreseen == batch.count && foresees_cursor(run);
+	batch.submitted_ns = run->now_ns += costs->dispatch + batch.count * costs->predict;
+	helper->batches[helper->load++] = batch;
+	helper->busy_ns = (helper->busy_ns ?: run->pace.lead_ns) + batch.count * stride->call_ns;
+	stand_in_schedule(run, helper, helper->load - 1);
+	run->result.dispatched += batch.count;
+}
+
+bool stand_in_plan(struct stand_in *run)
+{
+	struct sitting sitting;
+	struct helper *helper;
+	uint64_t dispatched;
+
+	if (run->now_ns < run->plan_after_ns)
+		return true;
+	sitting.stride = pace_stride(&run->pace, run->call_ns);
+	sitting.job_ns = sitting.stride.calls * sitting.stride.call_ns;
+	dispatched = reckon(run, sitting.stride.call_ns);
+	if (dispatched)
+		run->plan_after_ns = run->now_ns + sitting.job_ns / 2;
+	helper = next_free(run, &sitting);
+	if (!helper)
+		return run->lent;
+	if (!chooses_dispatch(run))
+		return dispatched;
+	if (!dispatched) {
+		run->cursor = (uint64_t)run->call + 1;
+		run->round = 0;
+	}
+	sitting.own_calls = run->cursor - run->call - dispatched;
+	forecast_start(&run->forecast, run->predictor);
+	for (; helper; helper = next_free(run, &sitting)) {
+		if (!helper->jobs)
+			start_worker(run, helper);
+		leave_calls(run, &sitting, helper);
+		dispatch(run, &sitting.stride, helper, dispatched);
+	}
+	return true;
+}
