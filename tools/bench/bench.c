@@ -77,7 +77,7 @@ static const struct section {
 	{ "decisions", bench_decisions },     { "settling", bench_settling },
 	{ "steadiness", bench_steadiness },   { "transactions", bench_transactions },
 	{ "speculation", bench_speculation }, { "traces", bench_traces },
-	{ "openmp", bench_openmp },
+	{ "openmp", bench_openmp },	      { "module", bench_module },
 };
 
 static const struct section *find_section(const char *name)

@@ -37,6 +37,7 @@ void bench_settling(const struct bench_options *options);
 void bench_steadiness(const struct bench_options *options);
 void bench_openmp(const struct bench_options *options);
 void bench_traces(const struct bench_options *options);
+void bench_module(const struct bench_options *options);
 void bench_overheads(const struct bench_options *options);
 
 #endif

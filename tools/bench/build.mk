@@ -48,3 +48,19 @@ $(BUILD)/bench/neighbour: $(call objects,tools/bench/neighbour.c)
 
 $(BUILD)/bench/openmp-job: tools/bench/openmp-job
 	$(Q)install -D $< $@
+
+MODULE_BENCH := $(addprefix $(BUILD)/bench/,switches counting-guest)
+bench: $(MODULE_BENCH)
+TEST_NEEDS += $(MODULE_BENCH)
+$(BUILD)/bench/bench: $(call objects,tools/bench/module.c)
+
+$(call objects,tools/bench/switches.c): PART_CFLAGS += $(TM_FLAGS)
+$(BUILD)/bench/switches: private PART_LIBS = $(LINK_CORELEND)
+$(BUILD)/bench/switches: $(call objects,tools/bench/switches.c) $(LIBCORELEND)
+	$(call link,$(TM_FLAGS))
+
+# counting-guest KERNEL CPUS MEASUREMENT
+$(BUILD)/bench/counting-guest: tools/bench/build.mk
+	$(call announce,GEN)
+	$(Q)printf '#!/bin/sh\nexec %s --kernel $$1 --cpus $$2 --count-instructions -- %s $$3\n' \
+		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/module-guest' >$@ && chmod +x $@

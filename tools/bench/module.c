@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+/* The module's cost and the lease's deadlines, in guests where a nanosecond is an instruction. */
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/units.h"
+#include "tools/bench/bench.h"
+
+/* Returns the mean of the numbers on the line of "stdout" that starts with @name. */
+static double figure_named(const char *name)
+{
+	FILE *output = fopen("stdout", "r");
+	double sum = 0, count = 0;
+	char line[128];
+
+	while (output && fgets(line, sizeof(line), output)) {
+		char *rest = line;
+
+		if (strcmp(strsep(&rest, " "), name))
+			continue;
+		for (; rest; count++)
+			sum += strtod(strsep(&rest, " "), NULL);
+	}
+	if (output)
+		fclose(output);
+	if (!(sum > 0))
+		errx(EXIT_FAILURE, "the guest gave no figure for '%s'", name);
+	return sum / count;
+}
+
+static void switch_target(const char *kernel, const char *name, const char *circumstance)
+{
+	double plain = figure_named("plain"), ratio = figure_named(name) / plain;
+	char what[96], figure[32];
+
+	snprintf(what, sizeof(what), "Linux %s, a context switch %s", kernel, circumstance);
+	snprintf(figure, sizeof(figure), "%.4fx of %.0f", ratio, plain);
+	target(what, figure, ratio, AT_MOST, 1.02, "x");
+}
+
+static void deadline_target(const char *kernel, const char *name, double limit_ms)
+{
+	char what[96], figure[32];
+
+	snprintf(what, sizeof(what), "Linux %s, settings are back after the agent's %s", kernel,
+		 name);
+	snprintf(figure, sizeof(figure), "%.0f ms", figure_named(name));
+	target(what, figure, figure_named(name), AT_MOST, limit_ms, " ms");
+}
+
+void bench_module(const struct bench_options *options)
+{
+	static const char *const kernels[] = { "6.1", "6.12" };
+
+	puts("Emulated, at one instruction a nanosecond for all CPUs together.");
+	for (size_t index = 0; index < ARRAY_SIZE(kernels); index++) {
+		const char *kernel = kernels[index];
+
+		shell("counting-guest %s 1 switches", kernel);
+		switch_target(kernel, "bystander", "beside the module and the agent");
+		switch_target(kernel, "client", "in a client, with the agent's rounds");
+		printf("       With four software events on each thread, in place of TSX's: %.4fx\n",
+		       figure_named("counted") / figure_named("plain"));
+		shell("counting-guest %s 4 deadlines", kernel);
+		deadline_target(kernel, "death", 100);
+		deadline_target(kernel, "stall", 3000);
+	}
+}
