@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "agent/client.h"
@@ -13,22 +15,82 @@
 
 #define TIMER_ACCURACY_US 100
 
-const struct topology *agent_topology(struct agent *agent)
-{
-	struct corelend_cpus online = { 0 };
+/* However many clients want rounds, those take one part in this many of a core at most... */
+#define WORK_FRACTION 5
 
-	for (unsigned int cpu = 0; cpu < CORELEND_MAX_CPUS; cpu++)
-		if (agent->cpus[cpu].time_ns)
-			cpus_add(&online, cpu);
-	/* It may be needed before the first sample, which then has nothing new to tell. */
-	if (!agent->topology_read ||
-	    (cpus_count(&agent->topology_cpus) && !cpus_equal(&online, &agent->topology_cpus))) {
-		if (!topology_load(&agent->topology, NULL))
-			agent_log("hwloc cannot read the machine's shape, so no thread is placed");
+/* ...but come often enough to renew the lease. */
+#define LONGEST_PERIOD (500 * MILLISECOND)
+
+/* After a longer gap, as across a suspend, what was being measured says nothing. */
+#define LONGEST_GAP (2 * LONGEST_PERIOD)
+
+#define INSPECTION_PERIOD SECOND
+
+static struct agent *agent_of_survey(struct errand *errand)
+{
+	return (struct agent *)((char *)errand - offsetof(struct agent, survey.errand));
+}
+
+static void read_topology(struct errand *errand)
+{
+	struct agent *agent = agent_of_survey(errand);
+
+	topology_load(&agent->survey.result, NULL);
+	memcpy(agent->memory.machine, agent->survey.result.shape, sizeof(agent->memory.machine));
+}
+
+static void adopt_topology(struct errand *errand)
+{
+	struct agent *agent = agent_of_survey(errand);
+
+	agent->survey.pending = false;
+	agent->topology = agent->survey.result;
+	if (!agent->topology.count)
+		agent_log("hwloc cannot read the machine's shape, so no thread is placed");
+	arbiter_recall_loans(&agent->arbiter);
+}
+
+void agent_inspect(struct agent *agent, uint64_t now_ns)
+{
+	const struct corelend_cpus *online = &agent->arbiter.online;
+	struct survey *survey = &agent->survey;
+
+	if (!cpus_count(&survey->cpus))
+		survey->cpus = *online;
+	if (!survey->sent || (!survey->pending && !cpus_equal(online, &survey->cpus))) {
+		survey->errand = (struct errand){ .run = read_topology, .finish = adopt_topology };
+		survey->cpus = *online;
+		survey->sent = survey->pending = true;
+		errands_send(&agent->errands, &survey->errand);
 	}
-	agent->topology_read = true;
-	agent->topology_cpus = online;
-	return &agent->topology;
+	if (!agent->inspected_ns || now_ns - agent->inspected_ns >= INSPECTION_PERIOD) {
+		agent->isolated = topology_isolated("");
+		agent->inspected_ns = now_ns;
+	}
+}
+
+static uint64_t own_cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+void agent_charge(struct agent *agent, struct user *user)
+{
+	const struct user *first = LIST_FIRST(&agent->users);
+	uint64_t used_ns;
+
+	/* A lone user is spared the system call. */
+	if (!first || !LIST_NEXT(first, link)) {
+		agent->charged_ns = 0;
+		return;
+	}
+	used_ns = own_cpu_ns();
+	if (user && agent->charged_ns)
+		user_charge(user, used_ns - agent->charged_ns, monotonic_ns());
+	agent->charged_ns = used_ns;
 }
 
 void agent_hasten(struct agent *agent, uint64_t delay_ns)
@@ -58,20 +120,98 @@ static int sample(struct agent *agent)
 /* Rounds seek out the idle core. Where they are slow, they alone would keep it from being lent. */
 static void discount_own_work(struct agent *agent)
 {
-	struct timespec used;
-	uint64_t used_ns;
+	uint64_t used_ns = own_cpu_ns();
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	used_ns = used.tv_sec * SECOND + used.tv_nsec;
 	arbiter_note_task(&agent->arbiter, sched_getcpu(), used_ns - agent->used_ns, true);
 	agent->used_ns = used_ns;
 }
 
+static bool is_due(struct client *client, uint64_t now_ns)
+{
+	if (client->ended)
+		return true;
+	if (user_is_overdrawn(&client->agent->users, client->user, now_ns)) {
+		steer_neglect(client, now_ns);
+		return false;
+	}
+	/* Where a borrower's own thread runs must be known in every round. */
+	return client->due_ns <= now_ns || client->borrower.wanted;
+}
+
+static void observe_clients(struct agent *agent, uint64_t now_ns)
+{
+	bool gap = now_ns - agent->arbiter.previous_ns > LONGEST_GAP;
+
+	turns_review(agent, now_ns);
+	agent_charge(agent, NULL);
+	for (struct client *client = TAILQ_FIRST(&agent->clients), *next; client; client = next) {
+		struct user *user = client->user;
+
+		next = TAILQ_NEXT(client, link);
+		if (gap)
+			tuner_interrupt(&client->tuner);
+		client->observed = is_due(client, now_ns);
+		if (!client->observed)
+			continue;
+		steer_observe(client, now_ns);
+		if (client->ended)
+			client_depart(client);
+		agent_charge(agent, user);
+	}
+}
+
+/* Whether nothing is runnable but this thread, the errands' and the programs that want a loan. */
+static bool is_vacant(const struct agent *agent)
+{
+	unsigned int ours = 1 + !!agent->errands.unfinished;
+	const struct client *client;
+	bool needed = false;
+
+	for_each_cpu_in(cpu, &agent->arbiter.online)
+		needed |= agent->arbiter.cpus[cpu].unproven;
+	if (!needed && agent->arbiter.previous_ns + SECOND > monotonic_ns())
+		return false;
+	needed = false;
+	TAILQ_FOREACH(client, &agent->clients, link) {
+		needed |= client->borrower.wanted;
+		ours += !!client->borrower.wanted;
+	}
+	return needed && process_runnable() - 1 < ours;
+}
+
+static void arbitrate(struct agent *agent, unsigned int end, uint64_t now_ns)
+{
+	struct arbiter *arbiter = &agent->arbiter;
+
+	arbiter->barred = cpus_union(&agent->isolated, &agent->configuration.never_lend);
+	arbiter->most_per_party = agent->configuration.lent_cpus_per_user;
+	arbiter->vacant = is_vacant(agent);
+	arbiter_round(arbiter, &agent->topology, agent->cpus, end, now_ns);
+	agent_inspect(agent, now_ns);
+}
+
+/* Returns when the next round is due. */
+static uint64_t steer_clients(struct agent *agent, uint64_t now_ns)
+{
+	uint64_t due_ns = now_ns + LONGEST_PERIOD;
+	struct client *client;
+
+	agent_charge(agent, NULL);
+	TAILQ_FOREACH(client, &agent->clients, link) {
+		if (client->observed || steer_is_behind(client)) {
+			client_entrust(client);
+			steer_decide(client, now_ns);
+			steer_schedule(client, now_ns);
+			agent_charge(agent, client->user);
+		}
+		due_ns = MIN(due_ns, client->due_ns);
+	}
+	return due_ns;
+}
+
 void agent_round(struct agent *agent)
 {
-	uint64_t now_ns, period_ns = UINT64_MAX;
-	struct client *client, *next;
-	bool demand = false;
+	uint64_t now_ns, due_ns, rest_ns;
 	int result;
 
 	sd_event_source_set_enabled(agent->timer, SD_EVENT_OFF);
@@ -85,26 +225,19 @@ void agent_round(struct agent *agent)
 		return;
 	}
 	now_ns = monotonic_ns();
-	for (client = TAILQ_FIRST(&agent->clients); client; client = next) {
-		next = TAILQ_NEXT(client, link);
-		steer_observe(client, now_ns);
-		if (client->ended)
-			client_depart(client);
-		else
-			demand |= client->borrower.wanted;
-	}
-	arbiter_round(&agent->arbiter, demand ? agent_topology(agent) : &agent->topology,
-		      agent->cpus, now_ns);
-	TAILQ_FOREACH(client, &agent->clients, link) {
-		uint64_t wanted_ns = steer_period(client, now_ns);
-
-		steer_decide(client, now_ns);
-		period_ns = MIN(period_ns, wanted_ns);
-	}
+	observe_clients(agent, now_ns);
+	arbitrate(agent, MAX(result, 0), now_ns);
+	due_ns = steer_clients(agent, now_ns);
 	guardian_tend(&agent->guardian);
-	memory_tend(&agent->memory, TAILQ_EMPTY(&agent->clients));
-	if (!TAILQ_EMPTY(&agent->clients))
-		agent_hasten(agent, period_ns);
+	memory_tend(agent, TAILQ_EMPTY(&agent->clients));
+	if (TAILQ_EMPTY(&agent->clients))
+		return;
+	/* The lesser of two running, so that one dear decision does not lengthen the next trial. */
+	rest_ns = agent->round_cost_ns;
+	agent->round_cost_ns = own_cpu_ns() - agent->used_ns;
+	rest_ns = MIN((WORK_FRACTION - 1) * MIN(rest_ns, agent->round_cost_ns), LONGEST_PERIOD);
+	now_ns = monotonic_ns();
+	agent_hasten(agent, MAX(advance(now_ns, due_ns), rest_ns));
 }
 
 static int on_timer(sd_event_source *timer, uint64_t due_us, void *agent)
@@ -118,6 +251,10 @@ int agent_start(struct agent *agent)
 	int error = sd_event_new(&agent->event);
 
 	TAILQ_INIT(&agent->clients);
+	arbiter_init(&agent->arbiter);
+	topology_init(&agent->topology);
+	if (error >= 0)
+		error = errands_start(&agent->errands, agent->event);
 	if (error >= 0)
 		error = sd_event_add_time(agent->event, &agent->timer, CLOCK_MONOTONIC, 0,
 					  TIMER_ACCURACY_US, on_timer, agent);
@@ -131,8 +268,10 @@ void agent_stop(struct agent *agent)
 		client_depart(client);
 	}
 	guardian_stop(&agent->guardian);
-	memory_close(&agent->memory);
 	agent->platform.operations->close(&agent->platform);
+	memory_close(agent);
+	errands_stop(&agent->errands);
+	users_free(&agent->users);
 	sd_event_source_unref(agent->timer);
 	sd_event_unref(agent->event);
 }

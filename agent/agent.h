@@ -8,10 +8,12 @@
 
 #include "agent/arbiter.h"
 #include "agent/configuration.h"
+#include "agent/guardian.h"
 #include "agent/log.h"
 #include "agent/memory.h"
-#include "agent/placement/guardian.h"
 #include "agent/platform/platform.h"
+#include "agent/turns.h"
+#include "agent/user.h"
 
 /**
  * struct agent - everything that clients share
@@ -22,13 +24,24 @@
  * @timer: for the next round
  * @clients: oldest first
  * @runs: the open runs
- * @arbiter: lends the cores
- * @guardian: answers for narrowed masks
+ * @users: see user.h
+ * @arbiter: shares and lends the cores
+ * @turns: who may search
+ * @errands: whatever may wait for a disk
+ * @guardian: answers for the clients should the agent fail; set up before agent_start()
  * @memory: what has been learnt; set up before agent_start()
- * @topology: see agent_topology()
- * @topology_read: whether it has been
- * @topology_cpus: the CPUs that were online when @topology was read
- * @used_ns: the agent's own CPU time, as of the latest sample
+ * @topology: as topology_init() leaves it until it is read, which takes milliseconds
+ * @survey: reads it, when the first client joins and after CPU hotplug
+ * @survey.errand: does so
+ * @survey.result: the errand's
+ * @survey.cpus: those that were online at the time, if that is known
+ * @survey.sent: the errand ever was
+ * @survey.pending: and is not finished
+ * @isolated: the CPUs on which nothing is put
+ * @inspected_ns: when that was read
+ * @used_ns: the loop's own CPU time, as of the latest sample
+ * @charged_ns: the same, as of when it was last put down to a user
+ * @round_cost_ns: what a round has lately taken of it
  * @cpus: the latest sample
  * @tasks: scratch, for one client's sample
  */
@@ -43,13 +56,22 @@ struct agent {
 	sd_event_source *timer;
 	TAILQ_HEAD(, client) clients;
 	LIST_HEAD(, run) runs;
+	struct users users;
 	struct arbiter arbiter;
+	struct turns turns;
+	struct errands errands;
 	struct guardian guardian;
 	struct memory memory;
 	struct topology topology;
-	bool topology_read;
-	struct corelend_cpus topology_cpus;
-	uint64_t used_ns;
+	struct survey {
+		struct errand errand;
+		struct topology result;
+		struct corelend_cpus cpus;
+		bool sent, pending;
+	} survey;
+	struct corelend_cpus isolated;
+	uint64_t inspected_ns;
+	uint64_t used_ns, charged_ns, round_cost_ns;
 	struct corelend_cpu_sample cpus[CORELEND_MAX_CPUS];
 	struct corelend_task_sample tasks[CORELEND_SLOTS];
 };
@@ -60,13 +82,16 @@ int agent_start(struct agent *agent);
 /* Gives every client its own settings back, and closes the platform. */
 void agent_stop(struct agent *agent);
 
-/* Runs a round now. Clients that have ended are gone after it. */
+/* Runs a round now, for the clients that are due. Those that have ended are gone after it. */
 void agent_round(struct agent *agent);
 
 /* Brings the next round forward, if it is further off than @delay_ns. */
 void agent_hasten(struct agent *agent, uint64_t delay_ns);
 
-/* Read when first needed, since that takes milliseconds, and again after CPU hotplug. */
-const struct topology *agent_topology(struct agent *agent);
+/* Learns what a joining client needs known of the machine; the topology arrives later. */
+void agent_inspect(struct agent *agent, uint64_t now_ns);
+
+/* Puts the loop's CPU time since the last call down to @user, or with NULL to nobody. */
+void agent_charge(struct agent *agent, struct user *user);
 
 #endif

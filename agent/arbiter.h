@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Decides which idle cores are lent to whom. Pure: samples in, sets of CPUs out. */
+/*
+ * Decides who gets which cores: shares for parallel programs, and loans of what is still idle for
+ * serial ones. Pure: samples in, numbers and sets of CPUs out.
+ */
 #ifndef CORELEND_AGENT_ARBITER_H
 #define CORELEND_AGENT_ARBITER_H
 
@@ -9,6 +12,8 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+#include "agent/arbiter/gain.h"
+#include "agent/cgroup.h"
 #include "agent/topology.h"
 
 /* Evidence that other work wants a CPU, or that a program is waiting for one. */
@@ -18,41 +23,134 @@ struct pressure {
 };
 
 /**
+ * struct party - a user, among whom cores are divided before they are among clients; zero it
+ * @lent: how many its clients have on loan
+ * @most_lent: the most that one of them has, as of the start of the round
+ * @shared: how many they have been dealt, while shares are worked out
+ * @served_ns: when one of them was last lent a core
+ */
+struct party {
+	unsigned int lent, most_lent, shared;
+	uint64_t served_ns;
+};
+
+/* A cgroup's quota, which all the borrowers under it draw on. */
+struct purse {
+	LIST_ENTRY(purse) link;
+	struct quota quota;
+	unsigned int holders, spent, sharers;
+};
+
+/**
  * struct borrower - a client, as the arbiter sees it
  * @link: in the arbiter's list
- * @allowed: set by the caller: the CPUs that it may use
- * @wanted: set by the caller: the most cores that it can use, 0 while it makes no calls
- * @waited_ns: added to by the caller: how long its calling threads have waited for a CPU
- * @crowding: the pressure that those waits amount to
- * @lent: the result
+ * @party: its user
+ * @purses: the quotas over it, ending at the first NULL; see arbiter_set_quotas()
+ * @allowed: set by the caller, as is everything down to @gain: the CPUs that it may use
+ * @wanted: the most cores that it can borrow, 0 while it makes no calls
+ * @home: the CPU on which it makes them
+ * @waited_ns: added to: how long its calling threads have waited for a CPU
+ * @dry: it will not use a loan, and so takes nothing from those that would
+ * @parallel: how many cores its threads could use; 0 if they are idle or cannot be limited
+ * @lockstep: they wait for each other, so that a core shared with any other work slows them all
+ * @cpu_ns: how long they have run, while @parallel
+ * @clocked_ns: when that was read
+ * @gain: what was measured of it
+ * @lent: result: the loan
+ * @crowding: the pressure that its waits amount to
+ * @reclaimed: result: why it last lost a core, or NULL if it has gained one since
+ * @share: result: how many cores it can count on, from 1 to @parallel; 0 while it takes no part
+ * @bound: result: others need the rest, so it is to keep to @share
+ * @assured: result: the CPU time that @share is good for, in cores, when programs outnumber them
+ * @share_cpus: result: where its threads would be in nobody's way; may be fewer than @share
+ * @sharing: see share.c
  */
 struct borrower {
-	LIST_ENTRY(borrower) link;
+	TAILQ_ENTRY(borrower) link;
+	struct party *party;
+	struct purse *purses[QUOTA_LEVELS];
+
 	struct corelend_cpus allowed;
-	unsigned int wanted;
+	unsigned int wanted, home;
 	uint64_t waited_ns;
-	struct pressure crowding;
+	bool dry;
+	unsigned int parallel;
+	bool lockstep;
+	uint64_t cpu_ns, clocked_ns;
+	struct gain_curve gain;
+
 	struct corelend_cpus lent;
+	struct pressure crowding;
+	const char *reclaimed;
+	unsigned int share;
+	bool bound;
+	double assured;
+	struct corelend_cpus share_cpus;
+
+	struct sharing {
+		uint64_t cpu_ns, measured_ns;
+		double load; /* in cores; negative until it is measured */
+		bool busy;
+		unsigned int parallel;
+		struct corelend_cpus allowed;
+		unsigned int
+			foreign; /* cores that other work wants, of those that it competes for */
+		int foreign_trend;
+		uint64_t due_more_ns; /* since when it has been dealt more than its share */
+		struct borrower *next; /* the rest is scratch */
+		unsigned int dealt, cursor;
+		double worth;
+	} sharing;
 };
 
 struct arbiter_cpu {
 	struct corelend_cpu_sample previous;
 	struct pressure pressure;
-	uint64_t borrowed_ns;
-	bool occupied;
+	uint64_t borrowed_ns, working_ns, spare_ns;
+	double load;
+	bool occupied, unproven;
 	struct borrower *holder;
+	uint64_t lent_ns;
 };
 
+/**
+ * struct arbiter - see arbiter_init()
+ * @borrowers: oldest first
+ * @purses: those that a borrower is under
+ * @barred: set by the caller: CPUs that are never lent
+ * @most_per_party: set by the caller: the most that one has on loan, or 0 for no limit
+ * @vacant: set by the caller for one round: just now, only borrowers and the agent were runnable
+ * @idle: result: the CPUs that nothing but workers use
+ * @loans: result: how many are lent
+ * @online: result: the CPUs in the latest sample
+ * @wanted: those that other work uses
+ * @previous_ns: the last round
+ * @window_ns: when the window over which loads are measured began
+ * @reshare: a borrower has left since the shares were worked out
+ * @cpus: by number
+ */
 struct arbiter {
-	LIST_HEAD(, borrower) borrowers;
-	uint64_t previous_ns;
+	TAILQ_HEAD(, borrower) borrowers;
+	LIST_HEAD(, purse) purses;
+	struct corelend_cpus barred;
+	unsigned int most_per_party;
+	bool vacant;
 	struct corelend_cpus idle;
+	unsigned int loans;
+	struct corelend_cpus online, wanted;
+	uint64_t previous_ns, window_ns;
+	bool reshare;
 	struct arbiter_cpu cpus[CORELEND_MAX_CPUS];
 };
 
-/* A zeroed arbiter is ready for use. */
-void arbiter_add(struct arbiter *arbiter, struct borrower *borrower);
+/* Of an arbiter that is zeroed. */
+void arbiter_init(struct arbiter *arbiter);
+void arbiter_add(struct arbiter *arbiter, struct borrower *borrower, struct party *party);
 void arbiter_remove(struct arbiter *arbiter, struct borrower *borrower);
+
+/* Says which quotas the borrower is under now. */
+void arbiter_set_quotas(struct arbiter *arbiter, struct borrower *borrower,
+			const struct quotas *quotas);
 
 /*
  * Notes that since the last round a borrower's worker, or its own thread, ran on @cpu.
@@ -60,8 +158,11 @@ void arbiter_remove(struct arbiter *arbiter, struct borrower *borrower);
  */
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker);
 
-/* Takes the round's samples, one for each of CORELEND_MAX_CPUS, and updates every loan. */
+/* Takes the round's samples, by CPU, and updates every share and loan. CPUs from @end on have none. */
 void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
-		   const struct corelend_cpu_sample *samples, uint64_t now_ns);
+		   const struct corelend_cpu_sample *samples, unsigned int end, uint64_t now_ns);
+
+/* Has the next round choose every loan afresh, as when the topology has changed. */
+void arbiter_recall_loans(struct arbiter *arbiter);
 
 #endif

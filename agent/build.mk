@@ -4,7 +4,8 @@ AGENT := $(BUILD)/bin/corelend-agent
 AGENT_SOURCES := $(wildcard agent/*.c agent/*/*.c)
 AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd hwloc inih jansson lapacke sqlite3
 AGENT_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(AGENT_PACKAGES)))
-AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(AGENT_PACKAGES)) -lm
+# LAPACKE is loaded on first use: see agent/recommend/lapack.c.
+AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(filter-out lapacke,$(AGENT_PACKAGES))) -lm
 PRODUCTS += $(AGENT)
 
 $(BUILD)/obj/agent/%.o $(BUILD)/sanitized/agent/%.o: PART_CFLAGS += $(AGENT_CFLAGS)

@@ -6,41 +6,63 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "agent/cpus.h"
 #include "agent/process.h"
+#include "agent/units.h"
 
-static unsigned int own_quota(const char *root, const char *group, bool unified)
+/* One reading serves all the clients in a group for this long. */
+#define FRESH_FOR (200 * MILLISECOND)
+
+static void add_quota(struct quotas *quotas, struct quota quota)
 {
-	long long quota = 0, period = 0;
-	char text[64], *rest;
+	for (unsigned int level = 0; level < quotas->count; level++) {
+		struct quota held = quotas->levels[level];
 
+		if (quota.cpus < held.cpus) {
+			quotas->levels[level] = quota;
+			quota = held;
+		}
+	}
+	if (quotas->count < QUOTA_LEVELS)
+		quotas->levels[quotas->count++] = quota;
+}
+
+static void read_quota(struct quotas *quotas, const char *root, const char *group, bool unified)
+{
+	char directory[PATH_MAX], text[64], *rest;
+	long long quota = 0, period = 0;
+	struct stat status;
+
+	snprintf(directory, sizeof(directory), "%s%s%s", root, unified ? "" : "/cpu", group);
 	/* No limit is "max" in the one and -1 in the other. */
-	if (unified && read_text(text, sizeof(text), "%s%s/cpu.max", root, group)) {
+	if (unified && read_text(text, sizeof(text), "%s/cpu.max", directory)) {
 		quota = strtoll(text, &rest, 10);
 		period = strtoll(rest, NULL, 10);
 	}
-	if (!unified && read_text(text, sizeof(text), "%s/cpu%s/cpu.cfs_quota_us", root, group))
+	if (!unified && read_text(text, sizeof(text), "%s/cpu.cfs_quota_us", directory))
 		quota = strtoll(text, NULL, 10);
-	if (!unified && read_text(text, sizeof(text), "%s/cpu%s/cpu.cfs_period_us", root, group))
+	if (!unified && quota > 0 &&
+	    read_text(text, sizeof(text), "%s/cpu.cfs_period_us", directory))
 		period = strtoll(text, NULL, 10);
-	if (quota <= 0 || period <= 0)
-		return CORELEND_MAX_CPUS;
-	return MIN(MAX(quota / period, 1), CORELEND_MAX_CPUS);
+	if (quota > 0 && period > 0 && !stat(directory, &status))
+		add_quota(quotas, (struct quota){ status.st_ino,
+						  MIN(MAX(quota / period, 1), CORELEND_MAX_CPUS) });
 }
 
 /* Goes up to the root, which is also where a container finds its own group. Consumes @group. */
-static unsigned int inherited_quota(const char *root, char *group, bool unified)
+static void read_ancestry(struct quotas *quotas, const char *root, char *group, bool unified)
 {
-	unsigned int quota = own_quota(root, group, unified);
-	char *last_slash = strrchr(group, '/');
-	unsigned int above;
+	char *last_slash;
 
-	if (!last_slash)
-		return quota;
-	*last_slash = '\0';
-	above = inherited_quota(root, group, unified);
-	return MIN(quota, above);
+	if (!strcmp(group, "/"))
+		*group = '\0';
+	read_quota(quotas, root, group, unified);
+	while ((last_slash = strrchr(group, '/'))) {
+		*last_slash = '\0';
+		read_quota(quotas, root, group, unified);
+	}
 }
 
 static bool lists_cpu_controller(char *controllers)
@@ -51,10 +73,10 @@ static bool lists_cpu_controller(char *controllers)
 	return false;
 }
 
-unsigned int cgroup_quota_under(const char *root, const char *membership)
+struct quotas cgroup_quotas_under(const char *root, const char *membership)
 {
-	unsigned int tightest = CORELEND_MAX_CPUS;
 	char *copy = strdup(membership), *lines = copy;
+	struct quotas quotas = { 0 };
 
 	while (lines) {
 		/* Each line is NUMBER:CONTROLLERS:GROUP, with no controllers in version 2. */
@@ -67,22 +89,29 @@ unsigned int cgroup_quota_under(const char *root, const char *membership)
 		if (!group)
 			continue;
 		unified = !*controllers;
-		if (unified || lists_cpu_controller(controllers)) {
-			unsigned int quota = inherited_quota(root, group, unified);
-
-			tightest = MIN(tightest, quota);
-		}
+		if (unified || lists_cpu_controller(controllers))
+			read_ancestry(&quotas, root, group, unified);
 	}
 	free(copy);
-	return tightest;
+	return quotas;
 }
 
-unsigned int cgroup_quota(pid_t pid)
+struct quotas cgroup_quotas(pid_t pid)
 {
-	char membership[4 * PATH_MAX] = "";
+	static char last_membership[4 * PATH_MAX];
+	static struct quotas last_quotas;
+	static uint64_t last_ns;
+	char membership[sizeof(last_membership)];
+	uint64_t now_ns = monotonic_ns();
 
-	read_text(membership, sizeof(membership), "/proc/%d/cgroup", pid);
-	return cgroup_quota_under(CGROUP_ROOT, membership);
+	if (!read_text(membership, sizeof(membership), "/proc/%d/cgroup", pid))
+		membership[0] = '\0';
+	if (now_ns - last_ns > FRESH_FOR || strcmp(membership, last_membership)) {
+		last_quotas = cgroup_quotas_under(CGROUP_ROOT, membership);
+		memccpy(last_membership, membership, 0, sizeof(membership));
+		last_ns = now_ns;
+	}
+	return last_quotas;
 }
 
 bool cgroup_cpus(pid_t pid, struct corelend_cpus *cpus)

@@ -5,16 +5,41 @@
 
 #include <corelend/decision.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-/*
- * How many CPUs the tightest quota over a process pays for in full: at least 1, and
- * CORELEND_MAX_CPUS under none. @membership is the text of its /proc/PID/cgroup.
- */
-unsigned int cgroup_quota_under(const char *root, const char *membership);
-unsigned int cgroup_quota(pid_t pid);
+/* Of more nested quotas than this, the tightest count. */
+#define QUOTA_LEVELS 4
+
+/* How many CPUs a group's quota pays for in full, and at least 1. The group goes by its inode. */
+struct quota {
+	uint64_t group;
+	unsigned int cpus;
+};
+
+/* The quotas over one process, the tightest first. */
+struct quotas {
+	unsigned int count;
+	struct quota levels[QUOTA_LEVELS];
+};
+
+static inline unsigned int tightest_quota(const struct quotas *quotas)
+{
+	return quotas->count ? quotas->levels[0].cpus : CORELEND_MAX_CPUS;
+}
+
+/* @membership is the text of a process's /proc/PID/cgroup. */
+struct quotas cgroup_quotas_under(const char *root, const char *membership);
+struct quotas cgroup_quotas(pid_t pid);
+
+static inline unsigned int cgroup_quota_under(const char *root, const char *membership)
+{
+	struct quotas quotas = cgroup_quotas_under(root, membership);
+
+	return tightest_quota(&quotas);
+}
 
 /* The CPUs of the process's cpuset, which without cpusets are the online ones. */
 bool cgroup_cpus(pid_t pid, struct corelend_cpus *cpus);

@@ -2,16 +2,17 @@
 #include "agent/client.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
-#include <sys/vfs.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/disposal.h"
+#include "agent/identity.h"
 #include "agent/placement/placement.h"
 #include "agent/run.h"
 #include "agent/steer.h"
@@ -26,35 +27,67 @@ void client_trouble(struct client *client, const char *trouble)
 	if (client->trouble[0])
 		return;
 	snprintf(client->trouble, sizeof(client->trouble), "%s", trouble);
-	agent_log("%s (%d): %s", client->name, client->handle.pid, trouble);
+	user_log(client->user, LOG_WARNING, "%s (%d): %s", client->name, client->handle.pid,
+		 trouble);
 	if (client->run)
 		run_note(client->run, trouble);
 }
 
-static const char *map_channel(struct client *client, int memfd)
+void client_hasten(struct client *client, uint64_t delay_ns)
 {
-	const volatile struct corelend_header *header;
-	int seals = fcntl(memfd, F_GET_SEALS);
-	struct statfs filesystem;
+	uint64_t due_ns = monotonic_ns() + delay_ns;
+
+	client->due_ns = MIN(client->due_ns, due_ns / MICROSECOND * MICROSECOND);
+	agent_hasten(client->agent, delay_ns);
+}
+
+static int take_descriptor(int *descriptor)
+{
+	int taken = *descriptor;
+
+	*descriptor = -1;
+	return taken;
+}
+
+static const char *check_version(const volatile struct corelend_header *header)
+{
+	static char refusal[PLATFORM_ERROR_SIZE];
+	uint32_t version = header->version;
+
+	if (header->magic != CORELEND_CHANNEL_MAGIC)
+		return "its channel is not corelend's";
+	if (version == CORELEND_UAPI_VERSION)
+		return NULL;
+	snprintf(
+		refusal, sizeof(refusal),
+		"its channel is of version %u of corelend's interface, and the agent of version %u: install both from one release",
+		version, CORELEND_UAPI_VERSION);
+	return refusal;
+}
+
+static const char *map_channel(struct client *client, const struct arrival *arrival)
+{
+	struct stat status;
 	void *channel;
 
 	/* Touching a file that has shrunk, or has run out of huge pages, would kill the agent. */
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(memfd, &filesystem) ||
-	    filesystem.f_type != TMPFS_MAGIC)
-		return "its channel is not a memfd sealed against shrinking";
-	if (fstat(memfd, &client->channel_file) ||
-	    client->channel_file.st_size != sizeof(struct corelend_channel))
+	if (!is_sealed_memfd(*arrival->channel, sizeof(struct corelend_channel)))
+		return "its channel is not a small memfd, sealed against shrinking and growing";
+	if (fstat(*arrival->channel, &status) || status.st_size != sizeof(struct corelend_channel))
 		return "its channel has the wrong size";
+	if (arrival->pidfd) {
+		client->channel_file = take_descriptor(arrival->channel);
+	} else {
+		client->channel_file = channel_adopt(*arrival->channel);
+		close(take_descriptor(arrival->channel));
+	}
 	channel = mmap(NULL, sizeof(struct corelend_channel), PROT_READ | PROT_WRITE, MAP_SHARED,
-		       memfd, 0);
+		       client->channel_file, 0);
 	if (channel == MAP_FAILED)
 		return "its channel cannot be mapped";
 	client->handle.channel = channel;
 	madvise(channel, sizeof(struct corelend_channel), MADV_DONTFORK);
-	header = &client->handle.channel->header;
-	if (header->magic != CORELEND_CHANNEL_MAGIC || header->version != CORELEND_UAPI_VERSION)
-		return "its channel is not of this version of corelend";
-	return NULL;
+	return check_version(&client->handle.channel->header);
 }
 
 static int on_exit_seen(sd_event_source *watch, int pidfd, uint32_t events, void *context)
@@ -68,16 +101,19 @@ static int on_exit_seen(sd_event_source *watch, int pidfd, uint32_t events, void
 
 /*
  * The sender may have ended by now, and its number may be another's. The process behind the pidfd
- * is the sender only if it maps the channel, and is still there after that was seen.
+ * is the sender if the channel is still in use after that was opened. A sender can feign that, and
+ * so the process must also be its user's.
  */
-static const char *identify(struct client *client)
+static const char *identify(struct client *client, const struct arrival *arrival)
 {
-	int pidfd = pidfd_open(client->handle.pid, 0);
+	pid_t pid = client->handle.pid;
+	int pidfd = arrival->pidfd ? take_descriptor(arrival->pidfd) : pidfd_open(pid, 0);
 
-	if (pidfd < 0 && errno != ESRCH)
+	if (pidfd < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT)
 		return "the agent cannot open a pidfd for it";
-	process_name(client->handle.pid, client->name);
-	client->ended = pidfd < 0 || !process_may_map(client->handle.pid, &client->channel_file) ||
+	process_name(pid, client->name);
+	client->ended = pidfd < 0 || !channel_is_in_use(client->channel_file) ||
+			(!arrival->pidfd && !process_belongs_to(pid, client->handle.uid)) ||
 			(pidfd_send_signal(pidfd, 0, NULL, 0) && errno == ESRCH);
 	if (client->ended) {
 		if (pidfd >= 0)
@@ -92,31 +128,32 @@ static const char *identify(struct client *client)
 	return NULL;
 }
 
+static struct client *find_client(struct agent *agent, pid_t pid)
+{
+	struct client *client;
+
+	TAILQ_FOREACH(client, &agent->clients, link)
+		if (client->handle.pid == pid)
+			break;
+	return client;
+}
+
 /* A process that joins again has been through exec, and the new image takes the old one's place. */
 static const char *make_room(const struct client *newcomer)
 {
 	struct agent *agent = newcomer->agent;
-	struct client *client, *predecessor = NULL;
-	unsigned int same_user = 0;
+	struct client *predecessor = find_client(agent, newcomer->handle.pid);
 
-	TAILQ_FOREACH(client, &agent->clients, link) {
-		if (client->handle.pid == newcomer->handle.pid)
-			predecessor = client;
-		else
-			same_user += client->handle.uid == newcomer->handle.uid;
-	}
-	if (same_user >= (agent->configuration.clients_per_user ?: CLIENTS_PER_USER))
+	if (newcomer->user->clients - (predecessor && predecessor->user == newcomer->user) >=
+	    (agent->configuration.clients_per_user ?: CLIENTS_PER_USER))
 		return "its user already has the greatest number of clients allowed";
 	if (!predecessor)
 		return NULL;
-	if (newcomer->ended && predecessor->handle.uid != newcomer->handle.uid)
+	if (newcomer->ended && predecessor->user != newcomer->user)
 		return "its process number is another user's by now";
 	predecessor->ended = true;
 	agent_round(agent);
-	TAILQ_FOREACH(client, &agent->clients, link)
-		if (client->handle.pid == newcomer->handle.pid)
-			return "the agent is stopping";
-	return NULL;
+	return find_client(agent, newcomer->handle.pid) ? "the agent is stopping" : NULL;
 }
 
 static const char *attach(struct client *client)
@@ -139,6 +176,8 @@ static void destroy(struct client *client)
 	sd_event_source_unref(client->exit_watch);
 	if (client->handle.pidfd >= 0)
 		close(client->handle.pidfd);
+	if (client->channel_file >= 0)
+		close(client->channel_file);
 	if (client->handle.channel)
 		munmap(client->handle.channel, sizeof(struct corelend_channel));
 	tuner_destroy(&client->tuner);
@@ -147,42 +186,80 @@ static void destroy(struct client *client)
 	free(client);
 }
 
-const char *client_join(struct agent *agent, const struct ucred *peer, int memfd,
-			const struct corelend_request *request, struct run *run)
+void client_entrust(struct client *client)
 {
+	struct guardian *guardian = &client->agent->guardian;
+	struct corelend_request request;
+
+	if (client->entrusted == guardian->generation || client->handle.pidfd < 0)
+		return;
+	request = (struct corelend_request){
+		.version = CORELEND_UAPI_VERSION,
+		.kind = CORELEND_REQUEST_HAND_OVER,
+		.settings = client->asked,
+		.pid = client->handle.pid,
+	};
+	request.uid = client->handle.uid;
+	memcpy(request.build_id, client->build_id, sizeof(request.build_id));
+	if (guardian_entrust(guardian, &request, client->channel_file, client->handle.pidfd))
+		client->entrusted = guardian->generation;
+}
+
+static void enrol(struct client *client, const struct arrival *arrival)
+{
+	struct agent *agent = client->agent;
+	int error = client->ended ? 0 : guardian_ensure(&agent->guardian);
+
+	memcpy(client->build_id, arrival->build_id, sizeof(client->build_id));
+	client->run = arrival->run;
+	client->asked = arrival->settings;
+	client->settings = configuration_settings(&agent->configuration, &client->asked);
+	agent->tally.joined++;
+	user_log(client->user, LOG_INFO, "%s (%d) of user %u %s", client->name, arrival->pid,
+		 client->handle.uid, arrival->pidfd ? "was taken over" : "joined");
+	TAILQ_INSERT_TAIL(&agent->clients, client, link);
+	client->user->clients++;
+	arbiter_add(&agent->arbiter, &client->borrower, &client->user->party);
+	if (error)
+		user_log(client->user, LOG_WARNING, "cannot start the guardian: %s",
+			 strerror(-error));
+	client_entrust(client);
+	if (!client->ended)
+		placement_admit(&agent->guardian, client->handle.pid);
+	steer_start(client, monotonic_ns());
+}
+
+const char *client_join(struct agent *agent, const struct arrival *arrival)
+{
+	const struct client *known = arrival->pidfd ? find_client(agent, arrival->pid) : NULL;
 	struct client *client;
 	const char *refusal;
 
-	if (!peer->pid)
+	if (arrival->pid <= 0)
 		return "it is outside the agent's PID namespace";
+	if (!process_numbers_agree())
+		return "/proc is not that of the agent's PID namespace: mount one that is";
+	/* Two guardians hold it if an agent died before it could answer the first. */
+	if (known)
+		return NULL;
 	client = calloc(1, sizeof(*client));
 	if (!client)
 		return "the agent is out of memory";
 	client->agent = agent;
-	client->handle =
-		(struct platform_client){ .pid = peer->pid, .pidfd = -1, .uid = peer->uid };
-	refusal = map_channel(client, memfd) ?:
-			  identify(client)   ?:
-			  make_room(client)  ?:
-					       attach(client);
-	if (refusal) {
-		agent->tally.refused++;
+	client->user = arrival->user;
+	client->channel_file = -1;
+	client->handle = (struct platform_client){ .pid = arrival->pid,
+						   .pidfd = -1,
+						   .uid = arrival->user->uid };
+	refusal = map_channel(client, arrival)	    ?:
+			  identify(client, arrival) ?:
+			  make_room(client)	    ?:
+						      attach(client);
+	if (refusal)
 		destroy(client);
-		return refusal;
-	}
-	memcpy(client->build_id, request->build_id, sizeof(client->build_id));
-	client->run = run;
-	if (run)
-		client->asked = run->settings;
-	client->settings = configuration_settings(&agent->configuration, &client->asked);
-	agent->tally.joined++;
-	log_at(LOG_INFO, "%s (%d) of user %u joined", client->name, peer->pid, peer->uid);
-	TAILQ_INSERT_TAIL(&agent->clients, client, link);
-	arbiter_add(&agent->arbiter, &client->borrower);
-	if (!client->ended)
-		placement_admit(&agent->guardian, client->handle.pid);
-	steer_start(client, monotonic_ns());
-	return NULL;
+	else
+		enrol(client, arrival);
+	return refusal;
 }
 
 void client_reconfigure(struct client *client)
@@ -196,15 +273,16 @@ void client_reconfigure(struct client *client)
 	steer_interrupt(client);
 	tuner_destroy(&client->tuner);
 	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
-	agent_hasten(client->agent, 0);
+	client->weighed_trials = 0;
+	client_hasten(client, 0);
 }
 
 void client_depart(struct client *client)
 {
 	struct agent *agent = client->agent;
 
-	log_at(LOG_INFO, "%s (%d) left: %s", client->name, client->handle.pid,
-	       client->reason[0] ? client->reason : "nothing was decided");
+	user_log(client->user, LOG_INFO, "%s (%d) left: %s", client->name, client->handle.pid,
+		 client->reason[0] ? client->reason : "nothing was decided");
 	counts_accumulate(&agent->tally.departed, NULL, &client->totals);
 	tuner_conclude(&client->tuner);
 	memory_keep_policy(client);
@@ -214,6 +292,8 @@ void client_depart(struct client *client)
 	placement_withdraw(&agent->guardian, client->handle.pid);
 	agent->platform.operations->release(&agent->platform, &client->handle);
 	arbiter_remove(&agent->arbiter, &client->borrower);
+	memory_release(client);
+	client->user->clients--;
 	TAILQ_REMOVE(&agent->clients, client, link);
 	destroy(client);
 }

@@ -11,34 +11,47 @@
 #include "agent/process.h"
 #include "agent/recommend/tuner.h"
 
-/* A client costs the agent a descriptor and some 55 KB, and the module 200 KB of pinned pages. */
-#define CLIENTS_PER_USER 1024
-
 struct client {
 	TAILQ_ENTRY(client) link;
 	struct agent *agent;
+	struct user *user;
 	struct run *run; /* NULL outside a run, and once that is closed */
 	struct corelend_settings asked; /* by its user */
 	struct corelend_settings settings; /* those, over the administrator's */
 	struct platform_client handle;
-	struct stat channel_file;
+	int channel_file; /* see channel_adopt() */
+	unsigned int entrusted; /* the generation of the guardian that has it */
 	char name[PROCESS_NAME_SIZE];
 	uint8_t build_id[CORELEND_BUILD_ID_SIZE];
 	sd_event_source *exit_watch;
 	bool ended; /* or gone through exec: one more sample, and it departs */
+
+	uint64_t due_ns; /* when it wants its next round */
+	bool observed; /* in this one */
 
 	/* What has been observed. */
 	struct corelend_task_sample *tasks;
 	size_t task_count;
 	struct corelend_counts totals;
 	struct shape shape;
-	unsigned int quota;
+	unsigned int quota; /* the tightest over it, in CPUs */
+	unsigned int limit; /* how many CPUs that and its mask allow; shape.cpus may be its share */
+	unsigned int team_threads; /* the largest OpenMP team that it has lately asked for, or 0 */
 	uint64_t joined_ns, sampled_ns, inspected_ns;
 	uint64_t counted_ns; /* when any count last moved */
 	uint64_t called_ns, call_gap_ns;
 
 	/* What has been learnt and decided. */
 	struct tuner tuner;
+	struct recollection recollection;
+	struct team_recollection team_recollection;
+	bool searching; /* as turns.c last saw */
+	uint64_t turn_ns; /* when it last began to */
+	unsigned int searched_share; /* its share at the time, if that was short */
+	unsigned int followed_share; /* its share at its last decision */
+	size_t weighed_trials; /* how many of the tuner's the arbiter has been given */
+	unsigned int weighed_workloads;
+	struct gain_curve measured; /* from those */
 	struct learner learner;
 	struct teams *teams; /* NULL unless it has loaded libgomp */
 	struct borrower borrower;
@@ -51,15 +64,36 @@ struct client {
 	char trouble[PLATFORM_ERROR_SIZE]; /* the first thing that could not be done for it */
 };
 
-/*
- * Makes the process @peer, which sent the channel @memfd, a client. Returns NULL, or why it was
- * refused. The descriptor stays the caller's.
+/**
+ * struct arrival - a process that is to become a client
+ * @user: its owner
+ * @pid: it
+ * @channel: the memfd that it sent. If that is taken, it is set to -1
+ * @pidfd: the same for a client that is handed over; NULL for one that joins by itself
+ * @build_id: of its program
+ * @settings: its user's
+ * @run: the one that it belongs to, or NULL
  */
-const char *client_join(struct agent *agent, const struct ucred *peer, int memfd,
-			const struct corelend_request *request, struct run *run);
+struct arrival {
+	struct user *user;
+	pid_t pid;
+	int *channel, *pidfd;
+	const uint8_t *build_id;
+	struct corelend_settings settings;
+	struct run *run;
+};
+
+/* Returns NULL, or why it was refused. */
+const char *client_join(struct agent *agent, const struct arrival *arrival);
+
+/* Gives the client to the guardian, unless that has it. */
+void client_entrust(struct client *client);
 
 /* Gives the client its own settings back, and frees it. */
 void client_depart(struct client *client);
+
+/* Brings the client's next round forward, if it is further off than @delay_ns. */
+void client_hasten(struct client *client, uint64_t delay_ns);
 
 /* Follows a reload. If that changes the client's settings, its tuning starts again. */
 void client_reconfigure(struct client *client);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <hwloc/bitmap.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "agent/units.h"
@@ -37,6 +38,45 @@ struct corelend_cpus cpus_intersection(const struct corelend_cpus *one,
 	for (size_t word = 0; word < ARRAY_SIZE(both.words); word++)
 		both.words[word] = one->words[word] & other->words[word];
 	return both;
+}
+
+struct corelend_cpus cpus_union(const struct corelend_cpus *one, const struct corelend_cpus *other)
+{
+	struct corelend_cpus either;
+
+	for (size_t word = 0; word < ARRAY_SIZE(either.words); word++)
+		either.words[word] = one->words[word] | other->words[word];
+	return either;
+}
+
+struct corelend_cpus cpus_without(const struct corelend_cpus *one,
+				  const struct corelend_cpus *other)
+{
+	struct corelend_cpus rest;
+
+	for (size_t word = 0; word < ARRAY_SIZE(rest.words); word++)
+		rest.words[word] = one->words[word] & ~other->words[word];
+	return rest;
+}
+
+bool cpus_overlap(const struct corelend_cpus *one, const struct corelend_cpus *other)
+{
+	struct corelend_cpus both = cpus_intersection(one, other);
+
+	return cpus_next(&both, 0) < CORELEND_MAX_CPUS;
+}
+
+static int compare_keys(const void *one, const void *other, void *context)
+{
+	const uint64_t *keys = context;
+	uint64_t first = keys[*(const uint16_t *)one], second = keys[*(const uint16_t *)other];
+
+	return (first > second) - (first < second);
+}
+
+void cpus_sort(uint16_t *list, size_t count, const uint64_t *keys)
+{
+	qsort_r(list, count, sizeof(*list), compare_keys, (void *)keys);
 }
 
 const char *cpus_format(const struct corelend_cpus *cpus, char *text, size_t size)

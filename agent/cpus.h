@@ -6,6 +6,7 @@
 #include <corelend/decision.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Room for any set as a list, such as "0-3,8". */
@@ -36,6 +37,14 @@ unsigned int cpus_count(const struct corelend_cpus *cpus);
 bool cpus_equal(const struct corelend_cpus *one, const struct corelend_cpus *other);
 struct corelend_cpus cpus_intersection(const struct corelend_cpus *one,
 				       const struct corelend_cpus *other);
+
+struct corelend_cpus cpus_union(const struct corelend_cpus *one, const struct corelend_cpus *other);
+struct corelend_cpus cpus_without(const struct corelend_cpus *one,
+				  const struct corelend_cpus *other);
+bool cpus_overlap(const struct corelend_cpus *one, const struct corelend_cpus *other);
+
+/* Puts a list of CPUs in rising order of @keys, which is indexed by CPU. */
+void cpus_sort(uint16_t *list, size_t count, const uint64_t *keys);
 
 /* Returns @text. */
 const char *cpus_format(const struct corelend_cpus *cpus, char *text, size_t size);

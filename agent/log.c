@@ -2,7 +2,6 @@
 #include "agent/log.h"
 
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +18,11 @@ static int level = LOG_DEFAULT_LEVEL;
 void log_set_level(int priority)
 {
 	level = priority;
+}
+
+bool log_shows(int priority)
+{
+	return priority <= level;
 }
 
 /* The variable is inherited, so it counts only while it still names stderr: see systemd.exec(5). */

@@ -3,12 +3,15 @@
 #ifndef CORELEND_AGENT_LOG_H
 #define CORELEND_AGENT_LOG_H
 
+#include <stdbool.h>
 #include <syslog.h>
 
 #define LOG_DEFAULT_LEVEL LOG_NOTICE
 
 /* Drops messages that are less urgent than @priority. */
 void log_set_level(int priority);
+
+bool log_shows(int priority);
 
 /* @priority is LOG_ERR, LOG_WARNING, LOG_NOTICE, LOG_INFO or LOG_DEBUG. */
 __attribute__((format(printf, 2, 3))) void log_at(int priority, const char *format, ...);

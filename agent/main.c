@@ -53,7 +53,8 @@ static const char *socket_path = CORELEND_SYSTEM_SOCKET;
 
 static bool is_unused(void)
 {
-	return TAILQ_EMPTY(&agent.clients) && TAILQ_EMPTY(&server.connections);
+	return TAILQ_EMPTY(&agent.clients) && TAILQ_EMPTY(&server.connections) &&
+	       !agent.errands.unfinished;
 }
 
 /* "corelend run" connects under a lock on the directory, so nobody arrives as the agent leaves. */
@@ -171,6 +172,9 @@ static int run_agent(bool local)
 	else if (!store_user_path(agent.memory.path))
 		agent.memory.path[0] = '\0';
 	agent.memory.batched = !local;
+	agent.guardian = (struct guardian){ .socket_path = socket_path, .local = local };
+	if (!local)
+		guardian_recover(socket_path);
 	result = agent_start(&agent) ?: prepare_process();
 	if (result < 0)
 		log_at(LOG_ERR, "cannot set up the event loop: %s", strerror(-result));

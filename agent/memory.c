@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "agent/memory.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "agent/client.h"
-#include "agent/units.h"
+#include "agent/run.h"
 
-/* Long enough for another agent's commit, and far within the lease. */
-#define BUSY_TIMEOUT_MS 300
+/* Long enough for another agent's commit on a slow disk. */
+#define BUSY_TIMEOUT_MS 2000
 
 #define COMMIT_PERIOD SECOND
 
@@ -21,27 +23,92 @@ static void fall_back(struct memory *memory)
 {
 	snprintf(memory->trouble, sizeof(memory->trouble), "nothing learnt is kept, since %s",
 		 memory->store.error);
-	agent_log("%s", memory->trouble);
 	store_close(&memory->store);
 	store_open(&memory->store, NULL, false, 0);
 	memory->opened_ns = monotonic_ns();
-	memory->changed_ns = 0;
 }
 
-static struct store *open_store(struct memory *memory)
+/* Making the tables takes several fsyncs, and is put off until there is something to keep. */
+static bool is_blank_and_writable(char *path)
+{
+	bool blank;
+	int file;
+
+	store_make_directories(path);
+	file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
+	if (file < 0)
+		return false;
+	blank = !lseek(file, 0, SEEK_END);
+	close(file);
+	return blank;
+}
+
+static struct store *open_store(struct memory *memory, bool writes)
 {
 	uint64_t now_ns = monotonic_ns();
+	char path[PATH_MAX];
 
+	memcpy(path, memory->path, sizeof(path));
+	if (!memory->opened_ns && !writes && (!path[0] || is_blank_and_writable(path)))
+		return NULL;
 	if (!memory->opened_ns ||
 	    (memory->trouble[0] && now_ns - memory->opened_ns > RETRY_PERIOD)) {
 		store_close(&memory->store);
 		memory->trouble[0] = '\0';
 		memory->opened_ns = now_ns;
-		if (!store_open(&memory->store, memory->path[0] ? memory->path : NULL, true,
-				BUSY_TIMEOUT_MS))
+		if (!store_open(&memory->store, path[0] ? path : NULL, true, BUSY_TIMEOUT_MS))
 			fall_back(memory);
 	}
 	return memory->store.database ? &memory->store : NULL;
+}
+
+static void run_chore(struct errand *errand)
+{
+	struct chore *chore = (struct chore *)errand;
+	struct memory *memory = &chore->agent->memory;
+	struct store *store = open_store(memory, chore->writes);
+	bool wanted = chore->writes || __atomic_load_n(&chore->client, __ATOMIC_RELAXED);
+
+	memcpy(chore->key.machine, memory->machine, sizeof(memory->machine));
+	if (store && wanted && !chore->work(chore, store))
+		fall_back(memory);
+	if (memory->trouble[0])
+		chore->trouble = strdup(memory->trouble);
+}
+
+static void tell_trouble(const struct chore *chore)
+{
+	struct run *run = run_find(chore->agent, chore->key.uid, chore->token);
+
+	if (chore->client) {
+		client_trouble(chore->client, chore->trouble);
+		return;
+	}
+	user_log(user_find(&chore->agent->users, chore->key.uid), LOG_WARNING, "%s",
+		 chore->trouble);
+	if (run)
+		run_note(run, chore->trouble);
+}
+
+static void finish_chore(struct errand *errand)
+{
+	struct chore *chore = (struct chore *)errand;
+
+	LIST_REMOVE(chore, link);
+	if (chore->trouble)
+		tell_trouble(chore);
+	if (chore->done)
+		chore->done(chore);
+	free(chore->trouble);
+	free(chore);
+}
+
+static void dispatch(struct agent *agent, struct chore *chore)
+{
+	chore->errand = (struct errand){ .run = run_chore, .finish = finish_chore };
+	chore->agent = agent;
+	LIST_INSERT_HEAD(&agent->memory.chores, chore, link);
+	errands_send(&agent->errands, &chore->errand);
 }
 
 struct workload_key memory_key(const struct client *client)
@@ -49,13 +116,56 @@ struct workload_key memory_key(const struct client *client)
 	static const uint8_t none[CORELEND_BUILD_ID_SIZE];
 	struct workload_key key = { .uid = client->handle.uid };
 
-	snprintf(key.machine, sizeof(key.machine), "%s", agent_topology(client->agent)->shape);
+	snprintf(key.machine, sizeof(key.machine), "%s", client->agent->topology.shape);
 	snprintf(key.name, sizeof(key.name), "%s", client->name);
 	if (memcmp(client->build_id, none, sizeof(none)))
 		for (size_t byte = 0; byte < sizeof(none); byte++)
 			sprintf(key.build + 2 * byte, "%02x", client->build_id[byte]);
 	return key;
 }
+
+static bool is_backed_up(const struct memory *memory, uid_t uid)
+{
+	const struct chore *chore;
+	unsigned int count = 0;
+
+	LIST_FOREACH(chore, &memory->chores, link)
+		count += chore->key.uid == uid;
+	return count >= CHORES_PER_USER;
+}
+
+void memory_send(struct client *client, struct chore *chore)
+{
+	struct memory *memory = &client->agent->memory;
+
+	chore->client = client;
+	chore->key = memory_key(client);
+	chore->token = client->run ? client->run->token : 0;
+	if (is_backed_up(memory, client->handle.uid)) {
+		client_trouble(client, "the store is too far behind with its user's programs");
+		if (chore->done)
+			chore->done(chore);
+		free(chore);
+		return;
+	}
+	if (chore->writes) {
+		int64_t now_ms = wall_clock_ms();
+
+		/* The time is part of a row's key, so no two may share it. */
+		memory->learnt_ms = MAX(memory->learnt_ms + 1, now_ms);
+		chore->key.learnt_ms = memory->learnt_ms;
+		memory->changed_ns = memory->changed_ns ?: monotonic_ns();
+		if (!memory->batched && !memory->promise)
+			memory->promise = MAX(store_promise(memory->path), 0);
+	}
+	dispatch(client->agent, chore);
+}
+
+struct rows_chore {
+	struct chore chore;
+	struct shape shape;
+	struct rows rows;
+};
 
 static bool collect(void *context, const struct workload_key *key, struct row *row)
 {
@@ -71,109 +181,294 @@ static bool collect(void *context, const struct workload_key *key, struct row *r
 	return true;
 }
 
-static void finish_use(struct client *client, bool succeeded)
+static bool read_rows(struct chore *chore, struct store *store)
 {
-	struct memory *memory = &client->agent->memory;
+	struct rows_chore *fetch = (struct rows_chore *)chore;
+	struct store_filter filter = {
+		.uid = chore->key.uid,
+		.machine = chore->key.machine,
+		.build = chore->key.build,
+		.name = chore->key.name,
+		.own_only = !fetch->shape.threads,
+		.cpus = fetch->shape.cpus,
+		.threads = fetch->shape.threads,
+		.limit = SEARCH_MOST_PAST_ROWS,
+	};
 
-	if (!succeeded)
-		fall_back(memory);
-	memory_tend(memory, false);
-	if (memory->trouble[0])
-		client_trouble(client, memory->trouble);
+	return store_visit(store, &filter, collect, &fetch->rows);
 }
 
-static struct workload_key begin_change(struct client *client)
+static void deliver_rows(struct chore *chore)
 {
-	struct memory *memory = &client->agent->memory;
-	struct workload_key key = memory_key(client);
-	int64_t now_ms = wall_clock_ms();
+	struct rows_chore *fetch = (struct rows_chore *)chore;
+	struct client *client = chore->client;
 
-	/* The time is part of a row's key, so no two may share it. */
-	memory->learnt_ms = MAX(memory->learnt_ms + 1, now_ms);
-	memory->changed_ns = memory->changed_ns ?: monotonic_ns();
-	key.learnt_ms = memory->learnt_ms;
-	return key;
+	if (!client) {
+		rows_free(&fetch->rows);
+		return;
+	}
+	client->recollection.rows = fetch->rows;
+	client->recollection.pending = false;
+	client->recollection.arrived = true;
+	if (!fetch->shape.threads) {
+		tuner_recall(&client->tuner, &fetch->shape);
+		client_hasten(client, 0);
+	}
+}
+
+static bool has_arrived(const struct recollection *recollection, const struct shape *shape)
+{
+	return recollection->arrived && recollection->shape.threads == shape->threads &&
+	       recollection->shape.cpus == shape->cpus;
+}
+
+bool memory_prepare(struct client *client, const struct shape *shape, uint64_t now_ns)
+{
+	struct recollection *recollection = &client->recollection;
+	struct rows_chore *fetch;
+
+	if (has_arrived(recollection, shape))
+		return true;
+	recollection->asked_ns = recollection->asked_ns ?: now_ns;
+	if (!recollection->pending) {
+		fetch = calloc(1, sizeof(*fetch));
+		if (!fetch)
+			return true;
+		rows_free(&recollection->rows);
+		*recollection = (struct recollection){ .shape = *shape,
+						       .asked_ns = recollection->asked_ns,
+						       .pending = true };
+		fetch->chore = (struct chore){ .work = read_rows, .done = deliver_rows };
+		fetch->shape = *shape;
+		memory_send(client, &fetch->chore);
+	}
+	return now_ns - recollection->asked_ns >= MEMORY_PATIENCE;
 }
 
 static struct rows recall(void *context, const struct shape *shape)
 {
-	struct client *client = context;
-	struct store *store = open_store(&client->agent->memory);
-	struct workload_key key = memory_key(client);
-	struct store_filter filter = {
-		.uid = key.uid,
-		.machine = key.machine,
-		.build = key.build,
-		.name = key.name,
-		.own_only = !shape->threads,
-		.cpus = shape->cpus,
-		.threads = shape->threads,
-		.limit = SEARCH_MOST_PAST_ROWS,
-	};
-	struct rows rows = { 0 };
+	struct recollection *recollection = &((struct client *)context)->recollection;
+	struct rows rows = recollection->rows;
 
-	finish_use(client, !store || store_visit(store, &filter, collect, &rows));
+	recollection->asked_ns = 0;
+	if (!has_arrived(recollection, shape))
+		return (struct rows){ 0 };
+	*recollection = (struct recollection){ 0 };
 	return rows;
+}
+
+struct row_chore {
+	struct chore chore;
+	struct row row;
+	struct past_cell cells[];
+};
+
+static bool write_row(struct chore *chore, struct store *store)
+{
+	return store_put(store, &chore->key, &((struct row_chore *)chore)->row, STORE_LEARN);
 }
 
 static void remember(void *client, const struct row *row)
 {
-	struct store *store = open_store(&((struct client *)client)->agent->memory);
-	struct workload_key key = begin_change(client);
+	struct row_chore *keep = malloc(sizeof(*keep) + row->count * sizeof(*row->cells));
 
-	finish_use(client, !store || store_put(store, &key, row, STORE_LEARN));
+	if (!keep) {
+		client_trouble(client, "the agent is out of memory");
+		return;
+	}
+	keep->chore = (struct chore){ .work = write_row, .writes = true };
+	keep->row = *row;
+	keep->row.cells = memcpy(keep->cells, row->cells, row->count * sizeof(*row->cells));
+	memory_send(client, &keep->chore);
 }
 
 const struct tuner_memory client_memory = { recall, remember };
 
+struct policy_chore {
+	struct chore chore;
+	struct q_table table;
+};
+
+static void send_policy(struct client *client, struct chore chore)
+{
+	struct policy_chore *copy = malloc(sizeof(*copy));
+
+	if (!copy) {
+		client_trouble(client, "the agent is out of memory");
+		return;
+	}
+	copy->chore = chore;
+	copy->table = client->learner.table;
+	memory_send(client, &copy->chore);
+}
+
+static bool read_policy(struct chore *chore, struct store *store)
+{
+	return store_get_policy(store, &chore->key, &((struct policy_chore *)chore)->table);
+}
+
+static void deliver_policy(struct chore *chore)
+{
+	struct client *client = chore->client;
+
+	/* The ring is read again from its start, so what was learnt meanwhile is not lost. */
+	if (client) {
+		client->learner.table = ((struct policy_chore *)chore)->table;
+		learner_start(&client->learner, client->handle.channel);
+	}
+}
+
 void memory_recall_policy(struct client *client)
 {
-	struct store *store = open_store(&client->agent->memory);
-	struct workload_key key = memory_key(client);
+	send_policy(client, (struct chore){ .work = read_policy, .done = deliver_policy });
+}
 
-	finish_use(client, !store || store_get_policy(store, &key, &client->learner.table));
+static bool write_policy(struct chore *chore, struct store *store)
+{
+	return store_put_policy(store, &chore->key, &((struct policy_chore *)chore)->table);
+}
+
+static bool awaits_policy(const struct client *client)
+{
+	const struct chore *chore;
+
+	LIST_FOREACH(chore, &client->agent->memory.chores, link)
+		if (chore->client == client && chore->work == read_policy)
+			return true;
+	return false;
 }
 
 void memory_keep_policy(struct client *client)
 {
-	struct workload_key key;
-	struct store *store;
-
-	if (!client->learner.table.updates || client->settings.flags & CORELEND_RUN_DRY)
-		return;
-	store = open_store(&client->agent->memory);
-	key = begin_change(client);
-	finish_use(client, !store || store_put_policy(store, &key, &client->learner.table));
+	/* A table that lacks the earlier runs must not take their place. */
+	if (client->learner.table.updates && !(client->settings.flags & CORELEND_RUN_DRY) &&
+	    !awaits_policy(client))
+		send_policy(client, (struct chore){ .work = write_policy, .writes = true });
 }
 
-void memory_recall_teams(struct client *client, unsigned int cpus, struct team_lessons *lessons)
-{
-	struct store *store = open_store(&client->agent->memory);
-	struct workload_key key = memory_key(client);
+struct teams_chore {
+	struct chore chore;
+	unsigned int cpus;
+	struct team_lessons lessons;
+};
 
-	finish_use(client, !store || store_get_teams(store, &key, cpus, lessons));
+static void send_teams(struct client *client, const struct teams_chore *chore)
+{
+	struct teams_chore *copy = malloc(sizeof(*copy));
+
+	if (!copy) {
+		client_trouble(client, "the agent is out of memory");
+		return;
+	}
+	*copy = *chore;
+	memory_send(client, &copy->chore);
+}
+
+static bool read_teams(struct chore *chore, struct store *store)
+{
+	struct teams_chore *teams = (struct teams_chore *)chore;
+
+	return store_get_teams(store, &chore->key, teams->cpus, &teams->lessons);
+}
+
+static void deliver_teams(struct chore *chore)
+{
+	struct team_lessons *lessons = chore->client ? malloc(sizeof(*lessons)) : NULL;
+
+	if (!lessons)
+		return;
+	*lessons = ((struct teams_chore *)chore)->lessons;
+	chore->client->team_recollection.lessons = lessons;
+	client_hasten(chore->client, 0);
+}
+
+bool memory_recall_teams(struct client *client, unsigned int cpus, struct team_lessons *lessons)
+{
+	struct team_recollection *recollection = &client->team_recollection;
+
+	if (!recollection->asked_ns) {
+		recollection->asked_ns = monotonic_ns();
+		send_teams(client, &(struct teams_chore){
+					   .chore = { .work = read_teams, .done = deliver_teams },
+					   .cpus = cpus });
+	}
+	if (recollection->lessons)
+		*lessons = *recollection->lessons;
+	return recollection->lessons || monotonic_ns() - recollection->asked_ns >= MEMORY_PATIENCE;
+}
+
+static bool write_teams(struct chore *chore, struct store *store)
+{
+	struct teams_chore *teams = (struct teams_chore *)chore;
+
+	return store_put_teams(store, &chore->key, teams->cpus, &teams->lessons);
 }
 
 void memory_keep_teams(struct client *client, unsigned int cpus, const struct team_lessons *lessons)
 {
-	struct store *store = open_store(&client->agent->memory);
-	struct workload_key key = begin_change(client);
-
-	finish_use(client, !store || store_put_teams(store, &key, cpus, lessons));
+	send_teams(client, &(struct teams_chore){ .chore = { .work = write_teams, .writes = true },
+						  .cpus = cpus,
+						  .lessons = *lessons });
 }
 
-void memory_tend(struct memory *memory, bool idle)
+void memory_release(struct client *client)
 {
-	if (!memory->changed_ns || !memory->store.database ||
+	struct chore *chore;
+
+	LIST_FOREACH(chore, &client->agent->memory.chores, link)
+		if (chore->client == client)
+			__atomic_store_n(&chore->client, NULL, __ATOMIC_RELAXED);
+	rows_free(&client->recollection.rows);
+	free(client->team_recollection.lessons);
+}
+
+bool memory_is_busy_for(const struct memory *memory, uint64_t token, bool writes)
+{
+	const struct chore *chore;
+
+	LIST_FOREACH(chore, &memory->chores, link)
+		if (chore->token == token && !chore->writes)
+			return true;
+	return writes && memory->commits;
+}
+
+static bool commit(struct chore *chore, struct store *store)
+{
+	return store_commit(store);
+}
+
+static void finish_commit(struct chore *chore)
+{
+	struct memory *memory = &chore->agent->memory;
+
+	if (!--memory->commits && !memory->changed_ns && memory->promise) {
+		close(memory->promise);
+		memory->promise = 0;
+	}
+}
+
+void memory_tend(struct agent *agent, bool idle)
+{
+	struct memory *memory = &agent->memory;
+	struct chore *chore;
+
+	if (!memory->changed_ns ||
 	    (memory->batched && !idle && monotonic_ns() - memory->changed_ns < COMMIT_PERIOD))
 		return;
+	chore = calloc(1, sizeof(*chore));
+	if (!chore)
+		return;
+	*chore = (struct chore){
+		.work = commit, .done = finish_commit, .writes = true, .key.uid = geteuid()
+	};
 	memory->changed_ns = 0;
-	if (!store_commit(&memory->store))
-		fall_back(memory);
+	memory->commits++;
+	dispatch(agent, chore);
 }
 
-void memory_close(struct memory *memory)
+void memory_close(struct agent *agent)
 {
-	memory_tend(memory, true);
-	store_close(&memory->store);
+	memory_tend(agent, true);
+	errands_await(&agent->errands);
+	store_close(&agent->memory.store);
 }

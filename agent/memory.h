@@ -1,52 +1,129 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The agent's use of the store. No failure there reaches a program: the user is told, and the
- * agent goes on with a store in memory.
+ * The agent's use of the store, all of it on the errands' thread. No failure or delay there reaches
+ * a program: the user is told, and the agent goes on with a store in memory.
  */
 #ifndef CORELEND_AGENT_MEMORY_H
 #define CORELEND_AGENT_MEMORY_H
 
+#include "agent/errand.h"
 #include "agent/recommend/tuner.h"
 #include "agent/store/store.h"
+#include "agent/units.h"
+
+/* How long a search or a report waits for the store, before it goes on without. */
+#define MEMORY_PATIENCE (500 * MILLISECOND)
+
+struct agent;
+struct client;
+
+/**
+ * struct chore - one use of the store, at the start of a block from malloc() that holds its data
+ * @errand: the memory's own, as is everything after @writes
+ * @work: on the errands' thread; false if the store failed. Not called if there is nothing to read
+ * @done: optional, on the loop's thread, just before the block is freed
+ * @writes: whether @work does; otherwise it is dropped if the client departs first
+ * @client: for @done; NULL if it has departed
+ * @key: for @work; with a new time if it writes
+ * @agent: whose chore it is
+ * @link: among the unfinished ones
+ * @token: of the client's run, whose report waits for a read
+ * @trouble: why the file was not used, or NULL
+ */
+struct chore {
+	struct errand errand;
+	bool (*work)(struct chore *chore, struct store *store);
+	void (*done)(struct chore *chore);
+	bool writes;
+	struct client *client;
+	struct workload_key key;
+	struct agent *agent;
+	LIST_ENTRY(chore) link;
+	uint64_t token;
+	char *trouble;
+};
 
 /**
  * struct memory - zeroed but for the first two to start
  * @path: the store's file, or "" for none
- * @batched: commit once a second at most, so that no user can keep the agent waiting for the disk
+ * @batched: commit once a second at most, so that no user can keep the disk busy
+ * @chores: the unfinished ones
+ * @changed_ns: when the oldest change that is not yet committed was sent, or 0
+ * @learnt_ms: the newest row's time
+ * @commits: how many are under way
+ * @promise: see store_promise(); 0 while there is none
+ * @machine: the errands' thread's, as are the rest: the shape under which rows are kept
  * @store: opened on first use
  * @trouble: why the file is not in use, or ""
  * @opened_ns: when it was last tried
- * @changed_ns: when the oldest change that is not yet committed was made, or 0
- * @learnt_ms: the newest row's time
  */
 struct memory {
 	char path[PATH_MAX];
 	bool batched;
+	LIST_HEAD(, chore) chores;
+	uint64_t changed_ns;
+	int64_t learnt_ms;
+	unsigned int commits;
+	int promise;
+
+	char machine[sizeof(((struct workload_key *)NULL)->machine)];
 	struct store store;
 	char trouble[sizeof(((struct store *)NULL)->error) + 32];
-	uint64_t opened_ns, changed_ns;
-	int64_t learnt_ms;
+	uint64_t opened_ns;
 };
 
-struct client;
+/**
+ * struct recollection - what a client has asked the store for
+ * @shape: of the rows, as for tuner_memory.recall
+ * @rows: once @arrived
+ * @asked_ns: when it began to wait, or 0
+ * @pending: a chore is fetching them
+ * @arrived: and the tuner has not taken them yet
+ */
+struct recollection {
+	struct shape shape;
+	struct rows rows;
+	uint64_t asked_ns;
+	bool pending, arrived;
+};
 
+/* The same for the sizes of its OpenMP teams: @lessons is from malloc(), once they have arrived. */
+struct team_recollection {
+	uint64_t asked_ns;
+	struct team_lessons *lessons;
+};
+
+/* The machine is "" until the topology has been read. */
 struct workload_key memory_key(const struct client *client);
 
-/* For a tuner whose context is its struct client. */
+/* Takes over @chore, of which the caller has set @work, @done and @writes and zeroed the rest. */
+void memory_send(struct client *client, struct chore *chore);
+
+/* For a tuner whose context is its struct client. It recalls what memory_prepare() has fetched. */
 extern const struct tuner_memory client_memory;
+
+/* Fetches the rows for a search at @shape. True once they are here, or not worth waiting for. */
+bool memory_prepare(struct client *client, const struct shape *shape, uint64_t now_ns);
 
 /* The client's dispatch policy, from its last run and for its next. */
 void memory_recall_policy(struct client *client);
 void memory_keep_policy(struct client *client);
 
-/* The same for the sizes of its OpenMP teams, when it is allowed @cpus. */
-void memory_recall_teams(struct client *client, unsigned int cpus, struct team_lessons *lessons);
+/* The same for the sizes of its OpenMP teams, when it is allowed @cpus. Ask until it returns true. */
+bool memory_recall_teams(struct client *client, unsigned int cpus, struct team_lessons *lessons);
 void memory_keep_teams(struct client *client, unsigned int cpus,
 		       const struct team_lessons *lessons);
 
-/* Commits what is due. With @idle, nobody would be kept waiting. */
-void memory_tend(struct memory *memory, bool idle);
+/* Call last when a client departs. */
+void memory_release(struct client *client);
 
-void memory_close(struct memory *memory);
+/* Whether the store has yet to show if it can be read, or with @writes written, for a run. */
+bool memory_is_busy_for(const struct memory *memory, uint64_t token, bool writes);
+
+/* Commits what is due. With @idle, there may be no later round. */
+void memory_tend(struct agent *agent, bool idle);
+
+/* Waits for everything to be written. */
+void memory_close(struct agent *agent);
 
 #endif

@@ -6,9 +6,11 @@
 
 #include "agent/cgroup.h"
 #include "agent/cpus.h"
+#include "agent/identity.h"
 #include "agent/knobs.h"
 #include "agent/placement/placement.h"
 #include "agent/steer.h"
+#include "agent/teams/teams.h"
 #include "agent/units.h"
 
 /* How often to do what reads several files: look for a new quota, and for an exec. */
@@ -35,6 +37,8 @@ static void note_schedule(struct client *client, const struct corelend_task_samp
 	if (!worker && !(task->counts.calls && client->borrower.wanted))
 		return;
 	arbiter_note_task(&client->agent->arbiter, task->cpu, run_ns, worker);
+	if (!worker)
+		client->borrower.home = task->cpu;
 	if (!worker && known)
 		client->borrower.waited_ns += advance(before->wait_ns, task->wait_ns);
 }
@@ -54,7 +58,10 @@ static void compare_samples(struct client *client, const struct corelend_task_sa
 
 		counts_accumulate(&totals, NULL, &task->counts);
 		counts_accumulate(&interval->counts, &before->counts, &task->counts);
-		interval->counts.aborts += advance(hardware_aborts(before), hardware_aborts(task));
+		/* The runtime has counted those of its own hardware transactions already. */
+		interval->counts.aborts += advance(
+			advance(before->counts.hardware_aborts, task->counts.hardware_aborts),
+			advance(hardware_aborts(before), hardware_aborts(task)));
 		if (!task->tid || task->flags & CORELEND_TASK_WORKER)
 			continue;
 		client->shape.threads++;
@@ -84,24 +91,31 @@ static bool remember_samples(struct client *client, const struct corelend_task_s
 
 static void inspect(struct client *client, uint64_t now_ns)
 {
+	struct quotas quotas;
+
 	if (client->inspected_ns && now_ns - client->inspected_ns < INSPECTION_PERIOD)
 		return;
-	if (client->counted_ns < client->inspected_ns &&
-	    !process_may_map(client->handle.pid, &client->channel_file))
-		client->ended = true;
-	client->quota = cgroup_quota(client->handle.pid);
+	quotas = cgroup_quotas(client->handle.pid);
+	arbiter_set_quotas(&client->agent->arbiter, &client->borrower, &quotas);
+	client->quota = tightest_quota(&quotas);
 	client->inspected_ns = now_ns;
 }
 
 void steer_measure_shape(struct client *client, uint64_t now_ns)
 {
-	struct corelend_cpus *allowed = &client->borrower.allowed;
+	struct borrower *borrower = &client->borrower;
+	struct corelend_cpus mask;
 
 	inspect(client, now_ns);
 	/* A process that has just ended keeps the shape that it had. */
-	if (!placement_own_mask(&client->agent->guardian, client->handle.pid, allowed))
-		client->shape.cpus = MIN(cpus_count(allowed), client->quota);
-	client->shape.cpus = MAX(client->shape.cpus, 1);
+	if (!placement_own_mask(&client->agent->guardian, client->handle.pid, &mask)) {
+		borrower->allowed = cpus_without(&mask, &client->agent->isolated);
+		/* One that was put on isolated CPUs alone has arranged its threads there itself. */
+		client->limit = MIN(cpus_count(&borrower->allowed) ?: cpus_count(&mask),
+				    client->quota);
+	}
+	client->limit = MAX(client->limit, 1);
+	client->shape.cpus = MIN(client->tuner.terms.share ?: client->limit, client->limit);
 	client->shape.backends = __atomic_load_n(&client->handle.channel->header.backends,
 						 __ATOMIC_RELAXED);
 }
@@ -118,8 +132,81 @@ static unsigned int cores_wanted(struct client *client, bool called, uint64_t no
 	    now_ns - client->called_ns > MAX(LOAN_LINGER, LOAN_LINGER_GAPS * client->call_gap_ns))
 		return 0;
 	if (knob_is_fixed(settings, CORELEND_KNOB_WORKERS))
-		return MIN(settings->knobs.workers, client->shape.cpus - 1);
-	return client->shape.cpus - 1;
+		return MIN(settings->knobs.workers, client->limit - 1);
+	return client->limit - 1;
+}
+
+static unsigned int cores_usable(const struct client *client)
+{
+	bool counts_work = client->totals.commits || client->totals.progress;
+	unsigned int threads = client->team_threads ?: client->shape.threads * counts_work;
+
+	/* What cannot be limited is load like any other. */
+	if (threads < 2 || client->borrower.dry || !cpus_count(&client->borrower.allowed) ||
+	    knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS))
+		return 0;
+	return MIN(threads, client->limit);
+}
+
+static void claim_cores(struct client *client, struct interval *interval, uint64_t now_ns)
+{
+	struct borrower *borrower = &client->borrower;
+	bool clocked = borrower->parallel;
+	uint64_t cpu_ns;
+
+	client->team_threads = client->teams ? client->teams->widest : 0;
+	borrower->parallel = cores_usable(client);
+	borrower->lockstep = client->team_threads;
+	if (!borrower->parallel)
+		return;
+	cpu_ns = process_cpu_ns(client->handle.pid);
+	interval->cpu_ns = clocked ? advance(borrower->cpu_ns, cpu_ns) : 0;
+	borrower->cpu_ns = cpu_ns;
+	borrower->clocked_ns = now_ns;
+}
+
+/* The tuner's trials are what tells the arbiter how much each core is worth. */
+static void weigh_trials(struct client *client)
+{
+	const struct tuner *tuner = &client->tuner;
+	struct gain_curve *gain = &client->borrower.gain;
+
+	for (; client->weighed_trials < tuner->trial_count; client->weighed_trials++) {
+		const struct trial_record *trial =
+			&tuner->history[client->weighed_trials % TUNER_HISTORY];
+		unsigned int admitted = space_admitted(&tuner->shape, &trial->knobs);
+
+		if (client->weighed_workloads != tuner->workloads)
+			client->measured = (struct gain_curve){ 0 };
+		client->weighed_workloads = tuner->workloads;
+		gain_record(&client->measured, MIN(admitted, tuner->shape.cpus), trial->rate);
+	}
+	/* Only now, or a search would move the very share that it is measuring. */
+	if (tuner->stage == TUNER_SETTLED && !client->team_threads)
+		*gain = client->measured;
+}
+
+static void tune(struct client *client, const struct interval *interval, uint64_t now_ns)
+{
+	struct tuner *tuner = &client->tuner;
+	const struct recollection *recollection = &client->recollection;
+
+	turns_restrain(client);
+	/* Its last best may be on its way, and spare it the search. */
+	tuner->held |= recollection->pending && !recollection->shape.threads &&
+		       now_ns - client->joined_ns < MEMORY_PATIENCE;
+	tuner->unprepared = tuner->stage == TUNER_BASELINE &&
+			    !memory_prepare(client, &client->shape, now_ns);
+	tuner_step(tuner, &client->shape, interval);
+	turns_note(client, now_ns);
+	weigh_trials(client);
+}
+
+static bool is_quiet(const struct client *client, const struct interval *interval, uint64_t now_ns)
+{
+	return !interval->counts.commits && !interval->counts.progress && !interval->counts.calls &&
+	       (client->placed_ns || client->borrower.wanted ||
+		now_ns - client->inspected_ns >= INSPECTION_PERIOD);
 }
 
 void steer_observe(struct client *client, uint64_t now_ns)
@@ -139,12 +226,16 @@ void steer_observe(struct client *client, uint64_t now_ns)
 		return;
 	}
 	compare_samples(client, tasks, count, &interval);
+	/* One that has called exec counts no more. It must not keep a mask or a loan. */
+	if (is_quiet(client, &interval, now_ns) && !channel_is_in_use(client->channel_file))
+		client->ended = true;
 	history_sample(&client->history, &client->totals, advance(client->joined_ns, sampled_ns));
 	if (client->ended)
 		return;
 	if (interval.counts.commits || interval.counts.progress || interval.counts.calls)
 		client->counted_ns = now_ns;
 	steer_measure_shape(client, now_ns);
+	client->borrower.dry = client->settings.flags & CORELEND_RUN_DRY;
 	client->borrower.wanted = cores_wanted(client, interval.counts.calls, now_ns);
 	for (size_t slot = 0; slot < (size_t)count; slot++)
 		if (tasks[slot].tid)
@@ -156,7 +247,8 @@ void steer_observe(struct client *client, uint64_t now_ns)
 		return;
 	}
 	client->sampled_ns = sampled_ns;
-	tuner_step(&client->tuner, &client->shape, &interval);
+	claim_cores(client, &interval, now_ns);
+	tune(client, &interval, now_ns);
 	if (client->totals.calls)
 		learner_drain(&client->learner, client->handle.channel);
 }

@@ -2,17 +2,17 @@
 #include "agent/process.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysmacros.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "agent/escape.h"
+#include "agent/units.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
@@ -69,12 +69,62 @@ bool process_task_status(pid_t pid, pid_t tid, struct task_status *status)
 	return false;
 }
 
+size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers, size_t most)
+{
+	size_t capacity = 0, count = 0, length = strlen(key);
+	char path[32], *line = NULL, *rest;
+	FILE *status;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	status = fopen(path, "re");
+	if (!status)
+		return 0;
+	/* The kernel escapes a newline in the name, so no line is the process's to forge. */
+	while (!count && getline(&line, &capacity, status) > 0)
+		if (!strncmp(line, key, length) && line[length] == ':')
+			for (rest = line + length + 1; count < most && *rest == '\t';)
+				numbers[count++] = strtoul(rest, &rest, 10);
+	free(line);
+	fclose(status);
+	return count;
+}
+
+/* Its last two fields are "RUNNABLE/ALL NEWEST". */
+static unsigned long load_field(bool last)
+{
+	char text[128], *space;
+
+	if (!read_text(text, sizeof(text), "/proc/loadavg"))
+		return 0;
+	space = memrchr(text, ' ', last ? strlen(text) : strcspn(text, "/"));
+	return space ? strtoul(space, NULL, 10) : 0;
+}
+
+pid_t process_newest(void)
+{
+	return load_field(true);
+}
+
+unsigned int process_runnable(void)
+{
+	return load_field(false);
+}
+
+bool process_numbers_agree(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
 static void append_pid(struct pid_list *list, const char *text)
 {
-	pid_t pid = strtol(text, NULL, 10);
-	pid_t *grown = pid > 0 ? reallocarray(list->pids, list->count + 1, sizeof(pid)) : NULL;
+	pid_t pid = strtol(text, NULL, 10), *grown = list->pids;
 
-	if (grown) {
+	if (pid > 0 && powerof2(list->count))
+		grown = reallocarray(list->pids, 2 * list->count + 1, sizeof(pid));
+	if (pid > 0 && grown) {
 		grown[list->count++] = pid;
 		list->pids = grown;
 	}
@@ -88,21 +138,31 @@ bool pid_list_has(const struct pid_list *list, pid_t pid)
 	return false;
 }
 
+static struct pid_list list_directory(const char *path)
+{
+	DIR *directory = opendir(path);
+	struct pid_list list = { 0 };
+	struct dirent *entry;
+
+	if (!directory)
+		return list;
+	while ((entry = readdir(directory)))
+		append_pid(&list, entry->d_name);
+	closedir(directory);
+	return list;
+}
+
+struct pid_list process_list(void)
+{
+	return list_directory("/proc");
+}
+
 struct pid_list process_threads(pid_t pid)
 {
-	struct pid_list threads = { 0 };
-	struct dirent *entry;
 	char path[32];
-	DIR *directory;
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	directory = opendir(path);
-	if (!directory)
-		return threads;
-	while ((entry = readdir(directory)))
-		append_pid(&threads, entry->d_name);
-	closedir(directory);
-	return threads;
+	return list_directory(path);
 }
 
 static FILE *open_task_file(pid_t pid, pid_t tid, const char *name)
@@ -131,6 +191,16 @@ struct pid_list process_children(pid_t pid)
 	return children;
 }
 
+uint64_t process_cpu_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
+		return 0;
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 {
 	char raw[17] = "?";
@@ -138,34 +208,4 @@ void process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 	read_text(raw, sizeof(raw), "/proc/%d/comm", pid);
 	raw[15] = '\0';
 	escape_text(raw, name);
-}
-
-bool process_may_map(pid_t pid, const struct stat *file)
-{
-	struct pid_list threads = process_threads(pid);
-	bool found = false, seen_memory = false;
-	char identity[64], *line = NULL;
-	size_t capacity = 0;
-
-	snprintf(identity, sizeof(identity), " %02x:%02x %ju ", major(file->st_dev),
-		 minor(file->st_dev), (uintmax_t)file->st_ino);
-	/* A main thread that has left through pthread_exit() shows no memory; the others do. */
-	for (size_t index = 0; index < threads.count && !found && !seen_memory; index++) {
-		FILE *maps = open_task_file(pid, threads.pids[index], "maps");
-
-		if (!maps) {
-			found = errno == EACCES;
-			continue;
-		}
-		while (!found && getline(&line, &capacity, maps) > 0) {
-			seen_memory = true;
-			/* The path is the process's to choose, so it is no evidence. */
-			line[strcspn(line, "/[")] = '\0';
-			found = strstr(line, identity);
-		}
-		fclose(maps);
-	}
-	free(line);
-	free(threads.pids);
-	return found;
 }

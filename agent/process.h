@@ -27,19 +27,30 @@ struct pid_list {
 __attribute__((format(printf, 3, 4))) bool read_text(char *text, size_t size, const char *format,
 						     ...);
 
-/* False unless @tid is a thread of @pid. */
+/* False unless @tid is a thread of @pid. It can keep the caller waiting: only for one's own. */
 bool process_task_status(pid_t pid, pid_t tid, struct task_status *status);
 
+/* Reads up to @most numbers from a line of /proc/PID/status, and returns how many there were. */
+size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers, size_t most);
+
+/* The last number that was given to a task, and how many tasks are runnable; 0 if unknown. */
+pid_t process_newest(void);
+unsigned int process_runnable(void);
+
+/* Whether /proc numbers processes as the caller's PID namespace does. */
+bool process_numbers_agree(void);
+
 /* Oldest first. The caller frees pids. */
+struct pid_list process_list(void);
 struct pid_list process_threads(pid_t pid);
 struct pid_list process_children(pid_t pid);
 
 bool pid_list_has(const struct pid_list *list, pid_t pid);
 
+/* How long all its threads have run, to within a scheduler tick for each that is running. */
+uint64_t process_cpu_ns(pid_t pid);
+
 /* The name, as escape_text() leaves it. */
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
-
-/* False when the process is seen not to map @file, as after an exec, or to have ended. */
-bool process_may_map(pid_t pid, const struct stat *file);
 
 #endif

@@ -2,6 +2,7 @@
 #include "agent/run.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/describe.h"
 #include "agent/teams/teams.h"
@@ -10,7 +11,7 @@
 #define LISTED_CLIENTS 64
 #define LISTED_NOTES 8
 
-struct run *run_open(struct agent *agent, uid_t uid, const struct corelend_request *request)
+struct run *run_open(struct agent *agent, struct user *user, const struct corelend_request *request)
 {
 	struct run *run = calloc(1, sizeof(*run));
 
@@ -19,13 +20,52 @@ struct run *run_open(struct agent *agent, uid_t uid, const struct corelend_reque
 	*run = (struct run){
 		.agent = agent,
 		.token = request->run,
-		.uid = uid,
+		.user = user,
 		.settings = request->settings,
 		.clients = json_array(),
 		.notes = json_array(),
 	};
 	LIST_INSERT_HEAD(&agent->runs, run, link);
 	return run;
+}
+
+static void unlist_oldest(struct run *run)
+{
+	run->user->report_bytes -= json_string_length(json_array_get(run->clients, 0));
+	json_array_remove(run->clients, 0);
+}
+
+static void list_client(struct run *run, const struct client *client)
+{
+	json_t *description = describe_client(client);
+	char *text = json_dumps(description, JSON_COMPACT);
+
+	if (json_array_size(run->clients) == LISTED_CLIENTS)
+		unlist_oldest(run);
+	if (text && run->user->report_bytes + strlen(text) > REPORT_BYTES_PER_USER)
+		run_note(
+			run,
+			"some processes are counted but not listed, since the user's open runs hold too much");
+	else if (text && !json_array_append_new(run->clients, json_string(text)))
+		run->user->report_bytes += strlen(text);
+	free(text);
+	json_decref(description);
+}
+
+static json_t *listed_clients(const struct run *run)
+{
+	json_t *clients = json_array(), *text;
+	size_t index;
+
+	json_array_foreach(run->clients, index, text) {
+		json_t *client = json_loads(json_string_value(text), 0, NULL);
+
+		/* A short program may have left before the machine's shape was read. */
+		json_object_set_new(json_object_get(client, "workload"), "machine",
+				    json_string(run->agent->topology.shape));
+		json_array_append_new(clients, client);
+	}
+	return clients;
 }
 
 void run_close(struct run *run)
@@ -36,6 +76,8 @@ void run_close(struct run *run)
 		if (client->run == run)
 			client->run = NULL;
 	LIST_REMOVE(run, link);
+	while (json_array_size(run->clients))
+		unlist_oldest(run);
 	json_decref(run->clients);
 	json_decref(run->notes);
 	free(run);
@@ -46,7 +88,7 @@ struct run *run_find(struct agent *agent, uid_t uid, uint64_t token)
 	struct run *run;
 
 	LIST_FOREACH(run, &agent->runs, link)
-		if (run->uid == uid && run->token == token)
+		if (run->user->uid == uid && run->token == token)
 			break;
 	return run;
 }
@@ -56,9 +98,7 @@ void run_account(struct run *run, const struct client *client)
 	counts_accumulate(&run->totals, NULL, &client->totals);
 	run->processes++;
 	run->regions += teams_regions(client);
-	json_array_append_new(run->clients, describe_client(client));
-	if (json_array_size(run->clients) > LISTED_CLIENTS)
-		json_array_remove(run->clients, 0);
+	list_client(run, client);
 }
 
 void run_note(struct run *run, const char *note)
@@ -77,7 +117,7 @@ void run_note(struct run *run, const char *note)
 json_t *run_report(const struct run *run)
 {
 	struct corelend_counts totals = run->totals;
-	json_t *clients = json_copy(run->clients), *report;
+	json_t *clients = listed_clients(run), *report;
 	uint64_t processes = run->processes, regions = run->regions;
 	const struct client *client;
 

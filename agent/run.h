@@ -12,17 +12,18 @@ struct run {
 	LIST_ENTRY(run) link;
 	struct agent *agent;
 	uint64_t token;
-	uid_t uid;
+	struct user *user;
 	struct corelend_settings settings;
 	/* Of the clients that have departed. */
 	struct corelend_counts totals;
 	uint64_t processes, regions;
-	json_t *clients;
+	json_t *clients; /* each as the text of its description, which takes a tenth of the room */
 	json_t *notes;
 };
 
 /* Returns NULL when out of memory. */
-struct run *run_open(struct agent *agent, uid_t uid, const struct corelend_request *request);
+struct run *run_open(struct agent *agent, struct user *user,
+		     const struct corelend_request *request);
 
 /* Clients that outlive their run keep its settings. */
 void run_close(struct run *run);

@@ -2,70 +2,162 @@
 #include "agent/server.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "agent/describe.h"
+#include "agent/disposal.h"
+#include "agent/identity.h"
 #include "agent/knobs.h"
 #include "agent/run.h"
-#include "agent/wire.h"
 
-/* At most this many at a time, so that a flood of connections cannot hold up the rounds. */
-#define ADMISSION_BATCH 256
+/* Connections are taken for this long at a time, so that a flood cannot hold up the rounds. */
+#define ADMISSION_SLICE (20 * MILLISECOND)
 
 /* How long to stop listening when the agent is out of descriptors. */
 #define PAUSE_US 100000
 
+#define REFUSAL_SIZE 160
+#define OVERDRAWN "its user has had too much of the agent's time for the moment"
+
+/**
+ * struct connection - one that is open
+ * @link: among the server's
+ * @queue_link: among its user's silent ones until its first packet, after which only a run's stays
+ *              open; then among the server's reporting ones, while @report_ns
+ * @server: whose
+ * @user: the peer's
+ * @socket: it
+ * @watch: on it
+ * @peer: who connected
+ * @silent: it has sent nothing yet
+ * @run: the one that it opened, or NULL
+ * @report_ns: when it asked for the report that it has yet to get, or 0
+ */
 struct connection {
-	TAILQ_ENTRY(connection) link;
+	TAILQ_ENTRY(connection) link, queue_link;
 	struct server *server;
+	struct user *user;
 	int socket;
 	sd_event_source *watch;
 	struct ucred peer;
-	struct run *run; /* NULL until its first packet, after which only a run's stays open */
+	bool silent;
+	struct run *run;
+	uint64_t report_ns;
 };
 
 static void hang_up(struct connection *connection)
 {
 	if (connection->run)
 		run_close(connection->run);
+	if (connection->silent)
+		TAILQ_REMOVE(&connection->user->silent, connection, queue_link);
+	if (connection->report_ns)
+		TAILQ_REMOVE(&connection->server->reporting, connection, queue_link);
 	TAILQ_REMOVE(&connection->server->connections, connection, link);
 	sd_event_source_unref(connection->watch);
-	close(connection->socket);
+	dispose_of_connection(connection->user, connection->socket);
+	connection->user->connections--;
 	free(connection);
 }
 
-static void reply(int socket, json_t *object)
+static void reply(struct user *user, int socket, json_t *object)
 {
-	wire_send_json(socket, object);
+	int memfd = wire_send_json(socket, object);
+
 	json_decref(object);
+	if (memfd >= 0)
+		user_lend_reply(user, memfd);
 }
 
-static void refuse(int socket, const struct ucred *peer, const char *why)
+static void refuse(struct user *user, int socket, const struct ucred *peer, const char *why)
 {
-	agent_log("refused process %d of user %u: %s", peer->pid, peer->uid, why);
-	reply(socket, json_pack("{s:s}", "error", why));
+	user_log(user, LOG_WARNING, "refused process %d of user %u: %s", peer->pid, peer->uid, why);
+	reply(user, socket, json_pack("{s:s}", "error", why));
 }
 
-static void join(struct connection *connection, const struct corelend_request *request, int memfd)
+/* The agent's own user could stop it outright. */
+static bool is_overdrawn(const struct connection *connection)
+{
+	return connection->peer.uid != geteuid() &&
+	       user_is_overdrawn(&connection->server->agent->users, connection->user,
+				 monotonic_ns());
+}
+
+static struct run *find_run(const struct connection *connection, uint64_t token)
 {
 	struct agent *agent = connection->server->agent;
+
 	/* What root runs may drop its privileges, as servers do. */
-	struct run *run = run_find(agent, connection->peer.uid, request->run) ?:
-				  run_find(agent, 0, request->run);
-	/* Its user's settings went with the run, and tuning it might go against them. */
-	const char *refusal = request->run && !run ?
-				      "the run that it belongs to is over" :
-				      client_join(agent, &connection->peer, memfd, request, run);
+	return run_find(agent, connection->peer.uid, token) ?: run_find(agent, 0, token);
+}
+
+/* The runtime reads no reply, so the user hears of it through the run. */
+static void turn_away(struct connection *connection, uint64_t token, const char *refusal)
+{
+	struct run *run = find_run(connection, token);
 	char note[PLATFORM_ERROR_SIZE + 32];
 
-	if (!refusal)
-		return;
-	agent_log("process %d runs untuned: %s", connection->peer.pid, refusal);
+	connection->server->agent->tally.refused++;
+	user_log(connection->user, LOG_WARNING, "process %d runs untuned: %s", connection->peer.pid,
+		 refusal);
 	snprintf(note, sizeof(note), "a process ran untuned: %s", refusal);
 	if (run)
 		run_note(run, note);
+}
+
+static void join(struct connection *connection, const struct corelend_request *request,
+		 struct parcel *parcel)
+{
+	struct arrival arrival = {
+		.user = connection->user,
+		.pid = connection->peer.pid,
+		.channel = parcel->descriptors,
+		.build_id = request->build_id,
+		.run = find_run(connection, request->run),
+	};
+	const char *refusal;
+
+	if (arrival.run)
+		arrival.settings = arrival.run->settings;
+	/* Its user's settings went with the run, and tuning it might go against them. */
+	if (request->run && !arrival.run)
+		refusal = "the run that it belongs to is over";
+	else if (is_overdrawn(connection))
+		refusal = OVERDRAWN;
+	else if (parcel->count != 1)
+		refusal = "it sent no channel, or its user's earlier descriptors will not close";
+	else
+		refusal = client_join(connection->server->agent, &arrival);
+	if (refusal)
+		turn_away(connection, request->run, refusal);
+}
+
+static const char *take_over(struct connection *connection, const struct corelend_request *request,
+			     struct parcel *parcel)
+{
+	struct agent *agent = connection->server->agent;
+	struct arrival arrival = {
+		.pid = request->pid,
+		.channel = &parcel->descriptors[0],
+		.pidfd = &parcel->descriptors[1],
+		.build_id = request->build_id,
+		.settings = request->settings,
+	};
+	const char *refusal;
+
+	if (connection->peer.uid != geteuid())
+		return "only the agent's own user may hand a client over";
+	if (parcel->count != 2 || !settings_valid(&request->settings))
+		return "the client that is handed over is not whole";
+	arrival.user = user_find(&agent->users, request->uid);
+	refusal = arrival.user ? client_join(agent, &arrival) : "the agent is out of memory";
+	if (!refusal)
+		reply(connection->user, connection->socket, json_object());
+	return refusal;
 }
 
 static const char *open_run(struct connection *connection, const struct corelend_request *request)
@@ -76,43 +168,106 @@ static const char *open_run(struct connection *connection, const struct corelend
 		return "the settings are not valid";
 	if (!request->run || run_find(agent, connection->peer.uid, request->run))
 		return "the run's token is zero or in use";
-	connection->run = run_open(agent, connection->peer.uid, request);
+	connection->run = run_open(agent, connection->user, request);
 	return connection->run ? NULL : "the agent is out of memory";
 }
 
+static void send_ready_reports(struct server *server)
+{
+	uint64_t now_ns = monotonic_ns();
+	struct connection *connection, *next;
+
+	for (connection = TAILQ_FIRST(&server->reporting); connection; connection = next) {
+		/* When the first process of a container ends, the agent is killed with the rest. */
+		bool takes_agent_along = connection->peer.pid == 1;
+
+		next = TAILQ_NEXT(connection, queue_link);
+		if (now_ns - connection->report_ns < MEMORY_PATIENCE &&
+		    memory_is_busy_for(&server->agent->memory, connection->run->token,
+				       takes_agent_along))
+			continue;
+		TAILQ_REMOVE(&server->reporting, connection, queue_link);
+		connection->report_ns = 0;
+		agent_charge(server->agent, NULL);
+		reply(connection->user, connection->socket, run_report(connection->run));
+		agent_charge(server->agent, connection->user);
+	}
+	connection = TAILQ_FIRST(&server->reporting);
+	if (connection)
+		sd_event_source_set_time(server->deadline,
+					 (connection->report_ns + MEMORY_PATIENCE) / MICROSECOND +
+						 1);
+	sd_event_source_set_enabled(server->deadline, connection ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+}
+
+static void hear_user(struct server *server, struct user *user);
+
 static void report(struct connection *connection)
 {
+	struct server *server = connection->server;
+	struct client *client;
+
 	/* A short program may have come and gone, with its channel still in the queue. */
-	server_admit(connection->server);
-	agent_round(connection->server->agent);
-	reply(connection->socket, run_report(connection->run));
+	server_admit(server);
+	hear_user(server, connection->user);
+	TAILQ_FOREACH(client, &server->agent->clients, link) {
+		if (client->run != connection->run)
+			continue;
+		client->due_ns = 0;
+		client->ended |= pidfd_has_ended(client->handle.pidfd);
+	}
+	agent_round(server->agent);
+	connection->report_ns = monotonic_ns();
+	TAILQ_INSERT_TAIL(&server->reporting, connection, queue_link);
+	send_ready_reports(server);
+}
+
+static const char *refuse_version(struct connection *connection,
+				  const struct corelend_request *request, size_t size)
+{
+	static char refusal[REFUSAL_SIZE];
+
+	snprintf(
+		refusal, sizeof(refusal),
+		"it speaks version %u of corelend's interface, and the agent version %u: install both from one release, and restart the agent",
+		request->version, CORELEND_UAPI_VERSION);
+	if (size < offsetof(struct corelend_request, settings) ||
+	    request->kind != CORELEND_REQUEST_JOIN)
+		return refusal;
+	turn_away(connection, request->run, refusal);
+	return NULL;
 }
 
 /* Returns NULL, or why the request is refused. */
 static const char *obey(struct connection *connection, const struct corelend_request *request,
-			size_t size, int passed)
+			size_t size, struct parcel *parcel)
 {
-	if (size < sizeof(request->version) || request->version != CORELEND_UAPI_VERSION)
-		return "it and the agent are from different versions of corelend: restart the agent";
+	struct agent *agent = connection->server->agent;
+	struct user *user = connection->user;
+
+	if (size >= sizeof(request->version) && request->version != CORELEND_UAPI_VERSION)
+		return refuse_version(connection, request, size);
 	if (size != sizeof(*request))
 		return "the request has the wrong size";
-	if (connection->run && request->kind == CORELEND_REQUEST_REPORT)
+	if (is_overdrawn(connection) && request->kind != CORELEND_REQUEST_JOIN &&
+	    request->kind != CORELEND_REQUEST_OPEN_RUN)
+		return OVERDRAWN;
+	if (connection->run && !connection->report_ns && request->kind == CORELEND_REQUEST_REPORT)
 		report(connection);
 	else if (connection->run)
 		return "a run may ask only for its report";
 	else if (request->kind == CORELEND_REQUEST_JOIN)
-		join(connection, request, passed);
+		join(connection, request, parcel);
+	else if (request->kind == CORELEND_REQUEST_HAND_OVER)
+		return take_over(connection, request, parcel);
 	else if (request->kind == CORELEND_REQUEST_OPEN_RUN)
 		return open_run(connection, request);
 	else if (request->kind == CORELEND_REQUEST_STATUS)
-		reply(connection->socket,
-		      describe_agent(connection->server->agent, connection->peer.uid));
+		reply(user, connection->socket, describe_agent(agent, user->uid));
 	else if (request->kind == CORELEND_REQUEST_OVERVIEW)
-		reply(connection->socket,
-		      describe_overview(connection->server->agent, connection->peer.uid));
+		reply(user, connection->socket, describe_overview(agent, user->uid));
 	else if (request->kind == CORELEND_REQUEST_CLIENT)
-		reply(connection->socket, describe_process(connection->server->agent,
-							   connection->peer.uid, request->pid));
+		reply(user, connection->socket, describe_process(agent, user->uid, request->pid));
 	else
 		return "the request is of an unknown kind, or out of place";
 	return NULL;
@@ -120,37 +275,73 @@ static const char *obey(struct connection *connection, const struct corelend_req
 
 static void serve(struct connection *connection)
 {
-	struct corelend_request request;
+	struct corelend_request request = { 0 };
+	struct user *user = connection->user;
 	const char *refusal = NULL;
-	int passed;
-	ssize_t size = wire_receive(connection->socket, &request, sizeof(request), &passed);
+	struct parcel parcel;
+	ssize_t size = disposal_receive(user, connection->socket, &request, sizeof(request),
+					&parcel);
 
 	if (size == -EAGAIN)
 		return;
+	if (connection->silent)
+		TAILQ_REMOVE(&user->silent, connection, queue_link);
+	connection->silent = false;
 	if (size > 0)
-		refusal = obey(connection, &request, size, passed);
-	if (passed >= 0)
-		close(passed);
+		refusal = obey(connection, &request, size, &parcel);
+	dispose_of_parcel(user, &parcel);
 	if (refusal)
-		refuse(connection->socket, &connection->peer, refusal);
-	if (size <= 0 || refusal || request.kind != CORELEND_REQUEST_OPEN_RUN)
+		refuse(user, connection->socket, &connection->peer, refusal);
+	if (size <= 0 || refusal || !connection->run)
 		hang_up(connection);
 }
 
-static int on_packet(sd_event_source *watch, int socket, uint32_t events, void *connection)
+static void hear_silent(struct server *server, struct user *user)
 {
+	agent_charge(server->agent, NULL);
+	for (struct connection *connection = TAILQ_FIRST(&user->silent), *next; connection;
+	     connection = next) {
+		next = TAILQ_NEXT(connection, queue_link);
+		serve(connection);
+		agent_charge(server->agent, user);
+	}
+}
+
+/* Root's first and then oldest first, so that a run is open before any of its processes is heard. */
+static void hear_user(struct server *server, struct user *user)
+{
+	struct user *root;
+
+	LIST_FOREACH(root, &server->agent->users, link)
+		if (!root->uid)
+			break;
+	if (root && root != user)
+		hear_silent(server, root);
+	hear_silent(server, user);
+}
+
+static int on_packet(sd_event_source *watch, int socket, uint32_t events, void *context)
+{
+	struct connection *connection = context;
+	struct agent *agent = connection->server->agent;
+	struct user *user = connection->user;
+
+	if (connection->silent) {
+		hear_user(connection->server, user);
+		return 0;
+	}
+	agent_charge(agent, NULL);
 	serve(connection);
+	agent_charge(agent, user);
 	return 0;
 }
 
-static const char *take(struct server *server, int socket, const struct ucred *peer)
+static const char *take(struct server *server, struct user *user, int socket,
+			const struct ucred *peer)
 {
 	struct connection *connection;
-	unsigned int same_user = 0;
 
-	TAILQ_FOREACH(connection, &server->connections, link)
-		same_user += connection->peer.uid == peer->uid;
-	if (same_user >= CONNECTIONS_PER_USER)
+	if (user->connections >= CONNECTIONS_PER_USER)
 		return "the user already has the greatest number of connections allowed";
 	connection = calloc(1, sizeof(*connection));
 	if (!connection || sd_event_add_io(server->agent->event, &connection->watch, socket,
@@ -159,8 +350,12 @@ static const char *take(struct server *server, int socket, const struct ucred *p
 		return "the agent is out of memory";
 	}
 	connection->server = server;
+	connection->user = user;
 	connection->socket = socket;
 	connection->peer = *peer;
+	connection->silent = true;
+	user->connections++;
+	TAILQ_INSERT_TAIL(&user->silent, connection, queue_link);
 	TAILQ_INSERT_TAIL(&server->connections, connection, link);
 	return NULL;
 }
@@ -175,41 +370,39 @@ static int on_pause_over(sd_event_source *pause, uint64_t due_us, void *context)
 static bool accept_one(struct server *server)
 {
 	int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	const char *refusal = "it has no credentials, or the agent is out of memory";
 	struct ucred peer = { 0 };
-	const char *refusal;
+	struct user *user = NULL;
 
 	if (socket < 0) {
 		if (errno == EAGAIN)
 			return false;
-		agent_log("cannot take a connection: %s", strerror(errno));
+		user_log(user_find(&server->agent->users, geteuid()), LOG_WARNING,
+			 "cannot take a connection: %s", strerror(errno));
 		sd_event_source_set_enabled(server->watch, SD_EVENT_OFF);
 		sd_event_source_set_time_relative(server->pause, PAUSE_US);
 		sd_event_source_set_enabled(server->pause, SD_EVENT_ONESHOT);
 		return false;
 	}
-	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
-		refusal = "it has no credentials";
-	else
-		refusal = take(server, socket, &peer);
+	if (!getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
+		user = user_find(&server->agent->users, peer.uid);
+	if (user)
+		refusal = take(server, user, socket, &peer);
 	if (refusal) {
-		refuse(socket, &peer, refusal);
-		close(socket);
+		refuse(user, socket, &peer, refusal);
+		dispose_of_connection(user, socket);
+	} else if (poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, 0) > 0) {
+		hear_user(server, user);
 	}
 	return true;
 }
 
 void server_admit(struct server *server)
 {
-	struct connection *connection, *next;
+	uint64_t deadline_ns = monotonic_ns() + ADMISSION_SLICE;
 
-	for (int count = 0; count < ADMISSION_BATCH && accept_one(server); count++)
+	while (accept_one(server) && monotonic_ns() < deadline_ns)
 		;
-	/* Oldest first, so that a run is open before any of its processes is heard. */
-	for (connection = TAILQ_FIRST(&server->connections); connection; connection = next) {
-		next = TAILQ_NEXT(connection, link);
-		if (!connection->run)
-			serve(connection);
-	}
 }
 
 static int on_connection(sd_event_source *watch, int listener, uint32_t events, void *server)
@@ -218,17 +411,37 @@ static int on_connection(sd_event_source *watch, int listener, uint32_t events, 
 	return 0;
 }
 
+static int on_aftermath(sd_event_source *aftermath, void *context)
+{
+	struct server *server = context;
+
+	if (!TAILQ_EMPTY(&server->reporting))
+		send_ready_reports(server);
+	return 0;
+}
+
+static int on_deadline(sd_event_source *deadline, uint64_t due_us, void *server)
+{
+	return on_aftermath(NULL, server);
+}
+
 int server_start(struct server *server, struct agent *agent, int listener)
 {
 	int error;
 
 	*server = (struct server){ .agent = agent, .listener = listener };
 	TAILQ_INIT(&server->connections);
+	TAILQ_INIT(&server->reporting);
 	error = sd_event_add_io(agent->event, &server->watch, listener, EPOLLIN, on_connection,
 				server);
 	if (error >= 0)
 		error = sd_event_add_time(agent->event, &server->pause, CLOCK_MONOTONIC, 0, 0,
 					  on_pause_over, server);
+	if (error >= 0)
+		error = sd_event_add_time(agent->event, &server->deadline, CLOCK_MONOTONIC, 0,
+					  MILLISECOND / MICROSECOND, on_deadline, server);
+	if (error >= 0)
+		error = sd_event_add_post(agent->event, &server->aftermath, on_aftermath, server);
 	return error < 0 ? error : 0;
 }
 
@@ -242,5 +455,8 @@ void server_stop(struct server *server)
 	}
 	sd_event_source_unref(server->watch);
 	sd_event_source_unref(server->pause);
-	close(server->listener);
+	sd_event_source_unref(server->aftermath);
+	sd_event_source_unref(server->deadline);
+	/* Connections that were never taken may hold descriptors too. */
+	dispose_of_connection(NULL, server->listener);
 }

@@ -5,21 +5,29 @@
 
 #include "agent/agent.h"
 
-/* One for each open run, and for a moment one for each process that joins. */
-#define CONNECTIONS_PER_USER 2048
-
+/**
+ * struct server - see server_start()
+ * @agent: whose
+ * @listener: the socket
+ * @watch: on it
+ * @pause: ends a pause in listening
+ * @aftermath: after every event, sends the reports that have become ready
+ * @deadline: is an event when one has waited long enough
+ * @connections: oldest first
+ * @reporting: those whose reports wait for the store
+ */
 struct server {
 	struct agent *agent;
 	int listener;
-	sd_event_source *watch, *pause;
-	TAILQ_HEAD(, connection) connections; /* oldest first */
+	sd_event_source *watch, *pause, *aftermath, *deadline;
+	TAILQ_HEAD(, connection) connections, reporting;
 };
 
 /* Takes over @listener. Returns 0 or a negative errno. */
 int server_start(struct server *server, struct agent *agent, int listener);
 void server_stop(struct server *server);
 
-/* Takes every connection that is waiting, and the first packet of each that has sent one. */
+/* Takes the connections that are waiting, and the first packet of each that has sent one. */
 void server_admit(struct server *server);
 
 #endif

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "agent/cpus.h"
 #include "agent/describe.h"
@@ -16,8 +18,11 @@
 /* Between rounds: during trials and just after joining; with cores on loan; and otherwise. */
 #define TRIAL_PERIOD (3 * MILLISECOND)
 #define LOAN_PERIOD (20 * MILLISECOND)
-#define RESTING_PERIOD (50 * MILLISECOND)
+#define RESTING_PERIOD (60 * MILLISECOND)
 #define YOUTH (100 * MILLISECOND)
+
+/* A program joins at the start of its first call, which is counted a moment later. */
+#define FIRST_PERIOD MILLISECOND
 
 /* How often a placement is gone over for new threads and children. */
 #define PLACEMENT_PERIOD (100 * MILLISECOND)
@@ -48,14 +53,14 @@ static void explain_loan(const struct client *client, char *text, size_t size)
 	    (knob_is_fixed(&client->settings, CORELEND_KNOB_WORKERS) &&
 	     !client->settings.knobs.workers))
 		why = "the user turned speculation off";
-	else if (client->shape.cpus < 2)
+	else if (client->limit < 2)
 		why = "its affinity or its quota allows one CPU";
 	else if (!borrower->wanted)
 		why = "it has stopped making calls";
 	else if (!borrower->crowding.relieved)
 		why = "the program itself has to wait for a CPU";
 	else
-		why = "none is idle and free";
+		why = borrower->reclaimed ?: "none is idle and free";
 	snprintf(text, size, "no core lent: %s", why);
 }
 
@@ -65,12 +70,15 @@ static void explain(const struct client *client, char reason[CORELEND_REASON_SIZ
 	bool parallel = (!calls && !client->teams) || client->totals.commits ||
 			client->totals.progress;
 	char loan[CORELEND_REASON_SIZE] = "", teams[CORELEND_REASON_SIZE];
-	char whole[4 * CORELEND_REASON_SIZE];
+	char share[48] = "", whole[4 * CORELEND_REASON_SIZE];
 
 	if (calls)
 		explain_loan(client, loan, sizeof(loan));
 	teams_explain(client, teams, sizeof(teams));
-	snprintf(whole, sizeof(whole), "%s%s%s%s%s%s", is_dry(client) ? "dry run: " : "",
+	if (client->tuner.terms.share)
+		snprintf(share, sizeof(share),
+			 "sharing, with %u of %u CPUs: ", client->tuner.terms.share, client->limit);
+	snprintf(whole, sizeof(whole), "%s%s%s%s%s%s", is_dry(client) ? "dry run: " : share,
 		 parallel ? client->tuner.reason : "", parallel && calls ? "; " : "", loan,
 		 (parallel || calls) && *teams ? "; " : "", teams);
 	snprintf(reason, CORELEND_REASON_SIZE, "%.*s", CORELEND_REASON_SIZE - 1, whole);
@@ -96,16 +104,31 @@ static void unplace(struct client *client)
 	client->placed_ns = 0;
 }
 
+static unsigned int find_anchor(const struct client *client)
+{
+	struct task_status status;
+
+	if (client->handle.uid == geteuid() &&
+	    process_task_status(client->handle.pid, client->handle.pid, &status))
+		return status.cpu;
+	for (size_t slot = 0; slot < client->task_count; slot++)
+		if (client->tasks[slot].tid)
+			return client->tasks[slot].cpu;
+	return 0;
+}
+
 static void place(struct client *client, const struct corelend_knobs *knobs, uint64_t now_ns)
 {
+	const struct borrower *borrower = &client->borrower;
 	struct agent *agent = client->agent;
-	struct task_status status;
 	struct plan plan;
 
-	if (!client->placed_ns &&
-	    process_task_status(client->handle.pid, client->handle.pid, &status))
-		client->anchor = status.cpu;
-	plan_placement(&plan, agent_topology(agent), knobs, &client->borrower.allowed,
+	if (!client->placed_ns)
+		client->anchor = find_anchor(client);
+	plan_placement(&plan, &agent->topology, knobs,
+		       borrower->bound && cpus_count(&borrower->share_cpus) >= borrower->share ?
+			       &borrower->share_cpus :
+			       &borrower->allowed,
 		       client->shape.threads, client->anchor);
 	client->placed_ns = now_ns;
 	if (placement_apply(&agent->guardian, &agent->platform, &client->handle, &plan,
@@ -123,11 +146,45 @@ static void follow_placement(struct client *client, const struct corelend_knobs 
 
 	if (!knobs->placement || client->unplaceable)
 		unplace(client);
-	else if (client->shape.threads &&
+	else if (client->shape.threads && client->agent->topology.count &&
 		 (knobs->placement != previous->placement || knobs->threads != previous->threads ||
 		  now_ns - client->placed_ns >= PLACEMENT_PERIOD ||
 		  now_ns - client->joined_ns < YOUTH))
 		place(client, knobs, now_ns);
+}
+
+static unsigned int binding_share(const struct client *client)
+{
+	return client->borrower.bound && !client->team_threads ? client->borrower.share : 0;
+}
+
+static void follow_share(struct client *client)
+{
+	const struct borrower *borrower = &client->borrower;
+	bool grew = client->searched_share && borrower->share > client->searched_share;
+	struct terms terms = { .share = binding_share(client) };
+
+	terms.assured = terms.share ? borrower->assured : 0;
+	client->shape.cpus = MIN(terms.share ?: client->limit, client->limit);
+	tuner_set_terms(&client->tuner, &terms, client->shape.cpus);
+	/* A choice that was made beside other work is in doubt once that has gone. */
+	if (grew && !terms.share)
+		tuner_reconsider(&client->tuner, borrower->share);
+	if (grew || tuner_is_trying(&client->tuner))
+		client->searched_share = borrower->share < borrower->parallel ? borrower->share : 0;
+	client->followed_share = borrower->share;
+}
+
+bool steer_is_behind(const struct client *client)
+{
+	const struct corelend_decision *decision = &client->decision;
+
+	if (client->borrower.share != client->followed_share ||
+	    binding_share(client) != client->tuner.terms.share)
+		return true;
+	return !is_dry(client) && !client->teams &&
+	       (!cpus_equal(&client->borrower.lent, &decision->lent_cpus) ||
+		!knobs_same_configuration(&client->tuner.knobs, &decision->knobs));
 }
 
 void steer_decide(struct client *client, uint64_t now_ns)
@@ -137,6 +194,7 @@ void steer_decide(struct client *client, uint64_t now_ns)
 	char reason[CORELEND_REASON_SIZE];
 	int error;
 
+	follow_share(client);
 	if (!is_dry(client)) {
 		decision.knobs = client->tuner.knobs;
 		decision.knobs.workers = cpus_count(&client->borrower.lent);
@@ -169,16 +227,18 @@ void steer_start(struct client *client, uint64_t now_ns)
 {
 	client->joined_ns = now_ns;
 	client->sampled_ns = now_ns;
+	agent_inspect(client->agent, now_ns);
 	steer_measure_shape(client, now_ns);
 	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
 	q_table_init(&client->learner.table);
-	memory_recall_policy(client);
 	learner_start(&client->learner, client->handle.channel);
 	if (!client->ended)
 		steer_decide(client, now_ns);
-	/* The first client's round is due at once: judging a core idle takes two samples. */
+	memory_prepare(client, &(struct shape){ .cpus = client->shape.cpus }, now_ns);
+	memory_recall_policy(client);
+	/* The first client's round is due at once: judging a core idle may take two samples. */
 	agent_hasten(client->agent,
-		     TAILQ_FIRST(&client->agent->clients) == client ? 0 : TRIAL_PERIOD);
+		     TAILQ_FIRST(&client->agent->clients) == client ? 0 : FIRST_PERIOD);
 }
 
 void steer_interrupt(struct client *client)
@@ -187,12 +247,37 @@ void steer_interrupt(struct client *client)
 	tuner_interrupt(&client->tuner);
 	client->decision = (struct corelend_decision){ 0 };
 	client->reason[0] = '\0';
+	client->due_ns = 0;
 	history_decide(&client->history, &client->decision, "withdrawn, since the agent stalled");
 }
 
-uint64_t steer_period(const struct client *client, uint64_t now_ns)
+static uint64_t steer_period(const struct client *client, uint64_t now_ns)
 {
+	if (now_ns - client->joined_ns < TRIAL_PERIOD && !client->counted_ns)
+		return FIRST_PERIOD;
 	if (tuner_is_trying(&client->tuner) || now_ns - client->joined_ns < YOUTH)
 		return TRIAL_PERIOD;
-	return client->borrower.wanted || teams_are_busy(client) ? LOAN_PERIOD : RESTING_PERIOD;
+	if (cpus_count(&client->borrower.lent) || client->tuner.wants_turn ||
+	    teams_are_busy(client))
+		return LOAN_PERIOD;
+	return RESTING_PERIOD;
+}
+
+void steer_schedule(struct client *client, uint64_t now_ns)
+{
+	uint64_t period_ns = steer_period(client, now_ns);
+
+	/* On multiples of the period, so that clients share their rounds. */
+	client->due_ns = (now_ns + period_ns + period_ns / 2) / period_ns * period_ns;
+}
+
+void steer_neglect(struct client *client, uint64_t now_ns)
+{
+	client_trouble(client, "its user has had too much of the agent's time, so tuning paused");
+	/* Nothing would end a trial or a loan that goes unmeasured. */
+	tuner_interrupt(&client->tuner);
+	client->tuner.wants_turn = false;
+	client->borrower.wanted = 0;
+	client->borrower.parallel = 0;
+	client->due_ns = now_ns + RESTING_PERIOD;
 }

@@ -18,7 +18,13 @@ void steer_decide(struct client *client, uint64_t now_ns);
 /* Says that the client's decision was withdrawn while the agent stalled. */
 void steer_interrupt(struct client *client);
 
-/* How soon the client needs another round. */
-uint64_t steer_period(const struct client *client, uint64_t now_ns);
+/* Whether the arbiter has changed its mind since the client's last decision. */
+bool steer_is_behind(const struct client *client);
+
+/* Sets when the client is next due. */
+void steer_schedule(struct client *client, uint64_t now_ns);
+
+/* Passes over a client whose user has had too much of the agent's time. */
+void steer_neglect(struct client *client, uint64_t now_ns);
 
 #endif

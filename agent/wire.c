@@ -2,12 +2,14 @@
 #include "agent/wire.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -35,6 +37,12 @@ static int open_socket(const char *path, bool listening)
 
 int wire_listen(const char *path)
 {
+	int rival = open_socket(path, false);
+
+	if (rival >= 0)
+		close(rival);
+	if (rival >= 0 || rival == -EAGAIN)
+		return -EADDRINUSE;
 	unlink(path);
 	return open_socket(path, true);
 }
@@ -44,56 +52,82 @@ int wire_connect(const char *path)
 	return open_socket(path, false);
 }
 
-int wire_send(int connection, const void *data, size_t size, int passed)
+#define CONTROL_SIZE CMSG_SPACE(PARCEL_CAPACITY * sizeof(int))
+
+int wire_send_parcel(int connection, const void *data, size_t size, const struct parcel *parcel)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(passed))] = { 0 };
+	_Alignas(struct cmsghdr) char control[CONTROL_SIZE] = { 0 };
 	struct cmsghdr *rights = (struct cmsghdr *)control;
+	size_t bytes = parcel->count * sizeof(int);
 	struct msghdr message = {
 		.msg_iov = &(struct iovec){ (void *)data, size },
 		.msg_iovlen = 1,
 		.msg_control = control,
-		.msg_controllen = passed < 0 ? 0 : sizeof(control),
+		.msg_controllen = bytes ? CMSG_SPACE(bytes) : 0,
 	};
 
-	*rights = (struct cmsghdr){ CMSG_LEN(sizeof(passed)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(rights), &passed, sizeof(passed));
+	*rights = (struct cmsghdr){ CMSG_LEN(bytes), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(rights), parcel->descriptors, bytes);
 	return sendmsg(connection, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-ssize_t wire_receive(int connection, void *data, size_t size, int *passed)
+int wire_send(int connection, const void *data, size_t size, int passed)
 {
-	/* No padding, which would be room for a second descriptor. The kernel closes any others. */
-	_Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof(*passed))];
+	return wire_send_parcel(connection, data, size,
+				&(struct parcel){ passed >= 0, { passed } });
+}
+
+ssize_t wire_receive_parcel(int connection, void *data, size_t size, struct parcel *parcel,
+			    size_t room)
+{
+	_Alignas(struct cmsghdr) char control[CONTROL_SIZE];
 	struct msghdr message = {
 		.msg_iov = &(struct iovec){ data, size },
 		.msg_iovlen = 1,
 		.msg_control = control,
-		.msg_controllen = sizeof(control),
+		/* No padding, which would be room for one more. */
+		.msg_controllen = room ? CMSG_LEN(room * sizeof(int)) : 0,
 	};
 	ssize_t length = recvmsg(connection, &message, MSG_TRUNC | MSG_CMSG_CLOEXEC);
 	const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
 
-	*passed = -1;
+	parcel->count = 0;
 	if (length < 0)
 		return -errno;
-	if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS &&
-	    rights->cmsg_len == sizeof(control))
-		memcpy(passed, CMSG_DATA(rights), sizeof(*passed));
+	if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
+		parcel->count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		memcpy(parcel->descriptors, CMSG_DATA(rights), parcel->count * sizeof(int));
+	}
+	return length;
+}
+
+ssize_t wire_receive(int connection, void *data, size_t size, int *passed)
+{
+	struct parcel parcel;
+	ssize_t length = wire_receive_parcel(connection, data, size, &parcel, 1);
+
+	*passed = parcel.count ? parcel.descriptors[0] : -1;
 	return length;
 }
 
 int wire_send_json(int connection, const json_t *reply)
 {
-	char *text = json_dumps(reply, JSON_COMPACT);
+	char *text = json_dumps(reply, JSON_COMPACT), path[48];
 	int memfd = memfd_create("corelend-reply", MFD_CLOEXEC);
-	int error = -ENOMEM;
+	int error = -ENOMEM, readable = -1;
 
-	if (text && memfd >= 0 && pwrite(memfd, text, strlen(text), 0) == (ssize_t)strlen(text))
-		error = wire_send(connection, "", 1, memfd);
-	if (memfd >= 0)
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", memfd);
+	if (text && memfd >= 0 && pwrite(memfd, text, strlen(text), 0) == (ssize_t)strlen(text) &&
+	    !fchmod(memfd, S_IRUSR))
+		readable = open(path, O_RDONLY | O_CLOEXEC);
+	if (readable >= 0) {
+		error = wire_send(connection, "", 1, readable);
+		close(readable);
+	}
+	if (error && memfd >= 0)
 		close(memfd);
 	free(text);
-	return error;
+	return error ?: memfd;
 }
 
 int wire_receive_json(int connection, int timeout_ms, json_t **reply)

@@ -6,7 +6,15 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-/* Each returns a socket that does not block. Listening replaces whatever is at @path. */
+/* The most descriptors that Linux lets one packet carry. */
+#define PARCEL_CAPACITY 253
+
+struct parcel {
+	size_t count;
+	int descriptors[PARCEL_CAPACITY];
+};
+
+/* Each returns a socket that does not block. Listening replaces what is at @path, unless it listens. */
 int wire_listen(const char *path);
 int wire_connect(const char *path);
 
@@ -16,6 +24,12 @@ int wire_send(int connection, const void *data, size_t size, int passed);
 /* Returns the packet's whole size, 0 at the end. Sets *@passed to a descriptor, or to -1. */
 ssize_t wire_receive(int connection, void *data, size_t size, int *passed);
 
+/* The same with any number. Those that do not fit in @room are never opened. */
+int wire_send_parcel(int connection, const void *data, size_t size, const struct parcel *parcel);
+ssize_t wire_receive_parcel(int connection, void *data, size_t size, struct parcel *parcel,
+			    size_t room);
+
+/* Returns the memfd, which the receiver can only read. */
 int wire_send_json(int connection, const json_t *reply);
 int wire_receive_json(int connection, int timeout_ms, json_t **reply);
 

@@ -2,67 +2,112 @@
 /*
  * The record of every affinity mask that the agent has narrowed. It is in memory shared with the
  * guardian, and each entry is written before its mask is, so it is whole wherever the agent stops.
+ *
+ * A placed process is branded: its soft RLIMIT_LOCKS, which Linux has ignored since 2.4.25, is set
+ * to a huge number that names its record. Whatever inherits the mask inherits that too, so a
+ * descendant is known even after its parents have ended, and a reused process number is not taken
+ * for one. The brand comes off when the mask is restored.
  */
 #ifndef CORELEND_AGENT_LEDGER_H
 #define CORELEND_AGENT_LEDGER_H
 
-#include <corelend/decision.h>
+#include <corelend/channel.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
-#include "agent/process.h"
-
-/* Threads placed at once, over all clients. Further ones stay where they are. */
-#define LEDGER_CAPACITY 65536
+/* Processes placed at once, in all and for one user, and the threads of each. */
+#define LEDGER_RECORDS 256
+#define LEDGER_RECORDS_PER_USER 64
+#define LEDGER_THREADS 2048
 
 /**
  * struct ledger_entry - one thread
- * @pid: its process, or 0 in a free entry
- * @tid: the thread
- * @start_ticks: when the process started, in case its number is reused
- * @own: the mask that is not corelend's doing
- * @applied: the mask that corelend left it with. A thread found with another was moved by someone
- *           else, and that is its own mask from then on
+ * @own: the mask that is not corelend's doing; all ones for one that follows its cpuset
+ * @applied: the mask that corelend left it with. A thread found with another, which no change of
+ *           its cpuset explains, was moved by someone else, and that is its own mask from then on
  * @previous: what @applied was before, which a task that was being born just then inherited
  * @moved_ns: when that changed
  */
 struct ledger_entry {
-	pid_t pid;
-	pid_t tid;
-	uint64_t start_ticks;
-	struct corelend_cpus own;
-	struct corelend_cpus applied;
-	struct corelend_cpus previous;
+	struct corelend_cpus own, applied, previous;
 	uint64_t moved_ns;
 };
 
-struct ledger {
-	uint64_t heartbeat_ns; /* when the agent last ran */
-	size_t used; /* no entry from this one on is taken */
-	struct ledger_entry entries[LEDGER_CAPACITY];
+/**
+ * struct ledger_record - one process
+ * @pid: it, or 0 in a free record
+ * @uid: its user
+ * @brand: see above
+ * @limit: what its soft limit was before
+ * @retired_ns: when it ceased to be placed, or 0; children may be under way for a while yet
+ * @cpuset: the CPUs that it could have, when last read
+ * @worker_count: how many @workers
+ * @workers: children that are pinned on purpose, and perhaps to a CPU that a thread has too
+ * @count: no entry from this one on is taken
+ * @tids: by entry, the thread or 0
+ * @entries: see above
+ */
+struct ledger_record {
+	pid_t pid;
+	uid_t uid;
+	rlim_t brand, limit;
+	uint64_t retired_ns;
+	struct corelend_cpus cpuset;
+	unsigned int worker_count;
+	pid_t workers[CORELEND_SLOTS];
+	unsigned int count;
+	pid_t tids[LEDGER_THREADS];
+	struct ledger_entry entries[LEDGER_THREADS];
 };
 
-struct ledger *ledger_create(void);
+/**
+ * struct ledger - all of it
+ * @heartbeat_ns: when the agent last ran
+ * @file: the agent's descriptor for it, or -1 if it is anonymous memory
+ * @newest_pids: the last process number given out, as of the last two sweeps, the older first
+ * @used: no record from this one on is taken
+ * @records: see above
+ */
+struct ledger {
+	uint64_t heartbeat_ns;
+	int file;
+	pid_t newest_pids[2];
+	unsigned int used;
+	struct ledger_record records[LEDGER_RECORDS];
+};
+
+/* In a new file, or with NULL in memory alone. Returns NULL with errno set. */
+struct ledger *ledger_create(const char *path);
 void ledger_destroy(struct ledger *ledger);
 
-struct ledger_entry *ledger_find(struct ledger *ledger, pid_t pid, pid_t tid);
+/* Restores from the file, unless a process still has it in use, and removes it. */
+void ledger_recover(const char *path);
 
-/* Returns the entry, a copy of @entry that replaces the thread's earlier one; NULL when full. */
-struct ledger_entry *ledger_write(struct ledger *ledger, const struct ledger_entry *entry);
-void ledger_erase(struct ledger *ledger, struct ledger_entry *entry);
+/* Notes that the agent is alive, and frees the records that have been retired for long enough. */
+void ledger_tend(struct ledger *ledger, uint64_t now_ns);
 
-/* What @current, the mask of thread @tid of @pid or of a descendant, would be without corelend. */
-struct corelend_cpus ledger_own_mask(struct ledger *ledger, pid_t pid, pid_t tid,
-				     const struct corelend_cpus *current);
+struct ledger_record *ledger_find(struct ledger *ledger, pid_t pid);
 
-/* Gives a thread the mask @own. Returns 0 or a negative errno. */
-int widen_thread(pid_t tid, const struct corelend_cpus *own);
+/* Finds or makes the record, and brands the process. Returns NULL with errno set; EDQUOT if full. */
+struct ledger_record *ledger_open(struct ledger *ledger, pid_t pid, uid_t uid);
 
-/* These leave the entries as they are, and go on past a thread that fails. */
-void ledger_restore_descendants(struct ledger *ledger, pid_t pid, const struct pid_list *spared);
-void ledger_restore_inherited(struct ledger *ledger, pid_t pid);
+/* With a @tid of 0, finds a free entry. */
+struct ledger_entry *ledger_entry(struct ledger_record *record, pid_t tid);
+
+/* Replaces the thread's entry, or adds one. False when full. */
+bool ledger_write(struct ledger *ledger, struct ledger_record *record, pid_t tid,
+		  const struct ledger_entry *entry);
+
+/* What @current, the mask of a thread of the process or of a descendant, would be without corelend. */
+struct corelend_cpus ledger_own_mask(const struct ledger *ledger, struct ledger_record *record,
+				     pid_t tid, const struct corelend_cpus *current);
+
+/* These go on past a thread that fails. The first does nothing to a process that has no brand. */
 void ledger_restore(struct ledger *ledger, pid_t pid);
+void ledger_restore_newborn(struct ledger *ledger);
 void ledger_restore_all(struct ledger *ledger);
 
 #endif

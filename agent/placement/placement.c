@@ -5,69 +5,60 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/cgroup.h"
 #include "agent/cpus.h"
 #include "agent/process.h"
 #include "agent/units.h"
 
 int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corelend_cpus *own)
 {
+	struct ledger_record *record = guardian->ledger ? ledger_find(guardian->ledger, pid) : NULL;
 	int error = cpus_get_affinity(pid, own);
 
-	if (!error && guardian->ledger)
-		*own = ledger_own_mask(guardian->ledger, pid, pid, own);
+	if (!error && record && !record->retired_ns) {
+		*own = ledger_own_mask(guardian->ledger, record, pid, own);
+		*own = cpus_intersection(own, &record->cpuset);
+	}
 	return error;
 }
 
 void placement_admit(struct guardian *guardian, pid_t pid)
 {
 	if (guardian->ledger)
-		ledger_restore_inherited(guardian->ledger, pid);
+		ledger_restore(guardian->ledger, pid);
 }
 
-/* Erases the process's entries, but for those of the threads in @kept. */
-static void forget_threads(struct ledger *ledger, pid_t pid, const struct pid_list *kept)
+static void note_workers(struct ledger_record *record, const struct corelend_task_sample *tasks,
+			 size_t task_count)
 {
-	for (size_t index = 0; index < ledger->used; index++)
-		if (ledger->entries[index].pid == pid &&
-		    !pid_list_has(kept, ledger->entries[index].tid))
-			ledger_erase(ledger, &ledger->entries[index]);
-}
-
-/* A worker is pinned on purpose, and perhaps to a CPU that a thread has too. */
-static void restore_descendants(struct ledger *ledger, pid_t pid,
-				const struct corelend_task_sample *tasks, size_t task_count)
-{
-	pid_t pids[CORELEND_SLOTS];
-	struct pid_list workers = { .pids = pids };
-
+	record->worker_count = 0;
 	for (size_t slot = 0; slot < task_count; slot++)
 		if (tasks[slot].flags & CORELEND_TASK_WORKER)
-			pids[workers.count++] = tasks[slot].tid;
-	ledger_restore_descendants(ledger, pid, &workers);
+			record->workers[record->worker_count++] = tasks[slot].tid;
 }
 
 /* Brings the ledger up to date before any mask moves, while an inherited one can be recognised. */
-static void survey(struct ledger *ledger, pid_t pid, const struct pid_list *threads)
+static bool survey(struct ledger *ledger, struct ledger_record *record,
+		   const struct pid_list *threads)
 {
-	struct task_status status;
+	bool alive[LEDGER_THREADS] = { 0 };
 
-	if (!process_task_status(pid, pid, &status))
-		return;
 	for (size_t index = 0; index < threads->count; index++) {
-		struct ledger_entry entry = {
-			.pid = pid,
-			.tid = threads->pids[index],
-			.start_ticks = status.start_ticks,
-		};
-		const struct ledger_entry *known = ledger_find(ledger, pid, entry.tid);
+		pid_t tid = threads->pids[index];
+		struct ledger_entry entry = { 0 }, *known = ledger_entry(record, tid);
 
-		if (cpus_get_affinity(entry.tid, &entry.applied) ||
-		    (known && cpus_equal(&known->applied, &entry.applied)))
+		if (cpus_get_affinity(tid, &entry.applied))
 			continue;
-		entry.own = ledger_own_mask(ledger, pid, entry.tid, &entry.applied);
-		ledger_write(ledger, &entry);
+		entry.own = ledger_own_mask(ledger, record, tid, &entry.applied);
+		if (!(known && cpus_equal(&known->own, &entry.own)) &&
+		    !ledger_write(ledger, record, tid, &entry))
+			return false;
+		alive[ledger_entry(record, tid) - record->entries] = true;
 	}
-	forget_threads(ledger, pid, threads);
+	for (unsigned int index = 0; index < record->count; index++)
+		if (!alive[index])
+			record->tids[index] = 0;
+	return true;
 }
 
 static struct corelend_cpus planned_mask(const struct plan *plan, pid_t tid,
@@ -84,31 +75,48 @@ static struct corelend_cpus planned_mask(const struct plan *plan, pid_t tid,
 	return plan->cpus;
 }
 
-static int move_thread(struct ledger *ledger, struct platform *platform,
-		       const struct platform_client *client, struct ledger_entry entry,
+static int move_thread(struct ledger *ledger, struct ledger_record *record,
+		       struct platform *platform, const struct platform_client *client, pid_t tid,
 		       const struct corelend_cpus *planned)
 {
-	struct corelend_cpus target = cpus_intersection(planned, &entry.own);
-	int error = 0;
+	struct ledger_entry *known = ledger_entry(record, tid), entry;
+	struct corelend_cpus usable, target, current;
+	int error = known ? cpus_get_affinity(tid, &current) : -ESRCH;
 
-	if (!cpus_count(&target))
-		target = entry.own;
-	if (cpus_equal(&target, &entry.applied))
+	if (error)
+		return error;
+	entry = *known;
+	usable = cpus_intersection(&entry.own, &record->cpuset);
+	target = cpus_overlap(planned, &usable) ? cpus_intersection(planned, &usable) : usable;
+	if (cpus_equal(&target, &current))
 		return 0;
 	/* By way of its own mask, so that the ledger is right at every step. */
-	if (!cpus_equal(&entry.applied, &entry.own))
-		error = widen_thread(entry.tid, &entry.own);
+	if (!cpus_equal(&current, &usable))
+		error = cpus_set_affinity(tid, &entry.own);
 	if (error)
 		return platform_fail(platform, error,
-				     "cannot restore the affinity of thread %d: %s", entry.tid,
+				     "cannot restore the affinity of thread %d: %s", tid,
 				     strerror(-error));
-	entry.previous = entry.applied;
+	entry.previous = current;
 	entry.moved_ns = monotonic_ns();
-	entry.applied = target;
-	ledger_write(ledger, &entry);
-	if (cpus_equal(&target, &entry.own))
+	entry.applied = cpus_equal(&target, &usable) ? entry.own : target;
+	ledger_write(ledger, record, tid, &entry);
+	if (cpus_equal(&target, &usable))
 		return 0;
-	return platform->operations->narrow(platform, client, entry.tid, &target);
+	return platform->operations->narrow(platform, client, tid, &target);
+}
+
+static int fail_to_record(struct platform *platform, int error)
+{
+	if (error == EDQUOT)
+		return platform_fail(
+			platform, -error,
+			"it is not placed, since %d of a user's processes and %d in all are the most that are",
+			LEDGER_RECORDS_PER_USER, LEDGER_RECORDS);
+	return platform_fail(
+		platform, -error,
+		"it is not placed, since its children could not be told by their RLIMIT_LOCKS: %s",
+		strerror(error));
 }
 
 int placement_apply(struct guardian *guardian, struct platform *platform,
@@ -116,23 +124,30 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 		    const struct corelend_task_sample *tasks, size_t task_count)
 {
 	int error = guardian_ensure(guardian);
+	struct ledger_record *record;
 	struct pid_list threads;
 
 	if (error)
 		return platform_fail(platform, error, "cannot start the guardian: %s",
 				     strerror(-error));
-	restore_descendants(guardian->ledger, client->pid, tasks, task_count);
+	record = ledger_open(guardian->ledger, client->pid, client->uid);
+	if (!record)
+		return errno == ESRCH ? 0 : fail_to_record(platform, errno);
+	if (!cgroup_cpus(client->pid, &record->cpuset))
+		return platform_fail(platform, -ENOENT, "cannot read which CPUs it may use");
+	note_workers(record, tasks, task_count);
+	ledger_restore_newborn(guardian->ledger);
 	threads = process_threads(client->pid);
-	survey(guardian->ledger, client->pid, &threads);
+	if (threads.count > LEDGER_THREADS || !survey(guardian->ledger, record, &threads))
+		error = platform_fail(platform, -E2BIG,
+				      "it is not placed, since it has too many threads");
 	for (size_t index = 0; index < threads.count && !error; index++) {
 		pid_t tid = threads.pids[index];
-		const struct ledger_entry *entry = ledger_find(guardian->ledger, client->pid, tid);
 		struct corelend_cpus planned = planned_mask(plan, tid, tasks, task_count);
 
-		if (entry)
-			error = move_thread(guardian->ledger, platform, client, *entry, &planned);
-		/* Threads end all the time. */
-		if (error == -ESRCH)
+		error = move_thread(guardian->ledger, record, platform, client, tid, &planned);
+		/* Threads end all the time, and a CPU that has just gone is planned around next time. */
+		if (error == -ESRCH || error == -EINVAL)
 			error = 0;
 	}
 	free(threads.pids);
@@ -141,8 +156,17 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 
 void placement_withdraw(struct guardian *guardian, pid_t pid)
 {
-	if (!guardian->ledger)
+	struct ledger_record *record = guardian->ledger ? ledger_find(guardian->ledger, pid) : NULL;
+
+	if (!record || record->retired_ns)
 		return;
 	ledger_restore(guardian->ledger, pid);
-	forget_threads(guardian->ledger, pid, &(struct pid_list){ 0 });
+	ledger_restore_newborn(guardian->ledger);
+	record->retired_ns = monotonic_ns();
+	for (struct ledger_entry *entry = record->entries; entry < record->entries + record->count;
+	     entry++) {
+		entry->previous = entry->applied;
+		entry->applied = entry->own;
+		entry->moved_ns = record->retired_ns;
+	}
 }

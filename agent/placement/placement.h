@@ -3,7 +3,7 @@
 #ifndef CORELEND_AGENT_PLACEMENT_H
 #define CORELEND_AGENT_PLACEMENT_H
 
-#include "agent/placement/guardian.h"
+#include "agent/guardian.h"
 #include "agent/placement/plan.h"
 #include "agent/platform/platform.h"
 

@@ -6,6 +6,23 @@
 
 #include "agent/cpus.h"
 
+static bool is_second_sibling(const struct topology *topology, const uint16_t *order,
+			      unsigned int index)
+{
+	for (unsigned int earlier = 0; earlier < index; earlier++)
+		if (topology->core[order[earlier]] == topology->core[order[index]])
+			return true;
+	return false;
+}
+
+static bool is_as_good(const struct topology *topology, const uint16_t *order, unsigned int index,
+		       unsigned int other, bool compact)
+{
+	return topology->kind[order[index]] == topology->kind[order[other]] &&
+	       (compact || is_second_sibling(topology, order, index) ==
+				   is_second_sibling(topology, order, other));
+}
+
 void plan_placement(struct plan *plan, const struct topology *topology,
 		    const struct corelend_knobs *knobs, const struct corelend_cpus *allowed,
 		    unsigned int threads, unsigned int anchor)
@@ -25,6 +42,10 @@ void plan_placement(struct plan *plan, const struct topology *topology,
 	plan->count = MIN(limited ? knobs->threads : MAX(threads, 1), available);
 	if (!plan->count)
 		return;
+	/* Moving off the front is worth it only among CPUs that are as good. */
+	while (available > plan->count &&
+	       !is_as_good(topology, plan->order, available - 1, plan->count - 1, compact))
+		available--;
 	/* The aligned group around the anchor, so that programs do not all pile onto the first. */
 	first = MIN(anchor_index / plan->count * plan->count, available - plan->count);
 	memmove(plan->order, plan->order + first, plan->count * sizeof(plan->order[0]));

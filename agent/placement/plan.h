@@ -20,7 +20,7 @@ struct plan {
 	bool bound;
 };
 
-/* Plans for @threads working threads within @allowed, on CPUs that include @anchor. */
+/* Plans for @threads working threads within @allowed, near @anchor if that costs nothing. */
 void plan_placement(struct plan *plan, const struct topology *topology,
 		    const struct corelend_knobs *knobs, const struct corelend_cpus *allowed,
 		    unsigned int threads, unsigned int anchor);

@@ -14,29 +14,60 @@
 #include "agent/process.h"
 #include "agent/units.h"
 
+#define DEEPEST_NAMESPACE 33
+
+/* Far more than passes between two readings of the clocks, and less than any suspend. */
+#define SHORTEST_SUSPEND (100 * MILLISECOND)
+
 /* Columns of a CPU's line in /proc/stat. */
 enum {
 	COLUMN_IDLE = 3,
 	COLUMN_IOWAIT = 4
 };
 
+/* A task as the program's PID namespace numbers it, and as the agent's does. */
+struct alias {
+	pid_t inner, outer;
+};
+
+/* @nested: it is in a PID namespace below the agent's. Then it has @aliases, by slot. */
+struct member {
+	struct platform_client *client;
+	bool nested;
+	struct alias *aliases;
+};
+
 struct local {
 	FILE *statistics;
-	uint64_t sampled_ns;
-	struct platform_client **clients;
-	size_t client_count;
+	uint64_t sampled_ns, suspended_ns;
+	struct member *members;
+	size_t client_count, nested_count;
 };
+
+/* Returns how many namespaces the task is in, from the agent's down. Sets its number in the last. */
+static size_t innermost_number(pid_t tid, pid_t *number)
+{
+	unsigned long numbers[DEEPEST_NAMESPACE];
+	size_t count = process_status_numbers(tid, "NSpid", numbers, ARRAY_SIZE(numbers));
+
+	*number = count ? numbers[count - 1] : 0;
+	return count;
+}
 
 static int local_attach(struct platform *platform, struct platform_client *client)
 {
 	struct local *local = platform->state;
-	struct platform_client **grown = reallocarray(local->clients, local->client_count + 1,
-						      sizeof(void *));
+	struct member *grown = reallocarray(local->members, local->client_count + 1,
+					    sizeof(*grown));
 
 	if (!grown)
 		return platform_fail(platform, -ENOMEM, "out of memory");
-	grown[local->client_count++] = client;
-	local->clients = grown;
+	client->sequence = corelend_last_sequence(&client->channel->decision_page);
+	grown[local->client_count++] = (struct member){
+		.client = client, .nested = innermost_number(client->pid, &(pid_t){ 0 }) > 1
+	};
+	local->nested_count += grown[local->client_count - 1].nested;
+	local->members = grown;
 	return 0;
 }
 
@@ -68,17 +99,30 @@ static int sample_cpus(struct local *local, struct corelend_cpu_sample *cpus)
 	return end;
 }
 
+/* The clock runs on while a suspend freezes and thaws the processes, which may take seconds. */
+static bool was_suspended(struct local *local)
+{
+	uint64_t before_ns = local->suspended_ns;
+	struct timespec up;
+
+	clock_gettime(CLOCK_BOOTTIME, &up);
+	local->suspended_ns = advance(monotonic_ns(), up.tv_sec * SECOND + up.tv_nsec);
+	return advance(before_ns, local->suspended_ns) >= SHORTEST_SUSPEND;
+}
+
 static int local_sample(struct platform *platform, struct corelend_cpu_sample *cpus)
 {
 	struct local *local = platform->state;
 	uint64_t previous_ns = local->sampled_ns;
 
 	local->sampled_ns = monotonic_ns();
-	if (previous_ns && local->sampled_ns - previous_ns > CORELEND_LEASE_MS * MILLISECOND)
+	if (!was_suspended(local) && previous_ns &&
+	    local->sampled_ns - previous_ns > CORELEND_LEASE_MS * MILLISECOND)
 		return platform_fail(platform, -ETIME,
 				     "the agent stalled, so its decisions expired");
 	for (size_t index = 0; index < local->client_count; index++)
-		corelend_renew(&local->clients[index]->channel->decision_page, local->sampled_ns);
+		corelend_renew(&local->members[index].client->channel->decision_page,
+			       local->sampled_ns);
 	return sample_cpus(local, cpus);
 }
 
@@ -100,10 +144,55 @@ static bool read_schedule(pid_t client, struct corelend_task_sample *task)
 	return true;
 }
 
+static struct member *find_member(const struct local *local, const struct platform_client *client)
+{
+	struct member *member = local->members;
+
+	while (member->client != client)
+		member++;
+	return member;
+}
+
+static void learn_aliases(struct member *member, struct pid_list candidates,
+			  const struct corelend_task_sample *tasks, size_t count)
+{
+	for (size_t index = 0; index < candidates.count; index++) {
+		pid_t inner;
+
+		innermost_number(candidates.pids[index], &inner);
+		for (size_t slot = 0; inner && slot < count; slot++)
+			if (tasks[slot].tid == (uint32_t)inner)
+				member->aliases[slot].outer = candidates.pids[index];
+	}
+	free(candidates.pids);
+}
+
+/* Gives the tasks the numbers that they have for the agent. Only a new one costs a search. */
+static void translate(struct member *member, struct corelend_task_sample *tasks, size_t count)
+{
+	bool news = false;
+
+	member->aliases = member->aliases ?: calloc(CORELEND_SLOTS, sizeof(*member->aliases));
+	for (size_t slot = 0; member->aliases && slot < count; slot++) {
+		if (member->aliases[slot].inner == (pid_t)tasks[slot].tid)
+			continue;
+		member->aliases[slot] = (struct alias){ .inner = tasks[slot].tid };
+		news |= tasks[slot].tid;
+	}
+	if (news) {
+		learn_aliases(member, process_threads(member->client->pid), tasks, count);
+		learn_aliases(member, process_children(member->client->pid), tasks, count);
+	}
+	for (size_t slot = 0; slot < count; slot++)
+		tasks[slot].tid = member->aliases ? member->aliases[slot].outer : 0;
+}
+
 static int local_read_tasks(struct platform *platform, const struct platform_client *client,
 			    struct corelend_task_sample *tasks)
 {
 	const volatile struct corelend_channel *channel = client->channel;
+	const struct local *local = platform->state;
+	struct member *member = local->nested_count ? find_member(local, client) : NULL;
 	uint32_t claimed = channel->header.slots_used;
 	uint32_t count = MIN(claimed, CORELEND_SLOTS);
 	uint64_t now_ns = monotonic_ns();
@@ -115,6 +204,8 @@ static int local_read_tasks(struct platform *platform, const struct platform_cli
 			.flags = channel->slots[index].flags & CORELEND_TASK_WORKER,
 			.counts = channel->slots[index].counts,
 		};
+	if (member && member->nested)
+		translate(member, tasks, count);
 	/*
 	 * Two files for each task are dear, and only lending reads the result. The other threads
 	 * are taken at their word: the client is the user's own, and they are only counted.
@@ -152,14 +243,13 @@ static int local_narrow(struct platform *platform, const struct platform_client 
 
 static void local_release(struct platform *platform, struct platform_client *client)
 {
-	struct corelend_decision_page *page = &client->channel->decision_page;
 	struct local *local = platform->state;
+	struct member *member = find_member(local, client);
 
-	corelend_publish(page, &client->sequence, &(struct corelend_decision){ 0 });
-	__atomic_store_n(&page->expiry_ns, 0, __ATOMIC_RELAXED);
-	for (size_t index = 0; index < local->client_count; index++)
-		if (local->clients[index] == client)
-			local->clients[index] = local->clients[--local->client_count];
+	corelend_withdraw(&client->channel->decision_page, &client->sequence);
+	free(member->aliases);
+	local->nested_count -= member->nested;
+	*member = local->members[--local->client_count];
 	/* With nobody to decide for, a long silence is no stall. */
 	if (!local->client_count)
 		local->sampled_ns = 0;
@@ -170,7 +260,7 @@ static void local_close(struct platform *platform)
 	struct local *local = platform->state;
 
 	fclose(local->statistics);
-	free(local->clients);
+	free(local->members);
 	free(local);
 }
 

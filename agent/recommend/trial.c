@@ -17,6 +17,12 @@
 /* It is cut short when even two standard errors more would leave it below this share of the best. */
 #define HOPELESS_SHARE 0.8
 
+/*
+ * Under a share, threads in excess of it must make their CPU time this much more fruitful to stay.
+ * A trial then lasts the usual limit at least, since CPU time moves by scheduler ticks.
+ */
+#define GREED_SURCHARGE 1.4
+
 /* Neighbours and drift, which no short trial can see: 2% of the rate. */
 #define LEAST_VARIANCE 4e-4
 
@@ -69,6 +75,7 @@ void trial_add(struct trial *trial, const struct interval *interval)
 		trial->weighted_squares[kpi] += pow(kpi_work(kpi, &interval->counts), 2) /
 						interval->duration_ns;
 	trial->sum.duration_ns += interval->duration_ns;
+	trial->sum.cpu_ns += interval->cpu_ns;
 	counts_accumulate(&trial->sum.counts, NULL, &interval->counts);
 	trial->sum.alive = interval->alive;
 	for (size_t word = 0; word < ARRAY_SIZE(interval->active.words); word++)
@@ -101,9 +108,24 @@ static double work_done(const struct trial *trial)
 	return fmax(trial_work(trial), 0.5);
 }
 
+/*
+ * In a crowd the clock says more of the neighbours than of the configuration, and rewards taking
+ * their cores. CPU time does neither. The clock counts only where the share is left unused.
+ */
+static double charged_ns(const struct trial *trial)
+{
+	const struct terms *terms = &trial->yardstick.terms;
+
+	if (!terms->share)
+		return trial->sum.duration_ns;
+	return fmax(trial->sum.cpu_ns * (trial->yardstick.greedy ? GREED_SURCHARGE : 1),
+		    trial->sum.duration_ns * terms->assured) /
+	       terms->share;
+}
+
 double trial_rate(const struct trial *trial)
 {
-	return work_done(trial) * SECOND / fmax(trial->sum.duration_ns, 1);
+	return work_done(trial) * SECOND / fmax(charged_ns(trial), 1);
 }
 
 /* The squared standard error of the rate, as a share of it, with intervals weighted by length. */
@@ -132,6 +154,8 @@ bool trial_finished(const struct trial *trial, double best_rate)
 
 	if (trial->sum.duration_ns >= LONGEST_TRIAL)
 		return true;
+	if (trial->yardstick.terms.share && trial->sum.duration_ns < USUAL_LIMIT)
+		return false;
 	if (trial->intervals >= 2 && best_work >= LEAST_WORK &&
 	    trial_rate(trial) * (1 + 2 * error) < HOPELESS_SHARE * best_rate)
 		return true;

@@ -19,12 +19,13 @@ static inline void slot_set_add(struct slot_set *set, unsigned int slot)
 /**
  * struct interval - what a program did between two samples
  * @duration_ns: how far apart they were
+ * @cpu_ns: how long its threads ran, if that is known
  * @counts: how far its totals moved, with hardware aborts among the aborts
  * @alive: its threads
  * @active: those of them that committed or made progress
  */
 struct interval {
-	uint64_t duration_ns;
+	uint64_t duration_ns, cpu_ns;
 	struct corelend_counts counts;
 	struct slot_set alive, active;
 };
@@ -38,13 +39,27 @@ enum kpi {
 };
 
 /**
+ * struct terms - what the arbiter asks of a program that competes with others; zeroes for none
+ * @share: the cores that it is to keep to
+ * @assured: the CPU time that those are good for, in cores
+ */
+struct terms {
+	unsigned int share;
+	double assured;
+};
+
+/**
  * struct yardstick - what the trials of one search are measured by
  * @kpi: what counts as work
  * @update_share: of the untuned program's commits, or 0 while that is not known
+ * @terms: under which a rate is what the program would make of its share, whatever it really got
+ * @greedy: the configuration admits more threads than that share
  */
 struct yardstick {
 	enum kpi kpi;
 	double update_share;
+	struct terms terms;
+	bool greedy;
 };
 
 /* Zero everything but @yardstick to start. */

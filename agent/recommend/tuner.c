@@ -55,7 +55,11 @@ static void enter(struct tuner *tuner, enum tuner_stage stage, const struct core
 	tuner->warm = !memcmp(knobs, &tuner->knobs, sizeof(*knobs));
 	tuner->knobs = *knobs;
 	tuner->stage = stage;
+	tuner->change = NULL;
 	tuner->trial = (struct trial){ .yardstick = tuner->trial.yardstick };
+	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE)
+		tuner->trial.yardstick.terms = tuner->terms;
+	tuner->trial.yardstick.greedy = space_admitted(&tuner->shape, knobs) > tuner->terms.share;
 	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE) {
 		search_destroy(tuner->search);
 		tuner->search = NULL;
@@ -95,8 +99,8 @@ static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain
 	tuner->audit_ns = tuner->searched ? 0 : tuner->clock_ns + AUDIT_DELAY;
 	tuner->chosen = knobs;
 	tuner->gain = gain;
-	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.yardstick, false_alarm);
 	enter(tuner, TUNER_SETTLED, &knobs);
+	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.yardstick, false_alarm);
 }
 
 /* With nothing to try, or no leave to try it, there is only advice to give. */
@@ -116,6 +120,21 @@ static void advise_only(struct tuner *tuner)
 			knobs_format(&tuner->settings.knobs, text));
 	search_destroy(search);
 	settle(tuner, tuner->settings.knobs, 0);
+}
+
+/* Meanwhile a choice stays in force, and a program that has none keeps to its share. */
+static void await_turn(struct tuner *tuner, const struct shape *shape)
+{
+	struct corelend_knobs knobs = tuner->knobs;
+
+	tuner->wants_turn = true;
+	if (tuner->stage == TUNER_WAITING && tuner->terms.share &&
+	    space_admitted(shape, &knobs) > tuner->terms.share) {
+		knobs.threads = tuner->terms.share;
+		enter(tuner, TUNER_WAITING, &knobs);
+		explain(tuner, "threads=%u, its share of the cores, until its turn to search",
+			knobs.threads);
+	}
 }
 
 static void begin_search(struct tuner *tuner, const struct shape *shape,
@@ -288,19 +307,25 @@ static bool trial_is_over(const struct tuner *tuner)
 {
 	if (tuner->stage == TUNER_RECALLING)
 		return tuner->trial.sum.duration_ns >= HEAD_START;
+	if (tuner->stage == TUNER_BASELINE && tuner->unprepared)
+		return false;
 	return trial_finished(&tuner->trial,
 			      tuner->stage == TUNER_CONFIRMING ? 0 : tuner->best_rate);
 }
 
 static void watch(struct tuner *tuner, const struct shape *shape, const struct interval *interval)
 {
-	const char *change = monitor_observe(&tuner->monitor, shape, interval);
+	bool audit = tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns &&
+		     kpi_choose(&interval->counts) == tuner->trial.yardstick.kpi;
 
-	if (change) {
+	tuner->change = tuner->change ?: monitor_observe(&tuner->monitor, shape, interval);
+	if (tuner->held && (tuner->change || audit)) {
+		await_turn(tuner, shape);
+	} else if (tuner->change) {
 		tuner->audit_ns = 0;
-		begin_search(tuner, shape, &tuner->monitor.window.sum.counts, change);
-	} else if (tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns &&
-		   kpi_choose(&interval->counts) == tuner->trial.yardstick.kpi) {
+		tuner->workloads++;
+		begin_search(tuner, shape, &tuner->monitor.window.sum.counts, tuner->change);
+	} else if (audit) {
 		begin_search(tuner, shape, &interval->counts,
 			     "the run is long enough for a search");
 	}
@@ -311,11 +336,14 @@ void tuner_step(struct tuner *tuner, const struct shape *shape, const struct int
 	bool working = interval->counts.commits || interval->counts.progress;
 
 	tuner->clock_ns += interval->duration_ns;
+	tuner->wants_turn = false;
 	/* A choice is left to the monitor, so that threads may come and go between phases. */
 	if (shape->threads < 2 && working && tuner->stage != TUNER_SETTLED) {
 		wait_for_work(tuner, "only one thread is at work");
 	} else if (tuner->stage == TUNER_WAITING) {
-		if (working)
+		if (working && tuner->held)
+			await_turn(tuner, shape);
+		else if (working)
 			begin_search(tuner, shape, &interval->counts,
 				     "several threads are at work");
 	} else if (!tuner->warm) {
@@ -336,10 +364,56 @@ void tuner_interrupt(struct tuner *tuner)
 	tuner->warm = false;
 }
 
+static bool was_short_of_cores(const struct tuner *tuner, unsigned int had)
+{
+	return tuner->knobs.threads && tuner->knobs.threads >= had;
+}
+
+void tuner_set_terms(struct tuner *tuner, const struct terms *terms, unsigned int cpus)
+{
+	bool same_share = terms->share == tuner->terms.share;
+	bool fits = space_admitted(&tuner->shape, &tuner->knobs) <= cpus || !terms->share;
+	bool cramped = cpus > tuner->shape.cpus &&
+		       (was_short_of_cores(tuner, tuner->shape.cpus) || !tuner->knobs.threads);
+
+	if (same_share && terms->assured == tuner->terms.assured)
+		return;
+	tuner->terms = *terms;
+	/* A search keeps the yardstick that it began with. */
+	if (same_share && tuner_is_trying(tuner))
+		return;
+	tuner->has_head_start = false;
+	if (tuner->stage == TUNER_SETTLED && (same_share || (fits && !cramped))) {
+		struct shape shape = tuner->shape;
+
+		shape.cpus = cpus;
+		enter(tuner, TUNER_SETTLED, &tuner->knobs);
+		monitor_start(&tuner->monitor, &shape, &tuner->trial.yardstick, false);
+	} else if (!same_share) {
+		wait_for_work(tuner, "its share of the cores has changed");
+	}
+}
+
+void tuner_reconsider(struct tuner *tuner, unsigned int cpus)
+{
+	if (tuner->stage == TUNER_SETTLED && tuner->knobs.threads && tuner->knobs.threads < cpus)
+		tuner->change = "other work has left cores free";
+}
+
 void tuner_conclude(struct tuner *tuner)
 {
 	if (tuner->search && tuner->search->reading_count > 1)
 		recall_keep(tuner, ORIGIN_PARTIAL);
+}
+
+void tuner_recall(struct tuner *tuner, const struct shape *shape)
+{
+	/* What was best alone says nothing of a crowd. */
+	if (recall_last_best(tuner, shape) && tuner->stage == TUNER_WAITING && !tuner->searches &&
+	    !tuner->terms.share) {
+		tuner->has_head_start = true;
+		run_remembered(tuner, TUNER_WAITING);
+	}
 }
 
 void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
@@ -351,11 +425,8 @@ void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
 		.memory = memory,
 		.context = context,
 	};
-	tuner->has_head_start = recall_last_best(tuner, shape);
-	if (tuner->has_head_start)
-		run_remembered(tuner, TUNER_WAITING);
-	else
-		wait_for_work(tuner, "no work seen yet");
+	wait_for_work(tuner, "no work seen yet");
+	tuner_recall(tuner, shape);
 }
 
 void tuner_destroy(struct tuner *tuner)

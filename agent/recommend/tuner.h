@@ -49,6 +49,11 @@ struct trial_record {
  * @searches: how many were begun
  * @history: trial n is at n % TUNER_HISTORY
  * @trial_count: how many were run
+ * @terms: see tuner_set_terms()
+ * @held: set by the caller: no search may begin
+ * @unprepared: set by the caller: the rows that a search needs cannot be recalled yet
+ * @wants_turn: an output: it would begin one, were it not @held
+ * @workloads: an output: how many times the workload was seen to change
  * @settings: the user's
  * @memory: see above
  * @context: for @memory
@@ -66,6 +71,7 @@ struct trial_record {
  * @expected_gain: if the workload seems known, what @column gained it before; otherwise 0
  * @audit_ns: when a choice that was only recognised gets a full search, or 0
  * @monitor: once settled
+ * @change: what it has seen, while the search has to wait
  * @searched: a full search has finished in this run
  */
 struct tuner {
@@ -76,6 +82,9 @@ struct tuner {
 	unsigned int searches;
 	struct trial_record history[TUNER_HISTORY];
 	size_t trial_count;
+	struct terms terms;
+	bool held, unprepared, wants_turn;
+	unsigned int workloads;
 
 	struct corelend_settings settings;
 	const struct tuner_memory *memory;
@@ -94,6 +103,7 @@ struct tuner {
 	double expected_gain;
 	uint64_t audit_ns;
 	struct monitor monitor;
+	const char *change;
 	bool searched;
 };
 
@@ -101,6 +111,18 @@ struct tuner {
 void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
 		const struct shape *shape, const struct tuner_memory *memory, void *context);
 void tuner_destroy(struct tuner *tuner);
+
+/* Looks again for the program's last best, for a memory that had nothing at hand at first. */
+void tuner_recall(struct tuner *tuner, const struct shape *shape);
+
+/*
+ * Says what the arbiter now asks, and how many CPUs that leaves. A choice stays if it is within
+ * them, and was not made for want of more. Otherwise there is a new search.
+ */
+void tuner_set_terms(struct tuner *tuner, const struct terms *terms, unsigned int cpus);
+
+/* Says that cores have come free, so that a choice of fewer threads than @cpus is in doubt. */
+void tuner_reconsider(struct tuner *tuner, unsigned int cpus);
 
 /* Takes what the program did under tuner.knobs since the last call. */
 void tuner_step(struct tuner *tuner, const struct shape *shape, const struct interval *interval);

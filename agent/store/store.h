@@ -70,6 +70,10 @@ void store_make_directories(char *path);
 bool store_open(struct store *store, const char *path, bool create, int busy_timeout_ms);
 void store_close(struct store *store);
 
+/* Says that changes are on their way, until the descriptor that it returns is closed; or -1. */
+int store_promise(const char *path);
+void store_await_promises(const char *path);
+
 /* Changes take effect for others, all or none, at store_commit(). A failure undoes them all. */
 bool store_put(struct store *store, const struct workload_key *key, const struct row *row,
 	       enum store_mode mode);

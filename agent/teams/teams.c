@@ -222,9 +222,11 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 	if (!teams->recalled && (teams->resizable || teams->flags & CORELEND_TEAMS_DYNAMIC)) {
 		struct team_lessons remembered = { 0 };
 
-		memory_recall_teams(client, teams->ceiling, &remembered);
-		sizer_init(&teams->sizer, &remembered, now_ns, arc4random());
-		teams->recalled = true;
+		teams->recalled = memory_recall_teams(client, teams->ceiling, &remembered);
+		if (teams->recalled)
+			sizer_init(&teams->sizer, &remembered, now_ns, arc4random());
+		else if (applies && sizes_freely(client))
+			knobs->threads = teams->cpus;
 	}
 	if (teams->recalled)
 		sizer_step(&teams->sizer, teams->sites, teams->site_count,

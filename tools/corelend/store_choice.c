@@ -52,6 +52,7 @@ bool store_choice_open(const struct store_choice *choice, bool create, struct st
 		complain("cannot open %s: %m", choice->path);
 		return false;
 	}
+	store_await_promises(choice->path ?: own);
 	if (store_open(store, choice->path ?: own, create, BUSY_TIMEOUT_MS))
 		return true;
 	complain("%s", store->error);

@@ -23,4 +23,16 @@ static inline void corelend_publish(struct corelend_decision_page *page, __u32 *
 	__atomic_store_n(&page->sequence, ++*sequence, __ATOMIC_RELEASE);
 }
 
+/* Where a writer's own copy starts, for a page that another has written before. */
+static inline __u32 corelend_last_sequence(const struct corelend_decision_page *page)
+{
+	return (__atomic_load_n(&page->sequence, __ATOMIC_RELAXED) + 1) & ~1U;
+}
+
+static inline void corelend_withdraw(struct corelend_decision_page *page, __u32 *sequence)
+{
+	corelend_publish(page, sequence, &(struct corelend_decision){ 0 });
+	__atomic_store_n(&page->expiry_ns, 0, __ATOMIC_RELAXED);
+}
+
 #endif

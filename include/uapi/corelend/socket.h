@@ -2,8 +2,10 @@
 /*
  * The agent's socket: SOCK_SEQPACKET, with one struct corelend_request to a packet.
  *
- * CORELEND_REQUEST_JOIN carries the channel as SCM_RIGHTS. It has no reply: the agent closes the
- * connection once the first decision stands. Every other reply is one byte that carries a memfd
+ * CORELEND_REQUEST_JOIN carries the channel as SCM_RIGHTS, sealed against shrinking and growing. It
+ * has no reply: the agent closes the connection once the first decision stands.
+ *
+ * Every other reply is one byte that carries a memfd
  * holding a JSON object, so that the agent never waits for a reader. A refusal is an object with
  * the key "error".
  */
@@ -29,6 +31,7 @@ enum corelend_request_kind {
 	CORELEND_REQUEST_STATUS,
 	CORELEND_REQUEST_OVERVIEW, /* the clients' totals and decisions alone */
 	CORELEND_REQUEST_CLIENT, /* one client, with its history */
+	CORELEND_REQUEST_HAND_OVER, /* a former agent's client, with its channel and a pidfd */
 };
 
 enum corelend_knob {
@@ -59,9 +62,10 @@ struct corelend_settings {
 
 /**
  * struct corelend_request - one packet
- * @version: CORELEND_UAPI_VERSION; first in every version
+ * @version: CORELEND_UAPI_VERSION; this and the next two are alike in every version
  * @kind: an enum corelend_request_kind
  * @run: the token of the run to open or to join, or 0; only root's is good for other users
+ * @uid: in its place for CORELEND_REQUEST_HAND_OVER, which also uses all that follows
  * @settings: for CORELEND_REQUEST_OPEN_RUN
  * @build_id: for CORELEND_REQUEST_JOIN: the start of the program's GNU build ID, padded with zeroes
  * @pid: for CORELEND_REQUEST_CLIENT
@@ -69,7 +73,10 @@ struct corelend_settings {
 struct corelend_request {
 	__u32 version;
 	__u32 kind;
-	__u64 run;
+	union {
+		__u64 run;
+		__u32 uid;
+	};
 	struct corelend_settings settings;
 	__u8 build_id[CORELEND_BUILD_ID_SIZE];
 	__u32 pid;

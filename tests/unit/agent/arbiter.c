@@ -1,74 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The arbiter on simulated machines, whose idle times are rounded down as /proc rounds them. */
-#include "agent/arbiter.h"
-
-#include <string.h>
-
-#include "agent/units.h"
-#include "tests/unit/agent/cpu_lists.h"
-
-#define ROUND (7 * MILLISECOND)
-#define PROC_TICK (10 * MILLISECOND)
-
-static struct machine {
-	struct arbiter arbiter;
-	struct topology topology;
-	struct borrower borrowers[3];
-	unsigned int homes[3], borrower_count;
-	double neighbours[CORELEND_MAX_CPUS]; /* the share of each CPU that others take */
-	double waiting; /* the share of its time that the first borrower waits */
-	uint64_t now_ns, idle_ns[CORELEND_MAX_CPUS];
-} machine;
-
-static void boot(const char *shape)
-{
-	memset(&machine, 0, sizeof(machine));
-	assert_true(topology_load(&machine.topology, shape));
-}
-
-static struct borrower *start_program(unsigned int home, const char *allowed, unsigned int wanted)
-{
-	struct borrower *borrower = &machine.borrowers[machine.borrower_count];
-
-	machine.homes[machine.borrower_count++] = home;
-	arbiter_add(&machine.arbiter, borrower);
-	borrower->allowed = cpu_set(allowed);
-	borrower->wanted = wanted;
-	return borrower;
-}
-
-static void run_cpu(unsigned int cpu)
-{
-	uint64_t spare_ns = ROUND * (1 - machine.neighbours[cpu]);
-
-	for (unsigned int index = 0; index < machine.borrower_count; index++) {
-		if (machine.homes[index] == cpu) {
-			arbiter_note_task(&machine.arbiter, cpu, spare_ns, false);
-			return;
-		}
-	}
-	if (machine.arbiter.cpus[cpu].holder)
-		arbiter_note_task(&machine.arbiter, cpu, spare_ns, true);
-	else
-		machine.idle_ns[cpu] += spare_ns;
-}
-
-static void pass(unsigned int milliseconds)
-{
-	static struct corelend_cpu_sample samples[CORELEND_MAX_CPUS];
-
-	memset(samples, 0, sizeof(samples));
-	for (int64_t left = milliseconds * MILLISECOND; left > 0; left -= ROUND) {
-		machine.now_ns += ROUND;
-		machine.borrowers[0].waited_ns += machine.waiting * ROUND;
-		for (unsigned int cpu = 0; cpu < machine.topology.count; cpu++) {
-			run_cpu(cpu);
-			samples[cpu].time_ns = machine.now_ns;
-			samples[cpu].idle_ns = machine.idle_ns[cpu] / PROC_TICK * PROC_TICK;
-		}
-		arbiter_round(&machine.arbiter, &machine.topology, samples, machine.now_ns);
-	}
-}
+/* Loans of idle cores. */
+#include "tests/unit/agent/machine.h"
 
 static void only_cores_seen_idle_are_lent(void **state)
 {
@@ -76,7 +8,7 @@ static void only_cores_seen_idle_are_lent(void **state)
 
 	boot("core:4 pu:1");
 	machine.neighbours[2] = 1;
-	program = start_program(0, "0-3", 3);
+	program = start_serial(0, 0, "0-3", 3);
 	pass(1);
 	assert_string_equal(cpu_list(program->lent), "");
 	pass(30);
@@ -93,7 +25,7 @@ static void a_wanted_core_goes_back_and_is_lent_again_later(void **state)
 		struct borrower *program;
 
 		boot("core:2 pu:1");
-		program = start_program(0, "0-1", 1);
+		program = start_serial(0, 0, "0-1", 1);
 		pass(100);
 		assert_string_equal(cpu_list(program->lent), "1");
 		machine.neighbours[1] = shares[index];
@@ -110,7 +42,7 @@ static void a_program_that_waits_for_its_own_core_loses_its_loan(void **state)
 	struct borrower *program;
 
 	boot("core:2 pu:1");
-	program = start_program(0, "0-1", 1);
+	program = start_serial(0, 0, "0-1", 1);
 	pass(100);
 	machine.waiting = 0.5;
 	pass(100);
@@ -122,9 +54,9 @@ static void the_loan_moves_when_the_program_does(void **state)
 	struct borrower *program;
 
 	boot("core:2 pu:1");
-	program = start_program(0, "0-1", 1);
+	program = start_serial(0, 0, "0-1", 1);
 	pass(100);
-	machine.homes[0] = 1;
+	program->home = 1;
 	pass(1);
 	assert_false(cpus_has(&program->lent, 1));
 	pass(20);
@@ -136,7 +68,7 @@ static void whole_cores_are_lent_before_siblings(void **state)
 	struct borrower *program;
 
 	boot("core:4 pu:2");
-	program = start_program(0, "0-7", 0);
+	program = start_serial(0, 0, "0-7", 0);
 	pass(100);
 	program->wanted = 3;
 	pass(1);
@@ -148,15 +80,14 @@ static void a_newcomer_gets_its_share(void **state)
 	struct borrower *first, *second;
 
 	boot("package:4 core:64 pu:2");
-	first = start_program(0, "0-511", 511);
+	first = start_serial(0, 0, "0-511", 511);
 	pass(100);
 	assert_int_equal(cpus_count(&first->lent), 511);
-	second = start_program(300, "0-511", 511);
+	second = start_serial(0, 300, "0-511", 511);
 	pass(20);
 	assert_int_equal(cpus_count(&first->lent), 255);
 	assert_int_equal(cpus_count(&second->lent), 255);
-	machine.borrower_count--;
-	arbiter_remove(&machine.arbiter, second);
+	end_last_program();
 	pass(100);
 	assert_int_equal(cpus_count(&first->lent), 511);
 }
@@ -168,18 +99,18 @@ static void loans_stay_disjoint_and_within_limits(void **state)
 
 	boot("package:2 core:4 pu:2");
 	for (unsigned int index = 0; index < 3; index++)
-		start_program(index, "0-15", 4);
+		start_serial(index % 2, index, "0-15", 4);
 	for (int step = 0; step < 2000; step++) {
 		struct borrower *changed = &machine.borrowers[below(&seed, 3)];
 		uint64_t taken = 0;
 
 		changed->allowed.words[0] = below(&seed, 1 << 16);
 		changed->wanted = below(&seed, 8);
-		machine.homes[below(&seed, 3)] = below(&seed, 16);
+		machine.borrowers[below(&seed, 3)].home = below(&seed, 16);
 		machine.neighbours[below(&seed, 16)] = !below(&seed, 4);
 		pass(1 + below(&seed, 30));
 		for (unsigned int index = 0; index < 3; index++)
-			taken |= 1U << machine.homes[index];
+			taken |= 1U << machine.borrowers[index].home;
 		for (struct borrower *each = machine.borrowers; each < machine.borrowers + 3;
 		     each++) {
 			assert_int_equal(each->lent.words[0] & (taken | ~each->allowed.words[0]),
@@ -192,6 +123,173 @@ static void loans_stay_disjoint_and_within_limits(void **state)
 	assert_true(loans > 2000);
 }
 
+static void a_vacant_machine_lends_in_the_first_round(void **state)
+{
+	struct borrower *program;
+
+	boot("core:2 pu:1");
+	program = start_serial(0, 0, "0-1", 1);
+	machine.arbiter.vacant = true;
+	pass(1);
+	assert_string_equal(cpu_list(program->lent), "1");
+	/* A moment's calm is no evidence against a record. */
+	machine.neighbours[1] = 1;
+	pass(100);
+	machine.arbiter.vacant = true;
+	pass(1);
+	assert_string_equal(cpu_list(program->lent), "");
+	assert_string_equal(program->reclaimed, "other work wants the CPU that it had");
+}
+
+static void users_come_before_their_clients(void **state)
+{
+	boot("package:2 core:10 pu:1");
+	for (unsigned int index = 0; index < 3; index++)
+		start_serial(0, index, "0-19", 19);
+	pass(100);
+	start_serial(1, 3, "0-19", 19);
+	pass(20);
+	assert_int_equal(cpus_count(&machine.borrowers[3].lent), 8);
+	for (unsigned int index = 0; index < 3; index++)
+		assert_in_range(cpus_count(&machine.borrowers[index].lent), 2, 3);
+}
+
+static void users_take_turns_at_one_core(void **state)
+{
+	unsigned int rounds[3] = { 0 };
+
+	boot("core:4 pu:1");
+	for (unsigned int user = 0; user < 3; user++)
+		start_serial(user, user, "0-3", 3);
+	for (int round = 0; round < 1200; round++, pass(10))
+		for (unsigned int user = 0; user < 3; user++)
+			rounds[user] += cpus_count(&machine.borrowers[user].lent);
+	for (unsigned int user = 0; user < 3; user++)
+		assert_in_range(rounds[user], 280, 520);
+}
+
+static void the_nearest_cores_are_lent_first(void **state)
+{
+	struct corelend_cpus same_node = cpu_set("256-383");
+	struct borrower *program;
+
+	boot("package:2 numa:2 l3:4 core:16 pu:2");
+	program = start_serial(0, 300, "0-511", 15);
+	pass(100);
+	assert_string_equal(cpu_list(program->lent),
+			    "288,290,292,294,296,298,302,304,306,308,310,312,314,316,318");
+	program->wanted = 63;
+	pass(1);
+	assert_int_equal(cpus_count(&program->lent), 63);
+	assert_string_equal(cpu_list(cpus_without(&program->lent, &same_node)), "");
+	program->wanted = 510;
+	pass(1);
+	assert_int_equal(cpus_count(&program->lent), 510);
+	assert_false(cpus_has(&program->lent, 301));
+}
+
+static void fast_cores_are_lent_before_slow_ones(void **state)
+{
+	struct borrower *program;
+
+	boot_hybrid("core:8 pu:1", "5-7");
+	program = start_serial(0, 7, "0-7", 3);
+	pass(100);
+	assert_string_equal(cpu_list(program->lent), "0,5-6");
+}
+
+static void the_sibling_of_other_work_is_left_alone(void **state)
+{
+	struct borrower *program;
+
+	boot("core:3 pu:2");
+	program = start_serial(0, 0, "0-5", 5);
+	pass(100);
+	machine.neighbours[4] = 1;
+	pass(100);
+	assert_string_equal(cpu_list(program->lent), "1-3");
+}
+
+static void barred_and_offline_cpus_are_not_lent(void **state)
+{
+	struct borrower *program;
+
+	boot("core:6 pu:1");
+	program = start_serial(0, 0, "0-5", 5);
+	pass(100);
+	machine.arbiter.barred = cpu_set("1");
+	machine.offline = cpu_set("5");
+	pass(1);
+	assert_string_equal(cpu_list(program->lent), "2-4");
+	machine.offline = cpu_set("");
+	pass(100);
+	assert_string_equal(cpu_list(program->lent), "2-5");
+	machine.arbiter.most_per_party = 1;
+	pass(1);
+	assert_int_equal(cpus_count(&program->lent), 1);
+}
+
+static void a_quota_is_shared_and_followed(void **state)
+{
+	struct borrower *first, *second;
+
+	boot("core:16 pu:1");
+	first = start_serial(0, 0, "0-15", 15);
+	confine(first, 8, 0);
+	pass(100);
+	assert_int_equal(cpus_count(&first->lent), 7);
+	second = start_serial(0, 15, "0-15", 15);
+	confine(second, 8, 0);
+	pass(20);
+	assert_int_equal(cpus_count(&first->lent), 3);
+	assert_int_equal(cpus_count(&second->lent), 3);
+	confine(second, 8, 2);
+	pass(1);
+	assert_int_equal(cpus_count(&first->lent), 5);
+	assert_int_equal(cpus_count(&second->lent), 1);
+	confine(first, 2, 0);
+	pass(1);
+	assert_int_equal(machine.arbiter.loans, 0);
+}
+
+static void a_dry_run_takes_nothing(void **state)
+{
+	struct borrower *dry, *real;
+
+	boot("core:6 pu:1");
+	dry = start_serial(0, 0, "0-5", 5);
+	dry->dry = true;
+	real = start_serial(1, 1, "0-5", 3);
+	pass(100);
+	assert_string_equal(cpu_list(real->lent), "2-4");
+	assert_string_equal(cpu_list(dry->lent), "5");
+}
+
+static void parallel_programs_come_before_speculation(void **state)
+{
+	struct borrower *serial;
+
+	boot("core:8 pu:1");
+	serial = start_serial(0, 7, "0-7", 7);
+	pass(100);
+	start_parallel(1, "0-7", 5);
+	pass(100);
+	assert_string_equal(cpu_list(serial->lent), "5-6");
+}
+
+static void a_thousand_borrowers_share_512_cpus(void **state)
+{
+	boot("package:4 core:64 pu:2");
+	for (unsigned int index = 0; index < MOST_PROGRAMS; index++)
+		start_serial(index >= 990, index % 12, "0-511", 511);
+	pass(50);
+	assert_int_equal(machine.users[0].lent, 250);
+	assert_int_equal(machine.users[1].lent, 250);
+	for (unsigned int index = 0; index < MOST_PROGRAMS; index++)
+		assert_in_range(cpus_count(&machine.borrowers[index].lent), index >= 990 ? 25 : 0,
+				index >= 990 ? 25 : 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -202,6 +300,17 @@ int main(void)
 		cmocka_unit_test(whole_cores_are_lent_before_siblings),
 		cmocka_unit_test(a_newcomer_gets_its_share),
 		cmocka_unit_test(loans_stay_disjoint_and_within_limits),
+		cmocka_unit_test(a_vacant_machine_lends_in_the_first_round),
+		cmocka_unit_test(users_come_before_their_clients),
+		cmocka_unit_test(users_take_turns_at_one_core),
+		cmocka_unit_test(the_nearest_cores_are_lent_first),
+		cmocka_unit_test(fast_cores_are_lent_before_slow_ones),
+		cmocka_unit_test(the_sibling_of_other_work_is_left_alone),
+		cmocka_unit_test(barred_and_offline_cpus_are_not_lent),
+		cmocka_unit_test(a_quota_is_shared_and_followed),
+		cmocka_unit_test(a_dry_run_takes_nothing),
+		cmocka_unit_test(parallel_programs_come_before_speculation),
+		cmocka_unit_test(a_thousand_borrowers_share_512_cpus),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tests/unit/unit.h"
+#include "agent/topology.h"
+#include "tests/unit/agent/cpu_lists.h"
 
 static char root[] = P_tmpdir "/corelend-test-XXXXXX";
 
@@ -57,6 +58,31 @@ static void a_container_finds_its_own_group_at_the_root(void **state)
 	assert_int_equal(cgroup_quota_under(root, "0::/as/the/host/names/it"), 4);
 }
 
+static void neighbours_find_the_quota_that_they_share(void **state)
+{
+	struct quotas one, other;
+
+	put("pod/cpu.max", "300000 100000\n");
+	put("pod/one/cpu.max", "200000 100000\n");
+	put("pod/other/cpu.max", "max 100000\n");
+	one = cgroup_quotas_under(root, "0::/pod/one");
+	other = cgroup_quotas_under(root, "0::/pod/other");
+	assert_int_equal(one.levels[0].cpus, 2);
+	assert_int_equal(one.levels[1].cpus, 3);
+	assert_int_equal(one.levels[1].group, other.levels[0].group);
+	assert_int_not_equal(one.levels[0].group, other.levels[0].group);
+}
+
+static void isolated_cpus_come_from_the_command_line_and_from_partitions(void **state)
+{
+	assert_string_equal(cpu_list(topology_isolated(root)), "");
+	put("sys/devices/system/cpu/isolated", "\n");
+	assert_string_equal(cpu_list(topology_isolated(root)), "");
+	put("sys/devices/system/cpu/isolated", "2-3\n");
+	put("sys/fs/cgroup/cpuset.cpus.isolated", "500\n");
+	assert_string_equal(cpu_list(topology_isolated(root)), "2-3,500");
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
 	return remove(path);
@@ -67,6 +93,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_tightest_ancestor_counts),
 		cmocka_unit_test(version_1_is_read_from_the_cpu_controller),
+		cmocka_unit_test(neighbours_find_the_quota_that_they_share),
+		cmocka_unit_test(isolated_cpus_come_from_the_command_line_and_from_partitions),
 		cmocka_unit_test(a_container_finds_its_own_group_at_the_root),
 	};
 	int failures = mkdtemp(root) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;

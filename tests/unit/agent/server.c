@@ -18,6 +18,7 @@
 #include "tests/unit/unit.h"
 
 #define TOKEN 0x1234
+#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
 
 static struct agent agent;
 static struct server server;
@@ -40,21 +41,28 @@ static int start(void **state)
 	descriptors_before = count_descriptors();
 	memset(&agent, 0, sizeof(agent));
 	snprintf(path, sizeof(path), P_tmpdir "/corelend-test-%d.sock", getpid());
+	agent.guardian.local = true;
 	return platform_open_local(&agent.platform) || agent_start(&agent) ||
 	       server_start(&server, &agent, wire_listen(path));
 }
 
 static int stop(void **state)
 {
+	const struct user *user;
+
 	server_stop(&server);
+	LIST_FOREACH(user, &agent.users, link)
+		while (__atomic_load_n(&user->closings, __ATOMIC_ACQUIRE))
+			sched_yield();
 	agent_stop(&agent);
 	return unlink(path) || count_descriptors() != descriptors_before;
 }
 
 static void settle(void)
 {
-	while (sd_event_run(agent.event, 0) > 0)
-		;
+	/* A round may be due again by the time that it is over. */
+	for (int events = 0; events < 1000 && sd_event_run(agent.event, 0) > 0; events++)
+		errands_await(&agent.errands);
 }
 
 static int ask(int connection, enum corelend_request_kind kind, uint64_t token, int passed)
@@ -94,7 +102,7 @@ static void join(size_t size, int seals, uint32_t version, uint64_t token, uint6
 
 static void join_well(uint64_t token, uint64_t commits)
 {
-	join(sizeof(*channel), F_SEAL_SHRINK, CORELEND_UAPI_VERSION, token, commits);
+	join(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION, token, commits);
 }
 
 static void assert_reported(int run, json_int_t processes, json_int_t commits, const char *note)
@@ -146,11 +154,11 @@ static void unsafe_channels_are_refused_with_a_note(void **state)
 	assert_reported(run, 0, 0, "sealed");
 	settle();
 	run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
-	join(sizeof(*channel) / 2, F_SEAL_SHRINK, CORELEND_UAPI_VERSION, TOKEN, 1);
+	join(sizeof(*channel) / 2, SEALS, CORELEND_UAPI_VERSION, TOKEN, 1);
 	assert_reported(run, 0, 0, "size");
 	settle();
 	run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
-	join(sizeof(*channel), F_SEAL_SHRINK, CORELEND_UAPI_VERSION + 1, TOKEN, 1);
+	join(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION + 1, TOKEN, 1);
 	assert_reported(run, 0, 0, "version");
 }
 
@@ -217,6 +225,7 @@ static void a_scribbled_channel_harms_nothing(void **state)
 		for (size_t word = 0; word < sizeof(*channel) / sizeof(uint32_t); word++)
 			((uint32_t *)channel)[word] = below(&seed, 2) ? 0 :
 									below(&seed, UINT32_MAX);
+		TAILQ_FIRST(&agent.clients)->due_ns = 0;
 		agent_round(&agent);
 		status = describe_agent(&agent, 0);
 		assert_int_equal(json_array_size(json_object_get(status, "clients")), 1);

@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Shares the cores among the parallel programs that are busy.
+ *
+ * Programs whose masks overlap compete for the union of those masks, their arena. Its cores are
+ * dealt one at a time: to the user who has fewest, and there to the program that gains most. All
+ * other work in the arena counts as one more user, who wants as many cores as it has been using.
+ * A core that nobody gains from is dealt last, so that it goes to one who does.
+ *
+ * Invariant: a share is at least 1, and otherwise within the program's mask and quotas.
+ *
+ * A share shrinks at once, but grows only when it has been due for a while. With the incumbent's
+ * advantage and the slack in the load, that keeps noise from moving it to and fro.
+ */
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "agent/arbiter/parts.h"
+#include "agent/cpus.h"
+#include "agent/units.h"
+
+/* A program that uses less, in cores, has no part in sharing. Half of it keeps one that has. */
+#define BUSY_LOAD 0.25
+
+/* A newcomer's load is first taken after three scheduler ticks, by which its CPU time moves. */
+#define FIRST_MEASUREMENT (12 * MILLISECOND)
+
+/* Other work wants a further core when it uses this much of it, and none when under half that. */
+#define FOREIGN_SLACK 0.3
+
+/* Its load must say so in this many windows running. */
+#define FOREIGN_WINDOWS 2
+
+/* Longer than the gap between one job of a script and the next. */
+#define GROWTH_DELAY (150 * MILLISECOND)
+
+/* A program keeps a core against one that seems to gain more from it, up to this factor. */
+#define INCUMBENCY 1.25
+
+/**
+ * struct arena - CPUs, and the programs that compete for them
+ * @members: oldest first, through sharing.next
+ * @cpus: the union of their masks
+ * @free: those not yet dealt
+ * @order: all of them; those that the fewest members may use first, and then neighbours together
+ * @count: how many
+ * @foreign: how many other work wants
+ */
+struct arena {
+	struct borrower *members;
+	struct corelend_cpus cpus, free;
+	uint16_t order[CORELEND_MAX_CPUS];
+	unsigned int count, foreign;
+};
+
+static bool measure_load(struct borrower *borrower, bool window_over)
+{
+	struct sharing *sharing = &borrower->sharing;
+	uint64_t elapsed_ns = borrower->clocked_ns - sharing->measured_ns;
+	bool eager = sharing->load < 0 || !sharing->busy;
+
+	if (!borrower->parallel) {
+		sharing->measured_ns = 0;
+		return false;
+	}
+	if (sharing->measured_ns && (elapsed_ns < FIRST_MEASUREMENT || !(eager || window_over)))
+		return false;
+	sharing->load = sharing->measured_ns ?
+				(double)advance(sharing->cpu_ns, borrower->cpu_ns) / elapsed_ns :
+				-1;
+	sharing->cpu_ns = borrower->cpu_ns;
+	sharing->measured_ns = borrower->clocked_ns;
+	return true;
+}
+
+/* Returns whether anything that shares depend on has changed. */
+static bool find_busy(struct arbiter *arbiter, bool window_over)
+{
+	unsigned int cpus = cpus_count(&arbiter->online), parallel = 0;
+	double least_load = BUSY_LOAD, spare = cpus;
+	struct borrower *borrower;
+	bool changed = false;
+
+	TAILQ_FOREACH(borrower, &arbiter->borrowers, link)
+		parallel += !!borrower->parallel;
+	for_each_cpu_in(cpu, &arbiter->online)
+		spare -= arbiter->cpus[cpu].load;
+	/* In a crowd, a program may use little because it gets little. */
+	if (spare < BUSY_LOAD && parallel > cpus)
+		least_load *= (double)cpus / parallel;
+	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
+		struct sharing *sharing = &borrower->sharing;
+		bool busy = sharing->busy && borrower->parallel;
+
+		if (measure_load(borrower, window_over))
+			busy = sharing->load >= least_load / (busy ? 2 : 1) ||
+			       (borrower->lockstep && sharing->load < 0);
+		changed |= busy != sharing->busy ||
+			   (busy && (borrower->parallel != sharing->parallel ||
+				     !cpus_equal(&borrower->allowed, &sharing->allowed)));
+		sharing->busy = busy;
+		sharing->parallel = borrower->parallel;
+		if (busy)
+			sharing->allowed = borrower->allowed;
+	}
+	return changed;
+}
+
+/* Moves the first of @rest, and all that overlap it directly or through others, into an arena. */
+static void gather(struct arena *arena, struct borrower **rest, const struct corelend_cpus *online)
+{
+	struct borrower **last = &arena->members;
+	struct corelend_cpus before;
+
+	arena->cpus = cpus_intersection(&(*rest)->allowed, online);
+	do {
+		before = arena->cpus;
+		for (struct borrower *other = *rest; other; other = other->sharing.next)
+			if (cpus_overlap(&other->allowed, &arena->cpus))
+				arena->cpus = cpus_union(&arena->cpus, &other->allowed);
+		arena->cpus = cpus_intersection(&arena->cpus, online);
+	} while (!cpus_equal(&before, &arena->cpus));
+	while (*rest) {
+		struct borrower *other = *rest;
+
+		if (last != &arena->members && !cpus_overlap(&other->allowed, &arena->cpus)) {
+			rest = &other->sharing.next;
+			continue;
+		}
+		*rest = other->sharing.next;
+		*last = other;
+		last = &other->sharing.next;
+	}
+	*last = NULL;
+}
+
+#define for_each_member(member, arena)                                \
+	for (struct borrower * (member) = (arena)->members; (member); \
+	     (member) = (member)->sharing.next)
+
+static void order_cpus(struct arena *arena, const struct topology *topology)
+{
+	uint64_t keys[CORELEND_MAX_CPUS];
+
+	arena->count = 0;
+	for_each_cpu_in(cpu, &arena->cpus) {
+		arena->order[arena->count++] = cpu;
+		keys[cpu] = cpu;
+	}
+	for (unsigned int index = 0; index < topology->count; index++)
+		keys[topology->compact[index]] = index;
+	for_each_member(member, arena)
+		for_each_cpu_in(cpu, &arena->cpus)
+			keys[cpu] += CORELEND_MAX_CPUS * cpus_has(&member->allowed, cpu);
+	cpus_sort(arena->order, arena->count, keys);
+}
+
+/* The oldest member carries the verdict from one window to the next. */
+static void weigh_foreign_work(const struct arbiter *arbiter, struct arena *arena, bool window_over)
+{
+	const struct sharing *oldest = &arena->members->sharing;
+	int trend = oldest->foreign_trend;
+	double load = 0;
+
+	arena->foreign = oldest->foreign;
+	for_each_cpu_in(cpu, &arena->cpus)
+		load += arbiter->cpus[cpu].load;
+	for_each_member(member, arena) {
+		window_over &= member->sharing.load >= 0;
+		load -= member->sharing.load;
+	}
+	if (window_over && load >= arena->foreign + FOREIGN_SLACK)
+		trend = MAX(trend, 0) + 1;
+	else if (window_over && arena->foreign && load < arena->foreign - 1 + FOREIGN_SLACK / 2)
+		trend = MIN(trend, 0) - 1;
+	else if (window_over)
+		trend = 0;
+	if (abs(trend) >= FOREIGN_WINDOWS) {
+		arena->foreign = fmax(floor(load + 1 - FOREIGN_SLACK), 0);
+		trend = 0;
+	}
+	for_each_member(member, arena) {
+		member->sharing.foreign = arena->foreign;
+		member->sharing.foreign_trend = trend;
+	}
+}
+
+/* Returns the next free CPU that the member may use, or CORELEND_MAX_CPUS. */
+static unsigned int next_cpu(const struct arena *arena, struct borrower *member)
+{
+	for (unsigned int *cursor = &member->sharing.cursor; *cursor < arena->count; ++*cursor) {
+		unsigned int cpu = arena->order[*cursor];
+
+		if (cpus_has(&arena->free, cpu) && cpus_has(&member->allowed, cpu))
+			return cpu;
+	}
+	return CORELEND_MAX_CPUS;
+}
+
+static void appraise(struct borrower *member)
+{
+	struct sharing *sharing = &member->sharing;
+
+	sharing->worth = gain_of_next(&member->gain, sharing->dealt) *
+			 (sharing->dealt < member->share ? INCUMBENCY : 1);
+}
+
+static bool comes_before(const struct borrower *one, const struct borrower *other)
+{
+	if (!one->sharing.worth != !other->sharing.worth)
+		return one->sharing.worth;
+	if (one->party->shared != other->party->shared)
+		return one->party->shared < other->party->shared;
+	if (one->sharing.worth != other->sharing.worth)
+		return one->sharing.worth > other->sharing.worth;
+	return one->sharing.dealt < other->sharing.dealt;
+}
+
+static struct borrower *next_member(const struct arena *arena)
+{
+	struct borrower *first = NULL;
+
+	for_each_member(member, arena)
+		if (member->sharing.dealt < member->parallel &&
+		    (!first || comes_before(member, first)) &&
+		    (!member->sharing.dealt || can_afford(member)) &&
+		    next_cpu(arena, member) < CORELEND_MAX_CPUS)
+			first = member;
+	return first;
+}
+
+static void deal(struct arena *arena)
+{
+	unsigned int foreign_dealt = 0;
+	struct borrower *member;
+
+	arena->free = arena->cpus;
+	for_each_member(each, arena) {
+		each->party->shared = each->sharing.dealt = each->sharing.cursor = 0;
+		appraise(each);
+	}
+	while ((member = next_member(arena))) {
+		cpus_remove(&arena->free, next_cpu(arena, member));
+		if (foreign_dealt < arena->foreign &&
+		    (foreign_dealt < member->party->shared || !member->sharing.worth)) {
+			foreign_dealt++;
+			continue;
+		}
+		/* The first core was paid for beforehand, since the program runs without it too. */
+		spend(member, member->sharing.dealt++ > 0);
+		member->party->shared++;
+		appraise(member);
+	}
+}
+
+static void announce(struct borrower *member, bool rivalled, double crowd, uint64_t now_ns)
+{
+	struct sharing *sharing = &member->sharing;
+	unsigned int share = MAX(sharing->dealt, 1);
+	bool bound;
+
+	for_each_purse(purse, member) {
+		rivalled |= purse->sharers > 1;
+		crowd = fmax(crowd, (double)purse->spent / purse->quota.cpus);
+	}
+	bound = share < member->parallel && (rivalled || member->lockstep);
+	if (!member->share || (share <= member->share && (bound || !member->bound)) ||
+	    member->share > member->parallel)
+		sharing->due_more_ns = 0;
+	else
+		sharing->due_more_ns = sharing->due_more_ns ?: now_ns;
+	if (sharing->due_more_ns && now_ns - sharing->due_more_ns < GROWTH_DELAY)
+		return;
+	sharing->due_more_ns = 0;
+	member->share = share;
+	member->bound = bound;
+	/* Threads do not get equal parts of a CPU: some share theirs with one more than others. */
+	member->assured = share / ceil(fmax(crowd, 1));
+}
+
+/* Dealing in turn splits cores and caches between programs, so each now takes its own in one go. */
+static void settle_arena(struct arena *arena, uint64_t now_ns)
+{
+	unsigned int threads = arena->foreign;
+
+	for_each_member(member, arena)
+		threads += MAX(member->sharing.dealt, 1);
+	arena->free = arena->cpus;
+	for_each_member(member, arena) {
+		announce(member, arena->members->sharing.next,
+			 (double)threads / MAX(arena->count, 1), now_ns);
+		member->share_cpus = (struct corelend_cpus){ 0 };
+		member->sharing.cursor = 0;
+		for (unsigned int taken = 0, cpu;
+		     taken < member->sharing.dealt &&
+		     (cpu = next_cpu(arena, member)) < CORELEND_MAX_CPUS;
+		     taken++) {
+			cpus_remove(&arena->free, cpu);
+			cpus_add(&member->share_cpus, cpu);
+		}
+	}
+}
+
+void share_cores(struct arbiter *arbiter, const struct topology *topology, bool window_over,
+		 uint64_t now_ns)
+{
+	struct borrower *borrower, *busy = NULL, **last = &busy;
+	struct arena arena;
+
+	if (!find_busy(arbiter, window_over) && !window_over && !arbiter->reshare)
+		return;
+	arbiter->reshare = false;
+	refill_purses(arbiter);
+	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
+		spend(borrower, borrower->sharing.busy || borrower->wanted);
+		if (!borrower->sharing.busy) {
+			borrower->share = 0;
+			borrower->bound = false;
+			continue;
+		}
+		for_each_purse(purse, borrower)
+			purse->sharers++;
+		*last = borrower;
+		last = &borrower->sharing.next;
+	}
+	*last = NULL;
+	while (busy) {
+		gather(&arena, &busy, &arbiter->online);
+		order_cpus(&arena, topology);
+		weigh_foreign_work(arbiter, &arena, window_over);
+		deal(&arena);
+		settle_arena(&arena, now_ns);
+	}
+}

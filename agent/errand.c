@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "agent/errand.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+int start_deaf_thread(pthread_t *thread, void *(*body)(void *), void *argument)
+{
+	sigset_t everything, previous;
+	int error;
+
+	sigfillset(&everything);
+	pthread_sigmask(SIG_SETMASK, &everything, &previous);
+	error = pthread_create(thread, NULL, body, argument);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	return error;
+}
+
+/* With the lock held, which it drops meanwhile. */
+static void run_waiting(struct errands *errands)
+{
+	struct errand *errand;
+
+	while ((errand = STAILQ_FIRST(&errands->waiting))) {
+		STAILQ_REMOVE_HEAD(&errands->waiting, link);
+		pthread_mutex_unlock(&errands->lock);
+		errand->run(errand);
+		pthread_mutex_lock(&errands->lock);
+		STAILQ_INSERT_TAIL(&errands->done, errand, link);
+		eventfd_write(errands->bell, 1);
+	}
+}
+
+static void *run_errands(void *context)
+{
+	struct errands *errands = context;
+
+	pthread_mutex_lock(&errands->lock);
+	for (run_waiting(errands); !errands->stopping; run_waiting(errands))
+		pthread_cond_wait(&errands->sent, &errands->lock);
+	pthread_mutex_unlock(&errands->lock);
+	return NULL;
+}
+
+static int on_bell(sd_event_source *watch, int bell, uint32_t events, void *context)
+{
+	struct errand_queue done = STAILQ_HEAD_INITIALIZER(done);
+	struct errands *errands = context;
+	eventfd_t rings;
+
+	eventfd_read(bell, &rings);
+	pthread_mutex_lock(&errands->lock);
+	STAILQ_CONCAT(&done, &errands->done);
+	pthread_mutex_unlock(&errands->lock);
+	for (struct errand *errand = STAILQ_FIRST(&done), *next; errand; errand = next) {
+		next = STAILQ_NEXT(errand, link);
+		errands->unfinished--;
+		errand->finish(errand);
+	}
+	return 0;
+}
+
+int errands_start(struct errands *errands, sd_event *event)
+{
+	int error;
+
+	*errands = (struct errands){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				     .sent = PTHREAD_COND_INITIALIZER };
+	STAILQ_INIT(&errands->waiting);
+	STAILQ_INIT(&errands->done);
+	errands->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (errands->bell < 0)
+		return -errno;
+	error = sd_event_add_io(event, &errands->watch, errands->bell, EPOLLIN, on_bell, errands);
+	if (error < 0)
+		close(errands->bell);
+	return error < 0 ? error : 0;
+}
+
+void errands_send(struct errands *errands, struct errand *errand)
+{
+	errands->unfinished++;
+	pthread_mutex_lock(&errands->lock);
+	STAILQ_INSERT_TAIL(&errands->waiting, errand, link);
+	if (!errands->started)
+		errands->started = !start_deaf_thread(&errands->thread, run_errands, errands);
+	/* Under a limit on tasks, a slow loop is better than one that learns nothing. */
+	if (!errands->started)
+		run_waiting(errands);
+	pthread_mutex_unlock(&errands->lock);
+	pthread_cond_signal(&errands->sent);
+}
+
+void errands_await(struct errands *errands)
+{
+	while (errands->unfinished) {
+		poll(&(struct pollfd){ .fd = errands->bell, .events = POLLIN }, 1, -1);
+		on_bell(NULL, errands->bell, 0, errands);
+	}
+}
+
+void errands_stop(struct errands *errands)
+{
+	if (!errands->watch)
+		return;
+	errands_await(errands);
+	pthread_mutex_lock(&errands->lock);
+	errands->stopping = true;
+	pthread_mutex_unlock(&errands->lock);
+	pthread_cond_signal(&errands->sent);
+	if (errands->started)
+		pthread_join(errands->thread, NULL);
+	errands->watch = sd_event_source_unref(errands->watch);
+	close(errands->bell);
+}
