@@ -34,6 +34,7 @@ struct client {
 	size_t task_count;
 	struct corelend_counts totals;
 	struct shape shape;
+	struct corelend_cpus last_mask;
 	unsigned int quota; /* the tightest over it, in CPUs */
 	unsigned int limit; /* how many CPUs that and its mask allow; shape.cpus may be its share */
 	unsigned int team_threads; /* the largest OpenMP team that it has lately asked for, or 0 */

@@ -101,6 +101,15 @@ static void inspect(struct client *client, uint64_t now_ns)
 	client->inspected_ns = now_ns;
 }
 
+/* The runtime narrows its thread's mask for a moment, to move it off a lent core. */
+static bool is_lasting(struct client *client, const struct corelend_cpus *mask)
+{
+	bool repeated = cpus_equal(mask, &client->last_mask);
+
+	client->last_mask = *mask;
+	return repeated || !cpus_count(&client->borrower.lent);
+}
+
 void steer_measure_shape(struct client *client, uint64_t now_ns)
 {
 	struct borrower *borrower = &client->borrower;
@@ -108,7 +117,8 @@ void steer_measure_shape(struct client *client, uint64_t now_ns)
 
 	inspect(client, now_ns);
 	/* A process that has just ended keeps the shape that it had. */
-	if (!placement_own_mask(&client->agent->guardian, client->handle.pid, &mask)) {
+	if (!placement_own_mask(&client->agent->guardian, client->handle.pid, &mask) &&
+	    is_lasting(client, &mask)) {
 		borrower->allowed = cpus_without(&mask, &client->agent->isolated);
 		/* One that was put on isolated CPUs alone has arranged its threads there itself. */
 		client->limit = MIN(cpus_count(&borrower->allowed) ?: cpus_count(&mask),
