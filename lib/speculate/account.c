@@ -24,6 +24,9 @@
 #define OPTION_NS (4 * MILLISECOND)
 #define OPTION_CALLS 8
 
+/* A gain is recent for about this many options. */
+#define CUSHION_OPTIONS 4
+
 void account_open(struct account *account, uint64_t now_ns)
 {
 	*account =
@@ -63,13 +66,22 @@ bool account_is_due(const struct account *account, uint64_t calls, uint64_t now_
 				       calls - account->chosen_at >= OPTION_CALLS);
 }
 
+/* A loss counts only once it has used up the recent gains, which a single mishap does not. */
+static void note_outcome(struct account *account, int64_t saved_ns)
+{
+	account->cushion_ns += saved_ns - account->cushion_ns / CUSHION_OPTIONS;
+	account->losses = account->cushion_ns < 0 ? account->losses + 1 : 0;
+	if (account->losses)
+		account->cushion_ns = 0;
+}
+
 void account_decide(struct account *account, struct corelend_channel *channel, uint16_t state,
 		    uint64_t calls, uint64_t now_ns)
 {
 	struct corelend_experience *ended = &account->option;
 
 	if (ended->saved_ns)
-		account->losses = ended->saved_ns < 0 ? account->losses + 1 : 0;
+		note_outcome(account, ended->saved_ns);
 	state = policy_state_after(state, account->losses);
 	if (account->chosen_ns) {
 		ended->next_state = state;

@@ -19,7 +19,8 @@
  * @option: the one in progress, if @chosen_ns is not 0
  * @chosen_ns: when it began
  * @chosen_at: and the program's count of calls then
- * @losses: how many options in a row have dispatched, and cost time
+ * @cushion_ns: what recent options have saved
+ * @losses: how many in a row have dispatched, and cost more than that
  * @random: for exploration
  */
 struct account {
@@ -33,6 +34,7 @@ struct account {
 	struct corelend_experience option;
 	uint64_t chosen_ns;
 	uint64_t chosen_at;
+	int64_t cushion_ns;
 	uint32_t losses;
 	uint64_t random;
 };

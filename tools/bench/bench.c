@@ -5,6 +5,7 @@
 #include <err.h>
 #include <getopt.h>
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -33,6 +34,24 @@ void target(const char *what, const char *figure, double value, enum bound bound
 void ratio_target(const char *what, struct ratio ratio, enum bound bound, double limit)
 {
 	target(what, ratio_text(ratio), ratio.value, bound, limit, "x");
+}
+
+void with_two_cpus(void (*run)(const struct bench_options *options),
+		   const struct bench_options *options)
+{
+	cpu_set_t allowed, two;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) || CPU_COUNT(&allowed) < 2) {
+		puts("skip   this section needs two CPUs");
+		return;
+	}
+	CPU_ZERO(&two);
+	for (int cpu = 0; CPU_COUNT(&two) < 2; cpu++)
+		if (CPU_ISSET(cpu, &allowed))
+			CPU_SET(cpu, &two);
+	sched_setaffinity(0, sizeof(two), &two);
+	run(options);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
 static void bench_headlines(const struct bench_options *options)
@@ -73,11 +92,22 @@ static const struct section {
 	const char *name;
 	void (*run)(const struct bench_options *options);
 } sections[] = {
-	{ "headlines", bench_headlines },     { "overheads", bench_overheads },
-	{ "decisions", bench_decisions },     { "settling", bench_settling },
-	{ "steadiness", bench_steadiness },   { "transactions", bench_transactions },
-	{ "speculation", bench_speculation }, { "traces", bench_traces },
-	{ "openmp", bench_openmp },	      { "module", bench_module },
+	{ "headlines", bench_headlines },
+	{ "overheads", bench_overheads },
+	{ "decisions", bench_decisions },
+	{ "settling", bench_settling },
+	{ "steadiness", bench_steadiness },
+	{ "transactions", bench_transactions },
+	{ "speculation", bench_speculation },
+	{ "traces", bench_traces },
+	{ "paper", bench_paper },
+	{ "simulation", bench_simulation },
+	{ "policy", bench_policy },
+	{ "busy-policy", bench_busy_policy },
+	{ "prediction", bench_prediction },
+	{ "choice", bench_choice },
+	{ "openmp", bench_openmp },
+	{ "module", bench_module },
 };
 
 static const struct section *find_section(const char *name)

@@ -31,6 +31,16 @@ void target(const char *what, const char *figure, double value, enum bound bound
 	    const char *unit);
 void ratio_target(const char *what, struct ratio ratio, enum bound bound, double limit);
 
+/* Runs a section whose targets are for two cores on just two, or says that there are too few. */
+void with_two_cpus(void (*run)(const struct bench_options *options),
+		   const struct bench_options *options);
+
+void bench_paper(const struct bench_options *options);
+void bench_simulation(const struct bench_options *options);
+void bench_policy(const struct bench_options *options);
+void bench_busy_policy(const struct bench_options *options);
+void bench_prediction(const struct bench_options *options);
+void bench_choice(const struct bench_options *options);
 void bench_speculation(const struct bench_options *options);
 void bench_transactions(const struct bench_options *options);
 void bench_settling(const struct bench_options *options);

@@ -8,6 +8,9 @@
 #include "tools/corelend/sim.h"
 #include "tools/sim/rerun.h"
 
+/* Other work comes for long enough that a loan mostly ends. */
+#define BURST_NS (200 * MILLISECOND)
+
 /* In microseconds, or as percentages for POLICY_CONFIDENT. */
 static const double time_thresholds[] = { 0, 10, 30, 100, 1000, 1000000 };
 static const double confidence_thresholds[] = { 0, 25, 50, 75, 90, 99 };
@@ -142,6 +145,7 @@ bool sim_calls(struct sim_request *request, const struct trace *trace, json_t *r
 		.costs = &live_costs,
 		.cpus = request->course.environment.cpus,
 		.load = request->course.environment.load,
+		.burst_ns = BURST_NS,
 		.seed = request->seed,
 	};
 	uint32_t *symbols;

@@ -175,7 +175,8 @@ static void pass_level(struct climb *climb, uint32_t reach)
 
 	if (climb->next == climb->end || size < MAX(climb->offset, SHORTEST_PREDICTION))
 		return;
-	*climb->next++ = (struct prediction){ climb->offset, size, climb->source + climb->offset, 0 };
+	*climb->next++ = (struct prediction){ climb->offset, size, climb->source + climb->offset,
+					      0 };
 	climb->offset = reach;
 }
 

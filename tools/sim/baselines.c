@@ -2,7 +2,8 @@
 /*
  * The three heuristics differ in which offer they take first. Each passes over those whose expected
  * gain is below its threshold, without which any cost of dispatch would ruin it. The oracle is the
- * heuristic of best gain, told which pieces are right.
+ * heuristic of best gain, told which pieces are right; with no length of piece, it picks the split too.
+ * It is greedy, so it is a yardstick and not a strict bound.
  */
 #include "tools/sim/baselines.h"
 
@@ -97,7 +98,8 @@ static struct action choose_oracle(struct chooser *chooser, const struct episode
 
 		if (offer->size <= setting->threshold)
 			continue;
-		for (uint32_t ways = ways_for(episode, offer, 1); ways; ways /= 2) {
+		for (uint32_t ways = ways_for(episode, offer, setting->piece ?: 1); ways;
+		     ways = setting->piece ? 0 : ways / 2) {
 			double surplus = offer->size - setting->threshold * ways;
 
 			if (surplus > best_surplus)

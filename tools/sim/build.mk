@@ -16,3 +16,13 @@ TEST_NEEDS += $(BUILD)/sim/generate
 dispatch-values: $(BUILD)/sim/generate
 	$(Q)$< >$(BUILD)/sim/initial_values.c
 	$(Q)cp $(BUILD)/sim/initial_values.c agent/dispatch/
+
+$(BUILD)/bench/bench: $$(call objects,$$(SIM_NEEDS) $(addprefix tools/bench/,choice.c policy.c simulation.c))
+
+RIVAL := $(BUILD)/bench/rival/libcorelend.so.0
+RIVAL_WRAPS := $(addprefix -Xlinker --wrap=,account_is_solvent pace_rest policy_state policy_choose)
+$(call objects,tools/bench/rival.c): PART_CFLAGS += $(LIBRARY_CFLAGS)
+$(RIVAL): $(call objects,$(LIBCORELEND_SOURCES) tools/bench/rival.c) lib/libcorelend.map
+	$(call link,$(SHARED) $(RIVAL_WRAPS) -Xlinker --version-script=lib/libcorelend.map)
+TEST_NEEDS += $(RIVAL)
+bench: $(RIVAL) traces

@@ -153,7 +153,7 @@ static const uint32_t pieces[] = { 0, 8, 16, 32, 64, 128, 256 };
 size_t course_settings(const struct course *course, enum policy policy,
 		       struct setting settings[MOST_SETTINGS])
 {
-	bool splits = course->environment.splits > 1 && policy != POLICY_ORACLE;
+	bool splits = course->environment.splits > 1;
 	size_t count = 0;
 
 	for (size_t piece = 0; piece < (splits ? ARRAY_SIZE(pieces) : 1); piece++)

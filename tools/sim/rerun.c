@@ -14,9 +14,6 @@
 #define RECALL_NS (40 * MILLISECOND)
 #define RENEWAL_NS (160 * MILLISECOND)
 
-/* The mean length of a burst of other work. */
-#define BURST_NS (200 * MILLISECOND)
-
 /* As the runtime has them. */
 #define DORMANT_NS (8 * MILLISECOND)
 #define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
@@ -31,7 +28,7 @@ static void review_loans(struct stand_in *run)
 		struct helper *helper = &run->helpers[index];
 		struct background *other = &helper->background;
 
-		while (other->start + RECALL_NS <= run->now_ns) {
+		while (smaller(other->start + RECALL_NS, other->end) <= run->now_ns) {
 			if (other->end > other->start + RECALL_NS) {
 				helper->lent_ns = other->end + RENEWAL_NS;
 				helper->jobs = 0;
@@ -123,7 +120,7 @@ static struct stand_in *start(const struct rerun_request *request)
 	for (uint32_t index = 0; index < request->cpus - 1; index++) {
 		run->helpers[index].lent_ns = first_call_ns + request->costs->loan;
 		run->helpers[index].background =
-			background_start(request->load, BURST_NS,
+			background_start(request->load, (double)request->burst_ns,
 					 random_fork((struct random){ request->seed }, index + 1));
 	}
 	pace_start(&run->pace);

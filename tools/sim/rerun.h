@@ -22,8 +22,9 @@ struct script {
  * @costs: the runtime's
  * @cpus: how many cores there are, the program's own included
  * @load: the share of the time for which other work takes each of the others
+ * @burst_ns: the mean length of its bursts
  * @setting: any policy but POLICY_PAPER; a threshold is in nanoseconds, or for POLICY_CONFIDENT a share
- * @table: for POLICY_LEARNER, the values that it starts from and leaves
+ * @table: the values that the learner starts from and leaves; may be NULL for another policy
  * @seed: for the load and for exploration
  */
 struct rerun_request {
@@ -31,6 +32,7 @@ struct rerun_request {
 	const struct costs *costs;
 	uint32_t cpus;
 	double load;
+	uint64_t burst_ns;
 	struct setting setting;
 	struct q_table *table;
 	uint64_t seed;

@@ -26,6 +26,12 @@
 /* One program in this many changes its ways part of the way through. */
 #define PHASED_PROGRAMS 4
 
+/*
+ * The learner chooses for one program in this many, and watches the others always dispatch. Left to
+ * itself it would seldom see how a good program fares in a state that a bad one has just spoilt.
+ */
+#define LEARNERS_TURN 3
+
 #define STATES_A_LINE 3
 
 /* Of a program's calls: chances of a conflict, a system call and a wrong guess; the pages used. */
@@ -95,12 +101,13 @@ static void run_program(struct q_table *table, uint32_t number)
 		.script = draw_program(&random),
 		.costs = &live_costs,
 		.cpus = cpus[number % ARRAY_SIZE(cpus)],
-		.load = number % 5 ? 0 : 0.3,
-		.setting = { POLICY_LEARNER },
+		.setting = { number % LEARNERS_TURN ? POLICY_GAIN : POLICY_LEARNER },
 		.table = table,
 		.seed = number,
 	};
 
+	request.load = log_uniform(&random, 0.01, 0.3);
+	request.burst_ns = log_uniform(&random, MILLISECOND, 30 * MILLISECOND);
 	rerun(&request);
 }
 

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Linked into a copy of the runtime with --wrap, so that rivals of the learner differ from it in the
+ * choice alone. With RIVAL_THRESHOLD_US it dispatches when a call's time, by the confidence in it, is
+ * at least that. With RIVAL_UNGUARDED neither the account nor the rests after failures overrule it.
+ */
+#include <stdlib.h>
+
+#include "lib/speculate/account.h"
+#include "lib/speculate/pace.h"
+#include "lib/speculate/policy.h"
+#include "lib/speculate/predictor.h"
+
+#define WRAP(function) typeof(function) __real_##function, __wrap_##function
+
+WRAP(account_is_solvent);
+WRAP(pace_rest);
+WRAP(policy_state);
+WRAP(policy_choose);
+
+static bool fixed, unguarded;
+static uint64_t threshold_ns, expected_ns;
+
+__attribute__((constructor)) static void read_environment(void)
+{
+	const char *threshold = getenv("RIVAL_THRESHOLD_US");
+
+	fixed = threshold;
+	threshold_ns = threshold ? strtoull(threshold, NULL, 10) * MICROSECOND : 0;
+	unguarded = getenv("RIVAL_UNGUARDED");
+}
+
+/* A question about no call is whether to go on observing, which is not the policy's to answer. */
+bool __wrap_account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_ns)
+{
+	return __real_account_is_solvent(account, call_ns, now_ns) || (unguarded && call_ns);
+}
+
+uint32_t __wrap_pace_rest(const struct pace *pace)
+{
+	return unguarded ? 0 : __real_pace_rest(pace);
+}
+
+uint16_t __wrap_policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence,
+			     uint32_t yield)
+{
+	expected_ns = call_ns * confidence / SHARE_ONE;
+	return __real_policy_state(free_workers, call_ns, confidence, yield);
+}
+
+enum corelend_option __wrap_policy_choose(const struct corelend_channel *channel, uint16_t state,
+					  uint64_t *random)
+{
+	if (!fixed)
+		return __real_policy_choose(channel, state, random);
+	return expected_ns >= threshold_ns ? CORELEND_OPTION_DISPATCH : CORELEND_OPTION_DECLINE;
+}

@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: MIT
+/* The learner against its rivals in the paper's machine, on the paths of real programs. */
+#include <err.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/units.h"
+#include "tools/bench/dispatch.h"
+#include "tools/sim/course.h"
+
+#define SEEDS 10
+
+/* The heuristics are tuned on this seed's training portions, and more of them than are scored. */
+#define TUNING_SEED 0
+#define TUNING_PORTIONS 256
+
+/* The paper's rewards are learnt in fewer episodes, and its table is slow. */
+#define PAPER_EPISODES 256
+
+#define HEURISTICS (POLICY_GAIN - POLICY_LARGEST + 1)
+
+static const char *const programs[] = { "gzip", "mawk", "tcc" };
+static const uint32_t costs[] = { 1, 4, 16, 64 };
+static const double loads[] = { 0, 0.5 };
+
+#define MACHINES (ARRAY_SIZE(costs) * ARRAY_SIZE(loads))
+
+/* For each seed, sums over scenarios: of the logarithms of speed-ups, and of the kinds of work. */
+struct sums {
+	size_t scenarios;
+	double log_speedup[SEEDS], useful_work[SEEDS], gross_work[SEEDS];
+};
+
+/* @tuned is the best heuristic of each scenario. */
+struct standings {
+	struct sums learner, random, tuned, oracle;
+};
+
+const char *interval_text(struct interval interval)
+{
+	static char texts[8][64];
+	static size_t next;
+	char *text = texts[next++ % ARRAY_SIZE(texts)];
+
+	snprintf(text, sizeof(texts[0]), "%.3f (%.3f to %.3f)", interval.mean, interval.low,
+		 interval.high);
+	return text;
+}
+
+void interval_target(const char *what, struct interval interval, double least)
+{
+	target(what, interval_text(interval), interval.mean, AT_LEAST, least, "");
+}
+
+void interval_figure(const char *what, struct interval interval)
+{
+	printf("%-6s %-62s %s\n", "", what, interval_text(interval));
+}
+
+static struct trace *load_trace(const char *program, const char *input)
+{
+	char path[4096], error[TRACE_ERROR_SIZE];
+	struct trace *trace;
+
+	snprintf(path, sizeof(path), "%s/traces/%s-%s.trace", getenv("BUILD"), program, input);
+	trace = trace_load(path, error);
+	if (!trace)
+		errx(EXIT_FAILURE, "%s: %s", path, error);
+	return trace;
+}
+
+static struct atlas *load_atlas(const char *program, bool other_input)
+{
+	struct trace *known = load_trace(program, "train");
+	struct trace *run = other_input ? load_trace(program, "test") : known;
+	struct atlas *atlas = atlas_create(known, run, 10);
+
+	if (other_input)
+		trace_free(run);
+	trace_free(known);
+	return atlas;
+}
+
+static struct path_score play(const struct course *course, struct setting setting, size_t seed)
+{
+	return setting.policy <= POLICY_PAPER ?
+		       course_train(course, setting.policy, seed + 1, NULL) :
+		       course_score(course, setting, seed + 1);
+}
+
+static struct interval rewards_of(const struct course *course, enum policy policy)
+{
+	double rewards[SEEDS];
+
+	for (size_t seed = 0; seed < SEEDS; seed++)
+		rewards[seed] = play(course, (struct setting){ .policy = policy }, seed).reward;
+	return interval_of(rewards, SEEDS);
+}
+
+/* One policy dominates another if its interval lies wholly above. */
+static void compare_rewards(const char *program, const struct course *course)
+{
+	struct interval random = rewards_of(course, POLICY_RANDOM);
+	char what[128];
+
+	printf("%s, equation 2.4.4, %s actions: mean reward of a choice\n", program,
+	       course->environment.splits > 1 ? "split" : "single");
+	interval_figure("  random", random);
+	for (enum policy policy = POLICY_LEARNER; policy <= POLICY_PAPER; policy++) {
+		struct interval learnt = rewards_of(course, policy);
+
+		snprintf(what, sizeof(what), "  %s: the lower bound, against random's upper",
+			 policy_names[policy]);
+		target(what, interval_text(learnt), learnt.low, AT_LEAST, random.high, "");
+	}
+}
+
+void bench_paper(const struct bench_options *options)
+{
+	printf("Simulated: 16 processors, 10 predictions, %d seeds with 95%% intervals.\n", SEEDS);
+	for (size_t index = 0; index < ARRAY_SIZE(programs); index++) {
+		struct course course;
+		struct atlas *atlas;
+
+		if (options->workload && !strstr(programs[index], options->workload))
+			continue;
+		atlas = load_atlas(programs[index], false);
+		course = course_default(atlas);
+		course.reward = REWARD_COSTED;
+		course.episodes = PAPER_EPISODES;
+		course.tests /= 2;
+		compare_rewards(programs[index], &course);
+		course.environment.splits = 1;
+		compare_rewards(programs[index], &course);
+		atlas_free(atlas);
+	}
+}
+
+static struct course scenario(const struct atlas *atlas, size_t machine)
+{
+	struct course course = course_default(atlas);
+
+	course.environment.cost = costs[machine / ARRAY_SIZE(loads)];
+	course.environment.load = loads[machine % ARRAY_SIZE(loads)];
+	return course;
+}
+
+/* Returns the mean speed-up. */
+static double add_scenario(struct sums *sums, const struct course *course, struct setting setting)
+{
+	double total = 0;
+
+	for (size_t seed = 0; seed < SEEDS; seed++) {
+		struct path_score score = play(course, setting, seed);
+
+		sums->log_speedup[seed] += log(score.speedup);
+		sums->useful_work[seed] += score.useful_work;
+		sums->gross_work[seed] += score.gross_work;
+		total += score.speedup;
+	}
+	sums->scenarios++;
+	return total / SEEDS;
+}
+
+static void add_sums(struct sums *total, const struct sums *part)
+{
+	total->scenarios += part->scenarios;
+	for (size_t seed = 0; seed < SEEDS; seed++)
+		total->log_speedup[seed] += part->log_speedup[seed];
+}
+
+/* Every setting of every heuristic, with the sum of the logarithms of its rehearsed speed-ups. */
+struct field {
+	size_t count;
+	struct setting settings[HEURISTICS * MOST_SETTINGS];
+	double log_speedups[HEURISTICS * MOST_SETTINGS];
+};
+
+/* Returns the best setting for this scenario. */
+static struct setting rehearse_all(struct field *field, struct course course)
+{
+	double best_speedup = 0;
+	size_t best = 0;
+
+	course.tests = TUNING_PORTIONS;
+	field->count = 0;
+	for (enum policy policy = POLICY_LARGEST; policy <= POLICY_GAIN; policy++)
+		field->count += course_settings(&course, policy, &field->settings[field->count]);
+	for (size_t index = 0; index < field->count; index++) {
+		double speedup = course_rehearse(&course, field->settings[index], TUNING_SEED);
+
+		field->log_speedups[index] += log(speedup);
+		if (speedup > best_speedup) {
+			best = index;
+			best_speedup = speedup;
+		}
+	}
+	return field->settings[best];
+}
+
+static void run_scenario(struct standings *standings, struct field *field,
+			 const struct course *course)
+{
+	struct setting tuned = rehearse_all(field, *course);
+
+	printf("  cost %2u, load %2.0f%%:", course->environment.cost,
+	       100 * course->environment.load);
+	printf(" learner %.3f", add_scenario(&standings->learner, course,
+					     (struct setting){ .policy = POLICY_LEARNER }));
+	printf("  random %.3f", add_scenario(&standings->random, course,
+					     (struct setting){ .policy = POLICY_RANDOM }));
+	printf("  oracle %.3f", add_scenario(&standings->oracle, course,
+					     course_tune(course, POLICY_ORACLE, NAN, TUNING_SEED)));
+	printf("  tuned %.3f (%s from %g, pieces of %u)\n",
+	       add_scenario(&standings->tuned, course, tuned), policy_names[tuned.policy],
+	       tuned.threshold, tuned.piece);
+}
+
+static struct interval quotient(const double *one, const double *other)
+{
+	double ratios[SEEDS];
+
+	for (size_t seed = 0; seed < SEEDS; seed++)
+		ratios[seed] = one[seed] / other[seed];
+	return interval_of(ratios, SEEDS);
+}
+
+/* Of the geometric mean speed-ups, each less @base; @other may be NULL, for 1. */
+static struct interval compare(const struct sums *one, const struct sums *other, double base)
+{
+	double ones[SEEDS], others[SEEDS];
+
+	for (size_t seed = 0; seed < SEEDS; seed++) {
+		ones[seed] = exp(one->log_speedup[seed] / one->scenarios) - base;
+		others[seed] = other ? exp(other->log_speedup[seed] / other->scenarios) - base : 1;
+	}
+	return quotient(ones, others);
+}
+
+static void print_standings(const struct standings *standings)
+{
+	const struct sums *learner = &standings->learner, *random = &standings->random;
+
+	interval_figure("  the learner's speed-up", compare(learner, NULL, 0));
+	interval_target("  its useful work over random's",
+			quotient(learner->useful_work, random->useful_work), 2);
+	interval_figure("    the same, counting what cost more to dispatch than it spared",
+			quotient(learner->gross_work, random->gross_work));
+	interval_figure("    its speed-up over random's", compare(learner, random, 0));
+	interval_target("  its speed-up over that of each scenario's best heuristic",
+			compare(learner, &standings->tuned, 0), 1);
+	interval_figure("  its share of the oracle's gain",
+			compare(learner, &standings->oracle, 1));
+}
+
+static void compare_with_one_setting(const struct sums *learner, const struct field *field,
+				     struct atlas *const *atlases, size_t count)
+{
+	size_t *order = rank_numbers(field->log_speedups, field->count);
+	struct setting best = field->settings[order[field->count - 1]];
+	struct sums single = { 0 };
+
+	for (size_t index = 0; index < count * MACHINES; index++) {
+		struct course course = scenario(atlases[index / MACHINES], index % MACHINES);
+
+		add_scenario(&single, &course, best);
+	}
+	printf("All %zu scenarios, against the best single setting: %s from %g, pieces of %u\n",
+	       single.scenarios, policy_names[best.policy], best.threshold, best.piece);
+	interval_figure("  the learner's speed-up", compare(learner, NULL, 0));
+	interval_figure("  the setting's", compare(&single, NULL, 0));
+	interval_target("  the learner's gain (speed-up less 1) over the setting's",
+			compare(learner, &single, 1), 1.1);
+	interval_target("  its speed-up over the setting's", compare(learner, &single, 0), 1.1);
+	free(order);
+}
+
+void bench_simulation(const struct bench_options *options)
+{
+	struct atlas *atlases[ARRAY_SIZE(programs)];
+	struct field field = { 0 };
+	struct sums learner = { 0 };
+	size_t count = 0;
+
+	printf("Simulated: 16 processors, 10 predictions, %d seeds with 95%% intervals.\n", SEEDS);
+	for (size_t index = 0; index < ARRAY_SIZE(programs); index++) {
+		struct standings standings = { 0 };
+
+		if (options->workload && !strstr(programs[index], options->workload))
+			continue;
+		printf("%s, with the grammar of another input: speed-ups\n", programs[index]);
+		atlases[count] = load_atlas(programs[index], true);
+		for (size_t machine = 0; machine < MACHINES; machine++) {
+			struct course course = scenario(atlases[count], machine);
+
+			run_scenario(&standings, &field, &course);
+		}
+		print_standings(&standings);
+		add_sums(&learner, &standings.learner);
+		count++;
+	}
+	if (count)
+		compare_with_one_setting(&learner, &field, atlases, count);
+	while (count--)
+		atlas_free(atlases[count]);
+}
