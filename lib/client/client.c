@@ -24,7 +24,7 @@ static pthread_mutex_t join_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static pthread_key_t slot_key;
 static bool have_slot_key;
-static __thread struct corelend_slot *own_slot;
+__thread struct corelend_slot *client_slot;
 
 static void offer_channel(void)
 {
@@ -90,7 +90,7 @@ static void release_slot(struct corelend_slot *slot)
 
 static void thread_ended(void *slot)
 {
-	own_slot = NULL;
+	client_slot = NULL;
 	release_slot(slot);
 }
 
@@ -109,9 +109,9 @@ static struct corelend_slot *claim_own_slot(void)
 
 struct corelend_counts *corelend_client_counts(void)
 {
-	if (!own_slot)
-		own_slot = claim_own_slot();
-	return &own_slot->counts;
+	if (!client_slot)
+		client_slot = claim_own_slot();
+	return &client_slot->counts;
 }
 
 struct corelend_slot *corelend_client_add_worker(pid_t worker)
@@ -166,7 +166,7 @@ static void forget_parent(void)
 		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	pthread_mutex_init(&join_lock, NULL);
 	offered = false;
-	own_slot = NULL;
+	client_slot = NULL;
 	if (have_slot_key)
 		pthread_setspecific(slot_key, NULL);
 	errno = saved_errno;

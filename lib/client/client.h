@@ -38,6 +38,9 @@ uint32_t corelend_client_decision(struct corelend_decision *decision);
 
 #pragma GCC visibility pop
 
+/* The calling thread's, once it has asked for its counts. Spares libcorelend itself that call. */
+extern __thread struct corelend_slot *client_slot __attribute__((visibility("hidden")));
+
 /* No agent sets an expiry further ahead. One that seems to is on another time namespace's clock. */
 #define LONGEST_LEASE_NS (CORELEND_LEASE_MS * 2000000ULL)
 
