@@ -40,7 +40,9 @@ static const char *why_limited(const struct client *client)
 
 static void explain_waiting(const struct teams *teams, char *text, size_t size)
 {
-	if (teams->flags & CORELEND_TEAMS_WAIT_SET)
+	if (teams->widest < 2)
+		snprintf(text, size, "it asks for one thread");
+	else if (teams->flags & CORELEND_TEAMS_WAIT_SET)
 		snprintf(text, size, "its threads wait as the user set it");
 	else if (teams->flags & CORELEND_TEAMS_WAIT_HIDDEN || teams->widest <= teams->cpus)
 		snprintf(text, size, "teams of %u wait as libgomp chose", teams->widest);
@@ -83,6 +85,8 @@ void teams_explain(const struct client *client, char *text, size_t size)
 	if (teams->cpus)
 		snprintf(text, size, "OpenMP has %u CPU%s %s: %.120s", teams->cpus,
 			 teams->cpus > 1 ? "s" : "", why_limited(client), choice);
+	else
+		snprintf(text, size, "OpenMP: it ended before its first round");
 }
 
 static json_t *describe_site(const struct teams *teams, const struct corelend_team_site *site)

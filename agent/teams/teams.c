@@ -16,17 +16,6 @@
 #define BUSY_USAGE 0.3
 #define USAGE_MEMORY (50.0 * MILLISECOND)
 
-static uint64_t hash_groups(pid_t pid)
-{
-	char text[PATH_MAX] = "";
-	uint64_t hash = 0;
-
-	read_text(text, sizeof(text), "/proc/%d/cgroup", pid);
-	for (const char *letter = text; *letter; letter++)
-		hash = hash * 131 + (unsigned char)*letter;
-	return hash;
-}
-
 static struct teams *find_teams(struct client *client)
 {
 	/* Pairs with the runtime's store, after that of its mask. */
@@ -40,7 +29,6 @@ static struct teams *find_teams(struct client *client)
 		return NULL;
 	}
 	*client->teams = (struct teams){ .flags = flags, .usage = 1 };
-	client->teams->group = hash_groups(client->handle.pid);
 	if (flags & CORELEND_TEAMS_WAIT_HIDDEN)
 		client_trouble(
 			client,
@@ -112,8 +100,6 @@ static void sample_times(struct client *client, struct room_sample *sample)
 	struct corelend_cpus mask = find_mask(client);
 	uint64_t sampled_ns = 0, idle_ns = 0, own_ns;
 	struct teams *teams = client->teams;
-	struct timespec used;
-	clockid_t clock;
 
 	for_each_cpu_in(cpu, &mask) {
 		sampled_ns = MAX(sampled_ns, client->agent->cpus[cpu].time_ns);
@@ -122,10 +108,9 @@ static void sample_times(struct client *client, struct room_sample *sample)
 	if (!cpus_equal(&mask, &teams->mask))
 		teams->sampled_ns = 0;
 	teams->mask = mask;
-	if (sampled_ns <= MAX(client->joined_ns, teams->sampled_ns) ||
-	    clock_getcpuclockid(client->handle.pid, &clock) || clock_gettime(clock, &used))
+	own_ns = process_cpu_ns(client->handle.pid);
+	if (!own_ns || sampled_ns <= MAX(client->joined_ns, teams->sampled_ns))
 		return;
-	own_ns = used.tv_sec * SECOND + used.tv_nsec;
 	if (teams->sampled_ns) {
 		sample->elapsed_ns = sampled_ns - teams->sampled_ns;
 		sample->own_ns = advance(teams->own_ns, own_ns);
@@ -138,53 +123,46 @@ static void sample_times(struct client *client, struct room_sample *sample)
 	teams->idle_ns = idle_ns;
 }
 
-/* A quota is shared too, by those in the same control groups. */
-static void count_sharers(const struct client *client, struct room_sample *sample)
+/* Returns whether the arbiter has dealt any other client a share. */
+static bool count_sharers(const struct client *client, struct room_sample *sample)
 {
-	struct teams *teams = client->teams;
-	unsigned int in_group = 1;
 	const struct client *other;
+	bool rivalled = false;
 
 	sample->sharers = 1;
 	TAILQ_FOREACH(other, &client->agent->clients, link) {
-		struct corelend_cpus common;
-
-		if (other == client || other->ended || !other->teams ||
-		    other->teams->usage < BUSY_USAGE)
+		if (other == client || other->ended)
 			continue;
-		common = cpus_intersection(&teams->mask, &other->teams->mask);
-		sample->sharers += cpus_next(&common, 0) < CORELEND_MAX_CPUS;
-		in_group += other->teams->group == teams->group;
+		rivalled |= other->borrower.share;
+		sample->sharers += other->teams && other->teams->usage >= BUSY_USAGE &&
+				   cpus_overlap(&client->teams->mask, &other->teams->mask);
 	}
-	sample->ceiling = MAX(cpus_count(&teams->mask), 1);
-	teams->quota = client->quota < sample->ceiling ? MAX(client->quota / in_group, 1) :
-							 sample->ceiling;
+	return rivalled;
 }
 
-static unsigned int count_vacant(const struct client *client)
-{
-	char text[128] = "", *field;
-
-	/* The fourth field is "runnable/all", and counts the agent itself. */
-	read_text(text, sizeof(text), "/proc/loadavg");
-	field = memrchr(text, ' ', strcspn(text, "/"));
-	if (!field)
-		return CORELEND_MAX_CPUS;
-	return advance(advance(1 + MAX(client->shape.threads, 1), strtoul(field, NULL, 10)),
-		       sysconf(_SC_NPROCESSORS_ONLN));
-}
-
+/*
+ * The arbiter's share is what is fair among clients and their users, but it takes 300 ms to follow
+ * other work, in which a spinning team could lose all of its time. So the room is measured here too.
+ */
 static void find_room(struct client *client, uint64_t now_ns)
 {
 	struct room_sample sample = { .age_ns = advance(client->joined_ns, now_ns) };
 	struct teams *teams = client->teams;
+	bool rivalled;
 
 	sample_times(client, &sample);
-	count_sharers(client, &sample);
-	if (sample.age_ns < ROOM_GLANCE_NS)
-		sample.vacant = count_vacant(client);
+	rivalled = count_sharers(client, &sample);
+	sample.ceiling = MAX(cpus_count(&teams->mask), 1);
+	if (sample.age_ns < ROOM_GLANCE_NS) {
+		/* The agent is runnable too. */
+		uint64_t others = advance(1 + MAX(client->shape.threads, 1), process_runnable());
+
+		sample.vacant = advance(others, sysconf(_SC_NPROCESSORS_ONLN));
+	}
 	teams->cpus = room_step(&teams->room, &sample);
-	teams->cpus = MIN(teams->cpus, teams->quota);
+	teams->cpus = MIN(teams->cpus, client->quota);
+	if (rivalled && client->borrower.bound)
+		teams->cpus = MIN(teams->cpus, client->borrower.share);
 	teams->ceiling = teams->ceiling ?: MIN(sample.ceiling, client->quota);
 }
 
@@ -236,6 +214,8 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 		knobs->threads = MIN(teams->cpus, teams->sizer.lessons.width ?: teams->cpus);
 	}
 	plan.cpus = applies ? teams->cpus : 0;
+	plan.unlimited = applies && knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS) &&
+			 !knobs->threads;
 	publish(&shared->plan, &plan);
 }
 
@@ -252,6 +232,10 @@ void teams_conclude(struct client *client)
 		return;
 	take_sites(teams, client->handle.channel->teams.sites);
 	history_count_regions(&client->history, teams->regions);
+	/* A short program may have done all that it did since its last round. */
+	if (!client->totals.commits && !client->totals.progress && !client->totals.calls &&
+	    !(client->settings.flags & CORELEND_RUN_DRY))
+		teams_explain(client, client->reason, sizeof(client->reason));
 	if (!teams->recalled)
 		return;
 	sizer_step(&teams->sizer, teams->sites, teams->site_count, teams->sizer.cpus,

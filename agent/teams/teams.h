@@ -22,13 +22,11 @@
  * @permitted: whether any region of that round could be resized
  * @surplus_threads: over regions that could not be, the threads that had no CPU
  * @mask: the CPUs that its threads may use
- * @group: tells its control groups from others
  * @sampled_ns: when the next two were read
  * @own_ns: its CPU time
  * @idle_ns: the idle time of @mask
  * @usage: the CPUs that it has used of late
  * @room: finds @cpus
- * @quota: its part of its quota, in CPUs
  * @cpus: how many it can count on
  * @ceiling: how many it was allowed at first, which is part of its key in the store
  * @recalled: whether the store has been asked, and @sizer started
@@ -44,11 +42,10 @@ struct teams {
 	double surplus_threads;
 
 	struct corelend_cpus mask;
-	uint64_t group;
 	uint64_t sampled_ns, own_ns, idle_ns;
 	double usage;
 	struct room room;
-	unsigned int quota, cpus, ceiling;
+	unsigned int cpus, ceiling;
 
 	bool recalled;
 	struct sizer sizer;

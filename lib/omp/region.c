@@ -161,6 +161,8 @@ void region_begin(struct region *region)
 	if (corelend_decision_stands(&channel->decision_page, region->began_ns)) {
 		cpus = load(channel->teams.plan.cpus);
 		limit = load(channel->decision_page.decision.knobs.threads) ?: cpus;
+		if (load(channel->teams.plan.unlimited))
+			limit = UINT_MAX;
 	}
 	/* The thread that starts a nested team is counted already. */
 	others = MAX(load(latest.at_work), !!active_level) - !!active_level;

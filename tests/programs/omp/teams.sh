@@ -67,6 +67,11 @@ test_every_entry_point_is_resized_and_shows_the_flag() {
 	done
 }
 
+test_all_threads_may_be_asked_for() {
+	OMP_DYNAMIC=true tuned --set threads=all -- taskset -c 0 "$FIXTURES/scenes" queries >out 2>&1
+	expect_match "$(grep -E '^4 [0-9]' out | tail -n 1)" '^4 4 '
+}
+
 test_permission_is_read_at_each_region() {
 	expect_equal "$(tuned --set threads=3 -- "$FIXTURES/scenes" permission)" '4 3 2 4 3'
 }
