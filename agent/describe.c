@@ -130,6 +130,8 @@ static json_t *describe_present(const struct client *client)
 				   "tuning", describe_tuner(&client->tuner), "options_learnt",
 				   (json_int_t)client->learner.table.updates);
 
+	json_object_set_new(object, "share", json_integer(client->borrower.share));
+	json_object_set_new(object, "bound", json_boolean(client->borrower.bound));
 	json_object_set_new(object, "age_ms", describe_age(client));
 	json_object_update_new(object, describe_counts(&client->totals));
 	describe_functions(&client->handle.channel->functions,

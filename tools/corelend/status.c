@@ -34,6 +34,9 @@ static void print_client(const json_t *client)
 		printf(" %s=%s", knob, json_string_value(value));
 	putchar('\n');
 	style_fold(printf("  reason: "), "%s", text_at(client, "reason"));
+	if (json_is_true(json_object_get(client, "bound")))
+		printf("  share: %lld CPU%s\n", number_at(client, "share"),
+		       plural(number_at(client, "share")));
 	if (summary_gain(client))
 		printf("  gain: %s\n", words_gain(summary_gain(client)).text);
 	if (*text_at(client, "advice"))

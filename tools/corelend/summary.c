@@ -127,8 +127,9 @@ static void print_client(const json_t *client, FILE *stream)
 	} else {
 		print_tuning(client, stream);
 	}
-	/* What was done about teams is in the reason alone, which a search's result stands in for. */
-	if (searched && number_at(openmp, "regions"))
+	/* A search's result stands in for the reason, but says nothing of teams or of a share. */
+	if (searched &&
+	    (number_at(openmp, "regions") || json_is_true(json_object_get(client, "bound"))))
 		fprintf(stream, PREFIX "%s: %s\n", name, summary_reason(client));
 	if (*text_at(client, "advice"))
 		fprintf(stream, PREFIX "%s: hint: %s\n", name, text_at(client, "advice"));

@@ -87,6 +87,11 @@ static void a_search_is_summed_up(void **state)
 {
 	expect_summary(
 		1,
+		"[{'name':'a', 'bound':true, 'reason':'sharing', 'tuning':{'searches':1,"
+		"'gain':1, 'chosen':'threads=all'}}]",
+		"corelend: a: kept threads=all: nothing did better\ncorelend: a: sharing\ncorelend: ");
+	expect_summary(
+		1,
 		"[{'name':'a', 'tm':{'commits':1}, 'tuning':{'searches':1, 'gain':2.5,"
 		"'chosen':'backend=lock threads=1', 'trials':[{'kpi':'updates'}]}}]",
 		"corelend: a: chose backend=lock threads=1: 2.50 times the untuned updates a second\ncorelend: ");
