@@ -226,6 +226,11 @@ bool crew_finished(const struct member *member, const struct attempt *attempt)
 	return job_counted(attempt->job, __atomic_load_n(&progress->finished, __ATOMIC_ACQUIRE));
 }
 
+bool crew_sleeps(const struct member *member)
+{
+	return __atomic_load_n(&member->process.mailbox->progress.sleeping, __ATOMIC_RELAXED);
+}
+
 bool crew_ended(const struct member *member)
 {
 	return __atomic_load_n(&member->process.mailbox->progress.phase, __ATOMIC_RELAXED) ==

@@ -8,6 +8,9 @@
 #include "lib/speculate/commit.h"
 #include "lib/speculate/spawn.h"
 
+/* How long a sleeping worker may take to start a job, where an idle core is halted. */
+#define WAKING_NS (300 * MICROSECOND)
+
 /**
  * struct attempt - the program's record of a job
  * @call: the number of the next call that it predicts; 0 once it is settled
@@ -69,6 +72,7 @@ size_t crew_free_lane(const struct member *member);
 void crew_submit(struct member *member, size_t lane);
 bool crew_started(const struct member *member, const struct attempt *attempt);
 bool crew_finished(const struct member *member, const struct attempt *attempt);
+bool crew_sleeps(const struct member *member);
 bool crew_ended(const struct member *member);
 
 /* Ends an attempt, and stops its job if that is unfinished. Its remaining calls had @failure. */

@@ -119,6 +119,7 @@ static bool stays_dormant(void)
 					  0;
 	runtime->dormant_until_ns = 0;
 	runtime->awake_calls = 0;
+	predictor_interrupt(&runtime->predictor);
 	return false;
 }
 

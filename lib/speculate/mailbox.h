@@ -26,7 +26,7 @@
 /* Pages that one job may touch: 64 MiB, and far fewer mappings than the kernel allows. */
 #define MOST_PAGES 16384
 
-/* A snapshot outlasts the jobs that name it, and each job can replace them all. */
+/* Enough for each job that a worker holds to replace them all. One that runs out starts afresh. */
 #define MOST_SNAPSHOTS ((LANES + 2) * MOST_PAGES)
 
 /* Pages whose contents the program predicts. Each costs it about half a microsecond a call. */
@@ -121,6 +121,7 @@ struct byte_mask {
  * @output_bytes: how much of the lane's output is filled
  * @pages: how many page records the lane has
  * @touched: bit n is set when a call may have touched watched page n
+ * @gratis: and when knowing which of its bytes cost nothing
  * @masks: which of that page's bytes
  * @blanks: those of them that the first call overwrote without having looked at them
  */
@@ -134,6 +135,7 @@ struct report {
 	size_t output_bytes;
 	uint32_t pages;
 	uint32_t touched;
+	uint32_t gratis;
 	struct byte_mask masks[WATCHED_PAGES];
 	struct byte_mask blanks[WATCHED_PAGES];
 };

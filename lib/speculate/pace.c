@@ -12,13 +12,17 @@
 
 /* Slack grows by each wait and shrinks by this part of the work, so waits settle at that part. */
 #define SLACK_DECAY_PART 128
-
-/* It is at most this part of the time between disturbances. */
-#define SAFE_PART 4
-
-/* It has half of the lanes for jobs that are done, and half for those to come. */
-#define SLACK_JOBS (LANES / 2 - 1)
 #define LONGEST_SLACK_NS (32 * MILLISECOND)
+
+/*
+ * A job that waits its turn costs little to cancel, so all of the slack goes on the queue. One that
+ * is done early is wasted, so only this much goes on the margin, in jobs and as a part of the calm.
+ */
+#define MARGIN_JOBS 2ULL
+#define MARGIN_PART 16
+
+/* Besides the slack, a worker holds this many jobs' worth, which lasts until the next plan. */
+#define QUEUED_JOBS 2
 
 /* A worker's speed is taken over about so many jobs, none of which counts as slower than this. */
 #define SPEED_JOBS 8
@@ -85,7 +89,7 @@ void pace_note_understood(struct pace *pace)
 {
 	pace->guessing = false;
 	pace->misses = 0;
-	pace->yield = larger(pace->yield, SHARE_ONE / 2);
+	pace->yield = SHARE_ONE;
 }
 
 /*
@@ -95,16 +99,20 @@ void pace_note_understood(struct pace *pace)
 struct stride pace_stride(const struct pace *pace, uint64_t call_ns)
 {
 	uint64_t calm_calls = larger(pace->safe_calls, pace->undisturbed), calls = 1;
-	uint64_t slowdown = pace->worker_ns * SHARE_ONE / (pace->serial_ns + 1);
+	uint64_t slowdown = pace->worker_ns * SHARE_ONE / (pace->serial_ns + 1), worker_ns;
 
 	while (calls < MOST_CALLS && (calls + 1) * call_ns <= JOB_NS &&
 	       calls * (calls + 1) * call_ns < JOB_OVERHEAD_NS * (calm_calls + 1))
 		calls++;
+	worker_ns = call_ns * larger(slowdown, SHARE_ONE) / SHARE_ONE;
 	return (struct stride){
 		.calls = calls,
-		.call_ns = call_ns * larger(slowdown, SHARE_ONE) / SHARE_ONE,
-		.slack_ns = smaller(pace->slack_ns,
-				    smaller(calm_calls / SAFE_PART, SLACK_JOBS * calls) * call_ns),
+		.call_ns = worker_ns,
+		.margin_ns =
+			smaller(pace->slack_ns,
+				smaller(calm_calls / MARGIN_PART, MARGIN_JOBS * calls) * call_ns),
+		.queue_ns = QUEUED_JOBS * calls * worker_ns +
+			    smaller(pace->slack_ns, calm_calls * call_ns / 2),
 		.lanes = pace->yield >= SHARE_ONE / 2 ? LANES :
 			 pace->misses		      ? 1 :
 							2,

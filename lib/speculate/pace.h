@@ -17,7 +17,7 @@
  * @safe_calls: the mean of that at recent such failures
  * @worker_ns: the time that workers have lately taken
  * @serial_ns: for calls that would have taken the program this long
- * @slack_ns: how much sooner than needed a job should be done, since calls are uneven
+ * @slack_ns: how uneven the calls, or the cores, have lately been
  * @lead_ns: the head start that an idle worker is given
  * @guessing: the last failure was a prediction in which there was little confidence
  */
@@ -38,13 +38,15 @@ struct pace {
  * struct stride - the pace for calls of one length
  * @calls: in a job
  * @call_ns: what each takes a worker
- * @slack_ns: see struct pace, within what can be afforded
+ * @margin_ns: how much sooner than needed a job should be done
+ * @queue_ns: how much work a worker should hold
  * @lanes: how many jobs a worker may hold
  */
 struct stride {
 	uint32_t calls;
 	uint64_t call_ns;
-	uint64_t slack_ns;
+	uint64_t margin_ns;
+	uint64_t queue_ns;
 	size_t lanes;
 };
 

@@ -26,9 +26,6 @@
 /* A worker that dies is replaced only so soon that starting takes one part in this many. */
 #define RESTART_PART 20
 
-/* Besides the slack, a worker holds this many jobs' worth, which lasts until the next plan. */
-#define QUEUED_JOBS 2
-
 /* The program plans only at calls of its own, so it keeps one after so many jobs a worker. */
 #define ROUND_JOBS 2
 
@@ -68,7 +65,7 @@ static uint64_t dispatched_calls(const struct runtime *runtime)
 /* Returns the member that has a lane to spare and will be free first, if that is soon. */
 static struct member *next_free(struct runtime *runtime, const struct plan *plan)
 {
-	uint64_t least_ns = QUEUED_JOBS * plan->job_ns + plan->stride.slack_ns;
+	uint64_t least_ns = plan->stride.queue_ns;
 	struct member *best = NULL;
 
 	for (size_t index = 0; index < runtime->crew.count; index++) {
@@ -87,17 +84,22 @@ static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 	struct account *account = &runtime->account;
 	uint64_t call_ns = runtime->sites[call->site].call_ns;
 	uint64_t calls = corelend_client_counts()->calls;
+	bool understood = runtime->pace.guessing &&
+			  runtime->predictor.confidence >= SHARE_ONE * 3 / 4;
 
 	if (dispatches_always(runtime))
 		return true;
 	/* Guesses that failed while the sequence was unknown say nothing of it now. */
-	if (runtime->pace.guessing && runtime->predictor.confidence >= SHARE_ONE * 3 / 4) {
+	if (understood) {
 		pace_note_understood(&runtime->pace);
 		account->rest_until = 0;
+		account->losses = 0;
 	}
 	if (!account_is_solvent(account, call_ns, call->entered_ns))
 		return false;
-	if (account_is_due(account, calls, call->entered_ns))
+	/* An option that has filled the queues is not judged before anything can have come of it. */
+	if (understood || (runtime->predictor.calls >= runtime->first_results &&
+			   account_is_due(account, calls, call->entered_ns)))
 		account_decide(account, runtime->channel,
 			       policy_state(runtime->crew.count, call_ns,
 					    runtime->predictor.confidence, runtime->pace.yield),
@@ -235,11 +237,15 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 	job->step_budget = larger(job_ns / STEPS_PART / STEP_NS, FEWEST_STEPS);
 }
 
+static uint64_t time_to_start(const struct runtime *runtime, const struct member *member)
+{
+	return member->busy_ns ?: runtime->pace.lead_ns + (crew_sleeps(member) ? WAKING_NS : 0);
+}
+
 /* Leaves the program enough calls to last until @member has run one more job. */
 static void leave_calls(struct runtime *runtime, struct plan *plan, const struct member *member)
 {
-	uint64_t ready_ns = (member->busy_ns ?: runtime->pace.lead_ns) + plan->job_ns +
-			    plan->stride.slack_ns;
+	uint64_t ready_ns = time_to_start(runtime, member) + plan->job_ns + plan->stride.margin_ns;
 	uint64_t needed = (ready_ns + plan->call_ns / 2) / plan->call_ns;
 	uint64_t gap = smaller(needed - smaller(needed, plan->own_calls), LONGEST_GAP);
 
@@ -276,8 +282,7 @@ static void dispatch(struct runtime *runtime, const struct plan *plan, struct me
 		.mode = job->mode,
 	};
 	corelend_count(&corelend_client_counts()->calls_dispatched, job->count);
-	member->busy_ns = (member->busy_ns ?: runtime->pace.lead_ns) +
-			  job->count * plan->stride.call_ns;
+	member->busy_ns = time_to_start(runtime, member) + job->count * plan->stride.call_ns;
 	crew_submit(member, lane);
 }
 
@@ -333,5 +338,7 @@ bool plan_calls(struct runtime *runtime, const struct call *call)
 		dispatch(runtime, &plan, member, call, dispatched);
 		member = next_free(runtime, &plan);
 	} while (member && ensure_worker(runtime, member, call));
+	if (!dispatched)
+		runtime->first_results = runtime->cursor;
 	return true;
 }

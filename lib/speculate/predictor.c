@@ -18,6 +18,9 @@
 /* How far back a new period is checked, in symbols, which bounds the cost of one call. */
 #define LONGEST_CHECK 64
 
+/* A period that has held so long survives one surprise, with more credit than chance gives. */
+#define FORGIVEN_RUN 4
+
 size_t predictor_size(void)
 {
 	return sizeof(struct predictor) + sequitur_size(PREDICTOR_HISTORY);
@@ -125,7 +128,9 @@ static void learn(struct predictor *predictor, uint32_t symbol)
 		struct period *period = &memory->periods[index];
 		bool holds = period->length && memory->history[now - period->length] == symbol;
 
-		period->run = holds ? period->run + 1 : 0;
+		period->run = holds			   ? period->run + 1 :
+			      period->run >= LONGEST_CHECK ? FORGIVEN_RUN :
+							     0;
 	}
 	sequitur_append(&memory->grammar, symbol);
 	propose(memory, memory->symbols[symbol].last_end);
@@ -151,7 +156,9 @@ uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, uint
 	symbol.words = symbol.address_change ? 0 : (kept + 7) / 8;
 	for (uint32_t word = 0; word < symbol.words; word++)
 		memory->pool[symbol.changes + word] = words[word] - site->words[word];
-	learn(predictor, intern(memory, &symbol));
+	if (!(predictor->interrupted & 1U << index))
+		learn(predictor, intern(memory, &symbol));
+	predictor->interrupted &= ~(1U << index);
 
 	site->function = function;
 	site->caller = caller;

@@ -72,6 +72,7 @@ struct predictor_memory {
  * @sites: see above
  * @calls: how many were observed
  * @latest: the site of the last one
+ * @interrupted: bit n is set when calls of site n may have gone unobserved
  * @confidence: the share of recent calls that were predicted exactly
  * @memory: what is forgotten when it is full
  */
@@ -79,6 +80,7 @@ struct predictor {
 	struct call_site sites[PREDICTOR_SITES];
 	uint64_t calls;
 	uint32_t latest;
+	uint32_t interrupted;
 	uint32_t confidence;
 	struct predictor_memory memory;
 };
@@ -104,6 +106,13 @@ size_t predictor_size(void);
 /* Learns from a call, and returns its site. */
 uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, uintptr_t caller,
 			   const void *args, size_t size);
+
+/* For a pause in the observing. The jump that it makes in the arguments is not to be learnt. */
+static inline void predictor_interrupt(struct predictor *predictor)
+{
+	for (uint32_t site = 0; site < PREDICTOR_SITES; site++)
+		predictor->interrupted |= predictor->sites[site].function ? 1U << site : 0;
+}
 
 void forecast_start(struct forecast *forecast, const struct predictor *predictor);
 

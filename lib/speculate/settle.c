@@ -20,9 +20,6 @@
 /* The same, where the argument is not as predicted and only its padding can excuse that. */
 #define ALWAYS_DOUBTFUL_NS (20 * MILLISECOND)
 
-/* A job that has not started is waited for half a call, up to what waking its worker may take. */
-#define WAKING_NS (200 * MICROSECOND)
-
 /* A worker's first jobs fetch every page, which is a cost of starting and not of the policy. */
 #define COLD_JOBS 12
 
@@ -63,6 +60,7 @@ static uint64_t patience_ns(const struct runtime *runtime, uint64_t call_ns, boo
 	if (dispatches_always(runtime))
 		return ALWAYS_PATIENCE_CALLS * call_ns +
 		       (exact ? ALWAYS_PATIENCE_NS : ALWAYS_DOUBTFUL_NS);
+	/* A job that has not started is waited for half a call, up to what waking may take. */
 	if (!started)
 		return smaller(call_ns / 2, WAKING_NS);
 	if (pace->misses > 1 || !exact)
@@ -169,6 +167,7 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 void settle_cancel_all(struct runtime *runtime, enum corelend_failure failure)
 {
 	runtime->plan_after_ns = 0;
+	runtime->first_results = 0;
 	for (size_t index = 0; index < runtime->crew.count; index++) {
 		struct member *member = &runtime->crew.members[index];
 
@@ -230,6 +229,8 @@ static void finish(struct runtime *runtime, struct member *member, struct attemp
 
 	crew_settle(member, attempt, CORELEND_FAILURE_CANCELLED);
 	pace_note_job(&runtime->pace, commit->call, call_ns, false);
+	watch_prolong(&runtime->watches, commit->job, commit->report->gratis,
+		      runtime->predictor.calls);
 	if (commit->call && attempt->queued)
 		pace_note_speed(&runtime->pace, commit->report->busy_ns, commit->call * call_ns);
 	runtime->plan_after_ns = 0;

@@ -10,7 +10,7 @@
 #include "lib/speculate/host.h"
 
 /* A page is fine for this many calls, doubling each time that it needs to be again. */
-#define FINE_CALLS 256ULL
+#define FINE_CALLS 1024ULL
 #define MOST_DOUBLINGS 12
 
 /* A page that has not changed in so many samples, and holds no argument, is not worth them. */
@@ -94,6 +94,19 @@ bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint
 	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));
 	watch->epoch++;
 	return true;
+}
+
+void watch_prolong(struct watch_set *set, const struct job *job, uint32_t pages, uint64_t now)
+{
+	for (size_t index = 0; index < WATCHED_PAGES; index++) {
+		struct watch *watch = &set->pages[index];
+
+		if (!(pages & 1U << index) || watch->epoch != job->watch_epochs[index])
+			continue;
+		watch->needed = now;
+		watch->unchanged = 0;
+		watch->fine_until = larger(watch->fine_until, now + FINE_CALLS);
+	}
 }
 
 void watch_retrack(struct watch_set *set)

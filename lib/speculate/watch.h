@@ -60,6 +60,9 @@ void watch_need(struct watch_set *set, uintptr_t address, uint64_t now);
  */
 bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes);
 
+/* Goes on tracking by the byte those of @job's pages that have their bit in @pages. */
+void watch_prolong(struct watch_set *set, const struct job *job, uint32_t pages, uint64_t now);
+
 /* Has workers forget which bytes their code has reached. */
 void watch_retrack(struct watch_set *set);
 

@@ -92,21 +92,31 @@ struct watched_page {
 	struct byte_mask patched;
 };
 
-/* Snapshots that no open page has, in the order in which they were given up. 0 stands for none. */
-struct snapshot_queue {
-	uint32_t first;
-	uint32_t last;
+/**
+ * struct snapshot - the worker's record of one; all but @offset are for the first of a run
+ * @next: the run that was given up after it, or 0
+ * @job: the last that may name it
+ * @order: the run is 2 to this power long
+ * @offset: how far into it this one lies
+ * @open: how many open pages have their snapshot there
+ */
+struct snapshot {
+	uint32_t next;
+	uint32_t job;
+	uint8_t order;
+	uint8_t offset;
+	uint8_t open;
 };
 
-/* Those that were taken in runs are kept apart from single ones, and so come back in runs. */
+#define SNAPSHOT_ORDERS 7
+_Static_assert(1 << (SNAPSHOT_ORDERS - 1) == FETCH_PAGES, "a fetch takes one run");
+
+/* For each order, the runs that were given up wait in a queue. Snapshot 0 stands for none. */
 struct snapshot_pool {
 	uint32_t used;
-	struct snapshot_queue queues[2];
-	struct {
-		uint32_t next;
-		uint32_t job; /* the last that may name it */
-		bool in_run;
-	} entries[MOST_SNAPSHOTS];
+	uint32_t oldest[SNAPSHOT_ORDERS];
+	uint32_t newest[SNAPSHOT_ORDERS];
+	struct snapshot entries[MOST_SNAPSHOTS];
 };
 
 /* What is read-only while a call runs, apart from the mailbox. */
@@ -230,8 +240,8 @@ bool stack_holds(uintptr_t address);
 enum corelend_failure stack_fault(uintptr_t address, uintptr_t pointer);
 
 /* worker_snapshots.c */
-void snapshots_take(uint32_t *snapshots, const struct page *contents, size_t count);
-size_t snapshots_map(const uint32_t *snapshots, uintptr_t start, size_t count);
+uint32_t snapshots_take(const struct page *contents, size_t count);
+bool snapshots_map(uint32_t first, size_t count, uintptr_t start);
 void snapshots_retire(uint32_t snapshot);
 
 /* worker_pages.c */

@@ -72,7 +72,7 @@ size_t pages_fetch(void *to, uintptr_t from, size_t size)
 static void renew_snapshot(struct open_page *page)
 {
 	snapshots_retire(page->snapshot);
-	snapshots_take(&page->snapshot, (const struct page *)page->address, 1);
+	page->snapshot = snapshots_take((const struct page *)page->address, 1);
 }
 
 static uint16_t tag_of(uintptr_t address)
@@ -321,7 +321,7 @@ static enum corelend_failure allow_stores(struct open_page *page)
 }
 
 /* These two return how many of @count pages they could open, or -1 if their place is taken. */
-static long open_copies(uintptr_t start, size_t count, uint32_t *snapshots)
+static long open_copies(uintptr_t start, size_t count, uint32_t *first)
 {
 	size_t fetched;
 
@@ -331,21 +331,24 @@ static long open_copies(uintptr_t start, size_t count, uint32_t *snapshots)
 	if (fetched < count &&
 	    SYSCALL(munmap, start + fetched * PAGE_BYTES, (count - fetched) * PAGE_BYTES))
 		worker_end();
-	snapshots_take(snapshots, (const struct page *)start, fetched);
+	if (fetched)
+		*first = snapshots_take((const struct page *)start, fetched);
 	return (long)fetched;
 }
 
 /* Data that is only read needs no copy but its snapshot. */
-static long open_snapshots(uintptr_t start, size_t count, uint32_t *snapshots)
+static long open_snapshots(uintptr_t start, size_t count, uint32_t *first)
 {
 	size_t fetched = pages_fetch(worker->fetched, start, count * PAGE_BYTES) / PAGE_BYTES;
-	size_t mapped;
 
-	snapshots_take(snapshots, worker->fetched, fetched);
-	mapped = snapshots_map(snapshots, start, fetched);
-	for (size_t index = mapped; index < fetched; index++)
-		snapshots_retire(snapshots[index]);
-	return fetched && !mapped ? -1 : (long)mapped;
+	if (!fetched)
+		return 0;
+	*first = snapshots_take(worker->fetched, fetched);
+	if (snapshots_map(*first, fetched, start))
+		return (long)fetched;
+	for (uint32_t index = 0; index < fetched; index++)
+		snapshots_retire(*first + index);
+	return -1;
 }
 
 enum corelend_failure pages_fault(uintptr_t address, bool store)
@@ -353,7 +356,7 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 	uintptr_t start = page_of(address);
 	struct open_page *page = find(start);
 	struct mapping mapping;
-	uint32_t snapshots[FETCH_PAGES];
+	uint32_t first = 0;
 	size_t count;
 	long opened;
 	bool copied;
@@ -372,13 +375,13 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 	if (!count)
 		return CORELEND_FAILURE_TOO_LARGE;
 	copied = store || (mapping.protection & PROT_EXEC);
-	opened = (copied ? open_copies : open_snapshots)(start, count, snapshots);
+	opened = (copied ? open_copies : open_snapshots)(start, count, &first);
 	if (opened < 0) {
 		table()->read_ahead = (struct read_ahead){ 0 };
 		return count > 1 ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 	}
 	for (long index = 0; index < opened; index++)
-		add(start + index * PAGE_BYTES, snapshots[index], mapping.protection, store);
+		add(start + index * PAGE_BYTES, first + index, mapping.protection, store);
 	if (copied && !store)
 		protect(start, opened, (int)mapping.protection);
 	return opened ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
@@ -399,11 +402,10 @@ static size_t open_blank(uintptr_t start, uintptr_t end)
 	if (!count || !map_vacant(start, count))
 		return 0;
 	for (size_t index = 0; index < count; index++) {
-		struct open_page *page;
-		uint32_t snapshot;
+		uint32_t snapshot = snapshots_take((const struct page *)start + index, 1);
+		struct open_page *page = add(start + index * PAGE_BYTES, snapshot, READ_WRITE,
+					     true);
 
-		snapshots_take(&snapshot, (const struct page *)start + index, 1);
-		page = add(start + index * PAGE_BYTES, snapshot, READ_WRITE, true);
 		page->blank = true;
 		page->jobs_left = 0;
 	}

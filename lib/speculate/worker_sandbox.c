@@ -108,6 +108,8 @@ static bool unmap_program(void)
 	    SYSCALL(rseq, worker_origin.rseq, larger(worker_origin.rseq_bytes, SMALLEST_RSEQ),
 		    RSEQ_FLAG_UNREGISTER, RSEQ_SIG))
 		return false;
+	/* With a flag of its own, it is not merged with its neighbour and split off at each seal. */
+	SYSCALL(madvise, &worker->mailbox.progress, sizeof(struct progress), MADV_RANDOM);
 	/* The library's data includes the channel. */
 	return unmap_around(kept, FROZEN_COPIES + 2) &&
 	       !SYSCALL(mprotect, data, end - data, PROT_READ) &&

@@ -1,72 +1,65 @@
 // SPDX-License-Identifier: MIT
 /*
- * Hands out the mailbox's snapshots. The program reads one as it commits any job that names it, so
- * it is used again only when the program has said that all of those are settled.
+ * Hands out the mailbox's snapshots, in runs whose length is a power of two. The program reads one
+ * as it commits any job that names it, so a run is used again only when all of its pages have
+ * closed and the program has said that those jobs are settled.
  */
 #include <sys/mman.h>
 
 #include "lib/speculate/worker.h"
 
-static uint32_t allocate(bool in_run)
+static uint32_t allocate(uint8_t order)
 {
 	struct worker_state *state = &worker->state;
 	struct snapshot_pool *pool = &state->snapshots;
-	struct snapshot_queue *queue = &pool->queues[in_run];
-	uint32_t oldest = queue->first;
+	uint32_t first = pool->oldest[order];
 
-	if (oldest && state->jobs - pool->entries[oldest].job > state->job->unsettled) {
-		queue->first = pool->entries[oldest].next;
-		return oldest;
+	if (first && state->jobs - pool->entries[first].job > state->job->unsettled) {
+		pool->oldest[order] = pool->entries[first].next;
+		return first;
 	}
-	if (++pool->used == MOST_SNAPSHOTS)
+	first = pool->used + 1;
+	pool->used += 1U << order;
+	if (pool->used >= MOST_SNAPSHOTS)
 		worker_end();
-	pool->entries[pool->used].in_run = in_run;
-	return pool->used;
+	for (uint32_t offset = 0; offset < 1U << order; offset++)
+		pool->entries[first + offset] = (struct snapshot){ .order = order,
+								   .offset = offset };
+	return first;
 }
 
-/* Returns how many of @count snapshots follow the first in the mailbox. */
-static size_t run_length(const uint32_t *snapshots, size_t count)
+/* Returns the first of @count in a row, which is from 1 to FETCH_PAGES. */
+uint32_t snapshots_take(const struct page *contents, size_t count)
 {
-	size_t length = 1;
+	uint32_t first = allocate(count > 1 ? 64 - __builtin_clzl(count - 1) : 0);
 
-	while (length < count && snapshots[length] == snapshots[0] + length)
-		length++;
-	return length;
+	worker->state.snapshots.entries[first].open = count;
+	if (!output_write(&worker->mailbox.snapshots[first], contents, count * PAGE_BYTES))
+		worker_end();
+	return first;
 }
 
-void snapshots_take(uint32_t *snapshots, const struct page *contents, size_t count)
+/* Maps them read-only from @start on. Returns false if anything is there. */
+bool snapshots_map(uint32_t first, size_t count, uintptr_t start)
 {
-	for (size_t index = 0; index < count; index++)
-		snapshots[index] = allocate(count > 1);
-	for (size_t at = 0, length; at < count; at += length) {
-		length = run_length(snapshots + at, count - at);
-		if (!output_write(&worker->mailbox.snapshots[snapshots[at]], &contents[at],
-				  length * PAGE_BYTES))
-			worker_end();
-	}
-}
-
-/* Maps them read-only from @start on, where nothing is yet. Returns how many it could. */
-size_t snapshots_map(const uint32_t *snapshots, uintptr_t start, size_t count)
-{
-	for (size_t at = 0, length; at < count; at += length) {
-		length = run_length(snapshots + at, count - at);
-		if (SYSCALL(mmap, start + at * PAGE_BYTES, length * PAGE_BYTES, PROT_READ,
-			    MAP_PRIVATE | MAP_FIXED_NOREPLACE | MAP_POPULATE,
-			    worker_origin.mailbox_file,
-			    offsetof(struct mailbox, snapshots) + snapshots[at] * PAGE_BYTES) < 0)
-			return at;
-	}
-	return count;
+	return SYSCALL(mmap, start, count * PAGE_BYTES, PROT_READ,
+		       MAP_PRIVATE | MAP_FIXED_NOREPLACE | MAP_POPULATE, worker_origin.mailbox_file,
+		       offsetof(struct mailbox, snapshots) + first * PAGE_BYTES) >= 0;
 }
 
 void snapshots_retire(uint32_t snapshot)
 {
 	struct snapshot_pool *pool = &worker->state.snapshots;
-	struct snapshot_queue *queue = &pool->queues[pool->entries[snapshot].in_run];
+	uint32_t first = snapshot - pool->entries[snapshot].offset;
+	struct snapshot *run = &pool->entries[first];
 
-	pool->entries[snapshot].next = 0;
-	pool->entries[snapshot].job = worker->state.jobs;
-	*(queue->first ? &pool->entries[queue->last].next : &queue->first) = snapshot;
-	queue->last = snapshot;
+	if (--run->open)
+		return;
+	run->next = 0;
+	run->job = worker->state.jobs;
+	if (pool->oldest[run->order])
+		pool->entries[pool->newest[run->order]].next = first;
+	else
+		pool->oldest[run->order] = first;
+	pool->newest[run->order] = first;
 }

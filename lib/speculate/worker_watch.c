@@ -348,12 +348,16 @@ void watched_report(void)
 	struct report *report = state->report;
 
 	report->touched = 0;
+	report->gratis = 0;
 	for (int index = 0; index < WATCHED_PAGES; index++) {
 		if (!state->watched[index].address)
 			continue;
 		if (state->watched[index].open)
 			fill_bytes(&report->masks[index], 0xff, sizeof(struct byte_mask));
-		if (!is_empty(&report->masks[index]))
-			report->touched |= 1U << index;
+		if (is_empty(&report->masks[index]))
+			continue;
+		report->touched |= 1U << index;
+		if (!state->watched[index].open && !worker->scratch.steps)
+			report->gratis |= 1U << index;
 	}
 }

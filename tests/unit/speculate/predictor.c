@@ -98,6 +98,35 @@ static void a_list_is_learnt_in_one_walk(void **unused)
 	assert_int_equal(misses(list_walked_again, 510, 5000), 0);
 }
 
+/* Each walk has a key of its own, which nothing can foresee. */
+static struct made_call list_searched(uint64_t number)
+{
+	return (struct made_call){ 1, { scramble(number % 500), scramble(1000 + number / 500) } };
+}
+
+static void one_surprise_costs_only_the_calls_in_flight(void **unused)
+{
+	assert_int_equal(misses(list_searched, 990, 4990), 8 * DISTANCE);
+}
+
+static void a_pause_is_not_learnt(void **unused)
+{
+	struct predictor *predictor = calloc(1, predictor_size());
+	static struct forecast forecast;
+	static uint64_t number;
+
+	for (int burst = 0; burst < 50; burst++, number += 400) {
+		predictor_interrupt(predictor);
+		for (int call = 0; call < 4; call++, number++)
+			predictor_observe(predictor, 1, 0, &number, sizeof(number));
+	}
+	forecast_start(&forecast, predictor);
+	for (int step = 0; step < 10; step++)
+		assert_int_equal(forecast.sites[forecast_next(&forecast, predictor)].words[0],
+				 number - 400 + step);
+	free(predictor);
+}
+
 static void memory_is_bounded_and_learning_goes_on(void **unused)
 {
 	const uint64_t loop = 3 * PREDICTOR_HISTORY + 100;
@@ -113,6 +142,8 @@ int main(void)
 		cmocka_unit_test(nested_loops_are_learnt_in_two_passes),
 		cmocka_unit_test(functions_in_turn_are_learnt),
 		cmocka_unit_test(a_list_is_learnt_in_one_walk),
+		cmocka_unit_test(one_surprise_costs_only_the_calls_in_flight),
+		cmocka_unit_test(a_pause_is_not_learnt),
 		cmocka_unit_test(memory_is_bounded_and_learning_goes_on),
 	};
 
