@@ -24,6 +24,12 @@
 /* Besides the slack, a worker holds this many jobs' worth, which lasts until the next plan. */
 #define QUEUED_JOBS 2
 
+/* The program plans only at calls of its own, so it keeps one after so many jobs a worker. */
+#define ROUND_JOBS 2
+
+/* Strides are not trusted, nor is the forecast walked, further than this many calls at a step. */
+#define LONGEST_GAP (4ULL * MOST_CALLS)
+
 /* A worker's speed is taken over about so many jobs, none of which counts as slower than this. */
 #define SPEED_JOBS 8
 #define GREATEST_SLOWDOWN 3
@@ -107,7 +113,9 @@ struct stride pace_stride(const struct pace *pace, uint64_t call_ns)
 	worker_ns = call_ns * larger(slowdown, SHARE_ONE) / SHARE_ONE;
 	return (struct stride){
 		.calls = calls,
+		.serial_ns = call_ns,
 		.call_ns = worker_ns,
+		.job_ns = calls * worker_ns,
 		.margin_ns =
 			smaller(pace->slack_ns,
 				smaller(calm_calls / MARGIN_PART, MARGIN_JOBS * calls) * call_ns),
@@ -117,6 +125,19 @@ struct stride pace_stride(const struct pace *pace, uint64_t call_ns)
 			 pace->misses		      ? 1 :
 							2,
 	};
+}
+
+uint64_t pace_gap(struct pace *pace, const struct stride *stride, uint64_t start_ns,
+		  uint64_t own_calls, size_t workers)
+{
+	uint64_t ready_ns = start_ns + stride->job_ns + stride->margin_ns;
+	uint64_t needed = (ready_ns + stride->serial_ns / 2) / stride->serial_ns;
+	uint64_t gap = smaller(needed - smaller(needed, own_calls), LONGEST_GAP);
+
+	if (!gap && pace->round >= ROUND_JOBS * workers)
+		gap = 1;
+	pace->round = gap ? 1 : pace->round + 1;
+	return gap;
 }
 
 uint32_t pace_rest(const struct pace *pace)

@@ -19,6 +19,7 @@
  * @serial_ns: for calls that would have taken the program this long
  * @slack_ns: how uneven the calls, or the cores, have lately been
  * @lead_ns: the head start that an idle worker is given
+ * @round: how many jobs were placed since calls were last left to the program
  * @guessing: the last failure was a prediction in which there was little confidence
  */
 struct pace {
@@ -31,20 +32,25 @@ struct pace {
 	uint64_t serial_ns;
 	uint64_t slack_ns;
 	uint64_t lead_ns;
+	size_t round;
 	bool guessing;
 };
 
 /**
  * struct stride - the pace for calls of one length
  * @calls: in a job
- * @call_ns: what each takes a worker
+ * @serial_ns: what each takes the program
+ * @call_ns: and a worker
+ * @job_ns: what they all take a worker
  * @margin_ns: how much sooner than needed a job should be done
  * @queue_ns: how much work a worker should hold
  * @lanes: how many jobs a worker may hold
  */
 struct stride {
 	uint32_t calls;
+	uint64_t serial_ns;
 	uint64_t call_ns;
+	uint64_t job_ns;
 	uint64_t margin_ns;
 	uint64_t queue_ns;
 	size_t lanes;
@@ -72,6 +78,13 @@ void pace_note_disturbance(struct pace *pace);
 void pace_note_understood(struct pace *pace);
 
 struct stride pace_stride(const struct pace *pace, uint64_t call_ns);
+
+/*
+ * How many calls to leave to the program before a job, which one of @workers can start in @start_ns.
+ * The program has @own_calls to make already.
+ */
+uint64_t pace_gap(struct pace *pace, const struct stride *stride, uint64_t start_ns,
+		  uint64_t own_calls, size_t workers);
 
 /* How many calls to let pass before trying again. */
 uint32_t pace_rest(const struct pace *pace);

@@ -26,25 +26,15 @@
 /* A worker that dies is replaced only so soon that starting takes one part in this many. */
 #define RESTART_PART 20
 
-/* The program plans only at calls of its own, so it keeps one after so many jobs a worker. */
-#define ROUND_JOBS 2
-
-/* Strides are not trusted, nor is the forecast walked, further than this many calls at a step. */
-#define LONGEST_GAP (4 * MOST_CALLS)
-
 /**
  * struct plan - one sitting
  * @now_ns: when it began
- * @call_ns: the mean of the calls to come
- * @stride: the pace for that
- * @job_ns: what a job then takes a worker
+ * @stride: the pace for the calls to come
  * @own_calls: how many the program makes itself before the cursor, the present one included
  */
 struct plan {
 	uint64_t now_ns;
-	uint64_t call_ns;
 	struct stride stride;
-	uint64_t job_ns;
 	uint64_t own_calls;
 };
 
@@ -245,16 +235,12 @@ static uint64_t time_to_start(const struct runtime *runtime, const struct member
 /* Leaves the program enough calls to last until @member has run one more job. */
 static void leave_calls(struct runtime *runtime, struct plan *plan, const struct member *member)
 {
-	uint64_t ready_ns = time_to_start(runtime, member) + plan->job_ns + plan->stride.margin_ns;
-	uint64_t needed = (ready_ns + plan->call_ns / 2) / plan->call_ns;
-	uint64_t gap = smaller(needed - smaller(needed, plan->own_calls), LONGEST_GAP);
+	uint64_t gap = pace_gap(&runtime->pace, &plan->stride, time_to_start(runtime, member),
+				plan->own_calls, runtime->crew.count);
 
 	/* A short loop should not end before its first job begins. */
 	if (dispatches_always(runtime) && runtime->cursor == runtime->predictor.calls + 1)
 		gap = 0;
-	if (!gap && runtime->round >= ROUND_JOBS * runtime->crew.count)
-		gap = 1;
-	runtime->round = gap ? 1 : runtime->round + 1;
 	runtime->cursor += gap;
 	plan->own_calls += gap;
 }
@@ -311,12 +297,10 @@ bool plan_calls(struct runtime *runtime, const struct call *call)
 
 	if (plan.now_ns < runtime->plan_after_ns)
 		return true;
-	plan.call_ns = mean_call_ns(runtime);
-	plan.stride = pace_stride(&runtime->pace, plan.call_ns);
-	plan.job_ns = plan.stride.calls * plan.stride.call_ns;
+	plan.stride = pace_stride(&runtime->pace, mean_call_ns(runtime));
 	dispatched = dispatched_calls(runtime);
 	if (dispatched)
-		runtime->plan_after_ns = plan.now_ns + plan.job_ns / 2;
+		runtime->plan_after_ns = plan.now_ns + plan.stride.job_ns / 2;
 	crew_reckon(&runtime->crew, plan.now_ns, plan.stride.call_ns);
 	member = next_free(runtime, &plan);
 	/* A worker that is still giving up a cancelled job will be free in a moment. */
@@ -327,7 +311,7 @@ bool plan_calls(struct runtime *runtime, const struct call *call)
 	crew_step_aside(&runtime->crew, plan.now_ns);
 	if (!dispatched) {
 		runtime->cursor = predictor->calls + 1;
-		runtime->round = 0;
+		runtime->pace.round = 0;
 		runtime->refresh_epoch++;
 	}
 	plan.own_calls = runtime->cursor - predictor->calls - dispatched;

@@ -60,7 +60,6 @@ struct site {
  * @pace: see pace.h
  * @account: see account.h
  * @cursor: the first call that is neither dispatched nor left to the program
- * @round: how many jobs were dispatched since calls were last left to it
  * @first_results: the call by which the first jobs after a pause have come up
  * @plan_after_ns: the workers have enough to do until then
  * @flush_epoch: see struct job
@@ -94,7 +93,6 @@ struct runtime {
 	struct pace pace;
 	struct account account;
 	uint64_t cursor;
-	size_t round;
 	uint64_t first_results;
 	uint64_t plan_after_ns;
 	uint32_t flush_epoch;

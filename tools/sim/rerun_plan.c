@@ -3,15 +3,10 @@
 #include "lib/speculate/policy.h"
 #include "tools/sim/stand_in.h"
 
-/* As the runtime has them. */
-#define QUEUED_JOBS 2
-#define ROUND_JOBS 2
-#define LONGEST_GAP (4 * MOST_CALLS)
-
 /* @own_calls is how many the program makes itself before the cursor. */
 struct sitting {
 	struct stride stride;
-	uint64_t job_ns, own_calls;
+	uint64_t own_calls;
 };
 
 /* Estimates each worker's work from the jobs that it has yet to end. Returns the calls in them all. */
@@ -38,7 +33,7 @@ static uint64_t reckon(struct stand_in *run, uint64_t call_ns)
 
 static struct helper *next_free(const struct stand_in *run, const struct sitting *sitting)
 {
-	uint64_t least_ns = QUEUED_JOBS * sitting->job_ns + sitting->stride.slack_ns;
+	uint64_t least_ns = sitting->stride.queue_ns;
 	struct helper *best = NULL;
 
 	for (uint32_t index = 0; index < run->request->cpus - 1; index++) {
@@ -114,14 +109,9 @@ static bool foresees_cursor(struct stand_in *run)
 
 static void leave_calls(struct stand_in *run, struct sitting *sitting, const struct helper *helper)
 {
-	uint64_t ready_ns = (helper->busy_ns ?: run->pace.lead_ns) + sitting->job_ns +
-			    sitting->stride.slack_ns;
-	uint64_t needed = (ready_ns + run->call_ns / 2) / run->call_ns;
-	uint64_t gap = smaller(needed - smaller(needed, sitting->own_calls), LONGEST_GAP);
+	uint64_t gap = pace_gap(&run->pace, &sitting->stride, helper->busy_ns ?: run->pace.lead_ns,
+				sitting->own_calls, run->lent);
 
-	if (!gap && run->round >= ROUND_JOBS * run->lent)
-		gap = 1;
-	run->round = gap ? 1 : run->round + 1;
 	run->cursor += gap;
 	sitting->own_calls += gap;
 }
@@ -152,10 +142,9 @@ bool stand_in_plan(struct stand_in *run)
 	if (run->now_ns < run->plan_after_ns)
 		return true;
 	sitting.stride = pace_stride(&run->pace, run->call_ns);
-	sitting.job_ns = sitting.stride.calls * sitting.stride.call_ns;
 	dispatched = reckon(run, sitting.stride.call_ns);
 	if (dispatched)
-		run->plan_after_ns = run->now_ns + sitting.job_ns / 2;
+		run->plan_after_ns = run->now_ns + sitting.stride.job_ns / 2;
 	helper = next_free(run, &sitting);
 	if (!helper)
 		return run->lent;
@@ -163,7 +152,7 @@ bool stand_in_plan(struct stand_in *run)
 		return dispatched;
 	if (!dispatched) {
 		run->cursor = (uint64_t)run->call + 1;
-		run->round = 0;
+		run->pace.round = 0;
 	}
 	sitting.own_calls = run->cursor - run->call - dispatched;
 	forecast_start(&run->forecast, run->predictor);

@@ -68,7 +68,6 @@ struct helper {
  * @helpers: one for each other core
  * @lent: how many of them are lent
  * @cursor: the first call that is neither dispatched nor left to the program
- * @round: how many jobs were dispatched since calls were last left to it
  * @random: for POLICY_RANDOM
  * @pace: the runtime's own
  * @account: likewise
@@ -88,7 +87,6 @@ struct stand_in {
 	struct helper *helpers;
 	uint32_t lent;
 	uint64_t cursor;
-	uint32_t round;
 	struct random random;
 	struct pace pace;
 	struct account account;
