@@ -13,7 +13,8 @@
 /* In millions of symbols a second. */
 #define LEAST_RATE 5
 
-/* For each symbol, at ten times the length. Quadratic time would give 10. */
+/* For each symbol, at so many times the length. Quadratic time would give as many times. */
+#define TIMES 10
 #define MOST_SLOWING 1.5
 
 /* Of the 15% within which the simulator is to predict a speed-up from these times. */
@@ -57,23 +58,31 @@ static void bench_grammar(size_t rounds)
 {
 	uint32_t length, long_length, *sequence = load_sequence("traces/gzip-train.trace", &length);
 	uint32_t *long_sequence = load_sequence("traces/gzip-long.trace", &long_length);
-	struct contender gzip = { 0 }, tenth = { 0 }, whole = { 0 };
+	uint32_t *repeated = allocate(TIMES * length, sizeof(*repeated));
+	struct contender gzip = { 0 }, again = { 0 }, tenth = { 0 }, whole = { 0 };
 	char what[128], figure[64];
 	double rate;
 
+	for (size_t copy = 0; copy < TIMES; copy++)
+		memcpy(repeated + copy * length, sequence, length * sizeof(*sequence));
 	for (size_t round = 0; round < rounds; round++) {
 		time_grammar(&gzip, sequence, length);
-		time_grammar(&tenth, long_sequence, long_length / 10);
+		time_grammar(&again, repeated, TIMES * length);
+		time_grammar(&tenth, long_sequence, long_length / TIMES);
 		time_grammar(&whole, long_sequence, long_length);
 	}
+	ratio_target("Time a path, for gzip's trace ten times over against once",
+		     speed_ratio(&gzip, &again), AT_MOST, MOST_SLOWING);
+	snprintf(what, sizeof(what),
+		 "Time a path, for %.0f million paths against their first tenth",
+		 long_length / 1e6);
+	ratio_target(what, speed_ratio(&tenth, &whole), AT_MOST, MOST_SLOWING);
 	rate = median_in_place(gzip.speeds, rounds);
 	snprintf(what, sizeof(what), "Sequitur on gzip's %.1f million paths", length / 1e6);
 	snprintf(figure, sizeof(figure), "%.1f M/s (%.1f to %.1f)", rate, gzip.speeds[0],
 		 gzip.speeds[rounds - 1]);
 	target(what, figure, rate, AT_LEAST, LEAST_RATE, " M/s");
-	snprintf(what, sizeof(what), "Time a path, for %.0f million against their first tenth",
-		 long_length / 1e6);
-	ratio_target(what, speed_ratio(&tenth, &whole), AT_MOST, MOST_SLOWING);
+	free(repeated);
 	free(sequence);
 	free(long_sequence);
 }
@@ -101,14 +110,14 @@ static void bench_inflation(const char *command, size_t rounds)
 		measure(&plain, 1, METRIC_WALL_TIME, 1);
 		recorded.speeds[recorded.rounds++] = 1 / recorded_seconds(command);
 	}
-	snprintf(what, sizeof(what), "A trace's times against a plain run: %s", command);
+	snprintf(what, sizeof(what), "Recorded time against a plain run: %s", command);
 	ratio_target(what, speed_ratio(&plain, &recorded), AT_MOST, MOST_INFLATION);
 }
 
 void bench_traces(const struct bench_options *options)
 {
 	static const char *const commands[] = { "anneal 400 5000", "match 3 1000",
-						"darts 10000 7500", "chain 20000 3000" };
+						"darts 10000 7500", "chain 10000 3000" };
 
 	if (!options->workload || strstr("gzip", options->workload))
 		bench_grammar(options->rounds);
