@@ -10,7 +10,6 @@
 #include "agent/teams/room.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <sys/param.h>
 
 #include "agent/units.h"
@@ -75,4 +74,9 @@ unsigned int room_step(struct room *room, const struct room_sample *sample)
 		believe(room, room->most_vacant);
 	room->most_vacant = 0;
 	return room->believed;
+}
+
+bool room_is_in_doubt(const struct room *room)
+{
+	return room->believed > 1 && room->less.level_ns > 0;
 }

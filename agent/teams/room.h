@@ -3,6 +3,7 @@
 #ifndef CORELEND_AGENT_ROOM_H
 #define CORELEND_AGENT_ROOM_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* For this long a new process is also judged by the run queues, which need no time to read. */
@@ -36,5 +37,8 @@ struct room {
 
 /* Returns the number of CPUs, from 1 to the ceiling. */
 unsigned int room_step(struct room *room, const struct room_sample *sample);
+
+/* Whether the number may be about to fall. */
+bool room_is_in_doubt(const struct room *room);
 
 #endif

@@ -16,6 +16,9 @@
 #define BUSY_USAGE 0.3
 #define USAGE_MEMORY (50.0 * MILLISECOND)
 
+/* Until this age, a first trial starts without waiting for a resting round. */
+#define EAGER_AGE (500 * MILLISECOND)
+
 static struct teams *find_teams(struct client *client)
 {
 	/* Pairs with the runtime's store, after that of its mask. */
@@ -221,7 +224,13 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 
 bool teams_are_busy(const struct client *client)
 {
-	return client->teams && client->teams->usage >= BUSY_USAGE;
+	const struct teams *teams = client->teams;
+
+	/* A round takes a CPU from a team, so a steady program gets no more than it needs. */
+	return teams && teams->usage >= BUSY_USAGE &&
+	       (teams->sizer.stage != SIZER_RESTING || room_is_in_doubt(&teams->room) ||
+		(teams->permitted && teams->cpus > 1 && !teams->sizer.trials &&
+		 client->sampled_ns - client->joined_ns < EAGER_AGE));
 }
 
 void teams_conclude(struct client *client)

@@ -40,12 +40,19 @@ static unsigned int crowd;
 /* libgomp keeps this thread a pool of workers; and those were left behind by a fork. */
 static __thread bool has_pool, lost_pool;
 
-static uint64_t now_ns(void)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* The coarse clock is exact enough for a lease, and several times as quick. */
+static bool plan_stands(const struct corelend_channel *channel)
+{
+	return corelend_decision_stands(&channel->decision_page,
+					read_clock(CLOCK_MONOTONIC_COARSE));
 }
 
 static struct corelend_channel *joined_channel(void)
@@ -89,10 +96,12 @@ static unsigned int choose_size(struct region *region, const struct corelend_tea
 				struct corelend_team_site *site, unsigned int limit,
 				unsigned int others)
 {
-	enum corelend_team_arm arm = find_arm(plan, region->began_ns);
 	uint32_t rule = find_rule(plan, load(site->key));
 	bool serial = rule & CORELEND_RULE_SERIAL;
+	enum corelend_team_arm arm;
 
+	region->began_ns = read_clock(CLOCK_MONOTONIC);
+	arm = find_arm(plan, region->began_ns);
 	if (arm == CORELEND_ARM_CHALLENGER) {
 		limit = load(plan->trial_threads) ?: limit;
 		serial ^= !!(rule & CORELEND_RULE_ON_TRIAL);
@@ -157,8 +166,7 @@ void region_begin(struct region *region)
 		return;
 	channel = joined_channel();
 	site = site_find(&channel->teams, &likeness);
-	region->began_ns = now_ns();
-	if (corelend_decision_stands(&channel->decision_page, region->began_ns)) {
+	if (plan_stands(channel)) {
 		cpus = load(channel->teams.plan.cpus);
 		limit = load(channel->decision_page.decision.knobs.threads) ?: cpus;
 		if (load(channel->teams.plan.unlimited))
@@ -167,8 +175,8 @@ void region_begin(struct region *region)
 	/* The thread that starts a nested team is counted already. */
 	others = MAX(load(latest.at_work), !!active_level) - !!active_level;
 	if (likeness.most && limit) {
-		/* A team of several would wait for ever for the parent's workers. */
-		threads = lost_pool ?
+		/* After a fork, a team of several would wait for ever for the parent's workers. */
+		threads = limit == 1 || lost_pool ?
 				  1 :
 				  choose_size(region, &channel->teams.plan, site, limit, others);
 		threads = MIN(threads, likeness.most);
@@ -201,7 +209,7 @@ void region_end(const struct region *region)
 	if (region->added)
 		add(latest.at_work, -region->added);
 	if (region->tally) {
-		uint64_t taken_ns = now_ns() - region->began_ns;
+		uint64_t taken_ns = read_clock(CLOCK_MONOTONIC) - region->began_ns;
 
 		if (region->slice_ns && taken_ns > region->slice_ns)
 			add(region->tally->long_ns, taken_ns);
@@ -216,8 +224,7 @@ void region_at_barrier(void)
 	unsigned int cpus = load(channel->teams.plan.cpus);
 
 	/* Reading the clock is left to waits that go to the kernel anyway. */
-	if (cpus && load(crowd) > cpus &&
-	    !corelend_decision_stands(&channel->decision_page, now_ns()))
+	if (cpus && load(crowd) > cpus && !plan_stands(channel))
 		cpus = 0;
 	follow_load(cpus);
 }

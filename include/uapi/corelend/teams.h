@@ -51,7 +51,7 @@ struct corelend_team_tally {
  * @regions: how many were started
  * @resized: those that were given fewer threads than @requested
  * @sleeping: those whose threads were told to sleep when they wait
- * @tallies: by enum corelend_team_arm; only regions that may be resized are timed
+ * @tallies: by enum corelend_team_arm; only regions whose size is open are timed
  * @place: the module's name and the offset of the region's code in it, terminated
  */
 struct corelend_team_site {
