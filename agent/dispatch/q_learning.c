@@ -18,7 +18,7 @@
 #define LARGEST_SHARE 4.0
 
 /* An option that is not the best is retried once in this many choices, and more seldom later. */
-#define FIRST_RETRY_INTERVAL 8
+#define FIRST_RETRY_INTERVAL 3
 #define LONGEST_RETRY_INTERVAL 1024
 
 static const struct q_rule live_rule = {

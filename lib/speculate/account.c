@@ -60,6 +60,14 @@ bool account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_
 	return !account->overdrawn;
 }
 
+void account_forgive(struct account *account)
+{
+	account->rest_until = 0;
+	account->losses = 0;
+	if (account->option.saved_ns < 0)
+		account->option.saved_ns = 0;
+}
+
 bool account_is_due(const struct account *account, uint64_t calls, uint64_t now_ns)
 {
 	return !account->chosen_ns || (now_ns - account->chosen_ns >= OPTION_NS &&
@@ -86,7 +94,7 @@ void account_decide(struct account *account, struct corelend_channel *channel, u
 	if (account->chosen_ns) {
 		ended->next_state = state;
 		ended->duration_ns = now_ns - account->chosen_ns;
-		ended->steps = smaller(ended->duration_ns / MILLISECOND, UINT16_MAX);
+		ended->steps = smaller(ended->duration_ns / MILLISECOND ?: 1, UINT16_MAX);
 		policy_log(channel, ended);
 	}
 	account->option = (struct corelend_experience){

@@ -47,6 +47,9 @@ void account_enter(struct account *account, int64_t saved_ns);
 /* Whether there is credit left for trying calls of @call_ns. */
 bool account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_ns);
 
+/* Ends any rest, and forgets the losses so far, that of the option in progress included. */
+void account_forgive(struct account *account);
+
 /* Whether the option in progress has lasted long enough to be judged, or there is none. */
 bool account_is_due(const struct account *account, uint64_t calls, uint64_t now_ns);
 

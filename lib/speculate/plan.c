@@ -6,8 +6,8 @@
  * follow their real speeds, and errors do not add up.
  */
 #include "lib/client/client.h"
+#include "lib/speculate/choice.h"
 #include "lib/speculate/host.h"
-#include "lib/speculate/policy.h"
 #include "lib/speculate/runtime.h"
 
 /* The cost of one tracked access, and the part of a job's time that may go on them. */
@@ -71,31 +71,18 @@ static struct member *next_free(struct runtime *runtime, const struct plan *plan
 
 static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 {
-	struct account *account = &runtime->account;
-	uint64_t call_ns = runtime->sites[call->site].call_ns;
-	uint64_t calls = corelend_client_counts()->calls;
-	bool understood = runtime->pace.guessing &&
-			  runtime->predictor.confidence >= SHARE_ONE * 3 / 4;
+	const struct situation situation = {
+		.now_ns = call->entered_ns,
+		.calls = corelend_client_counts()->calls,
+		.observed = runtime->predictor.calls,
+		.awaits_results = runtime->predictor.calls < runtime->first_results,
+		.workers = runtime->crew.count,
+		.call_ns = runtime->sites[call->site].call_ns,
+		.confidence = runtime->predictor.confidence,
+	};
 
-	if (dispatches_always(runtime))
-		return true;
-	/* Guesses that failed while the sequence was unknown say nothing of it now. */
-	if (understood) {
-		pace_note_understood(&runtime->pace);
-		account->rest_until = 0;
-		account->losses = 0;
-	}
-	if (!account_is_solvent(account, call_ns, call->entered_ns))
-		return false;
-	/* An option that has filled the queues is not judged before anything can have come of it. */
-	if (understood || (runtime->predictor.calls >= runtime->first_results &&
-			   account_is_due(account, calls, call->entered_ns)))
-		account_decide(account, runtime->channel,
-			       policy_state(runtime->crew.count, call_ns,
-					    runtime->predictor.confidence, runtime->pace.yield),
-			       calls, call->entered_ns);
-	return account->option.option == CORELEND_OPTION_DISPATCH &&
-	       runtime->predictor.calls >= account->rest_until;
+	return dispatches_always(runtime) ||
+	       choice_dispatches(&runtime->account, &runtime->pace, runtime->channel, &situation);
 }
 
 static bool ensure_worker(struct runtime *runtime, struct member *member, const struct call *call)

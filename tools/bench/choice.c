@@ -3,8 +3,7 @@
 #include <time.h>
 
 #include "agent/dispatch/learner.h"
-#include "lib/speculate/account.h"
-#include "lib/speculate/policy.h"
+#include "lib/speculate/choice.h"
 #include "lib/speculate/predictor.h"
 #include "tools/bench/dispatch.h"
 
@@ -15,24 +14,26 @@ static double time_decisions(struct corelend_channel *channel)
 {
 	struct timespec start, end;
 	struct account account;
-	uint64_t bits = 1;
+	struct pace pace;
+	uint64_t random = 1;
 
+	pace_start(&pace);
 	account_open(&account, 1);
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
 	for (uint64_t decision = 1; decision <= DECISIONS; decision++) {
-		uint64_t now_ns = decision * 5 * MILLISECOND, call_ns;
-
 		/* A situation that differs each time leaves the processor no branch to predict. */
-		bits = bits * 6364136223846793005ULL + 1442695040888963407ULL;
-		call_ns = MICROSECOND << (bits >> 60);
+		uint64_t bits = random = random * 6364136223846793005ULL + 1442695040888963407ULL;
+		const struct situation situation = {
+			.now_ns = decision * 5 * MILLISECOND,
+			.calls = 10 * decision,
+			.workers = bits >> 56 & 7,
+			.call_ns = MICROSECOND << (bits >> 60),
+			.confidence = (bits >> 46) % SHARE_ONE,
+		};
+
+		pace.yield = (bits >> 36) % SHARE_ONE;
 		account_enter(&account, (int16_t)(bits >> 20));
-		if (account_is_solvent(&account, call_ns, now_ns) &&
-		    account_is_due(&account, 10 * decision, now_ns))
-			account_decide(&account, channel,
-				       policy_state(bits >> 56 & 7, call_ns,
-						    (bits >> 46) % SHARE_ONE,
-						    (bits >> 36) % SHARE_ONE),
-				       10 * decision, now_ns);
+		choice_dispatches(&account, &pace, channel, &situation);
 	}
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
 	return (1e9 * (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec)) /

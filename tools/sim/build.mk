@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # The simulator, which runs the runtime's own predictor, pace and account, and the agent's learner.
 
-SIM_SOURCES := $(wildcard tools/sim/*.c) $(addprefix lib/speculate/,account.c pace.c policy.c predictor.c)
+SIM_SOURCES := $(wildcard tools/sim/*.c) $(addprefix lib/speculate/,account.c choice.c pace.c policy.c predictor.c)
 SIM_NEEDS = $(SIM_SOURCES) $(TRACE_SOURCES) $(wildcard agent/dispatch/*.c) tools/eval/support.c
 
 $(BUILD)/bin/corelend: $(call objects,$(SIM_SOURCES))

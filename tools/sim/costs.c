@@ -2,18 +2,18 @@
 #include "tools/sim/costs.h"
 
 const struct costs live_costs = {
-	.start = 18000000,
+	.start = 9000000,
 	.loan = 15000000,
 	.spawn = 1000000,
 	.count = 20,
 	.observe = 800,
 	.dispatch = 8000,
 	.predict = 200,
-	.commit = 10000,
-	.compare = 300,
+	.commit = 1200,
+	.compare = 70,
 	.apply = 400,
 	.wake = 50000,
-	.job = 20000,
+	.job = 25000,
 	.fault = 7000,
 	.refresh = 1000,
 	.scan = 200,

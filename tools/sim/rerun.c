@@ -65,6 +65,7 @@ static bool take_up(struct stand_in *run)
 		stand_in_cancel_all(run);
 		run->dormant_until_ns = run->now_ns + DORMANT_NS;
 		run->awake_calls = 0;
+		predictor_interrupt(run->predictor);
 	}
 	account_enter(&run->account,
 		      (int64_t)((committed ? run->call_ns : 0) - (run->now_ns - entered_ns)));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Stands in for lib/speculate/plan.c. */
-#include "lib/speculate/policy.h"
+#include "lib/speculate/choice.h"
+#include "lib/speculate/crew.h"
 #include "tools/sim/stand_in.h"
 
 /* @own_calls is how many the program makes itself before the cursor. */
@@ -67,24 +68,23 @@ static bool baseline_dispatches(struct stand_in *run)
 
 static bool chooses_dispatch(struct stand_in *run)
 {
+	const struct situation situation = {
+		.now_ns = run->now_ns,
+		.calls = run->call,
+		.observed = run->call,
+		.awaits_results = run->call < run->first_results,
+		.workers = run->lent,
+		.call_ns = run->call_ns,
+		.confidence = run->predictor->confidence,
+	};
 	struct account *account = &run->account;
+	bool chosen = choice_dispatches(account, &run->pace, &run->channel, &situation);
 
-	if (run->pace.guessing && run->predictor->confidence >= SHARE_ONE * 3 / 4) {
-		pace_note_understood(&run->pace);
-		account->rest_until = 0;
-	}
-	if (!account_is_solvent(account, run->call_ns, run->now_ns))
-		return false;
-	if (account_is_due(account, run->call, run->now_ns)) {
-		account_decide(account, &run->channel,
-			       policy_state(run->lent, run->call_ns, run->predictor->confidence,
-					    run->pace.yield),
-			       run->call, run->now_ns);
-		if (run->request->setting.policy != POLICY_LEARNER)
-			account->option.option = baseline_dispatches(run);
-	}
-	return account->option.option == CORELEND_OPTION_DISPATCH &&
-	       run->call >= account->rest_until;
+	if (run->request->setting.policy == POLICY_LEARNER || account->chosen_ns != run->now_ns)
+		return chosen;
+	/* A baseline overrules the option that has just begun. */
+	account->option.option = baseline_dispatches(run);
+	return choice_dispatches(account, &run->pace, &run->channel, &situation);
 }
 
 static void start_worker(struct stand_in *run, struct helper *helper)
@@ -107,9 +107,14 @@ static bool foresees_cursor(struct stand_in *run)
 	       forecast->sites[forecast->latest].words[0] == run->arguments[run->cursor];
 }
 
+static uint64_t time_to_start(const struct stand_in *run, const struct helper *helper)
+{
+	return helper->busy_ns ?: run->pace.lead_ns + (helper->load ? 0 : WAKING_NS);
+}
+
 static void leave_calls(struct stand_in *run, struct sitting *sitting, const struct helper *helper)
 {
-	uint64_t gap = pace_gap(&run->pace, &sitting->stride, helper->busy_ns ?: run->pace.lead_ns,
+	uint64_t gap = pace_gap(&run->pace, &sitting->stride, time_to_start(run, helper),
 				sitting->own_calls, run->lent);
 
 	run->cursor += gap;
@@ -128,7 +133,7 @@ static void dispatch(struct stand_in *run, const struct stride *stride, struct h
 		batch.foreseen += batch.foreseen == batch.count && foresees_cursor(run);
 	batch.submitted_ns = run->now_ns += costs->dispatch + batch.count * costs->predict;
 	helper->batches[helper->load++] = batch;
-	helper->busy_ns = (helper->busy_ns ?: run->pace.lead_ns) + batch.count * stride->call_ns;
+	helper->busy_ns = time_to_start(run, helper) + batch.count * stride->call_ns;
 	stand_in_schedule(run, helper, helper->load - 1);
 	run->result.dispatched += batch.count;
 }
@@ -162,5 +167,7 @@ bool stand_in_plan(struct stand_in *run)
 		leave_calls(run, &sitting, helper);
 		dispatch(run, &sitting.stride, helper, dispatched);
 	}
+	if (!dispatched)
+		run->first_results = run->cursor;
 	return true;
 }

@@ -12,6 +12,7 @@
 void stand_in_cancel_all(struct stand_in *run)
 {
 	run->plan_after_ns = 0;
+	run->first_results = 0;
 	for (uint32_t index = 0; index < run->request->cpus - 1; index++) {
 		struct helper *helper = &run->helpers[index];
 

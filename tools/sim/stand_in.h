@@ -68,6 +68,7 @@ struct helper {
  * @helpers: one for each other core
  * @lent: how many of them are lent
  * @cursor: the first call that is neither dispatched nor left to the program
+ * @first_results: the call by which the first jobs after a pause have come up
  * @random: for POLICY_RANDOM
  * @pace: the runtime's own
  * @account: likewise
@@ -86,7 +87,7 @@ struct stand_in {
 	uint64_t call_ns, timed, awake_calls, dormant_until_ns, plan_after_ns, drained_ns;
 	struct helper *helpers;
 	uint32_t lent;
-	uint64_t cursor;
+	uint64_t cursor, first_results;
 	struct random random;
 	struct pace pace;
 	struct account account;

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+#include "lib/speculate/choice.h"
+
+#include "lib/speculate/policy.h"
+#include "lib/speculate/predictor.h"
+
+bool choice_dispatches(struct account *account, struct pace *pace, struct corelend_channel *channel,
+		       const struct situation *situation)
+{
+	bool understood = pace->guessing && situation->confidence >= SHARE_ONE * 3 / 4;
+
+	/* Guesses that failed while the sequence was unknown say nothing of it now. */
+	if (understood) {
+		pace_note_understood(pace);
+		account_forgive(account);
+	}
+	if (!account_is_solvent(account, situation->call_ns, situation->now_ns))
+		return false;
+	/* An option that has filled the queues is not judged before anything can have come of it. */
+	if (understood || (!situation->awaits_results &&
+			   account_is_due(account, situation->calls, situation->now_ns)))
+		account_decide(account, channel,
+			       policy_state(situation->workers, situation->call_ns,
+					    situation->confidence, pace->yield),
+			       situation->calls, situation->now_ns);
+	return account->option.option == CORELEND_OPTION_DISPATCH &&
+	       situation->observed >= account->rest_until;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Whether to dispatch: the policy's choice, within the bounds of the account and the rests. Pure. */
+#ifndef CORELEND_SPECULATE_CHOICE_H
+#define CORELEND_SPECULATE_CHOICE_H
+
+#include "lib/speculate/account.h"
+#include "lib/speculate/pace.h"
+
+/**
+ * struct situation - when a worker could take a job
+ * @now_ns: the time
+ * @calls: how many the program has made
+ * @observed: how many of them the predictor has seen
+ * @awaits_results: the first jobs after a pause have yet to come up
+ * @workers: how many cores are lent
+ * @call_ns: how long a call takes
+ * @confidence: the predictor's
+ */
+struct situation {
+	uint64_t now_ns;
+	uint64_t calls;
+	uint64_t observed;
+	bool awaits_results;
+	size_t workers;
+	uint64_t call_ns;
+	uint32_t confidence;
+};
+
+bool choice_dispatches(struct account *account, struct pace *pace, struct corelend_channel *channel,
+		       const struct situation *situation);
+
+#endif
