@@ -7,6 +7,7 @@
 #ifndef CORELEND_TRACE_RECORDING_H
 #define CORELEND_TRACE_RECORDING_H
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -127,6 +128,12 @@ struct recording {
 	uint64_t consumed;
 	uint64_t ring[RING_EVENTS];
 };
+
+/* The kernel clears the holder of a robust mutex when it dies. */
+static inline bool recorder_listens(const struct recording *shared)
+{
+	return __atomic_load_n(&shared->listening.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
+}
 
 /* Makes keys. Every bit of either argument reaches every bit of the result. */
 static inline uint64_t key_mix(uint64_t key, uint64_t value)

@@ -108,18 +108,11 @@ void writer_omit(enum subject subject)
 		writer_note(subject == SUBJECT_CALLS ? OMITTED_CALLS : OMITTED_PROCESS);
 }
 
-/* The kernel clears the holder of a robust mutex when it dies. */
-static bool recorder_listens(void)
-{
-	return __atomic_load_n(&recording->listening.__data.__lock, __ATOMIC_RELAXED) &
-	       FUTEX_TID_MASK;
-}
-
 bool writer_wait(const void *word, uint32_t value, long time_ns)
 {
 	const struct timespec timeout = { .tv_nsec = time_ns };
 
-	if (!recorder_listens())
+	if (!recorder_listens(recording))
 		return false;
 	SYSCALL(futex, word, FUTEX_WAIT, value, &timeout);
 	return true;

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/shm.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* A program takes longer than this to fill the ring, and the observer its pipe. */
@@ -17,7 +18,7 @@
 /* Events that are read before the program is told of the room, and the pipe is looked at. */
 #define BATCH_EVENTS 16384
 
-static int spawn_observer(const struct collector *collector, const int *files)
+static int spawn_observer(struct collector *collector, const int *files)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -33,8 +34,8 @@ static int spawn_observer(const struct collector *collector, const int *files)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 	if (!error)
-		error = posix_spawn(NULL, collector->observer_path, &actions, &attributes,
-				    (char *[]){ "corelend-observer", segment, NULL },
+		error = posix_spawn(&collector->observer, collector->observer_path, &actions,
+				    &attributes, (char *[]){ "corelend-observer", segment, NULL },
 				    (char *[]){ NULL });
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
@@ -228,6 +229,10 @@ struct trace *collector_finish(struct collector *collector)
 
 	__atomic_store_n(&collector->finished, true, __ATOMIC_RELEASE);
 	pthread_join(collector->thread, NULL);
+	/* Not every init reaps orphans. Until it is reaped, its number is still its own. */
+	if (collector->observer && !waitpid(collector->observer, NULL, WNOHANG) &&
+	    !kill(collector->observer, SIGKILL))
+		waitpid(collector->observer, NULL, 0);
 	trace = events_finish(&collector->reader);
 	if (!trace && collector->consumed)
 		collector->reader.stopped = "there is not enough memory";

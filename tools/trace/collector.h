@@ -20,6 +20,7 @@
  * @finished: tells it that the program has ended
  * @consumed: how many events it has read
  * @reader: what it made of them
+ * @observer: its process, or 0
  * @findings_file: the pipe from the observer, or -1
  * @findings: what came through it
  * @finding_count: their number
@@ -36,6 +37,7 @@ struct collector {
 	bool finished;
 	uint64_t consumed;
 	struct event_reader reader;
+	pid_t observer;
 	int findings_file;
 	struct finding *findings;
 	size_t finding_count;

@@ -212,11 +212,11 @@ void start(char **arguments)
 	const char *argument = arguments[0] ? arguments[1] : NULL;
 	const struct rlimit no_core = { 0 };
 
-	/* Should the recorder die before the first of these, the write of a finding ends us. */
+	/* The recorder may have gone before we could ask to die with it. */
 	if (argument && !SYSCALL(prctl, PR_SET_PDEATHSIG, SIGKILL) &&
 	    SYSCALL(shmat, take_hexadecimal(&argument), RECORDING_BASE) >= 0 &&
-	    !SYSCALL(setrlimit, RLIMIT_CORE, &no_core) && unmap_outside() &&
-	    map_zeroes(STACK_BASE, STACK_BYTES, PROT_READ | PROT_WRITE) &&
+	    recorder_listens(recording) && !SYSCALL(setrlimit, RLIMIT_CORE, &no_core) &&
+	    unmap_outside() && map_zeroes(STACK_BASE, STACK_BYTES, PROT_READ | PROT_WRITE) &&
 	    map_zeroes(HEAP_BASE, HEAP_BYTES, PROT_READ | PROT_WRITE) && catch_signals() &&
 	    trap_outside_world())
 		serve();

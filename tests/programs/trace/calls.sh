@@ -116,15 +116,25 @@ test_time_is_split_between_calls_and_gaps() {
 	expect_calls 0: '.duration_ns >= 20e6 and .gap_ns >= 5e6'
 }
 
-test_the_program_runs_on_without_its_observer() {
-	local recorder observer
-
+# Sets $recorder and $observer. Closing descriptor 3 lets the program go on.
+start_paused() {
 	mkfifo input
 	corelend trace record -o trace -- calls pause 10 <input >out 2>err &
 	recorder=$!
 	exec 3>input
 	eventually test -s out
 	observer=$(pgrep --parent $recorder corelend-obs)
+}
+
+test_the_observer_is_reaped() {
+	start_paused
+	exec 3>&-
+	wait $recorder
+	[[ ! -e /proc/$observer ]]
+}
+
+test_the_program_runs_on_without_its_observer() {
+	start_paused
 	kill -KILL "$observer"
 	exec 3>&-
 	wait $recorder

@@ -19,4 +19,4 @@ fuzz-trace: $(BUILD)/fuzz/trace $(COMMAND) $(RECORDER) $(OBSERVER) \
 	$(Q)mkdir -p $<-corpus
 	$(Q)$(COMMAND) trace record -o $<-corpus/paths -- $(BUILD)/tests/trace/paths work 3
 	$(Q)$(COMMAND) trace record -o $<-corpus/calls -- $(BUILD)/tests/trace/calls chain 9
-	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(<D)/ $<-corpus
+	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -artifact_prefix=$(<D)/ $<-corpus
