@@ -40,6 +40,7 @@ static const char usage[] =
 	"  --check         only check the file\n"
 	"  --show          only print the settings that the file amounts to\n"
 	"  --json          the same, as JSON\n"
+	"  --restore       only give back the affinity masks that a killed agent left narrowed\n"
 	"  --local SOCKET  serve one user, without the module, on the listening socket that is\n"
 	"                  standard input; \"corelend run\" does this when no system agent runs\n"
 	"  --help, --version\n"
@@ -221,12 +222,13 @@ int main(int argc, char **argv)
 		{ "check", no_argument, NULL, 'c' },
 		{ "show", no_argument, NULL, 's' },
 		{ "json", no_argument, NULL, 'j' },
+		{ "restore", no_argument, NULL, 'r' },
 		{ "local", required_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	bool check = false, show = false, as_json = false;
+	bool check = false, show = false, as_json = false, restore = false;
 
 	for (int option, current = optind;
 	     (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1; current = optind) {
@@ -246,6 +248,9 @@ int main(int argc, char **argv)
 		case 'j':
 			as_json = true;
 			break;
+		case 'r':
+			restore = true;
+			break;
 		case 'l':
 			service.system = false;
 			socket_path = optarg;
@@ -260,6 +265,10 @@ int main(int argc, char **argv)
 	}
 	if (optind < argc)
 		return refuse_argument(argv[optind], false);
+	if (restore) {
+		guardian_recover(socket_path);
+		return EXIT_SUCCESS;
+	}
 	if (!service_configure(&service))
 		return EX_CONFIG;
 	if (show || as_json)

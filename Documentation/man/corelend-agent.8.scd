@@ -16,7 +16,8 @@ The system agent tunes every program that runs under *corelend run* or links cor
 It runs as root, in the foreground, and needs the *corelend* kernel module. It is usually started by
 *corelend-agent.service*, which also loads the module.
 
-When it ends, crashes or stalls, every program gets its own settings back and runs on.
+When it ends, crashes or stalls, every program gets its own settings back and runs on. The next
+agent takes those programs over.
 
 It logs to standard error. Under systemd each message has a priority, and the agent reports when it
 is ready. It answers the watchdog while it has clients, and does not wake while it has none.
@@ -37,6 +38,10 @@ is ready. It answers the watchdog while it has clients, and does not wake while 
 
 *--json*
 	The same, as JSON: an object for each section, with the values as strings.
+
+*--restore*
+	Only give back the affinity masks that were left narrowed when an agent was killed together with
+	its guardian process, *corelend-guard*. The unit runs this whenever the agent has ended.
 
 *--local* _SOCKET_
 	Serve one user, without the module, on the listening socket that is standard input.

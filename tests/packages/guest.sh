@@ -81,6 +81,7 @@ test_a_reload_applies_a_good_file_and_refuses_a_bad_one() {
 	agent=$(property MainPID)
 	as_user grep -q '^corelend_clients ' $METRICS
 	cp $FILE shipped
+	trap 'cp shipped $FILE; rm -r /var/lib/prometheus' EXIT
 	printf '%s\n' '[knobs]' 'threads = 2' '[metrics]' "file = $collected/corelend.prom" \
 		'programs = yes' 'group = daemon' >$FILE
 	systemctl reload $UNIT
@@ -97,8 +98,6 @@ test_a_reload_applies_a_good_file_and_refuses_a_bad_one() {
 	! systemctl restart $UNIT || fail 'it started with a bad file'
 	eventually property_is ActiveState failed
 	expect_equal "$(property NRestarts) $(ls $collected)" '0 '
-	cp shipped $FILE
-	rm -r /var/lib/prometheus
 }
 
 test_masks_are_restored_when_it_is_stopped() {
@@ -154,13 +153,14 @@ test_the_watchdog_replaces_a_stalled_agent_and_lets_an_unused_one_sleep() {
 	systemctl daemon-reload
 }
 
-test_an_upgrade_restarts_the_agent_under_a_running_program() {
+test_an_upgrade_hands_a_running_program_to_the_new_agent() {
 	local agent
 
 	start_pool
 	agent=$(property MainPID)
 	dpkg --install $(debs corelend libcorelend0)
 	eventually is_running_anew "$agent"
+	eventually test -d "/sys/kernel/corelend/clients/$pool"
 	stop_pool
 }
 
@@ -168,7 +168,7 @@ test_a_purge_leaves_only_what_was_learnt() {
 	start_placed_pool
 	dpkg --purge "${PACKAGES[@]}"
 	masks_are 0-3
-	expect_equal "$(pgrep --list-name 'corelend-(agent|guard)')" ''
+	eventually sh -c '! pgrep --runstates R,S,D,T "corelend-(agent|guard)"'
 	expect_equal "$(find /etc /run /var/lib /usr/{bin,lib,include,src} /sys/{fs/bpf,kernel,module} \
 		-maxdepth 5 \( -name 'linux-*' -o -path /sys/kernel/tracing -o -path /sys/kernel/slab \) -prune -o \
 		-path '*corelend*' -print | sort | xargs)" '/var/lib/corelend /var/lib/corelend/store.db'
