@@ -14,7 +14,7 @@
 #define DYNAMIC "OMP_DYNAMIC=true "
 
 /* After one run, a fixed setting stays in the race if it was within this factor of the fastest. */
-#define CONTENTION_FACTOR 1.3
+#define CONTENTION_FACTOR 2.0
 
 /* A gain of 3% is small against the noise, so it gets more rounds. */
 #define NO_HARM_ROUNDS_FACTOR 3
