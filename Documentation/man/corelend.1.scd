@@ -12,8 +12,8 @@ corelend - learn how a program should use the cores
 
 # DESCRIPTION
 
-corelend tunes running programs, and never changes their results. A parallel program gets the thread
-count and the transactional-memory algorithm that make it fastest. A serial program that uses
+corelend tunes running programs, and never changes their results. A parallel program, transactional
+or OpenMP, gets the thread count and the algorithm that make it fastest. A serial program that uses
 *corelend_call*(3) is lent idle cores, which run its predicted calls ahead.
 
 With no command it shows the status. *--version* prints the version, and every command takes
@@ -48,13 +48,65 @@ privileges. Static and setuid programs run untuned.
 
 Shows the programs being tuned, with each decision and its reason. Root sees every user's.
 
+## top
+
+*corelend top* [_OPTION_]...
+
+Shows, live, which cores are busy, idle or lent, and how each program is doing: its configuration,
+its rate of work and the trend of that, its aborts, the share of its calls that ran ahead, and its
+gain over the untuned program. *q* quits, the arrows select a program and show its reason, *s*
+changes the order, and *c* gives the CPUs more room. With no terminal, it prints and ends.
+
+*--interval* _SECONDS_
+	The time between two views; 1 by default.
+
+*--count* _N_
+	Print _N_ views, and end.
+
+*--json*
+	Print each as JSON.
+
 ## explain
 
-*corelend explain* [*--json*] [_PID_]
+*corelend explain* [_OPTION_]... [_PID_]
 
-Says what was tried and chosen for a running program, or with no _PID_ for the last *corelend run*.
-For each function given to *corelend_call*(3) it says what was saved, why attempts failed and what
-would mend that.
+Gives each recent decision for a running program, or with no _PID_ for the last *corelend run*, with
+the trials and readings behind it. For each function given to *corelend_call*(3) it says what was
+saved, why attempts failed and what would mend that.
+
+*--report* _FILE_
+	Explain the run that wrote this report.
+
+*--json*
+	Print the same as in a report.
+
+*--svg*
+	Draw a timeline of the rate of work and the decisions.
+
+## doctor
+
+*corelend doctor* [*--json*]
+
+Checks the kernel, the module, BPF, perf, RTM, the ptrace policy, limits and quotas, the CPUs and the
+agent, and gives a remedy for whatever is amiss. It changes and loads nothing. The status is 1 if a
+check finds something broken.
+
+## watch
+
+*corelend watch* [_OPTION_]... _PID_
+
+Shows what each thread of any process did in each interval: its time on and waiting for a CPU, its
+TSX events, and what corelend's runtime counted. The process is not tuned. A count that was not
+measured is *n/a*. Needs root and the module.
+
+*--interval* _SECONDS_
+	1 by default.
+
+*--count* _N_
+	Stop after _N_ intervals, and not when the process ends.
+
+*--json*
+	Print each interval as one line of JSON.
 
 ## profile
 
@@ -159,6 +211,74 @@ combination is evaluated. *corelend eval --help* gives the methods and the defau
 *--json*, *--svg*
 	Print JSON, or a plot, in place of the table.
 
+## trace
+
+*corelend trace record* [*--paths* | *--calls*] *-o* _FILE_ *--* _PROG_ [_ARGUMENT_]...++
+*corelend trace summary* [*--top* _N_] [*--length* _N_] [*--json*] _FILE_++
+*corelend trace expand* [*--json*] _FILE_
+
+*record* runs _PROG_ and stores what it did, as a grammar. A program that uses *corelend_call*(3)
+gives its calls, with their durations and conflicts. One that was compiled and linked as follows gives
+its acyclic paths:
+
+```
+clang -O2 -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table
+```
+
+*summary* lists a trace's hottest functions and sub-paths, and *expand* prints its whole sequence.
+
+*-o*, *--output* _FILE_
+	Where the trace goes.
+
+*--paths*, *--calls*
+	Record only the one or the other.
+
+*--top* _N_, *--length* _N_
+	How many functions and sub-paths to list, and the most paths or calls in one sub-path.
+
+## sim
+
+*corelend sim* [_OPTION_]... _FILE_
+
+Simulates speculation on a trace. A trace of calls gives the speed-up to expect of that program, and
+one of paths compares policies in an ideal machine. *corelend sim --help* gives the policies and the
+defaults.
+
+*--cpus* _N_
+	Processors, the program's own included.
+
+*--policy* _LIST_
+	The dispatch policies to compare.
+
+*--threshold* _X_
+	Fix the heuristics' threshold, and do not tune it.
+
+*--load* _PERCENT_
+	The time for which other work takes each other processor.
+
+*--seed* _N_, *--seeds* _N_
+	The first seed, and how many to run. More than one gives 95% intervals.
+
+*--json*, *--svg*
+	Print JSON, or draw the learning curves.
+
+For a trace of paths, where a step is the time of one path:
+
+*--grammar* _FILE_
+	Predict from another trace of the same program.
+
+*--predictions* _K_, *--actions* _SET_
+	How many predictions are made at each step, and whether one may have several processors.
+
+*--cost* _STEPS_, *--penalty* _STEPS_
+	Of assigning one processor, and of an invalid choice.
+
+*--reward* _NAME_, *--others* _D_, *--discount* _D_
+	The learner's reward, its weight for other options' processors, and the discount for each step.
+
+*--episodes* _N_, *--portion* _N_
+	How many portions of the trace a learner trains on, and the paths in each.
+
 # KNOBS
 
 *backend*
@@ -186,8 +306,14 @@ combination is evaluated. *corelend eval --help* gives the methods and the defau
 
 # EXIT STATUS
 
-2 for bad usage. *corelend run* otherwise ends as _PROG_ did; or with 125 if the report cannot be
-written, 126 if _PROG_ cannot be run, and 127 if it is not found. The other commands give 0 or 1.
+2 for bad usage. *corelend run* and *trace record* otherwise end as _PROG_ did; or with 125 if
+their file cannot be written, 126 if _PROG_ cannot be run, and 127 if it is not found. The
+other commands give 0 or 1.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	Turns colour off on a terminal.
 
 # FILES
 

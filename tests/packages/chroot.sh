@@ -50,7 +50,11 @@ test_the_guests_root_is_made_ready() {
 	else
 		dpkg --purge corelend libcorelend{0,-dev}
 	fi
-	make -C /src kmod KDIR="$(echo /lib/modules/*/build)"
+	! grep 'make kmod' /test/readme-root || make -C /src kmod KDIR="$(echo /lib/modules/*/build)"
+	# The guest has no network, and nobody to ask.
+	echo 'APT::Install-Recommends false; APT::Get::Assume-Yes true;' >/etc/apt/apt.conf.d/test
+	: >/etc/apt/sources.list
+	apt-get update
 }
 
 run_in_order "$@"

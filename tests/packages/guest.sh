@@ -51,6 +51,29 @@ is_running_anew() {
 	property_is SubState running && ! property_is MainPID "$1"
 }
 
+# A person would not type the next line before a command in the background had started.
+# This comes first so that, if the README installs the packages, DKMS builds the module only once.
+test_the_readmes_root_commands_run_as_written() {
+	local line agent
+
+	cd /src
+	while IFS= read -r -u 3 line; do
+		echo "+ $line"
+		if [[ $line == *insmod* && -d /sys/module/corelend ]]; then
+			systemctl stop $UNIT
+			eventually rmmod corelend
+		fi
+		eval "$line" </dev/null
+		[[ $line != *' &' ]] || eventually test -S /run/corelend/agent.sock
+		if [[ ! $line && -d /sys/module/corelend ]] && ! property_is SubState running; then
+			agent=$(</sys/kernel/corelend/agent)
+			[[ $agent == none ]] || kill "$agent"
+			eventually rmmod corelend
+			[[ ! -e $FILE ]] || systemctl start $UNIT
+		fi
+	done 3</test/readme-root
+}
+
 test_dkms_builds_the_module_and_the_unit_starts() {
 	[[ -e $FILE ]] || dpkg --install $(debs "${PACKAGES[@]}")
 	expect_match "$(dkms status corelend)" "$(uname -r).*: installed"
@@ -173,25 +196,6 @@ test_a_purge_leaves_only_what_was_learnt() {
 		-maxdepth 5 \( -name 'linux-*' -o -path /sys/kernel/tracing -o -path /sys/kernel/slab \) -prune -o \
 		-path '*corelend*' -print | sort | xargs)" '/var/lib/corelend /var/lib/corelend/store.db'
 	stop_pool
-}
-
-# A person would not type the next line before a command in the background had started.
-test_the_readmes_root_commands_run_as_written() {
-	local line
-
-	cd /src
-	while IFS= read -r -u 3 line; do
-		echo "+ $line"
-		eval "$line" </dev/null
-		[[ $line != *' &' ]] || eventually test -S /run/corelend/agent.sock
-		[[ ! $line && -d /sys/module/corelend ]] || continue
-		if systemctl is-active $UNIT; then
-			systemctl stop $UNIT
-		elif [[ $(</sys/kernel/corelend/agent) != none ]]; then
-			kill "$(</sys/kernel/corelend/agent)"
-		fi
-		eventually rmmod corelend
-	done 3</test/readme-root
 }
 
 run_in_order "$@" && exit
