@@ -30,6 +30,16 @@ static unsigned int number_of(hwloc_obj_t object)
 	return (unsigned int)hwloc_bitmap_first(object->cpuset) % CORELEND_MAX_CPUS;
 }
 
+/* Not its rank under its parent, since a hypervisor may give each thread caches of its own. */
+static unsigned int siblings_before(hwloc_obj_t core, hwloc_obj_t unit)
+{
+	unsigned int count = 0;
+
+	while ((unit = unit->prev_cousin) && hwloc_bitmap_intersects(unit->cpuset, core->cpuset))
+		count++;
+	return count;
+}
+
 static hwloc_obj_t last_cache(hwloc_obj_t unit)
 {
 	hwloc_obj_t cache = unit;
@@ -72,7 +82,7 @@ void topology_reduce(struct topology *topology, hwloc_topology_t machine)
 	topology_init(topology);
 	while ((unit = hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_PU, unit))) {
 		hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(machine, HWLOC_OBJ_CORE, unit);
-		uint64_t sibling = core ? unit->sibling_rank : 0,
+		uint64_t sibling = core ? siblings_before(core, unit) : 0,
 			 kind = faster_kinds(machine, unit);
 		unsigned int cpu = unit->os_index;
 
