@@ -23,6 +23,7 @@
  * @event: the event loop
  * @timer: for the next round
  * @clients: oldest first
+ * @client_count: how many
  * @runs: the open runs
  * @users: see user.h
  * @arbiter: shares and lends the cores
@@ -55,6 +56,7 @@ struct agent {
 	sd_event *event;
 	sd_event_source *timer;
 	TAILQ_HEAD(, client) clients;
+	unsigned int client_count;
 	LIST_HEAD(, run) runs;
 	struct users users;
 	struct arbiter arbiter;

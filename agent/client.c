@@ -183,7 +183,7 @@ static void destroy(struct client *client)
 	tuner_destroy(&client->tuner);
 	free(client->teams);
 	free(client->tasks);
-	free(client);
+	munmap(client, sizeof(*client));
 }
 
 void client_entrust(struct client *client)
@@ -218,6 +218,7 @@ static void enrol(struct client *client, const struct arrival *arrival)
 	user_log(client->user, LOG_INFO, "%s (%d) of user %u %s", client->name, arrival->pid,
 		 client->handle.uid, arrival->pidfd ? "was taken over" : "joined");
 	TAILQ_INSERT_TAIL(&agent->clients, client, link);
+	agent->client_count++;
 	client->user->clients++;
 	arbiter_add(&agent->arbiter, &client->borrower, &client->user->party);
 	if (error)
@@ -242,9 +243,13 @@ const char *client_join(struct agent *agent, const struct arrival *arrival)
 	/* Two guardians hold it if an agent died before it could answer the first. */
 	if (known)
 		return NULL;
-	client = calloc(1, sizeof(*client));
-	if (!client)
+	client = mmap(NULL, sizeof(*client), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+		      -1, 0);
+	if (client == MAP_FAILED)
 		return "the agent is out of memory";
+	/* Pages that it never uses stay free, and the guardian gets no copy of the rest. */
+	madvise(client, sizeof(*client), MADV_NOHUGEPAGE);
+	madvise(client, sizeof(*client), MADV_DONTFORK);
 	client->agent = agent;
 	client->user = arrival->user;
 	client->channel_file = -1;
@@ -293,6 +298,7 @@ void client_depart(struct client *client)
 	agent->platform.operations->release(&agent->platform, &client->handle);
 	arbiter_remove(&agent->arbiter, &client->borrower);
 	memory_release(client);
+	agent->client_count--;
 	client->user->clients--;
 	TAILQ_REMOVE(&agent->clients, client, link);
 	destroy(client);

@@ -53,16 +53,19 @@ struct client {
 	size_t weighed_trials; /* how many of the tuner's the arbiter has been given */
 	unsigned int weighed_workloads;
 	struct gain_curve measured; /* from those */
-	struct learner learner;
+	bool learning; /* whether the learner has been started */
 	struct teams *teams; /* NULL unless it has loaded libgomp */
 	struct borrower borrower;
-	struct history history;
 	struct corelend_decision decision;
 	char reason[CORELEND_REASON_SIZE]; /* empty while no decision stands */
 	uint64_t placed_ns; /* 0 while its threads are not placed */
 	unsigned int anchor; /* the CPU around which they are */
 	bool unplaceable;
 	char trouble[PLATFORM_ERROR_SIZE]; /* the first thing that could not be done for it */
+
+	/* Last, since most clients never touch most of these pages. */
+	struct history history;
+	struct learner learner;
 };
 
 /**

@@ -212,6 +212,18 @@ static void tune(struct client *client, const struct interval *interval, uint64_
 	weigh_trials(client);
 }
 
+/* From its first call on, which is before its first loan. Other clients never pay for the table. */
+static void learn_dispatch(struct client *client)
+{
+	if (!client->learning) {
+		q_table_init(&client->learner.table);
+		learner_start(&client->learner, client->handle.channel);
+		memory_recall_policy(client);
+		client->learning = true;
+	}
+	learner_drain(&client->learner, client->handle.channel);
+}
+
 static bool is_quiet(const struct client *client, const struct interval *interval, uint64_t now_ns)
 {
 	return !interval->counts.commits && !interval->counts.progress && !interval->counts.calls &&
@@ -260,5 +272,5 @@ void steer_observe(struct client *client, uint64_t now_ns)
 	claim_cores(client, &interval, now_ns);
 	tune(client, &interval, now_ns);
 	if (client->totals.calls)
-		learner_drain(&client->learner, client->handle.channel);
+		learn_dispatch(client);
 }

@@ -43,14 +43,11 @@ bool read_text(char *text, size_t size, const char *format, ...)
 	return true;
 }
 
-bool process_task_status(pid_t pid, pid_t tid, struct task_status *status)
+bool task_status_parse(char *text, struct task_status *status)
 {
-	char text[1024], *rest;
-
-	if (!read_text(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid))
-		return false;
 	/* The name comes in parentheses, and may hold them too. */
-	rest = strrchr(text, ')');
+	char *rest = strrchr(text, ')');
+
 	if (!rest)
 		return false;
 	strsep(&rest, " ");
@@ -67,6 +64,14 @@ bool process_task_status(pid_t pid, pid_t tid, struct task_status *status)
 		}
 	}
 	return false;
+}
+
+bool process_task_status(pid_t pid, pid_t tid, struct task_status *status)
+{
+	char text[TASK_STATUS_SIZE];
+
+	return read_text(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid) &&
+	       task_status_parse(text, status);
 }
 
 size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers, size_t most)

@@ -27,6 +27,10 @@ struct pid_list {
 __attribute__((format(printf, 3, 4))) bool read_text(char *text, size_t size, const char *format,
 						     ...);
 
+/* Room for the text of /proc/PID/stat, which parsing consumes. */
+#define TASK_STATUS_SIZE 1024
+bool task_status_parse(char *text, struct task_status *status);
+
 /* False unless @tid is a thread of @pid. It can keep the caller waiting: only for one's own. */
 bool process_task_status(pid_t pid, pid_t tid, struct task_status *status);
 

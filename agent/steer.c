@@ -21,6 +21,10 @@
 #define RESTING_PERIOD (60 * MILLISECOND)
 #define YOUTH (100 * MILLISECOND)
 
+/* With more clients than this, the last two are longer: ten take under 0.5% of a core. */
+#define FEW_CLIENTS 4
+#define CROWD_FACTOR 2
+
 /* A program joins at the start of its first call, which is counted a moment later. */
 #define FIRST_PERIOD MILLISECOND
 
@@ -230,12 +234,9 @@ void steer_start(struct client *client, uint64_t now_ns)
 	agent_inspect(client->agent, now_ns);
 	steer_measure_shape(client, now_ns);
 	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
-	q_table_init(&client->learner.table);
-	learner_start(&client->learner, client->handle.channel);
 	if (!client->ended)
 		steer_decide(client, now_ns);
 	memory_prepare(client, &(struct shape){ .cpus = client->shape.cpus }, now_ns);
-	memory_recall_policy(client);
 	/* The first client's round is due at once: judging a core idle may take two samples. */
 	agent_hasten(client->agent,
 		     TAILQ_FIRST(&client->agent->clients) == client ? 0 : FIRST_PERIOD);
@@ -257,10 +258,11 @@ static uint64_t steer_period(const struct client *client, uint64_t now_ns)
 		return FIRST_PERIOD;
 	if (tuner_is_trying(&client->tuner) || now_ns - client->joined_ns < YOUTH)
 		return TRIAL_PERIOD;
-	if (cpus_count(&client->borrower.lent) || client->tuner.wants_turn ||
-	    teams_are_busy(client))
+	if (teams_are_busy(client))
 		return LOAN_PERIOD;
-	return RESTING_PERIOD;
+	return (cpus_count(&client->borrower.lent) || client->tuner.wants_turn ? LOAN_PERIOD :
+										 RESTING_PERIOD) *
+	       (client->agent->client_count > FEW_CLIENTS ? CROWD_FACTOR : 1);
 }
 
 void steer_schedule(struct client *client, uint64_t now_ns)

@@ -3,16 +3,20 @@
 #include <corelend/publish.h>
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "agent/cpus.h"
+#include "agent/platform/local_schedule.h"
 #include "agent/platform/platform.h"
 #include "agent/process.h"
 #include "agent/units.h"
+
+/* The lines for the CPUs, which come first in /proc/stat, and which hold ten numbers each. */
+#define STATISTICS_SIZE ((CORELEND_MAX_CPUS + 1) * 160)
 
 #define DEEPEST_NAMESPACE 33
 
@@ -38,7 +42,10 @@ struct member {
 };
 
 struct local {
-	FILE *statistics;
+	int statistics;
+	char text[STATISTICS_SIZE];
+	unsigned int end;
+	struct schedules schedules;
 	uint64_t sampled_ns, suspended_ns;
 	struct member *members;
 	size_t client_count, nested_count;
@@ -74,14 +81,13 @@ static int local_attach(struct platform *platform, struct platform_client *clien
 static int sample_cpus(struct local *local, struct corelend_cpu_sample *cpus)
 {
 	uint64_t tick_ns = SECOND / sysconf(_SC_CLK_TCK);
+	ssize_t length = pread(local->statistics, local->text, sizeof(local->text) - 1, 0);
 	unsigned long end = 0;
-	char line[256];
 
-	memset(cpus, 0, CORELEND_MAX_CPUS * sizeof(*cpus));
-	/* Without the flush, a rewind within the buffer would not read the file again. */
-	fflush(local->statistics);
-	rewind(local->statistics);
-	while (fgets(line, sizeof(line), local->statistics) && !strncmp(line, "cpu", 3)) {
+	memset(cpus, 0, local->end * sizeof(*cpus));
+	local->text[MAX(length, 0)] = '\0';
+	for (char *lines = local->text, *line;
+	     (line = strsep(&lines, "\n")) && !strncmp(line, "cpu", 3);) {
 		char *rest = line + 3;
 		unsigned long cpu = isdigit(*rest) ? strtoul(rest, &rest, 10) : CORELEND_MAX_CPUS;
 
@@ -96,6 +102,7 @@ static int sample_cpus(struct local *local, struct corelend_cpu_sample *cpus)
 		}
 		end = MAX(end, cpu + 1);
 	}
+	local->end = end;
 	return end;
 }
 
@@ -124,24 +131,6 @@ static int local_sample(struct platform *platform, struct corelend_cpu_sample *c
 		corelend_renew(&local->members[index].client->channel->decision_page,
 			       local->sampled_ns);
 	return sample_cpus(local, cpus);
-}
-
-/* False if the task is not the client's. */
-static bool read_schedule(pid_t client, struct corelend_task_sample *task)
-{
-	bool worker = task->flags & CORELEND_TASK_WORKER;
-	pid_t tid = task->tid, pid = worker ? tid : client;
-	struct task_status status;
-	char text[96], *rest;
-
-	if (!process_task_status(pid, tid, &status) || (worker && status.parent != client))
-		return false;
-	task->cpu = status.cpu;
-	if (read_text(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid)) {
-		task->run_ns = strtoull(text, &rest, 10);
-		task->wait_ns = strtoull(rest, NULL, 10);
-	}
-	return true;
 }
 
 static struct member *find_member(const struct local *local, const struct platform_client *client)
@@ -191,7 +180,7 @@ static int local_read_tasks(struct platform *platform, const struct platform_cli
 			    struct corelend_task_sample *tasks)
 {
 	const volatile struct corelend_channel *channel = client->channel;
-	const struct local *local = platform->state;
+	struct local *local = platform->state;
 	struct member *member = local->nested_count ? find_member(local, client) : NULL;
 	uint32_t claimed = channel->header.slots_used;
 	uint32_t count = MIN(claimed, CORELEND_SLOTS);
@@ -212,7 +201,7 @@ static int local_read_tasks(struct platform *platform, const struct platform_cli
 	 */
 	for (struct corelend_task_sample *task = tasks; task < tasks + count; task++)
 		if (task->tid && (task->flags || task->counts.calls) &&
-		    !read_schedule(client->pid, task))
+		    !schedules_read(&local->schedules, client->pid, task))
 			task->tid = 0;
 	return count;
 }
@@ -247,6 +236,7 @@ static void local_release(struct platform *platform, struct platform_client *cli
 	struct member *member = find_member(local, client);
 
 	corelend_withdraw(&client->channel->decision_page, &client->sequence);
+	schedules_forget(&local->schedules, client->pid);
 	free(member->aliases);
 	local->nested_count -= member->nested;
 	*member = local->members[--local->client_count];
@@ -259,7 +249,7 @@ static void local_close(struct platform *platform)
 {
 	struct local *local = platform->state;
 
-	fclose(local->statistics);
+	close(local->statistics);
 	free(local->members);
 	free(local);
 }
@@ -281,8 +271,9 @@ int platform_open_local(struct platform *platform)
 	*platform = (struct platform){ "local", &local_operations, local, "" };
 	if (!local)
 		return platform_fail(platform, -ENOMEM, "out of memory");
-	local->statistics = fopen("/proc/stat", "re");
-	if (!local->statistics) {
+	local->statistics = open("/proc/stat", O_RDONLY | O_CLOEXEC);
+	local->end = CORELEND_MAX_CPUS;
+	if (local->statistics < 0) {
 		int error = -errno;
 
 		free(local);
