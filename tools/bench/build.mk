@@ -54,10 +54,9 @@ bench: $(MODULE_BENCH)
 TEST_NEEDS += $(MODULE_BENCH)
 $(BUILD)/bench/bench: $(call objects,tools/bench/module.c)
 
-$(call objects,tools/bench/switches.c): PART_CFLAGS += $(TM_FLAGS)
 $(BUILD)/bench/switches: private PART_LIBS = $(LINK_CORELEND)
-$(BUILD)/bench/switches: $(call objects,tools/bench/switches.c) $(LIBCORELEND)
-	$(call link,$(TM_FLAGS))
+$(BUILD)/bench/switches: $(call objects,tools/bench/switches.c tools/corelend/tsx.c) $(AGENT_ARCHIVE) $(LIBCORELEND)
+	$(link)
 
 # counting-guest KERNEL CPUS MEASUREMENT
 $(BUILD)/bench/counting-guest: tools/bench/build.mk

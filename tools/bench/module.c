@@ -11,7 +11,8 @@
 static double figure_named(const char *name)
 {
 	FILE *output = fopen("stdout", "r");
-	double sum = 0, count = 0;
+	size_t count = 0;
+	double sum = 0;
 	char line[128];
 
 	while (output && fgets(line, sizeof(line), output)) {
@@ -26,7 +27,7 @@ static double figure_named(const char *name)
 		fclose(output);
 	if (!(sum > 0))
 		errx(EXIT_FAILURE, "the guest gave no figure for '%s'", name);
-	return sum / count;
+	return sum / (double)count;
 }
 
 static void switch_target(const char *kernel, const char *name, const char *circumstance)
@@ -60,10 +61,12 @@ void bench_module(const struct bench_options *options)
 		shell("counting-guest %s 1 switches", kernel);
 		switch_target(kernel, "bystander", "beside the module and the agent");
 		switch_target(kernel, "client", "in a client, with the agent's rounds");
-		printf("       With four software events on each thread, in place of TSX's: %.4fx\n",
+		printf("       With a hardware back end's events, as software ones: %.4fx\n",
 		       figure_named("counted") / figure_named("plain"));
 		shell("counting-guest %s 4 deadlines", kernel);
 		deadline_target(kernel, "death", 100);
 		deadline_target(kernel, "stall", 3000);
+		printf("       rmmod can succeed %.0f ms after the agent is killed\n",
+		       figure_named("unloading") / 1000);
 	}
 }
