@@ -174,7 +174,7 @@ void region_begin(struct region *region)
 	}
 	/* The thread that starts a nested team is counted already. */
 	others = MAX(load(latest.at_work), !!active_level) - !!active_level;
-	if (likeness.most && limit) {
+	if (likeness.most && (limit || lost_pool)) {
 		/* After a fork, a team of several would wait for ever for the parent's workers. */
 		threads = limit == 1 || lost_pool ?
 				  1 :

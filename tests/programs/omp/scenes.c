@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Small OpenMP programs, chosen by the first argument. Each prints what it saw. */
+/* Small OpenMP programs, chosen by the first argument. Most print what they saw. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <omp.h>
@@ -125,18 +125,15 @@ static void waiting(void)
 	}
 }
 
-/* Regions that do nothing. Prints how many it took until they stayed serial, or -1. */
+/* Regions that do nothing. It ends once they stay serial. */
 static void empty(void)
 {
 	double deadline = omp_get_wtime() + LONGEST_SEARCH_S;
-	long wide = 0, run = 0;
+	long run = 0;
 
 	usleep(5 * NAP_US);
-	while (run < SERIAL_RUN && omp_get_wtime() < deadline) {
+	while (run < SERIAL_RUN && omp_get_wtime() < deadline)
 		run = team(2) == 1 ? run + 1 : 0;
-		wide += !run;
-	}
-	printf("%ld\n", run < SERIAL_RUN ? -1 : wide);
 }
 
 /* More sites than the channel holds, and many short regions. */
@@ -146,7 +143,7 @@ static void crowd(void)
 
 	for (int round = 0; round < 300; round++) {
 		omp_set_num_threads(2 + round);
-		total += team(omp_get_dynamic() ? 2 + round : 16);
+		total += team(omp_get_dynamic() ? 2 + round : 32);
 		usleep(100);
 	}
 	printf("%ld\n", total);

@@ -10,6 +10,9 @@ FIXTURES=$BUILD/tests/omp
 unset "${!OMP_@}" "${!GOMP_@}"
 export OMP_NUM_THREADS=4
 
+# Any setting has a program wait until its agent is up. This one does nothing else to it.
+AWAIT=(--set workers=0)
+
 tuned() {
 	corelend run --quiet --report report.json "$@"
 }
@@ -84,7 +87,7 @@ test_the_users_limits_are_kept() {
 }
 
 test_teams_stay_within_the_affinity_mask() {
-	OMP_DYNAMIC=true tuned --set workers=0 -- taskset -c 0 "$FIXTURES/entries" >out
+	OMP_DYNAMIC=true tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/entries" >out
 	expect_equal "$(cut -d ' ' -f 2- out | sort -u)" '1 1 1 right'
 }
 
@@ -115,9 +118,9 @@ test_a_program_is_told_nothing_different() {
 }
 
 test_a_dry_run_changes_nothing() {
-	tuned --dry-run -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
+	tuned "${AWAIT[@]}" --dry-run -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
 	expect_json report.json '.clients[0].openmp | .regions == 5 and .sleeping_regions == 0'
-	tuned -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
+	tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
 	expect_json report.json '.clients[0].openmp.sleeping_regions > 0'
 }
 
@@ -149,7 +152,7 @@ test_the_users_way_of_waiting_is_kept() {
 }
 
 test_the_summary_says_how_to_permit_resizing() {
-	corelend run -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
+	corelend run "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
 	expect_match "$(cat err)" 'OMP_DYNAMIC=true'
 	OMP_DYNAMIC=true corelend run -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
 	expect_equal "$(grep -c OMP_DYNAMIC err)" 0
@@ -159,7 +162,8 @@ test_what_is_learnt_carries_over() {
 	need_two_cpus
 	export OMP_DYNAMIC=true
 	tuned -- "$FIXTURES/scenes" empty
-	jq -e '.clients[0].openmp | .trials > 1' report.json || skip "two CPUs were never idle"
+	jq -e '.clients[0].openmp | .sites[0].serial or .cpus > 1' report.json ||
+		skip "two CPUs were not idle for long enough"
 	expect_json report.json '.clients[0].openmp.sites[0].serial'
 	eventually eval 'corelend db | grep "1 of 1 tried sites serial"'
 	occupy_every_cpu
