@@ -229,8 +229,19 @@ bool teams_are_busy(const struct client *client)
 	/* A round takes a CPU from a team, so a steady program gets no more than it needs. */
 	return teams && teams->usage >= BUSY_USAGE &&
 	       (teams->sizer.stage != SIZER_RESTING || room_is_in_doubt(&teams->room) ||
+		client->sampled_ns - client->joined_ns < ROOM_GLANCE_NS ||
 		(teams->permitted && teams->cpus > 1 && !teams->sizer.trials &&
 		 client->sampled_ns - client->joined_ns < EAGER_AGE));
+}
+
+bool teams_have_settled(const struct client *client)
+{
+	const struct teams *teams = client->teams;
+
+	/* What holds it back may be a task that the next glance no longer finds. */
+	return teams && teams->room.most_vacant >= MIN(teams->room.believed, client->quota) &&
+	       (teams->recalled || !(teams->flags & CORELEND_TEAMS_DYNAMIC)) &&
+	       !client->counted_ns && !client->placed_ns;
 }
 
 void teams_conclude(struct client *client)

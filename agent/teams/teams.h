@@ -57,6 +57,9 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 /* Whether the client needs rounds as often as a loan does. */
 bool teams_are_busy(const struct client *client);
 
+/* Whether it is a new OpenMP client that can do without the quick rounds of one. */
+bool teams_have_settled(const struct client *client);
+
 /* For a client that departs: takes its last counts, and stores what was learnt. */
 void teams_conclude(struct client *client);
 
