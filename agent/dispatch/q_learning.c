@@ -17,7 +17,7 @@
 /* Bounds the share, so that one preempted call cannot outweigh a state's whole record. */
 #define LARGEST_SHARE 4.0
 
-/* An option that is not the best is retried once in this many choices, and more seldom later. */
+/* A state that declines tries dispatching once in this many choices, and more seldom later. */
 #define FIRST_RETRY_INTERVAL 3
 #define LONGEST_RETRY_INTERVAL 1024
 
@@ -97,22 +97,15 @@ bool q_table_learn(struct q_table *table, const struct corelend_experience *expe
 	return true;
 }
 
+/* Declining is never explored, since every dispatch teaches what it would have been worth. */
 struct corelend_policy_entry q_table_policy(const struct q_table *table, unsigned int state)
 {
 	const struct q_value *values = table->values[state];
-	unsigned int best = q_best(values, CORELEND_OPTION_COUNT);
-	unsigned int least_tried = (best + 1) % CORELEND_OPTION_COUNT;
-	double interval = LONGEST_RETRY_INTERVAL;
+	double interval = FIRST_RETRY_INTERVAL * (values[CORELEND_OPTION_DISPATCH].visits + 1.0);
 
-	for (unsigned int option = 0; option < CORELEND_OPTION_COUNT; option++)
-		if (option != best && values[option].visits < values[least_tried].visits)
-			least_tried = option;
-	if (least_tried != CORELEND_OPTION_DECLINE)
-		interval = fmin(FIRST_RETRY_INTERVAL * (values[least_tried].visits + 1.0),
-				interval);
 	return (struct corelend_policy_entry){
-		.option = best,
-		.alternative = least_tried,
-		.exploration = (UINT16_MAX + 1) / interval,
+		.option = q_best(values, CORELEND_OPTION_COUNT),
+		.alternative = CORELEND_OPTION_DISPATCH,
+		.exploration = (UINT16_MAX + 1) / fmin(interval, LONGEST_RETRY_INTERVAL),
 	};
 }

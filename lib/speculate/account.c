@@ -48,6 +48,7 @@ void account_enter(struct account *account, int64_t saved_ns)
 	if (account->option.option == CORELEND_OPTION_DISPATCH &&
 	    (saved_ns > 0 || !account->excused))
 		account->option.saved_ns += saved_ns;
+	account->starting |= account->excused;
 	account->excused = false;
 }
 
@@ -88,8 +89,9 @@ void account_decide(struct account *account, struct corelend_channel *channel, u
 {
 	struct corelend_experience *ended = &account->option;
 
-	if (ended->saved_ns)
+	if (ended->saved_ns > 0 || (ended->saved_ns && !account->starting))
 		note_outcome(account, ended->saved_ns);
+	account->starting = false;
 	state = policy_state_after(state, account->losses);
 	if (account->chosen_ns) {
 		ended->next_state = state;

@@ -19,6 +19,7 @@
  * @option: the one in progress, if @chosen_ns is not 0
  * @chosen_ns: when it began
  * @chosen_at: and the program's count of calls then
+ * @starting: it has had a call that was @excused, so a loss says nothing of later options
  * @cushion_ns: what recent options have saved
  * @losses: how many in a row have dispatched, and cost more than that
  * @random: for exploration
@@ -34,6 +35,7 @@ struct account {
 	struct corelend_experience option;
 	uint64_t chosen_ns;
 	uint64_t chosen_at;
+	bool starting;
 	int64_t cushion_ns;
 	uint32_t losses;
 	uint64_t random;

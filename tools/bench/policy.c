@@ -36,24 +36,31 @@ static const struct workload {
 	{ "Fully dependent, short", "chain", "40000 3000" },
 };
 
+/* With these, calls of 5 and of 20 us are both dependent and independent, as longer ones are. */
+static const struct workload counterparts[] = {
+	{ "5 us calls", "darts", "45000 2000" },
+	{ "Fully dependent, 20 us", "chain", "10000 12000" },
+};
+
 enum rival {
 	RIVAL_LEARNER,
 	RIVAL_ALWAYS,
-	RIVAL_LOW_THRESHOLD,
-	RIVAL_HIGH_THRESHOLD,
+	RIVAL_THRESHOLD,
 	RIVAL_GUARDED_LEARNER,
 	RIVAL_GUARDED_THRESHOLD,
 	RIVAL_COUNT
 };
 
-/* The thresholds lie in the gaps between the workloads' lengths of call: 5, 20 and 100 us up. */
+/*
+ * Of the workloads, 10 us shuts out only the short dependent calls. A greater threshold would give up
+ * the gain of 20 us calls, long before it reached any other that loses.
+ */
 static const struct {
 	const char *name, *environment;
 } rivals[RIVAL_COUNT] = {
 	{ "learner", "RIVAL_UNGUARDED=1" },
 	{ "always", "RIVAL_UNGUARDED=1 RIVAL_THRESHOLD_US=0" },
 	{ "10 us", "RIVAL_UNGUARDED=1 RIVAL_THRESHOLD_US=10" },
-	{ "50 us", "RIVAL_UNGUARDED=1 RIVAL_THRESHOLD_US=50" },
 	{ "learner+g", "" },
 	{ "10 us+g", "RIVAL_THRESHOLD_US=10" },
 };
@@ -126,37 +133,41 @@ static struct interval lead_over(const struct totals *totals, enum rival one, en
 	return geometric_interval_of(ratios, totals->rounds);
 }
 
+static void race_all(const struct workload *list, size_t count, struct totals *totals,
+		     const struct bench_options *options)
+{
+	for (size_t index = 0; index < count; index++)
+		if (is_wanted(&list[index], options))
+			race(&list[index], totals);
+	if (!totals->count)
+		return;
+	for (size_t round = 0; round < totals->rounds; round++) {
+		printf("  Round %2zu, %2zu workloads%6s", round + 1, totals->count, "");
+		for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
+			printf(" %9.1f", mean_ms(totals, rival, round));
+		putchar('\n');
+	}
+	interval_target("The learner alone, against always dispatching",
+			lead_over(totals, RIVAL_LEARNER, RIVAL_ALWAYS), 1);
+	interval_target("The learner alone, against the threshold",
+			lead_over(totals, RIVAL_LEARNER, RIVAL_THRESHOLD), 1);
+	interval_target("With the guards, against the threshold with the guards",
+			lead_over(totals, RIVAL_GUARDED_LEARNER, RIVAL_GUARDED_THRESHOLD), 1);
+	interval_figure("With the guards, against itself alone",
+			lead_over(totals, RIVAL_GUARDED_LEARNER, RIVAL_LEARNER));
+}
+
 static void compare_policies(const struct bench_options *options)
 {
 	struct totals totals = { .rounds = options->rounds };
-	struct interval low, high;
 
 	make_inputs();
 	printf("  %-28s", "Milliseconds; +g with guards");
 	for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
 		printf(" %9s", rivals[rival].name);
 	putchar('\n');
-	for (size_t index = 0; index < ARRAY_SIZE(workloads); index++)
-		if (is_wanted(&workloads[index], options))
-			race(&workloads[index], &totals);
-	if (!totals.count)
-		return;
-	for (size_t round = 0; round < totals.rounds; round++) {
-		printf("  Geometric mean, round %-6zu", round + 1);
-		for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
-			printf(" %9.1f", mean_ms(&totals, rival, round));
-		putchar('\n');
-	}
-	low = lead_over(&totals, RIVAL_LEARNER, RIVAL_LOW_THRESHOLD);
-	high = lead_over(&totals, RIVAL_LEARNER, RIVAL_HIGH_THRESHOLD);
-	interval_target("The learner alone, against always dispatching",
-			lead_over(&totals, RIVAL_LEARNER, RIVAL_ALWAYS), 1);
-	interval_target("The learner alone, against the better threshold",
-			low.mean < high.mean ? low : high, 1);
-	interval_target("With the guards, against 10 us with the guards",
-			lead_over(&totals, RIVAL_GUARDED_LEARNER, RIVAL_GUARDED_THRESHOLD), 1);
-	interval_figure("With the guards, against itself alone",
-			lead_over(&totals, RIVAL_GUARDED_LEARNER, RIVAL_LEARNER));
+	race_all(workloads, ARRAY_SIZE(workloads), &totals, options);
+	race_all(counterparts, ARRAY_SIZE(counterparts), &totals, options);
 }
 
 void bench_policy(const struct bench_options *options)

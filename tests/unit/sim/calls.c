@@ -158,6 +158,12 @@ static void the_account_counts_losing_options_into_the_state(void **state)
 		assert_int_equal(logged->saved_ns, saved_ns[option]);
 		assert_int_equal(logged->steps, 5);
 	}
+	/* One that met a cost of starting does not count. */
+	account_enter(&account, -5);
+	account.excused = true;
+	account_enter(&account, -5);
+	account_decide(&account, &channel, 30, 100, SECOND);
+	assert_int_equal(account.losses, 1);
 }
 
 static void an_interval_is_students(void **state)
