@@ -17,4 +17,7 @@ const struct costs live_costs = {
 	.fault = 7000,
 	.refresh = 1000,
 	.scan = 200,
+	.held_pages = 1024,
+	.crowding = 15,
+	.tracking = 40,
 };

@@ -21,12 +21,16 @@
  * @job: a worker's own work on a job
  * @fault: its fetch of a page that it did not hold
  * @refresh: its fresh copy, for each job, of a page that it did
- * @scan: its search of such a page for each call's writes
+ * @scan: its search of a page that a call changed
+ * @held_pages: how many of a call's pages it is taken to hold, at most
+ * @crowding: the percentage by which a call is slower in a worker
+ * @tracking: and by which it is slower again once conflicts have pages tracked by the byte
  */
 struct costs {
 	uint64_t start, loan, spawn;
 	uint64_t count, observe, dispatch, predict, commit, compare, apply;
 	uint64_t wake, job, fault, refresh, scan;
+	uint64_t held_pages, crowding, tracking;
 };
 
 extern const struct costs live_costs;

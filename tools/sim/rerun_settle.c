@@ -9,6 +9,9 @@
 #define PATIENCE_NS (20 * MICROSECOND)
 #define COLD_JOBS 12
 
+/* A page that keeps conflicting is tracked by the byte. Lazy binding conflicts only at the start. */
+#define CONFLICTS_BEFORE_TRACKING 3
+
 void stand_in_cancel_all(struct stand_in *run)
 {
 	run->plan_after_ns = 0;
@@ -35,14 +38,18 @@ static uint64_t work_ns(const struct stand_in *run, const struct batch *batch, u
 {
 	const struct costs *costs = run->request->costs;
 	const struct trace_call *call;
-	uint64_t fetched;
+	uint64_t held = 0, percentage = 100 + costs->crowding;
 
 	if (index >= batch->foreseen)
 		return run->call_ns;
 	call = &run->request->script.calls[batch->first + index];
-	fetched = batch->cold && !index ? call->pages : smaller(call->new_pages, call->pages);
-	return call->duration_ns + fetched * costs->fault + call->written_pages * costs->scan +
-	       (index ? 0 : costs->job + (call->pages - fetched) * costs->refresh);
+	if (index || !batch->cold)
+		held = smaller(call->pages - smaller(call->new_pages, call->pages),
+			       costs->held_pages);
+	if (run->conflicts >= CONFLICTS_BEFORE_TRACKING)
+		percentage += costs->tracking;
+	return call->duration_ns / 100 * percentage + (call->pages - held) * costs->fault +
+	       call->written_pages * costs->scan + (index ? 0 : costs->job + held * costs->refresh);
 }
 
 /* Returns when @work that a worker begins at @from_ns is done, since other work comes first. */
@@ -121,6 +128,7 @@ static void fail(struct stand_in *run, struct helper *helper, enum corelend_fail
 		remove_oldest(helper);
 	else
 		stand_in_cancel_all(run);
+	run->conflicts += failure == CORELEND_FAILURE_CONFLICT;
 	if (failure == CORELEND_FAILURE_LATE)
 		pace_note_late(&run->pace);
 	run->pace.guessing = failure == CORELEND_FAILURE_MISPREDICTED &&

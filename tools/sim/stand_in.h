@@ -69,6 +69,7 @@ struct helper {
  * @lent: how many of them are lent
  * @cursor: the first call that is neither dispatched nor left to the program
  * @first_results: the call by which the first jobs after a pause have come up
+ * @conflicts: how many jobs have failed by one
  * @random: for POLICY_RANDOM
  * @pace: the runtime's own
  * @account: likewise
@@ -87,7 +88,7 @@ struct stand_in {
 	uint64_t call_ns, timed, awake_calls, dormant_until_ns, plan_after_ns, drained_ns;
 	struct helper *helpers;
 	uint32_t lent;
-	uint64_t cursor, first_results;
+	uint64_t cursor, first_results, conflicts;
 	struct random random;
 	struct pace pace;
 	struct account account;
