@@ -35,7 +35,7 @@ expect_json() {
 
 # eventually COMMAND...: the limit is there to end a failing test, not to time anything.
 eventually() {
-	local deadline=$((SECONDS + 30))
+	local deadline=$((SECONDS + ${PATIENCE_SECONDS:-30}))
 
 	until "$@"; do
 		((SECONDS < deadline)) || fail "never came true: $*"
