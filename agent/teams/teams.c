@@ -176,15 +176,22 @@ static bool sizes_freely(const struct client *client)
 	       !client->totals.commits && !client->totals.progress;
 }
 
+/* Only a change, since every region reads these lines. */
+#define PUBLISH(member)                                                                    \
+	do {                                                                               \
+		if (__atomic_load_n(&shared->member, __ATOMIC_RELAXED) != plan->member)    \
+			__atomic_store_n(&shared->member, plan->member, __ATOMIC_RELAXED); \
+	} while (0)
+
 static void publish(struct corelend_team_plan *shared, const struct corelend_team_plan *plan)
 {
-	const uint64_t *words = (const uint64_t *)plan;
-	uint64_t *places = (uint64_t *)shared;
-
-	/* Only changes, since every region reads these lines; the rules before the trial's end. */
-	for (size_t index = sizeof(*plan) / sizeof(*words); index--;)
-		if (__atomic_load_n(&places[index], __ATOMIC_RELAXED) != words[index])
-			__atomic_store_n(&places[index], words[index], __ATOMIC_RELEASE);
+	for (size_t index = 0; index < CORELEND_TEAM_RULES; index++)
+		PUBLISH(rules[index]);
+	PUBLISH(cpus);
+	PUBLISH(unlimited);
+	PUBLISH(trial_threads);
+	PUBLISH(slice_ns);
+	PUBLISH(trial_end_ns);
 }
 
 void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t now_ns)
