@@ -11,6 +11,7 @@
 #include "agent/process.h"
 #include "agent/recommend/tuner.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): by topic, in pages of its own */
 struct client {
 	TAILQ_ENTRY(client) link;
 	struct agent *agent;
