@@ -108,6 +108,9 @@ static const struct section {
 	{ "choice", bench_choice },
 	{ "openmp", bench_openmp },
 	{ "module", bench_module },
+	{ "cost", bench_cost },
+	{ "lease", bench_lease },
+	{ "sharing", bench_sharing },
 };
 
 static const struct section *find_section(const char *name)

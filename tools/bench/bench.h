@@ -48,6 +48,9 @@ void bench_steadiness(const struct bench_options *options);
 void bench_openmp(const struct bench_options *options);
 void bench_traces(const struct bench_options *options);
 void bench_module(const struct bench_options *options);
+void bench_cost(const struct bench_options *options);
+void bench_lease(const struct bench_options *options);
+void bench_sharing(const struct bench_options *options);
 void bench_overheads(const struct bench_options *options);
 
 #endif
