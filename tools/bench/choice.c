@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The time of one live decision: the guards, the state, the log of the last option and the look-up. */
+/* The time of a live decision: the guards, the state, the log and the look-up. */
 #include <time.h>
 
 #include "agent/dispatch/learner.h"

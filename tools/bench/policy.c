@@ -12,13 +12,13 @@
 #include "agent/units.h"
 #include "tools/bench/dispatch.h"
 
-/* A neighbour that leaves its core idle enough to be lent. With a core that is not, nothing is asked. */
+/* A neighbour that leaves its core idle enough to be lent. Otherwise no policy is asked. */
 #define BUSY_NS (4 * MILLISECOND)
 #define IDLE_NS (16 * MILLISECOND)
 
 #define MOST_PREDICTION_ERROR 15
 
-/* The speculation section's, shortened. Calls of 1 us are left out, since no policy is asked of them. */
+/* The speculation section's, shortened. Calls of 1 us are left out, since no policy is asked. */
 static const struct workload {
 	const char *title, *program, *arguments;
 } workloads[] = {
@@ -52,8 +52,8 @@ enum rival {
 };
 
 /*
- * Of the workloads, 10 us shuts out only the short dependent calls. A greater threshold would give up
- * the gain of 20 us calls, long before it reached any other that loses.
+ * Of the workloads, 10 us shuts out only the short dependent calls. A greater threshold would give
+ * up the gain of 20 us calls, long before it reached any other that loses.
  */
 static const struct {
 	const char *name, *environment;
@@ -74,8 +74,8 @@ static bool is_wanted(const struct workload *workload, const struct bench_option
 static void make_inputs(void)
 {
 	if (access("short-log", F_OK))
-		shell("cc1=$(gcc -print-prog-name=cc1); head -c 6M $cc1 >six; head -c 4M $cc1 >four; "
-		      "weblog-plain --invent 800000 >short-log; sync -f .");
+		shell("cc1=$(gcc -print-prog-name=cc1); head -c 6M $cc1 >six; "
+		      "head -c 4M $cc1 >four; weblog-plain --invent 800000 >short-log; sync -f .");
 }
 
 static pid_t start_neighbour(void)

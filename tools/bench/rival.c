@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Linked into a copy of the runtime with --wrap, so that rivals of the learner differ from it in the
- * choice alone. With RIVAL_THRESHOLD_US it dispatches when a call's time, by the confidence in it, is
- * at least that. With RIVAL_UNGUARDED neither the account nor the rests after failures overrule it.
+ * Linked into a copy of the runtime with --wrap, so that rivals of the learner differ from it in
+ * the choice alone. With RIVAL_THRESHOLD_US it dispatches when a call's time, multiplied by the
+ * confidence, is at least that. With RIVAL_UNGUARDED neither the account nor the rests overrule it.
  */
 #include <stdlib.h>
 

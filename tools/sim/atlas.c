@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
  * The latest path and what came before it are a digram, which locates a place in the grammar. The
- * rest of the rule at that place is the first prediction. Climbing to the rule's commonest use gives
- * the next, and so on up to the start rule. Short levels are taken together, so that each prediction
- * at least doubles the reach.
+ * rest of the rule at that place is the first prediction. Climbing to the rule's commonest use
+ * gives the next, and so on up to the start rule. Short levels are taken together, so that each
+ * prediction at least doubles the reach.
  *
- * A digram is looked up by its paths at a few lengths, longest first, so that a long symbol that has
- * just ended is recognised as well as a single path.
+ * A digram is looked up by its paths at a few lengths, longest first, so that a long symbol that
+ * has just ended is recognised as well as a single path.
  *
  * A confidence is how often the prediction came true in the grammar's own trace, counted apart for
  * a few lengths of streak, since a loop that has run long tends to run on.
@@ -15,6 +15,7 @@
  */
 #include "tools/sim/atlas.h"
 
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -43,7 +44,7 @@ static const uint32_t context_lengths[] = { 128, 32, 8, 2 };
 /* A row is tried about this often, which puts a confidence within 3%. */
 #define TRIALS 1000
 
-/* Of one use of a symbol or a rule: the rule that it is in, and how many paths of that follow it. */
+/* A use of a symbol or a rule: the rule that it is in, and how many paths of that follow it. */
 struct use {
 	uint32_t rule, item, rest;
 };
@@ -168,7 +169,7 @@ struct climb {
 	uint32_t source, offset;
 };
 
-/* Ends a prediction at the end of a level, @reach paths on, if it is then at least as long as far. */
+/* Ends a prediction with a level, @reach paths on, if it is then as long as it is far off. */
 static void pass_level(struct climb *climb, uint32_t reach)
 {
 	uint32_t size = reach - climb->offset;
@@ -307,11 +308,17 @@ static void calibrate(struct atlas *atlas, const uint32_t *rows, uint32_t length
 	free(visits);
 }
 
+static uint32_t *obtained(uint32_t *numbers)
+{
+	if (!numbers)
+		errx(EXIT_FAILURE, "out of memory");
+	return numbers;
+}
+
 static uint32_t *translate(const struct trace *known, const struct trace *run)
 {
-	uint32_t *paths = trace_expand(run), *numbers = trace_match(known, run);
+	uint32_t *paths = obtained(trace_expand(run)), *numbers = obtained(trace_match(known, run));
 
-	require_memory(paths && numbers);
 	for (uint32_t position = 0; position < run->length; position++)
 		paths[position] = numbers[paths[position]];
 	free(numbers);
@@ -324,8 +331,7 @@ struct atlas *atlas_create(const struct trace *known, const struct trace *run, u
 	struct survey survey;
 	size_t row_count;
 
-	atlas->known = atlas->paths = trace_expand(known);
-	require_memory(atlas->known);
+	atlas->known = atlas->paths = obtained(trace_expand(known));
 	survey = survey_grammar(known, atlas->known);
 	row_count = ((size_t)survey.place_count + 1) * STREAK_LEVELS;
 	atlas->length = run->length;

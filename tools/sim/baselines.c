@@ -2,8 +2,8 @@
 /*
  * The three heuristics differ in which offer they take first. Each passes over those whose expected
  * gain is below its threshold, without which any cost of dispatch would ruin it. The oracle is the
- * heuristic of best gain, told which pieces are right; with no length of piece, it picks the split too.
- * It is greedy, so it is a yardstick and not a strict bound.
+ * heuristic of best gain, told which pieces are right; with no length of piece, it picks the split
+ * too. It is greedy, so it is a yardstick and not a strict bound.
  */
 #include "tools/sim/baselines.h"
 

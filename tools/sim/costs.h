@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the runtime's work takes, in nanoseconds. Documentation/dispatch.md says how it was found. */
+/* What the runtime's work takes, in nanoseconds. Documentation/dispatch.md gives the origin. */
 #ifndef CORELEND_SIM_COSTS_H
 #define CORELEND_SIM_COSTS_H
 

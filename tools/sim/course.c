@@ -159,8 +159,8 @@ size_t course_settings(const struct course *course, enum policy policy,
 	for (size_t piece = 0; piece < (splits ? ARRAY_SIZE(pieces) : 1); piece++)
 		for (size_t threshold = 0; threshold < ARRAY_SIZE(thresholds); threshold++)
 			if (!piece || pieces[piece] >= thresholds[threshold])
-				settings[count++] = (struct setting){ policy, thresholds[threshold],
-								      pieces[piece] };
+				settings[count++] = (struct setting){ policy, pieces[piece],
+								      thresholds[threshold] };
 	return count;
 }
 

@@ -63,7 +63,7 @@ struct path_score course_score(const struct course *course, struct setting setti
 struct path_score course_train(const struct course *course, enum policy policy, uint64_t seed,
 			       struct curve *curve);
 
-/* Lists every setting that is considered for a heuristic or the oracle, and returns their number. */
+/* Lists every setting that is tried for a heuristic or the oracle, and returns their number. */
 size_t course_settings(const struct course *course, enum policy policy,
 		       struct setting settings[MOST_SETTINGS]);
 

@@ -70,7 +70,7 @@ static struct action choose(struct chooser *chooser, const struct episode *episo
 	uint32_t splits = episode->environment->splits;
 	struct action action = { 0 };
 
-	/* Values change only between episodes, so untried actions, which tie, are drawn at random. */
+	/* Values change only between episodes, so an untried action is drawn at random. */
 	if (pupil->exploration &&
 	    (!row[best].visits ||
 	     random_uniform(&pupil->random) * table->actions < pupil->exploration))

@@ -23,7 +23,7 @@ struct script {
  * @cpus: how many cores there are, the program's own included
  * @load: the share of the time for which other work takes each of the others
  * @burst_ns: the mean length of its bursts
- * @setting: any policy but POLICY_PAPER; a threshold is in nanoseconds, or for POLICY_CONFIDENT a share
+ * @setting: not POLICY_PAPER; a threshold is in nanoseconds, or for POLICY_CONFIDENT a share
  * @table: the values that the learner starts from and leaves; may be NULL for another policy
  * @seed: for the load and for exploration
  */

@@ -10,7 +10,7 @@ struct sitting {
 	uint64_t own_calls;
 };
 
-/* Estimates each worker's work from the jobs that it has yet to end. Returns the calls in them all. */
+/* Estimates what each worker has left to do. Returns how many calls all the jobs have. */
 static uint64_t reckon(struct stand_in *run, uint64_t call_ns)
 {
 	uint64_t calls = 0;

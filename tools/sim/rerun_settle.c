@@ -9,7 +9,7 @@
 #define PATIENCE_NS (20 * MICROSECOND)
 #define COLD_JOBS 12
 
-/* A page that keeps conflicting is tracked by the byte. Lazy binding conflicts only at the start. */
+/* A page that keeps conflicting is tracked by the byte. Lazy binding conflicts only once. */
 #define CONFLICTS_BEFORE_TRACKING 3
 
 void stand_in_cancel_all(struct stand_in *run)
@@ -62,7 +62,7 @@ static uint64_t done_at(const struct helper *helper, uint64_t from_ns, uint64_t 
 	return from_ns + work + other->end - larger(from_ns, other->start);
 }
 
-/* Runs @batch up to the call that is in progress at @until_ns, and returns how many calls that is. */
+/* Runs @batch up to the call in progress at @until_ns, and returns how many calls that is. */
 static uint32_t run_batch(const struct stand_in *run, const struct helper *helper,
 			  struct batch *batch, uint64_t until_ns)
 {

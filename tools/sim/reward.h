@@ -6,7 +6,7 @@
 #include "tools/sim/episode.h"
 
 enum reward {
-	REWARD_SAVED, /* the share of the time of the option's paths that was saved, as it is live */
+	REWARD_SAVED, /* the share of the time of the option's paths that was saved */
 	REWARD_TOTAL, /* equation 2.4.2 */
 	REWARD_DISCOUNTED, /* equation 2.4.3 */
 	REWARD_COSTED, /* equation 2.4.4 */
@@ -15,7 +15,7 @@ enum reward {
 
 extern const char *const reward_names[REWARD_COUNT];
 
-/* The integral over time of how many processors run a right prediction, up to one change of that. */
+/* A change in how many processors run a right prediction, and the integral of that until then. */
 struct turn {
 	uint64_t time, integral;
 	int32_t processors;

@@ -21,13 +21,13 @@ extern const char *const policy_names[POLICY_COUNT];
 /**
  * struct setting - a policy, with the parameters that a heuristic or the oracle has
  * @policy: which
- * @threshold: the least expected gain that is worth a processor
  * @piece: a prediction is split as far as leaves its pieces this long; 0 for not at all
+ * @threshold: the least expected gain that is worth a processor
  */
 struct setting {
 	enum policy policy;
-	double threshold;
 	uint32_t piece;
+	double threshold;
 };
 
 #endif

@@ -19,7 +19,7 @@
 /* A prediction that is declined is offered again, so a random choice holds for this many sizes. */
 #define HELD_SIZES_SHIFT 3
 
-/* Short predictions are declined at every step, and one of them in this many steps teaches enough. */
+/* Short predictions are declined at every step, and one in this many steps teaches enough. */
 #define DECLINE_SPACING 64
 
 /* A way to dispatch that has been tried this often is tried half as often. */
@@ -81,7 +81,7 @@ static void publish(struct row *row, double exploration)
 	row->values[0].value = MAX(row->values[0].value, 0);
 	row->declined_until = 0;
 	for (uint32_t option = 0; option < OPTIONS; option++) {
-		/* What declining is worth depends on the rest of the policy, so it never settles. */
+		/* Declining's worth depends on the rest of the policy, so it never settles. */
 		uint32_t visits = option ? row->values[option].visits : 0;
 
 		values[option] = row->values[option];

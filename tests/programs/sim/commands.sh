@@ -65,7 +65,7 @@ test_calls_give_the_speed_up_to_expect() {
 	corelend sim --json --cpus 4 --policy all free.trace >free
 	expect_json free '.kind == "calls" and .speedup > 1.5 and .speedup < 4'
 	expect_json free '[.outlook[].cpus] == [2, 4, 16, 64] and .outlook[1].speedup == .speedup'
-	expect_json free '.speedup as $learnt | .policies[-1] | .policy == "oracle" and .speedup > $learnt'
+	expect_json free '.policies[-1].policy == "oracle" and .policies[-1].speedup > .speedup'
 	expect_match "$(corelend sim free.trace)" 'simulated.*64 cores +[0-9.]+'
 	expect_equal "$(corelend sim --svg free.trace | grep -c '<circle')" 16
 

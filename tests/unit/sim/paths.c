@@ -196,7 +196,7 @@ static void each_reward_follows_its_equation(void **state)
 
 static struct action first_choice(enum policy policy, double threshold, uint32_t piece)
 {
-	struct baseline baseline = baseline_start((struct setting){ policy, threshold, piece },
+	struct baseline baseline = baseline_start((struct setting){ policy, piece, threshold },
 						  (struct random){ 0 });
 	struct episode episode = { .environment = &machine, .free = 3 };
 

@@ -101,7 +101,7 @@ static void run_program(struct q_table *table, uint32_t number)
 		.script = draw_program(&random),
 		.costs = &live_costs,
 		.cpus = cpus[number % ARRAY_SIZE(cpus)],
-		.setting = { number % LEARNERS_TURN ? POLICY_GAIN : POLICY_LEARNER },
+		.setting = { .policy = number % LEARNERS_TURN ? POLICY_GAIN : POLICY_LEARNER },
 		.table = table,
 		.seed = number,
 	};
@@ -126,7 +126,8 @@ int main(void)
 				sums[state][option] += table.values[state][option].value;
 	}
 	printf("// SPDX-License-Identifier: MIT\n"
-	       "/* Written by \"make dispatch-values\": the values of declining and of dispatching. */\n"
+	       "/* Written by \"make dispatch-values\": "
+	       "the values of declining and of dispatching. */\n"
 	       "#include \"agent/dispatch/q_learning.h\"\n\n"
 	       "/* clang-format off */\n"
 	       "const float q_initial_values[CORELEND_STATES][CORELEND_OPTION_COUNT] = {");
