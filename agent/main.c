@@ -217,16 +217,11 @@ static int refuse_argument(const char *argument, bool lacks_value)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "config", required_argument, NULL, 'f' },
-		{ "dry-run", no_argument, NULL, 'n' },
-		{ "check", no_argument, NULL, 'c' },
-		{ "show", no_argument, NULL, 's' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "restore", no_argument, NULL, 'r' },
-		{ "local", required_argument, NULL, 'l' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },
-		{ 0 },
+		{ "config", required_argument, NULL, 'f' }, { "dry-run", no_argument, NULL, 'n' },
+		{ "check", no_argument, NULL, 'c' },	    { "show", no_argument, NULL, 's' },
+		{ "json", no_argument, NULL, 'j' },	    { "restore", no_argument, NULL, 'r' },
+		{ "local", required_argument, NULL, 'l' },  { "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },	    { 0 },
 	};
 	bool check = false, show = false, as_json = false, restore = false;
 

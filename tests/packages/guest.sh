@@ -198,6 +198,7 @@ test_a_purge_leaves_only_what_was_learnt() {
 	stop_pool
 }
 
-run_in_order "$@" && exit
-journalctl --boot --unit=$UNIT --lines=100 --output=short-monotonic | sed 's/^/# /'
-exit 1
+if ! run_in_order "$@"; then
+	journalctl --boot --unit=$UNIT --lines=100 --output=short-monotonic | sed 's/^/# /'
+	false
+fi

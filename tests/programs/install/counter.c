@@ -11,7 +11,8 @@ static long shared;
 
 static __attribute__((noinline)) void count_one(void)
 {
-	__transaction_atomic {
+	__transaction_atomic
+	{
 		shared++;
 	}
 }

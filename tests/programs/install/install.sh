@@ -19,7 +19,7 @@ test_the_main_job_runs_with_the_checkout_gone() {
 	PATH=$PWD/prefix/bin:$PATH PKG_CONFIG_PATH=$PWD/prefix/lib/pkgconfig \
 		unshare --map-root-user --mount sh -ec \
 		'mount -t tmpfs gone "$1"; mount -t tmpfs gone "$0"; job/main-job' "$SOURCE" "$BUILD" | tee out
-	expect_equal "$(grep -c '^ok' out)" 3
+	expect_equal "$(grep -c '^ok' out)" 5
 	! grep 'SKIP' out || skip 'no core was idle for the serial program'
 }
 
@@ -44,9 +44,9 @@ test_a_staged_tree_is_whole_and_uninstalls() {
 
 test_a_prefix_that_cannot_work_is_refused() {
 	for prefix in relative "$PWD/a:b" "$PWD/a b"; do
-		expect_match "$(run_make install DESTDIR="$PWD/" PREFIX="$prefix" 2>&1)" 'PREFIX must be a whole path'
+		expect_match "$(run_make install DESTDIR="$PWD/stage/" PREFIX="$prefix" 2>&1)" 'PREFIX must be a whole path'
 	done
-	expect_equal "$(ls)" ''
+	[[ ! -e stage ]]
 }
 
 test_the_unit_is_valid_and_confined() {
