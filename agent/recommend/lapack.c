@@ -24,11 +24,11 @@ static void *find(const char *name)
 	return routine;
 }
 
-#define FORWARD(name, ...)                                    \
-	({                                                    \
-		static typeof(name) *routine;                 \
-		routine = routine ?: find(#name);             \
-		routine ? routine(__VA_ARGS__) : UNAVAILABLE; \
+#define FORWARD(name, ...)                                         \
+	({                                                         \
+		static typeof(name) *routine;                      \
+		routine = routine ?: (typeof(routine))find(#name); \
+		routine ? routine(__VA_ARGS__) : UNAVAILABLE;      \
 	})
 
 lapack_int LAPACKE_dpotrf_work(int matrix_layout, char uplo, lapack_int n, double *a,

@@ -3,9 +3,12 @@
 #include "agent/placement/placement.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/units.h"
 #include "tests/unit/agent/cpu_lists.h"
 
 static struct platform platform;
@@ -86,12 +89,142 @@ static void a_worker_stays_pinned(void **state)
 	assert_mask(child, &own);
 }
 
+static rlim_t lock_limit(pid_t pid)
+{
+	struct rlimit limit;
+
+	assert_int_equal(prlimit(pid, RLIMIT_LOCKS, NULL, &limit), 0);
+	return limit.rlim_cur;
+}
+
+/* The test is a subreaper, so that it can end the orphan. That tells the ledger nothing. */
+static pid_t start_orphan(void)
+{
+	pid_t orphan = 0, parent;
+	int ends[2];
+
+	assert_int_equal(pipe(ends) || prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+	parent = fork();
+	if (!parent) {
+		setsid();
+		orphan = fork();
+		_exit(orphan ? write(ends[1], &orphan, sizeof(orphan)) < 0 : pause());
+	}
+	assert_int_equal(read(ends[0], &orphan, sizeof(orphan)), sizeof(orphan));
+	waitpid(parent, NULL, 0);
+	close(ends[0]);
+	close(ends[1]);
+	return orphan;
+}
+
+static void an_orphan_is_restored_and_a_bystander_with_its_mask_is_not(void **state)
+{
+	rlim_t limit = lock_limit(0);
+	struct corelend_cpus mask;
+	rlim_t orphans_limit;
+	pid_t orphan;
+
+	choose_two_cpus();
+	start_child(&first);
+	place(&first, NULL);
+	orphan = start_orphan();
+	assert_mask(orphan, &first);
+	placement_withdraw(&guardian, getpid());
+	cpus_get_affinity(orphan, &mask);
+	orphans_limit = lock_limit(orphan);
+	kill(orphan, SIGKILL);
+	waitpid(orphan, NULL, 0);
+	assert_true(cpus_equal(&mask, &own));
+	assert_true(orphans_limit == limit && lock_limit(0) == limit);
+	assert_mask(child, &first);
+}
+
+static void a_process_that_cannot_be_restored_does_not_stop_the_rest(void **state)
+{
+	struct plan plan = { .count = 1 };
+	struct platform_client other = { 0 };
+	struct ledger_record *record;
+
+	choose_two_cpus();
+	start_child(&own);
+	other.pid = child;
+	plan.cpus = first;
+	assert_int_equal(placement_apply(&guardian, &platform, &other, &plan, NULL, 0), 0);
+	place(&first, NULL);
+	record = ledger_find(guardian.ledger, child);
+	/* The kernel refuses a mask with no CPU that exists. */
+	ledger_entry(record, child)->own = cpu_set("1023");
+	guardian_stop(&guardian);
+	assert_mask(child, &first);
+	assert_mask(0, &own);
+}
+
+static void a_reused_number_is_left_alone(void **state)
+{
+	struct ledger_record *record;
+
+	choose_two_cpus();
+	start_child(&first);
+	place(&first, NULL);
+	record = ledger_find(guardian.ledger, getpid());
+	record->pid = record->tids[0] = child;
+	ledger_restore_all(guardian.ledger);
+	assert_mask(child, &first);
+}
+
+static void a_mask_that_hotplug_or_a_cpuset_cut_is_still_ours(void **state)
+{
+	struct ledger *ledger = ledger_create(NULL);
+	struct ledger_record *record = ledger->records;
+	const struct ledger_entry entry = { .own = cpu_set("0-5"), .applied = cpu_set("2-3") };
+	static const char *const cases[][3] = {
+		/* The cpuset, the mask that is found, and what that would be without corelend. */
+		{ "0-7", "2-3", "0-5" }, { "3-7", "3", "0-5" },	     { "4-7", "4-7", "0-5" },
+		{ "0-7", "3", "3" },	 { "0-6", "0-6", "0-1023" },
+	};
+
+	assert_true(ledger_write(ledger, record, 1, &entry));
+	for (size_t index = 0; index < ARRAY_SIZE(cases); index++) {
+		struct corelend_cpus found = cpu_set(cases[index][1]);
+
+		record->cpuset = cpu_set(cases[index][0]);
+		assert_string_equal(cpu_list(ledger_own_mask(ledger, record, 1, &found)),
+				    cases[index][2]);
+	}
+	ledger_destroy(ledger);
+}
+
+static void the_ledgers_file_outlasts_both_the_agent_and_the_guardian(void **state)
+{
+	char directory[] = P_tmpdir "/corelend-test-XXXXXX", path[sizeof(directory) + 16];
+
+	choose_two_cpus();
+	assert_non_null(mkdtemp(directory));
+	snprintf(path, sizeof(path), "%s/agent.sock", directory);
+	guardian.socket_path = path;
+	place(&first, NULL);
+	kill(guardian.pid, SIGKILL);
+	waitpid(guardian.pid, NULL, 0);
+	close(guardian.lifeline);
+	ledger_destroy(guardian.ledger);
+	guardian = (struct guardian){ 0 };
+	assert_mask(0, &first);
+	guardian_recover(path);
+	assert_mask(0, &own);
+	assert_int_equal(rmdir(directory), 0);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 	const struct CMUnitTest tests[] = {
 		TEST(a_task_born_while_its_parent_moves_gets_its_own_mask_back),
 		TEST(a_worker_stays_pinned),
+		TEST(an_orphan_is_restored_and_a_bystander_with_its_mask_is_not),
+		TEST(a_process_that_cannot_be_restored_does_not_stop_the_rest),
+		TEST(a_reused_number_is_left_alone),
+		TEST(a_mask_that_hotplug_or_a_cpuset_cut_is_still_ours),
+		TEST(the_ledgers_file_outlasts_both_the_agent_and_the_guardian),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

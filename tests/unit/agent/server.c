@@ -3,8 +3,11 @@
 #include "agent/server.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,11 +16,14 @@
 #include "agent/client.h"
 #include "agent/cpus.h"
 #include "agent/describe.h"
+#include "agent/disposal.h"
 #include "agent/units.h"
 #include "agent/wire.h"
 #include "tests/unit/unit.h"
 
 #define TOKEN 0x1234
+#define STRANGER 54321
+#define LINGER_SECONDS 60
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
 
 static struct agent agent;
@@ -46,14 +52,19 @@ static int start(void **state)
 	       server_start(&server, &agent, wire_listen(path));
 }
 
-static int stop(void **state)
+static void await_closings(void)
 {
 	const struct user *user;
 
-	server_stop(&server);
 	LIST_FOREACH(user, &agent.users, link)
 		while (__atomic_load_n(&user->closings, __ATOMIC_ACQUIRE))
 			sched_yield();
+}
+
+static int stop(void **state)
+{
+	server_stop(&server);
+	await_closings();
 	agent_stop(&agent);
 	return unlink(path) || count_descriptors() != descriptors_before;
 }
@@ -88,14 +99,23 @@ static json_t *answer(int connection)
 	return reply;
 }
 
-static void join(size_t size, int seals, uint32_t version, uint64_t token, uint64_t commits)
+static int make_channel(size_t size, int seals, uint32_t version, uint64_t commits)
 {
 	int memfd = memfd_create("test", MFD_ALLOW_SEALING);
 
 	assert_int_equal(ftruncate(memfd, size) || fcntl(memfd, F_ADD_SEALS, seals), 0);
 	channel = mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+	/* The guardian is forked from this process, and must not pass for the program. */
+	madvise(channel, sizeof(*channel), MADV_DONTFORK);
 	channel->header = (struct corelend_header){ CORELEND_CHANNEL_MAGIC, version, 2, 0 };
 	channel->slots[1].counts.commits = commits;
+	return memfd;
+}
+
+static void join(size_t size, int seals, uint32_t version, uint64_t token, uint64_t commits)
+{
+	int memfd = make_channel(size, seals, version, commits);
+
 	close(ask(-1, CORELEND_REQUEST_JOIN, token, memfd));
 	close(memfd);
 }
@@ -266,6 +286,220 @@ static void the_agents_own_work_does_not_make_a_core_wanted(void **state)
 	assert_true(cpus_has(&agent.arbiter.idle, cpu));
 }
 
+static void assert_refused(int connection, const char *cause)
+{
+	json_t *reply = answer(connection);
+
+	assert_non_null(strstr(json_string_value(json_object_get(reply, "error")) ?: "", cause));
+	json_decref(reply);
+	close(connection);
+}
+
+static void a_runtime_of_another_version_is_named_in_the_report(void **state)
+{
+	const struct corelend_request request = { .version = 77,
+						  .kind = CORELEND_REQUEST_JOIN,
+						  .run = TOKEN };
+	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1), connection = wire_connect(path);
+	char note[96];
+
+	/* Of another size too, as it well may be. */
+	assert_int_equal(wire_send(connection, &request, sizeof(request) / 2, -1), 0);
+	close(connection);
+	snprintf(note, sizeof(note), "version 77 of corelend's interface, and the agent version %d",
+		 CORELEND_UAPI_VERSION);
+	assert_reported(run, 0, 0, note);
+}
+
+static void a_program_that_drops_its_channel_is_steered_no_more(void **state)
+{
+	join_well(0, 1);
+	settle();
+	assert_int_equal(agent.client_count, 1);
+	munmap(channel, sizeof(*channel));
+	TAILQ_FIRST(&agent.clients)->due_ns = TAILQ_FIRST(&agent.clients)->inspected_ns = 0;
+	agent_round(&agent);
+	assert_int_equal(agent.client_count, 0);
+}
+
+static void a_second_agent_cannot_take_the_socket(void **state)
+{
+	assert_int_equal(wire_listen(path), -EADDRINUSE);
+	join_well(0, 1);
+	settle();
+	assert_int_equal(agent.client_count, 1);
+}
+
+static int connect_as_stranger(void)
+{
+	int connection;
+
+	if (chmod(path, 0777) || seteuid(STRANGER)) {
+		print_message("being another user needs root\n");
+		skip();
+	}
+	connection = wire_connect(path);
+	assert_int_equal(seteuid(0), 0);
+	return connection;
+}
+
+static void another_user_can_neither_see_nor_replace_a_client(void **state)
+{
+	int connection = connect_as_stranger(), memfd;
+	const struct corelend_channel *own;
+	json_t *status;
+
+	join_well(0, 1);
+	own = channel;
+	status = answer(ask(connection, CORELEND_REQUEST_STATUS, 0, -1));
+	assert_int_equal(json_array_size(json_object_get(status, "clients")), 0);
+	json_decref(status);
+	close(connection);
+	assert_refused(ask(connect_as_stranger(), CORELEND_REQUEST_HAND_OVER, 0, -1), "own user");
+	/* To the agent this is a stranger's connection, whose process number is now root's. */
+	memfd = make_channel(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION, 1);
+	close(ask(connect_as_stranger(), CORELEND_REQUEST_JOIN, 0, memfd));
+	close(memfd);
+	settle();
+	assert_int_equal(agent.client_count, 1);
+	assert_true(own->decision_page.expiry_ns && !channel->decision_page.expiry_ns);
+}
+
+/* Returns a socket whose closing waits until *@reader is closed, or for LINGER_SECONDS. */
+static int lingering_socket(int *reader)
+{
+	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
+	int listener = socket(AF_INET, SOCK_STREAM, 0), writer = socket(AF_INET, SOCK_STREAM, 0);
+	struct sockaddr *generic = (struct sockaddr *)&address;
+	static const char filler[1 << 16];
+
+	if (bind(listener, generic, sizeof(address)) || listen(listener, 1) ||
+	    getsockname(listener, generic, &(socklen_t){ sizeof(address) }) ||
+	    connect(writer, generic, sizeof(address))) {
+		close(listener);
+		close(writer);
+		print_message("there is no loopback interface\n");
+		skip();
+	}
+	*reader = accept(listener, NULL, NULL);
+	close(listener);
+	while (send(writer, filler, sizeof(filler), MSG_DONTWAIT) > 0)
+		;
+	assert_int_equal(setsockopt(writer, SOL_SOCKET, SO_LINGER,
+				    &(struct linger){ 1, LINGER_SECONDS }, sizeof(struct linger)),
+			 0);
+	return writer;
+}
+
+static void descriptors_that_will_not_close_hold_nothing_up(void **state)
+{
+	int readers[CLOSINGS_PER_USER + 2];
+	uint64_t started_ns = monotonic_ns();
+	unsigned int stuck;
+
+	for (size_t index = 0; index < ARRAY_SIZE(readers); index++) {
+		int writer = lingering_socket(&readers[index]), connection = wire_connect(path);
+
+		/* Every other one is behind a packet after which the agent hangs up. */
+		if (index % 2)
+			ask(connection, CORELEND_REQUEST_REPORT, 0, -1);
+		ask(connection, CORELEND_REQUEST_REPORT, 0, writer);
+		close(writer);
+		assert_refused(connection, "out of place");
+	}
+	stuck = LIST_FIRST(&agent.users)->closings;
+	for (size_t index = 0; index < ARRAY_SIZE(readers); index++)
+		close(readers[index]);
+	assert_int_equal(stuck, CLOSINGS_PER_USER);
+	assert_true(monotonic_ns() - started_ns < LINGER_SECONDS * SECOND / 2);
+}
+
+static sem_t disk;
+
+static void await_disk(struct errand *errand)
+{
+	sem_wait(&disk);
+}
+
+static void do_nothing(struct errand *errand)
+{
+}
+
+static void a_stuck_disk_delays_no_decision_and_loses_no_report(void **state)
+{
+	static struct errand stuck = { .run = await_disk, .finish = do_nothing };
+	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
+	json_t *report = NULL;
+
+	sem_init(&disk, 0, 0);
+	errands_send(&agent.errands, &stuck);
+	join_well(TOKEN, 1);
+	ask(run, CORELEND_REQUEST_REPORT, 0, -1);
+	while (wire_receive_json(run, 0, &report) == -ETIMEDOUT)
+		sd_event_run(agent.event, UINT64_MAX);
+	sem_post(&disk);
+	assert_int_equal(channel->decision_page.decision.knobs.threads, 3);
+	assert_int_equal(json_integer_value(json_object_get(report, "processes")), 1);
+	json_decref(report);
+	close(run);
+}
+
+static int any_descriptor(struct seed *seed)
+{
+	switch (below(seed, 4)) {
+	case 0:
+		return open("/dev/null", O_RDONLY);
+	case 1:
+		return socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	default:
+		return make_channel(sizeof(*channel) >> !below(seed, 4), below(seed, 4) ? SEALS : 0,
+				    CORELEND_UAPI_VERSION + !below(seed, 8), 1);
+	}
+}
+
+/* Nearly right, so that they get further than random bytes do. The teardown looks for leaks. */
+static void mangled_requests_of_every_kind_leave_the_agent_working(void **state)
+{
+	struct seed seed = seeded(8);
+	int connections[4] = { -1, -1, -1, -1 }, run;
+
+	for (int round = 0; round < 400; round++) {
+		int *connection = &connections[below(&seed, ARRAY_SIZE(connections))];
+		struct corelend_request request = {
+			.version = CORELEND_UAPI_VERSION,
+			.kind = below(&seed, CORELEND_REQUEST_HAND_OVER + 2),
+			.run = below(&seed, 3),
+		};
+		struct parcel parcel = { .count = below(&seed, 4) };
+		size_t size = below(&seed, 8) ? sizeof(request) : below(&seed, sizeof(request));
+
+		/* Anywhere but in the process number, which must stay nobody's. */
+		if (below(&seed, 2))
+			((uint8_t *)&request)[below(&seed, offsetof(struct corelend_request,
+								    pid))] = below(&seed, 256);
+		for (size_t index = 0; index < parcel.count; index++)
+			parcel.descriptors[index] = any_descriptor(&seed);
+		if (*connection < 0 || wire_send_parcel(*connection, &request, size, &parcel)) {
+			if (*connection >= 0)
+				close(*connection);
+			*connection = wire_connect(path);
+			wire_send_parcel(*connection, &request, size, &parcel);
+		}
+		while (parcel.count)
+			close(parcel.descriptors[--parcel.count]);
+		if (below(&seed, 2))
+			settle();
+	}
+	for (size_t index = 0; index < ARRAY_SIZE(connections); index++)
+		close(connections[index]);
+	settle();
+	await_closings();
+	assert_true(agent.tally.joined && agent.tally.refused);
+	run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
+	join_well(TOKEN, 42);
+	assert_reported(run, 1, 42, "[]");
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
@@ -278,6 +512,13 @@ int main(void)
 		TEST(malformed_packets_are_refused),
 		TEST(a_scribbled_channel_harms_nothing),
 		TEST(the_agents_own_work_does_not_make_a_core_wanted),
+		TEST(a_runtime_of_another_version_is_named_in_the_report),
+		TEST(a_program_that_drops_its_channel_is_steered_no_more),
+		TEST(a_second_agent_cannot_take_the_socket),
+		TEST(another_user_can_neither_see_nor_replace_a_client),
+		TEST(descriptors_that_will_not_close_hold_nothing_up),
+		TEST(a_stuck_disk_delays_no_decision_and_loses_no_report),
+		TEST(mangled_requests_of_every_kind_leave_the_agent_working),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

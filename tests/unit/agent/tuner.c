@@ -354,6 +354,77 @@ static void scribbled_counters_do_no_harm(void **state)
 	assert_true(tuner.trial_count > 100);
 }
 
+/* Gets CPU time by its threads' number, among neighbours that come and go, and makes the most of it. */
+static void scales_in_a_crowd(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	double cores = (knobs->threads == 1 ? 0.5 : 1.2) * (1 + uniform(&seed) * 0.6);
+
+	interval->cpu_ns = cores * TICK;
+	interval->counts.updates *= cores;
+}
+
+/* Its threads mostly wait for something else, so that fewer of them do less. */
+static void sleeps(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	double threads = space_admitted(&shape, knobs);
+
+	interval->cpu_ns = 0.05 * threads * TICK;
+	interval->counts.updates *= threads;
+}
+
+static void bind_to(unsigned int share, double assured)
+{
+	shape.cpus = share ?: 2;
+	tuner_set_terms(&tuner, &(struct terms){ share, assured }, shape.cpus);
+}
+
+static void a_program_keeps_to_its_share_until_that_is_lifted(void **state)
+{
+	shape.backends = 0;
+	bind_to(1, 0.5);
+	tuner.held = true;
+	run(scales_in_a_crowd, 100);
+	assert_true(tuner.wants_turn && !tuner.searches && tuner.knobs.threads == 1);
+	tuner.held = false;
+	run(scales_in_a_crowd, 20000);
+	assert_settled_on("backend=tinystm threads=1");
+	assert_int_equal(tuner.searches, 1);
+	bind_to(0, 0);
+	run(scales_in_a_crowd, 1000);
+	assert_int_equal(tuner.stage, TUNER_SETTLED);
+	assert_int_not_equal(tuner.knobs.threads, 1);
+}
+
+static void a_share_does_not_cripple_a_program_whose_threads_sleep(void **state)
+{
+	shape.backends = 0;
+	bind_to(1, 1);
+	run(sleeps, 1000);
+	assert_settled_on("backend=tinystm threads=all");
+}
+
+static void a_choice_that_fits_a_smaller_share_stays(void **state)
+{
+	run(likes_turns, 1000);
+	bind_to(1, 1);
+	run(likes_turns, 1000);
+	bind_to(0, 0);
+	run(likes_turns, 1000);
+	assert_settled_on("backend=lock threads=1");
+	assert_int_equal(tuner.searches, 1);
+}
+
+static void a_change_is_remembered_until_its_turn(void **state)
+{
+	run(likes_turns, 1000);
+	tuner.held = true;
+	run(far_faster, 1000);
+	assert_true(tuner.wants_turn && tuner.searches == 1);
+	tuner.held = false;
+	run(far_faster, 1000);
+	assert_settled_on("backend=tinystm threads=all");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -378,6 +449,11 @@ int main(void)
 		cmocka_unit_test_setup(commits_stand_in_for_updates_until_samples_say_otherwise,
 				       start),
 		cmocka_unit_test_setup(scribbled_counters_do_no_harm, start),
+		cmocka_unit_test_setup(a_program_keeps_to_its_share_until_that_is_lifted, start),
+		cmocka_unit_test_setup(a_share_does_not_cripple_a_program_whose_threads_sleep,
+				       start),
+		cmocka_unit_test_setup(a_choice_that_fits_a_smaller_share_stays, start),
+		cmocka_unit_test_setup(a_change_is_remembered_until_its_turn, start),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
