@@ -93,9 +93,10 @@ static void note_conflict(struct commit *commit, uint32_t page, size_t word)
 {
 	struct conflict *conflict = &commit->conflicts[commit->conflict_count++];
 
-	conflict->written = false;
+	*conflict = (struct conflict){ 0 };
 	for (const struct piece *piece = first_piece(commit); piece->kind == PIECE_CHANGE;
 	     piece = next_piece(piece)) {
+		conflict->page_written |= piece->page == page;
 		for (size_t at = 0; piece->page == page && at < piece->bytes / 8; at++) {
 			if (conflict->written || !((const memory_word *)(piece + 1))[at] ||
 			    !stale_bytes(commit, page, piece->place + at))

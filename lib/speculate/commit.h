@@ -10,10 +10,11 @@
 /* A check stops after this many conflicting pages: as many as are worth learning from at once. */
 #define MOST_CONFLICTS 4
 
-/* The first byte of a page that differs, and whether the call changed it too. */
+/* The first byte of a page that differs, and whether the call changed that word too, or any. */
 struct conflict {
 	uintptr_t address;
 	bool written;
+	bool page_written;
 };
 
 /**

@@ -17,7 +17,8 @@ static void write_off(struct attempt *attempt, enum corelend_failure failure)
 {
 	const struct commit *commit = &attempt->commit;
 
-	for (uint32_t call = commit->call; attempt->call && call < commit->job->count; call++) {
+	for (uint32_t call = commit->call;
+	     attempt->call && !attempt->rehearsal && call < attempt->calls; call++) {
 		attempt->records[call]->failures[failure]++;
 		failure = CORELEND_FAILURE_CANCELLED;
 	}

@@ -17,6 +17,7 @@
  * @calls: how many it predicts in all
  * @job: its number in the mailbox
  * @submitted: the lane held a job when crew_load() last looked, or has been given one since
+ * @rehearsal: its calls are not to be committed; @call is the first of the job that follows it
  * @queued: other jobs were under way when it was dispatched
  * @commit: how far its calls are committed
  * @donation: outlasts the job and the worker, since only some calls may use the allocator
@@ -27,6 +28,7 @@ struct attempt {
 	uint32_t calls;
 	uint32_t job;
 	bool submitted;
+	bool rehearsal;
 	bool queued;
 	struct commit commit;
 	struct donation donation;

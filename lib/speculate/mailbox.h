@@ -65,6 +65,7 @@ struct predicted_call {
  * @count: how many
  * @stack: the page that holds the caller's stack pointer; the calls' own stack lies below it
  * @mode: the processor's state before the first
+ * @rehearsal: the program makes its calls itself: see worker_rehearsal.c
  * @cancelled: it is no longer wanted
  * @unsettled: how many of the jobs just before it the program may still look at
  * @awaited_until_ns: the program has reached it, and will itself make the calls that are not yet
@@ -87,6 +88,7 @@ struct job {
 	uint32_t count;
 	uintptr_t stack;
 	struct processor_mode mode;
+	bool rehearsal;
 	uint32_t cancelled;
 	uint32_t unsettled;
 	uint64_t awaited_until_ns;
@@ -119,6 +121,7 @@ struct byte_mask {
  * @idle_ns: how long the worker had waited for the job
  * @busy_ns: and how long it then took
  * @output_bytes: how much of the lane's output is filled
+ * @rehearsed: it fetched a page that its rehearsal had left
  * @pages: how many page records the lane has
  * @touched: bit n is set when a call may have touched watched page n
  * @gratis: and when knowing which of its bytes cost nothing
@@ -133,6 +136,7 @@ struct report {
 	uint64_t idle_ns;
 	uint64_t busy_ns;
 	size_t output_bytes;
+	bool rehearsed;
 	uint32_t pages;
 	uint32_t touched;
 	uint32_t gratis;

@@ -30,6 +30,20 @@
 /* Strides are not trusted, nor is the forecast walked, further than this many calls at a step. */
 #define LONGEST_GAP (4ULL * MOST_CALLS)
 
+/* An overlap scores so many successes. The first step waits for tracking by the byte to be tried. */
+#define OVERLAP_SCORE 4
+#define FIRST_OVERLAPS 3
+#define FURTHER_OVERLAPS 2
+
+/* A job is between these multiples of its rehearsal, which is of no use beyond so many calls. */
+#define LEAST_REHEARSED_PART 4
+#define GREATEST_REHEARSED_PART 16
+#define MOST_REHEARSED 16
+
+/* Rehearsing ends after so many jobs that did not need it. Each vain try makes the next rarer. */
+#define MOST_NEEDLESS 3
+#define MOST_VAIN_TRIES 6
+
 /* A worker's speed is taken over about so many jobs, none of which counts as slower than this. */
 #define SPEED_JOBS 8
 #define GREATEST_SLOWDOWN 3
@@ -54,6 +68,8 @@ void pace_start(struct pace *pace)
 void pace_note_job(struct pace *pace, uint32_t committed, uint64_t call_ns, bool failed)
 {
 	pace->successes += !failed;
+	if (committed)
+		pace->overlaps = pace->rehearsed && pace->overlaps ? pace->overlaps - 1 : 0;
 	if (!failed)
 		pace->lead_ns = larger(pace->lead_ns - pace->lead_ns / 8, SHORTEST_LEAD_NS);
 	pace->yield = share_update(pace->yield, !failed || committed > 1);
@@ -91,6 +107,28 @@ void pace_note_disturbance(struct pace *pace)
 	pace->lead_ns = larger(pace->lead_ns / 2, SHORTEST_LEAD_NS);
 }
 
+bool pace_note_overlap(struct pace *pace)
+{
+	uint32_t overlaps = pace->rehearsed ? FURTHER_OVERLAPS :
+					      FIRST_OVERLAPS << 2 * pace->vain_tries;
+
+	pace->overlaps += OVERLAP_SCORE;
+	if (pace->overlaps <= (overlaps - 1) * OVERLAP_SCORE)
+		return false;
+	pace->overlaps = 0;
+	pace->needless = 0;
+	pace->vain_tries += pace->rehearsed == MOST_REHEARSED && pace->vain_tries < MOST_VAIN_TRIES;
+	pace->rehearsed = pace->rehearsed < MOST_REHEARSED ? 2 * pace->rehearsed ?: 1 : 0;
+	return true;
+}
+
+void pace_note_rehearsal(struct pace *pace, bool used)
+{
+	pace->needless = used ? 0 : pace->needless + 1;
+	if (pace->needless >= MOST_NEEDLESS)
+		pace->rehearsed = 0;
+}
+
 void pace_note_understood(struct pace *pace)
 {
 	pace->guessing = false;
@@ -104,24 +142,29 @@ void pace_note_understood(struct pace *pace)
  */
 struct stride pace_stride(const struct pace *pace, uint64_t call_ns)
 {
-	uint64_t calm_calls = larger(pace->safe_calls, pace->undisturbed), calls = 1;
+	uint64_t calm_calls = larger(pace->safe_calls, pace->undisturbed);
 	uint64_t slowdown = pace->worker_ns * SHARE_ONE / (pace->serial_ns + 1), worker_ns;
+	uint64_t overhead_ns = JOB_OVERHEAD_NS + pace->rehearsed * call_ns;
+	uint64_t calls = larger(LEAST_REHEARSED_PART * (uint64_t)pace->rehearsed, 1);
+	uint64_t most = larger(GREATEST_REHEARSED_PART * (uint64_t)pace->rehearsed,
+			       JOB_NS / call_ns);
 
-	while (calls < MOST_CALLS && (calls + 1) * call_ns <= JOB_NS &&
-	       calls * (calls + 1) * call_ns < JOB_OVERHEAD_NS * (calm_calls + 1))
+	while (calls < smaller(most, MOST_CALLS) &&
+	       calls * (calls + 1) * call_ns < overhead_ns * (calm_calls + 1))
 		calls++;
 	worker_ns = call_ns * larger(slowdown, SHARE_ONE) / SHARE_ONE;
 	return (struct stride){
 		.calls = calls,
 		.serial_ns = call_ns,
 		.call_ns = worker_ns,
-		.job_ns = calls * worker_ns,
+		.rehearsed = pace->rehearsed,
+		.job_ns = (calls + pace->rehearsed) * worker_ns,
 		.margin_ns =
 			smaller(pace->slack_ns,
 				smaller(calm_calls / MARGIN_PART, MARGIN_JOBS * calls) * call_ns),
 		.queue_ns = QUEUED_JOBS * calls * worker_ns +
 			    smaller(pace->slack_ns, calm_calls * call_ns / 2),
-		.lanes = pace->yield >= SHARE_ONE / 2 ? LANES :
+		.lanes = pace->yield >= SHARE_ONE / 2 ? LANES - !!pace->rehearsed :
 			 pace->misses		      ? 1 :
 							2,
 	};
@@ -134,6 +177,7 @@ uint64_t pace_gap(struct pace *pace, const struct stride *stride, uint64_t start
 	uint64_t needed = (ready_ns + stride->serial_ns / 2) / stride->serial_ns;
 	uint64_t gap = smaller(needed - smaller(needed, own_calls), LONGEST_GAP);
 
+	gap = larger(gap, stride->rehearsed);
 	if (!gap && pace->round >= ROUND_JOBS * workers)
 		gap = 1;
 	pace->round = gap ? 1 : pace->round + 1;

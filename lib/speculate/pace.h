@@ -5,7 +5,7 @@
 
 #include "lib/speculate/mailbox.h"
 
-/* No job of several calls is longer. Its own cost is then about 1%. */
+/* A job of this length has an overhead of about 1%, unless it is rehearsed. */
 #define JOB_NS (2 * MILLISECOND)
 
 /**
@@ -19,6 +19,10 @@
  * @serial_ns: for calls that would have taken the program this long
  * @slack_ns: how uneven the calls, or the cores, have lately been
  * @lead_ns: the head start that an idle worker is given
+ * @rehearsed: how many calls a worker runs before each job, for the pages that they leave
+ * @overlaps: a score that rises while jobs fail for want of more
+ * @needless: how many jobs in a row had no use for their rehearsal
+ * @vain_tries: how often even the longest rehearsal did not help
  * @round: how many jobs were placed since calls were last left to the program
  * @guessing: the last failure was a prediction in which there was little confidence
  */
@@ -32,6 +36,10 @@ struct pace {
 	uint64_t serial_ns;
 	uint64_t slack_ns;
 	uint64_t lead_ns;
+	uint32_t rehearsed;
+	uint32_t overlaps;
+	uint32_t needless;
+	uint32_t vain_tries;
 	size_t round;
 	bool guessing;
 };
@@ -39,6 +47,7 @@ struct pace {
 /**
  * struct stride - the pace for calls of one length
  * @calls: in a job
+ * @rehearsed: and before it
  * @serial_ns: what each takes the program
  * @call_ns: and a worker
  * @job_ns: what they all take a worker
@@ -48,6 +57,7 @@ struct pace {
  */
 struct stride {
 	uint32_t calls;
+	uint32_t rehearsed;
 	uint64_t serial_ns;
 	uint64_t call_ns;
 	uint64_t job_ns;
@@ -74,6 +84,12 @@ void pace_note_late(struct pace *pace);
 /* For a conflict or a wrong guess, which wastes all that the workers have run ahead. */
 void pace_note_disturbance(struct pace *pace);
 
+/* For a job whose first call wrote to each page that had changed. Returns whether @rehearsed has. */
+bool pace_note_overlap(struct pace *pace);
+
+/* For a job that committed, and @used what its rehearsal had left, or not. */
+void pace_note_rehearsal(struct pace *pace, bool used);
+
 /* Forgets the failures of @guessing. */
 void pace_note_understood(struct pace *pace);
 
@@ -81,7 +97,7 @@ struct stride pace_stride(const struct pace *pace, uint64_t call_ns);
 
 /*
  * How many calls to leave to the program before a job, which one of @workers can start in @start_ns.
- * The program has @own_calls to make already.
+ * The program has @own_calls to make already. The last of the gap are those to rehearse.
  */
 uint64_t pace_gap(struct pace *pace, const struct stride *stride, uint64_t start_ns,
 		  uint64_t own_calls, size_t workers);

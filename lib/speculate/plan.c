@@ -31,11 +31,13 @@
  * @now_ns: when it began
  * @stride: the pace for the calls to come
  * @own_calls: how many the program makes itself before the cursor, the present one included
+ * @queued: jobs were under way when it began
  */
 struct plan {
 	uint64_t now_ns;
 	struct stride stride;
 	uint64_t own_calls;
+	bool queued;
 };
 
 static uint64_t dispatched_calls(const struct runtime *runtime)
@@ -46,7 +48,7 @@ static uint64_t dispatched_calls(const struct runtime *runtime)
 		const struct attempt *attempts = runtime->crew.members[index].attempts;
 
 		for (size_t lane = 0; lane < LANES; lane++)
-			if (attempts[lane].call)
+			if (attempts[lane].call && !attempts[lane].rehearsal)
 				calls += attempts[lane].calls - attempts[lane].commit.call;
 	}
 	return calls;
@@ -159,7 +161,6 @@ static bool add_call(struct runtime *runtime, uint32_t site, struct patch_list *
 	job->calls[job->count++] = (struct predicted_call){
 		.function = (call_function)forecast->sites[site].function,
 		.args = (const void *)forecast->sites[site].address,
-
 		.patches_end = list->count,
 	};
 	runtime->cursor++;
@@ -183,7 +184,7 @@ static void donate(struct runtime *runtime, const struct call *call, struct job 
 }
 
 static void write_job(struct runtime *runtime, struct job *job, struct attempt *attempt,
-		      const struct stride *stride)
+		      uint32_t calls, uint64_t longest_ns)
 {
 	uint32_t site = site_at_cursor(runtime);
 	struct patch_list list = { .job = job };
@@ -192,6 +193,7 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 	job->count = 0;
 	job->stack = page_of(runtime->sites[site].stack);
 	job->mode = read_processor_mode(host.has_keys);
+	job->rehearsal = attempt->rehearsal;
 	job->cancelled = false;
 	job->awaited_until_ns = 0;
 	job->refresh_epoch = runtime->refresh_epoch;
@@ -200,10 +202,10 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 	watch_describe(&runtime->watches, job);
 	while (add_call(runtime, site, &list)) {
 		attempt->records[job->count - 1] = runtime->sites[site].record;
-		runtime->sites[site].record->dispatched++;
+		runtime->sites[site].record->dispatched += !job->rehearsal;
 		job_ns += runtime->sites[site].call_ns ?: JOB_NS;
 		/* A call that keeps memory is the last that a worker runs of its job. */
-		if (job_ns >= JOB_NS || job->count >= stride->calls || runtime->sites[site].kept)
+		if (job_ns >= longest_ns || job->count >= calls || runtime->sites[site].kept)
 			break;
 		site = site_at_cursor(runtime);
 		if (page_of(runtime->sites[site].stack) != job->stack ||
@@ -227,13 +229,13 @@ static void leave_calls(struct runtime *runtime, struct plan *plan, const struct
 
 	/* A short loop should not end before its first job begins. */
 	if (dispatches_always(runtime) && runtime->cursor == runtime->predictor.calls + 1)
-		gap = 0;
-	runtime->cursor += gap;
+		gap = plan->stride.rehearsed;
+	runtime->cursor += gap - plan->stride.rehearsed;
 	plan->own_calls += gap;
 }
 
 static void dispatch(struct runtime *runtime, const struct plan *plan, struct member *member,
-		     const struct call *call, bool queued)
+		     const struct call *call, bool rehearsal)
 {
 	struct mailbox *mailbox = member->process.mailbox;
 	size_t lane = crew_free_lane(member);
@@ -242,9 +244,11 @@ static void dispatch(struct runtime *runtime, const struct plan *plan, struct me
 
 	job->unsettled = crew_load(member);
 	attempt->call = runtime->cursor;
-	attempt->queued = queued;
+	attempt->rehearsal = rehearsal;
+	attempt->queued = plan->queued;
 	donate(runtime, call, job, &attempt->donation);
-	write_job(runtime, job, attempt, &plan->stride);
+	write_job(runtime, job, attempt, rehearsal ? plan->stride.rehearsed : plan->stride.calls,
+		  plan->stride.rehearsed ? UINT64_MAX : JOB_NS);
 	attempt->calls = job->count;
 	attempt->commit = (struct commit){
 		.job = job,
@@ -254,7 +258,10 @@ static void dispatch(struct runtime *runtime, const struct plan *plan, struct me
 		.layout = &runtime->layout,
 		.mode = job->mode,
 	};
-	corelend_count(&corelend_client_counts()->calls_dispatched, job->count);
+	if (rehearsal)
+		attempt->call = runtime->cursor;
+	else
+		corelend_count(&corelend_client_counts()->calls_dispatched, job->count);
 	member->busy_ns = time_to_start(runtime, member) + job->count * plan->stride.call_ns;
 	crew_submit(member, lane);
 }
@@ -301,12 +308,15 @@ bool plan_calls(struct runtime *runtime, const struct call *call)
 		runtime->pace.round = 0;
 		runtime->refresh_epoch++;
 	}
+	plan.queued = dispatched;
 	plan.own_calls = runtime->cursor - predictor->calls - dispatched;
 	watch_sample(&runtime->watches, predictor->calls, call->stack);
 	forecast_start(&runtime->forecast, predictor);
 	do {
 		leave_calls(runtime, &plan, member);
-		dispatch(runtime, &plan, member, call, dispatched);
+		if (plan.stride.rehearsed)
+			dispatch(runtime, &plan, member, call, true);
+		dispatch(runtime, &plan, member, call, false);
 		member = next_free(runtime, &plan);
 	} while (member && ensure_worker(runtime, member, call));
 	if (!dispatched)

@@ -126,23 +126,40 @@ static bool arguments_match(const struct job *job, const struct call *call)
 	return true;
 }
 
+/* A page that calls write is either rehearsed or watched, since a watched one starts from a sample. */
+static bool learn_from_conflicts(struct runtime *runtime, const struct commit *commit)
+{
+	const struct conflict *end = commit->conflicts + commit->conflict_count;
+	bool overlap = !commit->call, changed;
+
+	for (const struct conflict *conflict = commit->conflicts; conflict < end; conflict++)
+		overlap &= conflict->page_written;
+	changed = overlap && pace_note_overlap(&runtime->pace);
+	if (changed && runtime->pace.rehearsed == 1)
+		watch_drop(&runtime->watches, 0, SIZE_MAX);
+	for (const struct conflict *conflict = commit->conflicts; conflict < end; conflict++) {
+		if (conflict->page_written && runtime->pace.rehearsed)
+			watch_drop(&runtime->watches, page_of(conflict->address), PAGE_BYTES);
+		else
+			changed |= watch_conflict(&runtime->watches, conflict->address,
+						  runtime->predictor.calls,
+						  runtime->pace.successes);
+	}
+	if (runtime->pace.misses == MISSES_BEFORE_FLUSH)
+		watch_retrack(&runtime->watches);
+	return changed;
+}
+
 /* Returns whether later jobs will be set up differently for it. */
 static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 		       const struct commit *commit, struct site *site)
 {
-	uint64_t now = runtime->predictor.calls;
-	bool changed = false;
 	size_t wanted;
+	bool changed;
 
 	switch (failure) {
 	case CORELEND_FAILURE_CONFLICT:
-		for (size_t index = 0; index < commit->conflict_count; index++)
-			changed |= watch_conflict(&runtime->watches,
-						  commit->conflicts[index].address, now,
-						  runtime->pace.successes);
-		if (runtime->pace.misses == MISSES_BEFORE_FLUSH)
-			watch_retrack(&runtime->watches);
-		return changed;
+		return learn_from_conflicts(runtime, commit);
 	case CORELEND_FAILURE_REMAPPED:
 		runtime->flush_epoch++;
 		if (commit->remapped)
@@ -231,6 +248,8 @@ static void finish(struct runtime *runtime, struct member *member, struct attemp
 	pace_note_job(&runtime->pace, commit->call, call_ns, false);
 	watch_prolong(&runtime->watches, commit->job, commit->report->gratis,
 		      runtime->predictor.calls);
+	if (commit->call)
+		pace_note_rehearsal(&runtime->pace, commit->report->rehearsed);
 	if (commit->call && attempt->queued)
 		pace_note_speed(&runtime->pace, commit->report->busy_ns, commit->call * call_ns);
 	runtime->plan_after_ns = 0;
@@ -302,10 +321,16 @@ void settle_call(struct runtime *runtime, struct call *call)
 		struct member *member = &runtime->crew.members[index];
 
 		for (size_t lane = 0; lane < LANES; lane++) {
-			if (member->attempts[lane].call == runtime->predictor.calls) {
-				settle(runtime, member, &member->attempts[lane], call);
+			struct attempt *attempt = &member->attempts[lane];
+
+			if (!attempt->call || attempt->call > runtime->predictor.calls)
+				continue;
+			if (!attempt->rehearsal) {
+				settle(runtime, member, attempt, call);
 				return;
 			}
+			if (attempt->call < runtime->predictor.calls)
+				crew_settle(member, attempt, CORELEND_FAILURE_CANCELLED);
 		}
 	}
 }

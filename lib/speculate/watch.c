@@ -50,6 +50,8 @@ static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint6
 	oldest->conflicts = 0;
 	oldest->changes = 0;
 	oldest->unchanged = 0;
+	oldest->heading = 0;
+	oldest->awaited = false;
 	oldest->fine_until = 0;
 	oldest->needed = now;
 	oldest->epoch++;
@@ -78,21 +80,59 @@ static uint64_t suspect(struct watch_set *set, uintptr_t page, uint64_t successe
 	return successes ? UINT64_MAX : 0;
 }
 
+static void make_fine(struct watch *watch, uint64_t now)
+{
+	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));
+	watch->epoch++;
+}
+
+/* Returns where calls are heading, if they have come to @page from a restless neighbour. */
+static intptr_t heading_to(const struct watch_set *set, uintptr_t page)
+{
+	for (const struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++)
+		if (watch->address && watch->fine_until && watch->changes &&
+		    (page == watch->address + PAGE_BYTES || page == watch->address - PAGE_BYTES))
+			return (intptr_t)(page - watch->address);
+	return 0;
+}
+
+/* Jobs get to the next page before the program does, so that cannot wait for a conflict. */
+static void watch_next(struct watch_set *set, const struct watch *watch, uint64_t now)
+{
+	intptr_t heading = watch->heading;
+	struct watch *next;
+
+	if (watch->address + heading == set->refused ||
+	    !host_can_access(watch->address + heading, PAGE_BYTES, false))
+		return;
+	next = find_or_add(set, watch->address + heading, now);
+	if (next->fine_until)
+		return;
+	next->heading = heading;
+	next->awaited = true;
+	next->changes = 0;
+	copy_bytes(&next->values, (const void *)next->address, PAGE_BYTES);
+	make_fine(next, now);
+}
+
 /* Tracking by the byte is no help against an update that is rare and real. */
 bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes)
 {
 	uint64_t since = suspect(set, page_of(address), successes);
+	intptr_t heading = heading_to(set, page_of(address));
 	struct watch *watch;
 
-	if (since > RECURRING_JOBS)
+	if (since > RECURRING_JOBS && !heading)
 		return false;
 	watch = find_or_add(set, page_of(address), now);
-	if (since <= HABIT_JOBS)
+	if (since <= HABIT_JOBS || heading)
 		watch->changes = UINT8_MAX;
 	if (watch->fine_until)
 		return false;
-	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));
-	watch->epoch++;
+	make_fine(watch, now);
+	watch->heading = heading;
+	if (heading)
+		watch_next(set, watch, now);
 	return true;
 }
 
@@ -176,10 +216,12 @@ void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack)
 			watch->samples = 0;
 		if (watch->fine_until && now > watch->fine_until) {
 			watch->fine_until = 0;
+			watch->awaited = false;
 			watch->needed = now;
 			watch->epoch++;
 		}
-		if (watch->unchanged++ >= UNNEEDED_SAMPLES ||
+		watch->unchanged += !watch->awaited;
+		if (watch->unchanged > UNNEEDED_SAMPLES ||
 		    !host_can_access(watch->address, PAGE_BYTES, false))
 			forget(watch);
 		else
@@ -190,6 +232,13 @@ void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack)
 		}
 	}
 	set->sampled = now;
+	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
+		if (!watch->address || !watch->awaited || !watch->changes)
+			continue;
+		watch->awaited = false;
+		watch->changes = UINT8_MAX;
+		watch_next(set, watch, now);
+	}
 }
 
 void watch_describe(const struct watch_set *set, struct job *job)
@@ -204,7 +253,8 @@ void watch_describe(const struct watch_set *set, struct job *job)
 		if (!watch->address)
 			continue;
 		job->fine |= watch->fine_until ? 1U << index : 0;
-		job->restless |= __builtin_popcount(watch->changes) >= RESTLESS_SAMPLES ?
+		job->restless |= watch->awaited || __builtin_popcount(watch->changes) >=
+							   RESTLESS_SAMPLES ?
 					 1U << index :
 					 0;
 		copy_bytes(&job->images[index], &watch->values, PAGE_BYTES);

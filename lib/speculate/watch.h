@@ -13,6 +13,8 @@
  * @conflicts: how often it was made fine
  * @changes: a bit for each of the last samples, set if it had changed
  * @unchanged: how many samples there have been since @needed
+ * @heading: calls fill one page after another, and the next lies this many bytes on; or 0
+ * @awaited: they have yet to get here
  * @fine_until: the call up to which workers track it by the byte
  * @needed: the last call at which there was a reason to watch it
  * @moving_count: how many words have a stride
@@ -28,6 +30,8 @@ struct watch {
 	uint32_t conflicts;
 	uint8_t changes;
 	uint32_t unchanged;
+	intptr_t heading;
+	bool awaited;
 	uint64_t fine_until;
 	uint64_t needed;
 	size_t moving_count;

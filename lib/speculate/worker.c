@@ -256,8 +256,10 @@ static void take_job(void)
 		state->lane = worker->mailbox.queue[progress->finished % LANES];
 		state->job = &worker->mailbox.jobs[state->lane];
 		state->report = &progress->report;
+		state->rehearsing = state->job->rehearsal;
 		state->jobs++;
 		state->report->idle_ns = idle_ns;
+		state->report->rehearsed = false;
 		__atomic_store_n(&progress->started_ns, now_ns(), __ATOMIC_RELAXED);
 		__atomic_store_n(&progress->started, next_job(progress->finished),
 				 __ATOMIC_RELAXED);

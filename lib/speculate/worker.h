@@ -20,6 +20,7 @@
 #define PAGE_BUCKETS 4096
 #define HEAP_BYTES (1024 * MIB)
 #define HEAP_CLASSES 128
+#define REHEARSED_PAGES 1024
 #define MOST_FREES (1 << 20)
 
 /* In a page fault's error code. */
@@ -38,6 +39,7 @@
  * @closing: it is to be unmapped at the next sweep
  * @patched: an instruction in it was pointed at a watched page's shadow
  * @stored: it is writable here too, which it becomes at the first store
+ * @guessed: it was fetched ahead of any fault
  * @blank: see struct page_record
  */
 struct open_page {
@@ -51,6 +53,7 @@ struct open_page {
 	bool closing;
 	bool patched;
 	bool stored;
+	bool guessed;
 	bool blank;
 };
 
@@ -124,6 +127,7 @@ struct worker_state {
 	volatile bool running;
 	uint32_t failure;
 	uint32_t lane;
+	bool rehearsing;
 	const struct job *job;
 	struct report *report;
 	uintptr_t stack_start; /* the calls' stack is mapped from here */
@@ -168,6 +172,14 @@ struct call_scratch {
 	char actions[OUTPUT_BYTES];
 };
 
+/* The pages that a rehearsal has left for job number @job. A call could spoil them, to no harm. */
+struct rehearsed {
+	uint32_t job;
+	uint32_t count;
+	uintptr_t addresses[REHEARSED_PAGES];
+	struct page pages[REHEARSED_PAGES];
+};
+
 /* A worker's own memory. The program reserves the same range, so nothing of its own lies there. */
 struct worker_region {
 	struct mailbox mailbox;
@@ -180,6 +192,7 @@ struct worker_region {
 	char gathered[64 * KIB];
 	struct page_record records[MOST_PAGES];
 	struct call_scratch scratch;
+	struct rehearsed rehearsed;
 	char heap[HEAP_BYTES];
 	char parked_donation[LARGEST_DONATION];
 };
@@ -238,6 +251,10 @@ void stack_leave(void);
 bool stack_prepare(void);
 bool stack_holds(uintptr_t address);
 enum corelend_failure stack_fault(uintptr_t address, uintptr_t pointer);
+
+/* worker_rehearsal.c */
+void rehearsal_keep(uintptr_t address);
+void rehearsal_overlay(void *fetched, uintptr_t from, size_t size);
 
 /* worker_snapshots.c */
 uint32_t snapshots_take(const struct page *contents, size_t count);

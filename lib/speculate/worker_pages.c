@@ -66,7 +66,10 @@ size_t pages_fetch(void *to, uintptr_t from, size_t size)
 			      SYSCALL(process_vm_readv, worker_origin.program, &local, 1, &remote,
 				      1);
 
-	return copied < 0 ? 0 : copied;
+	if (copied <= 0)
+		return 0;
+	rehearsal_overlay(to, from, copied);
+	return copied;
 }
 
 static void renew_snapshot(struct open_page *page)
@@ -99,7 +102,9 @@ static uint16_t length_of_stay(uintptr_t address, int protection, bool passing)
 
 	if (has_returned(address))
 		shift = smaller(larger(shift, visit->stay_shift + 2), LONGEST_STAY_SHIFT);
-	*visit = (struct visit){ tag_of(address), shift, table()->refresh_epoch };
+	/* The job after a rehearsal comes to some of the same pages as a matter of course. */
+	if (shift || !worker->state.rehearsing)
+		*visit = (struct visit){ tag_of(address), shift, table()->refresh_epoch };
 	return (1U << shift) - 1;
 }
 
@@ -381,7 +386,8 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 		return count > 1 ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 	}
 	for (long index = 0; index < opened; index++)
-		add(start + index * PAGE_BYTES, first + index, mapping.protection, store);
+		add(start + index * PAGE_BYTES, first + index, mapping.protection, store)->guessed =
+			index;
 	if (copied && !store)
 		protect(start, opened, (int)mapping.protection);
 	return opened ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
@@ -472,16 +478,34 @@ bool pages_report(void)
 			    count * sizeof(struct page_record));
 }
 
+/* For a page that the job could store to. */
+static void review_stores(struct open_page *page)
+{
+	struct visit *visit = &table()->visits[bucket_of(page->address)];
+	bool rehearsing = worker->state.rehearsing;
+
+	if (!rehearsing && !(page->guessed && !page->jobs_left))
+		return;
+	if (pages_equal((const struct page *)page->address, snapshot_of(page))) {
+		/* It was fetched in vain, so its next use is not a return. */
+		if (page->guessed && !visit->stay_shift)
+			visit->tag = 0;
+	} else if (rehearsing) {
+		rehearsal_keep(page->address);
+	}
+}
+
 void pages_tidy(void)
 {
 	/* The program checks nothing of a failed call, so it would never tell us of stale pages. */
 	bool suspect = worker_has_strayed();
 
-	for (uint32_t position = 0; position < table()->count; position++) {
+	for (uint32_t position = table()->count; position--;) {
 		struct open_page *page = nth_open(position);
 
-		if (suspect || !page->jobs_left--)
-			page->closing = true;
+		if (page->stored && !suspect)
+			review_stores(page);
+		page->closing = suspect || !page->jobs_left--;
 	}
 	if (suspect)
 		worker->state.mappings.count = 0;

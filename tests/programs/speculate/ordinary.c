@@ -156,6 +156,74 @@ static void results_stored_in_an_array(long round)
 	digest(results, sizeof(results));
 }
 
+#define ROWS (8 * ROUND_CALLS)
+#define ROW_BYTES 3000
+
+static uint8_t (*image)[ROW_BYTES];
+
+static void map_image(void)
+{
+	image = map_pages(ROWS, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+}
+
+static void paint_row(const void *args)
+{
+	long number = *(const long *)args;
+	uint64_t value = work(number);
+
+	for (size_t column = 0; column < ROW_BYTES; column++)
+		((volatile uint8_t *)image[number % ROWS])[column] += value >> column % 57;
+}
+
+/* Each row shares a page with the last one, and has too many stores to track one by one. */
+static void rows_side_by_side(long round)
+{
+	for (long part = 0; part < ROWS / ROUND_CALLS; part++)
+		call_in_turn(paint_row, round * (ROWS / ROUND_CALLS) + part);
+	digest(image, ROWS * sizeof(*image));
+}
+
+static void refill_buffer(const void *args)
+{
+	volatile uint64_t *buffer = (uint64_t *)image, value = work(*(const long *)args);
+
+	for (size_t word = 0; word < 12 * PAGE / sizeof(*buffer); word++)
+		buffer[word] = value * word;
+	defer_number(buffer[value % PAGE]);
+}
+
+static void buffer_refilled_with_no_hint(long round)
+{
+	call_in_turn(refill_buffer, round);
+	digest(image, PAGE);
+}
+
+static void update_record(const void *args)
+{
+	uint64_t *record = (uint64_t *)args;
+
+	record[1] = work(record[0]++ + (uintptr_t)args % PAGE);
+}
+
+static void records_updated_in_place(long round)
+{
+	for (size_t at = 0; at < 8 * PAGE; at += 64)
+		corelend_call(update_record, (char *)image + at, 64);
+	digest(image, 8 * PAGE);
+}
+
+/* Commits by luck, at the start of a round, would not pass this. */
+static bool a_quarter_has_committed(void)
+{
+	return corelend_client_counts()->calls_committed > corelend_client_counts()->calls / 4;
+}
+
+static void expect_steady_commits(void)
+{
+	map_image();
+	further_condition = a_quarter_has_committed;
+}
+
 static void arguments_in_an_array(long round)
 {
 	static long tasks[4 * ROUND_CALLS];
@@ -425,6 +493,11 @@ int main(int argc, char **argv)
 		{ "a total beside a global", total_beside_a_global, .commits = MANY },
 		{ "padding that changes", padding_that_changes, .commits = MANY },
 		{ "results stored in an array", results_stored_in_an_array, .commits = MANY },
+		{ "rows side by side", rows_side_by_side, MANY, .set_up = expect_steady_commits },
+		{ "a buffer refilled with no hint", buffer_refilled_with_no_hint, MANY,
+		  .set_up = expect_steady_commits },
+		{ "records updated in place", records_updated_in_place, MANY,
+		  .set_up = expect_steady_commits },
 		{ "arguments in an array", arguments_in_an_array, .commits = MANY },
 		{ "functions in turn", functions_in_turn, .commits = MANY },
 		{ "zlib and bzip2 on a mapped file", libraries_on_a_mapped_file, .commits = MANY,

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Seeded random programs, whose calls mix reads and writes of every width over a few shared pages
- * with allocation, nesting, hints, output and system calls. Between calls the program changes and
- * remaps those pages, takes signals and kills its workers. Guesses past a loop's end crash or hang.
+ * with streams of rows, allocation, nesting, hints, output and system calls. Between calls the
+ * program changes and remaps those pages, takes signals and kills its workers. Guesses past a
+ * loop's end crash or hang.
  *
  * CORELEND_TEST_SEED picks the programs, CORELEND_TEST_COMMITS sets how many commits each must
  * reach, and CORELEND_TEST_WORKERS how many workers must have run at once.
@@ -22,6 +23,9 @@
 #define PAGES 6
 #define SLOTS 16
 #define SCRATCH_BYTES (3 * PAGE)
+#define MOST_STEPS (8 + 12 * ROUND_CALLS)
+#define LONGEST_ROW (3 * PAGE)
+#define STREAM_BYTES ((MOST_STEPS + 1) * LONGEST_ROW)
 #define FROZEN_BYTES (32 * PAGE)
 
 struct step {
@@ -31,12 +35,14 @@ struct step {
 	uint8_t *frame;
 	unsigned int write_odds;
 	unsigned int reach; /* how many places in memory a call may look at, plus one */
+	size_t row_bytes; /* how much of the two streams is each call's; may be 0 */
 };
 
 static uint64_t program_seed;
 static uint8_t *pages;
 static uint8_t *slots[SLOTS];
 static uint8_t *scratch;
+static uint8_t *source_stream, *result_stream;
 static const uint8_t *frozen;
 static FILE *output;
 static uint32_t most_workers;
@@ -139,6 +145,18 @@ static uint64_t random_write(const struct step *step, uint64_t *state, uint64_t 
 	return value;
 }
 
+/* Now and then it also looks at the end of the last row, which makes the overlap a real one. */
+static uint64_t convert_row(const struct step *step, uint64_t *state, uint64_t value)
+{
+	size_t start = step->index * step->row_bytes;
+
+	if (start && !draw(state, step->write_odds))
+		value += result_stream[start - 1];
+	for (size_t at = start; at < start + step->row_bytes; at += 1 + draw(state, 16))
+		result_stream[at] += source_stream[at] + (value >> at % 8);
+	return value;
+}
+
 static void random_call(const void *args)
 {
 	const struct step *step = args;
@@ -159,6 +177,7 @@ static void random_call(const void *args)
 		if (!draw(&state, step->write_odds))
 			value = random_write(step, &state, value);
 	}
+	value = convert_row(step, &state, value);
 	value += frozen[value % FROZEN_BYTES];
 	corelend_progress(value % 4);
 	corelend_defer(value % 8 ? digest : print_number, &value, sizeof(value));
@@ -206,6 +225,8 @@ static void disturb(const struct step *step, uint64_t *state)
 	large_global = large_global * 3 + 1;
 	if (!draw(state, step->write_odds))
 		*pick_place(step, state) = draw(state, 256);
+	if (!draw(state, 50))
+		source_stream[(step->index + 1) * step->row_bytes]++;
 	if (!draw(state, 100))
 		raise(SIGUSR1);
 	if (!draw(state, 10000))
@@ -224,9 +245,10 @@ static void random_round(long round)
 	uint8_t frame[256] = { 0 };
 
 	step.frame = frame;
-	step.end = (long)(8 + draw(&state, 12 * ROUND_CALLS));
+	step.end = (long)(8 + draw(&state, MOST_STEPS - 8));
 	step.write_odds = 2U << draw(&state, 9);
 	step.reach = 1 + draw(&state, 6);
+	step.row_bytes = draw(&state, 3) ? 0 : draw(&state, LONGEST_ROW);
 	errno = 0;
 	for (; step.index < step.end; step.index++) {
 		int error;
@@ -242,6 +264,7 @@ static void random_round(long round)
 		errno = error;
 	}
 	digest(pages, PAGES * PAGE);
+	digest(result_stream, step.end * step.row_bytes);
 	digest(frame, sizeof(frame));
 	digest(scratch, SCRATCH_BYTES);
 	digest_number(corelend_client_counts()->progress);
@@ -262,6 +285,8 @@ static void start_program(uint64_t variant, unsigned int cores)
 	program_seed = 2 * setting("CORELEND_TEST_SEED", "0") + variant;
 	pages = map_pages(PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
 	scratch = (uint8_t *)map_pages(4, PROT_READ | PROT_WRITE, MAP_PRIVATE) + PAGE / 2;
+	source_stream = map_pages(STREAM_BYTES / PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+	result_stream = map_pages(STREAM_BYTES / PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE);
 	output = tmpfile();
 	CHECK(output);
 	refreeze(1);
