@@ -188,7 +188,7 @@ struct lane {
 	struct report report;
 	struct page_record records[MOST_PAGES];
 	char output[OUTPUT_BYTES];
-};
+} PAGE_ALIGNED;
 
 enum worker_phase {
 	WORKER_STARTING,
