@@ -12,14 +12,11 @@
 
 #define LAST_ATTRIBUTE (CORELEND_ATTRIBUTE_COUNT - 1)
 
-/* NLA_POLICY_MAX() and its kin hold only 16 bits. */
-static int validate_pid(const struct nlattr *attribute, struct netlink_ext_ack *extack)
-{
-	if (nla_get_u32(attribute) && nla_get_u32(attribute) <= PID_MAX_LIMIT)
-		return 0;
-	NL_SET_ERR_MSG_ATTR(extack, attribute, "no process or thread can have that number");
-	return -ERANGE;
-}
+/*
+ * NLA_POLICY_RANGE() holds only 16 bits. A function will not do for an integer either: describing
+ * the policy in a refusal, Linux takes its address for a range, and warns. 6.1 wants this writable.
+ */
+static struct netlink_range_validation pid_range __ro_after_init = { 1, PID_MAX_LIMIT };
 
 static int validate_reason(const struct nlattr *attribute, struct netlink_ext_ack *extack)
 {
@@ -34,7 +31,7 @@ static int validate_reason(const struct nlattr *attribute, struct netlink_ext_ac
 	return -EINVAL;
 }
 
-#define PID_POLICY NLA_POLICY_VALIDATE_FN(NLA_U32, validate_pid)
+#define PID_POLICY NLA_POLICY_FULL_RANGE(NLA_U32, &pid_range)
 #define CPUS_POLICY NLA_POLICY_EXACT_LEN(sizeof(struct corelend_cpus))
 
 static const struct nla_policy knob_policy[CORELEND_KNOB_ATTRIBUTE_COUNT] = {
@@ -198,6 +195,10 @@ static int narrow(struct genl_info *info)
 		return PTR_ERR(client);
 	if (lacks(info, CORELEND_ATTRIBUTE_TID) || lacks(info, CORELEND_ATTRIBUTE_CPUS))
 		return -EINVAL;
+	if (!capable(CAP_SYS_NICE)) {
+		GENL_SET_ERR_MSG(info, "without CAP_SYS_NICE the mask could not be given back");
+		return -EPERM;
+	}
 	nla_memcpy(&cpus, info->attrs[CORELEND_ATTRIBUTE_CPUS], sizeof(cpus));
 	return corelend_process_narrow(&client->process,
 				       nla_get_u32(info->attrs[CORELEND_ATTRIBUTE_TID]), &cpus,

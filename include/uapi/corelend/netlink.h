@@ -47,7 +47,8 @@
  *         without control characters
  *
  * CORELEND_COMMAND_NARROW confines a thread to those of the CPUs that it may already use.
- * -ESRCH: it is no thread of a steered client. -EINVAL: no CPU would be left.
+ * -ESRCH: it is no thread of a steered client. -EINVAL: no CPU would be left. -EPERM: the caller
+ * lacks CAP_SYS_NICE, which it would need to widen the mask again.
  *
  *     CORELEND_ATTRIBUTE_PID: u32
  *     CORELEND_ATTRIBUTE_TID: u32
