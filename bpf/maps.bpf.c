@@ -66,17 +66,12 @@ int BPF_PROG(corelend_decision, __u32 pid, const struct corelend_decision_record
 	return 0;
 }
 
-static long delete_task(__u32 slot, const __u32 *pid)
-{
-	bpf_map_delete_elem(&tasks, &(struct corelend_task_key){ *pid, slot });
-	return 0;
-}
-
+/* Fired for each slot, since bpf_loop() needs the JIT and the verifier is slow on a plain loop. */
 SEC("raw_tp/corelend_release")
-int BPF_PROG(corelend_release, __u32 pid, __u32 slots)
+int BPF_PROG(corelend_release, __u32 pid, __u32 slot)
 {
-	/* The verifier would walk every turn of a plain loop, at each start of the agent. */
-	bpf_loop(slots, delete_task, &pid, 0);
-	bpf_map_delete_elem(&decisions, &pid);
+	bpf_map_delete_elem(&tasks, &(struct corelend_task_key){ pid, slot });
+	if (!slot)
+		bpf_map_delete_elem(&decisions, &pid);
 	return 0;
 }

@@ -42,7 +42,6 @@ static bool still_steered(struct corelend_client *client)
 	if (client->steered && !corelend_process_runs(&client->process)) {
 		client->steered = false;
 		corelend_client_withdraw(client, REASON_GONE);
-		corelend_hardware_clear(&client->hardware);
 	}
 	return client->steered;
 }
@@ -60,6 +59,14 @@ void corelend_client_decide(struct corelend_client *client,
 {
 	if (still_steered(client))
 		set_decision(client, decision, reason, expiry_ns);
+}
+
+/* Perf events make each of a thread's context switches dearer, so they exist only meanwhile. */
+static bool uses_hardware(const struct corelend_client *client)
+{
+	u32 backend = client->record.decision.knobs.backend;
+
+	return backend == CORELEND_BACKEND_HTM || backend == CORELEND_BACKEND_HYBRID;
 }
 
 static void sample_task(struct corelend_client *client, const struct corelend_slot *slot,
@@ -82,8 +89,7 @@ static void sample_task(struct corelend_client *client, const struct corelend_sl
 #ifdef CONFIG_SCHED_INFO
 	sample->wait_ns = READ_ONCE(task->sched_info.run_delay);
 #endif
-	/* Events make a thread's every context switch dearer, so they wait for a transaction. */
-	if (!(slot->flags & CORELEND_TASK_WORKER) && (slot->counts.commits || slot->counts.aborts))
+	if (uses_hardware(client) && !(slot->flags & CORELEND_TASK_WORKER))
 		corelend_hardware_read(&client->hardware, task, &sample->hardware);
 	put_task_struct(task);
 }
@@ -117,7 +123,10 @@ void corelend_client_sample(struct corelend_client *client)
 {
 	u32 slots = max(corelend_channel_claimed(&client->channel), client->slots_sampled);
 
-	corelend_hardware_prune(&client->hardware);
+	if (uses_hardware(client))
+		corelend_hardware_prune(&client->hardware);
+	else
+		corelend_hardware_clear(&client->hardware);
 	if (slots > client->slots_sampled)
 		sample_more_slots(client, slots);
 	for (u32 index = 0; index < client->slots_sampled; index++) {
@@ -205,7 +214,8 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 void corelend_client_destroy(struct corelend_client *client)
 {
 	corelend_client_withdraw(client, "withdrawn: the client was released");
-	trace_corelend_release(client->pid, client->slots_sampled);
+	for (u32 index = 0; index < client->slots_sampled; index++)
+		trace_corelend_release(client->pid, index);
 	corelend_ration_return(client->owner, client->slots_sampled - 1);
 	corelend_hardware_clear(&client->hardware);
 	kobject_del(&client->kobject);

@@ -45,13 +45,13 @@ TRACE_EVENT(corelend_decision,
 	    TP_printk("pid=%u reason=%s", __entry->pid, __entry->reason));
 
 TRACE_EVENT(corelend_release,
-	    TP_PROTO(u32 pid, u32 slots),
-	    TP_ARGS(pid, slots),
+	    TP_PROTO(u32 pid, u32 slot),
+	    TP_ARGS(pid, slot),
 	    TP_STRUCT__entry(__field(u32, pid)
-			     __field(u32, slots)),
+			     __field(u32, slot)),
 	    TP_fast_assign(__entry->pid = pid;
-			   __entry->slots = slots;),
-	    TP_printk("pid=%u slots=%u", __entry->pid, __entry->slots));
+			   __entry->slot = slot;),
+	    TP_printk("pid=%u slot=%u", __entry->pid, __entry->slot));
 /* clang-format on */
 
 #endif
