@@ -31,6 +31,8 @@ static const struct corelend_decision tuned = {
 	.lent_cpus = { { 1 << 1 | 1 << 3 } },
 };
 
+static const struct corelend_decision in_hardware = { .knobs.backend = CORELEND_BACKEND_HTM };
+
 static inline bool page_holds(const struct subject *subject,
 			      const struct corelend_decision *decision)
 {
@@ -43,6 +45,25 @@ static inline bool withdrawn(const struct subject *subject)
 {
 	return page_holds(subject, &(struct corelend_decision){ 0 }) &&
 	       !subject->client.channel->decision_page.expiry_ns;
+}
+
+static inline int sample_tasks(FIXTURE_DATA(attached) * self, const struct platform_client *client)
+{
+	int result = PLATFORM(sample, self->cpus);
+
+	/* On a slow host the test itself may stall. */
+	if (result == -ETIME)
+		result = PLATFORM(sample, self->cpus);
+	return result < 0 ? result : PLATFORM(read_tasks, client, self->tasks);
+}
+
+/* Starts afresh, with a software event in place of each of TSX's. */
+static inline int count_page_faults(FIXTURE_DATA(attached) * self)
+{
+	PLATFORM(close);
+	return module_load("software_events=1")		     ?:
+		       platform_open_kernel(&self->platform) ?:
+							       PLATFORM(attach, CLIENT);
 }
 
 FIXTURE_SETUP(attached)

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The kselftests. tests/selftests/boot runs them.
 
-SELFTEST_PROGRAMS := $(addprefix $(BUILD)/tests/selftests/,netlink lease sampling sysfs)
+SELFTEST_PROGRAMS := $(addprefix $(BUILD)/tests/selftests/,netlink lease sampling sysfs identity races)
 SELFTEST_SOURCES := $(wildcard tests/selftests/*.c)
-SELFTEST_SUPPORT := tests/selftests/subject.c agent/platform/platform.c \
+SELFTEST_SUPPORT := tests/selftests/subject.c tests/selftests/stress.c agent/platform/platform.c \
 		    $(wildcard agent/platform/kernel*.c)
 SELFTEST_PACKAGES := libbpf libnl-genl-3.0
 
@@ -13,7 +13,10 @@ SELFTEST_CFLAGS = -isystem $(KSELFTEST) \
 
 SELFTEST_REFERENCE := $(BUILD)/tests/selftests/plain/arguments
 
-SELFTEST_NEEDS := $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE)
+OTHER_VERSION := $(BUILD)/tests/selftests/other-version
+SELFTEST_NEEDS := $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE) \
+		  $(addprefix $(BUILD)/tests/selftests/,caller careless) \
+		  $(addprefix $(OTHER_VERSION)/,corelend-agent libcorelend.so.0)
 TEST_NEEDS += $(SELFTEST_NEEDS)
 GUEST_TESTS += tests/selftests/guest $(GUEST_KERNELS:%=$(BUILD)/tests/selftests/linux-%)
 
@@ -31,6 +34,27 @@ $(SELFTEST_PROGRAMS): private PART_LIBS = $(shell pkg-config --libs $(SELFTEST_P
 $(SELFTEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,$(SELFTEST_SUPPORT))
 	$(link)
 
+$(BUILD)/tests/selftests/caller: private PART_LIBS = $(LINK_CORELEND)
+$(BUILD)/tests/selftests/caller: $(call objects,tests/selftests/caller.c) | $(LIBCORELEND)
+	$(link)
+
+$(BUILD)/tests/selftests/careless: private PART_LIBS = -ljansson
+$(BUILD)/tests/selftests/careless: $(call objects,$(addprefix tests/selftests/,careless.c stress.c) agent/wire.c)
+	$(link)
+
+# An agent and a runtime that differ from the real ones only in the version that they give.
+$(BUILD)/obj/other-version/%.o: %.c
+	$(call compile,$(AGENT_CFLAGS) $(LIBRARY_CFLAGS) -include tests/selftests/other_version.h)
+
+$(OTHER_VERSION)/corelend-agent: private PART_LIBS = $(AGENT_LIBS)
+$(OTHER_VERSION)/corelend-agent: $(call objects,agent/main.c other-version/agent/platform/kernel.c) \
+				 $(AGENT_ARCHIVE)
+	$(link)
+
+$(OTHER_VERSION)/libcorelend.so.0: \
+	$(call objects,$(patsubst lib/client/%,other-version/lib/client/%,$(LIBCORELEND_SOURCES)))
+	$(call link,$(SHARED) -Xlinker --version-script=lib/libcorelend.map)
+
 $(SELFTEST_REFERENCE): tests/selftests/reference $(BUILD)/workloads/compress $(BUILD)/workloads/bank
 	$(call announce,GEN)
 	$(Q)$< $(abspath $(BUILD)/workloads $(@D))
@@ -40,12 +64,14 @@ $(BUILD)/tests/selftests/linux-%: tests/selftests/build.mk
 	$(Q)printf '#!/bin/sh\nexec %s %s\n' '$(CURDIR)/tests/selftests/boot' $* >$@ && chmod +x $@
 
 # Both are too long for CI. The time limit is there only to end a guest that hangs.
-.PHONY: test-debug test-stress
+.PHONY: selftests test-debug test-stress
 test-debug test-stress: export BUILD := $(BUILD)
 test-debug test-stress: export CORELEND_GUEST_SECONDS ?= 3600
 
-test-debug: $$(PRODUCTS) $$(WORKLOADS) $(SELFTEST_NEEDS)
+selftests: $$(PRODUCTS) $$(WORKLOADS) $(SELFTEST_NEEDS)
+
+test-debug: selftests
 	@tests/selftests/boot debug
 
-test-stress: $$(PRODUCTS) $$(WORKLOADS) $(SELFTEST_NEEDS)
+test-stress: selftests
 	@$(foreach kernel,$(GUEST_KERNELS),CORELEND_TEST_FULL=1 tests/selftests/boot $(kernel) &&) true

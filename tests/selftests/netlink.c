@@ -1,21 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands of <corelend/netlink.h>, message by message, and above all their refusals. */
-#include <kselftest_harness.h>
 #include <linux/capability.h>
+#include <linux/genetlink.h>
 #include <sched.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "agent/platform/kernel_netlink.h"
-#include "tests/selftests/subject.h"
+#include "tests/selftests/holder.h"
 
 #define KTHREADD_PID 2
-
-FIXTURE(holder)
-{
-	struct kernel_netlink netlink;
-	struct subject subject;
-	pid_t pid;
-};
 
 /* A refusal has the errno, and text from the kernel in place of the errno's own. */
 #define EXPECT_REFUSAL(error, text, message)                              \
@@ -24,80 +17,10 @@ FIXTURE(holder)
 		EXPECT_STREQ(text, excerpt(self->netlink.refusal, text)); \
 	} while (0)
 
-#define SEND(message) kernel_netlink_request(&self->netlink, message)
-#define BARE(command) kernel_netlink_message(&self->netlink, CORELEND_COMMAND_##command)
-#define ABOUT(command, pid) with_u32(BARE(command), CORELEND_ATTRIBUTE_PID, pid)
-#define ACQUIRE(version) with_u32(BARE(ACQUIRE), CORELEND_ATTRIBUTE_VERSION, version)
-#define ATTACH(client) with_client(BARE(ATTACH), client)
-#define DECIDE(knob, value, reason) \
-	with_decision(ABOUT(DECIDE, self->pid), CORELEND_KNOB_ATTRIBUTE_##knob, value, reason)
-#define NARROW(tid, cpus) \
-	with_cpus(with_u32(ABOUT(NARROW, self->pid), CORELEND_ATTRIBUTE_TID, tid), cpus)
-
 /* Returns @part if @whole has it, so that a failed comparison shows @whole. */
 static const char *excerpt(const char *whole, const char *part)
 {
 	return strstr(whole, part) ? part : whole;
-}
-
-static struct nl_msg *with_u32(struct nl_msg *message, int attribute, uint32_t value)
-{
-	nla_put_u32(message, attribute, value);
-	return message;
-}
-
-static struct nl_msg *with_cpus(struct nl_msg *message, uint64_t first_word)
-{
-	struct corelend_cpus cpus = { { first_word } };
-
-	nla_put(message, CORELEND_ATTRIBUTE_CPUS, sizeof(cpus), &cpus);
-	return message;
-}
-
-static struct nl_msg *with_client(struct nl_msg *message, const struct platform_client *client)
-{
-	nla_put_u32(message, CORELEND_ATTRIBUTE_PID, client->pid);
-	nla_put_s32(message, CORELEND_ATTRIBUTE_PIDFD, client->pidfd);
-	nla_put_u32(message, CORELEND_ATTRIBUTE_UID, client->uid);
-	nla_put_u64(message, CORELEND_ATTRIBUTE_CHANNEL, (uintptr_t)client->channel);
-	return message;
-}
-
-static struct nl_msg *with_decision(struct nl_msg *message, int knob, uint32_t value,
-				    const char *reason)
-{
-	struct nlattr *knobs = nla_nest_start(message, CORELEND_ATTRIBUTE_KNOBS | NLA_F_NESTED);
-
-	nla_put_u32(message, knob, value);
-	nla_nest_end(message, knobs);
-	if (reason)
-		nla_put_string(message, CORELEND_ATTRIBUTE_REASON, reason);
-	return message;
-}
-
-static unsigned long mask_of(pid_t tid)
-{
-	unsigned long mask = 0;
-
-	syscall(SYS_sched_getaffinity, tid, sizeof(mask), &mask);
-	return mask;
-}
-
-FIXTURE_SETUP(holder)
-{
-	ASSERT_EQ(0, module_load(""));
-	subject_start(&self->subject, 0);
-	self->pid = self->subject.client.pid;
-	ASSERT_EQ(0, kernel_netlink_open(&self->netlink));
-	ASSERT_EQ(0, SEND(ACQUIRE(CORELEND_UAPI_VERSION)));
-}
-
-FIXTURE_TEARDOWN(holder)
-{
-	subject_end(&self->subject);
-	kernel_netlink_close(&self->netlink);
-	EXPECT_EQ(0, module_unload());
-	EXPECT_EQ(0, pinned_pages());
 }
 
 TEST_F(holder, only_the_holder_commands)
@@ -117,14 +40,28 @@ TEST_F(holder, only_the_holder_commands)
 	EXPECT_EQ(0, SEND(BARE(SAMPLE)));
 }
 
-TEST_F(holder, every_command_needs_sys_admin)
+static int drop_capability(int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 
-	ASSERT_EQ(0, syscall(SYS_capget, &header, sets));
-	sets[0].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
-	ASSERT_EQ(0, syscall(SYS_capset, &header, sets));
+	if (syscall(SYS_capget, &header, sets))
+		return -errno;
+	sets[CAP_TO_INDEX(capability)].effective &= ~CAP_TO_MASK(capability);
+	return syscall(SYS_capset, &header, sets) ? -errno : 0;
+}
+
+TEST_F(holder, nothing_is_narrowed_that_could_not_be_widened)
+{
+	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	ASSERT_EQ(0, drop_capability(CAP_SYS_NICE));
+	EXPECT_REFUSAL(-EPERM, "CAP_SYS_NICE", NARROW(self->pid, 0x1));
+	EXPECT_EQ(mask_of(0), mask_of(self->pid));
+}
+
+TEST_F(holder, every_command_needs_sys_admin)
+{
+	ASSERT_EQ(0, drop_capability(CAP_SYS_ADMIN));
 	for (int command = CORELEND_COMMAND_ACQUIRE; command < CORELEND_COMMAND_COUNT; command++)
 		EXPECT_REFUSAL(-EPERM, "CAP_SYS_ADMIN",
 			       kernel_netlink_message(&self->netlink, command));
@@ -144,10 +81,16 @@ TEST_F(holder, a_user_namespace_grants_nothing)
 TEST_F(holder, attach_checks_the_process)
 {
 	struct platform_client client = self->subject.client;
+	struct nl_msg *message;
 
 	EXPECT_REFUSAL(-EINVAL, "missing", ABOUT(ATTACH, self->pid));
 	client.pid = 0;
-	EXPECT_REFUSAL(-ERANGE, "number", ATTACH(&client));
+	EXPECT_REFUSAL(-ERANGE, "range", ATTACH(&client));
+	client.pid = INT32_MAX;
+	EXPECT_REFUSAL(-ERANGE, "range", ATTACH(&client));
+	message = BARE(ATTACH);
+	nla_put_u64(message, CORELEND_ATTRIBUTE_PID, self->pid);
+	EXPECT_REFUSAL(-EINVAL, "length", message);
 	client.pid = getpid();
 	EXPECT_REFUSAL(-ESRCH, "pidfd", ATTACH(&client));
 	client.pidfd = STDOUT_FILENO;
@@ -268,6 +211,86 @@ TEST_F(holder, rmmod_withdraws_decisions)
 	EXPECT_EQ(0, page->expiry_ns);
 	EXPECT_STREQ("ENOENT", module_file("agent"));
 	ASSERT_EQ(0, module_load(""));
+}
+
+static struct nl_msg *any_request(FIXTURE_DATA(holder) * self)
+{
+	switch (random_below(CORELEND_COMMAND_COUNT + 2)) {
+	case CORELEND_COMMAND_ACQUIRE:
+		return ACQUIRE(CORELEND_UAPI_VERSION);
+	case CORELEND_COMMAND_ATTACH:
+		return ATTACH(&self->subject.client);
+	case CORELEND_COMMAND_SAMPLE:
+		return ABOUT(SAMPLE, self->pid);
+	case CORELEND_COMMAND_NARROW:
+		return NARROW(self->pid, ~0ULL);
+	case CORELEND_COMMAND_RELEASE:
+		return ABOUT(RELEASE, self->pid);
+	default:
+		return with_cpus(DECIDE(BACKEND, CORELEND_BACKEND_NOREC, "a trial"), 0);
+	}
+}
+
+/* Spoils the attributes. The headers before them are netlink's to check, and not the module's. */
+static void spoil(struct nl_msg *message)
+{
+	struct nlmsghdr *header = nlmsg_hdr(message);
+	uint8_t *attributes = (uint8_t *)nlmsg_data(header) + GENL_HDRLEN, junk[200];
+	size_t size = nlmsg_datalen(header) - GENL_HDRLEN;
+	/* Headers and small numbers lie near the start, and a mask of CPUs fills most of the rest. */
+	size_t place = random_below(random_below(2) ? size : MIN(size, 40));
+
+	switch (size ? random_below(5) : 0) {
+	case 0:
+		fill_randomly(junk, sizeof(junk));
+		nla_put(message, random_below(CORELEND_ATTRIBUTE_COUNT + 2),
+			random_below(2) ? sizeof(uint32_t) : random_below(sizeof(junk)), junk);
+		break;
+	case 1:
+		header->nlmsg_len -= size - place;
+		break;
+	case 2:
+		attributes[place] = random();
+		break;
+	default:
+		attributes[place] ^= 1 << random_below(8);
+	}
+}
+
+TEST_F_TIMEOUT(holder, spoilt_requests_are_refused_with_text_or_are_valid, STRESS_SECONDS)
+{
+	const struct corelend_decision_page *page = &self->subject.client.channel->decision_page;
+	unsigned int requests = stress_count(1000, 20000), refusals = 0;
+	unsigned long own_mask = mask_of(0);
+
+	for (unsigned int count = 0; count < requests; count++) {
+		struct nl_msg *message = any_request(self);
+		struct corelend_decision_page before;
+		int error = SEND(ATTACH(&self->subject.client));
+
+		ASSERT_TRUE(!error || error == -EEXIST);
+		/* A stall would change the page too. */
+		SEND(BARE(SAMPLE));
+		before = *page;
+		do
+			spoil(message);
+		while (!random_below(3));
+		error = SEND(message);
+		refusals += !!error;
+		if (error) {
+			ASSERT_STRNE(strerror(-error), self->netlink.refusal);
+			ASSERT_NE(-EBADMSG, error);
+			ASSERT_EQ(before.sequence, page->sequence);
+		}
+		ASSERT_LT(page->decision.knobs.backend, CORELEND_BACKEND_COUNT);
+		ASSERT_LE(page->decision.knobs.budget, CORELEND_MAX_BUDGET);
+		ASSERT_LT(page->decision.knobs.capacity, CORELEND_CAPACITY_COUNT);
+		ASSERT_LT(page->decision.knobs.placement, CORELEND_PLACEMENT_COUNT);
+		ASSERT_LT(page->decision.knobs.dispatch, CORELEND_DISPATCH_COUNT);
+	}
+	EXPECT_GT(refusals, requests / 2);
+	EXPECT_LT(refusals, requests);
+	EXPECT_EQ(own_mask, mask_of(0));
 }
 
 TEST_HARNESS_MAIN

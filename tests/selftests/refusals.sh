@@ -1,18 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# An agent that cannot start says why, and what to do, in one line.
+# An agent that cannot start, or cannot tune a program, says why and what to do in one line.
 # shellcheck source=tests/selftests/system.bash
 source "$(dirname "$0")/system.bash"
-
-# expect_refusal REGULAR_EXPRESSION COMMAND...
-expect_refusal() {
-	local lines
-
-	! "${@:2}" 2>errors || fail "succeeded: ${*:2}"
-	mapfile -t lines <errors
-	expect_equal "${#lines[@]}" 1
-	expect_match "${lines[0]}" "$1"
-}
 
 test_no_module() {
 	unload_module
@@ -34,6 +24,24 @@ test_no_bpffs() {
 test_another_network_namespace() {
 	load_module
 	expect_refusal 'initial network namespace' unshare --net corelend-agent
+}
+
+test_an_agent_of_another_version() {
+	load_module
+	expect_refusal "module speaks only version $(</sys/module/corelend/version) and this agent version 9999" \
+		"$HELPERS/other-version/corelend-agent"
+	expect_file $MODULE/agent none
+}
+
+test_a_runtime_of_another_version_runs_untuned() {
+	load_module
+	start_agent 2>log
+	LD_LIBRARY_PATH=$HELPERS/other-version "${AS_USER[@]}" "$HELPERS/caller" &
+	eventually grep -q "$!.*version 9999" log
+	expect_match "$(<log)" "version $(</sys/module/corelend/version)[^0-9]"
+	[[ ! -e $MODULE/clients/$! ]]
+	kill -USR1 $!
+	wait $!
 }
 
 # Whoever waits for sysfs and then runs a program must not miss the agent by its slow start.

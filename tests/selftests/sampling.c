@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What reaches the agent through the maps, from honest channels and from others. */
+#include <corelend/netlink.h>
 #include <sched.h>
 #include <stddef.h>
 
@@ -7,13 +8,6 @@
 
 #define KTHREADD_PID 2
 #define ALL_EVENTS ((1 << CORELEND_HARDWARE_COUNT) - 1)
-
-static int sample_tasks(FIXTURE_DATA(attached) * self, const struct platform_client *client)
-{
-	int result = PLATFORM(sample, self->cpus);
-
-	return result < 0 ? result : PLATFORM(read_tasks, client, self->tasks);
-}
 
 TEST_F(attached, counters_reach_the_maps_and_leave_with_the_client)
 {
@@ -179,6 +173,93 @@ TEST_F(attached, only_the_channels_own_pages_are_pinned)
 	EXPECT_EQ(3, pinned_pages());
 }
 
+/* Random bytes seldom name a task, so some slots get numbers that do. */
+static _Noreturn void scribble(struct corelend_channel *channel, pid_t latest_pid)
+{
+	for (;;) {
+		struct corelend_slot *slot = &channel->slots[random_below(64)];
+
+		fill_randomly(slot, sizeof(*slot));
+		slot->tid = random_below(2) ? latest_pid - random_below(8) : random_below(32);
+		fill_randomly(&channel->decision_page, 2 * sizeof(struct corelend_decision));
+		channel->header.slots_used = random_below(random_below(8) ? 64 : UINT32_MAX);
+		if (!random_below(64))
+			usleep(1);
+	}
+}
+
+TEST_F_TIMEOUT(attached, a_scribbler_affects_only_itself, STRESS_SECONDS)
+{
+	unsigned int rounds = stress_count(20, 200), own_tasks = 0;
+	struct subject vandal;
+	pid_t scribbler;
+
+	ASSERT_EQ(0, count_page_faults(self));
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	subject_start(&vandal, 0);
+	ASSERT_EQ(0, PLATFORM(attach, &vandal.client));
+	scribbler = fork();
+	if (!scribbler) {
+		close_range(STDERR_FILENO + 1, ~0U, 0);
+		scribble(vandal.client.channel, getpid());
+	}
+	for (unsigned int round = 0; round < rounds || !own_tasks; round++) {
+		int count = sample_tasks(self, &vandal.client);
+
+		EXPECT_LT(0, count);
+		for (int slot = 0; slot < count; slot++) {
+			EXPECT_TRUE(!self->tasks[slot].tid ||
+				    (pid_t)self->tasks[slot].tid == vandal.client.pid);
+			own_tasks += !!self->tasks[slot].tid;
+		}
+		EXPECT_EQ(0, PLATFORM(apply, &vandal.client, &in_hardware, "a trial"));
+		EXPECT_STREQ("htm", client_file(&vandal, "backend"));
+		EXPECT_STREQ("0-3", client_file(&vandal, "cpus"));
+		EXPECT_EQ(2, PLATFORM(read_tasks, CLIENT, self->tasks));
+		EXPECT_EQ(CLIENT->pid, self->tasks[1].tid);
+		EXPECT_EQ(round ? round - 1 : 0, self->tasks[1].counts.commits);
+		CLIENT->channel->slots[1].counts.commits = round;
+	}
+	kill(scribbler, SIGKILL);
+	waitpid(scribbler, NULL, 0);
+	PLATFORM(release, &vandal.client);
+	EXPECT_EQ(2, map_entries("tasks"));
+	subject_end(&vandal);
+}
+
+/* Each client has an owner of its own, and wants every slot. */
+TEST_F_TIMEOUT(attached, full_maps_lose_no_client, STRESS_SECONDS)
+{
+	struct corelend_decision_record record;
+	struct platform_client client = *CLIENT;
+	pid_t last = CLIENT->pid + CORELEND_MAX_CLIENTS - 1;
+
+	CLIENT->channel->header.slots_used = CORELEND_SLOTS;
+	client.pidfd = -1;
+	while (client.pid++ < last) {
+		client.uid++;
+		ASSERT_EQ(0, PLATFORM(attach, &client));
+	}
+	EXPECT_EQ(-ENOSPC, PLATFORM(attach, &client));
+	EXPECT_NE(NULL, strstr(self->platform.error, "as many clients as it takes"));
+
+	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
+	/* The last free entry is never granted. */
+	EXPECT_EQ(CORELEND_MAX_TASKS - 1, map_entries("tasks"));
+	EXPECT_EQ(CORELEND_MAX_CLIENTS, map_entries("decisions"));
+	client.pid = last;
+	EXPECT_EQ(-ENOSPC, PLATFORM(read_tasks, &client, self->tasks));
+	EXPECT_EQ(0, map_look_up("tasks", &(struct corelend_task_key){ last, 0 }, self->tasks));
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "among many"));
+	ASSERT_EQ(0, map_look_up("decisions", &CLIENT->pid, &record));
+	EXPECT_EQ(0, memcmp(&tuned, &record.decision, sizeof(tuned)));
+
+	for (; client.pid >= CLIENT->pid; client.pid--)
+		PLATFORM(release, &client);
+	EXPECT_EQ(0, map_entries("tasks"));
+	EXPECT_EQ(0, map_entries("decisions"));
+}
+
 TEST_F(attached, one_user_cannot_fill_the_map)
 {
 	struct platform_client greedy = *CLIENT, other;
@@ -232,20 +313,16 @@ TEST_F(attached, exec_ends_steering)
 	EXPECT_TRUE(withdrawn(&self->subject));
 }
 
-TEST_F(attached, perf_counts_each_thread_that_transacts)
+TEST_F(attached, perf_counts_each_thread_under_a_hardware_back_end)
 {
 	const struct corelend_hardware_counts *busy = &self->tasks[1].hardware;
 
-	PLATFORM(close);
-	ASSERT_EQ(0, module_load("software_events=1"));
-	ASSERT_EQ(0, platform_open_kernel(&self->platform));
-	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
+	ASSERT_EQ(0, count_page_faults(self));
 	subject_claim(&self->subject, 1, CLIENT->pid, 0);
 	subject_claim(&self->subject, 2, subject_order(&self->subject, ORDER_START_THREAD), 0);
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, busy->available);
-	CLIENT->channel->slots[1].counts.commits = 1;
-	CLIENT->channel->slots[2].counts.aborts = 1;
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
 
 	subject_order(&self->subject, ORDER_TOUCH_PAGES);
@@ -258,6 +335,15 @@ TEST_F(attached, perf_counts_each_thread_that_transacts)
 	EXPECT_GE(busy->capacity_aborts, PAGES_TO_TOUCH);
 	EXPECT_EQ(ALL_EVENTS, self->tasks[2].hardware.available);
 	EXPECT_LT(self->tasks[2].hardware.starts, PAGES_TO_TOUCH);
+
+	/* The events go with the back end, and start afresh when it returns. */
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "another"));
+	ASSERT_EQ(3, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, busy->available);
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "again"));
+	ASSERT_EQ(3, sample_tasks(self, CLIENT));
+	EXPECT_EQ(ALL_EVENTS, busy->available);
+	EXPECT_LT(busy->starts, PAGES_TO_TOUCH);
 
 	subject_end(&self->subject);
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));

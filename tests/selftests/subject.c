@@ -64,6 +64,15 @@ static _Noreturn void serve(int orders)
 			touch_pages();
 			answer(0);
 			break;
+		case ORDER_END_MAIN_THREAD:
+			answer(0);
+			syscall(SYS_exit, 0);
+			break;
+		case ORDER_EXEC_SETUID:
+			if (!setresuid(OWNER_UID, OWNER_UID, OWNER_UID))
+				execl(SETUID_SHELL, "sh", "-pc", "printf $(id -un) >&0; read line",
+				      NULL);
+			_exit(1);
 		case ORDER_EXEC:
 			execlp("sh", "sh", "-c", "printf 'done' >&0; read line", NULL);
 		}
@@ -124,6 +133,14 @@ void subject_end(struct subject *subject)
 		waitpid(subject->client.pid, NULL, 0);
 }
 
+void subject_free(struct subject *subject)
+{
+	subject_end(subject);
+	close(subject->client.pidfd);
+	close(subject->orders);
+	munmap(subject->client.channel, sizeof(*subject->client.channel));
+}
+
 int module_load(const char *parameters)
 {
 	int module = open(getenv("CORELEND_KO") ?: "", O_RDONLY | O_CLOEXEC);
@@ -143,18 +160,44 @@ int module_unload(void)
 	return syscall(SYS_delete_module, "corelend", O_NONBLOCK) ? -errno : 0;
 }
 
-int map_look_up(const char *map, const void *key, void *value)
+static int map_open(const char *map)
 {
 	char path[PATH_MAX];
-	int descriptor, error;
 
 	snprintf(path, sizeof(path), CORELEND_MAP_DIRECTORY "/%s", map);
-	descriptor = bpf_obj_get(path);
+	return bpf_obj_get(path);
+}
+
+int map_entries(const char *map)
+{
+	int descriptor = map_open(map), count = 0;
+	struct corelend_task_key key;
+
+	if (descriptor < 0)
+		return -EBADF;
+	while (!bpf_map_get_next_key(descriptor, count ? &key : NULL, &key))
+		count++;
+	close(descriptor);
+	return count;
+}
+
+int map_look_up(const char *map, const void *key, void *value)
+{
+	int descriptor = map_open(map), error;
+
 	if (descriptor < 0)
 		return -EBADF;
 	error = bpf_map_lookup_elem(descriptor, key, value);
 	close(descriptor);
 	return error;
+}
+
+unsigned long mask_of(pid_t tid)
+{
+	unsigned long mask = 0;
+
+	syscall(SYS_sched_getaffinity, tid, sizeof(mask), &mask);
+	return mask;
 }
 
 bool write_file(const char *path, const char *text)
@@ -177,8 +220,9 @@ const char *module_file(const char *name)
 	file = fopen(path, "re");
 	if (!file)
 		return strerrorname_np(errno);
+	/* No file is empty, but one may go while it is open. */
 	if (!fgets(line, sizeof(line), file))
-		errx(1, "%s is empty", path);
+		snprintf(line, sizeof(line), "%s", ferror(file) ? strerrorname_np(errno) : "EOF");
 	fclose(file);
 	line[strcspn(line, "\n")] = '\0';
 	return line;

@@ -7,9 +7,12 @@
 #include <stdbool.h>
 
 #include "agent/platform/platform.h"
+#include "tests/selftests/stress.h"
 
 #define OWNER_UID 1000
 #define STRANGER_UID 1001
+
+#define SETUID_SHELL "/run/setuid-shell"
 
 #define PAGES_TO_TOUCH 200
 
@@ -17,7 +20,9 @@ enum order {
 	ORDER_START_THREAD,
 	ORDER_START_CHILD,
 	ORDER_TOUCH_PAGES,
+	ORDER_END_MAIN_THREAD,
 	ORDER_EXEC,
+	ORDER_EXEC_SETUID, /* as OWNER_UID, of SETUID_SHELL, which answers with its user's name */
 };
 
 /**
@@ -35,12 +40,20 @@ void subject_start(struct subject *subject, unsigned long clone_flags);
 /* Returns when it is carried out, with a new task's number in the subject's PID namespace. */
 pid_t subject_order(struct subject *subject, enum order order);
 void subject_claim(struct subject *subject, unsigned int slot, pid_t tid, uint32_t flags);
+/* Leaves its channel and its pidfd, which subject_free() does not. */
 void subject_end(struct subject *subject);
+void subject_free(struct subject *subject);
 
 /* These return 0 or a negative errno. */
 int module_load(const char *parameters);
 int module_unload(void);
 int map_look_up(const char *map, const void *key, void *value);
+
+/* Returns how many, or a negative errno. */
+int map_entries(const char *map);
+
+/* The first 64 CPUs of a thread's mask. */
+unsigned long mask_of(pid_t tid);
 
 bool write_file(const char *path, const char *text);
 

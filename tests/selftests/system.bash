@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # For the guest's tests in shell: the module, the system agent, and an ordinary user's programs.
 # Every process costs tens of milliseconds under emulation, so conditions use built-ins.
 
@@ -8,7 +8,31 @@ source "$(dirname "${BASH_SOURCE[0]}")/../tap.bash"
 
 readonly MODULE=/sys/kernel/corelend
 readonly SOCKET=/run/corelend/agent.sock
+readonly HELPERS=$BUILD/tests/selftests
 readonly AS_USER=(setpriv --reuid=1000 --regid=1000 --clear-groups)
+readonly AS_STRANGER=(setpriv --reuid=1001 --regid=1001 --clear-groups)
+# A test ends its programs long before this.
+readonly FOR_EVER=(--seconds 10000)
+# Under these, occupancy has exactly two threads in transactions at once.
+readonly HOLD='--set threads=2 --set backend=norec --set placement=compact'
+# Matches a list of one CPU or two.
+readonly UP_TO_TWO='[0-9]+|[0-9]+,[0-9]+|0-1|1-2|2-3|3-4|4-5|5-6|6-7|8-9|10-11|12-13'
+readonly FULL=${CORELEND_TEST_FULL:+1}
+
+# How start_program() runs a program.
+PROGRAM_CPUS=0-3 OWNER=1000 RUN_UNDER=()
+runners=() programs=()
+
+# Its checkers make the debug kernel ten times slower.
+[[ $(</proc/sys/kernel/osrelease) != *-debug ]] || PATIENCE_SECONDS=300
+
+# As tap.bash's, with the state of every client.
+fail() {
+	echo "$*" >&2
+	grep -s . $MODULE/clients/*/{threads,cpus,lent_cpus,reason} | cut -d/ -f6- >&2 || true
+	tail -vn 1 ./*.out >&2 2>/dev/null || true
+	exit 1
+}
 
 [[ -n ${CORELEND_KO:-} ]] || fail "run this test through tools/guest"
 
@@ -28,6 +52,20 @@ reads() {
 # expect_file FILE TEXT
 expect_file() {
 	expect_equal "$(<"$1")" "$2"
+}
+
+# expect_refusal REGULAR_EXPRESSION COMMAND...
+expect_refusal() {
+	local lines
+
+	! "${@:2}" 2>errors || fail "succeeded: ${*:2}"
+	mapfile -t lines <errors
+	expect_equal "${#lines[@]}" 1
+	expect_match "${lines[0]}" "$1"
+}
+
+seed_choices() {
+	RANDOM=${CORELEND_TEST_SEED:-0}
 }
 
 has_ended() {
@@ -71,15 +109,85 @@ find_client() {
 # start_program NAME 'OPTION...' ARGUMENT...: runs a workload under "corelend run OPTION...", as
 # an ordinary user, into NAME.out. Sets $runner, $pid and $client, its directory in sysfs.
 start_program() {
+	local path
+
+	for path in {"$PWD","$HELPERS","$BUILD/workloads"}/"$1"; do
+		[[ ! -x $path ]] || break
+	done
 	# shellcheck disable=SC2086
-	taskset -c 0-3 "${AS_USER[@]}" corelend run $2 -- "$BUILD/workloads/$1" "${@:3}" >"$1.out" &
+	taskset -c "$PROGRAM_CPUS" "${RUN_UNDER[@]}" setpriv --reuid=$OWNER --regid=$OWNER \
+		--clear-groups corelend run --quiet $2 -- "$path" "${@:3}" >"$1.out" &
 	runner=$!
 	eventually find_client "$1"
+	runners+=("$runner") programs+=("$pid")
+}
+
+# Has each program that was started check its result, and fails if one is wrong.
+finish_programs() {
+	kill -USR1 "${programs[@]}"
+	for runner in "${runners[@]}"; do
+		wait "$runner"
+	done
+	runners=() programs=()
 }
 
 stop_program() {
 	kill -KILL "$pid"
 	wait "$runner" 2>/dev/null || true
+}
+
+# inside_is N: the latest count, by the program itself, of threads in transactions at once.
+inside_is() {
+	local lines
+
+	mapfile -t lines <occupancy.out
+	((${#lines[@]})) && [[ ${lines[-1]} == "inside $1" ]]
+}
+
+# bits_of CPU_LIST: sets $bits.
+bits_of() {
+	local range
+
+	bits=0
+	for range in ${1//,/ }; do
+		bits=$((bits | (2 << ${range#*-}) - (1 << ${range%-*})))
+	done
+}
+
+# mask_of TID: sets $bits, unless the thread has ended.
+mask_of() {
+	local lines
+
+	{ mapfile -t lines <"/proc/$1/status"; } 2>/dev/null &&
+		[[ ${lines[*]} =~ Cpus_allowed_list:[[:space:]]([-,0-9]+) ]] &&
+		bits_of "${BASH_REMATCH[1]}"
+}
+
+no_process_is_left() {
+	local path name
+
+	for path in /proc/[0-9]*/comm; do
+		{ read -r name <"$path"; } 2>/dev/null && [[ $name == corelend* ]] && return 1
+	done
+	return 0
+}
+
+no_page_is_pinned() {
+	local lines
+
+	: "$(</proc/sys/vm/stat_refresh)"
+	mapfile -t lines </proc/vmstat
+	[[ ${lines[*]} =~ nr_foll_pin_acquired\ ([0-9]+)\ nr_foll_pin_released\ ([0-9]+) ]] &&
+		((BASH_REMATCH[1] == BASH_REMATCH[2]))
+}
+
+# Once the agent and the programs have ended. An attached BPF program would make rmmod fail.
+expect_nothing_left() {
+	eventually no_process_is_left
+	expect_file $MODULE/agent none
+	expect_equal "$(echo $MODULE/clients/*)" "$MODULE/clients/*"
+	no_page_is_pinned
+	rmmod corelend
 }
 
 # masks_are PID REGULAR_EXPRESSION: of the list of CPUs that each of its threads may use.

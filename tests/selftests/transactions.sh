@@ -4,9 +4,6 @@
 # shellcheck source=tests/selftests/system.bash
 source "$(dirname "$0")/system.bash"
 
-# Programs that a test only watches are killed long before this.
-readonly FOR_EVER=(--seconds 1000)
-
 mapped_commits() {
 	bpftool --json map dump pinned /sys/fs/bpf/corelend/tasks |
 		jq "[.[].formatted | select(.key.pid == $pid).value.counts.commits] | add // 0"
@@ -16,24 +13,15 @@ mapped_commits_exceed() {
 	(($(mapped_commits) > $1))
 }
 
-# inside_is N: the latest count, by the program itself, of threads in transactions at once.
-inside_is() {
-	local lines
-
-	mapfile -t lines <occupancy.out
-	((${#lines[@]})) && [[ ${lines[-1]} == "inside $1" ]]
-}
-
 start_limited_program() {
 	load_module
 	start_agent
-	start_program occupancy '--set threads=2 --set backend=norec --set placement=compact' \
-		--threads 6 "${FOR_EVER[@]}"
+	start_program occupancy "$HOLD" --threads 6 "${FOR_EVER[@]}"
 	eventually is_limited
 }
 
 is_limited() {
-	reads "$client/threads" 2 && inside_is 2 && masks_are "$pid" '[0-3]|[0-3],[0-3]|0-1|1-2|2-3'
+	reads "$client/threads" 2 && inside_is 2 && masks_are "$pid" "$UP_TO_TWO"
 }
 
 is_unlimited() {

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Nothing but the program that was attached is sampled or steered, whatever takes its number. */
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "tests/selftests/attached.h"
+
+static const struct corelend_cpus first_cpu = { { 1 } };
+
+/* The heir even maps the channel, since the test forks it. */
+TEST_F(attached, a_reused_number_is_a_stranger)
+{
+	unsigned long everything = mask_of(0);
+	struct subject heir;
+	char last[16];
+
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	subject_end(&self->subject);
+	snprintf(last, sizeof(last), "%d", CLIENT->pid - 1);
+	/* A kernel thread may get there first. */
+	do {
+		ASSERT_TRUE(write_file("/proc/sys/kernel/ns_last_pid", last));
+		subject_start(&heir, 0);
+	} while (heir.client.pid != CLIENT->pid && (subject_end(&heir), true));
+
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, self->tasks[1].tid);
+	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_EQ(-ESRCH, PLATFORM(narrow, CLIENT, CLIENT->pid, &first_cpu));
+	EXPECT_EQ(everything, mask_of(heir.client.pid));
+	EXPECT_STREQ("", client_file(&self->subject, "cpus"));
+
+	PLATFORM(release, CLIENT);
+	EXPECT_EQ(-ESRCH, PLATFORM(attach, CLIENT));
+	EXPECT_EQ(0, PLATFORM(attach, &heir.client));
+	EXPECT_EQ(0, PLATFORM(narrow, &heir.client, heir.client.pid, &first_cpu));
+	subject_end(&heir);
+}
+
+TEST_F(attached, a_forked_child_is_not_its_parent)
+{
+	pid_t child = subject_order(&self->subject, ORDER_START_CHILD);
+
+	subject_claim(&self->subject, 1, child, 0);
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, self->tasks[1].tid);
+	EXPECT_EQ(-ESRCH, PLATFORM(narrow, CLIENT, child, &first_cpu));
+	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+}
+
+TEST_F(attached, a_setuid_program_is_neither_counted_nor_steered)
+{
+	unsigned long everything = mask_of(0);
+
+	ASSERT_EQ(0, count_page_faults(self));
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	ASSERT_NE(0, self->tasks[1].hardware.available);
+
+	/* NOLINTNEXTLINE(cert-env33-c) */
+	ASSERT_EQ(0, system("install --mode=4755 /bin/sh " SETUID_SHELL));
+	EXPECT_EQ(0,
+		  memcmp("root", &(pid_t){ subject_order(&self->subject, ORDER_EXEC_SETUID) }, 4));
+	unlink(SETUID_SHELL);
+	/* Even before a sample has told the module of it. */
+	EXPECT_EQ(-ESRCH, PLATFORM(narrow, CLIENT, CLIENT->pid, &first_cpu));
+	EXPECT_EQ(everything, mask_of(CLIENT->pid));
+	EXPECT_STREQ("", client_file(&self->subject, "cpus"));
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	EXPECT_EQ(0, self->tasks[1].tid);
+	EXPECT_EQ(0, self->tasks[1].hardware.available);
+	EXPECT_TRUE(withdrawn(&self->subject));
+}
+
+TEST_F(attached, a_program_outlives_its_main_thread)
+{
+	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
+
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	subject_claim(&self->subject, 2, thread, 0);
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	subject_order(&self->subject, ORDER_END_MAIN_THREAD);
+	do {
+		ASSERT_EQ(3, sample_tasks(self, CLIENT));
+	} while (self->tasks[1].tid);
+	EXPECT_EQ(thread, self->tasks[2].tid);
+	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+
+	PLATFORM(release, CLIENT);
+	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
+	EXPECT_EQ(0, PLATFORM(narrow, CLIENT, thread, &first_cpu));
+}
+
+static bool steers_by_its_own_numbers(FIXTURE_DATA(attached) * self)
+{
+	pid_t outsider = CLIENT->pid;
+
+	subject_start(&self->subject, 0);
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	return CLIENT->pid == 2 && !platform_open_kernel(&self->platform) &&
+	       !PLATFORM(attach, CLIENT) && sample_tasks(self, CLIENT) == 2 &&
+	       self->tasks[1].tid == 2 && !strcmp("1", module_file("agent")) &&
+	       PLATFORM(narrow, CLIENT, outsider, &first_cpu) == -ESRCH &&
+	       !PLATFORM(narrow, CLIENT, 2, &first_cpu) && mask_of(2) == 1;
+}
+
+TEST_F(attached, an_agent_in_a_namespace_uses_its_numbers)
+{
+	pid_t agent;
+	int status;
+
+	PLATFORM(close);
+	agent = syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, 0);
+	if (!agent)
+		_exit(!steers_by_its_own_numbers(self));
+	ASSERT_EQ(agent, waitpid(agent, &status, 0));
+	EXPECT_EQ(0, status);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,81 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# corelend watch. The emulated CPU has no TSX, so it is lent aliases that count page faults.
+# shellcheck source=tests/selftests/system.bash
+source "$(dirname "$0")/system.bash"
+
+readonly DEVICES=/sys/bus/event_source/devices
+readonly PAGES=200
+
+# with_aliases 'ALIAS...' COMMAND...
+with_aliases() {
+	local alias
+
+	mkdir -p devices/cpu/events
+	echo 1 >devices/cpu/type
+	for alias in $1; do
+		echo event=0x2,umask=0x0 >"devices/cpu/events/$alias"
+	done
+	# shellcheck disable=SC2016
+	unshare --mount sh -c 'mount --bind devices $0 && exec "$@"' $DEVICES "${@:2}"
+}
+
+test_a_stranger_is_counted_until_it_ends() {
+	local shell
+
+	mkfifo input
+	# shellcheck disable=SC2016
+	"${AS_USER[@]}" bash -c 'echo ready; read -r; printf -v filler %$((4096 * $0))s' $PAGES \
+		<input >output &
+	shell=$!
+	exec {input}>input
+	eventually test -s output
+	with_aliases 'tx-start tx-commit tx-capacity-read tx-capacity-write' \
+		corelend watch --json --interval 0.1 $shell >lines {input}>&- &
+	eventually test -s lines
+	exec {input}>&-
+	wait $!
+
+	# One jq for all, since it takes a second to start here.
+	expect_json lines "[., inputs] | (.[0] | .pid == $shell and .name == \"bash\") and
+		(map(.total.tsx.starts) | add >= $PAGES and add < 10 * $PAGES) and
+		(map(.total.tsx.commits) | add >= $PAGES) and
+		(map(.total.tsx | .capacity_aborts - .starts) | add >= $PAGES) and
+		all(.[] | .total, .threads[]; .tsx.conflict_aborts == null and .runtime.commits == null) and
+		(.[0].unavailable | keys == [\"runtime\", \"tsx.conflict_aborts\"])"
+}
+
+test_a_client_in_a_namespace_shows_its_own_counts() {
+	load_module
+	start_agent
+	RUN_UNDER=(unshare --pid --fork --kill-child)
+	start_program occupancy '--set backend=norec' --threads 2 "${FOR_EVER[@]}"
+	eventually reads "$client/threads" 2
+	corelend watch --json --count 1 --interval 0.5 "$pid" >line
+	corelend watch --count 1 --interval 0.1 "$pid" >table
+	finish_programs
+
+	expect_json line '([.threads[].runtime.commits | select(. > 0)] | length == 2) and
+		.total.runtime.commits == ([.threads[].runtime.commits] | add) and
+		.total.runtime.hardware_aborts == 0 and .total.run_ns > 0 and
+		([.total.tsx[], .threads[].tsx[]] | unique == [null])'
+	expect_match "$(<table)" 'tsx.starts is unavailable: this CPU has no such counter'
+	expect_match "$(<table)" ' all( +[0-9]+){2}( +n/a){4}( +[0-9]+){3}$'
+}
+
+test_a_name_stays_text() {
+	printf '\e[2J"\xff' >/proc/$BASHPID/comm
+	set -- $BASHPID
+	corelend watch --count 1 --interval 0.01 "$1" >table
+	expect_match "$(<table)" '\(\\x1b\[2J"\\xff\)'
+}
+
+test_refusals_name_their_cause() {
+	expect_refusal 'needs root' "${AS_USER[@]}" corelend watch $$
+	expect_refusal '2 is a kernel thread' corelend watch 2
+	expect_refusal 'no process 4194000' corelend watch 4194000
+	expect_refusal "a PID is a whole number .* not 'init'" corelend watch init
+	expect_refusal "takes seconds .* not '0'" corelend watch --interval 0 1
+}
+
+run_tests "$@"
