@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 RUN_FIXTURES := $(BUILD)/tests/run
-TEST_NEEDS += $(addprefix $(RUN_FIXTURES)/,bystander-static bystander-asan bystander-rpath pool closer sandboxed)
+TEST_NEEDS += $(addprefix $(RUN_FIXTURES)/,bystander-static bystander-asan bystander-rpath pool rival closer sandboxed)
 
 $(BUILD)/obj/tests/programs/run/closer.o: PART_CFLAGS += $(TM_FLAGS) -Wno-clobbered
 
@@ -16,8 +16,9 @@ $(RUN_FIXTURES)/bystander-rpath: private PART_LIBS = -Wl,--no-as-needed -litm -W
 $(RUN_FIXTURES)/bystander-rpath: $(call objects,tests/programs/run/bystander.c)
 	$(link)
 
-$(RUN_FIXTURES)/pool $(RUN_FIXTURES)/sandboxed: private PART_LIBS = $(LINK_CORELEND)
-$(RUN_FIXTURES)/pool $(RUN_FIXTURES)/sandboxed: $(RUN_FIXTURES)/%: $(call objects,tests/programs/run/%.c) $(LIBCORELEND)
+RUN_CLIENTS := $(addprefix $(RUN_FIXTURES)/,pool rival sandboxed)
+$(RUN_CLIENTS): private PART_LIBS = $(LINK_CORELEND)
+$(RUN_CLIENTS): $(RUN_FIXTURES)/%: $(call objects,tests/programs/run/%.c) $(LIBCORELEND)
 	$(link)
 
 $(RUN_FIXTURES)/closer: $(call objects,tests/programs/run/closer.c)

@@ -12,10 +12,10 @@ status_holds() {
 	corelend status --json | jq -e "$1" >/dev/null
 }
 
-# start_pool [RUN_OPTION...]: sets $runner, $pool and $agent.
+# start_pool [RUN_OPTION...] [-- WRAPPER...]: sets $runner, $pool and $agent.
 start_pool() {
 	[[ ! -S /run/corelend/agent.sock ]] || skip 'a system agent is running, and is not ours to kill'
-	corelend run "$@" -- "$POOL" >out 2>err &
+	corelend run "$@" "$POOL" >out 2>err &
 	runner=$!
 	eventually status_holds '.clients[0].threads == 4'
 	pool=$(corelend status --json | jq '.clients[0].pid')
@@ -167,6 +167,76 @@ test_a_mask_set_by_someone_else_stands() {
 	eventually last_line_is 'threads 4'
 	masks_match "$pool" "$chosen"
 	stop_pool
+}
+
+has_ended() {
+	[[ ! -e /proc/$1 || $(cut -d ' ' -f 3 "/proc/$1/stat") == Z ]]
+}
+
+test_the_next_agent_takes_a_program_over_with_its_settings() {
+	local guard
+
+	start_pool --set threads=1
+	for signal in KILL TERM; do
+		guard=$(pgrep -P "$agent")
+		kill "-$signal" "$agent"
+		eventually last_line_is 'threads 4'
+		eventually has_ended "$agent"
+		corelend run -- sh -c 'until [ "$(tail -n 1 out)" = "threads 1" ]; do sleep 0.02; done' &
+		eventually last_line_is 'threads 1'
+		eventually status_holds ".clients | map(.pid) == [$pool]"
+		agent=$(corelend status --json | jq .agent.pid)
+		eventually has_ended "$guard"
+		wait $!
+	done
+	guard=$(pgrep -P "$agent")
+	stop_pool
+	eventually has_ended "$guard"
+}
+
+has_another_guardian() {
+	pgrep -P "$agent" | grep -qvx "$1"
+}
+
+test_a_killed_guardian_is_replaced() {
+	local guard
+
+	need_two_cpus
+	start_pool --set threads=1 --set placement=compact
+	eventually masks_match "$pool" '[0-9]+'
+	guard=$(pgrep -P "$agent")
+	kill -KILL "$guard"
+	eventually has_another_guardian "$guard"
+	kill -KILL "$agent"
+	eventually masks_match "$pool" "$OWN_MASK"
+	stop_pool
+}
+
+test_a_program_in_its_own_pid_namespace_is_placed() {
+	need_two_cpus
+	unshare --map-current-user --pid --fork true || skip 'this user may not make a PID namespace'
+	start_pool --set placement=spread -- unshare --map-current-user --pid --fork --kill-child
+	# Only a thread that is known by its slot is bound to one CPU.
+	eventually sh -c "grep -hE '^Cpus_allowed_list:\s[0-9]+$' /proc/$pool/task/*/status | wc -l | grep -qx 4"
+	stop_pool
+}
+
+test_two_pools_share_two_cpus_until_one_ends() {
+	local two first
+
+	need_two_cpus
+	[[ ! -S /run/corelend/agent.sock ]] || skip 'a system agent is running, with clients of its own'
+	two=$(taskset -cp $$ | awk '{ print $NF }' | tr , '\n' |
+		awk -F - '{ for (cpu = $1; cpu <= $NF; cpu++) print cpu }' | head -n 2 | paste -sd ,)
+	corelend run -- taskset -c "$two" "$BUILD/tests/run/rival" &
+	first=$!
+	corelend run -- taskset -c "$two" "$BUILD/tests/run/rival" &
+	eventually status_holds '.clients | length == 2 and
+		all(.share == 1 and (.reason | startswith("sharing, with 1 of 2 CPUs")))'
+	kill "$first"
+	eventually status_holds '.clients | length == 1 and all(.reason | startswith("sharing") | not)'
+	touch stop
+	wait $!
 }
 
 run_tests
