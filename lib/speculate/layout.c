@@ -44,7 +44,7 @@ static bool find_mapping(struct layout *layout, uintptr_t address, struct mappin
 /* A mapping can still refuse: a file may have shrunk, or a protection key may forbid it. */
 static bool can_use(const struct run *run)
 {
-	if (run->start == run->end)
+	if (!run->start)
 		return true;
 	if (!host_can_access(run->start, run->end - run->start, run->stored))
 		return false;
@@ -124,7 +124,7 @@ static bool check_pages(struct layout *layout, struct commit *commit)
 			commit->remapped = address;
 			return false;
 		}
-		run.start = run.end;
+		run = (struct run){ 0 };
 	}
 	for (size_t index = 0; index < report->pages; index++)
 		if (!check_page(layout, &run, records[index].address, records[index].protection,
