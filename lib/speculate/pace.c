@@ -40,7 +40,7 @@
 #define GREATEST_REHEARSED_PART 16
 #define MOST_REHEARSED 16
 
-/* Rehearsing ends after so many jobs that did not need it. Each vain try makes the next rarer. */
+/* Rehearsing ends after so many jobs that it did not help. Each vain try makes the next rarer. */
 #define MOST_NEEDLESS 3
 #define MOST_VAIN_TRIES 6
 
@@ -70,6 +70,8 @@ void pace_note_job(struct pace *pace, uint32_t committed, uint64_t call_ns, bool
 	pace->successes += !failed;
 	if (committed)
 		pace->overlaps = pace->rehearsed && pace->overlaps ? pace->overlaps - 1 : 0;
+	else if (failed)
+		pace_note_rehearsal(pace, false);
 	if (!failed)
 		pace->lead_ns = larger(pace->lead_ns - pace->lead_ns / 8, SHORTEST_LEAD_NS);
 	pace->yield = share_update(pace->yield, !failed || committed > 1);

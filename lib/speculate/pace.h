@@ -21,7 +21,7 @@
  * @lead_ns: the head start that an idle worker is given
  * @rehearsed: how many calls a worker runs before each job, for the pages that they leave
  * @overlaps: a score that rises while jobs fail for want of more
- * @needless: how many jobs in a row had no use for their rehearsal
+ * @needless: how many jobs in a row gained nothing by their rehearsal
  * @vain_tries: how often even the longest rehearsal did not help
  * @round: how many jobs were placed since calls were last left to the program
  * @guessing: the last failure was a prediction in which there was little confidence
