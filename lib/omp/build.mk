@@ -17,9 +17,12 @@ $(OMP_EXPORTS): $(realpath $(shell $(CC) -print-file-name=libgomp.so)) lib/omp/l
 	$(Q)nm --dynamic --defined-only $< >$@.nm
 	$(Q)awk -f lib/omp/exports.awk $@.nm lib/omp/later.symbols | LC_ALL=C sort >$@
 
-$(OMP_VERSIONS): $(OMP_EXPORTS)
+$(OMP_VERSIONS): $(OMP_EXPORTS) lib/omp/versions.awk
 	$(call announce,GEN)
-	$(Q)cut -d '"' -f 2 $< | sort -u | sed 's/$$/ { };/' >$@
+	$(Q)awk -f lib/omp/versions.awk $< >$@
+
+# It runs before libc has started, so its loops must not be turned into calls.
+$(call objects,lib/omp/newer.c): private PART_CFLAGS += -ffreestanding
 
 OMP_EXPORT_USERS := lib/omp/forward.S lib/omp/libgomp.c tools/corelend/reach.c
 $(call objects,$(OMP_EXPORT_USERS)) $(OMP_EXPORT_USERS:%=$(BUILD)/lint/%.tidy): $(OMP_EXPORTS)

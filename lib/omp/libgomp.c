@@ -13,21 +13,20 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/omp/dynamic.h"
+#include "lib/omp/newer.h"
 #include "lib/omp/search.h"
 
 /* As the loader ends a program whose symbol is missing. */
 #define EXIT_UNRESOLVED 127
 
-static const struct export
-{
-	const char *name, *version;
-}
-exports[] = {
-#define EXPORT(name, version, is_default, is_later) { #name, version },
+const struct libgomp_export libgomp_exports[] = {
+#define EXPORT(name, version, is_default, is_later) { #name, version, is_later },
 #include "libgomp_exports.inc"
 };
 
-#define EXPORT_COUNT (sizeof(exports) / sizeof(*exports))
+#define EXPORT_COUNT (sizeof(libgomp_exports) / sizeof(*libgomp_exports))
+const size_t libgomp_export_count = EXPORT_COUNT;
 
 /* Shared with forward.S. */
 extern void *libgomp_targets[EXPORT_COUNT] __attribute__((visibility("hidden")));
@@ -38,16 +37,9 @@ struct libgomp libgomp;
 
 static bool needs_libgomp(const struct link_map *object)
 {
-	const char *strings = NULL;
-	const ElfW(Dyn) * entry;
+	const char *strings = dynamic_table(object, DT_STRTAB);
 
-	for (entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-		if (entry->d_tag == DT_STRTAB)
-			strings = (const char *)entry->d_un.d_ptr;
-	/* The loader leaves a read-only dynamic section unrelocated. */
-	if ((ElfW(Addr))strings < object->l_addr)
-		strings = (const char *)((ElfW(Addr))strings + object->l_addr);
-	for (entry = object->l_ld; strings && entry && entry->d_tag != DT_NULL; entry++)
+	for (const Elf64_Dyn *entry = object->l_ld; strings && entry->d_tag != DT_NULL; entry++)
 		if (entry->d_tag == DT_NEEDED && !strcmp(strings + entry->d_un.d_val, LIBGOMP))
 			return true;
 	return false;
@@ -121,6 +113,21 @@ static void *open_libgomp(void)
 	return handle;
 }
 
+/* LLVM's runtime is sometimes installed under libgomp's name. */
+static bool is_gccs(void)
+{
+	return libgomp.handle && !dlsym(libgomp.handle, "__kmpc_fork_call");
+}
+
+/* Libraries that dlopen() brings can then bind directly to the functions that the stand-in lacks. */
+static void expose_if_newer(void)
+{
+	const struct link_map *library = libgomp.handle;
+
+	if (is_gccs() && defines_newer_version(library))
+		dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+}
+
 /* All at once: a worker that asked later could wait for ever on a dlopen() that started its team. */
 static void bind_all(void)
 {
@@ -129,9 +136,10 @@ static void bind_all(void)
 	libgomp.handle = open_libgomp();
 	for (size_t index = 0; libgomp.handle && index < EXPORT_COUNT; index++)
 		libgomp_targets[index] =
-			dlvsym(libgomp.handle, exports[index].name, exports[index].version) ?:
+			dlvsym(libgomp.handle, libgomp_exports[index].name, libgomp_exports[index].version) ?:
 				libgomp_targets[index];
 	libgomp_bound = true;
+	expose_if_newer();
 	dlerror();
 }
 
@@ -144,7 +152,8 @@ void *libgomp_resolve(unsigned int index)
 	if (!was_bound && libgomp_targets[index] != unbound)
 		return libgomp_targets[index];
 	dprintf(STDERR_FILENO, "%s: symbol lookup error: %s, version %s: %s\n",
-		program_invocation_name, exports[index].name, exports[index].version,
+		program_invocation_name, libgomp_exports[index].name,
+		libgomp_exports[index].version,
 		libgomp.handle ? "not in this " LIBGOMP : "there is no " LIBGOMP);
 	_exit(EXIT_UNRESOLVED);
 }
@@ -153,32 +162,30 @@ void *libgomp_resolve(unsigned int index)
 
 bool libgomp_load(void)
 {
-	bool is_gcc;
+	bool is_tunable;
 
 	bind_all();
-	/* LLVM's runtime is sometimes installed under libgomp's name. */
-	is_gcc = libgomp.handle && !dlsym(libgomp.handle, "__kmpc_fork_call") &&
-		 FIND(get_active_level) && FIND(get_dynamic) && FIND(get_level) &&
-		 FIND(get_max_active_levels) && FIND(get_max_threads) && FIND(get_proc_bind) &&
-		 FIND(get_thread_limit) && FIND(set_dynamic);
+	is_tunable = is_gccs() && FIND(get_active_level) && FIND(get_dynamic) && FIND(get_level) &&
+		     FIND(get_max_active_levels) && FIND(get_max_threads) && FIND(get_proc_bind) &&
+		     FIND(get_thread_limit) && FIND(set_dynamic);
 	dlerror();
-	return is_gcc;
+	return is_tunable;
 }
 
 static int compare_name(const void *name, const void *export)
 {
-	return strcmp(name, ((const struct export *)export)->name);
+	return strcmp(name, ((const struct libgomp_export *)export)->name);
 }
 
 void libgomp_divert(const char *name, void *hook, void **original)
 {
-	const struct export *export = bsearch(name, exports, EXPORT_COUNT, sizeof(*exports),
-					      compare_name);
+	const struct libgomp_export *export = bsearch(name, libgomp_exports, EXPORT_COUNT,
+						      sizeof(*libgomp_exports), compare_name);
 
 	if (!export)
 		return;
 	*original = dlvsym(libgomp.handle, name, export->version);
 	if (*original)
-		libgomp_targets[export - exports] = hook;
+		libgomp_targets[export - libgomp_exports] = hook;
 	dlerror();
 }

@@ -26,6 +26,20 @@ struct libgomp {
 
 extern struct libgomp libgomp;
 
+/**
+ * struct libgomp_export - a function of the stand-in
+ * @name: by which the list is sorted
+ * @version: of the symbol
+ * @is_later: the libgomp of the build lacks it
+ */
+struct libgomp_export {
+	const char *name, *version;
+	bool is_later;
+};
+
+extern const struct libgomp_export libgomp_exports[];
+extern const size_t libgomp_export_count;
+
 /* Loads it, and sends every call there. False if it is none of GCC's, and so cannot be tuned. */
 bool libgomp_load(void);
 

@@ -72,6 +72,45 @@ test_a_libgomp_with_unknown_functions_is_left_alone() {
 	expect_equal "$(LD_LIBRARY_PATH=$PWD/own corelend run --quiet -- sh -c ./program)" 42
 }
 
+test_a_descendant_may_need_functions_that_nobody_knows_yet() {
+	make_libgomp omp_not_yet_invented OMP_7.0.1
+	expect_equal "$(corelend run --quiet -- sh -c ./program 2>&1)" 42
+	gcc -o program -fsanitize=address -xc - -xnone own/libgomp.so.1 -Wl,-z,now,-rpath,"$PWD/own" \
+		<<<'int printf(const char *, ...), omp_not_yet_invented(void); char *getenv(char *);
+		int main(int count, char **words) { printf("%d %s,%s,%d %s", omp_not_yet_invented(),
+			words[0], words[1], count, getenv("LD_LIBRARY_PATH")); }'
+	local offered
+	offered=$(realpath "$BUILD")/lib/corelend/without-openmp
+	expect_equal "$(LD_LIBRARY_PATH=/mine corelend run --quiet -- corelend run --quiet -- \
+		bash -c 'exec -a name ./program "a b"' 2>&1)" "42 name,a b,2 $offered:$offered:/mine"
+}
+
+# load_plugin DLOPEN LINKER_ARGUMENT...: runs a program that loads plugin.so by that expression.
+load_plugin() {
+	gcc -o host -D_GNU_SOURCE -include dlfcn.h -include stdio.h -include stdlib.h -xc - "${@:2}" \
+		<<<"int main(void) { void *plugin; dprintf(1, \"once \"); clearenv(); plugin = $1;
+		printf(\"%d\", plugin ? ((int (*)(void))dlsym(plugin, \"run\"))() : 0); }"
+	corelend run --quiet -- sh -c 'timeout 10 ./host | head -c 20'
+}
+
+test_so_may_a_plugin_and_its_host_never_starts_twice() {
+	make_libgomp omp_not_yet_invented OMP_7.0.1
+	gcc -shared -fPIC -o plugin.so -xc - -xnone own/libgomp.so.1 -Wl,-rpath,"$PWD/own" \
+		<<<'int omp_not_yet_invented(void); int run(void) { return omp_not_yet_invented(); }'
+	expect_equal "$(load_plugin 'dlopen("./plugin.so", RTLD_LAZY)')" 'once 42'
+	expect_equal "$(load_plugin 'dlopen("./plugin.so", RTLD_NOW)' -xnone -Wl,--no-as-needed \
+		own/libgomp.so.1 -Wl,-rpath,"$PWD/own")" 'once 42'
+	expect_match "$(load_plugin 'dlopen("./plugin.so", RTLD_NOW)')" '^once [0-9]+$'
+	expect_match "$(load_plugin 'dlmopen(LM_ID_NEWLM, "./plugin.so", RTLD_NOW)')" '^once [0-9]+$'
+}
+
+test_a_weak_reference_finds_only_what_libgomp_has() {
+	gcc -o program -xc - -Wl,--no-as-needed -lgomp <<<'int printf(const char *, ...);
+		__attribute__((weak)) int omp_target_memset(void);
+		int main(void) { printf("%d", !omp_target_memset); }'
+	expect_equal "$(corelend run --quiet -- ./program 2>&1)" "$(./program)"
+}
+
 test_a_call_may_come_before_the_constructor() {
 	gcc -shared -fPIC -o libearly.so -xc - <<<'int omp_get_num_threads(void), early;
 		__attribute__((constructor)) static void ask(void) { early = omp_get_num_threads(); }'
