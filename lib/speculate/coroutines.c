@@ -15,6 +15,11 @@
 /* So that a block, with its link, fills a page. */
 #define BLOCK_LISTINGS 170
 
+/* glibc's descriptor of a thread is at least this long, and its stack ends within so much more. */
+#define DESCRIPTOR_BYTES (2 * KIB)
+#define DESCRIPTOR_SLACK (2 * PAGE_BYTES)
+#define SMALLEST_THREAD_STACK (16 * KIB)
+
 /**
  * struct listing - an address at which one thread has begun calls
  * @thread: its thread pointer, or NULL when the entry is vacant
@@ -37,27 +42,41 @@ static struct block first_block;
 
 static __thread struct {
 	bool surveyed;
-	void *start;
+	uintptr_t start;
 	size_t bytes;
 } thread_stack;
 
+/*
+ * pthread_getattr_np() allocates, and a call may come from a signal handler or an allocator. But
+ * glibc puts a thread's descriptor at the top of its stack, and notes that stack's start and size
+ * there side by side. The first thread has no such pair. Where none is found, the table serves.
+ */
+static void survey_thread_stack(void)
+{
+	const memory_word *descriptor = __builtin_thread_pointer();
+	uintptr_t self = (uintptr_t)descriptor;
+
+	for (size_t word = 0; word + 1 < DESCRIPTOR_BYTES / sizeof(*descriptor); word++) {
+		uintptr_t start = descriptor[word];
+		size_t bytes = descriptor[word + 1];
+
+		if (start < self && bytes < start && bytes >= SMALLEST_THREAD_STACK &&
+		    start + bytes - self - DESCRIPTOR_BYTES < DESCRIPTOR_SLACK) {
+			thread_stack.start = start;
+			thread_stack.bytes = bytes;
+			break;
+		}
+	}
+	/* The answer before the flag, for a signal handler that reads both in this thread. */
+	__atomic_signal_fence(__ATOMIC_RELEASE);
+	thread_stack.surveyed = true;
+}
+
 bool is_in_thread_stack(uintptr_t address)
 {
-	if (!thread_stack.surveyed) {
-		int saved_errno = errno;
-		pthread_attr_t attributes;
-
-		/* Set first, since glibc allocates here and an allocator may make calls. */
-		thread_stack.surveyed = true;
-		if (!host.sandboxed && SYSCALL(gettid, 0) != SYSCALL(getpid, 0) &&
-		    !pthread_getattr_np(pthread_self(), &attributes)) {
-			pthread_attr_getstack(&attributes, &thread_stack.start,
-					      &thread_stack.bytes);
-			pthread_attr_destroy(&attributes);
-		}
-		errno = saved_errno;
-	}
-	return address - (uintptr_t)thread_stack.start < thread_stack.bytes;
+	if (!thread_stack.surveyed)
+		survey_thread_stack();
+	return address - thread_stack.start < thread_stack.bytes;
 }
 
 static struct block *next_block(const struct block *block)
@@ -65,21 +84,25 @@ static struct block *next_block(const struct block *block)
 	return __atomic_load_n(&block->next, __ATOMIC_RELAXED);
 }
 
-/* Steps through the calling thread's entries. */
+/* A coroutine that has changed threads vacates its entry from the new one. */
+static struct frame *frame_of(const struct listing *listing)
+{
+	return __atomic_load_n(&listing->frame, __ATOMIC_RELAXED);
+}
+
+static bool is_own(const struct listing *listing)
+{
+	return __atomic_load_n(&listing->thread, __ATOMIC_RELAXED) == __builtin_thread_pointer();
+}
+
 static struct listing *next_listing(struct block **block, size_t *index)
 {
 	for (; *block; *block = next_block(*block), *index = 0) {
 		size_t used = smaller(__atomic_load_n(&(*block)->used, __ATOMIC_RELAXED),
 				      BLOCK_LISTINGS);
 
-		while (*index < used) {
-			struct listing *listing = &(*block)->listings[(*index)++];
-
-			if (__atomic_load_n(&listing->thread, __ATOMIC_RELAXED) ==
-				    __builtin_thread_pointer() &&
-			    listing->frame)
-				return listing;
-		}
+		if (*index < used)
+			return &(*block)->listings[(*index)++];
 	}
 	return NULL;
 }
@@ -116,7 +139,7 @@ static struct listing *claim_listing(void)
 
 static void vacate(struct listing *listing)
 {
-	listing->frame = NULL;
+	__atomic_store_n(&listing->frame, NULL, __ATOMIC_RELAXED);
 	/* Our writes before the next owner's; pairs with claim_listing(). */
 	__atomic_store_n(&listing->thread, NULL, __ATOMIC_RELEASE);
 }
@@ -127,7 +150,8 @@ bool coroutines_add(struct frame *frame)
 	struct listing *listing;
 	size_t index = 0;
 
-	while ((listing = next_listing(&block, &index)) && listing->frame != frame)
+	while ((listing = next_listing(&block, &index)) &&
+	       !(is_own(listing) && frame_of(listing) == frame))
 		;
 	if (!listing) {
 		listing = claim_listing();
@@ -139,7 +163,7 @@ bool coroutines_add(struct frame *frame)
 	frame->listing = listing;
 	/* The frame before its address, for a signal handler that reads both in this thread. */
 	__atomic_signal_fence(__ATOMIC_RELEASE);
-	listing->frame = frame;
+	__atomic_store_n(&listing->frame, frame, __ATOMIC_RELAXED);
 	return true;
 }
 
@@ -149,7 +173,7 @@ void coroutines_remove(struct frame *frame)
 
 	/* The entry may outlast this call, and the compiler would drop a plain store. */
 	__atomic_store_n(&frame->seal, 0, __ATOMIC_RELAXED);
-	if (listing->frame == frame && !--listing->calls)
+	if (frame_of(listing) == frame && !--listing->calls)
 		vacate(listing);
 }
 
@@ -160,52 +184,94 @@ static bool is_readable(const uintptr_t *word, uintptr_t here)
 	       SYSCALL(rt_sigprocmask, -1, word, NULL, sizeof(*word)) != -EFAULT;
 }
 
-/* Returns the entry with the lowest frame above @address. */
-static struct listing *listing_above(uintptr_t address)
+/* Returns the calling thread's lowest frame above @address, and sets *@entry to its entry. */
+static struct frame *frame_above(uintptr_t address, struct listing **entry)
 {
-	struct listing *listing, *lowest = NULL;
 	struct block *block = &first_block;
+	struct frame *lowest = NULL;
 	size_t index = 0;
 
-	while ((listing = next_listing(&block, &index)))
-		if ((uintptr_t)listing->frame > address &&
-		    (!lowest || listing->frame < lowest->frame))
-			lowest = listing;
+	for (struct listing *listing; (listing = next_listing(&block, &index));) {
+		struct frame *frame = is_own(listing) ? frame_of(listing) : NULL;
+
+		if ((uintptr_t)frame > address && (!lowest || frame < lowest)) {
+			lowest = frame;
+			*entry = listing;
+		}
+	}
 	return lowest;
+}
+
+static bool is_open(const struct frame *frame, bool even_if_returned)
+{
+	return frame->seal == frame_seal(frame) && (even_if_returned || !frame->returned);
 }
 
 static struct frame *intact_frame_above(uintptr_t here, bool even_if_returned)
 {
-	uintptr_t passed = here;
+	struct listing *listing = NULL;
 
-	for (struct listing *listing; (listing = listing_above(passed));) {
-		struct frame *frame = listing->frame;
-
-		passed = (uintptr_t)frame;
-		if (!is_readable(&frame->seal, here))
+	for (struct frame *frame = frame_above(here, &listing); frame;
+	     frame = frame_above((uintptr_t)frame, &listing)) {
+		if (is_readable(&frame->seal, here)) {
+			if (is_open(frame, even_if_returned))
+				return frame;
+		} else if (frame_of(listing) == frame) {
 			vacate(listing);
-		else if (frame->seal == frame_seal(frame) && (even_if_returned || !frame->returned))
-			return frame;
+		}
 	}
 	return NULL;
 }
 
+/* Another thread's stack may go at any moment, and in a sandbox any may have gone. */
+static bool has_doubtful_frame_above(uintptr_t here)
+{
+	struct block *block = &first_block;
+	size_t index = 0;
+
+	for (struct listing *listing; (listing = next_listing(&block, &index));)
+		if ((uintptr_t)frame_of(listing) > here && (host.sandboxed || !is_own(listing)))
+			return true;
+	return false;
+}
+
+/* The link puts the second between our unwinder and the first, which is libgcc's. */
+const void *find_tables(void *code, void *bases) __asm__("__real__Unwind_Find_FDE");
+const void *find_any_tables(void *code, void *bases) __asm__("__wrap__Unwind_Find_FDE");
+
+/*
+ * Where it has no tables the unwinder reads the code, and a coroutine's first return address may
+ * point anywhere. So it is given the tables of a function that ends every walk.
+ */
+const void *find_any_tables(void *code, void *bases)
+{
+	return find_tables(code, bases) ?: find_tables((void *)machine_switch_stack, bases);
+}
+
+/* @lost_at is the return address with no tables at which the walk ended, or 0. */
 struct walk {
 	bool even_if_returned;
-	uintptr_t code;
+	uintptr_t lost_at;
 	struct frame *found;
 };
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument)
 {
+	uintptr_t code = _Unwind_GetIP(context);
 	struct walk *walk = argument;
 	struct frame *frame;
 
-	walk->code = _Unwind_GetIP(context);
-	if (walk->code != (uintptr_t)call_guarded_return)
+	if (code == host.coroutine_end)
+		return _URC_NORMAL_STOP;
+	if (_Unwind_GetRegionStart(context) == (uintptr_t)machine_switch_stack) {
+		walk->lost_at = code;
+		return _URC_NORMAL_STOP;
+	}
+	if (code != (uintptr_t)call_guarded_return)
 		return _URC_NO_REASON;
+	/* An exception ends each call that it passes before it gives up the stack of any. */
 	frame = *(struct frame *const *)_Unwind_GetCFA(context);
-	if (frame->returned && !walk->even_if_returned)
+	if (!is_open(frame, walk->even_if_returned))
 		return _URC_NO_REASON;
 	walk->found = frame;
 	return _URC_NORMAL_STOP;
@@ -217,11 +283,12 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
  */
 struct frame *coroutines_enclosing(uintptr_t here, bool even_if_returned)
 {
-	struct frame *likely = intact_frame_above(here, even_if_returned);
 	struct walk walk = { .even_if_returned = even_if_returned };
 
-	if (!likely)
+	if (!has_doubtful_frame_above(here) && !intact_frame_above(here, even_if_returned))
 		return NULL;
 	_Unwind_Backtrace(visit, &walk);
-	return walk.found || !walk.code || walk.code == host.coroutine_end ? walk.found : likely;
+	return walk.lost_at && is_readable((const uintptr_t *)walk.lost_at, here) ?
+		       intact_frame_above(here, even_if_returned) :
+		       walk.found;
 }

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Calls that are suspended on stacks of the program's making, which it may then take away. */
+#include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <ucontext.h>
 
 #include "tests/programs/speculate/scenario.h"
@@ -59,7 +61,7 @@ static void make_call(void)
 	corelend_call(yield_in_call, NULL, 0);
 }
 
-static void start(struct coroutine *coroutine, void (*body)(void))
+static void prepare(struct coroutine *coroutine, void (*body)(void))
 {
 	if (!coroutine->stack)
 		coroutine->stack = map_pages(STACK_PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
@@ -69,6 +71,11 @@ static void start(struct coroutine *coroutine, void (*body)(void))
 						 .ss_size = STACK_PAGES * PAGE };
 	coroutine->context.uc_link = &scheduler;
 	makecontext(&coroutine->context, body, 0);
+}
+
+static void start(struct coroutine *coroutine, void (*body)(void))
+{
+	prepare(coroutine, body);
 	resume(coroutine);
 }
 
@@ -198,12 +205,113 @@ static void *abandon_and_exit(void *unused)
 	pthread_exit(NULL);
 }
 
-static void abandoned_in_a_thread(long round)
+static void run_thread(void *(*body)(void *), void *argument, const pthread_attr_t *attributes)
 {
 	pthread_t thread;
 
-	CHECK(!pthread_create(&thread, NULL, abandon_and_exit, NULL));
+	CHECK(!pthread_create(&thread, attributes, body, argument));
 	CHECK(!pthread_join(thread, NULL));
+}
+
+static void abandoned_in_a_thread(long round)
+{
+	run_thread(abandon_and_exit, NULL, NULL);
+}
+
+static void *call_without_allocating(void *unused)
+{
+	size_t allocated = mallinfo2().uordblks;
+
+	corelend_call(plain_call, &(long){ 0 }, sizeof(long));
+	CHECK(mallinfo2().uordblks == allocated);
+	return NULL;
+}
+
+/* It may come from a signal handler that has interrupted malloc(). */
+static void first_call_of_a_thread(long round)
+{
+	run_thread(call_without_allocating, NULL, NULL);
+}
+
+/* Gives two coroutines the halves of one mapping. */
+static void stack_up(struct coroutine *lower, struct coroutine *upper)
+{
+	lower->stack = map_pages(2UL * STACK_PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+	upper->stack = lower->stack + STACK_PAGES * PAGE;
+}
+
+/* The first call is taken for the thread's own, and the second is not. */
+static void *tell_stacks_apart(void *argument)
+{
+	struct coroutine *coroutine = argument;
+
+	corelend_call(run_generator, &coroutine, sizeof(void *));
+	CHECK(coroutine->order == 5);
+	start(coroutine, make_call);
+	check_outside_a_call();
+	finish(coroutine);
+	return NULL;
+}
+
+static void beside_the_stack_of_a_thread(long round)
+{
+	static struct coroutine lower, upper;
+	pthread_attr_t attributes;
+
+	stack_up(&lower, &upper);
+	run_thread(tell_stacks_apart, &lower, NULL);
+	pthread_attr_init(&attributes);
+	CHECK(!pthread_attr_setstack(&attributes, upper.stack, STACK_PAGES * PAGE));
+	run_thread(tell_stacks_apart, &lower, &attributes);
+	CHECK(!pthread_attr_setstack(&attributes, lower.stack, STACK_PAGES * PAGE));
+	run_thread(tell_stacks_apart, &upper, &attributes);
+}
+
+static void *finish_here(void *coroutine)
+{
+	finish(coroutine);
+	return NULL;
+}
+
+static void moved_to_another_thread(long round)
+{
+	static struct coroutine coroutine;
+
+	start(&coroutine, make_call);
+	run_thread(finish_here, &coroutine, NULL);
+}
+
+static void check_and_leave(void)
+{
+	check_outside_a_call();
+	setcontext(&scheduler);
+}
+
+/* A library whose coroutines never return may put anything there. */
+static void false_return_address(long round)
+{
+	static struct coroutine lower, upper;
+
+	stack_up(&lower, &upper);
+	start(&upper, make_call);
+	prepare(&lower, check_and_leave);
+	*(uint64_t *)lower.context.uc_mcontext.gregs[REG_RSP] = round % 2 ? UINT64_MAX / 3 : 1;
+	resume(&lower);
+	finish(&upper);
+}
+
+/* The library takes even a request that fails to mean that it may ask the kernel nothing more. */
+static void unmapped_in_a_sandbox(long round)
+{
+	static struct coroutine lower, upper;
+
+	prctl(PR_SET_SECCOMP, -1L, 0, 0, 0);
+	stack_up(&lower, &upper);
+	start(&upper, make_call);
+	CHECK(!mprotect(upper.stack, STACK_PAGES * PAGE, PROT_NONE));
+	start(&lower, check_outside_a_call);
+	start(&lower, make_call);
+	finish(&lower);
 }
 
 int main(int argc, char **argv)
@@ -214,6 +322,11 @@ int main(int argc, char **argv)
 		{ "stacks unmapped under their calls", stacks_unmapped, .commits = SOME },
 		{ "a stack reused under its call", stack_reused, .commits = SOME },
 		{ "a call abandoned in a thread", abandoned_in_a_thread, .commits = 0 },
+		{ "a thread's first call", first_call_of_a_thread, .commits = 0 },
+		{ "a stack beside a thread's", beside_the_stack_of_a_thread, .commits = 0 },
+		{ "a call moved to another thread", moved_to_another_thread, .commits = 0 },
+		{ "a false return address", false_return_address, .commits = 0 },
+		{ "a stack taken away in a sandbox", unmapped_in_a_sandbox, .commits = 0 },
 	};
 
 	return RUN_SCENARIOS(scenarios);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* C++ in calls: containers, and exceptions that stay inside a call or leave it. */
+#include <fstream>
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <ucontext.h>
 
 #include "tests/programs/speculate/scenario.h"
 
@@ -50,12 +52,58 @@ static void containers(long round)
 	call_in_turn(use_containers, round);
 }
 
+static void defer_and_throw(const void *args)
+{
+	static const char page[PAGE] = {};
+
+	corelend_defer(digest, page, sizeof(page));
+	if (args)
+		corelend_call(defer_and_throw, nullptr, 0);
+	throw 0;
+}
+
+static size_t mapped_pages()
+{
+	size_t pages = 0;
+
+	std::ifstream("/proc/self/statm") >> pages;
+	return pages;
+}
+
+static void throw_through_two_calls()
+{
+	size_t pages = 0;
+
+	for (int turn = 0; turn < ROUND_CALLS; turn++) {
+		try {
+			corelend_call(defer_and_throw, &turn, sizeof(turn));
+		} catch (int) {
+			pages = turn ? pages : mapped_pages();
+		}
+	}
+	CHECK(pages && mapped_pages() == pages);
+}
+
+static void nested_in_a_coroutine(long)
+{
+	static char stack[32 * PAGE];
+	ucontext_t coroutine, scheduler;
+
+	getcontext(&coroutine);
+	coroutine.uc_stack = { stack, 0, sizeof(stack) };
+	coroutine.uc_link = &scheduler;
+	makecontext(&coroutine, throw_through_two_calls, 0);
+	swapcontext(&scheduler, &coroutine);
+}
+
 int main(int, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "exceptions out of calls", exceptions_out_of_calls, 30, CORELEND_FAILURE_NONE,
 		  nullptr, nullptr },
 		{ "containers, and exceptions caught inside", containers, 100,
+		  CORELEND_FAILURE_NONE, nullptr, nullptr },
+		{ "out of nested calls in a coroutine", nested_in_a_coroutine, 0,
 		  CORELEND_FAILURE_NONE, nullptr, nullptr },
 	};
 
