@@ -159,12 +159,15 @@ stay_in_their_cpuset() {
 }
 
 test_another_user_sends_garbage_and_scribbles() {
+	local before
+
 	seed_choices
 	load_module
 	start_agent
 	start_program occupancy "$HOLD" --threads 6 "${FOR_EVER[@]}"
 	limited=$pid
 	eventually is_held
+	before=$(count_descriptors)
 
 	# The agent soon stops listening to a user who takes so much of its time, but not to root.
 	"$HELPERS/careless" packets
@@ -176,11 +179,22 @@ test_another_user_sends_garbage_and_scribbles() {
 	eventually is_held
 	kill -USR1 $!
 	wait $!
+	eventually has_descriptors "$before"
 
 	finish_programs
 	kill -TERM "$agent"
 	wait "$agent"
 	expect_nothing_left
+}
+
+# The agent's descriptors of the kinds that a client can cause. It keeps a few replies on purpose.
+count_descriptors() {
+	find "/proc/$agent/fd" -lname 'socket:*' -o -lname '/memfd:corelend *' -o -lname '*pidfd*' \
+		-o -lname /dev/zero 2>/dev/null | wc -l
+}
+
+has_descriptors() {
+	(($(count_descriptors) <= $1))
 }
 
 run_tests "$@"
