@@ -48,6 +48,9 @@
 #define SPEED_JOBS 8
 #define GREATEST_SLOWDOWN 3
 
+/* Starting a worker takes the program about four times this: see pace_may_grow(). */
+#define GROWTH_NS (250 * MICROSECOND)
+
 /* After so many commits without a disturbance, nothing is left to grow. */
 #define LONGEST_CALM (1U << 20)
 
@@ -68,6 +71,7 @@ void pace_start(struct pace *pace)
 void pace_note_job(struct pace *pace, uint32_t committed, uint64_t call_ns, bool failed)
 {
 	pace->successes += !failed;
+	pace->committed_ns += committed * call_ns;
 	if (committed)
 		pace->overlaps = pace->rehearsed && pace->overlaps ? pace->overlaps - 1 : 0;
 	else if (failed)
@@ -136,6 +140,15 @@ void pace_note_understood(struct pace *pace)
 	pace->guessing = false;
 	pace->misses = 0;
 	pace->yield = SHARE_ONE;
+}
+
+/*
+ * With n workers, one more saves the work that is left over n squared. That work is taken to be four
+ * times what has committed, so a loop that never commits pays for one worker only.
+ */
+bool pace_may_grow(const struct pace *pace, size_t started)
+{
+	return pace->committed_ns >= started * started * GROWTH_NS;
 }
 
 /*

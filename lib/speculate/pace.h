@@ -11,6 +11,7 @@
 /**
  * struct pace - see above
  * @successes: how many jobs did not fail
+ * @committed_ns: the serial time of the calls that committed
  * @yield: their share of the recent ones
  * @misses: how many in a row committed nothing
  * @undisturbed: how many calls have committed since a failure last cancelled every job
@@ -28,6 +29,7 @@
  */
 struct pace {
 	uint64_t successes;
+	uint64_t committed_ns;
 	uint32_t yield;
 	uint32_t misses;
 	uint32_t undisturbed;
@@ -92,6 +94,9 @@ void pace_note_rehearsal(struct pace *pace, bool used);
 
 /* Forgets the failures of @guessing. */
 void pace_note_understood(struct pace *pace);
+
+/* Whether a further worker is worth starting, beside the @started ones. */
+bool pace_may_grow(const struct pace *pace, size_t started);
 
 struct stride pace_stride(const struct pace *pace, uint64_t call_ns);
 

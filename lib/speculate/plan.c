@@ -59,11 +59,17 @@ static struct member *next_free(struct runtime *runtime, const struct plan *plan
 {
 	uint64_t least_ns = plan->stride.queue_ns;
 	struct member *best = NULL;
+	size_t started = 0;
+	bool may_grow;
 
+	for (size_t index = 0; index < runtime->crew.count; index++)
+		started += !!runtime->crew.members[index].process.mailbox;
+	may_grow = dispatches_always(runtime) || pace_may_grow(&runtime->pace, started);
 	for (size_t index = 0; index < runtime->crew.count; index++) {
 		struct member *member = &runtime->crew.members[index];
 
-		if (member->busy_ns < least_ns && crew_load(member) < plan->stride.lanes) {
+		if ((may_grow || member->process.mailbox) && member->busy_ns < least_ns &&
+		    crew_load(member) < plan->stride.lanes) {
 			least_ns = member->busy_ns;
 			best = member;
 		}

@@ -36,11 +36,15 @@ static struct helper *next_free(const struct stand_in *run, const struct sitting
 {
 	uint64_t least_ns = sitting->stride.queue_ns;
 	struct helper *best = NULL;
+	size_t started = 0;
 
+	for (uint32_t index = 0; index < run->request->cpus - 1; index++)
+		started += !!run->helpers[index].jobs;
 	for (uint32_t index = 0; index < run->request->cpus - 1; index++) {
 		struct helper *helper = &run->helpers[index];
 
-		if (helper->lent_ns <= run->now_ns && helper->busy_ns < least_ns &&
+		if ((helper->jobs || pace_may_grow(&run->pace, started)) &&
+		    helper->lent_ns <= run->now_ns && helper->busy_ns < least_ns &&
 		    helper->load < sitting->stride.lanes) {
 			least_ns = helper->busy_ns;
 			best = helper;
