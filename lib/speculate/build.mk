@@ -10,7 +10,8 @@ $(call objects,$(WORKER_SOURCES) lib/speculate/call.c lib/speculate/hints.c): PA
 $(call objects,lib/speculate/call.c lib/speculate/dispatch.c): PART_CFLAGS += -fno-plt
 
 # coroutines.c has an unwinder of its own, so that programs need no libgcc_s.
-$(LIBCORELEND).0: private PART_LIBS += -static-libgcc -Wl,--wrap=_Unwind_Find_FDE
+LIBCORELEND_LIBS := -static-libgcc -Wl,--wrap=_Unwind_Find_FDE
+$(LIBCORELEND).0: private PART_LIBS += $(LIBCORELEND_LIBS)
 
 UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c pace.c \
 						  read_ahead.c)

@@ -51,6 +51,7 @@ $(OTHER_VERSION)/corelend-agent: $(call objects,agent/main.c other-version/agent
 				 $(AGENT_ARCHIVE)
 	$(link)
 
+$(OTHER_VERSION)/libcorelend.so.0: private PART_LIBS += $(LIBCORELEND_LIBS)
 $(OTHER_VERSION)/libcorelend.so.0: \
 	$(call objects,$(patsubst lib/client/%,other-version/lib/client/%,$(LIBCORELEND_SOURCES)))
 	$(call link,$(SHARED) -Xlinker --version-script=lib/libcorelend.map)

@@ -22,6 +22,7 @@ $(BUILD)/bench/bench: $$(call objects,$$(SIM_NEEDS) $(addprefix tools/bench/,cho
 RIVAL := $(BUILD)/bench/rival/libcorelend.so.0
 RIVAL_WRAPS := $(addprefix -Xlinker --wrap=,account_is_solvent pace_rest policy_state policy_choose)
 $(call objects,tools/bench/rival.c): PART_CFLAGS += $(LIBRARY_CFLAGS)
+$(RIVAL): private PART_LIBS += $(LIBCORELEND_LIBS)
 $(RIVAL): $(call objects,$(LIBCORELEND_SOURCES) tools/bench/rival.c) lib/libcorelend.map
 	$(call link,$(SHARED) $(RIVAL_WRAPS) -Xlinker --version-script=lib/libcorelend.map)
 TEST_NEEDS += $(RIVAL)
