@@ -18,7 +18,6 @@
 #define DEFAULT_THROTTLED_SPINS 100
 
 static uint64_t *spins, *throttled_spins;
-static bool sleeps;
 
 static unsigned int scan(uint64_t *words, size_t count)
 {
@@ -66,23 +65,18 @@ uint32_t waiting_prepare(void)
 	return CORELEND_TEAMS_WAIT_HIDDEN;
 }
 
-static bool waiting_sleeps(void)
+/* Every waiter reads these lines, so write only a change. The next call mends a race. */
+static void set_count(uint64_t *count, uint64_t wanted)
 {
-	return __atomic_load_n(&sleeps, __ATOMIC_RELAXED);
+	if (__atomic_load_n(count, __ATOMIC_RELAXED) != wanted)
+		__atomic_store_n(count, wanted, __ATOMIC_RELAXED);
 }
 
 bool waiting_set(bool sleep)
 {
-	uint64_t wanted = sleep ? 0 : DEFAULT_SPINS;
-
 	if (!spins)
 		return false;
-	/* Every waiter reads these lines, so write only a change. The next call mends a race. */
-	if (__atomic_load_n(spins, __ATOMIC_RELAXED) != wanted || waiting_sleeps() != sleep) {
-		__atomic_store_n(spins, wanted, __ATOMIC_RELAXED);
-		__atomic_store_n(throttled_spins, sleep ? 0 : DEFAULT_THROTTLED_SPINS,
-				 __ATOMIC_RELAXED);
-		__atomic_store_n(&sleeps, sleep, __ATOMIC_RELAXED);
-	}
+	set_count(spins, sleep ? 0 : DEFAULT_SPINS);
+	set_count(throttled_spins, sleep ? 0 : DEFAULT_THROTTLED_SPINS);
 	return sleep;
 }
