@@ -46,6 +46,9 @@ static void explain_waiting(const struct teams *teams, char *text, size_t size)
 		snprintf(text, size, "its threads wait as the user set it");
 	else if (teams->flags & CORELEND_TEAMS_WAIT_HIDDEN || teams->widest <= teams->cpus)
 		snprintf(text, size, "teams of %u wait as libgomp chose", teams->widest);
+	else if (teams->waits.spins)
+		snprintf(text, size, "teams of %u spin while that is faster than sleeping",
+			 teams->widest);
 	else
 		snprintf(text, size, "teams of %u sleep when they wait", teams->widest);
 }

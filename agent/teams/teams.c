@@ -151,6 +151,7 @@ static void find_room(struct client *client, uint64_t now_ns)
 {
 	struct room_sample sample = { .age_ns = advance(client->joined_ns, now_ns) };
 	struct teams *teams = client->teams;
+	unsigned int limit = client->quota;
 	bool rivalled;
 
 	sample_times(client, &sample);
@@ -162,11 +163,21 @@ static void find_room(struct client *client, uint64_t now_ns)
 
 		sample.vacant = advance(others, sysconf(_SC_NPROCESSORS_ONLN));
 	}
-	teams->cpus = room_step(&teams->room, &sample);
-	teams->cpus = MIN(teams->cpus, client->quota);
 	if (rivalled && client->borrower.bound)
-		teams->cpus = MIN(teams->cpus, client->borrower.share);
+		limit = MIN(limit, client->borrower.share);
+	teams->cpus = room_step(&teams->room, &sample);
+	teams->cpus = MIN(teams->cpus, limit);
+	teams->own_cpus = MIN(sample.ceiling / sample.sharers, limit);
 	teams->ceiling = teams->ceiling ?: MIN(sample.ceiling, client->quota);
+}
+
+/* Never against other clients, at whose cost it would spin, or against a mask or a quota. */
+static void choose_waits(struct teams *teams, uint64_t now_ns)
+{
+	if (!teams->permitted && teams->cpus < teams->widest && teams->widest <= teams->own_cpus)
+		waits_step(&teams->waits, teams->regions, now_ns);
+	else
+		teams->waits = (struct waits){ 0 };
 }
 
 /* The tuner has the last word on the threads of a program that it can measure. */
@@ -188,6 +199,7 @@ static void publish(struct corelend_team_plan *shared, const struct corelend_tea
 	for (size_t index = 0; index < CORELEND_TEAM_RULES; index++)
 		PUBLISH(rules[index]);
 	PUBLISH(cpus);
+	PUBLISH(spinners);
 	PUBLISH(unlimited);
 	PUBLISH(trial_threads);
 	PUBLISH(slice_ns);
@@ -206,6 +218,7 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 	take_sites(teams, shared->sites);
 	history_count_regions(&client->history, teams->regions);
 	find_room(client, now_ns);
+	choose_waits(teams, now_ns);
 	/* The store is not opened for a program that it cannot help. */
 	if (!teams->recalled && (teams->resizable || teams->flags & CORELEND_TEAMS_DYNAMIC)) {
 		struct team_lessons remembered = { 0 };
@@ -224,6 +237,7 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 		knobs->threads = MIN(teams->cpus, teams->sizer.lessons.width ?: teams->cpus);
 	}
 	plan.cpus = applies ? teams->cpus : 0;
+	plan.spinners = teams->waits.spins ? teams->own_cpus : 0;
 	plan.unlimited = applies && knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS) &&
 			 !knobs->threads;
 	publish(&shared->plan, &plan);

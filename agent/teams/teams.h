@@ -8,6 +8,7 @@
 #include "agent/client.h"
 #include "agent/teams/room.h"
 #include "agent/teams/sizer.h"
+#include "agent/teams/waits.h"
 
 /**
  * struct teams - made when a client's channel first says that it has loaded libgomp
@@ -28,7 +29,9 @@
  * @usage: the CPUs that it has used of late
  * @room: finds @cpus
  * @cpus: how many it can count on
+ * @own_cpus: how many its mask, its quota and other clients leave it
  * @ceiling: how many it was allowed at first, which is part of its key in the store
+ * @waits: see there
  * @recalled: whether the store has been asked, and @sizer started
  * @sizer: see there
  */
@@ -45,7 +48,8 @@ struct teams {
 	uint64_t sampled_ns, own_ns, idle_ns;
 	double usage;
 	struct room room;
-	unsigned int cpus, ceiling;
+	unsigned int cpus, own_cpus, ceiling;
+	struct waits waits;
 
 	bool recalled;
 	struct sizer sizer;

@@ -147,9 +147,11 @@ static struct likeness describe_region(const struct region *region, unsigned int
 	return likeness;
 }
 
-static bool follow_load(unsigned int cpus)
+static bool follow_load(const struct corelend_team_plan *plan, unsigned int cpus)
 {
-	return waiting_set(cpus && load(crowd) > cpus);
+	unsigned int threads = load(crowd);
+
+	return waiting_set(cpus && threads > cpus && threads > load(plan->spinners));
 }
 
 void region_begin(struct region *region)
@@ -192,7 +194,7 @@ void region_begin(struct region *region)
 		if (load(crowd) != others + threads)
 			store(crowd, others + threads);
 	}
-	if (follow_load(cpus) && threads > 1)
+	if (follow_load(&channel->teams.plan, cpus) && threads > 1)
 		add(site->sleeping, 1);
 	if (!add(site->regions, 1) || region->overrides) {
 		region->given.code = run_member;
@@ -226,7 +228,7 @@ void region_at_barrier(void)
 	/* Reading the clock is left to waits that go to the kernel anyway. */
 	if (cpus && load(crowd) > cpus && !plan_stands(channel))
 		cpus = 0;
-	follow_load(cpus);
+	follow_load(&channel->teams.plan, cpus);
 }
 
 static void forget_parent(void)

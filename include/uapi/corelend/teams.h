@@ -75,7 +75,7 @@ struct corelend_team_site {
  * @cpus: how many the process can count on, or 0 if that is unknown. Threads in excess of it sleep
  *        when they wait, and it limits teams while the decision's threads do not
  * @unlimited: 1 if the user asked for all threads, so that @cpus does not limit teams
- * @reserved: zero
+ * @spinners: this many threads spin even in excess of @cpus, since that is measured to be faster
  * @trial_threads: the limit in the challenger's slices, or 0 for the same as in the others
  * @slice_ns: how long each side of a trial has at a time
  * @trial_end_ns: on CLOCK_MONOTONIC
@@ -84,7 +84,7 @@ struct corelend_team_site {
 struct corelend_team_plan {
 	__u32 cpus;
 	__u32 unlimited;
-	__u32 reserved;
+	__u32 spinners;
 	__u32 trial_threads;
 	__u64 slice_ns;
 	__u64 trial_end_ns;

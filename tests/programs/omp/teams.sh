@@ -138,6 +138,15 @@ test_waiting_follows_the_load_until_the_agent_dies() {
 	wait $run
 }
 
+test_short_regions_try_spinning_beside_other_work() {
+	need_two_cpus
+	occupy_every_cpu
+	tuned -- "$FIXTURES/scenes" empty &
+	eventually eval 'corelend explain "$(corelend status --json | jq ".clients[0].pid")" |
+		grep "spin while that is faster"'
+	kill $! || true
+}
+
 test_the_users_way_of_waiting_is_kept() {
 	need_two_cpus
 	occupy_every_cpu
