@@ -53,7 +53,7 @@ static void leave_agent(int lifeline)
 	sigprocmask(SIG_SETMASK, &everything, NULL);
 	/* Above all the netlink socket, whose closing tells the module that the agent is gone. */
 	dup2(lifeline, STDIN_FILENO);
-	close_range(STDIN_FILENO + 1, ~0U, 0);
+	closefrom(STDIN_FILENO + 1);
 	setsid();
 	prctl(PR_SET_NAME, GUARDIAN_NAME);
 	strncpy(program_invocation_name, GUARDIAN_NAME, strlen(program_invocation_name));

@@ -150,6 +150,8 @@ struct ledger_record *ledger_open(struct ledger *ledger, pid_t pid, uid_t uid)
 		return NULL;
 	/* Should this fail, the record is freed in time. */
 	record->retired_ns = monotonic_ns();
+	/* The guardian takes a silence for a stall only if it has seen the agent alive before it. */
+	__atomic_store_n(&ledger->heartbeat_ns, record->retired_ns, __ATOMIC_RELAXED);
 	if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit))
 		return NULL;
 	if (limit.rlim_cur != record->brand) {

@@ -2,9 +2,14 @@
 /* Places the test's own process, through the local platform. */
 #include "agent/placement/placement.h"
 
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -214,6 +219,58 @@ static void the_ledgers_file_outlasts_both_the_agent_and_the_guardian(void **sta
 	assert_int_equal(rmdir(directory), 0);
 }
 
+/* Or a stall in the first round after a rest would pass for more of that rest. */
+static void the_guardian_sees_the_agent_alive_before_a_mask_moves(void **state)
+{
+	uint64_t before_ns = monotonic_ns();
+
+	choose_two_cpus();
+	place(&first, NULL);
+	assert_true(guardian.ledger->heartbeat_ns >= before_ns);
+}
+
+/* As before Linux 5.9, and under the seccomp profiles of that time. */
+static bool lose_close_range(void)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_close_range, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	return !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	       !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		      &(struct sock_fprog){ ARRAY_SIZE(filter), filter });
+}
+
+/* With the agent's end of the lifeline it would never see the agent go. */
+static bool guardian_drops_descriptors(void)
+{
+	const int patience_ms = 20000;
+	bool dropped;
+	int ends[2];
+
+	if (pipe(ends) || guardian_ensure(&guardian))
+		return false;
+	close(ends[1]);
+	dropped = poll(&(struct pollfd){ .fd = ends[0] }, 1, patience_ms) > 0;
+	kill(guardian.pid, SIGKILL);
+	waitpid(guardian.pid, NULL, 0);
+	return dropped;
+}
+
+static void the_guardian_drops_the_agents_descriptors_on_an_old_kernel(void **state)
+{
+	pid_t agent = fork();
+	int status;
+
+	if (!agent)
+		_exit(!lose_close_range() || !guardian_drops_descriptors());
+	assert_int_equal(waitpid(agent, &status, 0), agent);
+	assert_int_equal(status, 0);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
@@ -225,6 +282,8 @@ int main(void)
 		TEST(a_reused_number_is_left_alone),
 		TEST(a_mask_that_hotplug_or_a_cpuset_cut_is_still_ours),
 		TEST(the_ledgers_file_outlasts_both_the_agent_and_the_guardian),
+		TEST(the_guardian_sees_the_agent_alive_before_a_mask_moves),
+		TEST(the_guardian_drops_the_agents_descriptors_on_an_old_kernel),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
