@@ -88,6 +88,7 @@ void agent_charge(struct agent *agent, struct user *user)
 		return;
 	}
 	used_ns = own_cpu_ns();
+	user = agent->payer ?: user;
 	if (user && agent->charged_ns)
 		user_charge(user, used_ns - agent->charged_ns, monotonic_ns());
 	agent->charged_ns = used_ns;
@@ -238,6 +239,14 @@ void agent_round(struct agent *agent)
 	rest_ns = MIN((WORK_FRACTION - 1) * MIN(rest_ns, agent->round_cost_ns), LONGEST_PERIOD);
 	now_ns = monotonic_ns();
 	agent_hasten(agent, MAX(advance(now_ns, due_ns), rest_ns));
+}
+
+void agent_round_for(struct agent *agent, struct user *payer)
+{
+	agent->payer = payer;
+	agent_round(agent);
+	agent_charge(agent, payer);
+	agent->payer = NULL;
 }
 
 static int on_timer(sd_event_source *timer, uint64_t due_us, void *agent)

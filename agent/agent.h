@@ -42,6 +42,7 @@
  * @inspected_ns: when that was read
  * @used_ns: the loop's own CPU time, as of the latest sample
  * @charged_ns: the same, as of when it was last put down to a user
+ * @payer: see agent_round_for(); otherwise NULL
  * @round_cost_ns: what a round has lately taken of it
  * @cpus: the latest sample
  * @tasks: scratch, for one client's sample
@@ -74,6 +75,7 @@ struct agent {
 	struct corelend_cpus isolated;
 	uint64_t inspected_ns;
 	uint64_t used_ns, charged_ns, round_cost_ns;
+	struct user *payer;
 	struct corelend_cpu_sample cpus[CORELEND_MAX_CPUS];
 	struct corelend_task_sample tasks[CORELEND_SLOTS];
 };
@@ -86,6 +88,9 @@ void agent_stop(struct agent *agent);
 
 /* Runs a round now, for the clients that are due. Those that have ended are gone after it. */
 void agent_round(struct agent *agent);
+
+/* The same at a user's request. It pays for all of it, or it could run up the others' accounts. */
+void agent_round_for(struct agent *agent, struct user *payer);
 
 /* Brings the next round forward, if it is further off than @delay_ns. */
 void agent_hasten(struct agent *agent, uint64_t delay_ns);

@@ -152,7 +152,7 @@ static const char *make_room(const struct client *newcomer)
 	if (newcomer->ended && predecessor->user != newcomer->user)
 		return "its process number is another user's by now";
 	predecessor->ended = true;
-	agent_round(agent);
+	agent_round_for(agent, newcomer->user);
 	return find_client(agent, newcomer->handle.pid) ? "the agent is stopping" : NULL;
 }
 

@@ -89,12 +89,12 @@ static json_t *describe_trial(const struct trial_record *trial)
 			 (double)trial->ended_ns / MILLISECOND);
 }
 
-static json_t *describe_tuner(const struct tuner *tuner)
+static json_t *describe_tuner(const struct tuner *tuner, bool in_full)
 {
 	json_t *trials = json_array();
 
-	for (size_t index = advance(TUNER_HISTORY, tuner->trial_count); index < tuner->trial_count;
-	     index++)
+	for (size_t index = advance(TUNER_HISTORY, tuner->trial_count);
+	     in_full && index < tuner->trial_count; index++)
 		json_array_append_new(trials,
 				      describe_trial(&tuner->history[index % TUNER_HISTORY]));
 	return json_pack("{s:i, s:o?, s:o?, s:o}", "searches", tuner->searches, "chosen",
@@ -118,7 +118,7 @@ json_t *describe_age(const struct client *client)
 			 1000);
 }
 
-static json_t *describe_present(const struct client *client)
+static json_t *describe_present(const struct client *client, bool in_full)
 {
 	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:o?, s:o, s:I}", "pid",
 				   client->handle.pid, "uid", (json_int_t)client->handle.uid,
@@ -127,26 +127,37 @@ static json_t *describe_present(const struct client *client)
 				   describe_cpus(&client->decision.lent_cpus), "reason",
 				   client->reason, "trouble",
 				   client->trouble[0] ? describe_text(client->trouble) : NULL,
-				   "tuning", describe_tuner(&client->tuner), "options_learnt",
-				   (json_int_t)client->learner.table.updates);
+				   "tuning", describe_tuner(&client->tuner, in_full),
+				   "options_learnt", (json_int_t)client->learner.table.updates);
 
 	json_object_set_new(object, "share", json_integer(client->borrower.share));
 	json_object_set_new(object, "bound", json_boolean(client->borrower.bound));
 	json_object_set_new(object, "age_ms", describe_age(client));
 	json_object_update_new(object, describe_counts(&client->totals));
-	describe_functions(&client->handle.channel->functions,
-			   json_object_get(object, "speculation"));
-	teams_describe(client, object);
+	if (in_full) {
+		describe_functions(&client->handle.channel->functions,
+				   json_object_get(object, "speculation"));
+		teams_describe(client, object);
+	} else {
+		json_object_set_new(object, "abridged", json_true());
+	}
 	json_object_set_new(object, "workload", describe_workload(client));
 	return object;
 }
 
 json_t *describe_client(const struct client *client)
 {
-	json_t *object = describe_present(client);
+	json_t *object = describe_present(client, true);
 
 	json_object_set_new(object, "history", describe_history(&client->history));
 	return object;
+}
+
+json_t *describe_within(size_t *room, json_t *description)
+{
+	if (*room)
+		*room = advance(json_dumpb(description, NULL, 0, JSON_COMPACT), *room);
+	return description;
 }
 
 bool describe_is_visible(const struct client *client, uid_t viewer)
@@ -174,11 +185,13 @@ json_t *describe_process(const struct agent *agent, uid_t viewer, pid_t pid)
 json_t *describe_agent(const struct agent *agent, uid_t viewer)
 {
 	json_t *clients = json_array();
+	size_t room = DESCRIPTION_ROOM;
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &agent->clients, link)
 		if (describe_is_visible(client, viewer))
-			json_array_append_new(clients, describe_present(client));
+			json_array_append_new(
+				clients, describe_within(&room, describe_present(client, room)));
 	/* With no client there are no rounds, and nothing is known of the cores. */
 	return json_pack("{s:o, s:o?, s:o}", "agent", describe_identity(agent), "idle_cpus",
 			 TAILQ_EMPTY(&agent->clients) ? NULL : describe_cpus(&agent->arbiter.idle),

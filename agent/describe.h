@@ -33,6 +33,15 @@ json_t *describe_age(const struct client *client);
 /* All that is known of a client, as in a report. */
 json_t *describe_client(const struct client *client);
 
+/*
+ * A client can make its own description 400 KB long, which takes 10 ms to write. So a reply gives
+ * running clients in full only until it has this many bytes of them.
+ */
+#define DESCRIPTION_ROOM (4 << 20)
+
+/* Takes the length of @description's text off *@room, down to 0. Returns @description. */
+json_t *describe_within(size_t *room, json_t *description);
+
 json_t *describe_identity(const struct agent *agent);
 
 /* A user sees its own clients, and root all of them. */

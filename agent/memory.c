@@ -40,7 +40,18 @@ static bool is_blank_and_writable(char *path)
 		return false;
 	blank = !lseek(file, 0, SEEK_END);
 	close(file);
-	return blank;
+	return blank && !store_try_writing(path);
+}
+
+/* Writes come after a run's report, too late to say that they failed. So one is tried beforehand. */
+static void foresee_trouble(struct memory *memory)
+{
+	int error = store_try_writing(memory->path);
+
+	if (error)
+		snprintf(memory->trouble, sizeof(memory->trouble),
+			 "nothing learnt is kept, since %s cannot be written: %s", memory->path,
+			 strerror(-error));
 }
 
 static struct store *open_store(struct memory *memory, bool writes)
@@ -58,6 +69,8 @@ static struct store *open_store(struct memory *memory, bool writes)
 		memory->opened_ns = now_ns;
 		if (!store_open(&memory->store, path[0] ? path : NULL, true, BUSY_TIMEOUT_MS))
 			fall_back(memory);
+		else if (path[0])
+			foresee_trouble(memory);
 	}
 	return memory->store.database ? &memory->store : NULL;
 }

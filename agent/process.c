@@ -9,10 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/escape.h"
 #include "agent/units.h"
+
+/* Its inode number, which is fixed: the kernel's PROC_PID_INIT_INO. */
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
@@ -121,6 +125,13 @@ bool process_numbers_agree(void)
 
 	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
 	       strtol(self, NULL, 10) == getpid();
+}
+
+bool process_is_contained(void)
+{
+	struct stat namespace;
+
+	return !stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != INITIAL_PID_NAMESPACE;
 }
 
 static void append_pid(struct pid_list *list, const char *text)

@@ -44,6 +44,9 @@ unsigned int process_runnable(void);
 /* Whether /proc numbers processes as the caller's PID namespace does. */
 bool process_numbers_agree(void);
 
+/* Whether the caller is in a PID namespace below the machine's, and so is killed when that ends. */
+bool process_is_contained(void);
+
 /* Oldest first. The caller frees pids. */
 struct pid_list process_list(void);
 struct pid_list process_threads(pid_t pid);

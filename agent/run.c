@@ -11,6 +11,8 @@
 #define LISTED_CLIENTS 64
 #define LISTED_NOTES 8
 
+#define UNLISTED "some processes are counted but not listed, since "
+
 struct run *run_open(struct agent *agent, struct user *user, const struct corelend_request *request)
 {
 	struct run *run = calloc(1, sizeof(*run));
@@ -35,21 +37,21 @@ static void unlist_oldest(struct run *run)
 	json_array_remove(run->clients, 0);
 }
 
-static void list_client(struct run *run, const struct client *client)
+static bool list_client(struct run *run, const struct client *client)
 {
 	json_t *description = describe_client(client);
 	char *text = json_dumps(description, JSON_COMPACT);
+	bool listed;
 
 	if (json_array_size(run->clients) == LISTED_CLIENTS)
 		unlist_oldest(run);
-	if (text && run->user->report_bytes + strlen(text) > REPORT_BYTES_PER_USER)
-		run_note(
-			run,
-			"some processes are counted but not listed, since the user's open runs hold too much");
-	else if (text && !json_array_append_new(run->clients, json_string(text)))
+	listed = text && run->user->report_bytes + strlen(text) <= REPORT_BYTES_PER_USER &&
+		 !json_array_append_new(run->clients, json_string(text));
+	if (listed)
 		run->user->report_bytes += strlen(text);
 	free(text);
 	json_decref(description);
+	return listed;
 }
 
 static json_t *listed_clients(const struct run *run)
@@ -98,7 +100,11 @@ void run_account(struct run *run, const struct client *client)
 	counts_accumulate(&run->totals, NULL, &client->totals);
 	run->processes++;
 	run->regions += teams_regions(client);
-	list_client(run, client);
+	/* A departure cannot be put off, and a thousand may fall in one round. */
+	if (user_is_overdrawn(&run->agent->users, client->user, monotonic_ns()))
+		run_note(run, UNLISTED "their user has had too much of the agent's time");
+	else if (!list_client(run, client))
+		run_note(run, UNLISTED "the user's open runs hold too much");
 }
 
 void run_note(struct run *run, const char *note)
@@ -114,11 +120,12 @@ void run_note(struct run *run, const char *note)
 	json_decref(text);
 }
 
-json_t *run_report(const struct run *run)
+json_t *run_report(struct run *run)
 {
 	struct corelend_counts totals = run->totals;
 	json_t *clients = listed_clients(run), *report;
 	uint64_t processes = run->processes, regions = run->regions;
+	size_t room = DESCRIPTION_ROOM;
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &run->agent->clients, link) {
@@ -127,7 +134,11 @@ json_t *run_report(const struct run *run)
 		counts_accumulate(&totals, NULL, &client->totals);
 		processes++;
 		regions += teams_regions(client);
-		json_array_append_new(clients, describe_client(client));
+		if (room)
+			json_array_append_new(clients,
+					      describe_within(&room, describe_client(client)));
+		else
+			run_note(run, UNLISTED "too many are still running");
 	}
 	report = json_pack("{s:s, s:I}", "platform", run->agent->platform.name, "processes",
 			   (json_int_t)processes);

@@ -36,6 +36,6 @@ void run_account(struct run *run, const struct client *client);
 /* Adds something that the user should be told, once however many processes it concerns. */
 void run_note(struct run *run, const char *note);
 
-json_t *run_report(const struct run *run);
+json_t *run_report(struct run *run);
 
 #endif

@@ -20,6 +20,9 @@
 /* How long to stop listening when the agent is out of descriptors. */
 #define PAUSE_US 100000
 
+/* How long a report waits where there may be no later chance to write: a slow disk's commit. */
+#define CONTAINED_PATIENCE (2 * SECOND)
+
 #define REFUSAL_SIZE 160
 #define OVERDRAWN "its user has had too much of the agent's time for the moment"
 
@@ -174,17 +177,15 @@ static const char *open_run(struct connection *connection, const struct corelend
 
 static void send_ready_reports(struct server *server)
 {
+	uint64_t patience_ns = server->contained ? CONTAINED_PATIENCE : MEMORY_PATIENCE;
 	uint64_t now_ns = monotonic_ns();
 	struct connection *connection, *next;
 
 	for (connection = TAILQ_FIRST(&server->reporting); connection; connection = next) {
-		/* When the first process of a container ends, the agent is killed with the rest. */
-		bool takes_agent_along = connection->peer.pid == 1;
-
 		next = TAILQ_NEXT(connection, queue_link);
-		if (now_ns - connection->report_ns < MEMORY_PATIENCE &&
+		if (now_ns - connection->report_ns < patience_ns &&
 		    memory_is_busy_for(&server->agent->memory, connection->run->token,
-				       takes_agent_along))
+				       server->contained))
 			continue;
 		TAILQ_REMOVE(&server->reporting, connection, queue_link);
 		connection->report_ns = 0;
@@ -195,8 +196,7 @@ static void send_ready_reports(struct server *server)
 	connection = TAILQ_FIRST(&server->reporting);
 	if (connection)
 		sd_event_source_set_time(server->deadline,
-					 (connection->report_ns + MEMORY_PATIENCE) / MICROSECOND +
-						 1);
+					 (connection->report_ns + patience_ns) / MICROSECOND + 1);
 	sd_event_source_set_enabled(server->deadline, connection ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
@@ -216,7 +216,7 @@ static void report(struct connection *connection)
 		client->due_ns = 0;
 		client->ended |= pidfd_has_ended(client->handle.pidfd);
 	}
-	agent_round(server->agent);
+	agent_round_for(server->agent, connection->user);
 	connection->report_ns = monotonic_ns();
 	TAILQ_INSERT_TAIL(&server->reporting, connection, queue_link);
 	send_ready_reports(server);
@@ -429,7 +429,9 @@ int server_start(struct server *server, struct agent *agent, int listener)
 {
 	int error;
 
-	*server = (struct server){ .agent = agent, .listener = listener };
+	*server = (struct server){ .agent = agent,
+				   .listener = listener,
+				   .contained = process_is_contained() };
 	TAILQ_INIT(&server->connections);
 	TAILQ_INIT(&server->reporting);
 	error = sd_event_add_io(agent->event, &server->watch, listener, EPOLLIN, on_connection,

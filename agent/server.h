@@ -9,6 +9,8 @@
  * struct server - see server_start()
  * @agent: whose
  * @listener: the socket
+ * @contained: the agent may be killed with its container as soon as a run ends, so a report waits
+ *             until what the run learnt is written
  * @watch: on it
  * @pause: ends a pause in listening
  * @aftermath: after every event, sends the reports that have become ready
@@ -19,6 +21,7 @@
 struct server {
 	struct agent *agent;
 	int listener;
+	bool contained;
 	sd_event_source *watch, *pause, *aftermath, *deadline;
 	TAILQ_HEAD(, connection) connections, reporting;
 };

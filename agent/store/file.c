@@ -7,6 +7,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,6 +87,21 @@ void store_make_directories(char *path)
 		*slash = '\0';
 		mkdir(path, 0700);
 	}
+}
+
+int store_try_writing(const char *path)
+{
+	int file, error;
+
+	/* Closing a descriptor of the store itself would drop SQLite's locks. */
+	if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS))
+		return -errno;
+	file = open(dirname(strdupa(path)), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	if (file < 0)
+		return errno == EOPNOTSUPP ? 0 : -errno;
+	error = write(file, "", 1) < 0 ? -errno : 0;
+	close(file);
+	return error;
 }
 
 static bool create_file(struct store *store)

@@ -63,6 +63,9 @@ bool store_user_path(char path[PATH_MAX]);
 /* Makes the directories above @path, as far as it can. */
 void store_make_directories(char *path);
 
+/* Returns a negative errno if the file, or a journal beside it, could not be written now. */
+int store_try_writing(const char *path);
+
 /*
  * A file that is damaged, foreign or newer is left as it is, and refused. With @create false, a
  * missing file opens as an empty store; so does a @path of NULL. What is put in those is lost.

@@ -33,6 +33,21 @@ test_a_search_is_kept_as_soon_as_it_ends() {
 	expect_match "$(corelend db)" 'BEST.*bank .* search .*backend='
 }
 
+test_a_container_that_ends_with_its_run_keeps_what_was_learnt() {
+	local contained=(unshare --map-current-user --pid --fork --kill-child --mount-proc) seconds
+
+	need_local_agent
+	"${contained[@]}" true || skip 'this user may not make a PID namespace'
+	# A search that is cut short is kept only then, and the shell's end kills the agent.
+	for seconds in 0.05 0.1 0.2 0.4 0.8 1.6 3.2; do
+		"${contained[@]}" sh -c 'corelend run --report report.json -- "$@"; true' - \
+			timeout "$seconds" "${BANK[@]}" --seconds 60
+		jq -e '.clients[0] | .tuning.chosen or (.tuning.trials[-1].purpose == "search" and
+			(.reason | startswith("trying")))' report.json && break
+	done
+	listing_holds 'any(.name == "bank")'
+}
+
 test_a_known_program_starts_at_its_best_setting() {
 	need_local_agent
 	corelend run --set threads=4 --report first.json -- "${BANK[@]}" --operations 100000
@@ -167,4 +182,4 @@ test_a_profile_of_nothing_says_why() {
 	expect_match "$(cat err)" 'made no progress: choose another --kpi'
 }
 
-run_tests
+run_tests "$@"

@@ -1,144 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* A whole local agent in the test's own process, which is also its client. */
-#include "agent/server.h"
-
-#include <dirent.h>
+/* What the agent makes of the requests on its socket. */
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
-#include <sched.h>
 #include <semaphore.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
-#include "agent/client.h"
 #include "agent/cpus.h"
 #include "agent/describe.h"
 #include "agent/disposal.h"
 #include "agent/units.h"
-#include "agent/wire.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/agent/local_agent.h"
 
-#define TOKEN 0x1234
-#define STRANGER 54321
 #define LINGER_SECONDS 60
-#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
-
-static struct agent agent;
-static struct server server;
-static char path[64];
-static struct corelend_channel *channel;
-static int descriptors_before;
-
-static int count_descriptors(void)
-{
-	DIR *directory = opendir("/proc/self/fd");
-	int count = 0;
-
-	while (directory && readdir(directory))
-		count++;
-	return directory && !closedir(directory) ? count : -1;
-}
-
-static int start(void **state)
-{
-	descriptors_before = count_descriptors();
-	memset(&agent, 0, sizeof(agent));
-	snprintf(path, sizeof(path), P_tmpdir "/corelend-test-%d.sock", getpid());
-	agent.guardian.local = true;
-	return platform_open_local(&agent.platform) || agent_start(&agent) ||
-	       server_start(&server, &agent, wire_listen(path));
-}
-
-static void await_closings(void)
-{
-	const struct user *user;
-
-	LIST_FOREACH(user, &agent.users, link)
-		while (__atomic_load_n(&user->closings, __ATOMIC_ACQUIRE))
-			sched_yield();
-}
-
-static int stop(void **state)
-{
-	server_stop(&server);
-	await_closings();
-	agent_stop(&agent);
-	return unlink(path) || count_descriptors() != descriptors_before;
-}
-
-static void settle(void)
-{
-	/* A round may be due again by the time that it is over. */
-	for (int events = 0; events < 1000 && sd_event_run(agent.event, 0) > 0; events++)
-		errands_await(&agent.errands);
-}
-
-static int ask(int connection, enum corelend_request_kind kind, uint64_t token, int passed)
-{
-	const struct corelend_request request = {
-		.version = CORELEND_UAPI_VERSION,
-		.kind = kind,
-		.run = token,
-		.settings = { .fixed = 1 << CORELEND_KNOB_THREADS, .knobs.threads = 3 },
-	};
-
-	connection = connection < 0 ? wire_connect(path) : connection;
-	assert_int_equal(wire_send(connection, &request, sizeof(request), passed), 0);
-	return connection;
-}
-
-static json_t *answer(int connection)
-{
-	json_t *reply;
-
-	settle();
-	assert_int_equal(wire_receive_json(connection, 0, &reply), 0);
-	return reply;
-}
-
-static int make_channel(size_t size, int seals, uint32_t version, uint64_t commits)
-{
-	int memfd = memfd_create("test", MFD_ALLOW_SEALING);
-
-	assert_int_equal(ftruncate(memfd, size) || fcntl(memfd, F_ADD_SEALS, seals), 0);
-	channel = mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
-	/* The guardian is forked from this process, and must not pass for the program. */
-	madvise(channel, sizeof(*channel), MADV_DONTFORK);
-	channel->header = (struct corelend_header){ CORELEND_CHANNEL_MAGIC, version, 2, 0 };
-	channel->slots[1].counts.commits = commits;
-	return memfd;
-}
-
-static void join(size_t size, int seals, uint32_t version, uint64_t token, uint64_t commits)
-{
-	int memfd = make_channel(size, seals, version, commits);
-
-	close(ask(-1, CORELEND_REQUEST_JOIN, token, memfd));
-	close(memfd);
-}
-
-static void join_well(uint64_t token, uint64_t commits)
-{
-	join(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION, token, commits);
-}
-
-static void assert_reported(int run, json_int_t processes, json_int_t commits, const char *note)
-{
-	json_t *report = answer(ask(run, CORELEND_REQUEST_REPORT, 0, -1));
-	char *notes = json_dumps(json_object_get(report, "notes"), 0);
-
-	assert_int_equal(json_integer_value(json_object_get(report, "processes")), processes);
-	assert_int_equal(json_integer_value(
-				 json_object_get(json_object_get(report, "tm"), "commits")),
-			 commits);
-	assert_non_null(strstr(notes, note));
-	free(notes);
-	json_decref(report);
-	close(run);
-}
 
 static void a_client_gets_its_runs_settings_until_the_agent_stops(void **state)
 {
@@ -328,19 +201,6 @@ static void a_second_agent_cannot_take_the_socket(void **state)
 	join_well(0, 1);
 	settle();
 	assert_int_equal(agent.client_count, 1);
-}
-
-static int connect_as_stranger(void)
-{
-	int connection;
-
-	if (chmod(path, 0777) || seteuid(STRANGER)) {
-		print_message("being another user needs root\n");
-		skip();
-	}
-	connection = wire_connect(path);
-	assert_int_equal(seteuid(0), 0);
-	return connection;
 }
 
 static void another_user_can_neither_see_nor_replace_a_client(void **state)
