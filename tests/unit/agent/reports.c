@@ -40,8 +40,11 @@ static pid_t join_bloated_child(void)
 	};
 	int memfd;
 
-	if (!arrival.pid)
+	if (!arrival.pid) {
+		/* With the guardian's lifeline, it would turn a failure into a hang. */
+		closefrom(0);
 		_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || pause());
+	}
 	memfd = make_channel(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION, 1);
 	bloat_channel();
 	arrival.channel = &memfd;
