@@ -37,6 +37,9 @@
 /* What blocking and unblocking signals takes, which falls outside the runtime's own timing. */
 #define UNTIMED_NS 400
 
+/* A call that was only observed, and took longer, was preempted or paged in. That is no loss. */
+#define LONGEST_OBSERVING_NS (200 * MICROSECOND)
+
 /* A stride needs three samples, so nothing is decided on fewer calls in a row. */
 #define WARM_CALLS 3
 
@@ -252,9 +255,12 @@ static bool speculate(struct call *call)
 static void enter_in_accounts(struct call *call)
 {
 	const struct site *site = &runtime->sites[call->site];
-	int64_t saved_ns = (int64_t)((call->committed ? site->call_ns : 0) - UNTIMED_NS -
-				     (runtime->left_ns - call->entered_ns));
+	uint64_t spent_ns = runtime->left_ns - call->entered_ns;
+	int64_t saved_ns;
 
+	if (!call->involved && !runtime->account.exempt_ns)
+		spent_ns = smaller(spent_ns, LONGEST_OBSERVING_NS);
+	saved_ns = (int64_t)((call->committed ? site->call_ns : 0) - UNTIMED_NS - spent_ns);
 	account_enter(&runtime->account, saved_ns);
 	site->record->saved_ns += saved_ns;
 	site->record->call_ns = site->call_ns;

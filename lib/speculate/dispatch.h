@@ -14,6 +14,7 @@
  * @size: likewise
  * @caller: its return address
  * @stack: the caller's stack pointer
+ * @involved: set when a job was settled or dispatched at it
  * @committed: set when a worker's result has stood in for the function
  * @actions: what the function deferred there
  * @site: the function's number in the predictor
@@ -28,6 +29,7 @@ struct call {
 	size_t size;
 	uintptr_t caller;
 	uintptr_t stack;
+	bool involved;
 	bool committed;
 	struct action_list *actions;
 	uint32_t site;

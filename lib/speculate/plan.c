@@ -288,7 +288,7 @@ static uint64_t mean_call_ns(const struct runtime *runtime)
 	return count ? total_ns / count : JOB_NS;
 }
 
-bool plan_calls(struct runtime *runtime, const struct call *call)
+bool plan_calls(struct runtime *runtime, struct call *call)
 {
 	const struct predictor *predictor = &runtime->predictor;
 	struct plan plan = { .now_ns = call->entered_ns };
@@ -308,6 +308,7 @@ bool plan_calls(struct runtime *runtime, const struct call *call)
 		return runtime->crew.count;
 	if (!chooses_dispatch(runtime, call) || !ensure_worker(runtime, member, call))
 		return dispatched;
+	call->involved = true;
 	crew_step_aside(&runtime->crew, plan.now_ns);
 	if (!dispatched) {
 		runtime->cursor = predictor->calls + 1;

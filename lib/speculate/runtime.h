@@ -113,7 +113,7 @@ static inline bool dispatches_always(const struct runtime *runtime)
 }
 
 /* plan.c: hands predicted calls to workers. Returns whether any are busy, or soon will be. */
-bool plan_calls(struct runtime *runtime, const struct call *call);
+bool plan_calls(struct runtime *runtime, struct call *call);
 
 /* settle.c: commits the present call from a worker, if one has run it. */
 void settle_call(struct runtime *runtime, struct call *call);

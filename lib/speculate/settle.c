@@ -287,6 +287,7 @@ static void settle(struct runtime *runtime, struct member *member, struct attemp
 	enum corelend_failure failure = CORELEND_FAILURE_MISPREDICTED;
 	uintptr_t spare = attempt->donation.block;
 
+	call->involved = true;
 	commit->donation = &attempt->donation;
 	commit->stack = call->stack;
 	if (predicted->function == call->function && predicted->args == call->args &&
