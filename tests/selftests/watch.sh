@@ -45,6 +45,47 @@ test_a_stranger_is_counted_until_it_ends() {
 		(.[0].unavailable | keys == [\"runtime\", \"tsx.conflict_aborts\"])"
 }
 
+has_counted_after_a_gap() {
+	[[ $(<lines) =~ \"total\":[^}]*\"starts\":null.*\"starts\":[0-9]{3} ]]
+}
+
+test_counting_goes_on_after_a_setuid_exec() {
+	local shell
+
+	mkfifo input
+	install --mode=4755 /bin/bash /run/setuid-bash
+	# shellcheck disable=SC2016
+	"${AS_USER[@]}" bash -c 'echo ready; read -r; exec /run/setuid-bash -pc "$0"' \
+		"read -r; printf -v filler %$((4096 * 5 * PAGES))s; read -r" <input >output &
+	shell=$!
+	exec {input}>input
+	eventually test -s output
+	with_aliases tx-start corelend watch --json --interval 0.3 $shell >lines {input}>&- &
+	eventually test -s lines
+	echo >&$input
+	eventually grep -q '"starts":null' lines
+	echo >&$input
+	eventually has_counted_after_a_gap
+	exec {input}>&-
+	wait $!
+	rm /run/setuid-bash
+}
+
+# The shared slot belongs to no thread. Its commits are 8 bytes into the channel's third page.
+test_the_runtimes_total_has_every_slot() {
+	local channel
+
+	load_module
+	start_agent
+	start_program caller '--set dispatch=never'
+	channel=$(find "/proc/$pid/map_files" -lname '/memfd:corelend (deleted)' -print -quit)
+	corelend watch --json --interval 0.1 "$pid" >lines &
+	eventually test -s lines
+	printf '\7' | dd of="$channel" bs=1 seek=$((2 * 4096 + 8)) conv=notrunc status=none
+	eventually grep -q '"total":[^[]*"runtime":{"commits":7,' lines
+	finish_programs
+}
+
 test_a_client_in_a_namespace_shows_its_own_counts() {
 	load_module
 	start_agent

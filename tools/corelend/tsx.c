@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -77,14 +79,38 @@ int tsx_open(struct tsx_counters *counters, const struct tsx_events *events, pid
 		if (counters->descriptors[index] < 0)
 			error = -errno;
 	}
+	if (events->count) {
+		void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED,
+				  counters->descriptors[0], 0);
+
+		counters->page = page == MAP_FAILED ? NULL : page;
+	}
 	return error;
 }
 
 void tsx_close(struct tsx_counters *counters, const struct tsx_events *events)
 {
+	if (counters->page)
+		munmap(counters->page, getpagesize());
 	for (size_t index = 0; index < events->count; index++)
 		if (counters->descriptors[index] >= 0)
 			close(counters->descriptors[index]);
+}
+
+bool tsx_reopen(struct tsx_counters *counters, const struct tsx_events *events, pid_t tid)
+{
+	struct tsx_counters fresh;
+
+	if (!counters->page || poll(&(struct pollfd){ .fd = counters->descriptors[0] }, 1, 0) <= 0)
+		return false;
+	/* A thread that is ending has lost its events too, but they have counted all that it did. */
+	if (tsx_open(&fresh, events, tid) == -ESRCH) {
+		tsx_close(&fresh, events);
+		return false;
+	}
+	tsx_close(counters, events);
+	*counters = fresh;
+	return true;
 }
 
 int64_t tsx_scale(const struct tsx_reading *before, const struct tsx_reading *after)

@@ -4,6 +4,7 @@
 #define CORELEND_TOOLS_TSX_H
 
 #include <corelend/counters.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -43,6 +44,7 @@ struct tsx_reading {
 struct tsx_counters {
 	int descriptors[TSX_MOST_EVENTS];
 	struct tsx_reading latest[TSX_MOST_EVENTS];
+	void *page; /* of the first event, or NULL: one with no mapping always polls as hung up */
 };
 
 /* Takes the codes from the kernel's own aliases below @pmu: elsewhere they mean other things. */
@@ -51,6 +53,12 @@ void tsx_find(struct tsx_events *events, const char *pmu);
 /* Returns 0, or the negative errno of an event that could not be opened. Others still count. */
 int tsx_open(struct tsx_counters *counters, const struct tsx_events *events, pid_t tid);
 void tsx_close(struct tsx_counters *counters, const struct tsx_events *events);
+
+/*
+ * Linux takes a thread's events away when it executes a setuid program, or when another thread's
+ * exec takes over its number. They then read as if it slept. Returns true if it had to open new ones.
+ */
+bool tsx_reopen(struct tsx_counters *counters, const struct tsx_events *events, pid_t tid);
 
 /* Gives each count since the last reading, or UNAVAILABLE. A thread that has ended can be read. */
 void tsx_read(struct tsx_counters *counters, const struct tsx_events *events,

@@ -208,24 +208,34 @@ void watched_close(struct watched *watched)
 	free(watched);
 }
 
-/* Sets a thread's count, and adds it to the total. A count beyond 63 bits is no measurement. */
-static void put_count(json_t *row, json_t *total, const char *key, int64_t count)
+/* A count beyond 63 bits is no measurement. */
+static void add_count(json_t *counts, const char *key, int64_t count)
 {
-	json_int_t sum = json_integer_value(json_object_get(total, key));
+	json_int_t sum = json_integer_value(json_object_get(counts, key));
 
-	json_object_set_new(row, key, count < 0 ? json_null() : json_integer(count));
 	if (count >= 0 && !__builtin_add_overflow(sum, count, &sum))
-		json_object_set_new(total, key, json_integer(sum));
+		json_object_set_new(counts, key, json_integer(sum));
 }
 
-static json_t *describe_hardware(struct watched *watched, struct thread *thread, json_t *total)
+/* Sets a thread's count, and adds it to the total. */
+static void put_count(json_t *row, json_t *total, const char *key, int64_t count)
+{
+	json_object_set_new(row, key, count < 0 ? json_null() : json_integer(count));
+	add_count(total, key, count);
+}
+
+static json_t *describe_hardware(struct watched *watched, struct thread *thread, bool alive,
+				 json_t *total)
 {
 	int64_t counts[CORELEND_HARDWARE_COUNT];
 	json_t *row = json_object();
+	bool interrupted;
 
 	tsx_read(&thread->counters, &watched->events, counts);
+	interrupted = alive && tsx_reopen(&thread->counters, &watched->events, thread->tid);
 	for (size_t kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++)
-		put_count(row, total, hardware_keys[kind], counts[kind]);
+		put_count(row, total, hardware_keys[kind],
+			  interrupted ? UNAVAILABLE : counts[kind]);
 	return row;
 }
 
@@ -234,26 +244,29 @@ static json_t *no_runtime_counts(void)
 	return json_pack("{s:n, s:n, s:n}", "commits", "software_aborts", "hardware_aborts");
 }
 
-static json_t *describe_runtime(const struct watched *watched, const struct thread *thread,
-				json_t *total)
+static void add_slot(json_t *counts, const struct watched *watched, size_t slot)
+{
+	const struct corelend_counts *before = &watched->before[slot].counts;
+	const struct corelend_counts *after = &watched->after[slot].counts;
+	uint64_t aborts = advance(before->aborts, after->aborts);
+	uint64_t in_hardware = advance(before->hardware_aborts, after->hardware_aborts);
+
+	add_count(counts, "commits", advance(before->commits, after->commits));
+	add_count(counts, "software_aborts", advance(in_hardware, aborts));
+	add_count(counts, "hardware_aborts", in_hardware);
+}
+
+static json_t *describe_runtime(const struct watched *watched, const struct thread *thread)
 {
 	json_t *row = no_runtime_counts();
 
 	for (size_t slot = 0; slot < CORELEND_SLOTS; slot++) {
-		const struct corelend_slot *before = &watched->before[slot];
-		const struct corelend_slot *after = &watched->after[slot];
-		uint64_t aborts = advance(before->counts.aborts, after->counts.aborts);
-		uint64_t in_hardware = advance(before->counts.hardware_aborts,
-					       after->counts.hardware_aborts);
-
 		/* A thread that ends leaves its counts in the slot. */
-		if ((pid_t)(after->tid ?: before->tid) != thread->inner_tid)
-			continue;
-		put_count(row, total, "commits",
-			  advance(before->counts.commits, after->counts.commits));
-		put_count(row, total, "software_aborts", advance(in_hardware, aborts));
-		put_count(row, total, "hardware_aborts", in_hardware);
-		break;
+		if ((pid_t)(watched->after[slot].tid ?: watched->before[slot].tid) ==
+		    thread->inner_tid) {
+			add_slot(row, watched, slot);
+			break;
+		}
 	}
 	return row;
 }
@@ -270,9 +283,9 @@ static json_t *describe_thread(struct watched *watched, struct thread *thread, j
 	put_count(row, total, "wait_ns",
 		  alive ? (int64_t)(thread->wait_ns - wait_ns) : UNAVAILABLE);
 	json_object_set_new(row, "tsx",
-			    describe_hardware(watched, thread, json_object_get(total, "tsx")));
-	json_object_set_new(row, "runtime",
-			    describe_runtime(watched, thread, json_object_get(total, "runtime")));
+			    describe_hardware(watched, thread, alive,
+					      json_object_get(total, "tsx")));
+	json_object_set_new(row, "runtime", describe_runtime(watched, thread));
 	if (!alive)
 		remove_thread(watched, thread);
 	return row;
@@ -309,6 +322,9 @@ json_t *watched_interval(struct watched *watched)
 
 	for (size_t kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++)
 		json_object_set_new(hardware, hardware_keys[kind], json_null());
+	/* The slots also have what no row does: the shared slot, and threads born meanwhile. */
+	for (size_t slot = 0; has_channel && slot < CORELEND_SLOTS; slot++)
+		add_slot(json_object_get(total, "runtime"), watched, slot);
 	for (struct thread *thread = TAILQ_FIRST(&watched->threads), *next; thread; thread = next) {
 		next = TAILQ_NEXT(thread, link);
 		json_array_append_new(threads, describe_thread(watched, thread, total));
