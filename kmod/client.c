@@ -90,7 +90,8 @@ static void sample_task(struct corelend_client *client, const struct corelend_sl
 	sample->wait_ns = READ_ONCE(task->sched_info.run_delay);
 #endif
 	if (uses_hardware(client) && !(slot->flags & CORELEND_TASK_WORKER))
-		corelend_hardware_read(&client->hardware, task, &sample->hardware);
+		corelend_hardware_read(&client->hardware, task, client->slots_sampled,
+				       &sample->hardware);
 	put_task_struct(task);
 }
 

@@ -5,7 +5,6 @@
  */
 #include "hardware.h"
 
-#include <corelend/channel.h>
 #include <linux/math64.h>
 #include <linux/moduleparam.h>
 #include <linux/perf_event.h>
@@ -67,8 +66,6 @@ static struct thread_events *add_thread(struct corelend_hardware *hardware,
 {
 	struct thread_events *thread;
 
-	if (hardware->count == CORELEND_SLOTS)
-		return NULL;
 	thread = kzalloc(sizeof(*thread), GFP_KERNEL);
 	if (!thread || xa_insert(&hardware->threads, tid, thread, GFP_KERNEL)) {
 		kfree(thread);
@@ -122,10 +119,11 @@ void corelend_hardware_init(struct corelend_hardware *hardware)
  * corelend_hardware_read() - read a thread's events, creating them the first time
  * @hardware: its client's, just pruned, so that no entry is left under a reused number
  * @task: the thread
+ * @most_threads: how many of the client's threads may have events, for which nobody is charged
  * @counts: zeroed; stays so where nothing can be counted
  */
 void corelend_hardware_read(struct corelend_hardware *hardware, struct task_struct *task,
-			    struct corelend_hardware_counts *counts)
+			    unsigned int most_threads, struct corelend_hardware_counts *counts)
 {
 	pid_t tid = task_pid_nr(task);
 	struct thread_events *thread;
@@ -133,7 +131,7 @@ void corelend_hardware_read(struct corelend_hardware *hardware, struct task_stru
 	if (!countable_events())
 		return;
 	thread = xa_load(&hardware->threads, tid);
-	if (!thread)
+	if (!thread && hardware->count < most_threads)
 		thread = add_thread(hardware, task, tid);
 	if (!thread)
 		return;

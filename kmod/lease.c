@@ -111,6 +111,11 @@ static void withdraw_all(void)
 
 	xa_for_each(&clients, pid, client)
 		corelend_client_withdraw(client, "withdrawn: the agent stalled");
+	/* No sample may come to release the events. That takes a while, so it comes second. */
+	xa_for_each(&clients, pid, client) {
+		corelend_hardware_clear(&client->hardware);
+		cond_resched();
+	}
 	expiry_ns = 0;
 	stalled = true;
 	pr_info("the agent stalled, so every decision is withdrawn\n");

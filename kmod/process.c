@@ -8,6 +8,9 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
+/* A client can map its channel millions of times, and all others would wait for the walk. */
+#define MOST_MAPPINGS_SEARCHED 1024
+
 /*
  * Modules have no pidfd_get_pid(). A pidfd keeps its struct pid in the file or, since 6.9, in the
  * inode; comparing pointers is safe whatever kind of file this is.
@@ -24,19 +27,25 @@ static bool is_pidfd_of(unsigned int pidfd, const struct pid *pid)
 	return matches;
 }
 
-/* Asks the file and not the address space, whose lock a client could keep us waiting for. */
+/*
+ * Asks the file and not the address space, whose lock a client could keep us waiting for. Mappings
+ * of a file's start come first, the oldest of them foremost, and a program maps its channel before
+ * anyone else can.
+ */
 static bool maps_file(const struct mm_struct *mm, struct file *file)
 {
 	struct address_space *mapping = file->f_mapping;
 	struct rb_node *node;
+	bool found = false;
 
 	i_mmap_lock_read(mapping);
-	for (node = rb_first_cached(&mapping->i_mmap); node; node = rb_next(node)) {
-		if (rb_entry(node, struct vm_area_struct, shared.rb)->vm_mm == mm)
-			break;
+	node = rb_first_cached(&mapping->i_mmap);
+	for (unsigned int left = MOST_MAPPINGS_SEARCHED; left && node && !found; left--) {
+		found = rb_entry(node, struct vm_area_struct, shared.rb)->vm_mm == mm;
+		node = rb_next(node);
 	}
 	i_mmap_unlock_read(mapping);
-	return node;
+	return found;
 }
 
 /* The leader may have ended before the other threads. */

@@ -5,6 +5,9 @@
 
 #include "tests/selftests/attached.h"
 
+/* More than the module searches. */
+#define MANY_MAPPINGS 1500
+
 static const struct corelend_cpus first_cpu = { { 1 } };
 
 /* The heir even maps the channel, since the test forks it. */
@@ -92,6 +95,17 @@ TEST_F(attached, a_program_outlives_its_main_thread)
 	PLATFORM(release, CLIENT);
 	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
 	EXPECT_EQ(0, PLATFORM(narrow, CLIENT, thread, &first_cpu));
+}
+
+/* The search for a client's mapping is short, and later ones do not hide it. */
+TEST_F(attached, a_program_with_many_heirs_to_its_channel_is_steered)
+{
+	for (int count = 0; count < MANY_MAPPINGS; count++)
+		ASSERT_NE(MAP_FAILED,
+			  mremap(CLIENT->channel, 0, CORELEND_PAGE_SIZE, MREMAP_MAYMOVE));
+	PLATFORM(release, CLIENT);
+	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
+	EXPECT_EQ(0, PLATFORM(narrow, CLIENT, CLIENT->pid, &first_cpu));
 }
 
 static bool steers_by_its_own_numbers(FIXTURE_DATA(attached) * self)

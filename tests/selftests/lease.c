@@ -94,6 +94,22 @@ TEST_F(attached, a_stall_withdraws_and_is_reported_once)
 	EXPECT_GT(expiry_of(&self->subject), expiry_ns);
 }
 
+TEST_F(attached, a_stall_releases_the_perf_events)
+{
+	ASSERT_EQ(0, count_page_faults(self));
+	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	subject_order(&self->subject, ORDER_TOUCH_PAGES);
+	while (expiry_of(&self->subject))
+		usleep(POLL_US);
+	/* No sample comes between the two decisions, so events that were kept would count on. */
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "again"));
+	ASSERT_EQ(2, sample_tasks(self, CLIENT));
+	EXPECT_NE(0, self->tasks[1].hardware.available);
+	EXPECT_LT(self->tasks[1].hardware.starts, PAGES_TO_TOUCH);
+}
+
 TEST_F(attached, silence_without_clients_is_no_stall)
 {
 	uint64_t expiry_ns;

@@ -350,4 +350,16 @@ TEST_F(attached, perf_counts_each_thread_under_a_hardware_back_end)
 	EXPECT_EQ(0, busy->available);
 }
 
+TEST_F(attached, a_client_has_events_for_no_more_threads_than_slots)
+{
+	ASSERT_EQ(0, count_page_faults(self));
+	for (int threads = 1; threads <= 3; threads++) {
+		subject_claim(&self->subject, 1, subject_order(&self->subject, ORDER_START_THREAD),
+			      0);
+		ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
+		ASSERT_EQ(2, sample_tasks(self, CLIENT));
+		EXPECT_EQ(threads <= 2 ? ALL_EVENTS : 0, self->tasks[1].hardware.available);
+	}
+}
+
 TEST_HARNESS_MAIN
