@@ -91,9 +91,13 @@ start_agent() {
 	eventually test -S $SOCKET
 }
 
+# Fails if it had ended by itself.
 kill_agent() {
+	local status=0
+
 	kill -KILL "$agent"
-	wait "$agent" 2>/dev/null || true
+	wait "$agent" 2>/dev/null || status=$?
+	expect_equal $status $((128 + 9))
 }
 
 find_client() {

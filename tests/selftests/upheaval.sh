@@ -55,9 +55,20 @@ test_the_agent_is_killed_stopped_and_restarted() {
 	for ((turn = RANDOM % 5, last = turn + (FULL ? 25 : 5); turn < last; turn++)); do
 		nap_randomly
 		case $((FULL ? RANDOM % 5 : turn % 5)) in
-		0) kill_agent && start_agent ;;
-		1) kill -TERM "$agent" && wait "$agent" && start_agent ;;
-		2) kill -STOP "$agent" && nap_randomly && kill -CONT "$agent" ;;
+		0)
+			kill_agent
+			start_agent
+			;;
+		1)
+			kill -TERM "$agent"
+			wait "$agent"
+			start_agent
+			;;
+		2)
+			kill -STOP "$agent"
+			nap_randomly
+			kill -CONT "$agent"
+			;;
 		3) # While it starts, or takes over.
 			kill_agent
 			corelend-agent &
@@ -146,16 +157,19 @@ test_cpus_and_cpusets_change_during_tuning() {
 }
 
 stay_in_their_cpuset() {
-	local task allowed
+	local task allowed online
 
 	read -r allowed <$GROUP/cpuset.cpus
 	bits_of "$allowed"
 	allowed=$bits
+	read -r online <${CPU%/*}/online
+	bits_of "$online"
+	online=$bits
 	while read -r task; do
 		! mask_of "$task" || ((!(bits & ~allowed))) || return
 	done <$GROUP/cgroup.threads
 	reads "$MODULE/clients/$serial/lent_cpus" '.*' && bits_of "${BASH_REMATCH[0]}" &&
-		((!(bits & ~allowed)))
+		((!(bits & ~(allowed & online))))
 }
 
 test_another_user_sends_garbage_and_scribbles() {
