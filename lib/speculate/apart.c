@@ -38,6 +38,5 @@ void *map_apart_reserved(size_t size)
 /* A wrong guess may have looked at it, and a later check must not take it to be still there. */
 void unmap_apart(const void *memory, size_t size)
 {
-	SYSCALL(munmap, memory, size);
-	tripwire_trip();
+	tripwire_cross(SYS_munmap, (long)memory, (long)size);
 }

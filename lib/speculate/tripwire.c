@@ -32,12 +32,18 @@ static void drop_selector(void)
 	SYSCALL(madvise, selector, PAGE_BYTES, MADV_DONTNEED);
 }
 
+void tripwire_cross(long number, long first, long second)
+{
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(first), "S"(second)
+			 : "rcx", "r11", "memory");
+}
+
 static bool catches_system_call(void)
 {
-	long number = SYS_getpid;
-
 	drop_selector();
-	__asm__ volatile("syscall" : "+a"(number) : : "rcx", "r11", "memory");
+	tripwire_cross(SYS_getpid, 0, 0);
 	return !selector_is_absent();
 }
 

@@ -14,7 +14,10 @@ bool tripwire_is_intact(void);
 /* Gives the thread's system calls their full speed back. The child of a fork starts so too. */
 void tripwire_remove(void);
 
-/* For when this library itself takes memory away. Any thread may call it. */
+/* Makes a system call that counts as the program's. Any thread may call it. */
+void tripwire_cross(long number, long first, long second);
+
+/* Has the wire count as crossed until it is set again. */
 void tripwire_trip(void);
 
 #pragma GCC visibility pop
