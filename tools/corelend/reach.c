@@ -88,7 +88,7 @@ static Elf_Data *find_section(Elf *elf, GElf_Word type, const char *name, GElf_S
 /* Returns the text of the first dynamic entry with that @tag to start with @prefix, or NULL. */
 static const char *find_entry(Elf *elf, GElf_Sxword tag, const char *prefix)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	Elf_Data *entries = find_section(elf, SHT_DYNAMIC, NULL, &header);
 	GElf_Dyn entry;
 
@@ -160,7 +160,7 @@ static const char *inspect(const struct object *program)
 static bool contains_libgomp(Elf *elf)
 {
 	static const char mark[] = "\nlibgomp";
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	Elf_Data *constants = find_section(elf, SHT_PROGBITS, ".rodata", &header);
 	const char *found = NULL;
 
@@ -217,7 +217,7 @@ static int compare_names(const void *name, const void *entry)
 
 static bool has_unknown_symbols(Elf *elf)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	Elf_Data *symbols = find_section(elf, SHT_DYNSYM, NULL, &header);
 	GElf_Sym symbol;
 
