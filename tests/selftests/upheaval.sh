@@ -14,7 +14,8 @@ start_load() {
 	start_agent
 	start_program caller '--set dispatch=always'
 	serial=$pid
-	start_program occupancy "$HOLD" --threads 6 "${FOR_EVER[@]}"
+	# With a short nap, a slow kernel never has all six inside at once.
+	start_program occupancy "$HOLD" --threads 6 --nap 20000 "${FOR_EVER[@]}"
 	limited=$pid
 	eventually is_held
 	start_program bank '--set placement=auto' --threads 2 "${FOR_EVER[@]}"

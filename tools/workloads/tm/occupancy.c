@@ -10,13 +10,11 @@
 
 #include "tools/workloads/tm/harness.h"
 
-#define NAP_US 200
-
 struct counter {
 	uint64_t visits;
 } __attribute__((aligned(128)));
 
-static uint64_t interval_ms = 100;
+static uint64_t interval_ms = 100, nap_us = 200;
 static struct counter *counters;
 static uint32_t inside, most_inside;
 
@@ -34,7 +32,7 @@ __attribute__((transaction_pure, noinline)) static void linger(void)
 	while (most < now && !__atomic_compare_exchange_n(&most_inside, &most, now, true,
 							  __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		;
-	usleep(NAP_US);
+	usleep(nap_us);
 	__atomic_sub_fetch(&inside, 1, __ATOMIC_RELAXED);
 }
 
@@ -74,6 +72,7 @@ static uint64_t verify(const struct worker *total)
 
 static const struct parameter parameters[] = {
 	{ "interval", &interval_ms, 1, 1 << 20, "milliseconds between lines" },
+	{ "nap", &nap_us, 1, 1 << 19, "microseconds in each transaction" },
 	{ 0 },
 };
 
