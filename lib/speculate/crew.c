@@ -108,7 +108,7 @@ void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool place
  */
 void crew_step_aside(struct crew *crew, uint64_t now_ns)
 {
-	struct corelend_cpus own = { 0 }, other, widest = { 0 };
+	struct corelend_cpus own = { 0 }, other, all, widest = { 0 };
 	int cpu = sched_getcpu();
 	bool lent = false;
 
@@ -122,14 +122,16 @@ void crew_step_aside(struct crew *crew, uint64_t now_ns)
 	for (size_t index = 0; index < crew->count; index++)
 		other.words[crew->members[index].cpu / 64] &= ~(1ULL
 								<< crew->members[index].cpu % 64);
-	if (SYSCALL(sched_setaffinity, 0, sizeof(other), &other))
-		return;
-	/* The kernel remembers what was asked for, and a cpuset that grows must still widen it. */
-	fill_bytes(&other, UINT8_MAX, sizeof(other));
-	SYSCALL(sched_setaffinity, 0, sizeof(other), &other);
+	/*
+	 * The kernel remembers what was asked for, and a cpuset that grows must still widen it. This
+	 * is found out before the move, which can take long enough for the cpuset to change.
+	 */
+	fill_bytes(&all, UINT8_MAX, sizeof(all));
+	SYSCALL(sched_setaffinity, 0, sizeof(all), &all);
 	SYSCALL(sched_getaffinity, 0, sizeof(widest), &widest);
-	if (memcmp(&widest, &own, sizeof(own)) != 0)
-		SYSCALL(sched_setaffinity, 0, sizeof(own), &own);
+	SYSCALL(sched_setaffinity, 0, sizeof(other), &other);
+	SYSCALL(sched_setaffinity, 0, sizeof(own),
+		memcmp(&widest, &own, sizeof(own)) ? &own : &all);
 }
 
 bool crew_start(struct member *member)
