@@ -130,6 +130,19 @@ static bool take_value(struct eval_request *request, int option, const char *nam
 	}
 }
 
+static bool take_option(void *context, int option, const char *name, char *text)
+{
+	struct eval_request *request = context;
+
+	request->study.rules.minimize |= option == 'M';
+	request->study.rules.passive |= option == 'P';
+	request->study.rules.stop |= option == 'S';
+	request->rank_features |= option == 'R';
+	request->as_json |= option == 'J';
+	request->as_svg |= option == 'V';
+	return !text || take_value(request, option, name, text);
+}
+
 static const char *find_conflict(const struct eval_request *request, int arguments)
 {
 	if (arguments != 1)
@@ -186,25 +199,12 @@ bool eval_parse_options(struct eval_request *request, int argc, char **argv)
 {
 	struct study *study = &request->study;
 	const char *conflict;
-	int option, index = 0;
 
 	*request = defaults;
-	while ((option = getopt_long(argc, argv, ":h", options, &index)) != -1) {
-		if (option == '?' || option == ':')
-			return !complain_of_option(argv, option, options);
-		request->help = option == 'h';
-		if (request->help)
-			return true;
-		if (options[index].has_arg &&
-		    !take_value(request, option, options[index].name, optarg))
-			return false;
-		study->rules.minimize |= option == 'M';
-		study->rules.passive |= option == 'P';
-		study->rules.stop |= option == 'S';
-		request->rank_features |= option == 'R';
-		request->as_json |= option == 'J';
-		request->as_svg |= option == 'V';
-	}
+	if (!parse_options(argc, argv, options, take_option, request, &request->help))
+		return false;
+	if (request->help)
+		return true;
 	conflict = find_conflict(request, argc - optind);
 	if (conflict)
 		complain("%s: see corelend eval --help", conflict);

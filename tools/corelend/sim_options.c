@@ -140,6 +140,15 @@ static bool take_value(struct sim_request *request, int option, const char *name
 	}
 }
 
+static bool take_option(void *context, int option, const char *name, char *text)
+{
+	struct sim_request *request = context;
+
+	request->as_json |= option == 'J';
+	request->as_svg |= option == 'V';
+	return !text || take_value(request, option, name, text);
+}
+
 static const char *find_conflict(const struct sim_request *request, int arguments)
 {
 	if (arguments != 1)
@@ -154,7 +163,6 @@ static const char *find_conflict(const struct sim_request *request, int argument
 bool sim_parse_options(struct sim_request *request, int argc, char **argv)
 {
 	const char *conflict;
-	int option, index = 0;
 
 	*request = (struct sim_request){
 		.policies = { POLICY_LEARNER, POLICY_RANDOM, POLICY_GAIN, POLICY_ORACLE },
@@ -166,18 +174,10 @@ bool sim_parse_options(struct sim_request *request, int argc, char **argv)
 		.seeds = 1,
 	};
 	request->course.portion = 0;
-	while ((option = getopt_long(argc, argv, ":h", options, &index)) != -1) {
-		if (option == '?' || option == ':')
-			return !complain_of_option(argv, option, options);
-		request->help = option == 'h';
-		if (request->help)
-			return true;
-		if (options[index].has_arg &&
-		    !take_value(request, option, options[index].name, optarg))
-			return false;
-		request->as_json |= option == 'J';
-		request->as_svg |= option == 'V';
-	}
+	if (!parse_options(argc, argv, options, take_option, request, &request->help))
+		return false;
+	if (request->help)
+		return true;
 	conflict = find_conflict(request, argc - optind);
 	if (conflict)
 		complain("%s: see corelend sim --help", conflict);

@@ -56,3 +56,20 @@ bool parse_choice(const char *what, const char *text, const char *const *names, 
 	complain("no %s is named '%s'%s: choose from %s", what, text, nearest.question, known);
 	return false;
 }
+
+bool parse_options(int argc, char **argv, const struct option *options, option_taker *take,
+		   void *request, bool *help)
+{
+	int option, index = 0;
+
+	while ((option = getopt_long(argc, argv, ":h", options, &index)) != -1) {
+		if (option == '?' || option == ':')
+			return !complain_of_option(argv, option, options);
+		*help = option == 'h';
+		if (*help)
+			break;
+		if (!take(request, option, options[index].name, optarg))
+			return false;
+	}
+	return true;
+}
