@@ -157,15 +157,22 @@ struct ratio speed_ratio(const struct contender *one, const struct contender *ot
 	return ratio;
 }
 
-const char *ratio_text(struct ratio ratio)
+const char *passing_text(const char *format, ...)
 {
 	static char texts[8][64];
 	static size_t next;
 	char *text = texts[next++ % ARRAY_SIZE(texts)];
+	va_list arguments;
 
-	snprintf(text, sizeof(texts[0]), "%.2fx (%.2f to %.2f)", ratio.value, ratio.low,
-		 ratio.high);
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(texts[0]), format, arguments);
+	va_end(arguments);
 	return text;
+}
+
+const char *ratio_text(struct ratio ratio)
+{
+	return passing_text("%.2fx (%.2f to %.2f)", ratio.value, ratio.low, ratio.high);
 }
 
 json_t *load_report(void)

@@ -43,7 +43,10 @@ double median(const double *values, size_t count);
 double median_speed(const struct contender *contender);
 struct ratio speed_ratio(const struct contender *one, const struct contender *other);
 
-/* Returns text such as "1.82x (1.77 to 1.85)", which lasts for the next few calls. */
+/* Formats a short text, which lasts for the next few calls. */
+__attribute__((format(printf, 1, 2))) const char *passing_text(const char *format, ...);
+
+/* Returns a passing text such as "1.82x (1.77 to 1.85)". */
 const char *ratio_text(struct ratio ratio);
 
 /* Returns the file "report.json", which the caller frees. */

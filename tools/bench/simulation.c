@@ -39,13 +39,7 @@ struct standings {
 
 const char *interval_text(struct interval interval)
 {
-	static char texts[8][64];
-	static size_t next;
-	char *text = texts[next++ % ARRAY_SIZE(texts)];
-
-	snprintf(text, sizeof(texts[0]), "%.3f (%.3f to %.3f)", interval.mean, interval.low,
-		 interval.high);
-	return text;
+	return passing_text("%.3f (%.3f to %.3f)", interval.mean, interval.low, interval.high);
 }
 
 void interval_target(const char *what, struct interval interval, double least)
