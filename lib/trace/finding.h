@@ -14,8 +14,8 @@ enum observer_file {
 	OBSERVER_FILES
 };
 
-/* How many earlier calls the masks of a finding cover. */
-#define FINDING_WINDOW 64
+/* How many earlier calls the masks of a footprint cover. */
+#define TRACE_WINDOW 64
 
 /* Why a call can never be run ahead. Trace files hold these numbers. */
 enum trace_obstacle {
@@ -30,8 +30,19 @@ enum trace_obstacle {
 	TRACE_OBSTACLES
 };
 
-/* What the call after @number others touched. struct trace_call describes the fields. */
-struct finding {
+/**
+ * struct footprint - what a call touched
+ * @call_conflicts: bit n is set if it read what the call n + 1 places earlier was last to change
+ * @gap_conflicts: bit n is set if it read what the code just before the call n places earlier was
+ *                 last to change; so bit 0 is its own gap. Both masks leave out what the runtime
+ *                 predicts: the argument, and words that move by a constant stride
+ * @distant_conflict: the lowest bit that either mask would have beyond TRACE_WINDOW, or 0
+ * @pages: how many pages it touched, but for code, frozen copies and its own stack and heap
+ * @written_pages: how many of them it changed
+ * @new_pages: how many of them none of the last TRACE_WINDOW calls had touched
+ * @obstacle: an enum trace_obstacle
+ */
+struct footprint {
 	uint64_t call_conflicts;
 	uint64_t gap_conflicts;
 	uint32_t distant_conflict;
@@ -39,7 +50,12 @@ struct finding {
 	uint32_t written_pages;
 	uint32_t new_pages;
 	uint32_t obstacle;
-	uint32_t number;
+};
+
+/* Of the call after @number others. */
+struct finding {
+	struct footprint footprint;
+	uint64_t number;
 };
 
 #endif

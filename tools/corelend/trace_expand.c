@@ -95,12 +95,13 @@ static bool print_line(void *context, uint32_t symbol)
 		const struct trace_call *call = &trace->calls[expansion->position++];
 
 		printf("\t%" PRIu64 "\t%" PRIu64 "\t", call->gap_ns, call->duration_ns);
-		print_distances(call->call_conflicts, 1, "-");
+		print_distances(call->footprint.call_conflicts, 1, "-");
 		putchar('\t');
-		print_distances(call->gap_conflicts, 0, "-");
+		print_distances(call->footprint.gap_conflicts, 0, "-");
 		printf("\t%" PRIu32 "\t%" PRIu32 "\t%" PRIu32 "\t%" PRIu32 "\t%s",
-		       call->distant_conflict, call->pages, call->written_pages, call->new_pages,
-		       trace_obstacle_name(call->obstacle));
+		       call->footprint.distant_conflict, call->footprint.pages,
+		       call->footprint.written_pages, call->footprint.new_pages,
+		       trace_obstacle_name(call->footprint.obstacle));
 	}
 	return putchar_unlocked('\n') != EOF && !ferror_unlocked(stdout);
 }
@@ -121,14 +122,15 @@ static void print_calls_json(const struct trace *trace)
 		printf("%s\n{\"gap_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
 		       ",\"call_conflicts\":[",
 		       index ? "," : "", call->gap_ns, call->duration_ns);
-		print_distances(call->call_conflicts, 1, "");
+		print_distances(call->footprint.call_conflicts, 1, "");
 		fputs("],\"gap_conflicts\":[", stdout);
-		print_distances(call->gap_conflicts, 0, "");
+		print_distances(call->footprint.gap_conflicts, 0, "");
 		printf("],\"distant_conflict\":%" PRIu32 ",\"pages\":%" PRIu32
 		       ",\"written_pages\":%" PRIu32 ",\"new_pages\":%" PRIu32
 		       ",\"obstacle\":\"%s\"}",
-		       call->distant_conflict, call->pages, call->written_pages, call->new_pages,
-		       trace_obstacle_name(call->obstacle));
+		       call->footprint.distant_conflict, call->footprint.pages,
+		       call->footprint.written_pages, call->footprint.new_pages,
+		       trace_obstacle_name(call->footprint.obstacle));
 	}
 	putchar(']');
 }

@@ -191,7 +191,7 @@ static void explain_omissions(const struct collector *collector, const struct tr
 	if (omissions & OMITTED_TABLE)
 		complain("code that was built without pc-table ran, and is left out");
 	for (uint32_t index = 0; trace->calls && index < trace->length; index++)
-		unobserved += trace->calls[index].obstacle == TRACE_UNOBSERVED;
+		unobserved += trace->calls[index].footprint.obstacle == TRACE_UNOBSERVED;
 	if (unobserved)
 		complain("the conflicts of %" PRIu32 " of %" PRIu32 " calls are unknown%s%s",
 			 unobserved, trace->length,

@@ -176,11 +176,12 @@ static json_t *describe_calls(const struct trace *trace)
 
 		inside_ns += call->duration_ns;
 		between_ns += call->gap_ns;
-		pages += call->pages;
-		written_pages += call->written_pages;
-		obstructed[call->obstacle]++;
-		on_previous += !call->obstacle && !trace_call_commits(call, 1, 0);
-		on_window += !call->obstacle && !trace_call_commits(call, TRACE_WINDOW, 0);
+		pages += call->footprint.pages;
+		written_pages += call->footprint.written_pages;
+		obstructed[call->footprint.obstacle]++;
+		on_previous += !call->footprint.obstacle && !trace_call_commits(call, 1, 0);
+		on_window += !call->footprint.obstacle &&
+			     !trace_call_commits(call, TRACE_WINDOW, 0);
 	}
 	for (int obstacle = TRACE_NO_OBSTACLE + 1; obstacle < TRACE_OBSTACLES; obstacle++)
 		if (obstructed[obstacle])

@@ -28,20 +28,20 @@ uint64_t script_serial_ns(const struct script *script)
 }
 
 /* @reached and @returned hold when the program got to each call so far, and past it. */
-static uint64_t inputs_ready_ns(const struct trace_call *call, uint32_t index,
+static uint64_t inputs_ready_ns(const struct footprint *found, uint32_t index,
 				const uint64_t *reached, const uint64_t *returned)
 {
 	uint64_t ready_ns = reached[0];
 
-	if (call->obstacle)
+	if (found->obstacle)
 		return reached[index];
-	if (call->gap_conflicts && (uint32_t)__builtin_ctzll(call->gap_conflicts) <= index)
-		ready_ns = reached[index - __builtin_ctzll(call->gap_conflicts)];
-	if (call->call_conflicts && (uint32_t)__builtin_ctzll(call->call_conflicts) < index)
+	if (found->gap_conflicts && (uint32_t)__builtin_ctzll(found->gap_conflicts) <= index)
+		ready_ns = reached[index - __builtin_ctzll(found->gap_conflicts)];
+	if (found->call_conflicts && (uint32_t)__builtin_ctzll(found->call_conflicts) < index)
 		ready_ns = MAX(ready_ns,
-			       returned[index - 1 - __builtin_ctzll(call->call_conflicts)]);
-	if (call->distant_conflict && call->distant_conflict < index)
-		ready_ns = MAX(ready_ns, returned[index - 1 - call->distant_conflict]);
+			       returned[index - 1 - __builtin_ctzll(found->call_conflicts)]);
+	if (found->distant_conflict && found->distant_conflict < index)
+		ready_ns = MAX(ready_ns, returned[index - 1 - found->distant_conflict]);
 	return ready_ns;
 }
 
@@ -61,7 +61,7 @@ uint64_t script_dataflow_ns(const struct script *script, uint32_t cpus)
 		reached[index] = now_ns + call->gap_ns;
 		/* The code between the calls needs a core too. */
 		start_ns = MAX(*core + call->gap_ns,
-			       inputs_ready_ns(call, index, reached, returned));
+			       inputs_ready_ns(&call->footprint, index, reached, returned));
 		*core = start_ns + call->duration_ns;
 		returned[index] = now_ns = MAX(reached[index], *core);
 	}

@@ -44,12 +44,15 @@ static uint64_t work_ns(const struct stand_in *run, const struct batch *batch, u
 		return run->call_ns;
 	call = &run->request->script.calls[batch->first + index];
 	if (index || !batch->cold)
-		held = smaller(call->pages - smaller(call->new_pages, call->pages),
+		held = smaller(call->footprint.pages -
+				       smaller(call->footprint.new_pages, call->footprint.pages),
 			       costs->held_pages);
 	if (run->conflicts >= CONFLICTS_BEFORE_TRACKING)
 		percentage += costs->tracking;
-	return call->duration_ns / 100 * percentage + (call->pages - held) * costs->fault +
-	       call->written_pages * costs->scan + (index ? 0 : costs->job + held * costs->refresh);
+	return call->duration_ns / 100 * percentage +
+	       (call->footprint.pages - held) * costs->fault +
+	       call->footprint.written_pages * costs->scan +
+	       (index ? 0 : costs->job + held * costs->refresh);
 }
 
 /* Returns when @work that a worker begins at @from_ns is done, since other work comes first. */
@@ -162,12 +165,12 @@ static enum corelend_failure commit(struct stand_in *run, struct helper *helper)
 		return CORELEND_FAILURE_MISPREDICTED;
 	if (!index && !collect(run, helper))
 		return CORELEND_FAILURE_LATE;
-	if (call->obstacle)
+	if (call->footprint.obstacle)
 		return CORELEND_FAILURE_SYSTEM_CALL;
-	run->now_ns += (index ? 0 : costs->commit) + call->pages * costs->compare;
+	run->now_ns += (index ? 0 : costs->commit) + call->footprint.pages * costs->compare;
 	if (!trace_call_commits(call, run->call - batch->copied_at, index))
 		return CORELEND_FAILURE_CONFLICT;
-	run->now_ns += call->written_pages * costs->apply;
+	run->now_ns += call->footprint.written_pages * costs->apply;
 	return CORELEND_FAILURE_NONE;
 }
 

@@ -208,19 +208,16 @@ int collector_start(struct collector *collector)
 
 static void add_finding(struct trace *trace, const struct finding *finding)
 {
-	struct trace_call *call;
+	struct footprint *footprint;
+	bool returned;
 
 	if (finding->number >= trace->length)
 		return;
-	call = &trace->calls[finding->number];
-	call->call_conflicts = finding->call_conflicts;
-	call->gap_conflicts = finding->gap_conflicts;
-	call->distant_conflict = finding->distant_conflict;
-	call->pages = finding->pages;
-	call->written_pages = finding->written_pages;
-	call->new_pages = finding->new_pages;
-	if (call->obstacle == TRACE_UNOBSERVED)
-		call->obstacle = finding->obstacle;
+	footprint = &trace->calls[finding->number].footprint;
+	returned = footprint->obstacle != TRACE_NO_RETURN;
+	*footprint = finding->footprint;
+	if (!returned)
+		footprint->obstacle = TRACE_NO_RETURN;
 }
 
 struct trace *collector_finish(struct collector *collector)

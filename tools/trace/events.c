@@ -139,12 +139,12 @@ static const char *read_call_event(struct event_reader *reader, enum event type,
 	if (type == EVENT_KEY) {
 		reader->key = payload;
 	} else if (type == EVENT_CALL) {
-		if (!append(reader,
-			    &(struct trace_call){ .gap_ns = payload, .obstacle = TRACE_NO_RETURN }))
+		if (!append(reader, &(struct trace_call){ .gap_ns = payload,
+							  .footprint.obstacle = TRACE_NO_RETURN }))
 			return too_large;
 	} else if (type == EVENT_RETURN && trace->length) {
 		trace->calls[trace->length - 1].duration_ns = payload;
-		trace->calls[trace->length - 1].obstacle = TRACE_UNOBSERVED;
+		trace->calls[trace->length - 1].footprint.obstacle = TRACE_UNOBSERVED;
 	} else if (type == EVENT_EXIT) {
 		trace->tail_ns = payload;
 	} else {

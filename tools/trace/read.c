@@ -181,13 +181,13 @@ static void take_calls(struct reader *reader, struct trace *trace)
 
 		call->duration_ns = take_time(reader, &left_ns);
 		call->gap_ns = take_time(reader, &left_ns);
-		call->call_conflicts = take_number(reader, UINT64_MAX);
-		call->gap_conflicts = take_number(reader, UINT64_MAX);
-		call->distant_conflict = take_number(reader, TRACE_LONGEST);
-		call->pages = take_number(reader, UINT32_MAX);
-		call->written_pages = take_number(reader, call->pages);
-		call->new_pages = take_number(reader, call->pages);
-		call->obstacle = take_number(reader, TRACE_OBSTACLES - 1);
+		call->footprint.call_conflicts = take_number(reader, UINT64_MAX);
+		call->footprint.gap_conflicts = take_number(reader, UINT64_MAX);
+		call->footprint.distant_conflict = take_number(reader, TRACE_LONGEST);
+		call->footprint.pages = take_number(reader, UINT32_MAX);
+		call->footprint.written_pages = take_number(reader, call->footprint.pages);
+		call->footprint.new_pages = take_number(reader, call->footprint.pages);
+		call->footprint.obstacle = take_number(reader, TRACE_OBSTACLES - 1);
 	}
 }
 

@@ -15,9 +15,6 @@
 /* An item of a rule's body is the number of a symbol, or this with the number of a rule. */
 #define TRACE_RULE 0x40000000U
 
-/* How many earlier calls the masks of struct trace_call cover. */
-#define TRACE_WINDOW FINDING_WINDOW
-
 #define TRACE_ERROR_SIZE 256
 
 enum trace_kind {
@@ -70,26 +67,12 @@ struct trace_rule {
  * @duration_ns: the time in its function
  * @gap_ns: the time from the previous call's return to this one's start, deferred actions included;
  *          for the first call, from the program's start
- * @call_conflicts: bit n is set if it read what the call n + 1 places earlier was last to change
- * @gap_conflicts: bit n is set if it read what the code just before the call n places earlier was
- *                 last to change; so bit 0 is its own gap. Both masks leave out what the runtime
- *                 predicts: the argument, and words that move by a constant stride
- * @distant_conflict: the lowest bit that either mask would have beyond TRACE_WINDOW, or 0
- * @pages: how many pages it touched, but for code, frozen copies and its own stack and heap
- * @written_pages: how many of them it changed
- * @new_pages: how many of them none of the last TRACE_WINDOW calls had touched
- * @obstacle: an enum trace_obstacle
+ * @footprint: what it touched
  */
 struct trace_call {
 	uint64_t duration_ns;
 	uint64_t gap_ns;
-	uint64_t call_conflicts;
-	uint64_t gap_conflicts;
-	uint32_t distant_conflict;
-	uint32_t pages;
-	uint32_t written_pages;
-	uint32_t new_pages;
-	uint32_t obstacle;
+	struct footprint footprint;
 };
 
 /**
@@ -186,10 +169,11 @@ static inline bool trace_call_commits(const struct trace_call *call, uint32_t ah
 {
 	uint64_t unseen = ahead < TRACE_WINDOW ? (1ULL << ahead) - 1 : UINT64_MAX;
 	uint64_t seen = own < TRACE_WINDOW ? (1ULL << own) - 1 : UINT64_MAX;
+	const struct footprint *found = &call->footprint;
 
-	return !call->obstacle && !(call->call_conflicts & unseen & ~seen) &&
-	       !(call->gap_conflicts & unseen) &&
-	       !(call->distant_conflict && call->distant_conflict < ahead);
+	return !found->obstacle && !(found->call_conflicts & unseen & ~seen) &&
+	       !(found->gap_conflicts & unseen) &&
+	       !(found->distant_conflict && found->distant_conflict < ahead);
 }
 
 #endif

@@ -60,13 +60,13 @@ static void put_calls(FILE *stream, const struct trace *trace)
 
 		put_number(stream, call->duration_ns);
 		put_number(stream, call->gap_ns);
-		put_number(stream, call->call_conflicts);
-		put_number(stream, call->gap_conflicts);
-		put_number(stream, call->distant_conflict);
-		put_number(stream, call->pages);
-		put_number(stream, call->written_pages);
-		put_number(stream, call->new_pages);
-		put_number(stream, call->obstacle);
+		put_number(stream, call->footprint.call_conflicts);
+		put_number(stream, call->footprint.gap_conflicts);
+		put_number(stream, call->footprint.distant_conflict);
+		put_number(stream, call->footprint.pages);
+		put_number(stream, call->footprint.written_pages);
+		put_number(stream, call->footprint.new_pages);
+		put_number(stream, call->footprint.obstacle);
 	}
 }
 

@@ -271,32 +271,33 @@ bool history_is_restless(const struct page_history *page)
 	return page->latest > page->whole && this_gap() - page->latest < 2 * RESTLESS_CALLS;
 }
 
-static void add_conflict(struct finding *finding, date_t date)
+static void add_conflict(struct footprint *footprint, date_t date)
 {
 	uint32_t bit = (this_gap() - date) / 2;
 
 	if (!date)
 		return;
-	if (bit >= FINDING_WINDOW)
-		finding->distant_conflict = smaller(finding->distant_conflict ?: bit, bit);
+	if (bit >= TRACE_WINDOW)
+		footprint->distant_conflict = smaller(footprint->distant_conflict ?: bit, bit);
 	else if (date % 2)
-		finding->gap_conflicts |= 1ULL << bit;
+		footprint->gap_conflicts |= 1ULL << bit;
 	else
-		finding->call_conflicts |= 1ULL << bit;
+		footprint->call_conflicts |= 1ULL << bit;
 }
 
-void history_read(struct page_history *page, const struct byte_set *inputs, struct finding *finding)
+void history_read(struct page_history *page, const struct byte_set *inputs,
+		  struct footprint *footprint)
 {
-	finding->pages++;
-	finding->new_pages += !page->touched || this_call() - page->touched > FINDING_WINDOW;
+	footprint->pages++;
+	footprint->new_pages += !page->touched || this_call() - page->touched > TRACE_WINDOW;
 	page->touched = this_call();
 	for (size_t word = 0; word < PAGE_BYTES / 64; word++) {
 		if (inputs->bits[word] && !page->latest) {
-			add_conflict(finding, page->whole);
+			add_conflict(footprint, page->whole);
 			return;
 		}
 		for (uint64_t rest = inputs->bits[word]; rest; rest &= rest - 1)
-			add_conflict(finding,
+			add_conflict(footprint,
 				     larger(page->details->dates[64 * word + __builtin_ctzll(rest)],
 					    page->whole));
 	}

@@ -34,9 +34,9 @@ struct page_history *history_open(uintptr_t address, const struct mapping *mappi
 /* Whether it has changed lately, so that it matters which of its bytes the call reads. */
 bool history_is_restless(const struct page_history *page);
 
-/* Adds the page to @finding, with the conflicts of reading its @inputs. */
+/* Adds the page to @footprint, with the conflicts of reading its @inputs. */
 void history_read(struct page_history *page, const struct byte_set *inputs,
-		  struct finding *finding);
+		  struct footprint *footprint);
 
 /* Notes that the present call has changed the page. */
 void history_write(struct page_history *page, const struct page *before, const struct page *after);

@@ -174,14 +174,14 @@ static __attribute__((noinline)) enum trace_obstacle try_call(void)
 
 static bool observe(void)
 {
-	struct finding finding = { .number = question.number, .obstacle = TRACE_THREADS };
+	struct finding finding = { { .obstacle = TRACE_THREADS }, question.number };
 
 	if (!is_the_program())
 		return false;
 	if (!has_other_threads()) {
 		history_begin_call();
-		finding.obstacle = try_call();
-		pages_finish(&finding);
+		finding.footprint.obstacle = try_call();
+		pages_finish(&finding.footprint);
 		history_end_call();
 	}
 	return SYSCALL(write, OBSERVER_FINDINGS, &finding, sizeof(finding)) == sizeof(finding);

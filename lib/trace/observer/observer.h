@@ -52,8 +52,8 @@ void pages_fault(uintptr_t address, ucontext_t *context);
 /* Handles a debug trap. Returns whether it was ours. */
 bool pages_end_step(ucontext_t *context);
 
-/* Adds what the call touched to @finding, and closes it. */
-void pages_finish(struct finding *finding);
+/* Adds what the call touched to @footprint, and closes it. */
+void pages_finish(struct footprint *footprint);
 
 /* Empties the heap for the next call. */
 void stand_ins_reset(void);

@@ -242,14 +242,14 @@ bool pages_end_step(ucontext_t *context)
 }
 
 /* The writes of a call that was cut short are left to be found, with the gap's, before the next. */
-static void close_page(const struct open_page *page, struct finding *finding)
+static void close_page(const struct open_page *page, struct footprint *footprint)
 {
 	const struct page *contents = (const struct page *)(page->shadow ?: page->address);
 
-	history_read(page->history, &page->inputs, finding);
+	history_read(page->history, &page->inputs, footprint);
 	if (page->writable && !pages_equal(contents, &originals[page - pages])) {
-		finding->written_pages++;
-		if (!finding->obstacle)
+		footprint->written_pages++;
+		if (!footprint->obstacle)
 			history_write(page->history, &originals[page - pages], contents);
 	}
 	SYSCALL(munmap, page->address, PAGE_BYTES);
@@ -257,16 +257,16 @@ static void close_page(const struct open_page *page, struct finding *finding)
 		SYSCALL(munmap, page->shadow, PAGE_BYTES);
 }
 
-void pages_finish(struct finding *finding)
+void pages_finish(struct footprint *footprint)
 {
 	for (size_t index = 0; index < page_count; index++)
-		close_page(&pages[index], finding);
+		close_page(&pages[index], footprint);
 	while (patch_count--)
 		copy_bytes((void *)patches[patch_count].field, &patches[patch_count].offset,
 			   sizeof(patches->offset));
 	page_count = fine_count = patch_count = mappings.count = 0;
 	/* A crash may come of code that the program has since replaced. */
-	if (finding->obstacle == TRACE_NO_RETURN || kept_pieces > MOST_KEPT_PIECES) {
+	if (footprint->obstacle == TRACE_NO_RETURN || kept_pieces > MOST_KEPT_PIECES) {
 		unmap_outside();
 		kept_pieces = 0;
 	}

@@ -35,8 +35,9 @@ static double speedup_of(struct trace_call call, uint32_t cpus, enum policy poli
 	return rerun(&request).speedup;
 }
 
-static const struct trace_call independent = { .duration_ns = MILLISECOND, .pages = 4 };
-static const struct trace_call dependent = { .duration_ns = MILLISECOND, .call_conflicts = 1 };
+static const struct trace_call independent = { .duration_ns = MILLISECOND, .footprint.pages = 4 };
+static const struct trace_call dependent = { .duration_ns = MILLISECOND,
+					     .footprint.call_conflicts = 1 };
 
 static void the_oracle_is_bound_by_cores_dependences_and_serial_code(void **state)
 {
@@ -44,14 +45,15 @@ static void the_oracle_is_bound_by_cores_dependences_and_serial_code(void **stat
 	assert_float_equal(speedup_of(dependent, 8, POLICY_ORACLE), 1, 1e-6);
 	/* Each call needs the one four before it. */
 	assert_float_equal(speedup_of((struct trace_call){ .duration_ns = 100,
-							   .call_conflicts = 8 },
+							   .footprint.call_conflicts = 8 },
 				      8, POLICY_ORACLE),
 			   4, 1e-6);
-	assert_float_equal(speedup_of((struct trace_call){ .duration_ns = 100, .gap_conflicts = 1 },
+	assert_float_equal(speedup_of((struct trace_call){ .duration_ns = 100,
+							   .footprint.gap_conflicts = 1 },
 				      8, POLICY_ORACLE),
 			   1, 1e-6);
 	assert_float_equal(speedup_of((struct trace_call){ .duration_ns = 100,
-							   .obstacle = TRACE_CLOCK },
+							   .footprint.obstacle = TRACE_CLOCK },
 				      8, POLICY_ORACLE),
 			   1, 1e-6);
 	/* A tenth of the time is between the calls. */
@@ -91,8 +93,10 @@ static void what_cannot_run_ahead_never_commits_and_costs_little(void **state)
 {
 	const struct trace_call hopeless[] = {
 		dependent,
-		{ .duration_ns = MILLISECOND, .obstacle = TRACE_SYSTEM_CALL },
-		{ .duration_ns = MILLISECOND, .pages = 8000, .new_pages = 8000 },
+		{ .duration_ns = MILLISECOND, .footprint.obstacle = TRACE_SYSTEM_CALL },
+		{ .duration_ns = MILLISECOND,
+		  .footprint.pages = 8000,
+		  .footprint.new_pages = 8000 },
 		independent,
 	};
 

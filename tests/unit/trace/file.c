@@ -32,13 +32,13 @@ static struct trace_call *random_calls(struct seed *seed, uint32_t length)
 	for (struct trace_call *call = calls; call < calls + length; call++) {
 		call->duration_ns = 1ULL << below(seed, 40);
 		call->gap_ns = below(seed, 1000);
-		call->call_conflicts = 1ULL << below(seed, 64);
-		call->gap_conflicts = UINT64_MAX << below(seed, 64);
-		call->distant_conflict = below(seed, 500);
-		call->pages = below(seed, 300);
-		call->written_pages = below(seed, call->pages);
-		call->new_pages = below(seed, call->pages);
-		call->obstacle = below(seed, TRACE_OBSTACLES);
+		call->footprint.call_conflicts = 1ULL << below(seed, 64);
+		call->footprint.gap_conflicts = UINT64_MAX << below(seed, 64);
+		call->footprint.distant_conflict = below(seed, 500);
+		call->footprint.pages = below(seed, 300);
+		call->footprint.written_pages = below(seed, call->footprint.pages);
+		call->footprint.new_pages = below(seed, call->footprint.pages);
+		call->footprint.obstacle = below(seed, TRACE_OBSTACLES);
 	}
 	return calls;
 }
@@ -333,9 +333,9 @@ static void symbols_are_matched_by_key(void **unused)
 
 static void a_call_commits_unless_it_missed_a_change(void **unused)
 {
-	const struct trace_call on_third = { .call_conflicts = 1 << 2 };
-	const struct trace_call on_own_gap = { .gap_conflicts = 1 };
-	const struct trace_call distant = { .distant_conflict = 100 };
+	const struct trace_call on_third = { .footprint.call_conflicts = 1 << 2 };
+	const struct trace_call on_own_gap = { .footprint.gap_conflicts = 1 };
+	const struct trace_call distant = { .footprint.distant_conflict = 100 };
 
 	assert_true(trace_call_commits(&on_third, 2, 0));
 	assert_false(trace_call_commits(&on_third, 3, 2));
@@ -344,7 +344,8 @@ static void a_call_commits_unless_it_missed_a_change(void **unused)
 	assert_false(trace_call_commits(&on_own_gap, 1, 1));
 	assert_true(trace_call_commits(&distant, 100, 0));
 	assert_false(trace_call_commits(&distant, 101, 64));
-	assert_false(trace_call_commits(&(struct trace_call){ .obstacle = TRACE_CLOCK }, 0, 0));
+	assert_false(trace_call_commits(&(struct trace_call){ .footprint.obstacle = TRACE_CLOCK },
+					0, 0));
 }
 
 int main(void)

@@ -82,12 +82,12 @@ static struct script draw_program(struct random *random)
 		if (index == change)
 			habits = draw_habits(random, call_ns);
 		*call = (struct trace_call){ .gap_ns = call_ns / 100,
-					     .pages = habits.pages,
-					     .written_pages = habits.pages / 4,
-					     .new_pages = habits.new_pages };
+					     .footprint.pages = habits.pages,
+					     .footprint.written_pages = habits.pages / 4,
+					     .footprint.new_pages = habits.new_pages };
 		call->duration_ns = call_ns * exp(unevenness * random_normal(random));
-		call->call_conflicts = random_uniform(random) < habits.conflicts;
-		call->obstacle = random_uniform(random) < habits.system_calls;
+		call->footprint.call_conflicts = random_uniform(random) < habits.conflicts;
+		call->footprint.obstacle = random_uniform(random) < habits.system_calls;
 		symbols[index] = random_uniform(random) < habits.surprises ? index : 0;
 	}
 	return (struct script){ calls, symbols, length, 0 };
