@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "agent/client.h"
 #include "agent/cpus.h"
@@ -75,6 +76,11 @@ static uint64_t own_cpu_ns(void)
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
 	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+struct user *agent_user(struct agent *agent, uid_t uid)
+{
+	return user_find(&agent->users, uid == geteuid() ? uid : owner_of(&agent->owners, uid));
 }
 
 void agent_charge(struct agent *agent, struct user *user)
@@ -267,6 +273,9 @@ int agent_start(struct agent *agent)
 	if (error >= 0)
 		error = sd_event_add_time(agent->event, &agent->timer, CLOCK_MONOTONIC, 0,
 					  TIMER_ACCURACY_US, on_timer, agent);
+	/* Or a round would wait for every connection that had something to say before it was due. */
+	if (error >= 0)
+		error = sd_event_source_set_priority(agent->timer, SD_EVENT_PRIORITY_IMPORTANT);
 	return MIN(error, 0);
 }
 
@@ -280,7 +289,9 @@ void agent_stop(struct agent *agent)
 	agent->platform.operations->close(&agent->platform);
 	memory_close(agent);
 	errands_stop(&agent->errands);
+	porter_stop(&agent->porter);
 	users_free(&agent->users);
+	owners_free(&agent->owners);
 	sd_event_source_unref(agent->timer);
 	sd_event_unref(agent->event);
 }

@@ -11,7 +11,9 @@
 #include "agent/guardian.h"
 #include "agent/log.h"
 #include "agent/memory.h"
+#include "agent/owners.h"
 #include "agent/platform/platform.h"
+#include "agent/porter.h"
 #include "agent/turns.h"
 #include "agent/user.h"
 
@@ -26,6 +28,8 @@
  * @client_count: how many
  * @runs: the open runs
  * @users: see user.h
+ * @owners: tell which of them a user ID counts as
+ * @porter: takes in their descriptors
  * @arbiter: shares and lends the cores
  * @turns: who may search
  * @errands: whatever may wait for a disk
@@ -60,6 +64,8 @@ struct agent {
 	unsigned int client_count;
 	LIST_HEAD(, run) runs;
 	struct users users;
+	struct owners owners;
+	struct porter porter;
 	struct arbiter arbiter;
 	struct turns turns;
 	struct errands errands;
@@ -97,6 +103,9 @@ void agent_hasten(struct agent *agent, uint64_t delay_ns);
 
 /* Learns what a joining client needs known of the machine; the topology arrives later. */
 void agent_inspect(struct agent *agent, uint64_t now_ns);
+
+/* The user whose rations @uid draws on, as from user_find(). */
+struct user *agent_user(struct agent *agent, uid_t uid);
 
 /* Puts the loop's CPU time since the last call down to @user, or with NULL to nobody. */
 void agent_charge(struct agent *agent, struct user *user);

@@ -49,12 +49,17 @@ static int take_descriptor(int *descriptor)
 	return taken;
 }
 
-static const char *check_version(const volatile struct corelend_header *header)
+/* By reading, which allocates nothing where the file has a hole. */
+static const char *check_version(int channel_file)
 {
 	static char refusal[PLATFORM_ERROR_SIZE];
-	uint32_t version = header->version;
+	uint32_t magic = 0, version = 0;
 
-	if (header->magic != CORELEND_CHANNEL_MAGIC)
+	if (pread(channel_file, &magic, sizeof(magic), offsetof(struct corelend_header, magic)) <
+		    0 ||
+	    pread(channel_file, &version, sizeof(version),
+		  offsetof(struct corelend_header, version)) < 0 ||
+	    magic != CORELEND_CHANNEL_MAGIC)
 		return "its channel is not corelend's";
 	if (version == CORELEND_UAPI_VERSION)
 		return NULL;
@@ -72,7 +77,7 @@ static const char *map_channel(struct client *client, const struct arrival *arri
 
 	/* Touching a file that has shrunk, or has run out of huge pages, would kill the agent. */
 	if (!is_sealed_memfd(*arrival->channel, sizeof(struct corelend_channel)))
-		return "its channel is not a small memfd, sealed against shrinking and growing";
+		return CHANNEL_IS_UNSAFE;
 	if (fstat(*arrival->channel, &status) || status.st_size != sizeof(struct corelend_channel))
 		return "its channel has the wrong size";
 	if (arrival->pidfd) {
@@ -87,7 +92,7 @@ static const char *map_channel(struct client *client, const struct arrival *arri
 		return "its channel cannot be mapped";
 	client->handle.channel = channel;
 	madvise(channel, sizeof(struct corelend_channel), MADV_DONTFORK);
-	return check_version(&client->handle.channel->header);
+	return check_version(client->channel_file);
 }
 
 static int on_exit_seen(sd_event_source *watch, int pidfd, uint32_t events, void *context)
@@ -149,7 +154,7 @@ static const char *make_room(const struct client *newcomer)
 		return "its user already has the greatest number of clients allowed";
 	if (!predecessor)
 		return NULL;
-	if (newcomer->ended && predecessor->user != newcomer->user)
+	if (newcomer->ended && predecessor->handle.uid != newcomer->handle.uid)
 		return "its process number is another user's by now";
 	predecessor->ended = true;
 	agent_round_for(agent, newcomer->user);
@@ -253,9 +258,9 @@ const char *client_join(struct agent *agent, const struct arrival *arrival)
 	client->agent = agent;
 	client->user = arrival->user;
 	client->channel_file = -1;
-	client->handle = (struct platform_client){ .pid = arrival->pid,
-						   .pidfd = -1,
-						   .uid = arrival->user->uid };
+	client->handle = (struct platform_client){
+		.pid = arrival->pid, .pidfd = -1, .uid = arrival->uid, .owner = arrival->user->uid
+	};
 	refusal = map_channel(client, arrival)	    ?:
 			  identify(client, arrival) ?:
 			  make_room(client)	    ?:
@@ -298,6 +303,9 @@ void client_depart(struct client *client)
 	agent->platform.operations->release(&agent->platform, &client->handle);
 	arbiter_remove(&agent->arbiter, &client->borrower);
 	memory_release(client);
+	/* Pages that the agent was first to touch are on its account for as long as anyone keeps them. */
+	if (client->ended && client->handle.uid != geteuid())
+		porter_empty(agent, client->handle.owner, client->channel_file);
 	agent->client_count--;
 	client->user->clients--;
 	TAILQ_REMOVE(&agent->clients, client, link);

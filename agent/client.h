@@ -11,6 +11,8 @@
 #include "agent/process.h"
 #include "agent/recommend/tuner.h"
 
+#define CHANNEL_IS_UNSAFE "its channel is not a small memfd, sealed against shrinking and growing"
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): by topic, in pages of its own */
 struct client {
 	TAILQ_ENTRY(client) link;
@@ -45,6 +47,7 @@ struct client {
 
 	/* What has been learnt and decided. */
 	struct tuner tuner;
+	LIST_HEAD(, chore) chores; /* its uses of the store that are not finished */
 	struct recollection recollection;
 	struct team_recollection team_recollection;
 	bool searching; /* as turns.c last saw */
@@ -71,7 +74,8 @@ struct client {
 
 /**
  * struct arrival - a process that is to become a client
- * @user: its owner
+ * @user: whose rations it draws on
+ * @uid: its own user
  * @pid: it
  * @channel: the memfd that it sent. If that is taken, it is set to -1
  * @pidfd: the same for a client that is handed over; NULL for one that joins by itself
@@ -81,6 +85,7 @@ struct client {
  */
 struct arrival {
 	struct user *user;
+	uid_t uid;
 	pid_t pid;
 	int *channel, *pidfd;
 	const uint8_t *build_id;

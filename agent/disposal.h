@@ -1,31 +1,33 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Takes descriptors from other users and gets rid of them, without the loop's ever waiting for one.
+ * Gets rid of descriptors that another user has had a hand in, without the caller's ever waiting.
  *
- * Closing a descriptor can take as long as its sender likes: a FUSE file waits for its server, and
- * a socket lingers. So can closing a connection, which releases whatever is still queued on it.
+ * Closing one can take as long as its sender likes: a FUSE file waits for its server, a socket
+ * lingers, and a huge file takes seconds to free. Closing a connection releases whatever is still
+ * queued on it, which has all those waits but the first.
  */
 #ifndef CORELEND_AGENT_DISPOSAL_H
 #define CORELEND_AGENT_DISPOSAL_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/types.h>
 
-#include "agent/user.h"
-#include "agent/wire.h"
+/* With this many of a user's waiting, dispose_of() falls back on close_without_waiting(). */
+#define DISPOSALS_PER_USER 4096
 
-/* Threads that may be stuck on one user's descriptors. Then none of its descriptors is let in. */
-#define CLOSINGS_PER_USER 4
+/* Closes it on a thread that works for @owner alone. With @empties, a memfd first loses its pages. */
+void dispose_of(uid_t owner, int descriptor, bool empties);
 
-/* As wire_receive_parcel(). */
-ssize_t disposal_receive(struct user *user, int connection, void *data, size_t size,
-			 struct parcel *parcel);
+/* How many of @owner's are not closed yet. */
+size_t disposal_backlog(uid_t owner);
 
-/* Closes those that are not -1. */
-void dispose_of_parcel(struct user *user, const struct parcel *parcel);
+/* In the child of a fork, which has none of the threads. */
+void disposal_forget(void);
 
-/* @user may be NULL. */
-void dispose_of_connection(struct user *user, int connection);
+/* As close() and closefrom(), with a signal to cut short every wait but that for FUSE. */
+void close_without_waiting(int descriptor);
+void close_from_without_waiting(int first);
 
 /* Whether it is a memfd that can neither shrink nor grow, and holds no more than @size or so. */
 bool is_sealed_memfd(int descriptor, size_t size);

@@ -19,17 +19,47 @@ int start_deaf_thread(pthread_t *thread, void *(*body)(void *), void *argument)
 	return error;
 }
 
+static struct errand *take_next(struct errands *errands)
+{
+	struct errand *errand = TAILQ_FIRST(&errands->waiting);
+	struct errand_line *line = STAILQ_FIRST(&errands->lines);
+
+	if (errand && errand->line) {
+		errand = STAILQ_FIRST(&line->errands);
+		STAILQ_REMOVE_HEAD(&line->errands, line_link);
+		STAILQ_REMOVE_HEAD(&errands->lines, link);
+		if (!STAILQ_EMPTY(&line->errands))
+			STAILQ_INSERT_TAIL(&errands->lines, line, link);
+	}
+	if (errand)
+		TAILQ_REMOVE(&errands->waiting, errand, link);
+	return errand;
+}
+
+static void line_up(struct errands *errands, struct errand *errand)
+{
+	struct errand_line *line = errand->line;
+
+	TAILQ_INSERT_TAIL(&errands->waiting, errand, link);
+	if (!line)
+		return;
+	if (STAILQ_EMPTY(&line->errands)) {
+		STAILQ_INIT(&line->errands);
+		STAILQ_INSERT_TAIL(&errands->lines, line, link);
+	}
+	STAILQ_INSERT_TAIL(&line->errands, errand, line_link);
+}
+
 /* With the lock held, which it drops meanwhile. */
 static void run_waiting(struct errands *errands)
 {
 	struct errand *errand;
 
-	while ((errand = STAILQ_FIRST(&errands->waiting))) {
-		STAILQ_REMOVE_HEAD(&errands->waiting, link);
+	while ((errand = take_next(errands))) {
 		pthread_mutex_unlock(&errands->lock);
 		errand->run(errand);
 		pthread_mutex_lock(&errands->lock);
-		STAILQ_INSERT_TAIL(&errands->done, errand, link);
+		TAILQ_INSERT_TAIL(&errands->done, errand, link);
 		eventfd_write(errands->bell, 1);
 	}
 }
@@ -47,16 +77,16 @@ static void *run_errands(void *context)
 
 static int on_bell(sd_event_source *watch, int bell, uint32_t events, void *context)
 {
-	struct errand_queue done = STAILQ_HEAD_INITIALIZER(done);
+	struct errand_queue done = TAILQ_HEAD_INITIALIZER(done);
 	struct errands *errands = context;
 	eventfd_t rings;
 
 	eventfd_read(bell, &rings);
 	pthread_mutex_lock(&errands->lock);
-	STAILQ_CONCAT(&done, &errands->done);
+	TAILQ_CONCAT(&done, &errands->done, link);
 	pthread_mutex_unlock(&errands->lock);
-	for (struct errand *errand = STAILQ_FIRST(&done), *next; errand; errand = next) {
-		next = STAILQ_NEXT(errand, link);
+	for (struct errand *errand = TAILQ_FIRST(&done), *next; errand; errand = next) {
+		next = TAILQ_NEXT(errand, link);
 		errands->unfinished--;
 		errand->finish(errand);
 	}
@@ -69,8 +99,9 @@ int errands_start(struct errands *errands, sd_event *event)
 
 	*errands = (struct errands){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .sent = PTHREAD_COND_INITIALIZER };
-	STAILQ_INIT(&errands->waiting);
-	STAILQ_INIT(&errands->done);
+	TAILQ_INIT(&errands->waiting);
+	STAILQ_INIT(&errands->lines);
+	TAILQ_INIT(&errands->done);
 	errands->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (errands->bell < 0)
 		return -errno;
@@ -84,7 +115,7 @@ void errands_send(struct errands *errands, struct errand *errand)
 {
 	errands->unfinished++;
 	pthread_mutex_lock(&errands->lock);
-	STAILQ_INSERT_TAIL(&errands->waiting, errand, link);
+	line_up(errands, errand);
 	if (!errands->started)
 		errands->started = !start_deaf_thread(&errands->thread, run_errands, errands);
 	/* Under a limit on tasks, a slow loop is better than one that learns nothing. */

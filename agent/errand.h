@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Work that may wait for a disk, done in order on one thread so that the loop never does. */
+/* Work that may wait for a disk, done on one thread so that the loop never does. */
 #ifndef CORELEND_AGENT_ERRAND_H
 #define CORELEND_AGENT_ERRAND_H
 
@@ -8,23 +8,34 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
+/* Errands that keep their order, while lines take turns with each other. Zeroed, it is empty. */
+struct errand_line {
+	STAILQ_ENTRY(errand_line) link;
+	STAILQ_HEAD(, errand) errands;
+};
+
 /**
  * struct errand - embedded in whatever the work needs
  * @link: in one of the queues
+ * @line_link: in @line
+ * @line: set by the caller; with NULL, it runs as soon as all that were sent before it have
  * @run: on the errands' thread
  * @finish: afterwards, on the loop's; may free the errand, and send others
  */
 struct errand {
-	STAILQ_ENTRY(errand) link;
+	TAILQ_ENTRY(errand) link;
+	STAILQ_ENTRY(errand) line_link;
+	struct errand_line *line;
 	void (*run)(struct errand *errand);
 	void (*finish)(struct errand *errand);
 };
 
 /**
  * struct errands - the thread and its queues
- * @lock: guards @waiting, @done and @stopping
+ * @lock: guards @waiting, @lines and what is in them, @done and @stopping
  * @sent: signalled when one of those changes for the thread
- * @waiting: not yet run
+ * @waiting: not yet run, oldest first
+ * @lines: those that have any of them, in the order of their turns
  * @done: not yet finished
  * @stopping: the thread is to end once @waiting is empty
  * @thread: see @started
@@ -36,7 +47,8 @@ struct errand {
 struct errands {
 	pthread_mutex_t lock;
 	pthread_cond_t sent;
-	STAILQ_HEAD(errand_queue, errand) waiting, done;
+	TAILQ_HEAD(errand_queue, errand) waiting, done;
+	STAILQ_HEAD(, errand_line) lines;
 	bool stopping;
 	pthread_t thread;
 	bool started;

@@ -13,7 +13,10 @@ void log_set_level(int priority);
 
 bool log_shows(int priority);
 
-/* @priority is LOG_ERR, LOG_WARNING, LOG_NOTICE, LOG_INFO or LOG_DEBUG. */
+/*
+ * @priority is LOG_ERR, LOG_WARNING, LOG_NOTICE, LOG_INFO or LOG_DEBUG. For the loop's thread only.
+ * It never waits: what stderr has no room for is counted, and left out.
+ */
 __attribute__((format(printf, 2, 3))) void log_at(int priority, const char *format, ...);
 
 /* Something could not be done, and the agent goes on. */

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sysexits.h>
@@ -17,6 +18,7 @@
 #include <unistd.h>
 
 #include "agent/configuration_file.h"
+#include "agent/process.h"
 #include "agent/server.h"
 #include "agent/service.h"
 #include "agent/units.h"
@@ -27,6 +29,9 @@
 
 /* How soon an unused local agent tries again to leave, when its directory is locked. */
 #define LEAVING_PERIOD (100 * MILLISECOND)
+
+/* What Linux allows by default: enough for over a hundred users, each at all of its limits. */
+#define MOST_DESCRIPTORS (1 << 20)
 
 static const char usage[] =
 	"Usage: corelend-agent [OPTION]...\n"
@@ -100,16 +105,29 @@ static int listen_for_everyone(void)
 	return listener;
 }
 
+/* A user at all of its limits takes some 8,500. Only a privileged agent can pass the hard limit. */
+static void allow_descriptors(void)
+{
+	rlim_t wanted = MOST_DESCRIPTORS;
+	struct rlimit files;
+	char text[32];
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return;
+	if (read_text(text, sizeof(text), "/proc/sys/fs/nr_open"))
+		wanted = MIN(wanted, strtoul(text, NULL, 10));
+	if (wanted <= files.rlim_max ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, wanted }))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
 static int prepare_process(void)
 {
 	static const int endings[] = { SIGTERM, SIGINT };
-	struct rlimit files;
 	sigset_t blocked;
 	int error = 0;
 
-	/* Each client and each run takes a descriptor. */
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	allow_descriptors();
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);

@@ -91,27 +91,32 @@ static void run_chore(struct errand *errand)
 
 static void tell_trouble(const struct chore *chore)
 {
-	struct run *run = run_find(chore->agent, chore->key.uid, chore->token);
-
 	if (chore->client) {
 		client_trouble(chore->client, chore->trouble);
 		return;
 	}
-	user_log(user_find(&chore->agent->users, chore->key.uid), LOG_WARNING, "%s",
+	user_log(chore->user ?: agent_user(chore->agent, geteuid()), LOG_WARNING, "%s",
 		 chore->trouble);
-	if (run)
-		run_note(run, chore->trouble);
+	if (chore->run)
+		run_note(chore->run, chore->trouble);
 }
 
 static void finish_chore(struct errand *errand)
 {
 	struct chore *chore = (struct chore *)errand;
 
-	LIST_REMOVE(chore, link);
+	if (chore->client)
+		LIST_REMOVE(chore, client_link);
+	if (chore->run) {
+		LIST_REMOVE(chore, run_link);
+		chore->run->reads -= !chore->writes;
+	}
 	if (chore->trouble)
 		tell_trouble(chore);
 	if (chore->done)
 		chore->done(chore);
+	if (chore->user)
+		chore->user->chores--;
 	free(chore->trouble);
 	free(chore);
 }
@@ -120,7 +125,16 @@ static void dispatch(struct agent *agent, struct chore *chore)
 {
 	chore->errand = (struct errand){ .run = run_chore, .finish = finish_chore };
 	chore->agent = agent;
-	LIST_INSERT_HEAD(&agent->memory.chores, chore, link);
+	if (chore->user) {
+		chore->errand.line = &chore->user->line;
+		chore->user->chores++;
+	}
+	if (chore->client)
+		LIST_INSERT_HEAD(&chore->client->chores, chore, client_link);
+	if (chore->run) {
+		LIST_INSERT_HEAD(&chore->run->chores, chore, run_link);
+		chore->run->reads += !chore->writes;
+	}
 	errands_send(&agent->errands, &chore->errand);
 }
 
@@ -137,24 +151,15 @@ struct workload_key memory_key(const struct client *client)
 	return key;
 }
 
-static bool is_backed_up(const struct memory *memory, uid_t uid)
-{
-	const struct chore *chore;
-	unsigned int count = 0;
-
-	LIST_FOREACH(chore, &memory->chores, link)
-		count += chore->key.uid == uid;
-	return count >= CHORES_PER_USER;
-}
-
 void memory_send(struct client *client, struct chore *chore)
 {
 	struct memory *memory = &client->agent->memory;
 
 	chore->client = client;
 	chore->key = memory_key(client);
-	chore->token = client->run ? client->run->token : 0;
-	if (is_backed_up(memory, client->handle.uid)) {
+	chore->user = client->user;
+	chore->run = client->run;
+	if (client->user->chores >= CHORES_PER_USER) {
 		client_trouble(client, "the store is too far behind with its user's programs");
 		if (chore->done)
 			chore->done(chore);
@@ -345,8 +350,8 @@ static bool awaits_policy(const struct client *client)
 {
 	const struct chore *chore;
 
-	LIST_FOREACH(chore, &client->agent->memory.chores, link)
-		if (chore->client == client && chore->work == read_policy)
+	LIST_FOREACH(chore, &client->chores, client_link)
+		if (chore->work == read_policy)
 			return true;
 	return false;
 }
@@ -428,21 +433,23 @@ void memory_release(struct client *client)
 {
 	struct chore *chore;
 
-	LIST_FOREACH(chore, &client->agent->memory.chores, link)
-		if (chore->client == client)
-			__atomic_store_n(&chore->client, NULL, __ATOMIC_RELAXED);
+	LIST_FOREACH(chore, &client->chores, client_link)
+		__atomic_store_n(&chore->client, NULL, __ATOMIC_RELAXED);
 	rows_free(&client->recollection.rows);
 	free(client->team_recollection.lessons);
 }
 
-bool memory_is_busy_for(const struct memory *memory, uint64_t token, bool writes)
+void memory_release_run(struct run *run)
 {
-	const struct chore *chore;
+	struct chore *chore;
 
-	LIST_FOREACH(chore, &memory->chores, link)
-		if (chore->token == token && !chore->writes)
-			return true;
-	return writes && memory->commits;
+	LIST_FOREACH(chore, &run->chores, run_link)
+		chore->run = NULL;
+}
+
+bool memory_is_busy_for(const struct memory *memory, const struct run *run, bool writes)
+{
+	return run->reads || (writes && memory->commits);
 }
 
 static bool commit(struct chore *chore, struct store *store)
@@ -471,9 +478,7 @@ void memory_tend(struct agent *agent, bool idle)
 	chore = calloc(1, sizeof(*chore));
 	if (!chore)
 		return;
-	*chore = (struct chore){
-		.work = commit, .done = finish_commit, .writes = true, .key.uid = geteuid()
-	};
+	*chore = (struct chore){ .work = commit, .done = finish_commit, .writes = true };
 	memory->changed_ns = 0;
 	memory->commits++;
 	dispatch(agent, chore);

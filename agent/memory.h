@@ -16,6 +16,8 @@
 
 struct agent;
 struct client;
+struct run;
+struct user;
 
 /**
  * struct chore - one use of the store, at the start of a block from malloc() that holds its data
@@ -26,8 +28,10 @@ struct client;
  * @client: for @done; NULL if it has departed
  * @key: for @work; with a new time if it writes
  * @agent: whose chore it is
- * @link: among the unfinished ones
- * @token: of the client's run, whose report waits for a read
+ * @user: in whose line it waits; NULL for a commit
+ * @run: the client's, whose report waits for a read; NULL if there is none, or no longer
+ * @client_link: among @client's
+ * @run_link: among @run's
  * @trouble: why the file was not used, or NULL
  */
 struct chore {
@@ -38,8 +42,9 @@ struct chore {
 	struct client *client;
 	struct workload_key key;
 	struct agent *agent;
-	LIST_ENTRY(chore) link;
-	uint64_t token;
+	struct user *user;
+	struct run *run;
+	LIST_ENTRY(chore) client_link, run_link;
 	char *trouble;
 };
 
@@ -47,7 +52,6 @@ struct chore {
  * struct memory - zeroed but for the first two to start
  * @path: the store's file, or "" for none
  * @batched: commit once a second at most, so that no user can keep the disk busy
- * @chores: the unfinished ones
  * @changed_ns: when the oldest change that is not yet committed was sent, or 0
  * @learnt_ms: the newest row's time
  * @commits: how many are under way
@@ -60,7 +64,6 @@ struct chore {
 struct memory {
 	char path[PATH_MAX];
 	bool batched;
-	LIST_HEAD(, chore) chores;
 	uint64_t changed_ns;
 	int64_t learnt_ms;
 	unsigned int commits;
@@ -114,11 +117,12 @@ bool memory_recall_teams(struct client *client, unsigned int cpus, struct team_l
 void memory_keep_teams(struct client *client, unsigned int cpus,
 		       const struct team_lessons *lessons);
 
-/* Call last when a client departs. */
+/* Call last when a client departs, and when a run closes. */
 void memory_release(struct client *client);
+void memory_release_run(struct run *run);
 
 /* Whether the store has yet to show if it can be read, or with @writes written, for a run. */
-bool memory_is_busy_for(const struct memory *memory, uint64_t token, bool writes);
+bool memory_is_busy_for(const struct memory *memory, const struct run *run, bool writes);
 
 /* Commits what is due. With @idle, there may be no later round. */
 void memory_tend(struct agent *agent, bool idle);

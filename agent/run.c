@@ -13,7 +13,8 @@
 
 #define UNLISTED "some processes are counted but not listed, since "
 
-struct run *run_open(struct agent *agent, struct user *user, const struct corelend_request *request)
+struct run *run_open(struct agent *agent, struct user *user, uid_t uid,
+		     const struct corelend_request *request)
 {
 	struct run *run = calloc(1, sizeof(*run));
 
@@ -22,6 +23,7 @@ struct run *run_open(struct agent *agent, struct user *user, const struct corele
 	*run = (struct run){
 		.agent = agent,
 		.token = request->run,
+		.uid = uid,
 		.user = user,
 		.settings = request->settings,
 		.clients = json_array(),
@@ -77,6 +79,7 @@ void run_close(struct run *run)
 	TAILQ_FOREACH(client, &run->agent->clients, link)
 		if (client->run == run)
 			client->run = NULL;
+	memory_release_run(run);
 	LIST_REMOVE(run, link);
 	while (json_array_size(run->clients))
 		unlist_oldest(run);
@@ -90,7 +93,7 @@ struct run *run_find(struct agent *agent, uid_t uid, uint64_t token)
 	struct run *run;
 
 	LIST_FOREACH(run, &agent->runs, link)
-		if (run->user->uid == uid && run->token == token)
+		if (run->uid == uid && run->token == token)
 			break;
 	return run;
 }

@@ -12,7 +12,10 @@ struct run {
 	LIST_ENTRY(run) link;
 	struct agent *agent;
 	uint64_t token;
+	uid_t uid;
 	struct user *user;
+	LIST_HEAD(, chore) chores; /* those of its clients that are not finished */
+	unsigned int reads; /* how many of them only read */
 	struct corelend_settings settings;
 	/* Of the clients that have departed. */
 	struct corelend_counts totals;
@@ -22,7 +25,7 @@ struct run {
 };
 
 /* Returns NULL when out of memory. */
-struct run *run_open(struct agent *agent, struct user *user,
+struct run *run_open(struct agent *agent, struct user *user, uid_t uid,
 		     const struct corelend_request *request);
 
 /* Clients that outlive their run keep its settings. */

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
+/*
+ * The listener has one queue for everyone, so it is emptied as fast as can be, into a list for each
+ * user. Those lists are then heard in turn.
+ */
 #include "agent/server.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +16,19 @@
 #include "agent/identity.h"
 #include "agent/knobs.h"
 #include "agent/run.h"
+#include "agent/wire.h"
 
 /* Connections are taken for this long at a time, so that a flood cannot hold up the rounds. */
 #define ADMISSION_SLICE (20 * MILLISECOND)
+
+/* Each user is then heard for this long: some twenty joins. */
+#define HEARING_SLICE (5 * MILLISECOND)
+
+/* How long a report waits for the processes of its run to be heard: a thousand joins. */
+#define LONGEST_HEARING (500 * MILLISECOND)
+
+/* A reply costs ten times a bare hang-up, so a user past its connections gets one this often. */
+#define REFUSAL_PERIOD MILLISECOND
 
 /* How long to stop listening when the agent is out of descriptors. */
 #define PAUSE_US 100000
@@ -36,7 +49,8 @@
  * @socket: it
  * @watch: on it
  * @peer: who connected
- * @silent: it has sent nothing yet
+ * @silent: nothing that it sent has been heard yet
+ * @laden: its last packet has descriptors, and is still queued
  * @run: the one that it opened, or NULL
  * @report_ns: when it asked for the report that it has yet to get, or 0
  */
@@ -47,10 +61,27 @@ struct connection {
 	int socket;
 	sd_event_source *watch;
 	struct ucred peer;
-	bool silent;
+	bool silent, laden;
 	struct run *run;
 	uint64_t report_ns;
 };
+
+/* The agent's own user could stop it outright, and so needs no guarding against. */
+static bool is_trusted(const struct ucred *peer)
+{
+	return peer->uid == geteuid();
+}
+
+static void drop_socket(const struct user *user, int socket)
+{
+	shutdown(socket, SHUT_RDWR);
+	if (!user)
+		close_without_waiting(socket);
+	else if (user->uid == geteuid())
+		close(socket);
+	else
+		dispose_of(user->uid, socket, false);
+}
 
 static void hang_up(struct connection *connection)
 {
@@ -62,7 +93,7 @@ static void hang_up(struct connection *connection)
 		TAILQ_REMOVE(&connection->server->reporting, connection, queue_link);
 	TAILQ_REMOVE(&connection->server->connections, connection, link);
 	sd_event_source_unref(connection->watch);
-	dispose_of_connection(connection->user, connection->socket);
+	drop_socket(connection->user, connection->socket);
 	connection->user->connections--;
 	free(connection);
 }
@@ -82,10 +113,9 @@ static void refuse(struct user *user, int socket, const struct ucred *peer, cons
 	reply(user, socket, json_pack("{s:s}", "error", why));
 }
 
-/* The agent's own user could stop it outright. */
 static bool is_overdrawn(const struct connection *connection)
 {
-	return connection->peer.uid != geteuid() &&
+	return !is_trusted(&connection->peer) &&
 	       user_is_overdrawn(&connection->server->agent->users, connection->user,
 				 monotonic_ns());
 }
@@ -112,11 +142,22 @@ static void turn_away(struct connection *connection, uint64_t token, const char 
 		run_note(run, note);
 }
 
+/* Returns NULL once @parcel has a descriptor and no other. */
+static const char *find_channel(struct connection *connection, struct parcel *parcel)
+{
+	if (!connection->laden)
+		return parcel->count == 1 ? NULL : "it did not send one channel";
+	parcel->count = 1;
+	return porter_fetch(connection->server->agent, connection->user->uid, connection->socket,
+			    parcel->descriptors);
+}
+
 static void join(struct connection *connection, const struct corelend_request *request,
 		 struct parcel *parcel)
 {
 	struct arrival arrival = {
 		.user = connection->user,
+		.uid = connection->peer.uid,
 		.pid = connection->peer.pid,
 		.channel = parcel->descriptors,
 		.build_id = request->build_id,
@@ -131,10 +172,9 @@ static void join(struct connection *connection, const struct corelend_request *r
 		refusal = "the run that it belongs to is over";
 	else if (is_overdrawn(connection))
 		refusal = OVERDRAWN;
-	else if (parcel->count != 1)
-		refusal = "it sent no channel, or its user's earlier descriptors will not close";
 	else
-		refusal = client_join(connection->server->agent, &arrival);
+		refusal = find_channel(connection, parcel) ?:
+				  client_join(connection->server->agent, &arrival);
 	if (refusal)
 		turn_away(connection, request->run, refusal);
 }
@@ -144,6 +184,7 @@ static const char *take_over(struct connection *connection, const struct corelen
 {
 	struct agent *agent = connection->server->agent;
 	struct arrival arrival = {
+		.uid = request->uid,
 		.pid = request->pid,
 		.channel = &parcel->descriptors[0],
 		.pidfd = &parcel->descriptors[1],
@@ -152,11 +193,11 @@ static const char *take_over(struct connection *connection, const struct corelen
 	};
 	const char *refusal;
 
-	if (connection->peer.uid != geteuid())
+	if (!is_trusted(&connection->peer))
 		return "only the agent's own user may hand a client over";
 	if (parcel->count != 2 || !settings_valid(&request->settings))
 		return "the client that is handed over is not whole";
-	arrival.user = user_find(&agent->users, request->uid);
+	arrival.user = agent_user(agent, request->uid);
 	refusal = arrival.user ? client_join(agent, &arrival) : "the agent is out of memory";
 	if (!refusal)
 		reply(connection->user, connection->socket, json_object());
@@ -171,7 +212,7 @@ static const char *open_run(struct connection *connection, const struct corelend
 		return "the settings are not valid";
 	if (!request->run || run_find(agent, connection->peer.uid, request->run))
 		return "the run's token is zero or in use";
-	connection->run = run_open(agent, connection->user, request);
+	connection->run = run_open(agent, connection->user, connection->peer.uid, request);
 	return connection->run ? NULL : "the agent is out of memory";
 }
 
@@ -184,8 +225,7 @@ static void send_ready_reports(struct server *server)
 	for (connection = TAILQ_FIRST(&server->reporting); connection; connection = next) {
 		next = TAILQ_NEXT(connection, queue_link);
 		if (now_ns - connection->report_ns < patience_ns &&
-		    memory_is_busy_for(&server->agent->memory, connection->run->token,
-				       server->contained))
+		    memory_is_busy_for(&server->agent->memory, connection->run, server->contained))
 			continue;
 		TAILQ_REMOVE(&server->reporting, connection, queue_link);
 		connection->report_ns = 0;
@@ -200,16 +240,17 @@ static void send_ready_reports(struct server *server)
 	sd_event_source_set_enabled(server->deadline, connection ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
-static void hear_user(struct server *server, struct user *user);
+static bool hear_everyone(struct server *server, const struct user *awaited);
 
 static void report(struct connection *connection)
 {
 	struct server *server = connection->server;
+	uint64_t deadline_ns = monotonic_ns() + LONGEST_HEARING;
 	struct client *client;
 
 	/* A short program may have come and gone, with its channel still in the queue. */
-	server_admit(server);
-	hear_user(server, connection->user);
+	while (!hear_everyone(server, connection->user) && monotonic_ns() < deadline_ns)
+		;
 	TAILQ_FOREACH(client, &server->agent->clients, link) {
 		if (client->run != connection->run)
 			continue;
@@ -244,11 +285,14 @@ static const char *obey(struct connection *connection, const struct corelend_req
 {
 	struct agent *agent = connection->server->agent;
 	struct user *user = connection->user;
+	uid_t viewer = connection->peer.uid;
 
 	if (size >= sizeof(request->version) && request->version != CORELEND_UAPI_VERSION)
 		return refuse_version(connection, request, size);
 	if (size != sizeof(*request))
 		return "the request has the wrong size";
+	if (connection->laden && request->kind != CORELEND_REQUEST_JOIN)
+		return "only a join may carry a descriptor";
 	if (is_overdrawn(connection) && request->kind != CORELEND_REQUEST_JOIN &&
 	    request->kind != CORELEND_REQUEST_OPEN_RUN)
 		return OVERDRAWN;
@@ -263,61 +307,87 @@ static const char *obey(struct connection *connection, const struct corelend_req
 	else if (request->kind == CORELEND_REQUEST_OPEN_RUN)
 		return open_run(connection, request);
 	else if (request->kind == CORELEND_REQUEST_STATUS)
-		reply(user, connection->socket, describe_agent(agent, user->uid));
+		reply(user, connection->socket, describe_agent(agent, viewer));
 	else if (request->kind == CORELEND_REQUEST_OVERVIEW)
-		reply(user, connection->socket, describe_overview(agent, user->uid));
+		reply(user, connection->socket, describe_overview(agent, viewer));
 	else if (request->kind == CORELEND_REQUEST_CLIENT)
-		reply(user, connection->socket, describe_process(agent, user->uid, request->pid));
+		reply(user, connection->socket, describe_process(agent, viewer, request->pid));
 	else
 		return "the request is of an unknown kind, or out of place";
 	return NULL;
 }
 
-static void serve(struct connection *connection)
+/* Returns whether it had anything to say. Either way it may be gone afterwards. */
+static bool serve(struct connection *connection)
 {
 	struct corelend_request request = { 0 };
 	struct user *user = connection->user;
+	struct parcel parcel = { 0 };
 	const char *refusal = NULL;
-	struct parcel parcel;
-	ssize_t size = disposal_receive(user, connection->socket, &request, sizeof(request),
-					&parcel);
+	ssize_t size = is_trusted(&connection->peer) ?
+			       wire_receive_parcel(connection->socket, &request, sizeof(request),
+						   &parcel, PARCEL_CAPACITY) :
+			       wire_receive_unladen(connection->socket, &request, sizeof(request),
+						    &connection->laden);
 
-	if (size == -EAGAIN)
-		return;
+	if (size == -EAGAIN) {
+		/* Even looking takes time, where there are thousands. */
+		if (connection->silent && is_overdrawn(connection))
+			hang_up(connection);
+		return false;
+	}
 	if (connection->silent)
 		TAILQ_REMOVE(&user->silent, connection, queue_link);
 	connection->silent = false;
 	if (size > 0)
 		refusal = obey(connection, &request, size, &parcel);
-	dispose_of_parcel(user, &parcel);
+	for (size_t index = 0; index < parcel.count; index++)
+		if (parcel.descriptors[index] >= 0)
+			close(parcel.descriptors[index]);
 	if (refusal)
 		refuse(user, connection->socket, &connection->peer, refusal);
-	if (size <= 0 || refusal || !connection->run)
+	if (size <= 0 || refusal || !connection->run || connection->laden)
 		hang_up(connection);
+	return true;
 }
 
-static void hear_silent(struct server *server, struct user *user)
+/* Oldest first, so that a run is open before any of its processes is heard. False if time ran out. */
+static bool hear_user(struct server *server, struct user *user)
 {
+	uint64_t deadline_ns;
+
+	if (TAILQ_EMPTY(&user->silent))
+		return true;
+	deadline_ns = monotonic_ns() + HEARING_SLICE;
 	agent_charge(server->agent, NULL);
 	for (struct connection *connection = TAILQ_FIRST(&user->silent), *next; connection;
 	     connection = next) {
+		bool spoke;
+
 		next = TAILQ_NEXT(connection, queue_link);
-		serve(connection);
+		spoke = serve(connection);
 		agent_charge(server->agent, user);
+		if (spoke && next && monotonic_ns() >= deadline_ns)
+			return false;
 	}
+	return true;
 }
 
-/* Root's first and then oldest first, so that a run is open before any of its processes is heard. */
-static void hear_user(struct server *server, struct user *user)
+/* Returns whether @awaited, which may be NULL, was heard to the end. What is left is still watched. */
+static bool hear_everyone(struct server *server, const struct user *awaited)
 {
-	struct user *root;
+	struct user *user;
+	bool finished = true;
 
-	LIST_FOREACH(root, &server->agent->users, link)
-		if (!root->uid)
-			break;
-	if (root && root != user)
-		hear_silent(server, root);
-	hear_silent(server, user);
+	server_admit(server);
+	/* Root is heard out first, since its runs are good for other users' processes. */
+	LIST_FOREACH(user, &server->agent->users, link)
+		if (!user->uid && !hear_user(server, user))
+			return false;
+	LIST_FOREACH(user, &server->agent->users, link)
+		if (user->uid && !hear_user(server, user) && user == awaited)
+			finished = false;
+	return finished;
 }
 
 static int on_packet(sd_event_source *watch, int socket, uint32_t events, void *context)
@@ -327,7 +397,7 @@ static int on_packet(sd_event_source *watch, int socket, uint32_t events, void *
 	struct user *user = connection->user;
 
 	if (connection->silent) {
-		hear_user(connection->server, user);
+		hear_everyone(connection->server, NULL);
 		return 0;
 	}
 	agent_charge(agent, NULL);
@@ -377,7 +447,7 @@ static bool accept_one(struct server *server)
 	if (socket < 0) {
 		if (errno == EAGAIN)
 			return false;
-		user_log(user_find(&server->agent->users, geteuid()), LOG_WARNING,
+		user_log(agent_user(server->agent, geteuid()), LOG_WARNING,
 			 "cannot take a connection: %s", strerror(errno));
 		sd_event_source_set_enabled(server->watch, SD_EVENT_OFF);
 		sd_event_source_set_time_relative(server->pause, PAUSE_US);
@@ -385,15 +455,13 @@ static bool accept_one(struct server *server)
 		return false;
 	}
 	if (!getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
-		user = user_find(&server->agent->users, peer.uid);
+		user = agent_user(server->agent, peer.uid);
 	if (user)
 		refusal = take(server, user, socket, &peer);
-	if (refusal) {
+	if (refusal && (!user || monotonic_ns() - user->replied_ns >= REFUSAL_PERIOD))
 		refuse(user, socket, &peer, refusal);
-		dispose_of_connection(user, socket);
-	} else if (poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, 0) > 0) {
-		hear_user(server, user);
-	}
+	if (refusal)
+		drop_socket(user, socket);
 	return true;
 }
 
@@ -407,7 +475,7 @@ void server_admit(struct server *server)
 
 static int on_connection(sd_event_source *watch, int listener, uint32_t events, void *server)
 {
-	server_admit(server);
+	hear_everyone(server, NULL);
 	return 0;
 }
 
@@ -460,5 +528,5 @@ void server_stop(struct server *server)
 	sd_event_source_unref(server->aftermath);
 	sd_event_source_unref(server->deadline);
 	/* Connections that were never taken may hold descriptors too. */
-	dispose_of_connection(NULL, server->listener);
+	drop_socket(NULL, server->listener);
 }

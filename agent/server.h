@@ -30,7 +30,7 @@ struct server {
 int server_start(struct server *server, struct agent *agent, int listener);
 void server_stop(struct server *server);
 
-/* Takes the connections that are waiting, and the first packet of each that has sent one. */
+/* Takes the connections that are waiting. They are heard later. */
 void server_admit(struct server *server);
 
 #endif

@@ -50,6 +50,9 @@ int ticker_start(struct ticker *ticker)
 	int error = sd_event_add_time(event, &ticker->timer, CLOCK_MONOTONIC, UINT64_MAX,
 				      TICK_ACCURACY_US, on_timer, ticker);
 
+	/* No queue of requests may keep the watchdog waiting. */
+	if (error >= 0)
+		error = sd_event_source_set_priority(ticker->timer, SD_EVENT_PRIORITY_IMPORTANT);
 	if (error >= 0)
 		error = sd_event_add_post(event, &ticker->lookout, on_event, ticker);
 	return MIN(error, 0);

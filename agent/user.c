@@ -67,8 +67,7 @@ void user_lend_reply(struct user *user, int memfd)
 static bool is_forgettable(struct user *user, uint64_t now_ns)
 {
 	return !user->clients && !user->connections && now_ns - user->replied_ns > REPLY_LIFETIME &&
-	       !__atomic_load_n(&user->closings, __ATOMIC_ACQUIRE) && !drain(&user->work, now_ns) &&
-	       !drain(&user->lines, now_ns);
+	       !user->chores && !drain(&user->work, now_ns) && !drain(&user->lines, now_ns);
 }
 
 struct user *user_find(struct users *users, uid_t uid)
@@ -103,9 +102,7 @@ void users_free(struct users *users)
 		next = LIST_NEXT(user, link);
 		while (user->oldest_reply < user->reply_count)
 			close(user->replies[user->oldest_reply++ % REPLIES_PER_USER].memfd);
-		/* A thread that is still stuck in close() will write to it. */
-		if (!__atomic_load_n(&user->closings, __ATOMIC_ACQUIRE))
-			free(user);
+		free(user);
 	}
 	LIST_INIT(users);
 }

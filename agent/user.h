@@ -7,8 +7,9 @@
 #include <sys/types.h>
 
 #include "agent/arbiter.h"
+#include "agent/errand.h"
 
-/* A client costs the agent two descriptors and at most some 60 KB, besides its threads' samples. */
+/* A client costs the agent two descriptors, and the memory that Documentation/agent.md gives. */
 #define CLIENTS_PER_USER 1024
 
 /* One for each open run, and for a moment one for each process that joins. */
@@ -35,12 +36,13 @@ struct bucket {
 /**
  * struct user - one that has, or lately had, something of the agent's
  * @link: among the agent's users
- * @uid: who
+ * @uid: who; its subordinate IDs count as it here, and nowhere else: see owners.h
  * @clients: how many
  * @connections: how many
  * @silent: those of them that have sent nothing yet, oldest first
  * @searches: how many are under way
- * @closings: see disposal.h; shared with the threads that it starts
+ * @chores: its uses of the store that are not finished
+ * @line: in which they wait
  * @report_bytes: see REPORT_BYTES_PER_USER
  * @replies: the memfds that it was last sent; number n is at n % REPLIES_PER_USER
  * @oldest_reply: the first that is still there
@@ -59,7 +61,8 @@ struct user {
 	unsigned int clients, connections;
 	TAILQ_HEAD(, connection) silent;
 	unsigned int searches;
-	unsigned int closings;
+	unsigned int chores;
+	struct errand_line line;
 	size_t report_bytes;
 	struct reply {
 		int memfd;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "agent/wire.h"
 
+#include <corelend/connect.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -27,7 +28,7 @@ static int open_socket(const char *path, bool listening)
 	if (listening)
 		error = bind(descriptor, generic, sizeof(address)) || listen(descriptor, SOMAXCONN);
 	else
-		error = connect(descriptor, generic, sizeof(address));
+		error = corelend_connect(descriptor, &address);
 	if (!error)
 		return descriptor;
 	error = -errno;
@@ -107,6 +108,19 @@ ssize_t wire_receive(int connection, void *data, size_t size, int *passed)
 	ssize_t length = wire_receive_parcel(connection, data, size, &parcel, 1);
 
 	*passed = parcel.count ? parcel.descriptors[0] : -1;
+	return length;
+}
+
+ssize_t wire_receive_unladen(int connection, void *data, size_t size, bool *laden)
+{
+	struct msghdr message = { .msg_iov = &(struct iovec){ data, size }, .msg_iovlen = 1 };
+	ssize_t length = recvmsg(connection, &message, MSG_PEEK | MSG_TRUNC);
+
+	*laden = length >= 0 && message.msg_flags & MSG_CTRUNC;
+	if (length < 0)
+		return -errno;
+	if (!*laden)
+		recv(connection, NULL, 0, 0);
 	return length;
 }
 

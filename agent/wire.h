@@ -4,6 +4,7 @@
 #define CORELEND_AGENT_WIRE_H
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* The most descriptors that Linux lets one packet carry. */
@@ -28,6 +29,9 @@ ssize_t wire_receive(int connection, void *data, size_t size, int *passed);
 int wire_send_parcel(int connection, const void *data, size_t size, const struct parcel *parcel);
 ssize_t wire_receive_parcel(int connection, void *data, size_t size, struct parcel *parcel,
 			    size_t room);
+
+/* Reads the next packet. One that carries descriptors is *@laden, and stays queued with them. */
+ssize_t wire_receive_unladen(int connection, void *data, size_t size, bool *laden);
 
 /* Returns the memfd, which the receiver can only read. */
 int wire_send_json(int connection, const json_t *reply);

@@ -48,7 +48,7 @@ struct local {
 	struct schedules schedules;
 	uint64_t sampled_ns, suspended_ns;
 	struct member *members;
-	size_t client_count, nested_count;
+	size_t client_count;
 };
 
 /* Returns how many namespaces the task is in, from the agent's down. Sets its number in the last. */
@@ -70,10 +70,10 @@ static int local_attach(struct platform *platform, struct platform_client *clien
 	if (!grown)
 		return platform_fail(platform, -ENOMEM, "out of memory");
 	client->sequence = corelend_last_sequence(&client->channel->decision_page);
+	client->index = local->client_count;
 	grown[local->client_count++] = (struct member){
 		.client = client, .nested = innermost_number(client->pid, &(pid_t){ 0 }) > 1
 	};
-	local->nested_count += grown[local->client_count - 1].nested;
 	local->members = grown;
 	return 0;
 }
@@ -133,15 +133,6 @@ static int local_sample(struct platform *platform, struct corelend_cpu_sample *c
 	return sample_cpus(local, cpus);
 }
 
-static struct member *find_member(const struct local *local, const struct platform_client *client)
-{
-	struct member *member = local->members;
-
-	while (member->client != client)
-		member++;
-	return member;
-}
-
 static void learn_aliases(struct member *member, struct pid_list candidates,
 			  const struct corelend_task_sample *tasks, size_t count)
 {
@@ -181,7 +172,7 @@ static int local_read_tasks(struct platform *platform, const struct platform_cli
 {
 	const volatile struct corelend_channel *channel = client->channel;
 	struct local *local = platform->state;
-	struct member *member = local->nested_count ? find_member(local, client) : NULL;
+	struct member *member = &local->members[client->index];
 	uint32_t claimed = channel->header.slots_used;
 	uint32_t count = MIN(claimed, CORELEND_SLOTS);
 	uint64_t now_ns = monotonic_ns();
@@ -193,7 +184,7 @@ static int local_read_tasks(struct platform *platform, const struct platform_cli
 			.flags = channel->slots[index].flags & CORELEND_TASK_WORKER,
 			.counts = channel->slots[index].counts,
 		};
-	if (member && member->nested)
+	if (member->nested)
 		translate(member, tasks, count);
 	/*
 	 * Two files for each task are dear, and only lending reads the result. The other threads
@@ -233,13 +224,13 @@ static int local_narrow(struct platform *platform, const struct platform_client 
 static void local_release(struct platform *platform, struct platform_client *client)
 {
 	struct local *local = platform->state;
-	struct member *member = find_member(local, client);
+	struct member *member = &local->members[client->index];
 
 	corelend_withdraw(&client->channel->decision_page, &client->sequence);
 	schedules_forget(&local->schedules, client->pid);
 	free(member->aliases);
-	local->nested_count -= member->nested;
 	*member = local->members[--local->client_count];
+	member->client->index = client->index;
 	/* With nobody to decide for, a long silence is no stall. */
 	if (!local->client_count)
 		local->sampled_ns = 0;

@@ -19,16 +19,19 @@
  * struct platform_client - a client, as far as a platform needs to know it
  * @pid: the process; no two attached clients share one
  * @pidfd: the same process, or -1 if it ended before the agent met it and only counts remain
- * @uid: its owner
+ * @uid: its user
+ * @owner: whose rations it draws on: see owners.h
  * @channel: the agent's mapping of its channel
  * @sequence: the platform's own; zero before attach()
+ * @index: the same
  */
 struct platform_client {
 	pid_t pid;
 	int pidfd;
-	uid_t uid;
+	uid_t uid, owner;
 	struct corelend_channel *channel;
 	uint32_t sequence;
+	size_t index;
 };
 
 struct platform;

@@ -2,6 +2,7 @@
 /* Hands the channel to the agent. No descriptor stays open, so the program may close them all. */
 #include "lib/client/join.h"
 
+#include <corelend/connect.h>
 #include <corelend/socket.h>
 #include <fcntl.h>
 #include <link.h>
@@ -39,7 +40,7 @@ static int connect_agent(void)
 {
 	int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	if (connection >= 0 && connect(connection, (struct sockaddr *)&address, sizeof(address))) {
+	if (connection >= 0 && corelend_connect(connection, &address)) {
 		close(connection);
 		return -1;
 	}

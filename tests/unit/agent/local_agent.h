@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "agent/client.h"
+#include "agent/disposal.h"
 #include "agent/server.h"
 #include "agent/wire.h"
 #include "tests/unit/unit.h"
@@ -51,7 +52,7 @@ static inline void await_closings(void)
 	const struct user *user;
 
 	LIST_FOREACH(user, &agent.users, link)
-		while (__atomic_load_n(&user->closings, __ATOMIC_ACQUIRE))
+		while (disposal_backlog(user->uid))
 			sched_yield();
 }
 
@@ -135,17 +136,31 @@ static inline void assert_reported(int run, json_int_t processes, json_int_t com
 	close(run);
 }
 
-static inline int connect_as_stranger(void)
+static inline void become(uid_t uid)
 {
-	int connection;
-
-	if (chmod(path, 0777) || seteuid(STRANGER)) {
+	if (chmod(path, 0777) || seteuid(uid)) {
 		print_message("being another user needs root\n");
 		skip();
 	}
+}
+
+static inline int connect_as(uid_t uid)
+{
+	int connection;
+
+	become(uid);
 	connection = wire_connect(path);
 	assert_int_equal(seteuid(0), 0);
 	return connection;
+}
+
+static inline void assert_refused(int connection, const char *cause)
+{
+	json_t *reply = answer(connection);
+
+	assert_non_null(strstr(json_string_value(json_object_get(reply, "error")) ?: "", cause));
+	json_decref(reply);
+	close(connection);
 }
 
 #endif

@@ -119,7 +119,7 @@ static void an_overdrawn_users_departures_are_only_counted(void **state)
 
 static void a_round_that_a_user_forces_costs_the_others_nothing(void **state)
 {
-	int run = ask(connect_as_stranger(), CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
+	int run = ask(connect_as(STRANGER), CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
 	struct client *bystander;
 	json_t *report = NULL;
 	uint64_t sampled_ns;

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* What the agent makes of the requests on its socket. */
 #include <errno.h>
-#include <netinet/in.h>
 #include <semaphore.h>
 #include <sys/prctl.h>
 
 #include "agent/cpus.h"
 #include "agent/describe.h"
-#include "agent/disposal.h"
 #include "agent/units.h"
 #include "tests/unit/agent/local_agent.h"
-
-#define LINGER_SECONDS 60
 
 static void a_client_gets_its_runs_settings_until_the_agent_stops(void **state)
 {
@@ -159,15 +155,6 @@ static void the_agents_own_work_does_not_make_a_core_wanted(void **state)
 	assert_true(cpus_has(&agent.arbiter.idle, cpu));
 }
 
-static void assert_refused(int connection, const char *cause)
-{
-	json_t *reply = answer(connection);
-
-	assert_non_null(strstr(json_string_value(json_object_get(reply, "error")) ?: "", cause));
-	json_decref(reply);
-	close(connection);
-}
-
 static void a_runtime_of_another_version_is_named_in_the_report(void **state)
 {
 	const struct corelend_request request = { .version = 77,
@@ -205,7 +192,7 @@ static void a_second_agent_cannot_take_the_socket(void **state)
 
 static void another_user_can_neither_see_nor_replace_a_client(void **state)
 {
-	int connection = connect_as_stranger(), memfd;
+	int connection = connect_as(STRANGER), memfd;
 	const struct corelend_channel *own;
 	json_t *status;
 
@@ -215,63 +202,14 @@ static void another_user_can_neither_see_nor_replace_a_client(void **state)
 	assert_int_equal(json_array_size(json_object_get(status, "clients")), 0);
 	json_decref(status);
 	close(connection);
-	assert_refused(ask(connect_as_stranger(), CORELEND_REQUEST_HAND_OVER, 0, -1), "own user");
+	assert_refused(ask(connect_as(STRANGER), CORELEND_REQUEST_HAND_OVER, 0, -1), "own user");
 	/* To the agent this is a stranger's connection, whose process number is now root's. */
 	memfd = make_channel(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION, 1);
-	close(ask(connect_as_stranger(), CORELEND_REQUEST_JOIN, 0, memfd));
+	close(ask(connect_as(STRANGER), CORELEND_REQUEST_JOIN, 0, memfd));
 	close(memfd);
 	settle();
 	assert_int_equal(agent.client_count, 1);
 	assert_true(own->decision_page.expiry_ns && !channel->decision_page.expiry_ns);
-}
-
-/* Returns a socket whose closing waits until *@reader is closed, or for LINGER_SECONDS. */
-static int lingering_socket(int *reader)
-{
-	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
-	int listener = socket(AF_INET, SOCK_STREAM, 0), writer = socket(AF_INET, SOCK_STREAM, 0);
-	struct sockaddr *generic = (struct sockaddr *)&address;
-	static const char filler[1 << 16];
-
-	if (bind(listener, generic, sizeof(address)) || listen(listener, 1) ||
-	    getsockname(listener, generic, &(socklen_t){ sizeof(address) }) ||
-	    connect(writer, generic, sizeof(address))) {
-		close(listener);
-		close(writer);
-		print_message("there is no loopback interface\n");
-		skip();
-	}
-	*reader = accept(listener, NULL, NULL);
-	close(listener);
-	while (send(writer, filler, sizeof(filler), MSG_DONTWAIT) > 0)
-		;
-	assert_int_equal(setsockopt(writer, SOL_SOCKET, SO_LINGER,
-				    &(struct linger){ 1, LINGER_SECONDS }, sizeof(struct linger)),
-			 0);
-	return writer;
-}
-
-static void descriptors_that_will_not_close_hold_nothing_up(void **state)
-{
-	int readers[CLOSINGS_PER_USER + 2];
-	uint64_t started_ns = monotonic_ns();
-	unsigned int stuck;
-
-	for (size_t index = 0; index < ARRAY_SIZE(readers); index++) {
-		int writer = lingering_socket(&readers[index]), connection = wire_connect(path);
-
-		/* Every other one is behind a packet after which the agent hangs up. */
-		if (index % 2)
-			ask(connection, CORELEND_REQUEST_REPORT, 0, -1);
-		ask(connection, CORELEND_REQUEST_REPORT, 0, writer);
-		close(writer);
-		assert_refused(connection, "out of place");
-	}
-	stuck = LIST_FIRST(&agent.users)->closings;
-	for (size_t index = 0; index < ARRAY_SIZE(readers); index++)
-		close(readers[index]);
-	assert_int_equal(stuck, CLOSINGS_PER_USER);
-	assert_true(monotonic_ns() - started_ns < LINGER_SECONDS * SECOND / 2);
 }
 
 static sem_t disk;
@@ -376,7 +314,6 @@ int main(void)
 		TEST(a_program_that_drops_its_channel_is_steered_no_more),
 		TEST(a_second_agent_cannot_take_the_socket),
 		TEST(another_user_can_neither_see_nor_replace_a_client),
-		TEST(descriptors_that_will_not_close_hold_nothing_up),
 		TEST(a_stuck_disk_delays_no_decision_and_loses_no_report),
 		TEST(mangled_requests_of_every_kind_leave_the_agent_working),
 	};
