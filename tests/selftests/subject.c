@@ -102,7 +102,7 @@ void subject_start(struct subject *subject, unsigned long clone_flags)
 		serve(ends[1]);
 	close(ends[1]);
 	*subject = (struct subject){
-		.client = { pid, syscall(SYS_pidfd_open, pid, 0), OWNER_UID, channel },
+		.client = { pid, syscall(SYS_pidfd_open, pid, 0), OWNER_UID, OWNER_UID, channel },
 		.orders = ends[0],
 	};
 }
