@@ -42,7 +42,7 @@ void learner_drain(struct learner *learner, struct corelend_channel *channel)
 		if (__atomic_load_n(&channel->ring.head, __ATOMIC_RELAXED) - learner->tail >=
 		    CORELEND_RING_SIZE)
 			continue;
-		if (q_table_learn(&learner->table, &experience))
+		if (q_table_learn(&learner->table, &q_live_rule, &experience))
 			publish(learner, channel, experience.state);
 	}
 }

@@ -8,6 +8,9 @@
  * by 1 - D^T. So every Q stays a weighted mean of such shares, within their bounds, and a long
  * option is worth the same as the short ones that it could be cut into.
  *
+ * Declining saves nothing and changes nothing, so where it is best once it stays best, and is worth
+ * exactly 0. That needs no learning, and the policy is to dispatch wherever that is worth more.
+ *
  * Source: Yost, "Speculative Distribution of Sub-Threads Across Processors", equation 2.4.1.
  */
 #include "agent/dispatch/q_learning.h"
@@ -17,17 +20,23 @@
 /* Bounds the share, so that one preempted call cannot outweigh a state's whole record. */
 #define LARGEST_SHARE 4.0
 
+/*
+ * A lent core has costs that the runtime cannot time: its power, and its part of shared caches or
+ * of an SMT core. So dispatching must save this share of the time to be worth it.
+ */
+#define RENT 0.02
+
 /* A state that declines tries dispatching once in this many choices, and more seldom later. */
 #define FIRST_RETRY_INTERVAL 3
 #define LONGEST_RETRY_INTERVAL 1024
 
-static const struct q_rule live_rule = {
-	/* For each millisecond, so the shortest option counts as much as all that follow it. */
-	.discount = 0.85,
+const struct q_rule q_live_rule = {
+	/* For each millisecond. Starting costs time for 10 to 40 ms, and the horizon must be longer. */
+	.discount = 0.99,
 	/* So that one unlucky start does not undo the initial value. */
 	.prior_visits = 3,
-	/* So that a change of phase shows within some twenty options. */
-	.least_step_size = 0.05,
+	/* An option is a small part of the horizon, so even this step evens out hundreds of them. */
+	.least_step_size = 0.2,
 	.per_step = true,
 };
 
@@ -58,8 +67,7 @@ void q_table_init(struct q_table *table)
 {
 	*table = (struct q_table){ 0 };
 	for (unsigned int state = 0; state < CORELEND_STATES; state++)
-		for (unsigned int option = 0; option < CORELEND_OPTION_COUNT; option++)
-			table->values[state][option].value = q_initial_values[state][option];
+		table->values[state][CORELEND_OPTION_DISPATCH].value = q_initial_values[state];
 }
 
 static double best_value(const struct q_value *values)
@@ -67,37 +75,23 @@ static double best_value(const struct q_value *values)
 	return values[q_best(values, CORELEND_OPTION_COUNT)].value;
 }
 
-bool q_table_learn(struct q_table *table, const struct corelend_experience *experience)
+bool q_table_learn(struct q_table *table, const struct q_rule *rule,
+		   const struct corelend_experience *experience)
 {
-	struct q_value *values, *taken;
-	double share, next;
+	double share;
 
 	if (experience->state >= CORELEND_STATES || experience->next_state >= CORELEND_STATES ||
-	    experience->option >= CORELEND_OPTION_COUNT || !experience->steps ||
+	    experience->option != CORELEND_OPTION_DISPATCH || !experience->steps ||
 	    !experience->duration_ns)
 		return false;
-	values = table->values[experience->state];
-	taken = &values[experience->option];
-	next = best_value(table->values[experience->next_state]);
-	share = (double)experience->saved_ns / (double)experience->duration_ns;
-	share = fmax(-LARGEST_SHARE, fmin(share, LARGEST_SHARE));
-
-	/*
-	 * Declining would have saved nothing and changed nothing, which needs no trial. Unless its
-	 * value keeps pace, a program that gains less than most would pause to find that out.
-	 */
-	if (experience->option != CORELEND_OPTION_DECLINE) {
-		struct q_value declined = { values[CORELEND_OPTION_DECLINE].value, taken->visits };
-
-		q_update(&declined, &live_rule, 0, experience->steps, best_value(values));
-		values[CORELEND_OPTION_DECLINE].value = declined.value;
-	}
-	q_update(taken, &live_rule, share, experience->steps, next);
+	share = (double)experience->saved_ns / (double)experience->duration_ns - RENT;
+	q_update(&table->values[experience->state][experience->option], rule,
+		 fmax(-LARGEST_SHARE, fmin(share, LARGEST_SHARE)), experience->steps,
+		 best_value(table->values[experience->next_state]));
 	table->updates++;
 	return true;
 }
 
-/* Declining is never explored, since every dispatch teaches what it would have been worth. */
 struct corelend_policy_entry q_table_policy(const struct q_table *table, unsigned int state)
 {
 	const struct q_value *values = table->values[state];

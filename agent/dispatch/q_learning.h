@@ -39,14 +39,17 @@ struct q_table {
 	uint64_t updates;
 };
 
-/* Learnt in the simulator: "make dispatch-values" writes initial_values.c. */
-extern const float q_initial_values[CORELEND_STATES][CORELEND_OPTION_COUNT];
+/* Those of dispatching, learnt in the simulator: "make dispatch-values" writes initial_values.c. */
+extern const float q_initial_values[CORELEND_STATES];
 
 /* Starts from those. */
 void q_table_init(struct q_table *table);
 
-/* Returns false, having learnt nothing, for an experience that cannot have happened. */
-bool q_table_learn(struct q_table *table, const struct corelend_experience *experience);
+extern const struct q_rule q_live_rule;
+
+/* Returns false, having learnt nothing, unless @experience is a possible one of dispatching. */
+bool q_table_learn(struct q_table *table, const struct q_rule *rule,
+		   const struct corelend_experience *experience);
 
 struct corelend_policy_entry q_table_policy(const struct q_table *table, unsigned int state);
 

@@ -20,9 +20,9 @@ static sqlite3_stmt *prepare_with_layout(struct store *store, const char *text,
 	sqlite3_stmt *statement = statement_for_program(store, text, key);
 	char layout[32];
 
-	snprintf(layout, sizeof(layout), "%dx%dx%dx%dx%d:%d", CORELEND_FREE_LEVELS,
-		 CORELEND_SIZE_LEVELS, CORELEND_CONFIDENCE_LEVELS, CORELEND_YIELD_LEVELS,
-		 CORELEND_LOSS_LEVELS, CORELEND_OPTION_COUNT);
+	snprintf(layout, sizeof(layout), "%dx%dx%dx%d:%d", CORELEND_FREE_LEVELS,
+		 CORELEND_SIZE_LEVELS, CORELEND_CONFIDENCE_LEVELS, CORELEND_RECORD_LEVELS,
+		 CORELEND_OPTION_COUNT);
 	statement_bind_text(statement, 5, layout);
 	sqlite3_bind_int64(statement, 6, key->learnt_ms);
 	return statement;

@@ -5,8 +5,6 @@
  */
 #include "lib/speculate/account.h"
 
-#include "lib/speculate/policy.h"
-
 /* Enough to learn a sequence and warm a worker up. Long calls add so many of their own length. */
 #define STAKE_NS (12 * MILLISECOND)
 #define STAKE_CALLS 2
@@ -24,8 +22,8 @@
 #define OPTION_NS (4 * MILLISECOND)
 #define OPTION_CALLS 8
 
-/* A gain is recent for about this many options. */
-#define CUSHION_OPTIONS 4
+/* A gain or a loss is recent for about this many options. */
+#define RECENT_OPTIONS 4
 
 void account_open(struct account *account, uint64_t now_ns)
 {
@@ -40,16 +38,17 @@ static void add_credit(struct account *account, int64_t amount_ns)
 		account->credit_ns = MOST_CREDIT_NS;
 }
 
-void account_enter(struct account *account, int64_t saved_ns)
+void account_enter(struct account *account, uint64_t spared_ns, uint64_t spent_ns)
 {
-	saved_ns += (int64_t)account->exempt_ns;
+	int64_t saved_ns = (int64_t)(spared_ns + account->exempt_ns - spent_ns);
+
 	account->exempt_ns = 0;
 	add_credit(account, saved_ns);
-	if (account->option.option == CORELEND_OPTION_DISPATCH &&
-	    (saved_ns > 0 || !account->excused))
+	if (account->option.option == CORELEND_OPTION_DISPATCH)
 		account->option.saved_ns += saved_ns;
-	account->starting |= account->excused;
-	account->excused = false;
+	/* What it took to get the first commit says nothing of what commits will save. */
+	if (spared_ns && !account->record.proven)
+		account->record = (struct policy_record){ .proven = true };
 }
 
 bool account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_ns)
@@ -64,7 +63,8 @@ bool account_is_solvent(struct account *account, uint64_t call_ns, uint64_t now_
 void account_forgive(struct account *account)
 {
 	account->rest_until = 0;
-	account->losses = 0;
+	if (account->record.losses)
+		account->record = (struct policy_record){ account->record.proven, .losses = 1 };
 	if (account->option.saved_ns < 0)
 		account->option.saved_ns = 0;
 }
@@ -75,13 +75,20 @@ bool account_is_due(const struct account *account, uint64_t calls, uint64_t now_
 				       calls - account->chosen_at >= OPTION_CALLS);
 }
 
-/* A loss counts only once it has used up the recent gains, which a single mishap does not. */
-static void note_outcome(struct account *account, int64_t saved_ns)
+/*
+ * A loss counts only once it has used up the recent gains, which a single mishap does not. Likewise
+ * a gain only halves the count, until it has made up for the recent losses.
+ */
+static void note_outcome(struct policy_record *record, const struct corelend_experience *ended)
 {
-	account->cushion_ns += saved_ns - account->cushion_ns / CUSHION_OPTIONS;
-	account->losses = account->cushion_ns < 0 ? account->losses + 1 : 0;
-	if (account->losses)
-		account->cushion_ns = 0;
+	record->saved_ns += ended->saved_ns - record->saved_ns / RECENT_OPTIONS;
+	record->elapsed_ns += ended->duration_ns - record->elapsed_ns / RECENT_OPTIONS;
+	if (record->saved_ns >= 0)
+		record->losses = 0;
+	else if (ended->saved_ns < 0)
+		record->losses++;
+	else
+		record->losses /= 2;
 }
 
 void account_decide(struct account *account, struct corelend_channel *channel, uint16_t state,
@@ -89,15 +96,17 @@ void account_decide(struct account *account, struct corelend_channel *channel, u
 {
 	struct corelend_experience *ended = &account->option;
 
-	if (ended->saved_ns > 0 || (ended->saved_ns && !account->starting))
-		note_outcome(account, ended->saved_ns);
-	account->starting = false;
-	state = policy_state_after(state, account->losses);
-	if (account->chosen_ns) {
+	ended->duration_ns = now_ns - account->chosen_ns;
+	if (ended->saved_ns)
+		note_outcome(&account->record, ended);
+	state = policy_state_with(state, &account->record);
+	if (ended->option == CORELEND_OPTION_DISPATCH) {
 		ended->next_state = state;
-		ended->duration_ns = now_ns - account->chosen_ns;
 		ended->steps = smaller(ended->duration_ns / MILLISECOND ?: 1, UINT16_MAX);
 		policy_log(channel, ended);
+	} else {
+		/* Declining was a rest too, and a retry that fell into one would teach nothing. */
+		account->rest_until = 0;
 	}
 	account->option = (struct corelend_experience){
 		.state = state,

@@ -4,6 +4,9 @@
 #include "lib/speculate/policy.h"
 #include "lib/speculate/predictor.h"
 
+/* Observing a call costs under 1% of this. Longer ones never make the runtime dormant. */
+#define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
+
 bool choice_dispatches(struct account *account, struct pace *pace, struct corelend_channel *channel,
 		       const struct situation *situation)
 {
@@ -21,8 +24,17 @@ bool choice_dispatches(struct account *account, struct pace *pace, struct corele
 			   account_is_due(account, situation->calls, situation->now_ns)))
 		account_decide(account, channel,
 			       policy_state(situation->workers, situation->call_ns,
-					    situation->confidence, pace->yield),
+					    situation->confidence),
 			       situation->calls, situation->now_ns);
 	return account->option.option == CORELEND_OPTION_DISPATCH &&
 	       situation->observed >= account->rest_until;
+}
+
+/* A sequence that is not yet understood, such as a list's first walk, must be seen unbroken. */
+bool choice_observes(struct account *account, const struct situation *situation)
+{
+	return situation->call_ns >= CHEAP_TO_OBSERVE_NS ||
+	       ((situation->confidence < SHARE_ONE / 2 ||
+		 situation->observed < account->rest_until) &&
+		account_is_solvent(account, 0, situation->now_ns));
 }

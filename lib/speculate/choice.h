@@ -6,8 +6,17 @@
 #include "lib/speculate/account.h"
 #include "lib/speculate/pace.h"
 
+/* A stride needs three samples, so nothing is decided on fewer calls in a row. */
+#define WARM_CALLS 3
+
+/* A commit costs about this, so no shorter call can gain. */
+#define SHORTEST_CALL_NS (3 * MICROSECOND)
+
+/* Each waking costs some 20 microseconds, so this keeps a dormant program's loss under 0.5%. */
+#define DORMANT_NS (8 * MILLISECOND)
+
 /**
- * struct situation - when a worker could take a job
+ * struct situation - what a choice goes by
  * @now_ns: the time
  * @calls: how many the program has made
  * @observed: how many of them the predictor has seen
@@ -28,5 +37,8 @@ struct situation {
 
 bool choice_dispatches(struct account *account, struct pace *pace, struct corelend_channel *channel,
 		       const struct situation *situation);
+
+/* With no job under way: whether to go on observing calls, rather than lie dormant. */
+bool choice_observes(struct account *account, const struct situation *situation);
 
 #endif

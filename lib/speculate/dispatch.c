@@ -9,6 +9,7 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/apart.h"
+#include "lib/speculate/choice.h"
 #include "lib/speculate/frozen.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/runtime.h"
@@ -17,31 +18,14 @@
 /* How often the decision's expiry, the program's affinity and the workers' health are looked at. */
 #define REVIEW_NS (4 * MILLISECOND)
 
-/* Each waking costs some 20 microseconds, so this keeps a dormant program's loss under 0.5%. */
-#define DORMANT_NS (8 * MILLISECOND)
-
-/* Observing a call costs under 1% of this. Longer ones never make the runtime dormant. */
-#define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
-
-/* A commit costs about this, so no shorter call can gain. */
-#define SHORTEST_CALL_NS (3 * MICROSECOND)
-
-/* For such calls, even the coarse clock is read only this seldom. */
+/* For calls that are too short to gain, even the coarse clock is read only this seldom. */
 #define CALLS_BETWEEN_LOOKS 8
-
-/* Calls can be very uneven, so their mean is taken over about this long, within these bounds. */
-#define MEAN_NS (16 * MILLISECOND)
-#define FEWEST_MEAN_CALLS 8
-#define MOST_MEAN_CALLS 128
 
 /* What blocking and unblocking signals takes, which falls outside the runtime's own timing. */
 #define UNTIMED_NS 400
 
 /* A call that was only observed, and took longer, was preempted or paged in. That is no loss. */
 #define LONGEST_OBSERVING_NS (200 * MICROSECOND)
-
-/* A stride needs three samples, so nothing is decided on fewer calls in a row. */
-#define WARM_CALLS 3
 
 /* A killed worker is gone within a millisecond, unless other work has taken its core. */
 #define EXIT_NAPS 32
@@ -216,17 +200,6 @@ static bool observe(struct call *call)
 	return true;
 }
 
-/* A sequence that is not yet understood, such as a list's first walk, must be seen unbroken. */
-static bool is_worth_observing(const struct call *call)
-{
-	uint64_t call_ns = runtime->sites[call->site].call_ns;
-
-	return call_ns >= CHEAP_TO_OBSERVE_NS ||
-	       ((runtime->predictor.confidence < SHARE_ONE / 2 ||
-		 runtime->predictor.calls < runtime->account.rest_until) &&
-		account_is_solvent(&runtime->account, 0, call->entered_ns));
-}
-
 static bool calls_are_too_short(void)
 {
 	for (size_t site = 0; site < PREDICTOR_SITES; site++)
@@ -249,20 +222,20 @@ static bool speculate(struct call *call)
 		return runtime->awake_calls < runtime->watchful_calls &&
 		       account_is_solvent(&runtime->account, 0, call->entered_ns);
 	runtime->watchful_calls = runtime->awake_calls + 2 * MOST_MEAN_CALLS;
-	return plan_calls(runtime, call) || is_worth_observing(call);
+	return plan_calls(runtime, call);
 }
 
 static void enter_in_accounts(struct call *call)
 {
 	const struct site *site = &runtime->sites[call->site];
 	uint64_t spent_ns = runtime->left_ns - call->entered_ns;
-	int64_t saved_ns;
+	uint64_t spared_ns = call->committed ? site->call_ns : 0;
 
 	if (!call->involved && !runtime->account.exempt_ns)
 		spent_ns = smaller(spent_ns, LONGEST_OBSERVING_NS);
-	saved_ns = (int64_t)((call->committed ? site->call_ns : 0) - UNTIMED_NS - spent_ns);
-	account_enter(&runtime->account, saved_ns);
-	site->record->saved_ns += saved_ns;
+	spent_ns += UNTIMED_NS;
+	account_enter(&runtime->account, spared_ns, spent_ns);
+	site->record->saved_ns += (int64_t)(spared_ns - spent_ns);
 	site->record->call_ns = site->call_ns;
 	call->started_ns = call->committed ? 0 : runtime->left_ns;
 }
@@ -321,22 +294,15 @@ void dispatch_unblock(const struct call *call)
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &call->signals, NULL, sizeof(call->signals));
 }
 
-static void update_mean(struct site *site, uint64_t elapsed_ns)
-{
-	uint64_t calls = smaller(++site->timed,
-				 larger(MEAN_NS / (site->call_ns + 1), FEWEST_MEAN_CALLS));
-
-	calls = smaller(calls, MOST_MEAN_CALLS);
-	/* One call that was preempted or blocked may no more than treble the mean. */
-	if (site->call_ns)
-		elapsed_ns = smaller(elapsed_ns, 2 * calls * site->call_ns);
-	site->call_ns = ((calls - 1) * site->call_ns + elapsed_ns) / calls ?: 1;
-}
-
 void dispatch_measure(const struct call *call)
 {
-	if (runtime && !host.sandboxed)
-		update_mean(&runtime->sites[call->site], host_now_ns() - call->started_ns);
+	struct site *site;
+
+	if (!runtime || host.sandboxed)
+		return;
+	site = &runtime->sites[call->site];
+	site->call_ns = pace_mean_call(site->call_ns, ++site->timed,
+				       host_now_ns() - call->started_ns);
 }
 
 static bool is_main_thread(void)

@@ -63,6 +63,28 @@
 #define COLD_LEAD_NS (2 * MILLISECOND)
 #define LONGEST_LEAD_NS (8 * MILLISECOND)
 
+/* A worker is waited for this many mean calls, since calls are uneven and it has a head start. */
+#define PATIENCE_CALLS 2
+#define PATIENCE_NS (20 * MICROSECOND)
+
+/* So many failures that teach something count as start-up costs. Commits earn further ones. */
+#define MOST_LESSONS 12
+
+/* The mean of calls is taken over about this long, and no fewer than these. */
+#define MEAN_NS (16 * MILLISECOND)
+#define FEWEST_MEAN_CALLS 8
+
+uint64_t pace_mean_call(uint64_t mean_ns, uint64_t timed, uint64_t elapsed_ns)
+{
+	uint64_t calls = smaller(timed, larger(MEAN_NS / (mean_ns + 1), FEWEST_MEAN_CALLS));
+
+	calls = smaller(calls, MOST_MEAN_CALLS);
+	/* One call that was preempted or blocked may no more than treble the mean. */
+	if (mean_ns)
+		elapsed_ns = smaller(elapsed_ns, 2 * calls * mean_ns);
+	return ((calls - 1) * mean_ns + elapsed_ns) / calls ?: 1;
+}
+
 void pace_start(struct pace *pace)
 {
 	*pace = (struct pace){ .yield = SHARE_ONE };
@@ -71,6 +93,7 @@ void pace_start(struct pace *pace)
 void pace_note_job(struct pace *pace, uint32_t committed, uint64_t call_ns, bool failed)
 {
 	pace->successes += !failed;
+	pace->lessons -= !failed && pace->lessons && !(pace->successes % MOST_LESSONS);
 	pace->committed_ns += committed * call_ns;
 	if (committed)
 		pace->overlaps = pace->rehearsed && pace->overlaps ? pace->overlaps - 1 : 0;
@@ -82,6 +105,23 @@ void pace_note_job(struct pace *pace, uint32_t committed, uint64_t call_ns, bool
 	pace->misses = failed && !committed ? pace->misses + 1 : 0;
 	pace->undisturbed = smaller(pace->undisturbed + committed, LONGEST_CALM);
 	pace->slack_ns -= smaller(pace->slack_ns, committed * call_ns / SLACK_DECAY_PART);
+}
+
+bool pace_note_mishap(struct pace *pace, const struct mishap *mishap)
+{
+	bool mispredicted = mishap->failure == CORELEND_FAILURE_MISPREDICTED;
+
+	if (mishap->failure == CORELEND_FAILURE_LATE)
+		pace_note_late(pace);
+	pace->guessing = mispredicted && mishap->confidence < SHARE_ONE / 2;
+	if (mishap->lesson && pace->lessons < MOST_LESSONS) {
+		pace->lessons++;
+		return false;
+	}
+	pace_note_job(pace, mishap->committed, mishap->call_ns, true);
+	if (mispredicted || mishap->failure == CORELEND_FAILURE_CONFLICT)
+		pace_note_disturbance(pace);
+	return true;
 }
 
 void pace_note_speed(struct pace *pace, uint64_t worker_ns, uint64_t serial_ns)
@@ -197,6 +237,15 @@ uint64_t pace_gap(struct pace *pace, const struct stride *stride, uint64_t start
 		gap = 1;
 	pace->round = gap ? 1 : pace->round + 1;
 	return gap;
+}
+
+uint64_t pace_patience(const struct pace *pace, uint64_t call_ns, int64_t credit_ns, bool exact)
+{
+	if (pace->misses > 1 || !exact)
+		return call_ns / 2 + PATIENCE_NS;
+	/* Running a long call again is worse than waiting for a worker that was last right. */
+	return PATIENCE_CALLS * call_ns + PATIENCE_NS +
+	       (pace->successes && !pace->misses && credit_ns > 0 ? credit_ns / 2 : 0);
 }
 
 uint32_t pace_rest(const struct pace *pace)

@@ -8,6 +8,9 @@
 /* A job of this length has an overhead of about 1%, unless it is rehearsed. */
 #define JOB_NS (2 * MILLISECOND)
 
+/* Calls can be very uneven, so their mean is taken over up to this many. */
+#define MOST_MEAN_CALLS 128
+
 /**
  * struct pace - see above
  * @successes: how many jobs did not fail
@@ -25,6 +28,7 @@
  * @needless: how many jobs in a row gained nothing by their rehearsal
  * @vain_tries: how often even the longest rehearsal did not help
  * @round: how many jobs were placed since calls were last left to the program
+ * @lessons: how many failures were put down to learning the program's habits
  * @guessing: the last failure was a prediction in which there was little confidence
  */
 struct pace {
@@ -43,6 +47,7 @@ struct pace {
 	uint32_t needless;
 	uint32_t vain_tries;
 	size_t round;
+	uint32_t lessons;
 	bool guessing;
 };
 
@@ -68,10 +73,40 @@ struct stride {
 	size_t lanes;
 };
 
+/**
+ * struct mishap - a job that failed
+ * @failure: how
+ * @committed: how many of its calls had committed
+ * @call_ns: what each takes the program
+ * @confidence: the predictor's
+ * @lesson: later jobs will be set up differently for it
+ */
+struct mishap {
+	enum corelend_failure failure;
+	uint32_t committed;
+	uint64_t call_ns;
+	uint32_t confidence;
+	bool lesson;
+};
+
+/* Whether the jobs behind it share its guesses, its stale memory or its delay. */
+static inline bool mishap_spoils_others(const struct mishap *mishap)
+{
+	return mishap->lesson || mishap->failure == CORELEND_FAILURE_MISPREDICTED ||
+	       mishap->failure == CORELEND_FAILURE_CONFLICT ||
+	       mishap->failure == CORELEND_FAILURE_LATE;
+}
+
+/* Returns the mean time of a call, from that before the @timed'th one and its @elapsed_ns. */
+uint64_t pace_mean_call(uint64_t mean_ns, uint64_t timed, uint64_t elapsed_ns);
+
 void pace_start(struct pace *pace);
 
 /* For a job of which @committed calls of @call_ns did, and which @failed or had no more results. */
 void pace_note_job(struct pace *pace, uint32_t committed, uint64_t call_ns, bool failed);
+
+/* Returns false if it is put down to learning, and not counted. */
+bool pace_note_mishap(struct pace *pace, const struct mishap *mishap);
 
 /* For a whole job, which took its worker @worker_ns. */
 void pace_note_speed(struct pace *pace, uint64_t worker_ns, uint64_t serial_ns);
@@ -106,6 +141,12 @@ struct stride pace_stride(const struct pace *pace, uint64_t call_ns);
  */
 uint64_t pace_gap(struct pace *pace, const struct stride *stride, uint64_t start_ns,
 		  uint64_t own_calls, size_t workers);
+
+/*
+ * How long to wait for a running worker's calls of @call_ns, with @credit_ns in the account. Its
+ * arguments are @exact unless they differ from the program's, which only padding can excuse.
+ */
+uint64_t pace_patience(const struct pace *pace, uint64_t call_ns, int64_t credit_ns, bool exact);
 
 /* How many calls to let pass before trying again. */
 uint32_t pace_rest(const struct pace *pace);

@@ -77,9 +77,9 @@ static struct member *next_free(struct runtime *runtime, const struct plan *plan
 	return best;
 }
 
-static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
+static struct situation situation_at(const struct runtime *runtime, const struct call *call)
 {
-	const struct situation situation = {
+	return (struct situation){
 		.now_ns = call->entered_ns,
 		.calls = corelend_client_counts()->calls,
 		.observed = runtime->predictor.calls,
@@ -88,9 +88,12 @@ static bool chooses_dispatch(struct runtime *runtime, const struct call *call)
 		.call_ns = runtime->sites[call->site].call_ns,
 		.confidence = runtime->predictor.confidence,
 	};
+}
 
+static bool chooses_dispatch(struct runtime *runtime, const struct situation *situation)
+{
 	return dispatches_always(runtime) ||
-	       choice_dispatches(&runtime->account, &runtime->pace, runtime->channel, &situation);
+	       choice_dispatches(&runtime->account, &runtime->pace, runtime->channel, situation);
 }
 
 static bool ensure_worker(struct runtime *runtime, struct member *member, const struct call *call)
@@ -110,7 +113,6 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, const 
 		failure = CORELEND_FAILURE_NO_WORKER;
 	spent_ns = host_now_ns() - now_ns;
 	/* The delay before a restart bounds this cost, so it is kept out of the account. */
-
 	runtime->account.exempt_ns += spent_ns;
 	member->restart_after_ns = now_ns + RESTART_PART * spent_ns;
 	runtime->spawn_after_ns = 0;
@@ -292,6 +294,7 @@ bool plan_calls(struct runtime *runtime, struct call *call)
 {
 	const struct predictor *predictor = &runtime->predictor;
 	struct plan plan = { .now_ns = call->entered_ns };
+	struct situation situation;
 	struct member *member;
 	uint64_t dispatched;
 
@@ -303,11 +306,12 @@ bool plan_calls(struct runtime *runtime, struct call *call)
 		runtime->plan_after_ns = plan.now_ns + plan.stride.job_ns / 2;
 	crew_reckon(&runtime->crew, plan.now_ns, plan.stride.call_ns);
 	member = next_free(runtime, &plan);
+	situation = situation_at(runtime, call);
 	/* A worker that is still giving up a cancelled job will be free in a moment. */
 	if (!member)
-		return runtime->crew.count;
-	if (!chooses_dispatch(runtime, call) || !ensure_worker(runtime, member, call))
-		return dispatched;
+		return runtime->crew.count || choice_observes(&runtime->account, &situation);
+	if (!chooses_dispatch(runtime, &situation) || !ensure_worker(runtime, member, call))
+		return dispatched || choice_observes(&runtime->account, &situation);
 	call->involved = true;
 	crew_step_aside(&runtime->crew, plan.now_ns);
 	if (!dispatched) {

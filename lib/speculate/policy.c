@@ -7,15 +7,24 @@
 /* Size level 0 is below this, where no call can profit. Each further level is thrice as long. */
 #define SHORTEST_LEVEL_NS (4 * MICROSECOND)
 
-/* A start or a preempted worker can spoil an option or two. So many in a row are no accident. */
-#define MANY_LOSSES 3
+/*
+ * The levels of the record. Until a call has committed, they count the options that were tried.
+ * From then on they count those that cost time, or grade the gain. Counts double from level to level.
+ */
+#define BARREN_LEVELS 5
+#define LOSING_LEVELS 4
+#define GAINING_LEVELS 3
+_Static_assert(BARREN_LEVELS + LOSING_LEVELS + GAINING_LEVELS == CORELEND_RECORD_LEVELS, "");
+
+/* A gain is small below one part in this many of the time, and great above three times that. */
+#define SMALL_GAIN_PART 12
 
 static unsigned int share_level(uint32_t share, unsigned int levels)
 {
 	return smaller(share * levels / SHARE_ONE, levels - 1);
 }
 
-uint16_t policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence, uint32_t yield)
+uint16_t policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence)
 {
 	unsigned int state = free_workers <= 1 ? 0 : free_workers <= 3 ? 1 : 2, size = 0;
 
@@ -25,13 +34,26 @@ uint16_t policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence
 	state = state * CORELEND_SIZE_LEVELS + size;
 	state = state * CORELEND_CONFIDENCE_LEVELS +
 		share_level(confidence, CORELEND_CONFIDENCE_LEVELS);
-	state = state * CORELEND_YIELD_LEVELS + share_level(yield, CORELEND_YIELD_LEVELS);
-	return state * CORELEND_LOSS_LEVELS;
+	return state * CORELEND_RECORD_LEVELS;
 }
 
-uint16_t policy_state_after(uint16_t state, uint32_t losses)
+static unsigned int bit_length(uint32_t count)
 {
-	return state + (losses > 0) + (losses >= MANY_LOSSES);
+	return count ? 32 - __builtin_clz(count) : 0;
+}
+
+uint16_t policy_state_with(uint16_t state, const struct policy_record *record)
+{
+	int64_t small_ns = (int64_t)(record->elapsed_ns / SMALL_GAIN_PART);
+
+	/* Failing for an option or two is the rule, so these levels are half as wide again. */
+	if (!record->proven)
+		return state + smaller(bit_length((2 * record->losses + 1) / 3), BARREN_LEVELS - 1);
+	state += BARREN_LEVELS;
+	if (record->losses)
+		return state + smaller(bit_length(record->losses), LOSING_LEVELS) - 1;
+	return state + LOSING_LEVELS + (record->saved_ns > small_ns) +
+	       (record->saved_ns > 3 * small_ns);
 }
 
 enum corelend_option policy_choose(const struct corelend_channel *channel, uint16_t state,

@@ -112,7 +112,7 @@ static inline bool dispatches_always(const struct runtime *runtime)
 	return runtime->decision.knobs.dispatch == CORELEND_DISPATCH_ALWAYS;
 }
 
-/* plan.c: hands predicted calls to workers. Returns whether any are busy, or soon will be. */
+/* plan.c: hands predicted calls to workers. Returns whether to go on observing calls. */
 bool plan_calls(struct runtime *runtime, struct call *call);
 
 /* settle.c: commits the present call from a worker, if one has run it. */

@@ -8,20 +8,12 @@
 #include "lib/speculate/host.h"
 #include "lib/speculate/runtime.h"
 
-/*
- * A running worker is waited for this many mean calls, since calls are uneven and it has a head
- * start. When told always to dispatch, the allowance covers an emulator's turns between cores.
- */
-#define PATIENCE_CALLS 2
-#define PATIENCE_NS (20 * MICROSECOND)
+/* When told always to dispatch, the wait for a worker covers an emulator's turns between cores. */
 #define ALWAYS_PATIENCE_CALLS 4
 #define ALWAYS_PATIENCE_NS (400 * MILLISECOND)
 
 /* The same, where the argument is not as predicted and only its padding can excuse that. */
 #define ALWAYS_DOUBTFUL_NS (20 * MILLISECOND)
-
-/* A worker's first jobs fetch every page, which is a cost of starting and not of the policy. */
-#define COLD_JOBS 12
 
 /* A sleeper wakes late, and often on the worker's core, so waits this short are spent polling. */
 #define POLL_NS (4 * MILLISECOND)
@@ -29,9 +21,6 @@
 
 /* A signal is held up for no longer than a scheduler might have held it. */
 #define SIGNAL_DELAY_NS (10 * MILLISECOND)
-
-/* So many failures that teach something count as start-up costs. Commits earn further ones. */
-#define MOST_LESSONS 12
 
 /* After this many failures in a row, bytes that only look touched may be the cause. */
 #define MISSES_BEFORE_FLUSH 4
@@ -46,28 +35,16 @@ static bool signal_waits(const struct runtime *runtime)
 	return pending & ~runtime->signals;
 }
 
-static bool is_cold(const struct attempt *attempt)
-{
-	return attempt->job < COLD_JOBS;
-}
-
 static uint64_t patience_ns(const struct runtime *runtime, uint64_t call_ns, bool exact,
 			    bool started)
 {
-	const struct pace *pace = &runtime->pace;
-	int64_t credit_ns = runtime->account.credit_ns;
-
 	if (dispatches_always(runtime))
 		return ALWAYS_PATIENCE_CALLS * call_ns +
 		       (exact ? ALWAYS_PATIENCE_NS : ALWAYS_DOUBTFUL_NS);
 	/* A job that has not started is waited for half a call, up to what waking may take. */
 	if (!started)
 		return smaller(call_ns / 2, WAKING_NS);
-	if (pace->misses > 1 || !exact)
-		return call_ns / 2 + PATIENCE_NS;
-	/* Running a long call again is worse than waiting for a worker that was last right. */
-	return PATIENCE_CALLS * call_ns + PATIENCE_NS +
-	       (pace->successes && !pace->misses && credit_ns > 0 ? credit_ns / 2 : 0);
+	return pace_patience(&runtime->pace, call_ns, runtime->account.credit_ns, exact);
 }
 
 static enum corelend_failure await(const struct runtime *runtime, struct member *member,
@@ -209,32 +186,24 @@ static void fail(struct runtime *runtime, struct member *member, struct attempt 
 		 const struct call *call, enum corelend_failure failure)
 {
 	const struct commit *commit = &attempt->commit;
-	struct account *account = &runtime->account;
-	bool lesson = learn_from(runtime, failure, commit, &runtime->sites[call->site]);
+	struct site *site = &runtime->sites[call->site];
+	const struct mishap mishap = {
+		.lesson = learn_from(runtime, failure, commit, site),
+		/* The contents may differ in padding, so it was the check that judged them. */
+		.failure = arguments_match(commit->job, call) ? failure :
+								CORELEND_FAILURE_MISPREDICTED,
+		.committed = commit->call,
+		.call_ns = site->call_ns,
+		.confidence = runtime->predictor.confidence,
+	};
 
-	/* The contents may differ in padding, so it was the check that passed judgement on them. */
-	if (!arguments_match(commit->job, call))
-		failure = CORELEND_FAILURE_MISPREDICTED;
-	record_cause(attempt->records[commit->call], failure, commit);
-	crew_settle(member, attempt, failure);
-	/* The jobs behind it share its guesses, its stale memory or its delay. */
-	if (lesson || failure == CORELEND_FAILURE_MISPREDICTED ||
-	    failure == CORELEND_FAILURE_CONFLICT || failure == CORELEND_FAILURE_LATE)
+	record_cause(attempt->records[commit->call], mishap.failure, commit);
+	crew_settle(member, attempt, mishap.failure);
+	if (mishap_spoils_others(&mishap))
 		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
-	if (failure == CORELEND_FAILURE_LATE)
-		pace_note_late(&runtime->pace);
-	runtime->pace.guessing = failure == CORELEND_FAILURE_MISPREDICTED &&
-				 runtime->predictor.confidence < SHARE_ONE / 2;
 	runtime->sample_until = runtime->predictor.calls + DENSE_SAMPLES;
-	if (lesson && account->lessons < MOST_LESSONS) {
-		account->lessons++;
-		account->excused = true;
-		return;
-	}
-	pace_note_job(&runtime->pace, commit->call, runtime->sites[call->site].call_ns, true);
-	if (failure == CORELEND_FAILURE_CONFLICT || failure == CORELEND_FAILURE_MISPREDICTED)
-		pace_note_disturbance(&runtime->pace);
-	account->rest_until = runtime->predictor.calls + pace_rest(&runtime->pace);
+	if (pace_note_mishap(&runtime->pace, &mishap))
+		runtime->account.rest_until = runtime->predictor.calls + pace_rest(&runtime->pace);
 }
 
 static void finish(struct runtime *runtime, struct member *member, struct attempt *attempt,
@@ -242,7 +211,6 @@ static void finish(struct runtime *runtime, struct member *member, struct attemp
 {
 	const struct commit *commit = &attempt->commit;
 	uint64_t call_ns = runtime->sites[call->site].call_ns;
-	struct account *account = &runtime->account;
 
 	crew_settle(member, attempt, CORELEND_FAILURE_CANCELLED);
 	pace_note_job(&runtime->pace, commit->call, call_ns, false);
@@ -253,7 +221,6 @@ static void finish(struct runtime *runtime, struct member *member, struct attemp
 	if (commit->call && attempt->queued)
 		pace_note_speed(&runtime->pace, commit->report->busy_ns, commit->call * call_ns);
 	runtime->plan_after_ns = 0;
-	account->lessons -= account->lessons && !(attempt->job % MOST_LESSONS);
 }
 
 /* Waits for the job if this is its first call, and notes who was waiting for whom. */
@@ -266,7 +233,6 @@ static enum corelend_failure collect(struct runtime *runtime, struct member *mem
 
 	if (commit->call)
 		return failure;
-	runtime->account.excused |= is_cold(attempt);
 	if (crew_finished(member, attempt)) {
 		waited_ns = commit->report->idle_ns;
 	} else {

@@ -31,8 +31,7 @@ static double time_decisions(struct corelend_channel *channel)
 			.confidence = (bits >> 46) % SHARE_ONE,
 		};
 
-		pace.yield = (bits >> 36) % SHARE_ONE;
-		account_enter(&account, (int16_t)(bits >> 20));
+		account_enter(&account, (uint16_t)(bits >> 30), (uint16_t)(bits >> 14));
 		choice_dispatches(&account, &pace, channel, &situation);
 	}
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);

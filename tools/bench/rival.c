@@ -41,11 +41,10 @@ uint32_t __wrap_pace_rest(const struct pace *pace)
 	return unguarded ? 0 : __real_pace_rest(pace);
 }
 
-uint16_t __wrap_policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence,
-			     uint32_t yield)
+uint16_t __wrap_policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence)
 {
 	expected_ns = call_ns * confidence / SHARE_ONE;
-	return __real_policy_state(free_workers, call_ns, confidence, yield);
+	return __real_policy_state(free_workers, call_ns, confidence);
 }
 
 enum corelend_option __wrap_policy_choose(const struct corelend_channel *channel, uint16_t state,

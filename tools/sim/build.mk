@@ -7,7 +7,7 @@ SIM_NEEDS = $(SIM_SOURCES) $(TRACE_SOURCES) $(wildcard agent/dispatch/*.c) tools
 $(BUILD)/bin/corelend: $(call objects,$(SIM_SOURCES))
 
 $(BUILD)/sim/generate: private PART_LIBS = $(TRACE_LIBS) -lm
-$(BUILD)/sim/generate: $$(call objects,tools/sim/values/generate.c $$(SIM_NEEDS))
+$(BUILD)/sim/generate: $$(call objects,$$(wildcard tools/sim/values/*.c) $$(SIM_NEEDS))
 	$(link)
 TEST_NEEDS += $(BUILD)/sim/generate
 

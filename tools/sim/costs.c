@@ -3,10 +3,10 @@
 
 const struct costs live_costs = {
 	.start = 9000000,
-	.loan = 15000000,
+	.loan = 4000000,
 	.spawn = 1000000,
 	.count = 20,
-	.observe = 800,
+	.observe = 1100,
 	.dispatch = 8000,
 	.predict = 200,
 	.commit = 1200,
@@ -17,6 +17,7 @@ const struct costs live_costs = {
 	.fault = 7000,
 	.refresh = 1000,
 	.scan = 200,
+	.lessons = 1,
 	.held_pages = 1024,
 	.crowding = 15,
 	.tracking = 40,

@@ -22,6 +22,7 @@
  * @fault: its fetch of a page that it did not hold
  * @refresh: its fresh copy, for each job, of a page that it did
  * @scan: its search of a page that a call changed
+ * @lessons: how many jobs fail at first, while the runtime learns which pages change
  * @held_pages: how many of a call's pages it is taken to hold, at most
  * @crowding: the percentage by which a call is slower in a worker
  * @tracking: and by which it is slower again once conflicts have pages tracked by the byte
@@ -30,7 +31,7 @@ struct costs {
 	uint64_t start, loan, spawn;
 	uint64_t count, observe, dispatch, predict, commit, compare, apply;
 	uint64_t wake, job, fault, refresh, scan;
-	uint64_t held_pages, crowding, tracking;
+	uint64_t lessons, held_pages, crowding, tracking;
 };
 
 extern const struct costs live_costs;

@@ -14,13 +14,6 @@
 #define RECALL_NS (40 * MILLISECOND)
 #define RENEWAL_NS (160 * MILLISECOND)
 
-/* As the runtime has them. */
-#define DORMANT_NS (8 * MILLISECOND)
-#define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
-#define SHORTEST_CALL_NS (3 * MICROSECOND)
-#define MEAN_NS (16 * MILLISECOND)
-#define WARM_CALLS 3
-
 static void review_loans(struct stand_in *run)
 {
 	run->lent = 0;
@@ -40,14 +33,6 @@ static void review_loans(struct stand_in *run)
 	}
 }
 
-static bool is_worth_observing(struct stand_in *run)
-{
-	return run->call_ns >= CHEAP_TO_OBSERVE_NS ||
-	       ((run->predictor->confidence < SHARE_ONE / 2 ||
-		 run->call < run->account.rest_until) &&
-		account_is_solvent(&run->account, 0, run->now_ns));
-}
-
 /* Returns whether the call committed. */
 static bool take_up(struct stand_in *run)
 {
@@ -61,23 +46,25 @@ static bool take_up(struct stand_in *run)
 	run->now_ns += run->request->costs->observe;
 	committed = stand_in_settle(run);
 	if (++run->awake_calls >= WARM_CALLS && !committed &&
-	    (run->call_ns < SHORTEST_CALL_NS || !(stand_in_plan(run) || is_worth_observing(run)))) {
+	    (run->call_ns < SHORTEST_CALL_NS || !stand_in_plan(run))) {
 		stand_in_cancel_all(run);
 		run->dormant_until_ns = run->now_ns + DORMANT_NS;
 		run->awake_calls = 0;
 		predictor_interrupt(run->predictor);
 	}
-	account_enter(&run->account,
-		      (int64_t)((committed ? run->call_ns : 0) - (run->now_ns - entered_ns)));
+	account_enter(&run->account, committed ? run->call_ns : 0, run->now_ns - entered_ns);
 	return committed;
 }
 
-static void time_call(struct stand_in *run, uint64_t duration_ns)
+static void drain(struct stand_in *run)
 {
-	uint64_t calls = smaller(smaller(++run->timed, 128),
-				 larger(MEAN_NS / (run->call_ns + 1), 8));
+	const struct corelend_experience *entries = run->channel.ring.entries;
 
-	run->call_ns = ((calls - 1) * run->call_ns + duration_ns) / calls;
+	for (uint64_t at = run->learner.tail; run->request->overhear && at < run->channel.ring.head;
+	     at++)
+		run->request->overhear(&entries[at % CORELEND_RING_SIZE]);
+	learner_drain(&run->learner, &run->channel);
+	run->drained_ns = run->now_ns;
 }
 
 static void make_call(struct stand_in *run)
@@ -86,17 +73,15 @@ static void make_call(struct stand_in *run)
 	const struct trace_call *call = &request->script.calls[run->call];
 
 	run->now_ns += call->gap_ns;
-	if (run->now_ns - run->drained_ns >= ROUND_NS) {
-		learner_drain(&run->learner, &run->channel);
-		run->drained_ns = run->now_ns;
-	}
+	if (run->now_ns - run->drained_ns >= ROUND_NS)
+		drain(run);
 	if (run->now_ns < run->dormant_until_ns || request->setting.policy == POLICY_NEVER) {
 		run->now_ns += request->costs->count + call->duration_ns;
 	} else if (take_up(run)) {
 		run->result.committed++;
 	} else {
 		run->now_ns += call->duration_ns;
-		time_call(run, call->duration_ns);
+		run->call_ns = pace_mean_call(run->call_ns, ++run->timed, call->duration_ns);
 	}
 	run->returned_ns[run->call] = run->now_ns;
 }
@@ -148,7 +133,7 @@ struct rerun_result rerun(const struct rerun_request *request)
 	run = start(request);
 	for (; run->call < script->length; run->call++)
 		make_call(run);
-	learner_drain(&run->learner, &run->channel);
+	drain(run);
 	if (request->table)
 		*request->table = run->learner.table;
 	result = run->result;

@@ -25,6 +25,7 @@ struct script {
  * @burst_ns: the mean length of its bursts
  * @setting: not POLICY_PAPER; a threshold is in nanoseconds, or for POLICY_CONFIDENT a share
  * @table: the values that the learner starts from and leaves; may be NULL for another policy
+ * @overhear: is given each finished option, unless it is NULL
  * @seed: for the load and for exploration
  */
 struct rerun_request {
@@ -35,6 +36,7 @@ struct rerun_request {
 	uint64_t burst_ns;
 	struct setting setting;
 	struct q_table *table;
+	void (*overhear)(const struct corelend_experience *experience);
 	uint64_t seed;
 };
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Stands in for lib/speculate/plan.c. */
-#include "lib/speculate/choice.h"
 #include "lib/speculate/crew.h"
 #include "tools/sim/stand_in.h"
 
@@ -70,9 +69,9 @@ static bool baseline_dispatches(struct stand_in *run)
 	}
 }
 
-static bool chooses_dispatch(struct stand_in *run)
+static struct situation situation_of(const struct stand_in *run)
 {
-	const struct situation situation = {
+	return (struct situation){
 		.now_ns = run->now_ns,
 		.calls = run->call,
 		.observed = run->call,
@@ -81,14 +80,18 @@ static bool chooses_dispatch(struct stand_in *run)
 		.call_ns = run->call_ns,
 		.confidence = run->predictor->confidence,
 	};
+}
+
+static bool chooses_dispatch(struct stand_in *run, const struct situation *situation)
+{
 	struct account *account = &run->account;
-	bool chosen = choice_dispatches(account, &run->pace, &run->channel, &situation);
+	bool chosen = choice_dispatches(account, &run->pace, &run->channel, situation);
 
 	if (run->request->setting.policy == POLICY_LEARNER || account->chosen_ns != run->now_ns)
 		return chosen;
 	/* A baseline overrules the option that has just begun. */
 	account->option.option = baseline_dispatches(run);
-	return choice_dispatches(account, &run->pace, &run->channel, &situation);
+	return choice_dispatches(account, &run->pace, &run->channel, situation);
 }
 
 static void start_worker(struct stand_in *run, struct helper *helper)
@@ -96,7 +99,6 @@ static void start_worker(struct stand_in *run, struct helper *helper)
 	run->now_ns += run->request->costs->spawn;
 	run->account.exempt_ns += run->request->costs->spawn;
 	pace_note_cold(&run->pace);
-	helper->settled = 0;
 	helper->done_ns = run->now_ns;
 }
 
@@ -144,6 +146,7 @@ static void dispatch(struct stand_in *run, const struct stride *stride, struct h
 
 bool stand_in_plan(struct stand_in *run)
 {
+	const struct situation situation = situation_of(run);
 	struct sitting sitting;
 	struct helper *helper;
 	uint64_t dispatched;
@@ -156,9 +159,9 @@ bool stand_in_plan(struct stand_in *run)
 		run->plan_after_ns = run->now_ns + sitting.stride.job_ns / 2;
 	helper = next_free(run, &sitting);
 	if (!helper)
-		return run->lent;
-	if (!chooses_dispatch(run))
-		return dispatched;
+		return run->lent || choice_observes(&run->account, &situation);
+	if (!chooses_dispatch(run, &situation))
+		return dispatched || choice_observes(&run->account, &situation);
 	if (!dispatched) {
 		run->cursor = (uint64_t)run->call + 1;
 		run->pace.round = 0;

@@ -4,11 +4,6 @@
 
 #include "tools/sim/stand_in.h"
 
-/* As the runtime has them. */
-#define PATIENCE_CALLS 2
-#define PATIENCE_NS (20 * MICROSECOND)
-#define COLD_JOBS 12
-
 /* A page that keeps conflicting is tracked by the byte. Lazy binding conflicts only once. */
 #define CONFLICTS_BEFORE_TRACKING 3
 
@@ -21,7 +16,6 @@ void stand_in_cancel_all(struct stand_in *run)
 
 		if (helper->load)
 			helper->done_ns = run->now_ns;
-		helper->settled += helper->load;
 		helper->load = 0;
 	}
 }
@@ -29,7 +23,6 @@ void stand_in_cancel_all(struct stand_in *run)
 static void remove_oldest(struct helper *helper)
 {
 	helper->done_ns = helper->batches->ended_ns;
-	helper->settled++;
 	memmove(helper->batches, helper->batches + 1, --helper->load * sizeof(*helper->batches));
 }
 
@@ -89,23 +82,12 @@ void stand_in_schedule(const struct stand_in *run, struct helper *helper, uint32
 	}
 }
 
-static uint64_t patience_ns(const struct stand_in *run)
-{
-	int64_t credit_ns = run->account.credit_ns;
-
-	if (run->pace.misses > 1)
-		return run->call_ns / 2 + PATIENCE_NS;
-	return PATIENCE_CALLS * run->call_ns + PATIENCE_NS +
-	       (run->pace.successes && !run->pace.misses && credit_ns > 0 ? credit_ns / 2 : 0);
-}
-
 /* Takes the calls that are done, and waits for the one in progress. Returns false if it is late. */
 static bool collect(struct stand_in *run, struct helper *helper)
 {
 	struct batch *batch = helper->batches;
 	uint64_t waited_ns = batch->began_ns - smaller(helper->done_ns, batch->began_ns);
 
-	run->account.excused |= helper->settled < COLD_JOBS;
 	for (batch->copied_at = run->call;
 	     batch->copied_at && run->returned_ns[batch->copied_at - 1] > batch->began_ns;)
 		batch->copied_at--;
@@ -113,7 +95,8 @@ static bool collect(struct stand_in *run, struct helper *helper)
 		batch->count = run_batch(run, helper, batch, run->now_ns);
 		stand_in_schedule(run, helper, 1);
 		waited_ns = smaller(larger(batch->ended_ns, run->now_ns) - run->now_ns,
-				    patience_ns(run));
+				    pace_patience(&run->pace, run->call_ns, run->account.credit_ns,
+						  true));
 		run->now_ns += waited_ns;
 		if (batch->ended_ns > run->now_ns)
 			return false;
@@ -125,21 +108,23 @@ static bool collect(struct stand_in *run, struct helper *helper)
 
 static void fail(struct stand_in *run, struct helper *helper, enum corelend_failure failure)
 {
-	uint32_t committed = run->call - helper->batches[0].first;
+	const struct mishap mishap = {
+		.failure = failure,
+		.committed = run->call - helper->batches[0].first,
+		.call_ns = run->call_ns,
+		.confidence = run->predictor->confidence,
+		.lesson = failure == CORELEND_FAILURE_CONFLICT &&
+			  run->lessons < run->request->costs->lessons,
+	};
 
-	if (failure == CORELEND_FAILURE_SYSTEM_CALL)
-		remove_oldest(helper);
-	else
+	if (mishap_spoils_others(&mishap))
 		stand_in_cancel_all(run);
-	run->conflicts += failure == CORELEND_FAILURE_CONFLICT;
-	if (failure == CORELEND_FAILURE_LATE)
-		pace_note_late(&run->pace);
-	run->pace.guessing = failure == CORELEND_FAILURE_MISPREDICTED &&
-			     run->predictor->confidence < SHARE_ONE / 2;
-	pace_note_job(&run->pace, committed, run->call_ns, true);
-	if (failure == CORELEND_FAILURE_CONFLICT || failure == CORELEND_FAILURE_MISPREDICTED)
-		pace_note_disturbance(&run->pace);
-	run->account.rest_until = run->call + pace_rest(&run->pace);
+	else
+		remove_oldest(helper);
+	run->lessons += mishap.lesson;
+	run->conflicts += failure == CORELEND_FAILURE_CONFLICT && !mishap.lesson;
+	if (pace_note_mishap(&run->pace, &mishap))
+		run->account.rest_until = run->call + pace_rest(&run->pace);
 }
 
 static void finish(struct stand_in *run, struct helper *helper)
@@ -168,7 +153,8 @@ static enum corelend_failure commit(struct stand_in *run, struct helper *helper)
 	if (call->footprint.obstacle)
 		return CORELEND_FAILURE_SYSTEM_CALL;
 	run->now_ns += (index ? 0 : costs->commit) + call->footprint.pages * costs->compare;
-	if (!trace_call_commits(call, run->call - batch->copied_at, index))
+	if (run->lessons < costs->lessons ||
+	    !trace_call_commits(call, run->call - batch->copied_at, index))
 		return CORELEND_FAILURE_CONFLICT;
 	run->now_ns += call->footprint.written_pages * costs->apply;
 	return CORELEND_FAILURE_NONE;

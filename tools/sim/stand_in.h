@@ -4,8 +4,7 @@
 #define CORELEND_SIM_STAND_IN_H
 
 #include "agent/dispatch/learner.h"
-#include "lib/speculate/account.h"
-#include "lib/speculate/pace.h"
+#include "lib/speculate/choice.h"
 #include "lib/speculate/predictor.h"
 #include "tools/sim/background.h"
 #include "tools/sim/rerun.h"
@@ -34,8 +33,7 @@ struct batch {
  * @batches: its jobs, oldest first
  * @load: their number
  * @jobs: how many the worker has been given; 0 if there is none
- * @settled: how many of them have been settled
- * @done_ns: when it ended the last of those
+ * @done_ns: when it ended the last that was settled
  * @busy_ns: the work that it has left, as the runtime last reckoned it
  * @lent_ns: the core is lent from then on
  * @background: the other work on it
@@ -43,7 +41,7 @@ struct batch {
 struct helper {
 	struct batch batches[LANES];
 	uint32_t load;
-	uint32_t jobs, settled;
+	uint32_t jobs;
 	uint64_t done_ns, busy_ns;
 	uint64_t lent_ns;
 	struct background background;
@@ -69,6 +67,7 @@ struct helper {
  * @lent: how many of them are lent
  * @cursor: the first call that is neither dispatched nor left to the program
  * @first_results: the call by which the first jobs after a pause have come up
+ * @lessons: how many jobs have failed to teach the runtime the program's habits
  * @conflicts: how many jobs have failed by one
  * @random: for POLICY_RANDOM
  * @pace: the runtime's own
@@ -88,7 +87,7 @@ struct stand_in {
 	uint64_t call_ns, timed, awake_calls, dormant_until_ns, plan_after_ns, drained_ns;
 	struct helper *helpers;
 	uint32_t lent;
-	uint64_t cursor, first_results, conflicts;
+	uint64_t cursor, first_results, lessons, conflicts;
 	struct random random;
 	struct pace pace;
 	struct account account;
@@ -96,7 +95,7 @@ struct stand_in {
 	struct predictor *predictor;
 };
 
-/* rerun_plan.c: hands out jobs. Returns whether any workers are busy. */
+/* rerun_plan.c: hands out jobs. Returns whether to go on observing calls. */
 bool stand_in_plan(struct stand_in *run);
 
 /* rerun_settle.c: works out when a worker runs its jobs, from the one in @lane on. */

@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 /* One number for every layout and message in this directory. Peers that differ do not talk. */
-#define CORELEND_UAPI_VERSION 2
+#define CORELEND_UAPI_VERSION 3
 
 #define CORELEND_MAX_CPUS 1024
 

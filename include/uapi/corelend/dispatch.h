@@ -14,12 +14,11 @@
 #define CORELEND_FREE_LEVELS 3 /* free workers */
 #define CORELEND_SIZE_LEVELS 8 /* how long a predicted call takes */
 #define CORELEND_CONFIDENCE_LEVELS 3 /* how often such a prediction came true */
-#define CORELEND_YIELD_LEVELS 4 /* how often a dispatched call lately committed */
-#define CORELEND_LOSS_LEVELS 3 /* how many options in a row dispatched, and cost time */
+#define CORELEND_RECORD_LEVELS 12 /* what dispatching has lately saved or cost */
 
 #define CORELEND_STATES                                                             \
 	(CORELEND_FREE_LEVELS * CORELEND_SIZE_LEVELS * CORELEND_CONFIDENCE_LEVELS * \
-	 CORELEND_YIELD_LEVELS * CORELEND_LOSS_LEVELS)
+	 CORELEND_RECORD_LEVELS)
 
 enum corelend_option {
 	CORELEND_OPTION_DECLINE, /* leave the worker idle; always option 0 */
@@ -42,7 +41,7 @@ struct corelend_policy_entry {
 } __attribute__((aligned(4)));
 
 /**
- * struct corelend_experience - one finished option
+ * struct corelend_experience - one finished option, other than declining, which teaches nothing
  * @state: where it was chosen
  * @next_state: the state when it ended
  * @option: an enum corelend_option

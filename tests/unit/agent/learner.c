@@ -76,29 +76,37 @@ static void the_live_reward_is_the_share_of_time_saved(void **state)
 	};
 	const struct q_value *values = learner.table.values[1];
 
-	learner.table.values[2][CORELEND_OPTION_DECLINE].value = 2;
-	assert_true(q_table_learn(&learner.table, &experience));
-	/* D = 0.85 over 2 steps, from 1/2, with a first step size of 1/4. */
+	learner.table.values[2][CORELEND_OPTION_DISPATCH].value = 2;
+	assert_true(q_table_learn(&learner.table, &q_live_rule, &experience));
+	/* D = 0.99 over 2 steps, from 1/2, with a first step size of 1/4 and a rent of 2%. */
 	assert_float_equal(values[CORELEND_OPTION_DISPATCH].value,
-			   0.5 + (0.2775 * -0.4 + 0.7225 * 2 - 0.5) / 4, 1e-6);
-	assert_float_equal(values[CORELEND_OPTION_DECLINE].value, 0.7225 * 0.5 / 4, 1e-6);
-	assert_int_equal(values[CORELEND_OPTION_DECLINE].visits, 0);
+			   0.5 + (0.0199 * -0.42 + 0.9801 * 2 - 0.5) / 4, 1e-6);
+	assert_float_equal(values[CORELEND_OPTION_DECLINE].value, 0, 0);
 }
 
 static void a_small_gain_after_high_hopes_brings_no_pause(void **state)
 {
-	learner.table.values[7][CORELEND_OPTION_DECLINE].value = 0.26F;
-	for (int option = 0; option < 200; option++) {
-		log_option(7, CORELEND_OPTION_DISPATCH, 0.02, 7);
+	for (int option = 0; option < 2000; option++) {
+		log_option(7, CORELEND_OPTION_DISPATCH, 0.04, 7);
 		learner_drain(&learner, &channel);
 		assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DISPATCH);
 	}
 }
 
+/* State 8 is hopeless, so this option is worth far less than state 7 has been so far. */
+static void one_bad_option_brings_no_pause(void **state)
+{
+	act(7, 0.4, 500);
+	learner.table.values[8][CORELEND_OPTION_DISPATCH].value = -0.01F;
+	log_option(7, CORELEND_OPTION_DISPATCH, -1, 8);
+	learner_drain(&learner, &channel);
+	assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DISPATCH);
+}
+
 static void it_dispatches_where_that_pays_and_only_there(void **state)
 {
 	assert_true(act(7, 0.4, 2000) > 0.98);
-	act(8, -0.3, 100);
+	act(8, -0.3, 200);
 	assert_true(act(8, -0.3, 2000) < 0.02);
 	assert_int_not_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
 }
@@ -106,7 +114,7 @@ static void it_dispatches_where_that_pays_and_only_there(void **state)
 static void it_follows_a_change_either_way(void **state)
 {
 	act(7, 0.5, 2000);
-	act(7, -0.5, 60);
+	act(7, -0.5, 120);
 	assert_true(act(7, -0.5, 500) < 0.02);
 	act(7, 0.5, 5000);
 	assert_true(act(7, 0.5, 500) > 0.98);
@@ -151,7 +159,7 @@ static void a_lagging_learner_reads_only_whole_entries(void **state)
 
 static void a_scribbled_ring_leaves_the_table_sound(void **state)
 {
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 1000; round++) {
 		for (size_t byte = 0; byte < sizeof(channel.ring); byte++)
 			((uint8_t *)&channel.ring)[byte] = below(&seed, 3) ? 0 : below(&seed, 256);
 		learner_drain(&learner, &channel);
@@ -168,6 +176,7 @@ int main(void)
 		cmocka_unit_test_setup(an_update_follows_the_equation, start),
 		cmocka_unit_test_setup(the_live_reward_is_the_share_of_time_saved, start),
 		cmocka_unit_test_setup(a_small_gain_after_high_hopes_brings_no_pause, start),
+		cmocka_unit_test_setup(one_bad_option_brings_no_pause, start),
 		cmocka_unit_test_setup(it_dispatches_where_that_pays_and_only_there, start),
 		cmocka_unit_test_setup(it_follows_a_change_either_way, start),
 		cmocka_unit_test_setup(the_next_run_starts_from_the_policy_and_can_overturn_it,

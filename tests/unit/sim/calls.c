@@ -5,7 +5,7 @@
 #include "lib/speculate/predictor.h"
 #include "tests/unit/unit.h"
 #include "tools/sim/interval.h"
-#include "tools/sim/rerun.h"
+#include "tools/sim/values/programs.h"
 
 #define CALLS 2000
 
@@ -23,8 +23,8 @@ static struct rerun_request program_of(struct trace_call call, uint32_t cpus, en
 		symbols[index] = 0;
 	}
 	return (struct rerun_request){
-		{ calls, symbols, CALLS, 0 }, &live_costs, cpus, 0, 200 * MILLISECOND,
-		{ .policy = policy },	      &table,	   1,
+		{ calls, symbols, CALLS, 0 }, &live_costs, cpus,      0, 200 * MILLISECOND,
+		{ .policy = policy },	      &table,	   .seed = 1,
 	};
 }
 
@@ -122,52 +122,88 @@ static void the_learner_takes_up_a_program_that_turns_independent(void **state)
 	assert_true(rerun(&request).speedup > 1.4);
 }
 
-static unsigned int first_option(uint64_t call_ns, uint32_t yield, uint32_t losses)
+static unsigned int first_option(uint64_t call_ns, struct policy_record record)
 {
 	static struct q_table table;
 
 	q_table_init(&table);
-	return q_table_policy(&table, policy_state_after(policy_state(1, call_ns, SHARE_ONE, yield),
-							 losses))
+	return q_table_policy(&table,
+			      policy_state_with(policy_state(1, call_ns, SHARE_ONE), &record))
 		.option;
 }
 
-static void the_initial_values_try_what_may_pay_and_drop_what_keeps_losing(void **state)
+static void the_initial_values_see_a_start_through_and_drop_what_keeps_losing(void **state)
 {
-	for (uint64_t call_ns = 20 * MICROSECOND; call_ns < SECOND; call_ns *= 3) {
-		assert_int_equal(first_option(call_ns, SHARE_ONE, 0), CORELEND_OPTION_DISPATCH);
-		assert_int_equal(first_option(call_ns, SHARE_ONE, 1), CORELEND_OPTION_DISPATCH);
+	for (uint64_t call_ns = 5 * MICROSECOND; call_ns < SECOND; call_ns *= 3) {
+		for (uint32_t losses = 0; losses < 3; losses++) {
+			assert_true(
+				first_option(call_ns, (struct policy_record){ .losses = losses }));
+			assert_true(first_option(call_ns,
+						 (struct policy_record){ true, .losses = losses }));
+		}
+		assert_false(first_option(call_ns, (struct policy_record){ .losses = 12 }));
 	}
-	assert_int_equal(first_option(200 * MICROSECOND, 0, 3), CORELEND_OPTION_DECLINE);
+	assert_false(first_option(5 * MICROSECOND, (struct policy_record){ true, .losses = 8 }));
 }
 
-static void the_account_counts_losing_options_into_the_state(void **state)
+/* On programs that the initial values were not learnt from. */
+static void the_learner_keeps_the_gains_of_always_dispatching_and_cuts_its_losses(void **state)
 {
-	static const int64_t saved_ns[] = { -5, -5, -5, 0, 8, -5, -5 };
-	static const uint16_t levels[] = { 1, 1, 2, 2, 0, 0, 1 };
+	static struct q_table table;
+	double lead[2] = { 0 };
+	unsigned int programs[2] = { 0 };
+
+	for (uint32_t number = 1000000; number < 1000100; number++) {
+		struct rerun_request request = model_program(number);
+		double always;
+
+		request.setting.policy = POLICY_GAIN;
+		always = rerun(&request).speedup;
+		q_table_init(&table);
+		request.table = &table;
+		request.setting.policy = POLICY_LEARNER;
+		lead[always > 1] += log(rerun(&request).speedup / always);
+		programs[always > 1]++;
+	}
+	assert_true(programs[false] > 20 && programs[true] > 20);
+	assert_true(lead[true] / programs[true] > -0.005);
+	assert_true(lead[false] > 0);
+}
+
+static void the_account_keeps_the_record_that_makes_the_state(void **state)
+{
+	/* Each option takes 1,000 units. Levels 0 to 4 are barren, 5 to 8 losing, the rest gaining. */
+	static const struct {
+		uint64_t spared, spent, level;
+	} options[] = {
+		{ 0, 100, 1 },	 { 0, 100, 1 },	   { 0, 100, 2 }, /* nothing has committed */
+		{ 50, 100, 5 },	 { 0, 100, 6 },	   { 0, 100, 6 },
+		{ 0, 100, 7 }, /* a fresh count */
+		{ 150, 100, 6 }, /* a gain that leaves a debt halves it */
+		{ 300, 100, 9 }, { 600, 100, 10 }, { 900, 100, 11 },
+		{ 0, 400, 10 }, /* the recent gains cover one loss */
+		{ 0, 900, 5 },
+	};
 	static struct corelend_channel channel;
+	const uint64_t unit_ns = 5 * MICROSECOND;
 	struct account account;
 
 	for (size_t from = 0; from < CORELEND_STATES; from++)
 		channel.policy[from].option = CORELEND_OPTION_DISPATCH;
 	account_open(&account, 1);
-	account_decide(&account, &channel, 30, 0, 1);
-	for (uint64_t option = 0; option < 7; option++) {
-		const struct corelend_experience *logged = &channel.ring.entries[option];
+	account_decide(&account, &channel, 24, 0, 1);
+	for (uint64_t index = 0; index < sizeof(options) / sizeof(*options); index++) {
+		const struct corelend_experience *logged = &channel.ring.entries[index];
+		uint64_t spared_ns = options[index].spared * unit_ns;
+		uint64_t spent_ns = options[index].spent * unit_ns;
 
-		account_enter(&account, saved_ns[option]);
-		account_decide(&account, &channel, 30, 10 * (option + 1),
-			       1 + (option + 1) * 5 * MILLISECOND);
-		assert_int_equal(logged->next_state, 30 + levels[option]);
-		assert_int_equal(logged->saved_ns, saved_ns[option]);
+		account_enter(&account, spared_ns, spent_ns);
+		account_decide(&account, &channel, 24, 10 * (index + 1),
+			       1 + (index + 1) * 1000 * unit_ns);
+		assert_int_equal(logged->next_state, 24 + options[index].level);
+		assert_int_equal(logged->saved_ns, spared_ns - spent_ns);
 		assert_int_equal(logged->steps, 5);
 	}
-	/* One that met a cost of starting does not count. */
-	account_enter(&account, -5);
-	account.excused = true;
-	account_enter(&account, -5);
-	account_decide(&account, &channel, 30, 100, SECOND);
-	assert_int_equal(account.losses, 1);
 }
 
 static void an_interval_is_students(void **state)
@@ -190,8 +226,10 @@ int main(void)
 		cmocka_unit_test(other_work_takes_away_from_the_gain),
 		cmocka_unit_test(what_cannot_run_ahead_never_commits_and_costs_little),
 		cmocka_unit_test(the_learner_takes_up_a_program_that_turns_independent),
-		cmocka_unit_test(the_initial_values_try_what_may_pay_and_drop_what_keeps_losing),
-		cmocka_unit_test(the_account_counts_losing_options_into_the_state),
+		cmocka_unit_test(the_initial_values_see_a_start_through_and_drop_what_keeps_losing),
+		cmocka_unit_test(
+			the_learner_keeps_the_gains_of_always_dispatching_and_cuts_its_losses),
+		cmocka_unit_test(the_account_keeps_the_record_that_makes_the_state),
 		cmocka_unit_test(an_interval_is_students),
 	};
 
