@@ -71,18 +71,20 @@ static bool worker_gone(struct member *member)
 
 void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool placed)
 {
-	struct corelend_cpus wanted = { 0 };
+	struct corelend_cpus mask = { 0 }, wanted;
 	uint64_t any = 0;
+	bool moved;
 
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		any |= lent->words[word];
 	/* A placed thread's mask is the agent's doing, and it lends within the program's own. */
-	if (placed)
-		wanted = *lent;
-	else if (any)
-		SYSCALL(sched_getaffinity, 0, sizeof(wanted), &wanted);
+	if (any && !placed)
+		SYSCALL(sched_getaffinity, 0, sizeof(mask), &mask);
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
-		wanted.words[word] &= lent->words[word];
+		wanted.words[word] = lent->words[word] & (placed ? UINT64_MAX : mask.words[word]);
+	/* Perhaps to another cpuset, which leaves the workers behind. */
+	moved = memcmp(&mask, &crew->mask, sizeof(mask)) != 0;
+	crew->mask = mask;
 
 	for (size_t index = crew->dying_count; index--;)
 		if (spawn_reap(crew->dying[index]))
@@ -91,7 +93,7 @@ void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool place
 		struct member *member = &crew->members[index];
 		__u64 *word = &wanted.words[member->cpu / 64], bit = 1ULL << member->cpu % 64;
 
-		if (!(*word & bit) || worker_gone(member))
+		if (!(*word & bit) || moved || worker_gone(member))
 			dismiss_worker(crew, member);
 		if (!(*word & bit))
 			remove_member(crew, member);
@@ -108,30 +110,29 @@ void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool place
  */
 void crew_step_aside(struct crew *crew, uint64_t now_ns)
 {
-	struct corelend_cpus own = { 0 }, other, all, widest = { 0 };
+	const struct member *member = NULL;
+	struct corelend_cpus mask = { 0 };
 	int cpu = sched_getcpu();
-	bool lent = false;
 
-	for (size_t index = 0; index < crew->count; index++)
-		lent |= crew->members[index].cpu == cpu && crew->members[index].process.mailbox;
-	if (!lent || now_ns < crew->stay_until_ns ||
-	    SYSCALL(sched_getaffinity, 0, sizeof(own), &own) < 0)
+	/* The first look comes at once, to have something to compare later masks with. */
+	for (const struct member *one = crew->members; one < crew->members + crew->count; one++)
+		if (one->process.mailbox && one->process.pid &&
+		    (one->cpu == cpu || (!member && !crew->affinity.known)))
+			member = one;
+	if (!member || now_ns < crew->stay_until_ns)
 		return;
 	crew->stay_until_ns = now_ns + STAY_NS;
-	other = own;
-	for (size_t index = 0; index < crew->count; index++)
-		other.words[crew->members[index].cpu / 64] &= ~(1ULL
-								<< crew->members[index].cpu % 64);
-	/*
-	 * The kernel remembers what was asked for, and a cpuset that grows must still widen it. This
-	 * is found out before the move, which can take long enough for the cpuset to change.
-	 */
-	fill_bytes(&all, UINT8_MAX, sizeof(all));
-	SYSCALL(sched_setaffinity, 0, sizeof(all), &all);
-	SYSCALL(sched_getaffinity, 0, sizeof(widest), &widest);
-	SYSCALL(sched_setaffinity, 0, sizeof(other), &other);
-	SYSCALL(sched_setaffinity, 0, sizeof(own),
-		memcmp(&widest, &own, sizeof(own)) ? &own : &all);
+	if (SYSCALL(sched_getaffinity, 0, sizeof(mask), &mask) < 0 ||
+	    memcmp(&mask, &crew->mask, sizeof(mask)) != 0 ||
+	    !affinity_learn(&crew->affinity, &mask, member->process.pid, member->cpu, now_ns))
+		return;
+	if (member->cpu != cpu) {
+		crew->stay_until_ns = 0;
+		return;
+	}
+	for (member = crew->members; member < crew->members + crew->count; member++)
+		mask.words[member->cpu / 64] &= ~(1ULL << member->cpu % 64);
+	affinity_move(&crew->affinity, &mask);
 }
 
 bool crew_start(struct member *member)

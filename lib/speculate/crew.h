@@ -5,6 +5,7 @@
 
 #include <corelend/channel.h>
 
+#include "lib/speculate/affinity.h"
 #include "lib/speculate/commit.h"
 #include "lib/speculate/spawn.h"
 
@@ -48,6 +49,9 @@ struct member {
 
 struct crew {
 	size_t count;
+	struct corelend_cpus
+		mask; /* the program's since before any worker; empty if it is placed */
+	struct affinity affinity;
 	uint64_t stay_until_ns;
 	size_t dying_count;
 	pid_t dying[CORELEND_MAX_CPUS];

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/affinity.h"
 #include "lib/speculate/apart.h"
 #include "lib/speculate/ledger.h"
 #include "lib/speculate/unforked.h"
@@ -102,10 +103,8 @@ static bool await_start(struct progress *progress, pid_t pid)
 static bool confine(pid_t pid, int cpu)
 {
 	const struct sched_param no_priority = { 0 };
-	struct corelend_cpus cpus = { 0 };
 
-	cpus.words[cpu / 64] = 1ULL << cpu % 64;
-	return !SYSCALL(sched_setaffinity, pid, sizeof(cpus), &cpus) &&
+	return affinity_pin(pid, cpu) &&
 	       !SYSCALL(sched_setscheduler, pid, SCHED_IDLE, &no_priority);
 }
 
