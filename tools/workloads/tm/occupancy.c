@@ -10,6 +10,12 @@
 
 #include "tools/workloads/tm/harness.h"
 
+/*
+ * A transaction that wrote waits, outside, for those that overlapped it. If all did, the threads
+ * could settle into two shifts and never be inside together.
+ */
+#define VISITS_PER_WRITE 4
+
 struct counter {
 	uint64_t visits;
 } __attribute__((aligned(128)));
@@ -45,12 +51,26 @@ static one_site void visit(struct counter *counter)
 	}
 }
 
+static one_site uint64_t pass_by(void)
+{
+	__transaction_atomic
+	{
+		linger();
+		return nap_us;
+	}
+}
+
 static void work(struct worker *worker)
 {
 	double printed = now_seconds();
 
 	for (; has_work(worker); worker->done++) {
-		visit(&counters[worker->index]);
+		if (worker->done % VISITS_PER_WRITE) {
+			pass_by();
+		} else {
+			visit(&counters[worker->index]);
+			worker->tally++;
+		}
 		if (worker->index || now_seconds() - printed < interval_ms / 1e3)
 			continue;
 		printed = now_seconds();
@@ -66,8 +86,8 @@ static uint64_t verify(const struct worker *total)
 
 	for (uint64_t index = 0; index < thread_count; index++)
 		visits += counters[index].visits;
-	require(visits == total->done, "an update was lost");
-	return visits;
+	require(visits == (uint64_t)total->tally, "an update was lost");
+	return total->done;
 }
 
 static const struct parameter parameters[] = {
