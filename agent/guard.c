@@ -126,7 +126,7 @@ static void watch_agent(struct ledger *ledger)
 		silent_looks = heartbeat_ns == seen_ns ? silent_looks + 1 : 0;
 		seen_ns = heartbeat_ns;
 		if (silent_looks == LOOKS_IN_A_STALL)
-			ledger_restore_all(ledger);
+			ledger_restore_during_stall(ledger);
 		if (!(++looks % LOOKS_BETWEEN_PRUNINGS))
 			prune_wards();
 	}

@@ -19,23 +19,27 @@
 
 static const char *ledger_path(const char *socket_path, char path[PATH_MAX])
 {
-	const char *last_slash = strrchr(socket_path, '/');
-
-	snprintf(path, PATH_MAX, "%.*sledger", last_slash ? (int)(last_slash + 1 - socket_path) : 0,
-		 socket_path);
+	snprintf(path, PATH_MAX, "%s.ledger", socket_path);
 	return path;
 }
 
-static const char *own_ledger_path(const struct guardian *guardian, char path[PATH_MAX])
+static struct ledger *create_ledger(const struct guardian *guardian)
 {
-	return guardian->socket_path && !guardian->local ?
-		       ledger_path(guardian->socket_path, path) :
-		       NULL;
+	struct ledger *ledger = NULL;
+	char path[PATH_MAX];
+
+	if (guardian->socket_path)
+		ledger = ledger_create(ledger_path(guardian->socket_path, path));
+	/* A user's directory or limits may not allow the file, which only a second death needs. */
+	if (!ledger && (guardian->local || !guardian->socket_path))
+		ledger = ledger_create(NULL);
+	if (ledger)
+		ledger->local = guardian->local;
+	return ledger;
 }
 
 int guardian_ensure(struct guardian *guardian)
 {
-	char path[PATH_MAX];
 	int ends[2], error;
 	pid_t pid;
 
@@ -45,7 +49,7 @@ int guardian_ensure(struct guardian *guardian)
 		close(guardian->lifeline);
 	guardian->pid = 0;
 	guardian->started_ns = monotonic_ns();
-	guardian->ledger = guardian->ledger ?: ledger_create(own_ledger_path(guardian, path));
+	guardian->ledger = guardian->ledger ?: create_ledger(guardian);
 	if (!guardian->ledger ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends))
 		return -errno;
@@ -92,8 +96,8 @@ void guardian_stop(struct guardian *guardian)
 			waitpid(guardian->pid, NULL, 0);
 	}
 	if (guardian->ledger) {
-		if (own_ledger_path(guardian, path))
-			unlink(path);
+		if (guardian->socket_path)
+			ledger_unlink(guardian->ledger, ledger_path(guardian->socket_path, path));
 		ledger_destroy(guardian->ledger);
 	}
 	*guardian = (struct guardian){ 0 };

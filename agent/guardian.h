@@ -15,7 +15,7 @@
 /**
  * struct guardian - zeroed, it is not running
  * @socket_path: set by the caller: where the next agent will listen, or NULL if none will
- * @local: set by the caller: no module withdraws decisions, and the ledger needs no file
+ * @local: set by the caller: no module withdraws decisions or narrows masks
  * @ledger: shared with it; NULL until it is first started
  * @pid: it, or 0
  * @lifeline: a socket, on which it gets its wards and sees the agent end
@@ -45,7 +45,7 @@ void guardian_tend(struct guardian *guardian);
 /* Lets it go. It stays for as long as it has clients for a next agent. */
 void guardian_stop(struct guardian *guardian);
 
-/* Restores the masks that a system agent left narrowed, if its guardian was killed with it. */
+/* Restores the masks that an agent left narrowed, if its guardian was killed with it. */
 void guardian_recover(const char *socket_path);
 
 /* The guardian's own life. @lifeline is its end of that. */

@@ -78,23 +78,33 @@ bool process_task_status(pid_t pid, pid_t tid, struct task_status *status)
 	       task_status_parse(text, status);
 }
 
-size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers, size_t most)
+char *process_status_value(pid_t pid, const char *key)
 {
-	size_t capacity = 0, count = 0, length = strlen(key);
-	char path[32], *line = NULL, *rest;
+	size_t capacity = 0, length = strlen(key);
+	char path[32], *line = NULL, *value = NULL;
 	FILE *status;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
 	status = fopen(path, "re");
 	if (!status)
-		return 0;
+		return NULL;
 	/* The kernel escapes a newline in the name, so no line is the process's to forge. */
-	while (!count && getline(&line, &capacity, status) > 0)
-		if (!strncmp(line, key, length) && line[length] == ':')
-			for (rest = line + length + 1; count < most && *rest == '\t';)
-				numbers[count++] = strtoul(rest, &rest, 10);
+	while (!value && getline(&line, &capacity, status) > 0)
+		if (!strncmp(line, key, length) && !strncmp(line + length, ":\t", 2))
+			value = strndup(line + length + 2, strcspn(line + length + 2, "\n"));
 	free(line);
 	fclose(status);
+	return value;
+}
+
+size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers, size_t most)
+{
+	char *value = process_status_value(pid, key), *rest = value;
+	size_t count = 0;
+
+	while (rest && count < most)
+		numbers[count++] = strtoul(strsep(&rest, "\t"), NULL, 10);
+	free(value);
 	return count;
 }
 

@@ -34,6 +34,9 @@ bool task_status_parse(char *text, struct task_status *status);
 /* False unless @tid is a thread of @pid. It can keep the caller waiting: only for one's own. */
 bool process_task_status(pid_t pid, pid_t tid, struct task_status *status);
 
+/* The rest of a line of /proc/PID/status, after the key and its tab; or NULL. The caller frees it. */
+char *process_status_value(pid_t pid, const char *key);
+
 /* Reads up to @most numbers from a line of /proc/PID/status, and returns how many there were. */
 size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers, size_t most);
 

@@ -13,12 +13,15 @@
 #include <wchar.h>
 
 #include "agent/cgroup.h"
-#include "agent/cpus.h"
+#include "agent/placement/mask.h"
 #include "agent/process.h"
 #include "agent/units.h"
 
 /* From a task's inheriting a mask to the next sweep's seeing it, on a loaded machine. */
 #define LONGEST_BIRTH SECOND
+
+/* When a process that was never placed counts as having retired. */
+#define LONG_AGO 1
 
 /* A brand is this, 32 random bits and, lowest, the record's index. */
 #define BRAND_BASE (1ULL << 62)
@@ -28,6 +31,9 @@
 
 /* A task that is not yet restored may make another behind a sweep. This many are the most. */
 #define MOST_SWEEPS 4
+
+/* Between two sweeps, for a change of cpuset to reach a thread. All must fit in the lease's 100 ms. */
+#define SWEEP_PAUSE (5 * MILLISECOND)
 
 static struct ledger *map_ledger(int file)
 {
@@ -44,27 +50,47 @@ static bool reserve(const struct ledger *ledger, const void *start, size_t size)
 	       !fallocate(ledger->file, 0, (const char *)start - (const char *)ledger, size);
 }
 
+static int create_file(const char *path)
+{
+	struct rlimit limit;
+	int file, error;
+
+	ledger_recover(path);
+	/* Passing this limit would kill the agent. */
+	errno = EFBIG;
+	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < sizeof(struct ledger))
+		return -1;
+	file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	/* The lock lasts for as long as the agent or its guardian maps the file. */
+	if (file < 0 ||
+	    (!flock(file, LOCK_EX | LOCK_NB) && !ftruncate(file, sizeof(struct ledger)) &&
+	     !fallocate(file, 0, 0, offsetof(struct ledger, records))))
+		return file;
+	error = errno;
+	unlink(path);
+	close(file);
+	errno = error;
+	return -1;
+}
+
 struct ledger *ledger_create(const char *path)
 {
-	struct ledger *ledger = NULL;
-	int file = -1, error;
+	int file = path ? create_file(path) : -1;
+	struct ledger *ledger = path && file < 0 ? NULL : map_ledger(file);
 
-	if (path) {
-		ledger_recover(path);
-		file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	}
-	/* The lock lasts for as long as the agent or its guardian maps the file. */
-	if (!path ||
-	    (file >= 0 && !flock(file, LOCK_EX | LOCK_NB) && !ftruncate(file, sizeof(*ledger)) &&
-	     !fallocate(file, 0, 0, offsetof(struct ledger, records))))
-		ledger = map_ledger(file);
-	error = errno;
 	if (ledger)
 		ledger->file = file;
 	else if (file >= 0)
 		close(file);
-	errno = error;
 	return ledger;
+}
+
+void ledger_unlink(const struct ledger *ledger, const char *path)
+{
+	struct stat status;
+
+	if (!fstat(ledger->file, &status) && status.st_nlink)
+		unlink(path);
 }
 
 void ledger_destroy(struct ledger *ledger)
@@ -93,21 +119,26 @@ void ledger_recover(const char *path)
 	close(file);
 }
 
+static bool is_dormant(const struct ledger_record *record, uint64_t now_ns)
+{
+	return record->retired_ns && advance(record->retired_ns, now_ns) > LONGEST_BIRTH;
+}
+
 void ledger_tend(struct ledger *ledger, uint64_t now_ns)
 {
-	bool swept = false;
+	bool births = false;
 
+	for (struct ledger_record *record = ledger->records;
+	     record < ledger->records + ledger->used; record++)
+		births |= record->pid && record->retired_ns &&
+			  !is_dormant(record, ledger->heartbeat_ns);
+	if (births)
+		ledger_restore_newborn(ledger);
 	__atomic_store_n(&ledger->heartbeat_ns, now_ns, __ATOMIC_RELAXED);
 	for (struct ledger_record *record = ledger->records;
-	     record < ledger->records + ledger->used; record++) {
-		if (!record->pid || !record->retired_ns)
-			continue;
-		if (!swept)
-			ledger_restore_newborn(ledger);
-		swept = true;
-		if (advance(record->retired_ns, now_ns) > LONGEST_BIRTH)
+	     record < ledger->records + ledger->used; record++)
+		if (!record->kept && is_dormant(record, now_ns))
 			record->pid = 0;
-	}
 	while (ledger->used && !ledger->records[ledger->used - 1].pid)
 		ledger->used--;
 }
@@ -120,22 +151,50 @@ struct ledger_record *ledger_find(struct ledger *ledger, pid_t pid)
 	return NULL;
 }
 
-static struct ledger_record *add_record(struct ledger *ledger, pid_t pid, uid_t uid)
+static bool is_within_ration(const struct ledger *ledger, uid_t uid)
 {
-	struct ledger_record *record = ledger_find(ledger, 0) ?: &ledger->records[ledger->used];
-	unsigned int index = record - ledger->records, same_user = 0;
+	uint64_t now_ns = monotonic_ns();
+	unsigned int count = 0;
 
-	for (unsigned int other = 0; other < ledger->used; other++)
-		same_user += ledger->records[other].pid && ledger->records[other].uid == uid;
+	for (const struct ledger_record *record = ledger->records;
+	     record < ledger->records + ledger->used; record++)
+		count += record->pid && record->uid == uid && !is_dormant(record, now_ns);
+	return count < LEDGER_RECORDS_PER_USER;
+}
+
+/* A free record or else, which costs its client only what was known of it, a dormant one. */
+static struct ledger_record *find_room(struct ledger *ledger)
+{
+	struct ledger_record *record = ledger_find(ledger, 0);
+	uint64_t now_ns = monotonic_ns();
+
+	if (record || ledger->used < LEDGER_RECORDS)
+		return record ?: &ledger->records[ledger->used];
+	for (record = ledger->records; record < ledger->records + LEDGER_RECORDS; record++)
+		if (is_dormant(record, now_ns))
+			return record;
+	return NULL;
+}
+
+struct ledger_record *ledger_enter(struct ledger *ledger, pid_t pid, uid_t uid)
+{
+	struct ledger_record *record = ledger_find(ledger, pid);
+	unsigned int index;
+
+	if (record)
+		return record;
+	record = find_room(ledger);
 	errno = EDQUOT;
-	if (index == LEDGER_RECORDS || same_user >= LEDGER_RECORDS_PER_USER ||
-	    !reserve(ledger, record, offsetof(struct ledger_record, entries)))
+	if (!record || !reserve(ledger, record, offsetof(struct ledger_record, entries)))
 		return NULL;
+	index = record - ledger->records;
 	if (!ledger->used)
 		ledger->newest_pids[0] = ledger->newest_pids[1] = process_newest();
 	record->uid = uid;
 	record->brand = BRAND_BASE + (rlim_t)arc4random() * LEDGER_RECORDS + index;
 	record->count = record->worker_count = 0;
+	record->retired_ns = LONG_AGO;
+	record->kept = false;
 	record->pid = pid;
 	ledger->used += index == ledger->used;
 	return record;
@@ -143,12 +202,16 @@ static struct ledger_record *add_record(struct ledger *ledger, pid_t pid, uid_t 
 
 struct ledger_record *ledger_open(struct ledger *ledger, pid_t pid, uid_t uid)
 {
-	struct ledger_record *record = ledger_find(ledger, pid) ?: add_record(ledger, pid, uid);
+	struct ledger_record *record = ledger_enter(ledger, pid, uid);
 	struct rlimit limit;
 
 	if (!record)
 		return NULL;
-	/* Should this fail, the record is freed in time. */
+	if (is_dormant(record, monotonic_ns()) && !is_within_ration(ledger, uid)) {
+		errno = EDQUOT;
+		return NULL;
+	}
+	/* Should this fail, the record stays retired. */
 	record->retired_ns = monotonic_ns();
 	/* The guardian takes a silence for a stall only if it has seen the agent alive before it. */
 	__atomic_store_n(&ledger->heartbeat_ns, record->retired_ns, __ATOMIC_RELAXED);
@@ -191,44 +254,78 @@ bool ledger_write(struct ledger *ledger, struct ledger_record *record, pid_t tid
 	return true;
 }
 
-/* Hotplug and cpuset edits cut a mask down, and give a thread that has none left the whole set. */
-static bool stems_from(const struct ledger_record *record, const struct corelend_cpus *current,
-		       const struct corelend_cpus *applied)
+/* The narrowed mask of @entry's that a task may have been born with, and that @mask stems from. */
+static const struct corelend_cpus *find_bequest(const struct ledger *ledger,
+						const struct ledger_entry *entry,
+						const struct corelend_cpus *cpuset,
+						const struct corelend_cpus *mask)
 {
-	struct corelend_cpus left = cpus_intersection(applied, &record->cpuset);
-
-	return cpus_equal(current, applied) || cpus_equal(current, &left) ||
-	       (cpus_equal(current, &record->cpuset) && !cpus_overlap(applied, &record->cpuset));
-}
-
-static bool may_bequeath(const struct ledger *ledger, const struct ledger_record *record,
-			 const struct ledger_entry *entry, const struct corelend_cpus *mask)
-{
+	if (!cpus_equal(&entry->applied, &entry->own) &&
+	    mask_stems_from(mask, &entry->applied, cpuset))
+		return &entry->applied;
 	/* By the agent's last round, since the guardian may come long after it. */
-	return (!cpus_equal(&entry->applied, &entry->own) &&
-		stems_from(record, mask, &entry->applied)) ||
-	       (cpus_equal(mask, &entry->previous) &&
-		advance(entry->moved_ns, ledger->heartbeat_ns) < LONGEST_BIRTH);
+	if (entry->moved_ns && advance(entry->moved_ns, ledger->heartbeat_ns) < LONGEST_BIRTH &&
+	    mask_stems_from(mask, &entry->previous, cpuset))
+		return &entry->previous;
+	return NULL;
 }
 
-struct corelend_cpus ledger_own_mask(const struct ledger *ledger, struct ledger_record *record,
-				     pid_t tid, const struct corelend_cpus *current)
+static bool account_for(const struct ledger *ledger, struct ledger_record *record, pid_t tid,
+			const struct corelend_cpus *cpuset, const struct corelend_cpus *mask,
+			struct ledger_entry *entry)
 {
-	const struct ledger_entry *entry = ledger_entry(record, tid);
-	struct corelend_cpus own = *current;
+	const struct ledger_entry *known = ledger_entry(record, tid);
+	const struct ledger_entry *end = record->entries + record->count;
 
-	if (entry && stems_from(record, current, &entry->applied))
-		return entry->own;
-	/* Since Linux 6.2 a mask that is set sticks when the cpuset later grows, unless it is all ones. */
-	if (cpus_equal(current, &record->cpuset)) {
-		memset(&own, 0xff, sizeof(own));
-		return own;
+	if (known && !known->is_newcomer) {
+		*entry = *known;
+		return mask_stems_from(mask, &known->applied, cpuset) ||
+		       mask_stems_from(mask, &known->own, cpuset);
 	}
 	/* A task that was born since has the mask of the thread that made it. */
-	for (unsigned int index = 0; !entry && index < record->count; index++)
-		if (may_bequeath(ledger, record, &record->entries[index], current))
-			return record->entries[index].own;
-	return own;
+	for (known = record->entries; known < end; known++) {
+		const struct corelend_cpus *bequest = find_bequest(ledger, known, cpuset, mask);
+
+		if (bequest) {
+			*entry = (struct ledger_entry){ .own = known->own, .applied = *bequest };
+			entry->is_newcomer = !cpus_equal(bequest, &known->own);
+			return true;
+		}
+	}
+	for (known = record->entries; known < end; known++)
+		if (mask_stems_from(mask, &known->own, cpuset)) {
+			*entry = (struct ledger_entry){ .own = known->own, .applied = known->own };
+			return true;
+		}
+	*entry = (struct ledger_entry){ .own = mask_of_everything, .applied = mask_of_everything };
+	entry->is_newcomer = !mask_stems_from(mask, &mask_of_everything, cpuset);
+	return !entry->is_newcomer;
+}
+
+int ledger_identify(const struct ledger *ledger, struct ledger_record *record, pid_t tid,
+		    const struct corelend_cpus *cpuset, struct corelend_cpus *mask,
+		    struct ledger_entry *entry)
+{
+	if (cpus_get_affinity(tid, mask))
+		return -ESRCH;
+	if (account_for(ledger, record, tid, cpuset, mask, entry))
+		return 1;
+	if (!mask_read_whole(tid, mask))
+		return -ESRCH;
+	return account_for(ledger, record, tid, cpuset, mask, entry);
+}
+
+static int give_back(const struct ledger *ledger, pid_t tid, const struct corelend_cpus *mask,
+		     const struct corelend_cpus *own, const struct corelend_cpus *cpuset)
+{
+	struct corelend_cpus with_cpuset = cpus_union(own, cpuset);
+
+	if (cpus_overlap(own, cpuset))
+		return cpus_set_affinity(tid, own);
+	/* Linux refuses that mask for now, and is running the thread on the whole cpuset instead. */
+	if (!ledger->local && mask_is_inside(mask, cpuset))
+		return 0;
+	return cpus_set_affinity(tid, &with_cpuset);
 }
 
 static struct ledger_record *find_by_brand(struct ledger *ledger, pid_t pid, struct rlimit *limit)
@@ -242,37 +339,53 @@ static struct ledger_record *find_by_brand(struct ledger *ledger, pid_t pid, str
 	return record->pid && record->brand == limit->rlim_cur ? record : NULL;
 }
 
+/* A change of the cpuset ends the module's narrowing, but brings back what the system call set. */
+static bool may_return(const struct ledger *ledger, const struct ledger_entry *entry)
+{
+	return ledger->local || !mask_is_inside(&entry->applied, &entry->own);
+}
+
+/* Returns whether another sweep is called for. */
 static bool restore_threads(struct ledger *ledger, struct ledger_record *record, pid_t pid)
 {
 	struct pid_list threads = process_threads(pid);
-	bool moved = false;
+	struct corelend_cpus cpuset = record->cpuset;
+	bool again = false, changing = false;
 
+	cgroup_cpus(pid, &cpuset);
 	for (size_t index = 0; index < threads.count; index++) {
 		pid_t tid = threads.pids[index];
-		struct corelend_cpus current, own, usable;
-		const struct ledger_entry *entry = ledger_entry(record, tid);
+		struct ledger_entry entry;
+		struct corelend_cpus mask;
+		int known = ledger_identify(ledger, record, tid, &cpuset, &mask, &entry);
 
-		if (cpus_get_affinity(tid, &current))
+		if (known < 0 || (cpus_equal(&entry.applied, &entry.own) && !entry.is_newcomer))
 			continue;
-		own = ledger_own_mask(ledger, record, tid, &current);
-		usable = cpus_intersection(&own, &record->cpuset);
-		if (!cpus_equal(&usable, &current))
-			moved |= !cpus_set_affinity(tid, &own);
-		else if (entry && !cpus_equal(&entry->applied, &own))
-			/* It has all that it can for now, but the narrow mask would return later. */
-			cpus_set_affinity(tid, &own);
+		if (!known) {
+			changing |= may_return(ledger, &entry);
+			continue;
+		}
+		/* Even if it has all that it can for now: the narrow mask might return later. */
+		again |= give_back(ledger, tid, &mask, &entry.own, &cpuset) ||
+			 !mask_stems_from(&mask, &entry.own, &cpuset);
 	}
 	free(threads.pids);
-	return moved;
+	if (!changing)
+		return again;
+	nanosleep(&(struct timespec){ .tv_nsec = SWEEP_PAUSE }, NULL);
+	return true;
+}
+
+static void restore_masks(struct ledger *ledger, struct ledger_record *record, pid_t pid)
+{
+	for (int sweep = 0; sweep < MOST_SWEEPS && restore_threads(ledger, record, pid); sweep++)
+		;
 }
 
 static void restore_process(struct ledger *ledger, struct ledger_record *record, pid_t pid,
 			    struct rlimit limit)
 {
-	if (pid == record->pid)
-		cgroup_cpus(pid, &record->cpuset);
-	for (int sweep = 0; sweep < MOST_SWEEPS && restore_threads(ledger, record, pid); sweep++)
-		;
+	restore_masks(ledger, record, pid);
 	limit.rlim_cur = record->limit;
 	prlimit(pid, RLIMIT_LOCKS, &limit, NULL);
 }
@@ -324,12 +437,28 @@ void ledger_restore_newborn(struct ledger *ledger)
 			restore_descendant(ledger, pid);
 }
 
+static void restore_descendants(struct ledger *ledger)
+{
+	for (int sweep = 0; ledger->used && sweep < MOST_SWEEPS && sweep_everything(ledger);
+	     sweep++)
+		;
+}
+
 void ledger_restore_all(struct ledger *ledger)
 {
 	for (unsigned int index = 0; index < ledger->used; index++)
 		if (ledger->records[index].pid)
 			ledger_restore(ledger, ledger->records[index].pid);
-	for (int sweep = 0; ledger->used && sweep < MOST_SWEEPS && sweep_everything(ledger);
-	     sweep++)
-		;
+	restore_descendants(ledger);
+}
+
+void ledger_restore_during_stall(struct ledger *ledger)
+{
+	struct rlimit limit;
+
+	for (struct ledger_record *record = ledger->records;
+	     record < ledger->records + ledger->used; record++)
+		if (record->pid && find_by_brand(ledger, record->pid, &limit) == record)
+			restore_masks(ledger, record, record->pid);
+	restore_descendants(ledger);
 }

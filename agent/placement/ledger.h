@@ -26,14 +26,18 @@
 /**
  * struct ledger_entry - one thread
  * @own: the mask that is not corelend's doing; all ones for one that follows its cpuset
- * @applied: the mask that corelend left it with. A thread found with another, which no change of
- *           its cpuset explains, was moved by someone else, and that is its own mask from then on
+ * @applied: the mask that corelend left it with, or @own while there is nothing to restore
  * @previous: what @applied was before, which a task that was being born just then inherited
  * @moved_ns: when that changed
+ * @strange: a mask that it was found with, and that stems from neither @own nor @applied. Either
+ *           someone else has set it, or its cpuset is changing. The thread is left alone meanwhile
+ * @strange_ns: since when it has had that, or 0
+ * @is_newcomer: it may have been born with a narrowed mask, and which one is only a guess
  */
 struct ledger_entry {
-	struct corelend_cpus own, applied, previous;
-	uint64_t moved_ns;
+	struct corelend_cpus own, applied, previous, strange;
+	uint64_t moved_ns, strange_ns;
+	bool is_newcomer;
 };
 
 /**
@@ -43,6 +47,7 @@ struct ledger_entry {
  * @brand: see above
  * @limit: what its soft limit was before
  * @retired_ns: when it ceased to be placed, or 0; children may be under way for a while yet
+ * @kept: it is a client, so what is known of its masks is kept while there is room
  * @cpuset: the CPUs that it could have, when last read
  * @worker_count: how many @workers
  * @workers: children that are pinned on purpose, and perhaps to a CPU that a thread has too
@@ -55,6 +60,7 @@ struct ledger_record {
 	uid_t uid;
 	rlim_t brand, limit;
 	uint64_t retired_ns;
+	bool kept;
 	struct corelend_cpus cpuset;
 	unsigned int worker_count;
 	pid_t workers[CORELEND_SLOTS];
@@ -67,6 +73,7 @@ struct ledger_record {
  * struct ledger - all of it
  * @heartbeat_ns: when the agent last ran
  * @file: the agent's descriptor for it, or -1 if it is anonymous memory
+ * @local: masks are narrowed by the system call, so Linux remembers them
  * @newest_pids: the last process number given out, as of the last two sweeps, the older first
  * @used: no record from this one on is taken
  * @records: see above
@@ -74,6 +81,7 @@ struct ledger_record {
 struct ledger {
 	uint64_t heartbeat_ns;
 	int file;
+	bool local;
 	pid_t newest_pids[2];
 	unsigned int used;
 	struct ledger_record records[LEDGER_RECORDS];
@@ -83,6 +91,9 @@ struct ledger {
 struct ledger *ledger_create(const char *path);
 void ledger_destroy(struct ledger *ledger);
 
+/* Removes its file, unless the next agent's has taken its place. */
+void ledger_unlink(const struct ledger *ledger, const char *path);
+
 /* Restores from the file, unless a process still has it in use, and removes it. */
 void ledger_recover(const char *path);
 
@@ -91,7 +102,10 @@ void ledger_tend(struct ledger *ledger, uint64_t now_ns);
 
 struct ledger_record *ledger_find(struct ledger *ledger, pid_t pid);
 
-/* Finds or makes the record, and brands the process. Returns NULL with errno set; EDQUOT if full. */
+/* Finds the record, or makes one that is retired. Returns NULL with errno set; EDQUOT if full. */
+struct ledger_record *ledger_enter(struct ledger *ledger, pid_t pid, uid_t uid);
+
+/* As ledger_enter(), and brands the process. */
 struct ledger_record *ledger_open(struct ledger *ledger, pid_t pid, uid_t uid);
 
 /* With a @tid of 0, finds a free entry. */
@@ -101,13 +115,20 @@ struct ledger_entry *ledger_entry(struct ledger_record *record, pid_t tid);
 bool ledger_write(struct ledger *ledger, struct ledger_record *record, pid_t tid,
 		  const struct ledger_entry *entry);
 
-/* What @current, the mask of a thread of the process or of a descendant, would be without corelend. */
-struct corelend_cpus ledger_own_mask(const struct ledger *ledger, struct ledger_record *record,
-				     pid_t tid, const struct corelend_cpus *current);
+/*
+ * Reads the @mask of a thread of the process, or of a descendant, that is in @cpuset. Returns 1 with
+ * the @entry that accounts for it, which for a newcomer is inherited; 0 if it is strange; or -ESRCH.
+ */
+int ledger_identify(const struct ledger *ledger, struct ledger_record *record, pid_t tid,
+		    const struct corelend_cpus *cpuset, struct corelend_cpus *mask,
+		    struct ledger_entry *entry);
 
 /* These go on past a thread that fails. The first does nothing to a process that has no brand. */
 void ledger_restore(struct ledger *ledger, pid_t pid);
 void ledger_restore_newborn(struct ledger *ledger);
 void ledger_restore_all(struct ledger *ledger);
+
+/* As the last, but placed processes keep their brands: the agent may resume in mid-move. */
+void ledger_restore_during_stall(struct ledger *ledger);
 
 #endif

@@ -6,26 +6,26 @@
 #include <string.h>
 
 #include "agent/cgroup.h"
-#include "agent/cpus.h"
+#include "agent/placement/mask.h"
 #include "agent/process.h"
 #include "agent/units.h"
+
+/* A strange mask that lasts this long is someone's choice: no change of a cpuset takes as long. */
+#define LONGEST_CHANGE (500 * MILLISECOND)
+
+/* How often in a row the threads are gone over, if their cpuset keeps changing meanwhile. */
+#define MOST_PASSES 3
 
 int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corelend_cpus *own)
 {
 	struct ledger_record *record = guardian->ledger ? ledger_find(guardian->ledger, pid) : NULL;
-	int error = cpus_get_affinity(pid, own);
+	struct ledger_entry entry;
 
-	if (!error && record && !record->retired_ns) {
-		*own = ledger_own_mask(guardian->ledger, record, pid, own);
-		*own = cpus_intersection(own, &record->cpuset);
-	}
-	return error;
-}
-
-void placement_admit(struct guardian *guardian, pid_t pid)
-{
-	if (guardian->ledger)
-		ledger_restore(guardian->ledger, pid);
+	if (!record || record->retired_ns ||
+	    ledger_identify(guardian->ledger, record, pid, &record->cpuset, own, &entry) <= 0)
+		return cpus_get_affinity(pid, own);
+	*own = mask_within(&entry.own, &record->cpuset);
+	return 0;
 }
 
 static void note_workers(struct ledger_record *record, const struct corelend_task_sample *tasks,
@@ -37,28 +37,105 @@ static void note_workers(struct ledger_record *record, const struct corelend_tas
 			record->workers[record->worker_count++] = tasks[slot].tid;
 }
 
-/* Brings the ledger up to date before any mask moves, while an inherited one can be recognised. */
+static void adopt(struct ledger_entry *entry, const struct corelend_cpus *mask,
+		  const struct corelend_cpus *cpuset)
+{
+	bool follows = mask_stems_from(mask, &mask_of_everything, cpuset);
+
+	*entry = (struct ledger_entry){ .own = follows ? mask_of_everything : *mask };
+	entry->applied = entry->own;
+}
+
+/* Returns whether the cpuset has changed since it was last read. */
+static bool read_cpuset_again(struct ledger_record *record)
+{
+	struct corelend_cpus before = record->cpuset;
+
+	return cgroup_cpus(record->pid, &record->cpuset) && !cpus_equal(&before, &record->cpuset);
+}
+
+/* Enters new threads before any mask moves, while an inherited one can be recognised. */
 static bool survey(struct ledger *ledger, struct ledger_record *record,
 		   const struct pid_list *threads)
 {
-	bool alive[LEDGER_THREADS] = { 0 };
+	bool alive[LEDGER_THREADS] = { 0 }, first = !record->count;
 
 	for (size_t index = 0; index < threads->count; index++) {
 		pid_t tid = threads->pids[index];
-		struct ledger_entry entry = { 0 }, *known = ledger_entry(record, tid);
+		struct ledger_entry entry;
+		struct corelend_cpus mask;
 
-		if (cpus_get_affinity(tid, &entry.applied))
-			continue;
-		entry.own = ledger_own_mask(ledger, record, tid, &entry.applied);
-		if (!(known && cpus_equal(&known->own, &entry.own)) &&
-		    !ledger_write(ledger, record, tid, &entry))
-			return false;
+		if (!ledger_entry(record, tid)) {
+			int known = ledger_identify(ledger, record, tid, &record->cpuset, &mask,
+						    &entry);
+
+			if (known < 0)
+				continue;
+			/* There is nothing to compare the first masks with. */
+			if (!known && first)
+				adopt(&entry, &mask, &record->cpuset);
+			if (!ledger_write(ledger, record, tid, &entry))
+				return false;
+		}
 		alive[ledger_entry(record, tid) - record->entries] = true;
 	}
 	for (unsigned int index = 0; index < record->count; index++)
 		if (!alive[index])
 			record->tids[index] = 0;
+	if (first && read_cpuset_again(record))
+		record->count = 0;
 	return true;
+}
+
+void placement_admit(struct guardian *guardian, pid_t pid)
+{
+	if (guardian->ledger)
+		ledger_restore(guardian->ledger, pid);
+}
+
+void placement_expect(struct guardian *guardian, const struct platform_client *client)
+{
+	struct ledger_record *record =
+		guardian->ledger ? ledger_enter(guardian->ledger, client->pid, client->uid) : NULL;
+	struct pid_list threads;
+
+	if (!record)
+		return;
+	/* It may be the record of an earlier program with that number. */
+	record->uid = client->uid;
+	record->kept = true;
+	if (!cgroup_cpus(client->pid, &record->cpuset))
+		return;
+	threads = process_threads(client->pid);
+	if (threads.count <= LEDGER_THREADS)
+		survey(guardian->ledger, record, &threads);
+	free(threads.pids);
+}
+
+/* Reads the thread's @mask, and brings its entry up to date. NULL if it is not to be moved now. */
+static struct ledger_entry *examine(struct ledger *ledger, struct ledger_record *record, pid_t tid,
+				    struct corelend_cpus *mask)
+{
+	struct ledger_entry *entry = ledger_entry(record, tid), copy;
+	int known = entry ? ledger_identify(ledger, record, tid, &record->cpuset, mask, &copy) : -1;
+
+	if (known < 0)
+		return NULL;
+	if (known) {
+		if (entry->is_newcomer)
+			ledger_write(ledger, record, tid, &copy);
+		entry->strange_ns = 0;
+		return entry;
+	}
+	if (!entry->strange_ns || !cpus_equal(mask, &entry->strange)) {
+		entry->strange = *mask;
+		entry->strange_ns = monotonic_ns();
+	}
+	if (monotonic_ns() - entry->strange_ns < LONGEST_CHANGE)
+		return NULL;
+	adopt(&copy, mask, &record->cpuset);
+	ledger_write(ledger, record, tid, &copy);
+	return entry;
 }
 
 static struct corelend_cpus planned_mask(const struct plan *plan, pid_t tid,
@@ -75,35 +152,84 @@ static struct corelend_cpus planned_mask(const struct plan *plan, pid_t tid,
 	return plan->cpus;
 }
 
+/* Only the module's narrowing can have left it outside, and Linux refuses its own mask for now. */
+static int keep_inside(struct ledger *ledger, struct ledger_record *record, pid_t tid,
+		       const struct corelend_cpus *mask, struct ledger_entry entry)
+{
+	if (ledger->local || !mask_is_inside(&entry.applied, &entry.own) ||
+	    mask_is_inside(mask, &record->cpuset))
+		return 0;
+	entry.applied = cpus_union(&entry.own, &record->cpuset);
+	if (!cpus_set_affinity(tid, &entry.applied))
+		ledger_write(ledger, record, tid, &entry);
+	return 1;
+}
+
+/* Returns 1 if it had to be moved, 0 if not, or a negative errno. */
 static int move_thread(struct ledger *ledger, struct ledger_record *record,
 		       struct platform *platform, const struct platform_client *client, pid_t tid,
 		       const struct corelend_cpus *planned)
 {
-	struct ledger_entry *known = ledger_entry(record, tid), entry;
-	struct corelend_cpus usable, target, current;
-	int error = known ? cpus_get_affinity(tid, &current) : -ESRCH;
+	struct corelend_cpus usable, target, mask;
+	struct ledger_entry entry, *known = examine(ledger, record, tid, &mask);
+	bool untouched;
+	int error = 0;
 
-	if (error)
-		return error;
+	if (!known)
+		return 0;
 	entry = *known;
+	untouched = cpus_equal(&entry.applied, &entry.own);
+	/* One that has lost all of its own CPUs could not be given them back, so it is not narrowed. */
+	if (!cpus_overlap(&entry.own, &record->cpuset))
+		return untouched ? 0 : keep_inside(ledger, record, tid, &mask, entry);
 	usable = cpus_intersection(&entry.own, &record->cpuset);
-	target = cpus_overlap(planned, &usable) ? cpus_intersection(planned, &usable) : usable;
-	if (cpus_equal(&target, &current))
+	target = mask_within(planned, &usable);
+	if (untouched && cpus_equal(&target, &usable))
+		return 0;
+	if (!entry.is_newcomer && cpus_equal(&target, &entry.applied) && cpus_equal(&target, &mask))
 		return 0;
 	/* By way of its own mask, so that the ledger is right at every step. */
-	if (!cpus_equal(&current, &usable))
+	if (!untouched)
 		error = cpus_set_affinity(tid, &entry.own);
 	if (error)
 		return platform_fail(platform, error,
 				     "cannot restore the affinity of thread %d: %s", tid,
 				     strerror(-error));
-	entry.previous = current;
+	entry.previous = entry.applied;
 	entry.moved_ns = monotonic_ns();
-	entry.applied = cpus_equal(&target, &usable) ? entry.own : target;
+	entry.applied = target;
+	entry.is_newcomer = false;
 	ledger_write(ledger, record, tid, &entry);
 	if (cpus_equal(&target, &usable))
-		return 0;
-	return platform->operations->narrow(platform, client, tid, &target);
+		return 1;
+	return platform->operations->narrow(platform, client, tid, &target) ?: 1;
+}
+
+/* Returns as move_thread(). */
+static int move_threads(struct ledger *ledger, struct ledger_record *record,
+			struct platform *platform, const struct platform_client *client,
+			const struct plan *plan, const struct corelend_task_sample *tasks,
+			size_t task_count)
+{
+	struct pid_list threads;
+	int outcome = 0;
+
+	ledger_restore_newborn(ledger);
+	threads = process_threads(client->pid);
+	if (threads.count > LEDGER_THREADS || !survey(ledger, record, &threads))
+		outcome = platform_fail(platform, -E2BIG,
+					"it is not placed, since it has too many threads");
+	for (size_t index = 0; index < threads.count && outcome >= 0; index++) {
+		pid_t tid = threads.pids[index];
+		struct corelend_cpus planned = planned_mask(plan, tid, tasks, task_count);
+		int moved = move_thread(ledger, record, platform, client, tid, &planned);
+
+		/* Threads end all the time, and a CPU that has just gone is planned around next time. */
+		if (moved && moved != -ESRCH)
+			outcome = moved == -EINVAL ? 1 : moved;
+	}
+	free(threads.pids);
+	return outcome;
 }
 
 static int fail_to_record(struct platform *platform, int error)
@@ -125,7 +251,7 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 {
 	int error = guardian_ensure(guardian);
 	struct ledger_record *record;
-	struct pid_list threads;
+	int outcome, passes = 0;
 
 	if (error)
 		return platform_fail(platform, error, "cannot start the guardian: %s",
@@ -136,22 +262,12 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 	if (!cgroup_cpus(client->pid, &record->cpuset))
 		return platform_fail(platform, -ENOENT, "cannot read which CPUs it may use");
 	note_workers(record, tasks, task_count);
-	ledger_restore_newborn(guardian->ledger);
-	threads = process_threads(client->pid);
-	if (threads.count > LEDGER_THREADS || !survey(guardian->ledger, record, &threads))
-		error = platform_fail(platform, -E2BIG,
-				      "it is not placed, since it has too many threads");
-	for (size_t index = 0; index < threads.count && !error; index++) {
-		pid_t tid = threads.pids[index];
-		struct corelend_cpus planned = planned_mask(plan, tid, tasks, task_count);
-
-		error = move_thread(guardian->ledger, record, platform, client, tid, &planned);
-		/* Threads end all the time, and a CPU that has just gone is planned around next time. */
-		if (error == -ESRCH || error == -EINVAL)
-			error = 0;
-	}
-	free(threads.pids);
-	return error;
+	/* The module cannot see a cpuset shrink under it, and may leave a thread outside. */
+	do
+		outcome = move_threads(guardian->ledger, record, platform, client, plan, tasks,
+				       task_count);
+	while (outcome > 0 && ++passes < MOST_PASSES && read_cpuset_again(record));
+	return outcome < 0 ? outcome : 0;
 }
 
 void placement_withdraw(struct guardian *guardian, pid_t pid)
@@ -167,6 +283,16 @@ void placement_withdraw(struct guardian *guardian, pid_t pid)
 	     entry++) {
 		entry->previous = entry->applied;
 		entry->applied = entry->own;
+		entry->is_newcomer = false;
 		entry->moved_ns = record->retired_ns;
 	}
+}
+
+void placement_dismiss(struct guardian *guardian, pid_t pid)
+{
+	struct ledger_record *record = guardian->ledger ? ledger_find(guardian->ledger, pid) : NULL;
+
+	placement_withdraw(guardian, pid);
+	if (record)
+		record->kept = false;
 }

@@ -13,6 +13,9 @@ int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corele
 /* Call when a process joins, or a narrowed mask that it inherited would be taken for its own. */
 void placement_admit(struct guardian *guardian, pid_t pid);
 
+/* Call next if it may ever be placed: its masks are noted, to compare with those that it has then. */
+void placement_expect(struct guardian *guardian, const struct platform_client *client);
+
 /*
  * Threads that hold a slot in @tasks are the plan's working threads, and the others may use all of
  * its CPUs. Call it again from time to time, for the threads and children that have been born since.
@@ -23,5 +26,8 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 		    const struct corelend_task_sample *tasks, size_t task_count);
 
 void placement_withdraw(struct guardian *guardian, pid_t pid);
+
+/* Withdraws, for a process that leaves. */
+void placement_dismiss(struct guardian *guardian, pid_t pid);
 
 #endif

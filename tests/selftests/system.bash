@@ -26,9 +26,15 @@ runners=() programs=()
 # Its checkers make the debug kernel ten times slower.
 [[ $(</proc/sys/kernel/osrelease) != *-debug ]] || PATIENCE_SECONDS=300
 
-# As tap.bash's, with the state of every client.
+# As tap.bash's, with the state of every client and program.
 fail() {
+	local program
+
 	echo "$*" >&2
+	for program in "${programs[@]}"; do
+		grep -hsE '^(Name|Cpus_allowed_list):' "/proc/$program"/task/*/status |
+			cut -f2 | xargs echo "masks of $program:" >&2
+	done
 	grep -s . $MODULE/clients/*/{threads,cpus,lent_cpus,reason} | cut -d/ -f6- >&2 || true
 	tail -vn 1 ./*.out >&2 2>/dev/null || true
 	exit 1

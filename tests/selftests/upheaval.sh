@@ -7,14 +7,17 @@ source "$(dirname "$0")/system.bash"
 readonly GROUP=/sys/fs/cgroup/upheaval
 readonly CPU=/sys/devices/system/cpu/cpu
 
-# One is held to a limit, one is searching, and one borrows cores.
-start_load() {
+start_borrower() {
 	seed_choices
 	load_module
 	start_agent
 	start_program caller '--set dispatch=always'
 	serial=$pid
-	# With a short nap, a slow kernel never has all six inside at once.
+}
+
+# One is held to a limit, and one is searching.
+start_parallel_programs() {
+	# A long nap leaves the emulator's time to the others.
 	start_program occupancy "$HOLD" --threads 6 --nap 20000 "${FOR_EVER[@]}"
 	limited=$pid
 	eventually is_held
@@ -26,10 +29,14 @@ is_held() {
 	reads "$MODULE/clients/$limited/threads" 2 && inside_is 2 && masks_are "$limited" "$UP_TO_TWO"
 }
 
-# are_free CPUS
-are_free() {
-	inside_is 6 && masks_are "$limited" "$1" && masks_are "$searching" "$1" &&
-		masks_are "$serial" "$1"
+# expect_free CPUS: one wait for each condition, so that a failure names it.
+expect_free() {
+	local program
+
+	for program in "$limited" "$searching" "$serial"; do
+		eventually masks_are "$program" "$1"
+	done
+	eventually inside_is 6
 }
 
 all_are_clients() {
@@ -40,7 +47,7 @@ all_are_clients() {
 end_load() {
 	kill_agent
 	expect_file /sys/module/corelend/refcnt 0
-	eventually are_free "$1"
+	expect_free "$1"
 	finish_programs
 	expect_nothing_left
 }
@@ -52,7 +59,8 @@ nap_randomly() {
 test_the_agent_is_killed_stopped_and_restarted() {
 	local turn last
 
-	start_load
+	start_borrower
+	start_parallel_programs
 	for ((turn = RANDOM % 5, last = turn + (FULL ? 25 : 5); turn < last; turn++)); do
 		nap_randomly
 		case $((FULL ? RANDOM % 5 : turn % 5)) in
@@ -80,7 +88,7 @@ test_the_agent_is_killed_stopped_and_restarted() {
 			;;
 		4)
 			kill -STOP "$agent"
-			eventually are_free 0-3
+			expect_free 0-3
 			kill -CONT "$agent"
 			;;
 		esac
@@ -121,6 +129,39 @@ has_mask() {
 	mask_of "$1" && ((bits == $2))
 }
 
+# borrows_among CPU...: and no others. Sets $loan to one that has a worker on it.
+borrows_among() {
+	local worker workers=() allowed
+
+	bits_of "$*"
+	allowed=$bits
+	reads "$MODULE/clients/$serial/lent_cpus" '.+' && bits_of "${BASH_REMATCH[0]}" &&
+		((!(bits & ~allowed))) || return
+	read -ra workers <"/proc/$serial/task/$serial/children" || true
+	for worker in "${workers[@]}"; do
+		for loan; do
+			has_mask "$worker" $((1 << loan)) && return
+		done
+	done
+	return 1
+}
+
+# Before the other programs start, which may leave no core to lend.
+take_lent_cores_away() {
+	local gone other
+
+	echo 1-3 >$GROUP/cpuset.cpus
+	eventually borrows_among 1 2 3
+	gone=$loan
+	echo 0 >"$CPU$gone/online"
+	eventually borrows_among $((gone % 3 + 1)) $(((gone + 1) % 3 + 1))
+	other=$((1 + 2 + 3 - gone - loan))
+	echo 1 >"$CPU$gone/online"
+	echo "$gone,$other" >$GROUP/cpuset.cpus
+	eventually borrows_among "$gone" $other
+	echo 0-3 >$GROUP/cpuset.cpus
+}
+
 # The test and the agent need the first CPU, and a cpuset needs one that stays online.
 test_cpus_and_cpusets_change_during_tuning() {
 	local turn cpu sets=(0 0-1 0-2 '0,2' '0,3' '0,2-3' 0-3)
@@ -130,7 +171,10 @@ test_cpus_and_cpusets_change_during_tuning() {
 	echo 0-3 >$GROUP/cpuset.cpus
 	# shellcheck disable=SC2016
 	RUN_UNDER=(sh -c 'echo $$ >$0 && exec "$@"' "$GROUP/cgroup.procs")
-	start_load
+	taskset -pc 0 $BASHPID >/dev/null
+	start_borrower
+	take_lent_cores_away
+	start_parallel_programs
 	for ((turn = 0; turn < (FULL ? 40 : 6); turn++)); do
 		nap_randomly
 		if ((turn % 2)); then
@@ -148,16 +192,13 @@ test_cpus_and_cpusets_change_during_tuning() {
 	eventually is_held
 	eventually stay_in_their_cpuset
 	kill_agent
-	if ((FULL)); then
-		eventually are_free 1-3
-		# What was given back must follow the cpuset, as if it had never been touched.
-		echo 0-3 >$GROUP/cpuset.cpus
-		eventually are_free 0-3
-	fi
+	expect_free 1-3
+	# What was given back must follow the cpuset, as if it had never been touched.
+	echo 0-3 >$GROUP/cpuset.cpus
+	expect_free 0-3
 	finish_programs
 	expect_nothing_left
 	rmdir $GROUP
-	((FULL)) || skip 'limits held, but restoring masks after such changes fails at times; make test-stress checks it'
 }
 
 stay_in_their_cpuset() {

@@ -5,3 +5,9 @@ UNIT_LIBS_agent := $(AGENT_LIBS)
 
 $(BUILD)/tests/unit/agent/tenants: $(call objects,lib/client/join.c)
 $(BUILD)/tests/sanitized/agent/tenants: $(call sanitized_objects,lib/client/join.c)
+
+# These reach a model of the kernel instead.
+MODELLED := cpus_get_affinity cpus_set_affinity mask_read_whole cgroup_cpus process_threads \
+	    process_list process_newest guardian_ensure clock_gettime nanosleep
+$(addprefix $(BUILD)/tests/,unit/agent/masks sanitized/agent/masks): \
+	private UNIT_LIBS_agent += $(MODELLED:%=-Wl,--wrap=%)

@@ -177,28 +177,6 @@ static void a_reused_number_is_left_alone(void **state)
 	assert_mask(child, &first);
 }
 
-static void a_mask_that_hotplug_or_a_cpuset_cut_is_still_ours(void **state)
-{
-	struct ledger *ledger = ledger_create(NULL);
-	struct ledger_record *record = ledger->records;
-	const struct ledger_entry entry = { .own = cpu_set("0-5"), .applied = cpu_set("2-3") };
-	static const char *const cases[][3] = {
-		/* The cpuset, the mask that is found, and what that would be without corelend. */
-		{ "0-7", "2-3", "0-5" }, { "3-7", "3", "0-5" },	     { "4-7", "4-7", "0-5" },
-		{ "0-7", "3", "3" },	 { "0-6", "0-6", "0-1023" },
-	};
-
-	assert_true(ledger_write(ledger, record, 1, &entry));
-	for (size_t index = 0; index < ARRAY_SIZE(cases); index++) {
-		struct corelend_cpus found = cpu_set(cases[index][1]);
-
-		record->cpuset = cpu_set(cases[index][0]);
-		assert_string_equal(cpu_list(ledger_own_mask(ledger, record, 1, &found)),
-				    cases[index][2]);
-	}
-	ledger_destroy(ledger);
-}
-
 static void the_ledgers_file_outlasts_both_the_agent_and_the_guardian(void **state)
 {
 	char directory[] = P_tmpdir "/corelend-test-XXXXXX", path[sizeof(directory) + 16];
@@ -207,6 +185,7 @@ static void the_ledgers_file_outlasts_both_the_agent_and_the_guardian(void **sta
 	assert_non_null(mkdtemp(directory));
 	snprintf(path, sizeof(path), "%s/agent.sock", directory);
 	guardian.socket_path = path;
+	guardian.local = true;
 	place(&first, NULL);
 	kill(guardian.pid, SIGKILL);
 	waitpid(guardian.pid, NULL, 0);
@@ -280,7 +259,6 @@ int main(void)
 		TEST(an_orphan_is_restored_and_a_bystander_with_its_mask_is_not),
 		TEST(a_process_that_cannot_be_restored_does_not_stop_the_rest),
 		TEST(a_reused_number_is_left_alone),
-		TEST(a_mask_that_hotplug_or_a_cpuset_cut_is_still_ours),
 		TEST(the_ledgers_file_outlasts_both_the_agent_and_the_guardian),
 		TEST(the_guardian_sees_the_agent_alive_before_a_mask_moves),
 		TEST(the_guardian_drops_the_agents_descriptors_on_an_old_kernel),
