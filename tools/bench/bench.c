@@ -88,29 +88,34 @@ static void bench_decisions(const struct bench_options *options)
 	target("One decision, with 1,000 rows of 200 columns", figure, first_ms, AT_MOST, 1, " ms");
 }
 
+/* Without --rounds. The policies differ by a few percent, which fewer rounds cannot tell from noise. */
+#define USUAL_ROUNDS 5
+#define MANY_ROUNDS 10
+
 static const struct section {
 	const char *name;
 	void (*run)(const struct bench_options *options);
+	size_t rounds;
 } sections[] = {
-	{ "headlines", bench_headlines },
-	{ "overheads", bench_overheads },
-	{ "decisions", bench_decisions },
-	{ "settling", bench_settling },
-	{ "steadiness", bench_steadiness },
-	{ "transactions", bench_transactions },
-	{ "speculation", bench_speculation },
-	{ "traces", bench_traces },
-	{ "paper", bench_paper },
-	{ "simulation", bench_simulation },
-	{ "policy", bench_policy },
-	{ "busy-policy", bench_busy_policy },
-	{ "prediction", bench_prediction },
-	{ "choice", bench_choice },
-	{ "openmp", bench_openmp },
-	{ "module", bench_module },
-	{ "cost", bench_cost },
-	{ "lease", bench_lease },
-	{ "sharing", bench_sharing },
+	{ "headlines", bench_headlines, USUAL_ROUNDS },
+	{ "overheads", bench_overheads, USUAL_ROUNDS },
+	{ "decisions", bench_decisions, USUAL_ROUNDS },
+	{ "settling", bench_settling, USUAL_ROUNDS },
+	{ "steadiness", bench_steadiness, USUAL_ROUNDS },
+	{ "transactions", bench_transactions, USUAL_ROUNDS },
+	{ "speculation", bench_speculation, USUAL_ROUNDS },
+	{ "traces", bench_traces, USUAL_ROUNDS },
+	{ "paper", bench_paper, USUAL_ROUNDS },
+	{ "simulation", bench_simulation, USUAL_ROUNDS },
+	{ "policy", bench_policy, MANY_ROUNDS },
+	{ "busy-policy", bench_busy_policy, MANY_ROUNDS },
+	{ "prediction", bench_prediction, MANY_ROUNDS },
+	{ "choice", bench_choice, USUAL_ROUNDS },
+	{ "openmp", bench_openmp, USUAL_ROUNDS },
+	{ "module", bench_module, USUAL_ROUNDS },
+	{ "cost", bench_cost, USUAL_ROUNDS },
+	{ "lease", bench_lease, USUAL_ROUNDS },
+	{ "sharing", bench_sharing, USUAL_ROUNDS },
 };
 
 static const struct section *find_section(const char *name)
@@ -123,8 +128,11 @@ static const struct section *find_section(const char *name)
 
 static void run_section(const struct section *section, const struct bench_options *options)
 {
-	printf("\n== %s\n", section->name);
-	section->run(options);
+	struct bench_options own = *options;
+
+	own.rounds = options->rounds ?: section->rounds;
+	printf("\n== %s, %zu rounds\n", section->name, own.rounds);
+	section->run(&own);
 }
 
 /* Returns the peer library's path, or NULL. */
@@ -143,7 +151,7 @@ static char *parse(int argc, char **argv, struct bench_options *options)
 
 	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
 		if (option == 'r')
-			options->rounds = strtoul(optarg, NULL, 10);
+			options->rounds = strtoul(optarg, NULL, 10) ?: SIZE_MAX;
 		else if (option == 's')
 			options->seconds = strtod(optarg, NULL);
 		else if (option == 'w')
@@ -155,7 +163,7 @@ static char *parse(int argc, char **argv, struct bench_options *options)
 	}
 	if (optind == argc)
 		errx(2, USAGE);
-	if (!options->rounds || options->rounds > MOST_ROUNDS || !(options->seconds > 0))
+	if (options->rounds > MOST_ROUNDS || !(options->seconds > 0))
 		errx(2, "give --rounds from 1 to %d, and --seconds above 0", MOST_ROUNDS);
 	absolute = peer ? realpath(peer, NULL) : NULL;
 	if (peer && !absolute)
@@ -165,7 +173,7 @@ static char *parse(int argc, char **argv, struct bench_options *options)
 
 int main(int argc, char **argv)
 {
-	struct bench_options options = { .rounds = 5, .seconds = 2 };
+	struct bench_options options = { .seconds = 2 };
 	char *peer = parse(argc, argv, &options);
 
 	for (int index = optind + 1; index < argc; index++)
@@ -176,8 +184,7 @@ int main(int argc, char **argv)
 	options.has_peer = peer;
 	free(peer);
 
-	printf("Ratios of medians over %zu interleaved rounds, with the range of the rounds' ratios.\n",
-	       options.rounds);
+	puts("Ratios of medians over interleaved rounds, with the range of the rounds' ratios.");
 	for (int index = optind + 1; index < argc; index++)
 		run_section(find_section(argv[index]), &options);
 	for (size_t index = 0; optind + 1 == argc && index < ARRAY_SIZE(sections); index++)

@@ -200,6 +200,8 @@ static void predict(const struct workload *workload, size_t rounds)
 	double predicted, error;
 	json_t *report;
 
+	/* Memory that a virtual machine has never used can take a tenth of a second to fault in. */
+	shell("%s", builds[1].command);
 	shell("corelend trace record -o calls.trace -- %s %s", workload->program,
 	      workload->arguments);
 	shell("corelend sim --cpus 2 --policy learner --json calls.trace >report.json");

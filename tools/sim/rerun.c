@@ -67,6 +67,20 @@ static void drain(struct stand_in *run)
 	run->drained_ns = run->now_ns;
 }
 
+static void run_itself(struct stand_in *run, uint64_t duration_ns)
+{
+	bool shares = false;
+
+	for (uint32_t index = 0; index < run->request->cpus - 1; index++) {
+		const struct helper *helper = &run->helpers[index];
+
+		shares |= helper->load && helper->batches[helper->load - 1].ended_ns > run->now_ns;
+	}
+	duration_ns += shares * duration_ns / 100 * run->request->costs->sharing;
+	run->now_ns += duration_ns;
+	run->call_ns = pace_mean_call(run->call_ns, ++run->timed, duration_ns);
+}
+
 static void make_call(struct stand_in *run)
 {
 	const struct rerun_request *request = run->request;
@@ -80,8 +94,7 @@ static void make_call(struct stand_in *run)
 	} else if (take_up(run)) {
 		run->result.committed++;
 	} else {
-		run->now_ns += call->duration_ns;
-		run->call_ns = pace_mean_call(run->call_ns, ++run->timed, call->duration_ns);
+		run_itself(run, call->duration_ns);
 	}
 	run->returned_ns[run->call] = run->now_ns;
 }

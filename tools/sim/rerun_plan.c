@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Stands in for lib/speculate/plan.c. */
+#include <math.h>
+
 #include "lib/speculate/crew.h"
 #include "tools/sim/stand_in.h"
+
+/* A page that keeps conflicting is tracked by the byte. Lazy binding conflicts only once. */
+#define CONFLICTS_BEFORE_TRACKING 3
 
 /* @own_calls is how many the program makes itself before the cursor. */
 struct sitting {
@@ -127,13 +132,24 @@ static void leave_calls(struct stand_in *run, struct sitting *sitting, const str
 	sitting->own_calls += gap;
 }
 
+static uint32_t draw_percentage(struct stand_in *run)
+{
+	const struct costs *costs = run->request->costs;
+	uint64_t percentage = 100 + costs->crowding;
+
+	if (run->conflicts >= CONFLICTS_BEFORE_TRACKING)
+		percentage += costs->tracking;
+	return (double)percentage * exp((double)costs->jitter / 100 * random_normal(&run->random));
+}
+
 static void dispatch(struct stand_in *run, const struct stride *stride, struct helper *helper,
 		     bool queued)
 {
 	const struct costs *costs = run->request->costs;
 	struct batch batch = { .first = smaller(run->cursor, UINT32_MAX),
 			       .queued = queued,
-			       .cold = !helper->jobs++ };
+			       .cold = !helper->jobs++,
+			       .percentage = draw_percentage(run) };
 
 	for (; batch.count < stride->calls; batch.count++, run->cursor++)
 		batch.foreseen += batch.foreseen == batch.count && foresees_cursor(run);

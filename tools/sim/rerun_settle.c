@@ -4,9 +4,6 @@
 
 #include "tools/sim/stand_in.h"
 
-/* A page that keeps conflicting is tracked by the byte. Lazy binding conflicts only once. */
-#define CONFLICTS_BEFORE_TRACKING 3
-
 void stand_in_cancel_all(struct stand_in *run)
 {
 	run->plan_after_ns = 0;
@@ -31,7 +28,7 @@ static uint64_t work_ns(const struct stand_in *run, const struct batch *batch, u
 {
 	const struct costs *costs = run->request->costs;
 	const struct trace_call *call;
-	uint64_t held = 0, percentage = 100 + costs->crowding;
+	uint64_t held = 0;
 
 	if (index >= batch->foreseen)
 		return run->call_ns;
@@ -40,9 +37,7 @@ static uint64_t work_ns(const struct stand_in *run, const struct batch *batch, u
 		held = smaller(call->footprint.pages -
 				       smaller(call->footprint.new_pages, call->footprint.pages),
 			       costs->held_pages);
-	if (run->conflicts >= CONFLICTS_BEFORE_TRACKING)
-		percentage += costs->tracking;
-	return call->duration_ns / 100 * percentage +
+	return call->duration_ns / 100 * batch->percentage + costs->call +
 	       (call->footprint.pages - held) * costs->fault +
 	       call->footprint.written_pages * costs->scan +
 	       (index ? 0 : costs->job + held * costs->refresh);
@@ -152,7 +147,9 @@ static enum corelend_failure commit(struct stand_in *run, struct helper *helper)
 		return CORELEND_FAILURE_LATE;
 	if (call->footprint.obstacle)
 		return CORELEND_FAILURE_SYSTEM_CALL;
-	run->now_ns += (index ? 0 : costs->commit) + call->footprint.pages * costs->compare;
+	run->now_ns += (index ? 0 : costs->commit) + costs->accept +
+		       call->footprint.new_pages * costs->inspect +
+		       call->footprint.pages * costs->compare;
 	if (run->lessons < costs->lessons ||
 	    !trace_call_commits(call, run->call - batch->copied_at, index))
 		return CORELEND_FAILURE_CONFLICT;

@@ -16,6 +16,7 @@
  * @foreseen: how many of those, from the first, were predicted rightly
  * @queued: other jobs were under way when it was dispatched
  * @cold: it is its worker's first
+ * @percentage: how long its calls take the worker, beside what they take the program
  * @submitted_ns: when it was dispatched
  * @began_ns: when its worker begins it
  * @ended_ns: and ends it
@@ -24,6 +25,7 @@
 struct batch {
 	uint32_t first, count, foreseen;
 	bool queued, cold;
+	uint32_t percentage;
 	uint64_t submitted_ns, began_ns, ended_ns;
 	uint32_t copied_at;
 };
@@ -69,7 +71,7 @@ struct helper {
  * @first_results: the call by which the first jobs after a pause have come up
  * @lessons: how many jobs have failed to teach the runtime the program's habits
  * @conflicts: how many jobs have failed by one
- * @random: for POLICY_RANDOM
+ * @random: for POLICY_RANDOM and for jitter
  * @pace: the runtime's own
  * @account: likewise
  * @forecast: likewise
