@@ -32,7 +32,7 @@ static int set_held(kuid_t user, u32 count)
 
 /**
  * corelend_ration_take() - ask for more entries
- * @user: the client's owner
+ * @user: whose ration the client draws on
  * @wanted: how many
  *
  * Return: how many are granted.

@@ -43,7 +43,7 @@ struct ledger_entry {
 /**
  * struct ledger_record - one process
  * @pid: it, or 0 in a free record
- * @uid: its user
+ * @uid: whose ration it draws on
  * @brand: see above
  * @limit: what its soft limit was before
  * @retired_ns: when it ceased to be placed, or 0; children may be under way for a while yet

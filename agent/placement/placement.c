@@ -96,13 +96,13 @@ void placement_admit(struct guardian *guardian, pid_t pid)
 void placement_expect(struct guardian *guardian, const struct platform_client *client)
 {
 	struct ledger_record *record =
-		guardian->ledger ? ledger_enter(guardian->ledger, client->pid, client->uid) : NULL;
+		guardian->ledger ? ledger_enter(guardian->ledger, client->pid, client->owner) : NULL;
 	struct pid_list threads;
 
 	if (!record)
 		return;
 	/* It may be the record of an earlier program with that number. */
-	record->uid = client->uid;
+	record->uid = client->owner;
 	record->kept = true;
 	if (!cgroup_cpus(client->pid, &record->cpuset))
 		return;
@@ -256,7 +256,7 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 	if (error)
 		return platform_fail(platform, error, "cannot start the guardian: %s",
 				     strerror(-error));
-	record = ledger_open(guardian->ledger, client->pid, client->uid);
+	record = ledger_open(guardian->ledger, client->pid, client->owner);
 	if (!record)
 		return errno == ESRCH ? 0 : fail_to_record(platform, errno);
 	if (!cgroup_cpus(client->pid, &record->cpuset))

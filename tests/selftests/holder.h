@@ -45,6 +45,7 @@ static inline struct nl_msg *with_client(struct nl_msg *message,
 	nla_put_u32(message, CORELEND_ATTRIBUTE_PID, client->pid);
 	nla_put_s32(message, CORELEND_ATTRIBUTE_PIDFD, client->pidfd);
 	nla_put_u32(message, CORELEND_ATTRIBUTE_UID, client->uid);
+	nla_put_u32(message, CORELEND_ATTRIBUTE_RATION_UID, client->owner);
 	nla_put_u64(message, CORELEND_ATTRIBUTE_CHANNEL, (uintptr_t)client->channel);
 	return message;
 }

@@ -101,6 +101,9 @@ TEST_F(holder, attach_checks_the_process)
 	client = self->subject.client;
 	client.uid = -1;
 	EXPECT_REFUSAL(-EINVAL, "user", ATTACH(&client));
+	client = self->subject.client;
+	client.owner = -1;
+	EXPECT_REFUSAL(-EINVAL, "user", ATTACH(&client));
 
 	EXPECT_REFUSAL(-ENOENT, "not a client", ABOUT(RELEASE, self->pid));
 	EXPECT_EQ(0, SEND(ATTACH(&self->subject.client)));

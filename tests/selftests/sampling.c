@@ -237,7 +237,7 @@ TEST_F_TIMEOUT(attached, full_maps_lose_no_client, STRESS_SECONDS)
 	CLIENT->channel->header.slots_used = CORELEND_SLOTS;
 	client.pidfd = -1;
 	while (client.pid++ < last) {
-		client.uid++;
+		client.owner = ++client.uid;
 		ASSERT_EQ(0, PLATFORM(attach, &client));
 	}
 	EXPECT_EQ(-ENOSPC, PLATFORM(attach, &client));
@@ -268,6 +268,8 @@ TEST_F(attached, one_user_cannot_fill_the_map)
 	greedy.pidfd = -1;
 	for (int count = 0; count < CORELEND_MAX_TASKS / CORELEND_SLOTS; count++) {
 		greedy.pid++;
+		/* As with subordinate IDs. */
+		greedy.uid += 2;
 		ASSERT_EQ(0, PLATFORM(attach, &greedy));
 	}
 	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
@@ -275,7 +277,7 @@ TEST_F(attached, one_user_cannot_fill_the_map)
 
 	other = greedy;
 	other.pid++;
-	other.uid = STRANGER_UID;
+	other.uid = other.owner = STRANGER_UID;
 	ASSERT_EQ(0, PLATFORM(attach, &other));
 	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, &other));
 
