@@ -108,7 +108,6 @@ static const struct section {
 	{ "paper", bench_paper, USUAL_ROUNDS },
 	{ "simulation", bench_simulation, USUAL_ROUNDS },
 	{ "policy", bench_policy, MANY_ROUNDS },
-	{ "busy-policy", bench_busy_policy, MANY_ROUNDS },
 	{ "prediction", bench_prediction, MANY_ROUNDS },
 	{ "choice", bench_choice, USUAL_ROUNDS },
 	{ "openmp", bench_openmp, USUAL_ROUNDS },

@@ -38,7 +38,6 @@ void with_two_cpus(void (*run)(const struct bench_options *options),
 void bench_paper(const struct bench_options *options);
 void bench_simulation(const struct bench_options *options);
 void bench_policy(const struct bench_options *options);
-void bench_busy_policy(const struct bench_options *options);
 void bench_prediction(const struct bench_options *options);
 void bench_choice(const struct bench_options *options);
 void bench_speculation(const struct bench_options *options);

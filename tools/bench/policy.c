@@ -53,7 +53,8 @@ enum rival {
 
 /*
  * Of the workloads, 10 us shuts out only the short dependent calls. A greater threshold would give
- * up the gain of 20 us calls, long before it reached any other that loses.
+ * up the gain of 20 us calls, long before it reached any other that loses. Weighing a call's time
+ * by the confidence is worse too: it holds back the first eight calls of zlib and bzip2.
  */
 static const struct {
 	const char *name, *environment;
@@ -94,14 +95,21 @@ static pid_t start_neighbour(void)
 	}
 }
 
-/* For each rival and round, the sum over @count workloads of the logarithm of its speed. */
-struct totals {
-	size_t count, rounds;
-	double log_speeds[RIVAL_COUNT][MOST_ROUNDS];
+enum machine {
+	MACHINE_IDLE,
+	MACHINE_BUSY,
+	MACHINE_COUNT
 };
 
-static void race(const struct workload *workload, struct totals *totals)
+/* For each rival, machine and round, the sum over @count workloads of the logarithm of its speed. */
+struct totals {
+	size_t count, rounds;
+	double log_speeds[RIVAL_COUNT][MACHINE_COUNT][MOST_ROUNDS];
+};
+
+static void race(const struct workload *workload, enum machine machine, struct totals *totals)
 {
+	pid_t neighbour = machine == MACHINE_BUSY ? start_neighbour() : 0;
 	struct contender contenders[RIVAL_COUNT];
 
 	for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
@@ -109,52 +117,59 @@ static void race(const struct workload *workload, struct totals *totals)
 			"corelend run -q -- env LD_LIBRARY_PATH=\"$BUILD/bench/rival\" %s %s %s",
 			rivals[rival].environment, workload->program, workload->arguments);
 	measure(contenders, RIVAL_COUNT, METRIC_WALL_TIME, totals->rounds);
-	printf("  %-28s", workload->title);
+	if (neighbour) {
+		kill(neighbour, SIGKILL);
+		waitpid(neighbour, NULL, 0);
+	}
+	printf("  %-28s %s", workload->title, neighbour ? "busy" : "idle");
 	for (size_t rival = 0; rival < RIVAL_COUNT; rival++) {
 		printf(" %9.0f", 1000 / median_speed(&contenders[rival]));
 		for (size_t round = 0; round < totals->rounds; round++)
-			totals->log_speeds[rival][round] += log(contenders[rival].speeds[round]);
+			totals->log_speeds[rival][machine][round] +=
+				log(contenders[rival].speeds[round]);
 	}
 	putchar('\n');
-	totals->count++;
 }
 
-static double mean_ms(const struct totals *totals, enum rival rival, size_t round)
+/* Over the rounds of @machines machines from @first on. */
+static struct interval lead_over(const struct totals *totals, enum rival one, enum rival other,
+				 enum machine first, size_t machines)
 {
-	return 1000 / exp(totals->log_speeds[rival][round] / totals->count);
+	double ratios[MACHINE_COUNT * MOST_ROUNDS];
+	size_t count = 0;
+
+	for (size_t machine = first; machine < first + machines; machine++)
+		for (size_t round = 0; round < totals->rounds; round++)
+			ratios[count++] = exp((totals->log_speeds[one][machine][round] -
+					       totals->log_speeds[other][machine][round]) /
+					      totals->count);
+	return geometric_interval_of(ratios, count);
 }
 
-static struct interval lead_over(const struct totals *totals, enum rival one, enum rival other)
+static void judge(const char *what, const struct totals *totals, enum rival one, enum rival other)
 {
-	double ratios[MOST_ROUNDS];
-
-	for (size_t round = 0; round < totals->rounds; round++)
-		ratios[round] = mean_ms(totals, other, round) / mean_ms(totals, one, round);
-	return geometric_interval_of(ratios, totals->rounds);
+	interval_target(passing_text("%s, %zu workloads", what, totals->count),
+			lead_over(totals, one, other, MACHINE_IDLE, MACHINE_COUNT), 1);
+	interval_figure("  idle", lead_over(totals, one, other, MACHINE_IDLE, 1));
+	interval_figure("  busy", lead_over(totals, one, other, MACHINE_BUSY, 1));
 }
 
 static void race_all(const struct workload *list, size_t count, struct totals *totals,
 		     const struct bench_options *options)
 {
-	for (size_t index = 0; index < count; index++)
-		if (is_wanted(&list[index], options))
-			race(&list[index], totals);
+	for (size_t index = 0; index < count; index++) {
+		if (!is_wanted(&list[index], options))
+			continue;
+		race(&list[index], MACHINE_IDLE, totals);
+		race(&list[index], MACHINE_BUSY, totals);
+		totals->count++;
+	}
 	if (!totals->count)
 		return;
-	for (size_t round = 0; round < totals->rounds; round++) {
-		printf("  Round %2zu, %2zu workloads%6s", round + 1, totals->count, "");
-		for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
-			printf(" %9.1f", mean_ms(totals, rival, round));
-		putchar('\n');
-	}
-	interval_target("The learner alone, against always dispatching",
-			lead_over(totals, RIVAL_LEARNER, RIVAL_ALWAYS), 1);
-	interval_target("The learner alone, against the threshold",
-			lead_over(totals, RIVAL_LEARNER, RIVAL_THRESHOLD), 1);
-	interval_target("With the guards, against the threshold with the guards",
-			lead_over(totals, RIVAL_GUARDED_LEARNER, RIVAL_GUARDED_THRESHOLD), 1);
-	interval_figure("With the guards, against itself alone",
-			lead_over(totals, RIVAL_GUARDED_LEARNER, RIVAL_LEARNER));
+	judge("The learner against always dispatching", totals, RIVAL_LEARNER, RIVAL_ALWAYS);
+	judge("The learner against the threshold", totals, RIVAL_LEARNER, RIVAL_THRESHOLD);
+	judge("The same, both with the guards", totals, RIVAL_GUARDED_LEARNER,
+	      RIVAL_GUARDED_THRESHOLD);
 }
 
 static void compare_policies(const struct bench_options *options)
@@ -162,7 +177,7 @@ static void compare_policies(const struct bench_options *options)
 	struct totals totals = { .rounds = options->rounds };
 
 	make_inputs();
-	printf("  %-28s", "Milliseconds; +g with guards");
+	printf("  %-33s", "Milliseconds; +g with guards");
 	for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
 		printf(" %9s", rivals[rival].name);
 	putchar('\n');
@@ -173,20 +188,6 @@ static void compare_policies(const struct bench_options *options)
 void bench_policy(const struct bench_options *options)
 {
 	with_two_cpus(compare_policies, options);
-}
-
-static void compare_beside_neighbour(const struct bench_options *options)
-{
-	pid_t neighbour = start_neighbour();
-
-	compare_policies(options);
-	kill(neighbour, SIGKILL);
-	waitpid(neighbour, NULL, 0);
-}
-
-void bench_busy_policy(const struct bench_options *options)
-{
-	with_two_cpus(compare_beside_neighbour, options);
 }
 
 static void predict(const struct workload *workload, size_t rounds)

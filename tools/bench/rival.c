@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
  * Linked into a copy of the runtime with --wrap, so that rivals of the learner differ from it in
- * the choice alone. With RIVAL_THRESHOLD_US it dispatches when a call's time, multiplied by the
- * confidence, is at least that. With RIVAL_UNGUARDED neither the account nor the rests overrule it.
+ * the choice alone. With RIVAL_THRESHOLD_US it dispatches calls that take at least that. With
+ * RIVAL_UNGUARDED neither the account nor the rests overrule it.
  */
 #include <stdlib.h>
 
 #include "lib/speculate/account.h"
 #include "lib/speculate/pace.h"
 #include "lib/speculate/policy.h"
-#include "lib/speculate/predictor.h"
 
 #define WRAP(function) typeof(function) __real_##function, __wrap_##function
 
@@ -19,7 +18,7 @@ WRAP(policy_state);
 WRAP(policy_choose);
 
 static bool fixed, unguarded;
-static uint64_t threshold_ns, expected_ns;
+static uint64_t threshold_ns, length_ns;
 
 __attribute__((constructor)) static void read_environment(void)
 {
@@ -43,7 +42,7 @@ uint32_t __wrap_pace_rest(const struct pace *pace)
 
 uint16_t __wrap_policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence)
 {
-	expected_ns = call_ns * confidence / SHARE_ONE;
+	length_ns = call_ns;
 	return __real_policy_state(free_workers, call_ns, confidence);
 }
 
@@ -52,5 +51,5 @@ enum corelend_option __wrap_policy_choose(const struct corelend_channel *channel
 {
 	if (!fixed)
 		return __real_policy_choose(channel, state, random);
-	return expected_ns >= threshold_ns ? CORELEND_OPTION_DISPATCH : CORELEND_OPTION_DECLINE;
+	return length_ns >= threshold_ns ? CORELEND_OPTION_DISPATCH : CORELEND_OPTION_DECLINE;
 }
