@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/disposal.h"
 #include "agent/guardian.h"
 #include "agent/identity.h"
 #include "agent/units.h"
@@ -53,7 +54,7 @@ static void leave_agent(int lifeline)
 	sigprocmask(SIG_SETMASK, &everything, NULL);
 	/* Above all the netlink socket, whose closing tells the module that the agent is gone. */
 	dup2(lifeline, STDIN_FILENO);
-	closefrom(STDIN_FILENO + 1);
+	close_from_without_waiting(STDIN_FILENO + 1);
 	setsid();
 	prctl(PR_SET_NAME, GUARDIAN_NAME);
 	strncpy(program_invocation_name, GUARDIAN_NAME, strlen(program_invocation_name));

@@ -192,8 +192,7 @@ static int run_agent(bool local)
 		agent.memory.path[0] = '\0';
 	agent.memory.batched = !local;
 	agent.guardian = (struct guardian){ .socket_path = socket_path, .local = local };
-	if (!local)
-		guardian_recover(socket_path);
+	guardian_recover(socket_path);
 	result = agent_start(&agent) ?: prepare_process();
 	if (result < 0)
 		log_at(LOG_ERR, "cannot set up the event loop: %s", strerror(-result));

@@ -208,13 +208,9 @@ static int local_apply(struct platform *platform, struct platform_client *client
 static int local_narrow(struct platform *platform, const struct platform_client *client, pid_t tid,
 			const struct corelend_cpus *cpus)
 {
-	struct corelend_cpus mask;
-	int error = cpus_get_affinity(tid, &mask);
+	/* Not cut down to the present mask: Linux would remember what a passing cpuset left of it. */
+	int error = cpus_set_affinity(tid, cpus);
 
-	if (!error) {
-		mask = cpus_intersection(&mask, cpus);
-		error = cpus_set_affinity(tid, &mask);
-	}
 	if (error)
 		return platform_fail(platform, error, "cannot set the affinity of thread %d: %s",
 				     tid, strerror(-error));

@@ -212,6 +212,23 @@ test_a_killed_guardian_is_replaced() {
 	stop_pool
 }
 
+test_the_next_agent_restores_masks_if_the_guardian_died_too() {
+	local guard
+
+	need_two_cpus
+	start_pool --set threads=1 --set placement=compact
+	eventually masks_match "$pool" '[0-9]+'
+	guard=$(pgrep -P "$agent")
+	kill -STOP "$agent"
+	kill -KILL "$guard" "$agent"
+	eventually has_ended "$guard"
+	eventually has_ended "$agent"
+	masks_match "$pool" '[0-9]+'
+	corelend run --quiet -- true
+	eventually masks_match "$pool" "$OWN_MASK"
+	stop_pool
+}
+
 test_a_program_in_its_own_pid_namespace_is_placed() {
 	need_two_cpus
 	unshare --map-current-user --pid --fork true || skip 'this user may not make a PID namespace'
