@@ -34,11 +34,30 @@ struct party {
 	uint64_t served_ns;
 };
 
-/* A cgroup's quota, which all the borrowers under it draw on. */
+/* How many cores other work wants, and for how many windows running its load has said otherwise. */
+struct foreign_work {
+	unsigned int cores;
+	int trend;
+};
+
+/**
+ * struct purse - a cgroup's quota, which all the borrowers under it draw on
+ * @link: in the arbiter's list
+ * @quota: as last read
+ * @holders: how many borrowers are under it
+ * @spent: scratch: how many of its CPUs are taken
+ * @sharers: scratch: how many of the holders are busy and parallel
+ * @window: the reading since which the load is being measured
+ * @own_ns: how long the holders have run since then
+ * @foreign: what the group's other processes want of it
+ */
 struct purse {
 	LIST_ENTRY(purse) link;
 	struct quota quota;
 	unsigned int holders, spent, sharers;
+	struct quota window;
+	double own_ns;
+	struct foreign_work foreign;
 };
 
 /**
@@ -50,6 +69,7 @@ struct purse {
  * @wanted: the most cores that it can borrow, 0 while it makes no calls
  * @home: the CPU on which it makes them
  * @waited_ns: added to: how long its calling threads have waited for a CPU
+ * @ran_ns: added to: how long those and its workers have run
  * @dry: it will not use a loan, and so takes nothing from those that would
  * @parallel: how many cores its threads could use; 0 if they are idle or cannot be limited
  * @lockstep: they wait for each other, so that a core shared with any other work slows them all
@@ -72,7 +92,7 @@ struct borrower {
 
 	struct corelend_cpus allowed;
 	unsigned int wanted, home;
-	uint64_t waited_ns;
+	uint64_t waited_ns, ran_ns;
 	bool dry;
 	unsigned int parallel;
 	bool lockstep;
@@ -93,9 +113,7 @@ struct borrower {
 		bool busy;
 		unsigned int parallel;
 		struct corelend_cpus allowed;
-		unsigned int
-			foreign; /* cores that other work wants, of those that it competes for */
-		int foreign_trend;
+		struct foreign_work foreign; /* on the CPUs that it competes for */
 		uint64_t due_more_ns; /* since when it has been dealt more than its share */
 		struct borrower *next; /* the rest is scratch */
 		unsigned int dealt, cursor;
@@ -122,6 +140,7 @@ struct arbiter_cpu {
  * @vacant: set by the caller for one round: just now, only borrowers and the agent were runnable
  * @idle: result: the CPUs that nothing but workers use
  * @loans: result: how many are lent
+ * @shares: result: how many borrowers have one
  * @online: result: the CPUs in the latest sample
  * @wanted: those that other work uses
  * @previous_ns: the last round
@@ -136,7 +155,7 @@ struct arbiter {
 	unsigned int most_per_party;
 	bool vacant;
 	struct corelend_cpus idle;
-	unsigned int loans;
+	unsigned int loans, shares;
 	struct corelend_cpus online, wanted;
 	uint64_t previous_ns, window_ns;
 	bool reshare;
@@ -151,6 +170,9 @@ void arbiter_remove(struct arbiter *arbiter, struct borrower *borrower);
 /* Says which quotas the borrower is under now. */
 void arbiter_set_quotas(struct arbiter *arbiter, struct borrower *borrower,
 			const struct quotas *quotas);
+
+/* How many CPUs of its quotas the processes that are no borrowers leave a parallel one. */
+unsigned int arbiter_quota_left(const struct borrower *borrower);
 
 /*
  * Notes that since the last round a borrower's worker, or its own thread, ran on @cpu.

@@ -29,11 +29,28 @@ static void add_quota(struct quotas *quotas, struct quota quota)
 		quotas->levels[quotas->count++] = quota;
 }
 
+/* Version 1 counts only where cpuacct is mounted with cpu, as systemd has it. */
+static void read_usage(struct quota *quota, const char *directory, bool unified)
+{
+	static const char key[] = "usage_usec ";
+	char text[64];
+
+	if (unified && read_text(text, sizeof(text), "%s/cpu.stat", directory) &&
+	    !strncmp(text, key, strlen(key)))
+		quota->used_ns = strtoull(text + strlen(key), NULL, 10) * MICROSECOND;
+	else if (!unified && read_text(text, sizeof(text), "%s/cpuacct.usage", directory))
+		quota->used_ns = strtoull(text, NULL, 10);
+	else
+		return;
+	quota->read_ns = monotonic_ns();
+}
+
 static void read_quota(struct quotas *quotas, const char *root, const char *group, bool unified)
 {
 	char directory[PATH_MAX], text[64], *rest;
 	long long quota = 0, period = 0;
 	struct stat status;
+	struct quota found;
 
 	snprintf(directory, sizeof(directory), "%s%s%s", root, unified ? "" : "/cpu", group);
 	/* No limit is "max" in the one and -1 in the other. */
@@ -46,9 +63,15 @@ static void read_quota(struct quotas *quotas, const char *root, const char *grou
 	if (!unified && quota > 0 &&
 	    read_text(text, sizeof(text), "%s/cpu.cfs_period_us", directory))
 		period = strtoll(text, NULL, 10);
-	if (quota > 0 && period > 0 && !stat(directory, &status))
-		add_quota(quotas, (struct quota){ status.st_ino,
-						  MIN(MAX(quota / period, 1), CORELEND_MAX_CPUS) });
+	if (quota <= 0 || period <= 0 || stat(directory, &status))
+		return;
+	found = (struct quota){
+		.group = status.st_ino,
+		.cpus = MIN(MAX(quota / period, 1), CORELEND_MAX_CPUS),
+		.fraction = quota > period ? (double)(quota % period) / period : 0,
+	};
+	read_usage(&found, directory, unified);
+	add_quota(quotas, found);
 }
 
 /* Goes up to the root, which is also where a container finds its own group. Consumes @group. */

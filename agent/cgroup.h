@@ -13,10 +13,19 @@
 /* Of more nested quotas than this, the tightest count. */
 #define QUOTA_LEVELS 4
 
-/* How many CPUs a group's quota pays for in full, and at least 1. The group goes by its inode. */
+/**
+ * struct quota - one group's
+ * @group: its inode
+ * @cpus: how many CPUs it pays for in full, and at least 1
+ * @fraction: of one more that it pays for
+ * @used_ns: how long all processes under the group have run
+ * @read_ns: when that was read; 0 if it cannot be
+ */
 struct quota {
 	uint64_t group;
 	unsigned int cpus;
+	double fraction;
+	uint64_t used_ns, read_ns;
 };
 
 /* The quotas over one process, the tightest first. */

@@ -6,6 +6,7 @@
  * each round would not do: /proc counts in steps of 10 ms, as long as a round, and only in a sum do
  * those errors cancel.
  */
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -30,6 +31,9 @@
 
 /* Loads are measured over this long, in which those rounding errors come to a tenth of a core. */
 #define LOAD_WINDOW (90 * MILLISECOND)
+
+/* A group's load is measured over at least this long: two of a quota's usual periods. */
+#define QUOTA_WINDOW (200 * MILLISECOND)
 
 static void press(struct pressure *pressure, int64_t wanted_ns, int64_t elapsed_ns)
 {
@@ -60,7 +64,25 @@ void arbiter_remove(struct arbiter *arbiter, struct borrower *borrower)
 			end_loan(arbiter, cpu, NULL);
 	arbiter_set_quotas(arbiter, borrower, &(struct quotas){ 0 });
 	arbiter->reshare |= borrower->share;
+	arbiter->shares -= !!borrower->share;
 	TAILQ_REMOVE(&arbiter->borrowers, borrower, link);
+}
+
+/* What the group has used, less what its borrowers have, is other work. */
+static void weigh_group(struct purse *purse)
+{
+	const struct quota *before = &purse->window, *now = &purse->quota;
+	uint64_t elapsed_ns = advance(before->read_ns, now->read_ns);
+
+	if (elapsed_ns < QUOTA_WINDOW)
+		return;
+	if (before->read_ns)
+		follow_foreign_work(&purse->foreign,
+				    (advance(before->used_ns, now->used_ns) - purse->own_ns) /
+						    elapsed_ns -
+					    now->fraction);
+	purse->window = *now;
+	purse->own_ns = 0;
 }
 
 static struct purse *hold_purse(struct arbiter *arbiter, const struct quota *quota,
@@ -80,6 +102,7 @@ static struct purse *hold_purse(struct arbiter *arbiter, const struct quota *quo
 	}
 	purse->quota = *quota;
 	purse->holders++;
+	weigh_group(purse);
 	return purse;
 }
 
@@ -98,6 +121,25 @@ void arbiter_set_quotas(struct arbiter *arbiter, struct borrower *borrower,
 			free(previous);
 		}
 	}
+}
+
+unsigned int arbiter_quota_left(const struct borrower *borrower)
+{
+	unsigned int left = CORELEND_MAX_CPUS;
+
+	/* Without a share it is other work itself. */
+	for_each_purse(purse, borrower)
+		left = MIN(left, purse->quota.cpus - (borrower->share ? foreign_share(purse) : 0));
+	return left;
+}
+
+/* A parallel program is not looked at in every round, so its last load stands in. */
+static void note_own_use(struct borrower *borrower, uint64_t elapsed_ns)
+{
+	for_each_purse(purse, borrower)
+		purse->own_ns += borrower->share ? fabs(borrower->sharing.load) * elapsed_ns :
+						   borrower->ran_ns;
+	borrower->ran_ns = 0;
 }
 
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker)
@@ -178,6 +220,7 @@ void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
 		press(&borrower->crowding, borrower->waited_ns, now_ns - arbiter->previous_ns);
 		borrower->waited_ns = 0;
+		note_own_use(borrower, now_ns - arbiter->previous_ns);
 	}
 	arbiter->previous_ns = now_ns;
 	share_cores(arbiter, topology, measure_loads(arbiter, now_ns), now_ns);

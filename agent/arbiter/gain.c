@@ -30,7 +30,7 @@ void gain_record(struct gain_curve *curve, unsigned int cores, double rate)
 }
 
 /* Straight between the points and on past the last, and never falling: cores can be left unused. */
-static double speed_on(const struct gain_curve *curve, unsigned int cores)
+double gain_speed_on(const struct gain_curve *curve, unsigned int cores)
 {
 	struct gain_point last = { 0 };
 	double slope = 0;
@@ -54,8 +54,8 @@ double gain_of_next(const struct gain_curve *curve, unsigned int cores)
 	/* What is not measured is taken to scale, so that it gets the cores to be measured on. */
 	if (!curve->count)
 		return 1.0 / cores;
-	speed = speed_on(curve, cores);
-	slope = speed_on(curve, cores + 1) - speed;
+	speed = gain_speed_on(curve, cores);
+	slope = gain_speed_on(curve, cores + 1) - speed;
 	/* One thread runs uninstrumented, so it may take several more to gain at all. */
 	for (const struct gain_point *point = curve->points; point < curve->points + curve->count;
 	     point++)

@@ -18,6 +18,9 @@ struct gain_curve {
 /* Notes a rate, in any one unit. Of several for as many cores, the best stands. */
 void gain_record(struct gain_curve *curve, unsigned int cores, double rate);
 
+/* The rate on @cores, of a curve that has a point. */
+double gain_speed_on(const struct gain_curve *curve, unsigned int cores);
+
 /* By what share of its speed on @cores the program gains for each further one; 0 if hardly any. */
 double gain_of_next(const struct gain_curve *curve, unsigned int cores);
 

@@ -113,7 +113,7 @@ static void spend_on_programs(struct arbiter *arbiter)
 {
 	struct borrower *borrower;
 
-	refill_purses(arbiter);
+	refill_purses(arbiter, true);
 	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
 		borrower->party->most_lent = 0;
 		if (borrower->share)

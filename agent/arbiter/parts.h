@@ -3,6 +3,8 @@
 #ifndef CORELEND_AGENT_ARBITER_PARTS_H
 #define CORELEND_AGENT_ARBITER_PARTS_H
 
+#include <sys/param.h>
+
 #include "agent/arbiter.h"
 
 #define for_each_purse(purse, borrower)                                 \
@@ -24,13 +26,25 @@ static inline void spend(const struct borrower *borrower, int cores)
 		purse->spent += cores;
 }
 
-static inline void refill_purses(struct arbiter *arbiter)
+/* Against programs' own threads, the rest of the group counts as one more user, and so has half. */
+static inline unsigned int foreign_share(const struct purse *purse)
+{
+	return MIN(purse->foreign.cores, purse->quota.cpus / 2);
+}
+
+/* Workers get only what is idle, so @for_loans the rest of the group has all that it wants. */
+static inline void refill_purses(struct arbiter *arbiter, bool for_loans)
 {
 	struct purse *purse;
 
-	LIST_FOREACH(purse, &arbiter->purses, link)
-		purse->spent = purse->sharers = 0;
+	LIST_FOREACH(purse, &arbiter->purses, link) {
+		purse->spent = for_loans ? purse->foreign.cores : foreign_share(purse);
+		purse->sharers = 0;
+	}
 }
+
+/* Takes one window's load, in cores. */
+void follow_foreign_work(struct foreign_work *foreign, double load);
 
 /* With @window_over, every CPU's load has just been measured. */
 void share_cores(struct arbiter *arbiter, const struct topology *topology, bool window_over,

@@ -157,34 +157,37 @@ static void order_cpus(struct arena *arena, const struct topology *topology)
 	cpus_sort(arena->order, arena->count, keys);
 }
 
+void follow_foreign_work(struct foreign_work *foreign, double load)
+{
+	if (load >= foreign->cores + FOREIGN_SLACK)
+		foreign->trend = MAX(foreign->trend, 0) + 1;
+	else if (foreign->cores && load < foreign->cores - 1 + FOREIGN_SLACK / 2)
+		foreign->trend = MIN(foreign->trend, 0) - 1;
+	else
+		foreign->trend = 0;
+	if (abs(foreign->trend) >= FOREIGN_WINDOWS)
+		*foreign = (struct foreign_work){
+			.cores = fmin(fmax(floor(load + 1 - FOREIGN_SLACK), 0), CORELEND_MAX_CPUS)
+		};
+}
+
 /* The oldest member carries the verdict from one window to the next. */
 static void weigh_foreign_work(const struct arbiter *arbiter, struct arena *arena, bool window_over)
 {
-	const struct sharing *oldest = &arena->members->sharing;
-	int trend = oldest->foreign_trend;
+	struct foreign_work foreign = arena->members->sharing.foreign;
 	double load = 0;
 
-	arena->foreign = oldest->foreign;
 	for_each_cpu_in(cpu, &arena->cpus)
 		load += arbiter->cpus[cpu].load;
 	for_each_member(member, arena) {
 		window_over &= member->sharing.load >= 0;
 		load -= member->sharing.load;
 	}
-	if (window_over && load >= arena->foreign + FOREIGN_SLACK)
-		trend = MAX(trend, 0) + 1;
-	else if (window_over && arena->foreign && load < arena->foreign - 1 + FOREIGN_SLACK / 2)
-		trend = MIN(trend, 0) - 1;
-	else if (window_over)
-		trend = 0;
-	if (abs(trend) >= FOREIGN_WINDOWS) {
-		arena->foreign = fmax(floor(load + 1 - FOREIGN_SLACK), 0);
-		trend = 0;
-	}
-	for_each_member(member, arena) {
-		member->sharing.foreign = arena->foreign;
-		member->sharing.foreign_trend = trend;
-	}
+	if (window_over)
+		follow_foreign_work(&foreign, load);
+	arena->foreign = foreign.cores;
+	for_each_member(member, arena)
+		member->sharing.foreign = foreign;
 }
 
 /* Returns the next free CPU that the member may use, or CORELEND_MAX_CPUS. */
@@ -312,7 +315,8 @@ void share_cores(struct arbiter *arbiter, const struct topology *topology, bool 
 	if (!find_busy(arbiter, window_over) && !window_over && !arbiter->reshare)
 		return;
 	arbiter->reshare = false;
-	refill_purses(arbiter);
+	refill_purses(arbiter, false);
+	arbiter->shares = 0;
 	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
 		spend(borrower, borrower->sharing.busy || borrower->wanted);
 		if (!borrower->sharing.busy) {
@@ -322,6 +326,7 @@ void share_cores(struct arbiter *arbiter, const struct topology *topology, bool 
 		}
 		for_each_purse(purse, borrower)
 			purse->sharers++;
+		arbiter->shares++;
 		*last = borrower;
 		last = &borrower->sharing.next;
 	}

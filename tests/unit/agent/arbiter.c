@@ -252,6 +252,22 @@ static void a_quota_is_shared_and_followed(void **state)
 	assert_int_equal(machine.arbiter.loans, 0);
 }
 
+static void other_processes_in_the_group_come_before_workers(void **state)
+{
+	struct borrower *program;
+
+	boot("core:16 pu:1");
+	program = start_serial(0, 0, "0-15", 15);
+	pass_in_group(4, 0.1);
+	assert_int_equal(cpus_count(&program->lent), 3);
+	pass_in_group(4, 1.5);
+	assert_int_equal(cpus_count(&program->lent), 1);
+	pass_in_group(4, 3);
+	assert_int_equal(cpus_count(&program->lent), 0);
+	pass_in_group(4, 0);
+	assert_int_equal(cpus_count(&program->lent), 3);
+}
+
 static void a_dry_run_takes_nothing(void **state)
 {
 	struct borrower *dry, *real;
@@ -308,6 +324,7 @@ int main(void)
 		cmocka_unit_test(the_sibling_of_other_work_is_left_alone),
 		cmocka_unit_test(barred_and_offline_cpus_are_not_lent),
 		cmocka_unit_test(a_quota_is_shared_and_followed),
+		cmocka_unit_test(other_processes_in_the_group_come_before_workers),
 		cmocka_unit_test(a_dry_run_takes_nothing),
 		cmocka_unit_test(parallel_programs_come_before_speculation),
 		cmocka_unit_test(a_thousand_borrowers_share_512_cpus),

@@ -73,6 +73,21 @@ static void neighbours_find_the_quota_that_they_share(void **state)
 	assert_int_not_equal(one.levels[0].group, other.levels[0].group);
 }
 
+static void what_a_group_has_used_is_read_with_its_quota(void **state)
+{
+	struct quota quota;
+
+	put("busy/cpu.max", "150000 100000\n");
+	assert_int_equal(cgroup_quotas_under(root, "0::/busy").levels[0].read_ns, 0);
+	put("busy/cpu.stat",
+	    "usage_usec 1234567890123\nuser_usec 1\nsystem_usec 2\nnr_periods 3\nnr_throttled 4\n");
+	quota = cgroup_quotas_under(root, "0::/busy").levels[0];
+	assert_true(quota.read_ns && quota.cpus == 1 && quota.fraction == 0.5);
+	assert_int_equal(quota.used_ns, 1234567890123000);
+	put("cpu/job/cpuacct.usage", "42\n");
+	assert_int_equal(cgroup_quotas_under(root, "2:cpu,cpuacct:/job").levels[0].used_ns, 42);
+}
+
 static void isolated_cpus_come_from_the_command_line_and_from_partitions(void **state)
 {
 	assert_string_equal(cpu_list(topology_isolated(root)), "");
@@ -94,6 +109,7 @@ int main(void)
 		cmocka_unit_test(the_tightest_ancestor_counts),
 		cmocka_unit_test(version_1_is_read_from_the_cpu_controller),
 		cmocka_unit_test(neighbours_find_the_quota_that_they_share),
+		cmocka_unit_test(what_a_group_has_used_is_read_with_its_quota),
 		cmocka_unit_test(isolated_cpus_come_from_the_command_line_and_from_partitions),
 		cmocka_unit_test(a_container_finds_its_own_group_at_the_root),
 	};

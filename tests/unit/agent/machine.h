@@ -24,6 +24,8 @@ static struct machine {
 	double teams[CORELEND_MAX_CPUS]; /* and that parallel programs take, in this round */
 	double appetites[MOST_PROGRAMS]; /* the share of a core that each of those threads takes */
 	struct corelend_cpus offline;
+	double group_load,
+		group_used_ns; /* of the other processes in the shared group, and of all */
 	double waiting; /* the share of its time that the first borrower waits */
 	uint64_t now_ns, idle_ns[CORELEND_MAX_CPUS];
 } machine;
@@ -94,7 +96,9 @@ static inline struct borrower *start_parallel(unsigned int user, const char *all
 /* Puts the borrower under a quota of @outer CPUs that all share, and perhaps one of its own. */
 static inline void confine(struct borrower *borrower, unsigned int outer, unsigned int inner)
 {
-	struct quotas quotas = { 1 + !!inner, { { 1, outer }, { (uintptr_t)borrower, inner } } };
+	struct quotas quotas = { 1 + !!inner,
+				 { { .group = 1, .cpus = outer },
+				   { .group = (uintptr_t)borrower, .cpus = inner } } };
 
 	arbiter_set_quotas(&machine.arbiter, borrower, &quotas);
 }
@@ -116,9 +120,16 @@ static inline void run_parallel(struct borrower *borrower, double unmet)
 
 		machine.teams[cpu] += taken;
 		borrower->cpu_ns += taken * ROUND;
+		machine.group_used_ns += taken * ROUND;
 		unmet -= taken;
 	}
 	borrower->clocked_ns = machine.now_ns;
+}
+
+static inline void run_serial(struct borrower *borrower)
+{
+	borrower->ran_ns = (1 + cpus_count(&borrower->lent)) * ROUND;
+	machine.group_used_ns += borrower->ran_ns;
 }
 
 static inline void run_cpu(unsigned int cpu, bool is_home)
@@ -129,6 +140,19 @@ static inline void run_cpu(unsigned int cpu, bool is_home)
 		arbiter_note_task(&machine.arbiter, cpu, spare_ns, !is_home);
 	else
 		machine.idle_ns[cpu] += spare_ns;
+}
+
+/* Has all borrowers read what their group has used, which is theirs and machine.group_load. */
+static inline void read_group(unsigned int cpus)
+{
+	const struct quotas quotas = { 1,
+				       { { .group = 1,
+					   .cpus = cpus,
+					   .used_ns = machine.group_used_ns,
+					   .read_ns = machine.now_ns } } };
+
+	for (unsigned int index = 0; index < machine.borrower_count; index++)
+		arbiter_set_quotas(&machine.arbiter, &machine.borrowers[index], &quotas);
 }
 
 static inline void pass(unsigned int milliseconds)
@@ -142,6 +166,7 @@ static inline void pass(unsigned int milliseconds)
 		for (unsigned int index = 0; index < machine.borrower_count; index++)
 			demand += demand_of(index);
 		machine.now_ns += ROUND;
+		machine.group_used_ns += machine.group_load * ROUND;
 		machine.borrowers[0].waited_ns += machine.waiting * ROUND;
 		memset(machine.teams, 0, sizeof(machine.teams));
 		/* A different one is served first each time, as under a scheduler. */
@@ -153,8 +178,10 @@ static inline void pass(unsigned int milliseconds)
 				run_parallel(&machine.borrowers[index],
 					     demand_of(index) *
 						     fmin(machine.topology.count / demand, 1));
-			if (machine.borrowers[index].home < CORELEND_MAX_CPUS)
+			if (machine.borrowers[index].home < CORELEND_MAX_CPUS) {
 				cpus_add(&homes, machine.borrowers[index].home);
+				run_serial(&machine.borrowers[index]);
+			}
 		}
 		for (unsigned int cpu = 0; cpu < machine.topology.count; cpu++) {
 			run_cpu(cpu, cpus_has(&homes, cpu));
@@ -163,6 +190,16 @@ static inline void pass(unsigned int milliseconds)
 		}
 		arbiter_round(&machine.arbiter, &machine.topology, samples, machine.topology.count,
 			      machine.now_ns);
+	}
+}
+
+/* A second and a half under the shared group's quota, of which other processes use @load. */
+static inline void pass_in_group(unsigned int cpus, double load)
+{
+	machine.group_load = load;
+	for (int reading = 0; reading < 6; reading++) {
+		read_group(cpus);
+		pass(250);
 	}
 }
 

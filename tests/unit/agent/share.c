@@ -169,6 +169,26 @@ static void a_quota_is_divided_and_hotplug_followed(void **state)
 	assert_true(first->share == 1 && second->share == 1);
 }
 
+static void other_processes_in_the_group_get_up_to_half_its_quota(void **state)
+{
+	struct borrower *team;
+
+	boot("core:16 pu:1");
+	team = start_parallel(0, "0-15", 8);
+	team->lockstep = true;
+	pass_in_group(8, 0);
+	assert_true(team->share == 8 && arbiter_quota_left(team) == 8);
+	pass_in_group(8, 2);
+	assert_true(team->bound && team->share == 6 && arbiter_quota_left(team) == 6);
+	pass_in_group(8, 7);
+	assert_int_equal(team->share, 4);
+	pass_in_group(8, 0);
+	assert_int_equal(team->share, 8);
+	assert_int_equal(machine.arbiter.shares, 1);
+	end_last_program();
+	assert_int_equal(machine.arbiter.shares, 0);
+}
+
 static void noise_does_not_move_the_shares(void **state)
 {
 	struct seed seed = seeded(2);
@@ -238,6 +258,7 @@ int main(void)
 		cmocka_unit_test(a_narrow_mask_is_served_first),
 		cmocka_unit_test(a_program_that_mostly_sleeps_takes_no_part),
 		cmocka_unit_test(a_quota_is_divided_and_hotplug_followed),
+		cmocka_unit_test(other_processes_in_the_group_get_up_to_half_its_quota),
 		cmocka_unit_test(noise_does_not_move_the_shares),
 		cmocka_unit_test(shares_stay_within_limits),
 	};
