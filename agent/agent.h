@@ -26,6 +26,7 @@
  * @timer: for the next round
  * @clients: oldest first
  * @client_count: how many
+ * @busy_teams: the OpenMP clients that are using the CPUs, and so are at most a few for each
  * @runs: the open runs
  * @users: see user.h
  * @owners: tell which of them a user ID counts as
@@ -62,6 +63,7 @@ struct agent {
 	sd_event_source *timer;
 	TAILQ_HEAD(, client) clients;
 	unsigned int client_count;
+	LIST_HEAD(, teams) busy_teams;
 	LIST_HEAD(, run) runs;
 	struct users users;
 	struct owners owners;

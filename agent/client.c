@@ -15,6 +15,7 @@
 #include "agent/identity.h"
 #include "agent/placement/placement.h"
 #include "agent/run.h"
+#include "agent/sparse.h"
 #include "agent/steer.h"
 #include "agent/teams/teams.h"
 #include "agent/units.h"
@@ -49,17 +50,20 @@ static int take_descriptor(int *descriptor)
 	return taken;
 }
 
-/* By reading, which allocates nothing where the file has a hole. */
-static const char *check_version(int channel_file)
+void client_read_at(const struct client *client, size_t offset, void *copy, size_t size)
+{
+	if (pread(client->channel_file, copy, size, offset) != (ssize_t)size)
+		memset(copy, 0, size);
+}
+
+static const char *check_version(const struct client *client)
 {
 	static char refusal[PLATFORM_ERROR_SIZE];
-	uint32_t magic = 0, version = 0;
+	uint32_t magic, version;
 
-	if (pread(channel_file, &magic, sizeof(magic), offsetof(struct corelend_header, magic)) <
-		    0 ||
-	    pread(channel_file, &version, sizeof(version),
-		  offsetof(struct corelend_header, version)) < 0 ||
-	    magic != CORELEND_CHANNEL_MAGIC)
+	client_read(client, header.magic, &magic);
+	client_read(client, header.version, &version);
+	if (magic != CORELEND_CHANNEL_MAGIC)
 		return "its channel is not corelend's";
 	if (version == CORELEND_UAPI_VERSION)
 		return NULL;
@@ -92,7 +96,7 @@ static const char *map_channel(struct client *client, const struct arrival *arri
 		return "its channel cannot be mapped";
 	client->handle.channel = channel;
 	madvise(channel, sizeof(struct corelend_channel), MADV_DONTFORK);
-	return check_version(client->channel_file);
+	return check_version(client);
 }
 
 static int on_exit_seen(sd_event_source *watch, int pidfd, uint32_t events, void *context)
@@ -186,7 +190,9 @@ static void destroy(struct client *client)
 	if (client->handle.channel)
 		munmap(client->handle.channel, sizeof(struct corelend_channel));
 	tuner_destroy(&client->tuner);
-	free(client->teams);
+	teams_free(client->teams);
+	history_free(&client->history);
+	free(client->learner);
 	free(client->tasks);
 	munmap(client, sizeof(*client));
 }
@@ -232,6 +238,9 @@ static void enrol(struct client *client, const struct arrival *arrival)
 	client_entrust(client);
 	if (!client->ended)
 		placement_admit(&agent->guardian, client->handle.pid);
+	if (!client->ended && (client->settings.knobs.placement ||
+			       client->settings.flags & CORELEND_RUN_AUTO_PLACEMENT))
+		placement_expect(&agent->guardian, &client->handle);
 	steer_start(client, monotonic_ns());
 }
 
@@ -248,13 +257,9 @@ const char *client_join(struct agent *agent, const struct arrival *arrival)
 	/* Two guardians hold it if an agent died before it could answer the first. */
 	if (known)
 		return NULL;
-	client = mmap(NULL, sizeof(*client), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-		      -1, 0);
-	if (client == MAP_FAILED)
+	client = sparse_allocate(sizeof(*client));
+	if (!client)
 		return "the agent is out of memory";
-	/* Pages that it never uses stay free, and the guardian gets no copy of the rest. */
-	madvise(client, sizeof(*client), MADV_NOHUGEPAGE);
-	madvise(client, sizeof(*client), MADV_DONTFORK);
 	client->agent = agent;
 	client->user = arrival->user;
 	client->channel_file = -1;
@@ -299,7 +304,7 @@ void client_depart(struct client *client)
 	teams_conclude(client);
 	if (client->run)
 		run_account(client->run, client);
-	placement_withdraw(&agent->guardian, client->handle.pid);
+	placement_dismiss(&agent->guardian, client->handle.pid);
 	agent->platform.operations->release(&agent->platform, &client->handle);
 	arbiter_remove(&agent->arbiter, &client->borrower);
 	memory_release(client);

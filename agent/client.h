@@ -46,7 +46,6 @@ struct client {
 	uint64_t called_ns, call_gap_ns;
 
 	/* What has been learnt and decided. */
-	struct tuner tuner;
 	LIST_HEAD(, chore) chores; /* its uses of the store that are not finished */
 	struct recollection recollection;
 	struct team_recollection team_recollection;
@@ -57,7 +56,10 @@ struct client {
 	size_t weighed_trials; /* how many of the tuner's the arbiter has been given */
 	unsigned int weighed_workloads;
 	struct gain_curve measured; /* from those */
-	bool learning; /* whether the learner has been started */
+	struct learner *learner; /* NULL unless it has a loan, or lately had */
+	uint64_t lent_ns; /* when it last had */
+	uint64_t first_option; /* in its ring, the first that no earlier learner has read */
+	uint64_t options_learnt; /* by those */
 	struct teams *teams; /* NULL unless it has loaded libgomp */
 	struct borrower borrower;
 	struct corelend_decision decision;
@@ -66,10 +68,10 @@ struct client {
 	unsigned int anchor; /* the CPU around which they are */
 	bool unplaceable;
 	char trouble[PLATFORM_ERROR_SIZE]; /* the first thing that could not be done for it */
-
-	/* Last, since most clients never touch most of these pages. */
 	struct history history;
-	struct learner learner;
+
+	/* Last, since most clients never touch its end. */
+	struct tuner tuner;
 };
 
 /**
@@ -95,6 +97,14 @@ struct arrival {
 
 /* Returns NULL, or why it was refused. */
 const char *client_join(struct agent *agent, const struct arrival *arrival);
+
+/*
+ * Copies a member of the client's channel. Unlike the mapping, this allocates no page where there is
+ * a hole, and leaves none resident in the agent.
+ */
+#define client_read(client, member, copy) \
+	client_read_at(client, offsetof(struct corelend_channel, member), copy, sizeof(*(copy)))
+void client_read_at(const struct client *client, size_t offset, void *copy, size_t size);
 
 /* Gives the client to the guardian, unless that has it. */
 void client_entrust(struct client *client);

@@ -120,6 +120,8 @@ json_t *describe_age(const struct client *client)
 
 static json_t *describe_present(const struct client *client, bool in_full)
 {
+	uint64_t options_learnt = client->options_learnt +
+				  (client->learner ? client->learner->table.updates : 0);
 	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:o?, s:o, s:I}", "pid",
 				   client->handle.pid, "uid", (json_int_t)client->handle.uid,
 				   "name", client->name, "threads", client->shape.threads, "knobs",
@@ -128,15 +130,14 @@ static json_t *describe_present(const struct client *client, bool in_full)
 				   client->reason, "trouble",
 				   client->trouble[0] ? describe_text(client->trouble) : NULL,
 				   "tuning", describe_tuner(&client->tuner, in_full),
-				   "options_learnt", (json_int_t)client->learner.table.updates);
+				   "options_learnt", (json_int_t)options_learnt);
 
 	json_object_set_new(object, "share", json_integer(client->borrower.share));
 	json_object_set_new(object, "bound", json_boolean(client->borrower.bound));
 	json_object_set_new(object, "age_ms", describe_age(client));
 	json_object_update_new(object, describe_counts(&client->totals));
 	if (in_full) {
-		describe_functions(&client->handle.channel->functions,
-				   json_object_get(object, "speculation"));
+		describe_functions(client, json_object_get(object, "speculation"));
 		teams_describe(client, object);
 	} else {
 		json_object_set_new(object, "abridged", json_true());

@@ -15,13 +15,13 @@ json_t *describe_configuration(const struct corelend_knobs *knobs);
 json_t *describe_counts(const struct corelend_counts *counts);
 
 /* Why none of a client's calls is speculated, as a clause, or NULL. */
-const char *describe_obstacle(const struct corelend_functions *untrusted);
+const char *describe_obstacle(const struct client *client);
 
 /* The milliseconds that speculation has saved a client, by its own account. */
-json_t *describe_saving(const struct corelend_functions *untrusted);
+json_t *describe_saving(const struct client *client);
 
 /* Adds "functions" and "obstacle" to a client's "speculation", from what the client says of itself. */
-void describe_functions(const struct corelend_functions *untrusted, json_t *speculation);
+void describe_functions(const struct client *client, json_t *speculation);
 
 /* A client's "history", and its KPI's total at the last sample. */
 json_t *describe_history(const struct history *history);

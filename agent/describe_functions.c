@@ -42,11 +42,17 @@ static const char *const region_names[CORELEND_REGION_COUNT] = {
 	[CORELEND_REGION_HEAP] = "heap",
 };
 
-const char *describe_obstacle(const struct corelend_functions *untrusted)
+static const char *name_obstacle(uint32_t obstacle)
 {
-	uint32_t obstacle = __atomic_load_n(&untrusted->obstacle, __ATOMIC_RELAXED);
-
 	return obstacle < CORELEND_OBSTACLE_COUNT ? obstacle_names[obstacle] : NULL;
+}
+
+const char *describe_obstacle(const struct client *client)
+{
+	uint32_t obstacle;
+
+	client_read(client, functions.obstacle, &obstacle);
+	return name_obstacle(obstacle);
 }
 
 static bool is_used(const struct corelend_place *place)
@@ -98,29 +104,37 @@ static json_t *describe_function(const struct corelend_functions *record,
 			 "pages_read", (json_int_t)function->pages_read, "conflicts", conflicts);
 }
 
-json_t *describe_saving(const struct corelend_functions *untrusted)
+static json_t *sum_savings(const struct corelend_functions *record)
 {
 	double saved_ns = 0;
 
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
-		saved_ns += __atomic_load_n(&untrusted->functions[index].saved_ns,
-					    __ATOMIC_RELAXED);
+		saved_ns += record->functions[index].saved_ns;
 	return json_real(saved_ns / MILLISECOND);
 }
 
-void describe_functions(const struct corelend_functions *untrusted, json_t *speculation)
+json_t *describe_saving(const struct client *client)
 {
-	struct corelend_functions record = *(const volatile struct corelend_functions *)untrusted;
+	struct corelend_functions record;
+
+	client_read(client, functions, &record);
+	return sum_savings(&record);
+}
+
+void describe_functions(const struct client *client, json_t *speculation)
+{
+	struct corelend_functions record;
 	json_t *functions = json_array();
 
+	client_read(client, functions, &record);
 	for (size_t index = 0; index < CORELEND_MODULES; index++)
 		record.modules[index][CORELEND_MODULE_PATH_SIZE - 1] = '\0';
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
 		if (is_used(&record.functions[index].place))
 			json_array_append_new(functions,
 					      describe_function(&record, &record.functions[index]));
-	json_object_set_new(speculation, "saved_ms", describe_saving(&record));
+	json_object_set_new(speculation, "saved_ms", sum_savings(&record));
 	json_object_set_new(speculation, "functions", functions);
 	json_object_set_new(speculation, "obstacle",
-			    json_string(describe_obstacle(&record)) ?: json_null());
+			    json_string(name_obstacle(record.obstacle)) ?: json_null());
 }

@@ -62,16 +62,16 @@ static json_t *describe_reading(const struct work *work, const struct mark *from
 
 static json_t *describe_readings(const struct history *history, const struct work *work)
 {
-	const struct mark *from = &(struct mark){ 0 };
 	json_t *readings = json_array();
+	struct mark from = { 0 };
 
 	/* The last one runs on to the latest sample, which alone would make a short and noisy one. */
 	for (unsigned int index = 0; index < history->mark_count || !index; index++) {
-		const struct mark *to = index + 1 < history->mark_count ? &history->marks[index] :
-									  &history->latest;
+		struct mark to = index + 1 < history->mark_count ? history_mark(history, index) :
+								   history->latest;
 
-		if (to->age_ns > from->age_ns)
-			json_array_append_new(readings, describe_reading(work, from, to));
+		if (to.age_ns > from.age_ns)
+			json_array_append_new(readings, describe_reading(work, &from, &to));
 		from = to;
 	}
 	return readings;
@@ -83,17 +83,16 @@ static json_t *describe_decisions(const struct history *history, const struct wo
 	json_t *decisions = json_array();
 
 	for (size_t index = advance(HISTORY_DECISIONS, count); index < count; index++) {
-		const struct past_decision *past = &history->decisions[index % HISTORY_DECISIONS];
+		const struct past_decision *past = history->decisions[index % HISTORY_DECISIONS];
 		const struct mark *end =
 			index + 1 < count ?
-				&history->decisions[(index + 1) % HISTORY_DECISIONS].made :
+				&history->decisions[(index + 1) % HISTORY_DECISIONS]->made :
 				&history->latest;
 		json_t *object = describe_reading(work, &past->made, end);
 
 		json_object_set_new(object, "reason", describe_text(past->reason));
-		json_object_set_new(object, "configuration",
-				    describe_configuration(&past->decision.knobs));
-		json_object_set_new(object, "lent_cpus", describe_cpus(&past->decision.lent_cpus));
+		json_object_set_new(object, "configuration", describe_configuration(&past->knobs));
+		json_object_set_new(object, "lent_cpus", json_string(past->lent_cpus));
 		json_array_append_new(decisions, object);
 	}
 	return decisions;

@@ -17,7 +17,7 @@ static json_t *describe_briefly(const struct client *client)
 		(json_int_t)totals->aborts, "speculation", "calls", (json_int_t)totals->calls,
 		"dispatched", (json_int_t)totals->calls_dispatched, "committed",
 		(json_int_t)totals->calls_committed, "saved_ms",
-		totals->calls ? describe_saving(&client->handle.channel->functions) : json_real(0));
+		totals->calls ? describe_saving(client) : json_real(0));
 
 	if (teams_regions(client))
 		json_object_set_new(object, "openmp",

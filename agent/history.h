@@ -20,16 +20,21 @@ struct mark {
 	uint64_t progress, updates, commits, aborts, regions, calls, calls_committed;
 };
 
+#define MARK_MEMBERS (sizeof(struct mark) / sizeof(uint64_t))
+
+/* @lent_cpus, as a list, lies behind @reason in the same block. */
 struct past_decision {
 	struct mark made;
-	struct corelend_decision decision;
-	char reason[CORELEND_REASON_SIZE];
+	struct corelend_knobs knobs;
+	const char *lent_cpus;
+	char reason[];
 };
 
 /**
  * struct history - one client's past; zero it to start
  * @latest: the last sample
- * @marks: samples about evenly spaced over its whole life, oldest first
+ * @columns: samples about evenly spaced over its whole life, oldest first: see history_mark().
+ *           There is one for each member of a mark, or NULL while that has always been 0
  * @mark_count: how many
  * @thinnings: how often every other mark has been dropped, which doubles their spacing
  * @decisions: decision n is at n % HISTORY_DECISIONS
@@ -37,11 +42,16 @@ struct past_decision {
  */
 struct history {
 	struct mark latest;
-	struct mark marks[HISTORY_MARKS];
+	uint64_t *columns[MARK_MEMBERS];
 	unsigned int mark_count, thinnings;
-	struct past_decision decisions[HISTORY_DECISIONS];
+	struct past_decision *decisions[HISTORY_DECISIONS];
 	size_t decision_count;
 };
+
+void history_free(struct history *history);
+
+/* @index is below history.mark_count. */
+struct mark history_mark(const struct history *history, unsigned int index);
 
 /* Notes the client's totals, @age_ns after it joined. */
 void history_sample(struct history *history, const struct corelend_counts *totals, uint64_t age_ns);

@@ -316,7 +316,7 @@ static void send_policy(struct client *client, struct chore chore)
 		return;
 	}
 	copy->chore = chore;
-	copy->table = client->learner.table;
+	copy->table = client->learner->table;
 	memory_send(client, &copy->chore);
 }
 
@@ -329,11 +329,12 @@ static void deliver_policy(struct chore *chore)
 {
 	struct client *client = chore->client;
 
-	/* The ring is read again from its start, so what was learnt meanwhile is not lost. */
-	if (client) {
-		client->learner.table = ((struct policy_chore *)chore)->table;
-		learner_start(&client->learner, client->handle.channel);
-	}
+	if (!client || !client->learner)
+		return;
+	/* The ring is read again from there, so what was learnt meanwhile is not lost. */
+	client->learner->table = ((struct policy_chore *)chore)->table;
+	learner_start(client->learner, client->handle.channel);
+	client->learner->tail = client->first_option;
 }
 
 void memory_recall_policy(struct client *client)
@@ -359,8 +360,8 @@ static bool awaits_policy(const struct client *client)
 void memory_keep_policy(struct client *client)
 {
 	/* A table that lacks the earlier runs must not take their place. */
-	if (client->learner.table.updates && !(client->settings.flags & CORELEND_RUN_DRY) &&
-	    !awaits_policy(client))
+	if (client->learner && client->learner->table.updates &&
+	    !(client->settings.flags & CORELEND_RUN_DRY) && !awaits_policy(client))
 		send_policy(client, (struct chore){ .work = write_policy, .writes = true });
 }
 
@@ -410,9 +411,12 @@ bool memory_recall_teams(struct client *client, unsigned int cpus, struct team_l
 					   .chore = { .work = read_teams, .done = deliver_teams },
 					   .cpus = cpus });
 	}
-	if (recollection->lessons)
-		*lessons = *recollection->lessons;
-	return recollection->lessons || monotonic_ns() - recollection->asked_ns >= MEMORY_PATIENCE;
+	if (!recollection->lessons)
+		return monotonic_ns() - recollection->asked_ns >= MEMORY_PATIENCE;
+	*lessons = *recollection->lessons;
+	free(recollection->lessons);
+	recollection->lessons = NULL;
+	return true;
 }
 
 static bool write_teams(struct chore *chore, struct store *store)

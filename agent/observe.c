@@ -16,6 +16,9 @@
 /* How often to do what reads several files: look for a new quota, and for an exec. */
 #define INSPECTION_PERIOD SECOND
 
+/* The same under a quota, for a program with a share or a loan: the group's load is read with it. */
+#define QUOTA_PERIOD (250 * MILLISECOND)
+
 /* A program keeps its loan for this long after a call, or for this many of its last gap between calls. */
 #define LOAN_LINGER SECOND
 #define LOAN_LINGER_GAPS 4
@@ -37,6 +40,7 @@ static void note_schedule(struct client *client, const struct corelend_task_samp
 	if (!worker && !(task->counts.calls && client->borrower.wanted))
 		return;
 	arbiter_note_task(&client->agent->arbiter, task->cpu, run_ns, worker);
+	client->borrower.ran_ns += run_ns;
 	if (!worker)
 		client->borrower.home = task->cpu;
 	if (!worker && known)
@@ -91,9 +95,12 @@ static bool remember_samples(struct client *client, const struct corelend_task_s
 
 static void inspect(struct client *client, uint64_t now_ns)
 {
+	const struct borrower *borrower = &client->borrower;
+	bool draws = borrower->purses[0] && (borrower->share || cpus_count(&borrower->lent));
 	struct quotas quotas;
 
-	if (client->inspected_ns && now_ns - client->inspected_ns < INSPECTION_PERIOD)
+	if (client->inspected_ns &&
+	    now_ns - client->inspected_ns < (draws ? QUOTA_PERIOD : INSPECTION_PERIOD))
 		return;
 	quotas = cgroup_quotas(client->handle.pid);
 	arbiter_set_quotas(&client->agent->arbiter, &client->borrower, &quotas);
@@ -212,18 +219,6 @@ static void tune(struct client *client, const struct interval *interval, uint64_
 	weigh_trials(client);
 }
 
-/* From its first call on, which is before its first loan. Other clients never pay for the table. */
-static void learn_dispatch(struct client *client)
-{
-	if (!client->learning) {
-		q_table_init(&client->learner.table);
-		learner_start(&client->learner, client->handle.channel);
-		memory_recall_policy(client);
-		client->learning = true;
-	}
-	learner_drain(&client->learner, client->handle.channel);
-}
-
 static bool is_quiet(const struct client *client, const struct interval *interval, uint64_t now_ns)
 {
 	return !interval->counts.commits && !interval->counts.progress && !interval->counts.calls &&
@@ -271,6 +266,6 @@ void steer_observe(struct client *client, uint64_t now_ns)
 	client->sampled_ns = sampled_ns;
 	claim_cores(client, &interval, now_ns);
 	tune(client, &interval, now_ns);
-	if (client->totals.calls)
-		learn_dispatch(client);
+	if (client->learner)
+		learner_drain(client->learner, client->handle.channel);
 }

@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -31,6 +33,9 @@
 /* How often a placement is gone over for new threads and children. */
 #define PLACEMENT_PERIOD (100 * MILLISECOND)
 
+/* A client that has had no loan for this long gives up its learner, whose table goes to the store. */
+#define LEARNER_LINGER (10 * SECOND)
+
 static bool is_dry(const struct client *client)
 {
 	return client->settings.flags & CORELEND_RUN_DRY;
@@ -39,11 +44,11 @@ static bool is_dry(const struct client *client)
 static void explain_loan(const struct client *client, char *text, size_t size)
 {
 	const struct borrower *borrower = &client->borrower;
-	const char *obstacle = describe_obstacle(&client->handle.channel->functions);
+	const char *obstacle = client->totals.calls_dispatched ? NULL : describe_obstacle(client);
 	char cpus[CPUS_TEXT_SIZE];
 	const char *why;
 
-	if (obstacle && !client->totals.calls_dispatched) {
+	if (obstacle) {
 		snprintf(text, size, "its calls run serially: %s", obstacle);
 		return;
 	}
@@ -157,6 +162,43 @@ static void follow_placement(struct client *client, const struct corelend_knobs 
 		place(client, knobs, now_ns);
 }
 
+static void start_learner(struct client *client)
+{
+	client->learner = calloc(1, sizeof(*client->learner));
+	if (!client->learner) {
+		client_trouble(client, "the agent is out of memory");
+		return;
+	}
+	q_table_init(&client->learner->table);
+	learner_start(client->learner, client->handle.channel);
+	client->learner->tail = client->first_option;
+	memory_recall_policy(client);
+}
+
+static void end_learner(struct client *client)
+{
+	struct corelend_channel *channel = client->handle.channel;
+
+	memory_keep_policy(client);
+	client->first_option = client->learner->tail;
+	client->options_learnt += client->learner->table.updates;
+	free(client->learner);
+	client->learner = NULL;
+	/* The program keeps these pages. The agent has no more use for them. */
+	madvise(&channel->ring, (char *)(channel + 1) - (char *)&channel->ring, MADV_DONTNEED);
+}
+
+/* Only a program with a worker has choices to make, so the tables go by the CPUs and not the clients. */
+static void follow_loan(struct client *client, bool lent, uint64_t now_ns)
+{
+	if (lent)
+		client->lent_ns = now_ns;
+	if (lent && !client->learner)
+		start_learner(client);
+	else if (client->learner && advance(client->lent_ns, now_ns) > LEARNER_LINGER)
+		end_learner(client);
+}
+
 static unsigned int binding_share(const struct client *client)
 {
 	return client->borrower.bound && !client->team_threads ? client->borrower.share : 0;
@@ -204,6 +246,7 @@ void steer_decide(struct client *client, uint64_t now_ns)
 		decision.knobs.workers = cpus_count(&client->borrower.lent);
 		decision.lent_cpus = client->borrower.lent;
 	}
+	follow_loan(client, decision.knobs.workers, now_ns);
 	teams_decide(client, &decision.knobs, now_ns);
 	check_backend(client);
 	follow_placement(client, &decision.knobs, now_ns);

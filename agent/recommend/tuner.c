@@ -419,12 +419,11 @@ void tuner_recall(struct tuner *tuner, const struct shape *shape)
 void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
 		const struct shape *shape, const struct tuner_memory *memory, void *context)
 {
-	*tuner = (struct tuner){
-		.chosen = settings->knobs,
-		.settings = *settings,
-		.memory = memory,
-		.context = context,
-	};
+	memset(tuner, 0, offsetof(struct tuner, history));
+	tuner->chosen = settings->knobs;
+	tuner->settings = *settings;
+	tuner->memory = memory;
+	tuner->context = context;
 	wait_for_work(tuner, "no work seen yet");
 	tuner_recall(tuner, shape);
 }

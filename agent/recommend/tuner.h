@@ -47,7 +47,6 @@ struct trial_record {
  * @chosen: what the last finished search settled on
  * @gain: its measured speed over the untuned program's, or 0 before a search has finished
  * @searches: how many were begun
- * @history: trial n is at n % TUNER_HISTORY
  * @trial_count: how many were run
  * @terms: see tuner_set_terms()
  * @held: set by the caller: no search may begin
@@ -73,6 +72,7 @@ struct trial_record {
  * @monitor: once settled
  * @change: what it has seen, while the search has to wait
  * @searched: a full search has finished in this run
+ * @history: trial n is at n % TUNER_HISTORY. Last, since it is not touched before it is needed
  */
 struct tuner {
 	struct corelend_knobs knobs;
@@ -80,7 +80,6 @@ struct tuner {
 	struct corelend_knobs chosen;
 	double gain;
 	unsigned int searches;
-	struct trial_record history[TUNER_HISTORY];
 	size_t trial_count;
 	struct terms terms;
 	bool held, unprepared, wants_turn;
@@ -105,6 +104,7 @@ struct tuner {
 	struct monitor monitor;
 	const char *change;
 	bool searched;
+	struct trial_record history[TUNER_HISTORY];
 };
 
 /* Of @shape, only the CPUs need be known. */

@@ -10,6 +10,9 @@
  * reason, time that a site spends in regions larger than the trial met is taken to scale perfectly.
  *
  * A challenger must win two trials running. All choices are tried again now and then.
+ *
+ * The same trials tell the arbiter what a core is worth: the time spent in teams shrinks with their
+ * width as was measured, and the rest of the program's time does not (Amdahl's law).
  */
 #include "agent/teams/sizer.h"
 
@@ -91,8 +94,11 @@ static void pass_verdict(struct sizer *sizer, struct sizer_site *site, bool seri
 	const struct team_verdict *earlier = find_verdict(lessons, site->key);
 
 	sizer->changed |= !earlier || earlier->serial != serial;
-	if (serial != (earlier && earlier->serial))
+	if (serial != (earlier && earlier->serial)) {
 		site->recent[CORELEND_ARM_STEADY] = (struct sizer_tally){ 0 };
+		sizer->widths.count = 0;
+		sizer->untimed |= !serial;
+	}
 	if (earlier || lessons->count == SIZER_VERDICTS)
 		drop_verdict(lessons, earlier ?: lessons->verdicts);
 	lessons->verdicts[lessons->count++] = (struct team_verdict){ site->key, serial, region_ns };
@@ -113,6 +119,9 @@ static void take_tallies(struct sizer *sizer, struct sizer_site *site,
 
 	site->key = sample->key;
 	site->most = sample->most;
+	sizer->untimed |= !sample->most && sample->requested > 1 &&
+			  sample->regions != site->regions;
+	site->regions = sample->regions;
 	site->recent[CORELEND_ARM_STEADY].regions *= fading;
 	site->recent[CORELEND_ARM_STEADY].ns *= fading;
 	for (enum corelend_team_arm arm = 0; arm < CORELEND_ARM_COUNT; arm++) {
@@ -201,6 +210,45 @@ static double team_time(const struct sizer *sizer, const struct sizer_site *site
 		       0;
 }
 
+/* Trials give only ratios. So the first width is taken to scale, and the others follow from it. */
+static void note_width(struct sizer *sizer, unsigned int size, unsigned int tried, double speedup)
+{
+	if (!sizer->widths.count)
+		gain_record(&sizer->widths, size, size);
+	gain_record(&sizer->widths, tried, gain_speed_on(&sizer->widths, size) * speedup);
+}
+
+static void draw_gain(struct sizer *sizer)
+{
+	unsigned int size = team_size(sizer, sizer->lessons.width);
+	double teams_ns = 0, alone_ns = 0, serial_ns;
+	bool untimed = sizer->untimed;
+	struct gain_curve *gain = &sizer->gain;
+
+	*gain = (struct gain_curve){ 0 };
+	sizer->untimed = false;
+	if (untimed)
+		return;
+	for (const struct sizer_site *site = sizer->sites; site < sizer->sites + sizer->site_count;
+	     site++) {
+		teams_ns += team_time(sizer, site);
+		alone_ns += team_time(sizer, site) * (site->team_gain ?: MIN(size, site->most));
+	}
+	serial_ns = fmax(sizer->steady_ns - sizer->saved_ns - teams_ns, 0);
+	note_width(sizer, size, 1, alone_ns ? teams_ns / alone_ns : 1);
+	/* On past the widest that was tried, for a program that has had too few CPUs to try more. */
+	for (unsigned int threads = 1; threads <= CORELEND_MAX_CPUS;
+	     threads += powerof2(threads) ? (threads + 1) / 2 : threads / 3)
+		gain_record(gain, threads,
+			    SECOND / (serial_ns +
+				      teams_ns * gain_speed_on(&sizer->widths, size) /
+					      gain_speed_on(&sizer->widths,
+							    MIN(threads,
+								sizer->lessons.width ?: threads))));
+	/* Two audits' time. A program that was left one core has none, and must get to ask again. */
+	sizer->gain_expiry_ns = sizer->stepped_ns + 2 * PATIENCE * trial_length(sizer);
+}
+
 static void start_trial(struct sizer *sizer, enum sizer_stage stage)
 {
 	for (size_t index = 0; index < sizer->site_count; index++) {
@@ -280,6 +328,7 @@ static void judge_width(struct sizer *sizer)
 		incumbent_ns += ns;
 		challenger_ns += ns ? ns * relative_time(site, size, sizer->trial_threads, 1) : 0;
 	}
+	note_width(sizer, size, sizer->trial_threads, incumbent_ns / challenger_ns);
 	if (!has_won(incumbent_ns / challenger_ns, stage == SIZER_NARROWING)) {
 		if (stage == SIZER_NARROWING || !start_width(sizer, SIZER_NARROWING))
 			start_sorting(sizer, false);
@@ -291,10 +340,15 @@ static void judge_width(struct sizer *sizer)
 	}
 	/* What the steady tallies would have been, so that the next trial is read against them. */
 	for (struct sizer_site *site = sizer->sites; site < sizer->sites + sizer->site_count;
-	     site++)
-		if (team_time(sizer, site))
-			site->recent[CORELEND_ARM_STEADY].ns *=
-				relative_time(site, size, sizer->trial_threads, NOISE_FACTOR);
+	     site++) {
+		double ns = team_time(sizer, site);
+		double saved_ns = ns ? ns * (1 - relative_time(site, size, sizer->trial_threads,
+							       NOISE_FACTOR)) :
+				       0;
+
+		site->recent[CORELEND_ARM_STEADY].ns -= saved_ns;
+		sizer->saved_ns += saved_ns;
+	}
 	sizer->lessons.width = sizer->trial_threads < team_size(sizer, 0) ? sizer->trial_threads :
 									    0;
 	sizer->changed = true;
@@ -309,6 +363,7 @@ static bool judge_site(struct sizer *sizer, struct sizer_site *site, bool is_las
 	bool serial = sizer_is_serial(sizer, site->key);
 	double gain = 1 / relative_time(site, serial ? 1 : size, serial ? size : 1, 1);
 
+	site->team_gain = serial ? gain : 1 / gain;
 	if (!can_judge(site)) {
 		/* It is not asked again at once, or a site that comes in bursts would be for ever. */
 		if (!serial && !is_last)
@@ -334,6 +389,8 @@ static bool judge_sites(struct sizer *sizer, bool is_last)
 
 static void consider_trial(struct sizer *sizer)
 {
+	if (sizer->stepped_ns >= sizer->audit_ns)
+		sizer->widths.count = 0;
 	if (sizer->stepped_ns < sizer->audit_ns)
 		start_sorting(sizer, true);
 	else if (!start_width(sizer, SIZER_WIDENING) && !start_width(sizer, SIZER_NARROWING))
@@ -350,6 +407,8 @@ static void finish_trial(struct sizer *sizer)
 		start_trial(sizer, SIZER_SORTING);
 	else
 		rest(sizer);
+	if (sizer->stage == SIZER_RESTING)
+		draw_gain(sizer);
 }
 
 void sizer_step(struct sizer *sizer, const struct corelend_team_site *sites, size_t count,
@@ -367,7 +426,12 @@ void sizer_step(struct sizer *sizer, const struct corelend_team_site *sites, siz
 	}
 	sizer->stepped_ns = now_ns;
 	sizer->steady_ns = sizer->steady_ns * fading + elapsed_ns;
+	sizer->saved_ns *= fading;
+	for (; sizer->site_count < count; sizer->site_count++)
+		sizer->sites[sizer->site_count] = (struct sizer_site){ 0 };
 	sizer->site_count = count;
+	if (now_ns >= sizer->gain_expiry_ns)
+		sizer->gain.count = 0;
 	for (size_t index = 0; index < count; index++)
 		take_tallies(sizer, &sizer->sites[index], &sites[index], fading);
 	sizer->cpus = cpus;
@@ -417,7 +481,9 @@ void sizer_plan(const struct sizer *sizer, struct corelend_team_plan *plan)
 void sizer_init(struct sizer *sizer, const struct team_lessons *remembered, uint64_t now_ns,
 		uint32_t seed)
 {
-	*sizer = (struct sizer){ .lessons = *remembered, .began_ns = now_ns, .stepped_ns = now_ns };
+	memset(sizer, 0, offsetof(struct sizer, sites));
+	sizer->lessons = *remembered;
+	sizer->began_ns = sizer->stepped_ns = now_ns;
 	if (remembered->count || remembered->width)
 		sizer->audit_ns = now_ns + seed % FIRST_AUDIT_MS * MILLISECOND;
 }

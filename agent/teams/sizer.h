@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "agent/arbiter/gain.h"
+
 #define SIZER_VERDICTS CORELEND_TEAM_SITES
 
 /**
@@ -39,6 +41,8 @@ struct sizer_tally {
  * @recent: the steady one fades with time; the others cover the present trial
  * @on_trial: in the challenger's slices it is serial if it is otherwise not, and the reverse
  * @wins: trials running that the challenger has won
+ * @team_gain: how many times as fast as one thread its team was in this audit, or 0
+ * @regions: how many it had started at the last step
  */
 struct sizer_site {
 	uint32_t key, most;
@@ -46,6 +50,8 @@ struct sizer_site {
 	struct sizer_tally recent[CORELEND_ARM_COUNT];
 	bool on_trial;
 	unsigned int wins;
+	double team_gain;
+	uint64_t regions;
 };
 
 enum sizer_stage {
@@ -60,6 +66,10 @@ enum sizer_stage {
  * @lessons: the result
  * @changed: @lessons are worth storing again
  * @trials: how many were run
+ * @gain: the other result: the whole program's speed by threads, as of the last series of trials
+ * @gain_expiry_ns: when that is forgotten, should there be no further one
+ * @widths: the speed of its teams alone, at the widths that this audit has tried
+ * @untimed: since the last series, some team has run whose time the tallies lack
  * @cpus: the most threads that a team may have, or 0 while trials are not allowed
  * @stage: what the trial asks
  * @trial_threads: the challenger's width, unless sites are being sorted
@@ -70,19 +80,24 @@ enum sizer_stage {
  * @began_ns: the time of sizer_init()
  * @stepped_ns: and of the last step
  * @steady_ns: the time that the steady tallies cover, fading as they do
+ * @saved_ns: of that, what changes of width have since taken out of the tallies
  * @site_count: of @sites
- * @sites: as the channel numbers them
+ * @sites: as the channel numbers them; the rest are never touched
  */
 struct sizer {
 	struct team_lessons lessons;
 	bool changed;
 	unsigned int trials;
+	struct gain_curve gain;
+	uint64_t gain_expiry_ns;
+	struct gain_curve widths;
+	bool untimed;
 
 	unsigned int cpus;
 	enum sizer_stage stage;
 	unsigned int trial_threads, wins;
 	uint64_t trial_ns, trial_end_ns, audit_ns, began_ns, stepped_ns;
-	double steady_ns;
+	double steady_ns, saved_ns;
 	size_t site_count;
 	struct sizer_site sites[CORELEND_TEAM_SITES];
 };

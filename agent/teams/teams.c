@@ -5,11 +5,13 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "agent/cpus.h"
 #include "agent/knobs.h"
+#include "agent/sparse.h"
 #include "agent/units.h"
 
 /* A process is busy above this many CPUs, over about this long. A new one is taken to be. */
@@ -19,19 +21,43 @@
 /* Until this age, a first trial starts without waiting for a resting round. */
 #define EAGER_AGE (500 * MILLISECOND)
 
+static void set_busy(struct teams *teams, bool busy)
+{
+	if (busy && !teams->busy)
+		LIST_INSERT_HEAD(&teams->client->agent->busy_teams, teams, busy_link);
+	else if (!busy && teams->busy)
+		LIST_REMOVE(teams, busy_link);
+	teams->busy = busy;
+}
+
+void teams_free(struct teams *teams)
+{
+	if (!teams)
+		return;
+	set_busy(teams, false);
+	munmap(teams, sizeof(*teams));
+}
+
 static struct teams *find_teams(struct client *client)
 {
-	/* Pairs with the runtime's store, after that of its mask. */
-	uint32_t flags = __atomic_load_n(&client->handle.channel->teams.flags, __ATOMIC_ACQUIRE);
+	uint32_t flags;
 
-	if (client->teams || !flags)
+	if (client->teams)
 		return client->teams;
-	client->teams = aligned_alloc(_Alignof(struct teams), sizeof(struct teams));
+	client_read(client, teams.flags, &flags);
+	if (!flags)
+		return NULL;
+	/* Pairs with the runtime's store, after that of its mask. */
+	flags = __atomic_load_n(&client->handle.channel->teams.flags, __ATOMIC_ACQUIRE);
+	client->teams = sparse_allocate(sizeof(struct teams));
 	if (!client->teams) {
 		client_trouble(client, "the agent is out of memory");
 		return NULL;
 	}
-	*client->teams = (struct teams){ .flags = flags, .usage = 1 };
+	client->teams->client = client;
+	client->teams->flags = flags;
+	client->teams->usage = 1;
+	set_busy(client->teams, true);
 	if (flags & CORELEND_TEAMS_WAIT_HIDDEN)
 		client_trouble(
 			client,
@@ -120,27 +146,22 @@ static void sample_times(struct client *client, struct room_sample *sample)
 		sample->idle_ns = advance(teams->idle_ns, idle_ns);
 		teams->usage += ((double)sample->own_ns / sample->elapsed_ns - teams->usage) *
 				(1 - exp(sample->elapsed_ns / -USAGE_MEMORY));
+		set_busy(teams, teams->usage >= BUSY_USAGE);
 	}
 	teams->sampled_ns = sampled_ns;
 	teams->own_ns = own_ns;
 	teams->idle_ns = idle_ns;
 }
 
-/* Returns whether the arbiter has dealt any other client a share. */
-static bool count_sharers(const struct client *client, struct room_sample *sample)
+static unsigned int count_sharers(const struct teams *teams)
 {
-	const struct client *other;
-	bool rivalled = false;
+	const struct teams *other;
+	unsigned int sharers = 1;
 
-	sample->sharers = 1;
-	TAILQ_FOREACH(other, &client->agent->clients, link) {
-		if (other == client || other->ended)
-			continue;
-		rivalled |= other->borrower.share;
-		sample->sharers += other->teams && other->teams->usage >= BUSY_USAGE &&
-				   cpus_overlap(&client->teams->mask, &other->teams->mask);
-	}
-	return rivalled;
+	LIST_FOREACH(other, &teams->client->agent->busy_teams, busy_link)
+		sharers += other != teams && !other->client->ended &&
+			   cpus_overlap(&teams->mask, &other->mask);
+	return sharers;
 }
 
 /*
@@ -151,11 +172,11 @@ static void find_room(struct client *client, uint64_t now_ns)
 {
 	struct room_sample sample = { .age_ns = advance(client->joined_ns, now_ns) };
 	struct teams *teams = client->teams;
-	unsigned int limit = client->quota;
-	bool rivalled;
+	unsigned int limit = MIN(client->quota, arbiter_quota_left(&client->borrower));
+	bool rivalled = client->agent->arbiter.shares > !!client->borrower.share;
 
 	sample_times(client, &sample);
-	rivalled = count_sharers(client, &sample);
+	sample.sharers = count_sharers(teams);
 	sample.ceiling = MAX(cpus_count(&teams->mask), 1);
 	if (sample.age_ns < ROOM_GLANCE_NS) {
 		/* The agent is runnable too. */
@@ -236,6 +257,10 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 		sizer_plan(&teams->sizer, &plan);
 		knobs->threads = MIN(teams->cpus, teams->sizer.lessons.width ?: teams->cpus);
 	}
+	/* A team that cannot be resized has no trials, and needs a CPU for each of its threads. */
+	if (client->team_threads)
+		client->borrower.gain = teams->permitted ? teams->sizer.gain :
+							   (struct gain_curve){ 0 };
 	plan.cpus = applies ? teams->cpus : 0;
 	plan.spinners = teams->waits.spins ? teams->own_cpus : 0;
 	plan.unlimited = applies && knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS) &&
@@ -248,7 +273,7 @@ bool teams_are_busy(const struct client *client)
 	const struct teams *teams = client->teams;
 
 	/* A round takes a CPU from a team, so a steady program gets no more than it needs. */
-	return teams && teams->usage >= BUSY_USAGE &&
+	return teams && teams->busy &&
 	       (teams->sizer.stage != SIZER_RESTING || room_is_in_doubt(&teams->room) ||
 		client->sampled_ns - client->joined_ns < ROOM_GLANCE_NS ||
 		(teams->permitted && teams->cpus > 1 && !teams->sizer.trials &&

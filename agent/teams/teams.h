@@ -12,7 +12,9 @@
 
 /**
  * struct teams - made when a client's channel first says that it has loaded libgomp
- * @sites: a copy of the channel's
+ * @client: whose
+ * @busy: it is among the agent's busy_teams
+ * @busy_link: there
  * @flags: the channel's CORELEND_TEAMS_*
  * @site_count: of those that have a key
  * @regions: over all sites
@@ -34,9 +36,12 @@
  * @waits: see there
  * @recalled: whether the store has been asked, and @sizer started
  * @sizer: see there
+ * @sites: a copy of the channel's. Last, since most programs touch few of these pages
  */
 struct teams {
-	struct corelend_team_site sites[CORELEND_TEAM_SITES];
+	const struct client *client;
+	bool busy;
+	LIST_ENTRY(teams) busy_link;
 	uint32_t flags;
 	size_t site_count;
 	uint64_t regions, resizable, resized, sleeping;
@@ -53,6 +58,7 @@ struct teams {
 
 	bool recalled;
 	struct sizer sizer;
+	struct corelend_team_site sites[CORELEND_TEAM_SITES];
 };
 
 /* Learns from the round's samples, publishes the plan, and may limit the threads in @knobs. */
@@ -66,6 +72,9 @@ bool teams_have_settled(const struct client *client);
 
 /* For a client that departs: takes its last counts, and stores what was learnt. */
 void teams_conclude(struct client *client);
+
+/* @teams may be NULL. */
+void teams_free(struct teams *teams);
 
 /* Writes a clause on what is in force and why, or "". */
 void teams_explain(const struct client *client, char *text, size_t size);

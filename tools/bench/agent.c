@@ -94,7 +94,10 @@ void bench_cost(const struct bench_options *options)
 		costs[2].cores / costs[2].wakes / counts[2] /
 			(costs[1].cores / costs[1].wakes / counts[1]),
 		1.5, "x");
-	at_most("Memory with 1,000 clients", costs[2].megabytes, 50, " MB");
+	at_most("Memory with 1,000 light clients", costs[2].megabytes, 50, " MB");
+	at_most("Memory with 1,000: light, serial, pools and OpenMP",
+		measure_crowd("light,napping,bursts,teams", counts[2], options).megabytes, 50,
+		" MB");
 }
 
 /* Starts them all at once on two CPUs, and notes how soon each ends, and all of them together. */

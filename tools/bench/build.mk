@@ -64,9 +64,13 @@ $(BUILD)/bench/counting-guest: tools/bench/build.mk
 	$(Q)printf '#!/bin/sh\nexec %s --kernel $$1 --cpus $$2 --count-instructions -- %s $$3\n' \
 		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/module-guest' >$@ && chmod +x $@
 
-bench: $(BUILD)/bench/crowd
-TEST_NEEDS += $(BUILD)/bench/crowd
+bench: $(BUILD)/bench/crowd $(BUILD)/bench/regions
+TEST_NEEDS += $(BUILD)/bench/crowd $(BUILD)/bench/regions
 $(BUILD)/bench/bench: $(call objects,tools/bench/agent.c)
+
+$(call objects,tools/bench/regions.c): PART_CFLAGS += -fopenmp
+$(BUILD)/bench/regions: $(call objects,tools/bench/regions.c)
+	$(call link,-fopenmp)
 
 $(BUILD)/bench/crowd: private PART_LIBS = $(LINK_CORELEND) -ljansson
 $(BUILD)/bench/crowd: $(call objects,tools/bench/crowd.c agent/process.c agent/escape.c) $(LIBCORELEND)

@@ -3,6 +3,8 @@
  * crowd KIND COUNT SECONDS, under "corelend run": starts that many clients, lets them settle, and
  * prints as JSON what the agent and its guardian then take in that long.
  *
+ * KIND is a list such as "light,napping", whose kinds the clients take in turn.
+ *
  * crowd SIGNAL, with threads=1 and a placement: sends that to its own agent, and prints how soon
  * its settings are its own again.
  */
@@ -47,12 +49,33 @@ static void *serve_pool(void *number)
 	return NULL;
 }
 
+/* A pool that works in short bursts, so that a thousand can be tuned on a few cores. */
+static void *serve_in_bursts(void *number)
+{
+	for (;;) {
+		if ((uintptr_t)number < corelend_threads(POOL_THREADS))
+			corelend_progress(1);
+		usleep(NAP_US);
+	}
+	return NULL;
+}
+
 static _Noreturn void be_client(const char *kind)
 {
 	pthread_t thread;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (!strcmp(kind, "teams")) {
+		/* Or their spinning alone would take ten cores. */
+		setenv("OMP_WAIT_POLICY", "passive", 1);
+		execlp("regions", "regions", NULL);
+		err(EXIT_FAILURE, "regions");
+	}
 	corelend_progress(0);
+	if (!strcmp(kind, "bursts")) {
+		pthread_create(&thread, NULL, serve_in_bursts, (void *)1);
+		serve_in_bursts(NULL);
+	}
 	if (!strcmp(kind, "pools")) {
 		pthread_create(&thread, NULL, serve_pool, (void *)1);
 		serve_pool(NULL);
@@ -104,6 +127,17 @@ static struct usage read_usage(pid_t agent)
 	}
 	free(guardians.pids);
 	return usage;
+}
+
+static const char *nth_kind(const char *list, size_t index)
+{
+	static char kind[16];
+	const char *next = list;
+
+	while (index--)
+		next = strchr(next, ',') ? strchr(next, ',') + 1 : list;
+	snprintf(kind, sizeof(kind), "%.*s", (int)strcspn(next, ","), next);
+	return kind;
 }
 
 static void start_client(const char *kind, bool brief)
@@ -162,7 +196,7 @@ int main(int argc, char **argv)
 
 	if (argc != 2 && argc != 4)
 		errx(2,
-		     "usage: crowd pools|serial|napping|light COUNT SECONDS, or crowd KILL|STOP");
+		     "usage: crowd pools|bursts|teams|serial|napping|light[,...] COUNT SECONDS, or crowd KILL|STOP");
 	if (json_unpack(ask_status(), "{s:{s:i, s:s}}", "agent", "pid", &agent, "platform",
 			&platform) ||
 	    strcmp(platform, "local"))
@@ -171,7 +205,7 @@ int main(int argc, char **argv)
 		return time_lease(agent, strcmp(argv[1], "STOP") ? SIGKILL : SIGSTOP);
 	/* With none to stay, one comes and goes, so that the agent has had something to wake for. */
 	for (size_t index = 0; index < (count ?: 1); index++)
-		start_client(argv[1], !count);
+		start_client(nth_kind(argv[1], index), !count);
 	sleep(SETTLING_SECONDS);
 	started_ns = monotonic_ns();
 	before = read_usage(agent);

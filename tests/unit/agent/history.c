@@ -46,6 +46,7 @@ static void readings_span_any_life_and_lose_no_work(void **state)
 		assert_true(fabs(until_ms * MILLISECOND / age_ns - 1) < 1e-9);
 		assert_true(fabs(work / 1000 / totals.progress - 1) < 1e-6);
 		json_decref(described);
+		history_free(&history);
 	}
 }
 
@@ -75,6 +76,7 @@ static void each_decision_has_the_rates_that_followed_it(void **state)
 	assert_float_equal(real_at(second, "per_second"), 200, 0);
 	assert_float_equal(real_at(second, "hit_rate"), 0.25, 0);
 	json_decref(described);
+	history_free(&history);
 }
 
 static void only_the_latest_decisions_are_kept(void **state)
@@ -95,6 +97,7 @@ static void only_the_latest_decisions_are_kept(void **state)
 	}
 	assert_int_equal(index, HISTORY_DECISIONS);
 	json_decref(described);
+	history_free(&history);
 }
 
 int main(void)

@@ -182,6 +182,66 @@ static void a_program_that_drops_its_channel_is_steered_no_more(void **state)
 	assert_int_equal(agent.client_count, 0);
 }
 
+static int sample_idle_cpus(struct platform *platform, struct corelend_cpu_sample *cpus)
+{
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		cpus[cpu].time_ns = cpus[cpu].idle_ns = monotonic_ns();
+	return sysconf(_SC_NPROCESSORS_CONF);
+}
+
+static void log_option(struct client *client)
+{
+	channel->ring.entries[channel->ring.head++] = (struct corelend_experience){
+		.option = CORELEND_OPTION_DISPATCH, .steps = 1, .saved_ns = 1, .duration_ns = 2
+	};
+	client->due_ns = 0;
+	agent_round(&agent);
+}
+
+static void await_loan(struct client *client)
+{
+	client->settings.knobs.dispatch = CORELEND_DISPATCH_LEARNED;
+	while (!cpus_count(&client->decision.lent_cpus)) {
+		assert_null(client->learner);
+		channel->slots[1].counts.calls++;
+		client->due_ns = 0;
+		agent_round(&agent);
+	}
+	errands_await(&agent.errands);
+}
+
+static void a_client_has_a_learner_only_around_its_loans(void **state)
+{
+	static struct platform_operations operations;
+	struct client *client;
+	json_t *described;
+
+	operations = *agent.platform.operations;
+	operations.sample = sample_idle_cpus;
+	agent.platform.operations = &operations;
+	join_well(0, 0);
+	settle();
+	client = TAILQ_FIRST(&agent.clients);
+	if (client->limit < 2) {
+		print_message("a loan needs two CPUs\n");
+		skip();
+	}
+	for (int loan = 0; loan < 2; loan++) {
+		await_loan(client);
+		/* The second comes from the store, with what the first has learnt. */
+		assert_int_equal(
+			!!client->learner->table.values[0][CORELEND_OPTION_DISPATCH].visits, loan);
+		log_option(client);
+		client->settings.knobs.dispatch = CORELEND_DISPATCH_NEVER;
+		client->lent_ns = client->due_ns = 0;
+		agent_round(&agent);
+		assert_null(client->learner);
+	}
+	described = describe_client(client);
+	assert_int_equal(json_integer_value(json_object_get(described, "options_learnt")), 2);
+	json_decref(described);
+}
+
 static void a_second_agent_cannot_take_the_socket(void **state)
 {
 	assert_int_equal(wire_listen(path), -EADDRINUSE);
@@ -312,6 +372,7 @@ int main(void)
 		TEST(the_agents_own_work_does_not_make_a_core_wanted),
 		TEST(a_runtime_of_another_version_is_named_in_the_report),
 		TEST(a_program_that_drops_its_channel_is_steered_no_more),
+		TEST(a_client_has_a_learner_only_around_its_loans),
 		TEST(a_second_agent_cannot_take_the_socket),
 		TEST(another_user_can_neither_see_nor_replace_a_client),
 		TEST(a_stuck_disk_delays_no_decision_and_loses_no_report),

@@ -218,6 +218,57 @@ static void a_wrong_memory_is_mended(void **state)
 	assert_false(is_serial(0));
 }
 
+static double gain_at(unsigned int cores)
+{
+	return gain_of_next(&program.sizer.gain, cores);
+}
+
+static void the_trials_say_what_a_core_is_worth(void **state)
+{
+	static const struct model perfect = { .work_us = 1000 },
+				  contended = { .work_us = 128, .thread_us = 2 };
+	/* On 8 CPUs half of the time is spent at a site that is better off serial. */
+	static const struct model half_serial[] = { { .work_us = 50, .thread_us = 100 },
+						    { .work_us = 400 } };
+
+	for (unsigned int seed = 0; seed < SEEDS; seed++) {
+		start(seed, 8, &perfect, 1, NULL);
+		run_for(2 * SECOND);
+		assert_true(program.sizer.gain.count);
+		assert_float_equal(gain_at(1), 1, 0.3);
+		assert_float_equal(gain_at(8), 0.125, 0.06);
+		start(seed, 64, &contended, 1, NULL);
+		run_for(2 * SECOND);
+		assert_true(gain_at(2) > 0.1 && gain_at(16) == 0);
+		start(seed, 8, half_serial, 2, NULL);
+		run_for(4 * SECOND);
+		assert_float_equal(gain_at(4), 0.15, 0.06);
+		start(seed, 2, mixed, 1, NULL);
+		run_for(SECOND);
+		assert_true(gain_at(1) == 0);
+	}
+}
+
+static void a_gain_is_not_guessed_nor_kept_for_ever(void **state)
+{
+	start(0, 2, mixed, 1, NULL);
+	run_for(SECOND);
+	assert_true(program.sizer.gain.count);
+	program.cpus = 1;
+	run_for(3 * SECOND);
+	assert_int_equal(program.sizer.gain.count, 0);
+
+	/* The time of a team that cannot be resized would pass for serial. */
+	start(0, 2, mixed, 1, NULL);
+	program.sites[1].requested = 2;
+	program.count = 2;
+	for (int round = 0; round < 50; round++, program.sites[1].regions++) {
+		run_for(ROUND);
+		assert_int_equal(program.sizer.gain.count, 0);
+	}
+	assert_true(program.sizer.trials);
+}
+
 static void any_tallies_are_survived(void **state)
 {
 	static struct corelend_team_site sites[CORELEND_TEAM_SITES];
@@ -231,6 +282,7 @@ static void any_tallies_are_survived(void **state)
 		sizer_plan(&program.sizer, &program.plan);
 		assert_in_range(program.sizer.lessons.width, 0, 8);
 		assert_in_range(program.plan.trial_threads, 0, 8);
+		assert_true(gain_at(2) >= 0);
 	}
 }
 
@@ -245,6 +297,8 @@ int main(void)
 		cmocka_unit_test(long_regions_and_a_lone_cpu_get_no_trials),
 		cmocka_unit_test(a_short_run_teaches_the_next_through_the_store),
 		cmocka_unit_test(a_wrong_memory_is_mended),
+		cmocka_unit_test(the_trials_say_what_a_core_is_worth),
+		cmocka_unit_test(a_gain_is_not_guessed_nor_kept_for_ever),
 		cmocka_unit_test(any_tallies_are_survived),
 	};
 
