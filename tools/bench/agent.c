@@ -2,9 +2,10 @@
 /* What the local agent costs, and what sharing the cores gains. */
 #include <err.h>
 #include <math.h>
-#include <sched.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,9 @@
 #include "tools/bench/bench.h"
 
 #define RIVALS 3
+
+#define THUMBNAILS "thumbnails 120"
+#define CIRCUIT "circuit 6"
 
 struct cost {
 	double cores, wakes, megabytes;
@@ -100,11 +104,25 @@ void bench_cost(const struct bench_options *options)
 		" MB");
 }
 
-/* Starts them all at once on two CPUs, and notes how soon each ends, and all of them together. */
-static void race(const char *prefix, const char *const programs[RIVALS],
-		 struct contender results[RIVALS + 1])
+/* For each program, and last for all of them together: how soon it ends, and in how little CPU time. */
+struct outcome {
+	struct contender wall[RIVALS + 1], cpu[RIVALS + 1];
+};
+
+static void note_seconds(struct contender *contender, double seconds)
 {
-	double total_seconds = 0;
+	contender->speeds[contender->rounds++] = 1 / seconds;
+}
+
+static double seconds_of(struct timeval time)
+{
+	return time.tv_sec + time.tv_usec / 1e6;
+}
+
+/* Starts them all at once. */
+static void race(const char *prefix, const char *const programs[RIVALS], struct outcome *outcome)
+{
+	double total_seconds = 0, total_cpu_seconds = 0;
 	pid_t pids[RIVALS];
 	uint64_t started_ns;
 
@@ -120,35 +138,32 @@ static void race(const char *prefix, const char *const programs[RIVALS],
 	}
 	for (size_t ended = 0; ended < RIVALS; ended++) {
 		size_t index = 0;
-		double seconds;
+		double seconds, cpu_seconds;
+		struct rusage usage;
 		int status;
-		pid_t pid = wait(&status);
+		pid_t pid = wait3(&status, 0, &usage);
 
 		while (index < RIVALS && pids[index] != pid)
 			index++;
 		if (index == RIVALS || status)
 			errx(EXIT_FAILURE, "one of the programs failed under '%s'", prefix);
 		seconds = (double)(monotonic_ns() - started_ns) / SECOND;
-		results[index].speeds[results[index].rounds++] = 1 / seconds;
+		cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+		note_seconds(&outcome->wall[index], seconds);
+		note_seconds(&outcome->cpu[index], cpu_seconds);
 		total_seconds += seconds;
+		total_cpu_seconds += cpu_seconds;
 	}
-	results[RIVALS].speeds[results[RIVALS].rounds++] = 1 / total_seconds;
+	note_seconds(&outcome->wall[RIVALS], total_seconds);
+	note_seconds(&outcome->cpu[RIVALS], total_cpu_seconds);
 }
 
-static cpu_set_t keep_two_cpus(void)
+static double cores_taken(const struct outcome *outcome, size_t index)
 {
-	cpu_set_t own, two;
-
-	sched_getaffinity(0, sizeof(own), &own);
-	CPU_ZERO(&two);
-	for (int cpu = 0; cpu < CPU_SETSIZE && CPU_COUNT(&two) < 2; cpu++)
-		if (CPU_ISSET(cpu, &own))
-			CPU_SET(cpu, &two);
-	sched_setaffinity(0, sizeof(two), &two);
-	return own;
+	return median_speed(&outcome->wall[index]) / median_speed(&outcome->cpu[index]);
 }
 
-void bench_sharing(const struct bench_options *options)
+static void compare_mixes(const struct bench_options *options)
 {
 	static const char *const mixes[][RIVALS] = {
 		{ "tree --threads 8 --operations 3000000",
@@ -157,29 +172,40 @@ void bench_sharing(const struct bench_options *options)
 		{ "compute --threads 8 --operations 300000",
 		  "list --threads 8 --operations 1500000",
 		  "reservation --threads 8 --operations 300000" },
+		{ "openmp-job " THUMBNAILS, "openmp-job " CIRCUIT,
+		  "tree --threads 8 --operations 3000000" },
 	};
 	/* The last is corelend's own TM with nothing tuned, which is already faster than libitm. */
 	static const char *const prefixes[] = { "corelend run --", "",
 						"corelend run --dry-run --" };
-	cpu_set_t own = keep_two_cpus();
 	char what[96];
 
+	shell("openmp-job prepare " THUMBNAILS " && openmp-job prepare " CIRCUIT);
 	for (size_t mix = 0; mix < ARRAY_SIZE(mixes); mix++) {
-		struct contender results[ARRAY_SIZE(prefixes)][RIVALS + 1] = { 0 };
+		struct outcome outcomes[ARRAY_SIZE(prefixes)] = { 0 };
+		const struct outcome *tuned = &outcomes[0], *plain = &outcomes[1],
+				     *dry = &outcomes[2];
 
+		if (options->workload && !strstr(mixes[mix][0], options->workload))
+			continue;
 		for (size_t turn = 0; turn < options->rounds * ARRAY_SIZE(prefixes); turn++) {
 			size_t which = (turn + turn / ARRAY_SIZE(prefixes)) % ARRAY_SIZE(prefixes);
 
-			race(prefixes[which], mixes[mix], results[which]);
+			race(prefixes[which], mixes[mix], &outcomes[which]);
 		}
 		for (size_t index = 0; index <= RIVALS; index++) {
 			snprintf(what, sizeof(what), "Three at once: %s",
 				 index < RIVALS ? mixes[mix][index] : "in total");
-			ratio_target(what, speed_ratio(&results[0][index], &results[1][index]),
+			ratio_target(what, speed_ratio(&tuned->wall[index], &plain->wall[index]),
 				     AT_LEAST, index < RIVALS ? 1 : 2);
-			printf("       against a dry run: %s\n",
-			       ratio_text(speed_ratio(&results[0][index], &results[2][index])));
+			printf("       against a dry run: %s, on %.2f cores against %.2f\n",
+			       ratio_text(speed_ratio(&tuned->wall[index], &dry->wall[index])),
+			       cores_taken(tuned, index), cores_taken(dry, index));
 		}
 	}
-	sched_setaffinity(0, sizeof(own), &own);
+}
+
+void bench_sharing(const struct bench_options *options)
+{
+	with_two_cpus(compare_mixes, options);
 }
