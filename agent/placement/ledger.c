@@ -370,7 +370,8 @@ static bool restore_threads(struct ledger *ledger, struct ledger_record *record,
 			 !mask_stems_from(&mask, &entry.own, &cpuset);
 	}
 	free(threads.pids);
-	if (!changing)
+	/* A descendant's strange mask is too often its own choice to wait for each. */
+	if (!changing || pid != record->pid)
 		return again;
 	nanosleep(&(struct timespec){ .tv_nsec = SWEEP_PAUSE }, NULL);
 	return true;
