@@ -62,8 +62,8 @@ static void dependent_calls(long round)
 	call_in_turn(dependent_call, round);
 }
 
-/* Counts the logged options of one kind whose reward has the given sign. */
-static size_t logged(enum corelend_option option, int sign)
+/* Counts the logged options whose reward has the given sign. */
+static size_t logged(int sign)
 {
 	const struct corelend_ring *ring = &corelend_client_channel()->ring;
 	size_t count = 0;
@@ -72,16 +72,16 @@ static size_t logged(enum corelend_option option, int sign)
 		const struct corelend_experience *entry = &ring->entries[index];
 
 		CHECK(entry->state < CORELEND_STATES && entry->next_state < CORELEND_STATES);
-		CHECK(entry->steps && entry->duration_ns);
-		count += entry->option == option &&
-			 (entry->saved_ns > 0) - (entry->saved_ns < 0) == sign;
+		CHECK(entry->steps && entry->duration_ns &&
+		      entry->option == CORELEND_OPTION_DISPATCH);
+		count += (entry->saved_ns > 0) - (entry->saved_ns < 0) == sign;
 	}
 	return count;
 }
 
-static void await_log(void (*round)(long), enum corelend_option option, int sign)
+static void await_log(void (*round)(long), int sign)
 {
-	while (!logged(option, sign)) {
+	while (!logged(sign)) {
 		lend(1, CORELEND_DISPATCH_LEARNED);
 		round(0);
 	}
@@ -89,12 +89,12 @@ static void await_log(void (*round)(long), enum corelend_option option, int sign
 
 static void check_gain(void)
 {
-	await_log(long_calls, CORELEND_OPTION_DISPATCH, 1);
+	await_log(long_calls, 1);
 }
 
 static void check_loss(void)
 {
-	await_log(dependent_calls, CORELEND_OPTION_DISPATCH, -1);
+	await_log(dependent_calls, -1);
 }
 
 static void check_nothing_dispatched(void)
@@ -102,10 +102,18 @@ static void check_nothing_dispatched(void)
 	CHECK(!corelend_client_counts()->calls_dispatched && !first_worker());
 }
 
+/* That the table was all that held it back shows when that is put right. */
 static void check_declines(void)
 {
-	await_log(dependent_calls, CORELEND_OPTION_DECLINE, 0);
+	for (int round = 0; round < SOME; round++) {
+		lend(1, CORELEND_DISPATCH_LEARNED);
+		dependent_calls(0);
+		be_patient();
+	}
 	check_nothing_dispatched();
+	CHECK(!corelend_client_channel()->ring.head);
+	table_dispatches();
+	check_loss();
 }
 
 static void check_only_counted(void)
