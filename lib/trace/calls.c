@@ -126,7 +126,8 @@ static size_t report_symbol(uintptr_t function, uintptr_t caller, const void *ar
 	if (!known) {
 		key = key_mix(key_mix(key_of_code(function), key_of_code(caller)), kept);
 		*site = (struct site){ function, caller, kept, places++, key, 0, { 0 } };
-		writer_emit(EVENT_DEFINE_ENTRY, function - writer_name_file((void *)function));
+		writer_emit(EVENT_DEFINE_ENTRY,
+			    function - writer_name_file((void *)function, false));
 	}
 	copy_bytes(words, args, kept);
 	/* A site's first call has nothing to differ from but addresses, which change with the run. */

@@ -60,7 +60,7 @@ static void take_table(const struct table_row *row, const struct table_row *end)
 		writer_omit(SUBJECT_PATHS);
 		return;
 	}
-	for (bias = writer_name_file(guard); row < end; row++) {
+	for (bias = writer_name_file(guard, true); row < end; row++) {
 		writer_emit(row->flags & ROW_STARTS_FUNCTION ? EVENT_DEFINE_ENTRY :
 							       EVENT_DEFINE_BLOCK,
 			    row->address - bias);

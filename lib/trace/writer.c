@@ -100,7 +100,8 @@ void writer_note(enum omission omission)
 
 void writer_omit(enum subject subject)
 {
-	if (!recording || !(recording->wanted & subject))
+	/* Once the recording has ended, the recorded thread itself comes here. */
+	if (!recording || !(recording->wanted & subject) || !recorder_listens(recording))
 		return;
 	if (recording->subject == subject)
 		writer_note(*claimed ? OMITTED_THREAD : OMITTED_PROCESS);
@@ -140,20 +141,31 @@ void writer_emit(enum event event, uint64_t payload)
 	}
 }
 
-uintptr_t writer_name_file(const void *code)
+static void emit_text(const char *text)
 {
+	while (*text) {
+		uint64_t bytes = 0;
+
+		for (int shift = 0; shift < PAYLOAD_BITS && *text; shift += 8)
+			bytes |= (uint64_t)(unsigned char)*text++ << shift;
+		writer_emit(EVENT_TEXT, bytes);
+	}
+}
+
+uintptr_t writer_name_file(const void *code, bool is_loading)
+{
+	static char directory[PATH_MAX / 2];
 	struct dl_find_object found;
 	bool in_file = !_dl_find_object((void *)code, &found);
 	const char *name = in_file ? found.dlfo_link_map->l_name : "generated";
-	bool is_executable = !*name;
 
-	for (name = is_executable ? executable : name; *name;) {
-		uint64_t text = 0;
-
-		for (int shift = 0; shift < PAYLOAD_BITS && *name; shift += 8)
-			text |= (uint64_t)(unsigned char)*name++ << shift;
-		writer_emit(EVENT_TEXT, text);
+	/* The recorder may be in another directory. */
+	if (is_loading && *name && *name != '/' &&
+	    SYSCALL(getcwd, directory, sizeof(directory)) > 0) {
+		emit_text(directory);
+		emit_text("/");
 	}
-	writer_emit(EVENT_FILE, is_executable);
+	emit_text(*name ? name : executable);
+	writer_emit(EVENT_FILE, !*name);
 	return in_file ? found.dlfo_link_map->l_addr : 0;
 }

@@ -28,8 +28,11 @@ void writer_note(enum omission omission);
 /* Waits while the ring is full. A signal handler may interrupt it, call it, and never return. */
 void writer_emit(enum event event, uint64_t payload);
 
-/* Says that the next places are in the file that holds @code. Returns the file's load bias. */
-uintptr_t writer_name_file(const void *code);
+/*
+ * Says that the next places are in the file that holds @code, and returns the file's load bias. Only
+ * while it @is_loading is a relative name sure to start from the working directory.
+ */
+uintptr_t writer_name_file(const void *code, bool is_loading);
 
 /* Sleeps while @word holds @value, for @time_ns at most. Returns whether the recorder listens. */
 bool writer_wait(const void *word, uint32_t value, long time_ns);

@@ -29,7 +29,7 @@
  * @name: as the user gave it
  * @path: the regular file that a draft will be renamed to, with links followed
  * @mode: that file's permissions
- * @stream: the device or pipe that is written instead, or -1
+ * @stream: the device, pipe or standard output that is written instead, or -1
  */
 struct output {
 	const char *name;
@@ -47,6 +47,35 @@ static int open_draft(const struct output *output, char draft[PATH_MAX])
 	return mkostemp(draft, O_CLOEXEC);
 }
 
+static bool is_same_file(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* Returns the standard output or error, if it is that file; or -1. */
+static int stream_to(const struct stat *file)
+{
+	struct stat status;
+
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+		if (!fstat(stream, &status) && is_same_file(&status, file))
+			return stream;
+	return -1;
+}
+
+/* realpath() cannot follow a link to a file that does not exist yet. stat() has found no loop. */
+static void follow_links(char path[PATH_MAX])
+{
+	char target[PATH_MAX];
+
+	for (ssize_t size; (size = readlink(path, target, sizeof(target))) > 0;) {
+		size_t kept = *target != '/' && strchr(path, '/') ? strrchr(path, '/') + 1 - path :
+								    0;
+
+		snprintf(path + kept, PATH_MAX - kept, "%.*s", (int)size, target);
+	}
+}
+
 /* Finds out now, and not once the program has run for an hour. Returns why not, or NULL. */
 static const char *prepare_output(struct output *output, const char *program)
 {
@@ -61,11 +90,15 @@ static const char *prepare_output(struct output *output, const char *program)
 		if (errno != ENOENT || output->name[strlen(output->name) - 1] == '/')
 			return strerror(errno);
 		snprintf(output->path, sizeof(output->path), "%s", output->name);
+		follow_links(output->path);
 	} else if (!S_ISREG(status.st_mode)) {
 		output->stream = open(output->name, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 		return output->stream < 0 ? strerror(errno) : NULL;
-	} else if (!stat(program, &executable) && executable.st_dev == status.st_dev &&
-		   executable.st_ino == status.st_ino) {
+	} else if (stream_to(&status) >= 0) {
+		/* Replacing it would lose what it held, and what the program adds. */
+		output->stream = fcntl(stream_to(&status), F_DUPFD_CLOEXEC, 0);
+		return output->stream < 0 ? strerror(errno) : NULL;
+	} else if (!stat(program, &executable) && is_same_file(&executable, &status)) {
 		return "that is the program itself";
 	} else if (!realpath(output->name, output->path) || eaccess(output->path, W_OK)) {
 		return strerror(errno);
@@ -90,20 +123,17 @@ static bool write_all(int file, const char *bytes, size_t size)
 	return true;
 }
 
-/* Returns 0 or an errno. */
-static int write_output(const struct output *output, const void *bytes, size_t size)
+/* Leaves a whole @draft, or none. Returns 0 or an errno. */
+static int write_draft(const struct output *output, const void *bytes, size_t size,
+		       char draft[PATH_MAX])
 {
-	char draft[PATH_MAX];
-	int file, error = 0;
+	int file = open_draft(output, draft), error = 0;
 
-	if (output->stream >= 0)
-		return write_all(output->stream, bytes, size) ? 0 : errno;
-	file = open_draft(output, draft);
 	if (file < 0)
 		return errno;
 	/* Some file systems have no permissions to set. */
 	fchmod(file, output->mode);
-	if (!write_all(file, bytes, size) || fsync(file) || rename(draft, output->path)) {
+	if (!write_all(file, bytes, size) || fsync(file)) {
 		error = errno;
 		unlink(draft);
 	}
@@ -113,14 +143,24 @@ static int write_output(const struct output *output, const void *bytes, size_t s
 
 static bool save(const struct trace *trace, const struct output *output)
 {
+	char draft[PATH_MAX];
 	size_t size;
 	void *bytes = trace_encode(trace, &size);
-	int error = bytes ? write_output(output, bytes, size) : ENOMEM;
+	int error = ENOMEM;
 
+	if (bytes && output->stream >= 0)
+		error = write_all(output->stream, bytes, size) ? 0 : errno;
+	else if (bytes)
+		error = write_draft(output, bytes, size, draft);
+	free(bytes);
 	if (error)
 		complain("cannot write the trace to %s: %s", output->name, strerror(error));
-	free(bytes);
-	return !error;
+	else if (output->stream < 0 && rename(draft, output->path))
+		complain("cannot replace %s: %s; the trace is in %s", output->name, strerror(errno),
+			 draft);
+	else
+		return true;
+	return false;
 }
 
 /* Puts @first before whatever the list in the environment variable @name holds. */
@@ -171,6 +211,7 @@ static void explain_nothing(const struct collector *collector, const char *name,
 		if (collector->wanted & SUBJECT_CALLS)
 			complain(
 				"for its calls, it must call corelend_call() and link with -lcorelend");
+		complain("whatever starts it must pass on LD_PRELOAD and " RECORDING_VARIABLE);
 	}
 }
 
@@ -181,6 +222,9 @@ static void explain_omissions(const struct collector *collector, const struct tr
 	if (collector->reader.stopped)
 		complain("the trace ends after %" PRIu32 " %s: %s", trace->length,
 			 trace_kind_name(trace->kind), collector->reader.stopped);
+	else if (collector->outlived)
+		complain(
+			"the trace ends with the command; the recorded process runs on, so wait for it");
 	if (omissions & OMITTED_THREAD)
 		complain("the trace follows one thread; others ran, and are left out");
 	if (omissions & OMITTED_PROCESS)

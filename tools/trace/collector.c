@@ -220,6 +220,16 @@ static void add_finding(struct trace *trace, const struct finding *finding)
 		footprint->obstacle = TRACE_NO_RETURN;
 }
 
+/* One that has ended may not have been reaped, but it has let go of the segment. */
+static bool owner_runs(const struct collector *collector)
+{
+	pid_t owner = collector->recording->owner;
+	struct shmid_ds status;
+
+	return owner > 0 && !kill(owner, 0) && !shmctl(collector->segment, IPC_STAT, &status) &&
+	       status.shm_nattch > 1;
+}
+
 struct trace *collector_finish(struct collector *collector)
 {
 	struct trace *trace;
@@ -230,6 +240,7 @@ struct trace *collector_finish(struct collector *collector)
 	if (collector->observer && !waitpid(collector->observer, NULL, WNOHANG) &&
 	    !kill(collector->observer, SIGKILL))
 		waitpid(collector->observer, NULL, 0);
+	collector->outlived = owner_runs(collector);
 	trace = events_finish(&collector->reader);
 	if (!trace && collector->consumed)
 		collector->reader.stopped = "there is not enough memory";

@@ -25,6 +25,7 @@
  * @findings: what came through it
  * @finding_count: their number
  * @observer_error: why the observer could not start, as an errno
+ * @outlived: the recorded process was still running when the recording ended
  */
 struct collector {
 	const char *program;
@@ -42,6 +43,7 @@ struct collector {
 	struct finding *findings;
 	size_t finding_count;
 	int observer_error;
+	bool outlived;
 };
 
 /* Starts listening, and names the recording in the environment. Returns 0 or an errno. */

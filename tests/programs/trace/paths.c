@@ -8,9 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/shm.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "lib/trace/recording.h"
 
 #define JUMPS 200
 
@@ -55,6 +58,15 @@ static void be_interrupted(void)
 		fibonacci(5);
 }
 
+/* As a wild pointer might. */
+static void scribble(void)
+{
+	long segment = strtol(getenv(RECORDING_VARIABLE) ?: "", NULL, 16);
+	struct recording *shared = shmat(segment, NULL, 0);
+
+	memset(shared->ring, 0xff, sizeof(shared->ring));
+}
+
 int main(int argc, char **argv)
 {
 	const char *scenario = argv[1];
@@ -78,6 +90,9 @@ int main(int argc, char **argv)
 		stretch(NULL);
 	} else if (!strcmp(scenario, "plugin")) {
 		dlopen(argv[3], RTLD_NOW);
+	} else if (!strcmp(scenario, "scribble")) {
+		scribble();
+		stretch(NULL);
 	} else if (!strcmp(scenario, "killed")) {
 		raise(SIGKILL);
 	} else if (!strcmp(scenario, "pause")) {

@@ -70,6 +70,11 @@ test_a_library_is_recorded_with_or_without_the_program() {
 	expect_json summary.json '[.functions[].function] == ["greet"]'
 }
 
+test_a_library_with_a_relative_name_keeps_its_names() {
+	record 0 env --chdir "$BUILD/tests/trace" paths plugin 10 ./plugin.so
+	expect_json summary.json 'any(.functions[]; .function == "greet")'
+}
+
 test_failure_and_death_pass_through_and_keep_the_trace() {
 	record 3 paths fail 100
 	expect_steps 100
@@ -115,11 +120,30 @@ test_a_program_outlives_its_recorder() {
 	[[ ! -e trace ]]
 }
 
+test_a_program_that_outlives_the_command_is_said_to() {
+	mkfifo input started
+	exec 3<>input
+	expect_status 0 corelend trace record -o trace -- \
+		sh -c 'paths pause 1000000 <input >started & read -r line <started' 3>&-
+	exec 3>&-
+	expect_match "$(cat err)" "^corelend: .*the recorded process runs on, so wait for it$"
+	corelend trace summary --json --top 100 trace >summary.json
+	expect_steps 1000000
+}
+
+test_the_end_of_a_recording_is_not_blamed_on_other_processes() {
+	expect_status 0 corelend trace record -o trace -- paths scribble 1000000
+	expect_equal "$(wc -l <err)" 1
+	expect_match "$(cat err)" "ends after [0-9]+ paths: the program overwrote"
+}
+
 test_nothing_recorded_says_what_to_do_and_keeps_the_old_file() {
 	echo old >trace
 	expect_status 125 corelend trace record -o trace -- true
 	expect_match "$(cat err)" "clang -O2 -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table"
 	expect_match "$(cat err)" corelend_call
+	expect_status 125 corelend trace record -o trace -- env -i "$BUILD/tests/trace/paths" work 1
+	expect_match "$(cat err)" "pass on LD_PRELOAD and CORELEND_TRACE"
 	expect_status 1 corelend trace record -o trace -- false
 	expect_status 125 corelend trace record -o trace -- paths-no-table work 1
 	expect_match "$(cat err)" "no pc-table"
@@ -160,6 +184,22 @@ test_the_output_is_checked_first_and_replaced_in_place() {
 	expect_equal "$(stat -c %a private)" 600
 	corelend trace record -o >(cat >piped) -- paths work 1
 	eventually cmp private piped
+}
+
+test_no_output_file_loses_anything() {
+	mkdir links
+	ln -s next links/first
+	ln -s ../target links/next
+	corelend trace record -o links/first -- paths work 1
+	[[ -L links/first && -L links/next && -s target ]]
+
+	echo old >log
+	corelend trace record -o /dev/stdout -- paths work 1 >>log
+	{ echo old && paths work 1 && cat target; } | cmp - log
+
+	expect_status 125 corelend trace record -o taken -- sh -c 'mkdir taken; paths work 1'
+	expect_match "$(cat err)" "cannot replace taken: Is a directory; the trace is in ./.corelend-"
+	corelend trace summary "$(sed 's/.* //' err)"
 }
 
 test_bad_files_get_a_clear_error() {
