@@ -239,8 +239,8 @@ static void print_standings(const struct standings *standings)
 	interval_figure("  the learner's speed-up", compare(learner, NULL, 0));
 	interval_target("  its useful work over random's",
 			quotient(learner->useful_work, random->useful_work), 2);
-	interval_figure("    the same, counting what cost more to dispatch than it spared",
-			quotient(learner->gross_work, random->gross_work));
+	interval_target("    the same, counting what cost more to dispatch than it spared",
+			quotient(learner->gross_work, random->gross_work), 2);
 	interval_figure("    its speed-up over random's", compare(learner, random, 0));
 	interval_target("  its speed-up over that of each scenario's best heuristic",
 			compare(learner, &standings->tuned, 0), 1);

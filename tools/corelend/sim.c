@@ -33,7 +33,7 @@ static const char usage[] =
 	"  --reward NAME     saved, or the paper's total, discounted or costed (saved)\n"
 	"  --others D        the last two's weight for other options' processors (0.25)\n"
 	"  --discount D      for each step (0.5)\n"
-	"  --episodes N      how many portions of the trace a learner trains on (2048)\n"
+	"  --episodes N      how many portions of the trace a learner trains on (1024)\n"
 	"  --portion N       the paths of each (4096)\n"
 	"\n"
 	"Example: corelend sim --cpus 4 --policy learner,oracle calls.trace\n";

@@ -67,7 +67,7 @@ static struct action choose_heuristic(struct chooser *chooser, const struct epis
 	struct action best = { 0 };
 	double best_rank = 0;
 
-	for (uint32_t index = 0; index < episode->environment->atlas->count; index++) {
+	for (uint32_t index = 0; index < episode->offer_count; index++) {
 		const struct prediction *offer = &episode->offers[index];
 		double gain, rank;
 		uint32_t ways;
@@ -93,7 +93,7 @@ static struct action choose_oracle(struct chooser *chooser, const struct episode
 	struct action best = { 0 };
 	double best_surplus = 0;
 
-	for (uint32_t index = 0; index < episode->environment->atlas->count; index++) {
+	for (uint32_t index = 0; index < episode->offer_count; index++) {
 		const struct prediction *offer = &episode->offers[index];
 
 		if (offer->size <= setting->threshold)

@@ -28,7 +28,7 @@ struct course course_default(const struct atlas *atlas)
 		.others = 0.25,
 		.discount = 0.5,
 		.portion = 4096,
-		.episodes = 2048,
+		.episodes = 1024,
 		.tests = 128,
 	};
 }
@@ -109,7 +109,7 @@ struct path_score course_score(const struct course *course, struct setting setti
 /* Takes a copy, so that scoring leaves the training's random numbers as they were. */
 static struct path_score score_pupil(const struct course *course, struct pupil pupil, uint64_t seed)
 {
-	pupil_prepare(&pupil, 0);
+	pupil.exploration = 0;
 	return score(course, &pupil.chooser, PURPOSE_SCORING, seed);
 }
 
@@ -127,8 +127,8 @@ struct path_score course_train(const struct course *course, enum policy policy, 
 	struct path_score latest = { 0 };
 
 	for (uint32_t done = 1; done <= course->episodes; done++) {
-		pupil_prepare(&pupil, FIRST_EXPLORATION * pow(LAST_EXPLORATION / FIRST_EXPLORATION,
-							      (double)done / course->episodes));
+		pupil.exploration = FIRST_EXPLORATION * pow(LAST_EXPLORATION / FIRST_EXPLORATION,
+							    (double)done / course->episodes);
 		run_portion(course, episode, &pupil.chooser, PURPOSE_TRAINING, seed, done);
 		judge_review(&judge, episode);
 		pupil_learn(&pupil, &judge);

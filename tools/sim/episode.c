@@ -15,6 +15,10 @@
 /* The mean length of a burst of other work, in steps: about that of the longest predictions. */
 #define BURST_STEPS 1000
 
+/* Rows of predictions lie all over the atlas. A cache miss lasts as long as a few decisions. */
+#define PREFETCH_PATHS 6
+#define CACHE_LINE_BYTES 64
+
 struct episode *episode_create(const struct environment *environment)
 {
 	struct episode *episode = allocate(1, sizeof(*episode));
@@ -33,11 +37,6 @@ void episode_free(struct episode *episode)
 	free(episode);
 }
 
-static bool is_free(const struct processor *processor, uint64_t now)
-{
-	return processor->busy_until <= now && now < processor->background.start;
-}
-
 static void count_free(struct episode *episode)
 {
 	episode->free = 0;
@@ -52,7 +51,7 @@ static void count_free(struct episode *episode)
 		if (change <= episode->now)
 			change = episode->now < background->start ? background->start :
 								    background->end;
-		episode->free += is_free(processor, episode->now);
+		episode->free += processor_is_free(processor, episode->now);
 		episode->next_change = MIN(episode->next_change, change);
 	}
 }
@@ -87,17 +86,24 @@ static void trim(const struct episode *episode, struct prediction *offer, uint32
 static void make_offers(struct episode *episode)
 {
 	const struct atlas *atlas = episode->environment->atlas;
-	uint32_t ahead = episode->pending_count, left = episode->end - episode->position;
+	const struct prediction *row = atlas_predict(atlas, episode->position);
+	uint32_t ahead = episode->pending_count, left = episode->end - episode->position, count = 0;
 
-	memcpy(episode->offers, atlas_predict(atlas, episode->position),
-	       atlas->count * sizeof(*episode->offers));
-	for (struct prediction *offer = episode->offers; offer < episode->offers + atlas->count;
-	     offer++) {
-		if (offer->offset >= left)
-			offer->size = 0;
-		else if (offer->size && (ahead || offer->size > left - offer->offset))
+	if (left > PREFETCH_PATHS) {
+		const char *later = (const char *)atlas_predict(atlas,
+								episode->position + PREFETCH_PATHS);
+
+		__builtin_prefetch(later);
+		__builtin_prefetch(later + CACHE_LINE_BYTES);
+	}
+	for (; count < atlas->count && row[count].size && row[count].offset < left; count++) {
+		struct prediction *offer = &episode->offers[count];
+
+		*offer = row[count];
+		if (ahead || offer->size > left - offer->offset)
 			trim(episode, offer, &ahead);
 	}
+	episode->offer_count = count;
 }
 
 struct prediction episode_piece(const struct prediction *offer, uint32_t index, uint32_t ways)
@@ -109,23 +115,35 @@ struct prediction episode_piece(const struct prediction *offer, uint32_t index, 
 				    offer->confidence };
 }
 
+static bool comes_true(const struct atlas *atlas, uint32_t position, const struct prediction *offer)
+{
+	return !memcmp(&atlas->known[offer->source], &atlas->paths[position + offer->offset],
+		       offer->size * sizeof(*atlas->paths));
+}
+
 bool episode_foresee(const struct episode *episode, const struct prediction *offer)
 {
-	const struct atlas *atlas = episode->environment->atlas;
+	return comes_true(episode->environment->atlas, episode->position, offer);
+}
 
-	return !memcmp(&atlas->known[offer->source],
-		       &atlas->paths[episode->position + offer->offset],
-		       offer->size * sizeof(*atlas->paths));
+struct job job_of(const struct atlas *atlas, uint32_t position, struct prediction piece,
+		  uint64_t began, uint64_t taken_at)
+{
+	struct job job = { .start = position + piece.offset, .size = piece.size, .began = began };
+
+	job.ended = MAX(began, MIN(began + job.size, taken_at));
+	job.right = job.ended == began + job.size && comes_true(atlas, position, &piece);
+	return job;
 }
 
 static void assign(struct episode *episode, struct processor *processor, struct prediction piece)
 {
 	uint32_t place = episode->pending_count++;
-	struct job job = { .start = episode->position + piece.offset, .size = piece.size };
+	struct job job;
 
-	job.began = episode->now += episode->environment->cost;
-	job.ended = MAX(job.began, MIN(job.began + job.size, processor->background.start));
-	job.right = job.ended == job.began + job.size && episode_foresee(episode, &piece);
+	episode->now += episode->environment->cost;
+	job = job_of(episode->environment->atlas, episode->position, piece, episode->now,
+		     processor->background.start);
 	processor->busy_until = job.ended;
 
 	RESERVE(episode->jobs, episode->job_count, episode->job_room);
@@ -138,7 +156,8 @@ static void assign(struct episode *episode, struct processor *processor, struct 
 
 static bool is_valid(const struct episode *episode, struct action action)
 {
-	return action.ways <= episode->free && action.ways <= episode->offers[action.offer].size;
+	return action.ways <= episode->free &&
+	       action.ways <= episode_offer(episode, action.offer)->size;
 }
 
 /* Returns whether there is another decision to make before the program goes on. */
@@ -155,7 +174,7 @@ static bool decide(struct episode *episode, struct chooser *chooser)
 		return false;
 	make_offers(episode);
 	action = chooser->choose(chooser, episode);
-	offer = &episode->offers[action.offer];
+	offer = episode_offer(episode, action.offer);
 
 	RESERVE(episode->options, episode->option_count, episode->option_room);
 	option = &episode->options[episode->option_count++];
@@ -170,7 +189,7 @@ static bool decide(struct episode *episode, struct chooser *chooser)
 	option->ways = action.ways;
 	option->first_job = episode->job_count;
 	for (uint32_t index = 0; index < action.ways; processor++)
-		if (is_free(processor, option->chosen))
+		if (processor_is_free(processor, option->chosen))
 			assign(episode, processor, episode_piece(offer, index++, action.ways));
 	episode->next_change = 0;
 	return true;

@@ -9,6 +9,7 @@
 
 /* A prediction is split 1, 2, 4 or 8 ways. */
 #define SPLITS 4
+#define MOST_WAYS (1U << (SPLITS - 1))
 
 /**
  * struct environment - the simulated machine. A step is the time that one path takes.
@@ -64,6 +65,11 @@ struct processor {
 	struct background background;
 };
 
+static inline bool processor_is_free(const struct processor *processor, uint64_t now)
+{
+	return processor->busy_until <= now && now < processor->background.start;
+}
+
 /**
  * struct episode - one run over a portion of the trace
  * @environment: see above
@@ -75,6 +81,7 @@ struct processor {
  * @free: how many of them can take a job
  * @next_change: when that may be different
  * @offers: each prediction's longest part that no job has; of size 0 if there is none
+ * @offer_count: how many predictions there are
  * @jobs: all that were dispatched
  * @job_count: their number
  * @pending: the numbers of those that the program has yet to reach, furthest first
@@ -93,6 +100,7 @@ struct episode {
 	uint32_t free;
 	uint64_t next_change;
 	struct prediction offers[MOST_PREDICTIONS];
+	uint32_t offer_count;
 	struct job *jobs;
 	uint32_t job_count;
 	uint32_t *pending;
@@ -119,10 +127,22 @@ void episode_free(struct episode *episode);
 void episode_run(struct episode *episode, struct chooser *chooser, uint32_t first, uint32_t end,
 		 struct random random);
 
+/* Offer number @index, which is empty if there is no such prediction. */
+static inline const struct prediction *episode_offer(const struct episode *episode, uint32_t index)
+{
+	static const struct prediction none;
+
+	return index < episode->offer_count ? &episode->offers[index] : &none;
+}
+
 /* Piece number @index of @offer, when that is split @ways ways. */
 struct prediction episode_piece(const struct prediction *offer, uint32_t index, uint32_t ways);
 
 /* Whether an offer or a piece of one will come true, which only an oracle may ask. */
 bool episode_foresee(const struct episode *episode, const struct prediction *offer);
+
+/* What comes of a @piece offered at @position, on a processor that other work takes at @taken_at. */
+struct job job_of(const struct atlas *atlas, uint32_t position, struct prediction piece,
+		  uint64_t began, uint64_t taken_at);
 
 #endif

@@ -18,9 +18,14 @@
 #define PRIOR_VISITS 0.5
 #define LEAST_STEP_SIZE 0.004
 
-/* @states has a hash of each slot's state, or 0. Action 0 of each row of @values is to wait. */
+/*
+ * @states has a hash of each slot's state, or 0. Action 0 of each row of @values is to wait.
+ * @chosen has the place in @values of each option of the episode, and room for @chosen_room.
+ */
 struct joint_table {
 	uint32_t actions, taken;
+	uint32_t *chosen;
+	uint32_t chosen_room;
 	uint64_t states[SLOTS];
 	struct q_value values[];
 };
@@ -30,7 +35,7 @@ static uint64_t hash_state(const struct episode *episode)
 	uint64_t hash = doubling_level(episode->free, SPLITS);
 
 	for (uint32_t index = 0; index < episode->environment->atlas->count; index++) {
-		const struct prediction *offer = &episode->offers[index];
+		const struct prediction *offer = episode_offer(episode, index);
 
 		if (offer->size)
 			hash += SPLITS *
@@ -62,7 +67,6 @@ static struct q_value *find_row(struct joint_table *table, uint64_t state)
 
 static struct action choose(struct chooser *chooser, const struct episode *episode)
 {
-	static const struct prediction next_path = { .size = 1 };
 	struct pupil *pupil = (struct pupil *)chooser;
 	struct joint_table *table = pupil->table;
 	struct q_value *row = find_row(table, hash_state(episode));
@@ -79,10 +83,28 @@ static struct action choose(struct chooser *chooser, const struct episode *episo
 		action = (struct action){ (taken - 1) / splits, 1U << (taken - 1) % splits };
 	if (pupil->exploration) {
 		pupil_note_state(pupil, episode, row[best].value);
-		pupil_note_option(pupil, episode, &row[taken],
-				  taken ? &episode->offers[action.offer] : &next_path, action.ways);
+		RESERVE(table->chosen, episode->option_count, table->chosen_room);
+		table->chosen[episode->option_count] = row + taken - table->values;
 	}
 	return action;
+}
+
+static void learn(struct pupil *pupil, const struct judge *judge)
+{
+	struct joint_table *table = pupil->table;
+
+	for (uint32_t index = 0; index < judge->episode->option_count; index++) {
+		const struct option_taken *option = &judge->episode->options[index];
+
+		pupil_update(pupil, judge, &table->values[table->chosen[index]], option,
+			     judge_reward(judge, option));
+	}
+}
+
+static void release(void *table)
+{
+	free(((struct joint_table *)table)->chosen);
+	free(table);
 }
 
 struct pupil pupil_with_joint_values(const struct environment *environment, double discount,
@@ -94,6 +116,8 @@ struct pupil pupil_with_joint_values(const struct environment *environment, doub
 
 	table->actions = actions;
 	return (struct pupil){ .chooser = { choose },
+			       .learn = learn,
+			       .release = release,
 			       .rule = { discount, PRIOR_VISITS, LEAST_STEP_SIZE },
 			       .table = table,
 			       .random = random };

@@ -6,37 +6,28 @@
 #include "agent/dispatch/q_learning.h"
 #include "tools/sim/reward.h"
 
-/* An option that awaits its reward, and the value that is to learn from it. */
-struct lesson {
-	struct q_value *value;
-	struct option_taken option;
-};
-
 /**
  * struct pupil - see above
  * @chooser: how it acts
- * @prepare: makes the policy for the next episodes from the values, if it has one apart from them
- * @rule: how it learns
+ * @learn: how it learns from the episode that a judge has reviewed
+ * @release: frees its table
+ * @rule: the parameters of its update
  * @table: its values, laid out as @chooser needs them
- * @exploration: the share of choices that are made at random; 0 while it is being scored
+ * @exploration: the share of choices that explore; 0 while it is being scored
  * @random: for those
  * @best: for each decision of the episode, max Q of its state
  * @best_room: how many entries that has room for
- * @lessons: the episode's
- * @lesson_count: their number
- * @lesson_room: how many entries that has room for
  */
 struct pupil {
 	struct chooser chooser;
-	void (*prepare)(struct pupil *pupil);
+	void (*learn)(struct pupil *pupil, const struct judge *judge);
+	void (*release)(void *table);
 	struct q_rule rule;
 	void *table;
 	double exploration;
 	struct random random;
 	float *best;
 	uint32_t best_room;
-	struct lesson *lessons;
-	uint32_t lesson_count, lesson_room;
 };
 
 /* shared_values.c: scores each prediction by itself, from one small table. */
@@ -46,19 +37,17 @@ struct pupil pupil_with_shared_values(double discount, struct random random);
 struct pupil pupil_with_joint_values(const struct environment *environment, double discount,
 				     struct random random);
 
-/* Must come before each episode of training, and with no @exploration before scoring. */
-void pupil_prepare(struct pupil *pupil, double exploration);
 void pupil_release(struct pupil *pupil);
 
 /* For a chooser, at each decision: what the best option is worth. */
 void pupil_note_state(struct pupil *pupil, const struct episode *episode, float best);
 
-/* For a chooser: that it splits @offer @ways ways, or with none, leaves it. */
-void pupil_note_option(struct pupil *pupil, const struct episode *episode, struct q_value *value,
-		       const struct prediction *offer, uint32_t ways);
-
 /* Learns from the episode that @judge has reviewed. */
 void pupil_learn(struct pupil *pupil, const struct judge *judge);
+
+/* For a learner: updates @value by the @reward of an @option of that episode. */
+void pupil_update(const struct pupil *pupil, const struct judge *judge, struct q_value *value,
+		  const struct option_taken *option, double reward);
 
 /* All options start out worth this: a processor at work all the time, at no cost. */
 #define OPTIMISTIC_REWARD 1.0F

@@ -106,22 +106,15 @@ static uint64_t processor_steps_before(const struct judge *judge, uint64_t time)
 	return turn->integral + turn->processors * (time - turn->time);
 }
 
-static double paper_reward(const struct judge *judge, const struct option_taken *option)
+double judge_by_equation(const struct judge *judge, const struct option_taken *option, double own,
+			 double logged)
 {
-	const struct episode *episode = judge->episode;
-	uint64_t cost = (uint64_t)option->ways * episode->environment->cost;
+	uint64_t cost = (uint64_t)option->ways * judge->episode->environment->cost;
 	uint64_t steps = judge_steps(judge, option), from = option->chosen + cost;
-	double all = (double)(processor_steps_before(judge, from + steps) -
-			      processor_steps_before(judge, from));
-	double own = 0, other = all;
+	double other = (double)(processor_steps_before(judge, from + steps) -
+				processor_steps_before(judge, from)) -
+		       logged;
 
-	/* The first pieces of a split begin while the last are being assigned. */
-	for (uint32_t index = 0; index < option->ways; index++) {
-		const struct job *job = &episode->jobs[option->first_job + index];
-
-		own += job->right ? job->size : 0;
-		other -= job->right && job->ended > from ? (double)(job->ended - from) : 0;
-	}
 	if (judge->reward != REWARD_TOTAL)
 		other *= judge->others;
 	if (judge->reward != REWARD_COSTED)
@@ -129,13 +122,27 @@ static double paper_reward(const struct judge *judge, const struct option_taken 
 	return (own + other - (double)cost) / (double)(cost + steps);
 }
 
+static double paper_reward(const struct judge *judge, const struct option_taken *option)
+{
+	const struct episode *episode = judge->episode;
+	uint64_t from = option->chosen + (uint64_t)option->ways * episode->environment->cost;
+	double own = 0, logged = 0;
+
+	/* The first pieces of a split begin while the last are being assigned. */
+	for (uint32_t index = 0; index < option->ways; index++) {
+		const struct job *job = &episode->jobs[option->first_job + index];
+
+		own += job->right ? job->size : 0;
+		logged += job->right && job->ended > from ? (double)(job->ended - from) : 0;
+	}
+	return judge_by_equation(judge, option, own, logged);
+}
+
 double judge_reward(const struct judge *judge, const struct option_taken *option)
 {
-	uint32_t start = option->start - judge->episode->first;
-
 	if (option->invalid)
 		return -(double)judge->episode->environment->penalty;
 	if (judge->reward != REWARD_SAVED)
 		return paper_reward(judge, option);
-	return (judge->saved[start + option->size] - judge->saved[start]) / option->size;
+	return judge_saved(judge, option->start, option->size) / option->size;
 }

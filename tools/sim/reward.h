@@ -48,4 +48,16 @@ uint32_t judge_steps(const struct judge *judge, const struct option_taken *optio
 
 double judge_reward(const struct judge *judge, const struct option_taken *option);
 
+/* The paper's reward, with P_own as @own. The episode's log holds @logged of that within T. */
+double judge_by_equation(const struct judge *judge, const struct option_taken *option, double own,
+			 double logged);
+
+/* For REWARD_SAVED: the net steps that were saved on @size paths from the position @start on. */
+static inline double judge_saved(const struct judge *judge, uint32_t start, uint32_t size)
+{
+	const double *before = &judge->saved[start - judge->episode->first];
+
+	return before[size] - before[0];
+}
+
 #endif

@@ -3,57 +3,87 @@
  * Each prediction has a state of its own, so the table does not grow with their number, and what is
  * learnt of one serves for all. Its options are to decline it, or to split it 1, 2, 4 or 8 ways. Of
  * the predictions that are not declined, the one with the most to gain over declining goes first.
+ *
+ * It learns from the predictions that it declines, and explores by declining. Each of those updates
+ * all the options of its state, the splits in hindsight. Values that came from different moments
+ * would differ by more than the options do, and hopeless predictions would take the processors.
  */
 #include <math.h>
 #include <sys/param.h>
 
 #include "agent/units.h"
+#include "tools/sim/hindsight.h"
 #include "tools/sim/pupil.h"
 
-#define SIZE_LEVELS 12
+/* The shorter doublings of the size are halved, since the cost of dispatch weighs most there. */
+#define DOUBLINGS 12
+#define HALVED_DOUBLINGS 6
+#define SIZE_LEVELS (DOUBLINGS + HALVED_DOUBLINGS)
 #define LEAD_LEVELS 3
-#define CONFIDENCE_LEVELS 8
+#define CONFIDENCE_LEVELS 13
 #define OPTIONS (1 + SPLITS)
 #define STATES (SPLITS * SIZE_LEVELS * CONFIDENCE_LEVELS * LEAD_LEVELS)
 
-/* A prediction that is declined is offered again, so a random choice holds for this many sizes. */
+/* A prediction that is declined is offered again, so exploring holds for this many sizes. */
 #define HELD_SIZES_SHIFT 3
 
 /* Short predictions are declined at every step, and one in this many steps teaches enough. */
 #define DECLINE_SPACING 64
 
-/* A way to dispatch that has been tried this often is tried half as often. */
-#define AMPLE_VISITS 16.0
-
 #define PRIOR_VISITS 0.5
 #define LEAST_STEP_SIZE 0.001
 
-/* About the spread of a reward. Once exploring ends, a value must lead by its standard error. */
+/* About the spread of a reward. A split must lead declining by its standard error. */
 #define REWARD_SPREAD 0.3F
+
+/*
+ * A job keeps its processor from others, which the time saved on its own paths does not show. So it
+ * pays rent: so many times what a step of a processor saves on average, idle steps included.
+ */
+#define RENT_FACTOR 2
+
+/* That average is taken over about this many episodes. */
+#define SAVING_EPISODES 64
 
 /**
  * struct row - one state
  * @values: of declining, and of each split
- * @best: the policy for this episode, by how many splits are possible
- * @chances: of taking each option instead, if it is drawn, in 65536ths
+ * @best: the option that the policy takes
  * @declined_until: keeps the paths of one declined prediction from being counted twice
  */
 struct row {
 	struct q_value values[OPTIONS];
-	uint8_t best[SPLITS];
-	uint16_t chances[OPTIONS];
+	uint32_t best;
 	uint32_t declined_until;
 };
 
+struct lesson {
+	struct row *row;
+	struct refusal refusal;
+};
+
+/**
+ * struct shared_table - the learner's memory
+ * @rows: by state
+ * @confidence_levels: by percentage
+ * @saving: the share of their time that recent episodes saved
+ * @lessons: this episode's
+ * @lesson_count: their number
+ * @lesson_room: how many entries that has room for
+ */
 struct shared_table {
 	struct row rows[STATES];
 	uint8_t confidence_levels[101];
+	double saving;
+	struct lesson *lessons;
+	uint32_t lesson_count, lesson_room;
 };
 
 /* Finer towards nought, where a long prediction can still be worth its cost. */
 static uint8_t confidence_level(uint32_t percentage)
 {
-	static const uint8_t bounds[CONFIDENCE_LEVELS - 1] = { 2, 5, 10, 20, 35, 55, 80 };
+	static const uint8_t bounds[CONFIDENCE_LEVELS - 1] = { 2,  5,  10, 15, 20, 27,
+							       35, 45, 55, 67, 80, 90 };
 	uint8_t level = 0;
 
 	while (level < ARRAY_SIZE(bounds) && percentage >= bounds[level])
@@ -61,10 +91,18 @@ static uint8_t confidence_level(uint32_t percentage)
 	return level;
 }
 
+static uint32_t size_level(uint32_t size)
+{
+	uint32_t level = doubling_level(size, DOUBLINGS);
+
+	return level < HALVED_DOUBLINGS ? 2 * level + (2 * size >= 3U << level) :
+					  level + HALVED_DOUBLINGS;
+}
+
 static uint32_t state_of(const struct shared_table *table, const struct prediction *offer,
 			 uint32_t free_level)
 {
-	uint32_t state = free_level * SIZE_LEVELS + doubling_level(offer->size, SIZE_LEVELS);
+	uint32_t state = free_level * SIZE_LEVELS + size_level(offer->size);
 
 	state = state * CONFIDENCE_LEVELS +
 		table->confidence_levels[(int)(100 * offer->confidence)];
@@ -73,59 +111,27 @@ static uint32_t state_of(const struct shared_table *table, const struct predicti
 	       (4 * offer->offset >= 3 * offer->size);
 }
 
-static void publish(struct row *row, double exploration)
+static bool explores(const struct pupil *pupil, const struct episode *episode,
+		     const struct prediction *offer, uint32_t state)
 {
-	struct q_value values[OPTIONS];
-
-	/* Whatever was lost on declined paths later, they could have been left for good. */
-	row->values[0].value = MAX(row->values[0].value, 0);
-	row->declined_until = 0;
-	for (uint32_t option = 0; option < OPTIONS; option++) {
-		/* Declining's worth depends on the rest of the policy, so it never settles. */
-		uint32_t visits = option ? row->values[option].visits : 0;
-
-		values[option] = row->values[option];
-		if (option && !exploration)
-			values[option].value -= REWARD_SPREAD / sqrtf((float)visits);
-		row->chances[option] = UINT16_MAX * exploration * AMPLE_VISITS /
-				       (AMPLE_VISITS + visits);
-	}
-	for (uint32_t splits = 1; splits <= SPLITS; splits++)
-		row->best[splits - 1] = q_best(values, 1 + splits);
-}
-
-static void prepare(struct pupil *pupil)
-{
-	struct shared_table *table = pupil->table;
-
-	pupil->random = random_fork(pupil->random, 0);
-	for (size_t state = 0; state < STATES; state++)
-		publish(&table->rows[state], pupil->exploration);
-}
-
-static uint32_t pick_option(const struct pupil *pupil, const struct episode *episode,
-			    const struct prediction *offer, uint32_t state, uint32_t splits)
-{
-	const struct row *row = &((struct shared_table *)pupil->table)->rows[state];
 	uint64_t stretch = episode->position >>
-			   (doubling_level(offer->size, SIZE_LEVELS) + HELD_SIZES_SHIFT);
-	uint64_t draw = (pupil->random.state + stretch * STATES + state) * 0x9e3779b97f4a7c15;
-	uint32_t option;
+			   (doubling_level(offer->size, DOUBLINGS) + HELD_SIZES_SHIFT);
+	struct random draw = random_fork(pupil->random, stretch * STATES + state);
 
-	draw = (draw ^ draw >> 32) * 0xbf58476d1ce4e5b9;
-	option = (draw >> 48) * (1 + splits) >> 16;
-	return (uint16_t)(draw >> 32) < row->chances[option] ? option : row->best[splits - 1];
+	return random_uniform(&draw) < pupil->exploration;
 }
 
-static void note_decline(struct pupil *pupil, const struct episode *episode,
+static void note_refusal(struct shared_table *table, const struct episode *episode,
 			 const struct prediction *offer, struct row *row)
 {
-	uint32_t start = episode->position + offer->offset - episode->first;
+	uint32_t start = episode->position + offer->offset;
 
 	if (start < row->declined_until)
 		return;
 	row->declined_until = start + MAX(offer->size, DECLINE_SPACING);
-	pupil_note_option(pupil, episode, &row->values[0], offer, 0);
+	RESERVE(table->lessons, table->lesson_count, table->lesson_room);
+	table->lessons[table->lesson_count++] = (struct lesson){ row,
+								 hindsight_note(episode, offer) };
 }
 
 static struct action choose(struct chooser *chooser, const struct episode *episode)
@@ -133,42 +139,78 @@ static struct action choose(struct chooser *chooser, const struct episode *episo
 	struct pupil *pupil = (struct pupil *)chooser;
 	struct shared_table *table = pupil->table;
 	uint32_t free_level = doubling_level(episode->free, SPLITS);
-	uint32_t most_splits = MIN(free_level + 1, episode->environment->splits);
-	float best_value = 0, best_advantage = -INFINITY;
-	struct q_value *taken = NULL;
+	float best_value = 0, best_advantage = 0;
 	struct action action = { 0 };
 
-	for (uint32_t index = 0; index < episode->environment->atlas->count; index++) {
+	for (uint32_t index = 0; index < episode->offer_count; index++) {
 		const struct prediction *offer = &episode->offers[index];
-		uint32_t state, option, splits;
+		float value, advantage;
 		struct row *row;
-		float advantage;
+		uint32_t state;
 
 		if (!offer->size)
 			continue;
 		state = state_of(table, offer, free_level);
 		row = &table->rows[state];
-		splits = 1 + doubling_level(offer->size, most_splits);
-		option = pick_option(pupil, episode, offer, state, splits);
-		best_value = MAX(best_value, row->values[row->best[splits - 1]].value);
-		if (!option) {
-			if (pupil->exploration)
-				note_decline(pupil, episode, offer, row);
+		value = row->values[row->best].value;
+		best_value = MAX(best_value, value);
+		if (pupil->exploration && (!row->best || explores(pupil, episode, offer, state))) {
+			note_refusal(table, episode, offer, row);
 			continue;
 		}
-		advantage = (row->values[option].value - row->values[0].value) * (float)offer->size;
+		advantage = (value - row->values[0].value) * (float)offer->size;
 		if (advantage > best_advantage) {
 			best_advantage = advantage;
-			taken = &row->values[option];
-			action = (struct action){ index, 1U << (option - 1) };
+			action = (struct action){ index, 1U << (row->best - 1) };
 		}
 	}
 	if (pupil->exploration)
 		pupil_note_state(pupil, episode, best_value);
-	if (pupil->exploration && taken)
-		pupil_note_option(pupil, episode, taken, &episode->offers[action.offer],
-				  action.ways);
 	return action;
+}
+
+/* The free processors and the size are in the state, so its lessons all have the same options. */
+static void learn_lesson(const struct pupil *pupil, const struct judge *judge,
+			 const struct lesson *lesson, double rent)
+{
+	const struct refusal *refusal = &lesson->refusal;
+	struct option_taken option = { refusal->now, refusal->position + refusal->offer.offset,
+				       .size = refusal->offer.size };
+	struct row *row = lesson->row;
+	struct q_value *values = row->values;
+	uint32_t count = 1;
+
+	pupil_update(pupil, judge, &values[0], &option, judge_reward(judge, &option));
+	for (option.ways = 1; option.ways <= refusal->most_ways; option.ways *= 2)
+		pupil_update(pupil, judge, &values[count++], &option,
+			     hindsight_reward(judge, refusal, option.ways) - rent);
+	row->best = q_best(values, count);
+	/* Whatever was lost on declined paths later, they could have been left for good. */
+	if (values[row->best].value - REWARD_SPREAD / sqrtf((float)values->visits) <
+	    MAX(values[0].value, 0))
+		row->best = 0;
+	row->declined_until = 0;
+}
+
+static void learn(struct pupil *pupil, const struct judge *judge)
+{
+	const struct episode *episode = judge->episode;
+	struct shared_table *table = pupil->table;
+	double saving = 1 - (double)episode->now / (episode->end - episode->first), rent = 0;
+
+	table->saving += (saving - table->saving) / SAVING_EPISODES;
+	if (judge->reward == REWARD_SAVED && table->saving > 0)
+		rent = RENT_FACTOR * table->saving / (episode->environment->cpus - 1);
+	for (uint32_t index = 0; index < table->lesson_count; index++)
+		learn_lesson(pupil, judge, &table->lessons[index], rent);
+	table->lesson_count = 0;
+	pupil->random = random_fork(pupil->random, 0);
+}
+
+static void release(void *table)
+{
+	free(((struct shared_table *)table)->lessons);
+	free(table);
 }
 
 struct pupil pupil_with_shared_values(double discount, struct random random)
@@ -181,8 +223,9 @@ struct pupil pupil_with_shared_values(double discount, struct random random)
 	for (uint32_t percentage = 0; percentage <= 100; percentage++)
 		table->confidence_levels[percentage] = confidence_level(percentage);
 	return (struct pupil){ .chooser = { choose },
+			       .learn = learn,
+			       .release = release,
 			       .rule = { discount, PRIOR_VISITS, LEAST_STEP_SIZE },
-			       .prepare = prepare,
 			       .table = table,
 			       .random = random };
 }

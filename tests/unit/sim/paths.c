@@ -5,6 +5,7 @@
 #include "agent/units.h"
 #include "tests/unit/unit.h"
 #include "tools/sim/course.h"
+#include "tools/sim/hindsight.h"
 #include "tools/trace/builder.h"
 
 #define LENGTH 32
@@ -90,6 +91,7 @@ struct puppet {
 	struct chooser chooser;
 	struct action actions[4];
 	struct prediction offers[4][3];
+	struct refusal refusals[2];
 };
 
 static struct action pull_string(struct chooser *chooser, const struct episode *episode)
@@ -98,6 +100,8 @@ static struct action pull_string(struct chooser *chooser, const struct episode *
 
 	if (episode->option_count >= ARRAY_SIZE(puppet->actions))
 		return (struct action){ 0 };
+	for (uint32_t index = 0; !episode->option_count && index < 2; index++)
+		puppet->refusals[index] = hindsight_note(episode, &episode->offers[index]);
 	memcpy(puppet->offers[episode->option_count], episode->offers, sizeof(puppet->offers[0]));
 	return puppet->actions[episode->option_count];
 }
@@ -194,11 +198,52 @@ static void each_reward_follows_its_equation(void **state)
 	episode_free(episode);
 }
 
+static void hindsight_gives_the_reward_that_a_lone_dispatch_earns(void **state)
+{
+	static const struct action actions[] = { { 0, 1 }, { 0, 2 }, { 1, 1 }, { 1, 2 } };
+	struct puppet idle = { 0 };
+	struct episode *declined = play(&machine, &idle);
+
+	assert_int_equal(idle.refusals[0].most_ways, 3);
+	for (size_t index = 0; index < ARRAY_SIZE(actions) * REWARD_COUNT; index++) {
+		struct action action = actions[index / REWARD_COUNT];
+		struct episode *taken = play(&machine, &(struct puppet){ .actions = { action } });
+		struct judge judge = { .reward = index % REWARD_COUNT, .others = 0.5 };
+		double earned;
+
+		judge_review(&judge, taken);
+		earned = judge_reward(&judge, &taken->options[0]);
+		judge_review(&judge, declined);
+		assert_float_equal(hindsight_reward(&judge, &idle.refusals[action.offer],
+						    action.ways),
+				   earned, 1e-6);
+		judge_release(&judge);
+		episode_free(taken);
+	}
+	episode_free(declined);
+}
+
+static void hindsight_loses_the_job_of_a_processor_that_was_taken(void **state)
+{
+	struct puppet idle = { 0 };
+	struct episode *episode = play(&machine, &idle);
+	struct judge judge = { .reward = REWARD_SAVED };
+
+	judge_review(&judge, episode);
+	/* The job would run from step 1 to 5. */
+	idle.refusals[0].taken_at[0] = 5;
+	assert_float_equal(hindsight_reward(&judge, &idle.refusals[0], 1), (2 - 1) / 4.0, 1e-6);
+	idle.refusals[0].taken_at[0] = 4;
+	assert_float_equal(hindsight_reward(&judge, &idle.refusals[0], 1), -1 / 4.0, 1e-6);
+	judge_release(&judge);
+	episode_free(episode);
+}
+
 static struct action first_choice(enum policy policy, double threshold, uint32_t piece)
 {
 	struct baseline baseline = baseline_start((struct setting){ policy, piece, threshold },
 						  (struct random){ 0 });
-	struct episode episode = { .environment = &machine, .free = 3 };
+	struct episode episode = { .environment = &machine, .free = 3, .offer_count = 2 };
 
 	memcpy(episode.offers, predictions, sizeof(predictions));
 	return baseline.chooser.choose(&baseline.chooser, &episode);
@@ -256,14 +301,17 @@ static void the_learner_dispatches_as_the_cost_allows(void **state)
 	struct atlas *atlas = atlas_of_loops();
 	struct course course = course_default(atlas);
 	struct path_score learnt;
+	double tuned;
 
 	course.portion = 1000;
 	course.episodes = 150;
 	course.tests = 10;
 	learnt = course_train(&course, POLICY_LEARNER, 1, NULL);
 	assert_true(learnt.speedup > 1.2 && !learnt.invalid);
-	assert_true(learnt.speedup <
-		    course_score(&course, course_tune(&course, POLICY_ORACLE, NAN, 1), 1).speedup);
+	tuned = course_score(&course, course_tune(&course, POLICY_GAIN, NAN, 1), 1).speedup;
+	assert_true(learnt.speedup > tuned);
+	assert_true(course_score(&course, course_tune(&course, POLICY_ORACLE, NAN, 1), 1).speedup >
+		    tuned);
 	assert_true(course_score(&course, (struct setting){ .policy = POLICY_RANDOM }, 1).speedup <
 		    1);
 	assert_float_equal(
@@ -308,6 +356,8 @@ int main(void)
 		cmocka_unit_test(an_invalid_choice_wastes_the_penalty),
 		cmocka_unit_test(paths_that_have_a_job_are_not_offered_again),
 		cmocka_unit_test(each_reward_follows_its_equation),
+		cmocka_unit_test(hindsight_gives_the_reward_that_a_lone_dispatch_earns),
+		cmocka_unit_test(hindsight_loses_the_job_of_a_processor_that_was_taken),
 		cmocka_unit_test(each_baseline_takes_its_own_pick),
 		cmocka_unit_test(background_work_takes_its_share_of_the_time),
 		cmocka_unit_test(the_learner_dispatches_as_the_cost_allows),
