@@ -55,6 +55,9 @@
 #define GROWTH_FACTOR 4
 #define GROWTH_NS (5 * MILLISECOND)
 
+/* Long enough to count the regions of a program that shares its one core with others. */
+#define RATE_WINDOW (250 * MILLISECOND)
+
 /* What was remembered is audited at a random age below this, so that short runs mend it too. */
 #define FIRST_AUDIT_MS 1000
 
@@ -121,6 +124,7 @@ static void take_tallies(struct sizer *sizer, struct sizer_site *site,
 	site->most = sample->most;
 	sizer->untimed |= !sample->most && sample->requested > 1 &&
 			  sample->regions != site->regions;
+	sizer->fresh_regions += advance(site->regions, sample->regions);
 	site->regions = sample->regions;
 	site->recent[CORELEND_ARM_STEADY].regions *= fading;
 	site->recent[CORELEND_ARM_STEADY].ns *= fading;
@@ -221,7 +225,7 @@ static void note_width(struct sizer *sizer, unsigned int size, unsigned int trie
 static void draw_gain(struct sizer *sizer)
 {
 	unsigned int size = team_size(sizer, sizer->lessons.width);
-	double teams_ns = 0, alone_ns = 0, serial_ns;
+	double teams_ns = 0, alone_ns = 0, regions = 0, serial_ns;
 	bool untimed = sizer->untimed;
 	struct gain_curve *gain = &sizer->gain;
 
@@ -231,6 +235,7 @@ static void draw_gain(struct sizer *sizer)
 		return;
 	for (const struct sizer_site *site = sizer->sites; site < sizer->sites + sizer->site_count;
 	     site++) {
+		regions += site->recent[CORELEND_ARM_STEADY].regions;
 		teams_ns += team_time(sizer, site);
 		alone_ns += team_time(sizer, site) * (site->team_gain ?: MIN(size, site->most));
 	}
@@ -245,8 +250,23 @@ static void draw_gain(struct sizer *sizer)
 					      gain_speed_on(&sizer->widths,
 							    MIN(threads,
 								sizer->lessons.width ?: threads))));
-	/* Two audits' time. A program that was left one core has none, and must get to ask again. */
+	sizer->least_rate = regions / (serial_ns + alone_ns) / GROWTH_FACTOR;
+	/* Two audits' time. */
 	sizer->gain_expiry_ns = sizer->stepped_ns + 2 * PATIENCE * trial_length(sizer);
+}
+
+/* A program that was left one core has no trials and no tallies, and must get to ask again. */
+static void doubt_gain(struct sizer *sizer)
+{
+	uint64_t elapsed_ns = sizer->stepped_ns - sizer->fresh_since_ns;
+
+	if (elapsed_ns < RATE_WINDOW)
+		return;
+	if (sizer->stepped_ns >= sizer->gain_expiry_ns ||
+	    sizer->fresh_regions < sizer->least_rate * elapsed_ns)
+		sizer->gain.count = 0;
+	sizer->fresh_regions = 0;
+	sizer->fresh_since_ns = sizer->stepped_ns;
 }
 
 static void start_trial(struct sizer *sizer, enum sizer_stage stage)
@@ -430,11 +450,10 @@ void sizer_step(struct sizer *sizer, const struct corelend_team_site *sites, siz
 	for (; sizer->site_count < count; sizer->site_count++)
 		sizer->sites[sizer->site_count] = (struct sizer_site){ 0 };
 	sizer->site_count = count;
-	if (now_ns >= sizer->gain_expiry_ns)
-		sizer->gain.count = 0;
 	for (size_t index = 0; index < count; index++)
 		take_tallies(sizer, &sizer->sites[index], &sites[index], fading);
 	sizer->cpus = cpus;
+	doubt_gain(sizer);
 	if (team_size(sizer, sizer->lessons.width) < 2)
 		rest(sizer);
 	else if (sizer->stage == SIZER_RESTING)
@@ -483,7 +502,7 @@ void sizer_init(struct sizer *sizer, const struct team_lessons *remembered, uint
 {
 	memset(sizer, 0, offsetof(struct sizer, sites));
 	sizer->lessons = *remembered;
-	sizer->began_ns = sizer->stepped_ns = now_ns;
+	sizer->began_ns = sizer->stepped_ns = sizer->fresh_since_ns = now_ns;
 	if (remembered->count || remembered->width)
 		sizer->audit_ns = now_ns + seed % FIRST_AUDIT_MS * MILLISECOND;
 }

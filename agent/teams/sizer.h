@@ -68,6 +68,9 @@ enum sizer_stage {
  * @trials: how many were run
  * @gain: the other result: the whole program's speed by threads, as of the last series of trials
  * @gain_expiry_ns: when that is forgotten, should there be no further one
+ * @least_rate: of regions a nanosecond; below it the program has changed, and @gain goes sooner
+ * @fresh_regions: how many it has started since the next
+ * @fresh_since_ns: when that rate was last looked at
  * @widths: the speed of its teams alone, at the widths that this audit has tried
  * @untimed: since the last series, some team has run whose time the tallies lack
  * @cpus: the most threads that a team may have, or 0 while trials are not allowed
@@ -90,6 +93,8 @@ struct sizer {
 	unsigned int trials;
 	struct gain_curve gain;
 	uint64_t gain_expiry_ns;
+	double least_rate, fresh_regions;
+	uint64_t fresh_since_ns;
 	struct gain_curve widths;
 	bool untimed;
 

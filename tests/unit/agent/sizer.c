@@ -74,6 +74,7 @@ static void run_region(struct corelend_team_site *site, const struct model *mode
 	}
 	threads = serial ? 1 : threads;
 	us = (us / threads + model->thread_us * (threads - 1)) * (0.5 + uniform(&program.seed));
+	site->regions++;
 	site->tallies[arm].regions++;
 	site->tallies[arm].ns += us * MICROSECOND;
 	if (arm != CORELEND_ARM_STEADY && us * MICROSECOND > program.plan.slice_ns)
@@ -258,11 +259,20 @@ static void a_gain_is_not_guessed_nor_kept_for_ever(void **state)
 	run_for(3 * SECOND);
 	assert_int_equal(program.sizer.gain.count, 0);
 
+	start(0, 2, mixed, 1, NULL);
+	run_for(5 * SECOND);
+	program.cpus = 1;
+	run_for(SECOND);
+	assert_true(program.sizer.gain.count);
+	program.models[0].work_us = 1000;
+	run_for(SECOND);
+	assert_int_equal(program.sizer.gain.count, 0);
+
 	/* The time of a team that cannot be resized would pass for serial. */
 	start(0, 2, mixed, 1, NULL);
 	program.sites[1].requested = 2;
 	program.count = 2;
-	for (int round = 0; round < 50; round++, program.sites[1].regions++) {
+	for (int round = 0; round < 50; round++) {
 		run_for(ROUND);
 		assert_int_equal(program.sizer.gain.count, 0);
 	}
