@@ -11,7 +11,8 @@
 #include "agent/process.h"
 #include "agent/recommend/tuner.h"
 
-#define CHANNEL_IS_UNSAFE "its channel is not a small memfd, sealed against shrinking and growing"
+#define CHANNEL_IS_UNSAFE \
+	"its channel is not a small memfd, sealed against resizing and further seals"
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): by topic, in pages of its own */
 struct client {

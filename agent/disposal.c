@@ -179,7 +179,7 @@ void disposal_forget(void)
 
 bool is_sealed_memfd(int descriptor, size_t size)
 {
-	const int needed = F_SEAL_SHRINK | F_SEAL_GROW;
+	const int needed = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 	/* First, since it asks no file system. */
 	int seals = fcntl(descriptor, F_GET_SEALS);
 	struct statfs filesystem;

@@ -29,7 +29,10 @@ void disposal_forget(void);
 void close_without_waiting(int descriptor);
 void close_from_without_waiting(int first);
 
-/* Whether it is a memfd that can neither shrink nor grow, and holds no more than @size or so. */
+/*
+ * Whether it is a memfd that can neither shrink nor grow, and holds no more than @size or so. Nor
+ * may it take further seals, one of which would keep it from being emptied.
+ */
 bool is_sealed_memfd(int descriptor, size_t size);
 
 #endif

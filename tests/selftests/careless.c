@@ -23,7 +23,7 @@
 #include "tests/selftests/stress.h"
 
 #define NAP_US 2000
-#define SIZE_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
+#define SIZE_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 static struct corelend_channel *channel;
 

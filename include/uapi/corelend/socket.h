@@ -2,8 +2,8 @@
 /*
  * The agent's socket: SOCK_SEQPACKET, with one struct corelend_request to a packet.
  *
- * CORELEND_REQUEST_JOIN carries the channel as SCM_RIGHTS, sealed against shrinking and growing. It
- * has no reply: the agent closes the connection once the first decision stands.
+ * CORELEND_REQUEST_JOIN carries the channel as SCM_RIGHTS, sealed against shrinking, growing and
+ * further seals. It has no reply: the agent closes the connection once the first decision stands.
  *
  * Every other reply is one byte that carries a memfd
  * holding a JSON object, so that the agent never waits for a reader. A refusal is an object with

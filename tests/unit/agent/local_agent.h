@@ -19,7 +19,7 @@
 
 #define TOKEN 0x1234
 #define STRANGER 54321
-#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
+#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 static struct agent agent;
 static struct server server;

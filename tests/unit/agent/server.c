@@ -40,6 +40,7 @@ static void unsafe_channels_are_refused_with_a_note(void **state)
 	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
 
 	join(sizeof(*channel), 0, CORELEND_UAPI_VERSION, TOKEN, 1);
+	join(sizeof(*channel), SEALS & ~F_SEAL_SEAL, CORELEND_UAPI_VERSION, TOKEN, 1);
 	assert_reported(run, 0, 0, "sealed");
 	settle();
 	run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
