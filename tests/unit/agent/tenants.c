@@ -143,6 +143,17 @@ static void a_request_does_not_wait_for_all_of_anothers(void **state)
 	close(own);
 }
 
+static void a_connection_past_the_limit_is_told_so(void **state)
+{
+	struct user *stranger;
+	int connection = connect_as(STRANGER);
+
+	stranger = agent_user(&agent, STRANGER);
+	stranger->connections = CONNECTIONS_PER_USER;
+	assert_refused(connection, "greatest number of connections");
+	stranger->connections = 0;
+}
+
 /* Returns a socket whose closing waits until *@reader is closed, or for LINGER_SECONDS. */
 static int lingering_socket(int *reader)
 {
@@ -462,6 +473,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_full_queue_keeps_nobody_out),
 		TEST(a_request_does_not_wait_for_all_of_anothers),
+		TEST(a_connection_past_the_limit_is_told_so),
 		TEST(sockets_that_linger_hold_nothing_up),
 		TEST(a_file_that_never_closes_hangs_neither_agent_nor_guardian),
 		TEST(pages_that_the_agent_allocates_do_not_outlast_the_client),
