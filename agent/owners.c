@@ -30,7 +30,8 @@ void owners_free(struct owners *owners)
 	while (owners->count)
 		free(owners->ranges[--owners->count].name);
 	free(owners->ranges);
-	*owners = (struct owners){ .directory = owners->directory };
+	owners->ranges = NULL;
+	owners->status = (struct stat){ 0 };
 }
 
 /* Consumes @line, which is NAME:FIRST:COUNT. */

@@ -38,6 +38,7 @@
  * @sizer: see there
  * @sites: a copy of the channel's. Last, since most programs touch few of these pages
  */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
 struct teams {
 	const struct client *client;
 	bool busy;

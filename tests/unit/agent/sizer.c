@@ -20,11 +20,11 @@ struct model {
 };
 
 static struct program {
+	struct corelend_team_site sites[MOST_SITES];
+	struct corelend_team_plan plan;
 	struct model models[MOST_SITES];
 	size_t count;
 	unsigned int cpus;
-	struct corelend_team_site sites[MOST_SITES];
-	struct corelend_team_plan plan;
 	struct sizer sizer;
 	struct seed seed;
 	uint64_t now_ns, passes;

@@ -48,7 +48,7 @@ static int finish(void **state)
 static bool start_child(uid_t uid, bool (*prepare)(void), void (*work)(void))
 {
 	bool prepared = false;
-	int ends[2];
+	int ends[2] = { -1, -1 };
 
 	become(uid);
 	assert_false(seteuid(0) || pipe(ends));
