@@ -32,6 +32,9 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routine)(void *),
+			   void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 
 /* The latest call of one function from one place, as the predictor tells them apart. */
 struct site {
@@ -55,6 +58,9 @@ static typeof(corelend_call) *real_call;
 static struct site sites[SITES];
 static const struct timed_call *outermost;
 static uint32_t places, calls;
+
+/* libcorelend has the outermost call among the cleanups, which a jump out of it takes away. */
+static bool has_cleanup;
 
 /* When the present call or gap began. */
 static uint64_t began_ns;
@@ -189,10 +195,24 @@ static void ask_observer(const struct timed_call *call, size_t predicted_bytes, 
 	await_answer();
 }
 
+static void ignore(void *argument)
+{
+}
+
+static bool thread_has_cleanups(void)
+{
+	struct _pthread_cleanup_buffer probe;
+
+	_pthread_cleanup_push(&probe, ignore, NULL);
+	_pthread_cleanup_pop(&probe, 0);
+	return probe.__prev;
+}
+
 static void run_timed(const void *argument)
 {
 	const struct timed_call *call = argument;
 
+	has_cleanup = thread_has_cleanups();
 	began_ns = now_ns();
 	call->function(call->args);
 	/* In another coroutine, a later call may have begun meanwhile. */
@@ -211,7 +231,7 @@ static bool is_nested(const struct timed_call *call)
 {
 	uintptr_t main_stack = (uintptr_t)__libc_stack_end;
 
-	if ((uintptr_t)outermost <= (uintptr_t)call)
+	if ((uintptr_t)outermost <= (uintptr_t)call || (has_cleanup && !thread_has_cleanups()))
 		return false;
 	if (main_stack - (uintptr_t)call < MAIN_STACK_BYTES && (uintptr_t)outermost < main_stack)
 		return outermost->seal == seal_of(outermost);
@@ -251,6 +271,7 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 		return;
 	}
 	gap_ns = now_ns() - (began_ns ?: loaded_ns);
+	has_cleanup = false;
 	outermost = &call;
 	/* The mark before the events, for a signal handler that makes a call of its own. */
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);

@@ -151,6 +151,27 @@ static void jump(const void *args)
 		longjmp(out_of_call, 1);
 }
 
+static void jump_once(const void *args)
+{
+	if (!number_of(args))
+		longjmp(out_of_call, 1);
+}
+
+/* The frame of the call that was left lies untouched in the padding. */
+static __attribute__((noinline)) void call_from_below(long number)
+{
+	char padding[4096];
+
+	if (number)
+		corelend_call(jump_once, &number, sizeof(number));
+	__asm__ volatile("" : : "r"(padding) : "memory");
+}
+
+static void nest(const void *args)
+{
+	corelend_call(independent, args, sizeof(long));
+}
+
 static void crash(const void *args)
 {
 	if (number_of(args) == LAG)
@@ -275,6 +296,8 @@ static const struct scenario {
 	{ "clock", read_clock, NULL },
 	{ "shared", write_shared, share_once },
 	{ "jump", jump, NULL },
+	{ "below", jump_once, call_from_below },
+	{ "nested", nest, NULL },
 	{ "crash", crash, NULL },
 	{ "thread", independent, start_thread_once },
 	{ "fork", independent, call_in_child },
@@ -295,7 +318,7 @@ int main(int argc, char **argv)
 
 		if (scenario->before)
 			scenario->before(number);
-		if (scenario->call != jump || !setjmp(out_of_call))
+		if ((scenario->call != jump && scenario->call != jump_once) || !setjmp(out_of_call))
 			corelend_call(scenario->call, &number, sizeof(number));
 	}
 	printf("%lx %lx %lu\n", globals.hash, globals.sum, globals.counter);

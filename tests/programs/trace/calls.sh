@@ -86,6 +86,17 @@ test_obstacles_are_named_and_have_their_effect_once() {
 	expect_json expanded '[.calls[].obstacle] == [range(3) | "none", "no_return"]'
 }
 
+test_a_nested_call_is_part_of_the_outer() {
+	record nested 3
+	expect_json expanded '.symbols | all(.function == "nest")'
+}
+
+test_a_call_from_below_one_that_was_left_is_not_nested() {
+	corelend trace record -o trace -- calls below 2
+	corelend trace expand --json trace >expanded
+	expect_json expanded '[.calls[].obstacle] == ["no_return", "none", "none"]'
+}
+
 test_a_crash_in_a_call_ends_the_trace() {
 	local status=0
 
