@@ -95,8 +95,9 @@ void placement_admit(struct guardian *guardian, pid_t pid)
 
 void placement_expect(struct guardian *guardian, const struct platform_client *client)
 {
-	struct ledger_record *record =
-		guardian->ledger ? ledger_enter(guardian->ledger, client->pid, client->owner) : NULL;
+	struct ledger_record *record = guardian->ledger ? ledger_enter(guardian->ledger,
+								       client->pid, client->owner) :
+							  NULL;
 	struct pid_list threads;
 
 	if (!record)
