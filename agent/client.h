@@ -48,6 +48,7 @@ struct client {
 
 	/* What has been learnt and decided. */
 	LIST_HEAD(, chore) chores; /* its uses of the store that are not finished */
+	bool unrecalled; /* a read was dropped, so what it learns must not replace what is stored */
 	struct recollection recollection;
 	struct team_recollection team_recollection;
 	bool searching; /* as turns.c last saw */

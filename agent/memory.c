@@ -161,6 +161,7 @@ void memory_send(struct client *client, struct chore *chore)
 	chore->run = client->run;
 	if (client->user->chores >= CHORES_PER_USER) {
 		client_trouble(client, "the store is too far behind with its user's programs");
+		client->unrecalled |= !chore->writes;
 		if (chore->done)
 			chore->done(chore);
 		free(chore);
@@ -361,7 +362,8 @@ void memory_keep_policy(struct client *client)
 {
 	/* A table that lacks the earlier runs must not take their place. */
 	if (client->learner && client->learner->table.updates &&
-	    !(client->settings.flags & CORELEND_RUN_DRY) && !awaits_policy(client))
+	    !(client->settings.flags & CORELEND_RUN_DRY) && !client->unrecalled &&
+	    !awaits_policy(client))
 		send_policy(client, (struct chore){ .work = write_policy, .writes = true });
 }
 
@@ -428,6 +430,8 @@ static bool write_teams(struct chore *chore, struct store *store)
 
 void memory_keep_teams(struct client *client, unsigned int cpus, const struct team_lessons *lessons)
 {
+	if (client->unrecalled)
+		return;
 	send_teams(client, &(struct teams_chore){ .chore = { .work = write_teams, .writes = true },
 						  .cpus = cpus,
 						  .lessons = *lessons });

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "agent/describe.h"
@@ -29,6 +30,9 @@
 
 /* A reply costs ten times a bare hang-up, so a user past its connections gets one this often. */
 #define REFUSAL_PERIOD MILLISECOND
+
+/* An honest peer speaks within this long of connecting, even on a loaded machine. */
+#define LONGEST_SILENCE SECOND
 
 /* How long to stop listening when the agent is out of descriptors. */
 #define PAUSE_US 100000
@@ -52,6 +56,7 @@
  * @silent: nothing that it sent has been heard yet
  * @laden: its last packet has descriptors, and is still queued
  * @run: the one that it opened, or NULL
+ * @accepted_ns: when it was taken
  * @report_ns: when it asked for the report that it has yet to get, or 0
  */
 struct connection {
@@ -63,7 +68,7 @@ struct connection {
 	struct ucred peer;
 	bool silent, laden;
 	struct run *run;
-	uint64_t report_ns;
+	uint64_t accepted_ns, report_ns;
 };
 
 /* The agent's own user could stop it outright, and so needs no guarding against. */
@@ -145,11 +150,19 @@ static void turn_away(struct connection *connection, uint64_t token, const char 
 /* Returns NULL once @parcel has a descriptor and no other. */
 static const char *find_channel(struct connection *connection, struct parcel *parcel)
 {
+	uint64_t began_ns = monotonic_ns(), now_ns;
+	const char *refusal;
+
 	if (!connection->laden)
 		return parcel->count == 1 ? NULL : "it did not send one channel";
 	parcel->count = 1;
-	return porter_fetch(connection->server->agent, connection->user->uid, connection->socket,
-			    parcel->descriptors);
+	refusal = porter_fetch(connection->server->agent, connection->user->uid, connection->socket,
+			       parcel->descriptors);
+	now_ns = monotonic_ns();
+	/* The porter's work on a packet full of descriptors, but not a wait for the porter itself. */
+	if (refusal)
+		user_charge(connection->user, MIN(now_ns - began_ns, HEARING_SLICE), now_ns);
+	return refusal;
 }
 
 static void join(struct connection *connection, const struct corelend_request *request,
@@ -317,7 +330,7 @@ static const char *obey(struct connection *connection, const struct corelend_req
 	return NULL;
 }
 
-/* Returns whether it had anything to say. Either way it may be gone afterwards. */
+/* Returns false if there was nothing to do. Otherwise it may be gone afterwards. */
 static bool serve(struct connection *connection)
 {
 	struct corelend_request request = { 0 };
@@ -332,9 +345,11 @@ static bool serve(struct connection *connection)
 
 	if (size == -EAGAIN) {
 		/* Even looking takes time, where there are thousands. */
-		if (connection->silent && is_overdrawn(connection))
-			hang_up(connection);
-		return false;
+		if (!connection->silent ||
+		    monotonic_ns() - connection->accepted_ns < LONGEST_SILENCE ||
+		    !is_overdrawn(connection))
+			return false;
+		refusal = OVERDRAWN;
 	}
 	if (connection->silent)
 		TAILQ_REMOVE(&user->silent, connection, queue_link);
@@ -424,6 +439,7 @@ static const char *take(struct server *server, struct user *user, int socket,
 	connection->socket = socket;
 	connection->peer = *peer;
 	connection->silent = true;
+	connection->accepted_ns = monotonic_ns();
 	user->connections++;
 	TAILQ_INSERT_TAIL(&user->silent, connection, queue_link);
 	TAILQ_INSERT_TAIL(&server->connections, connection, link);

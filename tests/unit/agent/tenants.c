@@ -154,6 +154,23 @@ static void a_connection_past_the_limit_is_told_so(void **state)
 	stranger->connections = 0;
 }
 
+static void an_overdrawn_user_may_still_open_a_run_but_not_stay_silent(void **state)
+{
+	int mute = connect_as(STRANGER), run;
+
+	start_child(NEIGHBOUR, NULL, join_as_the_runtime_does);
+	serve_until(agent.client_count);
+	user_charge(agent_user(&agent, STRANGER), 10 * PATIENCE, monotonic_ns());
+	run = connect_as(STRANGER);
+	serve_until(agent_user(&agent, STRANGER)->connections == 2 || is_answered(mute));
+	ask(run, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
+	serve_until(!LIST_EMPTY(&agent.runs));
+	/* Silent ones are looked at whenever anybody connects. */
+	serve_until(!close(wire_connect(path)) && is_answered(mute));
+	assert_refused(mute, "too much");
+	close(run);
+}
+
 /* Returns a socket whose closing waits until *@reader is closed, or for LINGER_SECONDS. */
 static int lingering_socket(int *reader)
 {
@@ -378,6 +395,22 @@ static void users_take_turns_at_the_store(void **state)
 	assert_int_equal(neighbours_place, 1);
 }
 
+static void what_could_not_be_read_is_not_overwritten(void **state)
+{
+	struct team_lessons lessons = { 0 };
+	struct client *client;
+
+	join_well(0, 1);
+	settle();
+	errands_await(&agent.errands);
+	client = TAILQ_FIRST(&agent.clients);
+	client->user->chores = CHORES_PER_USER;
+	memory_recall_teams(client, 2, &lessons);
+	client->user->chores = 0;
+	memory_keep_teams(client, 2, &lessons);
+	assert_int_equal(client->user->chores, 0);
+}
+
 static void a_full_log_holds_nothing_up_and_says_what_it_lost(void **state)
 {
 	int ends[2], own = dup(STDERR_FILENO);
@@ -474,11 +507,13 @@ int main(void)
 		TEST(a_full_queue_keeps_nobody_out),
 		TEST(a_request_does_not_wait_for_all_of_anothers),
 		TEST(a_connection_past_the_limit_is_told_so),
+		TEST(an_overdrawn_user_may_still_open_a_run_but_not_stay_silent),
 		TEST(sockets_that_linger_hold_nothing_up),
 		TEST(a_file_that_never_closes_hangs_neither_agent_nor_guardian),
 		TEST(pages_that_the_agent_allocates_do_not_outlast_the_client),
 		TEST(a_killed_porter_is_replaced),
 		TEST(users_take_turns_at_the_store),
+		TEST(what_could_not_be_read_is_not_overwritten),
 		TEST(subordinate_ids_share_a_ration_and_nothing_else),
 		cmocka_unit_test(subordinate_ids_have_their_owners),
 		cmocka_unit_test(a_full_log_holds_nothing_up_and_says_what_it_lost),
