@@ -32,8 +32,9 @@
 /* A task that is not yet restored may make another behind a sweep. This many are the most. */
 #define MOST_SWEEPS 4
 
-/* Between two sweeps, for a change of cpuset to reach a thread. All must fit in the lease's 100 ms. */
-#define SWEEP_PAUSE (5 * MILLISECOND)
+/* The waits for a change of cpuset to reach a thread. All must fit in the lease's 100 ms. */
+#define PAUSE (5 * MILLISECOND)
+#define MOST_PAUSES 2
 
 static struct ledger *map_ledger(int file)
 {
@@ -254,20 +255,28 @@ bool ledger_write(struct ledger *ledger, struct ledger_record *record, pid_t tid
 	return true;
 }
 
-/* The narrowed mask of @entry's that a task may have been born with, and that @mask stems from. */
-static const struct corelend_cpus *find_bequest(const struct ledger *ledger,
-						const struct ledger_entry *entry,
-						const struct corelend_cpus *cpuset,
-						const struct corelend_cpus *mask)
+/* Whether @mask stems from one that @parent had been given before that @survey. Sets @heir if so. */
+static bool inherit(const struct ledger *ledger, const struct ledger_entry *parent, uint64_t survey,
+		    const struct corelend_cpus *cpuset, const struct corelend_cpus *mask,
+		    struct ledger_entry *heir)
 {
-	if (!cpus_equal(&entry->applied, &entry->own) &&
-	    mask_stems_from(mask, &entry->applied, cpuset))
-		return &entry->applied;
+	bool present = parent->applied_survey < survey &&
+		       !cpus_equal(&parent->applied, &parent->own) &&
+		       mask_stems_from(mask, &parent->applied, cpuset);
 	/* By the agent's last round, since the guardian may come long after it. */
-	if (entry->moved_ns && advance(entry->moved_ns, ledger->heartbeat_ns) < LONGEST_BIRTH &&
-	    mask_stems_from(mask, &entry->previous, cpuset))
-		return &entry->previous;
-	return NULL;
+	bool previous = !present && parent->moved_ns && parent->previous_survey < survey &&
+			advance(parent->moved_ns, ledger->heartbeat_ns) < LONGEST_BIRTH &&
+			mask_stems_from(mask, &parent->previous, cpuset);
+
+	if (!present && !previous)
+		return false;
+	*heir = (struct ledger_entry){
+		.own = parent->own,
+		.applied = present ? parent->applied : parent->previous,
+		.applied_survey = present ? parent->applied_survey : parent->previous_survey,
+	};
+	heir->newcomer_survey = cpus_equal(&heir->applied, &heir->own) ? 0 : survey;
+	return true;
 }
 
 static bool account_for(const struct ledger *ledger, struct ledger_record *record, pid_t tid,
@@ -276,30 +285,25 @@ static bool account_for(const struct ledger *ledger, struct ledger_record *recor
 {
 	const struct ledger_entry *known = ledger_entry(record, tid);
 	const struct ledger_entry *end = record->entries + record->count;
+	uint64_t survey = known ? known->newcomer_survey : record->surveys + 1;
 
-	if (known && !known->is_newcomer) {
+	if (known && !survey) {
 		*entry = *known;
 		return mask_stems_from(mask, &known->applied, cpuset) ||
 		       mask_stems_from(mask, &known->own, cpuset);
 	}
 	/* A task that was born since has the mask of the thread that made it. */
-	for (known = record->entries; known < end; known++) {
-		const struct corelend_cpus *bequest = find_bequest(ledger, known, cpuset, mask);
-
-		if (bequest) {
-			*entry = (struct ledger_entry){ .own = known->own, .applied = *bequest };
-			entry->is_newcomer = !cpus_equal(bequest, &known->own);
+	for (known = record->entries; known < end; known++)
+		if (inherit(ledger, known, survey, cpuset, mask, entry))
 			return true;
-		}
-	}
 	for (known = record->entries; known < end; known++)
 		if (mask_stems_from(mask, &known->own, cpuset)) {
 			*entry = (struct ledger_entry){ .own = known->own, .applied = known->own };
 			return true;
 		}
 	*entry = (struct ledger_entry){ .own = mask_of_everything, .applied = mask_of_everything };
-	entry->is_newcomer = !mask_stems_from(mask, &mask_of_everything, cpuset);
-	return !entry->is_newcomer;
+	entry->newcomer_survey = mask_stems_from(mask, &mask_of_everything, cpuset) ? 0 : survey;
+	return !entry->newcomer_survey;
 }
 
 int ledger_identify(const struct ledger *ledger, struct ledger_record *record, pid_t tid,
@@ -345,12 +349,13 @@ static bool may_return(const struct ledger *ledger, const struct ledger_entry *e
 	return ledger->local || !mask_is_inside(&entry->applied, &entry->own);
 }
 
-/* Returns whether another sweep is called for. */
-static bool restore_threads(struct ledger *ledger, struct ledger_record *record, pid_t pid)
+/* Returns whether another sweep is called for, and sets @changing if one is after a pause. */
+static bool restore_threads(struct ledger *ledger, struct ledger_record *record, pid_t pid,
+			    bool *changing)
 {
 	struct pid_list threads = process_threads(pid);
 	struct corelend_cpus cpuset = record->cpuset;
-	bool again = false, changing = false;
+	bool again = false;
 
 	cgroup_cpus(pid, &cpuset);
 	for (size_t index = 0; index < threads.count; index++) {
@@ -359,10 +364,10 @@ static bool restore_threads(struct ledger *ledger, struct ledger_record *record,
 		struct corelend_cpus mask;
 		int known = ledger_identify(ledger, record, tid, &cpuset, &mask, &entry);
 
-		if (known < 0 || (cpus_equal(&entry.applied, &entry.own) && !entry.is_newcomer))
+		if (known < 0 || (cpus_equal(&entry.applied, &entry.own) && !entry.newcomer_survey))
 			continue;
 		if (!known) {
-			changing |= may_return(ledger, &entry);
+			*changing |= may_return(ledger, &entry);
 			continue;
 		}
 		/* Even if it has all that it can for now: the narrow mask might return later. */
@@ -370,23 +375,44 @@ static bool restore_threads(struct ledger *ledger, struct ledger_record *record,
 			 !mask_stems_from(&mask, &entry.own, &cpuset);
 	}
 	free(threads.pids);
-	/* A descendant's strange mask is too often its own choice to wait for each. */
-	if (!changing || pid != record->pid)
-		return again;
-	nanosleep(&(struct timespec){ .tv_nsec = SWEEP_PAUSE }, NULL);
-	return true;
+	return again;
 }
 
-static void restore_masks(struct ledger *ledger, struct ledger_record *record, pid_t pid)
+/* Returns whether a change of cpuset may be under way, and bring back a narrow mask. */
+static bool restore_masks(struct ledger *ledger, struct ledger_record *record, pid_t pid)
 {
-	for (int sweep = 0; sweep < MOST_SWEEPS && restore_threads(ledger, record, pid); sweep++)
+	bool changing = false;
+
+	for (int sweep = 0; sweep < MOST_SWEEPS && restore_threads(ledger, record, pid, &changing);
+	     sweep++)
 		;
+	return changing;
 }
 
-static void restore_process(struct ledger *ledger, struct ledger_record *record, pid_t pid,
-			    struct rlimit limit)
+/* Of the processes of the records from @first to before @end. They share their pauses. */
+static void restore_placed(struct ledger *ledger, struct ledger_record *first,
+			   struct ledger_record *end)
 {
-	restore_masks(ledger, record, pid);
+	for (int pauses = 0;; pauses++) {
+		bool changing = false;
+		struct rlimit limit;
+
+		for (struct ledger_record *record = first; record < end; record++)
+			if (record->pid && find_by_brand(ledger, record->pid, &limit) == record)
+				changing |= restore_masks(ledger, record, record->pid);
+		if (!changing || pauses == MOST_PAUSES)
+			return;
+		nanosleep(&(struct timespec){ .tv_nsec = PAUSE }, NULL);
+	}
+}
+
+static void remove_brand(struct ledger *ledger, pid_t pid)
+{
+	struct rlimit limit;
+	struct ledger_record *record = find_by_brand(ledger, pid, &limit);
+
+	if (!record)
+		return;
 	limit.rlim_cur = record->limit;
 	prlimit(pid, RLIMIT_LOCKS, &limit, NULL);
 }
@@ -396,8 +422,14 @@ void ledger_restore(struct ledger *ledger, pid_t pid)
 	struct rlimit limit;
 	struct ledger_record *record = find_by_brand(ledger, pid, &limit);
 
-	if (record)
-		restore_process(ledger, record, pid, limit);
+	if (!record)
+		return;
+	/* A descendant's strange mask is too often its own choice to pause for each. */
+	if (record->pid == pid)
+		restore_placed(ledger, record, record + 1);
+	else
+		restore_masks(ledger, record, pid);
+	remove_brand(ledger, pid);
 }
 
 /* Returns whether @pid, which may be a thread's number, had something to restore. */
@@ -409,7 +441,7 @@ static bool restore_descendant(struct ledger *ledger, pid_t pid)
 	if (!record || !tgkill(record->pid, pid, 0) || errno == EPERM ||
 	    pid_list_has(&(struct pid_list){ record->workers, record->worker_count }, pid))
 		return false;
-	restore_process(ledger, record, pid, limit);
+	ledger_restore(ledger, pid);
 	return true;
 }
 
@@ -447,19 +479,18 @@ static void restore_descendants(struct ledger *ledger)
 
 void ledger_restore_all(struct ledger *ledger)
 {
-	for (unsigned int index = 0; index < ledger->used; index++)
-		if (ledger->records[index].pid)
-			ledger_restore(ledger, ledger->records[index].pid);
+	struct rlimit limit;
+
+	restore_placed(ledger, ledger->records, ledger->records + ledger->used);
+	for (struct ledger_record *record = ledger->records;
+	     record < ledger->records + ledger->used; record++)
+		if (record->pid && find_by_brand(ledger, record->pid, &limit) == record)
+			remove_brand(ledger, record->pid);
 	restore_descendants(ledger);
 }
 
 void ledger_restore_during_stall(struct ledger *ledger)
 {
-	struct rlimit limit;
-
-	for (struct ledger_record *record = ledger->records;
-	     record < ledger->records + ledger->used; record++)
-		if (record->pid && find_by_brand(ledger, record->pid, &limit) == record)
-			restore_masks(ledger, record, record->pid);
+	restore_placed(ledger, ledger->records, ledger->records + ledger->used);
 	restore_descendants(ledger);
 }

@@ -32,12 +32,15 @@
  * @strange: a mask that it was found with, and that stems from neither @own nor @applied. Either
  *           someone else has set it, or its cpuset is changing. The thread is left alone meanwhile
  * @strange_ns: since when it has had that, or 0
- * @is_newcomer: it may have been born with a narrowed mask, and which one is only a guess
+ * @applied_survey: the survey after which @applied was given
+ * @previous_survey: the same of @previous
+ * @newcomer_survey: the survey that found it, while it is only a guess which narrowed mask it was
+ *                   born with, if any; otherwise 0
  */
 struct ledger_entry {
 	struct corelend_cpus own, applied, previous, strange;
 	uint64_t moved_ns, strange_ns;
-	bool is_newcomer;
+	uint64_t applied_survey, previous_survey, newcomer_survey;
 };
 
 /**
@@ -48,6 +51,7 @@ struct ledger_entry {
  * @limit: what its soft limit was before
  * @retired_ns: when it ceased to be placed, or 0; children may be under way for a while yet
  * @kept: it is a client, so what is known of its masks is kept while there is room
+ * @surveys: how often its threads have been listed
  * @cpuset: the CPUs that it could have, when last read
  * @worker_count: how many @workers
  * @workers: children that are pinned on purpose, and perhaps to a CPU that a thread has too
@@ -61,6 +65,7 @@ struct ledger_record {
 	rlim_t brand, limit;
 	uint64_t retired_ns;
 	bool kept;
+	uint64_t surveys;
 	struct corelend_cpus cpuset;
 	unsigned int worker_count;
 	pid_t workers[CORELEND_SLOTS];

@@ -82,6 +82,7 @@ static bool survey(struct ledger *ledger, struct ledger_record *record,
 	for (unsigned int index = 0; index < record->count; index++)
 		if (!alive[index])
 			record->tids[index] = 0;
+	record->surveys++;
 	if (first && read_cpuset_again(record))
 		record->count = 0;
 	return true;
@@ -123,7 +124,7 @@ static struct ledger_entry *examine(struct ledger *ledger, struct ledger_record 
 	if (known < 0)
 		return NULL;
 	if (known) {
-		if (entry->is_newcomer)
+		if (entry->newcomer_survey)
 			ledger_write(ledger, record, tid, &copy);
 		entry->strange_ns = 0;
 		return entry;
@@ -187,7 +188,8 @@ static int move_thread(struct ledger *ledger, struct ledger_record *record,
 	target = mask_within(planned, &usable);
 	if (untouched && cpus_equal(&target, &usable))
 		return 0;
-	if (!entry.is_newcomer && cpus_equal(&target, &entry.applied) && cpus_equal(&target, &mask))
+	if (!entry.newcomer_survey && cpus_equal(&target, &entry.applied) &&
+	    cpus_equal(&target, &mask))
 		return 0;
 	/* By way of its own mask, so that the ledger is right at every step. */
 	if (!untouched)
@@ -197,9 +199,11 @@ static int move_thread(struct ledger *ledger, struct ledger_record *record,
 				     "cannot restore the affinity of thread %d: %s", tid,
 				     strerror(-error));
 	entry.previous = entry.applied;
+	entry.previous_survey = entry.applied_survey;
 	entry.moved_ns = monotonic_ns();
 	entry.applied = target;
-	entry.is_newcomer = false;
+	entry.applied_survey = record->surveys;
+	entry.newcomer_survey = 0;
 	ledger_write(ledger, record, tid, &entry);
 	if (cpus_equal(&target, &usable))
 		return 1;
@@ -283,8 +287,9 @@ void placement_withdraw(struct guardian *guardian, pid_t pid)
 	for (struct ledger_entry *entry = record->entries; entry < record->entries + record->count;
 	     entry++) {
 		entry->previous = entry->applied;
+		entry->previous_survey = entry->applied_survey;
 		entry->applied = entry->own;
-		entry->is_newcomer = false;
+		entry->newcomer_survey = 0;
 		entry->moved_ns = record->retired_ns;
 	}
 }

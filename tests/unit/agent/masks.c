@@ -287,6 +287,24 @@ static void a_mask_that_someone_else_sets_becomes_the_limit(void **state)
 	in_each_setting(choose_anew);
 }
 
+static void pin_between_joining_and_placement(struct setting setting)
+{
+	start(setting, EVERY_CPU);
+	model.tasks[3] = model.tasks[0];
+	model_setaffinity(&model.tasks[3], 0x1);
+	for (int round = 0; round < 2 * ROUNDS_TO_ADOPT; round++) {
+		place(1U << round % 2);
+		assert_int_equal(model.tasks[3].mask, 0x1);
+	}
+	placement_withdraw(&guardian, getpid());
+	assert_int_equal(model.tasks[3].mask, 0x1);
+}
+
+static void a_thread_that_pinned_itself_inherits_nothing_from_later_placements(void **state)
+{
+	in_each_setting(pin_between_joining_and_placement);
+}
+
 static void a_choice_outlasts_a_cpuset_that_hides_part_of_it(void **state)
 {
 	for (int local = 0; local < 2; local++) {
@@ -432,6 +450,8 @@ int main(void)
 		cmocka_unit_test(a_round_leaves_no_thread_outside_a_cpuset_that_shrank_during_it),
 		cmocka_unit_test(what_an_agent_narrows_as_it_resumes_is_restored_too),
 		cmocka_unit_test(a_mask_that_someone_else_sets_becomes_the_limit),
+		cmocka_unit_test(
+			a_thread_that_pinned_itself_inherits_nothing_from_later_placements),
 		cmocka_unit_test(a_choice_outlasts_a_cpuset_that_hides_part_of_it),
 		cmocka_unit_test(a_thread_that_cannot_be_restored_does_not_stop_the_rest),
 		cmocka_unit_test(threads_that_followed_their_cpuset_do_so_again),
