@@ -196,6 +196,7 @@ struct ledger_record *ledger_enter(struct ledger *ledger, pid_t pid, uid_t uid)
 	record->count = record->worker_count = 0;
 	record->retired_ns = LONG_AGO;
 	record->kept = false;
+	record->changed_ns = 0;
 	record->pid = pid;
 	ledger->used += index == ledger->used;
 	return record;

@@ -53,6 +53,7 @@ struct ledger_entry {
  * @kept: it is a client, so what is known of its masks is kept while there is room
  * @surveys: how often its threads have been listed
  * @cpuset: the CPUs that it could have, when last read
+ * @changed_ns: when they were last found to have changed, or 0
  * @worker_count: how many @workers
  * @workers: children that are pinned on purpose, and perhaps to a CPU that a thread has too
  * @count: no entry from this one on is taken
@@ -67,6 +68,7 @@ struct ledger_record {
 	bool kept;
 	uint64_t surveys;
 	struct corelend_cpus cpuset;
+	uint64_t changed_ns;
 	unsigned int worker_count;
 	pid_t workers[CORELEND_SLOTS];
 	unsigned int count;

@@ -10,8 +10,12 @@
 #include "agent/process.h"
 #include "agent/units.h"
 
-/* A strange mask that lasts this long is someone's choice: no change of a cpuset takes as long. */
-#define LONGEST_CHANGE (500 * MILLISECOND)
+/*
+ * A strange mask that lasts this long is someone's choice; but not this soon after its cpuset is
+ * seen to change, which an overloaded machine can take many seconds to pass on.
+ */
+#define SHORTEST_CHOICE (500 * MILLISECOND)
+#define LONGEST_CHANGE (60 * SECOND)
 
 /* How often in a row the threads are gone over, if their cpuset keeps changing meanwhile. */
 #define MOST_PASSES 3
@@ -46,12 +50,18 @@ static void adopt(struct ledger_entry *entry, const struct corelend_cpus *mask,
 	entry->applied = entry->own;
 }
 
-/* Returns whether the cpuset has changed since it was last read. */
-static bool read_cpuset_again(struct ledger_record *record)
+/* Returns 1 if the cpuset has changed since it was last read, 0 if not, or -ENOENT. */
+static int read_cpuset(struct ledger_record *record)
 {
 	struct corelend_cpus before = record->cpuset;
 
-	return cgroup_cpus(record->pid, &record->cpuset) && !cpus_equal(&before, &record->cpuset);
+	if (!cgroup_cpus(record->pid, &record->cpuset))
+		return -ENOENT;
+	if (cpus_equal(&before, &record->cpuset))
+		return 0;
+	if (record->count)
+		record->changed_ns = monotonic_ns();
+	return 1;
 }
 
 /* Enters new threads before any mask moves, while an inherited one can be recognised. */
@@ -83,7 +93,7 @@ static bool survey(struct ledger *ledger, struct ledger_record *record,
 		if (!alive[index])
 			record->tids[index] = 0;
 	record->surveys++;
-	if (first && read_cpuset_again(record))
+	if (first && read_cpuset(record) > 0)
 		record->count = 0;
 	return true;
 }
@@ -106,12 +116,19 @@ void placement_expect(struct guardian *guardian, const struct platform_client *c
 	/* It may be the record of an earlier program with that number. */
 	record->uid = client->owner;
 	record->kept = true;
-	if (!cgroup_cpus(client->pid, &record->cpuset))
+	if (read_cpuset(record) < 0)
 		return;
 	threads = process_threads(client->pid);
 	if (threads.count <= LEDGER_THREADS)
 		survey(guardian->ledger, record, &threads);
 	free(threads.pids);
+}
+
+/* Whether @mask may be from the former cpuset. Linux 6.1 replaces any choice with the whole new one. */
+static bool may_be_left_over(const struct ledger_record *record, const struct corelend_cpus *mask)
+{
+	return record->changed_ns && monotonic_ns() - record->changed_ns < LONGEST_CHANGE &&
+	       !cpus_equal(mask, &record->cpuset);
 }
 
 /* Reads the thread's @mask, and brings its entry up to date. NULL if it is not to be moved now. */
@@ -133,7 +150,7 @@ static struct ledger_entry *examine(struct ledger *ledger, struct ledger_record 
 		entry->strange = *mask;
 		entry->strange_ns = monotonic_ns();
 	}
-	if (monotonic_ns() - entry->strange_ns < LONGEST_CHANGE)
+	if (monotonic_ns() - entry->strange_ns < SHORTEST_CHOICE || may_be_left_over(record, mask))
 		return NULL;
 	adopt(&copy, mask, &record->cpuset);
 	ledger_write(ledger, record, tid, &copy);
@@ -264,14 +281,14 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 	record = ledger_open(guardian->ledger, client->pid, client->owner);
 	if (!record)
 		return errno == ESRCH ? 0 : fail_to_record(platform, errno);
-	if (!cgroup_cpus(client->pid, &record->cpuset))
+	if (read_cpuset(record) < 0)
 		return platform_fail(platform, -ENOENT, "cannot read which CPUs it may use");
 	note_workers(record, tasks, task_count);
 	/* The module cannot see a cpuset shrink under it, and may leave a thread outside. */
 	do
 		outcome = move_threads(guardian->ledger, record, platform, client, plan, tasks,
 				       task_count);
-	while (outcome > 0 && ++passes < MOST_PASSES && read_cpuset_again(record));
+	while (outcome > 0 && ++passes < MOST_PASSES && read_cpuset(record) > 0);
 	return outcome < 0 ? outcome : 0;
 }
 

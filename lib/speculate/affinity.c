@@ -5,8 +5,12 @@
 
 #include "lib/speculate/machine.h"
 
-/* A strange mask that lasts this long is someone's choice: no change of a cpuset takes as long. */
-#define LONGEST_CHANGE_NS (500 * MILLISECOND)
+/*
+ * How long a strange mask must last to be someone's choice, and how long an overloaded machine may
+ * take to pass a changed cpuset on to its threads.
+ */
+#define SHORTEST_CHOICE_NS (500 * MILLISECOND)
+#define LONGEST_CHANGE_NS (60 * SECOND)
 
 /* Linux refuses a mask if the cpuset shrinks during the call. */
 #define MOST_TRIES 4
@@ -72,7 +76,9 @@ static bool has_lasted(struct affinity *affinity, const struct corelend_cpus *ma
 		affinity->strange = *mask;
 		affinity->strange_ns = now_ns;
 	}
-	return now_ns - affinity->strange_ns >= LONGEST_CHANGE_NS;
+	return now_ns - affinity->strange_ns >= SHORTEST_CHOICE_NS &&
+	       (!affinity->changed_ns || now_ns - affinity->changed_ns >= LONGEST_CHANGE_NS ||
+		are_equal(mask, &affinity->cpuset));
 }
 
 bool affinity_learn(struct affinity *affinity, const struct corelend_cpus *mask, pid_t worker,
@@ -83,6 +89,9 @@ bool affinity_learn(struct affinity *affinity, const struct corelend_cpus *mask,
 	if (!affinity->known || !are_equal(mask, &affinity->mask)) {
 		if (!find_cpuset(&cpuset, mask, worker, cpu))
 			return false;
+		if (affinity->known && !are_equal(&cpuset, &affinity->cpuset))
+			affinity->changed_ns = now_ns;
+		affinity->cpuset = cpuset;
 		/* It has lost all of its own CPUs for now, and could not ask for them again. */
 		if (affinity->known && !overlap(&affinity->wish, &cpuset) &&
 		    are_equal(mask, &cpuset))

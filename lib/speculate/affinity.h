@@ -21,11 +21,13 @@
  * @wish: what to ask for, to get that; all ones if it follows its cpuset
  * @strange: a later mask, for which neither @wish nor the cpuset accounts
  * @strange_ns: since when it has had that, or 0
+ * @cpuset: as last found
+ * @changed_ns: when that was found to have changed, or 0
  */
 struct affinity {
 	bool known;
-	struct corelend_cpus mask, wish, strange;
-	uint64_t strange_ns;
+	struct corelend_cpus mask, wish, strange, cpuset;
+	uint64_t strange_ns, changed_ns;
 };
 
 /* Confines a worker to one CPU. */

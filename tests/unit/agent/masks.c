@@ -167,7 +167,10 @@ static void grow_in_mid_round(struct setting setting)
 	place(0x1);
 	model_edit(0x6);
 	model_edit(0xe);
-	place(0x2);
+	/* As on an overloaded machine. */
+	for (int round = 0; round < 2 * ROUNDS_TO_ADOPT; round++)
+		place(0x2);
+	placement_withdraw(&guardian, getpid());
 	model_settle();
 	place(0x2);
 	assert_masks(0x2);

@@ -59,7 +59,9 @@ static void a_cpuset_that_is_just_growing_is_not_taken_for_a_choice(void **state
 	start(true, EVERY_CPU);
 	model_edit(0x3);
 	model_edit(0x7);
-	step_aside();
+	/* As on an overloaded machine. */
+	for (int stay = 0; stay < 2 * STAYS_TO_ADOPT; stay++)
+		step_aside();
 	model_settle();
 	assert_true(step_aside());
 	model_open_up();
