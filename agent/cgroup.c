@@ -88,10 +88,10 @@ static void read_ancestry(struct quotas *quotas, const char *root, char *group, 
 	}
 }
 
-static bool lists_cpu_controller(char *controllers)
+static bool lists_controller(char *controllers, const char *name)
 {
 	while (controllers)
-		if (!strcmp(strsep(&controllers, ","), "cpu"))
+		if (!strcmp(strsep(&controllers, ","), name))
 			return true;
 	return false;
 }
@@ -112,7 +112,7 @@ struct quotas cgroup_quotas_under(const char *root, const char *membership)
 		if (!group)
 			continue;
 		unified = !*controllers;
-		if (unified || lists_cpu_controller(controllers))
+		if (unified || lists_controller(controllers, "cpu"))
 			read_ancestry(&quotas, root, group, unified);
 	}
 	free(copy);
@@ -137,14 +137,44 @@ struct quotas cgroup_quotas(pid_t pid)
 	return last_quotas;
 }
 
+/* A group without the controller is in its nearest ancestor's cpuset. Consumes @group. */
+static bool read_cpuset(char text[CPUS_TEXT_SIZE], const char *root, char *group, bool unified)
+{
+	while (!read_text(text, CPUS_TEXT_SIZE, "%s%s%s/cpuset.%s", root, unified ? "" : "/cpuset",
+			  group, unified ? "cpus.effective" : "effective_cpus")) {
+		char *last_slash = strrchr(group, '/');
+
+		if (!last_slash)
+			return false;
+		*last_slash = '\0';
+	}
+	return true;
+}
+
+bool cgroup_cpus_under(const char *root, char *membership, struct corelend_cpus *cpus)
+{
+	char text[CPUS_TEXT_SIZE];
+
+	while (membership) {
+		char *group = strsep(&membership, "\n"), *controllers;
+		bool unified;
+
+		strsep(&group, ":");
+		controllers = strsep(&group, ":");
+		unified = group && !*controllers;
+		if ((unified || (group && lists_controller(controllers, "cpuset"))) &&
+		    read_cpuset(text, root, group, unified))
+			return cpus_parse(text, cpus);
+	}
+	return read_text(text, sizeof(text), "/sys/devices/system/cpu/online") &&
+	       cpus_parse(text, cpus);
+}
+
+/* Not by /proc/PID/cpuset, which since Linux 6.12 comes only with version 1's cpusets. */
 bool cgroup_cpus(pid_t pid, struct corelend_cpus *cpus)
 {
-	char group[PATH_MAX] = "", text[CPUS_TEXT_SIZE];
+	char membership[4 * PATH_MAX] = "";
 
-	read_text(group, sizeof(group), "/proc/%d/cpuset", pid);
-	return (read_text(text, sizeof(text), CGROUP_ROOT "%s/cpuset.cpus.effective", group) ||
-		read_text(text, sizeof(text), CGROUP_ROOT "/cpuset%s/cpuset.effective_cpus",
-			  group) ||
-		read_text(text, sizeof(text), "/sys/devices/system/cpu/online")) &&
-	       cpus_parse(text, cpus);
+	read_text(membership, sizeof(membership), "/proc/%d/cgroup", pid);
+	return cgroup_cpus_under(CGROUP_ROOT, membership, cpus);
 }

@@ -53,4 +53,7 @@ static inline unsigned int cgroup_quota_under(const char *root, const char *memb
 /* The CPUs of the process's cpuset, which without cpusets are the online ones. */
 bool cgroup_cpus(pid_t pid, struct corelend_cpus *cpus);
 
+/* Consumes @membership. */
+bool cgroup_cpus_under(const char *root, char *membership, struct corelend_cpus *cpus);
+
 #endif

@@ -51,6 +51,24 @@ static void version_1_is_read_from_the_cpu_controller(void **state)
 	assert_int_equal(cgroup_quota_under(root, "3:cpuset:/job\n2:cpu:/"), CORELEND_MAX_CPUS);
 }
 
+static const char *cpuset_of(const char *membership)
+{
+	struct corelend_cpus cpus;
+
+	assert_true(cgroup_cpus_under(root, strdupa(membership), &cpus));
+	return cpu_list(cpus);
+}
+
+static void the_nearest_cpuset_counts(void **state)
+{
+	put("slice/cpuset.cpus.effective", "0-5\n");
+	put("slice/unit/cpuset.cpus.effective", "1,3\n");
+	put("cpuset/job/cpuset.effective_cpus", "6-7\n");
+	assert_string_equal(cpuset_of("0::/slice/unit"), "1,3");
+	assert_string_equal(cpuset_of("0::/slice/other/leaf"), "0-5");
+	assert_string_equal(cpuset_of("3:cpu:/slice\n2:cpuset:/job\n0::/slice"), "6-7");
+}
+
 static void a_container_finds_its_own_group_at_the_root(void **state)
 {
 	put("cpu.max", "400000 100000\n");
@@ -111,6 +129,7 @@ int main(void)
 		cmocka_unit_test(neighbours_find_the_quota_that_they_share),
 		cmocka_unit_test(what_a_group_has_used_is_read_with_its_quota),
 		cmocka_unit_test(isolated_cpus_come_from_the_command_line_and_from_partitions),
+		cmocka_unit_test(the_nearest_cpuset_counts),
 		cmocka_unit_test(a_container_finds_its_own_group_at_the_root),
 	};
 	int failures = mkdtemp(root) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
