@@ -7,10 +7,13 @@
 /* Observing a call costs under 1% of this. Longer ones never make the runtime dormant. */
 #define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
 
+/* The confidence from which a sequence counts as known. */
+#define UNDERSTOOD (SHARE_ONE * 3 / 4)
+
 bool choice_dispatches(struct account *account, struct pace *pace, struct corelend_channel *channel,
 		       const struct situation *situation)
 {
-	bool understood = pace->guessing && situation->confidence >= SHARE_ONE * 3 / 4;
+	bool understood = pace->guessing && situation->confidence >= UNDERSTOOD;
 
 	/* Guesses that failed while the sequence was unknown say nothing of it now. */
 	if (understood) {
@@ -34,7 +37,6 @@ bool choice_dispatches(struct account *account, struct pace *pace, struct corele
 bool choice_observes(struct account *account, const struct situation *situation)
 {
 	return situation->call_ns >= CHEAP_TO_OBSERVE_NS ||
-	       ((situation->confidence < SHARE_ONE / 2 ||
-		 situation->observed < account->rest_until) &&
+	       ((situation->confidence < UNDERSTOOD || situation->observed < account->rest_until) &&
 		account_is_solvent(account, 0, situation->now_ns));
 }
