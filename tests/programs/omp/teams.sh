@@ -141,10 +141,12 @@ test_waiting_follows_the_load_until_the_agent_dies() {
 test_short_regions_try_spinning_beside_other_work() {
 	need_two_cpus
 	occupy_every_cpu
-	tuned -- "$FIXTURES/scenes" empty &
+	# Not through tuned(), whose subshell would take the signal and leave the program running.
+	corelend run --quiet -- "$FIXTURES/scenes" empty &
 	eventually eval 'corelend explain "$(corelend status --json | jq ".clients[0].pid")" |
 		grep "spin while that is faster"'
 	kill $! || true
+	wait $! || true
 }
 
 test_the_users_way_of_waiting_is_kept() {
