@@ -116,6 +116,8 @@ static void race(const struct workload *workload, enum machine machine, struct t
 		contenders[rival] = contender(
 			"corelend run -q -- env LD_LIBRARY_PATH=\"$BUILD/bench/rival\" %s %s %s",
 			rivals[rival].environment, workload->program, workload->arguments);
+	/* The first run finds its files and memory cold, and would always be the learner's. */
+	shell("%s %s", workload->program, workload->arguments);
 	measure(contenders, RIVAL_COUNT, METRIC_WALL_TIME, totals->rounds);
 	if (neighbour) {
 		kill(neighbour, SIGKILL);
