@@ -45,14 +45,13 @@ static void read_usage(struct quota *quota, const char *directory, bool unified)
 	quota->read_ns = monotonic_ns();
 }
 
-static void read_quota(struct quotas *quotas, const char *root, const char *group, bool unified)
+static void read_quota(void *quotas, const char *directory, bool unified)
 {
-	char directory[PATH_MAX], text[64], *rest;
+	char text[64], *rest;
 	long long quota = 0, period = 0;
 	struct stat status;
 	struct quota found;
 
-	snprintf(directory, sizeof(directory), "%s%s%s", root, unified ? "" : "/cpu", group);
 	/* No limit is "max" in the one and -1 in the other. */
 	if (unified && read_text(text, sizeof(text), "%s/cpu.max", directory)) {
 		quota = strtoll(text, &rest, 10);
@@ -75,16 +74,17 @@ static void read_quota(struct quotas *quotas, const char *root, const char *grou
 }
 
 /* Goes up to the root, which is also where a container finds its own group. Consumes @group. */
-static void read_ancestry(struct quotas *quotas, const char *root, char *group, bool unified)
+static void visit_ancestry(const char *root, const char *hierarchy, char *group,
+			   cgroup_visitor *visit, void *context)
 {
-	char *last_slash;
+	char directory[PATH_MAX];
 
 	if (!strcmp(group, "/"))
 		*group = '\0';
-	read_quota(quotas, root, group, unified);
-	while ((last_slash = strrchr(group, '/'))) {
-		*last_slash = '\0';
-		read_quota(quotas, root, group, unified);
+	for (char *end = strchr(group, '\0'); end; end = strrchr(group, '/')) {
+		*end = '\0';
+		snprintf(directory, sizeof(directory), "%s/%s%s", root, hierarchy, group);
+		visit(context, directory, !*hierarchy);
 	}
 }
 
@@ -96,10 +96,10 @@ static bool lists_controller(char *controllers, const char *name)
 	return false;
 }
 
-struct quotas cgroup_quotas_under(const char *root, const char *membership)
+void cgroup_walk(const char *root, const char *membership, const char *controller,
+		 cgroup_visitor *visit, void *context)
 {
 	char *copy = strdup(membership), *lines = copy;
-	struct quotas quotas = { 0 };
 
 	while (lines) {
 		/* Each line is NUMBER:CONTROLLERS:GROUP, with no controllers in version 2. */
@@ -112,10 +112,17 @@ struct quotas cgroup_quotas_under(const char *root, const char *membership)
 		if (!group)
 			continue;
 		unified = !*controllers;
-		if (unified || lists_controller(controllers, "cpu"))
-			read_ancestry(&quotas, root, group, unified);
+		if (unified || lists_controller(controllers, controller))
+			visit_ancestry(root, unified ? "" : controller, group, visit, context);
 	}
 	free(copy);
+}
+
+struct quotas cgroup_quotas_under(const char *root, const char *membership)
+{
+	struct quotas quotas = { 0 };
+
+	cgroup_walk(root, membership, "cpu", read_quota, &quotas);
 	return quotas;
 }
 

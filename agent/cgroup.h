@@ -39,7 +39,15 @@ static inline unsigned int tightest_quota(const struct quotas *quotas)
 	return quotas->count ? quotas->levels[0].cpus : CORELEND_MAX_CPUS;
 }
 
-/* @membership is the text of a process's /proc/PID/cgroup. */
+typedef void cgroup_visitor(void *context, const char *directory, bool unified);
+
+/*
+ * Visits a process's group and each ancestor, in version 2's hierarchy and in version 1's of that
+ * @controller. @membership is the text of its /proc/PID/cgroup.
+ */
+void cgroup_walk(const char *root, const char *membership, const char *controller,
+		 cgroup_visitor *visit, void *context);
+
 struct quotas cgroup_quotas_under(const char *root, const char *membership);
 struct quotas cgroup_quotas(pid_t pid);
 
