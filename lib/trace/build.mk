@@ -7,7 +7,8 @@ OBSERVER := $(OFFERED)/corelend-observer
 PRODUCTS += $(RECORDER) $(OBSERVER)
 
 # These run where libc is not ready, or not there, so the compiler may add no calls of its own.
-$(BUILD)/obj/lib/trace/%.o: PART_CFLAGS += -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
+$(BUILD)/obj/lib/trace/%.o: PART_CFLAGS += -ffreestanding -minline-all-stringops \
+	-fno-stack-protector -U_FORTIFY_SOURCE
 
 $(RECORDER): $(call objects,$(wildcard lib/trace/*.c))
 	$(call link,$(SHARED) -Xlinker -z -Xlinker initfirst)

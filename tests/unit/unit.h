@@ -10,7 +10,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+/* cmocka 2 deprecates assertions whose replacements 1.1 lacks, and takes the name "stop". */
+#define CMOCKA_DISABLE_DEPRECATION_WARNINGS
 #include <cmocka.h>
+#undef stop
 
 struct seed {
 	unsigned short words[3];

@@ -23,7 +23,7 @@
 
 static int run_region(void)
 {
-	static volatile double result;
+	static volatile double result __attribute__((unused));
 	double sum = 0;
 	int size = 0;
 

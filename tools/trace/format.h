@@ -10,7 +10,7 @@
 
 /* Little-endian. @checksum is the CRC-32 of the @body_size bytes that follow. */
 struct trace_header {
-	char magic[8];
+	char magic[8] __attribute__((nonstring));
 	uint32_t version;
 	uint32_t checksum;
 	uint64_t body_size;

@@ -2,15 +2,13 @@
 /* Checks the decoder against the processor that runs the test. */
 #include <setjmp.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
 #include "lib/speculate/decode.h"
-
-#include <cmocka.h>
+#include "tests/unit/unit.h"
 
 #define PAGE 4096UL
 #define BREAKPOINT 0xcc

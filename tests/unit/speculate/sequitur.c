@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "lib/speculate/sequitur.h"
-
-#include <cmocka.h>
+#include "tests/unit/unit.h"
 
 #define LONGEST 400
 

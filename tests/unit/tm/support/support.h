@@ -5,17 +5,14 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#include <cmocka.h>
 
 #include "lib/client/client.h"
 #include "lib/tm/abi.h"
 #include "lib/tm/backend.h"
 #include "lib/tm/rtm.h"
+#include "tests/unit/unit.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 
