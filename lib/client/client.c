@@ -10,13 +10,23 @@
 #include <unistd.h>
 
 #include "lib/client/join.h"
+#include "lib/client/sandbox.h"
 
 /* A writer that is still at it after this many reads was preempted or killed. */
 #define DECISION_READ_ATTEMPTS 64
 
-/* Joining maps the memfd over these pages, so there is always a channel and it never moves. */
-static struct corelend_channel channel;
+/* Tells that the program uses OpenMP, whose runtime joins at load. */
+extern void GOMP_parallel(void) __attribute__((weak));
+
+/* Joining maps the memfd over these pages, so there is always a channel. */
+static struct corelend_channel shareable_channel;
+/* For the child of a fork that may not even call mmap(). */
+static struct corelend_channel private_channel;
+static struct corelend_channel *channel = &shareable_channel;
 static bool offered;
+
+static bool serves_stand_in;
+bool client_restricted;
 
 /* Known at load, so that with no agent a program that sandboxes itself later sees no attempt. */
 static bool has_agent;
@@ -36,7 +46,7 @@ static void offer_channel(void)
 	pthread_mutex_lock(&join_lock);
 	if (!offered) {
 		if (has_agent)
-			join_agent(&channel);
+			join_agent(channel);
 		/* The mapping before the flag; pairs with corelend_client_channel(). */
 		__atomic_store_n(&offered, true, __ATOMIC_RELEASE);
 	}
@@ -49,15 +59,15 @@ struct corelend_channel *corelend_client_channel(void)
 {
 	if (!__atomic_load_n(&offered, __ATOMIC_ACQUIRE))
 		offer_channel();
-	return &channel;
+	return channel;
 }
 
 static void note_slots_used(uint32_t count)
 {
-	uint32_t used = __atomic_load_n(&channel.header.slots_used, __ATOMIC_RELAXED);
+	uint32_t used = __atomic_load_n(&channel->header.slots_used, __ATOMIC_RELAXED);
 
 	while (used < count &&
-	       !__atomic_compare_exchange_n(&channel.header.slots_used, &used, count, true,
+	       !__atomic_compare_exchange_n(&channel->header.slots_used, &used, count, true,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		;
 }
@@ -96,11 +106,11 @@ static void thread_ended(void *slot)
 
 static struct corelend_slot *claim_own_slot(void)
 {
-	struct corelend_slot *slot = claim_slot(gettid(), 0);
+	struct corelend_slot *slot = claim_slot(corelend_thread_id(), 0);
 	int saved_errno = errno;
 
 	if (!slot)
-		return &channel.slots[CORELEND_SHARED_SLOT];
+		return &channel->slots[CORELEND_SHARED_SLOT];
 	if (have_slot_key)
 		pthread_setspecific(slot_key, slot);
 	errno = saved_errno;
@@ -131,7 +141,8 @@ static bool expired(const struct corelend_decision_page *page)
 
 	if (!__atomic_load_n(&page->expiry_ns, __ATOMIC_RELAXED))
 		return true;
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	/* Exact enough for a lease, and needs neither the kernel nor the time-stamp counter. */
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	return !corelend_decision_stands(page, now.tv_sec * 1000000000ULL + now.tv_nsec);
 }
 
@@ -157,28 +168,77 @@ uint32_t corelend_client_decision(struct corelend_decision *decision)
 }
 
 /* The child must neither count in its parent's channel nor obey its parent's decisions. */
+static void blank_channel(void)
+{
+	if (!client_restricted) {
+		/* Should this fail, the two share counters, which costs only the tuner's accuracy. */
+		(void)mmap(channel, sizeof(*channel), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		return;
+	}
+	if (channel == &private_channel)
+		memset(channel, 0, sizeof(*channel));
+	channel = &private_channel;
+}
+
 static void forget_parent(void)
 {
 	int saved_errno = errno;
 
-	/* Should this fail, the two share counters, which costs only the tuner's accuracy. */
-	(void)mmap(&channel, sizeof(channel), PROT_READ | PROT_WRITE,
-		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	blank_channel();
 	pthread_mutex_init(&join_lock, NULL);
 	offered = false;
+	has_agent &= !client_restricted;
 	client_slot = NULL;
 	if (have_slot_key)
 		pthread_setspecific(slot_key, NULL);
 	errno = saved_errno;
 }
 
-/* Ahead of the runtimes' constructors, so that their fork handlers find the channel blank. */
-__attribute__((constructor(101))) static void prepare_client(void)
+static void prepare_client(bool may_join)
+{
+	static bool prepared;
+
+	has_agent = may_join && agent_is_present();
+	if (prepared)
+		return;
+	prepared = true;
+	have_slot_key = !pthread_key_create(&slot_key, thread_ended);
+	pthread_atfork(NULL, NULL, forget_parent);
+}
+
+/* The program did not ask for corelend, so no filter of its own was written with it in mind. */
+static void prepare_for_stand_in(void)
+{
+	bool sandboxed = sandbox_is_present();
+
+	client_restricted = sandboxed || sandbox_is_possible();
+	serves_stand_in = true;
+	prepare_client(!sandboxed);
+}
+
+bool corelend_client_start(char **environment)
 {
 	int saved_errno = errno;
 
-	has_agent = agent_is_present();
+	/* libc has yet to be initialised, and will store the same. */
+	environ = environ ?: environment;
+	prepare_for_stand_in();
+	corelend_client_channel();
 	errno = saved_errno;
-	have_slot_key = !pthread_key_create(&slot_key, thread_ended);
-	pthread_atfork(NULL, NULL, forget_parent);
+	return !client_restricted;
+}
+
+/* Ahead of the other runtimes' constructors, so that their fork handlers find the channel blank. */
+__attribute__((constructor(101))) static void start_client(void)
+{
+	int saved_errno = errno;
+
+	if (serves_stand_in)
+		return;
+	if (GOMP_parallel)
+		prepare_for_stand_in();
+	else
+		prepare_client(true);
+	errno = saved_errno;
 }

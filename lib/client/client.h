@@ -6,18 +6,26 @@
  * Any thread may call these functions at any time. None fails or changes errno: with no agent
  * the channel is private memory whose decision has expired.
  *
- * The channel keeps its address for good. In the child of a fork it is blank and every slot is
- * free, so a runtime that keeps a slot must ask again there. That joins the child as a new client.
+ * In the child of a fork the channel is blank and may have moved, so a runtime must ask again there
+ * for the channel and its slots. That joins the child as a new client, unless it is restricted.
  */
 #ifndef CORELEND_LIB_CLIENT_H
 #define CORELEND_LIB_CLIENT_H
 
 #include <corelend/channel.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 #pragma GCC visibility push(default)
+
+/*
+ * For a runtime that stands in for one of the program's libraries, before any other constructor.
+ * Joins the agent if that is safe. Returns false if the process is restricted: see below.
+ */
+bool corelend_client_start(char **environment);
 
 /* Returns the channel. The first use in a process offers it to the agent. */
 struct corelend_channel *corelend_client_channel(void);
@@ -40,6 +48,21 @@ uint32_t corelend_client_decision(struct corelend_decision *decision);
 
 /* The calling thread's, once it has asked for its counts. Spares libcorelend itself that call. */
 extern __thread struct corelend_slot *client_slot __attribute__((visibility("hidden")));
+
+/*
+ * A program that never asked for corelend has a seccomp filter, or may install one at any time.
+ * After load, corelend then makes no system call that the program's own library would not make.
+ */
+extern bool client_restricted __attribute__((visibility("hidden")));
+
+/* gettid() without a system call. libc knows the ID, and the kernel's ABI puts it in the clock's. */
+static inline pid_t corelend_thread_id(void)
+{
+	clockid_t clock = 0;
+
+	pthread_getcpuclockid(pthread_self(), &clock);
+	return ~(clock >> 3);
+}
 
 /* No agent sets an expiry further ahead. One that seems to is on another time namespace's clock. */
 #define LONGEST_LEASE_NS (CORELEND_LEASE_MS * 2000000ULL)

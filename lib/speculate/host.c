@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/client/client.h"
 #include "lib/speculate/worker.h"
 
 /* The kernel keeps other mappings at least this far from an unlimited stack's top. */
@@ -91,6 +92,11 @@ __attribute__((constructor(102))) static void survey_host(void)
 	int saved_errno = errno;
 	struct rlimit stack = { 0 };
 
+	/* Only the stand-in for libitm or libgomp has brought the library, into a possible sandbox. */
+	if (client_restricted && !hears_requests()) {
+		host.obstacle = CORELEND_OBSTACLE_SECCOMP;
+		return;
+	}
 	host.has_keys = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
 	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
 	host.allows_tripwire = hears_requests();

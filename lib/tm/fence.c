@@ -24,7 +24,8 @@ static bool membarrier(int command)
 
 void tm_fence_register(void)
 {
-	store_relaxed(&available, membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED));
+	store_relaxed(&available,
+		      tm_unrestricted && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED));
 }
 
 bool tm_fence_available(void)
@@ -40,7 +41,7 @@ void tm_fence_all_threads(void)
 	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
 		return;
 	/*
-	 * The program has installed a seccomp filter since. On x86 only the store buffer lets a
+	 * The kernel was short of memory. On x86 only the store buffer lets a
 	 * load pass a store, so for the threads that still rely on us it is enough to outwait it.
 	 */
 	store_relaxed(&available, false);

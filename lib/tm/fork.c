@@ -2,13 +2,13 @@
 /*
  * A fork waits until no transaction runs, so that the child sees none half done.
  *
- * Handlers that were registered before these run in between, and may transact or wait for a thread
- * that does. So no lock is held across the fork, and the gate stays shut only for a while.
+ * Where dlopen() brought the runtime, handlers that were registered earlier run in between. They may
+ * transact or wait for a thread that does. So no lock is held across the fork, and the gate stays
+ * shut only for a while.
  */
 #include "lib/tm/fork.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include "lib/tm/backend.h"
 #include "lib/tm/clones.h"
@@ -18,18 +18,16 @@
 
 __thread bool tm_forking;
 static __thread bool shut_gate;
-static __thread pid_t parent;
+/* Its ID changes in the child, which shows that without a system call. */
+static __thread pid_t forking_thread;
 
-/* How many forks are under way, and in which process. A child inherits both until its handler. */
+/* How many forks are under way. A child inherits the count until its handler. */
 static uint32_t forks;
-static pid_t forking_process;
 
 static void before_fork(void)
 {
-	parent = getpid();
-	store_relaxed(&forking_process, parent);
-	/* The process before the count; pairs with tm_fork_catch_up(). */
-	__atomic_fetch_add(&forks, 1, __ATOMIC_RELEASE);
+	forking_thread = corelend_thread_id();
+	__atomic_fetch_add(&forks, 1, __ATOMIC_RELAXED);
 	tm_forking = true;
 	/* A transaction that forks is irrevocable, so it has already stopped the others. */
 	shut_gate = !(tm_self && tm_self->depth) && tm_gate_shut_for_fork();
@@ -71,22 +69,30 @@ static void after_fork_in_child(void)
 
 void tm_fork_catch_up(void)
 {
+	uint64_t deadline_ns = 0;
 	uint32_t count;
 
 	if (tm_forking) {
-		if (getpid() != parent) {
-			parent = getpid();
+		if (corelend_thread_id() != forking_thread) {
+			forking_thread = corelend_thread_id();
 			forget_other_threads();
 		}
 		return;
 	}
-	/* A thread that such a handler has started must not have the resets done under it. */
-	while ((count = load_acquire(&forks)) && getpid() != load_relaxed(&forking_process))
+	/*
+	 * A thread that such a handler has started in the child must not have the resets done under
+	 * it. A new thread cannot tell which process it is in, but in the parent it would wait too.
+	 */
+	while (!tm_self && (count = load_acquire(&forks))) {
+		deadline_ns = deadline_ns ?: tm_now_ns() + TM_FORK_PATIENCE_NS;
+		if (tm_now_ns() >= deadline_ns)
+			return;
 		tm_sleep(&forks, count, TM_NAP_NS);
+	}
 }
 
 /* After the client's, so that the child's handler finds the channel blank. */
-__attribute__((constructor(102))) static void prepare_for_forks(void)
+__attribute__((constructor(103))) static void prepare_for_forks(void)
 {
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

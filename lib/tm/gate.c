@@ -43,12 +43,6 @@
 /* How often expiry is checked, and how long an idle thread keeps a seat that nobody wants. */
 #define MAINTENANCE_INTERVAL_NS 1000000
 
-/*
- * A transaction that outlasts this may be waiting for the child, so the fork goes ahead. A fork
- * that outlasts it may be waiting for a transaction, so that goes ahead.
- */
-#define FORK_PATIENCE_NS 1000000000
-
 /* Everything is written under @lock. tm_gate_quiesce() reads the seats without it. */
 static struct gate {
 	struct tm_mutex lock;
@@ -59,6 +53,8 @@ static struct gate {
 	/* Forks that keep the gate shut, which leave without the lock, and until when they may. */
 	uint32_t forks;
 	uint64_t shut_until_ns;
+	/* Threads that wait for those, counted without the lock. */
+	uint32_t fork_sleepers;
 	/* No seat from this one on is taken. */
 	uint32_t seats_end;
 	struct tm_thread *seats[TM_MOST_SEATS];
@@ -286,8 +282,10 @@ static void sleep_while_shut(void)
 	uint32_t forks = load_relaxed(&gate.forks);
 
 	tm_mutex_unlock(&gate.lock);
+	__atomic_fetch_add(&gate.fork_sleepers, 1, __ATOMIC_SEQ_CST);
 	if (forks)
 		tm_sleep(&gate.forks, forks, TM_LONG_SLEEP_NS);
+	__atomic_fetch_sub(&gate.fork_sleepers, 1, __ATOMIC_RELAXED);
 	tm_mutex_lock(&gate.lock);
 }
 
@@ -397,21 +395,24 @@ void tm_gate_give_way(struct tm_thread *self)
 
 bool tm_gate_shut_for_fork(void)
 {
-	uint64_t deadline_ns = tm_now_ns() + FORK_PATIENCE_NS;
+	uint64_t deadline_ns = tm_now_ns() + TM_FORK_PATIENCE_NS;
 
 	if (!tm_mutex_lock_until(&gate.lock, deadline_ns))
 		return false;
 	stop_all(deadline_ns);
 	__atomic_fetch_add(&gate.forks, 1, __ATOMIC_RELAXED);
-	gate.shut_until_ns = tm_now_ns() + FORK_PATIENCE_NS;
+	gate.shut_until_ns = tm_now_ns() + TM_FORK_PATIENCE_NS;
 	tm_mutex_unlock(&gate.lock);
 	return true;
 }
 
 void tm_gate_open_after_fork(void)
 {
-	__atomic_fetch_sub(&gate.forks, 1, __ATOMIC_RELAXED);
-	tm_wake(&gate.forks);
+	/* The count before the look at the sleepers; pairs with sleep_while_shut(). */
+	__atomic_fetch_sub(&gate.forks, 1, __ATOMIC_SEQ_CST);
+	/* A program with one thread may have forbidden itself futexes. */
+	if (__atomic_load_n(&gate.fork_sleepers, __ATOMIC_SEQ_CST))
+		tm_wake(&gate.forks);
 }
 
 void tm_gate_reset(struct tm_thread *self)

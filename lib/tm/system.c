@@ -11,11 +11,14 @@
 #include <time.h>
 #include <unistd.h>
 
+bool tm_unrestricted;
+
 uint64_t tm_now_ns(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	/* The exact clock may be a system call, or read a counter that strict mode has disabled. */
+	clock_gettime(tm_unrestricted ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
@@ -23,7 +26,8 @@ void tm_yield(void)
 {
 	int saved_errno = errno;
 
-	sched_yield();
+	if (tm_unrestricted)
+		sched_yield();
 	errno = saved_errno;
 }
 

@@ -41,7 +41,16 @@ static inline void tm_pause(void)
 	__builtin_ia32_pause();
 }
 
+/*
+ * Set at load if no seccomp filter can object to the runtime's system calls. Otherwise it makes
+ * only those of libitm: FUTEX_WAIT_PRIVATE and FUTEX_WAKE_PRIVATE when threads contend, and malloc's.
+ */
+extern bool tm_unrestricted;
+
+/* Without tm_unrestricted, this moves only with the scheduler's tick. */
 uint64_t tm_now_ns(void);
+
+/* Does nothing without tm_unrestricted. */
 void tm_yield(void);
 
 /* Sleeps while *word is @expected, for under a second. It may return early. */

@@ -104,8 +104,11 @@ void tm_threads_reset(void)
 	spares = NULL;
 }
 
-__attribute__((constructor(102))) static void prepare_threads(void)
+/* The library is linked with -z initfirst, so this runs before the program can install a filter. */
+__attribute__((constructor(102))) static void start_runtime(int count, char **arguments,
+							    char **environment)
 {
+	tm_unrestricted = corelend_client_start(environment);
 	tm_fence_register();
 	have_exit_key = !pthread_key_create(&exit_key, thread_ended);
 }

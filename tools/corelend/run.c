@@ -18,6 +18,7 @@
 #include "tools/corelend/last_run.h"
 #include "tools/corelend/link.h"
 #include "tools/corelend/reach.h"
+#include "tools/corelend/seccomp.h"
 #include "tools/corelend/summary.h"
 
 /* As env(1) and nice(1) report their own failures. */
@@ -133,6 +134,11 @@ static bool open_run(struct link *link, const struct corelend_settings *settings
 					    .settings = *settings };
 	char token[17];
 
+	if (!seccomp_test_filters()) {
+		snprintf(link->error, sizeof(link->error),
+			 "a seccomp filter forbids system calls that corelend needs");
+		return false;
+	}
 	if (link_open(link, true))
 		return false;
 	arc4random_buf(&request.run, sizeof(request.run));

@@ -42,8 +42,8 @@ test_privatization() { everywhere "$PROGRAMS/privatization"; }
 test_thread_exit() { everywhere "$PROGRAMS/threads"; }
 test_fork() { everywhere "$PROGRAMS/fork"; }
 test_fork_past_a_blocked_transaction() { on tinystm,0 "$PROGRAMS/fork" blocked; }
-test_fork_handlers() { everywhere "$PROGRAMS/handlers"; }
-test_fork_handler_waits_for_a_transaction() { on tinystm,0 "$PROGRAMS/handlers" blocked; }
+test_fork_handlers() { everywhere "$PROGRAMS/handlers_host"; }
+test_fork_handler_waits_for_a_transaction() { on tinystm,0 "$PROGRAMS/handlers_host" blocked; }
 test_no_wait_for_later_transactions() { everywhere "$PROGRAMS/handoff"; }
 
 test_huge_transactions() {
@@ -57,9 +57,9 @@ test_cxx_plugin_in_a_c_program() {
 	on untuned,0 "$PROGRAMS/host" global
 }
 
-test_without_membarrier() {
-	on untuned,1 "$PROGRAMS/sandbox"
-	on random,6 "$PROGRAMS/sandbox" "$PROGRAMS/torture" 6 50000
+test_under_a_seccomp_filter() {
+	on random,6 "$PROGRAMS/sandbox" fatal "$PROGRAMS/torture" 6 50000
+	on untuned,1 "$PROGRAMS/sandbox" fatal "$PROGRAMS/waiting"
 }
 
 test_waiting() {

@@ -2,9 +2,11 @@
 # Programs that test the transactional-memory runtime. Like users' programs, they link libitm.
 
 TM_TESTS := $(BUILD)/tests/tm
-TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork handlers handoff \
-		      host huge mixed privatization sandbox threads torture waiting widths)
-TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions exceptions.so plugin.so steer.so)
+TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork handlers_host \
+		      handoff host huge mixed privatization sandbox sandbox-raw threads \
+		      torture waiting widths)
+TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions exceptions.so handlers.so plugin.so \
+	      sandbox-openmp steer.so)
 
 $(BUILD)/obj/tests/programs/tm/%.o: PART_CFLAGS += $(TM_FLAGS) -fPIC -fno-lto -Wno-clobbered
 
@@ -12,6 +14,15 @@ $(TM_TESTS)/backends $(TM_TESTS)/steer.so: private PART_LIBS = $(LINK_CORELEND)
 
 $(TM_TEST_PROGRAMS): $(TM_TESTS)/%: $(call objects,tests/programs/tm/%.c) | $(LIBCORELEND)
 	$(call link,$(TM_FLAGS))
+
+$(call objects,tests/programs/tm/sandbox-raw.c): tests/programs/tm/sandbox.c
+	$(call compile,-DRAW_CALLS)
+
+$(call objects,tests/programs/tm/sandbox-openmp.c): tests/programs/tm/sandbox.c
+	$(call compile,-fopenmp)
+
+$(TM_TESTS)/sandbox-openmp: $(call objects,tests/programs/tm/sandbox-openmp.c)
+	$(call link,-fopenmp)
 
 $(TM_TESTS)/%.so: $(call objects,tests/programs/tm/%.c) | $(LIBCORELEND)
 	$(call link,-shared $(TM_FLAGS))

@@ -12,6 +12,11 @@
 #define BUSY_THREADS 2
 #define FORKS 8
 
+/* For handlers_host.c. */
+void before_fork(void);
+void in_parent(void);
+void in_child(void);
+
 long counter, mirror;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static sem_t locked, forking;
@@ -36,7 +41,7 @@ __attribute__((noipa)) static void *bump(void *unused)
 	return NULL;
 }
 
-static void prepare(void)
+void before_fork(void)
 {
 	if (wants_mutex)
 		sem_post(&forking);
@@ -44,25 +49,17 @@ static void prepare(void)
 	bump(NULL);
 }
 
-static void in_parent(void)
+void in_parent(void)
 {
 	bump(NULL);
 	pthread_mutex_unlock(&mutex);
 }
 
-static void in_child(void)
+void in_child(void)
 {
 	restarted = start_thread(bump, 0);
 	in_parent();
 }
-
-static void register_handlers(void)
-{
-	pthread_atfork(prepare, in_parent, in_child);
-}
-
-/* This runs before any library's constructor. */
-__attribute__((used, section(".preinit_array"))) static void (*early)(void) = register_handlers;
 
 static void fork_and_reap(void)
 {
