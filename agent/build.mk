@@ -11,6 +11,15 @@ PRODUCTS += $(AGENT)
 $(BUILD)/obj/agent/%.o $(BUILD)/sanitized/agent/%.o: PART_CFLAGS += $(AGENT_CFLAGS)
 $(BUILD)/lint/agent/%: PART_TIDY_FLAGS += $(AGENT_CFLAGS)
 
+# Where Debian keeps the reference libraries, whichever alternative is the system's default.
+LAPACK_LIBDIR := $(shell pkg-config --silence-errors --variable=libdir lapacke)
+REFERENCE_BLAS ?= $(LAPACK_LIBDIR)/blas/libblas.so.3
+REFERENCE_LAPACK ?= $(LAPACK_LIBDIR)/lapack/liblapack.so.3
+REFERENCE_LAPACKE ?= $(LAPACK_LIBDIR)/liblapacke.so.3
+REFERENCE_PATHS := $(foreach part,BLAS LAPACK LAPACKE,-DREFERENCE_$(part)='"$(REFERENCE_$(part))"')
+%/agent/recommend/lapack.o: PART_CFLAGS += $(REFERENCE_PATHS)
+%/agent/recommend/lapack.c.tidy: PART_TIDY_FLAGS += $(REFERENCE_PATHS)
+
 # The command takes from this what it needs.
 AGENT_ARCHIVE := $(BUILD)/obj/agent.a
 $(AGENT_ARCHIVE): $(call objects,$(filter-out agent/main.c,$(AGENT_SOURCES)))

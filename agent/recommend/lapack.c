@@ -7,20 +7,35 @@
 #include <lapacke.h>
 #include <stdio.h>
 
-#define LIBRARY "liblapacke.so.3"
+#include "agent/units.h"
 
 /* LAPACK's way to say that it could not begin. */
 #define UNAVAILABLE (-1)
+
+/*
+ * The reference BLAS and LAPACK come first, by their paths, and so answer LAPACKE's request for
+ * them by name. The system's default may be OpenBLAS, which starts threads, takes buffers of 128 MB
+ * and tries for ever where it cannot have them.
+ */
+static void *load(void)
+{
+	static const char *const paths[] = { REFERENCE_BLAS, REFERENCE_LAPACK, REFERENCE_LAPACKE };
+	void *library = NULL;
+
+	for (size_t index = 0; index < ARRAY_SIZE(paths) && (library || !index); index++)
+		library = dlopen(paths[index], RTLD_LAZY);
+	return library;
+}
 
 static void *find(const char *name)
 {
 	static void *library;
 	void *routine;
 
-	library = library ?: dlopen(LIBRARY, RTLD_LAZY);
+	library = library ?: load();
 	routine = library ? dlsym(library, name) : NULL;
 	if (!routine)
-		fprintf(stderr, "corelend: %s: install " LIBRARY "\n", dlerror());
+		fprintf(stderr, "corelend: cannot load the reference LAPACK: %s\n", dlerror());
 	return routine;
 }
 

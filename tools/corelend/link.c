@@ -101,8 +101,8 @@ static _Noreturn void become_agent(const char *program, const char *path, int li
 	close_range(STDIN_FILENO + 1, ~0U, 0);
 	nothing = open("/dev/null", O_WRONLY);
 	dup2(nothing, STDERR_FILENO);
-	/* The matrices are tiny, and a BLAS's threads would take cores from the programs. */
-	setenv("OPENBLAS_NUM_THREADS", "1", 1);
+	/* What is preloaded, such as another BLAS, is meant for the program. */
+	unsetenv("LD_PRELOAD");
 	unsetenv("NOTIFY_SOCKET");
 	execl(program, program, "--local", path, NULL);
 	_exit(EXIT_FAILURE);
