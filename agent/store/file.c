@@ -81,12 +81,16 @@ bool store_fail(struct store *store)
 }
 
 /* What programs a user runs is the user's own business, hence the modes. */
-void store_make_directories(char *path)
+int store_make_directories(char *path)
 {
-	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+	int error = 0;
+
+	for (char *slash = path; !error && (slash = strchr(slash + 1, '/')); *slash = '/') {
 		*slash = '\0';
-		mkdir(path, 0700);
+		if (access(path, F_OK) && mkdir(path, 0700) && errno != EEXIST)
+			error = -errno;
 	}
+	return error;
 }
 
 int store_try_writing(const char *path)
@@ -106,13 +110,12 @@ int store_try_writing(const char *path)
 
 static bool create_file(struct store *store)
 {
-	int file;
+	int error = store_make_directories(store->path);
+	int file = error ? -1 : open(store->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
-	store_make_directories(store->path);
-	file = open(store->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (file < 0) {
 		snprintf(store->error, sizeof(store->error), "%s cannot be written: %s",
-			 store->path, strerror(errno));
+			 store->path, strerror(error ? -error : errno));
 		return false;
 	}
 	close(file);

@@ -60,8 +60,8 @@ typedef bool store_visitor(void *context, const struct workload_key *key, struct
 /* The file for the user's own agents. False if the user has no home. */
 bool store_user_path(char path[PATH_MAX]);
 
-/* Makes the directories above @path, as far as it can. */
-void store_make_directories(char *path);
+/* Makes the directories above @path. Returns 0, or the negative errno of the first that fails. */
+int store_make_directories(char *path);
 
 /* Returns a negative errno if the file, or a journal beside it, could not be written now. */
 int store_try_writing(const char *path);

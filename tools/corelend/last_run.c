@@ -11,6 +11,8 @@
 #include "agent/store/store.h"
 #include "tools/corelend/commands.h"
 
+#define USE_REPORT "give both corelend run and corelend explain a --report"
+
 static bool find_path(char path[PATH_MAX], const char *suffix)
 {
 	char store[PATH_MAX];
@@ -21,7 +23,7 @@ static bool find_path(char path[PATH_MAX], const char *suffix)
 
 void last_run_save(const json_t *report)
 {
-	char path[PATH_MAX], draft[PATH_MAX];
+	static char path[PATH_MAX], draft[PATH_MAX];
 	bool written;
 	FILE *stream;
 
@@ -102,12 +104,34 @@ bool last_run_exists(void)
 	return find_path(path, "") && (!access(path, F_OK) || errno != ENOENT);
 }
 
+/* Returns why no run could be recorded at @path, as an errno, or 0. */
+static int find_write_error(char *path)
+{
+	while (eaccess(path, W_OK)) {
+		if (errno != ENOENT)
+			return errno;
+		path = dirname(path);
+	}
+	return 0;
+}
+
 json_t *last_run_load(void)
 {
-	char path[PATH_MAX] = "the state directory";
+	char path[PATH_MAX];
+	int error;
 
-	if (find_path(path, "") && last_run_exists())
+	if (!find_path(path, "")) {
+		complain(
+			"no run is on record, since neither HOME nor XDG_STATE_HOME names a directory: " USE_REPORT);
+		return NULL;
+	}
+	if (last_run_exists())
 		return report_load(path);
-	complain("no run is on record in %s: use corelend run first", path);
+	error = find_write_error(strdupa(path));
+	if (error)
+		complain("no run is on record, since %s cannot be written (%s): " USE_REPORT, path,
+			 strerror(error));
+	else
+		complain("no run is on record in %s: use corelend run first", path);
 	return NULL;
 }
