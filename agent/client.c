@@ -253,7 +253,7 @@ const char *client_join(struct agent *agent, const struct arrival *arrival)
 	if (arrival->pid <= 0)
 		return "it is outside the agent's PID namespace";
 	if (!process_numbers_agree())
-		return "/proc is not that of the agent's PID namespace: mount one that is";
+		return process_proc_obstacle();
 	/* Two guardians hold it if an agent died before it could answer the first. */
 	if (known)
 		return NULL;

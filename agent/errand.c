@@ -7,15 +7,22 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+/* Ample for SQLite and hwloc. The default follows ulimit -s, which may be tiny or gigabytes. */
+#define THREAD_STACK_SIZE (1 << 20)
+
 int start_deaf_thread(pthread_t *thread, void *(*body)(void *), void *argument)
 {
 	sigset_t everything, previous;
+	pthread_attr_t attributes;
 	int error;
 
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
 	sigfillset(&everything);
 	pthread_sigmask(SIG_SETMASK, &everything, &previous);
-	error = pthread_create(thread, NULL, body, argument);
+	error = pthread_create(thread, &attributes, body, argument);
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	pthread_attr_destroy(&attributes);
 	return error;
 }
 

@@ -15,6 +15,8 @@
 #include "agent/disposal.h"
 #include "agent/guardian.h"
 #include "agent/identity.h"
+#include "agent/process.h"
+#include "agent/socket_directory.h"
 #include "agent/units.h"
 #include "agent/wire.h"
 
@@ -190,6 +192,9 @@ void guard(const struct guardian *guardian, int lifeline)
 	char *socket_path = guardian->socket_path ? strdupa(guardian->socket_path) : NULL;
 
 	leave_agent(lifeline);
+	/* A local agent offers itself to the OOM killer, and its guardian has to outlive it. */
+	if (guardian->local)
+		process_set_oom_score(0);
 	watch_agent(guardian->ledger);
 	for (size_t index = 0; guardian->local && index < wards.count; index++)
 		withdraw_decision(&wards.all[index]);
@@ -197,5 +202,7 @@ void guard(const struct guardian *guardian, int lifeline)
 	munmap(guardian->ledger, sizeof(*guardian->ledger));
 	if (socket_path)
 		await_next_agent(socket_path);
+	if (socket_path && guardian->local && !access(socket_path, F_OK))
+		socket_directory_tidy(socket_path);
 	_exit(0);
 }

@@ -2,36 +2,26 @@
 /* corelend-agent: starts the loop on one platform or the other, and unwinds it. */
 #include <corelend/socket.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sysexits.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "agent/configuration_file.h"
+#include "agent/lifetime.h"
 #include "agent/process.h"
 #include "agent/server.h"
 #include "agent/service.h"
-#include "agent/units.h"
+#include "agent/socket_directory.h"
 #include "agent/version.h"
 #include "agent/wire.h"
 
 #define EXIT_USAGE 2
-
-/* How soon an unused local agent tries again to leave, when its directory is locked. */
-#define LEAVING_PERIOD (100 * MILLISECOND)
-
-/* What Linux allows by default: enough for over a hundred users, each at all of its limits. */
-#define MOST_DESCRIPTORS (1 << 20)
 
 static const char usage[] =
 	"Usage: corelend-agent [OPTION]...\n"
@@ -57,40 +47,6 @@ static struct server server;
 static struct service service = { .agent = &agent, .system = true };
 static const char *socket_path = CORELEND_SYSTEM_SOCKET;
 
-static bool is_unused(void)
-{
-	return TAILQ_EMPTY(&agent.clients) && TAILQ_EMPTY(&server.connections) &&
-	       !agent.errands.unfinished;
-}
-
-/* "corelend run" connects under a lock on the directory, so nobody arrives as the agent leaves. */
-static int leave_if_unused(sd_event_source *source, void *context)
-{
-	char *directory_path;
-	int directory;
-
-	if (!is_unused())
-		return 0;
-	directory_path = strdup(socket_path);
-	directory = open(dirname(directory_path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	free(directory_path);
-	if (directory >= 0 && flock(directory, LOCK_EX | LOCK_NB)) {
-		close(directory);
-		agent_hasten(&agent, LEAVING_PERIOD);
-		return 0;
-	}
-	server_admit(&server);
-	if (is_unused()) {
-		/* From here on a connection is refused, and a new agent takes over the path. */
-		shutdown(server.listener, SHUT_RD);
-		unlink(socket_path);
-		sd_event_exit(agent.event, EXIT_SUCCESS);
-	}
-	if (directory >= 0)
-		close(directory);
-	return 0;
-}
-
 /* The module lets only one agent get this far, so a socket that is already there is stale. */
 static int listen_for_everyone(void)
 {
@@ -105,41 +61,6 @@ static int listen_for_everyone(void)
 	return listener;
 }
 
-/* A user at all of its limits takes some 8,500. Only a privileged agent can pass the hard limit. */
-static void allow_descriptors(void)
-{
-	rlim_t wanted = MOST_DESCRIPTORS;
-	struct rlimit files;
-	char text[32];
-
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		return;
-	if (read_text(text, sizeof(text), "/proc/sys/fs/nr_open"))
-		wanted = MIN(wanted, strtoul(text, NULL, 10));
-	if (wanted <= files.rlim_max ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, wanted }))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
-
-static int prepare_process(void)
-{
-	static const int endings[] = { SIGTERM, SIGINT };
-	sigset_t blocked;
-	int error = 0;
-
-	allow_descriptors();
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&blocked);
-	for (size_t index = 0; index < ARRAY_SIZE(endings) && error >= 0; index++) {
-		sigaddset(&blocked, endings[index]);
-		sigprocmask(SIG_BLOCK, &blocked, NULL);
-		error = sd_event_add_signal(agent.event, NULL, endings[index], NULL, NULL);
-	}
-	return error;
-}
-
 static int serve(bool local)
 {
 	int listener = local ? STDIN_FILENO : listen_for_everyone();
@@ -150,7 +71,7 @@ static int serve(bool local)
 		return EXIT_FAILURE;
 	}
 	if (local)
-		result = sd_event_add_post(agent.event, NULL, leave_if_unused, NULL);
+		result = lifetime_end_when_unused(&server, socket_path);
 	else
 		log_at(LOG_NOTICE, "%s the programs that join at %s",
 		       agent.configuration.dry_run ? "dry run: observing" : "tuning", socket_path);
@@ -164,11 +85,15 @@ static int serve(bool local)
 	if (!local)
 		unlink(socket_path);
 	server_stop(&server);
+	/* After a signal; an agent that was unused has removed its socket already. */
+	if (local && !access(socket_path, F_OK))
+		socket_directory_tidy(socket_path);
 	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int run_agent(bool local)
 {
+	const char *obstacle = process_proc_obstacle();
 	sigset_t hangup;
 	int result;
 
@@ -177,6 +102,11 @@ static int run_agent(bool local)
 		       "--local needs its socket as standard input: let \"corelend run\" start it");
 		return EXIT_USAGE;
 	}
+	if (obstacle) {
+		log_at(LOG_ERR, "%s", obstacle);
+		return EXIT_FAILURE;
+	}
+	lifetime_set_limits(local);
 	/* A reload that comes early must wait, and not end the agent. */
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);
@@ -193,7 +123,7 @@ static int run_agent(bool local)
 	agent.memory.batched = !local;
 	agent.guardian = (struct guardian){ .socket_path = socket_path, .local = local };
 	guardian_recover(socket_path);
-	result = agent_start(&agent) ?: prepare_process();
+	result = agent_start(&agent) ?: lifetime_handle_signals(agent.event, local);
 	if (result < 0)
 		log_at(LOG_ERR, "cannot set up the event loop: %s", strerror(-result));
 	result = result < 0 ? EXIT_FAILURE : serve(local);

@@ -137,6 +137,27 @@ bool process_numbers_agree(void)
 	       strtol(self, NULL, 10) == getpid();
 }
 
+const char *process_proc_obstacle(void)
+{
+	if (access("/proc/stat", F_OK) && access("/proc/self", F_OK))
+		return "/proc is not mounted: mount it";
+	if (!process_numbers_agree())
+		return "/proc is not that of the agent's PID namespace: mount one that is";
+	if (access("/proc/stat", R_OK))
+		return "/proc/stat is hidden: mount /proc without subset=pid";
+	return NULL;
+}
+
+void process_set_oom_score(int adjustment)
+{
+	int file = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	if (file < 0)
+		return;
+	dprintf(file, "%d", adjustment);
+	close(file);
+}
+
 bool process_is_contained(void)
 {
 	struct stat namespace;
@@ -181,6 +202,11 @@ static struct pid_list list_directory(const char *path)
 struct pid_list process_list(void)
 {
 	return list_directory("/proc");
+}
+
+struct pid_list process_own_descriptors(void)
+{
+	return list_directory("/proc/self/fd");
 }
 
 struct pid_list process_threads(pid_t pid)

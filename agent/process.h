@@ -47,6 +47,12 @@ unsigned int process_runnable(void);
 /* Whether /proc numbers processes as the caller's PID namespace does. */
 bool process_numbers_agree(void);
 
+/* Returns why /proc is of no use to an agent, with the remedy; or NULL. */
+const char *process_proc_obstacle(void);
+
+/* Sets the caller's oom_score_adj, if it may. */
+void process_set_oom_score(int adjustment);
+
 /* Whether the caller is in a PID namespace below the machine's, and so is killed when that ends. */
 bool process_is_contained(void);
 
@@ -54,6 +60,9 @@ bool process_is_contained(void);
 struct pid_list process_list(void);
 struct pid_list process_threads(pid_t pid);
 struct pid_list process_children(pid_t pid);
+
+/* Not processes but the caller's open descriptors, from 1 on. */
+struct pid_list process_own_descriptors(void);
 
 bool pid_list_has(const struct pid_list *list, pid_t pid);
 

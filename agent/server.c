@@ -41,6 +41,7 @@
 #define CONTAINED_PATIENCE (2 * SECOND)
 
 #define REFUSAL_SIZE 160
+#define NO_ROOM_FOR_REPLY "its limits on file size, descriptors or memory leave no room for a reply"
 #define OVERDRAWN "its user has had too much of the agent's time for the moment"
 
 /**
@@ -88,17 +89,31 @@ static void drop_socket(const struct user *user, int socket)
 		dispose_of(user->uid, socket, false);
 }
 
+void server_finish_run(struct server *server)
+{
+	if (server->finishing >= 0)
+		close(server->finishing);
+	server->finishing = -1;
+}
+
 static void hang_up(struct connection *connection)
 {
+	struct server *server = connection->server;
+
 	if (connection->run)
 		run_close(connection->run);
 	if (connection->silent)
 		TAILQ_REMOVE(&connection->user->silent, connection, queue_link);
 	if (connection->report_ns)
-		TAILQ_REMOVE(&connection->server->reporting, connection, queue_link);
-	TAILQ_REMOVE(&connection->server->connections, connection, link);
+		TAILQ_REMOVE(&server->reporting, connection, queue_link);
+	TAILQ_REMOVE(&server->connections, connection, link);
 	sd_event_source_unref(connection->watch);
-	drop_socket(connection->user, connection->socket);
+	if (server->defers_finish && connection->run && is_trusted(&connection->peer)) {
+		server_finish_run(server);
+		server->finishing = connection->socket;
+	} else {
+		drop_socket(connection->user, connection->socket);
+	}
 	connection->user->connections--;
 	free(connection);
 }
@@ -108,8 +123,16 @@ static void reply(struct user *user, int socket, json_t *object)
 	int memfd = wire_send_json(socket, object);
 
 	json_decref(object);
+	if (memfd == -ENOMEM) {
+		object = json_pack("{s:s}", "error", NO_ROOM_FOR_REPLY);
+		memfd = wire_send_json(socket, object);
+		json_decref(object);
+	}
+	/* Without a reply or a hang-up, the peer would wait out its whole time. */
 	if (memfd >= 0)
 		user_lend_reply(user, memfd);
+	else
+		shutdown(socket, SHUT_RDWR);
 }
 
 static void refuse(struct user *user, int socket, const struct ucred *peer, const char *why)
@@ -515,6 +538,7 @@ int server_start(struct server *server, struct agent *agent, int listener)
 
 	*server = (struct server){ .agent = agent,
 				   .listener = listener,
+				   .finishing = -1,
 				   .contained = process_is_contained() };
 	TAILQ_INIT(&server->connections);
 	TAILQ_INIT(&server->reporting);
@@ -539,6 +563,7 @@ void server_stop(struct server *server)
 		next = TAILQ_NEXT(connection, link);
 		hang_up(connection);
 	}
+	server_finish_run(server);
 	sd_event_source_unref(server->watch);
 	sd_event_source_unref(server->pause);
 	sd_event_source_unref(server->aftermath);

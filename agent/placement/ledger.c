@@ -104,15 +104,19 @@ void ledger_destroy(struct ledger *ledger)
 void ledger_recover(const char *path)
 {
 	int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-	struct ledger *ledger = NULL;
+	struct ledger *ledger;
 	struct stat status;
 
 	if (file < 0)
 		return;
 	if (!flock(file, LOCK_EX | LOCK_NB) && !fstat(file, &status) &&
-	    status.st_uid == geteuid() && status.st_size == sizeof(*ledger))
+	    status.st_uid == geteuid() && status.st_size == sizeof(*ledger)) {
 		ledger = map_ledger(file);
-	if (ledger) {
+		/* It stays for a process whose limits let it map that much. */
+		if (!ledger) {
+			close(file);
+			return;
+		}
 		ledger_restore_all(ledger);
 		munmap(ledger, sizeof(*ledger));
 	}
