@@ -3,29 +3,39 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/socket_directory.h"
 #include "agent/store/store.h"
 #include "agent/units.h"
 #include "agent/wire.h"
+#include "tools/corelend/child.h"
 #include "tools/corelend/hash.h"
+#include "tools/corelend/headroom.h"
 
 /* An agent that takes longer has lost its lease, and is taken to be stuck. */
 #define REPLY_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
 
-/* The directory's lock is held for a fork. One who keeps it this long is stopped. */
-#define LOCK_TIMEOUT_MS 1000
+/* An agent answers a hang-up within a round, unless it is stopped. */
+#define HANG_UP_TIMEOUT_MS 500
 
 /* A socket's path holds 107 bytes, of which this leaves enough for our own names. */
 #define LONGEST_RUNTIME_DIRECTORY 64
+
+/* A socket is named by two hashes of this many digits: of the state directory, and of the limits. */
+#define HASH_DIGITS 8
+#define NAME_END (HASH_DIGITS + strlen(SOCKET_SUFFIX))
 
 __attribute__((format(printf, 3, 4))) static int fail(struct link *link, int error,
 						      const char *format, ...)
@@ -40,22 +50,27 @@ __attribute__((format(printf, 3, 4))) static int fail(struct link *link, int err
 
 void installed_path(char path[PATH_MAX], const char *name)
 {
-	char self[PATH_MAX] = "";
+	char *self = realpath("/proc/self/exe", NULL) ?:
+			     realpath((const char *)getauxval(AT_EXECFN), NULL);
 
 	/* This program is PREFIX/bin/corelend. */
-	snprintf(path, PATH_MAX, "%s/%s",
-		 readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? dirname(dirname(self)) :
-									  "",
-		 name);
+	snprintf(path, PATH_MAX, "%s/%s", self ? dirname(dirname(self)) : "", name);
+	free(self);
 }
 
 /* A state directory has an agent to itself, but may be too long a place for a socket. */
-static uint64_t hash_state_directory(void)
+static uint32_t hash_state_directory(void)
 {
 	char path[PATH_MAX] = "";
 
 	store_user_path(path);
 	return hash_text(HASH_START + CORELEND_UAPI_VERSION, path);
+}
+
+static void name_limits(struct link *link, uint32_t limits)
+{
+	sprintf(strchr(link->path, '\0') - NAME_END, "%0*" PRIx32 SOCKET_SUFFIX, HASH_DIGITS,
+		limits);
 }
 
 /* Opens the directory of the user's own agents, and names the socket. */
@@ -71,15 +86,17 @@ static int open_local_directory(struct link *link, bool create)
 	    stat(runtime, &status) || status.st_uid != geteuid())
 		runtime = P_tmpdir;
 	snprintf(path, sizeof(path), "%s/corelend-%u", runtime, geteuid());
-	snprintf(link->path, sizeof(link->path), "%s/%016" PRIx64 ".sock", path,
-		 hash_state_directory());
+	snprintf(link->path, sizeof(link->path), "%s/%0*" PRIx32 "%0*d" SOCKET_SUFFIX, path,
+		 HASH_DIGITS, hash_state_directory(), HASH_DIGITS, 0);
 	if (create && mkdir(path, 0700) && errno != EEXIST)
 		return fail(link, -errno,
 			    "cannot make %s (%s): set XDG_RUNTIME_DIR to a directory of your own",
 			    path, strerror(errno));
-	directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	directory = socket_directory_open(link->path);
 	if (directory < 0 && errno == ENOENT)
 		return fail(link, -ENOENT, "%s has gone", path);
+	if (directory < 0 && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
+		return fail(link, -errno, "cannot open %s: %s", path, strerror(errno));
 	if (directory >= 0 && !fstat(directory, &status) && status.st_uid == geteuid() &&
 	    !(status.st_mode & (S_IWGRP | S_IWOTH)))
 		return directory;
@@ -111,44 +128,66 @@ static _Noreturn void become_agent(const char *program, const char *path, int li
 /* Listens on the agent's behalf, so that nobody has to wait for it to start. */
 static int start_agent(struct link *link)
 {
+	const char *no_room = headroom_for_agent();
 	char program[PATH_MAX];
-	int listener, error;
-	pid_t child;
+	int listener, result;
 
+	if (no_room)
+		return fail(link, -ENOSPC, "cannot start an agent, since %s", no_room);
 	installed_path(program, "bin/corelend-agent");
 	if (access(program, X_OK))
 		return fail(link, -errno, "cannot run %s (%s): build or install corelend again",
 			    program, strerror(errno));
 	listener = wire_listen(link->path);
 	link->socket = listener < 0 ? listener : wire_connect(link->path);
-	child = link->socket < 0 ? -1 : fork();
-	if (!child) {
-		/* Twice, so that the agent is nobody's child to wait for. */
-		if (!fork())
-			become_agent(program, link->path, listener);
-		_exit(EXIT_SUCCESS);
-	}
-	error = link->socket < 0 ? link->socket : -errno;
+	result = link->socket < 0 ? link->socket : fork_detached();
+	if (!result)
+		become_agent(program, link->path, listener);
+	if (listener >= 0 && result < 0)
+		unlink(link->path);
 	if (listener >= 0)
 		close(listener);
-	if (child < 0)
-		return fail(link, error, "cannot start an agent at %s: %s", link->path,
-			    strerror(-error));
-	waitpid(child, NULL, 0);
+	if (result < 0)
+		return fail(link, result, "cannot start an agent at %s: %s", link->path,
+			    strerror(-result));
 	return 0;
 }
 
-/*
- * Keeps two commands from starting an agent each, and an unused agent from leaving. Either costs
- * only tuning, so going on without the lock is better than holding the program up.
- */
-static void lock_directory(int directory)
+static bool is_absent(const struct link *link)
 {
-	uint64_t deadline_ns = monotonic_ns() + LOCK_TIMEOUT_MS * MILLISECOND;
+	return link->socket == -ENOENT || link->socket == -ECONNREFUSED;
+}
 
-	while (flock(directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK &&
-	       monotonic_ns() < deadline_ns)
-		usleep(MILLISECOND / MICROSECOND);
+/*
+ * An agent inherits the limits of the run that starts it. So it serves only runs that have the
+ * same, unless it has none. Leaves the path at where this run's own agent would be, if none runs.
+ */
+static void connect_local(struct link *link)
+{
+	uint32_t limits = headroom_limits_hash();
+
+	name_limits(link, limits);
+	link->socket = wire_connect(link->path);
+	if (!limits || !is_absent(link))
+		return;
+	name_limits(link, 0);
+	link->socket = wire_connect(link->path);
+	if (is_absent(link))
+		name_limits(link, limits);
+}
+
+/* To look on, an agent under other limits will do. */
+static void connect_any_local(struct link *link)
+{
+	glob_t found = { 0 };
+
+	memset(strchr(link->path, '\0') - NAME_END, '?', HASH_DIGITS);
+	glob(link->path, 0, NULL, &found);
+	for (size_t index = 0; index < found.gl_pathc && is_absent(link); index++) {
+		snprintf(link->path, sizeof(link->path), "%s", found.gl_pathv[index]);
+		link->socket = wire_connect(link->path);
+	}
+	globfree(&found);
 }
 
 int link_open(struct link *link, bool start)
@@ -157,14 +196,18 @@ int link_open(struct link *link, bool start)
 
 	snprintf(link->path, sizeof(link->path), "%s", CORELEND_SYSTEM_SOCKET);
 	link->socket = wire_connect(link->path);
-	if (link->socket >= 0)
+	link->local = link->socket < 0;
+	if (!link->local)
 		return 0;
 	directory = open_local_directory(link, start);
 	if (directory < 0)
 		return directory;
-	lock_directory(directory);
-	link->socket = wire_connect(link->path);
-	if (link->socket == -ENOENT || link->socket == -ECONNREFUSED)
+	/* A race costs only tuning, so to go on without the lock is better than to hold a program up. */
+	socket_directory_lock(directory);
+	connect_local(link);
+	if (is_absent(link) && !start)
+		connect_any_local(link);
+	if (is_absent(link))
 		error = start ? start_agent(link) : fail(link, -ENOENT, "no agent is running");
 	else if (link->socket < 0)
 		error = fail(link, link->socket, "cannot reach the agent at %s: %s", link->path,
@@ -172,6 +215,16 @@ int link_open(struct link *link, bool start)
 	flock(directory, LOCK_UN);
 	close(directory);
 	return error;
+}
+
+void link_close(struct link *link, bool answered)
+{
+	/* An agent that this leaves unused removes its files before it hangs up in turn. */
+	if (link->local && answered && !shutdown(link->socket, SHUT_WR))
+		poll(&(struct pollfd){ .fd = link->socket }, 1, HANG_UP_TIMEOUT_MS);
+	close(link->socket);
+	if (link->local && !answered)
+		socket_directory_tidy(link->path);
 }
 
 void link_send(struct link *link, struct corelend_request request)

@@ -11,12 +11,16 @@
 
 struct link {
 	int socket;
+	bool local;
 	char path[PATH_MAX];
 	char error[PATH_MAX + 256]; /* after a failure: the cause, and the remedy */
 };
 
 /* Returns 0, or a negative errno: -ENOENT when no agent runs and @start is false. */
 int link_open(struct link *link, bool start);
+
+/* Ends a run. If a local agent has not @answered, whatever it left behind is removed. */
+void link_close(struct link *link, bool answered);
 
 /* Fills in the version. An error here shows up in the next reply. */
 void link_send(struct link *link, struct corelend_request request);

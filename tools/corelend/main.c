@@ -36,15 +36,22 @@ static const struct command {
 void complain(const char *format, ...)
 {
 	va_list arguments;
-	char line[4096], text[ESCAPED_SIZE(sizeof(line))];
+	char *line, *text;
+	int length;
 
+	/* Not on the stack, which may be too small for the reason that is being given. */
 	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
+	length = vasprintf(&line, format, arguments);
 	va_end(arguments);
-	for (char *character = line; *character; character++)
+	if (length < 0)
+		line = NULL;
+	text = line ? malloc(ESCAPED_SIZE(length)) : NULL;
+	for (char *character = line; text && *character; character++)
 		if (iscntrl((unsigned char)*character))
 			*character = '?';
-	fprintf(stderr, "corelend: %s\n", escape_text(line, text));
+	fprintf(stderr, "corelend: %s\n", text ? escape_text(line, text) : "out of memory");
+	free(text);
+	free(line);
 }
 
 void print_json(const json_t *value)

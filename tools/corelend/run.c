@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* corelend run: opens a run with an agent, runs the program in it, and fetches the report. */
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,10 +14,13 @@
 #include "tools/corelend/annotate.h"
 #include "tools/corelend/child.h"
 #include "tools/corelend/commands.h"
+#include "tools/corelend/headroom.h"
 #include "tools/corelend/last_run.h"
 #include "tools/corelend/link.h"
 #include "tools/corelend/reach.h"
+#include "tools/corelend/report_file.h"
 #include "tools/corelend/seccomp.h"
+#include "tools/corelend/service_manager.h"
 #include "tools/corelend/summary.h"
 
 /* As env(1) and nice(1) report their own failures. */
@@ -48,8 +50,10 @@ static const char usage[] =
 struct request {
 	struct corelend_settings settings;
 	const char *report_path;
+	int report_file;
 	bool quiet;
 	char **command;
+	char path[PATH_MAX];
 };
 
 /* Returns an exit status, which stands unless there is a command to run. */
@@ -128,19 +132,12 @@ static void offer_runtime(const char *program)
 	}
 }
 
-static bool open_run(struct link *link, const struct corelend_settings *settings)
+static void open_run(struct link *link, const struct corelend_settings *settings)
 {
 	struct corelend_request request = { .kind = CORELEND_REQUEST_OPEN_RUN,
 					    .settings = *settings };
 	char token[17];
 
-	if (!seccomp_test_filters()) {
-		snprintf(link->error, sizeof(link->error),
-			 "a seccomp filter forbids system calls that corelend needs");
-		return false;
-	}
-	if (link_open(link, true))
-		return false;
 	arc4random_buf(&request.run, sizeof(request.run));
 	request.run |= 1;
 	link_send(link, request);
@@ -151,35 +148,30 @@ static bool open_run(struct link *link, const struct corelend_settings *settings
 		setenv(CORELEND_ENV_AWAIT, "1", 1);
 	else
 		unsetenv(CORELEND_ENV_AWAIT);
-	return true;
 }
 
 /* Returns the agent's report, or one that says why there is none. */
-static json_t *fetch_report(struct link *link, bool opened)
+static json_t *fetch_report(struct link *link)
 {
-	json_t *report = NULL, *note;
+	json_t *report, *note;
 	size_t index;
 
-	if (opened) {
-		link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_REPORT });
-		report = link_receive(link);
-		if (!report)
-			complain("%s; the program ran on with its own settings", link->error);
-	}
+	link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_REPORT });
+	report = link_receive(link);
+	link_close(link, report);
+	if (!report)
+		complain("%s; the program ran on with its own settings", link->error);
 	json_array_foreach(json_object_get(report, "notes"), index, note)
 		complain("%s", json_string_value(note));
 	return report ?: json_pack("{s:s?}", "error", link->error) ?: json_object();
 }
 
-static bool write_report(int file, const char *path, json_t *report)
+/* False if the report that was asked for cannot be written. */
+static bool save_report(const struct request *request, const json_t *report)
 {
-	FILE *stream = fdopen(file, "w");
-
-	if (stream && !json_dumpf(report, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(10)) &&
-	    fputc('\n', stream) != EOF && !fclose(stream))
-		return true;
-	complain("cannot write the report to %s: %s", path, strerror(errno));
-	return false;
+	last_run_save(report);
+	return request->report_file < 0 ||
+	       report_file_write(request->report_file, request->report_path, report);
 }
 
 /* With no client, a warning may have said why already, and "nothing to tune" would be wrong. */
@@ -192,52 +184,90 @@ static bool needs_summary(const json_t *report, const char *obstacle, int status
 	       status != W_EXITCODE(EXIT_CANNOT_RUN, 0) && status != W_EXITCODE(EXIT_NOT_FOUND, 0);
 }
 
-static _Noreturn void supervise(const struct request *request, const char *path, int report_file)
+/* Nothing of corelend stays or is loaded, so the program has all of its limits to itself. */
+static _Noreturn void run_untuned(struct request *request, const char *why)
 {
+	json_t *report = json_pack("{s:s?}", "error", why) ?: json_object();
+	int status;
+
+	complain("%s; the program runs untuned", why);
+	/* Or it would join the system agent, or the run around this one. */
+	setenv(CORELEND_ENV_SOCKET, "", 1);
+	if (save_report(request, report))
+		child_exec(request->path, request->command);
+	/* Only a parent can turn the program's success into the failure that this is. */
+	status = child_run(request->path, request->command, NULL, 0);
+	if (status < 0)
+		child_exec(request->path, request->command);
+	child_mirror(status ?: W_EXITCODE(EXIT_OWN_FAILURE, 0));
+}
+
+/*
+ * As a rule the program is our child, so that the closing lines and the report are written before
+ * our caller goes on. The first process of a container stays too, since orphans become its children.
+ */
+static int run_program(struct request *request, const struct link *link)
+{
+	const int kept[] = { link->socket, request->report_file };
+	bool in_place = service_manager_knows_our_pid() && getpid() != 1;
+
+	return (in_place ? child_exec_observed : child_run)(request->path, request->command, kept,
+							    ARRAY_SIZE(kept));
+}
+
+static _Noreturn void run_tuned(struct request *request, struct link *link)
+{
+	const char *path = request->path;
 	const char *obstacle = reach_obstacle(path) ?: reach_openmp_obstacle(path);
-	struct link link = { .socket = -1 };
-	bool opened = open_run(&link, &request->settings);
 	json_t *report;
 	int status;
 
-	if (!opened)
-		complain("%s; the program runs untuned", link.error);
-	else if (obstacle)
+	open_run(link, &request->settings);
+	if (obstacle)
 		complain("%s runs untuned: %s", request->command[0], obstacle);
 	offer_runtime(path);
-	status = child_run(path, request->command, (int[]){ link.socket, report_file }, 2);
-	report = fetch_report(&link, opened);
+	status = run_program(request, link);
+	if (status < 0) {
+		link_close(link, true);
+		snprintf(link->error, sizeof(link->error), "cannot start a process: %s",
+			 strerror(-status));
+		run_untuned(request, link->error);
+	}
+	report = fetch_report(link);
 	annotate_clients(report);
-	last_run_save(report);
 	if (!request->quiet && needs_summary(report, obstacle, status))
 		summary_print(report, stderr);
-	if (report_file >= 0 && !write_report(report_file, request->report_path, report) && !status)
+	if (!save_report(request, report) && !status)
 		status = W_EXITCODE(EXIT_OWN_FAILURE, 0);
 	child_mirror(status);
 }
 
 int command_run(int argc, char **argv)
 {
-	struct request request = { 0 };
+	/* Not on the stack, which the caller may have limited to little. */
+	static struct request request = { .report_file = -1 };
+	static struct link link;
 	int status = parse(argc, argv, &request);
-	int report_file = -1;
-	char path[PATH_MAX];
+	const char *no_room;
 
 	if (!request.command)
 		return status;
 	child_prepare();
-	status = child_find(request.command[0], path);
+	status = child_find(request.command[0], request.path);
 	if (status)
 		return status;
 	/* Now, and not once the program has run for an hour. */
 	if (request.report_path) {
-		report_file = open(request.report_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
-				   0666);
-		if (report_file < 0) {
-			complain("cannot write the report to %s (%s): choose another --report",
-				 request.report_path, strerror(errno));
+		request.report_file = report_file_open(request.report_path);
+		if (request.report_file < 0)
 			return EXIT_OWN_FAILURE;
-		}
 	}
-	supervise(&request, path, report_file);
+	no_room = headroom_for_run();
+	if (no_room)
+		run_untuned(&request, no_room);
+	if (!seccomp_test_filters())
+		run_untuned(&request, "a seccomp filter forbids system calls that corelend needs");
+	if (link_open(&link, true))
+		run_untuned(&request, link.error);
+	run_tuned(&request, &link);
 }

@@ -257,7 +257,10 @@ static int supervise(struct collector *collector, const char *path, char **comma
 	struct trace *trace = collector_finish(collector);
 	bool saved = false;
 
-	if (trace && trace->length) {
+	if (status < 0) {
+		complain("cannot start '%s': %s", command[0], strerror(-status));
+		status = W_EXITCODE(EXIT_CANNOT_RUN, 0);
+	} else if (trace && trace->length) {
 		explain_omissions(collector, trace);
 		saved = save(trace, output);
 	} else {

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 
 RUN_FIXTURES := $(BUILD)/tests/run
-TEST_NEEDS += $(addprefix $(RUN_FIXTURES)/,bystander-static bystander-asan bystander-rpath pool rival closer sandboxed)
+TEST_NEEDS += $(addprefix $(RUN_FIXTURES)/,bystander-static bystander-asan bystander-rpath pool rival closer sandboxed \
+	signals spinner.so)
 
 $(BUILD)/obj/tests/programs/run/closer.o: PART_CFLAGS += $(TM_FLAGS) -Wno-clobbered
 
@@ -23,3 +24,10 @@ $(RUN_CLIENTS): $(RUN_FIXTURES)/%: $(call objects,tests/programs/run/%.c) $(LIBC
 
 $(RUN_FIXTURES)/closer: $(call objects,tests/programs/run/closer.c)
 	$(call link,$(TM_FLAGS))
+
+$(RUN_FIXTURES)/signals: $(call objects,tests/programs/run/signals.c)
+	$(link)
+
+$(BUILD)/obj/tests/programs/run/spinner.o: PART_CFLAGS += -fPIC
+$(RUN_FIXTURES)/spinner.so: $(call objects,tests/programs/run/spinner.c)
+	$(call link,-shared)

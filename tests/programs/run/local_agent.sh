@@ -117,6 +117,34 @@ test_a_terminated_agent_leaves_nothing_behind() {
 	stop_pool
 }
 
+test_no_socket_or_ledger_outlasts_a_run() {
+	local guard
+
+	corelend run -- "$BUILD/workloads/bank" --threads 1 --seconds 0.05
+	expect_equal "$(ls "corelend-$EUID")" ''
+	for victims in 'TERM $agent' 'KILL $agent' 'KILL $guard $agent'; do
+		start_pool
+		guard=$(pgrep -P "$agent")
+		expect_match "$(echo "corelend-$EUID"/*)" '\.sock .*\.ledger$'
+		eval "kill -s $victims"
+		eventually has_ended "$agent"
+		stop_pool
+		expect_equal "$(ls "corelend-$EUID")" ''
+		rm stop
+	done
+}
+
+test_what_a_killed_job_left_is_removed_by_the_next() {
+	XDG_STATE_HOME=$PWD/other start_pool
+	kill -STOP "$agent"
+	# shellcheck disable=SC2046
+	kill -KILL "$runner" $(pgrep -P "$agent") "$agent"
+	eventually has_ended "$agent"
+	expect_match "$(ls "corelend-$EUID")" '\.sock'
+	corelend run -- true
+	expect_equal "$(ls "corelend-$EUID")" ''
+}
+
 test_a_stalled_agent_loses_its_decisions_until_it_resumes() {
 	need_two_cpus
 	start_pool --set threads=1 --set placement=compact

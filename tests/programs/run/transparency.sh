@@ -109,6 +109,121 @@ test_a_pipe_closes_when_the_program_closes_it() {
 	corelend run -- sh -c 'exec >&-; until [ -e seen ]; do sleep 0.01; done' | { cat && touch seen; }
 }
 
+test_a_reader_of_stderr_or_any_other_pipe_gets_its_end_of_file() {
+	local linger='exec timeout 20 sh -c "until [ -e seen ]; do sleep 0.01; done"'
+
+	corelend run -- sh -c "exec 2>&-; $linger" 2>&1 >/dev/null | { cat && touch seen; }
+	expect_equal "${PIPESTATUS[0]}" 0
+	rm seen
+	corelend run -- sh -c "exec >/dev/null 2>&1 7>&-; $linger" 2>&1 7>&1 | { cat && touch seen; }
+	expect_equal "${PIPESTATUS[0]}" 0
+}
+
+test_the_closing_lines_reach_a_pipe_that_is_still_read() {
+	# The first closes stderr as its last act, the second moves it, and the third gives it up.
+	expect_match "$(corelend run -- cat /dev/null 2>&1)" '^corelend: nothing to tune'
+	expect_match "$(corelend run -- sh -c 'exec 7>&2 2>&- >&-; sleep 0.3' 2>&1)" '^corelend: nothing to tune'
+	expect_match "$(exec 2>&1 && corelend run -- sh -c 'exec 2>&- >&-; sleep 0.3' && true)" '^corelend: nothing to tune'
+}
+
+test_a_report_to_an_open_stream_follows_what_is_there() {
+	for name in /dev/stderr /dev/fd/2 /proc/self/fd/2 log; do
+		echo earlier >log
+		corelend run --quiet --report $name -- sh -c 'echo own >&2' 2>>log
+		expect_equal "$(head -n 2 log | xargs) $(tail -n +3 log | jq .processes)" 'earlier own 0'
+	done
+	{ echo earlier && corelend run --quiet --report /dev/stdout -- echo own && echo later; } >log
+	expect_equal "$(sed -n '1,3p; $p' log | xargs)" 'earlier own { later'
+	echo earlier >log
+	corelend run --quiet --report /dev/fd/7 -- true 7>>log
+	expect_equal "$(head -n 2 log | xargs)" 'earlier {'
+	corelend run --report /dev/fd/7 -- true 7<log || expect_equal "$? $(head -n 1 log)" '125 earlier'
+	perl -MSocket -e 'socketpair A, B, AF_UNIX, SOCK_STREAM, 0;
+		fork or open STDOUT, ">&B" and exec @ARGV; close B; print <A>' \
+		corelend run --quiet --report /dev/stdout -- true >log
+	expect_json log '.processes == 0'
+}
+
+# start_signals [WRAPPER...]: each line of "got" is a signal that the program got.
+start_signals() {
+	corelend run --quiet -- "$@" "$FIXTURES/signals" >got &
+	eventually test -s got
+}
+
+# expect_signals NAME...: a later signal shows that no second copy is on its way.
+expect_signals() {
+	kill -s RTMAX $!
+	eventually grep -q RTMAX got
+	expect_equal "$(tail -n +2 got | xargs)" "$* RTMAX"
+	kill -KILL $!
+}
+
+test_a_signal_to_the_group_arrives_once() {
+	set -m
+	for signal in TERM INT RTMIN; do
+		start_signals
+		# Stopped, the command cannot send a copy so soon that the two merge.
+		kill -STOP $!
+		eventually is_stopped $!
+		kill -s $signal -- -$!
+		eventually grep -q $signal got
+		kill -CONT $!
+		expect_signals $signal
+		rm got
+	done
+}
+
+test_a_signal_to_every_process_arrives_once_and_the_next_is_passed_on() {
+	start_signals
+	# shellcheck disable=SC2046
+	kill -s TERM $(pgrep -P $!)
+	eventually grep -q TERM got
+	kill -s TERM $!
+	kill -s RTMIN $!
+	eventually grep -q RTMIN got
+	kill -s TERM $!
+	expect_signals TERM RTMIN TERM
+}
+
+test_a_signal_to_the_group_follows_a_program_that_has_made_its_own() {
+	set -m
+	start_signals perl -e 'setpgrp; exec @ARGV'
+	kill -s TERM -- -$!
+	expect_signals TERM
+}
+
+test_a_signal_to_the_parent_reaches_the_caller() {
+	bash -c 'trap "touch told" USR1; corelend run -- sh -c "kill -USR1 \$PPID"; true'
+	test -e told
+}
+
+test_a_service_keeps_the_process_that_its_manager_started() {
+	local show='echo $$; "$0" >/dev/null; exit 3' status
+
+	for setting in 'NOTIFY_SOCKET=/manager' 'LISTEN_PID=$$' 'WATCHDOG_PID=$$'; do
+		status=0
+		sh -c "echo \$\$; $setting exec \"\$@\"" - corelend run --report /dev/fd/7 -- \
+			sh -c "$show" "$FIXTURES/closer" >pids 2>err 7> >(cat >draft && mv draft report.json) ||
+			status=$?
+		expect_equal "$status $(wc -l <pids) $(uniq pids | wc -l)" '3 2 1'
+		eventually test -e report.json
+		expect_json report.json '.tm.commits == 3000'
+		expect_match "$(cat err)" 'corelend explain'
+		rm report.json
+	done
+	# A variable that was only passed down changes nothing.
+	NOTIFY_SOCKET=/manager sh -c 'corelend run -- sh -c "cat /proc/\$PPID/comm"; true' >parent
+	expect_equal "$(cat parent)" corelend
+}
+
+test_after_unshare_the_programs_first_child_is_the_first_process() {
+	local unshared=(unshare --map-current-user --pid)
+
+	"${unshared[@]}" --fork true || skip 'this user may not make a PID namespace'
+	expect_equal "$("${unshared[@]}" corelend run -- sh -c 'sh -c "echo \$\$"; exit' 2>err)" 1
+	expect_match "$(cat err)" 'another PID namespace.* runs untuned$'
+}
+
 test_the_library_path_gains_no_empty_entry() {
 	expect_equal "$(LD_LIBRARY_PATH='' corelend run printenv LD_LIBRARY_PATH)" "$(realpath "$BUILD")/lib/corelend"
 	expect_match "$(LD_LIBRARY_PATH=/mine corelend run printenv LD_LIBRARY_PATH)" '/lib/corelend:/mine$'

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Some limits hold for each process, and only have to be large enough for ours. Others are shared
+ * with the program, whose needs are not known. Of those, corelend takes a small part or nothing.
+ */
+#include "tools/corelend/headroom.h"
+
+#include <corelend/channel.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "agent/cgroup.h"
+#include "agent/placement/ledger.h"
+#include "agent/process.h"
+#include "agent/units.h"
+#include "tools/corelend/hash.h"
+
+#define KB UINT64_C(1024)
+#define MB (KB * KB)
+
+/* Of what is left under a limit that it shares with the program, corelend takes one part in this. */
+#define SHARE 16
+
+/* The most that the runtimes map in a program, nearly all of it the TM's tables of locks. */
+#define RUNTIME_BYTES (17 * MB)
+
+/* With this many tasks or descriptors allowed, an agent is as good as unlimited. */
+#define AMPLE_COUNT 4096
+
+struct usage {
+	uint64_t tasks, bytes;
+};
+
+/* The command and its second process; those and the part of the runtime that a program touches. */
+static const struct usage run_usage = { 2, 8 * MB };
+
+/* With the agent, its second thread and its guardian. */
+static const struct usage agent_usage = { 5, 12 * MB };
+
+/**
+ * struct resource - a limit on each process
+ * @number: RLIMIT_*
+ * @option: ulimit's
+ * @unit: in which that shows it
+ * @for_run: the least soft limit for the command and the runtime
+ * @for_agent: the least hard limit for an agent, which lifts its soft ones
+ * @ample: a hard limit that is no restriction on an agent
+ */
+static const struct resource {
+	int number;
+	char option;
+	uint64_t unit;
+	rlim_t for_run, for_agent, ample;
+} resources[] = {
+	{ RLIMIT_AS, 'v', KB, (SHARE * RUNTIME_BYTES), sizeof(struct ledger) + 64 * MB,
+	  RLIM_INFINITY },
+	{ RLIMIT_DATA, 'd', KB, (SHARE * RUNTIME_BYTES), 64 * MB, RLIM_INFINITY },
+	{ RLIMIT_STACK, 's', KB, 128 * KB, 256 * KB, MB },
+	/* A channel is a file. */
+	{ RLIMIT_FSIZE, 'f', KB, sizeof(struct corelend_channel), 0, RLIM_INFINITY },
+	{ RLIMIT_NOFILE, 'n', 1, 16, 64, AMPLE_COUNT },
+	{ RLIMIT_CPU, 't', 1, 0, 0, RLIM_INFINITY },
+	{ RLIMIT_NPROC, 'u', 1, 0, 0, AMPLE_COUNT },
+};
+
+static struct rlimit limit_of(const struct resource *resource)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	getrlimit(resource->number, &limit);
+	return limit;
+}
+
+/* What the caller's control groups limit. @left is what is free under the tightest, of @limit. */
+struct groups {
+	struct usage limit, left;
+	const char *memory_file;
+	uint64_t hash;
+};
+
+__attribute__((format(printf, 1, 2))) static const char *reason(const char *format, ...)
+{
+	static char text[160];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+static uint64_t hash_limit(uint64_t hash, const char *name, uint64_t value)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "=%" PRIu64 ";", value);
+	return hash_text(hash_text(hash, name), text);
+}
+
+/* Returns @otherwise for "max", -1 and a missing file. */
+static uint64_t read_number(const char *directory, const char *name, uint64_t otherwise)
+{
+	char text[32];
+
+	if (!read_text(text, sizeof(text), "%s/%s", directory, name) || *text < '0' || *text > '9')
+		return otherwise;
+	return strtoull(text, NULL, 10);
+}
+
+static void read_pids(void *context, const char *directory, bool unified)
+{
+	uint64_t limit = read_number(directory, "pids.max", UINT64_MAX), left;
+	struct groups *groups = context;
+
+	if (limit == UINT64_MAX)
+		return;
+	/* The caller's own task is the program's. */
+	left = advance(read_number(directory, "pids.current", 0), limit);
+	if (left < groups->left.tasks) {
+		groups->left.tasks = left;
+		groups->limit.tasks = limit;
+	}
+	/* systemd gives each terminal such a limit, and their runs should still share an agent. */
+	if (limit < AMPLE_COUNT / 4)
+		groups->hash = hash_limit(groups->hash, directory, 0);
+}
+
+/* Not the group's whole usage, since cached files give way. */
+static uint64_t read_memory_in_use(const char *directory, bool unified)
+{
+	static const char *const keys[2][2] = { { "\ntotal_rss ", "\ntotal_shmem " },
+						{ "\nanon ", "\nshmem " } };
+	static char text[4096] = "\n";
+	uint64_t bytes = 0;
+
+	if (!read_text(text + 1, sizeof(text) - 1, "%s/memory.stat", directory))
+		return 0;
+	for (size_t index = 0; index < ARRAY_SIZE(keys[unified]); index++) {
+		const char *key = keys[unified][index], *line = strstr(text, key);
+
+		bytes += line ? strtoull(line + strlen(key), NULL, 10) : 0;
+	}
+	return bytes;
+}
+
+static void read_memory_limit(struct groups *groups, const char *directory, bool unified,
+			      const char *file)
+{
+	uint64_t limit = read_number(directory, file, UINT64_MAX), left;
+
+	if (limit / getpagesize() >= (uint64_t)get_phys_pages())
+		return;
+	left = advance(read_memory_in_use(directory, unified), limit);
+	if (left < groups->left.bytes) {
+		groups->left.bytes = left;
+		groups->limit.bytes = limit;
+		groups->memory_file = file;
+	}
+	groups->hash = hash_limit(groups->hash, directory, 0);
+}
+
+static void read_memory(void *groups, const char *directory, bool unified)
+{
+	read_memory_limit(groups, directory, unified,
+			  unified ? "memory.max" : "memory.limit_in_bytes");
+	if (unified)
+		read_memory_limit(groups, directory, unified, "memory.high");
+}
+
+static void read_cpu(void *context, const char *directory, bool unified)
+{
+	struct groups *groups = context;
+
+	if (read_number(directory, unified ? "cpu.max" : "cpu.cfs_quota_us", 0))
+		groups->hash = hash_limit(groups->hash, directory, 0);
+}
+
+static const struct groups *own_groups(void)
+{
+	static char membership[4 * PATH_MAX];
+	static struct groups groups;
+
+	if (groups.hash)
+		return &groups;
+	groups = (struct groups){ .left = { UINT64_MAX, UINT64_MAX }, .hash = HASH_START };
+	read_text(membership, sizeof(membership), "/proc/self/cgroup");
+	cgroup_walk(CGROUP_ROOT, membership, "pids", read_pids, &groups);
+	cgroup_walk(CGROUP_ROOT, membership, "memory", read_memory, &groups);
+	cgroup_walk(CGROUP_ROOT, membership, "cpu", read_cpu, &groups);
+	return &groups;
+}
+
+static uint64_t count_user_tasks(void)
+{
+	struct pid_list processes = process_list();
+	uint64_t tasks = 0;
+
+	for (size_t index = 0; index < processes.count; index++) {
+		unsigned long uid, threads;
+
+		if (process_status_numbers(processes.pids[index], "Uid", &uid, 1) &&
+		    uid == getuid() &&
+		    process_status_numbers(processes.pids[index], "Threads", &threads, 1))
+			tasks += threads;
+	}
+	free(processes.pids);
+	return tasks;
+}
+
+static const char *check_user_tasks(uint64_t wanted)
+{
+	struct sysinfo machine;
+	struct rlimit limit;
+	uint64_t left;
+
+	/* Root is exempt, and counting is dear where the whole machine's tasks would fit. */
+	if (!getuid() || getrlimit(RLIMIT_NPROC, &limit) ||
+	    (!sysinfo(&machine) && advance(machine.procs, limit.rlim_cur) >= wanted))
+		return NULL;
+	left = advance(count_user_tasks(), limit.rlim_cur);
+	if (left >= wanted)
+		return NULL;
+	return reason("ulimit -u is %ju, which leaves %" PRIu64 " tasks, and tuning needs %" PRIu64,
+		      (uintmax_t)limit.rlim_cur, left, wanted);
+}
+
+static const char *check_shared(const struct usage *usage)
+{
+	const struct groups *groups = own_groups();
+
+	if (groups->left.tasks < SHARE * usage->tasks)
+		return reason("pids.max is %" PRIu64 ", which leaves %" PRIu64
+			      " tasks, and tuning needs %" PRIu64,
+			      groups->limit.tasks, groups->left.tasks, SHARE * usage->tasks);
+	if (groups->left.bytes < SHARE * usage->bytes)
+		return reason("%s is %" PRIu64 " MB, which leaves %" PRIu64
+			      " MB, and tuning needs %" PRIu64,
+			      groups->memory_file, groups->limit.bytes / MB,
+			      groups->left.bytes / MB, SHARE * usage->bytes / MB);
+	return check_user_tasks(SHARE * usage->tasks);
+}
+
+static const char *check_resources(bool for_agent)
+{
+	for (size_t index = 0; index < ARRAY_SIZE(resources); index++) {
+		const struct resource *resource = &resources[index];
+		struct rlimit limit = limit_of(resource);
+		uintmax_t allowed = for_agent ? limit.rlim_max : limit.rlim_cur;
+		uintmax_t least = for_agent ? resource->for_agent : resource->for_run;
+
+		if (allowed < least)
+			return reason("ulimit -%c is %ju, and tuning needs %ju", resource->option,
+				      allowed / resource->unit,
+				      (least + resource->unit - 1) / resource->unit);
+	}
+	return NULL;
+}
+
+/* After "unshare --pid" the first child is the new namespace's init, and its end is the namespace's. */
+static bool children_change_namespace(void)
+{
+	struct stat own, children;
+
+	if (stat("/proc/self/ns/pid", &own))
+		return false;
+	/* The link leads nowhere until that first child exists. */
+	if (stat("/proc/self/ns/pid_for_children", &children))
+		return errno == ENOENT;
+	return own.st_ino != children.st_ino;
+}
+
+const char *headroom_for_run(void)
+{
+	if (children_change_namespace())
+		return "corelend's processes would start in another PID namespace: add --fork and --mount-proc to unshare";
+	return check_resources(false) ?: check_shared(&run_usage);
+}
+
+const char *headroom_for_agent(void)
+{
+	return process_proc_obstacle() ?: check_resources(true) ?: check_shared(&agent_usage);
+}
+
+uint32_t headroom_limits_hash(void)
+{
+	uint64_t hash = own_groups()->hash;
+	struct stat namespace;
+
+	for (size_t index = 0; index < ARRAY_SIZE(resources); index++) {
+		const struct resource *resource = &resources[index];
+		rlim_t hard = limit_of(resource).rlim_max;
+
+		if (hard < resource->ample)
+			hash = hash_limit(hash, (char[]){ resource->option, '\0' }, hard);
+	}
+	/* Behind other work an agent stalls, and it cannot raise its own priority. */
+	if (getpriority(PRIO_PROCESS, 0) > 0 || sched_getscheduler(0) == SCHED_IDLE)
+		hash = hash_text(hash, "low priority");
+	/* It ends with its container, and cannot see out of it. */
+	if (process_is_contained() && !stat("/proc/self/ns/pid", &namespace))
+		hash = hash_limit(hash, "namespace", namespace.st_ino);
+	return hash == HASH_START ? 0 : (uint32_t)(hash >> 32) | 1;
+}
