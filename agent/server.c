@@ -176,6 +176,8 @@ static const char *find_channel(struct connection *connection, struct parcel *pa
 	uint64_t began_ns = monotonic_ns(), now_ns;
 	const char *refusal;
 
+	if (!connection->laden && !parcel->count)
+		return "no channel came from it: see whether ulimit -f or ulimit -n is too low for one";
 	if (!connection->laden)
 		return parcel->count == 1 ? NULL : "it did not send one channel";
 	parcel->count = 1;

@@ -111,9 +111,9 @@ static ssize_t send_join(int connection, int memfd)
 		.msg_iov = &(struct iovec){ &request, sizeof(request) },
 		.msg_iovlen = 1,
 		.msg_control = control,
-		.msg_controllen = sizeof(control),
+		.msg_controllen = memfd < 0 ? 0 : sizeof(control),
 	};
-	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+	struct cmsghdr *rights = (struct cmsghdr *)control;
 
 	read_build_id(request.build_id);
 	rights->cmsg_level = SOL_SOCKET;
@@ -130,10 +130,10 @@ void join_agent(struct corelend_channel *channel)
 	if (connection < 0)
 		return;
 	memfd = share_channel(channel);
-	if (memfd >= 0) {
-		if (send_join(connection, memfd) > 0 && awaits_decision)
-			poll(&(struct pollfd){ .fd = connection }, 1, AWAIT_DECISION_MS);
+	/* Even without a channel, so that the run can say why this process was not tuned. */
+	if (send_join(connection, memfd) > 0 && awaits_decision)
+		poll(&(struct pollfd){ .fd = connection }, 1, AWAIT_DECISION_MS);
+	if (memfd >= 0)
 		close(memfd);
-	}
 	close(connection);
 }

@@ -261,7 +261,8 @@ test_with_no_agent_a_sandboxed_program_sees_no_attempt_to_join() {
 }
 
 test_a_file_size_limit_does_not_kill_the_program() {
-	expect_match "$(corelend run -- sh -c 'ulimit -f 1; "$0"' "$FIXTURES/closer")" '^count 2000'
+	expect_match "$(corelend run -- sh -c 'ulimit -f 1; "$0"' "$FIXTURES/closer" 2>err)" '^count 2000'
+	expect_match "$(cat err)" '^corelend: a process ran untuned: .* ulimit -f [^:]*$'
 }
 
 test_with_no_place_for_an_agent_the_program_still_runs() {
