@@ -28,13 +28,15 @@ With no command it shows the status. *--version* prints the version, and every c
 Runs _PROG_, and tunes it and its descendants. Its input, output, signals and exit status pass
 through. A few lines on standard error then say what was chosen and gained. It uses
 *corelend-agent*(8) if that runs, and otherwise starts an agent for the user, which needs no
-privileges. Static and setuid programs run untuned.
+privileges. Static and setuid programs run untuned. So does any program whose resource limits or
+control group leave too little room for corelend beside it, and a line names the limit.
 
 *--set* _KEY_=_VALUE_
 	Fix one of the *KNOBS*, and leave the others to the tuner.
 
 *--report* _FILE_
-	Write what was counted, tried and chosen, as JSON.
+	Write what was counted, tried and chosen, as JSON. If _FILE_ is an open stream, such as
+	_/dev/stderr_, the report follows what is already there.
 
 *--dry-run*
 	Observe and advise, but change nothing.

@@ -41,10 +41,10 @@ struct usage {
 };
 
 /* The command and its second process; those and the part of the runtime that a program touches. */
-static const struct usage run_usage = { 2, 8 * MB };
+static const struct usage run_usage = { 2, 4 * MB };
 
 /* With the agent, its second thread and its guardian. */
-static const struct usage agent_usage = { 5, 12 * MB };
+static const struct usage agent_usage = { 5, 8 * MB };
 
 /**
  * struct resource - a limit on each process
@@ -229,7 +229,8 @@ static const char *check_user_tasks(uint64_t wanted)
 	left = advance(count_user_tasks(), limit.rlim_cur);
 	if (left >= wanted)
 		return NULL;
-	return reason("ulimit -u is %ju, which leaves %" PRIu64 " tasks, and tuning needs %" PRIu64,
+	return reason("ulimit -u is %ju, which leaves %" PRIu64
+		      " tasks, and tuning starts only with %" PRIu64 " free",
 		      (uintmax_t)limit.rlim_cur, left, wanted);
 }
 
@@ -239,11 +240,11 @@ static const char *check_shared(const struct usage *usage)
 
 	if (groups->left.tasks < SHARE * usage->tasks)
 		return reason("pids.max is %" PRIu64 ", which leaves %" PRIu64
-			      " tasks, and tuning needs %" PRIu64,
+			      " tasks, and tuning starts only with %" PRIu64 " free",
 			      groups->limit.tasks, groups->left.tasks, SHARE * usage->tasks);
 	if (groups->left.bytes < SHARE * usage->bytes)
 		return reason("%s is %" PRIu64 " MB, which leaves %" PRIu64
-			      " MB, and tuning needs %" PRIu64,
+			      " MB, and tuning starts only with %" PRIu64 " MB free",
 			      groups->memory_file, groups->limit.bytes / MB,
 			      groups->left.bytes / MB, SHARE * usage->bytes / MB);
 	return check_user_tasks(SHARE * usage->tasks);
