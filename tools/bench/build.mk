@@ -32,7 +32,7 @@ $(UNCOUNTED): $(call objects,$(addprefix uncounted/,$(filter %.c,$(TM_SOURCES)))
 	      lib/tm/libitm.map | $(LIBCORELEND)
 	$(call link,$(SHARED) -Xlinker --version-script=lib/tm/libitm.map)
 
-OPENMP_BENCH := $(addprefix $(BUILD)/bench/,counting neighbour openmp-job)
+OPENMP_BENCH := $(addprefix $(BUILD)/bench/,counting neighbour openmp-job sweeps)
 bench: $(OPENMP_BENCH)
 TEST_NEEDS += $(OPENMP_BENCH)
 $(BUILD)/bench/bench: $(call objects,tools/bench/openmp.c tools/bench/quota.c)
@@ -44,6 +44,10 @@ $(BUILD)/bench/counting: $(call objects,tools/bench/counting.c) $(LIBCORELEND)
 $(call objects,tools/bench/neighbour.c): PART_CFLAGS += -fopenmp
 $(BUILD)/bench/neighbour: private PART_LIBS = -lm
 $(BUILD)/bench/neighbour: $(call objects,tools/bench/neighbour.c)
+	$(call link,-fopenmp)
+
+$(call objects,tools/bench/sweeps.c): PART_CFLAGS += -fopenmp
+$(BUILD)/bench/sweeps: $(call objects,tools/bench/sweeps.c)
 	$(call link,-fopenmp)
 
 $(BUILD)/bench/openmp-job: tools/bench/openmp-job

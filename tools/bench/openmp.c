@@ -39,6 +39,17 @@ static const struct program {
 	{ "no harm: ngspice", "circuit 18", NULL, 0 },
 };
 
+/* At the default level under a one-CPU quota. The first two are fastest untuned. */
+static const struct quota_case {
+	struct program program;
+	double gain;
+} quota_cases[] = {
+	{ { "quota: short regions", "sweeps 8000 100000 0", NULL, 0 }, 0.97 },
+	{ { "quota: very short regions", "sweeps 80000 10000 0", NULL, 0 }, 0.97 },
+	{ { "quota: long regions between serial phases", "sweeps 150 2000000 2000000", NULL, 0 },
+	  1.15 },
+};
+
 static const struct load {
 	const char *name, *copies;
 	bool has_quota;
@@ -144,6 +155,14 @@ static void compare_with_untuned(const struct program *program, const struct loa
 	       1 / median_speed(&pair[0]));
 }
 
+static bool enter_quota(const char *name)
+{
+	if (quota_enter())
+		return true;
+	printf("skip   %s: no control group can be made; run as root\n", name);
+	return false;
+}
+
 static void bench_programs(const struct bench_options *options)
 {
 	double logarithms = 0, overall;
@@ -161,11 +180,8 @@ static void bench_programs(const struct bench_options *options)
 			if (!prepared)
 				prepare(program);
 			prepared = true;
-			if (load->has_quota && !quota_enter()) {
-				printf("skip   %s: no control group can be made; run as root\n",
-				       text);
+			if (load->has_quota && !enter_quota(text))
 				continue;
-			}
 			logarithms += log(compare_with_fixed(program, load, options->rounds));
 			cases++;
 			quota_leave();
@@ -198,6 +214,20 @@ static void bench_no_harm(const struct program *program, size_t rounds)
 		ratio_target(what, speed_ratio(&contenders[level], contenders), AT_LEAST, 0.97);
 	}
 	printf("       untuned %.2f s\n", 1 / median_speed(contenders));
+}
+
+static void bench_quota(const struct quota_case *entry, size_t rounds)
+{
+	struct contender pair[] = { checked(&entry->program, loads, ""),
+				    checked(&entry->program, loads, TUNED) };
+
+	prepare(&entry->program);
+	if (!enter_quota(entry->program.name))
+		return;
+	measure(pair, 2, METRIC_WALL_TIME, NO_HARM_ROUNDS_FACTOR * rounds);
+	quota_leave();
+	ratio_target(entry->program.name, speed_ratio(&pair[1], pair), AT_LEAST, entry->gain);
+	printf("       untuned %.2f s\n", 1 / median_speed(pair));
 }
 
 /* Runs a command that prints two numbers, and holds each to a limit. */
@@ -266,6 +296,9 @@ void bench_openmp(const struct bench_options *options)
 	for (size_t index = 0; index < ARRAY_SIZE(already_best); index++)
 		if (is_wanted(already_best[index].name, options))
 			bench_no_harm(&already_best[index], options->rounds);
+	for (size_t index = 0; index < ARRAY_SIZE(quota_cases); index++)
+		if (is_wanted(quota_cases[index].program.name, options))
+			bench_quota(&quota_cases[index], options->rounds);
 	if (is_wanted("reactions", options)) {
 		bound_pair(DYNAMIC TUNED " neighbour",
 			   (const char *[]){ "Teams adapted after a neighbour starts",
