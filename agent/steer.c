@@ -299,7 +299,7 @@ static uint64_t steer_period(const struct client *client, uint64_t now_ns)
 {
 	if (now_ns - client->joined_ns < TRIAL_PERIOD && !client->counted_ns)
 		return FIRST_PERIOD;
-	if (tuner_is_trying(&client->tuner) ||
+	if (tuner_is_trying(&client->tuner) || teams_are_trying(client) ||
 	    (now_ns - client->joined_ns < YOUTH && !teams_have_settled(client)))
 		return TRIAL_PERIOD;
 	if (teams_are_busy(client))

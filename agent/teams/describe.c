@@ -35,7 +35,29 @@ static const char *why_limited(const struct client *client)
 
 	if (teams->cpus < MIN(cpus_count(&teams->mask), client->quota))
 		return "beside other work";
-	return client->quota < cpus_count(&teams->mask) ? "under its quota" : "to itself";
+	if (client->quota < cpus_count(&teams->mask))
+		return "under its quota";
+	return teams->sharers > 1 ? "beside other work" : "to itself";
+}
+
+static const char *why_waiting(const struct teams *teams)
+{
+	switch (teams->waits.verdict) {
+	case WAITS_LIMITED:
+		return "sleep when they wait, which measured faster";
+	case WAITS_UNTUNED:
+		return "wait as libgomp chose, as sleeping measured no faster";
+	case WAITS_RARE:
+		return "sleep when they wait, which is too seldom to slow them";
+	case WAITS_UNCOUNTED:
+		return "wait as libgomp chose, as the cost of sleeping cannot be measured";
+	default:
+		if (teams->waits.stage != WAITS_RESTING)
+			return "sleep and spin by turns, to measure which is faster";
+		return teams->widest <= teams->free_cpus ?
+			       "wait as libgomp chose, until sleeping has been measured" :
+			       "sleep when they wait, until spinning has been measured";
+	}
 }
 
 static void explain_waiting(const struct teams *teams, char *text, size_t size)
@@ -46,11 +68,8 @@ static void explain_waiting(const struct teams *teams, char *text, size_t size)
 		snprintf(text, size, "its threads wait as the user set it");
 	else if (teams->flags & CORELEND_TEAMS_WAIT_HIDDEN || teams->widest <= teams->cpus)
 		snprintf(text, size, "teams of %u wait as libgomp chose", teams->widest);
-	else if (teams->waits.spins)
-		snprintf(text, size, "teams of %u spin while that is faster than sleeping",
-			 teams->widest);
 	else
-		snprintf(text, size, "teams of %u sleep when they wait", teams->widest);
+		snprintf(text, size, "teams of %u %s", teams->widest, why_waiting(teams));
 }
 
 static void explain_sizes(const struct client *client, char *text, size_t size)
@@ -64,6 +83,10 @@ static void explain_sizes(const struct client *client, char *text, size_t size)
 		snprintf(text, size, "teams are as the user set them");
 		return;
 	}
+	if (teams->waits.verdict == WAITS_UNTUNED) {
+		snprintf(text, size, "libgomp sizes its teams, as smaller ones measured no faster");
+		return;
+	}
 	if (serial && limit > 1)
 		snprintf(sites, sizeof(sites), "; %u of %zu sites measured faster with one", serial,
 			 teams->site_count);
@@ -74,7 +97,7 @@ static void explain_sizes(const struct client *client, char *text, size_t size)
 void teams_explain(const struct client *client, char *text, size_t size)
 {
 	const struct teams *teams = client->teams;
-	char choice[CORELEND_REASON_SIZE];
+	char choice[CORELEND_REASON_SIZE], earlier[40] = "";
 
 	text[0] = '\0';
 	if (!teams)
@@ -85,9 +108,11 @@ void teams_explain(const struct client *client, char *text, size_t size)
 		explain_sizes(client, choice, sizeof(choice));
 	else
 		explain_waiting(teams, choice, sizeof(choice));
+	if (teams->fewest_cpus && teams->fewest_cpus < MIN(teams->cpus, teams->widest))
+		snprintf(earlier, sizeof(earlier), " now, and had %u earlier", teams->fewest_cpus);
 	if (teams->cpus)
-		snprintf(text, size, "OpenMP has %u CPU%s %s: %.120s", teams->cpus,
-			 teams->cpus > 1 ? "s" : "", why_limited(client), choice);
+		snprintf(text, size, "OpenMP has %u CPU%s %s%s: %.120s", teams->cpus,
+			 teams->cpus > 1 ? "s" : "", why_limited(client), earlier, choice);
 	else
 		snprintf(text, size, "OpenMP: it ended before its first round");
 }
@@ -120,6 +145,14 @@ static const char *advise(const struct client *client)
 	return NULL;
 }
 
+static json_t *describe_causes(const struct teams *teams)
+{
+	return json_pack("{s:I, s:I, s:I}", "cpus",
+			 (json_int_t)teams->resized_for[CORELEND_CAUSE_CPUS], "choice",
+			 (json_int_t)teams->resized_for[CORELEND_CAUSE_CHOICE], "trial",
+			 (json_int_t)teams->resized_for[CORELEND_CAUSE_TRIAL]);
+}
+
 void teams_describe(const struct client *client, json_t *object)
 {
 	const struct teams *teams = client->teams;
@@ -134,10 +167,11 @@ void teams_describe(const struct client *client, json_t *object)
 	for (size_t index = 0; index < MIN(teams->site_count, LISTED_SITES); index++)
 		json_array_append_new(sites, describe_site(teams, &teams->sites[index]));
 	json_object_set_new(object, "openmp",
-			    json_pack("{s:I, s:I, s:I, s:I, s:i, s:i, s:o}", "regions",
+			    json_pack("{s:I, s:I, s:I, s:o, s:I, s:i, s:i, s:o}", "regions",
 				      (json_int_t)teams->regions, "resizable_regions",
 				      (json_int_t)teams->resizable, "resized_regions",
-				      (json_int_t)teams->resized, "sleeping_regions",
+				      (json_int_t)teams->resized, "resized_for",
+				      describe_causes(teams), "sleeping_regions",
 				      (json_int_t)teams->sleeping, "cpus", teams->cpus, "trials",
 				      teams->sizer.trials, "sites", sites));
 	advice = advise(client);

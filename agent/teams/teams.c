@@ -21,6 +21,9 @@
 /* Until this age, a first trial starts without waiting for a resting round. */
 #define EAGER_AGE (500 * MILLISECOND)
 
+/* This much of a CPU, beyond the whole ones of a quota, pays for one more thread. */
+#define USEFUL_FRACTION 0.2
+
 static void set_busy(struct teams *teams, bool busy)
 {
 	if (busy && !teams->busy)
@@ -76,6 +79,9 @@ static void take_site(struct teams *teams, size_t index, const struct corelend_t
 	regions = advance(before.regions, site->regions);
 	teams->regions += regions;
 	teams->resized += advance(before.resized, site->resized);
+	for (enum corelend_team_cause cause = 0; cause < CORELEND_CAUSE_COUNT; cause++)
+		teams->resized_for[cause] += advance(before.resized_for[cause],
+						     site->resized_for[cause]);
 	teams->sleeping += advance(before.sleeping, site->sleeping);
 	if (!regions)
 		return;
@@ -84,7 +90,8 @@ static void take_site(struct teams *teams, size_t index, const struct corelend_t
 	if (site->most)
 		teams->resizable += regions;
 	else if (teams->cpus)
-		teams->surplus_threads += (double)regions * advance(teams->cpus, site->requested);
+		teams->surplus_threads += (double)advance(before.sleeping, site->sleeping) *
+					  advance(teams->cpus, site->requested);
 }
 
 static void take_sites(struct teams *teams, const struct corelend_team_site *sites)
@@ -104,6 +111,7 @@ static void take_sites(struct teams *teams, const struct corelend_team_site *sit
 	if (widest) {
 		teams->widest = widest;
 		teams->permitted = permitted;
+		teams->fewest_cpus = MIN(teams->fewest_cpus ?: teams->cpus, teams->cpus);
 	}
 }
 
@@ -153,15 +161,32 @@ static void sample_times(struct client *client, struct room_sample *sample)
 	teams->idle_ns = idle_ns;
 }
 
-static unsigned int count_sharers(const struct teams *teams)
+/* Adds the CPUs that the others use to *@usage. */
+static unsigned int count_sharers(const struct teams *teams, double *usage)
 {
 	const struct teams *other;
 	unsigned int sharers = 1;
 
-	LIST_FOREACH(other, &teams->client->agent->busy_teams, busy_link)
-		sharers += other != teams && !other->client->ended &&
-			   cpus_overlap(&teams->mask, &other->mask);
+	LIST_FOREACH(other, &teams->client->agent->busy_teams, busy_link) {
+		if (other == teams || other->client->ended ||
+		    !cpus_overlap(&teams->mask, &other->mask))
+			continue;
+		sharers++;
+		*usage += other->usage;
+	}
 	return sharers;
+}
+
+static bool has_quota(const struct client *client)
+{
+	return client->quota < cpus_count(&client->teams->mask);
+}
+
+static double quota_fraction(const struct client *client)
+{
+	const struct purse *tightest = client->borrower.purses[0];
+
+	return tightest ? tightest->quota.fraction : 0;
 }
 
 /*
@@ -174,9 +199,10 @@ static void find_room(struct client *client, uint64_t now_ns)
 	struct teams *teams = client->teams;
 	unsigned int limit = MIN(client->quota, arbiter_quota_left(&client->borrower));
 	bool rivalled = client->agent->arbiter.shares > !!client->borrower.share;
+	double fraction = quota_fraction(client), others_usage = 0, quota = limit + fraction;
 
 	sample_times(client, &sample);
-	sample.sharers = count_sharers(teams);
+	sample.sharers = teams->sharers = count_sharers(teams, &others_usage);
 	sample.ceiling = MAX(cpus_count(&teams->mask), 1);
 	if (sample.age_ns < ROOM_GLANCE_NS) {
 		/* The agent is runnable too. */
@@ -184,21 +210,74 @@ static void find_room(struct client *client, uint64_t now_ns)
 
 		sample.vacant = advance(others, sysconf(_SC_NPROCESSORS_ONLN));
 	}
-	if (rivalled && client->borrower.bound)
+	if (teams->permitted && fraction >= USEFUL_FRACTION)
+		limit++;
+	if (rivalled && client->borrower.bound) {
 		limit = MIN(limit, client->borrower.share);
-	teams->cpus = room_step(&teams->room, &sample);
-	teams->cpus = MIN(teams->cpus, limit);
-	teams->own_cpus = MIN(sample.ceiling / sample.sharers, limit);
+		if (has_quota(client))
+			quota = fmin(quota, client->borrower.share);
+	}
+	teams->free_cpus = room_step(&teams->room, &sample);
+	teams->cpus = MIN(teams->free_cpus, limit);
+	teams->capacity = fmin(quota, fmax((double)sample.ceiling / sample.sharers,
+					   sample.ceiling - others_usage));
 	teams->ceiling = teams->ceiling ?: MIN(sample.ceiling, client->quota);
 }
 
-/* Never against other clients, at whose cost it would spin, or against a mask or a quota. */
-static void choose_waits(struct teams *teams, uint64_t now_ns)
+/* Two threads stand for all: the first and the newest, which is one of a team. */
+static uint64_t count_sleeps(const struct client *client)
 {
-	if (!teams->permitted && teams->cpus < teams->widest && teams->widest <= teams->own_cpus)
-		waits_step(&teams->waits, teams->regions, now_ns);
-	else
+	const pid_t threads[] = { client->handle.pid,
+				  client->task_count ? client->tasks[client->task_count - 1].tid :
+						       0 };
+	uint64_t sleeps = 0;
+
+	for (size_t index = 0; index < ARRAY_SIZE(threads); index++) {
+		unsigned long switches;
+
+		if (process_status_numbers(threads[index], "voluntary_ctxt_switches", &switches, 1))
+			sleeps += switches;
+	}
+	return sleeps;
+}
+
+/* Whether being limited to its CPUs changes anything for the process. */
+static bool is_short(const struct client *client)
+{
+	const struct teams *teams = client->teams;
+
+	/* libgomp itself keeps a team that may be resized within the mask. */
+	if (teams->permitted)
+		return teams->cpus < MIN(teams->widest, cpus_count(&teams->mask)) &&
+		       !knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS);
+	return teams->cpus < teams->widest &&
+	       !(teams->flags & (CORELEND_TEAMS_WAIT_SET | CORELEND_TEAMS_WAIT_HIDDEN));
+}
+
+static void choose_waits(struct client *client, bool applies)
+{
+	const struct corelend_teams *shared = &client->handle.channel->teams;
+	struct teams *teams = client->teams;
+	struct waits_sample sample = { .totals.waits = teams->regions,
+				       .capacity = teams->capacity,
+				       .threads = MIN(MAX(teams->widest, client->shape.threads),
+						      cpus_count(&teams->mask)),
+				       .throttled = has_quota(client) };
+
+	if (!applies || !is_short(client)) {
 		teams->waits = (struct waits){ 0 };
+		return;
+	}
+	for (size_t index = 0; index < CORELEND_TEAM_WAIT_COUNTERS; index++)
+		sample.totals.waits += __atomic_load_n(&shared->waits[index].count,
+						       __ATOMIC_RELAXED);
+	sample.totals.cpu_ns = process_cpu_ns(client->handle.pid);
+	sample.totals.ns = monotonic_ns();
+	if (teams->busy && !teams->permitted &&
+	    (teams->waits.verdict == WAITS_RARE || waits_are_undecided(&teams->waits)))
+		sample.totals.sleeps = count_sleeps(client);
+	sample.limits_usually_win = teams->permitted || teams->sharers > 1;
+	waits_step(&teams->waits, &sample);
 }
 
 /* The tuner has the last word on the threads of a program that it can measure. */
@@ -233,13 +312,16 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 	struct corelend_teams *shared = &client->handle.channel->teams;
 	struct teams *teams = find_teams(client);
 	struct corelend_team_plan plan = { 0 };
+	bool untuned, sizes;
 
 	if (!teams)
 		return;
 	take_sites(teams, shared->sites);
 	history_count_regions(&client->history, teams->regions);
 	find_room(client, now_ns);
-	choose_waits(teams, now_ns);
+	choose_waits(client, applies);
+	untuned = waits_are_untuned(&teams->waits);
+	sizes = applies && !untuned && sizes_freely(client);
 	/* The store is not opened for a program that it cannot help. */
 	if (!teams->recalled && (teams->resizable || teams->flags & CORELEND_TEAMS_DYNAMIC)) {
 		struct team_lessons remembered = { 0 };
@@ -247,13 +329,13 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 		teams->recalled = memory_recall_teams(client, teams->ceiling, &remembered);
 		if (teams->recalled)
 			sizer_init(&teams->sizer, &remembered, now_ns, arc4random());
-		else if (applies && sizes_freely(client))
+		else if (sizes)
 			knobs->threads = teams->cpus;
 	}
 	if (teams->recalled)
 		sizer_step(&teams->sizer, teams->sites, teams->site_count,
-			   applies && sizes_freely(client) ? teams->cpus : 0, now_ns);
-	if (applies && teams->recalled && sizes_freely(client)) {
+			   sizes && !teams_are_trying(client) ? teams->cpus : 0, now_ns);
+	if (sizes && teams->recalled) {
 		sizer_plan(&teams->sizer, &plan);
 		knobs->threads = MIN(teams->cpus, teams->sizer.lessons.width ?: teams->cpus);
 	}
@@ -261,11 +343,17 @@ void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t 
 	if (client->team_threads)
 		client->borrower.gain = teams->permitted ? teams->sizer.gain :
 							   (struct gain_curve){ 0 };
-	plan.cpus = applies ? teams->cpus : 0;
-	plan.spinners = teams->waits.spins ? teams->own_cpus : 0;
+	plan.cpus = applies && !untuned ? teams->cpus : 0;
+	/* Spinning can do little harm for a few rounds while every thread has a CPU. */
+	plan.spinners = waits_are_undecided(&teams->waits) ? teams->free_cpus : 0;
 	plan.unlimited = applies && knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS) &&
 			 !knobs->threads;
 	publish(&shared->plan, &plan);
+}
+
+bool teams_are_trying(const struct client *client)
+{
+	return client->teams && client->teams->waits.stage != WAITS_RESTING;
 }
 
 bool teams_are_busy(const struct client *client)

@@ -20,10 +20,11 @@
  * @regions: over all sites
  * @resizable: those of them that OpenMP permits to be resized
  * @resized: those given fewer threads than they asked for
+ * @resized_for: most of those again, by enum corelend_team_cause
  * @sleeping: those whose threads slept when they waited
  * @widest: the largest team asked for in the last round that started any
  * @permitted: whether any region of that round could be resized
- * @surplus_threads: over regions that could not be, the threads that had no CPU
+ * @surplus_threads: over sleeping regions that could not be, the threads that had no CPU
  * @mask: the CPUs that its threads may use
  * @sampled_ns: when the next two were read
  * @own_ns: its CPU time
@@ -31,7 +32,10 @@
  * @usage: the CPUs that it has used of late
  * @room: finds @cpus
  * @cpus: how many it can count on
- * @own_cpus: how many its mask, its quota and other clients leave it
+ * @fewest_cpus: the least that it had while it started regions
+ * @free_cpus: how many it could count on without its quota
+ * @sharers: the busy OpenMP processes on its CPUs, with itself
+ * @capacity: the CPUs that its quota and those leave it
  * @ceiling: how many it was allowed at first, which is part of its key in the store
  * @waits: see there
  * @recalled: whether the store has been asked, and @sizer started
@@ -45,7 +49,7 @@ struct teams {
 	LIST_ENTRY(teams) busy_link;
 	uint32_t flags;
 	size_t site_count;
-	uint64_t regions, resizable, resized, sleeping;
+	uint64_t regions, resizable, resized, resized_for[CORELEND_CAUSE_COUNT], sleeping;
 	unsigned int widest;
 	bool permitted;
 	double surplus_threads;
@@ -54,7 +58,9 @@ struct teams {
 	uint64_t sampled_ns, own_ns, idle_ns;
 	double usage;
 	struct room room;
-	unsigned int cpus, own_cpus, ceiling;
+	unsigned int cpus, fewest_cpus, free_cpus, sharers;
+	double capacity;
+	unsigned int ceiling;
 	struct waits waits;
 
 	bool recalled;
@@ -64,6 +70,9 @@ struct teams {
 
 /* Learns from the round's samples, publishes the plan, and may limit the threads in @knobs. */
 void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t now_ns);
+
+/* Whether the client needs rounds as often as a search does. */
+bool teams_are_trying(const struct client *client);
 
 /* Whether the client needs rounds as often as a loan does. */
 bool teams_are_busy(const struct client *client);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The calls into libgomp that are watched: all that start a team of threads, and the barriers.
+ * The calls into libgomp that are watched: all that start a team of threads, and those that wait.
  * GOMP_teams_reg(), target regions and OpenACC start no thread on the host; the parallel regions
  * inside them come through here.
  */
@@ -59,6 +59,12 @@
 	DO(GOMP_barrier_cancel, bool)  \
 	DO(GOMP_loop_end_cancel, bool) \
 	DO(GOMP_sections_end_cancel, bool)
+
+/* In these a thread waits for others by itself. Locks are left out, since most are taken at once. */
+#define FOR_EACH_LONE_WAIT(DO)       \
+	DO(GOMP_taskwait, void)      \
+	DO(GOMP_taskgroup_end, void) \
+	DO(GOMP_ordered_start, void)
 
 /* These print the spin count. */
 #define FOR_EACH_DISPLAY(DO)               \
@@ -150,14 +156,17 @@ static unsigned int hook_GOMP_parallel_reductions(TEAM_PARAMETERS, unsigned int 
 	return size;
 }
 
-#define DEFINE_BARRIER(name, type)        \
-	static type (*real_##name)(void); \
-	static type hook_##name(void)     \
-	{                                 \
-		region_at_barrier();      \
-		return real_##name();     \
+#define DEFINE_WAIT(name, type, is_barrier) \
+	static type (*real_##name)(void);   \
+	static type hook_##name(void)       \
+	{                                   \
+		region_at_wait(is_barrier); \
+		return real_##name();       \
 	}
+#define DEFINE_BARRIER(name, type) DEFINE_WAIT(name, type, true)
+#define DEFINE_LONE_WAIT(name, type) DEFINE_WAIT(name, type, false)
 FOR_EACH_BARRIER(DEFINE_BARRIER)
+FOR_EACH_LONE_WAIT(DEFINE_LONE_WAIT)
 
 /* The next region or barrier has the threads sleep again. */
 #define DEFINE_DISPLAY(name, type)                \
@@ -180,6 +189,7 @@ __attribute__((constructor)) static void prepare_entries(void)
 		FOR_EACH_WHOLE(DIVERT)
 		FOR_EACH_OPENING(DIVERT)
 		FOR_EACH_BARRIER(DIVERT)
+		FOR_EACH_LONE_WAIT(DIVERT)
 		FOR_EACH_DISPLAY(DIVERT)
 		DIVERT(GOMP_parallel_end)
 		DIVERT(GOMP_parallel_reductions)

@@ -40,6 +40,13 @@ static unsigned int crowd;
 /* libgomp keeps this thread a pool of workers; and those were left behind by a fork. */
 static __thread bool has_pool, lost_pool;
 
+/* This thread has started a region that was counted. */
+static __thread bool starts_regions;
+
+/* One more than the index of this thread's counter of waits; and how many threads have taken one. */
+static __thread unsigned int wait_counter;
+static unsigned int counting_threads;
+
 static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
@@ -103,6 +110,7 @@ static unsigned int choose_size(struct region *region, const struct corelend_tea
 	region->began_ns = read_clock(CLOCK_MONOTONIC);
 	arm = find_arm(plan, region->began_ns);
 	if (arm == CORELEND_ARM_CHALLENGER) {
+		region->on_trial = load(plan->trial_threads) || rule & CORELEND_RULE_ON_TRIAL;
 		limit = load(plan->trial_threads) ?: limit;
 		serial ^= !!(rule & CORELEND_RULE_ON_TRIAL);
 	}
@@ -147,6 +155,21 @@ static struct likeness describe_region(const struct region *region, unsigned int
 	return likeness;
 }
 
+/* @room is what the plan's CPUs leave for this team, and @most what OpenMP permits. */
+static void count_resized(struct corelend_team_site *site, const struct region *region,
+			  unsigned int room, unsigned int most)
+{
+	add(site->resized, 1);
+	if (region->given.threads == most || lost_pool)
+		return;
+	if (region->given.threads == room)
+		add(site->resized_for[CORELEND_CAUSE_CPUS], 1);
+	else
+		add(site->resized_for[region->on_trial ? CORELEND_CAUSE_TRIAL :
+							 CORELEND_CAUSE_CHOICE],
+		    1);
+}
+
 static bool follow_load(const struct corelend_team_plan *plan, unsigned int cpus)
 {
 	unsigned int threads = load(crowd);
@@ -166,6 +189,7 @@ void region_begin(struct region *region)
 	/* A whole team may be doing this at once, and would fight over the counters. */
 	if (active_level && threads == 1)
 		return;
+	starts_regions = true;
 	channel = joined_channel();
 	site = site_find(&channel->teams, &likeness);
 	if (plan_stands(channel)) {
@@ -185,7 +209,8 @@ void region_begin(struct region *region)
 		region->given.threads = threads;
 		region->overrides = threads > 1;
 		if (threads < likeness.requested)
-			add(site->resized, 1);
+			count_resized(site, region, cpus > others ? cpus - others : !!cpus,
+				      likeness.most);
 	}
 	region->added = threads - !!active_level;
 	add(latest.at_work, region->added);
@@ -220,11 +245,24 @@ void region_end(const struct region *region)
 	}
 }
 
-void region_at_barrier(void)
+static void count_wait(struct corelend_teams *teams)
 {
-	const struct corelend_channel *channel = corelend_client_channel();
+	__u64 *count;
+
+	if (!wait_counter)
+		wait_counter = 1 + add(counting_threads, 1) % CORELEND_TEAM_WAIT_COUNTERS;
+	count = &teams->waits[wait_counter - 1].count;
+	store(*count, load(*count) + 1);
+}
+
+void region_at_wait(bool is_barrier)
+{
+	struct corelend_channel *channel = corelend_client_channel();
 	unsigned int cpus = load(channel->teams.plan.cpus);
 
+	/* A barrier counts once, whatever the team's size. */
+	if (!is_barrier || starts_regions)
+		count_wait(&channel->teams);
 	/* Reading the clock is left to waits that go to the kernel anyway. */
 	if (cpus && load(crowd) > cpus && !plan_stands(channel))
 		cpus = 0;

@@ -27,6 +27,7 @@ struct team_call {
  * @sections: set by the caller: the number of combined sections, or 0
  * @given: what to pass to libgomp
  * @overrides: libgomp's dynamic flag is cleared, and each thread of the team must set it again
+ * @on_trial: a trial has changed its size
  * @added: how many threads it adds to those at work
  * @tally: where its time goes, or NULL
  * @began_ns: with @tally
@@ -38,7 +39,7 @@ struct region {
 	unsigned long iterations;
 	unsigned int sections;
 	struct team_call given;
-	bool overrides;
+	bool overrides, on_trial;
 	unsigned int added;
 	struct corelend_team_tally *tally;
 	uint64_t began_ns, slice_ns;
@@ -50,7 +51,7 @@ bool regions_prepare(void);
 void region_begin(struct region *region);
 void region_end(const struct region *region);
 
-/* Lets the waiting follow the load within a region that lasts. */
-void region_at_barrier(void);
+/* Counts a wait, and lets the waiting follow the load within a region that lasts. */
+void region_at_wait(bool is_barrier);
 
 #endif

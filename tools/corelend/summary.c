@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "agent/units.h"
 #include "tools/corelend/fields.h"
 #include "tools/corelend/words.h"
 
@@ -101,6 +102,30 @@ static bool was_lent_cores(const json_t *client)
 	return false;
 }
 
+static void print_regions(const char *name, const json_t *openmp, FILE *stream)
+{
+	static const char *const causes[][2] = {
+		{ "cpus", "for lack of CPUs" },
+		{ "choice", "as measured or set" },
+		{ "trial", "in trials" },
+	};
+	long long regions = number_at(openmp, "regions");
+	bool listed = false;
+
+	fprintf(stream, PREFIX "%s: %lld OpenMP region%s: %lld with a smaller team", name, regions,
+		plural(regions), number_at(openmp, "resized_regions"));
+	for (size_t index = 0; index < ARRAY_SIZE(causes); index++) {
+		long long count = number_at(json_object_get(openmp, "resized_for"),
+					    causes[index][0]);
+
+		if (count)
+			fprintf(stream, "%s%lld %s", listed ? ", " : " (", count, causes[index][1]);
+		listed = listed || count;
+	}
+	fprintf(stream, "%s, %lld sleeping for lack of CPUs\n", listed ? ")" : "",
+		number_at(openmp, "sleeping_regions"));
+}
+
 static void print_client(const json_t *client, FILE *stream)
 {
 	const json_t *speculation = json_object_get(client, "speculation");
@@ -109,12 +134,7 @@ static void print_client(const json_t *client, FILE *stream)
 	bool searched = number_at(json_object_get(client, "tuning"), "searches");
 
 	if (number_at(openmp, "regions"))
-		fprintf(stream,
-			PREFIX
-			"%s: %lld OpenMP region%s: %lld with a smaller team, %lld sleeping for lack of CPUs\n",
-			name, number_at(openmp, "regions"), plural(number_at(openmp, "regions")),
-			number_at(openmp, "resized_regions"),
-			number_at(openmp, "sleeping_regions"));
+		print_regions(name, openmp, stream);
 	if (number_at(speculation, "dispatched")) {
 		if (searched)
 			print_tuning(client, stream);

@@ -17,6 +17,9 @@
 
 #define CORELEND_TEAM_PLACE_SIZE 56
 
+/* Threads take these in turn, so that few count in the same cache line. */
+#define CORELEND_TEAM_WAIT_COUNTERS 16
+
 #define CORELEND_TEAMS_PRESENT 0x1 /* the process has loaded libgomp */
 #define CORELEND_TEAMS_BOUND 0x2 /* libgomp binds its threads to places */
 #define CORELEND_TEAMS_WAIT_SET 0x4 /* the user chose how threads wait */
@@ -28,6 +31,14 @@ enum corelend_team_arm {
 	CORELEND_ARM_INCUMBENT,
 	CORELEND_ARM_CHALLENGER,
 	CORELEND_ARM_COUNT
+};
+
+/* Why a region was given fewer threads than it asked for, where libgomp would have given more. */
+enum corelend_team_cause {
+	CORELEND_CAUSE_CPUS, /* the plan has no more for it */
+	CORELEND_CAUSE_CHOICE, /* its rule, or the decision's threads */
+	CORELEND_CAUSE_TRIAL,
+	CORELEND_CAUSE_COUNT
 };
 
 /**
@@ -50,6 +61,7 @@ struct corelend_team_tally {
  * @reserved: zero
  * @regions: how many were started
  * @resized: those that were given fewer threads than @requested
+ * @resized_for: most of those again, by enum corelend_team_cause
  * @sleeping: those whose threads were told to sleep when they wait
  * @tallies: by enum corelend_team_arm; only regions whose size is open are timed
  * @place: the module's name and the offset of the region's code in it, terminated
@@ -61,6 +73,7 @@ struct corelend_team_site {
 	__u32 reserved;
 	__u64 regions;
 	__u64 resized;
+	__u64 resized_for[CORELEND_CAUSE_COUNT];
 	__u64 sleeping;
 	struct corelend_team_tally tallies[CORELEND_ARM_COUNT];
 	char place[CORELEND_TEAM_PLACE_SIZE];
@@ -72,10 +85,10 @@ struct corelend_team_site {
 
 /**
  * struct corelend_team_plan - written by the agent
- * @cpus: how many the process can count on, or 0 if that is unknown. Threads in excess of it sleep
+ * @cpus: how many the process can count on, or 0 to leave it untuned. Threads in excess of it sleep
  *        when they wait, and it limits teams while the decision's threads do not
  * @unlimited: 1 if the user asked for all threads, so that @cpus does not limit teams
- * @spinners: this many threads spin even in excess of @cpus, since that is measured to be faster
+ * @spinners: this many threads spin even in excess of @cpus, until that has been measured
  * @trial_threads: the limit in the challenger's slices, or 0 for the same as in the others
  * @slice_ns: how long each side of a trial has at a time
  * @trial_end_ns: on CLOCK_MONOTONIC
@@ -96,12 +109,16 @@ struct corelend_team_plan {
  * @flags: CORELEND_TEAMS_*; stored after @cpus
  * @cpus: its affinity mask before libgomp was loaded
  * @plan: see above
+ * @waits: their sum grows at each barrier, ordered section and wait for tasks; some may be lost
  * @sites: in order of first use
  */
 struct corelend_teams {
 	__u32 flags;
 	struct corelend_cpus cpus;
 	struct corelend_team_plan plan;
+	struct {
+		__u64 count;
+	} __attribute__((aligned(64))) waits[CORELEND_TEAM_WAIT_COUNTERS];
 	struct corelend_team_site sites[CORELEND_TEAM_SITES];
 };
 

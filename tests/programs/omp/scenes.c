@@ -136,6 +136,38 @@ static void empty(void)
 		run = team(2) == 1 ? run + 1 : 0;
 }
 
+/* These are one region each, which waits as often as it can until there is a file "stop". */
+static void barriers(void)
+{
+	bool stop = false;
+
+#pragma omp parallel num_threads(2)
+	while (!stop) {
+#pragma omp barrier
+#pragma omp single
+		stop = !access("stop", F_OK);
+	}
+}
+
+static void tasks(void)
+{
+	bool stop = false;
+
+#pragma omp parallel num_threads(2)
+#pragma omp single
+	while (!stop) {
+#pragma omp task shared(stop)
+		stop = !access("stop", F_OK);
+#pragma omp taskwait
+	}
+}
+
+static void regions(void)
+{
+	while (access("stop", F_OK))
+		team(2);
+}
+
 /* More sites than the channel holds, and many short regions. */
 static void crowd(void)
 {
@@ -155,9 +187,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenes[] = {
-		{ "permission", permission }, { "nested", nested },   { "fork", forking },
-		{ "queries", queries },	      { "waiting", waiting }, { "empty", empty },
-		{ "crowd", crowd },
+		{ "permission", permission }, { "nested", nested },	{ "fork", forking },
+		{ "queries", queries },	      { "waiting", waiting },	{ "empty", empty },
+		{ "crowd", crowd },	      { "barriers", barriers }, { "tasks", tasks },
+		{ "regions", regions },
 	};
 
 	for (size_t index = 0; argc == 2 && index < sizeof(scenes) / sizeof(*scenes); index++) {

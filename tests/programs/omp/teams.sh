@@ -27,6 +27,12 @@ occupy_every_cpu() {
 	done
 }
 
+reason_matches() {
+	# Asking without pause would itself take a CPU.
+	sleep 0.2
+	corelend status --json | jq -e --arg pattern "$1" 'any(.clients[]; .reason | test($pattern))'
+}
+
 # ends_with FILE WORD: the last five lines are all that word.
 ends_with() {
 	[[ $(tail -n 5 "$1" | grep -cx "$2") == 5 ]]
@@ -89,6 +95,8 @@ test_the_users_limits_are_kept() {
 test_teams_stay_within_the_affinity_mask() {
 	OMP_DYNAMIC=true tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/entries" >out
 	expect_equal "$(cut -d ' ' -f 2- out | sort -u)" '1 1 1 right'
+	OMP_DYNAMIC=true tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/scenes" queries >out 2>&1
+	expect_json report.json '.clients[0].openmp.resized_for | .cpus > 0 and .choice + .trial == 0'
 }
 
 test_nested_teams_share_the_limit() {
@@ -138,15 +146,35 @@ test_waiting_follows_the_load_until_the_agent_dies() {
 	wait $run
 }
 
-test_short_regions_try_spinning_beside_other_work() {
+# both_ways_are_measured SCENE [COMMAND...]: which of them wins is the machine's to say.
+both_ways_are_measured() {
+	rm -f stop
+	# Not through tuned(), whose subshell would take a signal and leave the program running.
+	corelend run --quiet -- "${@:2}" "$FIXTURES/scenes" "$1" &
+	eventually reason_matches 'sleeping measured no faster|wait, which measured faster'
+	touch stop
+	wait $!
+}
+
+test_untuned_is_measured_beside_other_work() {
 	need_two_cpus
 	occupy_every_cpu
-	# Not through tuned(), whose subshell would take the signal and leave the program running.
-	corelend run --quiet -- "$FIXTURES/scenes" empty &
-	eventually eval 'corelend explain "$(corelend status --json | jq ".clients[0].pid")" |
-		grep "spin while that is faster"'
-	kill $! || true
-	wait $! || true
+	both_ways_are_measured regions
+}
+
+test_untuned_is_measured_within_a_mask_whatever_the_kind_of_wait() {
+	for scene in regions barriers tasks; do
+		both_ways_are_measured $scene taskset -c 0
+	done
+}
+
+test_untuned_is_measured_beside_a_copy() {
+	need_two_cpus
+	corelend run --quiet -- "$FIXTURES/scenes" regions &
+	local copy=$!
+
+	both_ways_are_measured regions
+	wait $copy
 }
 
 test_the_users_way_of_waiting_is_kept() {
@@ -162,6 +190,20 @@ test_the_users_way_of_waiting_is_kept() {
 	expect_json report.json '.clients[0].openmp.sleeping_regions == 0'
 }
 
+test_idle_cpus_are_counted_and_a_past_shortage_is_told() {
+	need_two_cpus
+	occupy_every_cpu
+	local neighbours
+
+	mapfile -t neighbours < <(jobs -p)
+	corelend run --quiet -- "$FIXTURES/scenes" regions &
+	eventually eval 'corelend status --json | jq -e ".clients[0].openmp.sleeping_regions > 1000"'
+	kill "${neighbours[@]}"
+	eventually reason_matches 'OpenMP has [0-9]+ CPUs to itself now, and had 1 earlier'
+	touch stop
+	wait $!
+}
+
 test_the_summary_says_how_to_permit_resizing() {
 	corelend run "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
 	expect_match "$(cat err)" 'OMP_DYNAMIC=true'
@@ -169,13 +211,17 @@ test_the_summary_says_how_to_permit_resizing() {
 	expect_equal "$(grep -c OMP_DYNAMIC err)" 0
 }
 
+learns_to_be_serial() {
+	tuned -- "$FIXTURES/scenes" empty &&
+		jq -e '.clients[0].openmp.sites[0].serial' report.json
+}
+
 test_what_is_learnt_carries_over() {
 	need_two_cpus
 	export OMP_DYNAMIC=true
-	tuned -- "$FIXTURES/scenes" empty
-	jq -e '.clients[0].openmp | .sites[0].serial or .cpus > 1' report.json ||
-		skip "two CPUs were not idle for long enough"
-	expect_json report.json '.clients[0].openmp.sites[0].serial'
+	# Other work may keep a run from its trials, so it gets several.
+	eventually learns_to_be_serial
+	expect_json report.json '.clients[0].openmp.resized_for | .trial > 0 and .choice > 0'
 	eventually eval 'corelend db | grep "1 of 1 tried sites serial"'
 	occupy_every_cpu
 	tuned -- "$FIXTURES/scenes" empty

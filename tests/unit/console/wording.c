@@ -124,6 +124,12 @@ static void openmp_gets_its_totals_and_its_reason(void **state)
 		"'sleeping_regions':3}}]",
 		"corelend: a: 9 OpenMP regions: 2 with a smaller team, 3 sleeping for lack of CPUs\n"
 		"corelend: a: why\ncorelend: ");
+	expect_summary(
+		1,
+		"[{'name':'a', 'reason':'why', 'openmp':{'regions':9, 'resized_regions':7,"
+		"'resized_for':{'cpus':2, 'choice':0, 'trial':5}}}]",
+		"corelend: a: 9 OpenMP regions: 7 with a smaller team (2 for lack of CPUs, 5 in trials), 0 sleeping for lack of CPUs\n"
+		"corelend: a: why\ncorelend: ");
 }
 
 static void the_longest_lived_speak_for_a_crowd(void **state)
