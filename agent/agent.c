@@ -120,7 +120,7 @@ static int sample(struct agent *agent)
 		return result;
 	agent_log("%s", agent->platform.error);
 	TAILQ_FOREACH(client, &agent->clients, link)
-		steer_interrupt(client);
+		steer_withdraw(client, "withdrawn, since the agent stalled");
 	return agent->platform.operations->sample(&agent->platform, agent->cpus);
 }
 

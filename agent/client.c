@@ -285,7 +285,7 @@ void client_reconfigure(struct client *client)
 	if (!memcmp(&settings, &client->settings, sizeof(settings)))
 		return;
 	client->settings = settings;
-	steer_interrupt(client);
+	steer_withdraw(client, "withdrawn, since a reload changed the settings");
 	tuner_destroy(&client->tuner);
 	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
 	client->weighed_trials = 0;

@@ -285,14 +285,14 @@ void steer_start(struct client *client, uint64_t now_ns)
 		     TAILQ_FIRST(&client->agent->clients) == client ? 0 : FIRST_PERIOD);
 }
 
-void steer_interrupt(struct client *client)
+void steer_withdraw(struct client *client, const char *reason)
 {
 	unplace(client);
 	tuner_interrupt(&client->tuner);
 	client->decision = (struct corelend_decision){ 0 };
 	client->reason[0] = '\0';
 	client->due_ns = 0;
-	history_decide(&client->history, &client->decision, "withdrawn, since the agent stalled");
+	history_decide(&client->history, &client->decision, reason);
 }
 
 static uint64_t steer_period(const struct client *client, uint64_t now_ns)

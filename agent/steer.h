@@ -15,8 +15,8 @@ void steer_measure_shape(struct client *client, uint64_t now_ns);
 void steer_observe(struct client *client, uint64_t now_ns);
 void steer_decide(struct client *client, uint64_t now_ns);
 
-/* Says that the client's decision was withdrawn while the agent stalled. */
-void steer_interrupt(struct client *client);
+/* Ends the client's decision and records @reason. The next round makes a new one. */
+void steer_withdraw(struct client *client, const char *reason);
 
 /* Whether the arbiter has changed its mind since the client's last decision. */
 bool steer_is_behind(const struct client *client);

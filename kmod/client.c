@@ -212,10 +212,11 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 /**
  * corelend_client_destroy() - withdraw a client's decision and forget the client
  * @client: no longer reachable, except through sysfs
+ * @reason: why
  */
-void corelend_client_destroy(struct corelend_client *client)
+void corelend_client_destroy(struct corelend_client *client, const char *reason)
 {
-	corelend_client_withdraw(client, "withdrawn: the client was released");
+	corelend_client_withdraw(client, reason);
 	for (u32 index = 0; index < client->slots_sampled; index++)
 		trace_corelend_release(client->pid, index);
 	corelend_ration_return(client->ration_user, client->slots_sampled - 1);

@@ -59,7 +59,7 @@ struct corelend_attachment {
 
 struct corelend_client *corelend_client_create(const struct corelend_attachment *attachment,
 					       struct netlink_ext_ack *extack);
-void corelend_client_destroy(struct corelend_client *client);
+void corelend_client_destroy(struct corelend_client *client, const char *reason);
 
 void corelend_client_sample(struct corelend_client *client);
 void corelend_client_renew(struct corelend_client *client, u64 expiry_ns);

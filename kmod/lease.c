@@ -27,6 +27,7 @@ DEFINE_MUTEX(corelend_lease_lock);
 
 static void check_for_stall(struct work_struct *work);
 static DECLARE_DELAYED_WORK(watchdog, check_for_stall);
+static struct workqueue_struct *watchdog_queue;
 
 static DEFINE_XARRAY(clients);
 static unsigned int client_count;
@@ -72,7 +73,7 @@ pid_t corelend_lease_agent(void)
 
 static void arm_watchdog(u64 delay_ns)
 {
-	mod_delayed_work(system_unbound_wq, &watchdog, nsecs_to_jiffies(delay_ns) + 1);
+	mod_delayed_work(watchdog_queue, &watchdog, nsecs_to_jiffies(delay_ns) + 1);
 }
 
 static void renew(void)
@@ -200,7 +201,7 @@ int corelend_lease_attach(const struct corelend_attachment *attachment,
 	if (IS_ERR(client))
 		return PTR_ERR(client);
 	if (xa_insert(&clients, client->pid, client, GFP_KERNEL)) {
-		corelend_client_destroy(client);
+		corelend_client_destroy(client, "withdrawn: the module is out of memory");
 		NL_SET_ERR_MSG(extack, "out of memory");
 		return -ENOMEM;
 	}
@@ -212,13 +213,16 @@ int corelend_lease_attach(const struct corelend_attachment *attachment,
 /**
  * corelend_lease_release() - withdraw a client's decision and forget the client
  * @client: an attached one
+ * @reason: why
  */
-void corelend_lease_release(struct corelend_client *client)
+void corelend_lease_release(struct corelend_client *client, const char *reason)
 {
 	lockdep_assert_held(&corelend_lease_lock);
 	xa_erase(&clients, client->pid);
-	corelend_client_destroy(client);
+	corelend_client_destroy(client, reason);
 	if (!--client_count) {
+		/* An earlier stall withdrew nothing of the next client's. */
+		stalled = false;
 		expiry_ns = 0;
 		cancel_delayed_work(&watchdog);
 	}
@@ -254,19 +258,18 @@ bool corelend_lease_held_by(u32 port)
 	return port && port == READ_ONCE(holder_port);
 }
 
-static void end_lease(void)
+static void end_lease(const char *reason)
 {
 	struct corelend_client *client;
 	unsigned long pid;
 
 	/* Tearing clients down takes a while, and no program should wait for that. */
 	xa_for_each(&clients, pid, client)
-		corelend_client_withdraw(client, "withdrawn: the agent has gone");
+		corelend_client_withdraw(client, reason);
 	xa_for_each(&clients, pid, client) {
-		corelend_lease_release(client);
+		corelend_lease_release(client, reason);
 		cond_resched();
 	}
-	stalled = false;
 	WRITE_ONCE(holder_port, 0);
 	set_agent(NULL);
 }
@@ -281,7 +284,7 @@ static int socket_closed(struct notifier_block *block, unsigned long event, void
 		return NOTIFY_DONE;
 	mutex_lock(&corelend_lease_lock);
 	if (corelend_lease_held_by(socket->portid))
-		end_lease();
+		end_lease("withdrawn: the agent has gone");
 	mutex_unlock(&corelend_lease_lock);
 	return NOTIFY_OK;
 }
@@ -309,13 +312,23 @@ static struct notifier_block power_notifier = { .notifier_call = power_changes }
  */
 int __init corelend_lease_init(void)
 {
-	int error = netlink_register_notifier(&socket_notifier);
+	int error;
 
+	watchdog_queue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND, 0);
+	if (!watchdog_queue)
+		return -ENOMEM;
+	error = netlink_register_notifier(&socket_notifier);
 	if (error)
-		return error;
+		goto destroy_queue;
 	error = register_pm_notifier(&power_notifier);
 	if (error)
-		netlink_unregister_notifier(&socket_notifier);
+		goto unregister_socket_notifier;
+	return 0;
+
+unregister_socket_notifier:
+	netlink_unregister_notifier(&socket_notifier);
+destroy_queue:
+	destroy_workqueue(watchdog_queue);
 	return error;
 }
 
@@ -327,7 +340,8 @@ void corelend_lease_exit(void)
 	unregister_pm_notifier(&power_notifier);
 	netlink_unregister_notifier(&socket_notifier);
 	mutex_lock(&corelend_lease_lock);
-	end_lease();
+	end_lease("withdrawn: the module is being unloaded");
 	mutex_unlock(&corelend_lease_lock);
 	cancel_delayed_work_sync(&watchdog);
+	destroy_workqueue(watchdog_queue);
 }

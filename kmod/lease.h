@@ -19,7 +19,7 @@ bool corelend_lease_held_by(u32 port);
 int corelend_lease_attach(const struct corelend_attachment *attachment,
 			  struct netlink_ext_ack *extack);
 struct corelend_client *corelend_lease_find(pid_t pid);
-void corelend_lease_release(struct corelend_client *client);
+void corelend_lease_release(struct corelend_client *client, const char *reason);
 
 int corelend_lease_sample(struct netlink_ext_ack *extack);
 u64 corelend_lease_expiry(void);

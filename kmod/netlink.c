@@ -214,7 +214,7 @@ static int release(struct genl_info *info)
 
 	if (IS_ERR(client))
 		return PTR_ERR(client);
-	corelend_lease_release(client);
+	corelend_lease_release(client, "withdrawn: the client was released");
 	return 0;
 }
 

@@ -218,7 +218,8 @@ int corelend_sysfs_add_client(struct corelend_client *client)
 
 	if (error)
 		return error;
-	error = sysfs_change_owner(&client->kobject, client->owner, GLOBAL_ROOT_GID);
+	error = sysfs_groups_change_owner(&client->kobject, corelend_client_groups, client->owner,
+					  GLOBAL_ROOT_GID);
 	if (error)
 		kobject_del(&client->kobject);
 	return error;

@@ -94,6 +94,16 @@ TEST_F(attached, a_stall_withdraws_and_is_reported_once)
 	EXPECT_GT(expiry_of(&self->subject), expiry_ns);
 }
 
+TEST_F(attached, a_stall_is_not_blamed_for_a_later_client)
+{
+	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
+	while (expiry_of(&self->subject))
+		usleep(POLL_US);
+	PLATFORM(release, CLIENT);
+	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
+	EXPECT_LT(0, PLATFORM(sample, self->cpus));
+}
+
 TEST_F(attached, a_stall_releases_the_perf_events)
 {
 	ASSERT_EQ(0, count_page_faults(self));

@@ -76,6 +76,28 @@ test_a_reload_reaches_running_programs_and_leaves_a_users_own_knobs() {
 	eventually pool_has own 1
 }
 
+# withdrawals_are PID REASON...
+withdrawals_are() {
+	[[ $(corelend explain --json "$1" | jq -r '.. | .reason? | strings' | grep ^withdrawn) == \
+		"$(printf 'withdrawn, since %s\n' "${@:2}")" ]]
+}
+
+test_each_withdrawal_is_recorded_with_its_own_cause() {
+	local pid
+
+	configure '[knobs]' 'threads = 2'
+	start_agent
+	corelend run -- "$POOL" >out &
+	eventually pool_has out 2
+	pid=$(corelend status --json | jq '.clients[0].pid')
+	reload '[knobs]' 'threads = 3'
+	eventually pool_has out 3
+	kill -STOP "$agent"
+	eventually pool_has out 4
+	kill -CONT "$agent"
+	eventually withdrawals_are "$pid" 'a reload changed the settings' 'the agent stalled'
+}
+
 test_a_bad_file_leaves_the_old_settings_in_force() {
 	configure '[knobs]' 'threads = 2'
 	start_agent
