@@ -37,7 +37,10 @@ static unsigned int countable_events(void)
 	if (boot_cpu_data.x86_vendor != X86_VENDOR_INTEL || !boot_cpu_has(X86_FEATURE_RTM) ||
 	    boot_cpu_has(X86_FEATURE_RTM_ALWAYS_ABORT))
 		return 0;
-	/* With this erratum, using the fourth counter aborts every transaction. */
+	/*
+	 * With this erratum, using the fourth counter aborts every transaction. The events of
+	 * "corelend watch" are an exclusive group there, so they never count beside these.
+	 */
 	if (boot_cpu_has(X86_FEATURE_TSX_FORCE_ABORT))
 		return CORELEND_HARDWARE_COUNT - 1;
 	return CORELEND_HARDWARE_COUNT;

@@ -45,6 +45,22 @@ test_a_stranger_is_counted_until_it_ends() {
 		(.[0].unavailable | keys == [\"runtime\", \"tsx.conflict_aborts\"])"
 }
 
+test_with_force_abort_three_events_count_as_a_group() {
+	local shell
+
+	# shellcheck disable=SC2016
+	bash -c 'while :; do printf -v filler %$((4096 * $0))s; unset filler; sleep 0.1; done' $PAGES &
+	shell=$!
+	mkdir -p devices/cpu
+	echo 1 >devices/cpu/allow_tsx_force_abort
+	with_aliases 'tx-start tx-commit tx-conflict tx-capacity' \
+		corelend watch --json --interval 0.1 $shell >lines &
+	eventually grep -Eq '"starts":[1-9][0-9]*,"commits":[1-9][0-9]*,"conflict_aborts":[1-9]' lines
+	kill $shell
+	wait $!
+	expect_json lines '[., inputs][0].unavailable | keys == ["runtime", "tsx.capacity_aborts"]'
+}
+
 has_counted_after_a_gap() {
 	[[ $(<lines) =~ \"total\":[^}]*\"starts\":null.*\"starts\":[0-9]{3} ]]
 }

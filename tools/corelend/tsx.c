@@ -50,6 +50,7 @@ void tsx_find(struct tsx_events *events, const char *pmu)
 	add_event(events, pmu, "tx-commit", CORELEND_HARDWARE_COMMITS);
 	add_event(events, pmu, "tx-conflict", CORELEND_HARDWARE_CONFLICTS);
 	if (read_text(text, sizeof(text), "%s/allow_tsx_force_abort", pmu) && *text == '1') {
+		events->exclusive = true;
 		events->lacks[CORELEND_HARDWARE_CAPACITY] =
 			"on this CPU a fourth counter would abort every transaction";
 	} else if (!add_event(events, pmu, "tx-capacity", CORELEND_HARDWARE_CAPACITY)) {
@@ -60,7 +61,7 @@ void tsx_find(struct tsx_events *events, const char *pmu)
 
 int tsx_open(struct tsx_counters *counters, const struct tsx_events *events, pid_t tid)
 {
-	int error = 0;
+	int error = 0, leader = -1;
 
 	*counters = (struct tsx_counters){ 0 };
 	for (size_t index = 0; index < events->count; index++) {
@@ -70,14 +71,17 @@ int tsx_open(struct tsx_counters *counters, const struct tsx_events *events, pid
 			.config = events->events[index].config,
 			.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED |
 				       PERF_FORMAT_TOTAL_TIME_RUNNING,
+			.exclusive = events->exclusive && leader < 0,
 			.exclude_kernel = 1,
 			.exclude_hv = 1,
 		};
 
 		counters->descriptors[index] = syscall(SYS_perf_event_open, &attributes, tid, -1,
-						       -1, PERF_FLAG_FD_CLOEXEC);
+						       leader, PERF_FLAG_FD_CLOEXEC);
 		if (counters->descriptors[index] < 0)
 			error = -errno;
+		else if (attributes.exclusive)
+			leader = counters->descriptors[index];
 	}
 	if (events->count) {
 		void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED,

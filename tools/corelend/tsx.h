@@ -23,6 +23,9 @@
  * @count: how many of @events there are
  * @events: each one's code, and the count to which it adds
  * @lacks: for each count, why it cannot be had; or NULL
+ * @exclusive: the events form a group that takes turns with the thread's other events. With
+ *             TSX_FORCE_ABORT, Linux aborts every transaction while counter 3 is in use. It hands
+ *             out counters from 0, so it would use that one for these and the module's together
  */
 struct tsx_events {
 	uint32_t type;
@@ -32,6 +35,7 @@ struct tsx_events {
 		uint64_t config;
 	} events[TSX_MOST_EVENTS];
 	const char *lacks[CORELEND_HARDWARE_COUNT];
+	bool exclusive;
 };
 
 /* As perf gives it. Both times pass only while the thread runs. */
