@@ -27,7 +27,7 @@ as_user() {
 main_job() {
 	chmod a+rwx /test
 	as_user /test/main-job "$@" >job || fail "$(<job)"
-	! grep SKIP job || skip 'no core was idle for the serial program; all else passed'
+	! grep -oP '# SKIP \K.*' job >skipped || skip "$(<skipped)"
 }
 
 # In the order of their definitions.

@@ -4,6 +4,7 @@
 #define CORELEND_TESTS_UNIT_H
 
 #include <math.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -14,6 +15,18 @@
 #define CMOCKA_DISABLE_DEPRECATION_WARNINGS
 #include <cmocka.h>
 #undef stop
+
+/* Asks the kernel, since the code under test must not decide a skip. */
+static inline void need_two_cpus(void)
+{
+	cpu_set_t cpus;
+
+	assert_int_equal(sched_getaffinity(0, sizeof(cpus), &cpus), 0);
+	if (CPU_COUNT(&cpus) < 2) {
+		print_message("this test needs two CPUs\n");
+		skip();
+	}
+}
 
 struct seed {
 	unsigned short words[3];

@@ -18,9 +18,26 @@ test_the_main_job_runs_with_the_checkout_gone() {
 	"$SOURCE/tests/programs/install/stage" job
 	PATH=$PWD/prefix/bin:$PATH PKG_CONFIG_PATH=$PWD/prefix/lib/pkgconfig \
 		unshare --map-root-user --mount sh -ec \
-		'mount -t tmpfs gone "$1"; mount -t tmpfs gone "$0"; job/main-job' "$SOURCE" "$BUILD" | tee out
+		'mount -t tmpfs gone "$1"; mount -t tmpfs gone "$0"; job/main-job' "$SOURCE" "$BUILD" >out ||
+		fail "$(<out)"
 	expect_equal "$(grep -c '^ok' out)" 5
-	! grep 'SKIP' out || skip 'no core was idle for the serial program'
+	! grep -oP '# SKIP \K.*' out >skipped || skip "$(<skipped)"
+}
+
+test_the_main_job_fails_if_no_core_is_lent() {
+	(($(env -u OMP_NUM_THREADS nproc) >= 2)) || skip 'lending needs two CPUs'
+	"$SOURCE/tests/programs/install/stage" job
+	touch job/serial.expected
+	# As a corelend that takes every core for busy would.
+	mkdir bin
+	cat >bin/corelend <<-'END'
+		#!/bin/sh
+		echo '{"speculation": {"calls": 500, "committed": 0},
+		       "clients": [{"reason": "no core lent: none is idle and free"}]}' >report.json
+	END
+	chmod +x bin/corelend
+	! PATH=$PWD/bin:$PATH job/main-job test_a_serial_program_is_lent_a_core >out || fail "$(<out)"
+	expect_match "$(<out)" 'not ok 1 .*no call was committed'
 }
 
 test_a_staged_tree_is_whole_and_uninstalls() {

@@ -138,7 +138,8 @@ static inline void assert_reported(int run, json_int_t processes, json_int_t com
 
 static inline void become(uid_t uid)
 {
-	if (chmod(path, 0777) || seteuid(uid)) {
+	assert_int_equal(chmod(path, 0777), 0);
+	if (seteuid(uid)) {
 		print_message("being another user needs root\n");
 		skip();
 	}

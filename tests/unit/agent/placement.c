@@ -38,10 +38,7 @@ static int stop(void **state)
 
 static void choose_two_cpus(void)
 {
-	if (cpus_count(&own) < 2) {
-		print_message("narrowing needs two CPUs\n");
-		skip();
-	}
+	need_two_cpus();
 	cpus_add(&first, cpus_next(&own, 0));
 	cpus_add(&second, cpus_next(&own, cpus_next(&own, 0) + 1));
 }

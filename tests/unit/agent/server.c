@@ -217,16 +217,13 @@ static void a_client_has_a_learner_only_around_its_loans(void **state)
 	struct client *client;
 	json_t *described;
 
+	need_two_cpus();
 	operations = *agent.platform.operations;
 	operations.sample = sample_idle_cpus;
 	agent.platform.operations = &operations;
 	join_well(0, 0);
 	settle();
 	client = TAILQ_FIRST(&agent.clients);
-	if (client->limit < 2) {
-		print_message("a loan needs two CPUs\n");
-		skip();
-	}
 	for (int loan = 0; loan < 2; loan++) {
 		await_loan(client);
 		/* The second comes from the store, with what the first has learnt. */
