@@ -2,7 +2,7 @@
 /*
  * Counts primes with a pool of threads, of which corelend chooses how many run.
  *
- *	cc -O2 -pthread pool.c -lcorelend -o pool
+ *	cc -O2 -pthread pool.c $(pkg-config --cflags --libs corelend) -o pool
  *	corelend run -- ./pool 64 30000000
  */
 #include <corelend/corelend.h>

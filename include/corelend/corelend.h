@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* corelend's interface for programs. Link with -lcorelend. There is no init call. */
+/* corelend's interface for programs, as pkg-config's "corelend". There is no init call. */
 #ifndef CORELEND_CORELEND_H
 #define CORELEND_CORELEND_H
 

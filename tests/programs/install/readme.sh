@@ -6,14 +6,33 @@
 
 COMMANDS=$SOURCE/tests/programs/install/readme-commands
 
-test_a_users_commands_run_as_written() {
-	"$COMMANDS" user >commands
-	expect_match "$(<commands)" 'corelend run'
+enter_checkout() {
 	mkdir checkout
 	cd checkout
 	ln -s "$SOURCE"/* .
 	ln -sfn "$BUILD" build
+}
+
+test_a_users_commands_run_as_written() {
+	"$COMMANDS" user >commands
+	expect_match "$(<commands)" 'corelend run'
+	enter_checkout
 	PATH=${PATH#"$BUILD/bin:"} bash -ex -o pipefail ../commands
+}
+
+# Wherever the manual names the library itself, it gives a whole command, and that one works.
+test_the_manuals_link_flags_give_programs_that_load() {
+	local command
+
+	enter_checkout
+	find README.md Documentation/ include/corelend/ -type f \
+		-exec sed -s ':join; /\\$/ { N; s/\\\n//; b join }' {} + | grep -e -lcorelend >../commands
+	expect_match "$(<../commands)" 'compress\.c'
+	while IFS= read -r command; do
+		expect_match "$command" '^cc .* -o ([a-z]+)'
+		bash -c "$command"
+		expect_match "$(cd / && ldd "$OLDPWD/${BASH_REMATCH[1]}")" 'libcorelend.so.0 => /'
+	done <../commands
 }
 
 test_every_goal_that_it_names_exists() {
