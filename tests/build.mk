@@ -21,8 +21,12 @@ TESTS += $(wildcard tests/programs/*/*.sh)
 
 include $(wildcard tests/unit/*/build.mk tests/programs/*/build.mk tests/selftests/build.mk)
 
-.PHONY: test test-programs
+.PHONY: test test-programs test-latest
 test-programs: $(PRODUCTS) $(WORKLOADS) $(TEST_NEEDS) $(TESTS) $(GUEST_TESTS)
 
 test: test-programs
 	@BUILD=$(abspath $(BUILD)) ONLY='$(ONLY)' tests/run $(TESTS) --together $(GUEST_TESTS)
+
+# Outside CI, since what it tests with changes daily.
+test-latest:
+	@BUILD=$(abspath $(BUILD)) ONLY='$(ONLY)' tests/latest
