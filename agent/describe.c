@@ -53,27 +53,45 @@ json_t *describe_cpus(const struct corelend_cpus *cpus)
 	return json_string(cpus_format(cpus, text, sizeof(text)));
 }
 
-json_t *describe_configuration(const struct corelend_knobs *knobs)
+/* Returns a bit for each knob that changes anything for the client, by what it has done so far. */
+static unsigned int applicable_knobs(const struct client *client)
+{
+	bool has_transactions = client->shape.backends || client->totals.commits;
+	unsigned int knobs = client->totals.calls ? KNOBS_OF_CALLS : 0;
+
+	if (has_transactions || client->totals.progress)
+		knobs |= knobs_of_search(has_transactions);
+	if (client->teams && client->teams->resizable)
+		knobs |= 1U << CORELEND_KNOB_THREADS;
+	if (client->decision.knobs.placement)
+		knobs |= 1U << CORELEND_KNOB_PLACEMENT;
+	return knobs;
+}
+
+json_t *describe_configuration(const struct client *client, const struct corelend_knobs *knobs)
 {
 	char text[KNOBS_TEXT_SIZE];
 
-	return json_string(knobs_format(knobs, text));
+	return json_string(knobs_format_only(knobs, applicable_knobs(client), text));
 }
 
-static json_t *describe_knobs(const struct corelend_knobs *knobs)
+static json_t *describe_knobs(const struct client *client)
 {
+	const struct corelend_knobs *knobs = &client->decision.knobs;
+	unsigned int shown = applicable_knobs(client);
 	json_t *object = json_object();
 	char value[KNOB_VALUE_SIZE];
 
+	if (!backend_uses_hardware(knobs->backend))
+		shown &= ~(1U << CORELEND_KNOB_BUDGET | 1U << CORELEND_KNOB_CAPACITY);
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
-		if (backend_uses_hardware(knobs->backend) ||
-		    (knob != CORELEND_KNOB_BUDGET && knob != CORELEND_KNOB_CAPACITY))
+		if (shown & 1U << knob)
 			json_object_set_new(object, knob_name(knob),
 					    json_string(knob_format(knobs, knob, value)));
 	return object;
 }
 
-static json_t *describe_trial(const struct trial_record *trial)
+static json_t *describe_trial(const struct client *client, const struct trial_record *trial)
 {
 	static const char *const purposes[] = {
 		[TUNER_RECALLING] = "remembered",    [TUNER_BASELINE] = "baseline",
@@ -83,23 +101,24 @@ static json_t *describe_trial(const struct trial_record *trial)
 
 	return json_pack("{s:i, s:s, s:o, s:s, s:f, s:f, s:f}", "search", trial->search, "purpose",
 			 purposes[trial->stage], "configuration",
-			 describe_configuration(&trial->knobs), "kpi", kpi_name(trial->kpi),
+			 describe_configuration(client, &trial->knobs), "kpi", kpi_name(trial->kpi),
 			 "per_second", round(trial->rate * 10) / 10, "milliseconds",
 			 (double)trial->duration_ns / MILLISECOND, "ended_at_ms",
 			 (double)trial->ended_ns / MILLISECOND);
 }
 
-static json_t *describe_tuner(const struct tuner *tuner, bool in_full)
+static json_t *describe_tuner(const struct client *client, bool in_full)
 {
+	const struct tuner *tuner = &client->tuner;
 	json_t *trials = json_array();
 
 	for (size_t index = advance(TUNER_HISTORY, tuner->trial_count);
 	     in_full && index < tuner->trial_count; index++)
-		json_array_append_new(trials,
-				      describe_trial(&tuner->history[index % TUNER_HISTORY]));
+		json_array_append_new(
+			trials, describe_trial(client, &tuner->history[index % TUNER_HISTORY]));
 	return json_pack("{s:i, s:o?, s:o?, s:o}", "searches", tuner->searches, "chosen",
-			 tuner->gain ? describe_configuration(&tuner->chosen) : NULL, "gain",
-			 tuner->gain ? json_real(tuner->gain) : NULL, "trials", trials);
+			 tuner->gain ? describe_configuration(client, &tuner->chosen) : NULL,
+			 "gain", tuner->gain ? json_real(tuner->gain) : NULL, "trials", trials);
 }
 
 static json_t *describe_workload(const struct client *client)
@@ -122,15 +141,13 @@ static json_t *describe_present(const struct client *client, bool in_full)
 {
 	uint64_t options_learnt = client->options_learnt +
 				  (client->learner ? client->learner->table.updates : 0);
-	json_t *object = json_pack("{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:o?, s:o, s:I}", "pid",
-				   client->handle.pid, "uid", (json_int_t)client->handle.uid,
-				   "name", client->name, "threads", client->shape.threads, "knobs",
-				   describe_knobs(&client->decision.knobs), "lent_cpus",
-				   describe_cpus(&client->decision.lent_cpus), "reason",
-				   client->reason, "trouble",
-				   client->trouble[0] ? describe_text(client->trouble) : NULL,
-				   "tuning", describe_tuner(&client->tuner, in_full),
-				   "options_learnt", (json_int_t)options_learnt);
+	json_t *object = json_pack(
+		"{s:i, s:I, s:s, s:i, s:o, s:o, s:s, s:o?, s:o, s:I}", "pid", client->handle.pid,
+		"uid", (json_int_t)client->handle.uid, "name", client->name, "threads",
+		client->shape.threads, "knobs", describe_knobs(client), "lent_cpus",
+		describe_cpus(&client->decision.lent_cpus), "reason", client->reason, "trouble",
+		client->trouble[0] ? describe_text(client->trouble) : NULL, "tuning",
+		describe_tuner(client, in_full), "options_learnt", (json_int_t)options_learnt);
 
 	json_object_set_new(object, "share", json_integer(client->borrower.share));
 	json_object_set_new(object, "bound", json_boolean(client->borrower.bound));
@@ -150,7 +167,7 @@ json_t *describe_client(const struct client *client)
 {
 	json_t *object = describe_present(client, true);
 
-	json_object_set_new(object, "history", describe_history(&client->history));
+	json_object_set_new(object, "history", describe_history(client));
 	return object;
 }
 

@@ -11,7 +11,10 @@
 json_t *describe_text(const char *text);
 
 json_t *describe_cpus(const struct corelend_cpus *cpus);
-json_t *describe_configuration(const struct corelend_knobs *knobs);
+
+/* Those of @knobs that a search varies and that apply to @client, as a string. */
+json_t *describe_configuration(const struct client *client, const struct corelend_knobs *knobs);
+
 json_t *describe_counts(const struct corelend_counts *counts);
 
 /* Why none of a client's calls is speculated, as a clause, or NULL. */
@@ -24,7 +27,7 @@ json_t *describe_saving(const struct client *client);
 void describe_functions(const struct client *client, json_t *speculation);
 
 /* A client's "history", and its KPI's total at the last sample. */
-json_t *describe_history(const struct history *history);
+json_t *describe_history(const struct client *client);
 json_t *describe_work(const struct history *history);
 
 /* The milliseconds since the client joined. */

@@ -77,8 +77,9 @@ static json_t *describe_readings(const struct history *history, const struct wor
 	return readings;
 }
 
-static json_t *describe_decisions(const struct history *history, const struct work *work)
+static json_t *describe_decisions(const struct client *client, const struct work *work)
 {
+	const struct history *history = &client->history;
 	size_t count = history->decision_count;
 	json_t *decisions = json_array();
 
@@ -91,20 +92,22 @@ static json_t *describe_decisions(const struct history *history, const struct wo
 		json_t *object = describe_reading(work, &past->made, end);
 
 		json_object_set_new(object, "reason", describe_text(past->reason));
-		json_object_set_new(object, "configuration", describe_configuration(&past->knobs));
+		json_object_set_new(object, "configuration",
+				    describe_configuration(client, &past->knobs));
 		json_object_set_new(object, "lent_cpus", json_string(past->lent_cpus));
 		json_array_append_new(decisions, object);
 	}
 	return decisions;
 }
 
-json_t *describe_history(const struct history *history)
+json_t *describe_history(const struct client *client)
 {
+	const struct history *history = &client->history;
 	const struct work *work = choose_work(history);
 
 	return json_pack("{s:s, s:I, s:o, s:o}", "kpi", work->name, "decisions_made",
 			 (json_int_t)history->decision_count, "decisions",
-			 describe_decisions(history, work), "readings",
+			 describe_decisions(client, work), "readings",
 			 describe_readings(history, work));
 }
 

@@ -10,7 +10,7 @@ static json_t *describe_briefly(const struct client *client)
 	json_t *object = json_pack(
 		"{s:i, s:s, s:o, s:o, s:s, s:o, s:o, s:{s:f}, s:{s:I, s:I}, s:{s:I, s:I, s:I, s:o}}",
 		"pid", client->handle.pid, "name", client->name, "configuration",
-		describe_configuration(&client->decision.knobs), "lent_cpus",
+		describe_configuration(client, &client->decision.knobs), "lent_cpus",
 		describe_cpus(&client->decision.lent_cpus), "reason", client->reason, "age_ms",
 		describe_age(client), "work", describe_work(&client->history), "tuning", "gain",
 		client->tuner.gain, "tm", "commits", (json_int_t)totals->commits, "aborts",

@@ -84,8 +84,8 @@ static void append(char *text, size_t size, const char *separator, const char *w
 	snprintf(text + used, size - used, "%s%s", separator, word);
 }
 
-static const char *join_knobs(const struct corelend_knobs *knobs, const char *separator,
-			      char text[KNOBS_TEXT_SIZE])
+static const char *join_knobs(const struct corelend_knobs *knobs, unsigned int wanted,
+			      const char *separator, char text[KNOBS_TEXT_SIZE])
 {
 	const bool shown[CORELEND_KNOB_COUNT] = {
 		[CORELEND_KNOB_BACKEND] = true,
@@ -98,7 +98,7 @@ static const char *join_knobs(const struct corelend_knobs *knobs, const char *se
 
 	text[0] = '\0';
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++) {
-		if (!shown[knob])
+		if (!shown[knob] || !(wanted & 1U << knob))
 			continue;
 		append(text, KNOBS_TEXT_SIZE, text[0] ? separator : "", knob_name(knob));
 		append(text, KNOBS_TEXT_SIZE, "=", knob_format(knobs, knob, value));
@@ -108,12 +108,18 @@ static const char *join_knobs(const struct corelend_knobs *knobs, const char *se
 
 const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE])
 {
-	return join_knobs(knobs, " ", text);
+	return knobs_format_only(knobs, knobs_of_search(true), text);
+}
+
+const char *knobs_format_only(const struct corelend_knobs *knobs, unsigned int shown,
+			      char text[KNOBS_TEXT_SIZE])
+{
+	return join_knobs(knobs, shown, " ", text);
 }
 
 const char *knobs_column(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE])
 {
-	return join_knobs(knobs, ":", text);
+	return join_knobs(knobs, knobs_of_search(true), ":", text);
 }
 
 bool knobs_same_configuration(const struct corelend_knobs *one, const struct corelend_knobs *other)

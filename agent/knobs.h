@@ -11,6 +11,18 @@
 #define KNOB_VALUE_SIZE 16
 #define KNOBS_TEXT_SIZE 96
 
+/* Sets of knobs, by the programs to which they apply. */
+#define KNOBS_OF_TRANSACTIONS \
+	(1U << CORELEND_KNOB_BACKEND | 1U << CORELEND_KNOB_BUDGET | 1U << CORELEND_KNOB_CAPACITY)
+#define KNOBS_OF_THREADS (1U << CORELEND_KNOB_THREADS | 1U << CORELEND_KNOB_PLACEMENT)
+#define KNOBS_OF_CALLS (1U << CORELEND_KNOB_WORKERS | 1U << CORELEND_KNOB_DISPATCH)
+
+/* Those that a search may vary. */
+static inline unsigned int knobs_of_search(bool has_transactions)
+{
+	return KNOBS_OF_THREADS | (has_transactions ? KNOBS_OF_TRANSACTIONS : 0);
+}
+
 static inline bool knob_is_fixed(const struct corelend_settings *settings, enum corelend_knob knob)
 {
 	return settings->fixed & (1U << knob);
@@ -31,6 +43,10 @@ const char *knob_format(const struct corelend_knobs *knobs, enum corelend_knob k
 
 /* Writes the knobs that a search varies, as in "backend=norec threads=4". Returns @text. */
 const char *knobs_format(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE]);
+
+/* The same for those knobs alone that are in @shown, which has a bit for each. */
+const char *knobs_format_only(const struct corelend_knobs *knobs, unsigned int shown,
+			      char text[KNOBS_TEXT_SIZE]);
 
 /* The same as a matrix's column is named, "backend=norec:threads=4", and back. */
 const char *knobs_column(const struct corelend_knobs *knobs, char text[KNOBS_TEXT_SIZE]);

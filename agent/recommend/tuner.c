@@ -50,6 +50,13 @@ __attribute__((format(printf, 2, 3))) static void explain(struct tuner *tuner, c
 	va_end(arguments);
 }
 
+static const char *name_knobs(const struct tuner *tuner, const struct corelend_knobs *knobs,
+			      char text[KNOBS_TEXT_SIZE])
+{
+	return knobs_format_only(knobs, knobs_of_search(tuner->shape.backends || knobs->backend),
+				 text);
+}
+
 static void enter(struct tuner *tuner, enum tuner_stage stage, const struct corelend_knobs *knobs)
 {
 	tuner->warm = !memcmp(knobs, &tuner->knobs, sizeof(*knobs));
@@ -84,7 +91,7 @@ static void run_remembered(struct tuner *tuner, enum tuner_stage stage)
 
 	enter(tuner, stage, &tuner->remembered);
 	explain(tuner, "%s was best when this program was last tuned",
-		knobs_format(&tuner->knobs, text));
+		name_knobs(tuner, &tuner->knobs, text));
 }
 
 static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain)
@@ -112,12 +119,13 @@ static void advise_only(struct tuner *tuner)
 
 	if (search && search->mixture.columns > 1 && search_advise(search, &advice))
 		explain(tuner, "would search, expecting most of %s",
-			knobs_format(tuner->has_head_start ? &tuner->remembered :
-							     &search->columns[advice.next],
-				     text));
+			name_knobs(tuner,
+				   tuner->has_head_start ? &tuner->remembered :
+							   &search->columns[advice.next],
+				   text));
 	else
 		explain(tuner, "%s is fixed by the user",
-			knobs_format(&tuner->settings.knobs, text));
+			name_knobs(tuner, &tuner->settings.knobs, text));
 	search_destroy(search);
 	settle(tuner, tuner->settings.knobs, 0);
 }
@@ -176,17 +184,17 @@ static void choose_next(struct tuner *tuner)
 	} else if (advice.next < search->mixture.columns) {
 		try_column(tuner, TUNER_SEARCHING, advice.next);
 		explain(tuner, "trying %s, for an expected gain of %.1f%%",
-			knobs_format(&tuner->knobs, text), 100 * advice.improvement);
+			name_knobs(tuner, &tuner->knobs, text), 100 * advice.improvement);
 	} else if (reading_of(search, advice.best) <
 		   reading_of(search, UNTUNED_COLUMN) + log(WINNING_MARGIN)) {
 		explain(tuner, "%s stays: nothing did better, of %zu tried",
-			knobs_format(&tuner->settings.knobs, text), search->reading_count);
+			name_knobs(tuner, &tuner->settings.knobs, text), search->reading_count);
 		settle(tuner, tuner->settings.knobs, 1);
 	} else {
 		enter(tuner, TUNER_RECHECKING, &tuner->settings.knobs);
 		tuner->column = advice.best;
 		explain(tuner, "measuring the untuned program again, against %s",
-			knobs_format(&search->columns[advice.best], text));
+			name_knobs(tuner, &search->columns[advice.best], text));
 	}
 }
 
@@ -219,7 +227,7 @@ static void confirm(struct tuner *tuner)
 
 	tuner->untuned[1] = tuner->trial;
 	try_column(tuner, TUNER_CONFIRMING, tuner->column);
-	explain(tuner, "confirming %s", knobs_format(&tuner->knobs, text));
+	explain(tuner, "confirming %s", name_knobs(tuner, &tuner->knobs, text));
 }
 
 static void finish_head_start(struct tuner *tuner, const struct shape *shape)
@@ -277,7 +285,7 @@ static void finish_confirmation(struct tuner *tuner)
 		snprintf(basis, sizeof(basis), "the best of %zu tried",
 			 tuner->search->reading_count);
 	explain(tuner, "%s made %.2f times the untuned %s a second, %s",
-		knobs_format(&tuner->knobs, text), gain, kpi_name(tuner->trial.yardstick.kpi),
+		name_knobs(tuner, &tuner->knobs, text), gain, kpi_name(tuner->trial.yardstick.kpi),
 		basis);
 	settle(tuner, tuner->knobs, gain);
 }

@@ -60,7 +60,7 @@ static bool print_row(void *context, const struct workload_key *key, struct row 
 	if (key->learnt_ms >= MATRIX_MOST_ROWS && localtime_r(&seconds, &local))
 		strftime(when, sizeof(when), "%F %R", &local);
 	if (cell)
-		knobs_format(&cell->knobs, best);
+		row_name_cell(row, cell, best);
 	if (cell && untuned)
 		snprintf(gain, sizeof(gain), "%.2fx", cell->rate / untuned);
 	printf("%-16s %-8.8s %-9s %7u %4u %5zu %-10s %-16s %6s  %s\n", key->name,

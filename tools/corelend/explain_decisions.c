@@ -21,7 +21,7 @@ struct progress {
 
 static void print_trial(struct progress *progress, const json_t *trial, const json_t *decision)
 {
-	const char *knobs = relevant_knobs(progress->client, text_at(trial, "configuration"));
+	const char *knobs = text_at(trial, "configuration");
 	const char *purpose = text_at(trial, "purpose");
 	bool untuned = !strcmp(purpose, "baseline") || !strcmp(purpose, "recheck");
 	bool named = strstr(text_at(decision, "reason"), knobs);

@@ -36,13 +36,4 @@ static inline bool is_serial(const json_t *client)
 	       !strcmp(text_at(counted, "kpi"), "calls");
 }
 
-/* One of a client's configurations, less the back end if the client runs no transactions. */
-static inline const char *relevant_knobs(const json_t *client, const char *configuration)
-{
-	const char *threads = strstr(configuration, "threads=");
-
-	return threads && !number_at(json_object_get(client, "tm"), "commits") ? threads :
-										 configuration;
-}
-
 #endif

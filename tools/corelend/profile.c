@@ -192,7 +192,9 @@ static int fill_row(struct profile *profile)
 		double rate = row_rate(&profile->row, &columns[column]);
 
 		fprintf(stderr, "[%zu/%zu] %s: %s", column + 1, count,
-			knobs_format(&columns[column], text), rate ? "measured before\n" : "");
+			knobs_format_only(&columns[column], knobs_of_search(profile->backends),
+					  text),
+			rate ? "measured before\n" : "");
 		if (rate)
 			continue;
 		rate = measure_cell(profile, &columns[column]);

@@ -29,7 +29,9 @@ static void print_client(const json_t *client)
 	json_t *value;
 
 	style_print(STYLE_HEADING, "\nclient:");
-	printf(" %lld (%s)\n  knobs:", number_at(client, "pid"), text_at(client, "name"));
+	printf(" %lld (%s)", number_at(client, "pid"), text_at(client, "name"));
+	if (json_object_size(json_object_get(client, "knobs")))
+		printf("\n  knobs:");
 	json_object_foreach(json_object_get(client, "knobs"), knob, value)
 		printf(" %s=%s", knob, json_string_value(value));
 	putchar('\n');

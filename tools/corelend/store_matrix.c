@@ -20,6 +20,18 @@ const struct past_cell *row_fastest(const struct row *row)
 	return row_best(row, &(struct corelend_settings){ .flags = CORELEND_RUN_AUTO_PLACEMENT });
 }
 
+const char *row_name_cell(const struct row *row, const struct past_cell *cell,
+			  char text[KNOBS_TEXT_SIZE])
+{
+	bool has_transactions = strcmp(row->kpi, "progress") ||
+				!isnan(row->features[FEATURE_ABORT_RATE]);
+
+	for (size_t index = 0; index < row->count; index++)
+		has_transactions |= (row->cells[index].knobs.backend ?: CORELEND_BACKEND_DEFAULT) !=
+				    CORELEND_BACKEND_DEFAULT;
+	return knobs_format_only(&cell->knobs, knobs_of_search(has_transactions), text);
+}
+
 json_t *row_as_json(const struct workload_key *key, const struct row *row)
 {
 	json_t *cells = json_object(), *features = json_object();
@@ -27,7 +39,7 @@ json_t *row_as_json(const struct workload_key *key, const struct row *row)
 	char text[KNOBS_TEXT_SIZE];
 
 	for (size_t index = 0; index < row->count; index++)
-		json_object_set_new(cells, knobs_format(&row->cells[index].knobs, text),
+		json_object_set_new(cells, row_name_cell(row, &row->cells[index], text),
 				    json_real(row->cells[index].rate));
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
 		json_object_set_new(features, feature_names[feature],
@@ -36,7 +48,7 @@ json_t *row_as_json(const struct workload_key *key, const struct row *row)
 			 key->name, "build", key->build, "machine", key->machine, "threads",
 			 row->threads, "cpus", row->cpus, "kpi", row->kpi, "origin",
 			 origin_names[row->origin], "learnt_ms", (json_int_t)key->learnt_ms, "best",
-			 best ? knobs_format(&best->knobs, text) : NULL, "cells", cells, "features",
+			 best ? row_name_cell(row, best, text) : NULL, "cells", cells, "features",
 			 features);
 }
 

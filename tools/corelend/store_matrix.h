@@ -9,10 +9,16 @@
 
 #include <jansson.h>
 
+#include "agent/knobs.h"
 #include "agent/store/store.h"
 #include "tools/matrix/matrix.h"
 
 const struct past_cell *row_fastest(const struct row *row);
+
+/* A cell's knobs, less those of transactions if the workload had none. Returns @text. */
+const char *row_name_cell(const struct row *row, const struct past_cell *cell,
+			  char text[KNOBS_TEXT_SIZE]);
+
 json_t *row_as_json(const struct workload_key *key, const struct row *row);
 
 /* Returns false when out of memory. */

@@ -36,8 +36,7 @@ static void print_tuning(const json_t *client, FILE *stream)
 {
 	const json_t *tuning = json_object_get(client, "tuning");
 	const json_t *trials = json_object_get(tuning, "trials");
-	const char *name = text_at(client, "name"),
-		   *chosen = relevant_knobs(client, text_at(tuning, "chosen"));
+	const char *name = text_at(client, "name"), *chosen = text_at(tuning, "chosen");
 	const char *kpi = text_at(json_array_get(trials, json_array_size(trials) - 1), "kpi");
 	long long searches = number_at(tuning, "searches");
 

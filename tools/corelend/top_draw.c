@@ -220,11 +220,11 @@ static void draw_trend(struct canvas *canvas, int row, int left, int width,
 
 static void name_configuration(const json_t *client, char *text, size_t size)
 {
-	const char *knobs = relevant_knobs(client, text_at(client, "configuration"));
+	const char *knobs = text_at(client, "configuration");
 	const char *lent = text_at(client, "lent_cpus");
 	long long cpus = number_at(json_object_get(client, "openmp"), "cpus");
 
-	if (json_object_get(client, "openmp") && !strcmp(knobs, "threads=all"))
+	if (json_object_get(client, "openmp") && (!*knobs || !strcmp(knobs, "threads=all")))
 		snprintf(text, size, "OpenMP on %lld CPU%s", cpus, plural(cpus));
 	else if (is_serial(client))
 		snprintf(text, size, "%s%s", *lent ? "lent " : "nothing lent", lent);

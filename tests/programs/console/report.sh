@@ -45,6 +45,39 @@ test_a_search_is_summed_up_explained_and_drawn() {
 	expect_match "$(cat timeline.svg)" '<polyline points=.[0-9].*measuring the untuned program'
 }
 
+# views: all that is shown of the one client while it runs, and of it and the store afterwards.
+views() {
+	{ corelend status && corelend status --json && corelend top && corelend top --json; } >views
+	kill -TERM $!
+	wait $! || true
+	{ cat err && corelend explain && corelend explain --json && corelend explain --svg; } >>views
+	{ corelend db && corelend db list --json; } >>views
+}
+
+has_knobs() {
+	corelend status --json | jq -e "(.clients[0] | select(. and ($1)).knobs | keys) == $2"
+}
+
+test_only_the_knobs_that_apply_are_shown() {
+	corelend run -- "$BUILD/tests/explain/mixed" independent 2>err &
+	eventually has_knobs '.speculation.calls > 0' '["dispatch", "workers"]'
+	views
+	expect_equal "$(grep -E 'backend|tinystm|threads=' views)" ''
+	corelend run -- "$BUILD/tests/omp/scenes" waiting >/dev/null 2>err &
+	eventually has_knobs '.openmp.regions > 0' '[]'
+	views
+	expect_equal "$(grep -E 'backend|tinystm|threads=|workers|knobs:' views)" ''
+	corelend run -- "$BUILD/tests/omp/pool-example" 4 2000000000 >/dev/null 2>err &
+	eventually has_knobs .tuning.chosen '["placement", "threads"]'
+	eventually eval 'corelend db | grep threads='
+	views
+	expect_equal "$(grep -E 'backend|tinystm|workers' views)" ''
+	corelend run -- "$BUILD/workloads/bank" --threads 2 --seconds 60 >/dev/null 2>err &
+	eventually has_knobs '.tm.commits > 0' '["backend", "placement", "threads"]'
+	views
+	expect_match "$(cat views)" 'knobs: backend='
+}
+
 test_a_name_stays_text() {
 	local name=$'\e[2J\n<&木\xff\xc2\x9b' shown='\x1b[2J\x0a<&木\xff\xc2\x9b'
 

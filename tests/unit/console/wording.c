@@ -97,7 +97,7 @@ static void a_search_is_summed_up(void **state)
 		"corelend: a: chose backend=lock threads=1: 2.50 times the untuned updates a second\ncorelend: ");
 	expect_summary(1,
 		       "[{'name':'a', 'tuning':{'searches':3, 'gain':1,"
-		       "'chosen':'backend=tinystm threads=all'}}]",
+		       "'chosen':'threads=all'}}]",
 		       "corelend: a: kept threads=all: nothing did better\n"
 		       "corelend: a: that was the last finished search, of 3 begun\ncorelend: ");
 	expect_summary(
