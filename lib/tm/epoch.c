@@ -34,7 +34,7 @@ void tm_epoch_await(struct tm_thread *thread, uint64_t time, uint64_t deadline_n
 		/* After a switch @time may be of another clock, and nothing is left to wait for. */
 		if (time != TM_NEVER && load_acquire(&tm_switches) != tm_self->switches)
 			return;
-		if (round < TM_SPINS + YIELDS) {
+		if (round < TM_SPINS + YIELDS && tm_unrestricted) {
 			tm_yield();
 		} else if (tm_now_ns() < deadline_ns) {
 			store_relaxed(&presence->watched, true);

@@ -12,6 +12,9 @@
  * Threads without a seat queue in order. The first watches the seats and takes one whose owner
  * is idle or has had its turn. The others sleep.
  *
+ * A thread that was idle when it lost its seat has been waiting for something else, and others may
+ * be waiting for it in turn. So, like a task that wakes up, it takes a seat back at once.
+ *
  * Invariant: a thread that is attempting a transaction has a seat, and one that runs alone has
  * the only seat or holds the gate's lock.
  */
@@ -40,6 +43,15 @@
 /* An owner that begins no transaction during this many pauses, a microsecond or two, is idle. */
 #define IDLE_SPINS 64
 
+/*
+ * How many times a thread that was idle may take a seat at once. More than one, since another such
+ * thread may interrupt it; few, since two busy threads would pass the seat to and fro.
+ */
+#define PREEMPTIONS 16
+
+/* Where a yield is a sleep, polling samples in a row before it: about as long as the sleep. */
+#define POLLS_BEFORE_SLEEP 4
+
 /* How often expiry is checked, and how long an idle thread keeps a seat that nobody wants. */
 #define MAINTENANCE_INTERVAL_NS 1000000
 
@@ -50,6 +62,11 @@ static struct gate {
 	uint32_t waiters;
 	uint32_t seated;
 	uint64_t maintenance_ns;
+	/*
+	 * Whether a seat was taken out of turn since the last maintenance, and since the one before.
+	 * While that goes on, fences of the owners' own cost less than a membarrier() each time.
+	 */
+	bool preempted_lately, wants_fences;
 	/* Forks that keep the gate shut, which leave without the lock, and until when they may. */
 	uint32_t forks;
 	uint64_t shut_until_ns;
@@ -217,10 +234,9 @@ static uint64_t turn_ns(void)
 	return share_ns < LONGEST_TURN_NS ? share_ns : LONGEST_TURN_NS;
 }
 
-/* Returns the owner that has had the longest turn, if that is over, or else an idle one. */
-static struct tm_thread *find_seat_to_take(void)
+/* Returns an idle owner, or else the one that was seated first, if that was by @seated_by_ns. */
+static struct tm_thread *find_seat_to_take(uint64_t seated_by_ns)
 {
-	uint64_t oldest_ns = tm_now_ns() - turn_ns();
 	struct tm_thread *found = NULL;
 
 	for (uint32_t seat = 0; seat < gate.seats_end; seat++) {
@@ -228,14 +244,36 @@ static struct tm_thread *find_seat_to_take(void)
 
 		if (!owner || owner->admission.waking)
 			continue;
-		if (owner->admission.seated_ns <= oldest_ns) {
-			oldest_ns = owner->admission.seated_ns;
-			found = owner;
-		} else if (!found && is_idle(owner)) {
+		if (is_idle(owner)) {
+			owner->admission.preemptions = 0;
+			return owner;
+		}
+		if (owner->admission.seated_ns <= seated_by_ns) {
+			seated_by_ns = owner->admission.seated_ns;
 			found = owner;
 		}
 	}
 	return found;
+}
+
+/* The turn that it interrupts goes on, so those in the queue wait no longer than they would have. */
+static bool preempt(struct tm_thread *self)
+{
+	struct tm_thread *owner = gate.seats[gate.seats_end - 1];
+
+	/* Seeing whether an owner is idle takes as long as a hand-off, so only when it matters. */
+	if (gate.seated > 1 || owner->admission.waking ||
+	    owner->admission.preemptions >= PREEMPTIONS / 2)
+		owner = find_seat_to_take(TM_NEVER);
+	if (!owner)
+		return false;
+	unseat(owner);
+	seat_thread(self);
+	self->admission.seated_ns = owner->admission.seated_ns;
+	self->admission.preemptions++;
+	gate.preempted_lately = true;
+	gate.wants_fences = true;
+	return true;
 }
 
 static void sleep_in_queue(struct tm_thread *self, uint64_t timeout_ns)
@@ -251,8 +289,13 @@ static void take_seat(struct tm_thread *self)
 {
 	uint64_t watch_ns = FIRST_WATCH_NS;
 
+	while (self->admission.preemptions < PREEMPTIONS && gate.seated >= tm_configuration.seats &&
+	       !preempt(self))
+		sleep_in_queue(self, FIRST_WATCH_NS);
 	while (!self->admission.seat) {
-		struct tm_thread *owner = gate.first_waiter == self ? find_seat_to_take() : NULL;
+		struct tm_thread *owner = gate.first_waiter == self ?
+						  find_seat_to_take(tm_now_ns() - turn_ns()) :
+						  NULL;
 
 		/* A new limit may take the seat away again before the thread has woken. */
 		if (!self->admission.queued) {
@@ -323,7 +366,7 @@ enum tm_permit tm_gate_ask(struct tm_thread *self)
 	speculates = permit == TM_PERMIT_SHARED && tm_configuration.backend->speculates;
 	store_relaxed(&self->presence.permit, permit);
 	/* Where nothing speculates no commit quiesces, and only the gate looks at the epoch. */
-	self->presence.unfenced = tm_fence_available() && !speculates;
+	self->presence.unfenced = tm_fence_available() && !speculates && !gate.wants_fences;
 	/* The last snapshot may be by another back end's clock. */
 	tm_set_snapshot(self, speculates ? 0 : TM_NEVER);
 	/* Under the lock, so that every turn has at least one attempt. */
@@ -355,8 +398,10 @@ static void unseat_idle_threads(void)
 		if (!owner || owner == tm_self || owner->admission.waking)
 			continue;
 		epoch = load_relaxed(&owner->presence.epoch);
-		if (epoch == owner->admission.swept_epoch && !(epoch & 1))
+		if (epoch == owner->admission.swept_epoch && !(epoch & 1)) {
+			owner->admission.preemptions = 0;
 			unseat(owner);
+		}
 		owner->admission.swept_epoch = epoch;
 	}
 	fill_seats();
@@ -369,15 +414,20 @@ void tm_gate_maintain(uint64_t now_ns)
 	store_relaxed(&gate.maintenance_ns, now_ns + MAINTENANCE_INTERVAL_NS);
 	refresh();
 	unseat_idle_threads();
-	if (runs_alone() && tm_self->presence.permit == TM_PERMIT_SHARED)
+	/* It then asks again, and gets a faster permit. */
+	if (gate.wants_fences != gate.preempted_lately ||
+	    (runs_alone() && tm_self->presence.permit == TM_PERMIT_SHARED))
 		revoke_permit(tm_self);
+	gate.wants_fences = gate.preempted_lately;
+	gate.preempted_lately = false;
 	tm_mutex_unlock(&gate.lock);
 }
 
-void tm_gate_depart(struct tm_thread *self)
+static void leave(struct tm_thread *self, uint32_t preemptions)
 {
 	if (!tm_mutex_try(&gate.lock))
 		return;
+	self->admission.preemptions = preemptions;
 	if (self->admission.seat) {
 		unseat(self);
 		fill_seats();
@@ -385,11 +435,17 @@ void tm_gate_depart(struct tm_thread *self)
 	tm_mutex_unlock(&gate.lock);
 }
 
-void tm_gate_give_way(struct tm_thread *self)
+/* The descriptor's next thread has been idle so far. */
+void tm_gate_depart(struct tm_thread *self)
+{
+	leave(self, 0);
+}
+
+void tm_gate_give_way(struct tm_thread *self, uint32_t polls)
 {
 	if (load_relaxed(&gate.waiters))
-		tm_gate_depart(self);
-	else if (load_relaxed(&gate.seated) > 1)
+		leave(self, PREEMPTIONS);
+	else if (load_relaxed(&gate.seated) > 1 && (tm_unrestricted || polls >= POLLS_BEFORE_SLEEP))
 		tm_yield();
 }
 

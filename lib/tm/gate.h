@@ -34,8 +34,8 @@ uint32_t tm_gate_refresh(void);
 /* To be called often, before a transaction. Now and then it notices expiry and idle threads. */
 void tm_gate_maintain(uint64_t now_ns);
 
-/* The thread is waiting for another, which may need its seat or its core. */
-void tm_gate_give_way(struct tm_thread *self);
+/* For @polls samples the thread has waited for another, which may need its seat or its core. */
+void tm_gate_give_way(struct tm_thread *self, uint32_t polls);
 
 /* Never waits, since a transaction may be waiting for the caller. A seat left behind is idle. */
 void tm_gate_depart(struct tm_thread *self);

@@ -145,6 +145,7 @@ void tm_monitor_end_sample(struct tm_thread *self, bool polling)
 	monitor->sampled = false;
 	draw_gap(self);
 
+	monitor->polls = polling ? monitor->polls + 1 : 0;
 	if (polling)
-		tm_gate_give_way(self);
+		tm_gate_give_way(self, monitor->polls);
 }

@@ -25,9 +25,12 @@ uint64_t tm_now_ns(void)
 void tm_yield(void)
 {
 	int saved_errno = errno;
+	uint32_t never_woken = 0;
 
 	if (tm_unrestricted)
 		sched_yield();
+	else
+		tm_sleep(&never_woken, 0, 1);
 	errno = saved_errno;
 }
 

@@ -50,7 +50,7 @@ extern bool tm_unrestricted;
 /* Without tm_unrestricted, this moves only with the scheduler's tick. */
 uint64_t tm_now_ns(void);
 
-/* Does nothing without tm_unrestricted. */
+/* Without tm_unrestricted, this is the shortest sleep that there is. */
 void tm_yield(void);
 
 /* Sleeps while *word is @expected, for under a second. It may return early. */

@@ -66,6 +66,7 @@ struct tm_presence {
  * @seat: the entry that names the thread in the table of seats, or NULL
  * @seated_ns: when its turn began
  * @swept_epoch: its epoch at the last search for idle threads
+ * @preemptions: how many times it has taken a seat without queueing, since it was last idle
  * @bell: a futex that changes when the thread, in the queue, should look again
  * @queued: it is waiting for a seat
  * @waking: it was given a seat in its sleep, and its turn has yet to begin
@@ -75,6 +76,7 @@ struct tm_admission {
 	struct tm_thread **seat;
 	uint64_t seated_ns;
 	uint32_t swept_epoch;
+	uint32_t preemptions;
 	uint32_t bell;
 	bool queued;
 	bool waking;
@@ -104,6 +106,7 @@ struct tm_contention {
  * @weight: how many updates it stands for if it @wrote
  * @gap: transactions from the last sample to the next
  * @mean_gap: what @gap is drawn around
+ * @polls: how many samples in a row have found it polling
  * @began_ns: when the running sample began
  * @sample_ns: when the last one began
  * @footprint: a hash of the addresses that the transaction has read
@@ -121,6 +124,7 @@ struct tm_monitor {
 	uint32_t weight;
 	uint32_t gap;
 	uint32_t mean_gap;
+	uint32_t polls;
 	uint64_t began_ns;
 	uint64_t sample_ns;
 	uint64_t footprint;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the runtime owes the agent: to obey its decisions, and to count truly. */
+#include <semaphore.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include "tests/unit/tm/support/support.h"
 
 #define MANY 1000000
+#define HOPS 200
 
 static uint64_t word;
 
@@ -114,6 +116,54 @@ static void notices_expiry_after_queueing_for_the_lock(void **state)
 	tm_mutex_unlock(&tm_global_lock);
 	pthread_join(thread, NULL);
 	assert_true(tm_configuration.untuned);
+}
+
+static sem_t requests[2];
+static bool relay_is_over;
+
+static void *keep_incrementing(void *unused)
+{
+	while (!load_relaxed(&relay_is_over))
+		increment(&word);
+	return NULL;
+}
+
+/* Returns in how many hops the thread had to queue, which rings its bell. */
+static void *relay(void *number)
+{
+	uintptr_t own = (uintptr_t)number, queued = 0;
+
+	increment(&word);
+	for (int hop = 0; hop < HOPS; hop++) {
+		uint32_t bell;
+
+		sem_wait(&requests[own]);
+		bell = load_relaxed(&tm_self->admission.bell);
+		increment_twice(NULL);
+		queued += load_relaxed(&tm_self->admission.bell) != bell;
+		sem_post(&requests[!own]);
+	}
+	return (void *)queued;
+}
+
+static void a_hand_off_does_not_wait_for_a_turn(void **state)
+{
+	pthread_t busy[2], relays[2];
+	void *queued[2];
+
+	decide(.threads = 1);
+	for (uintptr_t index = 0; index < 2; index++) {
+		sem_init(&requests[index], 0, !index);
+		assert_int_equal(pthread_create(&busy[index], NULL, keep_incrementing, NULL), 0);
+	}
+	for (uintptr_t index = 0; index < 2; index++)
+		assert_int_equal(pthread_create(&relays[index], NULL, relay, (void *)index), 0);
+	for (int index = 0; index < 2; index++)
+		pthread_join(relays[index], &queued[index]);
+	store_relaxed(&relay_is_over, true);
+	for (int index = 0; index < 2; index++)
+		pthread_join(busy[index], NULL);
+	assert_in_range((uintptr_t)queued[0] + (uintptr_t)queued[1], 0, HOPS / 2);
 }
 
 static pthread_barrier_t meeting;
@@ -237,6 +287,7 @@ int main(void)
 		cmocka_unit_test(notices_expiry),
 		cmocka_unit_test(notices_expiry_after_losing_its_seat),
 		cmocka_unit_test(notices_expiry_after_queueing_for_the_lock),
+		cmocka_unit_test(a_hand_off_does_not_wait_for_a_turn),
 		cmocka_unit_test(an_idle_thread_does_not_keep_it_instrumented),
 		cmocka_unit_test(instrumented_updates_are_exact),
 		cmocka_unit_test(uninstrumented_updates_are_estimated),
