@@ -34,6 +34,9 @@
 #define STARVED_SHARE 0.1
 #define LEAST_EXPECTED_COMMITS 10
 
+/* Where nothing polls, any site may be what the program waits for, and this share is the limit. */
+#define SLOWED_SHARE 0.75
+
 void counts_accumulate(struct corelend_counts *sum, const struct corelend_counts *before,
 		       const struct corelend_counts *after)
 {
@@ -163,9 +166,35 @@ bool trial_finished(const struct trial *trial, double best_rate)
 	       (error <= WANTED_ERROR || trial->sum.duration_ns >= USUAL_LIMIT);
 }
 
-static double site_rate(const struct trial *trial, unsigned int site)
+/* The least, over the sites that the untuned trials can speak for, of the rate against theirs. */
+static double least_site_gain(const struct trial *trial, const struct trial untuned[2],
+			      double (*time_ns)(const struct trial *trial), double deviations)
 {
-	return trial->sum.counts.site_commits[site] / fmax(trial->sum.duration_ns, 1);
+	double least = INFINITY;
+
+	for (unsigned int site = 0; site < CORELEND_SITES; site++) {
+		double commits = trial->sum.counts.site_commits[site], expected = INFINITY;
+
+		for (const struct trial *other = untuned; other < untuned + 2; other++)
+			expected = fmin(expected, other->sum.counts.site_commits[site] *
+							  time_ns(trial) / fmax(time_ns(other), 1));
+		if (expected >= LEAST_EXPECTED_COMMITS)
+			least = fmin(least, (commits + deviations * sqrt(commits)) / expected);
+	}
+	return least;
+}
+
+static double elapsed_ns(const struct trial *trial)
+{
+	return trial->sum.duration_ns;
+}
+
+/* A site that polls commits less when it is served better, so there its count tells little. */
+double trial_least_site_gain(const struct trial *trial, const struct trial untuned[2])
+{
+	return commits_will_do(trial) ?
+		       least_site_gain(trial, untuned, charged_ns, SAMPLING_DEVIATIONS) :
+		       INFINITY;
 }
 
 bool trial_starves(const struct trial *trial, const struct trial untuned[2])
@@ -176,13 +205,6 @@ bool trial_starves(const struct trial *trial, const struct trial untuned[2])
 		if (untuned[0].sum.active.words[word] & untuned[1].sum.active.words[word] &
 		    sum->alive.words[word] & ~sum->active.words[word])
 			return true;
-	for (unsigned int site = 0; site < CORELEND_SITES; site++) {
-		double expected = fmin(site_rate(&untuned[0], site), site_rate(&untuned[1], site)) *
-				  sum->duration_ns;
-
-		if (expected >= LEAST_EXPECTED_COMMITS &&
-		    sum->counts.site_commits[site] < STARVED_SHARE * expected)
-			return true;
-	}
-	return false;
+	return least_site_gain(trial, untuned, elapsed_ns, 0) < STARVED_SHARE ||
+	       trial_least_site_gain(trial, untuned) < SLOWED_SHARE;
 }

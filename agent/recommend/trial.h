@@ -90,6 +90,9 @@ double trial_variance(const struct trial *trial);
 /* True once the rate is known well enough, or known to be far below @best_rate. */
 bool trial_finished(const struct trial *trial, double best_rate);
 
+/* How many times as often the site that gained least commits here; infinite if none can tell. */
+double trial_least_site_gain(const struct trial *trial, const struct trial untuned[2]);
+
 /* Whether a thread or a transaction site that did well in both untuned trials is starved here. */
 bool trial_starves(const struct trial *trial, const struct trial untuned[2]);
 

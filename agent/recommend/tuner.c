@@ -38,6 +38,9 @@
 /* After this long a search costs under 1%, and mends a remembered choice that was unlucky. */
 #define AUDIT_DELAY (10 * SECOND)
 
+/* A site that gains this many times less than the sum shows that the sum is not the program's gain. */
+#define UNEVEN_FACTOR 1.5
+
 #define OUT_OF_MEMORY "the agent is out of memory"
 
 __attribute__((format(printf, 2, 3))) static void explain(struct tuner *tuner, const char *format,
@@ -106,6 +109,7 @@ static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain
 	tuner->audit_ns = tuner->searched ? 0 : tuner->clock_ns + AUDIT_DELAY;
 	tuner->chosen = knobs;
 	tuner->gain = gain;
+	tuner->uneven = false;
 	enter(tuner, TUNER_SETTLED, &knobs);
 	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.yardstick, false_alarm);
 }
@@ -268,8 +272,9 @@ static void finish_baseline(struct tuner *tuner, const struct shape *shape)
 static void finish_confirmation(struct tuner *tuner)
 {
 	double gain = trial_rate(&tuner->trial) / trial_rate(&tuner->untuned[1]);
+	double site_gain = trial_least_site_gain(&tuner->trial, tuner->untuned);
 	bool starves = trial_starves(&tuner->trial, tuner->untuned);
-	bool wins = !starves && gain >= WINNING_MARGIN;
+	bool wins = !starves && gain >= WINNING_MARGIN, uneven;
 	char text[KNOBS_TEXT_SIZE], basis[32] = "as it did before";
 
 	if (starves && gain >= WINNING_MARGIN && tuner->trial.sum.duration_ns < PROBATION)
@@ -284,10 +289,19 @@ static void finish_confirmation(struct tuner *tuner)
 	if (!tuner->expected_gain)
 		snprintf(basis, sizeof(basis), "the best of %zu tried",
 			 tuner->search->reading_count);
-	explain(tuner, "%s made %.2f times the untuned %s a second, %s",
-		name_knobs(tuner, &tuner->knobs, text), gain, kpi_name(tuner->trial.yardstick.kpi),
-		basis);
+	name_knobs(tuner, &tuner->knobs, text);
+	uneven = site_gain * UNEVEN_FACTOR < gain;
+	if (uneven) {
+		gain = site_gain;
+		explain(tuner,
+			"%s made %.2f times the untuned commits a second at the site that gained least, %s",
+			text, gain, basis);
+	} else {
+		explain(tuner, "%s made %.2f times the untuned %s a second, %s", text, gain,
+			kpi_name(tuner->trial.yardstick.kpi), basis);
+	}
 	settle(tuner, tuner->knobs, gain);
+	tuner->uneven = uneven;
 }
 
 static void finish_trial(struct tuner *tuner, const struct shape *shape)

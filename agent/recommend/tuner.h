@@ -46,6 +46,7 @@ struct trial_record {
  * @reason: the output: why
  * @chosen: what the last finished search settled on
  * @gain: its measured speed over the untuned program's, or 0 before a search has finished
+ * @uneven: @gain is that of the transaction site that gained least, since the sum gained far more
  * @searches: how many were begun
  * @trial_count: how many were run
  * @terms: see tuner_set_terms()
@@ -79,6 +80,7 @@ struct tuner {
 	char reason[CORELEND_REASON_SIZE];
 	struct corelend_knobs chosen;
 	double gain;
+	bool uneven;
 	unsigned int searches;
 	size_t trial_count;
 	struct terms terms;

@@ -126,6 +126,25 @@ static void starves_a_thread(const struct corelend_knobs *knobs, struct interval
 	interval->active.words[0] &= knobs->threads == 1 ? ~4ULL : ~0ULL;
 }
 
+/* Some threads hand work to each other at the second site, while others transact without pause. */
+static void hands_off(const struct corelend_knobs *knobs, struct interval *interval, int hops)
+{
+	interval->counts.site_commits[1] = knobs->threads == 1 ? hops : 100;
+	interval->counts.updates *= knobs->threads == 1 ? 31 : 1;
+	/* They write too, and run() will put every update down to the first site. */
+	interval->counts.site_commits[0] -= interval->counts.site_commits[1];
+}
+
+static void slows_hand_offs(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	hands_off(knobs, interval, 20);
+}
+
+static void speeds_hand_offs_a_little(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	hands_off(knobs, interval, 150);
+}
+
 static void reports_progress(const struct corelend_knobs *knobs, struct interval *interval)
 {
 	likes_norec(knobs, interval);
@@ -231,6 +250,36 @@ static void a_winner_may_starve_no_site_and_no_thread(void **state)
 		assert_int_equal(tuner.stage, TUNER_SETTLED);
 		assert_int_equal(tuner.knobs.threads, 2);
 	}
+}
+
+static void a_winner_may_not_slow_a_site_to_speed_up_another(void **state)
+{
+	run(slows_hand_offs, 2000);
+	assert_int_equal(tuner.stage, TUNER_SETTLED);
+	assert_int_not_equal(tuner.knobs.threads, 1);
+	assert_true(tuner.gain < 1.5);
+}
+
+static void the_gain_is_that_of_the_site_that_gained_least(void **state)
+{
+	run(speeds_hand_offs_a_little, 500);
+	assert_settled_on("backend=lock threads=1");
+	assert_true(tuner.uneven);
+	assert_float_equal(tuner.gain, 1.5, 0.25);
+	assert_non_null(strstr(tuner.reason, "at the site that gained least"));
+}
+
+/* A row has no counts by site, so this one is what a tuner that overlooked the hand-offs kept. */
+static void a_stored_choice_that_slows_a_site_is_replaced(void **state)
+{
+	run(speeds_hand_offs_a_little, 500);
+	start_with((struct corelend_settings){ 0 });
+	assert_int_equal(tuner.knobs.threads, 1);
+	run(slows_hand_offs, 2000);
+	assert_int_equal(tuner.stage, TUNER_SETTLED);
+	assert_int_not_equal(tuner.knobs.threads, 1);
+	start_with((struct corelend_settings){ 0 });
+	assert_int_not_equal(tuner.knobs.threads, 1);
 }
 
 static void a_fixed_knob_is_never_varied(void **state)
@@ -437,6 +486,9 @@ int main(void)
 		cmocka_unit_test_setup(polling_is_not_taken_for_work, start),
 		cmocka_unit_test_setup(reported_progress_outranks_commits, start),
 		cmocka_unit_test_setup(a_winner_may_starve_no_site_and_no_thread, start),
+		cmocka_unit_test_setup(a_winner_may_not_slow_a_site_to_speed_up_another, start),
+		cmocka_unit_test_setup(the_gain_is_that_of_the_site_that_gained_least, start),
+		cmocka_unit_test_setup(a_stored_choice_that_slows_a_site_is_replaced, start),
 		cmocka_unit_test_setup(a_fixed_knob_is_never_varied, start),
 		cmocka_unit_test_setup(one_thread_and_a_dry_run_get_no_trials, start),
 		cmocka_unit_test_setup(an_interrupted_search_starts_over, start),
