@@ -92,6 +92,9 @@ static void bench_decisions(const struct bench_options *options)
 #define USUAL_ROUNDS 5
 #define MANY_ROUNDS 10
 
+/* The slowest run is what counts there, and a bad choice may come once in many. */
+#define HANDOFF_ROUNDS 50
+
 static const struct section {
 	const char *name;
 	void (*run)(const struct bench_options *options);
@@ -103,6 +106,7 @@ static const struct section {
 	{ "settling", bench_settling, USUAL_ROUNDS },
 	{ "steadiness", bench_steadiness, USUAL_ROUNDS },
 	{ "transactions", bench_transactions, USUAL_ROUNDS },
+	{ "handoffs", bench_handoffs, HANDOFF_ROUNDS },
 	{ "speculation", bench_speculation, USUAL_ROUNDS },
 	{ "traces", bench_traces, USUAL_ROUNDS },
 	{ "paper", bench_paper, USUAL_ROUNDS },

@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stddef.h>
 
-#define MOST_ROUNDS 31
+#define MOST_ROUNDS 50
 
 enum metric {
 	METRIC_WALL_TIME, /* of the whole command */

@@ -26,10 +26,15 @@ test_kmeans() { same_result 8192 kmeans --points 1024 --clusters 8; }
 test_reservation() { same_result 10000 reservation --offers 32 --customers 128; }
 test_queue() { same_result 2000 queue; }
 test_pingpong() { same_result 100 pingpong; }
+test_relay() {
+	for medium in 0 1 2; do
+		same_result 100 relay --medium $medium --steps 3 --conflicts $((medium % 2))
+	done
+}
 test_overhead() { same_result 1000 overhead --reads 100; }
 
 test_timed_runs_end() {
-	for workload in kmeans queue pingpong; do
+	for workload in kmeans queue pingpong relay; do
 		on untuned,1 "$BUILD/workloads/$workload" --threads 4 --seconds 0.05 2>report
 		expect_match "$(<report)" '^operations [0-9]+ '
 	done
