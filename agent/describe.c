@@ -116,9 +116,10 @@ static json_t *describe_tuner(const struct client *client, bool in_full)
 	     in_full && index < tuner->trial_count; index++)
 		json_array_append_new(
 			trials, describe_trial(client, &tuner->history[index % TUNER_HISTORY]));
-	return json_pack("{s:i, s:o?, s:o?, s:o}", "searches", tuner->searches, "chosen",
+	return json_pack("{s:i, s:o?, s:o?, s:b, s:o}", "searches", tuner->searches, "chosen",
 			 tuner->gain ? describe_configuration(client, &tuner->chosen) : NULL,
-			 "gain", tuner->gain ? json_real(tuner->gain) : NULL, "trials", trials);
+			 "gain", tuner->gain ? json_real(tuner->gain) : NULL, "uneven",
+			 tuner->uneven, "trials", trials);
 }
 
 static json_t *describe_workload(const struct client *client)

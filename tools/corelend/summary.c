@@ -40,7 +40,12 @@ static void print_tuning(const json_t *client, FILE *stream)
 	const char *kpi = text_at(json_array_get(trials, json_array_size(trials) - 1), "kpi");
 	long long searches = number_at(tuning, "searches");
 
-	if (real_at(tuning, "gain") > 1)
+	if (json_is_true(json_object_get(tuning, "uneven")))
+		fprintf(stream,
+			PREFIX
+			"%s: chose %s: %.2f times the untuned commits a second at the site that gained least\n",
+			name, chosen, real_at(tuning, "gain"));
+	else if (real_at(tuning, "gain") > 1)
 		fprintf(stream, PREFIX "%s: chose %s: %.2f times the untuned %s a second\n", name,
 			chosen, real_at(tuning, "gain"), kpi);
 	else if (*chosen)
