@@ -9,6 +9,7 @@
 #include "agent/identity.h"
 #include "agent/knobs.h"
 #include "agent/placement/placement.h"
+#include "agent/rtm_check.h"
 #include "agent/steer.h"
 #include "agent/teams/teams.h"
 #include "agent/units.h"
@@ -133,8 +134,9 @@ void steer_measure_shape(struct client *client, uint64_t now_ns)
 	}
 	client->limit = MAX(client->limit, 1);
 	client->shape.cpus = MIN(client->tuner.terms.share ?: client->limit, client->limit);
-	client->shape.backends = __atomic_load_n(&client->handle.channel->header.backends,
-						 __ATOMIC_RELAXED);
+	client->shape.backends = rtm_trusted_backends(
+		__atomic_load_n(&client->handle.channel->header.backends, __ATOMIC_RELAXED),
+		now_ns);
 }
 
 static unsigned int cores_wanted(struct client *client, bool called, uint64_t now_ns)

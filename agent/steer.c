@@ -14,6 +14,7 @@
 #include "agent/describe.h"
 #include "agent/knobs.h"
 #include "agent/placement/placement.h"
+#include "agent/rtm_check.h"
 #include "agent/teams/teams.h"
 #include "agent/units.h"
 
@@ -104,6 +105,17 @@ static void check_backend(struct client *client)
 		 "the runtime cannot run backend=%s here, so it ran untuned",
 		 knob_format(&client->settings.knobs, CORELEND_KNOB_BACKEND, value));
 	client_trouble(client, trouble);
+}
+
+/* The user or the store may name a hardware back end, which the tuner would not have tried. */
+static void check_hardware(struct client *client, struct corelend_knobs *knobs, uint64_t now_ns)
+{
+	if (rtm_trusted_backends(1U << knobs->backend, now_ns))
+		return;
+	client_trouble(
+		client,
+		"htm and hybrid have not passed the check of atomicity here, so the default back end ran");
+	knobs->backend = CORELEND_BACKEND_UNTUNED;
 }
 
 static void unplace(struct client *client)
@@ -249,6 +261,7 @@ void steer_decide(struct client *client, uint64_t now_ns)
 	follow_loan(client, decision.knobs.workers, now_ns);
 	teams_decide(client, &decision.knobs, now_ns);
 	check_backend(client);
+	check_hardware(client, &decision.knobs, now_ns);
 	follow_placement(client, &decision.knobs, now_ns);
 	explain(client, reason);
 	if (!memcmp(&decision, &client->decision, sizeof(decision)) &&

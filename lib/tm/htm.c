@@ -2,7 +2,8 @@
 /*
  * Hardware transactions that elide the global lock, and take it when their budget of attempts is
  * spent. An attempt that outgrew the cache may well do so again, so the capacity policy says how
- * much of the budget it costs. A cancel is undone in software, and the hardware then commits.
+ * much of the budget it costs. Any other abort that the hardware does not expect to pass ends it.
+ * A cancel is undone in software, and the hardware then commits.
  *
  * Invariant: a hardware transaction has read the lock as free, so taking the lock aborts it.
  *
@@ -18,8 +19,9 @@
 
 static uint32_t budget_after(uint32_t budget, uint32_t status)
 {
+	/* The explicit abort is ours, on finding the lock held, and never has the retry bit. */
 	if (!(status & TM_RTM_CAPACITY))
-		return budget - 1;
+		return status & (TM_RTM_RETRY | TM_RTM_EXPLICIT) ? budget - 1 : 0;
 	switch (tm_configuration.capacity) {
 	case CORELEND_CAPACITY_DECREASE:
 		return budget - 1;
@@ -37,25 +39,25 @@ static void await_free_lock(void)
 		tm_pause();
 }
 
-bool tm_htm_attempt(struct tm_thread *self)
+uint32_t tm_htm_attempt(struct tm_thread *self)
 {
-	for (uint32_t budget = tm_configuration.budget; budget;) {
-		uint32_t status;
+	uint32_t budget = tm_configuration.budget, status;
 
+	do {
 		await_free_lock();
 		status = tm_rtm_begin(&tm_global_lock.held);
 		if (status == TM_RTM_STARTED)
-			return true;
+			break;
 		corelend_count(&self->monitor.counts->aborts, 1);
 		corelend_count(&self->monitor.counts->hardware_aborts, 1);
 		budget = budget_after(budget, status);
-	}
-	return false;
+	} while (budget);
+	return status;
 }
 
 static enum tm_access htm_begin(struct tm_thread *self)
 {
-	self->in_hardware = tm_htm_attempt(self);
+	self->in_hardware = tm_htm_attempt(self) == TM_RTM_STARTED;
 	if (!self->in_hardware)
 		tm_take_global_lock(self);
 	return TM_DIRECT;

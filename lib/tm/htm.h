@@ -4,7 +4,7 @@
 
 #include "lib/tm/thread.h"
 
-/* Returns true inside a hardware transaction, or false once the budget is spent. */
-bool tm_htm_attempt(struct tm_thread *self);
+/* Returns TM_RTM_STARTED inside a hardware transaction, or the last abort's status on giving up. */
+uint32_t tm_htm_attempt(struct tm_thread *self);
 
 #endif

@@ -10,19 +10,53 @@
  * Dalessandro et al., "Hybrid NOrec: a case study in the effectiveness of best effort hardware
  * transactional memory", ASPLOS 2011.
  */
+#include <sys/param.h>
+
 #include "lib/tm/backend.h"
+#include "lib/tm/gate.h"
 #include "lib/tm/htm.h"
 #include "lib/tm/norec.h"
 #include "lib/tm/rtm.h"
+
+/* Of a thread's aborts that give no cause, at least one in this many makes it run alone. */
+#define FAULTS_PER_SERIAL_RUN 256
 
 static struct {
 	uint32_t count;
 } cache_aligned in_software;
 
+/*
+ * A fault aborts with no cause given, as does the loader when it binds a function lazily, and the
+ * abort undoes the binding. Software runs other code, so the next attempt would meet the same again.
+ * Hence the uninstrumented code must now and then run outside hardware, which it can only do alone.
+ */
+static bool should_run_alone(struct tm_thread *self, uint32_t status)
+{
+	if (status & (TM_RTM_EXPLICIT | TM_RTM_RETRY | TM_RTM_CONFLICT | TM_RTM_CAPACITY))
+		return false;
+	self->hardware_faults++;
+	return powerof2(self->hardware_faults) || !(self->hardware_faults % FAULTS_PER_SERIAL_RUN);
+}
+
+static enum tm_access run_alone(struct tm_thread *self)
+{
+	tm_epoch_close(&self->presence);
+	tm_gate_enter_serial(self);
+	self->serial = true;
+	self->backend = NULL;
+	return TM_DIRECT;
+}
+
 static enum tm_access hybrid_begin(struct tm_thread *self)
 {
-	if (!self->restarts && tm_htm_attempt(self))
-		return TM_DIRECT;
+	if (!self->restarts) {
+		uint32_t status = tm_htm_attempt(self);
+
+		if (status == TM_RTM_STARTED)
+			return TM_DIRECT;
+		if (should_run_alone(self, status))
+			return run_alone(self);
+	}
 	/* The count before any read; it aborts a hardware commit that has just found it 0. */
 	__atomic_fetch_add(&in_software.count, 1, __ATOMIC_SEQ_CST);
 	return tm_norec_backend.begin(self);

@@ -1,46 +1,40 @@
 // SPDX-License-Identifier: MIT
 #include "lib/tm/rtm.h"
 
-#include <cpuid.h>
-#include <immintrin.h>
+#include <corelend/rtm.h>
 
 #include "lib/tm/system.h"
 
-/* CPUID leaf 7, EDX: microcode has turned RTM off, and XBEGIN always aborts. */
-#define RTM_ALWAYS_ABORT (1 << 11)
-
-/* Empty transactions tried. They abort only on an interrupt, unless RTM is forced to abort. */
+/* Transactions tried. They abort only on an interrupt, unless RTM is forced to abort. */
 #define PROBES 64
 
 __attribute__((target("rtm"))) uint32_t tm_rtm_begin(const uint32_t *lock)
 {
-	uint32_t status = _xbegin();
-
-	if (status == _XBEGIN_STARTED && load_relaxed(lock))
-		_xabort(0xff);
-	return status;
+	return corelend_rtm_begin(lock);
 }
 
 __attribute__((target("rtm"))) void tm_rtm_commit(void)
 {
-	_xend();
+	corelend_rtm_commit();
 }
 
-static bool probe(void)
+/* What one thread can check: a commit keeps a store, and an abort takes one back. */
+__attribute__((target("rtm"))) static bool probe(void)
 {
-	unsigned int eax, ebx, ecx, edx;
 	const uint32_t lock = 0;
+	volatile uint32_t word = 0;
 
-	if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) || !(ebx & bit_RTM) ||
-	    edx & RTM_ALWAYS_ABORT)
-		return false;
-	for (int attempt = 0; attempt < PROBES; attempt++) {
+	for (int attempt = 0; attempt < PROBES && !word; attempt++) {
 		if (tm_rtm_begin(&lock) == TM_RTM_STARTED) {
+			word = 1;
 			tm_rtm_commit();
-			return true;
 		}
 	}
-	return false;
+	if (tm_rtm_begin(&lock) == TM_RTM_STARTED) {
+		word = 2;
+		_xabort(0);
+	}
+	return word == 1;
 }
 
 bool tm_rtm_usable(void)
@@ -52,6 +46,7 @@ bool tm_rtm_usable(void)
 	} verdict;
 
 	if (load_relaxed(&verdict) == UNKNOWN)
-		compare_and_swap(&verdict, UNKNOWN, probe() ? USABLE : UNUSABLE);
+		compare_and_swap(&verdict, UNKNOWN,
+				 corelend_cpu_has_rtm() && probe() ? USABLE : UNUSABLE);
 	return load_relaxed(&verdict) == USABLE;
 }

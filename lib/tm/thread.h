@@ -195,6 +195,8 @@ struct tm_thread {
 	/* For htm: it did not take the global lock. For hybrid: it did. */
 	bool in_hardware;
 	bool excludes_hardware;
+	/* For hybrid: how often hardware has aborted it without giving a cause. */
+	uint32_t hardware_faults;
 	uint64_t id;
 	uint64_t random;
 

@@ -2,7 +2,7 @@
 /* corelend doctor: what this machine lets corelend do, and how to mend what it does not. */
 #include "tools/corelend/doctor.h"
 
-#include <cpuid.h>
+#include <corelend/rtm.h>
 #include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
@@ -16,9 +16,6 @@
 #include "tools/corelend/link.h"
 #include "tools/corelend/style.h"
 #include "tools/corelend/words.h"
-
-/* CPUID leaf 7, EDX. /proc/cpuinfo does not show it. */
-#define RTM_ALWAYS_ABORT (1 << 11)
 
 #define STATE_WIDTH 9
 #define NAME_WIDTH 10
@@ -39,7 +36,7 @@ static bool rtm_always_aborts(void)
 {
 	unsigned int eax, ebx, ecx, edx;
 
-	return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && edx & RTM_ALWAYS_ABORT;
+	return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && edx & CORELEND_RTM_ALWAYS_ABORT;
 }
 
 static const char *find_missing_file(char path[PATH_MAX])
@@ -67,6 +64,7 @@ static json_t *examine(void)
 	results = doctor_examine(&(struct machine){
 		.root = "",
 		.rtm_usable = tm_rtm_usable(),
+		.rtm_has_erratum = corelend_cpu_has_rtm_erratum(),
 		.rtm_always_aborts = rtm_always_aborts(),
 		.shape = topology.shape,
 		.missing_file = find_missing_file(path),

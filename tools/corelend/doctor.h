@@ -10,6 +10,7 @@
  * struct machine - what the checks look at
  * @root: where /proc, /sys, /boot and /lib are; "" for the real ones
  * @rtm_usable: a trial transaction has committed
+ * @rtm_has_erratum: the CPU is one whose RTM is not to be trusted
  * @rtm_always_aborts: CPUID says that microcode has turned RTM off
  * @shape: as in struct topology; empty if hwloc cannot read it
  * @missing_file: the first of corelend's own files that is not where it should be, or NULL
@@ -18,7 +19,7 @@
  */
 struct machine {
 	const char *root;
-	bool rtm_usable, rtm_always_aborts;
+	bool rtm_usable, rtm_has_erratum, rtm_always_aborts;
 	const char *shape;
 	const char *missing_file;
 	const json_t *agent;

@@ -258,6 +258,8 @@ static struct verdict check_rtm(const struct machine *machine)
 
 	if (machine->rtm_usable)
 		return find(STATE_OK, NULL, "usable: a trial transaction committed");
+	if (machine->rtm_has_erratum)
+		return find(STATE_LIMITED, others, "an erratum makes it unsafe on Haswell, %s", so);
 	if (machine->rtm_always_aborts)
 		return find(STATE_LIMITED, others, "microcode has turned it off, %s", so);
 	if (has_word(flags.text, "rtm"))

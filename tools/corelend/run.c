@@ -96,7 +96,7 @@ static int parse(int argc, char **argv, struct request *request)
 	}
 	if (backend_uses_hardware(request->settings.knobs.backend) && !tm_rtm_usable()) {
 		complain(
-			"that back end needs Intel's RTM, which this CPU lacks or has turned off: choose another, such as tinystm");
+			"that back end needs Intel's RTM, which this CPU lacks, has turned off or has an erratum in: choose another, such as tinystm");
 		return EXIT_USAGE;
 	}
 	request->command = argv + optind;

@@ -222,6 +222,8 @@ static void the_reason_that_rtm_is_off_is_given(void **state)
 	expect_each(ailments, ARRAY_SIZE(ailments), false);
 	machine.rtm_always_aborts = true;
 	expect("rtm", "limited", "microcode", "none");
+	machine.rtm_has_erratum = true;
+	expect("rtm", "limited", "erratum", "none");
 }
 
 static void the_agent_and_the_files_are_checked(void **state)

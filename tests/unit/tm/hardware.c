@@ -28,13 +28,52 @@ static size_t attempts_on(const uint32_t *statuses, size_t count)
 
 static void retries_until_it_starts(void **state)
 {
-	const uint32_t script[] = { CONFLICT, 0, TM_RTM_EXPLICIT, TM_RTM_STARTED };
+	const uint32_t script[] = { CONFLICT, TM_RTM_RETRY, TM_RTM_EXPLICIT, TM_RTM_STARTED };
 
 	for (size_t index = 0; index < ARRAY_SIZE(backends); index++) {
 		decide(.backend = backends[index], .budget = 4);
 		assert_int_equal(attempts_on(script, ARRAY_SIZE(script)), 4);
 		assert_int_equal(rtm_script.commits, 1);
 	}
+}
+
+static void stops_when_the_hardware_sees_no_point_in_a_retry(void **state)
+{
+	const uint32_t script[] = { CONFLICT, TM_RTM_CONFLICT, TM_RTM_STARTED };
+
+	for (size_t index = 0; index < ARRAY_SIZE(backends); index++) {
+		decide(.backend = backends[index], .budget = 20);
+		assert_int_equal(attempts_on(script, ARRAY_SIZE(script)), 2);
+		assert_int_equal(rtm_script.commits, 0);
+	}
+}
+
+/* Hardware aborts until the uninstrumented code has run once outside it. Returns how often. */
+static int aborts_until_bound(void)
+{
+	static const uint32_t fault;
+	int aborts = 1;
+
+	for (; aborts <= 1000; aborts++) {
+		rtm_script = (struct rtm_script){ .statuses = &fault, .count = 1 };
+		if (increment(&word) == ITM_RUN_UNINSTRUMENTED)
+			break;
+	}
+	return aborts;
+}
+
+static void hybrid_lets_a_function_be_bound_lazily(void **state)
+{
+	int aborts = 0;
+
+	decide(.backend = CORELEND_BACKEND_HYBRID);
+	/* A sample runs instrumented in any case, and may take one of the chances. */
+	assert_in_range(aborts_until_bound(), 1, 2);
+	for (int function = 0; function < 20; function++) {
+		aborts = aborts_until_bound();
+		assert_in_range(aborts, 1, 1000);
+	}
+	assert_in_range(aborts, 256, 1000);
 }
 
 static void falls_back_when_the_budget_is_spent(void **state)
@@ -152,6 +191,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(retries_until_it_starts),
+		cmocka_unit_test(stops_when_the_hardware_sees_no_point_in_a_retry),
+		cmocka_unit_test(hybrid_lets_a_function_be_bound_lazily),
 		cmocka_unit_test(falls_back_when_the_budget_is_spent),
 		cmocka_unit_test(capacity_aborts_follow_the_policy),
 		cmocka_unit_test(only_the_fallback_of_htm_takes_the_lock),
