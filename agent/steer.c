@@ -67,6 +67,8 @@ static void explain_loan(const struct client *client, char *text, size_t size)
 		why = "its affinity or its quota allows one CPU";
 	else if (!borrower->wanted)
 		why = "it has stopped making calls";
+	else if (!cpus_count(&client->agent->arbiter.online))
+		why = "/proc/stat does not show which of its CPUs are idle; see \"corelend doctor\"";
 	else if (!borrower->crowding.relieved)
 		why = "the program itself has to wait for a CPU";
 	else

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "agent/cpu_numbering.h"
 #include "agent/cpus.h"
 #include "agent/platform/local_schedule.h"
 #include "agent/platform/platform.h"
@@ -17,6 +18,9 @@
 
 /* The lines for the CPUs, which come first in /proc/stat, and which hold ten numbers each. */
 #define STATISTICS_SIZE ((CORELEND_MAX_CPUS + 1) * 160)
+
+/* How often to look for a change in a container's cpuset. */
+#define NUMBERING_PERIOD SECOND
 
 #define DEEPEST_NAMESPACE 33
 
@@ -45,6 +49,8 @@ struct local {
 	int statistics;
 	char text[STATISTICS_SIZE];
 	unsigned int end;
+	struct cpu_numbering numbering;
+	uint64_t numbered_ns;
 	struct schedules schedules;
 	uint64_t sampled_ns, suspended_ns;
 	struct member *members;
@@ -84,12 +90,18 @@ static int sample_cpus(struct local *local, struct corelend_cpu_sample *cpus)
 	ssize_t length = pread(local->statistics, local->text, sizeof(local->text) - 1, 0);
 	unsigned long end = 0;
 
+	if (!local->numbered_ns || local->sampled_ns - local->numbered_ns >= NUMBERING_PERIOD) {
+		cpu_numbering_read(&local->numbering, "");
+		local->numbered_ns = local->sampled_ns;
+	}
 	memset(cpus, 0, local->end * sizeof(*cpus));
 	local->text[MAX(length, 0)] = '\0';
 	for (char *lines = local->text, *line;
 	     (line = strsep(&lines, "\n")) && !strncmp(line, "cpu", 3);) {
 		char *rest = line + 3;
-		unsigned long cpu = isdigit(*rest) ? strtoul(rest, &rest, 10) : CORELEND_MAX_CPUS;
+		unsigned long number = isdigit(*rest) ? strtoul(rest, &rest, 10) :
+							CORELEND_MAX_CPUS;
+		unsigned long cpu = cpu_numbering_translate(&local->numbering, number);
 
 		if (cpu >= CORELEND_MAX_CPUS)
 			continue;

@@ -37,7 +37,9 @@ static const char *why_limited(const struct client *client)
 		return "beside other work";
 	if (client->quota < cpus_count(&teams->mask))
 		return "under its quota";
-	return teams->sharers > 1 ? "beside other work" : "to itself";
+	if (teams->sharers > 1)
+		return "beside other work";
+	return teams->load_unknown ? "of unknown load" : "to itself";
 }
 
 static const char *why_waiting(const struct teams *teams)

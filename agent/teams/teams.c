@@ -142,6 +142,9 @@ static void sample_times(struct client *client, struct room_sample *sample)
 		sampled_ns = MAX(sampled_ns, client->agent->cpus[cpu].time_ns);
 		idle_ns += client->agent->cpus[cpu].idle_ns;
 	}
+	teams->load_unknown = !sampled_ns && client->agent->arbiter.previous_ns;
+	if (teams->load_unknown)
+		sampled_ns = client->agent->arbiter.previous_ns;
 	if (!cpus_equal(&mask, &teams->mask))
 		teams->sampled_ns = 0;
 	teams->mask = mask;
@@ -209,6 +212,11 @@ static void find_room(struct client *client, uint64_t now_ns)
 		uint64_t others = advance(1 + MAX(client->shape.threads, 1), process_runnable());
 
 		sample.vacant = advance(others, sysconf(_SC_NPROCESSORS_ONLN));
+	}
+	/* Then only its sharers and its limits count. */
+	if (teams->load_unknown) {
+		sample.elapsed_ns = 0;
+		sample.vacant = sample.ceiling;
 	}
 	if (teams->permitted && fraction >= USEFUL_FRACTION)
 		limit++;

@@ -26,6 +26,7 @@
  * @permitted: whether any region of that round could be resized
  * @surplus_threads: over sleeping regions that could not be, the threads that had no CPU
  * @mask: the CPUs that its threads may use
+ * @load_unknown: the platform has no sample of any of those
  * @sampled_ns: when the next two were read
  * @own_ns: its CPU time
  * @idle_ns: the idle time of @mask
@@ -55,6 +56,7 @@ struct teams {
 	double surplus_threads;
 
 	struct corelend_cpus mask;
+	bool load_unknown;
 	uint64_t sampled_ns, own_ns, idle_ns;
 	double usage;
 	struct room room;

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "agent/cgroup.h"
+#include "agent/cpu_numbering.h"
 #include "agent/cpus.h"
 #include "agent/escape.h"
 #include "agent/process.h"
@@ -387,6 +388,31 @@ static struct verdict check_topology(const struct machine *machine)
 		    exists(machine, EVENTS "/cpu_atom") ? ", of two kinds" : "");
 }
 
+static struct verdict check_load(const struct machine *machine)
+{
+	char listed[CPUS_TEXT_SIZE], real[CPUS_TEXT_SIZE];
+	struct corelend_cpus mapped = { 0 };
+	struct cpu_numbering numbering;
+
+	cpu_numbering_read(&numbering, machine->root);
+	if (numbering.kind == CPU_NUMBERING_KERNEL)
+		return exists(machine, "/proc/stat") ?
+			       find(STATE_OK, NULL, "/proc/stat shows each CPU's") :
+			       find(STATE_BROKEN, "as root: mount -t proc proc /proc",
+				    "there is no /proc/stat, which the agent needs");
+	cpus_format(&numbering.listed, listed, sizeof(listed));
+	if (numbering.kind == CPU_NUMBERING_UNKNOWN)
+		return find(
+			STATE_LIMITED,
+			"give the container a cpuset no larger than its quota, or do not replace its /proc/stat (lxcfs does)",
+			"/proc/stat is a substitute whose lines (%.100s) cannot be matched to the CPUs allowed (%.100s), so no core can be lent",
+			*listed ? listed : "none", cpus_format(&numbering.own, real, sizeof(real)));
+	for_each_cpu_in(number, &numbering.listed)
+		cpus_add(&mapped, cpu_numbering_translate(&numbering, number));
+	return find(STATE_OK, NULL, "/proc/stat is a substitute that numbers CPUs %.100s as %.100s",
+		    cpus_format(&mapped, real, sizeof(real)), listed);
+}
+
 static struct verdict check_agent(const struct machine *machine)
 {
 	struct line holder = content(machine, "/sys/kernel/corelend/agent");
@@ -436,7 +462,7 @@ json_t *doctor_examine(const struct machine *machine)
 		{ "perf", check_perf },	    { "rtm", check_rtm },
 		{ "ptrace", check_ptrace }, { "limits", check_limits },
 		{ "quota", check_quota },   { "topology", check_topology },
-		{ "agent", check_agent },
+		{ "load", check_load },	    { "agent", check_agent },
 	};
 	json_t *results = json_array();
 

@@ -120,6 +120,7 @@ static void look(struct top *top)
 	int error;
 
 	if (stat) {
+		cpu_numbering_read(&top->model.numbering, "");
 		top_take_cpus(&top->model, stat);
 		fclose(stat);
 	}

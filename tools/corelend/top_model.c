@@ -50,7 +50,8 @@ void top_take_cpus(struct top_model *model, FILE *stat)
 		model->cpus[cpu].online = false;
 	model->cpu_count = 0;
 	while (fgets(line, sizeof(line), stat) && !strncmp(line, "cpu", 3)) {
-		unsigned long cpu = strtoul(line + 3, &fields, 10);
+		unsigned int cpu = cpu_numbering_translate(&model->numbering,
+							   strtoul(line + 3, &fields, 10));
 
 		if (!isdigit((unsigned char)line[3]) || cpu >= CORELEND_MAX_CPUS)
 			continue;

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "agent/cpu_numbering.h"
+
 #define TOP_TREND 32
 
 enum top_cpu_state {
@@ -49,6 +51,7 @@ struct top_cpu {
  * @clients: in @order
  * @client_count: how many
  * @order: takes effect with the next top_take_overview() or top_sort()
+ * @numbering: of /proc/stat, set by the caller
  * @cpus: by number
  * @cpu_count: one more than the highest that is online
  */
@@ -58,6 +61,7 @@ struct top_model {
 	struct top_client *clients;
 	size_t client_count;
 	enum top_order order;
+	struct cpu_numbering numbering;
 	struct top_cpu cpus[CORELEND_MAX_CPUS];
 	int cpu_count;
 };

@@ -22,6 +22,15 @@
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 #define EVENTS "/sys/bus/event_source/devices/cpu"
 #define ONLINE "/sys/devices/system/cpu/online"
+#define CPUSET "/sys/fs/cgroup/cpuset.cpus.effective"
+#define ALLOWED(list)                                                 \
+	{                                                             \
+		"/proc/self/status", "Cpus_allowed_list:\t" list "\n" \
+	}
+#define LINES(one, other)                                                        \
+	{                                                                        \
+		"/proc/stat", "cpu  1\ncpu" #one " 1\ncpu" #other " 1\nintr 1\n" \
+	}
 #define TAA "/sys/devices/system/cpu/vulnerabilities/tsx_async_abort"
 #define CPUINFO(vendor, flags)                                                                  \
 	{                                                                                       \
@@ -37,7 +46,7 @@ struct file {
 
 struct ailment {
 	const char *check, *state, *finding, *remedy;
-	struct file changes[3];
+	struct file changes[4];
 };
 
 static const struct file healthy[] = {
@@ -57,7 +66,11 @@ static const struct file healthy[] = {
 	{ "/proc/self/status", "Seccomp:\t0\nCpus_allowed:\tff\nCpus_allowed_list:\t0-7\n" },
 	{ "/proc/self/limits", "Max data size    unlimited  unlimited  bytes\n" },
 	{ "/proc/self/cgroup", "0::/a/b\n" },
+	{ "/proc/1/cgroup", "0::/\n" },
 	{ ONLINE, "0-7\n" },
+	{ CPUSET, "0-7\n" },
+	{ "/proc/stat",
+	  "cpu  1\ncpu0 1\ncpu1 1\ncpu2 1\ncpu3 1\ncpu4 1\ncpu5 1\ncpu6 1\ncpu7 1\n" },
 };
 
 static char root[] = P_tmpdir "/corelend-doctor-XXXXXX";
@@ -138,7 +151,7 @@ static void a_healthy_machine_passes_every_check(void **state)
 
 	json_array_foreach(checks, index, check)
 		assert_string_equal(text_at(check, "state"), "ok");
-	assert_int_equal(index, 11);
+	assert_int_equal(index, 12);
 	json_decref(checks);
 	expect("topology", "ok", "1 package, 4 cores and 8 CPUs", "");
 }
@@ -201,6 +214,26 @@ static void each_ailment_is_named_with_its_remedy(void **state)
 	expect_each(ailments, ARRAY_SIZE(ailments), true);
 }
 
+static void a_replaced_proc_stat_is_matched_to_the_cpus_or_refused(void **state)
+{
+	/* clang-format off */
+	static const struct ailment ailments[] = {
+		{ "load", "ok", "CPUs 3,9 as 0-1", "", { LINES(0, 1), ALLOWED("3,9"), { CPUSET, "3,9\n" } } },
+		{ "load", "ok", "CPUs 3,9 as 3,9", "", { LINES(3, 9), ALLOWED("9") } },
+		/* The caller's own cpuset is a part of the container's, and has a listed number. */
+		{ "load", "ok", "CPUs 1-2 as 0-1", "",
+		  { LINES(0, 1), ALLOWED("1"), { CPUSET, "1-2\n" },
+		    { "/sys/fs/cgroup/a/cpuset.cpus.effective", "1\n" } } },
+		{ "load", "limited", "(0-1) cannot be matched to the CPUs allowed (0-7)", "cpuset", { LINES(0, 1) } },
+		{ "load", "limited", "no core can be lent", "lxcfs", { LINES(0, 1), ALLOWED("0-1") } },
+		{ "load", "limited", "(none)", "cpuset", { { "/proc/stat", "intr 1\n" } } },
+		{ "load", "broken", "no /proc/stat", "mount", { { "/proc/stat", NULL } } },
+	};
+	/* clang-format on */
+
+	expect_each(ailments, ARRAY_SIZE(ailments), true);
+}
+
 static void the_reason_that_rtm_is_off_is_given(void **state)
 {
 	/* clang-format off */
@@ -251,6 +284,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(a_healthy_machine_passes_every_check, heal),
 		cmocka_unit_test(each_ailment_is_named_with_its_remedy),
+		cmocka_unit_test(a_replaced_proc_stat_is_matched_to_the_cpus_or_refused),
 		cmocka_unit_test(the_reason_that_rtm_is_off_is_given),
 		cmocka_unit_test_setup(the_agent_and_the_files_are_checked, heal),
 	};
