@@ -33,7 +33,7 @@ static const struct explanation {
 	{ "remapped", "the program mapped, unmapped or protected memory that the call used", NULL },
 	{ "processor_mode", "floating-point modes or flags had changed", NULL },
 	{ "late", "the worker did not finish in time", NULL },
-	{ "cancelled", "an earlier failure made the attempt pointless", NULL },
+	{ DISCARDED, "they were queued behind a failed attempt, or were no longer needed", NULL },
 	{ "worker_lost", "the worker ended, or its core was taken back", NULL },
 	{ "threads", "the program had another thread", "join other threads before the loop" },
 	{ "no_worker", "no worker could be started", NULL },
@@ -70,6 +70,14 @@ static uint64_t name_place(const json_t *place, char name[NAME_SIZE])
 	return symbol.size;
 }
 
+/* Causes come before their consequence, however many attempts that has cost. */
+static bool outranks(const json_t *finding, const json_t *other)
+{
+	if (is_discarded(finding) || is_discarded(other))
+		return is_discarded(other);
+	return number_at(finding, "attempts") > number_at(other, "attempts");
+}
+
 static json_t *add_finding(json_t *findings, const char *failure, json_int_t attempts,
 			   json_t *cause, const char *hint)
 {
@@ -78,14 +86,19 @@ static json_t *add_finding(json_t *findings, const char *failure, json_int_t att
 	size_t place = 0;
 
 	while (place < json_array_size(findings) &&
-	       number_at(json_array_get(findings, place), "attempts") >= attempts)
+	       !outranks(finding, json_array_get(findings, place)))
 		place++;
 	return json_array_insert_new(findings, place, finding) ? NULL : finding;
 }
 
+static bool is_written_by_call(const json_t *conflict)
+{
+	return 2 * number_at(conflict, "written") >= number_at(conflict, "attempts");
+}
+
 static const char *conflict_hint(const json_t *conflict, uint64_t size)
 {
-	if (2 * number_at(conflict, "written") < number_at(conflict, "attempts"))
+	if (!is_written_by_call(conflict))
 		return "it changes between calls: if the call can do with an older value, give it a copy from corelend_freeze() or in its argument";
 	if (size && size <= LARGEST_TOTAL)
 		return "each call updates it: " DEFER;
@@ -100,9 +113,13 @@ static void explain_conflicts(const json_t *function, json_int_t attempts, json_
 
 	json_array_foreach(json_object_get(function, "conflicts"), index, conflict) {
 		uint64_t size = name_place(json_object_get(conflict, "place"), name);
-		json_t *finding = add_finding(findings, "conflict", number_at(conflict, "attempts"),
-					      json_sprintf("%s had changed", name),
-					      conflict_hint(conflict, size));
+		json_t *finding = add_finding(
+			findings, "conflict", number_at(conflict, "attempts"),
+			is_written_by_call(conflict) ?
+				json_sprintf("each call depends on the one before, through %s",
+					     name) :
+				json_sprintf("%s had changed", name),
+			conflict_hint(conflict, size));
 
 		json_object_set_new(finding, "variable", json_string(name));
 		attempts -= number_at(conflict, "attempts");

@@ -49,8 +49,8 @@ static void print_function(const json_t *function)
 		number_at(function, "dispatched"), number_at(function, "committed"),
 		saved_ms < 0 ? -saved_ms : saved_ms, saved_ms < 0 ? "lost" : "saved");
 	json_array_foreach(json_object_get(function, "findings"), index, finding) {
-		printf("  %7lld failed: %s\n", number_at(finding, "attempts"),
-		       text_at(finding, "cause"));
+		printf("  %7lld %s: %s\n", number_at(finding, "attempts"),
+		       is_discarded(finding) ? "discarded" : "failed", text_at(finding, "cause"));
 		if (*text_at(finding, "hint"))
 			style_fold(printf("            hint: "), "%s", text_at(finding, "hint"));
 	}

@@ -36,4 +36,12 @@ static inline bool is_serial(const json_t *client)
 	       !strcmp(text_at(counted, "kpi"), "calls");
 }
 
+/* The failure of attempts that were dropped unchecked: a consequence, and never a cause. */
+#define DISCARDED "cancelled"
+
+static inline bool is_discarded(const json_t *finding)
+{
+	return !strcmp(text_at(finding, "failure"), DISCARDED);
+}
+
 #endif

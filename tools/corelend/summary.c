@@ -61,24 +61,36 @@ static void print_tuning(const json_t *client, FILE *stream)
 			name, searches);
 }
 
-static const json_t *commonest_finding(const json_t *speculation)
+/* Gives the commonest cause, if failures and the attempts that went with them outnumber commits. */
+static void print_root_cause(const char *name, const json_t *speculation, FILE *stream)
 {
-	const json_t *function, *commonest = NULL;
-	size_t index;
+	const json_t *function, *finding, *root = NULL;
+	double discarded = 0, lost = 0;
+	size_t index, other;
 
 	json_array_foreach(json_object_get(speculation, "functions"), index, function) {
-		const json_t *finding = json_array_get(json_object_get(function, "findings"), 0);
-
-		if (number_at(finding, "attempts") > number_at(commonest, "attempts"))
-			commonest = finding;
+		json_array_foreach(json_object_get(function, "findings"), other, finding) {
+			lost += real_at(finding, "attempts");
+			if (is_discarded(finding))
+				discarded += real_at(finding, "attempts");
+			else if (number_at(finding, "attempts") > number_at(root, "attempts"))
+				root = finding;
+		}
 	}
-	return commonest;
+	if (!root || lost <= real_at(speculation, "committed"))
+		return;
+	fprintf(stream, PREFIX "%s: %lld attempt%s failed because %s", name,
+		number_at(root, "attempts"), plural(number_at(root, "attempts")),
+		text_at(root, "cause"));
+	if (discarded)
+		fprintf(stream, "; %.0f more %s discarded", discarded,
+			discarded > 1 ? "were" : "was");
+	fputc('\n', stream);
 }
 
 static void print_speculation(const json_t *client, FILE *stream)
 {
 	const json_t *speculation = json_object_get(client, "speculation");
-	const json_t *finding = commonest_finding(speculation);
 	long long committed = number_at(speculation, "committed");
 	double saved_ms = real_at(speculation, "saved_ms");
 	const char *name = text_at(client, "name");
@@ -89,9 +101,7 @@ static void print_speculation(const json_t *client, FILE *stream)
 	if (!real_at(json_object_get(client, "tuning"), "gain"))
 		fprintf(stream, " (%s)", words_gain(summary_gain(client)).text);
 	fputc('\n', stream);
-	if (number_at(finding, "attempts") > committed)
-		fprintf(stream, PREFIX "%s: %lld attempts failed because %s\n", name,
-			number_at(finding, "attempts"), text_at(finding, "cause"));
+	print_root_cause(name, speculation, stream);
 }
 
 static bool was_lent_cores(const json_t *client)

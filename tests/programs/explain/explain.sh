@@ -19,7 +19,7 @@ shows() {
 run_until() {
 	(($(nproc) >= 2)) || skip 'lending needs two CPUs'
 	rm -f stop
-	corelend run --report report.json "${@:4}" -- "$2" "$3" >/dev/null &
+	corelend run --report report.json "${@:4}" -- "$2" "$3" >/dev/null 2>err &
 	eventually shows "$1"
 	touch stop
 	wait $!
@@ -37,13 +37,15 @@ test_time_saved_is_shown_and_the_policy_is_kept() {
 test_a_conflict_names_its_variable() {
 	run_until "$FUNCTION.failures.conflict >= 20" "$BUILD/tests/explain/mixed" chained --set dispatch=always
 	expect_json report.json "$FUNCTION.findings | any(.variable // \"\" | test(\"^running_hash\"))"
-	expect_match "$(corelend explain)" 'chained: .*failed: running_hash[+0-9]* had changed.*hint: .*corelend_defer'
+	expect_match "$(corelend explain)" 'chained: .*failed: each call depends on the one before, through running_hash.*hint: .*corelend_defer'
+	expect_json report.json "$FUNCTION.findings | .[0].variable and (.[:-1] | all(.failure != \"cancelled\"))"
+	expect_match "$(cat err)" 'failed because each call depends on the one before, through running_hash'
 }
 
 test_a_stripped_program_gets_addresses() {
 	strip -o stripped "$BUILD/tests/explain/mixed"
 	run_until "$FUNCTION.failures.conflict >= 5" ./stripped chained --set dispatch=always
-	expect_match "$(corelend explain)" 'stripped\+0x[0-9a-f]+: .*failed: stripped\+0x[0-9a-f]+ had changed'
+	expect_match "$(corelend explain)" 'stripped\+0x[0-9a-f]+: .*failed: .* through stripped\+0x[0-9a-f]+'
 }
 
 test_a_system_call_is_named() {

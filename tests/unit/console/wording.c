@@ -114,6 +114,13 @@ static void speculation_is_summed_up_and_a_loss_admitted(void **state)
 		"[{'attempts':48, 'cause':'sum had changed'}]}]}}]",
 		"corelend: a: 2 of 90 calls ran ahead on lent cores; 100 ms lost in 2.00 s (0.95x)\n"
 		"corelend: a: 48 attempts failed because sum had changed\ncorelend: ");
+	expect_summary(
+		1,
+		"[{'name':'a', 'age_ms':2000, 'speculation':{'calls':900, 'dispatched':300,"
+		"'committed':20, 'functions':[{'findings':[{'attempts':265, 'failure':'cancelled'},"
+		"{'attempts':2, 'cause':'late'}]}, {'findings':[{'attempts':13, 'cause':'why'}]}]}}]",
+		"corelend: a: 20 of 900 calls ran ahead on lent cores; 0.0 ms saved in 2.00 s (1.00x)\n"
+		"corelend: a: 13 attempts failed because why; 265 more were discarded\ncorelend: ");
 }
 
 static void openmp_gets_its_totals_and_its_reason(void **state)
