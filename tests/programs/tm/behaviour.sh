@@ -23,11 +23,9 @@ test_replaces_libitm_when_preloaded() {
 }
 
 test_hardware_back_ends_are_offered_with_rtm() {
-	if ! grep -qw rtm /proc/cpuinfo; then
-		expect_equal "${BACKENDS[*]}" "lock norec tl2 tinystm swisstm"
-		skip "this CPU has no RTM, so htm and hybrid run only on scripted aborts"
-	fi
-	[[ ${BACKENDS[*]} == *"htm hybrid" ]] || skip "RTM always aborts on this CPU"
+	grep -qw rtm /proc/cpuinfo || expect_equal "${BACKENDS[*]}" "lock norec tl2 tinystm swisstm"
+	need_rtm
+	expect_match "${BACKENDS[*]}" 'htm hybrid$'
 	on htm,0 "$PROGRAMS/torture" 2 20000
 	on hybrid,0 "$PROGRAMS/torture" 2 20000
 }

@@ -47,7 +47,7 @@ test_suite_builds() {
 
 # passes_on BACKEND
 passes_on() {
-	[[ " untuned ${BACKENDS[*]} " == *" $1 "* ]] || skip "$1 needs RTM"
+	[[ " untuned ${BACKENDS[*]} " == *" $1 "* ]] || fail "the runtime does not offer $1"
 	for binary in "$BINARIES"/*; do
 		on "$1,0" "$binary"
 	done
@@ -59,7 +59,7 @@ test_norec() { passes_on norec; }
 test_tl2() { passes_on tl2; }
 test_tinystm() { passes_on tinystm; }
 test_swisstm() { passes_on swisstm; }
-test_htm() { passes_on htm; }
-test_hybrid() { passes_on hybrid; }
+test_htm() { need_rtm; passes_on htm; }
+test_hybrid() { need_rtm; passes_on hybrid; }
 
 run_tests test_{suite_builds,untuned,lock,norec,tl2,tinystm,swisstm,htm,hybrid}

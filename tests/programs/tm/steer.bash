@@ -18,6 +18,14 @@ on() {
 mapfile -t BACKENDS < <(on untuned,0 "$PROGRAMS/backends")
 ((${#BACKENDS[@]} >= 5)) || fail "the runtime offers only these back ends: ${BACKENDS[*]}"
 
+# Asks Linux, which hides RTM where it always aborts, since the runtime must not decide a skip.
+# libitm refuses the Haswells whose RTM is faulty, and so does corelend.
+need_rtm() {
+	grep -qw rtm /proc/cpuinfo || skip 'this CPU has no RTM'
+	[[ ! $(awk -F '\t*: ' '$1 ~ /^(model|stepping)$/ { printf "%s ", $2 }' /proc/cpuinfo) =~ \
+		^(60|69|70|63\ [0-3])\  ]] || skip "this CPU's RTM is faulty"
+}
+
 # Every back end that can run, the untuned runtime, turns, and constant switching.
 CONFIGURATIONS=("${BACKENDS[@]/%/,0}" "untuned,0" "untuned,1" "tinystm,2" "random,1")
 
