@@ -21,6 +21,7 @@ static const char *const failure_names[CORELEND_FAILURE_COUNT] = {
 	[CORELEND_FAILURE_TOO_LARGE] = "too_large",
 	[CORELEND_FAILURE_KEPT_ALLOCATION] = "kept_allocation",
 	[CORELEND_FAILURE_JUMP] = "jump",
+	[CORELEND_FAILURE_HEAP_STATISTICS] = "heap_statistics",
 };
 
 static const char *const obstacle_names[CORELEND_OBSTACLE_COUNT] = {
@@ -31,8 +32,21 @@ static const char *const obstacle_names[CORELEND_OBSTACLE_COUNT] = {
 	[CORELEND_OBSTACLE_NO_ACCESS] = "the system does not let a worker read its memory",
 	[CORELEND_OBSTACLE_THREADS] = "it has more than one thread",
 	[CORELEND_OBSTACLE_OTHER_STACK] = "its calls come from a coroutine's stack",
-	[CORELEND_OBSTACLE_SYSTEM] =
-		"a worker needs /proc, Linux 5.14 and leave to start a process",
+	[CORELEND_OBSTACLE_SYSTEM] = "the system refused a call that a worker needs to start",
+	[CORELEND_OBSTACLE_LIBC] = "its C library has an allocator that corelend does not know",
+	[CORELEND_OBSTACLE_OLD_KERNEL] = "workers need Linux 5.14 or later",
+	[CORELEND_OBSTACLE_NO_PROC] = "/proc is not mounted for its PID namespace",
+	[CORELEND_OBSTACLE_PID_NAMESPACE] = "its children would start in a new PID namespace",
+	[CORELEND_OBSTACLE_NO_DESCRIPTOR] = "it has no file descriptors left to start a worker",
+	[CORELEND_OBSTACLE_NO_PROCESS] = "cannot start a worker: fork failed",
+	[CORELEND_OBSTACLE_SEALED_MAPPING] = "it has a sealed mapping, which a worker cannot unmap",
+	[CORELEND_OBSTACLE_NO_EXECUTE] =
+		"it may not make memory executable (MemoryDenyWriteExecute)",
+	[CORELEND_OBSTACLE_PROCESSOR_STATE] = "it keeps AMX tiles or segment registers loaded",
+	[CORELEND_OBSTACLE_WAITS_FOR_CLONES] =
+		"it waits with __WALL or __WCLONE, and would find a worker",
+	[CORELEND_OBSTACLE_OWN_SYSTEM_CALLS] =
+		"it can sandbox itself, exec or wait without going through libc",
 };
 
 static const char *const region_names[CORELEND_REGION_COUNT] = {

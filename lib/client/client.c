@@ -25,7 +25,7 @@ static struct corelend_channel private_channel;
 static struct corelend_channel *channel = &shareable_channel;
 static bool offered;
 
-static bool serves_stand_in;
+bool client_serves_stand_in;
 bool client_restricted;
 
 /* Known at load, so that with no agent a program that sandboxes itself later sees no attempt. */
@@ -213,7 +213,7 @@ static void prepare_for_stand_in(void)
 	bool sandboxed = sandbox_is_present();
 
 	client_restricted = sandboxed || sandbox_is_possible();
-	serves_stand_in = true;
+	client_serves_stand_in = true;
 	prepare_client(!sandboxed);
 }
 
@@ -234,7 +234,7 @@ __attribute__((constructor(101))) static void start_client(void)
 {
 	int saved_errno = errno;
 
-	if (serves_stand_in)
+	if (client_serves_stand_in)
 		return;
 	if (GOMP_parallel)
 		prepare_for_stand_in();

@@ -49,6 +49,9 @@ uint32_t corelend_client_decision(struct corelend_decision *decision);
 /* The calling thread's, once it has asked for its counts. Spares libcorelend itself that call. */
 extern __thread struct corelend_slot *client_slot __attribute__((visibility("hidden")));
 
+/* The library came with the stand-in for libitm or libgomp. */
+extern bool client_serves_stand_in __attribute__((visibility("hidden")));
+
 /*
  * A program that never asked for corelend has a seccomp filter, or may install one at any time.
  * After load, corelend then makes no system call that the program's own library would not make.

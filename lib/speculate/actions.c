@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "lib/speculate/apart.h"
+#include "lib/speculate/call_stack.h"
 
 #define SMALLEST_LIST (16 * KIB)
 
@@ -31,16 +32,17 @@ static struct action_list *take_spare(void)
 	return NULL;
 }
 
-static bool is_mapped(const struct action_list *list)
+bool actions_are_mapped(const struct action_list *list)
 {
 	return list && list->capacity >= SMALLEST_LIST;
 }
 
 static bool grow(struct action_list **list, size_t needed)
 {
-	struct action_list *old = *list, *grown = is_mapped(old) ? NULL : take_spare();
+	struct action_list *old = *list, *grown = actions_are_mapped(old) ? NULL : take_spare();
 	size_t capacity = round_up(
-		larger(is_mapped(old) ? 2 * old->capacity : SMALLEST_LIST, needed), PAGE_BYTES);
+		larger(actions_are_mapped(old) ? 2 * old->capacity : SMALLEST_LIST, needed),
+		PAGE_BYTES);
 
 	if (grown && grown->capacity >= needed) {
 		capacity = grown->capacity;
@@ -55,7 +57,7 @@ static bool grow(struct action_list **list, size_t needed)
 		copy_bytes(grown, old, sizeof(*old) + old->used);
 	grown->capacity = capacity;
 	*list = grown;
-	if (is_mapped(old))
+	if (actions_are_mapped(old))
 		unmap_apart(old, old->capacity);
 	return true;
 }
@@ -70,14 +72,14 @@ void *actions_extend(struct action_list **list, size_t bytes)
 	return (char *)(*list + 1) + used;
 }
 
-void actions_run(const struct action_list *list)
+void actions_run(const struct action_list *list, uintptr_t stack)
 {
 	for (size_t offset = 0; offset < list->used;) {
 		const struct action *action = (const void *)((const char *)(list + 1) + offset);
 
 		offset += action_bytes(action->size);
 		if (action->function)
-			action->function(action + 1, action->size);
+			call_below(action + 1, action->size, action->function, stack);
 	}
 }
 
@@ -86,7 +88,7 @@ void actions_release(struct action_list **list)
 	struct action_list *released = *list;
 
 	*list = NULL;
-	if (!is_mapped(released))
+	if (!actions_are_mapped(released))
 		return;
 	released->used = 0;
 	for (size_t index = 0; index < SPARES && released->capacity <= LARGEST_SPARE; index++) {

@@ -31,10 +31,14 @@ struct small_action_list {
 	struct action room[4];
 };
 
+/* Any other is a struct small_action_list. */
+bool actions_are_mapped(const struct action_list *list);
+
 /* Adds @bytes to the end of *@list, which may be NULL or move. Returns them, or NULL. */
 void *actions_extend(struct action_list **list, size_t bytes);
 
-void actions_run(const struct action_list *list);
+/* Each starts with its stack pointer at @stack. */
+void actions_run(const struct action_list *list, uintptr_t stack);
 
 /* Empties *@list and sets it to NULL. */
 void actions_release(struct action_list **list);

@@ -2,7 +2,8 @@
 
 # A worker has no libc and no thread-local storage of its own, so nothing that runs there may be
 # given calls or canaries by the compiler. tests/programs/speculate checks that none was.
-WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappings.c read_ahead.c))
+WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappings.c \
+							  processor.c read_ahead.c))
 $(call objects,$(WORKER_SOURCES) lib/speculate/call.c lib/speculate/hints.c): PART_CFLAGS += \
 	-ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
 
@@ -14,4 +15,4 @@ LIBCORELEND_LIBS := -static-libgcc -Wl,--wrap=_Unwind_Find_FDE
 $(LIBCORELEND).0: private PART_LIBS += $(LIBCORELEND_LIBS)
 
 UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c pace.c \
-						  read_ahead.c)
+						  direct_requests.c processor.c read_ahead.c machine.S)

@@ -7,6 +7,7 @@
 #include <unwind.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/abandoned.h"
 #include "lib/speculate/coroutines.h"
 #include "lib/speculate/dispatch.h"
 #include "lib/speculate/worker.h"
@@ -42,7 +43,8 @@ static void end_frame(void *argument)
 			}
 		}
 	}
-	actions_release(&frame->actions);
+	if (frame->actions && abandoned_untrack(frame))
+		actions_release(&frame->actions);
 }
 
 static void do_nothing(void *argument)
@@ -100,6 +102,9 @@ static struct frame *enclosing_frame(bool even_if_returned)
 static void begin_frame(struct frame *frame, struct action_list *actions)
 {
 	frame->actions = actions;
+	frame->tracked = NULL;
+	if (actions)
+		abandoned_track(frame);
 	frame->returned = false;
 	frame->seal = frame_seal(frame);
 	if (is_coroutine_stack((uintptr_t)frame)) {
@@ -129,18 +134,32 @@ _Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
 	return _URC_CONTINUE_UNWIND;
 }
 
+static void require_actions(const struct frame *frame)
+{
+	if (!abandoned_was_taken(frame))
+		return;
+	fprintf(stderr,
+		"corelend_call: over %d calls with deferred data were suspended on overwritten stacks\n",
+		MOST_ABANDONED);
+	abort();
+}
+
 static void finish_call(const struct call *call, struct frame *frame)
 {
 	if (call->signals_blocked)
 		dispatch_unblock(call);
 	if (!call->committed) {
-		call->function(call->args);
+		call_below(call->args, 0, call->function,
+			   call->stack -
+				   (call->outermost ? OUTERMOST_CALL_DEPTH : NESTED_CALL_DEPTH));
 		if (call->started_ns)
 			dispatch_measure(call);
 	}
 	frame->returned = true;
-	if (frame->actions)
-		actions_run(frame->actions);
+	if (!frame->actions)
+		return;
+	require_actions(frame);
+	actions_run(frame->actions, call->stack - NESTED_CALL_DEPTH);
 }
 
 void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
@@ -148,16 +167,17 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 	struct call call = { .function = fn, .args = args, .size = size };
 	struct frame frame;
 
+	call.stack = (uintptr_t)__builtin_dwarf_cfa();
 	if (worker) {
-		inside_call(fn, args);
+		inside_call(fn, args, call.stack);
 		return;
 	}
 	if (!host.sandboxed)
 		corelend_count(&corelend_client_counts()->calls, 1);
 	call.caller = (uintptr_t)__builtin_return_address(0);
-	call.stack = (uintptr_t)__builtin_dwarf_cfa();
 	if (innermost)
 		forget_abandoned(&frame);
+	call.outermost = !innermost && host_stack_holds(call.stack);
 	if (!innermost && !host.sandboxed)
 		dispatch_call(&call);
 	begin_frame(&frame, call.actions);
@@ -184,11 +204,14 @@ void corelend_defer(void (*action)(const void *data, size_t size), const void *d
 		frame->small.list.used = 0;
 		frame->actions = &frame->small.list;
 	}
+	require_actions(frame);
 	record = size < PTRDIFF_MAX ? actions_extend(&frame->actions, action_bytes(size)) : NULL;
 	if (!record) {
 		fprintf(stderr, "corelend_defer: no memory for a copy of %zu bytes\n", size);
 		abort();
 	}
+	if (actions_are_mapped(frame->actions))
+		abandoned_track(frame);
 	record->function = action;
 	record->size = size;
 	if (size)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * How glibc lays out an allocated block: the word before it holds the size of its chunk, which is
- * that word and the block together, and three flags. donation.c checks this before relying on it.
+ * that word and the block together, and three flags. host.c checks this in the running program.
+ * Blocks that glibc has mapped apart differ between its versions, so only it may read their headers.
  */
 #ifndef CORELEND_SPECULATE_CHUNK_H
 #define CORELEND_SPECULATE_CHUNK_H
@@ -24,6 +25,12 @@ static inline memory_word *chunk_header(uintptr_t block)
 static inline size_t chunk_bytes(uintptr_t block)
 {
 	return *chunk_header(block) & ~(CHUNK_ALIGNMENT - 1);
+}
+
+/* The chunk that glibc gives to a request for @size bytes. */
+static inline size_t chunk_bytes_for(size_t size)
+{
+	return larger(round_up(size + CHUNK_HEADER, CHUNK_ALIGNMENT), SMALLEST_CHUNK);
 }
 
 #endif

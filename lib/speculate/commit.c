@@ -232,23 +232,30 @@ static void advance(struct commit *commit, const struct ending *ending)
 enum corelend_failure commit_call(struct commit *commit, const struct ending *ending,
 				  struct action_list **actions)
 {
+	const struct processor_mode mode = processor_read_mode(&host.processor);
 	enum corelend_failure failure;
 
-	if (!same_processor_mode(commit->mode, read_processor_mode(host.has_keys)))
+	if (!same_processor_mode(&commit->mode, &mode))
 		return CORELEND_FAILURE_PROCESSOR_MODE;
 	failure = layout_check(commit) ?: check_contents(commit, ending->pages);
 	if (failure)
 		return failure;
 	if (changes_dead_stack(commit))
 		return CORELEND_FAILURE_FAULT;
+	/* Another process may write to the file until its pages have been copied. */
+	if (commit->copies_file)
+		failure = layout_copy_file_pages(commit) ? check_contents(commit, ending->pages) :
+							   CORELEND_FAILURE_REMAPPED;
+	if (failure)
+		return failure;
 	if (!copy_actions(commit, actions))
 		return CORELEND_FAILURE_TOO_LARGE;
 
 	if (!commit->call)
 		fill_blanks(commit, ending->pages);
 	apply(commit);
-	if (!same_processor_mode(commit->mode, ending->mode))
-		write_processor_mode(ending->mode, host.has_keys);
+	if (!same_processor_mode(&commit->mode, &ending->mode))
+		processor_write_mode(&host.processor, &ending->mode);
 	corelend_count(&corelend_client_counts()->progress, ending->progress);
 	advance(commit, ending);
 	return CORELEND_FAILURE_NONE;

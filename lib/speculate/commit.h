@@ -25,11 +25,13 @@ struct conflict {
  * @snapshots: the worker's; those of pages that are stored to follow the calls too
  * @donation: the job's
  * @layout: the program's
+ * @cpu: the worker's; or -1 if the agent has placed the program, whose mask then says nothing
  * @call: which of the job's is next
  * @offset: where in the output its result starts
  * @mode: the processor's state that it started from
  * @stack: the caller's stack pointer, below which the stack holds nothing of the program's
- * @remapped: set by the check, to a watched page that is not private and writable
+ * @remapped: set by the check, to memory in which a page was watched and none can be
+ * @copies_file: set by the check, if the call stores to a page of a file that the job had not
  * @conflict_count: set by the check
  * @conflicts: in the writable pages that differ
  * @pages_read: set by the check, to how many pages the call did not store to
@@ -41,11 +43,13 @@ struct commit {
 	struct page *snapshots;
 	struct donation *donation;
 	struct layout *layout;
+	int cpu;
 	uint32_t call;
 	size_t offset;
 	struct processor_mode mode;
 	uintptr_t stack;
-	uintptr_t remapped;
+	struct mapping remapped;
+	bool copies_file;
 	size_t conflict_count;
 	struct conflict conflicts[MOST_CONFLICTS];
 	size_t pages_read;

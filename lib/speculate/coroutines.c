@@ -6,17 +6,16 @@
  */
 #include "lib/speculate/coroutines.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <unwind.h>
 
 #include "lib/speculate/apart.h"
+#include "lib/speculate/call_stack.h"
 
 /* So that a block, with its link, fills a page. */
 #define BLOCK_LISTINGS 170
 
-/* glibc's descriptor of a thread is at least this long, and its stack ends within so much more. */
-#define DESCRIPTOR_BYTES (2 * KIB)
+/* A thread's stack ends within so much of the end of glibc's descriptor of it. */
 #define DESCRIPTOR_SLACK (2 * PAGE_BYTES)
 #define SMALLEST_THREAD_STACK (16 * KIB)
 
@@ -56,12 +55,12 @@ static void survey_thread_stack(void)
 	const memory_word *descriptor = __builtin_thread_pointer();
 	uintptr_t self = (uintptr_t)descriptor;
 
-	for (size_t word = 0; word + 1 < DESCRIPTOR_BYTES / sizeof(*descriptor); word++) {
+	for (size_t word = 0; word + 1 < host.descriptor_bytes / sizeof(*descriptor); word++) {
 		uintptr_t start = descriptor[word];
 		size_t bytes = descriptor[word + 1];
 
 		if (start < self && bytes < start && bytes >= SMALLEST_THREAD_STACK &&
-		    start + bytes - self - DESCRIPTOR_BYTES < DESCRIPTOR_SLACK) {
+		    start + bytes - self - host.descriptor_bytes < DESCRIPTOR_SLACK) {
 			thread_stack.start = start;
 			thread_stack.bytes = bytes;
 			break;
@@ -177,11 +176,11 @@ void coroutines_remove(struct frame *frame)
 		vacate(listing);
 }
 
-/* The kernel reads the new mask before it refuses the request. A sandbox might not let us ask. */
+/* A sandbox might not let us ask. */
 static bool is_readable(const uintptr_t *word, uintptr_t here)
 {
 	return page_of((uintptr_t)word) == page_of(here) || host.sandboxed ||
-	       SYSCALL(rt_sigprocmask, -1, word, NULL, sizeof(*word)) != -EFAULT;
+	       host_is_readable(word);
 }
 
 /* Returns the calling thread's lowest frame above @address, and sets *@entry to its entry. */
@@ -248,10 +247,11 @@ const void *find_any_tables(void *code, void *bases)
 	return find_tables(code, bases) ?: find_tables((void *)machine_switch_stack, bases);
 }
 
-/* @lost_at is the return address with no tables at which the walk ended, or 0. */
+/* @lost_at is the return address with no tables at which the walk ended, or 0; with its stack. */
 struct walk {
 	bool even_if_returned;
 	uintptr_t lost_at;
+	uintptr_t lost_stack;
 	struct frame *found;
 };
 
@@ -265,6 +265,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
 		return _URC_NORMAL_STOP;
 	if (_Unwind_GetRegionStart(context) == (uintptr_t)machine_switch_stack) {
 		walk->lost_at = code;
+		walk->lost_stack = _Unwind_GetCFA(context);
 		return _URC_NORMAL_STOP;
 	}
 	if (code != (uintptr_t)call_guarded_return)
@@ -278,17 +279,32 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
 }
 
 /*
+ * A stack ends at a page that cannot be read, or at the return address that makecontext() left.
+ * Our own frames may hold copies of that, so only the program's are searched.
+ */
+static bool stack_reaches(uintptr_t from, const struct frame *frame)
+{
+	for (uintptr_t at = from; at < (uintptr_t)frame - NESTED_CALL_DEPTH; at += 8)
+		if ((!(at % PAGE_BYTES) && !is_readable((const uintptr_t *)at, from - 1)) ||
+		    (at % 16 == 8 && *(const memory_word *)at == host.coroutine_end))
+			return false;
+	return true;
+}
+
+/*
  * An intact frame may be another coroutine's, or one that longjmp() has left. Only the unwinder can
- * tell, so the frame is believed where that meets code that it has no tables for.
+ * tell. Where that meets code that it has no tables for, the frame is believed if it is on this stack.
  */
 struct frame *coroutines_enclosing(uintptr_t here, bool even_if_returned)
 {
 	struct walk walk = { .even_if_returned = even_if_returned };
+	struct frame *frame;
 
 	if (!has_doubtful_frame_above(here) && !intact_frame_above(here, even_if_returned))
 		return NULL;
 	_Unwind_Backtrace(visit, &walk);
-	return walk.lost_at && is_readable((const uintptr_t *)walk.lost_at, here) ?
-		       intact_frame_above(here, even_if_returned) :
-		       walk.found;
+	if (!walk.lost_at || !is_readable((const uintptr_t *)walk.lost_at, here))
+		return walk.found;
+	frame = intact_frame_above(here, even_if_returned);
+	return frame && stack_reaches(walk.lost_stack, frame) ? frame : NULL;
 }

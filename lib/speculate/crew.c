@@ -8,10 +8,16 @@
 #include "lib/client/client.h"
 #include "lib/speculate/frozen.h"
 #include "lib/speculate/host.h"
-#include "lib/speculate/ledger.h"
 
 /* A program that is back on a lent core this soon was pushed there, and the loan will end. */
 #define STAY_NS (40 * MILLISECOND)
+
+/* A killed worker is gone within a millisecond, unless other work has taken its core. */
+#define EXIT_NAP_NS (100 * MICROSECOND)
+#define NAPS_BEFORE_MOVING 8
+
+/* A debugger can keep it for good, so the wait ends after some seconds. */
+#define EXIT_NAPS 20000
 
 static void write_off(struct attempt *attempt, enum corelend_failure failure)
 {
@@ -104,6 +110,22 @@ void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool place
 			crew->members[crew->count++].cpu = 64 * word + __builtin_ctzll(bits);
 }
 
+/* A worker has the lowest priority, so it is given our core, which we are about to leave idle. */
+void crew_dismiss(struct crew *crew)
+{
+	const struct timespec nap = { .tv_nsec = EXIT_NAP_NS };
+	const struct corelend_cpus none = { 0 };
+
+	crew_update(crew, &none, false);
+	for (int naps = 0; crew->dying_count && naps < EXIT_NAPS; naps++) {
+		for (size_t index = 0; naps == NAPS_BEFORE_MOVING && index < crew->dying_count;
+		     index++)
+			affinity_pin(crew->dying[index], sched_getcpu());
+		SYSCALL(nanosleep, &nap, NULL);
+		crew_update(crew, &none, false);
+	}
+}
+
 /*
  * To the scheduler a core that runs only SCHED_IDLE work is idle, so the program often wakes there
  * and starves its own worker, while the core that it came from stays empty.
@@ -135,16 +157,16 @@ void crew_step_aside(struct crew *crew, uint64_t now_ns)
 	affinity_move(&crew->affinity, &mask);
 }
 
-bool crew_start(struct member *member)
+enum corelend_obstacle crew_start(struct member *member)
 {
-	enum corelend_obstacle obstacle = host_admit_worker();
+	enum corelend_obstacle obstacle = host_admit_worker() ?:
+						  spawn_worker(&member->process, member->cpu);
 
-	ledger_obstacle(obstacle);
-	if (obstacle || !spawn_worker(&member->process, member->cpu))
-		return false;
+	if (obstacle)
+		return obstacle;
 	member->frozen_epoch = frozen.epoch;
 	member->slot = corelend_client_add_worker(member->process.pid);
-	return true;
+	return CORELEND_OBSTACLE_NONE;
 }
 
 static uint64_t time_left(const struct member *member, const struct attempt *attempt,
@@ -239,6 +261,21 @@ bool crew_ended(const struct member *member)
 {
 	return __atomic_load_n(&member->process.mailbox->progress.phase, __ATOMIC_RELAXED) ==
 	       WORKER_ENDED;
+}
+
+bool crew_begin_reading(const struct member *member)
+{
+	struct mailbox *mailbox = member->process.mailbox;
+
+	/* The flag before the load of the phase; pairs with worker_end(). */
+	__atomic_store_n(&mailbox->being_read, true, __ATOMIC_SEQ_CST);
+	return __atomic_load_n(&mailbox->progress.phase, __ATOMIC_SEQ_CST) != WORKER_ENDED;
+}
+
+void crew_end_reading(const struct member *member)
+{
+	/* Our reads before the worker frees what they read; pairs with worker_end(). */
+	__atomic_store_n(&member->process.mailbox->being_read, false, __ATOMIC_RELEASE);
 }
 
 void crew_settle(struct member *member, struct attempt *attempt, enum corelend_failure failure)

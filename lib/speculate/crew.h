@@ -61,10 +61,13 @@ struct crew {
 /* Makes the members those of @lent that the program may run on, and clears away dead workers. */
 void crew_update(struct crew *crew, const struct corelend_cpus *lent, bool placed);
 
+/* Ends every worker, and waits until it has been reaped. */
+void crew_dismiss(struct crew *crew);
+
 /* Moves the program off a lent core, if it is on one. Its affinity is the same afterwards. */
 void crew_step_aside(struct crew *crew, uint64_t now_ns);
 
-bool crew_start(struct member *member);
+enum corelend_obstacle crew_start(struct member *member);
 
 /* Works out how long each member needs for the jobs that it holds, if calls take @call_ns. */
 void crew_reckon(struct crew *crew, uint64_t now_ns, uint64_t call_ns);
@@ -80,6 +83,10 @@ bool crew_started(const struct member *member, const struct attempt *attempt);
 bool crew_finished(const struct member *member, const struct attempt *attempt);
 bool crew_sleeps(const struct member *member);
 bool crew_ended(const struct member *member);
+
+/* These enclose a commit. The first returns false if the worker has ended and its results are gone. */
+bool crew_begin_reading(const struct member *member);
+void crew_end_reading(const struct member *member);
 
 /* Ends an attempt, and stops its job if that is unfinished. Its remaining calls had @failure. */
 void crew_settle(struct member *member, struct attempt *attempt, enum corelend_failure failure);

@@ -9,9 +9,11 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/apart.h"
+#include "lib/speculate/call_stack.h"
 #include "lib/speculate/choice.h"
 #include "lib/speculate/frozen.h"
 #include "lib/speculate/host.h"
+#include "lib/speculate/modules.h"
 #include "lib/speculate/runtime.h"
 #include "lib/speculate/tripwire.h"
 
@@ -27,11 +29,15 @@
 /* A call that was only observed, and took longer, was preempted or paged in. That is no loss. */
 #define LONGEST_OBSERVING_NS (200 * MICROSECOND)
 
-/* A killed worker is gone within a millisecond, unless other work has taken its core. */
-#define EXIT_NAPS 32
-#define EXIT_NAP_NS (100 * MICROSECOND)
+#define LOCK_NAP_NS (100 * MICROSECOND)
 
 static struct runtime *runtime;
+
+/* It has been unmapped from @layout on. */
+static bool unmapped;
+
+/* The runtime works here, so that a call needs no more of the program's stack than with no agent. */
+static char own_stack[64 * KIB] __attribute__((aligned(16)));
 
 /* Held while the crew is in use, since any thread may have to dismiss it. */
 static bool crew_locked;
@@ -66,15 +72,18 @@ static size_t runtime_size(void)
 	return offsetof(struct runtime, predictor) + predictor_size();
 }
 
-/* A program that has no agent gets no further than this. */
-static bool create_runtime(void)
+static bool has_agent(void)
 {
 	const struct corelend_channel *channel = corelend_client_channel();
+
+	return channel->header.magic || decision_sequence(channel);
+}
+
+static bool create_runtime(void)
+{
 	size_t size = runtime_size();
 	struct runtime *created;
 
-	if (!channel->header.magic && !decision_sequence(channel))
-		return false;
 	host.obstacle = host_admit_worker();
 	created = host.obstacle ? NULL : map_apart(size, PROT_READ | PROT_WRITE);
 	if (created && !SYSCALL(madvise, created, size, MADV_WIPEONFORK)) {
@@ -106,7 +115,6 @@ static bool stays_dormant(void)
 					  0;
 	runtime->dormant_until_ns = 0;
 	runtime->awake_calls = 0;
-	predictor_interrupt(&runtime->predictor);
 	return false;
 }
 
@@ -164,12 +172,25 @@ static bool can_read(const struct call *call, size_t size)
 /* Another thread could unmap a page between the look at it and the read. */
 static bool has_other_threads(void)
 {
-	if (__libc_single_threaded || host_is_single_threaded()) {
+	enum corelend_obstacle obstacle = __libc_single_threaded ? CORELEND_OBSTACLE_NONE :
+								   host_check_threads();
+
+	if (!obstacle) {
 		ledger_lift_obstacle(CORELEND_OBSTACLE_THREADS);
 		return false;
 	}
-	ledger_obstacle(CORELEND_OBSTACLE_THREADS);
+	ledger_obstacle(obstacle);
 	settle_cancel_all(runtime, CORELEND_FAILURE_THREADS);
+	return true;
+}
+
+static bool has_uncopied_state(void)
+{
+	if (!processor_has_uncopied_state(&host.processor)) {
+		ledger_lift_obstacle(CORELEND_OBSTACLE_PROCESSOR_STATE);
+		return false;
+	}
+	ledger_obstacle(CORELEND_OBSTACLE_PROCESSOR_STATE);
 	return true;
 }
 
@@ -180,7 +201,7 @@ static bool observe(struct call *call)
 	uintptr_t args = (uintptr_t)call->args;
 
 	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER || has_other_threads() ||
-	    !can_read(call, size))
+	    has_uncopied_state() || !can_read(call, size))
 		return false;
 	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->caller,
 				       call->args, size);
@@ -257,6 +278,8 @@ static void take_up(struct call *call)
 	runtime->signals = call->signals;
 	call->entered_ns = host_now_ns();
 	review(call->entered_ns);
+	if (!runtime->awake_calls)
+		predictor_interrupt(&runtime->predictor);
 	observed = observe(call);
 	if (!observed || !speculate(call)) {
 		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
@@ -269,12 +292,27 @@ static void take_up(struct call *call)
 		enter_in_accounts(call);
 }
 
+/* There may be a filter already. Any workers end when the agent sees no more calls. */
+static void stop_without_system_call(void)
+{
+	host.obstacle = CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
+	host.thread = 0;
+	host.sandboxed = runtime;
+	ledger_obstacle(host.obstacle);
+}
+
 void dispatch_call(struct call *call)
 {
 	const uint64_t all_signals = ~0ULL;
 
 	if (!host_is_main(call->stack)) {
 		note_stranger();
+		return;
+	}
+	if (!runtime && !has_agent())
+		return;
+	if (modules_can_bypass()) {
+		stop_without_system_call();
 		return;
 	}
 	if ((!runtime && !create_runtime()) || stays_dormant())
@@ -285,7 +323,7 @@ void dispatch_call(struct call *call)
 	if (!try_lock_crew())
 		return;
 	if (host.thread)
-		take_up(call);
+		call_on_stack(call, 0, take_up, (uintptr_t)own_stack + sizeof(own_stack));
 	unlock_crew();
 }
 
@@ -310,62 +348,78 @@ static bool is_main_thread(void)
 	return (uintptr_t)__builtin_thread_pointer() == host.thread;
 }
 
-static void dismiss_crew(void)
+/* The child of a fork finds the runtime blank. */
+static bool is_running(void)
 {
-	const struct timespec nap = { .tv_nsec = EXIT_NAP_NS };
-	const struct corelend_cpus none = { 0 };
-
-	settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
-	for (int naps = 0; naps < EXIT_NAPS; naps++) {
-		crew_update(&runtime->crew, &none, false);
-		if (!runtime->crew.dying_count)
-			break;
-		SYSCALL(nanosleep, &nap, NULL);
-	}
+	return runtime && !unmapped && runtime->channel;
 }
 
-/* Only the main thread can unmap the runtime, which it reads without the lock. */
-static void dismiss_workers(void)
+/* The child of vfork() does not, since it has the program's memory. */
+static bool owns_runtime(void)
 {
-	const struct timespec nap = { .tv_nsec = EXIT_NAP_NS };
+	return is_running() && !host.sandboxed && runtime->process == SYSCALL(getpid, 0);
+}
+
+/* The first few pages stay, since the main thread reads them without the lock. */
+static void unmap_runtime(void)
+{
+	size_t kept = round_up(offsetof(struct runtime, layout), PAGE_BYTES);
+
+	unmap_apart((char *)runtime + kept, runtime_size() - kept);
+	if (is_main_thread())
+		tripwire_remove();
+	unmapped = true;
+	host.thread = 0;
+}
+
+static void end_workers(bool for_good)
+{
+	const struct timespec nap = { .tv_nsec = LOCK_NAP_NS };
 	const uint64_t all_signals = ~0ULL;
-	bool main_thread = is_main_thread();
 	uint64_t signals = 0;
 
-	/* The child of another thread's fork may find the lock held for good, but has no crew. */
-	if (!runtime || !(main_thread || runtime->crew.count))
-		return;
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
-	host.thread = 0;
 	while (!try_lock_crew())
 		SYSCALL(nanosleep, &nap, NULL);
-	if (runtime)
-		dismiss_crew();
-	if (main_thread) {
-		tripwire_remove();
-		unmap_apart(runtime, runtime_size());
-		runtime = NULL;
+	if (is_running()) {
+		settle_cancel_all(runtime, CORELEND_FAILURE_CANCELLED);
+		crew_dismiss(&runtime->crew);
+		if (for_good)
+			unmap_runtime();
 	}
 	unlock_crew();
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
 }
 
-/* Workers die with the program anyway, but would then be left for another process to reap. */
-__attribute__((destructor)) static void dismiss_at_exit(void)
+bool dispatch_has_begun(void)
 {
-	if (is_main_thread())
-		dismiss_workers();
+	return runtime && !unmapped;
+}
+
+void dispatch_end_workers(void)
+{
+	if (owns_runtime())
+		end_workers(false);
+}
+
+/* Workers die with the program anyway, but would then be left for another process to reap. */
+__attribute__((destructor)) static void end_workers_at_exit(void)
+{
+	if (owns_runtime())
+		end_workers(true);
 }
 
 void dispatch_retire(enum corelend_obstacle obstacle)
 {
-	/* The child of vfork() has the program's memory, but restricts only itself. */
-	if (host.sandboxed ||
-	    (runtime && runtime->crew.count && runtime->process != SYSCALL(getpid, 0)))
-		return;
-	if (runtime && runtime->channel)
+	if (owns_runtime()) {
 		ledger_obstacle(obstacle);
-	dismiss_workers();
+		end_workers(true);
+	} else if (host.sandboxed || is_running()) {
+		/* The child of vfork() restricts only itself. */
+		return;
+	} else if (runtime && !unmapped && is_main_thread()) {
+		unmap_runtime();
+	}
 	host.obstacle = obstacle;
 	host.thread = 0;
 	host.sandboxed = obstacle == CORELEND_OBSTACLE_SECCOMP;

@@ -8,12 +8,13 @@
 #include "lib/speculate/actions.h"
 
 /**
- * struct call - an outermost call
+ * struct call - one that the program makes
  * @function: as given to corelend_call()
  * @args: likewise
  * @size: likewise
  * @caller: its return address
  * @stack: the caller's stack pointer
+ * @outermost: it is in no other call, and on the main thread's own stack
  * @involved: set when a job was settled or dispatched at it
  * @committed: set when a worker's result has stood in for the function
  * @actions: what the function deferred there
@@ -29,6 +30,7 @@ struct call {
 	size_t size;
 	uintptr_t caller;
 	uintptr_t stack;
+	bool outermost;
 	bool involved;
 	bool committed;
 	struct action_list *actions;
@@ -44,6 +46,12 @@ void dispatch_unblock(const struct call *call);
 
 /* For when the function of a call with @started_ns has returned. */
 void dispatch_measure(const struct call *call);
+
+/* Whether the runtime has taken memory in this process. */
+bool dispatch_has_begun(void);
+
+/* Ends the workers, and waits for them. Later calls may start others. */
+void dispatch_end_workers(void);
 
 /* Ends speculation for good, and gives up the workers and the memory that it took. */
 void dispatch_retire(enum corelend_obstacle obstacle);

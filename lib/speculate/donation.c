@@ -41,10 +41,8 @@ static void set_block(struct donation *donation, uintptr_t block)
 
 static bool can_be_cut(uintptr_t block)
 {
-	size_t (*usable_size)(void *) = (size_t(*)(void *))host.allocator[ALLOCATOR_USABLE_SIZE];
-
 	return !(*chunk_header(block) & (CHUNK_MAPPED | CHUNK_OTHER_ARENA)) &&
-	       chunk_bytes(block) == usable_size((void *)block) + CHUNK_HEADER;
+	       chunk_bytes(block) == host.usable_size((void *)block) + CHUNK_HEADER;
 }
 
 void donation_provide(struct donation *donation, size_t bytes)

@@ -13,6 +13,8 @@
  * @outer: the one that the thread began there before it
  * @listing: on any other stack, its entry in the table of coroutines.c; or else NULL
  * @actions: what it has deferred
+ * @tracked: the entry of that list in the table of abandoned.c, or NULL
+ * @ticket: shows that the entry is this call's
  * @returned: its function has returned, and @actions are running
  * @seal: frame_seal(), until the call ends or other frames overwrite this one
  * @small: where @actions start
@@ -22,6 +24,8 @@ struct frame {
 	struct frame *outer;
 	struct listing *listing;
 	struct action_list *actions;
+	struct tracked_list *tracked;
+	uint32_t ticket;
 	bool returned;
 	uintptr_t seal;
 	struct small_action_list small;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "lib/speculate/host.h"
 
-#include <cpuid.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/lib-names.h>
@@ -16,6 +15,9 @@
 #include <unistd.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/chunk.h"
+#include "lib/speculate/interpose.h"
+#include "lib/speculate/modules.h"
 #include "lib/speculate/worker.h"
 
 /* The kernel keeps other mappings at least this far from an unlimited stack's top. */
@@ -33,6 +35,22 @@ extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
 struct host host;
 
+/* Whether glibc's blocks are as chunk.h says, and it reads the same from a header of ours. */
+static bool knows_chunks(void)
+{
+	_Alignas(CHUNK_ALIGNMENT)
+		memory_word made[2 + SMALLEST_CHUNK / sizeof(memory_word)] = { 0 };
+	void *(*allocate)(size_t) = (void *(*)(size_t))host.allocator[ALLOCATOR_MALLOC];
+	uintptr_t block = (uintptr_t)allocate(1), made_block = (uintptr_t)&made[2];
+	bool known = block && !(block % CHUNK_ALIGNMENT) &&
+		     chunk_bytes(block) == host.usable_size((void *)block) + CHUNK_HEADER;
+
+	((void (*)(void *))host.allocator[ALLOCATOR_FREE])((void *)block);
+	*chunk_header(made_block) = SMALLEST_CHUNK | CHUNK_PREVIOUS_IN_USE;
+	*chunk_header(made_block + SMALLEST_CHUNK) = CHUNK_PREVIOUS_IN_USE;
+	return known && host.usable_size((void *)made_block) == SMALLEST_CHUNK - CHUNK_HEADER;
+}
+
 static bool find_allocator(void)
 {
 	static const char *const names[ALLOCATOR_ENTRIES] = {
@@ -43,17 +61,27 @@ static bool find_allocator(void)
 		[ALLOCATOR_MEMALIGN] = "memalign",
 		[ALLOCATOR_ALIGNED_ALLOC] = "aligned_alloc",
 		[ALLOCATOR_POSIX_MEMALIGN] = "posix_memalign",
-		[ALLOCATOR_USABLE_SIZE] = "malloc_usable_size",
+		[ALLOCATOR_MALLINFO] = "mallinfo",
+		[ALLOCATOR_MALLINFO2] = "mallinfo2",
+		[ALLOCATOR_MALLOC_INFO] = "malloc_info",
 	};
-	void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 
-	for (size_t entry = 0; libc && entry < ALLOCATOR_ENTRIES; entry++) {
-		host.allocator[entry] = (uintptr_t)dlsym(libc, names[entry]);
+	for (size_t entry = 0; entry < ALLOCATOR_ENTRIES; entry++) {
+		host.allocator[entry] = (uintptr_t)dlsym(host.libc, names[entry]);
 		/* A worker writes a jump over the first 16 bytes of each. */
 		if (!host.allocator[entry] || host.allocator[entry] % 16)
 			return false;
 	}
-	return libc;
+	host.usable_size = (size_t(*)(void *))dlsym(host.libc, "malloc_usable_size");
+	return host.usable_size && knows_chunks();
+}
+
+/* glibc publishes this for debuggers. */
+static size_t find_descriptor_bytes(void)
+{
+	const uint32_t *bytes = dlsym(host.libc, "_thread_db_sizeof_pthread");
+
+	return bytes ? *bytes : 0;
 }
 
 /* Never runs. */
@@ -74,38 +102,35 @@ static enum corelend_obstacle find_obstacle(void)
 {
 	if (__sanitizer_set_report_path || strstr(getenv("LD_PRELOAD") ?: "", "/vgpreload_"))
 		return CORELEND_OBSTACLE_SANITIZER;
-	return find_allocator() ? CORELEND_OBSTACLE_NONE : CORELEND_OBSTACLE_SYSTEM;
-}
-
-/* Whether the program's prctl() is the one in restrictions.c, as it is not after dlopen(). */
-static bool hears_requests(void)
-{
-	struct dl_find_object own, resolved;
-
-	return !_dl_find_object(&host, &own) && !_dl_find_object((void *)prctl, &resolved) &&
-	       own.dlfo_link_map == resolved.dlfo_link_map;
+	return find_allocator() ? CORELEND_OBSTACLE_NONE : CORELEND_OBSTACLE_LIBC;
 }
 
 __attribute__((constructor(102))) static void survey_host(void)
 {
-	unsigned int eax, ebx, ecx, edx;
 	int saved_errno = errno;
 	struct rlimit stack = { 0 };
 
+	host.libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+	host.precedes_libc = interpose_start(host.libc);
 	/* Only the stand-in for libitm or libgomp has brought the library, into a possible sandbox. */
-	if (client_restricted && !hears_requests()) {
+	if (client_restricted && !host.precedes_libc) {
 		host.obstacle = CORELEND_OBSTACLE_SECCOMP;
+		errno = saved_errno;
 		return;
 	}
-	host.has_keys = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
+	/* Otherwise the program may have set up syscall user dispatch before the library came. */
+	host.allows_tripwire = host.precedes_libc;
+	host.processor = processor_detect(getauxval(AT_HWCAP2));
 	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
-	host.allows_tripwire = hears_requests();
 	host.coroutine_end = find_coroutine_end();
+	host.descriptor_bytes = find_descriptor_bytes();
 	host.vdso = getauxval(AT_SYSINFO_EHDR);
 	getrlimit(RLIMIT_STACK, &stack);
 	host.stack_end = (uintptr_t)__libc_stack_end;
 	host.stack_start = page_of(host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK));
 	host.obstacle = host.obstacle ?: find_obstacle();
+	if (!host.obstacle && !host.precedes_libc && !client_serves_stand_in)
+		modules_redirect_imports();
 	host.thread = host.obstacle ? 0 : (uintptr_t)__builtin_thread_pointer();
 	errno = saved_errno;
 }
@@ -115,7 +140,8 @@ bool host_is_inner_stack(uintptr_t stack)
 	size_t size = smaller(host.stack_end - stack, DEEPEST_COROUTINE);
 	stack_t signal_stack = { 0 };
 
-	if (SYSCALL(sigaltstack, NULL, &signal_stack) || (signal_stack.ss_flags & SS_ONSTACK) ||
+	if (SYSCALL(sigaltstack, NULL, &signal_stack) ||
+	    stack - (uintptr_t)signal_stack.ss_sp < signal_stack.ss_size ||
 	    !host_can_access(stack, size, false))
 		return true;
 	for (size_t word = 0; word < size / sizeof(memory_word); word++)
@@ -125,11 +151,13 @@ bool host_is_inner_stack(uintptr_t stack)
 }
 
 /* The directory has two links and one for each thread, including those that libc does not know. */
-bool host_is_single_threaded(void)
+enum corelend_obstacle host_check_threads(void)
 {
 	struct stat tasks = { 0 };
 
-	return !SYSCALL(stat, "/proc/self/task", &tasks) && tasks.st_nlink == 3;
+	if (SYSCALL(stat, "/proc/self/task", &tasks))
+		return CORELEND_OBSTACLE_NO_PROC;
+	return tasks.st_nlink == 3 ? CORELEND_OBSTACLE_NONE : CORELEND_OBSTACLE_THREADS;
 }
 
 static bool limit_allows(int resource, rlim_t needed)
@@ -173,8 +201,12 @@ enum corelend_obstacle host_admit_worker(void)
 		return CORELEND_OBSTACLE_RESOURCE_LIMIT;
 	if (SYSCALL(prctl, PR_GET_SECCOMP) != host.seccomp_mode)
 		return CORELEND_OBSTACLE_SECCOMP;
-	if (SYSCALL(access, "/proc/self/task", F_OK) || !children_share_namespace())
-		return CORELEND_OBSTACLE_SYSTEM;
+	if (SYSCALL(access, "/proc/self/task", F_OK))
+		return CORELEND_OBSTACLE_NO_PROC;
+	if (!children_share_namespace())
+		return CORELEND_OBSTACLE_PID_NAMESPACE;
+	if (!host_can_access((uintptr_t)&host, 1, false))
+		return CORELEND_OBSTACLE_OLD_KERNEL;
 	if (!host.shadows[0])
 		reserve_shadows();
 	return CORELEND_OBSTACLE_NONE;
@@ -184,6 +216,12 @@ bool host_can_access(uintptr_t start, size_t size, bool write)
 {
 	return !SYSCALL(madvise, page_of(start), start - page_of(start) + size,
 			write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+}
+
+/* The kernel reads the new mask before it refuses the request. */
+bool host_is_readable(const void *word)
+{
+	return SYSCALL(rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) != -EFAULT;
 }
 
 uint64_t host_now_ns(void)

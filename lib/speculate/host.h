@@ -5,7 +5,7 @@
 
 #include <corelend/functions.h>
 
-#include "lib/speculate/machine.h"
+#include "lib/speculate/processor.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -20,7 +20,9 @@ enum allocator_entry {
 	ALLOCATOR_MEMALIGN,
 	ALLOCATOR_ALIGNED_ALLOC,
 	ALLOCATOR_POSIX_MEMALIGN,
-	ALLOCATOR_USABLE_SIZE,
+	ALLOCATOR_MALLINFO,
+	ALLOCATOR_MALLINFO2,
+	ALLOCATOR_MALLOC_INFO,
 	ALLOCATOR_ENTRIES
 };
 
@@ -31,7 +33,9 @@ enum allocator_entry {
  * struct host - see above
  * @obstacle: what rules out speculation for good
  * @sandboxed: the program has asked for a seccomp filter, so not even the agent is contacted
- * @has_keys: the processor has protection keys
+ * @processor: see processor.h
+ * @libc: its handle
+ * @precedes_libc: the loader looks for symbols in this library first
  * @allows_tripwire: the program has no syscall user dispatch of its own, and the kernel allows ours
  * @seccomp_mode: at load time
  * @thread: the main thread's thread pointer
@@ -40,12 +44,16 @@ enum allocator_entry {
  * @coroutine_end: the return address with which makecontext() starts a stack
  * @vdso: where the vDSO starts
  * @allocator: glibc's own functions, whatever has been put in front of them
+ * @usable_size: likewise, its malloc_usable_size()
+ * @descriptor_bytes: the size of its record of a thread, or 0 if it does not say
  * @shadows: reserved ranges of WATCHED_PAGES pages, or 0
  */
 struct host {
 	enum corelend_obstacle obstacle;
 	bool sandboxed;
-	bool has_keys;
+	struct processor processor;
+	void *libc;
+	bool precedes_libc;
 	bool allows_tripwire;
 	long seccomp_mode;
 	uintptr_t thread;
@@ -54,6 +62,8 @@ struct host {
 	uintptr_t coroutine_end;
 	uintptr_t vdso;
 	uintptr_t allocator[ALLOCATOR_ENTRIES];
+	size_t (*usable_size)(void *block);
+	size_t descriptor_bytes;
 	uintptr_t shadows[SHADOW_AREAS];
 };
 
@@ -74,13 +84,17 @@ static inline bool host_is_main(uintptr_t stack)
 /* Whether @stack may be a coroutine's or a signal handler's, in an array on the main stack. */
 bool host_is_inner_stack(uintptr_t stack);
 
-bool host_is_single_threaded(void);
+/* Returns why the program is not known to have only one thread. */
+enum corelend_obstacle host_check_threads(void);
 
 /* Checks that a worker can do the program no harm, and reserves what all workers need. */
 enum corelend_obstacle host_admit_worker(void);
 
 /* Whether a range can be read, or written, without a signal or a device's noticing. */
 bool host_can_access(uintptr_t start, size_t size, bool write);
+
+/* The same for one word, which it does read. */
+bool host_is_readable(const void *word);
 
 uint64_t host_now_ns(void);
 

@@ -55,20 +55,33 @@ static bool can_use(const struct run *run)
 	return true;
 }
 
-/* The page is noted before its run has been asked about, so a failure must end the epoch. */
-static bool check_page(struct layout *layout, struct run *run, uintptr_t address,
-		       uint32_t protection, bool stored)
+static bool is_first_stored_by_call(const struct commit *commit, const struct page_record *record)
 {
+	return record->stored_at == commit->offset + 1;
+}
+
+/* The page is noted before its run has been asked about, so a failure must end the epoch. */
+static bool check_page(struct commit *commit, struct run *run, const struct page_record *record)
+{
+	struct layout *layout = commit->layout;
+	uintptr_t address = record->address;
 	struct known_page *known = &layout->pages[address / PAGE_BYTES % KNOWN_PAGES];
+	bool stored = record->stored;
 	struct mapping mapping;
 
 	if (known->address == address && known->epoch == layout->epoch &&
-	    known->protection == protection && known->dirty >= stored)
+	    known->protection == record->protection && known->dirty >= stored)
 		return true;
-	if (!find_mapping(layout, address, &mapping) || mapping.protection != protection)
+	if (!find_mapping(layout, address, &mapping) || mapping.protection != record->protection)
 		return false;
-	if (!mapping.has_file)
-		*known = (struct known_page){ address, layout->epoch, protection, stored };
+	if (!mapping.has_file) {
+		*known = (struct known_page){ address, layout->epoch, record->protection, stored };
+	} else if (stored) {
+		if (!record->stored_at)
+			return false;
+		commit->copies_file |= is_first_stored_by_call(commit, record);
+		stored = false;
+	}
 	if (address != run->end || stored != run->stored) {
 		if (!can_use(run))
 			return false;
@@ -76,6 +89,21 @@ static bool check_page(struct layout *layout, struct run *run, uintptr_t address
 	}
 	run->end += PAGE_BYTES;
 	return true;
+}
+
+/* Stores to a watched page are not seen, so it cannot be a file's. */
+static bool check_watched_page(struct commit *commit, uintptr_t address)
+{
+	const struct page_record record = { .address = address,
+					    .protection = PROT_READ | PROT_WRITE,
+					    .stored = true };
+	struct run run = { 0 };
+
+	if (check_page(commit, &run, &record) && can_use(&run))
+		return true;
+	if (!find_mapping(commit->layout, address, &commit->remapped) || !commit->remapped.has_file)
+		commit->remapped = (struct mapping){ address, address + PAGE_BYTES, 0, false };
+	return false;
 }
 
 /* The kernel's read grows the stack if it may. All signals are blocked, so that is all. */
@@ -115,20 +143,13 @@ static bool check_pages(struct layout *layout, struct commit *commit)
 
 	if (!has_stack(layout, commit->job->stack, report->stack_start))
 		return false;
-	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		uintptr_t address = commit->job->watched[index];
-
+	for (size_t index = 0; index < WATCHED_PAGES; index++)
 		if ((report->touched & 1U << index) &&
-		    !(check_page(layout, &run, address, PROT_READ | PROT_WRITE, true) &&
-		      can_use(&run))) {
-			commit->remapped = address;
+		    !check_watched_page(commit, commit->job->watched[index]))
 			return false;
-		}
-		run = (struct run){ 0 };
-	}
+	commit->copies_file = false;
 	for (size_t index = 0; index < report->pages; index++)
-		if (!check_page(layout, &run, records[index].address, records[index].protection,
-				records[index].stored))
+		if (!check_page(commit, &run, &records[index]))
 			return false;
 	return can_use(&run);
 }
@@ -140,6 +161,7 @@ static void begin_epoch(struct layout *layout, uint32_t key_rights)
 	tripwire_set();
 	layout->epoch++;
 	layout->key_rights = key_rights;
+	SYSCALL(sched_getaffinity, 0, sizeof(layout->cpus), &layout->cpus);
 	layout->stack_end = 0;
 	layout->mapping_count = 0;
 	layout->reader.count = 0;
@@ -153,9 +175,13 @@ enum corelend_failure layout_check(struct commit *commit)
 	if (!layout->epoch || layout->key_rights != commit->mode.key_rights ||
 	    !tripwire_is_intact()) {
 		begin_epoch(layout, commit->mode.key_rights);
-		if (!host_is_single_threaded())
+		if (host_check_threads())
 			failure = CORELEND_FAILURE_THREADS;
 	}
+	/* What cpuid or lsl told a call, the program could have been told after a migration. */
+	if (!failure && commit->cpu >= 0 &&
+	    !(layout->cpus.words[commit->cpu / 64] >> commit->cpu % 64 & 1))
+		failure = CORELEND_FAILURE_WORKER_LOST;
 	layout->reader.descriptor = -1;
 	if (!failure && !check_pages(layout, commit))
 		failure = CORELEND_FAILURE_REMAPPED;
@@ -164,4 +190,16 @@ enum corelend_failure layout_check(struct commit *commit)
 	if (failure)
 		tripwire_trip();
 	return failure;
+}
+
+bool layout_copy_file_pages(const struct commit *commit)
+{
+	for (size_t index = 0; index < commit->report->pages; index++) {
+		const struct page_record *record = &commit->lane->records[index];
+
+		if (is_first_stored_by_call(commit, record) &&
+		    !host_can_access(record->address, PAGE_BYTES, true))
+			return false;
+	}
+	return true;
 }

@@ -3,6 +3,7 @@
 #ifndef CORELEND_SPECULATE_LAYOUT_H
 #define CORELEND_SPECULATE_LAYOUT_H
 
+#include <corelend/decision.h>
 #include <corelend/functions.h>
 
 #include "lib/speculate/mappings.h"
@@ -23,6 +24,7 @@ struct known_page {
  * struct layout - what the kernel has said since the program's last system call
  * @epoch: changes when all of that is forgotten; 0 before the first check
  * @key_rights: the protection keys' rights then, which change without a system call
+ * @cpus: the program's affinity
  * @stack_end: the stack was found writable from below this page
  * @stack_start: down to here
  * @mapping_count: how many mappings were looked up
@@ -33,6 +35,7 @@ struct known_page {
 struct layout {
 	uint64_t epoch;
 	uint32_t key_rights;
+	struct corelend_cpus cpus;
 	uintptr_t stack_end;
 	uintptr_t stack_start;
 	size_t mapping_count;
@@ -43,7 +46,13 @@ struct layout {
 
 struct commit;
 
-/* Unless it fails, the program has one thread and can use the job's pages as the worker did. */
+/*
+ * Unless it fails, the program has one thread and can use the job's pages as the worker did. Pages
+ * of files are only read, since the call may yet prove to be a wrong guess.
+ */
 enum corelend_failure layout_check(struct commit *commit);
+
+/* Has the kernel copy those that the call is the first to store to, as its stores would have. */
+bool layout_copy_file_pages(const struct commit *commit);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * System calls, copies and processor state on x86-64, without libc. A worker has no libc of its
+ * System calls, copies and stack switches on x86-64, without libc. A worker has no libc of its
  * own, and in the program these leave errno alone and are neither intercepted nor cancellable.
  */
 #ifndef CORELEND_SPECULATE_MACHINE_H
@@ -99,45 +99,6 @@ static inline size_t next_difference(const struct page *a, const struct page *b,
 static inline bool pages_equal(const struct page *a, const struct page *b)
 {
 	return next_difference(a, b, 0) == PAGE_WORDS;
-}
-
-/* What a call can read or change in the processor, beyond the registers that it may clobber. */
-struct processor_mode {
-	uint32_t mxcsr;
-	uint16_t x87_control;
-	uint16_t x87_flags;
-	uint32_t key_rights;
-};
-
-/* The exception flags, the stack fault and their summary; not the condition codes. */
-#define X87_FLAGS 0xff
-
-static inline struct processor_mode read_processor_mode(bool has_keys)
-{
-	struct processor_mode mode = { 0 };
-
-	__asm__ volatile("stmxcsr %0; fnstcw %1; fnstsw %2"
-			 : "=m"(mode.mxcsr), "=m"(mode.x87_control), "=m"(mode.x87_flags));
-	mode.x87_flags &= X87_FLAGS;
-	if (has_keys)
-		__asm__ volatile("rdpkru" : "=a"(mode.key_rights) : "c"(0) : "rdx");
-	return mode;
-}
-
-static inline bool same_processor_mode(struct processor_mode a, struct processor_mode b)
-{
-	return a.mxcsr == b.mxcsr && a.x87_control == b.x87_control && a.x87_flags == b.x87_flags &&
-	       a.key_rights == b.key_rights;
-}
-
-/* Also empties the x87 stack, as it is between functions. */
-static inline void write_processor_mode(struct processor_mode mode, bool has_keys)
-{
-	uint32_t environment[7] = { mode.x87_control, mode.x87_flags, 0xffff };
-
-	__asm__ volatile("fnclex; fldenv %0; ldmxcsr %1" : : "m"(environment), "m"(mode.mxcsr));
-	if (has_keys)
-		__asm__ volatile("wrpkru" : : "a"(mode.key_rights), "c"(0), "d"(0) : "memory");
 }
 
 #pragma GCC visibility pop

@@ -13,6 +13,7 @@
 #include <signal.h>
 
 #include "lib/speculate/actions.h"
+#include "lib/speculate/processor.h"
 
 /* Jobs that a worker holds at once. The later ones keep it busy when calls are uneven. */
 #define LANES 16
@@ -53,10 +54,14 @@ static inline void apply_patch(const struct patch *patch, struct page *pages)
 	*word = (*word & ~patch->mask) | patch->value;
 }
 
-/* Its patches, which start where the last call's end, stand for what the program does before it. */
+/*
+ * @stack is the caller's stack pointer. The call's patches, which start where the last call's end,
+ * stand for what the program does before it.
+ */
 struct predicted_call {
 	call_function function;
 	const void *args;
+	uintptr_t stack;
 	uint32_t patches_end;
 };
 
@@ -148,6 +153,7 @@ struct report {
  * struct page_record - a page that a call may have touched
  * @address: where it is
  * @snapshot: which of the mailbox's the job started from
+ * @stored_at: if it is a file's, how long the output was at the job's first store to it, plus 1
  * @protection: its PROT_* bits
  * @stored: a call may have stored to it, if only what it held already
  * @blank: the first call overwrote all of it without having looked at it
@@ -155,6 +161,7 @@ struct report {
 struct page_record {
 	uintptr_t address;
 	uint32_t snapshot;
+	uint32_t stored_at;
 	uint16_t protection;
 	bool stored;
 	bool blank;
@@ -193,13 +200,13 @@ struct lane {
 enum worker_phase {
 	WORKER_STARTING,
 	WORKER_READY,
-	WORKER_SHUT_OUT, /* it may not read the program's memory */
 	WORKER_ENDED
 };
 
 /**
  * struct progress - written by the worker
  * @phase: an enum worker_phase; a futex
+ * @obstacle: an enum corelend_obstacle: why it ended before it was ready
  * @sleeping: it needs waking when a job is submitted
  * @started: how many jobs it has begun
  * @finished: how many it has reported
@@ -208,6 +215,7 @@ enum worker_phase {
  */
 struct progress {
 	uint32_t phase;
+	uint32_t obstacle;
 	uint32_t sleeping;
 	uint32_t started;
 	uint32_t finished;
@@ -218,6 +226,8 @@ struct progress {
 /**
  * struct mailbox - a memfd
  * @submitted: how many jobs the program has written; a futex
+ * @being_read: the program is using @lanes or @snapshots, so an ending worker may not free them
+ * @dismissed: the worker is to end
  * @queue: entry n % LANES is the lane of job n
  * @jobs: by lane
  * @watched: the worker's copies of the watched pages, here so that it can map each one twice
@@ -227,6 +237,8 @@ struct progress {
  */
 struct mailbox {
 	uint32_t submitted;
+	uint32_t being_read;
+	uint32_t dismissed;
 	uint8_t queue[LANES];
 	struct job jobs[LANES];
 	struct page watched[WATCHED_PAGES];

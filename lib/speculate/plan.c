@@ -99,6 +99,7 @@ static bool chooses_dispatch(struct runtime *runtime, const struct situation *si
 static bool ensure_worker(struct runtime *runtime, struct member *member, const struct call *call)
 {
 	enum corelend_failure failure = CORELEND_FAILURE_NONE;
+	enum corelend_obstacle obstacle;
 	uint64_t now_ns, spent_ns;
 
 	if (member->process.mailbox && !runtime->spawn_after_ns)
@@ -107,10 +108,13 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, const 
 	if (now_ns < runtime->spawn_after_ns ||
 	    (!member->process.mailbox && now_ns < member->restart_after_ns))
 		return false;
-	if (!host_is_single_threaded())
-		failure = CORELEND_FAILURE_THREADS;
-	else if (!member->process.mailbox && !crew_start(member))
-		failure = CORELEND_FAILURE_NO_WORKER;
+	obstacle = host_check_threads();
+	if (!obstacle && !member->process.mailbox)
+		obstacle = crew_start(member);
+	ledger_obstacle(obstacle);
+	if (obstacle)
+		failure = obstacle == CORELEND_OBSTACLE_THREADS ? CORELEND_FAILURE_THREADS :
+								  CORELEND_FAILURE_NO_WORKER;
 	spent_ns = host_now_ns() - now_ns;
 	/* The delay before a restart bounds this cost, so it is kept out of the account. */
 	runtime->account.exempt_ns += spent_ns;
@@ -122,8 +126,6 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, const 
 		return true;
 	}
 	runtime->sites[call->site].record->failures[failure]++;
-	if (failure == CORELEND_FAILURE_THREADS)
-		ledger_obstacle(CORELEND_OBSTACLE_THREADS);
 	/* Threads may end at any time, and looking costs little. */
 	runtime->spawn_failures += failure == CORELEND_FAILURE_NO_WORKER;
 	runtime->spawn_after_ns = member->restart_after_ns +
@@ -169,6 +171,7 @@ static bool add_call(struct runtime *runtime, uint32_t site, struct patch_list *
 	job->calls[job->count++] = (struct predicted_call){
 		.function = (call_function)forecast->sites[site].function,
 		.args = (const void *)forecast->sites[site].address,
+		.stack = runtime->sites[site].stack,
 		.patches_end = list->count,
 	};
 	runtime->cursor++;
@@ -200,7 +203,7 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 
 	job->count = 0;
 	job->stack = page_of(runtime->sites[site].stack);
-	job->mode = read_processor_mode(host.has_keys);
+	job->mode = processor_read_mode(&host.processor);
 	job->rehearsal = attempt->rehearsal;
 	job->cancelled = false;
 	job->awaited_until_ns = 0;
@@ -264,6 +267,7 @@ static void dispatch(struct runtime *runtime, const struct plan *plan, struct me
 		.report = &mailbox->lanes[lane].report,
 		.snapshots = mailbox->snapshots,
 		.layout = &runtime->layout,
+		.cpu = runtime->decision.knobs.placement ? -1 : member->cpu,
 		.mode = job->mode,
 	};
 	if (rehearsal)

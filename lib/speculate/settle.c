@@ -139,8 +139,9 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 		return learn_from_conflicts(runtime, commit);
 	case CORELEND_FAILURE_REMAPPED:
 		runtime->flush_epoch++;
-		if (commit->remapped)
-			watch_refuse(&runtime->watches, commit->remapped);
+		if (commit->remapped.end)
+			watch_refuse(&runtime->watches, commit->remapped.start,
+				     commit->remapped.end - commit->remapped.start);
 		return true;
 	case CORELEND_FAILURE_KEPT_ALLOCATION:
 		wanted = smaller(commit->report->heap_bytes, LARGEST_DONATION);
@@ -244,6 +245,15 @@ static enum corelend_failure collect(struct runtime *runtime, struct member *mem
 	return failure;
 }
 
+static enum corelend_failure take_result(struct commit *commit, struct call *call)
+{
+	const struct ending *ending = commit_result(commit);
+
+	if (ending)
+		return commit_call(commit, ending, &call->actions);
+	return commit->report->failure ?: CORELEND_FAILURE_CANCELLED;
+}
+
 static void settle(struct runtime *runtime, struct member *member, struct attempt *attempt,
 		   struct call *call)
 {
@@ -257,14 +267,12 @@ static void settle(struct runtime *runtime, struct member *member, struct attemp
 	commit->donation = &attempt->donation;
 	commit->stack = call->stack;
 	if (predicted->function == call->function && predicted->args == call->args &&
-	    commit->job->stack == page_of(call->stack))
+	    predicted->stack == call->stack)
 		failure = collect(runtime, member, attempt, call);
 	if (!failure) {
-		const struct ending *ending = commit_result(commit);
-
-		failure = ending		  ? commit_call(commit, ending, &call->actions) :
-			  commit->report->failure ?:
-						    CORELEND_FAILURE_CANCELLED;
+		failure = crew_begin_reading(member) ? take_result(commit, call) :
+						       CORELEND_FAILURE_WORKER_LOST;
+		crew_end_reading(member);
 		record->pages_read = larger(record->pages_read, commit->pages_read);
 	}
 	if (failure == CORELEND_FAILURE_CANCELLED) {

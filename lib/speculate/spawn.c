@@ -16,7 +16,6 @@
 #include "lib/client/client.h"
 #include "lib/speculate/affinity.h"
 #include "lib/speculate/apart.h"
-#include "lib/speculate/ledger.h"
 #include "lib/speculate/unforked.h"
 #include "lib/speculate/worker.h"
 
@@ -30,22 +29,31 @@ static void close_file(int file)
 		SYSCALL(close, file);
 }
 
-static bool map_mailbox(struct worker_region *region, int file)
+static enum corelend_obstacle map_mailbox(struct worker_region *region, int file)
 {
 	/* After mlockall(), the mailbox would be filled in whole. Locked pages refuse this. */
-	if (SYSCALL(madvise, region, PAGE_BYTES, MADV_DONTNEED)) {
-		ledger_obstacle(CORELEND_OBSTACLE_LOCKED_MEMORY);
-		return false;
-	}
-	return !SYSCALL(ftruncate, file, sizeof(struct mailbox)) &&
-	       SYSCALL(mmap, region, sizeof(struct mailbox), PROT_READ | PROT_WRITE,
-		       MAP_SHARED | MAP_FIXED, file) >= 0;
+	if (SYSCALL(madvise, region, PAGE_BYTES, MADV_DONTNEED))
+		return CORELEND_OBSTACLE_LOCKED_MEMORY;
+	if (SYSCALL(ftruncate, file, sizeof(struct mailbox)) ||
+	    SYSCALL(mmap, region, sizeof(struct mailbox), PROT_READ | PROT_WRITE,
+		    MAP_SHARED | MAP_FIXED, file) < 0)
+		return CORELEND_OBSTACLE_SYSTEM;
+	return CORELEND_OBSTACLE_NONE;
 }
 
-static pid_t clone_worker(struct worker_region *region, int cpu)
+static enum corelend_obstacle check_file(int file)
 {
+	if (file >= 0)
+		return CORELEND_OBSTACLE_NONE;
+	if (file == -EMFILE || file == -ENFILE)
+		return CORELEND_OBSTACLE_NO_DESCRIPTOR;
+	return file == -EACCES ? CORELEND_OBSTACLE_NO_ACCESS : CORELEND_OBSTACLE_SYSTEM;
+}
+
+static enum corelend_obstacle clone_worker(struct worker_region *region, int cpu, pid_t *pid)
+{
+	enum corelend_obstacle obstacle;
 	struct unforked unforked;
-	long pid = -1;
 
 	worker_origin = (struct worker_origin){
 		.program = SYSCALL(getpid, 0),
@@ -53,25 +61,25 @@ static pid_t clone_worker(struct worker_region *region, int cpu)
 		.mailbox_file = SYSCALL(memfd_create, "corelend-worker", MFD_CLOEXEC),
 		.memory_file = SYSCALL(open, "/proc/self/mem", O_RDONLY | O_CLOEXEC),
 		.maps_file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC),
-		.status_file = SYSCALL(open, "/proc/self/stat", O_RDONLY | O_CLOEXEC),
 		.channel = corelend_client_channel(),
 		.rseq = host.thread + __rseq_offset,
 		.rseq_bytes = __rseq_size,
 	};
-	if (worker_origin.mailbox_file >= 0 && worker_origin.memory_file >= 0 &&
-	    worker_origin.maps_file >= 0 && worker_origin.status_file >= 0 &&
-	    map_mailbox(region, worker_origin.mailbox_file)) {
+	obstacle = check_file(worker_origin.mailbox_file) ?: check_file(worker_origin.memory_file);
+	obstacle = obstacle ?: check_file(worker_origin.maps_file);
+	obstacle = obstacle ?: map_mailbox(region, worker_origin.mailbox_file);
+	if (!obstacle) {
 		unforked_begin(&unforked);
-		pid = SYSCALL(clone, CLONE_UNTRACED);
-		if (!pid)
+		*pid = SYSCALL(clone, CLONE_UNTRACED);
+		if (!*pid)
 			worker_begin(region);
 		unforked_end(&unforked);
+		obstacle = *pid < 0 ? CORELEND_OBSTACLE_NO_PROCESS : CORELEND_OBSTACLE_NONE;
 	}
 	close_file(worker_origin.mailbox_file);
 	close_file(worker_origin.memory_file);
 	close_file(worker_origin.maps_file);
-	close_file(worker_origin.status_file);
-	return pid;
+	return obstacle;
 }
 
 static bool has_died(pid_t pid)
@@ -82,7 +90,7 @@ static bool has_died(pid_t pid)
 	       info.si_pid;
 }
 
-static bool await_start(struct progress *progress, pid_t pid)
+static enum corelend_obstacle await_start(struct progress *progress, pid_t pid)
 {
 	const struct timespec nap = { .tv_nsec = START_NAP_NS };
 
@@ -91,13 +99,13 @@ static bool await_start(struct progress *progress, pid_t pid)
 		/* Pairs with the worker's announce(). */
 		uint32_t phase = __atomic_load_n(&progress->phase, __ATOMIC_ACQUIRE);
 
-		if (phase == WORKER_SHUT_OUT)
-			ledger_obstacle(CORELEND_OBSTACLE_NO_ACCESS);
-		if (phase != WORKER_STARTING || died)
-			return phase == WORKER_READY;
+		if (phase != WORKER_STARTING)
+			return progress->obstacle;
+		if (died)
+			break;
 		SYSCALL(futex, &progress->phase, FUTEX_WAIT, WORKER_STARTING, &nap);
 	}
-	return false;
+	return CORELEND_OBSTACLE_SYSTEM;
 }
 
 static bool confine(pid_t pid, int cpu)
@@ -108,30 +116,29 @@ static bool confine(pid_t pid, int cpu)
 	       !SYSCALL(sched_setscheduler, pid, SCHED_IDLE, &no_priority);
 }
 
-bool spawn_worker(struct worker_process *process, int cpu)
+enum corelend_obstacle spawn_worker(struct worker_process *process, int cpu)
 {
 	struct worker_region *region = map_apart(sizeof(*region), PROT_NONE);
-	pid_t pid;
+	enum corelend_obstacle obstacle;
+	pid_t pid = 0;
 
-	/* It stands unless a step below knows better, or all of them succeed. */
-	ledger_obstacle(CORELEND_OBSTACLE_SYSTEM);
 	if (!region)
-		return false;
-	pid = clone_worker(region, cpu);
+		return CORELEND_OBSTACLE_SYSTEM;
+	obstacle = clone_worker(region, cpu, &pid);
 	SYSCALL(madvise, region, sizeof(*region), MADV_DONTFORK);
 	SYSCALL(madvise, region, sizeof(*region), MADV_DONTDUMP);
 	/* It starts on our core at our priority, so that a busy lent core cannot hold us up. */
-	if (pid > 0 && await_start(&region->mailbox.progress, pid) && confine(pid, cpu)) {
+	obstacle = obstacle ?: await_start(&region->mailbox.progress, pid);
+	if (!obstacle && confine(pid, cpu)) {
 		*process = (struct worker_process){ pid, &region->mailbox };
-		ledger_obstacle(CORELEND_OBSTACLE_NONE);
-		return true;
+		return CORELEND_OBSTACLE_NONE;
 	}
 	if (pid > 0 && host.seccomp_mode && has_died(pid))
 		host.allows_tripwire = false;
 	if (pid > 0 && !SYSCALL(kill, pid, SIGKILL))
 		SYSCALL(wait4, pid, NULL, __WCLONE);
 	unmap_apart(region, sizeof(*region));
-	return false;
+	return obstacle ?: CORELEND_OBSTACLE_SYSTEM;
 }
 
 bool spawn_reap(pid_t pid)
@@ -142,10 +149,13 @@ bool spawn_reap(pid_t pid)
 void spawn_kill(struct worker_process *process)
 {
 	/* Only while it is our unreaped child is the number sure to be the worker's. */
-	if (process->pid && !spawn_reap(process->pid))
-		SYSCALL(kill, process->pid, SIGKILL);
-	else
+	if (process->pid && spawn_reap(process->pid))
 		process->pid = 0;
+	/* A program that has changed its user may not signal it. */
+	if (process->pid && SYSCALL(kill, process->pid, SIGKILL)) {
+		__atomic_store_n(&process->mailbox->dismissed, true, __ATOMIC_RELAXED);
+		SYSCALL(futex, &process->mailbox->submitted, FUTEX_WAKE, 1);
+	}
 	unmap_apart(process->mailbox, sizeof(struct worker_region));
 	process->mailbox = NULL;
 }

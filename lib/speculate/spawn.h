@@ -13,7 +13,7 @@ struct worker_process {
 };
 
 /* When this returns, the worker holds none of the program's files or memory. */
-bool spawn_worker(struct worker_process *process, int cpu);
+enum corelend_obstacle spawn_worker(struct worker_process *process, int cpu);
 
 /* Kills the worker and unmaps its mailbox, but does not wait for it. */
 void spawn_kill(struct worker_process *process);

@@ -58,9 +58,14 @@ static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint6
 	return oldest;
 }
 
+static bool is_refused(const struct watch_set *set, uintptr_t address)
+{
+	return address - set->refused < set->refused_bytes;
+}
+
 void watch_need(struct watch_set *set, uintptr_t address, uint64_t now)
 {
-	if (page_of(address) != set->refused)
+	if (!is_refused(set, address))
 		find_or_add(set, page_of(address), now);
 }
 
@@ -102,7 +107,7 @@ static void watch_next(struct watch_set *set, const struct watch *watch, uint64_
 	intptr_t heading = watch->heading;
 	struct watch *next;
 
-	if (watch->address + heading == set->refused ||
+	if (is_refused(set, watch->address + heading) ||
 	    !host_can_access(watch->address + heading, PAGE_BYTES, false))
 		return;
 	next = find_or_add(set, watch->address + heading, now);
@@ -122,7 +127,7 @@ bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint
 	intptr_t heading = heading_to(set, page_of(address));
 	struct watch *watch;
 
-	if (since > RECURRING_JOBS && !heading)
+	if ((since > RECURRING_JOBS && !heading) || is_refused(set, address))
 		return false;
 	watch = find_or_add(set, page_of(address), now);
 	if (since <= HABIT_JOBS || heading)
@@ -162,10 +167,11 @@ void watch_drop(struct watch_set *set, uintptr_t start, size_t size)
 			forget(watch);
 }
 
-void watch_refuse(struct watch_set *set, uintptr_t page)
+void watch_refuse(struct watch_set *set, uintptr_t start, size_t size)
 {
-	set->refused = page;
-	watch_drop(set, page, PAGE_BYTES);
+	set->refused = start;
+	set->refused_bytes = size;
+	watch_drop(set, start, size);
 }
 
 /* Half of a word may be a counter while the other half is padding that holds anything. */

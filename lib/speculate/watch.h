@@ -50,6 +50,7 @@ struct suspect {
 struct watch_set {
 	uint64_t sampled;
 	uintptr_t refused;
+	size_t refused_bytes;
 	struct suspect suspects[WATCHED_PAGES];
 	size_t next_suspect;
 	struct watch pages[WATCHED_PAGES];
@@ -74,7 +75,7 @@ void watch_retrack(struct watch_set *set);
 void watch_drop(struct watch_set *set, uintptr_t start, size_t size);
 
 /* Stops watching a page that is shared or read-only, even if arguments lie in it. */
-void watch_refuse(struct watch_set *set, uintptr_t page);
+void watch_refuse(struct watch_set *set, uintptr_t start, size_t size);
 
 /* Strides are learnt from samples at calls in a row. @stack is the caller's stack pointer. */
 void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack);

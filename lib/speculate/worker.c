@@ -8,6 +8,7 @@
 #include "lib/speculate/worker.h"
 
 #include <corelend/decision.h>
+#include <linux/falloc.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/time.h>
@@ -58,28 +59,6 @@ static uint64_t program_word(const void *address)
 	return word;
 }
 
-/* Reads fields 32 and 34 of /proc/PID/stat, which are the blocked and the caught signals. */
-static bool program_heeds_children(void)
-{
-	char *text = (char *)worker->fetched;
-	uint64_t signals = 0, number = 0;
-	long length = SYSCALL(pread64, worker_origin.status_file, text, PAGE_BYTES, 0), at,
-	     field = 1;
-
-	for (at = length; at > 0 && text[at - 1] != ')'; at--)
-		;
-	for (; at < length; at++) {
-		if (text[at] != ' ') {
-			number = number * 10 + text[at] - '0';
-			continue;
-		}
-		field++;
-		signals |= field == 32 || field == 34 ? number : 0;
-		number = 0;
-	}
-	return signals & SIGNAL_BIT(SIGCHLD);
-}
-
 static void set_timer(uint64_t interval_ns)
 {
 	const struct timeval interval = { .tv_usec = interval_ns / MICROSECOND };
@@ -90,23 +69,20 @@ static void set_timer(uint64_t interval_ns)
 
 void worker_end(void)
 {
-	const struct timespec pause = { .tv_sec = 1 };
+	struct mailbox *mailbox = &worker->mailbox;
+	const struct timespec nap = { .tv_nsec = MILLISECOND };
 
 	protect_state(PROT_READ | PROT_WRITE);
 	worker->state.running = false;
-	__atomic_store_n(&worker->mailbox.progress.phase, WORKER_ENDED, __ATOMIC_RELAXED);
-	set_timer(0);
-	/*
-	 * After an exec the kernel reports our end with SIGCHLD after all. If the new program would
-	 * notice that, we give up our memory and wait to die with it instead.
-	 */
-	if (!program_word(&host.stack_end)) {
-		pages_close_range(0, UINTPTR_MAX);
-		SYSCALL(ftruncate, worker_origin.mailbox_file, 0);
-		SYSCALL(munmap, &worker->scratch, (char *)(worker + 1) - (char *)&worker->scratch);
-		while (SYSCALL(getppid, 0) == worker_origin.program && program_heeds_children())
-			SYSCALL(nanosleep, &pause, NULL);
-	}
+	/* The phase before the load of the flag; pairs with crew_begin_reading(). */
+	__atomic_store_n(&mailbox->progress.phase, WORKER_ENDED, __ATOMIC_SEQ_CST);
+	while (__atomic_load_n(&mailbox->being_read, __ATOMIC_SEQ_CST) &&
+	       program_word(&host.stack_end))
+		SYSCALL(futex, &mailbox->being_read, FUTEX_WAIT, true, &nap);
+	/* The program keeps the mailbox mapped until its next call, and may need the memory first. */
+	SYSCALL(fallocate, worker_origin.mailbox_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		offsetof(struct mailbox, lanes),
+		offsetof(struct mailbox, progress) - offsetof(struct mailbox, lanes));
 	for (;;)
 		SYSCALL(exit_group, 0);
 }
@@ -117,7 +93,8 @@ static bool may_go_on(uint64_t now)
 	const struct corelend_decision_page *page = &worker_origin.channel->decision_page;
 	uint64_t lent = program_word(&page->decision.lent_cpus.words[worker_origin.cpu / 64]);
 
-	return (lent >> worker_origin.cpu % 64 & 1) && program_word(&page->expiry_ns) > now;
+	return (lent >> worker_origin.cpu % 64 & 1) && program_word(&page->expiry_ns) > now &&
+	       !__atomic_load_n(&worker->mailbox.dismissed, __ATOMIC_RELAXED);
 }
 
 /* Returns how long that took. */
@@ -208,11 +185,14 @@ static _Noreturn void begin_call(void);
 static _Noreturn void call_returned(void)
 {
 	struct call_scratch *scratch = &worker->scratch;
-	const struct ending ending = { read_processor_mode(host.has_keys),
+	const struct ending ending = { processor_read_mode(&host.processor),
 				       worker->state.pages.count, scratch->progress };
 
 	if (scratch->depth)
 		worker_end_call(CORELEND_FAILURE_JUMP);
+	/* The commit goes on using the program's thread-local data. */
+	if (ending.mode.uncopied || ending.mode.fs_base != worker->state.job->mode.fs_base)
+		worker_end_call(CORELEND_FAILURE_PROCESSOR_MODE);
 	scratch->gathered = 0;
 	watched_output();
 	pages_output();
@@ -228,21 +208,16 @@ static _Noreturn void call_returned(void)
 	begin_call();
 }
 
-static _Noreturn void run_call(void)
+static void begin_call(void)
 {
 	const struct predicted_call *call = &worker->state.job->calls[worker->scratch.call];
 
-	call->function(call->args);
-	continue_on_own_stack(call_returned);
-}
-
-static void begin_call(void)
-{
 	worker->scratch.depth = 0;
 	worker->scratch.progress = 0;
 	worker->scratch.action_bytes = 0;
 	heap_empty();
-	machine_switch_stack((void *)worker->state.stack_end, run_call);
+	call_on_stack(call->args, 0, call->function, call->stack - OUTERMOST_CALL_DEPTH);
+	continue_on_own_stack(call_returned);
 }
 
 static void take_job(void)
@@ -286,7 +261,9 @@ void worker_serve(void)
 	protect_state(PROT_READ);
 	/* A call that failed left its signal handler without returning. */
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
-	write_processor_mode(state->job->mode, host.has_keys);
+	processor_write_mode(&host.processor, &state->job->mode);
+	if (processor_has_uncopied_state(&host.processor))
+		worker_end();
 	begin_call();
 }
 
@@ -319,6 +296,11 @@ static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *con
 
 	if (info->si_code != SEGV_MAPERR && info->si_code != SEGV_ACCERR)
 		return CORELEND_FAILURE_INSTRUCTION;
+	if (page_of(address) == UNREADABLE_FRAME)
+		return CORELEND_FAILURE_JUMP;
+	/* To decode patched code. The call gets its own rights back when the handler returns. */
+	if (host.processor.has_keys)
+		processor_write_key_rights(0);
 	if (watched >= 0 && watched_emulate(watched, address, context))
 		return CORELEND_FAILURE_NONE;
 	protect_state(PROT_READ | PROT_WRITE);

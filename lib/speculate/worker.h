@@ -10,6 +10,7 @@
 #include <corelend/channel.h>
 #include <ucontext.h>
 
+#include "lib/speculate/call_stack.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/mailbox.h"
 #include "lib/speculate/mappings.h"
@@ -31,11 +32,13 @@
  * struct open_page - a page of the program that is mapped here
  * @address: where, or 0 when the entry is unused
  * @snapshot: which of the mailbox's holds what the job found in it
+ * @stored_at: see struct page_record
  * @next: the next entry in its bucket or in the free list; entry 0 stands for none
  * @jobs_left: how many more jobs it stays open for
  * @unchanged_jobs: how many in a row have left it as it was, though @stored
  * @demotions: how often that has made it read-only again
  * @protection: its PROT_* bits
+ * @has_file: it lies in a mapping of a file
  * @closing: it is to be unmapped at the next sweep
  * @patched: an instruction in it was pointed at a watched page's shadow
  * @stored: it is writable here too, which it becomes at the first store
@@ -45,11 +48,13 @@
 struct open_page {
 	uintptr_t address;
 	uint32_t snapshot;
+	uint32_t stored_at;
 	uint16_t next;
 	uint16_t jobs_left;
 	uint16_t unchanged_jobs;
 	uint8_t demotions;
 	uint8_t protection;
+	bool has_file;
 	bool closing;
 	bool patched;
 	bool stored;
@@ -204,7 +209,6 @@ struct worker_origin {
 	int mailbox_file;
 	int memory_file;
 	int maps_file;
-	int status_file;
 	const struct corelend_channel *channel;
 	uintptr_t rseq;
 	uint32_t rseq_bytes;
@@ -288,14 +292,14 @@ void watched_report(void);
 void heap_prepare(void);
 enum corelend_failure heap_fault(void);
 void heap_empty(void);
-void heap_redirect(uintptr_t page);
+bool heap_redirect(uintptr_t page);
 void heap_output(void);
 size_t heap_used(void);
 void heap_tidy(void);
 
 /* worker_inside.c: the library's interface, for a call that runs here. */
 _Noreturn void inside_system_call(long number);
-void inside_call(call_function function, const void *args);
+void inside_call(call_function function, const void *args, uintptr_t stack);
 void inside_defer(action_function function, const void *data, size_t size);
 
 #pragma GCC visibility pop

@@ -5,6 +5,9 @@
  *
  * Blocks come from the job's donation while it lasts, and only those can outlive the call. Freeing
  * one of the program's blocks is put off until the commit.
+ *
+ * Blocks have glibc's sizes and headers, so its own malloc_usable_size() serves them and the
+ * program's alike. Each lies at the start of a slot, whose size is rounded up so that it can be reused.
  */
 #include <errno.h>
 #include <sys/mman.h>
@@ -12,20 +15,43 @@
 #include "lib/speculate/chunk.h"
 #include "lib/speculate/worker.h"
 
-/* In a header, in place of glibc's flags: the block is allocated. */
-#define LIVE CHUNK_PREVIOUS_IN_USE
+/* Marks the header of a free slot, or of the rest of a slot. */
+#define UNUSED CHUNK_OTHER_ARENA
 
 /* Sizes up to this are exact. Above it there are four classes to each doubling. */
 #define LARGEST_EXACT 128UL
 
-static size_t class_bytes(size_t size)
+static size_t class_bytes(size_t bytes)
 {
-	size_t bytes = larger(round_up(size + CHUNK_HEADER, CHUNK_ALIGNMENT), SMALLEST_CHUNK);
-
-	if (size > HEAP_BYTES)
-		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	return bytes <= LARGEST_EXACT ? bytes :
 					round_up(bytes, 1UL << (61 - __builtin_clzl(bytes - 1)));
+}
+
+/* The rest of a slot must be able to become a chunk, should its block be kept. */
+static size_t slot_bytes(size_t bytes)
+{
+	size_t slot = class_bytes(bytes);
+
+	return slot == bytes ? slot : class_bytes(bytes + SMALLEST_CHUNK);
+}
+
+static size_t requested_bytes(size_t size)
+{
+	if (size > HEAP_BYTES)
+		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
+	return chunk_bytes_for(size);
+}
+
+static void mark_unused(uintptr_t block, size_t bytes)
+{
+	*chunk_header(block) = bytes | CHUNK_PREVIOUS_IN_USE | UNUSED;
+}
+
+static void mark_allocated(uintptr_t block, size_t bytes)
+{
+	*chunk_header(block) = bytes | CHUNK_PREVIOUS_IN_USE;
+	if (slot_bytes(bytes) != bytes)
+		mark_unused(block + bytes, slot_bytes(bytes) - bytes);
 }
 
 static void **free_list(struct arena *arena, size_t bytes)
@@ -38,7 +64,8 @@ static void **free_list(struct arena *arena, size_t bytes)
 
 static void *take(struct arena *arena, size_t bytes, size_t alignment)
 {
-	void **list = free_list(arena, bytes);
+	size_t slot = slot_bytes(bytes);
+	void **list = free_list(arena, slot);
 	uintptr_t block = (uintptr_t)*list;
 
 	if (block && !(block % alignment)) {
@@ -46,20 +73,21 @@ static void *take(struct arena *arena, size_t bytes, size_t alignment)
 	} else {
 		block = arena->top % alignment ? round_up(arena->top + SMALLEST_CHUNK, alignment) :
 						 arena->top;
-		if (block + bytes > arena->end)
+		if (block + slot > arena->end)
 			return NULL;
 		if (block != arena->top)
-			*chunk_header(arena->top) = block - arena->top;
-		arena->top = block + bytes;
+			mark_unused(arena->top, block - arena->top);
+		arena->top = block + slot;
+		mark_unused(arena->top, 0);
 	}
-	*chunk_header(block) = bytes | LIVE;
+	mark_allocated(block, bytes);
 	arena->live++;
 	return (void *)block;
 }
 
 static void *heap_memalign(size_t alignment, size_t size)
 {
-	size_t bytes = class_bytes(size);
+	size_t bytes = requested_bytes(size);
 	void *block;
 
 	/* What glibc makes of a bad alignment is left to it. */
@@ -111,14 +139,15 @@ static void heap_free(void *block)
 {
 	struct call_scratch *scratch = &worker->scratch;
 	struct arena *arena = arena_of(block);
-	void **list;
 
 	if (arena) {
-		if (!(*chunk_header((uintptr_t)block) & LIVE))
+		size_t slot = slot_bytes(chunk_bytes((uintptr_t)block));
+		void **list = free_list(arena, slot);
+
+		if (*chunk_header((uintptr_t)block) & UNUSED)
 			worker_end_call(CORELEND_FAILURE_FAULT);
-		*chunk_header((uintptr_t)block) &= ~LIVE;
+		mark_unused((uintptr_t)block, slot);
 		arena->live--;
-		list = free_list(arena, chunk_bytes((uintptr_t)block));
 		*(void **)block = *list;
 		*list = block;
 	} else if (block) {
@@ -128,31 +157,32 @@ static void heap_free(void *block)
 	}
 }
 
-static size_t heap_usable_size(void *block)
-{
-	if (!block)
-		return 0;
-	return chunk_bytes((uintptr_t)block) -
-	       (*chunk_header((uintptr_t)block) & CHUNK_MAPPED ? 2 * CHUNK_HEADER : CHUNK_HEADER);
-}
-
 static void *heap_realloc(void *block, size_t size)
 {
-	size_t old_size = heap_usable_size(block);
+	size_t bytes = requested_bytes(size);
 	void *moved = NULL;
 
-	if (arena_of(block) && size && class_bytes(size) == old_size + CHUNK_HEADER)
+	if (arena_of(block) && size &&
+	    slot_bytes(bytes) == slot_bytes(chunk_bytes((uintptr_t)block))) {
+		mark_allocated((uintptr_t)block, bytes);
 		return block;
+	}
 	if (size || !block) {
 		moved = heap_malloc(size);
-		copy_bytes(moved, block, smaller(size, old_size));
+		copy_bytes(moved, block, smaller(size, host.usable_size(block)));
 	}
 	heap_free(block);
 	return moved;
 }
 
-/* Writes a jump over each entry to the allocator in a page of code that was just fetched. */
-void heap_redirect(uintptr_t page)
+/* glibc's figures would leave out what the call has allocated here. */
+static void heap_statistics(void)
+{
+	worker_end_call(CORELEND_FAILURE_HEAP_STATISTICS);
+}
+
+/* Writes a jump over each entry to the allocator in a page of code. Returns whether it had any. */
+bool heap_redirect(uintptr_t page)
 {
 	const uintptr_t replacements[ALLOCATOR_ENTRIES] = {
 		[ALLOCATOR_MALLOC] = (uintptr_t)heap_malloc,
@@ -162,8 +192,11 @@ void heap_redirect(uintptr_t page)
 		[ALLOCATOR_MEMALIGN] = (uintptr_t)heap_memalign,
 		[ALLOCATOR_ALIGNED_ALLOC] = (uintptr_t)heap_memalign,
 		[ALLOCATOR_POSIX_MEMALIGN] = (uintptr_t)heap_posix_memalign,
-		[ALLOCATOR_USABLE_SIZE] = (uintptr_t)heap_usable_size,
+		[ALLOCATOR_MALLINFO] = (uintptr_t)heap_statistics,
+		[ALLOCATOR_MALLINFO2] = (uintptr_t)heap_statistics,
+		[ALLOCATOR_MALLOC_INFO] = (uintptr_t)heap_statistics,
 	};
+	bool patched = false;
 
 	for (size_t entry = 0; entry < ALLOCATOR_ENTRIES; entry++) {
 		/* movabs $target, %rax; jmp *%rax */
@@ -173,9 +206,12 @@ void heap_redirect(uintptr_t page)
 			uint16_t jump;
 		} code = { 0xb848, replacements[entry], 0xe0ff };
 
-		if (page_of(host.allocator[entry]) == page)
+		if (page_of(host.allocator[entry]) == page) {
 			copy_bytes((void *)host.allocator[entry], &code, sizeof(code));
+			patched = true;
+		}
 	}
+	return patched;
 }
 
 static void reset(struct arena *arena, uintptr_t start, size_t size)
@@ -246,7 +282,7 @@ static void output_kept(const struct arena *arena)
 		bytes = block < end ? chunk_bytes(block) : 0;
 		if (bytes < SMALLEST_CHUNK || bytes > end - block)
 			worker_end_call(CORELEND_FAILURE_FAULT);
-		if (!(*chunk_header(block) & LIVE))
+		if (*chunk_header(block) & UNUSED)
 			continue;
 		output_piece(PIECE_KEPT, block, (void *)block, bytes - CHUNK_HEADER);
 		left--;

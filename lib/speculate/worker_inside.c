@@ -26,13 +26,13 @@ void inside_defer(action_function function, const void *data, size_t size)
 }
 
 /* The nested call's actions run here and now. What they defer in turn is the outer call's. */
-void inside_call(call_function function, const void *args)
+void inside_call(call_function function, const void *args, uintptr_t stack)
 {
 	struct call_scratch *scratch = &worker->scratch;
 	size_t start = scratch->action_bytes, end;
 	uint32_t depth = ++scratch->depth;
 
-	function(args);
+	call_below(args, 0, function, stack - NESTED_CALL_DEPTH);
 	end = scratch->action_bytes;
 	for (size_t offset = start; offset < end && scratch->depth == depth;) {
 		struct action *action = (struct action *)(scratch->actions + offset);
@@ -41,7 +41,7 @@ void inside_call(call_function function, const void *args)
 		offset += action_bytes(action->size);
 		action->function = NULL;
 		if (deferred)
-			deferred(action + 1, action->size);
+			call_below(action + 1, action->size, deferred, stack - NESTED_CALL_DEPTH);
 	}
 	if (scratch->depth-- != depth)
 		worker_end_call(CORELEND_FAILURE_JUMP);

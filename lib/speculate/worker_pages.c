@@ -7,6 +7,7 @@
  * So a copy that is stale or torn can cost a commit, and nothing more.
  *
  * Stores are known by their faults, since one of an equal value must still make its page dirty.
+ * A page of a file stops following the file then, so for those the storing call is known exactly.
  */
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -26,6 +27,9 @@
 #define MOST_SORTED 1024
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
+
+/* With protection keys this cannot be read, so a call that would see a patch faults instead. */
+#define PATCHED_CODE PROT_EXEC
 
 static struct page_table *table(void)
 {
@@ -108,7 +112,14 @@ static uint16_t length_of_stay(uintptr_t address, int protection, bool passing)
 	return (1U << shift) - 1;
 }
 
-static struct open_page *add(uintptr_t address, uint32_t snapshot, int protection, bool stored)
+static void note_store(struct open_page *page)
+{
+	page->stored = true;
+	page->stored_at = page->has_file ? output_length() + 1 : 0;
+}
+
+static struct open_page *add(uintptr_t address, uint32_t snapshot, const struct mapping *mapping,
+			     bool stored)
 {
 	struct page_table *pages = table();
 	uint32_t index = pages->free ?: ++pages->used;
@@ -120,15 +131,15 @@ static struct open_page *add(uintptr_t address, uint32_t snapshot, int protectio
 		.address = address,
 		.snapshot = snapshot,
 		.next = *bucket,
-		.jobs_left = length_of_stay(address, protection,
+		.jobs_left = length_of_stay(address, (int)mapping->protection,
 					    stored || table()->read_ahead.pages > 1),
-		.protection = protection,
-		.stored = stored,
+		.protection = mapping->protection,
+		.has_file = mapping->has_file,
 	};
+	if (stored)
+		note_store(page);
 	*bucket = index;
 	pages->order[pages->count++] = index;
-	if (protection & PROT_EXEC)
-		heap_redirect(address);
 	return page;
 }
 
@@ -299,6 +310,8 @@ static size_t pages_to_fetch(uintptr_t start, const struct mapping *mapping, boo
 	size_t wanted = read_ahead_wanted(&table()->read_ahead, start, mapping->start, novel);
 	size_t count = 0;
 
+	if (store && mapping->has_file)
+		wanted = 1;
 	while (count < wanted && table()->count + count < MOST_PAGES - 1 &&
 	       start + count * PAGE_BYTES < mapping->end && is_vacant(start + count * PAGE_BYTES))
 		count++;
@@ -321,7 +334,7 @@ static enum corelend_failure allow_stores(struct open_page *page)
 	/* A store gives the page a copy of its own, in place of the snapshot that it may map. */
 	*(volatile char *)page->address = *(const char *)page->address;
 	renew_snapshot(page);
-	page->stored = true;
+	note_store(page);
 	return CORELEND_FAILURE_NONE;
 }
 
@@ -356,6 +369,16 @@ static long open_snapshots(uintptr_t start, size_t count, uint32_t *first)
 	return -1;
 }
 
+/* For pages that were just fetched. One that may hold rdpid is left so that running it faults. */
+static void protect_code(uintptr_t start, size_t count, uint32_t protection)
+{
+	for (uintptr_t page = start; page < start + count * PAGE_BYTES; page += PAGE_BYTES)
+		protect(page, 1,
+			processor_may_name_cpu((const uint8_t *)page) ? PROT_READ :
+			heap_redirect(page)			      ? PATCHED_CODE :
+									(int)protection);
+}
+
 enum corelend_failure pages_fault(uintptr_t address, bool store)
 {
 	uintptr_t start = page_of(address);
@@ -368,6 +391,8 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 
 	if (page && store)
 		return allow_stores(page);
+	if (page && (page->protection & PROT_EXEC))
+		return CORELEND_FAILURE_INSTRUCTION;
 	if (!is_vacant(start) || !mappings_find(&worker->state.mappings, start, &mapping) ||
 	    !(mapping.protection & (store ? PROT_WRITE : PROT_READ)))
 		return CORELEND_FAILURE_FAULT;
@@ -386,10 +411,9 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 		return count > 1 ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 	}
 	for (long index = 0; index < opened; index++)
-		add(start + index * PAGE_BYTES, first + index, mapping.protection, store)->guessed =
-			index;
-	if (copied && !store)
-		protect(start, opened, (int)mapping.protection);
+		add(start + index * PAGE_BYTES, first + index, &mapping, store)->guessed = index;
+	if (mapping.protection & PROT_EXEC)
+		protect_code(start, opened, mapping.protection);
 	return opened ? CORELEND_FAILURE_NONE : CORELEND_FAILURE_FAULT;
 }
 
@@ -409,8 +433,7 @@ static size_t open_blank(uintptr_t start, uintptr_t end)
 		return 0;
 	for (size_t index = 0; index < count; index++) {
 		uint32_t snapshot = snapshots_take((const struct page *)start + index, 1);
-		struct open_page *page = add(start + index * PAGE_BYTES, snapshot, READ_WRITE,
-					     true);
+		struct open_page *page = add(start + index * PAGE_BYTES, snapshot, &mapping, true);
 
 		page->blank = true;
 		page->jobs_left = 0;
@@ -442,8 +465,7 @@ bool pages_patch(uintptr_t address, const void *bytes, size_t size)
 		return false;
 	copy_bytes((void *)address, bytes, size);
 	page->patched = true;
-	if (SYSCALL(mprotect, page->address, PAGE_BYTES, page->protection))
-		worker_end();
+	protect(page->address, 1, PATCHED_CODE);
 	return true;
 }
 
@@ -468,6 +490,7 @@ bool pages_report(void)
 		worker->records[position] = (struct page_record){
 			.address = page->address,
 			.snapshot = page->snapshot,
+			.stored_at = page->stored_at,
 			.protection = page->protection,
 			.stored = page->stored,
 			.blank = page->blank,
@@ -505,7 +528,7 @@ void pages_tidy(void)
 
 		if (page->stored && !suspect)
 			review_stores(page);
-		page->closing = suspect || !page->jobs_left--;
+		page->closing = suspect || !page->jobs_left-- || page->stored_at;
 	}
 	if (suspect)
 		worker->state.mappings.count = 0;

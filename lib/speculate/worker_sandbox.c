@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Strips a fresh copy of the program of its files, its memory and its system calls. */
 #include <asm/prctl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
@@ -14,7 +15,10 @@
 #include "lib/speculate/frozen.h"
 #include "lib/speculate/worker.h"
 
+/* With four levels of page tables, and with five. */
 #define USER_SPACE_END 0x7ffffffff000UL
+#define LARGE_USER_SPACE_END 0xfffffffffff000UL
+
 #define KERNEL_SA_RESTORER 0x04000000
 
 /* The size with which glibc registers an rseq area, unless __rseq_size is greater. */
@@ -41,7 +45,7 @@ struct kernel_sigaction {
 static bool close_other_files(void)
 {
 	const int kept[] = { worker_origin.mailbox_file, worker_origin.memory_file,
-			     worker_origin.maps_file, worker_origin.status_file };
+			     worker_origin.maps_file };
 
 	for (unsigned int first = 0;;) {
 		unsigned int next = ~0U;
@@ -73,27 +77,34 @@ static bool detach(void)
 	       SYSCALL(getppid, 0) == worker_origin.program && close_other_files();
 }
 
-/* Unmaps all but @kept, whose ranges are in no order and may be empty. */
-static bool unmap_around(const struct range *kept, size_t count)
+/* Unmaps all but @kept, whose ranges are in no order and may be empty. Returns 0 or an error. */
+static long unmap_around(const struct range *kept, size_t count)
 {
-	for (uintptr_t start = 0; start < USER_SPACE_END;) {
+	long error = 0;
+
+	for (uintptr_t start = 0; !error && start < USER_SPACE_END;) {
 		struct range next = { USER_SPACE_END, USER_SPACE_END };
 
 		for (size_t index = 0; index < count; index++)
 			if (kept[index].end > start && kept[index].start < next.start)
 				next = kept[index];
-		if (next.start > start && SYSCALL(munmap, start, next.start - start))
-			return false;
+		if (next.start > start)
+			error = SYSCALL(munmap, start, next.start - start);
 		start = next.end;
 	}
-	return true;
+	if (error)
+		return error;
+	error = SYSCALL(munmap, USER_SPACE_END, LARGE_USER_SPACE_END - USER_SPACE_END);
+	/* A kernel with four levels knows no such range. */
+	return error == -EINVAL ? 0 : error;
 }
 
-static bool unmap_program(void)
+static enum corelend_obstacle unmap_program(void)
 {
 	uintptr_t data = round_up((uintptr_t)__etext, PAGE_BYTES);
 	uintptr_t end = round_up((uintptr_t)_end, PAGE_BYTES);
 	struct range kept[FROZEN_COPIES + 2];
+	long error;
 
 	for (size_t index = 0; index < FROZEN_COPIES; index++) {
 		const struct frozen_copy *copy = frozen.copies[index];
@@ -107,13 +118,25 @@ static bool unmap_program(void)
 	if (worker_origin.rseq_bytes &&
 	    SYSCALL(rseq, worker_origin.rseq, larger(worker_origin.rseq_bytes, SMALLEST_RSEQ),
 		    RSEQ_FLAG_UNREGISTER, RSEQ_SIG))
-		return false;
+		return CORELEND_OBSTACLE_SYSTEM;
 	/* With a flag of its own, it is not merged with its neighbour and split off at each seal. */
 	SYSCALL(madvise, &worker->mailbox.progress, sizeof(struct progress), MADV_RANDOM);
+	error = unmap_around(kept, FROZEN_COPIES + 2);
+	if (error == -EPERM)
+		return CORELEND_OBSTACLE_SEALED_MAPPING;
 	/* The library's data includes the channel. */
-	return unmap_around(kept, FROZEN_COPIES + 2) &&
-	       !SYSCALL(mprotect, data, end - data, PROT_READ) &&
-	       !SYSCALL(mprotect, worker, offsetof(struct mailbox, progress), PROT_READ);
+	return error || SYSCALL(mprotect, data, end - data, PROT_READ) ||
+			       SYSCALL(mprotect, worker, offsetof(struct mailbox, progress),
+				       PROT_READ) ?
+		       CORELEND_OBSTACLE_SYSTEM :
+		       CORELEND_OBSTACLE_NONE;
+}
+
+/* As it must, for each page of code that it fetches. */
+static bool can_make_executable(void)
+{
+	return !SYSCALL(mprotect, &worker->guard, PAGE_BYTES, PROT_READ | PROT_EXEC) &&
+	       !SYSCALL(mprotect, &worker->guard, PAGE_BYTES, PROT_NONE);
 }
 
 static bool catch_signals(void)
@@ -165,10 +188,9 @@ static bool trap_outside_world(void)
 		ALLOW(rt_sigprocmask),
 		ALLOW(futex),
 		ALLOW(setitimer),
-		ALLOW(getppid),
-		ALLOW(nanosleep),
+		ALLOW(arch_prctl),
+		ALLOW(fallocate),
 		ALLOW(restart_syscall),
-		ALLOW(ftruncate),
 		ALLOW(exit_group),
 		REQUIRE(SYS_process_vm_readv),
 		LOAD(offsetof(struct seccomp_data, args)),
@@ -201,29 +223,39 @@ static void rehearse_tripwire(void)
 	SYSCALL(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
 }
 
-static void announce(enum worker_phase phase)
+static void announce(enum corelend_obstacle obstacle)
 {
+	struct progress *progress = &worker->mailbox.progress;
+
+	progress->obstacle = obstacle;
 	/* The set-up before the phase; pairs with the program's load in await_start(). */
-	__atomic_store_n(&worker->mailbox.progress.phase, phase, __ATOMIC_RELEASE);
-	SYSCALL(futex, &worker->mailbox.progress.phase, FUTEX_WAKE, 1);
+	__atomic_store_n(&progress->phase, obstacle ? WORKER_ENDED : WORKER_READY,
+			 __ATOMIC_RELEASE);
+	SYSCALL(futex, &progress->phase, FUTEX_WAKE, 1);
+	if (obstacle)
+		SYSCALL(exit_group, 1);
+}
+
+static enum corelend_obstacle isolate(void)
+{
+	enum corelend_obstacle obstacle = detach() ? unmap_program() : CORELEND_OBSTACLE_SYSTEM;
+
+	if (obstacle)
+		return obstacle;
+	if (host.allows_tripwire)
+		rehearse_tripwire();
+	if (!can_make_executable())
+		return CORELEND_OBSTACLE_NO_EXECUTE;
+	if (!reach_program())
+		return CORELEND_OBSTACLE_NO_ACCESS;
+	return catch_signals() && trap_outside_world() ? CORELEND_OBSTACLE_NONE :
+							 CORELEND_OBSTACLE_SYSTEM;
 }
 
 static _Noreturn void set_up(void)
 {
-	bool stripped = detach() && unmap_program() && catch_signals();
-
-	if (host.allows_tripwire)
-		rehearse_tripwire();
-	if (stripped && !reach_program()) {
-		announce(WORKER_SHUT_OUT);
-		SYSCALL(exit_group, 1);
-	}
-	if (stripped && trap_outside_world()) {
-		announce(WORKER_READY);
-		worker_serve();
-	}
-	announce(WORKER_ENDED);
-	worker_end();
+	announce(isolate());
+	worker_serve();
 }
 
 void worker_begin(struct worker_region *region)
@@ -231,9 +263,7 @@ void worker_begin(struct worker_region *region)
 	worker = region;
 	if (SYSCALL(mprotect, &region->state, sizeof(region->state), PROT_READ | PROT_WRITE) ||
 	    SYSCALL(mprotect, region->signal_stack, (char *)(region + 1) - region->signal_stack,
-		    PROT_READ | PROT_WRITE)) {
-		announce(WORKER_ENDED);
-		SYSCALL(exit_group, 1);
-	}
+		    PROT_READ | PROT_WRITE))
+		announce(CORELEND_OBSTACLE_SYSTEM);
 	machine_switch_stack(region->own_stack + sizeof(region->own_stack), set_up);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A call's stack lies within a page of where the program would have had it, since interpreters and
- * parsers compare its address with a limit. It is the worker's own memory, and grows on demand.
+ * A call's stack lies where the program would have had it: see call_stack.h. It is the worker's own
+ * memory, and grows on demand.
  */
 #include <sys/mman.h>
 

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/futex.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/rseq.h>
@@ -183,6 +184,7 @@ static void ask_observer(const struct timed_call *call, size_t predicted_bytes, 
 			thread + __rseq_offset, thread + __rseq_offset + sizeof(struct rseq)
 		};
 		list_replaced(question->replaced);
+		question->usable_size = malloc_usable_size;
 	}
 	question->number = calls - 1;
 	question->function = call->function;

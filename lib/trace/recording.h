@@ -87,6 +87,7 @@ enum exemption {
  * @token_address: where the program has the recording's token
  * @exempt: see enum exemption
  * @replaced: see enum stand_in
+ * @usable_size: the program's malloc_usable_size()
  */
 struct question {
 	uint32_t number;
@@ -97,6 +98,7 @@ struct question {
 	uintptr_t token_address;
 	struct byte_range exempt[EXEMPTIONS];
 	uintptr_t replaced[STAND_INS];
+	size_t (*usable_size)(void *block);
 };
 
 /**

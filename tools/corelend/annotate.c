@@ -44,7 +44,8 @@ static const struct explanation {
 	  "map the file with MAP_PRIVATE, or read a copy from corelend_freeze()" },
 	{ "too_large", "the call touched, allocated or deferred more than a worker holds", FREEZE },
 	{ "kept_allocation", "the call kept more memory than had been set aside for it", NULL },
-	{ "jump", "the call left a nested call without returning", NULL },
+	{ "jump", "the call threw, jumped or took a backtrace past a corelend_call()", NULL },
+	{ "heap_statistics", "the call asked for malloc's statistics", "ask outside the call" },
 };
 
 /* Returns the size of the variable at @place, or 0 if that is not known. */

@@ -34,7 +34,8 @@ enum corelend_failure {
 	CORELEND_FAILURE_SHARED_MEMORY, /* it touched a shared mapping, or writable code */
 	CORELEND_FAILURE_TOO_LARGE, /* it touched, allocated or deferred more than a worker holds */
 	CORELEND_FAILURE_KEPT_ALLOCATION, /* it kept more memory than the program had set aside */
-	CORELEND_FAILURE_JUMP, /* it left a nested call without returning */
+	CORELEND_FAILURE_JUMP, /* it left a call without returning, or walked the stack past one */
+	CORELEND_FAILURE_HEAP_STATISTICS, /* it called mallinfo() or the like */
 	CORELEND_FAILURE_COUNT
 };
 
@@ -48,7 +49,18 @@ enum corelend_obstacle {
 	CORELEND_OBSTACLE_NO_ACCESS, /* a worker may not read the program's memory */
 	CORELEND_OBSTACLE_THREADS, /* there are other threads, or the calls come from one */
 	CORELEND_OBSTACLE_OTHER_STACK, /* the calls come from a coroutine's stack */
-	CORELEND_OBSTACLE_SYSTEM, /* no /proc, an old kernel, or no process to be had */
+	CORELEND_OBSTACLE_SYSTEM, /* a worker's set-up failed, for none of the causes here */
+	CORELEND_OBSTACLE_LIBC, /* its allocator is not glibc's as the runtime knows it */
+	CORELEND_OBSTACLE_OLD_KERNEL,
+	CORELEND_OBSTACLE_NO_PROC,
+	CORELEND_OBSTACLE_PID_NAMESPACE, /* its children would be in another */
+	CORELEND_OBSTACLE_NO_DESCRIPTOR,
+	CORELEND_OBSTACLE_NO_PROCESS, /* clone() failed */
+	CORELEND_OBSTACLE_SEALED_MAPPING,
+	CORELEND_OBSTACLE_NO_EXECUTE, /* memory may not be made executable */
+	CORELEND_OBSTACLE_PROCESSOR_STATE, /* AMX tiles or the like are in use */
+	CORELEND_OBSTACLE_WAITS_FOR_CLONES, /* with __WALL or __WCLONE, which would find a worker */
+	CORELEND_OBSTACLE_OWN_SYSTEM_CALLS, /* it could restrict itself without the runtime's knowing */
 	CORELEND_OBSTACLE_COUNT
 };
 

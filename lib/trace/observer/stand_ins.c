@@ -7,10 +7,8 @@
 
 #define ALIGNMENT 16
 
-/* As in glibc, so that realloc() reads the program's blocks and ours alike. */
+/* Holds the size of the block that follows. */
 #define HEADER_BYTES sizeof(size_t)
-#define HEADER_FLAGS 7UL
-#define HEADER_MAPPED 2UL
 
 /* Blocks are handed out in order, and the space comes back once all are free. */
 static uintptr_t next_block;
@@ -29,7 +27,7 @@ static void *allocate_aligned(size_t alignment, size_t size)
 	if (alignment > HEAP_BYTES || size > HEAP_BYTES || block + size > HEAP_BASE + HEAP_BYTES)
 		abandon(TRACE_TOO_LARGE);
 	size = round_up(size, HEADER_BYTES);
-	((size_t *)block)[-1] = size + HEADER_BYTES;
+	((size_t *)block)[-1] = size;
 	next_block = block + size;
 	live_blocks++;
 	return (void *)block;
@@ -40,16 +38,19 @@ static void *allocate(size_t size)
 	return allocate_aligned(ALIGNMENT, size);
 }
 
-static size_t size_of(const void *block)
+static bool is_own(const void *block)
 {
-	size_t header = ((const size_t *)block)[-1];
+	return (uintptr_t)block - HEAP_BASE < HEAP_BYTES;
+}
 
-	return (header & ~HEADER_FLAGS) - (header & HEADER_MAPPED ? 2 : 1) * HEADER_BYTES;
+static size_t size_of(void *block)
+{
+	return is_own(block) ? ((const size_t *)block)[-1] : question.usable_size(block);
 }
 
 static void release(void *block)
 {
-	if ((uintptr_t)block - HEAP_BASE >= HEAP_BYTES)
+	if (!is_own(block))
 		return;
 	if ((uintptr_t)block + size_of(block) == next_block)
 		next_block = (uintptr_t)block - HEADER_BYTES;

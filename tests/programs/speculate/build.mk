@@ -3,10 +3,11 @@
 SCENARIO_OBJECTS := $(BUILD)/obj/tests/programs/speculate
 SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/, \
 			       ordinary memory process workers policy random batches hints surroundings \
-			       coroutines)
+			       coroutines processor file_mappings obstacles self_inspection)
 TESTS += $(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions
 GUEST_TESTS += tests/selftests/eight-workers
-TEST_NEEDS += $(addprefix $(BUILD)/tests/speculate/,chain-sanitized allocator.so)
+TEST_NEEDS += $(addprefix $(BUILD)/tests/speculate/,chain-sanitized allocator.so \
+		sandboxed_caller sandboxed_caller.so load_caller direct-O0 direct-O2)
 
 $(BUILD)/tests/speculate/%: private PART_LIBS = $(LINK_CORELEND) -lz -lbz2 -lm -lstdc++
 
@@ -26,3 +27,16 @@ $(BUILD)/tests/speculate/chain-sanitized: $(BUILD)/sanitized/tools/workloads/ser
 $(SCENARIO_OBJECTS)/allocator.o: PART_CFLAGS += -fPIC -fno-builtin
 $(BUILD)/tests/speculate/allocator.so: $(SCENARIO_OBJECTS)/allocator.o
 	$(call link,-shared)
+
+# One program that sandboxes itself late: linked, as a library for dlopen(), and without libc's help.
+CALLER := $(BUILD)/tests/speculate/sandboxed_caller
+$(SCENARIO_OBJECTS)/sandboxed_caller.o: PART_CFLAGS += -fPIC
+$(CALLER): $(SCENARIO_OBJECTS)/sandboxed_caller.o $(LIBCORELEND)
+	$(link)
+$(CALLER).so: $(SCENARIO_OBJECTS)/sandboxed_caller.o $(LIBCORELEND)
+	$(call link,-shared -Xlinker -z -Xlinker now)
+$(BUILD)/tests/speculate/load_caller: $(SCENARIO_OBJECTS)/load_caller.o
+	$(link)
+$(BUILD)/tests/speculate/direct-%: tests/programs/speculate/sandboxed_caller.c $(LIBCORELEND)
+	$(call announce,CC)
+	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) -$* -DDIRECT -o $@ $< $(LINK_CORELEND)

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -314,6 +315,94 @@ static void unmapped_in_a_sandbox(long round)
 	finish(&lower);
 }
 
+static void defer_much_and_yield(const void *args)
+{
+	static const char data[1000];
+
+	corelend_defer(digest, data, sizeof(data));
+	yield_in_call(args);
+}
+
+static void make_large_call(void)
+{
+	corelend_call(defer_much_and_yield, NULL, 0);
+}
+
+static size_t count_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	size_t lines = 0;
+
+	CHECK(maps);
+	for (int character; (character = getc(maps)) != EOF;)
+		lines += character == '\n';
+	fclose(maps);
+	return lines;
+}
+
+static void abandoned_with_much_deferred(long round)
+{
+	static struct coroutine waiting, dropped;
+
+	start(&waiting, make_large_call);
+	for (int count = 0; count < 2000; count++) {
+		start(&dropped, make_large_call);
+		if (round % 2)
+			unmap_stack(&dropped);
+	}
+	finish(&waiting);
+	CHECK(count_mappings() < 1200);
+}
+
+/* As libraries do that run all their coroutines on one stack. */
+static void stack_copied_aside(long round)
+{
+	static char saved[STACK_PAGES * PAGE];
+	static struct coroutine first, second;
+
+	start(&first, make_large_call);
+	memcpy(saved, first.stack, sizeof(saved));
+	second.stack = first.stack;
+	for (int count = 0; count < 2000; count++) {
+		start(&second, make_large_call);
+		finish(&second);
+	}
+	memcpy(first.stack, saved, sizeof(saved));
+	finish(&first);
+}
+
+/* Calls its argument, and has no unwind tables. */
+void call_without_tables(void (*function)(void));
+__asm__(".text; call_without_tables: push %rax; call *%rdi; pop %rax; ret");
+
+static void check_without_tables(void)
+{
+	call_without_tables(check_outside_a_call);
+}
+
+static void defer_without_tables(const void *args)
+{
+	call_without_tables(defer_only);
+	CHECK(!running->order);
+}
+
+static void make_call_without_tables(void)
+{
+	corelend_call(defer_without_tables, NULL, 0);
+}
+
+static void no_unwind_tables(long round)
+{
+	static struct coroutine lower, upper;
+
+	stack_up(&lower, &upper);
+	start(&upper, make_call);
+	start(&lower, check_without_tables);
+	start(&lower, make_call_without_tables);
+	CHECK(lower.order == 5);
+	finish(&upper);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -326,6 +415,10 @@ int main(int argc, char **argv)
 		{ "a stack beside a thread's", beside_the_stack_of_a_thread, .commits = 0 },
 		{ "a call moved to another thread", moved_to_another_thread, .commits = 0 },
 		{ "a false return address", false_return_address, .commits = 0 },
+		{ "calls abandoned with much deferred", abandoned_with_much_deferred,
+		  .commits = 0 },
+		{ "a stack copied aside", stack_copied_aside, .commits = 0 },
+		{ "code with no unwind tables", no_unwind_tables, .commits = 0 },
 		{ "a stack taken away in a sandbox", unmapped_in_a_sandbox, .commits = 0 },
 	};
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Unusual stacks, stores that change nothing, and programs that restrict themselves late. */
+/* Unusual stacks, and programs that restrict themselves late. */
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
@@ -30,16 +31,37 @@ static void plain_loop(long round)
 
 static uintptr_t stack_base;
 
-static void guard_depth(const void *args)
+static size_t depth(void)
 {
-	defer_number(stack_base - (uintptr_t)__builtin_frame_address(0) < 4 * PAGE);
+	return stack_base - (uintptr_t)__builtin_frame_address(0);
+}
+
+static void measure_action(const void *data, size_t size)
+{
+	(*(size_t *const *)data)[2] = depth();
+}
+
+static void measure_nested_call(const void *args)
+{
+	(*(size_t *const *)args)[1] = depth();
+	corelend_defer(measure_action, args, sizeof(size_t *));
+}
+
+static void guard_depths(const void *args)
+{
+	size_t depths[3] = { depth() }, *pointer = depths;
+
+	corelend_call(measure_nested_call, &pointer, sizeof(pointer));
+	corelend_defer(digest, depths, sizeof(depths));
 	plain_call(args);
 }
 
 static void recursion_guard(long round)
 {
-	stack_base = (uintptr_t)__builtin_frame_address(0);
-	call_in_turn(guard_depth, round);
+	char *volatile gap = __builtin_alloca(16 + round / 4 % 8 * 400);
+
+	stack_base = (uintptr_t)gap;
+	call_in_turn(guard_depths, round);
 }
 
 static ucontext_t contexts[2];
@@ -181,30 +203,6 @@ static void allocator_left_alone(long round)
 	lend(1, CORELEND_DISPATCH_ALWAYS);
 }
 
-static volatile char *copies;
-
-static void store_zero(const void *args)
-{
-	plain_call(args);
-	copies[*(const long *)args % ROUND_CALLS * 2 * PAGE] = 0;
-}
-
-/* A page of a private mapping stops following its file at the first store. */
-static void equal_store_to_a_file(long round)
-{
-	const size_t size = 2 * PAGE * ROUND_CALLS;
-	FILE *file = tmpfile();
-
-	CHECK(file && !ftruncate(fileno(file), size));
-	copies = mmap((void *)copies, size, READ_WRITE, MAP_PRIVATE | (copies ? MAP_FIXED : 0),
-		      fileno(file), 0);
-	CHECK(copies != MAP_FAILED);
-	call_in_turn(store_zero, round);
-	for (size_t at = 0; at < size; at += 2 * PAGE)
-		CHECK(pwrite(fileno(file), "x", 1, at) == 1 && !copies[at]);
-	fclose(file);
-}
-
 #define ALLOW(name)                                            \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
@@ -287,6 +285,16 @@ static void limit_from_a_thread(void)
 	check_room();
 }
 
+static void pass_bad_pointers(void)
+{
+	const struct rlimit *volatile bad = map_pages(1, PROT_NONE, MAP_PRIVATE);
+
+	CHECK(setrlimit(RLIMIT_AS, bad) == -1 && errno == EFAULT);
+	CHECK(prlimit(0, RLIMIT_DATA, bad, NULL) == -1 && errno == EFAULT);
+	CHECK(syscall(SYS_setrlimit, RLIMIT_AS, bad) == -1 && errno == EFAULT);
+	CHECK(syscall(SYS_prlimit64, 0, RLIMIT_AS, 1L, NULL) == -1 && errno == EFAULT);
+}
+
 static void lock_memory(void)
 {
 	(void)mlockall(MCL_CURRENT | MCL_ONFAULT);
@@ -313,7 +321,7 @@ static void check_fork(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "a recursion guard", recursion_guard, .commits = SOME },
+		{ "a recursion guard", recursion_guard, .commits = 10 * SOME },
 		{ "a coroutine in a frame", coroutine_in_a_frame, .finish = check_other_stack },
 		{ "a jump from a signal stack", jump_from_a_signal_stack, .commits = SOME },
 		{ "a stack that has to grow", deep_calls, 4 * SOME, .finish = check_none_refused },
@@ -321,7 +329,6 @@ int main(int argc, char **argv)
 		{ "a guard page in the stack", deep_calls, 4 * SOME, .set_up = guard_stack },
 		{ "the allocator is left alone", allocator_left_alone, 20 * SOME,
 		  .failure = CORELEND_FAILURE_KEPT_ALLOCATION },
-		{ "an equal store to a file's page", equal_store_to_a_file, .commits = SOME },
 		{ "a late filter, by prctl", plain_loop, SOME, .finish = sandbox_by_prctl },
 		{ "a late filter, by seccomp", plain_loop, SOME, .finish = sandbox_by_seccomp },
 		{ "its own syscall user dispatch", plain_loop, SOME,
@@ -329,6 +336,8 @@ int main(int argc, char **argv)
 		{ "a late limit on address space", plain_loop, SOME,
 		  .finish = limit_address_space },
 		{ "a late limit from a thread", plain_loop, SOME, .finish = limit_from_a_thread },
+		{ "limits at bad addresses", plain_loop, SOME, CORELEND_FAILURE_NONE,
+		  pass_bad_pointers, pass_bad_pointers },
 		{ "a late mlockall", plain_loop, SOME, .finish = lock_memory },
 		{ "a new PID namespace", plain_loop, 0, CORELEND_FAILURE_NONE, leave_namespace,
 		  check_fork },

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -146,44 +147,108 @@ static void outlive(void)
 	await_end(worker);
 }
 
-static void exec_self(const char *mode)
+static void check_no_child(void)
 {
-	char worker[16];
-
-	await_commits();
-	snprintf(worker, sizeof(worker), "%d", first_worker());
-	execl("/proc/self/exe", "workers", mode, worker, NULL);
-	CHECK(false);
+	CHECK(waitpid(-1, NULL, __WALL) == -1 && errno == ECHILD);
 }
 
-static void exec_plainly(void)
+static void check_no_child_by_waitid(void)
 {
-	exec_self("plain");
+	CHECK(waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | __WCLONE) == -1 && errno == ECHILD);
 }
 
-static void exec_heeding_children(void)
+static void check_no_child_by_wait3(void)
+{
+	CHECK(wait3(NULL, __WALL, NULL) == -1 && errno == ECHILD);
+}
+
+static void exec_self(void)
 {
 	sigset_t children;
 
+	CHECK(execlp("no such program", "", NULL) == -1 && errno == ENOENT);
+	await_commits();
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &children, NULL);
-	exec_self("heeding");
+	execl("/proc/self/exe", "workers", "after", "exec", NULL);
+	CHECK(false);
 }
 
-static int after_exec(const char *mode, pid_t worker)
+static int after_exec(void)
 {
 	sigset_t pending;
 
-	alarm(120);
-	if (!strcmp(mode, "heeding")) {
-		usleep(300000);
-		sigpending(&pending);
-		return sigismember(&pending, SIGCHLD);
+	if (waitpid(-1, NULL, __WALL | WNOHANG) != -1)
+		return 1;
+	sigpending(&pending);
+	return sigismember(&pending, SIGCHLD);
+}
+
+static void exit_hurriedly(void)
+{
+	int status = -1;
+	pid_t child;
+
+	CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
+	child = fork();
+	if (!child) {
+		lend(1, CORELEND_DISPATCH_ALWAYS);
+		await_commits();
+		_exit(0);
 	}
-	while (!has_ended(worker))
-		usleep(1000);
-	return !(wait(NULL) == -1 && errno == ECHILD);
+	CHECK(wait(&status) == child && !status);
+	check_no_child();
+}
+
+static void exec_from_vfork(void)
+{
+	pid_t worker = first_worker();
+	/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): that is what is tested */
+	pid_t child = vfork();
+
+	if (!child)
+		_exit(execl("/bin/true", "true", NULL));
+	CHECK(waitpid(child, NULL, 0) == child && worker && first_worker() == worker);
+}
+
+static size_t shared_kib(void)
+{
+	FILE *status = fopen("/proc/self/status", "r");
+	size_t kib = SIZE_MAX;
+	char line[256];
+
+	CHECK(status);
+	while (fgets(line, sizeof(line), status))
+		if (!strncmp(line, "RssShmem:", strlen("RssShmem:")))
+			kib = strtoul(line + strlen("RssShmem:"), NULL, 10);
+	fclose(status);
+	return kib;
+}
+
+static void ignore(const void *data, size_t size)
+{
+}
+
+static void defer_much(const void *args)
+{
+	static char data[4 << 20];
+
+	corelend_defer(ignore, data, sizeof(data));
+}
+
+static void large_results(long round)
+{
+	call_in_turn(defer_much, round);
+}
+
+/* With no further call, which would unmap the mailbox. */
+static void check_memory_returns(void)
+{
+	CHECK(shared_kib() > 4 << 10);
+	lend(0, CORELEND_DISPATCH_ALWAYS);
+	await_end(first_worker());
+	CHECK(shared_kib() < 2 << 10);
 }
 
 #define LARGE_PAGES 4096
@@ -236,9 +301,17 @@ int main(int argc, char **argv)
 		  check_pipe_closes },
 		{ "needs no descriptor", descriptors_closed, .commits = SOME },
 		{ "dies with the program", plain_loop, SOME, .finish = outlive },
-		{ "ends after an exec", plain_loop, SOME, .finish = exec_plainly },
-		{ "sends no SIGCHLD after an exec", plain_loop, SOME,
-		  .finish = exec_heeding_children },
+		{ "unseen by waitpid with __WALL", plain_loop, SOME, .finish = check_no_child },
+		{ "unseen by waitid with __WCLONE", plain_loop, SOME,
+		  .finish = check_no_child_by_waitid },
+		{ "unseen by wait3 with __WALL", plain_loop, SOME,
+		  .finish = check_no_child_by_wait3 },
+		{ "gone before an exec", plain_loop, SOME, .finish = exec_self },
+		{ "gone before _exit", plain_loop, SOME, .finish = exit_hurriedly },
+		{ "stays when a child of vfork execs", plain_loop, SOME,
+		  .finish = exec_from_vfork },
+		{ "frees its results when it ends", large_results, 4,
+		  .finish = check_memory_returns },
 		{ "leaves inheritance as it was", plain_loop, SOME, CORELEND_FAILURE_NONE,
 		  map_large, check_inheritance },
 		{ "one for each core", plain_loop, 10 * SOME, CORELEND_FAILURE_NONE,
@@ -246,6 +319,6 @@ int main(int argc, char **argv)
 	};
 
 	if (argc == 3)
-		return after_exec(argv[1], (pid_t)strtol(argv[2], NULL, 10));
+		return after_exec();
 	return RUN_SCENARIOS(scenarios);
 }

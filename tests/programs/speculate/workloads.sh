@@ -7,8 +7,36 @@
 WORKLOADS=$BUILD/workloads
 SCENARIOS=$BUILD/tests/speculate
 
-speculated() {
+under_agent() {
 	corelend run --set dispatch=always --set workers=1 --report report.json -- "$@"
+}
+
+# has_counted KEY COMMAND...
+has_counted() {
+	under_agent "${@:2}" >attempt
+	jq -e ".speculation.$1 > 0" report.json >/dev/null
+}
+
+# Prints the output of a run with such calls. A short run may end before a core is lent.
+run_until() {
+	eventually has_counted "$@"
+	cat attempt
+}
+
+speculated() {
+	run_until committed "$@"
+}
+
+attempted() {
+	run_until dispatched "$@"
+}
+
+# same_output HOW COMMAND...
+same_output() {
+	"${@:2}" >plain
+	[[ -s plain ]]
+	"$@" >output
+	cmp plain output
 }
 
 make_input() {
@@ -38,35 +66,38 @@ test_compress_gives_the_same_bytes() {
 }
 
 test_small_workloads_give_the_same_output() {
-	expect_equal "$(speculated "$WORKLOADS/anneal" 200 5000)" "$("$WORKLOADS/anneal" 200 5000)"
-	expect_equal "$(speculated "$WORKLOADS/chain" 50 500000)" "$("$WORKLOADS/chain" 50 500000)"
-	expect_equal "$(speculated "$WORKLOADS/collatz" 200 3000)" "$("$WORKLOADS/collatz" 200 3000)"
+	same_output speculated "$WORKLOADS/anneal" 2000 5000
+	same_output speculated "$WORKLOADS/collatz" 600 3000
+	# Each of its calls depends on the last.
+	same_output attempted "$WORKLOADS/chain" 200 500000
 	# 27 is the well-known start that takes 111 steps.
 	expect_equal "$("$WORKLOADS/collatz" 1 30)" '1 111'
 }
 
-# same_as_plain WORKLOAD ARGUMENT...
+# same_as_plain HOW WORKLOAD ARGUMENT...
 same_as_plain() {
 	local build
 
-	"$WORKLOADS/$1-plain" "${@:2}" >plain
+	"$WORKLOADS/$2-plain" "${@:3}" >plain
 	[[ -s plain ]]
-	speculated "$WORKLOADS/$1" "${@:2}" | cmp - plain
-	for build in "$WORKLOADS/$1" "$WORKLOADS/$1-openmp"; do
-		[[ ! -e $build ]] || "$build" "${@:2}" | cmp - plain
+	"$1" "$WORKLOADS/$2" "${@:3}" >output
+	cmp output plain
+	for build in "$WORKLOADS/$2" "$WORKLOADS/$2-openmp"; do
+		[[ ! -e $build ]] || "$build" "${@:3}" | cmp - plain
 	done
 }
 
 test_every_build_of_a_workload_agrees() {
-	"$WORKLOADS/weblog" --invent 60000 >log
-	same_as_plain compress --bzip2 --level 1 "$BUILD/bin/corelend" /dev/stdout
-	same_as_plain darts 3000 5000
-	same_as_plain lookup --freeze 100 2000
-	same_as_plain match 4 200
-	same_as_plain salesman 15 1
-	same_as_plain sweep 12 8000
-	same_as_plain weblog log
-	same_as_plain weblog --eager log
+	make_input
+	"$WORKLOADS/weblog" --invent 200000 >log
+	same_as_plain speculated compress --bzip2 --level 1 input /dev/stdout
+	same_as_plain speculated darts 6000 5000
+	same_as_plain speculated lookup --freeze 400 2000
+	same_as_plain speculated match 8 200
+	same_as_plain speculated salesman 15 1
+	same_as_plain speculated sweep 24 8000
+	same_as_plain speculated weblog log
+	same_as_plain attempted weblog --eager log
 }
 
 test_workloads_are_right() {
@@ -80,7 +111,7 @@ test_workloads_are_right() {
 }
 
 test_a_sanitized_program_runs_serially() {
-	expect_equal "$(speculated "$SCENARIOS/chain-sanitized" 200 500000)" \
+	expect_equal "$(under_agent "$SCENARIOS/chain-sanitized" 200 500000)" \
 		"$("$WORKLOADS/chain" 200 500000)"
 	expect_json report.json '.speculation.calls == 200 and .speculation.dispatched == 0'
 }
@@ -88,7 +119,7 @@ test_a_sanitized_program_runs_serially() {
 test_another_allocator_is_left_alone() {
 	make_input
 	"$WORKLOADS/compress" --block 16384 input serial
-	speculated env LD_PRELOAD="$SCENARIOS/allocator.so" \
+	attempted env LD_PRELOAD="$SCENARIOS/allocator.so" \
 		"$WORKLOADS/compress" --block 16384 input output
 	cmp serial output
 	LD_PRELOAD=$SCENARIOS/allocator.so "$SCENARIOS/ordinary" 'plain loop'
@@ -98,10 +129,29 @@ test_commits_where_process_vm_readv_is_refused() {
 	"$SCENARIOS/process" "$SCENARIOS/ordinary" 'zlib and bzip2'
 }
 
+test_a_late_filter_is_heard_however_the_library_came() {
+	same_output speculated "$SCENARIOS/sandboxed_caller"
+	same_output speculated "$SCENARIOS/load_caller" "$SCENARIOS/sandboxed_caller.so"
+}
+
+test_a_program_with_system_calls_of_its_own_runs_serially() {
+	local level
+
+	for level in O0 O2; do
+		same_output under_agent "$SCENARIOS/direct-$level"
+		expect_json report.json '.speculation.dispatched == 0 and
+			(.clients[0].speculation.obstacle | test("without going through libc"))'
+	done
+}
+
+test_memory_that_may_not_be_made_executable_is_named() {
+	"$SCENARIOS/obstacles" --no-execute
+}
+
 test_workers_call_nothing_outside_the_library() {
 	local objects=$BUILD/obj/lib/speculate
 
-	nm --undefined-only --just-symbols "$objects"/{worker*,decode,mappings,read_ahead}.o | sort -u >needed
+	nm --undefined-only --just-symbols "$objects"/{worker*,decode,mappings,processor,read_ahead}.o | sort -u >needed
 	nm --defined-only --just-symbols "$objects"/*.o | sort -u >defined
 	expect_equal "$(comm -23 needed defined | LC_ALL=C sort | xargs)" '__ehdr_start __etext _end'
 }
