@@ -30,8 +30,7 @@ static const char *const system_libraries[] = {
 	"libcorelend.so.",     "libcorelend-tm.so",
 };
 
-static const char *const functions[] = { "prctl", "syscall", "dlopen",	"dlmopen",
-					 "dlsym", "dlvsym",  "mprotect" };
+static const char *const functions[] = { "prctl", "syscall", "dlopen", "dlmopen", "mprotect" };
 
 bool sandbox_is_present(void)
 {
