@@ -184,6 +184,9 @@ void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_n
 void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 		   const struct corelend_cpu_sample *samples, unsigned int end, uint64_t now_ns);
 
+/* Why the last round left a borrower that wanted a core without one, as a clause. */
+const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct borrower *borrower);
+
 /* Has the next round choose every loan afresh, as when the topology has changed. */
 void arbiter_recall_loans(struct arbiter *arbiter);
 

@@ -67,6 +67,7 @@ static void read_quota(void *quotas, const char *directory, bool unified)
 	found = (struct quota){
 		.group = status.st_ino,
 		.cpus = MIN(MAX(quota / period, 1), CORELEND_MAX_CPUS),
+		.exact = (double)quota / period,
 		.fraction = quota > period ? (double)(quota % period) / period : 0,
 	};
 	read_usage(&found, directory, unified);

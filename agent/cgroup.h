@@ -18,13 +18,14 @@
  * @group: its inode
  * @cpus: how many CPUs it pays for in full, and at least 1
  * @fraction: of one more that it pays for
+ * @exact: all that it pays for, which may be less than one
  * @used_ns: how long all processes under the group have run
  * @read_ns: when that was read; 0 if it cannot be
  */
 struct quota {
 	uint64_t group;
 	unsigned int cpus;
-	double fraction;
+	double fraction, exact;
 	uint64_t used_ns, read_ns;
 };
 

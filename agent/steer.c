@@ -63,8 +63,11 @@ static void explain_loan(const struct client *client, char *text, size_t size)
 	    (knob_is_fixed(&client->settings, CORELEND_KNOB_WORKERS) &&
 	     !client->settings.knobs.workers))
 		why = "the user turned speculation off";
+	else if (!cpus_count(&client->last_mask))
+		why = "it ended before the agent met it";
 	else if (client->limit < 2)
-		why = "its affinity or its quota allows one CPU";
+		why = client->quota < 2 ? "its quota pays for less than two CPUs" :
+					  "its affinity allows one CPU";
 	else if (!borrower->wanted)
 		why = "it has stopped making calls";
 	else if (!cpus_count(&client->agent->arbiter.online))
@@ -72,7 +75,7 @@ static void explain_loan(const struct client *client, char *text, size_t size)
 	else if (!borrower->crowding.relieved)
 		why = "the program itself has to wait for a CPU";
 	else
-		why = borrower->reclaimed ?: "none is idle and free";
+		why = borrower->reclaimed ?: arbiter_why_no_loan(&client->agent->arbiter, borrower);
 	snprintf(text, size, "no core lent: %s", why);
 }
 

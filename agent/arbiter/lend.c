@@ -311,3 +311,24 @@ void lend_cores(struct arbiter *arbiter, const struct topology *topology, uint64
 		if (borrower->dry)
 			pretend(&lending, borrower);
 }
+
+const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct borrower *borrower)
+{
+	struct corelend_cpus idle = cpus_intersection(&arbiter->idle, &borrower->allowed);
+	struct corelend_cpus permitted = cpus_without(&idle, &arbiter->barred);
+
+	if (!cpus_count(&idle)) {
+		for_each_cpu_in(cpu, &borrower->allowed)
+			if (arbiter->cpus[cpu].unproven && cpu != borrower->home)
+				return "its CPUs have not been watched for long enough to find one idle";
+		return "none of its CPUs is idle";
+	}
+	if (!can_afford(borrower))
+		return "its cgroup's quota is spent";
+	if (!cpus_count(&permitted) || !has_room(arbiter, borrower))
+		return "the agent's settings do not allow it an idle one";
+	for_each_cpu_in(cpu, &permitted)
+		if (arbiter->cpus[cpu].holder)
+			return "the idle ones are lent to other programs";
+	return "each idle CPU shares its core with other work";
+}

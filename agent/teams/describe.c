@@ -29,17 +29,27 @@ static unsigned int count_serial(const struct teams *teams)
 	return count;
 }
 
-static const char *why_limited(const struct client *client)
+static void explain_cpus(const struct client *client, char *text, size_t size)
 {
+	const struct purse *tightest = client->borrower.purses[0];
 	const struct teams *teams = client->teams;
+	unsigned int allowed = cpus_count(&teams->mask);
+	const char *why = teams->load_unknown ? "of unknown load" : "to itself";
+	double cpus = teams->cpus;
 
-	if (teams->cpus < MIN(cpus_count(&teams->mask), client->quota))
-		return "beside other work";
-	if (client->quota < cpus_count(&teams->mask))
-		return "under its quota";
-	if (teams->sharers > 1)
-		return "beside other work";
-	return teams->load_unknown ? "of unknown load" : "to itself";
+	if (teams->cpus < MIN(allowed, client->quota)) {
+		why = "beside other work";
+	} else if (tightest && tightest->quota.exact < allowed) {
+		why = "under its quota";
+		cpus = tightest->quota.exact;
+	} else if (teams->sharers > 1) {
+		why = "beside other work";
+	}
+	if (teams->fewest_cpus && teams->fewest_cpus < MIN(floor(cpus), teams->widest))
+		snprintf(text, size, "%.4g CPUs %s now, and had %u earlier", cpus, why,
+			 teams->fewest_cpus);
+	else
+		snprintf(text, size, "%.4g CPU%s %s", cpus, cpus == 1 ? "" : "s", why);
 }
 
 static const char *why_waiting(const struct teams *teams)
@@ -62,14 +72,22 @@ static const char *why_waiting(const struct teams *teams)
 	}
 }
 
-static void explain_waiting(const struct teams *teams, char *text, size_t size)
+static bool is_dry(const struct client *client)
 {
-	if (teams->widest < 2)
-		snprintf(text, size, "it asks for one thread");
-	else if (teams->flags & CORELEND_TEAMS_WAIT_SET)
+	return client->settings.flags & CORELEND_RUN_DRY;
+}
+
+static void explain_waiting(const struct client *client, char *text, size_t size)
+{
+	const struct teams *teams = client->teams;
+
+	if (teams->flags & CORELEND_TEAMS_WAIT_SET)
 		snprintf(text, size, "its threads wait as the user set it");
 	else if (teams->flags & CORELEND_TEAMS_WAIT_HIDDEN || teams->widest <= teams->cpus)
 		snprintf(text, size, "teams of %u wait as libgomp chose", teams->widest);
+	else if (is_dry(client))
+		snprintf(text, size, "teams of %u would sleep if that measured faster",
+			 teams->widest);
 	else
 		snprintf(text, size, "teams of %u %s", teams->widest, why_waiting(teams));
 }
@@ -81,6 +99,11 @@ static void explain_sizes(const struct client *client, char *text, size_t size)
 	unsigned int limit = MIN(client->tuner.knobs.threads ?: teams->cpus, width ?: UINT_MAX);
 	char sites[64] = "";
 
+	limit = MIN(limit, teams->widest);
+	if (is_dry(client)) {
+		snprintf(text, size, "the sizes of its teams would be tuned");
+		return;
+	}
 	if (knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS)) {
 		snprintf(text, size, "teams are as the user set them");
 		return;
@@ -99,24 +122,25 @@ static void explain_sizes(const struct client *client, char *text, size_t size)
 void teams_explain(const struct client *client, char *text, size_t size)
 {
 	const struct teams *teams = client->teams;
-	char choice[CORELEND_REASON_SIZE], earlier[40] = "";
+	char choice[CORELEND_REASON_SIZE], cpus[72];
 
 	text[0] = '\0';
 	if (!teams)
 		return;
-	if (!teams->regions)
-		snprintf(choice, sizeof(choice), "no parallel region seen yet");
+	if (!teams->regions || !teams->cpus) {
+		snprintf(text, size, "OpenMP: %s",
+			 teams->regions ? "it ended before its first round" :
+					  "no parallel region seen yet");
+		return;
+	}
+	if (teams->widest < 2)
+		snprintf(choice, sizeof(choice), "it asks for one thread");
 	else if (teams->permitted)
 		explain_sizes(client, choice, sizeof(choice));
 	else
-		explain_waiting(teams, choice, sizeof(choice));
-	if (teams->fewest_cpus && teams->fewest_cpus < MIN(teams->cpus, teams->widest))
-		snprintf(earlier, sizeof(earlier), " now, and had %u earlier", teams->fewest_cpus);
-	if (teams->cpus)
-		snprintf(text, size, "OpenMP has %u CPU%s %s%s: %.120s", teams->cpus,
-			 teams->cpus > 1 ? "s" : "", why_limited(client), earlier, choice);
-	else
-		snprintf(text, size, "OpenMP: it ended before its first round");
+		explain_waiting(client, choice, sizeof(choice));
+	explain_cpus(client, cpus, sizeof(cpus));
+	snprintf(text, size, "OpenMP has %s: %.120s", cpus, choice);
 }
 
 static json_t *describe_site(const struct teams *teams, const struct corelend_team_site *site)

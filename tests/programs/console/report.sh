@@ -135,6 +135,24 @@ test_a_run_says_why_nothing_was_tuned_unless_quiet() {
 	expect_match "$(corelend run -q -- "$BUILD/tests/run/bystander-static" 2>&1)" 'linked statically'
 }
 
+# closes_with PATTERN ARGUMENT...
+closes_with() {
+	expect_match "$(corelend run "${@:2}" 2>&1 >/dev/null)" "$1"
+}
+
+test_the_closing_reason_is_the_cause() {
+	local scenes=$BUILD/tests/omp/scenes
+
+	closes_with 'no core lent: its affinity allows one CPU' -- taskset -c 0 "$BUILD/workloads/darts" 300 100000
+	closes_with 'bank: untuned: only one' --set workers=0 -- "$BUILD/workloads/bank" --threads 1 --seconds 0.2
+	OMP_NUM_THREADS=4 closes_with 'dry run: .*teams of 4 would sleep' --dry-run -- taskset -c 0 "$scenes" queries
+	OMP_NUM_THREADS=1 OMP_DYNAMIC=true closes_with 'it asks for one thread' -- "$scenes" queries
+	# So short that it is often gone before its mask can be read.
+	(($(nproc) == 1)) || for _ in {1..10}; do
+		expect_equal "$(corelend run -- "$BUILD/workloads/darts" 3 100 2>&1 | grep 'its affinity')" ''
+	done
+}
+
 test_a_closed_or_broken_stderr_leaves_the_status_alone() {
 	corelend run -- true 2>&-
 	corelend run -- true 2>/dev/full

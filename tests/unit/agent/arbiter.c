@@ -268,6 +268,38 @@ static void other_processes_in_the_group_come_before_workers(void **state)
 	assert_int_equal(cpus_count(&program->lent), 3);
 }
 
+static void expect_no_loan(const struct borrower *program, const char *why)
+{
+	assert_string_equal(cpu_list(program->lent), "");
+	assert_string_equal(arbiter_why_no_loan(&machine.arbiter, program), why);
+}
+
+static void a_missing_loan_has_its_own_reason(void **state)
+{
+	struct borrower *program;
+
+	boot("core:3 pu:2");
+	program = start_serial(0, 0, "0,2", 1);
+	pass(1);
+	expect_no_loan(program, "its CPUs have not been watched for long enough to find one idle");
+	machine.neighbours[2] = 1;
+	pass(300);
+	expect_no_loan(program, "none of its CPUs is idle");
+	machine.neighbours[2] = 0;
+	machine.neighbours[3] = 1;
+	pass(300);
+	expect_no_loan(program, "each idle CPU shares its core with other work");
+	machine.neighbours[3] = 0;
+	cpus_add(&machine.arbiter.barred, 2);
+	pass(300);
+	expect_no_loan(program, "the agent's settings do not allow it an idle one");
+	cpus_remove(&machine.arbiter.barred, 2);
+	pass(10);
+	program = start_serial(0, 4, "2,4", 1);
+	pass(10);
+	expect_no_loan(program, "the idle ones are lent to other programs");
+}
+
 static void a_dry_run_takes_nothing(void **state)
 {
 	struct borrower *dry, *real;
@@ -325,6 +357,7 @@ int main(void)
 		cmocka_unit_test(barred_and_offline_cpus_are_not_lent),
 		cmocka_unit_test(a_quota_is_shared_and_followed),
 		cmocka_unit_test(other_processes_in_the_group_come_before_workers),
+		cmocka_unit_test(a_missing_loan_has_its_own_reason),
 		cmocka_unit_test(a_dry_run_takes_nothing),
 		cmocka_unit_test(parallel_programs_come_before_speculation),
 		cmocka_unit_test(a_thousand_borrowers_share_512_cpus),

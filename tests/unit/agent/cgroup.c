@@ -100,7 +100,8 @@ static void what_a_group_has_used_is_read_with_its_quota(void **state)
 	put("busy/cpu.stat",
 	    "usage_usec 1234567890123\nuser_usec 1\nsystem_usec 2\nnr_periods 3\nnr_throttled 4\n");
 	quota = cgroup_quotas_under(root, "0::/busy").levels[0];
-	assert_true(quota.read_ns && quota.cpus == 1 && quota.fraction == 0.5);
+	assert_true(quota.read_ns && quota.cpus == 1 && quota.fraction == 0.5 &&
+		    quota.exact == 1.5);
 	assert_int_equal(quota.used_ns, 1234567890123000);
 	put("cpu/job/cpuacct.usage", "42\n");
 	assert_int_equal(cgroup_quotas_under(root, "2:cpu,cpuacct:/job").levels[0].used_ns, 42);
