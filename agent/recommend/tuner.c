@@ -270,13 +270,41 @@ static void finish_baseline(struct tuner *tuner, const struct shape *shape)
 	}
 }
 
+/*
+ * Settles on the winner. One short untuned trial may have been unlucky, so the gain that is given
+ * is over both together, unless the workload has slowed so much between them that this shows none.
+ */
+static void announce_winner(struct tuner *tuner, double gain, const char *basis)
+{
+	struct trial both = tuner->untuned[1];
+	char text[KNOBS_TEXT_SIZE];
+	double overall, site_gain;
+	bool uneven;
+
+	trial_add(&both, &tuner->untuned[0].sum);
+	overall = trial_rate(&tuner->trial) / trial_rate(&both);
+	if (overall >= WINNING_MARGIN)
+		gain = fmin(gain, overall);
+	else
+		both = tuner->untuned[1];
+	site_gain = trial_least_site_gain(&tuner->trial, (struct trial[]){ both, both });
+	uneven = site_gain * UNEVEN_FACTOR < gain;
+	if (uneven)
+		gain = site_gain;
+	explain(tuner, "%s made %.2f times the untuned %s a second%s, %s",
+		name_knobs(tuner, &tuner->knobs, text), gain,
+		kpi_name(uneven ? KPI_COMMITS : tuner->trial.yardstick.kpi),
+		uneven ? " at the site that gained least" : "", basis);
+	settle(tuner, tuner->knobs, gain);
+	tuner->uneven = uneven;
+}
+
 static void finish_confirmation(struct tuner *tuner)
 {
 	double gain = trial_rate(&tuner->trial) / trial_rate(&tuner->untuned[1]);
-	double site_gain = trial_least_site_gain(&tuner->trial, tuner->untuned);
 	bool starves = trial_starves(&tuner->trial, tuner->untuned);
-	bool wins = !starves && gain >= WINNING_MARGIN, uneven;
-	char text[KNOBS_TEXT_SIZE], basis[32] = "as it did before";
+	bool wins = !starves && gain >= WINNING_MARGIN;
+	char basis[32] = "as it did before";
 
 	if (starves && gain >= WINNING_MARGIN && tuner->trial.sum.duration_ns < PROBATION)
 		return;
@@ -290,19 +318,7 @@ static void finish_confirmation(struct tuner *tuner)
 	if (!tuner->expected_gain)
 		snprintf(basis, sizeof(basis), "the best of %zu tried",
 			 tuner->search->reading_count);
-	name_knobs(tuner, &tuner->knobs, text);
-	uneven = site_gain * UNEVEN_FACTOR < gain;
-	if (uneven) {
-		gain = site_gain;
-		explain(tuner,
-			"%s made %.2f times the untuned commits a second at the site that gained least, %s",
-			text, gain, basis);
-	} else {
-		explain(tuner, "%s made %.2f times the untuned %s a second, %s", text, gain,
-			kpi_name(tuner->trial.yardstick.kpi), basis);
-	}
-	settle(tuner, tuner->knobs, gain);
-	tuner->uneven = uneven;
+	announce_winner(tuner, gain, basis);
 }
 
 static void finish_trial(struct tuner *tuner, const struct shape *shape)

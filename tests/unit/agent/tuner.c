@@ -164,6 +164,11 @@ static void slowed_by_the_host(const struct corelend_knobs *knobs, struct interv
 	interval->counts.updates /= 2;
 }
 
+static void nearly_stalls(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	interval->counts.updates /= 10;
+}
+
 static void pauses(const struct corelend_knobs *knobs, struct interval *interval)
 {
 	*interval = (struct interval){ .duration_ns = TICK };
@@ -267,6 +272,14 @@ static void the_gain_is_that_of_the_site_that_gained_least(void **state)
 	assert_true(tuner.uneven);
 	assert_float_equal(tuner.gain, 1.5, 0.25);
 	assert_non_null(strstr(tuner.reason, "at the site that gained least"));
+}
+
+static void an_unlucky_recheck_does_not_inflate_the_gain(void **state)
+{
+	while (tuner.stage != TUNER_SETTLED)
+		run(tuner.stage == TUNER_RECHECKING ? nearly_stalls : likes_turns, 1);
+	assert_settled_on("backend=lock threads=1");
+	assert_true(tuner.gain < 2 * 6);
 }
 
 /* A row has no counts by site, so this one is what a tuner that overlooked the hand-offs kept. */
@@ -488,6 +501,7 @@ int main(void)
 		cmocka_unit_test_setup(a_winner_may_starve_no_site_and_no_thread, start),
 		cmocka_unit_test_setup(a_winner_may_not_slow_a_site_to_speed_up_another, start),
 		cmocka_unit_test_setup(the_gain_is_that_of_the_site_that_gained_least, start),
+		cmocka_unit_test_setup(an_unlucky_recheck_does_not_inflate_the_gain, start),
 		cmocka_unit_test_setup(a_stored_choice_that_slows_a_site_is_replaced, start),
 		cmocka_unit_test_setup(a_fixed_knob_is_never_varied, start),
 		cmocka_unit_test_setup(one_thread_and_a_dry_run_get_no_trials, start),
