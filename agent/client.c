@@ -131,6 +131,7 @@ static const char *identify(struct client *client, const struct arrival *arrival
 		return NULL;
 	}
 	client->handle.pidfd = pidfd;
+	client->has_other_clock = process_has_other_clock(pid);
 	if (sd_event_add_io(client->agent->event, &client->exit_watch, pidfd, EPOLLIN, on_exit_seen,
 			    client) < 0)
 		return "the agent cannot watch for its end";

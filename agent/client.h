@@ -10,6 +10,7 @@
 #include "agent/history.h"
 #include "agent/process.h"
 #include "agent/recommend/tuner.h"
+#include "agent/shared_limits.h"
 
 #define CHANNEL_IS_UNSAFE \
 	"its channel is not a small memfd, sealed against resizing and further seals"
@@ -45,6 +46,10 @@ struct client {
 	uint64_t joined_ns, sampled_ns, inspected_ns;
 	uint64_t counted_ns; /* when any count last moved */
 	uint64_t called_ns, call_gap_ns;
+	struct shared_limits shared_limits;
+	uint64_t limits_read_ns; /* 0 until it has wanted a worker */
+	uint64_t worker_room; /* how many those limits leave room for */
+	bool has_other_clock; /* so it takes no decision to stand */
 
 	/* What has been learnt and decided. */
 	LIST_HEAD(, chore) chores; /* its uses of the store that are not finished */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Turns a client's samples into what the tuner, the dispatch learner and the arbiter take. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -19,6 +21,17 @@
 
 /* The same under a quota, for a program with a share or a loan: the group's load is read with it. */
 #define QUOTA_PERIOD (250 * MILLISECOND)
+
+/*
+ * What must be free under a shared limit for each worker. A worker needs one task and seldom 64 MB;
+ * the rest is what the program can take in the time that the agent needs to notice.
+ */
+#define TASKS_PER_WORKER 64
+#define BYTES_PER_WORKER (384ULL << 20)
+
+/* How often to look while a program has workers, and is within so many times that of a limit. */
+#define NEAR_LIMIT_PERIOD (20 * MILLISECOND)
+#define NEAR_LIMIT_FACTOR 16
 
 /* A program keeps its loan for this long after a call, or for this many of its last gap between calls. */
 #define LOAN_LINGER SECOND
@@ -139,9 +152,46 @@ void steer_measure_shape(struct client *client, uint64_t now_ns)
 		now_ns);
 }
 
+static unsigned int room_for_workers(struct client *client, uint64_t now_ns)
+{
+	const struct shared_limits *limits = &client->shared_limits;
+	unsigned int lent = cpus_count(&client->borrower.lent);
+
+	if (!client->limits_read_ns ||
+	    now_ns - client->limits_read_ns >= (client->worker_room < NEAR_LIMIT_FACTOR * lent ?
+							NEAR_LIMIT_PERIOD :
+							INSPECTION_PERIOD)) {
+		client->shared_limits =
+			shared_limits_read(client->handle.pid, client->handle.uid,
+					   (uint64_t)TASKS_PER_WORKER * client->limit);
+		client->worker_room = MIN(limits->tasks.left / TASKS_PER_WORKER,
+					  limits->memory.left / BYTES_PER_WORKER);
+		client->limits_read_ns = now_ns;
+	}
+	return MIN(client->worker_room, CORELEND_MAX_CPUS);
+}
+
+void steer_explain_no_room(const struct client *client, char *text, size_t size)
+{
+	const struct shared_limit *tasks = &client->shared_limits.tasks;
+	const struct shared_limit *memory = &client->shared_limits.memory;
+
+	if (tasks->left < TASKS_PER_WORKER)
+		snprintf(text, size,
+			 "no core lent: %s is %" PRIu64
+			 ", and a worker starts only with %d tasks free",
+			 tasks->name, tasks->value, TASKS_PER_WORKER);
+	else
+		snprintf(text, size,
+			 "no core lent: %s is %" PRIu64
+			 " MB, and a worker runs only with %llu MB free",
+			 memory->name, memory->value >> 20, BYTES_PER_WORKER >> 20);
+}
+
 static unsigned int cores_wanted(struct client *client, bool called, uint64_t now_ns)
 {
 	const struct corelend_settings *settings = &client->settings;
+	unsigned int most;
 
 	if (called) {
 		client->call_gap_ns = now_ns - (client->called_ns ?: now_ns);
@@ -150,9 +200,10 @@ static unsigned int cores_wanted(struct client *client, bool called, uint64_t no
 	if (!client->called_ns || settings->knobs.dispatch == CORELEND_DISPATCH_NEVER ||
 	    now_ns - client->called_ns > MAX(LOAN_LINGER, LOAN_LINGER_GAPS * client->call_gap_ns))
 		return 0;
+	most = room_for_workers(client, now_ns);
 	if (knob_is_fixed(settings, CORELEND_KNOB_WORKERS))
-		return MIN(settings->knobs.workers, client->limit - 1);
-	return client->limit - 1;
+		most = MIN(most, settings->knobs.workers);
+	return MIN(most, client->limit - 1);
 }
 
 static unsigned int cores_usable(const struct client *client)
@@ -249,7 +300,7 @@ void steer_observe(struct client *client, uint64_t now_ns)
 	if (is_quiet(client, &interval, now_ns) && !channel_is_in_use(client->channel_file))
 		client->ended = true;
 	history_sample(&client->history, &client->totals, advance(client->joined_ns, sampled_ns));
-	if (client->ended)
+	if (client->ended || client->has_other_clock)
 		return;
 	if (interval.counts.commits || interval.counts.progress || interval.counts.calls)
 		client->counted_ns = now_ns;

@@ -261,3 +261,13 @@ void process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 	raw[15] = '\0';
 	escape_text(raw, name);
 }
+
+bool process_has_other_clock(pid_t pid)
+{
+	char own[128], other[128];
+
+	/* The first line is the monotonic clock's offset. */
+	return read_text(own, sizeof(own), "/proc/self/timens_offsets") &&
+	       read_text(other, sizeof(other), "/proc/%d/timens_offsets", pid) &&
+	       strncmp(own, other, strcspn(own, "\n") + 1);
+}

@@ -50,6 +50,9 @@ bool process_numbers_agree(void);
 /* Returns why /proc is of no use to an agent, with the remedy; or NULL. */
 const char *process_proc_obstacle(void);
 
+/* Whether a time namespace sets the process's CLOCK_MONOTONIC apart from the caller's. */
+bool process_has_other_clock(pid_t pid);
+
 /* Sets the caller's oom_score_adj, if it may. */
 void process_set_oom_score(int adjustment);
 

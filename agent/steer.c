@@ -59,6 +59,10 @@ static void explain_loan(const struct client *client, char *text, size_t size)
 			 cpus_format(&borrower->lent, cpus, sizeof(cpus)));
 		return;
 	}
+	if (client->limits_read_ns && !client->worker_room) {
+		steer_explain_no_room(client, text, size);
+		return;
+	}
 	if (client->settings.knobs.dispatch == CORELEND_DISPATCH_NEVER ||
 	    (knob_is_fixed(&client->settings, CORELEND_KNOB_WORKERS) &&
 	     !client->settings.knobs.workers))
@@ -87,6 +91,12 @@ static void explain(const struct client *client, char reason[CORELEND_REASON_SIZ
 	char loan[CORELEND_REASON_SIZE] = "", teams[CORELEND_REASON_SIZE];
 	char share[48] = "", whole[4 * CORELEND_REASON_SIZE];
 
+	if (client->has_other_clock) {
+		snprintf(
+			reason, CORELEND_REASON_SIZE,
+			"runs untuned: it is in another time namespace than the agent, and cannot tell when a decision expires");
+		return;
+	}
 	if (calls)
 		explain_loan(client, loan, sizeof(loan));
 	teams_explain(client, teams, sizeof(teams));

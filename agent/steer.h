@@ -11,6 +11,9 @@ void steer_start(struct client *client, uint64_t now_ns);
 /* Finds what CPUs and back ends the client has. */
 void steer_measure_shape(struct client *client, uint64_t now_ns);
 
+/* For a client whose shared limits leave no room for a worker. */
+void steer_explain_no_room(const struct client *client, char *text, size_t size);
+
 /* Before the arbiter's round, and after it. */
 void steer_observe(struct client *client, uint64_t now_ns);
 void steer_decide(struct client *client, uint64_t now_ns);

@@ -40,8 +40,9 @@ Both may be used in any thread, and inside a call.
 Calls gain when they take 20 microseconds or more, touch few pages, and have arguments that move by
 steps. *corelend explain* says why a function's attempts failed, and what would mend that.
 
-A call that is left by *longjmp*(3) or an exception has not returned, so its actions are dropped. A
-coroutine that is suspended inside a call must finish or be unwound before its stack is freed.
+A call that is left by *longjmp*(3) or an exception has not returned, so its actions are dropped. The
+same goes for a coroutine that is suspended inside a call and never resumed. Its stack may be freed
+or reused.
 
 # EXAMPLES
 

@@ -137,6 +137,11 @@ static void review(uint64_t now_ns)
 	runtime->sequence = corelend_client_decision(decision);
 	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
+	/* Another process can set such a limit. */
+	if (runtime->crew.count && host_limits_memory()) {
+		decision->lent_cpus = (struct corelend_cpus){ 0 };
+		ledger_obstacle(CORELEND_OBSTACLE_RESOURCE_LIMIT);
+	}
 	crew_update(&runtime->crew, &decision->lent_cpus, decision->knobs.placement);
 }
 

@@ -190,14 +190,18 @@ static void reserve_shadows(void)
 	errno = saved_errno;
 }
 
+bool host_limits_memory(void)
+{
+	return !limit_allows(RLIMIT_AS, RLIM_INFINITY) || !limit_allows(RLIMIT_DATA, RLIM_INFINITY);
+}
+
 enum corelend_obstacle host_admit_worker(void)
 {
 	/*
 	 * A worker's region would count against a limit on address space, a limit on files would
 	 * raise SIGXFSZ, and a filter that the program chose may punish clone() with death.
 	 */
-	if (!limit_allows(RLIMIT_AS, RLIM_INFINITY) || !limit_allows(RLIMIT_DATA, RLIM_INFINITY) ||
-	    !limit_allows(RLIMIT_FSIZE, sizeof(struct mailbox)))
+	if (host_limits_memory() || !limit_allows(RLIMIT_FSIZE, sizeof(struct mailbox)))
 		return CORELEND_OBSTACLE_RESOURCE_LIMIT;
 	if (SYSCALL(prctl, PR_GET_SECCOMP) != host.seccomp_mode)
 		return CORELEND_OBSTACLE_SECCOMP;

@@ -87,6 +87,9 @@ bool host_is_inner_stack(uintptr_t stack);
 /* Returns why the program is not known to have only one thread. */
 enum corelend_obstacle host_check_threads(void);
 
+/* Whether there is a limit on address space or data. */
+bool host_limits_memory(void);
+
 /* Checks that a worker can do the program no harm, and reserves what all workers need. */
 enum corelend_obstacle host_admit_worker(void);
 

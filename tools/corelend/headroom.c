@@ -6,6 +6,7 @@
 #include "tools/corelend/headroom.h"
 
 #include <corelend/channel.h>
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -15,12 +16,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "agent/cgroup.h"
 #include "agent/placement/ledger.h"
 #include "agent/process.h"
+#include "agent/shared_limits.h"
 #include "agent/units.h"
 #include "tools/corelend/hash.h"
 
@@ -80,13 +81,6 @@ static struct rlimit limit_of(const struct resource *resource)
 	return limit;
 }
 
-/* What the caller's control groups limit. @left is what is free under the tightest, of @limit. */
-struct groups {
-	struct usage limit, left;
-	const char *memory_file;
-	uint64_t hash;
-};
-
 __attribute__((format(printf, 1, 2))) static const char *reason(const char *format, ...)
 {
 	static char text[160];
@@ -106,148 +100,58 @@ static uint64_t hash_limit(uint64_t hash, const char *name, uint64_t value)
 	return hash_text(hash_text(hash, name), text);
 }
 
-/* Returns @otherwise for "max", -1 and a missing file. */
-static uint64_t read_number(const char *directory, const char *name, uint64_t otherwise)
+/* systemd gives each terminal a limit on tasks, and their runs should still share an agent. */
+static void hash_task_limit(void *hash, const char *directory, bool unified)
+{
+	if (cgroup_task_limit(directory) < AMPLE_COUNT / 4)
+		*(uint64_t *)hash = hash_limit(*(uint64_t *)hash, directory, 0);
+}
+
+static void hash_memory_limit(void *hash, const char *directory, bool unified)
+{
+	const char *name;
+
+	if (cgroup_memory_limit(directory, unified, &name) != UINT64_MAX)
+		*(uint64_t *)hash = hash_limit(*(uint64_t *)hash, directory, 0);
+}
+
+static void hash_quota(void *hash, const char *directory, bool unified)
 {
 	char text[32];
 
-	if (!read_text(text, sizeof(text), "%s/%s", directory, name) || *text < '0' || *text > '9')
-		return otherwise;
-	return strtoull(text, NULL, 10);
+	if (read_text(text, sizeof(text), "%s/%s", directory,
+		      unified ? "cpu.max" : "cpu.cfs_quota_us") &&
+	    isdigit(*text))
+		*(uint64_t *)hash = hash_limit(*(uint64_t *)hash, directory, 0);
 }
 
-static void read_pids(void *context, const char *directory, bool unified)
+static uint64_t hash_groups(void)
 {
-	uint64_t limit = read_number(directory, "pids.max", UINT64_MAX), left;
-	struct groups *groups = context;
+	char membership[4 * PATH_MAX] = "";
+	uint64_t hash = HASH_START;
 
-	if (limit == UINT64_MAX)
-		return;
-	/* The caller's own task is the program's. */
-	left = advance(read_number(directory, "pids.current", 0), limit);
-	if (left < groups->left.tasks) {
-		groups->left.tasks = left;
-		groups->limit.tasks = limit;
-	}
-	/* systemd gives each terminal such a limit, and their runs should still share an agent. */
-	if (limit < AMPLE_COUNT / 4)
-		groups->hash = hash_limit(groups->hash, directory, 0);
-}
-
-/* Not the group's whole usage, since cached files give way. */
-static uint64_t read_memory_in_use(const char *directory, bool unified)
-{
-	static const char *const keys[2][2] = { { "\ntotal_rss ", "\ntotal_shmem " },
-						{ "\nanon ", "\nshmem " } };
-	static char text[4096] = "\n";
-	uint64_t bytes = 0;
-
-	if (!read_text(text + 1, sizeof(text) - 1, "%s/memory.stat", directory))
-		return 0;
-	for (size_t index = 0; index < ARRAY_SIZE(keys[unified]); index++) {
-		const char *key = keys[unified][index], *line = strstr(text, key);
-
-		bytes += line ? strtoull(line + strlen(key), NULL, 10) : 0;
-	}
-	return bytes;
-}
-
-static void read_memory_limit(struct groups *groups, const char *directory, bool unified,
-			      const char *file)
-{
-	uint64_t limit = read_number(directory, file, UINT64_MAX), left;
-
-	if (limit / getpagesize() >= (uint64_t)get_phys_pages())
-		return;
-	left = advance(read_memory_in_use(directory, unified), limit);
-	if (left < groups->left.bytes) {
-		groups->left.bytes = left;
-		groups->limit.bytes = limit;
-		groups->memory_file = file;
-	}
-	groups->hash = hash_limit(groups->hash, directory, 0);
-}
-
-static void read_memory(void *groups, const char *directory, bool unified)
-{
-	read_memory_limit(groups, directory, unified,
-			  unified ? "memory.max" : "memory.limit_in_bytes");
-	if (unified)
-		read_memory_limit(groups, directory, unified, "memory.high");
-}
-
-static void read_cpu(void *context, const char *directory, bool unified)
-{
-	struct groups *groups = context;
-
-	if (read_number(directory, unified ? "cpu.max" : "cpu.cfs_quota_us", 0))
-		groups->hash = hash_limit(groups->hash, directory, 0);
-}
-
-static const struct groups *own_groups(void)
-{
-	static char membership[4 * PATH_MAX];
-	static struct groups groups;
-
-	if (groups.hash)
-		return &groups;
-	groups = (struct groups){ .left = { UINT64_MAX, UINT64_MAX }, .hash = HASH_START };
 	read_text(membership, sizeof(membership), "/proc/self/cgroup");
-	cgroup_walk(CGROUP_ROOT, membership, "pids", read_pids, &groups);
-	cgroup_walk(CGROUP_ROOT, membership, "memory", read_memory, &groups);
-	cgroup_walk(CGROUP_ROOT, membership, "cpu", read_cpu, &groups);
-	return &groups;
-}
-
-static uint64_t count_user_tasks(void)
-{
-	struct pid_list processes = process_list();
-	uint64_t tasks = 0;
-
-	for (size_t index = 0; index < processes.count; index++) {
-		unsigned long uid, threads;
-
-		if (process_status_numbers(processes.pids[index], "Uid", &uid, 1) &&
-		    uid == getuid() &&
-		    process_status_numbers(processes.pids[index], "Threads", &threads, 1))
-			tasks += threads;
-	}
-	free(processes.pids);
-	return tasks;
-}
-
-static const char *check_user_tasks(uint64_t wanted)
-{
-	struct sysinfo machine;
-	struct rlimit limit;
-	uint64_t left;
-
-	/* Root is exempt, and counting is dear where the whole machine's tasks would fit. */
-	if (!getuid() || getrlimit(RLIMIT_NPROC, &limit) ||
-	    (!sysinfo(&machine) && advance(machine.procs, limit.rlim_cur) >= wanted))
-		return NULL;
-	left = advance(count_user_tasks(), limit.rlim_cur);
-	if (left >= wanted)
-		return NULL;
-	return reason("ulimit -u is %ju, which leaves %" PRIu64
-		      " tasks, and tuning starts only with %" PRIu64 " free",
-		      (uintmax_t)limit.rlim_cur, left, wanted);
+	cgroup_walk(CGROUP_ROOT, membership, "pids", hash_task_limit, &hash);
+	cgroup_walk(CGROUP_ROOT, membership, "memory", hash_memory_limit, &hash);
+	cgroup_walk(CGROUP_ROOT, membership, "cpu", hash_quota, &hash);
+	return hash;
 }
 
 static const char *check_shared(const struct usage *usage)
 {
-	const struct groups *groups = own_groups();
+	const struct shared_limits limits = shared_limits_read(0, getuid(), SHARE * usage->tasks);
 
-	if (groups->left.tasks < SHARE * usage->tasks)
-		return reason("pids.max is %" PRIu64 ", which leaves %" PRIu64
+	if (limits.tasks.left < SHARE * usage->tasks)
+		return reason("%s is %" PRIu64 ", which leaves %" PRIu64
 			      " tasks, and tuning starts only with %" PRIu64 " free",
-			      groups->limit.tasks, groups->left.tasks, SHARE * usage->tasks);
-	if (groups->left.bytes < SHARE * usage->bytes)
+			      limits.tasks.name, limits.tasks.value, limits.tasks.left,
+			      SHARE * usage->tasks);
+	if (limits.memory.left < SHARE * usage->bytes)
 		return reason("%s is %" PRIu64 " MB, which leaves %" PRIu64
 			      " MB, and tuning starts only with %" PRIu64 " MB free",
-			      groups->memory_file, groups->limit.bytes / MB,
-			      groups->left.bytes / MB, SHARE * usage->bytes / MB);
-	return check_user_tasks(SHARE * usage->tasks);
+			      limits.memory.name, limits.memory.value / MB, limits.memory.left / MB,
+			      SHARE * usage->bytes / MB);
+	return NULL;
 }
 
 static const char *check_resources(bool for_agent)
@@ -293,7 +197,7 @@ const char *headroom_for_agent(void)
 
 uint32_t headroom_limits_hash(void)
 {
-	uint64_t hash = own_groups()->hash;
+	uint64_t hash = hash_groups();
 	struct stat namespace;
 
 	for (size_t index = 0; index < ARRAY_SIZE(resources); index++) {

@@ -44,6 +44,28 @@ expect_untuned() {
 	expect_equal "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}"
 }
 
+# expect_no_worker PATTERN 'SHELL_COMMAND'
+expect_no_worker() {
+	in_group "$2" corelend run --set dispatch=always --report report.json -- \
+		"$BUILD/workloads/collatz" 600 3000 >/dev/null 2>err
+	expect_json report.json '.speculation.calls == 600 and .speculation.dispatched == 0'
+	expect_match "$(cat err)" "no core lent: $1"
+}
+
+test_no_worker_starts_near_a_shared_limit() {
+	need_local_agent
+	need_mounts
+	expect_no_worker 'memory.max is 300 MB' 'echo 314572800 >memory.max'
+}
+
+test_a_program_in_another_time_namespace_is_told_so() {
+	local later=(unshare --map-root-user --time --monotonic 5000)
+
+	"${later[@]}" true || skip 'this user may not make a time namespace'
+	corelend run -- "${later[@]}" "$BUILD/workloads/collatz" 600 3000 >/dev/null 2>err
+	expect_match "$(cat err)" 'runs untuned: it is in another time namespace than the agent'
+}
+
 # start_agent_with VARIABLE=VALUE...: which only the agent gets. Sets $agent.
 start_agent_with() {
 	need_local_agent

@@ -285,6 +285,21 @@ static void limit_from_a_thread(void)
 	check_room();
 }
 
+static void limit_from_outside(void)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(prlimit(getppid(), RLIMIT_AS, &(struct rlimit){ 256 << 20, 256 << 20 },
+			      NULL));
+	CHECK(waitpid(child, NULL, 0) == child);
+	while (first_worker()) {
+		renew();
+		plain_loop(0);
+	}
+	check_room();
+}
+
 static void pass_bad_pointers(void)
 {
 	const struct rlimit *volatile bad = map_pages(1, PROT_NONE, MAP_PRIVATE);
@@ -338,6 +353,7 @@ int main(int argc, char **argv)
 		{ "a late limit from a thread", plain_loop, SOME, .finish = limit_from_a_thread },
 		{ "limits at bad addresses", plain_loop, SOME, CORELEND_FAILURE_NONE,
 		  pass_bad_pointers, pass_bad_pointers },
+		{ "a late limit from outside", plain_loop, SOME, .finish = limit_from_outside },
 		{ "a late mlockall", plain_loop, SOME, .finish = lock_memory },
 		{ "a new PID namespace", plain_loop, 0, CORELEND_FAILURE_NONE, leave_namespace,
 		  check_fork },
