@@ -11,8 +11,8 @@
 
 #include "lib/speculate/host.h"
 
-/* Bounds the cost of a call while the table is full of calls that are really in progress. */
-#define MOST_PROBES 8
+/* Each list is a mapping, and by default the kernel allows a process fewer than this. */
+#define MOST_TRACKED 65536
 
 enum {
 	TICKET_VACANT,
@@ -26,7 +26,10 @@ struct tracked_list {
 	struct action_list *list;
 };
 
-static struct tracked_list table[MOST_ABANDONED];
+static struct tracked_list table[MOST_TRACKED];
+
+/* How much of it is in use. It doubles when every entry is of a call in progress. */
+static uint32_t table_size = MOST_ABANDONED;
 
 static bool claim(struct tracked_list *entry, uint32_t ticket, uint32_t next)
 {
@@ -43,13 +46,13 @@ static bool has_lost_ticket(const uint32_t *word, uint32_t ticket)
 	return error == -EAGAIN || error == -EFAULT;
 }
 
-static struct tracked_list *evict(void)
+static struct tracked_list *evict(uint32_t size)
 {
 	static uint32_t position;
 
-	for (int probe = 0; probe < MOST_PROBES && !host.sandboxed; probe++) {
+	for (uint32_t probe = 0; probe < size && !host.sandboxed; probe++) {
 		struct tracked_list *entry =
-			&table[__atomic_fetch_add(&position, 1, __ATOMIC_RELAXED) % MOST_ABANDONED];
+			&table[__atomic_fetch_add(&position, 1, __ATOMIC_RELAXED) % size];
 		/* Pairs with the store in abandoned_track(). */
 		uint32_t ticket = __atomic_load_n(&entry->ticket, __ATOMIC_ACQUIRE);
 
@@ -66,11 +69,19 @@ static struct tracked_list *evict(void)
 
 static struct tracked_list *find_room(void)
 {
-	for (struct tracked_list *entry = table; entry < table + MOST_ABANDONED; entry++)
-		if (__atomic_load_n(&entry->ticket, __ATOMIC_RELAXED) == TICKET_VACANT &&
-		    claim(entry, TICKET_VACANT, TICKET_CHANGING))
+	for (uint32_t size = __atomic_load_n(&table_size, __ATOMIC_RELAXED);; size *= 2) {
+		struct tracked_list *entry;
+
+		for (entry = table; entry < table + size; entry++)
+			if (__atomic_load_n(&entry->ticket, __ATOMIC_RELAXED) == TICKET_VACANT &&
+			    claim(entry, TICKET_VACANT, TICKET_CHANGING))
+				return entry;
+		entry = evict(size);
+		if (entry || size == MOST_TRACKED)
 			return entry;
-	return evict();
+		__atomic_compare_exchange_n(&table_size, &(uint32_t){ size }, 2 * size, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	}
 }
 
 void abandoned_track(struct frame *frame)

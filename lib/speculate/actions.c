@@ -72,15 +72,14 @@ void *actions_extend(struct action_list **list, size_t bytes)
 	return (char *)(*list + 1) + used;
 }
 
-void actions_run(const struct action_list *list, uintptr_t stack)
+size_t actions_run_one(const struct action_list *list, size_t offset, uintptr_t stack)
 {
-	for (size_t offset = 0; offset < list->used;) {
-		const struct action *action = (const void *)((const char *)(list + 1) + offset);
+	const struct action *action = (const void *)((const char *)(list + 1) + offset);
 
-		offset += action_bytes(action->size);
-		if (action->function)
-			call_below(action + 1, action->size, action->function, stack);
-	}
+	offset += action_bytes(action->size);
+	if (action->function)
+		call_below(action + 1, action->size, action->function, stack);
+	return offset;
 }
 
 void actions_release(struct action_list **list)

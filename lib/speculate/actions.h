@@ -37,8 +37,8 @@ bool actions_are_mapped(const struct action_list *list);
 /* Adds @bytes to the end of *@list, which may be NULL or move. Returns them, or NULL. */
 void *actions_extend(struct action_list **list, size_t bytes);
 
-/* Each starts with its stack pointer at @stack. */
-void actions_run(const struct action_list *list, uintptr_t stack);
+/* Runs the one at @offset with its stack pointer at @stack, and returns where the next is. */
+size_t actions_run_one(const struct action_list *list, size_t offset, uintptr_t stack);
 
 /* Empties *@list and sets it to NULL. */
 void actions_release(struct action_list **list);

@@ -15,4 +15,4 @@ LIBCORELEND_LIBS := -static-libgcc -Wl,--wrap=_Unwind_Find_FDE
 $(LIBCORELEND).0: private PART_LIBS += $(LIBCORELEND_LIBS)
 
 UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c pace.c \
-						  direct_requests.c processor.c read_ahead.c machine.S)
+						  read_ahead.c)

@@ -156,10 +156,13 @@ static void finish_call(const struct call *call, struct frame *frame)
 			dispatch_measure(call);
 	}
 	frame->returned = true;
-	if (!frame->actions)
-		return;
-	require_actions(frame);
-	actions_run(frame->actions, call->stack - NESTED_CALL_DEPTH);
+	/* An action may be suspended too. */
+	for (size_t offset = 0; frame->actions;) {
+		require_actions(frame);
+		if (offset == frame->actions->used)
+			break;
+		offset = actions_run_one(frame->actions, offset, call->stack - NESTED_CALL_DEPTH);
+	}
 }
 
 void corelend_call(void (*fn)(const void *args), const void *args, size_t size)

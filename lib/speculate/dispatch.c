@@ -39,19 +39,22 @@ static bool unmapped;
 /* The runtime works here, so that a call needs no more of the program's stack than with no agent. */
 static char own_stack[64 * KIB] __attribute__((aligned(16)));
 
-/* Held while the crew is in use, since any thread may have to dismiss it. */
-static bool crew_locked;
+/* The thread that is using the crew, or NULL. Any thread may have to dismiss it. */
+static void *crew_holder;
 
 static bool try_lock_crew(void)
 {
+	void *none = NULL;
+
 	/* The last holder's writes before ours; pairs with unlock_crew(). */
-	return !__atomic_exchange_n(&crew_locked, true, __ATOMIC_ACQUIRE);
+	return __atomic_compare_exchange_n(&crew_holder, &none, __builtin_thread_pointer(), false,
+					   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
 static void unlock_crew(void)
 {
 	/* Our writes before the next holder's; pairs with try_lock_crew(). */
-	__atomic_store_n(&crew_locked, false, __ATOMIC_RELEASE);
+	__atomic_store_n(&crew_holder, NULL, __ATOMIC_RELEASE);
 }
 
 static uint64_t coarse_now_ns(void)
@@ -297,7 +300,7 @@ static void take_up(struct call *call)
 		enter_in_accounts(call);
 }
 
-/* There may be a filter already. Any workers end when the agent sees no more calls. */
+/* There may be a filter already. Any workers were ended before that code was loaded. */
 static void stop_without_system_call(void)
 {
 	host.obstacle = CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
@@ -383,6 +386,9 @@ static void end_workers(bool for_good)
 	const uint64_t all_signals = ~0ULL;
 	uint64_t signals = 0;
 
+	/* glibc's free() can abort during a commit, and the program's handler then exits. */
+	if (__atomic_load_n(&crew_holder, __ATOMIC_RELAXED) == __builtin_thread_pointer())
+		return;
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
 	while (!try_lock_crew())
 		SYSCALL(nanosleep, &nap, NULL);

@@ -211,6 +211,10 @@ enum corelend_obstacle host_admit_worker(void)
 		return CORELEND_OBSTACLE_PID_NAMESPACE;
 	if (!host_can_access((uintptr_t)&host, 1, false))
 		return CORELEND_OBSTACLE_OLD_KERNEL;
+	/* Another thread's dlopen() may have been under way at the last look. */
+	modules_note_change();
+	if (modules_can_bypass())
+		return CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
 	if (!host.shadows[0])
 		reserve_shadows();
 	return CORELEND_OBSTACLE_NONE;

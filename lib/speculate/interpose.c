@@ -121,9 +121,11 @@ static void make_way(int number, const long *arguments)
 
 	if (obstacle)
 		dispatch_retire(obstacle);
-	else if (number == SYS_execve || number == SYS_execveat || number == SYS_exit_group)
+	/* New code may turn out to forbid the system calls that it takes to end them. */
+	else if (number == SYS_execve || number == SYS_execveat || number == SYS_exit_group ||
+		 number == LOADS_CODE)
 		dispatch_end_workers();
-	else if (number == LOADS_CODE)
+	if (number == LOADS_CODE)
 		modules_note_change();
 }
 

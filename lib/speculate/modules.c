@@ -8,22 +8,27 @@
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
 
+#include "lib/client/client.h"
 #include "lib/speculate/host.h"
 #include "lib/speculate/interpose.h"
 
 /* Further modules are searched again after each dlopen(). */
 #define REMEMBERED_MODULES 512
 
-bool modules_checked;
-
-/* Another thread may have held the loader's lock at the fork, and then nobody ever releases it. */
-static bool lock_may_be_lost;
+enum modules_state modules_state;
 
 static uint64_t searched[REMEMBERED_MODULES];
 
-/* Gets the slot of an import and the library's entry point for it. Returns true to end the walk. */
-typedef bool import_visitor(const struct dl_phdr_info *module, const char *name, const void **slot,
-			    const void *entry);
+/* A reference to one of the interposed functions. Outside the GOT it is the program's variable. */
+struct import {
+	const char *name;
+	const void **slot;
+	bool in_got;
+	const void *entry;
+};
+
+/* Returns true to end the walk. */
+typedef bool import_visitor(const struct dl_phdr_info *module, const struct import *import);
 
 static const ElfW(Phdr) *
 	segment_holding(const struct dl_phdr_info *module, ElfW(Word) type, uintptr_t address)
@@ -76,13 +81,16 @@ static bool visit_table(const struct dl_phdr_info *module, ElfW(Sxword) tag, Elf
 
 	for (size_t index = 0; index < count; index++) {
 		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[index].r_info)];
-		const char *name = names + symbol->st_name;
-		const void *entry = *name && symbol->st_shndx == SHN_UNDEF ? interpose_entry(name) :
-									     NULL;
+		uint32_t type = ELF64_R_TYPE(relocations[index].r_info);
+		struct import import = {
+			.name = names + symbol->st_name,
+			.slot = (const void **)(module->dlpi_addr + relocations[index].r_offset),
+			.in_got = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT,
+		};
 
-		if (entry &&
-		    visit(module, name,
-			  (const void **)(module->dlpi_addr + relocations[index].r_offset), entry))
+		if (*import.name && symbol->st_shndx == SHN_UNDEF)
+			import.entry = interpose_entry(import.name);
+		if (import.entry && visit(module, &import))
 			return true;
 	}
 	return false;
@@ -94,20 +102,26 @@ static bool visit_imports(const struct dl_phdr_info *module, import_visitor *vis
 	       visit_table(module, DT_RELA, DT_RELASZ, visit);
 }
 
-/* An import that another library has taken over is left to it. */
-static bool redirect(const struct dl_phdr_info *module, const char *name, const void **slot,
-		     const void *entry)
+/* A slot that is still to be bound points into its own module. */
+static bool leads_to_libc(const struct dl_phdr_info *module, const struct import *import)
 {
-	const ElfW(Phdr) *segment = segment_holding(module, PT_LOAD, (uintptr_t)slot);
-	uintptr_t page = page_of((uintptr_t)slot);
+	const void *function = dlsym(host.libc, import->name);
+
+	return *import->slot == function ||
+	       (segment_holding(module, PT_LOAD, (uintptr_t)*import->slot) &&
+		dlsym(RTLD_DEFAULT, import->name) == function);
+}
+
+static bool redirect(const struct dl_phdr_info *module, const struct import *import)
+{
+	uintptr_t page = page_of((uintptr_t)import->slot);
 	/* The loader protects the pages whose last byte is in this segment. */
 	bool is_protected = segment_holding(module, PT_GNU_RELRO, page + PAGE_BYTES - 1);
 
-	if (!segment || !(segment->p_flags & PF_W) ||
-	    dlsym(RTLD_DEFAULT, name) != dlsym(host.libc, name) ||
+	if (!import->in_got || !leads_to_libc(module, import) ||
 	    (is_protected && SYSCALL(mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE)))
 		return false;
-	__atomic_store_n(slot, entry, __ATOMIC_RELAXED);
+	__atomic_store_n(import->slot, import->entry, __ATOMIC_RELAXED);
 	if (is_protected)
 		SYSCALL(mprotect, page, PAGE_BYTES, PROT_READ);
 	return false;
@@ -125,13 +139,15 @@ void modules_redirect_imports(void)
 
 void modules_note_change(void)
 {
-	__atomic_store_n(&modules_checked, false, __ATOMIC_RELAXED);
+	enum modules_state clean = MODULES_CLEAN;
+
+	__atomic_compare_exchange_n(&modules_state, &clean, MODULES_UNCHECKED, false,
+				    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
-static bool is_not_redirected(const struct dl_phdr_info *module, const char *name,
-			      const void **slot, const void *entry)
+static bool is_not_redirected(const struct dl_phdr_info *module, const struct import *import)
 {
-	return *slot != entry;
+	return *import->slot != import->entry;
 }
 
 static int check_module(struct dl_phdr_info *module, size_t size, void *context)
@@ -156,19 +172,22 @@ static int check_module(struct dl_phdr_info *module, size_t size, void *context)
 	return false;
 }
 
-bool modules_check(void)
+void modules_check(void)
 {
 	/* First, so that a signal handler's call does not come back here. */
-	__atomic_store_n(&modules_checked, true, __ATOMIC_RELAXED);
-	return lock_may_be_lost || !dl_iterate_phdr(check_module, NULL);
+	__atomic_store_n(&modules_state, MODULES_CLEAN, __ATOMIC_RELAXED);
+	if (dl_iterate_phdr(check_module, NULL))
+		__atomic_store_n(&modules_state, MODULES_CAN_BYPASS, __ATOMIC_RELAXED);
 }
 
-static void note_fork(void)
+/* The child cannot look if another thread holds the loader's lock at the fork. */
+static void check_before_fork(void)
 {
-	lock_may_be_lost = !__libc_single_threaded;
+	if (!__libc_single_threaded && host.thread && !client_serves_stand_in)
+		modules_can_bypass();
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-	pthread_atfork(NULL, NULL, note_fork);
+	pthread_atfork(check_before_fork, NULL, NULL);
 }

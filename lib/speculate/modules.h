@@ -16,15 +16,21 @@ void modules_redirect_imports(void);
 /* For when the program is about to load more code. */
 void modules_note_change(void);
 
-extern bool modules_checked;
+extern enum modules_state {
+	MODULES_UNCHECKED,
+	MODULES_CLEAN,
+	MODULES_CAN_BYPASS
+} modules_state;
 
 /* Looks at each module once. Makes no system call, since a filter may be in place already. */
-bool modules_check(void);
+void modules_check(void);
 
 /* Whether some module may install a filter, set a limit, exec or wait without our being told. */
 static inline bool modules_can_bypass(void)
 {
-	return !__atomic_load_n(&modules_checked, __ATOMIC_RELAXED) && !modules_check();
+	if (__atomic_load_n(&modules_state, __ATOMIC_RELAXED) == MODULES_UNCHECKED)
+		modules_check();
+	return __atomic_load_n(&modules_state, __ATOMIC_RELAXED) == MODULES_CAN_BYPASS;
 }
 
 /* Whether @code holds a system call instruction that may be for one of those. */

@@ -7,7 +7,7 @@ SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/, \
 TESTS += $(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions
 GUEST_TESTS += tests/selftests/eight-workers
 TEST_NEEDS += $(addprefix $(BUILD)/tests/speculate/,chain-sanitized allocator.so \
-		sandboxed_caller sandboxed_caller.so load_caller direct-O0 direct-O2)
+		sandboxed_caller sandboxed_caller.so load_caller replace_exit direct-O0 direct-O2)
 
 $(BUILD)/tests/speculate/%: private PART_LIBS = $(LINK_CORELEND) -lz -lbz2 -lm -lstdc++
 
@@ -35,7 +35,8 @@ $(CALLER): $(SCENARIO_OBJECTS)/sandboxed_caller.o $(LIBCORELEND)
 	$(link)
 $(CALLER).so: $(SCENARIO_OBJECTS)/sandboxed_caller.o $(LIBCORELEND)
 	$(call link,-shared -Xlinker -z -Xlinker now)
-$(BUILD)/tests/speculate/load_caller: $(SCENARIO_OBJECTS)/load_caller.o
+$(addprefix $(BUILD)/tests/speculate/,load_caller replace_exit): $(BUILD)/tests/speculate/%: \
+		$(SCENARIO_OBJECTS)/%.o
 	$(link)
 $(BUILD)/tests/speculate/direct-%: tests/programs/speculate/sandboxed_caller.c $(LIBCORELEND)
 	$(call announce,CC)

@@ -354,6 +354,17 @@ static void abandoned_with_much_deferred(long round)
 	CHECK(count_mappings() < 1200);
 }
 
+static void crowd_abandoned_at_once(long round)
+{
+	static struct coroutine crowd[2000];
+
+	for (size_t index = 0; index < 2000; index++)
+		start(&crowd[index], make_large_call);
+	for (size_t index = 0; index < 2000; index++)
+		unmap_stack(&crowd[index]);
+	CHECK(count_mappings() < 2200);
+}
+
 /* As libraries do that run all their coroutines on one stack. */
 static void stack_copied_aside(long round)
 {
@@ -417,6 +428,7 @@ int main(int argc, char **argv)
 		{ "a false return address", false_return_address, .commits = 0 },
 		{ "calls abandoned with much deferred", abandoned_with_much_deferred,
 		  .commits = 0 },
+		{ "many calls abandoned at once", crowd_abandoned_at_once, .commits = 0 },
 		{ "a stack copied aside", stack_copied_aside, .commits = 0 },
 		{ "code with no unwind tables", no_unwind_tables, .commits = 0 },
 		{ "a stack taken away in a sandbox", unmapped_in_a_sandbox, .commits = 0 },

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A worker's life: where it runs, what it holds, and when it ends. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -212,6 +213,50 @@ static void exec_from_vfork(void)
 	CHECK(waitpid(child, NULL, 0) == child && worker && first_worker() == worker);
 }
 
+static void exit_from_handler(int signal)
+{
+	_exit(0);
+}
+
+static void *blocks[ROUND_CALLS];
+
+static void free_block(const void *args)
+{
+	plain_call(args);
+	free(blocks[*(const long *)args]);
+}
+
+/* glibc finds the second free when a call is committed, or when the program makes it. */
+static void abort_during_a_commit(void)
+{
+	for (int attempt = 0; attempt < 8; attempt++) {
+		int status = -1;
+		pid_t child = fork();
+
+		if (!child) {
+			close(STDERR_FILENO);
+			sigaction(SIGABRT, &(struct sigaction){ .sa_handler = exit_from_handler },
+				  NULL);
+			lend(1, CORELEND_DISPATCH_ALWAYS);
+			await_commits();
+			for (size_t index = 0; index < ROUND_CALLS; index++)
+				blocks[index] = malloc(16 + 16 * index);
+			blocks[20 + attempt] = blocks[19];
+			call_in_turn(free_block, 0);
+			_exit(1);
+		}
+		while (!waitpid(child, &status, WNOHANG))
+			be_patient();
+		CHECK(!status);
+	}
+}
+
+static void load_a_library(void)
+{
+	CHECK(first_worker() && dlopen("libz.so.1", RTLD_NOW) && !first_worker());
+	await_commits();
+}
+
 static size_t shared_kib(void)
 {
 	FILE *status = fopen("/proc/self/status", "r");
@@ -307,6 +352,9 @@ int main(int argc, char **argv)
 		{ "unseen by wait3 with __WALL", plain_loop, SOME,
 		  .finish = check_no_child_by_wait3 },
 		{ "gone before an exec", plain_loop, SOME, .finish = exec_self },
+		{ "gone before new code is loaded", plain_loop, SOME, .finish = load_a_library },
+		{ "no hang on an abort in a commit", plain_loop, SOME,
+		  .finish = abort_during_a_commit },
 		{ "gone before _exit", plain_loop, SOME, .finish = exit_hurriedly },
 		{ "stays when a child of vfork execs", plain_loop, SOME,
 		  .finish = exec_from_vfork },

@@ -134,6 +134,10 @@ test_a_late_filter_is_heard_however_the_library_came() {
 	same_output speculated "$SCENARIOS/load_caller" "$SCENARIOS/sandboxed_caller.so"
 }
 
+test_loading_the_library_changes_no_variable() {
+	"$SCENARIOS/replace_exit" "$SCENARIOS/sandboxed_caller.so"
+}
+
 test_a_program_with_system_calls_of_its_own_runs_serially() {
 	local level
 
