@@ -45,6 +45,11 @@ $(call announce,CC)
 $(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) $(1) -MMD -MP -c -o $@ $<
 endef
 
+define archive
+$(call announce,AR)
+$(Q)rm -f $@ && $(AR) qcs $@ $^
+endef
+
 define link
 $(call announce,LD)
 $(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed $(1) -o $@ $(filter %.o,$^) \
@@ -65,7 +70,7 @@ $(BUILD)/sanitized/%.o: %.c
 $(BUILD)/sanitized/%.o: %.S
 	$(compile)
 
-include $(wildcard lib/build.mk bpf/build.mk agent/build.mk kmod/build.mk tools/build.mk)
+include $(wildcard lib/build.mk bpf/build.mk common/build.mk agent/build.mk kmod/build.mk tools/build.mk)
 include $(wildcard scripts/install.mk) tests/build.mk scripts/lint.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/sanitized $(BUILD)/lint -name '*.d' 2>/dev/null)
 

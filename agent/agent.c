@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "agent/client.h"
-#include "agent/cpus.h"
-#include "agent/steer.h"
-#include "agent/units.h"
+#include "agent/decide.h"
+#include "common/cpus.h"
+#include "common/units.h"
 
 #define TIMER_ACCURACY_US 100
 
@@ -27,22 +27,22 @@
 
 #define INSPECTION_PERIOD SECOND
 
-static struct agent *agent_of_survey(struct errand *errand)
+static struct agent *agent_of_survey(struct work_item *work_item)
 {
-	return (struct agent *)((char *)errand - offsetof(struct agent, survey.errand));
+	return (struct agent *)((char *)work_item - offsetof(struct agent, survey.work_item));
 }
 
-static void read_topology(struct errand *errand)
+static void read_topology(struct work_item *work_item)
 {
-	struct agent *agent = agent_of_survey(errand);
+	struct agent *agent = agent_of_survey(work_item);
 
 	topology_load(&agent->survey.result, NULL);
 	memcpy(agent->memory.machine, agent->survey.result.shape, sizeof(agent->memory.machine));
 }
 
-static void adopt_topology(struct errand *errand)
+static void adopt_topology(struct work_item *work_item)
 {
-	struct agent *agent = agent_of_survey(errand);
+	struct agent *agent = agent_of_survey(work_item);
 
 	agent->survey.pending = false;
 	agent->topology = agent->survey.result;
@@ -59,10 +59,11 @@ void agent_inspect(struct agent *agent, uint64_t now_ns)
 	if (!cpus_count(&survey->cpus))
 		survey->cpus = *online;
 	if (!survey->sent || (!survey->pending && !cpus_equal(online, &survey->cpus))) {
-		survey->errand = (struct errand){ .run = read_topology, .finish = adopt_topology };
+		survey->work_item = (struct work_item){ .run = read_topology,
+							.finish = adopt_topology };
 		survey->cpus = *online;
 		survey->sent = survey->pending = true;
-		errands_send(&agent->errands, &survey->errand);
+		workqueue_submit(&agent->workqueue, &survey->work_item);
 	}
 	if (!agent->inspected_ns || now_ns - agent->inspected_ns >= INSPECTION_PERIOD) {
 		agent->isolated = topology_isolated("");
@@ -94,13 +95,13 @@ void agent_charge(struct agent *agent, struct user *user)
 		return;
 	}
 	used_ns = own_cpu_ns();
-	user = agent->payer ?: user;
+	user = agent->charge_to ?: user;
 	if (user && agent->charged_ns)
 		user_charge(user, used_ns - agent->charged_ns, monotonic_ns());
 	agent->charged_ns = used_ns;
 }
 
-void agent_hasten(struct agent *agent, uint64_t delay_ns)
+void agent_reschedule(struct agent *agent, uint64_t delay_ns)
 {
 	uint64_t due_us = (monotonic_ns() + delay_ns) / MICROSECOND, set_us;
 
@@ -137,12 +138,12 @@ static bool is_due(struct client *client, uint64_t now_ns)
 {
 	if (client->ended)
 		return true;
-	if (user_is_overdrawn(&client->agent->users, client->user, now_ns)) {
-		steer_neglect(client, now_ns);
+	if (user_is_throttled(&client->agent->users, client->user, now_ns)) {
+		steer_throttle(client, now_ns);
 		return false;
 	}
-	/* Where a borrower's own thread runs must be known in every round. */
-	return client->due_ns <= now_ns || client->borrower.wanted;
+	/* Where a consumer's own thread runs must be known in every round. */
+	return client->due_ns <= now_ns || client->consumer.wanted;
 }
 
 static void observe_clients(struct agent *agent, uint64_t now_ns)
@@ -162,15 +163,15 @@ static void observe_clients(struct agent *agent, uint64_t now_ns)
 			continue;
 		steer_observe(client, now_ns);
 		if (client->ended)
-			client_depart(client);
+			client_remove(client);
 		agent_charge(agent, user);
 	}
 }
 
-/* Whether nothing is runnable but this thread, the errands' and the programs that want a loan. */
+/* Whether nothing is runnable but this thread, the work queue' and the programs that want a loan. */
 static bool is_vacant(const struct agent *agent)
 {
-	unsigned int ours = 1 + !!agent->errands.unfinished;
+	unsigned int ours = 1 + !!agent->workqueue.unfinished;
 	const struct client *client;
 	bool needed = false;
 
@@ -180,8 +181,8 @@ static bool is_vacant(const struct agent *agent)
 		return false;
 	needed = false;
 	TAILQ_FOREACH(client, &agent->clients, link) {
-		needed |= client->borrower.wanted;
-		ours += !!client->borrower.wanted;
+		needed |= client->consumer.wanted;
+		ours += !!client->consumer.wanted;
 	}
 	return needed && process_runnable() - 1 < ours;
 }
@@ -191,7 +192,7 @@ static void arbitrate(struct agent *agent, unsigned int end, uint64_t now_ns)
 	struct arbiter *arbiter = &agent->arbiter;
 
 	arbiter->barred = cpus_union(&agent->isolated, &agent->configuration.never_lend);
-	arbiter->most_per_party = agent->configuration.lent_cpus_per_user;
+	arbiter->most_per_user = agent->configuration.lent_cpus_per_user;
 	arbiter->vacant = is_vacant(agent);
 	arbiter_round(arbiter, &agent->topology, agent->cpus, end, now_ns);
 	agent_inspect(agent, now_ns);
@@ -206,7 +207,7 @@ static uint64_t steer_clients(struct agent *agent, uint64_t now_ns)
 	agent_charge(agent, NULL);
 	TAILQ_FOREACH(client, &agent->clients, link) {
 		if (client->observed || steer_is_behind(client)) {
-			client_entrust(client);
+			client_register(client);
 			steer_decide(client, now_ns);
 			steer_schedule(client, now_ns);
 			agent_charge(agent, client->user);
@@ -235,7 +236,7 @@ void agent_round(struct agent *agent)
 	observe_clients(agent, now_ns);
 	arbitrate(agent, MAX(result, 0), now_ns);
 	due_ns = steer_clients(agent, now_ns);
-	guardian_tend(&agent->guardian);
+	watchdog_tend(&agent->watchdog);
 	memory_tend(agent, TAILQ_EMPTY(&agent->clients));
 	if (TAILQ_EMPTY(&agent->clients))
 		return;
@@ -244,15 +245,15 @@ void agent_round(struct agent *agent)
 	agent->round_cost_ns = own_cpu_ns() - agent->used_ns;
 	rest_ns = MIN((WORK_FRACTION - 1) * MIN(rest_ns, agent->round_cost_ns), LONGEST_PERIOD);
 	now_ns = monotonic_ns();
-	agent_hasten(agent, MAX(advance(now_ns, due_ns), rest_ns));
+	agent_reschedule(agent, MAX(saturating_delta(now_ns, due_ns), rest_ns));
 }
 
-void agent_round_for(struct agent *agent, struct user *payer)
+void agent_round_for(struct agent *agent, struct user *charge_to)
 {
-	agent->payer = payer;
+	agent->charge_to = charge_to;
 	agent_round(agent);
-	agent_charge(agent, payer);
-	agent->payer = NULL;
+	agent_charge(agent, charge_to);
+	agent->charge_to = NULL;
 }
 
 static int on_timer(sd_event_source *timer, uint64_t due_us, void *agent)
@@ -269,7 +270,7 @@ int agent_start(struct agent *agent)
 	arbiter_init(&agent->arbiter);
 	topology_init(&agent->topology);
 	if (error >= 0)
-		error = errands_start(&agent->errands, agent->event);
+		error = workqueue_start(&agent->workqueue, agent->event);
 	if (error >= 0)
 		error = sd_event_add_time(agent->event, &agent->timer, CLOCK_MONOTONIC, 0,
 					  TIMER_ACCURACY_US, on_timer, agent);
@@ -283,13 +284,13 @@ void agent_stop(struct agent *agent)
 {
 	for (struct client *client = TAILQ_FIRST(&agent->clients), *next; client; client = next) {
 		next = TAILQ_NEXT(client, link);
-		client_depart(client);
+		client_remove(client);
 	}
-	guardian_stop(&agent->guardian);
+	watchdog_stop(&agent->watchdog);
 	agent->platform.operations->close(&agent->platform);
 	memory_close(agent);
-	errands_stop(&agent->errands);
-	porter_stop(&agent->porter);
+	workqueue_stop(&agent->workqueue);
+	fd_proxy_stop(&agent->fd_proxy);
 	users_free(&agent->users);
 	owners_free(&agent->owners);
 	sd_event_source_unref(agent->timer);

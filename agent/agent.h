@@ -6,16 +6,16 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#include "agent/arbiter.h"
+#include "agent/arbiter/arbiter.h"
 #include "agent/configuration.h"
-#include "agent/guardian.h"
+#include "agent/controllers/search/search_queue.h"
+#include "agent/ipc/fd_proxy.h"
 #include "agent/log.h"
-#include "agent/memory.h"
-#include "agent/owners.h"
 #include "agent/platform/platform.h"
-#include "agent/porter.h"
-#include "agent/turns.h"
-#include "agent/user.h"
+#include "agent/store_async.h"
+#include "agent/users/subuid.h"
+#include "agent/users/user.h"
+#include "agent/watchdog/watchdog.h"
 
 /**
  * struct agent - everything that clients share
@@ -30,24 +30,24 @@
  * @runs: the open runs
  * @users: see user.h
  * @owners: tell which of them a user ID counts as
- * @porter: takes in their descriptors
+ * @fd_proxy: takes in their descriptors
  * @arbiter: shares and lends the cores
  * @turns: who may search
- * @errands: whatever may wait for a disk
- * @guardian: answers for the clients should the agent fail; set up before agent_start()
+ * @workqueue: whatever may wait for a disk
+ * @watchdog: answers for the clients should the agent fail; set up before agent_start()
  * @memory: what has been learnt; set up before agent_start()
  * @topology: as topology_init() leaves it until it is read, which takes milliseconds
  * @survey: reads it, when the first client joins and after CPU hotplug
- * @survey.errand: does so
- * @survey.result: the errand's
+ * @survey.work_item: does so
+ * @survey.result: the work item's
  * @survey.cpus: those that were online at the time, if that is known
- * @survey.sent: the errand ever was
+ * @survey.sent: the work item ever was
  * @survey.pending: and is not finished
  * @isolated: the CPUs on which nothing is put
  * @inspected_ns: when that was read
  * @used_ns: the loop's own CPU time, as of the latest sample
  * @charged_ns: the same, as of when it was last put down to a user
- * @payer: see agent_round_for(); otherwise NULL
+ * @charge_to: see agent_round_for(); otherwise NULL
  * @round_cost_ns: what a round has lately taken of it
  * @cpus: the latest sample
  * @tasks: scratch, for one client's sample
@@ -67,15 +67,15 @@ struct agent {
 	LIST_HEAD(, run) runs;
 	struct users users;
 	struct owners owners;
-	struct porter porter;
+	struct fd_proxy fd_proxy;
 	struct arbiter arbiter;
 	struct turns turns;
-	struct errands errands;
-	struct guardian guardian;
+	struct workqueue workqueue;
+	struct watchdog watchdog;
 	struct memory memory;
 	struct topology topology;
 	struct survey {
-		struct errand errand;
+		struct work_item work_item;
 		struct topology result;
 		struct corelend_cpus cpus;
 		bool sent, pending;
@@ -83,7 +83,7 @@ struct agent {
 	struct corelend_cpus isolated;
 	uint64_t inspected_ns;
 	uint64_t used_ns, charged_ns, round_cost_ns;
-	struct user *payer;
+	struct user *charge_to;
 	struct corelend_cpu_sample cpus[CORELEND_MAX_CPUS];
 	struct corelend_task_sample tasks[CORELEND_SLOTS];
 };
@@ -98,15 +98,15 @@ void agent_stop(struct agent *agent);
 void agent_round(struct agent *agent);
 
 /* The same at a user's request. It pays for all of it, or it could run up the others' accounts. */
-void agent_round_for(struct agent *agent, struct user *payer);
+void agent_round_for(struct agent *agent, struct user *charge_to);
 
 /* Brings the next round forward, if it is further off than @delay_ns. */
-void agent_hasten(struct agent *agent, uint64_t delay_ns);
+void agent_reschedule(struct agent *agent, uint64_t delay_ns);
 
 /* Learns what a joining client needs known of the machine; the topology arrives later. */
 void agent_inspect(struct agent *agent, uint64_t now_ns);
 
-/* The user whose rations @uid draws on, as from user_find(). */
+/* The user whose limits @uid draws on, as from user_find(). */
 struct user *agent_user(struct agent *agent, uid_t uid);
 
 /* Puts the loop's CPU time since the last call down to @user, or with NULL to nobody. */

@@ -11,14 +11,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/disposal.h"
-#include "agent/identity.h"
+#include "agent/alloc_pages.h"
+#include "agent/channel_lock.h"
+#include "agent/controllers/pools/pools.h"
+#include "agent/decide.h"
+#include "agent/ipc/deferred_close.h"
 #include "agent/placement/placement.h"
-#include "agent/run.h"
-#include "agent/sparse.h"
-#include "agent/steer.h"
-#include "agent/teams/teams.h"
-#include "agent/units.h"
+#include "agent/session.h"
+#include "common/units.h"
 
 /* Processes that end within this long of each other share their last round. */
 #define DEPARTURE_DELAY (2 * MILLISECOND)
@@ -34,12 +34,12 @@ void client_trouble(struct client *client, const char *trouble)
 		run_note(client->run, trouble);
 }
 
-void client_hasten(struct client *client, uint64_t delay_ns)
+void client_reschedule(struct client *client, uint64_t delay_ns)
 {
 	uint64_t due_ns = monotonic_ns() + delay_ns;
 
 	client->due_ns = MIN(client->due_ns, due_ns / MICROSECOND * MICROSECOND);
-	agent_hasten(client->agent, delay_ns);
+	agent_reschedule(client->agent, delay_ns);
 }
 
 static int take_descriptor(int *descriptor)
@@ -74,21 +74,22 @@ static const char *check_version(const struct client *client)
 	return refusal;
 }
 
-static const char *map_channel(struct client *client, const struct arrival *arrival)
+static const char *map_channel(struct client *client, const struct join_args *join_args)
 {
 	struct stat status;
 	void *channel;
 
 	/* Touching a file that has shrunk, or has run out of huge pages, would kill the agent. */
-	if (!is_sealed_memfd(*arrival->channel, sizeof(struct corelend_channel)))
+	if (!is_sealed_memfd(*join_args->channel, sizeof(struct corelend_channel)))
 		return CHANNEL_IS_UNSAFE;
-	if (fstat(*arrival->channel, &status) || status.st_size != sizeof(struct corelend_channel))
+	if (fstat(*join_args->channel, &status) ||
+	    status.st_size != sizeof(struct corelend_channel))
 		return "its channel has the wrong size";
-	if (arrival->pidfd) {
-		client->channel_file = take_descriptor(arrival->channel);
+	if (join_args->pidfd) {
+		client->channel_file = take_descriptor(join_args->channel);
 	} else {
-		client->channel_file = channel_adopt(*arrival->channel);
-		close(take_descriptor(arrival->channel));
+		client->channel_file = channel_adopt(*join_args->channel);
+		close(take_descriptor(join_args->channel));
 	}
 	channel = mmap(NULL, sizeof(struct corelend_channel), PROT_READ | PROT_WRITE, MAP_SHARED,
 		       client->channel_file, 0);
@@ -104,7 +105,7 @@ static int on_exit_seen(sd_event_source *watch, int pidfd, uint32_t events, void
 	struct client *client = context;
 
 	client->ended = true;
-	agent_hasten(client->agent, DEPARTURE_DELAY);
+	agent_reschedule(client->agent, DEPARTURE_DELAY);
 	return sd_event_source_set_enabled(watch, SD_EVENT_OFF);
 }
 
@@ -113,16 +114,16 @@ static int on_exit_seen(sd_event_source *watch, int pidfd, uint32_t events, void
  * is the sender if the channel is still in use after that was opened. A sender can feign that, and
  * so the process must also be its user's.
  */
-static const char *identify(struct client *client, const struct arrival *arrival)
+static const char *identify(struct client *client, const struct join_args *join_args)
 {
 	pid_t pid = client->handle.pid;
-	int pidfd = arrival->pidfd ? take_descriptor(arrival->pidfd) : pidfd_open(pid, 0);
+	int pidfd = join_args->pidfd ? take_descriptor(join_args->pidfd) : pidfd_open(pid, 0);
 
 	if (pidfd < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT)
 		return "the agent cannot open a pidfd for it";
 	process_name(pid, client->name);
 	client->ended = pidfd < 0 || !channel_is_in_use(client->channel_file) ||
-			(!arrival->pidfd && !process_belongs_to(pid, client->handle.uid)) ||
+			(!join_args->pidfd && !process_belongs_to(pid, client->handle.uid)) ||
 			(pidfd_send_signal(pidfd, 0, NULL, 0) && errno == ESRCH);
 	if (client->ended) {
 		if (pidfd >= 0)
@@ -198,12 +199,12 @@ static void destroy(struct client *client)
 	munmap(client, sizeof(*client));
 }
 
-void client_entrust(struct client *client)
+void client_register(struct client *client)
 {
-	struct guardian *guardian = &client->agent->guardian;
+	struct watchdog *watchdog = &client->agent->watchdog;
 	struct corelend_request request;
 
-	if (client->entrusted == guardian->generation || client->handle.pidfd < 0)
+	if (client->registered_with == watchdog->generation || client->handle.pidfd < 0)
 		return;
 	request = (struct corelend_request){
 		.version = CORELEND_UAPI_VERSION,
@@ -213,68 +214,69 @@ void client_entrust(struct client *client)
 	};
 	request.uid = client->handle.uid;
 	memcpy(request.build_id, client->build_id, sizeof(request.build_id));
-	if (guardian_entrust(guardian, &request, client->channel_file, client->handle.pidfd))
-		client->entrusted = guardian->generation;
+	if (watchdog_register(watchdog, &request, client->channel_file, client->handle.pidfd))
+		client->registered_with = watchdog->generation;
 }
 
-static void enrol(struct client *client, const struct arrival *arrival)
+static void add_client(struct client *client, const struct join_args *join_args)
 {
 	struct agent *agent = client->agent;
-	int error = client->ended ? 0 : guardian_ensure(&agent->guardian);
+	int error = client->ended ? 0 : watchdog_ensure(&agent->watchdog);
 
-	memcpy(client->build_id, arrival->build_id, sizeof(client->build_id));
-	client->run = arrival->run;
-	client->asked = arrival->settings;
+	memcpy(client->build_id, join_args->build_id, sizeof(client->build_id));
+	client->run = join_args->run;
+	client->asked = join_args->settings;
 	client->settings = configuration_settings(&agent->configuration, &client->asked);
 	agent->tally.joined++;
-	user_log(client->user, LOG_INFO, "%s (%d) of user %u %s", client->name, arrival->pid,
-		 client->handle.uid, arrival->pidfd ? "was taken over" : "joined");
+	user_log(client->user, LOG_INFO, "%s (%d) of user %u %s", client->name, join_args->pid,
+		 client->handle.uid, join_args->pidfd ? "was taken over" : "joined");
 	TAILQ_INSERT_TAIL(&agent->clients, client, link);
 	agent->client_count++;
 	client->user->clients++;
-	arbiter_add(&agent->arbiter, &client->borrower, &client->user->party);
+	arbiter_add(&agent->arbiter, &client->consumer, &client->user->arbiter_user);
 	if (error)
 		user_log(client->user, LOG_WARNING, "cannot start the guardian: %s",
 			 strerror(-error));
-	client_entrust(client);
+	client_register(client);
 	if (!client->ended)
-		placement_admit(&agent->guardian, client->handle.pid);
+		placement_admit(&agent->watchdog, client->handle.pid);
 	if (!client->ended && (client->settings.knobs.placement ||
 			       client->settings.flags & CORELEND_RUN_AUTO_PLACEMENT))
-		placement_expect(&agent->guardian, &client->handle);
+		placement_expect(&agent->watchdog, &client->handle);
 	steer_start(client, monotonic_ns());
 }
 
-const char *client_join(struct agent *agent, const struct arrival *arrival)
+const char *client_join(struct agent *agent, const struct join_args *join_args)
 {
-	const struct client *known = arrival->pidfd ? find_client(agent, arrival->pid) : NULL;
+	const struct client *known = join_args->pidfd ? find_client(agent, join_args->pid) : NULL;
 	struct client *client;
 	const char *refusal;
 
-	if (arrival->pid <= 0)
+	if (join_args->pid <= 0)
 		return "it is outside the agent's PID namespace";
 	if (!process_numbers_agree())
 		return process_proc_obstacle();
-	/* Two guardians hold it if an agent died before it could answer the first. */
+	/* Two watchdogs hold it if an agent died before it could answer the first. */
 	if (known)
 		return NULL;
-	client = sparse_allocate(sizeof(*client));
+	client = alloc_pages(sizeof(*client));
 	if (!client)
 		return "the agent is out of memory";
 	client->agent = agent;
-	client->user = arrival->user;
+	client->user = join_args->user;
 	client->channel_file = -1;
-	client->handle = (struct platform_client){
-		.pid = arrival->pid, .pidfd = -1, .uid = arrival->uid, .owner = arrival->user->uid
-	};
-	refusal = map_channel(client, arrival)	    ?:
-			  identify(client, arrival) ?:
-			  make_room(client)	    ?:
-						      attach(client);
+	client->handle = (struct platform_client){ .pid = join_args->pid,
+						   .pidfd = -1,
+						   .uid = join_args->uid,
+						   .owner = join_args->user->uid };
+	refusal = map_channel(client, join_args)      ?:
+			  identify(client, join_args) ?:
+			  make_room(client)	      ?:
+							attach(client);
 	if (refusal)
 		destroy(client);
 	else
-		enrol(client, arrival);
+		add_client(client, join_args);
 	return refusal;
 }
 
@@ -290,10 +292,10 @@ void client_reconfigure(struct client *client)
 	tuner_destroy(&client->tuner);
 	tuner_init(&client->tuner, &client->settings, &client->shape, &client_memory, client);
 	client->weighed_trials = 0;
-	client_hasten(client, 0);
+	client_reschedule(client, 0);
 }
 
-void client_depart(struct client *client)
+void client_remove(struct client *client)
 {
 	struct agent *agent = client->agent;
 
@@ -305,13 +307,13 @@ void client_depart(struct client *client)
 	teams_conclude(client);
 	if (client->run)
 		run_account(client->run, client);
-	placement_dismiss(&agent->guardian, client->handle.pid);
+	placement_dismiss(&agent->watchdog, client->handle.pid);
 	agent->platform.operations->release(&agent->platform, &client->handle);
-	arbiter_remove(&agent->arbiter, &client->borrower);
+	arbiter_remove(&agent->arbiter, &client->consumer);
 	memory_release(client);
 	/* Pages that the agent was first to touch are on its account for as long as anyone keeps them. */
 	if (client->ended && client->handle.uid != geteuid())
-		porter_empty(agent, client->handle.owner, client->channel_file);
+		fd_proxy_empty(agent, client->handle.owner, client->channel_file);
 	agent->client_count--;
 	client->user->clients--;
 	TAILQ_REMOVE(&agent->clients, client, link);

@@ -6,11 +6,11 @@
 #include <sys/socket.h>
 
 #include "agent/agent.h"
-#include "agent/dispatch/learner.h"
 #include "agent/history.h"
-#include "agent/process.h"
-#include "agent/recommend/tuner.h"
-#include "agent/shared_limits.h"
+#include "common/learn/dispatch/learner.h"
+#include "common/learn/recommend/tuner.h"
+#include "common/process.h"
+#include "common/shared_limits.h"
 
 #define CHANNEL_IS_UNSAFE \
 	"its channel is not a small memfd, sealed against resizing and further seals"
@@ -25,7 +25,7 @@ struct client {
 	struct corelend_settings settings; /* those, over the administrator's */
 	struct platform_client handle;
 	int channel_file; /* see channel_adopt() */
-	unsigned int entrusted; /* the generation of the guardian that has it */
+	unsigned int registered_with; /* the generation of the watchdog that has it */
 	char name[PROCESS_NAME_SIZE];
 	uint8_t build_id[CORELEND_BUILD_ID_SIZE];
 	sd_event_source *exit_watch;
@@ -52,11 +52,11 @@ struct client {
 	bool has_other_clock; /* so it takes no decision to stand */
 
 	/* What has been learnt and decided. */
-	LIST_HEAD(, chore) chores; /* its uses of the store that are not finished */
+	LIST_HEAD(, store_request) store_requests; /* its uses of the store that are not finished */
 	bool unrecalled; /* a read was dropped, so what it learns must not replace what is stored */
-	struct recollection recollection;
-	struct team_recollection team_recollection;
-	bool searching; /* as turns.c last saw */
+	struct fetched fetched;
+	struct team_fetched team_fetched;
+	bool searching; /* as search_queue.c last saw */
 	uint64_t turn_ns; /* when it last began to */
 	unsigned int searched_share; /* its share at the time, if that was short */
 	unsigned int followed_share; /* its share at its last decision */
@@ -68,7 +68,7 @@ struct client {
 	uint64_t first_option; /* in its ring, the first that no earlier learner has read */
 	uint64_t options_learnt; /* by those */
 	struct teams *teams; /* NULL unless it has loaded libgomp */
-	struct borrower borrower;
+	struct consumer consumer;
 	struct corelend_decision decision;
 	char reason[CORELEND_REASON_SIZE]; /* empty while no decision stands */
 	uint64_t placed_ns; /* 0 while its threads are not placed */
@@ -82,8 +82,8 @@ struct client {
 };
 
 /**
- * struct arrival - a process that is to become a client
- * @user: whose rations it draws on
+ * struct join_args - a process that is to become a client
+ * @user: whose limits it draws on
  * @uid: its own user
  * @pid: it
  * @channel: the memfd that it sent. If that is taken, it is set to -1
@@ -92,7 +92,7 @@ struct client {
  * @settings: its user's
  * @run: the one that it belongs to, or NULL
  */
-struct arrival {
+struct join_args {
 	struct user *user;
 	uid_t uid;
 	pid_t pid;
@@ -103,7 +103,7 @@ struct arrival {
 };
 
 /* Returns NULL, or why it was refused. */
-const char *client_join(struct agent *agent, const struct arrival *arrival);
+const char *client_join(struct agent *agent, const struct join_args *join_args);
 
 /*
  * Copies a member of the client's channel. Unlike the mapping, this allocates no page where there is
@@ -113,14 +113,14 @@ const char *client_join(struct agent *agent, const struct arrival *arrival);
 	client_read_at(client, offsetof(struct corelend_channel, member), copy, sizeof(*(copy)))
 void client_read_at(const struct client *client, size_t offset, void *copy, size_t size);
 
-/* Gives the client to the guardian, unless that has it. */
-void client_entrust(struct client *client);
+/* Gives the client to the watchdog, unless that has it. */
+void client_register(struct client *client);
 
 /* Gives the client its own settings back, and frees it. */
-void client_depart(struct client *client);
+void client_remove(struct client *client);
 
 /* Brings the client's next round forward, if it is further off than @delay_ns. */
-void client_hasten(struct client *client, uint64_t delay_ns);
+void client_reschedule(struct client *client, uint64_t delay_ns);
 
 /* Follows a reload. If that changes the client's settings, its tuning starts again. */
 void client_reconfigure(struct client *client);

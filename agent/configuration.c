@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "agent/configuration.h"
 
-#include "agent/knobs.h"
+#include "common/knobs.h"
 
 /* placement=auto is a flag and no value, but it is as much a choice as any other. */
 static bool is_chosen(const struct corelend_settings *settings, enum corelend_knob knob)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the administrator has set. agent/configuration_file.h reads it from the file. */
+/* What the administrator has set. agent/service/configuration_file.h reads it from the file. */
 #ifndef CORELEND_AGENT_CONFIGURATION_H
 #define CORELEND_AGENT_CONFIGURATION_H
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/cpus.h"
-#include "agent/units.h"
+#include "common/cpus.h"
+#include "common/units.h"
 
 /* The marks' spacing at first: a little under the shortest trial. */
 #define FIRST_SPACING (5 * MILLISECOND)
@@ -68,7 +68,7 @@ void history_sample(struct history *history, const struct corelend_counts *total
 		.calls = totals->calls,
 		.calls_committed = totals->calls_committed,
 	};
-	if (advance(last_marked_ns(history), age_ns) >> history->thinnings < FIRST_SPACING)
+	if (saturating_delta(last_marked_ns(history), age_ns) >> history->thinnings < FIRST_SPACING)
 		return;
 	set_mark(history, history->mark_count++, history->latest);
 	if (history->mark_count == HISTORY_MARKS)

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/escape.h"
+#include "common/escape.h"
 
 #define LINE_SIZE 1024
 

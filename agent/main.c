@@ -12,14 +12,14 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "agent/configuration_file.h"
-#include "agent/lifetime.h"
-#include "agent/process.h"
-#include "agent/server.h"
-#include "agent/service.h"
-#include "agent/socket_directory.h"
-#include "agent/version.h"
-#include "agent/wire.h"
+#include "agent/ipc/server.h"
+#include "agent/service/configuration_file.h"
+#include "agent/service/lifetime.h"
+#include "agent/service/service.h"
+#include "common/process.h"
+#include "common/protocol.h"
+#include "common/socket_directory.h"
+#include "common/version.h"
 
 #define EXIT_USAGE 2
 
@@ -56,7 +56,7 @@ static int listen_for_everyone(void)
 	if (mkdir(CORELEND_SYSTEM_DIRECTORY, 0755) && errno != EEXIST)
 		listener = -errno;
 	else
-		listener = wire_listen(socket_path);
+		listener = protocol_listen(socket_path);
 	umask(previous);
 	return listener;
 }
@@ -121,8 +121,8 @@ static int run_agent(bool local)
 	else if (!store_user_path(agent.memory.path))
 		agent.memory.path[0] = '\0';
 	agent.memory.batched = !local;
-	agent.guardian = (struct guardian){ .socket_path = socket_path, .local = local };
-	guardian_recover(socket_path);
+	agent.watchdog = (struct watchdog){ .socket_path = socket_path, .local = local };
+	watchdog_recover(socket_path);
 	result = agent_start(&agent) ?: lifetime_handle_signals(agent.event, local);
 	if (result < 0)
 		log_at(LOG_ERR, "cannot set up the event loop: %s", strerror(-result));
@@ -208,7 +208,7 @@ int main(int argc, char **argv)
 	if (optind < argc)
 		return refuse_argument(argv[optind], false);
 	if (restore) {
-		guardian_recover(socket_path);
+		watchdog_recover(socket_path);
 		return EXIT_SUCCESS;
 	}
 	if (!service_configure(&service))

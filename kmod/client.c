@@ -5,7 +5,7 @@
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
-#include "ration.h"
+#include "quota.h"
 #include "sysfs.h"
 #include "trace.h"
 
@@ -99,10 +99,10 @@ static void sample_task(struct corelend_client *client, const struct corelend_sl
 static void sample_more_slots(struct corelend_client *client, u32 slots)
 {
 	u32 granted = client->slots_sampled +
-		      corelend_ration_take(client->ration_user, slots - client->slots_sampled);
+		      corelend_quota_take(client->quota_user, slots - client->slots_sampled);
 
 	client->slots_sampled = corelend_channel_extend(&client->channel, granted);
-	corelend_ration_return(client->ration_user, granted - client->slots_sampled);
+	corelend_quota_return(client->quota_user, granted - client->slots_sampled);
 }
 
 /**
@@ -196,7 +196,7 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 	corelend_hardware_init(&client->hardware);
 	client->pid = attachment->pid;
 	client->owner = attachment->owner;
-	client->ration_user = attachment->ration_user;
+	client->quota_user = attachment->quota_user;
 	client->slots_sampled = 1;
 
 	error = bind_client(client, attachment, extack);
@@ -219,7 +219,7 @@ void corelend_client_destroy(struct corelend_client *client, const char *reason)
 	corelend_client_withdraw(client, reason);
 	for (u32 index = 0; index < client->slots_sampled; index++)
 		trace_corelend_release(client->pid, index);
-	corelend_ration_return(client->ration_user, client->slots_sampled - 1);
+	corelend_quota_return(client->quota_user, client->slots_sampled - 1);
 	corelend_hardware_clear(&client->hardware);
 	kobject_del(&client->kobject);
 	kobject_put(&client->kobject);

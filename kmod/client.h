@@ -7,15 +7,15 @@
 #include <linux/spinlock.h>
 
 #include "channel.h"
-#include "hardware.h"
 #include "process.h"
+#include "tsx_events.h"
 
 /**
  * struct corelend_client - an attached program
  * @kobject: its directory in sysfs, whose last reference frees it
  * @pid: its number in the agent's PID namespace
  * @owner: who may read its files
- * @ration_user: whose room in the map it draws on
+ * @quota_user: whose room in the map it draws on
  * @process: its identity
  * @channel: the memory that it shares
  * @hardware: its threads' perf events
@@ -31,7 +31,7 @@ struct corelend_client {
 	struct kobject kobject;
 	pid_t pid;
 	kuid_t owner;
-	kuid_t ration_user;
+	kuid_t quota_user;
 	struct corelend_process process;
 	struct corelend_pinned_channel channel;
 	struct corelend_hardware hardware;
@@ -46,14 +46,14 @@ struct corelend_client {
  * @pid: the process
  * @pidfd: the agent's descriptor for it, or -1
  * @owner: who may read its files
- * @ration_user: whose room in the map it draws on
+ * @quota_user: whose room in the map it draws on
  * @address: where the agent has its channel mapped
  */
 struct corelend_attachment {
 	pid_t pid;
 	int pidfd;
 	kuid_t owner;
-	kuid_t ration_user;
+	kuid_t quota_user;
 	unsigned long address;
 };
 

@@ -52,7 +52,7 @@ static const struct nla_policy attach_policy[CORELEND_ATTRIBUTE_COUNT] = {
 	[CORELEND_ATTRIBUTE_PID] = PID_POLICY,
 	[CORELEND_ATTRIBUTE_PIDFD] = NLA_POLICY_MIN(NLA_S32, 0),
 	[CORELEND_ATTRIBUTE_UID] = { .type = NLA_U32 },
-	[CORELEND_ATTRIBUTE_RATION_UID] = { .type = NLA_U32 },
+	[CORELEND_ATTRIBUTE_QUOTA_UID] = { .type = NLA_U32 },
 	[CORELEND_ATTRIBUTE_CHANNEL] = { .type = NLA_U64 },
 };
 
@@ -112,7 +112,7 @@ static int attach(struct genl_info *info)
 {
 	const struct nlattr *pidfd = info->attrs[CORELEND_ATTRIBUTE_PIDFD];
 	const struct nlattr *uid = info->attrs[CORELEND_ATTRIBUTE_UID];
-	const struct nlattr *ration_uid = info->attrs[CORELEND_ATTRIBUTE_RATION_UID] ?: uid;
+	const struct nlattr *quota_uid = info->attrs[CORELEND_ATTRIBUTE_QUOTA_UID] ?: uid;
 	struct corelend_attachment attachment = { .pidfd = pidfd ? nla_get_s32(pidfd) : -1 };
 
 	if (lacks(info, CORELEND_ATTRIBUTE_PID) || lacks(info, CORELEND_ATTRIBUTE_UID) ||
@@ -121,8 +121,8 @@ static int attach(struct genl_info *info)
 	attachment.pid = nla_get_u32(info->attrs[CORELEND_ATTRIBUTE_PID]);
 	attachment.address = nla_get_u64(info->attrs[CORELEND_ATTRIBUTE_CHANNEL]);
 	attachment.owner = make_kuid(current_user_ns(), nla_get_u32(uid));
-	attachment.ration_user = make_kuid(current_user_ns(), nla_get_u32(ration_uid));
-	if (!uid_valid(attachment.owner) || !uid_valid(attachment.ration_user)) {
+	attachment.quota_user = make_kuid(current_user_ns(), nla_get_u32(quota_uid));
+	if (!uid_valid(attachment.owner) || !uid_valid(attachment.quota_user)) {
 		GENL_SET_ERR_MSG(info, "no user can have that number");
 		return -EINVAL;
 	}

@@ -9,7 +9,7 @@ LIBRARY_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec
 OFFERED := $(BUILD)/lib/corelend
 
 LIBCORELEND := $(BUILD)/lib/libcorelend.so
-LIBCORELEND_SOURCES := $(wildcard lib/client/*.c lib/speculate/*.c lib/speculate/*.S)
+LIBCORELEND_SOURCES := $(wildcard lib/base/*.[cS] lib/client/*.c lib/speculate/*/*.[cS])
 PRODUCTS += $(LIBCORELEND) $(OFFERED)/libcorelend.so.0
 
 $(BUILD)/obj/lib/%.o: PART_CFLAGS += $(LIBRARY_CFLAGS)

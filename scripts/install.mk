@@ -8,7 +8,7 @@
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 UNITDIR ?= $(PREFIX)/lib/systemd/system
-VERSION := $(shell sed -n 's/^\#define CORELEND_VERSION "\(.*\)"/\1/p' agent/version.h)
+VERSION := $(shell sed -n 's/^\#define CORELEND_VERSION "\(.*\)"/\1/p' common/version.h)
 
 MAN_PAGES := $(patsubst Documentation/man/%.scd,$(BUILD)/man/%,$(wildcard Documentation/man/*.scd))
 TEST_NEEDS += $(MAN_PAGES)

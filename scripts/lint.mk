@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # "make lint". The module and the BPF program add their own checks through LINTS.
 
-SOURCE_DIRECTORIES := $(wildcard agent bpf include kmod lib tests tools)
+SOURCE_DIRECTORIES := $(wildcard agent bpf common include kmod lib tests tools)
 C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES := $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci debian etc scripts tests tools)
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Judges which CPUs other work wants, and keeps the list of borrowers.
+ * Judges which CPUs other work wants, and keeps the list of consumers.
  *
  * Whether a CPU is wanted is judged by a leaky sum of the time that others ran there. A threshold on
  * each round would not do: /proc counts in steps of 10 ms, as long as a round, and only in a sum do
@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "agent/arbiter/parts.h"
-#include "agent/cpus.h"
-#include "agent/units.h"
+#include "agent/arbiter/internal.h"
+#include "common/cpus.h"
+#include "common/units.h"
 
 /* Others may use one part in this many, as daemons do, of an idle core. */
 #define TOLERATED_FRACTION 4
@@ -48,74 +48,76 @@ static void press(struct pressure *pressure, int64_t wanted_ns, int64_t elapsed_
 
 void arbiter_init(struct arbiter *arbiter)
 {
-	TAILQ_INIT(&arbiter->borrowers);
+	TAILQ_INIT(&arbiter->consumers);
 }
 
-void arbiter_add(struct arbiter *arbiter, struct borrower *borrower, struct party *party)
+void arbiter_add(struct arbiter *arbiter, struct consumer *consumer,
+		 struct arbiter_user *arbiter_user)
 {
-	*borrower = (struct borrower){ .party = party, .crowding.relieved = true };
-	TAILQ_INSERT_TAIL(&arbiter->borrowers, borrower, link);
+	*consumer = (struct consumer){ .arbiter_user = arbiter_user, .crowding.relieved = true };
+	TAILQ_INSERT_TAIL(&arbiter->consumers, consumer, link);
 }
 
-void arbiter_remove(struct arbiter *arbiter, struct borrower *borrower)
+void arbiter_remove(struct arbiter *arbiter, struct consumer *consumer)
 {
-	for_each_cpu_in(cpu, &borrower->lent)
-		if (arbiter->cpus[cpu].holder == borrower)
+	for_each_cpu_in(cpu, &consumer->lent)
+		if (arbiter->cpus[cpu].holder == consumer)
 			end_loan(arbiter, cpu, NULL);
-	arbiter_set_quotas(arbiter, borrower, &(struct quotas){ 0 });
-	arbiter->reshare |= borrower->share;
-	arbiter->shares -= !!borrower->share;
-	TAILQ_REMOVE(&arbiter->borrowers, borrower, link);
+	arbiter_set_quotas(arbiter, consumer, &(struct quotas){ 0 });
+	arbiter->reshare |= consumer->share;
+	arbiter->shares -= !!consumer->share;
+	TAILQ_REMOVE(&arbiter->consumers, consumer, link);
 }
 
-/* What the group has used, less what its borrowers have, is other work. */
-static void weigh_group(struct purse *purse)
+/* What the group has used, less what its consumers have, is other work. */
+static void weigh_group(struct cgroup_quota *cgroup_quota)
 {
-	const struct quota *before = &purse->window, *now = &purse->quota;
-	uint64_t elapsed_ns = advance(before->read_ns, now->read_ns);
+	const struct quota *before = &cgroup_quota->window, *now = &cgroup_quota->quota;
+	uint64_t elapsed_ns = saturating_delta(before->read_ns, now->read_ns);
 
 	if (elapsed_ns < QUOTA_WINDOW)
 		return;
 	if (before->read_ns)
-		follow_foreign_work(&purse->foreign,
-				    (advance(before->used_ns, now->used_ns) - purse->own_ns) /
+		follow_foreign_work(&cgroup_quota->foreign,
+				    (saturating_delta(before->used_ns, now->used_ns) -
+				     cgroup_quota->own_ns) /
 						    elapsed_ns -
 					    now->fraction);
-	purse->window = *now;
-	purse->own_ns = 0;
+	cgroup_quota->window = *now;
+	cgroup_quota->own_ns = 0;
 }
 
-static struct purse *hold_purse(struct arbiter *arbiter, const struct quota *quota,
-				struct purse *likely)
+static struct cgroup_quota *hold_cgroup_quota(struct arbiter *arbiter, const struct quota *quota,
+					      struct cgroup_quota *likely)
 {
-	struct purse *purse = likely;
+	struct cgroup_quota *cgroup_quota = likely;
 
-	if (!purse || purse->quota.group != quota->group)
-		LIST_FOREACH(purse, &arbiter->purses, link)
-			if (purse->quota.group == quota->group)
+	if (!cgroup_quota || cgroup_quota->quota.group != quota->group)
+		LIST_FOREACH(cgroup_quota, &arbiter->cgroup_quotas, link)
+			if (cgroup_quota->quota.group == quota->group)
 				break;
-	if (!purse) {
-		purse = calloc(1, sizeof(*purse));
-		if (!purse)
+	if (!cgroup_quota) {
+		cgroup_quota = calloc(1, sizeof(*cgroup_quota));
+		if (!cgroup_quota)
 			return NULL;
-		LIST_INSERT_HEAD(&arbiter->purses, purse, link);
+		LIST_INSERT_HEAD(&arbiter->cgroup_quotas, cgroup_quota, link);
 	}
-	purse->quota = *quota;
-	purse->holders++;
-	weigh_group(purse);
-	return purse;
+	cgroup_quota->quota = *quota;
+	cgroup_quota->holders++;
+	weigh_group(cgroup_quota);
+	return cgroup_quota;
 }
 
-void arbiter_set_quotas(struct arbiter *arbiter, struct borrower *borrower,
+void arbiter_set_quotas(struct arbiter *arbiter, struct consumer *consumer,
 			const struct quotas *quotas)
 {
 	for (unsigned int level = 0; level < QUOTA_LEVELS; level++) {
-		struct purse *previous = borrower->purses[level];
+		struct cgroup_quota *previous = consumer->cgroup_quotas[level];
 
-		borrower->purses[level] = level < quotas->count ?
-						  hold_purse(arbiter, &quotas->levels[level],
-							     previous) :
-						  NULL;
+		consumer->cgroup_quotas[level] =
+			level < quotas->count ?
+				hold_cgroup_quota(arbiter, &quotas->levels[level], previous) :
+				NULL;
 		if (previous && !--previous->holders) {
 			LIST_REMOVE(previous, link);
 			free(previous);
@@ -123,23 +125,23 @@ void arbiter_set_quotas(struct arbiter *arbiter, struct borrower *borrower,
 	}
 }
 
-unsigned int arbiter_quota_left(const struct borrower *borrower)
+unsigned int arbiter_quota_left(const struct consumer *consumer)
 {
 	unsigned int left = CORELEND_MAX_CPUS;
 
 	/* Without a share it is other work itself. */
-	for_each_purse(purse, borrower)
-		left = MIN(left, purse->quota.cpus - (borrower->share ? foreign_share(purse) : 0));
+	for_each_cgroup_quota(cgroup_quota, consumer)
+		left = MIN(left, cgroup_quota->quota.cpus -
+					 (consumer->share ? foreign_share(cgroup_quota) : 0));
 	return left;
 }
 
 /* A parallel program is not looked at in every round, so its last load stands in. */
-static void note_own_use(struct borrower *borrower, uint64_t elapsed_ns)
+static void note_own_use(struct consumer *consumer, uint64_t elapsed_ns)
 {
-	for_each_purse(purse, borrower)
-		purse->own_ns += borrower->share ? fabs(borrower->sharing.load) * elapsed_ns :
-						   borrower->ran_ns;
-	borrower->ran_ns = 0;
+	for_each_cgroup_quota(cgroup_quota, consumer) cgroup_quota->own_ns +=
+		consumer->share ? fabs(consumer->sharing.load) * elapsed_ns : consumer->ran_ns;
+	consumer->ran_ns = 0;
 }
 
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker)
@@ -160,8 +162,8 @@ static void judge_cpu(struct arbiter *arbiter, unsigned int number,
 		      const struct corelend_cpu_sample *sample)
 {
 	struct arbiter_cpu *cpu = &arbiter->cpus[number];
-	int64_t elapsed_ns = advance(cpu->previous.time_ns, sample->time_ns);
-	int64_t idle_ns = advance(cpu->previous.idle_ns, sample->idle_ns);
+	int64_t elapsed_ns = saturating_delta(cpu->previous.time_ns, sample->time_ns);
+	int64_t idle_ns = saturating_delta(cpu->previous.idle_ns, sample->idle_ns);
 
 	if (!cpus_has(&arbiter->online, number) || elapsed_ns > LONGEST_GAP) {
 		cpu->pressure = (struct pressure){ .level_ns = FIRST_LEVEL };
@@ -205,7 +207,7 @@ void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 		   const struct corelend_cpu_sample *samples, unsigned int end, uint64_t now_ns)
 {
 	struct corelend_cpus online = { 0 };
-	struct borrower *borrower;
+	struct consumer *consumer;
 
 	arbiter->idle = arbiter->wanted = online;
 	for (unsigned int cpu = 0; cpu < end; cpu++) {
@@ -217,10 +219,10 @@ void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 	arbiter->reshare |= !cpus_equal(&online, &arbiter->online);
 	arbiter->online = online;
 	arbiter->vacant = false;
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
-		press(&borrower->crowding, borrower->waited_ns, now_ns - arbiter->previous_ns);
-		borrower->waited_ns = 0;
-		note_own_use(borrower, now_ns - arbiter->previous_ns);
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
+		press(&consumer->crowding, consumer->waited_ns, now_ns - arbiter->previous_ns);
+		consumer->waited_ns = 0;
+		note_own_use(consumer, now_ns - arbiter->previous_ns);
 	}
 	arbiter->previous_ns = now_ns;
 	share_cores(arbiter, topology, measure_loads(arbiter, now_ns), now_ns);

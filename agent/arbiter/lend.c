@@ -12,9 +12,9 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "agent/arbiter/parts.h"
-#include "agent/cpus.h"
-#include "agent/units.h"
+#include "agent/arbiter/internal.h"
+#include "common/cpus.h"
+#include "common/units.h"
 
 /* With fewer idle cores than users, each keeps one for this long: a hundred starts of a worker. */
 #define TURN (2 * SECOND)
@@ -36,9 +36,9 @@ enum drawback {
  * @now_ns: when
  * @lendable: the CPUs that may have a holder
  * @free: those of them that have none
- * @occupied_cores: by topology.core, those on which a borrower's own thread runs
+ * @occupied_cores: by topology.core, those on which a consumer's own thread runs
  * @workers: by topology.core, how many of its CPUs are lent
- * @most_lent: the most that one party had at the start
+ * @most_lent: the most that one user had at the start
  */
 struct lending {
 	struct arbiter *arbiter;
@@ -51,16 +51,16 @@ struct lending {
 
 void end_loan(struct arbiter *arbiter, unsigned int cpu, const char *why)
 {
-	struct borrower *holder = arbiter->cpus[cpu].holder;
+	struct consumer *holder = arbiter->cpus[cpu].holder;
 
 	cpus_remove(&holder->lent, cpu);
-	holder->party->lent--;
+	holder->arbiter_user->lent--;
 	holder->reclaimed = why;
 	arbiter->cpus[cpu].holder = NULL;
 	arbiter->loans--;
 }
 
-static void begin_loan(struct lending *lending, unsigned int cpu, struct borrower *borrower)
+static void begin_loan(struct lending *lending, unsigned int cpu, struct consumer *consumer)
 {
 	struct arbiter_cpu *state = &lending->arbiter->cpus[cpu];
 
@@ -71,12 +71,12 @@ static void begin_loan(struct lending *lending, unsigned int cpu, struct borrowe
 		lending->workers[lending->topology->core[cpu]]++;
 	}
 	cpus_remove(&lending->free, cpu);
-	cpus_add(&borrower->lent, cpu);
-	spend(borrower, 1);
-	borrower->party->lent++;
-	borrower->party->served_ns = lending->now_ns;
-	borrower->reclaimed = NULL;
-	state->holder = borrower;
+	cpus_add(&consumer->lent, cpu);
+	spend(consumer, 1);
+	consumer->arbiter_user->lent++;
+	consumer->arbiter_user->served_ns = lending->now_ns;
+	consumer->reclaimed = NULL;
+	state->holder = consumer;
 	state->lent_ns = lending->now_ns;
 	lending->arbiter->loans++;
 }
@@ -85,9 +85,9 @@ static void begin_loan(struct lending *lending, unsigned int cpu, struct borrowe
  * The scheduler may leave a newcomer on the program's core, taking the lent one for busy. Then only
  * the program's own waits show that a core is wanted.
  */
-static unsigned int entitlement(const struct borrower *borrower)
+static unsigned int entitlement(const struct consumer *consumer)
 {
-	return borrower->crowding.relieved ? borrower->wanted : 0;
+	return consumer->crowding.relieved ? consumer->wanted : 0;
 }
 
 static void find_lendable(struct lending *lending)
@@ -111,98 +111,98 @@ static void find_lendable(struct lending *lending)
 /* Programs' own threads come first in a quota, and workers get what they leave. */
 static void spend_on_programs(struct arbiter *arbiter)
 {
-	struct borrower *borrower;
+	struct consumer *consumer;
 
-	refill_purses(arbiter, true);
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
-		borrower->party->most_lent = 0;
-		if (borrower->share)
-			spend(borrower, fmin(borrower->share, ceil(fabs(borrower->sharing.load))));
+	refill_cgroup_quotas(arbiter, true);
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
+		consumer->arbiter_user->most_lent = 0;
+		if (consumer->share)
+			spend(consumer, fmin(consumer->share, ceil(fabs(consumer->sharing.load))));
 		else
-			spend(borrower, !!borrower->wanted);
+			spend(consumer, !!consumer->wanted);
 	}
 }
 
-static const char *why_reclaim(const struct lending *lending, const struct borrower *borrower,
+static const char *why_reclaim(const struct lending *lending, const struct consumer *consumer,
 			       unsigned int cpu, unsigned int kept)
 {
 	const struct arbiter *arbiter = lending->arbiter;
 
 	if (!cpus_has(&arbiter->online, cpu))
 		return "its CPU went offline";
-	if (!cpus_has(&borrower->allowed, cpu))
+	if (!cpus_has(&consumer->allowed, cpu))
 		return "its affinity no longer allows that CPU";
 	if (cpus_has(&arbiter->barred, cpu) ||
-	    (arbiter->most_per_party && borrower->party->lent > arbiter->most_per_party))
+	    (arbiter->most_per_user && consumer->arbiter_user->lent > arbiter->most_per_user))
 		return "the agent's settings no longer allow the loan";
 	if (!cpus_has(&lending->lendable, cpu))
 		return "other work wants the CPU that it had";
-	if (kept >= entitlement(borrower) || borrower->dry)
+	if (kept >= entitlement(consumer) || consumer->dry)
 		return "it cannot use as many";
-	return can_afford(borrower) ? NULL : "its cgroup's quota is spent";
+	return can_afford(consumer) ? NULL : "its cgroup's quota is spent";
 }
 
-static void review_loan(struct lending *lending, struct borrower *borrower)
+static void review_loan(struct lending *lending, struct consumer *consumer)
 {
 	unsigned int kept = 0;
 
-	for_each_cpu_in(cpu, &borrower->lent) {
-		const char *why = why_reclaim(lending, borrower, cpu, kept);
+	for_each_cpu_in(cpu, &consumer->lent) {
+		const char *why = why_reclaim(lending, consumer, cpu, kept);
 
-		if (lending->arbiter->cpus[cpu].holder != borrower) {
-			cpus_remove(&borrower->lent, cpu);
+		if (lending->arbiter->cpus[cpu].holder != consumer) {
+			cpus_remove(&consumer->lent, cpu);
 		} else if (why) {
 			end_loan(lending->arbiter, cpu, why);
 		} else {
 			kept++;
-			spend(borrower, 1);
+			spend(consumer, 1);
 			cpus_remove(&lending->free, cpu);
 			lending->workers[lending->topology->core[cpu]]++;
 		}
 	}
-	borrower->party->most_lent = MAX(borrower->party->most_lent, kept);
+	consumer->arbiter_user->most_lent = MAX(consumer->arbiter_user->most_lent, kept);
 }
 
-static bool has_room(const struct arbiter *arbiter, const struct borrower *borrower)
+static bool has_room(const struct arbiter *arbiter, const struct consumer *consumer)
 {
-	return can_afford(borrower) &&
-	       (!arbiter->most_per_party || borrower->party->lent < arbiter->most_per_party);
+	return can_afford(consumer) &&
+	       (!arbiter->most_per_user || consumer->arbiter_user->lent < arbiter->most_per_user);
 }
 
-/* Whether the borrower could pay for a core, were @holder to give one up. */
-static bool could_afford(const struct borrower *borrower, const struct borrower *holder)
+/* Whether the consumer could pay for a core, were @holder to give one up. */
+static bool could_afford(const struct consumer *consumer, const struct consumer *holder)
 {
 	bool affordable;
 
 	spend(holder, -1);
-	affordable = can_afford(borrower);
+	affordable = can_afford(consumer);
 	spend(holder, 1);
 	return affordable;
 }
 
-static bool may_take(const struct lending *lending, const struct borrower *borrower,
+static bool may_take(const struct lending *lending, const struct consumer *consumer,
 		     unsigned int cpu)
 {
 	const struct arbiter *arbiter = lending->arbiter;
-	const struct borrower *holder = arbiter->cpus[cpu].holder;
-	const struct party *party = borrower->party;
+	const struct consumer *holder = arbiter->cpus[cpu].holder;
+	const struct arbiter_user *arbiter_user = consumer->arbiter_user;
 
 	if (!holder)
-		return cpus_has(&lending->free, cpu) && has_room(arbiter, borrower);
-	if (borrower->dry || !could_afford(borrower, holder))
+		return cpus_has(&lending->free, cpu) && has_room(arbiter, consumer);
+	if (consumer->dry || !could_afford(consumer, holder))
 		return false;
-	if (holder->party == party)
-		return cpus_count(&holder->lent) >= cpus_count(&borrower->lent) + 2;
-	return holder->party->lent >= party->lent + 2 ||
-	       (!party->lent && lending->now_ns - arbiter->cpus[cpu].lent_ns >= TURN);
+	if (holder->arbiter_user == arbiter_user)
+		return cpus_count(&holder->lent) >= cpus_count(&consumer->lent) + 2;
+	return holder->arbiter_user->lent >= arbiter_user->lent + 2 ||
+	       (!arbiter_user->lent && lending->now_ns - arbiter->cpus[cpu].lent_ns >= TURN);
 }
 
-static unsigned int drawbacks(const struct lending *lending, const struct borrower *borrower,
+static unsigned int drawbacks(const struct lending *lending, const struct consumer *consumer,
 			      unsigned int cpu)
 {
 	const struct topology *topology = lending->topology;
 	bool held = lending->arbiter->cpus[cpu].holder;
-	unsigned int home = borrower->home % CORELEND_MAX_CPUS;
+	unsigned int home = consumer->home % CORELEND_MAX_CPUS;
 
 	return DRAWBACK_HELD * held +
 	       DRAWBACK_PROGRAMS_SIBLING * cpus_has(&lending->occupied_cores, topology->core[cpu]) +
@@ -213,20 +213,21 @@ static unsigned int drawbacks(const struct lending *lending, const struct borrow
 }
 
 /* Returns CORELEND_MAX_CPUS if it can have none. */
-static unsigned int choose_cpu(const struct lending *lending, const struct borrower *borrower)
+static unsigned int choose_cpu(const struct lending *lending, const struct consumer *consumer)
 {
-	const struct party *party = borrower->party;
-	/* In a steady state this spares a look at every held CPU for every borrower. */
-	bool may_gain_from_others = !party->lent || lending->most_lent >= party->lent + 2 ||
-				    party->most_lent >= cpus_count(&borrower->lent) + 2;
+	const struct arbiter_user *arbiter_user = consumer->arbiter_user;
+	/* In a steady state this spares a look at every held CPU for every consumer. */
+	bool may_gain_from_others = !arbiter_user->lent ||
+				    lending->most_lent >= arbiter_user->lent + 2 ||
+				    arbiter_user->most_lent >= cpus_count(&consumer->lent) + 2;
 	struct corelend_cpus candidates = cpus_intersection(
-		may_gain_from_others ? &lending->lendable : &lending->free, &borrower->allowed);
+		may_gain_from_others ? &lending->lendable : &lending->free, &consumer->allowed);
 	unsigned int best = CORELEND_MAX_CPUS, fewest = UINT_MAX;
 
 	for_each_cpu_in(cpu, &candidates) {
-		unsigned int count = drawbacks(lending, borrower, cpu);
+		unsigned int count = drawbacks(lending, consumer, cpu);
 
-		if (count < fewest && may_take(lending, borrower, cpu)) {
+		if (count < fewest && may_take(lending, consumer, cpu)) {
 			best = cpu;
 			fewest = count;
 		}
@@ -234,41 +235,41 @@ static unsigned int choose_cpu(const struct lending *lending, const struct borro
 	return best;
 }
 
-static bool is_needier(const struct borrower *one, const struct borrower *other)
+static bool is_needier(const struct consumer *one, const struct consumer *other)
 {
-	if (one->party->lent != other->party->lent)
-		return one->party->lent < other->party->lent;
-	if (one->party != other->party)
-		return one->party->served_ns < other->party->served_ns;
+	if (one->arbiter_user->lent != other->arbiter_user->lent)
+		return one->arbiter_user->lent < other->arbiter_user->lent;
+	if (one->arbiter_user != other->arbiter_user)
+		return one->arbiter_user->served_ns < other->arbiter_user->served_ns;
 	return cpus_count(&one->lent) < cpus_count(&other->lent);
 }
 
-static bool is_hungry(const struct lending *lending, const struct borrower *borrower)
+static bool is_hungry(const struct lending *lending, const struct consumer *consumer)
 {
-	return cpus_count(&borrower->lent) < entitlement(borrower) &&
-	       choose_cpu(lending, borrower) < CORELEND_MAX_CPUS;
+	return cpus_count(&consumer->lent) < entitlement(consumer) &&
+	       choose_cpu(lending, consumer) < CORELEND_MAX_CPUS;
 }
 
-/* @hungry is a list through sharing.next, from which a borrower drops once it can have no more. */
-static void feed(struct lending *lending, struct borrower *hungry)
+/* @hungry is a list through sharing.next, from which a consumer drops once it can have no more. */
+static void feed(struct lending *lending, struct consumer *hungry)
 {
 	while (hungry && lending->arbiter->loans + cpus_count(&lending->free)) {
-		struct borrower **neediest = &hungry, *borrower;
+		struct consumer **neediest = &hungry, *consumer;
 		unsigned int cpu;
 
-		for (struct borrower **next = &hungry; *next; next = &(*next)->sharing.next)
+		for (struct consumer **next = &hungry; *next; next = &(*next)->sharing.next)
 			if (is_needier(*next, *neediest))
 				neediest = next;
-		borrower = *neediest;
-		cpu = cpus_count(&borrower->lent) < entitlement(borrower) ?
-			      choose_cpu(lending, borrower) :
+		consumer = *neediest;
+		cpu = cpus_count(&consumer->lent) < entitlement(consumer) ?
+			      choose_cpu(lending, consumer) :
 			      CORELEND_MAX_CPUS;
 		if (cpu < CORELEND_MAX_CPUS) {
-			begin_loan(lending, cpu, borrower);
+			begin_loan(lending, cpu, consumer);
 			continue;
 		}
 		/* All at once, or a thousand that wait for one core would each cost a search. */
-		for (struct borrower **next = &hungry; *next;) {
+		for (struct consumer **next = &hungry; *next;) {
 			if (is_hungry(lending, *next))
 				next = &(*next)->sharing.next;
 			else
@@ -278,12 +279,12 @@ static void feed(struct lending *lending, struct borrower *hungry)
 }
 
 /* A dry run is told what it would get, of what nobody else has, and holds nothing. */
-static void pretend(struct lending *lending, struct borrower *borrower)
+static void pretend(struct lending *lending, struct consumer *consumer)
 {
-	while (is_hungry(lending, borrower)) {
-		unsigned int cpu = choose_cpu(lending, borrower);
+	while (is_hungry(lending, consumer)) {
+		unsigned int cpu = choose_cpu(lending, consumer);
 
-		cpus_add(&borrower->lent, cpu);
+		cpus_add(&consumer->lent, cpu);
 		cpus_remove(&lending->free, cpu);
 	}
 }
@@ -291,41 +292,41 @@ static void pretend(struct lending *lending, struct borrower *borrower)
 void lend_cores(struct arbiter *arbiter, const struct topology *topology, uint64_t now_ns)
 {
 	struct lending lending = { .arbiter = arbiter, .topology = topology, .now_ns = now_ns };
-	struct borrower *borrower, *hungry = NULL, **last = &hungry;
+	struct consumer *consumer, *hungry = NULL, **last = &hungry;
 
 	find_lendable(&lending);
 	spend_on_programs(arbiter);
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
-		review_loan(&lending, borrower);
-		lending.most_lent = MAX(lending.most_lent, borrower->party->lent);
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
+		review_loan(&lending, consumer);
+		lending.most_lent = MAX(lending.most_lent, consumer->arbiter_user->lent);
 	}
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
-		if (!borrower->dry && is_hungry(&lending, borrower)) {
-			*last = borrower;
-			last = &borrower->sharing.next;
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
+		if (!consumer->dry && is_hungry(&lending, consumer)) {
+			*last = consumer;
+			last = &consumer->sharing.next;
 		}
 	}
 	*last = NULL;
 	feed(&lending, hungry);
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link)
-		if (borrower->dry)
-			pretend(&lending, borrower);
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link)
+		if (consumer->dry)
+			pretend(&lending, consumer);
 }
 
-const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct borrower *borrower)
+const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct consumer *consumer)
 {
-	struct corelend_cpus idle = cpus_intersection(&arbiter->idle, &borrower->allowed);
+	struct corelend_cpus idle = cpus_intersection(&arbiter->idle, &consumer->allowed);
 	struct corelend_cpus permitted = cpus_without(&idle, &arbiter->barred);
 
 	if (!cpus_count(&idle)) {
-		for_each_cpu_in(cpu, &borrower->allowed)
-			if (arbiter->cpus[cpu].unproven && cpu != borrower->home)
+		for_each_cpu_in(cpu, &consumer->allowed)
+			if (arbiter->cpus[cpu].unproven && cpu != consumer->home)
 				return "its CPUs have not been watched for long enough to find one idle";
 		return "none of its CPUs is idle";
 	}
-	if (!can_afford(borrower))
+	if (!can_afford(consumer))
 		return "its cgroup's quota is spent";
-	if (!cpus_count(&permitted) || !has_room(arbiter, borrower))
+	if (!cpus_count(&permitted) || !has_room(arbiter, consumer))
 		return "the agent's settings do not allow it an idle one";
 	for_each_cpu_in(cpu, &permitted)
 		if (arbiter->cpus[cpu].holder)

@@ -17,9 +17,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "agent/arbiter/parts.h"
-#include "agent/cpus.h"
-#include "agent/units.h"
+#include "agent/arbiter/internal.h"
+#include "common/cpus.h"
+#include "common/units.h"
 
 /* A program that uses less, in cores, has no part in sharing. Half of it keeps one that has. */
 #define BUSY_LOAD 0.25
@@ -49,29 +49,30 @@
  * @foreign: how many other work wants
  */
 struct arena {
-	struct borrower *members;
+	struct consumer *members;
 	struct corelend_cpus cpus, free;
 	uint16_t order[CORELEND_MAX_CPUS];
 	unsigned int count, foreign;
 };
 
-static bool measure_load(struct borrower *borrower, bool window_over)
+static bool measure_load(struct consumer *consumer, bool window_over)
 {
-	struct sharing *sharing = &borrower->sharing;
-	uint64_t elapsed_ns = borrower->clocked_ns - sharing->measured_ns;
+	struct sharing *sharing = &consumer->sharing;
+	uint64_t elapsed_ns = consumer->clocked_ns - sharing->measured_ns;
 	bool eager = sharing->load < 0 || !sharing->busy;
 
-	if (!borrower->parallel) {
+	if (!consumer->parallel) {
 		sharing->measured_ns = 0;
 		return false;
 	}
 	if (sharing->measured_ns && (elapsed_ns < FIRST_MEASUREMENT || !(eager || window_over)))
 		return false;
 	sharing->load = sharing->measured_ns ?
-				(double)advance(sharing->cpu_ns, borrower->cpu_ns) / elapsed_ns :
+				(double)saturating_delta(sharing->cpu_ns, consumer->cpu_ns) /
+					elapsed_ns :
 				-1;
-	sharing->cpu_ns = borrower->cpu_ns;
-	sharing->measured_ns = borrower->clocked_ns;
+	sharing->cpu_ns = consumer->cpu_ns;
+	sharing->measured_ns = consumer->clocked_ns;
 	return true;
 }
 
@@ -80,50 +81,50 @@ static bool find_busy(struct arbiter *arbiter, bool window_over)
 {
 	unsigned int cpus = cpus_count(&arbiter->online), parallel = 0;
 	double least_load = BUSY_LOAD, spare = cpus;
-	struct borrower *borrower;
+	struct consumer *consumer;
 	bool changed = false;
 
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link)
-		parallel += !!borrower->parallel;
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link)
+		parallel += !!consumer->parallel;
 	for_each_cpu_in(cpu, &arbiter->online)
 		spare -= arbiter->cpus[cpu].load;
 	/* In a crowd, a program may use little because it gets little. */
 	if (spare < BUSY_LOAD && parallel > cpus)
 		least_load *= (double)cpus / parallel;
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
-		struct sharing *sharing = &borrower->sharing;
-		bool busy = sharing->busy && borrower->parallel;
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
+		struct sharing *sharing = &consumer->sharing;
+		bool busy = sharing->busy && consumer->parallel;
 
-		if (measure_load(borrower, window_over))
+		if (measure_load(consumer, window_over))
 			busy = sharing->load >= least_load / (busy ? 2 : 1) ||
-			       (borrower->lockstep && sharing->load < 0);
+			       (consumer->lockstep && sharing->load < 0);
 		changed |= busy != sharing->busy ||
-			   (busy && (borrower->parallel != sharing->parallel ||
-				     !cpus_equal(&borrower->allowed, &sharing->allowed)));
+			   (busy && (consumer->parallel != sharing->parallel ||
+				     !cpus_equal(&consumer->allowed, &sharing->allowed)));
 		sharing->busy = busy;
-		sharing->parallel = borrower->parallel;
+		sharing->parallel = consumer->parallel;
 		if (busy)
-			sharing->allowed = borrower->allowed;
+			sharing->allowed = consumer->allowed;
 	}
 	return changed;
 }
 
 /* Moves the first of @rest, and all that overlap it directly or through others, into an arena. */
-static void gather(struct arena *arena, struct borrower **rest, const struct corelend_cpus *online)
+static void gather(struct arena *arena, struct consumer **rest, const struct corelend_cpus *online)
 {
-	struct borrower **last = &arena->members;
+	struct consumer **last = &arena->members;
 	struct corelend_cpus before;
 
 	arena->cpus = cpus_intersection(&(*rest)->allowed, online);
 	do {
 		before = arena->cpus;
-		for (struct borrower *other = *rest; other; other = other->sharing.next)
+		for (struct consumer *other = *rest; other; other = other->sharing.next)
 			if (cpus_overlap(&other->allowed, &arena->cpus))
 				arena->cpus = cpus_union(&arena->cpus, &other->allowed);
 		arena->cpus = cpus_intersection(&arena->cpus, online);
 	} while (!cpus_equal(&before, &arena->cpus));
 	while (*rest) {
-		struct borrower *other = *rest;
+		struct consumer *other = *rest;
 
 		if (last != &arena->members && !cpus_overlap(&other->allowed, &arena->cpus)) {
 			rest = &other->sharing.next;
@@ -137,7 +138,7 @@ static void gather(struct arena *arena, struct borrower **rest, const struct cor
 }
 
 #define for_each_member(member, arena)                                \
-	for (struct borrower * (member) = (arena)->members; (member); \
+	for (struct consumer * (member) = (arena)->members; (member); \
 	     (member) = (member)->sharing.next)
 
 static void order_cpus(struct arena *arena, const struct topology *topology)
@@ -191,7 +192,7 @@ static void weigh_foreign_work(const struct arbiter *arbiter, struct arena *aren
 }
 
 /* Returns the next free CPU that the member may use, or CORELEND_MAX_CPUS. */
-static unsigned int next_cpu(const struct arena *arena, struct borrower *member)
+static unsigned int next_cpu(const struct arena *arena, struct consumer *member)
 {
 	for (unsigned int *cursor = &member->sharing.cursor; *cursor < arena->count; ++*cursor) {
 		unsigned int cpu = arena->order[*cursor];
@@ -202,7 +203,7 @@ static unsigned int next_cpu(const struct arena *arena, struct borrower *member)
 	return CORELEND_MAX_CPUS;
 }
 
-static void appraise(struct borrower *member)
+static void appraise(struct consumer *member)
 {
 	struct sharing *sharing = &member->sharing;
 
@@ -210,20 +211,20 @@ static void appraise(struct borrower *member)
 			 (sharing->dealt < member->share ? INCUMBENCY : 1);
 }
 
-static bool comes_before(const struct borrower *one, const struct borrower *other)
+static bool comes_before(const struct consumer *one, const struct consumer *other)
 {
 	if (!one->sharing.worth != !other->sharing.worth)
 		return one->sharing.worth;
-	if (one->party->shared != other->party->shared)
-		return one->party->shared < other->party->shared;
+	if (one->arbiter_user->shared != other->arbiter_user->shared)
+		return one->arbiter_user->shared < other->arbiter_user->shared;
 	if (one->sharing.worth != other->sharing.worth)
 		return one->sharing.worth > other->sharing.worth;
 	return one->sharing.dealt < other->sharing.dealt;
 }
 
-static struct borrower *next_member(const struct arena *arena)
+static struct consumer *next_member(const struct arena *arena)
 {
-	struct borrower *first = NULL;
+	struct consumer *first = NULL;
 
 	for_each_member(member, arena)
 		if (member->sharing.dealt < member->parallel &&
@@ -237,36 +238,37 @@ static struct borrower *next_member(const struct arena *arena)
 static void deal(struct arena *arena)
 {
 	unsigned int foreign_dealt = 0;
-	struct borrower *member;
+	struct consumer *member;
 
 	arena->free = arena->cpus;
 	for_each_member(each, arena) {
-		each->party->shared = each->sharing.dealt = each->sharing.cursor = 0;
+		each->arbiter_user->shared = each->sharing.dealt = each->sharing.cursor = 0;
 		appraise(each);
 	}
 	while ((member = next_member(arena))) {
 		cpus_remove(&arena->free, next_cpu(arena, member));
 		if (foreign_dealt < arena->foreign &&
-		    (foreign_dealt < member->party->shared || !member->sharing.worth)) {
+		    (foreign_dealt < member->arbiter_user->shared || !member->sharing.worth)) {
 			foreign_dealt++;
 			continue;
 		}
 		/* The first core was paid for beforehand, since the program runs without it too. */
 		spend(member, member->sharing.dealt++ > 0);
-		member->party->shared++;
+		member->arbiter_user->shared++;
 		appraise(member);
 	}
 }
 
-static void announce(struct borrower *member, bool rivalled, double crowd, uint64_t now_ns)
+static void announce(struct consumer *member, bool rivalled, double crowd, uint64_t now_ns)
 {
 	struct sharing *sharing = &member->sharing;
 	unsigned int share = MAX(sharing->dealt, 1);
 	bool bound;
 
-	for_each_purse(purse, member) {
-		rivalled |= purse->sharers > 1;
-		crowd = fmax(crowd, (double)purse->spent / purse->quota.cpus);
+	for_each_cgroup_quota(cgroup_quota, member)
+	{
+		rivalled |= cgroup_quota->sharers > 1;
+		crowd = fmax(crowd, (double)cgroup_quota->spent / cgroup_quota->quota.cpus);
 	}
 	bound = share < member->parallel && (rivalled || member->lockstep);
 	if (!member->share || (share <= member->share && (bound || !member->bound)) ||
@@ -309,26 +311,25 @@ static void settle_arena(struct arena *arena, uint64_t now_ns)
 void share_cores(struct arbiter *arbiter, const struct topology *topology, bool window_over,
 		 uint64_t now_ns)
 {
-	struct borrower *borrower, *busy = NULL, **last = &busy;
+	struct consumer *consumer, *busy = NULL, **last = &busy;
 	struct arena arena;
 
 	if (!find_busy(arbiter, window_over) && !window_over && !arbiter->reshare)
 		return;
 	arbiter->reshare = false;
-	refill_purses(arbiter, false);
+	refill_cgroup_quotas(arbiter, false);
 	arbiter->shares = 0;
-	TAILQ_FOREACH(borrower, &arbiter->borrowers, link) {
-		spend(borrower, borrower->sharing.busy || borrower->wanted);
-		if (!borrower->sharing.busy) {
-			borrower->share = 0;
-			borrower->bound = false;
+	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
+		spend(consumer, consumer->sharing.busy || consumer->wanted);
+		if (!consumer->sharing.busy) {
+			consumer->share = 0;
+			consumer->bound = false;
 			continue;
 		}
-		for_each_purse(purse, borrower)
-			purse->sharers++;
+		for_each_cgroup_quota(cgroup_quota, consumer) cgroup_quota->sharers++;
 		arbiter->shares++;
-		*last = borrower;
-		last = &borrower->sharing.next;
+		*last = consumer;
+		last = &consumer->sharing.next;
 	}
 	*last = NULL;
 	while (busy) {

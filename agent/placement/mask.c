@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "agent/process.h"
+#include "common/process.h"
 
 const struct corelend_cpus mask_of_everything = {
 	.words = { [0 ... CORELEND_MAX_CPUS / 64 - 1] = UINT64_MAX },

@@ -14,7 +14,7 @@
 #ifndef CORELEND_AGENT_MASK_H
 #define CORELEND_AGENT_MASK_H
 
-#include "agent/cpus.h"
+#include "common/cpus.h"
 
 /* All ones: the mask to ask for so as to follow the cpuset, however that grows. */
 extern const struct corelend_cpus mask_of_everything;

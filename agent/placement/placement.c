@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/cgroup.h"
 #include "agent/placement/mask.h"
-#include "agent/process.h"
-#include "agent/units.h"
+#include "common/cgroup.h"
+#include "common/process.h"
+#include "common/units.h"
 
 /*
  * A strange mask that lasts this long is someone's choice; but not this soon after its cpuset is
@@ -20,19 +20,20 @@
 /* How often in a row the threads are gone over, if their cpuset keeps changing meanwhile. */
 #define MOST_PASSES 3
 
-int placement_own_mask(const struct guardian *guardian, pid_t pid, struct corelend_cpus *own)
+int placement_own_mask(const struct watchdog *watchdog, pid_t pid, struct corelend_cpus *own)
 {
-	struct ledger_record *record = guardian->ledger ? ledger_find(guardian->ledger, pid) : NULL;
-	struct ledger_entry entry;
+	struct journal_record *record = watchdog->journal ? journal_find(watchdog->journal, pid) :
+							    NULL;
+	struct journal_entry entry;
 
 	if (!record || record->retired_ns ||
-	    ledger_identify(guardian->ledger, record, pid, &record->cpuset, own, &entry) <= 0)
+	    journal_identify(watchdog->journal, record, pid, &record->cpuset, own, &entry) <= 0)
 		return cpus_get_affinity(pid, own);
 	*own = mask_within(&entry.own, &record->cpuset);
 	return 0;
 }
 
-static void note_workers(struct ledger_record *record, const struct corelend_task_sample *tasks,
+static void note_workers(struct journal_record *record, const struct corelend_task_sample *tasks,
 			 size_t task_count)
 {
 	record->worker_count = 0;
@@ -41,17 +42,17 @@ static void note_workers(struct ledger_record *record, const struct corelend_tas
 			record->workers[record->worker_count++] = tasks[slot].tid;
 }
 
-static void adopt(struct ledger_entry *entry, const struct corelend_cpus *mask,
+static void adopt(struct journal_entry *entry, const struct corelend_cpus *mask,
 		  const struct corelend_cpus *cpuset)
 {
 	bool follows = mask_stems_from(mask, &mask_of_everything, cpuset);
 
-	*entry = (struct ledger_entry){ .own = follows ? mask_of_everything : *mask };
+	*entry = (struct journal_entry){ .own = follows ? mask_of_everything : *mask };
 	entry->applied = entry->own;
 }
 
 /* Returns 1 if the cpuset has changed since it was last read, 0 if not, or -ENOENT. */
-static int read_cpuset(struct ledger_record *record)
+static int read_cpuset(struct journal_record *record)
 {
 	struct corelend_cpus before = record->cpuset;
 
@@ -65,29 +66,29 @@ static int read_cpuset(struct ledger_record *record)
 }
 
 /* Enters new threads before any mask moves, while an inherited one can be recognised. */
-static bool survey(struct ledger *ledger, struct ledger_record *record,
+static bool survey(struct journal *journal, struct journal_record *record,
 		   const struct pid_list *threads)
 {
-	bool alive[LEDGER_THREADS] = { 0 }, first = !record->count;
+	bool alive[JOURNAL_THREADS] = { 0 }, first = !record->count;
 
 	for (size_t index = 0; index < threads->count; index++) {
 		pid_t tid = threads->pids[index];
-		struct ledger_entry entry;
+		struct journal_entry entry;
 		struct corelend_cpus mask;
 
-		if (!ledger_entry(record, tid)) {
-			int known = ledger_identify(ledger, record, tid, &record->cpuset, &mask,
-						    &entry);
+		if (!journal_entry(record, tid)) {
+			int known = journal_identify(journal, record, tid, &record->cpuset, &mask,
+						     &entry);
 
 			if (known < 0)
 				continue;
 			/* There is nothing to compare the first masks with. */
 			if (!known && first)
 				adopt(&entry, &mask, &record->cpuset);
-			if (!ledger_write(ledger, record, tid, &entry))
+			if (!journal_write(journal, record, tid, &entry))
 				return false;
 		}
-		alive[ledger_entry(record, tid) - record->entries] = true;
+		alive[journal_entry(record, tid) - record->entries] = true;
 	}
 	for (unsigned int index = 0; index < record->count; index++)
 		if (!alive[index])
@@ -98,17 +99,17 @@ static bool survey(struct ledger *ledger, struct ledger_record *record,
 	return true;
 }
 
-void placement_admit(struct guardian *guardian, pid_t pid)
+void placement_admit(struct watchdog *watchdog, pid_t pid)
 {
-	if (guardian->ledger)
-		ledger_restore(guardian->ledger, pid);
+	if (watchdog->journal)
+		journal_restore(watchdog->journal, pid);
 }
 
-void placement_expect(struct guardian *guardian, const struct platform_client *client)
+void placement_expect(struct watchdog *watchdog, const struct platform_client *client)
 {
-	struct ledger_record *record = guardian->ledger ? ledger_enter(guardian->ledger,
-								       client->pid, client->owner) :
-							  NULL;
+	struct journal_record *record =
+		watchdog->journal ? journal_enter(watchdog->journal, client->pid, client->owner) :
+				    NULL;
 	struct pid_list threads;
 
 	if (!record)
@@ -119,30 +120,31 @@ void placement_expect(struct guardian *guardian, const struct platform_client *c
 	if (read_cpuset(record) < 0)
 		return;
 	threads = process_threads(client->pid);
-	if (threads.count <= LEDGER_THREADS)
-		survey(guardian->ledger, record, &threads);
+	if (threads.count <= JOURNAL_THREADS)
+		survey(watchdog->journal, record, &threads);
 	free(threads.pids);
 }
 
 /* Whether @mask may be from the former cpuset. Linux 6.1 replaces any choice with the whole new one. */
-static bool may_be_left_over(const struct ledger_record *record, const struct corelend_cpus *mask)
+static bool may_be_left_over(const struct journal_record *record, const struct corelend_cpus *mask)
 {
 	return record->changed_ns && monotonic_ns() - record->changed_ns < LONGEST_CHANGE &&
 	       !cpus_equal(mask, &record->cpuset);
 }
 
 /* Reads the thread's @mask, and brings its entry up to date. NULL if it is not to be moved now. */
-static struct ledger_entry *examine(struct ledger *ledger, struct ledger_record *record, pid_t tid,
-				    struct corelend_cpus *mask)
+static struct journal_entry *examine(struct journal *journal, struct journal_record *record,
+				     pid_t tid, struct corelend_cpus *mask)
 {
-	struct ledger_entry *entry = ledger_entry(record, tid), copy;
-	int known = entry ? ledger_identify(ledger, record, tid, &record->cpuset, mask, &copy) : -1;
+	struct journal_entry *entry = journal_entry(record, tid), copy;
+	int known = entry ? journal_identify(journal, record, tid, &record->cpuset, mask, &copy) :
+			    -1;
 
 	if (known < 0)
 		return NULL;
 	if (known) {
 		if (entry->newcomer_survey)
-			ledger_write(ledger, record, tid, &copy);
+			journal_write(journal, record, tid, &copy);
 		entry->strange_ns = 0;
 		return entry;
 	}
@@ -153,7 +155,7 @@ static struct ledger_entry *examine(struct ledger *ledger, struct ledger_record 
 	if (monotonic_ns() - entry->strange_ns < SHORTEST_CHOICE || may_be_left_over(record, mask))
 		return NULL;
 	adopt(&copy, mask, &record->cpuset);
-	ledger_write(ledger, record, tid, &copy);
+	journal_write(journal, record, tid, &copy);
 	return entry;
 }
 
@@ -172,25 +174,25 @@ static struct corelend_cpus planned_mask(const struct plan *plan, pid_t tid,
 }
 
 /* Only the module's narrowing can have left it outside, and Linux refuses its own mask for now. */
-static int keep_inside(struct ledger *ledger, struct ledger_record *record, pid_t tid,
-		       const struct corelend_cpus *mask, struct ledger_entry entry)
+static int keep_inside(struct journal *journal, struct journal_record *record, pid_t tid,
+		       const struct corelend_cpus *mask, struct journal_entry entry)
 {
-	if (ledger->local || !mask_is_inside(&entry.applied, &entry.own) ||
+	if (journal->local || !mask_is_inside(&entry.applied, &entry.own) ||
 	    mask_is_inside(mask, &record->cpuset))
 		return 0;
 	entry.applied = cpus_union(&entry.own, &record->cpuset);
 	if (!cpus_set_affinity(tid, &entry.applied))
-		ledger_write(ledger, record, tid, &entry);
+		journal_write(journal, record, tid, &entry);
 	return 1;
 }
 
 /* Returns 1 if it had to be moved, 0 if not, or a negative errno. */
-static int move_thread(struct ledger *ledger, struct ledger_record *record,
+static int move_thread(struct journal *journal, struct journal_record *record,
 		       struct platform *platform, const struct platform_client *client, pid_t tid,
 		       const struct corelend_cpus *planned)
 {
 	struct corelend_cpus usable, target, mask;
-	struct ledger_entry entry, *known = examine(ledger, record, tid, &mask);
+	struct journal_entry entry, *known = examine(journal, record, tid, &mask);
 	bool untouched;
 	int error = 0;
 
@@ -200,7 +202,7 @@ static int move_thread(struct ledger *ledger, struct ledger_record *record,
 	untouched = cpus_equal(&entry.applied, &entry.own);
 	/* One that has lost all of its own CPUs could not be given them back, so it is not narrowed. */
 	if (!cpus_overlap(&entry.own, &record->cpuset))
-		return untouched ? 0 : keep_inside(ledger, record, tid, &mask, entry);
+		return untouched ? 0 : keep_inside(journal, record, tid, &mask, entry);
 	usable = cpus_intersection(&entry.own, &record->cpuset);
 	target = mask_within(planned, &usable);
 	if (untouched && cpus_equal(&target, &usable))
@@ -208,7 +210,7 @@ static int move_thread(struct ledger *ledger, struct ledger_record *record,
 	if (!entry.newcomer_survey && cpus_equal(&target, &entry.applied) &&
 	    cpus_equal(&target, &mask))
 		return 0;
-	/* By way of its own mask, so that the ledger is right at every step. */
+	/* By way of its own mask, so that the journal is right at every step. */
 	if (!untouched)
 		error = cpus_set_affinity(tid, &entry.own);
 	if (error)
@@ -221,14 +223,14 @@ static int move_thread(struct ledger *ledger, struct ledger_record *record,
 	entry.applied = target;
 	entry.applied_survey = record->surveys;
 	entry.newcomer_survey = 0;
-	ledger_write(ledger, record, tid, &entry);
+	journal_write(journal, record, tid, &entry);
 	if (cpus_equal(&target, &usable))
 		return 1;
 	return platform->operations->narrow(platform, client, tid, &target) ?: 1;
 }
 
 /* Returns as move_thread(). */
-static int move_threads(struct ledger *ledger, struct ledger_record *record,
+static int move_threads(struct journal *journal, struct journal_record *record,
 			struct platform *platform, const struct platform_client *client,
 			const struct plan *plan, const struct corelend_task_sample *tasks,
 			size_t task_count)
@@ -236,15 +238,15 @@ static int move_threads(struct ledger *ledger, struct ledger_record *record,
 	struct pid_list threads;
 	int outcome = 0;
 
-	ledger_restore_newborn(ledger);
+	journal_restore_newborn(journal);
 	threads = process_threads(client->pid);
-	if (threads.count > LEDGER_THREADS || !survey(ledger, record, &threads))
+	if (threads.count > JOURNAL_THREADS || !survey(journal, record, &threads))
 		outcome = platform_fail(platform, -E2BIG,
 					"it is not placed, since it has too many threads");
 	for (size_t index = 0; index < threads.count && outcome >= 0; index++) {
 		pid_t tid = threads.pids[index];
 		struct corelend_cpus planned = planned_mask(plan, tid, tasks, task_count);
-		int moved = move_thread(ledger, record, platform, client, tid, &planned);
+		int moved = move_thread(journal, record, platform, client, tid, &planned);
 
 		/* Threads end all the time, and a CPU that has just gone is planned around next time. */
 		if (moved && moved != -ESRCH)
@@ -260,25 +262,25 @@ static int fail_to_record(struct platform *platform, int error)
 		return platform_fail(
 			platform, -error,
 			"it is not placed, since %d of a user's processes and %d in all are the most that are",
-			LEDGER_RECORDS_PER_USER, LEDGER_RECORDS);
+			JOURNAL_RECORDS_PER_USER, JOURNAL_RECORDS);
 	return platform_fail(
 		platform, -error,
 		"it is not placed, since its children could not be told by their RLIMIT_LOCKS: %s",
 		strerror(error));
 }
 
-int placement_apply(struct guardian *guardian, struct platform *platform,
+int placement_apply(struct watchdog *watchdog, struct platform *platform,
 		    const struct platform_client *client, const struct plan *plan,
 		    const struct corelend_task_sample *tasks, size_t task_count)
 {
-	int error = guardian_ensure(guardian);
-	struct ledger_record *record;
+	int error = watchdog_ensure(watchdog);
+	struct journal_record *record;
 	int outcome, passes = 0;
 
 	if (error)
 		return platform_fail(platform, error, "cannot start the guardian: %s",
 				     strerror(-error));
-	record = ledger_open(guardian->ledger, client->pid, client->owner);
+	record = journal_open(watchdog->journal, client->pid, client->owner);
 	if (!record)
 		return errno == ESRCH ? 0 : fail_to_record(platform, errno);
 	if (read_cpuset(record) < 0)
@@ -286,22 +288,23 @@ int placement_apply(struct guardian *guardian, struct platform *platform,
 	note_workers(record, tasks, task_count);
 	/* The module cannot see a cpuset shrink under it, and may leave a thread outside. */
 	do
-		outcome = move_threads(guardian->ledger, record, platform, client, plan, tasks,
+		outcome = move_threads(watchdog->journal, record, platform, client, plan, tasks,
 				       task_count);
 	while (outcome > 0 && ++passes < MOST_PASSES && read_cpuset(record) > 0);
 	return outcome < 0 ? outcome : 0;
 }
 
-void placement_withdraw(struct guardian *guardian, pid_t pid)
+void placement_withdraw(struct watchdog *watchdog, pid_t pid)
 {
-	struct ledger_record *record = guardian->ledger ? ledger_find(guardian->ledger, pid) : NULL;
+	struct journal_record *record = watchdog->journal ? journal_find(watchdog->journal, pid) :
+							    NULL;
 
 	if (!record || record->retired_ns)
 		return;
-	ledger_restore(guardian->ledger, pid);
-	ledger_restore_newborn(guardian->ledger);
+	journal_restore(watchdog->journal, pid);
+	journal_restore_newborn(watchdog->journal);
 	record->retired_ns = monotonic_ns();
-	for (struct ledger_entry *entry = record->entries; entry < record->entries + record->count;
+	for (struct journal_entry *entry = record->entries; entry < record->entries + record->count;
 	     entry++) {
 		entry->previous = entry->applied;
 		entry->previous_survey = entry->applied_survey;
@@ -311,11 +314,12 @@ void placement_withdraw(struct guardian *guardian, pid_t pid)
 	}
 }
 
-void placement_dismiss(struct guardian *guardian, pid_t pid)
+void placement_dismiss(struct watchdog *watchdog, pid_t pid)
 {
-	struct ledger_record *record = guardian->ledger ? ledger_find(guardian->ledger, pid) : NULL;
+	struct journal_record *record = watchdog->journal ? journal_find(watchdog->journal, pid) :
+							    NULL;
 
-	placement_withdraw(guardian, pid);
+	placement_withdraw(watchdog, pid);
 	if (record)
 		record->kept = false;
 }

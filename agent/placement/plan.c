@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "agent/cpus.h"
+#include "common/cpus.h"
 
 static bool is_second_sibling(const struct topology *topology, const uint16_t *order,
 			      unsigned int index)
@@ -46,7 +46,7 @@ void plan_placement(struct plan *plan, const struct topology *topology,
 	while (available > plan->count &&
 	       !is_as_good(topology, plan->order, available - 1, plan->count - 1, compact))
 		available--;
-	/* The aligned group around the anchor, so that programs do not all pile onto the first. */
+	/* The aligned group around the anchor, so that programs do not all queue onto the first. */
 	first = MIN(anchor_index / plan->count * plan->count, available - plan->count);
 	memmove(plan->order, plan->order + first, plan->count * sizeof(plan->order[0]));
 	for (unsigned int index = 0; index < plan->count; index++)

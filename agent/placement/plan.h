@@ -3,7 +3,7 @@
 #ifndef CORELEND_AGENT_PLAN_H
 #define CORELEND_AGENT_PLAN_H
 
-#include "agent/topology.h"
+#include "common/topology.h"
 
 /**
  * struct plan - a placement, worked out

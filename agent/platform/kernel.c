@@ -55,7 +55,7 @@ static int kernel_attach(struct platform *platform, struct platform_client *clie
 			nla_put_s32(message, CORELEND_ATTRIBUTE_PIDFD, client->pidfd);
 		nla_put_u32(message, CORELEND_ATTRIBUTE_UID, client->uid);
 		if (client->owner != client->uid)
-			nla_put_u32(message, CORELEND_ATTRIBUTE_RATION_UID, client->owner);
+			nla_put_u32(message, CORELEND_ATTRIBUTE_QUOTA_UID, client->owner);
 		nla_put_u64(message, CORELEND_ATTRIBUTE_CHANNEL, (uintptr_t)client->channel);
 	}
 	return request(platform, message, "attach process", client->pid);

@@ -174,7 +174,7 @@ int kernel_maps_cpus(struct platform *platform, const struct kernel_maps *maps,
  * Each is asked for by its key. A batch would visit every bucket, which for a few clients takes
  * longer than all the rest of a round.
  *
- * Return: how many, or a negative errno: -ENOSPC if its owner's ration has no room for them all.
+ * Return: how many, or a negative errno: -ENOSPC if its owner's quota has no room for them all.
  */
 int kernel_maps_tasks(struct platform *platform, const struct kernel_maps *maps,
 		      const struct platform_client *client, struct corelend_task_sample *tasks)

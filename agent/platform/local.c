@@ -9,12 +9,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "agent/cpu_numbering.h"
-#include "agent/cpus.h"
 #include "agent/platform/local_schedule.h"
 #include "agent/platform/platform.h"
-#include "agent/process.h"
-#include "agent/units.h"
+#include "common/cpu_numbering.h"
+#include "common/cpus.h"
+#include "common/process.h"
+#include "common/units.h"
 
 /* The lines for the CPUs, which come first in /proc/stat, and which hold ten numbers each. */
 #define STATISTICS_SIZE ((CORELEND_MAX_CPUS + 1) * 160)
@@ -125,8 +125,8 @@ static bool was_suspended(struct local *local)
 	struct timespec up;
 
 	clock_gettime(CLOCK_BOOTTIME, &up);
-	local->suspended_ns = advance(monotonic_ns(), up.tv_sec * SECOND + up.tv_nsec);
-	return advance(before_ns, local->suspended_ns) >= SHORTEST_SUSPEND;
+	local->suspended_ns = saturating_delta(monotonic_ns(), up.tv_sec * SECOND + up.tv_nsec);
+	return saturating_delta(before_ns, local->suspended_ns) >= SHORTEST_SUSPEND;
 }
 
 static int local_sample(struct platform *platform, struct corelend_cpu_sample *cpus)

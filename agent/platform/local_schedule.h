@@ -5,7 +5,7 @@
 
 #include <corelend/counters.h>
 
-#include "agent/process.h"
+#include "common/process.h"
 
 /* Tasks whose files stay open. Two whose numbers collide take turns, which only costs time. */
 #define WATCHED_TASKS 251

@@ -20,7 +20,7 @@
  * @pid: the process; no two attached clients share one
  * @pidfd: the same process, or -1 if it ended before the agent met it and only counts remain
  * @uid: its user
- * @owner: whose rations it draws on: see owners.h
+ * @owner: whose limits it draws on: see subuid.h
  * @channel: the agent's mapping of its channel
  * @sequence: the platform's own; zero before attach()
  * @index: the same

@@ -24,7 +24,7 @@ $(OMP_VERSIONS): $(OMP_EXPORTS) lib/omp/versions.awk
 # It runs before libc has started, so its loops must not be turned into calls.
 $(call objects,lib/omp/newer.c): private PART_CFLAGS += -ffreestanding
 
-OMP_EXPORT_USERS := lib/omp/forward.S lib/omp/libgomp.c tools/corelend/reach.c
+OMP_EXPORT_USERS := lib/omp/forward.S lib/omp/libgomp.c tools/corelend/run/elf_check.c
 $(call objects,$(OMP_EXPORT_USERS)) $(OMP_EXPORT_USERS:%=$(BUILD)/lint/%.tidy): $(OMP_EXPORTS)
 
 $(LIBCORELEND_OMP).0: private PART_LIBS = -L$(BUILD)/lib -lcorelend -Wl,-rpath,'$$ORIGIN'

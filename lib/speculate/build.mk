@@ -2,17 +2,17 @@
 
 # A worker has no libc and no thread-local storage of its own, so nothing that runs there may be
 # given calls or canaries by the compiler. tests/programs/speculate checks that none was.
-WORKER_SOURCES := $(wildcard $(addprefix lib/speculate/,worker*.c decode.c mappings.c \
-							  processor.c read_ahead.c))
-$(call objects,$(WORKER_SOURCES) lib/speculate/call.c lib/speculate/hints.c): PART_CFLAGS += \
+WORKER_SOURCES := $(wildcard lib/base/*.c lib/speculate/worker/*.c) lib/speculate/shared/processor.c
+$(call objects,$(WORKER_SOURCES) lib/speculate/api/call.c lib/speculate/api/hints.c): PART_CFLAGS += \
 	-ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
 
 # A short call feels each jump.
-$(call objects,lib/speculate/call.c lib/speculate/dispatch.c): PART_CFLAGS += -fno-plt
+$(call objects,lib/speculate/api/call.c lib/speculate/parent/dispatch.c): PART_CFLAGS += -fno-plt
 
 # coroutines.c has an unwinder of its own, so that programs need no libgcc_s.
 LIBCORELEND_LIBS := -static-libgcc -Wl,--wrap=_Unwind_Find_FDE
 $(LIBCORELEND).0: private PART_LIBS += $(LIBCORELEND_LIBS)
 
-UNIT_SOURCES_speculate := $(addprefix lib/speculate/,sequitur.c predictor.c decode.c pace.c \
-						  read_ahead.c)
+UNIT_SOURCES_speculate := lib/base/decode.c \
+	$(addprefix lib/speculate/,model/job_sizing.c model/predictor.c \
+				   model/sequitur.c worker/read_ahead.c)

@@ -3,7 +3,7 @@
 #ifndef CORELEND_TM_ACCESS_H
 #define CORELEND_TM_ACCESS_H
 
-#include "lib/tm/piece.h"
+#include "lib/tm/subword.h"
 #include "lib/tm/thread.h"
 
 /* How far above a transaction its thread's stack is recognised, even on a coroutine's. */

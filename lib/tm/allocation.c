@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "lib/tm/abi.h"
+#include "lib/tm/actions.h"
 #include "lib/tm/cxx.h"
-#include "lib/tm/events.h"
 
 /* C++'s operators, which the program may have replaced. */
 void *_Znwm(size_t size) TM_OPTIONAL;

@@ -10,11 +10,11 @@
 
 #include <pthread.h>
 
+#include "lib/tm/admission.h"
 #include "lib/tm/backend.h"
 #include "lib/tm/clones.h"
 #include "lib/tm/fence.h"
-#include "lib/tm/gate.h"
-#include "lib/tm/monitor.h"
+#include "lib/tm/sampling.h"
 
 __thread bool tm_forking;
 static __thread bool shut_gate;
@@ -30,7 +30,7 @@ static void before_fork(void)
 	__atomic_fetch_add(&forks, 1, __ATOMIC_RELAXED);
 	tm_forking = true;
 	/* A transaction that forks is irrevocable, so it has already stopped the others. */
-	shut_gate = !(tm_self && tm_self->depth) && tm_gate_shut_for_fork();
+	shut_gate = !(tm_self && tm_self->depth) && tm_admission_shut_for_fork();
 	if (tm_self)
 		tm_monitor_alert(&tm_self->monitor);
 }
@@ -40,7 +40,7 @@ static void after_fork_in_parent(void)
 	tm_forking = false;
 	__atomic_fetch_sub(&forks, 1, __ATOMIC_RELAXED);
 	if (shut_gate)
-		tm_gate_open_after_fork();
+		tm_admission_open_after_fork();
 }
 
 static bool holds_global_lock(const struct tm_thread *self)
@@ -54,7 +54,7 @@ static void forget_other_threads(void)
 	tm_threads_reset();
 	tm_clones_reset();
 	tm_global_lock = (struct tm_mutex){ .held = holds_global_lock(tm_self) };
-	tm_gate_reset(tm_self);
+	tm_admission_reset(tm_self);
 }
 
 static void after_fork_in_child(void)

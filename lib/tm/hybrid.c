@@ -12,8 +12,8 @@
  */
 #include <sys/param.h>
 
+#include "lib/tm/admission.h"
 #include "lib/tm/backend.h"
-#include "lib/tm/gate.h"
 #include "lib/tm/htm.h"
 #include "lib/tm/norec.h"
 #include "lib/tm/rtm.h"
@@ -41,7 +41,7 @@ static bool should_run_alone(struct tm_thread *self, uint32_t status)
 static enum tm_access run_alone(struct tm_thread *self)
 {
 	tm_epoch_close(&self->presence);
-	tm_gate_enter_serial(self);
+	tm_admission_enter_serial(self);
 	self->serial = true;
 	self->backend = NULL;
 	return TM_DIRECT;

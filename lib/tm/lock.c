@@ -4,7 +4,7 @@
  * is released after each transaction, which suits threads that wait for each other.
  */
 #include "lib/tm/backend.h"
-#include "lib/tm/monitor.h"
+#include "lib/tm/sampling.h"
 
 struct tm_mutex tm_global_lock;
 

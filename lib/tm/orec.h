@@ -3,7 +3,7 @@
 #ifndef CORELEND_TM_OREC_H
 #define CORELEND_TM_OREC_H
 
-#include "lib/tm/piece.h"
+#include "lib/tm/subword.h"
 #include "lib/tm/thread.h"
 
 /* One record covers a stripe of 32 bytes, about a node of a linked structure. */

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/tm/admission.h"
 #include "lib/tm/exceptions.h"
 #include "lib/tm/fence.h"
-#include "lib/tm/gate.h"
-#include "lib/tm/monitor.h"
 #include "lib/tm/mutex.h"
+#include "lib/tm/sampling.h"
 #include "lib/tm/transaction.h"
 
 extern void *__libc_stack_end;
@@ -79,7 +79,7 @@ static void thread_ended(void *descriptor)
 	/* pthread_exit() in an irrevocable transaction: what it did stands, and others go on. */
 	while (self->depth)
 		_ITM_commitTransaction();
-	tm_gate_depart(self);
+	tm_admission_depart(self);
 	tm_self = NULL;
 
 	tm_log_free(&self->version_reads);

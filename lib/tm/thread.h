@@ -3,7 +3,7 @@
 #ifndef CORELEND_TM_THREAD_H
 #define CORELEND_TM_THREAD_H
 
-#include "lib/tm/log.h"
+#include "lib/tm/vector.h"
 #include "lib/tm/write_set.h"
 
 struct tm_backend;
@@ -48,7 +48,7 @@ enum tm_permit {
 };
 
 /**
- * struct tm_presence - what other threads watch; see gate.h
+ * struct tm_presence - what other threads watch; see admission.h
  * @epoch: odd while the thread attempts a transaction, and different for each attempt
  * @permit: an enum tm_permit, written under the gate's lock
  * @unfenced: it opens its epoch without a fence, and whoever revokes @permit must supply one
@@ -94,7 +94,7 @@ struct tm_contention {
 } cache_aligned;
 
 /**
- * struct tm_monitor - counting and sampling; see monitor.c
+ * struct tm_monitor - counting and sampling; see sampling.c
  * @counts: the thread's counters in the channel
  * @site: where in the code the latest transaction began
  * @site_commits: the one among @counts for that site

@@ -12,12 +12,12 @@
 #include "lib/tm/transaction.h"
 
 #include "lib/tm/access.h"
+#include "lib/tm/actions.h"
+#include "lib/tm/admission.h"
 #include "lib/tm/backend.h"
-#include "lib/tm/events.h"
 #include "lib/tm/exceptions.h"
 #include "lib/tm/fork.h"
-#include "lib/tm/gate.h"
-#include "lib/tm/monitor.h"
+#include "lib/tm/sampling.h"
 
 /* After this many restarts a transaction runs alone, so that even a long one gets through. */
 #define MOST_RESTARTS 8
@@ -107,7 +107,7 @@ static always_inlined uint32_t start_attempt(struct tm_thread *self, uint32_t pr
 static never_inlined uint32_t begin_serial(struct tm_thread *self, uint32_t properties,
 					   const struct tm_registers *registers)
 {
-	tm_gate_enter_serial(self);
+	tm_admission_enter_serial(self);
 	self->serial = true;
 	return start_attempt(self, properties, registers, true);
 }
@@ -118,7 +118,7 @@ static never_inlined uint32_t begin_with_permit(uint32_t properties,
 						struct tm_thread *self, enum tm_permit permit)
 {
 	if (unlikely(permit == TM_PERMIT_NONE))
-		permit = tm_gate_ask(self);
+		permit = tm_admission_ask(self);
 	if (unlikely(must_be_irrevocable(properties)) && permit == TM_PERMIT_SHARED &&
 	    tm_configuration.backend->speculates) {
 		tm_epoch_close(&self->presence);
@@ -138,7 +138,7 @@ static never_inlined uint32_t begin_attended(uint32_t properties,
 	if (tm_forking)
 		tm_monitor_alert(&self->monitor);
 	self->depth = 1;
-	return begin_with_permit(properties, registers, self, tm_gate_try(self));
+	return begin_with_permit(properties, registers, self, tm_admission_try(self));
 }
 
 static never_inlined uint32_t begin_nested(uint32_t properties,
@@ -174,7 +174,7 @@ uint32_t tm_begin(uint32_t properties, const struct tm_registers *registers)
 	if (!tm_monitor_begin(&self->monitor, registers->return_address))
 		return begin_attended(properties, registers);
 	self->depth = 1;
-	permit = tm_gate_try(self);
+	permit = tm_admission_try(self);
 	if (likely(permit == TM_PERMIT_ALONE && may_skip_barriers(properties))) {
 		self->bare = true;
 		return ITM_RUN_UNINSTRUMENTED;
@@ -188,7 +188,7 @@ static always_inlined void end_attempt(struct tm_thread *self)
 	tm_epoch_close(&self->presence);
 	if (unlikely(self->serial)) {
 		self->serial = false;
-		tm_gate_reopen();
+		tm_admission_reopen();
 	}
 	self->depth = 0;
 	self->access = TM_DIRECT;
@@ -217,7 +217,7 @@ static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 	self->restarts = 0;
 	self->id = 0;
 	if (quiesce)
-		tm_gate_quiesce(self);
+		tm_admission_quiesce(self);
 	if (unlikely(self->monitor.sampled))
 		tm_monitor_end_sample(self, polling);
 }
@@ -319,7 +319,7 @@ static _Noreturn void run_again(struct tm_thread *self, bool serial)
 		for (uint32_t spin = tm_random(self) % (FIRST_BACKOFF << restarts); spin; spin--)
 			tm_pause();
 		actions = begin_with_permit(properties, &checkpoint.registers, self,
-					    tm_gate_try(self));
+					    tm_admission_try(self));
 	}
 	tm_resume((actions & ~ITM_SAVE_VARIABLES) | ITM_RESTORE_VARIABLES, &checkpoint.registers);
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/tm/piece.h"
+#include "lib/tm/subword.h"
 
 /* Up to this many entries, a scan costs less than keeping an index. */
 #define LONGEST_SCAN 16

@@ -3,7 +3,7 @@
 #ifndef CORELEND_TM_WRITE_SET_H
 #define CORELEND_TM_WRITE_SET_H
 
-#include "lib/tm/log.h"
+#include "lib/tm/vector.h"
 
 /* @mask has all ones in each byte that was written, and @value is zero in the others. */
 struct tm_write {

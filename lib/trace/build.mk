@@ -19,6 +19,6 @@ OBSERVER_BASE := 0x2c0000000000
 $(BUILD)/obj/lib/trace/observer/%.o: PART_CFLAGS += -DOBSERVER_BASE=$(OBSERVER_BASE)UL
 $(BUILD)/lint/lib/trace/observer/%: PART_TIDY_FLAGS += -DOBSERVER_BASE=$(OBSERVER_BASE)UL
 
-$(OBSERVER): $(call objects,$(wildcard lib/trace/observer/*.[cS]) lib/trace/bare.c \
-		lib/speculate/decode.c lib/speculate/mappings.c)
+$(OBSERVER): $(call objects,$(wildcard lib/trace/observer/*.[cS]) lib/trace/nolibc.c \
+		lib/base/decode.c lib/base/proc_maps.c)
 	$(call link,-static -nostdlib -Xlinker -Ttext-segment=$(OBSERVER_BASE))

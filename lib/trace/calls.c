@@ -14,7 +14,7 @@
 #include <sys/rseq.h>
 #include <time.h>
 
-#include "lib/speculate/predictor.h"
+#include "lib/speculate/model/predictor.h"
 #include "lib/trace/writer.h"
 
 /* Sites that are remembered at once. Beyond them, each call counts as its site's first. */
@@ -86,15 +86,15 @@ static void *find_real(const char *name)
 
 static void list_replaced(uintptr_t *replaced)
 {
-	replaced[STAND_IN_CALL] = (uintptr_t)corelend_call;
-	replaced[STAND_IN_DEFER] = (uintptr_t)find_real("corelend_defer");
-	replaced[STAND_IN_PROGRESS] = (uintptr_t)find_real("corelend_progress");
-	replaced[STAND_IN_MALLOC] = (uintptr_t)__libc_malloc;
-	replaced[STAND_IN_CALLOC] = (uintptr_t)__libc_calloc;
-	replaced[STAND_IN_REALLOC] = (uintptr_t)__libc_realloc;
-	replaced[STAND_IN_MEMALIGN] = (uintptr_t)__libc_memalign;
-	replaced[STAND_IN_POSIX_MEMALIGN] = (uintptr_t)posix_memalign;
-	replaced[STAND_IN_FREE] = (uintptr_t)__libc_free;
+	replaced[STUB_CALL] = (uintptr_t)corelend_call;
+	replaced[STUB_DEFER] = (uintptr_t)find_real("corelend_defer");
+	replaced[STUB_PROGRESS] = (uintptr_t)find_real("corelend_progress");
+	replaced[STUB_MALLOC] = (uintptr_t)__libc_malloc;
+	replaced[STUB_CALLOC] = (uintptr_t)__libc_calloc;
+	replaced[STUB_REALLOC] = (uintptr_t)__libc_realloc;
+	replaced[STUB_MEMALIGN] = (uintptr_t)__libc_memalign;
+	replaced[STUB_POSIX_MEMALIGN] = (uintptr_t)posix_memalign;
+	replaced[STUB_FREE] = (uintptr_t)__libc_free;
 }
 
 static uint64_t key_of_code(uintptr_t code)

@@ -51,17 +51,17 @@ enum omission {
 };
 
 /* The functions that the observer stands in for, as a worker does. */
-enum stand_in {
-	STAND_IN_CALL,
-	STAND_IN_DEFER,
-	STAND_IN_PROGRESS,
-	STAND_IN_MALLOC,
-	STAND_IN_CALLOC,
-	STAND_IN_REALLOC,
-	STAND_IN_MEMALIGN,
-	STAND_IN_POSIX_MEMALIGN,
-	STAND_IN_FREE,
-	STAND_INS
+enum stub {
+	STUB_CALL,
+	STUB_DEFER,
+	STUB_PROGRESS,
+	STUB_MALLOC,
+	STUB_CALLOC,
+	STUB_REALLOC,
+	STUB_MEMALIGN,
+	STUB_POSIX_MEMALIGN,
+	STUB_FREE,
+	STUBS
 };
 
 struct byte_range {
@@ -86,7 +86,7 @@ enum exemption {
  * @vdso: where the code of its clocks is
  * @token_address: where the program has the recording's token
  * @exempt: see enum exemption
- * @replaced: see enum stand_in
+ * @replaced: see enum stub
  * @usable_size: the program's malloc_usable_size()
  */
 struct question {
@@ -97,7 +97,7 @@ struct question {
 	uintptr_t vdso;
 	uintptr_t token_address;
 	struct byte_range exempt[EXEMPTIONS];
-	uintptr_t replaced[STAND_INS];
+	uintptr_t replaced[STUBS];
 	size_t (*usable_size)(void *block);
 };
 

@@ -5,7 +5,7 @@
 
 #include <link.h>
 
-#include "lib/trace/bare.h"
+#include "lib/trace/nolibc.h"
 #include "lib/trace/recording.h"
 
 /* NULL in a process that cannot reach the recorder. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/corelend/trace.h"
+#include "tools/corelend/trace/trace.h"
 #include "tools/eval/support.h"
 #include "tools/trace/format.h"
 

@@ -5,7 +5,7 @@
 
 #include <kselftest_harness.h>
 
-#include "tests/selftests/subject.h"
+#include "tests/selftests/test_process.h"
 
 FIXTURE(attached)
 {

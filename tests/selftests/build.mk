@@ -3,7 +3,7 @@
 
 SELFTEST_PROGRAMS := $(addprefix $(BUILD)/tests/selftests/,netlink lease sampling sysfs identity races)
 SELFTEST_SOURCES := $(wildcard tests/selftests/*.c)
-SELFTEST_SUPPORT := tests/selftests/subject.c tests/selftests/stress.c agent/platform/platform.c \
+SELFTEST_SUPPORT := tests/selftests/test_process.c tests/selftests/stress.c agent/platform/platform.c \
 		    $(wildcard agent/platform/kernel*.c)
 SELFTEST_PACKAGES := libbpf libnl-genl-3.0
 
@@ -15,7 +15,7 @@ SELFTEST_REFERENCE := $(BUILD)/tests/selftests/plain/arguments
 
 OTHER_VERSION := $(BUILD)/tests/selftests/other-version
 SELFTEST_NEEDS := $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE) \
-		  $(addprefix $(BUILD)/tests/selftests/,caller careless) \
+		  $(addprefix $(BUILD)/tests/selftests/,caller fuzz_client) \
 		  $(addprefix $(OTHER_VERSION)/,corelend-agent libcorelend.so.0)
 TEST_NEEDS += $(SELFTEST_NEEDS)
 GUEST_TESTS += tests/selftests/guest $(GUEST_KERNELS:%=$(BUILD)/tests/selftests/linux-%)
@@ -38,8 +38,8 @@ $(BUILD)/tests/selftests/caller: private PART_LIBS = $(LINK_CORELEND)
 $(BUILD)/tests/selftests/caller: $(call objects,tests/selftests/caller.c) | $(LIBCORELEND)
 	$(link)
 
-$(BUILD)/tests/selftests/careless: private PART_LIBS = -ljansson
-$(BUILD)/tests/selftests/careless: $(call objects,$(addprefix tests/selftests/,careless.c stress.c) agent/wire.c)
+$(BUILD)/tests/selftests/fuzz_client: private PART_LIBS = -ljansson
+$(BUILD)/tests/selftests/fuzz_client: $(call objects,$(addprefix tests/selftests/,fuzz_client.c stress.c) common/protocol.c)
 	$(link)
 
 # An agent and a runtime that differ from the real ones only in the version that they give.

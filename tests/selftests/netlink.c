@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "tests/selftests/holder.h"
+#include "tests/selftests/lease_fixture.h"
 
 #define KTHREADD_PID 2
 

@@ -2,7 +2,7 @@
 /* The module comes and goes while clients do, and while others read its files. */
 #include <sys/pidfd.h>
 
-#include "tests/selftests/holder.h"
+#include "tests/selftests/lease_fixture.h"
 
 /* Under emulation: about as long as an exit takes, and as a few clients do. */
 #define COMMAND_US 2000

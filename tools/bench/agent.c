@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 
 #define RIVALS 3
@@ -21,19 +21,19 @@ struct cost {
 	double cores, wakes, megabytes;
 };
 
-static struct cost measure_crowd(const char *kind, unsigned int count,
-				 const struct bench_options *options)
+static struct cost measure_many_clients(const char *kind, unsigned int count,
+					const struct bench_options *options)
 {
 	struct cost cost;
 	json_t *figures;
 
 	forget_everything();
-	shell("corelend run --quiet -- crowd %s %u %g >report.json", kind, count,
+	shell("corelend run --quiet -- many_clients %s %u %g >report.json", kind, count,
 	      2 * options->seconds);
 	figures = load_report();
 	if (json_unpack(figures, "{s:F, s:F, s:F}", "cores", &cost.cores, "wakes", &cost.wakes,
 			"megabytes", &cost.megabytes))
-		errx(EXIT_FAILURE, "crowd printed no figures");
+		errx(EXIT_FAILURE, "many_clients printed no figures");
 	json_decref(figures);
 	return cost;
 }
@@ -54,7 +54,7 @@ static double longest_lease_ms(const char *signal_name, const struct bench_optio
 		json_t *figures;
 
 		forget_everything();
-		shell("corelend run --set threads=1 --set placement=compact -- crowd %s >report.json",
+		shell("corelend run --set threads=1 --set placement=compact -- many_clients %s >report.json",
 		      signal_name);
 		figures = load_report();
 		longest_ms = fmax(longest_ms, json_number_value(json_object_get(figures, "ms")));
@@ -80,15 +80,16 @@ void bench_cost(const struct bench_options *options)
 	measure(&start, 1, METRIC_WALL_TIME, MOST_ROUNDS);
 	at_most("corelend run -- true, with no agent and no store", 1000 / median_speed(&start), 15,
 		" ms");
-	at_most("Wakes a second with no client", measure_crowd("light", 0, options).wakes, 0, "");
-	at_most("Of one core: 10 busy pools", 100 * measure_crowd("pools", 10, options).cores, 0.5,
-		"%");
+	at_most("Wakes a second with no client", measure_many_clients("light", 0, options).wakes, 0,
+		"");
+	at_most("Of one core: 10 busy pools",
+		100 * measure_many_clients("pools", 10, options).cores, 0.5, "%");
 	at_most("Of one core: 10 busy serial programs",
-		100 * measure_crowd("serial", 10, options).cores, 0.5, "%");
+		100 * measure_many_clients("serial", 10, options).cores, 0.5, "%");
 	at_most("Of one core: 10 serial programs that nap, with loans",
-		100 * measure_crowd("napping", 10, options).cores, 0.5, "%");
+		100 * measure_many_clients("napping", 10, options).cores, 0.5, "%");
 	for (size_t index = 0; index < ARRAY_SIZE(counts); index++) {
-		costs[index] = measure_crowd("light", counts[index], options);
+		costs[index] = measure_many_clients("light", counts[index], options);
 		printf("%5u light clients: %.2f%% of a core, %.0f wakes a second, %.1f MB\n",
 		       counts[index], 100 * costs[index].cores, costs[index].wakes,
 		       costs[index].megabytes);
@@ -100,8 +101,8 @@ void bench_cost(const struct bench_options *options)
 		1.5, "x");
 	at_most("Memory with 1,000 light clients", costs[2].megabytes, 50, " MB");
 	at_most("Memory with 1,000: light, serial, pools and OpenMP",
-		measure_crowd("light,napping,bursts,teams", counts[2], options).megabytes, 50,
-		" MB");
+		measure_many_clients("light,napping,bursts,teams", counts[2], options).megabytes,
+		50, " MB");
 }
 
 /* For each program, and last for all of them together: how soon it ends, and in how little CPU time. */

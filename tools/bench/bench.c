@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/headline.h"
 
 #define USAGE                                                                               \

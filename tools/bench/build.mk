@@ -60,7 +60,7 @@ TEST_NEEDS += $(MODULE_BENCH)
 $(BUILD)/bench/bench: $(call objects,tools/bench/module.c)
 
 $(BUILD)/bench/switches: private PART_LIBS = $(LINK_CORELEND)
-$(BUILD)/bench/switches: $(call objects,tools/bench/switches.c tools/corelend/tsx.c) $(AGENT_ARCHIVE) $(LIBCORELEND)
+$(BUILD)/bench/switches: $(call objects,tools/bench/switches.c tools/corelend/watch/tsx.c) $(AGENT_ARCHIVE) $(LIBCORELEND)
 	$(link)
 
 # counting-guest KERNEL CPUS MEASUREMENT
@@ -69,14 +69,14 @@ $(BUILD)/bench/counting-guest: tools/bench/build.mk
 	$(Q)printf '#!/bin/sh\nexec %s --kernel $$1 --cpus $$2 --count-instructions -- %s $$3\n' \
 		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/module-guest' >$@ && chmod +x $@
 
-bench: $(BUILD)/bench/crowd $(BUILD)/bench/regions
-TEST_NEEDS += $(BUILD)/bench/crowd $(BUILD)/bench/regions
+bench: $(BUILD)/bench/many_clients $(BUILD)/bench/regions
+TEST_NEEDS += $(BUILD)/bench/many_clients $(BUILD)/bench/regions
 $(BUILD)/bench/bench: $(call objects,tools/bench/agent.c)
 
 $(call objects,tools/bench/regions.c): PART_CFLAGS += -fopenmp
 $(BUILD)/bench/regions: $(call objects,tools/bench/regions.c)
 	$(call link,-fopenmp)
 
-$(BUILD)/bench/crowd: private PART_LIBS = $(LINK_CORELEND) -ljansson
-$(BUILD)/bench/crowd: $(call objects,tools/bench/crowd.c agent/process.c agent/escape.c) $(LIBCORELEND)
+$(BUILD)/bench/many_clients: private PART_LIBS = $(LINK_CORELEND) -ljansson
+$(BUILD)/bench/many_clients: $(call objects,tools/bench/many_clients.c common/process.c common/escape.c) $(LIBCORELEND)
 	$(link)

@@ -2,9 +2,9 @@
 /* The time of a live decision: the guards, the state, the log and the look-up. */
 #include <time.h>
 
-#include "agent/dispatch/learner.h"
-#include "lib/speculate/choice.h"
-#include "lib/speculate/predictor.h"
+#include "common/learn/dispatch/learner.h"
+#include "lib/speculate/model/dispatch_decision.h"
+#include "lib/speculate/model/predictor.h"
 #include "tools/bench/dispatch.h"
 
 #define MOST_DECISION_NS 200
@@ -13,17 +13,17 @@
 static double time_decisions(struct corelend_channel *channel)
 {
 	struct timespec start, end;
-	struct account account;
-	struct pace pace;
+	struct loss_budget loss_budget;
+	struct job_sizing job_sizing;
 	uint64_t random = 1;
 
-	pace_start(&pace);
-	account_open(&account, 1);
+	job_sizing_start(&job_sizing);
+	loss_budget_open(&loss_budget, 1);
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
 	for (uint64_t decision = 1; decision <= DECISIONS; decision++) {
 		/* A situation that differs each time leaves the processor no branch to predict. */
 		uint64_t bits = random = random * 6364136223846793005ULL + 1442695040888963407ULL;
-		const struct situation situation = {
+		const struct dispatch_state dispatch_state = {
 			.now_ns = decision * 5 * MILLISECOND,
 			.calls = 10 * decision,
 			.workers = bits >> 56 & 7,
@@ -31,8 +31,8 @@ static double time_decisions(struct corelend_channel *channel)
 			.confidence = (bits >> 46) % SHARE_ONE,
 		};
 
-		account_enter(&account, (uint16_t)(bits >> 30), (uint16_t)(bits >> 14));
-		choice_dispatches(&account, &pace, channel, &situation);
+		loss_budget_enter(&loss_budget, (uint16_t)(bits >> 30), (uint16_t)(bits >> 14));
+		should_dispatch(&loss_budget, &job_sizing, channel, &dispatch_state);
 	}
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
 	return (1e9 * (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec)) /

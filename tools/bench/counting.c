@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 
 #define CALLS 50000000
 

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "agent/recommend/prior.h"
-#include "agent/recommend/search.h"
-#include "agent/units.h"
+#include "common/learn/recommend/prior.h"
+#include "common/learn/recommend/search.h"
+#include "common/units.h"
 #include "tools/eval/support.h"
 #include "tools/eval/train.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 
 #define RELAY "relay --threads 4 --operations 40000"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 
 /* Returns the mean of the numbers on the line of "stdout" that starts with @name. */

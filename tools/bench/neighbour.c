@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 
 #define STEPS 100000
 #define PHASE SECOND

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 #include "tools/bench/quota.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the TM runtime itself costs, with one thread so that nothing else does. */
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 
 /* These differences are small and steady, so many short rounds tell more than a few long ones. */

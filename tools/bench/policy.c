@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/dispatch.h"
 
 /* A neighbour that leaves its core idle enough to be lent. Otherwise no policy is asked. */

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/dispatch.h"
-#include "tools/sim/course.h"
+#include "tools/sim/paths/training.h"
 
 #define SEEDS 10
 
@@ -64,45 +64,45 @@ static struct trace *load_trace(const char *program, const char *input)
 	return trace;
 }
 
-static struct atlas *load_atlas(const char *program, bool other_input)
+static struct prediction_index *load_prediction_index(const char *program, bool other_input)
 {
 	struct trace *known = load_trace(program, "train");
 	struct trace *run = other_input ? load_trace(program, "test") : known;
-	struct atlas *atlas = atlas_create(known, run, 10);
+	struct prediction_index *prediction_index = prediction_index_create(known, run, 10);
 
 	if (other_input)
 		trace_free(run);
 	trace_free(known);
-	return atlas;
+	return prediction_index;
 }
 
-static struct path_score play(const struct course *course, struct setting setting, size_t seed)
+static struct path_score play(const struct training *training, struct setting setting, size_t seed)
 {
 	return setting.policy <= POLICY_PAPER ?
-		       course_train(course, setting.policy, seed + 1, NULL) :
-		       course_score(course, setting, seed + 1);
+		       training_train(training, setting.policy, seed + 1, NULL) :
+		       training_score(training, setting, seed + 1);
 }
 
-static struct interval rewards_of(const struct course *course, enum policy policy)
+static struct interval rewards_of(const struct training *training, enum policy policy)
 {
 	double rewards[SEEDS];
 
 	for (size_t seed = 0; seed < SEEDS; seed++)
-		rewards[seed] = play(course, (struct setting){ .policy = policy }, seed).reward;
+		rewards[seed] = play(training, (struct setting){ .policy = policy }, seed).reward;
 	return interval_of(rewards, SEEDS);
 }
 
 /* One policy dominates another if its interval lies wholly above. */
-static void compare_rewards(const char *program, const struct course *course)
+static void compare_rewards(const char *program, const struct training *training)
 {
-	struct interval random = rewards_of(course, POLICY_RANDOM);
+	struct interval random = rewards_of(training, POLICY_RANDOM);
 	char what[128];
 
 	printf("%s, equation 2.4.4, %s actions: mean reward of a choice\n", program,
-	       course->environment.splits > 1 ? "split" : "single");
+	       training->environment.splits > 1 ? "split" : "single");
 	interval_figure("  random", random);
 	for (enum policy policy = POLICY_LEARNER; policy <= POLICY_PAPER; policy++) {
-		struct interval learnt = rewards_of(course, policy);
+		struct interval learnt = rewards_of(training, policy);
 
 		snprintf(what, sizeof(what), "  %s: the lower bound, against random's upper",
 			 policy_names[policy]);
@@ -114,39 +114,40 @@ void bench_paper(const struct bench_options *options)
 {
 	printf("Simulated: 16 processors, 10 predictions, %d seeds with 95%% intervals.\n", SEEDS);
 	for (size_t index = 0; index < ARRAY_SIZE(programs); index++) {
-		struct course course;
-		struct atlas *atlas;
+		struct training training;
+		struct prediction_index *prediction_index;
 
 		if (options->workload && !strstr(programs[index], options->workload))
 			continue;
-		atlas = load_atlas(programs[index], false);
-		course = course_default(atlas);
-		course.reward = REWARD_COSTED;
-		course.episodes = PAPER_EPISODES;
-		course.tests /= 2;
-		compare_rewards(programs[index], &course);
-		course.environment.splits = 1;
-		compare_rewards(programs[index], &course);
-		atlas_free(atlas);
+		prediction_index = load_prediction_index(programs[index], false);
+		training = training_default(prediction_index);
+		training.reward = REWARD_COSTED;
+		training.episodes = PAPER_EPISODES;
+		training.tests /= 2;
+		compare_rewards(programs[index], &training);
+		training.environment.splits = 1;
+		compare_rewards(programs[index], &training);
+		prediction_index_free(prediction_index);
 	}
 }
 
-static struct course scenario(const struct atlas *atlas, size_t machine)
+static struct training scenario(const struct prediction_index *prediction_index, size_t machine)
 {
-	struct course course = course_default(atlas);
+	struct training training = training_default(prediction_index);
 
-	course.environment.cost = costs[machine / ARRAY_SIZE(loads)];
-	course.environment.load = loads[machine % ARRAY_SIZE(loads)];
-	return course;
+	training.environment.cost = costs[machine / ARRAY_SIZE(loads)];
+	training.environment.load = loads[machine % ARRAY_SIZE(loads)];
+	return training;
 }
 
 /* Returns the mean speed-up. */
-static double add_scenario(struct sums *sums, const struct course *course, struct setting setting)
+static double add_scenario(struct sums *sums, const struct training *training,
+			   struct setting setting)
 {
 	double total = 0;
 
 	for (size_t seed = 0; seed < SEEDS; seed++) {
-		struct path_score score = play(course, setting, seed);
+		struct path_score score = play(training, setting, seed);
 
 		sums->log_speedup[seed] += log(score.speedup);
 		sums->useful_work[seed] += score.useful_work;
@@ -172,17 +173,18 @@ struct field {
 };
 
 /* Returns the best setting for this scenario. */
-static struct setting rehearse_all(struct field *field, struct course course)
+static struct setting rehearse_all(struct field *field, struct training training)
 {
 	double best_speedup = 0;
 	size_t best = 0;
 
-	course.tests = TUNING_PORTIONS;
+	training.tests = TUNING_PORTIONS;
 	field->count = 0;
 	for (enum policy policy = POLICY_LARGEST; policy <= POLICY_GAIN; policy++)
-		field->count += course_settings(&course, policy, &field->settings[field->count]);
+		field->count += training_settings(&training, policy,
+						  &field->settings[field->count]);
 	for (size_t index = 0; index < field->count; index++) {
-		double speedup = course_rehearse(&course, field->settings[index], TUNING_SEED);
+		double speedup = training_rehearse(&training, field->settings[index], TUNING_SEED);
 
 		field->log_speedups[index] += log(speedup);
 		if (speedup > best_speedup) {
@@ -194,20 +196,21 @@ static struct setting rehearse_all(struct field *field, struct course course)
 }
 
 static void run_scenario(struct standings *standings, struct field *field,
-			 const struct course *course)
+			 const struct training *training)
 {
-	struct setting tuned = rehearse_all(field, *course);
+	struct setting tuned = rehearse_all(field, *training);
 
-	printf("  cost %2u, load %2.0f%%:", course->environment.cost,
-	       100 * course->environment.load);
-	printf(" learner %.3f", add_scenario(&standings->learner, course,
+	printf("  cost %2u, load %2.0f%%:", training->environment.cost,
+	       100 * training->environment.load);
+	printf(" learner %.3f", add_scenario(&standings->learner, training,
 					     (struct setting){ .policy = POLICY_LEARNER }));
-	printf("  random %.3f", add_scenario(&standings->random, course,
+	printf("  random %.3f", add_scenario(&standings->random, training,
 					     (struct setting){ .policy = POLICY_RANDOM }));
-	printf("  oracle %.3f", add_scenario(&standings->oracle, course,
-					     course_tune(course, POLICY_ORACLE, NAN, TUNING_SEED)));
+	printf("  oracle %.3f",
+	       add_scenario(&standings->oracle, training,
+			    training_tune(training, POLICY_ORACLE, NAN, TUNING_SEED)));
 	printf("  tuned %.3f (%s from %g, pieces of %u)\n",
-	       add_scenario(&standings->tuned, course, tuned), policy_names[tuned.policy],
+	       add_scenario(&standings->tuned, training, tuned), policy_names[tuned.policy],
 	       tuned.threshold, tuned.piece);
 }
 
@@ -249,16 +252,18 @@ static void print_standings(const struct standings *standings)
 }
 
 static void compare_with_one_setting(const struct sums *learner, const struct field *field,
-				     struct atlas *const *atlases, size_t count)
+				     struct prediction_index *const *prediction_indexes,
+				     size_t count)
 {
 	size_t *order = rank_numbers(field->log_speedups, field->count);
 	struct setting best = field->settings[order[field->count - 1]];
 	struct sums single = { 0 };
 
 	for (size_t index = 0; index < count * MACHINES; index++) {
-		struct course course = scenario(atlases[index / MACHINES], index % MACHINES);
+		struct training training = scenario(prediction_indexes[index / MACHINES],
+						    index % MACHINES);
 
-		add_scenario(&single, &course, best);
+		add_scenario(&single, &training, best);
 	}
 	printf("All %zu scenarios, against the best single setting: %s from %g, pieces of %u\n",
 	       single.scenarios, policy_names[best.policy], best.threshold, best.piece);
@@ -272,7 +277,7 @@ static void compare_with_one_setting(const struct sums *learner, const struct fi
 
 void bench_simulation(const struct bench_options *options)
 {
-	struct atlas *atlases[ARRAY_SIZE(programs)];
+	struct prediction_index *prediction_indexes[ARRAY_SIZE(programs)];
 	struct field field = { 0 };
 	struct sums learner = { 0 };
 	size_t count = 0;
@@ -284,18 +289,18 @@ void bench_simulation(const struct bench_options *options)
 		if (options->workload && !strstr(programs[index], options->workload))
 			continue;
 		printf("%s, with the grammar of another input: speed-ups\n", programs[index]);
-		atlases[count] = load_atlas(programs[index], true);
+		prediction_indexes[count] = load_prediction_index(programs[index], true);
 		for (size_t machine = 0; machine < MACHINES; machine++) {
-			struct course course = scenario(atlases[count], machine);
+			struct training training = scenario(prediction_indexes[count], machine);
 
-			run_scenario(&standings, &field, &course);
+			run_scenario(&standings, &field, &training);
 		}
 		print_standings(&standings);
 		add_sums(&learner, &standings.learner);
 		count++;
 	}
 	if (count)
-		compare_with_one_setting(&learner, &field, atlases, count);
+		compare_with_one_setting(&learner, &field, prediction_indexes, count);
 	while (count--)
-		atlas_free(atlases[count]);
+		prediction_index_free(prediction_indexes[count]);
 }

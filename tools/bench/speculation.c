@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 
 #define LEAST_OF_OPENMP 0.92

@@ -12,8 +12,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/units.h"
-#include "tools/corelend/tsx.h"
+#include "common/units.h"
+#include "tools/corelend/watch/tsx.h"
 
 /* About a second at an instruction a nanosecond, which is twenty of the agent's quiet rounds. */
 #define ROUND_TRIPS_IN_A_HALF 150000

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 
 #define SCREENING_SECONDS 0.2

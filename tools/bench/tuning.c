@@ -2,7 +2,7 @@
 /* How soon the tuner settles, and how steadily it stays, read from its own record of trials. */
 #include <math.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/bench/bench.h"
 
 #define PHASE_MS 1000

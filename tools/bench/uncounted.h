@@ -3,7 +3,7 @@
  * Put ahead of each of the TM runtime's sources, this makes a runtime that counts nothing, samples
  * nothing and keeps its first decision for good. The benchmark measures those costs against it.
  */
-#include "lib/tm/monitor.h"
+#include "lib/tm/sampling.h"
 
 #define corelend_count(counter, amount) ((void)(counter), (void)(amount))
 #define tm_monitor_count_commit(monitor) ((void)(monitor))

@@ -5,10 +5,10 @@ PRODUCTS += $(COMMAND)
 
 $(COMMAND): private PART_LIBS = $(AGENT_LIBS) -lelf -lcsv -lncursesw -ltinfo -lz
 $(COMMAND): $(call objects,$(wildcard tools/eval/*.c tools/matrix/*.c))
-$(COMMAND): $(call objects,$(wildcard tools/corelend/*.c) lib/tm/rtm.c) $(AGENT_ARCHIVE)
+$(COMMAND): $(call objects,$(wildcard tools/corelend/*.c tools/corelend/*/*.c) lib/tm/rtm.c) $(AGENT_ARCHIVE)
 	$(link)
 
-$(call objects,tools/corelend/annotate.c) $(BUILD)/lint/tools/corelend/annotate.c.tidy: \
+$(call objects,tools/corelend/explain/annotate.c) $(BUILD)/lint/tools/corelend/explain/annotate.c.tidy: \
 	$(BUILD)/generated/system_calls.inc
 
 $(BUILD)/generated/system_calls.inc:

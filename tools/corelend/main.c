@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/escape.h"
-#include "agent/nearest.h"
-#include "agent/units.h"
-#include "agent/version.h"
+#include "common/escape.h"
+#include "common/spelling.h"
+#include "common/units.h"
+#include "common/version.h"
 #include "tools/corelend/commands.h"
 
 static const struct command {

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "tools/corelend/commands.h"
-#include "tools/corelend/fields.h"
-#include "tools/corelend/link.h"
-#include "tools/corelend/style.h"
-#include "tools/corelend/summary.h"
-#include "tools/corelend/words.h"
+#include "tools/corelend/run/summary.h"
+#include "tools/corelend/util/agent_client.h"
+#include "tools/corelend/util/format.h"
+#include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/style.h"
 
 static const char usage[] =
 	"Usage: corelend status [--json]\n"

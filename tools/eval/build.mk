@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: MIT
 # The recommender's offline half. The agent links none of it.
 
-EVAL_SOURCES := $(wildcard tools/eval/*.c tools/matrix/*.c) agent/recommend/mixture.c
+EVAL_SOURCES := $(wildcard tools/eval/*.c tools/matrix/*.c) common/learn/recommend/mixture.c
 EVAL_LIBS := -lcsv -llapacke -lm
 
 # At -O2, GCC vectorises only loops of a known length, and none that may set errno.
 $(call objects,$(EVAL_SOURCES)): PART_CFLAGS += -ftree-vectorize -fno-math-errno
 
 $(BUILD)/bench/decision: private PART_LIBS = $(EVAL_LIBS)
-$(BUILD)/bench/decision: $(call objects,tools/bench/decision.c $(EVAL_SOURCES) agent/knobs.c agent/nearest.c \
-		$(addprefix agent/recommend/,prior.c search.c space.c))
+$(BUILD)/bench/decision: $(call objects,tools/bench/decision.c $(EVAL_SOURCES) common/knobs.c common/spelling.c \
+		$(addprefix common/learn/recommend/,prior.c search.c space.c))
 	$(link)

@@ -2,7 +2,7 @@
 #ifndef CORELEND_TOOLS_TRAIN_H
 #define CORELEND_TOOLS_TRAIN_H
 
-#include "agent/recommend/mixture.h"
+#include "common/learn/recommend/mixture.h"
 #include "tools/eval/dataset.h"
 
 /* Makes a mixture, for mixture_destroy(). With no row to learn from, it has one flat row. */

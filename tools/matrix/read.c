@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/matrix/table.h"
 
 #define LONGEST_NUMBER 400

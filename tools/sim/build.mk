@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: MIT
 # The simulator, which runs the runtime's own predictor, pace and account, and the agent's learner.
 
-SIM_SOURCES := $(wildcard tools/sim/*.c) $(addprefix lib/speculate/,account.c choice.c pace.c policy.c predictor.c)
-SIM_NEEDS = $(SIM_SOURCES) $(TRACE_SOURCES) $(wildcard agent/dispatch/*.c) tools/eval/support.c
+SIM_SOURCES := $(wildcard tools/sim/*.c tools/sim/*/*.c) \
+	       $(filter-out %/sequitur.c,$(wildcard lib/speculate/model/*.c))
+SIM_NEEDS = $(SIM_SOURCES) $(TRACE_SOURCES) $(wildcard common/learn/dispatch/*.c) tools/eval/support.c
 
 $(BUILD)/bin/corelend: $(call objects,$(SIM_SOURCES))
 
 $(BUILD)/sim/generate: private PART_LIBS = $(TRACE_LIBS) -lm
-$(BUILD)/sim/generate: $$(call objects,$$(wildcard tools/sim/values/*.c) $$(SIM_NEEDS))
+$(BUILD)/sim/generate: $$(call objects,$$(wildcard tools/sim/calls/values/*.c) $$(SIM_NEEDS))
 	$(link)
 TEST_NEEDS += $(BUILD)/sim/generate
 
@@ -15,15 +16,15 @@ TEST_NEEDS += $(BUILD)/sim/generate
 .PHONY: dispatch-values
 dispatch-values: $(BUILD)/sim/generate
 	$(Q)$< >$(BUILD)/sim/initial_values.c
-	$(Q)cp $(BUILD)/sim/initial_values.c agent/dispatch/
+	$(Q)cp $(BUILD)/sim/initial_values.c common/learn/dispatch/
 
 $(BUILD)/bench/bench: $$(call objects,$$(SIM_NEEDS) $(addprefix tools/bench/,choice.c policy.c simulation.c))
 
 RIVAL := $(BUILD)/bench/rival/libcorelend.so.0
-RIVAL_WRAPS := $(addprefix -Xlinker --wrap=,account_is_solvent pace_rest policy_state policy_choose)
-$(call objects,tools/bench/rival.c): PART_CFLAGS += $(LIBRARY_CFLAGS)
+RIVAL_WRAPS := $(addprefix -Xlinker --wrap=,loss_budget_allows job_sizing_rest policy_state policy_choose)
+$(call objects,tools/bench/baseline_policy.c): PART_CFLAGS += $(LIBRARY_CFLAGS)
 $(RIVAL): private PART_LIBS += $(LIBCORELEND_LIBS)
-$(RIVAL): $(call objects,$(LIBCORELEND_SOURCES) tools/bench/rival.c) lib/libcorelend.map
+$(RIVAL): $(call objects,$(LIBCORELEND_SOURCES) tools/bench/baseline_policy.c) lib/libcorelend.map
 	$(call link,$(SHARED) $(RIVAL_WRAPS) -Xlinker --version-script=lib/libcorelend.map)
 TEST_NEEDS += $(RIVAL)
 bench: $(RIVAL) traces

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tools/eval/support.h"
 
 /* The 97.5th percentile of Student's t. Beyond the table, the formula is right to 0.3%. */

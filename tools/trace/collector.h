@@ -5,7 +5,7 @@
 
 #include <semaphore.h>
 
-#include "lib/trace/finding.h"
+#include "lib/trace/observer_protocol.h"
 #include "tools/trace/events.h"
 
 /**

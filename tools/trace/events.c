@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/corelend/symbols.h"
+#include "tools/corelend/explain/symbols.h"
 
 static const char too_large[] = "it outgrew the memory or the length that a trace may have";
 static const char overwritten[] = "the program overwrote the recorder's memory";

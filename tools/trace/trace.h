@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "lib/trace/finding.h"
+#include "lib/trace/observer_protocol.h"
 
 /* The longest sequence that a trace may stand for, in symbols: 4 GiB once it is expanded. */
 #define TRACE_LONGEST (1U << 30)

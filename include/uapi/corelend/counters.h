@@ -76,7 +76,7 @@ struct corelend_hardware_counts {
  *       task that is not the client's, and then only @time_ns, @slots_used and @counts are set
  * @flags: CORELEND_TASK_*
  * @cpu: where the task last ran
- * @slots_used: how many slots its client wants sampled; more than are, past its owner's ration
+ * @slots_used: how many slots its client wants sampled; more than are, past its owner's quota
  * @run_ns: how long the task has run
  * @wait_ns: how long it has waited on a run queue
  * @counts: the slot's totals, which include those of the threads that held it earlier

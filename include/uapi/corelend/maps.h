@@ -8,7 +8,7 @@
  *   decisions  __u32, the client's pid    struct corelend_decision_record
  *
  * A client has one entry in "decisions" from when it is attached, and from its first sample one in
- * "tasks" for each slot up to the last that it ever used, as far as its owner's ration goes. They go
+ * "tasks" for each slot up to the last that it ever used, as far as its owner's quota goes. They go
  * when it is released.
  */
 #ifndef _UAPI_CORELEND_MAPS_H

@@ -21,7 +21,7 @@
  *     CORELEND_ATTRIBUTE_PID: u32, a process and no kernel thread
  *     CORELEND_ATTRIBUTE_PIDFD: s32, optional
  *     CORELEND_ATTRIBUTE_UID: u32, who may read the client's files in sysfs
- *     CORELEND_ATTRIBUTE_RATION_UID: u32, optional; whose room in the map it draws on, if not that
+ *     CORELEND_ATTRIBUTE_QUOTA_UID: u32, optional; whose room in the map it draws on, if not that
  *         user's
  *     CORELEND_ATTRIBUTE_CHANNEL: u64, the address of the agent's shared, writable mapping, which
  *         must stay there: more of it is pinned as the client uses more slots
@@ -90,7 +90,7 @@ enum corelend_attribute {
 	CORELEND_ATTRIBUTE_CPUS,
 	CORELEND_ATTRIBUTE_REASON,
 	CORELEND_ATTRIBUTE_TID,
-	CORELEND_ATTRIBUTE_RATION_UID,
+	CORELEND_ATTRIBUTE_QUOTA_UID,
 	CORELEND_ATTRIBUTE_COUNT
 };
 

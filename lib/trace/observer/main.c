@@ -163,7 +163,7 @@ static __attribute__((noinline)) enum trace_obstacle try_call(void)
 	/* The last call may have been abandoned in a handler. */
 	SYSCALL(rt_sigprocmask, SIG_UNBLOCK, &caught, NULL, sizeof(caught));
 	SYSCALL(arch_prctl, ARCH_SET_FS, question.thread_pointer);
-	stand_ins_reset();
+	stubs_reset();
 	seconds = 0;
 	if (!__builtin_setjmp(escape)) {
 		in_call = true;

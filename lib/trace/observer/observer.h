@@ -10,9 +10,9 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "lib/speculate/mappings.h"
-#include "lib/trace/bare.h"
-#include "lib/trace/finding.h"
+#include "lib/base/proc_maps.h"
+#include "lib/trace/nolibc.h"
+#include "lib/trace/observer_protocol.h"
 #include "lib/trace/recording.h"
 
 #pragma GCC visibility push(hidden)
@@ -56,10 +56,10 @@ bool pages_end_step(ucontext_t *context);
 void pages_finish(struct footprint *footprint);
 
 /* Empties the heap for the next call. */
-void stand_ins_reset(void);
+void stubs_reset(void);
 
 /* Makes each replaced function in a fresh copy of the program's code jump to its stand-in. */
-void stand_ins_install(uintptr_t start, uintptr_t end);
+void stubs_install(uintptr_t start, uintptr_t end);
 
 #pragma GCC visibility pop
 

@@ -7,8 +7,8 @@
  */
 #include <sys/mman.h>
 
-#include "lib/speculate/decode.h"
-#include "lib/speculate/frozen.h"
+#include "lib/base/decode.h"
+#include "lib/speculate/shared/frozen.h"
 #include "lib/trace/observer/history.h"
 
 /* 64 MiB, as for a worker. */
@@ -73,7 +73,7 @@ static void keep(uintptr_t address, const struct mapping *mapping)
 	    fetch((void *)start, start, size) <= address - start)
 		abandon(TRACE_NO_RETURN);
 	if (mapping->protection & PROT_EXEC)
-		stand_ins_install(start, start + size);
+		stubs_install(start, start + size);
 }
 
 static bool is_frozen(const struct mapping *mapping)

@@ -63,7 +63,7 @@ test_only_the_knobs_that_apply_are_shown() {
 	eventually has_knobs '.speculation.calls > 0' '["dispatch", "workers"]'
 	views
 	expect_equal "$(grep -E 'backend|tinystm|threads=' views)" ''
-	corelend run -- "$BUILD/tests/omp/scenes" waiting >/dev/null 2>err &
+	corelend run -- "$BUILD/tests/omp/fixtures" waiting >/dev/null 2>err &
 	eventually has_knobs '.openmp.regions > 0' '[]'
 	views
 	expect_equal "$(grep -E 'backend|tinystm|threads=|workers|knobs:' views)" ''
@@ -141,12 +141,12 @@ closes_with() {
 }
 
 test_the_closing_reason_is_the_cause() {
-	local scenes=$BUILD/tests/omp/scenes
+	local fixtures=$BUILD/tests/omp/fixtures
 
 	closes_with 'no core lent: its affinity allows one CPU' -- taskset -c 0 "$BUILD/workloads/darts" 300 100000
 	closes_with 'bank: untuned: only one' --set workers=0 -- "$BUILD/workloads/bank" --threads 1 --seconds 0.2
-	OMP_NUM_THREADS=4 closes_with 'dry run: .*teams of 4 would sleep' --dry-run -- taskset -c 0 "$scenes" queries
-	OMP_NUM_THREADS=1 OMP_DYNAMIC=true closes_with 'it asks for one thread' -- "$scenes" queries
+	OMP_NUM_THREADS=4 closes_with 'dry run: .*teams of 4 would sleep' --dry-run -- taskset -c 0 "$fixtures" queries
+	OMP_NUM_THREADS=1 OMP_DYNAMIC=true closes_with 'it asks for one thread' -- "$fixtures" queries
 	# So short that it is often gone before its mask can be read.
 	(($(nproc) == 1)) || for _ in {1..10}; do
 		expect_equal "$(corelend run -- "$BUILD/workloads/darts" 3 100 2>&1 | grep 'its affinity')" ''

@@ -49,7 +49,7 @@ test_lines_that_match_no_cpus_are_the_reason() {
 	expect_match "$(cat err)" 'no core lent: /proc/stat does not show .*corelend doctor'
 	expect_check '.state == "limited" and (.finding | test("no core can be lent"))'
 	run_until ".openmp.cpus == $(nproc) and (.reason | test(\"unknown load\"))" \
-		"$BUILD/tests/omp/scenes" waiting
+		"$BUILD/tests/omp/fixtures" waiting
 }
 
 run_tests "$@"

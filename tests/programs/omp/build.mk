@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 OMP_FIXTURES := $(BUILD)/tests/omp
-OMP_PROGRAMS := $(addprefix $(OMP_FIXTURES)/,fixed entries scenes)
+OMP_PROGRAMS := $(addprefix $(OMP_FIXTURES)/,fixed entries fixtures)
 TEST_NEEDS += $(OMP_PROGRAMS) $(addprefix $(OMP_FIXTURES)/,fixed-asan host plugin.so pool-example)
 
 $(BUILD)/obj/tests/programs/omp/%.o $(BUILD)/sanitized/tests/programs/omp/%.o: \

@@ -77,64 +77,64 @@ test_every_entry_point_is_resized_and_shows_the_flag() {
 }
 
 test_all_threads_may_be_asked_for() {
-	OMP_DYNAMIC=true tuned --set threads=all -- taskset -c 0 "$FIXTURES/scenes" queries >out 2>&1
+	OMP_DYNAMIC=true tuned --set threads=all -- taskset -c 0 "$FIXTURES/fixtures" queries >out 2>&1
 	expect_match "$(grep -E '^4 [0-9]' out | tail -n 1)" '^4 4 '
 }
 
 test_permission_is_read_at_each_region() {
-	expect_equal "$(tuned --set threads=3 -- "$FIXTURES/scenes" permission)" '4 3 2 4 3'
+	expect_equal "$(tuned --set threads=3 -- "$FIXTURES/fixtures" permission)" '4 3 2 4 3'
 }
 
 test_the_users_limits_are_kept() {
-	expect_equal "$(OMP_THREAD_LIMIT=2 tuned --set threads=3 -- "$FIXTURES/scenes" permission)" \
+	expect_equal "$(OMP_THREAD_LIMIT=2 tuned --set threads=3 -- "$FIXTURES/fixtures" permission)" \
 		'2 2 2 2 2'
-	expect_equal "$(OMP_NUM_THREADS=1 tuned --set threads=3 -- "$FIXTURES/scenes" permission)" \
+	expect_equal "$(OMP_NUM_THREADS=1 tuned --set threads=3 -- "$FIXTURES/fixtures" permission)" \
 		'4 1 1 4 1'
 }
 
 test_teams_stay_within_the_affinity_mask() {
 	OMP_DYNAMIC=true tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/entries" >out
 	expect_equal "$(cut -d ' ' -f 2- out | sort -u)" '1 1 1 right'
-	OMP_DYNAMIC=true tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/scenes" queries >out 2>&1
+	OMP_DYNAMIC=true tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/fixtures" queries >out 2>&1
 	expect_json report.json '.clients[0].openmp.resized_for | .cpus > 0 and .choice + .trial == 0'
 }
 
 test_nested_teams_share_the_limit() {
-	expect_equal "$(tuned --set threads=3 -- "$FIXTURES/scenes" nested)" '2 8 0'
+	expect_equal "$(tuned --set threads=3 -- "$FIXTURES/fixtures" nested)" '2 8 0'
 	expect_json report.json '.openmp.regions == 3'
-	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=3 -- "$FIXTURES/scenes" nested)" '2 4 2'
+	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=3 -- "$FIXTURES/fixtures" nested)" '2 4 2'
 }
 
 test_a_forked_child_is_a_client_of_its_own() {
-	expect_equal "$(tuned -- "$FIXTURES/scenes" fork)" 'child 4 parent 4 child 1 parent 4 done'
+	expect_equal "$(tuned -- "$FIXTURES/fixtures" fork)" 'child 4 parent 4 child 1 parent 4 done'
 	expect_json report.json '[.clients[].openmp.regions] | sort == [1, 1, 2]'
-	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=3 -- "$FIXTURES/scenes" fork)" \
+	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=3 -- "$FIXTURES/fixtures" fork)" \
 		'child 3 parent 3 child 1 parent 3 done'
 }
 
 test_more_sites_than_the_channel_holds() {
-	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=2 -- "$FIXTURES/scenes" crowd)" 600
+	expect_equal "$(OMP_DYNAMIC=true tuned --set threads=2 -- "$FIXTURES/fixtures" crowd)" 600
 	expect_json report.json '.openmp.regions == 300'
 }
 
 test_a_program_is_told_nothing_different() {
 	for setting in OMP_SCHEDULE=static OMP_PROC_BIND=true GOMP_SPINCOUNT=7; do
-		env "$setting" taskset -c 0 "$FIXTURES/scenes" queries >plain 2>&1
-		env "$setting" corelend run --quiet -- taskset -c 0 "$FIXTURES/scenes" queries >out 2>&1
+		env "$setting" taskset -c 0 "$FIXTURES/fixtures" queries >plain 2>&1
+		env "$setting" corelend run --quiet -- taskset -c 0 "$FIXTURES/fixtures" queries >out 2>&1
 		diff plain out
 	done
 }
 
 test_a_dry_run_changes_nothing() {
-	tuned "${AWAIT[@]}" --dry-run -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
+	tuned "${AWAIT[@]}" --dry-run -- taskset -c 0 "$FIXTURES/fixtures" queries >/dev/null 2>&1
 	expect_json report.json '.clients[0].openmp | .regions == 5 and .sleeping_regions == 0'
-	tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/scenes" queries >/dev/null 2>&1
+	tuned "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/fixtures" queries >/dev/null 2>&1
 	expect_json report.json '.clients[0].openmp.sleeping_regions > 0'
 }
 
 test_waiting_follows_the_load_until_the_agent_dies() {
 	need_two_cpus
-	tuned -- "$FIXTURES/scenes" waiting >out 2>/dev/null &
+	tuned -- "$FIXTURES/fixtures" waiting >out 2>/dev/null &
 	local run=$!
 
 	eventually test -s out
@@ -150,7 +150,7 @@ test_waiting_follows_the_load_until_the_agent_dies() {
 both_ways_are_measured() {
 	rm -f stop
 	# Not through tuned(), whose subshell would take a signal and leave the program running.
-	corelend run --quiet -- "${@:2}" "$FIXTURES/scenes" "$1" &
+	corelend run --quiet -- "${@:2}" "$FIXTURES/fixtures" "$1" &
 	eventually reason_matches 'sleeping measured no faster|wait, which measured faster'
 	touch stop
 	wait $!
@@ -170,7 +170,7 @@ test_untuned_is_measured_within_a_mask_whatever_the_kind_of_wait() {
 
 test_untuned_is_measured_beside_a_copy() {
 	need_two_cpus
-	corelend run --quiet -- "$FIXTURES/scenes" regions &
+	corelend run --quiet -- "$FIXTURES/fixtures" regions &
 	local copy=$!
 
 	both_ways_are_measured regions
@@ -180,7 +180,7 @@ test_untuned_is_measured_beside_a_copy() {
 test_the_users_way_of_waiting_is_kept() {
 	need_two_cpus
 	occupy_every_cpu
-	GOMP_SPINCOUNT=300000 tuned -- "$FIXTURES/scenes" waiting >out &
+	GOMP_SPINCOUNT=300000 tuned -- "$FIXTURES/fixtures" waiting >out &
 	eventually eval 'corelend status --json | jq -e ".clients[0].openmp.cpus == 1"'
 	eventually awk "END { exit NR < $(wc -l <out) + 6 }" out
 	eventually ends_with out spins
@@ -196,7 +196,7 @@ test_idle_cpus_are_counted_and_a_past_shortage_is_told() {
 	local neighbours
 
 	mapfile -t neighbours < <(jobs -p)
-	corelend run --quiet -- "$FIXTURES/scenes" regions &
+	corelend run --quiet -- "$FIXTURES/fixtures" regions &
 	eventually eval 'corelend status --json | jq -e ".clients[0].openmp.sleeping_regions > 1000"'
 	kill "${neighbours[@]}"
 	eventually reason_matches 'OpenMP has [0-9]+ CPUs to itself now, and had 1 earlier'
@@ -205,14 +205,14 @@ test_idle_cpus_are_counted_and_a_past_shortage_is_told() {
 }
 
 test_the_summary_says_how_to_permit_resizing() {
-	corelend run "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
+	corelend run "${AWAIT[@]}" -- taskset -c 0 "$FIXTURES/fixtures" crowd 2>err
 	expect_match "$(cat err)" 'OMP_DYNAMIC=true'
-	OMP_DYNAMIC=true corelend run -- taskset -c 0 "$FIXTURES/scenes" crowd 2>err
+	OMP_DYNAMIC=true corelend run -- taskset -c 0 "$FIXTURES/fixtures" crowd 2>err
 	expect_equal "$(grep -c OMP_DYNAMIC err)" 0
 }
 
 learns_to_be_serial() {
-	tuned -- "$FIXTURES/scenes" empty &&
+	tuned -- "$FIXTURES/fixtures" empty &&
 		jq -e '.clients[0].openmp.sites[0].serial' report.json
 }
 
@@ -224,9 +224,9 @@ test_what_is_learnt_carries_over() {
 	expect_json report.json '.clients[0].openmp.resized_for | .trial > 0 and .choice > 0'
 	eventually eval 'corelend db | grep "1 of 1 tried sites serial"'
 	occupy_every_cpu
-	tuned -- "$FIXTURES/scenes" empty
+	tuned -- "$FIXTURES/fixtures" empty
 	expect_json report.json '.clients[0].openmp.sites[0].serial'
-	corelend db forget scenes
+	corelend db forget fixtures
 	expect_equal "$(corelend db | grep -c OpenMP)" 0
 }
 

@@ -2,7 +2,7 @@
 
 SCENARIO_OBJECTS := $(BUILD)/obj/tests/programs/speculate
 SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/, \
-			       ordinary memory process workers policy random batches hints surroundings \
+			       ordinary memory process workers policy random batches hints environment \
 			       coroutines processor file_mappings obstacles self_inspection)
 TESTS += $(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions
 GUEST_TESTS += tests/selftests/eight-workers

@@ -229,7 +229,7 @@ __attribute__((constructor)) static void construct(int count, char **arguments)
 static const struct scene {
 	const char *name;
 	void (*play)(void);
-} scenes[] = {
+} fixtures[] = {
 	{ "never", work_in_threads },	     { "preinit", work_in_threads },
 	{ "constructor", work_in_threads },  { "top", at_the_top },
 	{ "between", between_transactions }, { "thread", in_one_thread },
@@ -241,9 +241,9 @@ static const struct scene {
 int main(int count, char **arguments)
 {
 	check(count > 1);
-	for (size_t index = 0; index < sizeof(scenes) / sizeof(*scenes); index++) {
-		if (!strcmp(arguments[1], scenes[index].name)) {
-			scenes[index].play();
+	for (size_t index = 0; index < sizeof(fixtures) / sizeof(*fixtures); index++) {
+		if (!strcmp(arguments[1], fixtures[index].name)) {
+			fixtures[index].play();
 			return 0;
 		}
 	}

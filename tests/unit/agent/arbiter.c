@@ -4,7 +4,7 @@
 
 static void only_cores_seen_idle_are_lent(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:4 pu:1");
 	machine.neighbours[2] = 1;
@@ -22,7 +22,7 @@ static void a_wanted_core_goes_back_and_is_lent_again_later(void **state)
 	static const double shares[] = { 1, 0.5 };
 
 	for (size_t index = 0; index < ARRAY_SIZE(shares); index++) {
-		struct borrower *program;
+		struct consumer *program;
 
 		boot("core:2 pu:1");
 		program = start_serial(0, 0, "0-1", 1);
@@ -39,7 +39,7 @@ static void a_wanted_core_goes_back_and_is_lent_again_later(void **state)
 
 static void a_program_that_waits_for_its_own_core_loses_its_loan(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:2 pu:1");
 	program = start_serial(0, 0, "0-1", 1);
@@ -51,7 +51,7 @@ static void a_program_that_waits_for_its_own_core_loses_its_loan(void **state)
 
 static void the_loan_moves_when_the_program_does(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:2 pu:1");
 	program = start_serial(0, 0, "0-1", 1);
@@ -65,7 +65,7 @@ static void the_loan_moves_when_the_program_does(void **state)
 
 static void whole_cores_are_lent_before_siblings(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:4 pu:2");
 	program = start_serial(0, 0, "0-7", 0);
@@ -77,7 +77,7 @@ static void whole_cores_are_lent_before_siblings(void **state)
 
 static void a_newcomer_gets_its_share(void **state)
 {
-	struct borrower *first, *second;
+	struct consumer *first, *second;
 
 	boot("package:4 core:64 pu:2");
 	first = start_serial(0, 0, "0-511", 511);
@@ -101,17 +101,17 @@ static void loans_stay_disjoint_and_within_limits(void **state)
 	for (unsigned int index = 0; index < 3; index++)
 		start_serial(index % 2, index, "0-15", 4);
 	for (int step = 0; step < 2000; step++) {
-		struct borrower *changed = &machine.borrowers[below(&seed, 3)];
+		struct consumer *changed = &machine.consumers[below(&seed, 3)];
 		uint64_t taken = 0;
 
 		changed->allowed.words[0] = below(&seed, 1 << 16);
 		changed->wanted = below(&seed, 8);
-		machine.borrowers[below(&seed, 3)].home = below(&seed, 16);
+		machine.consumers[below(&seed, 3)].home = below(&seed, 16);
 		machine.neighbours[below(&seed, 16)] = !below(&seed, 4);
 		pass(1 + below(&seed, 30));
 		for (unsigned int index = 0; index < 3; index++)
-			taken |= 1U << machine.borrowers[index].home;
-		for (struct borrower *each = machine.borrowers; each < machine.borrowers + 3;
+			taken |= 1U << machine.consumers[index].home;
+		for (struct consumer *each = machine.consumers; each < machine.consumers + 3;
 		     each++) {
 			assert_int_equal(each->lent.words[0] & (taken | ~each->allowed.words[0]),
 					 0);
@@ -125,7 +125,7 @@ static void loans_stay_disjoint_and_within_limits(void **state)
 
 static void a_vacant_machine_lends_in_the_first_round(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:2 pu:1");
 	program = start_serial(0, 0, "0-1", 1);
@@ -149,9 +149,9 @@ static void users_come_before_their_clients(void **state)
 	pass(100);
 	start_serial(1, 3, "0-19", 19);
 	pass(20);
-	assert_int_equal(cpus_count(&machine.borrowers[3].lent), 8);
+	assert_int_equal(cpus_count(&machine.consumers[3].lent), 8);
 	for (unsigned int index = 0; index < 3; index++)
-		assert_in_range(cpus_count(&machine.borrowers[index].lent), 2, 3);
+		assert_in_range(cpus_count(&machine.consumers[index].lent), 2, 3);
 }
 
 static void users_take_turns_at_one_core(void **state)
@@ -163,7 +163,7 @@ static void users_take_turns_at_one_core(void **state)
 		start_serial(user, user, "0-3", 3);
 	for (int round = 0; round < 1200; round++, pass(10))
 		for (unsigned int user = 0; user < 3; user++)
-			rounds[user] += cpus_count(&machine.borrowers[user].lent);
+			rounds[user] += cpus_count(&machine.consumers[user].lent);
 	for (unsigned int user = 0; user < 3; user++)
 		assert_in_range(rounds[user], 280, 520);
 }
@@ -171,7 +171,7 @@ static void users_take_turns_at_one_core(void **state)
 static void the_nearest_cores_are_lent_first(void **state)
 {
 	struct corelend_cpus same_node = cpu_set("256-383");
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("package:2 numa:2 l3:4 core:16 pu:2");
 	program = start_serial(0, 300, "0-511", 15);
@@ -190,7 +190,7 @@ static void the_nearest_cores_are_lent_first(void **state)
 
 static void fast_cores_are_lent_before_slow_ones(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot_hybrid("core:8 pu:1", "5-7");
 	program = start_serial(0, 7, "0-7", 3);
@@ -200,7 +200,7 @@ static void fast_cores_are_lent_before_slow_ones(void **state)
 
 static void the_sibling_of_other_work_is_left_alone(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:3 pu:2");
 	program = start_serial(0, 0, "0-5", 5);
@@ -212,7 +212,7 @@ static void the_sibling_of_other_work_is_left_alone(void **state)
 
 static void barred_and_offline_cpus_are_not_lent(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:6 pu:1");
 	program = start_serial(0, 0, "0-5", 5);
@@ -224,14 +224,14 @@ static void barred_and_offline_cpus_are_not_lent(void **state)
 	machine.offline = cpu_set("");
 	pass(100);
 	assert_string_equal(cpu_list(program->lent), "2-5");
-	machine.arbiter.most_per_party = 1;
+	machine.arbiter.most_per_user = 1;
 	pass(1);
 	assert_int_equal(cpus_count(&program->lent), 1);
 }
 
 static void a_quota_is_shared_and_followed(void **state)
 {
-	struct borrower *first, *second;
+	struct consumer *first, *second;
 
 	boot("core:16 pu:1");
 	first = start_serial(0, 0, "0-15", 15);
@@ -254,7 +254,7 @@ static void a_quota_is_shared_and_followed(void **state)
 
 static void other_processes_in_the_group_come_before_workers(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:16 pu:1");
 	program = start_serial(0, 0, "0-15", 15);
@@ -268,7 +268,7 @@ static void other_processes_in_the_group_come_before_workers(void **state)
 	assert_int_equal(cpus_count(&program->lent), 3);
 }
 
-static void expect_no_loan(const struct borrower *program, const char *why)
+static void expect_no_loan(const struct consumer *program, const char *why)
 {
 	assert_string_equal(cpu_list(program->lent), "");
 	assert_string_equal(arbiter_why_no_loan(&machine.arbiter, program), why);
@@ -276,7 +276,7 @@ static void expect_no_loan(const struct borrower *program, const char *why)
 
 static void a_missing_loan_has_its_own_reason(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:3 pu:2");
 	program = start_serial(0, 0, "0,2", 1);
@@ -302,7 +302,7 @@ static void a_missing_loan_has_its_own_reason(void **state)
 
 static void a_dry_run_takes_nothing(void **state)
 {
-	struct borrower *dry, *real;
+	struct consumer *dry, *real;
 
 	boot("core:6 pu:1");
 	dry = start_serial(0, 0, "0-5", 5);
@@ -315,7 +315,7 @@ static void a_dry_run_takes_nothing(void **state)
 
 static void parallel_programs_come_before_speculation(void **state)
 {
-	struct borrower *serial;
+	struct consumer *serial;
 
 	boot("core:8 pu:1");
 	serial = start_serial(0, 7, "0-7", 7);
@@ -325,7 +325,7 @@ static void parallel_programs_come_before_speculation(void **state)
 	assert_string_equal(cpu_list(serial->lent), "5-6");
 }
 
-static void a_thousand_borrowers_share_512_cpus(void **state)
+static void a_thousand_consumers_share_512_cpus(void **state)
 {
 	boot("package:4 core:64 pu:2");
 	for (unsigned int index = 0; index < MOST_PROGRAMS; index++)
@@ -334,7 +334,7 @@ static void a_thousand_borrowers_share_512_cpus(void **state)
 	assert_int_equal(machine.users[0].lent, 250);
 	assert_int_equal(machine.users[1].lent, 250);
 	for (unsigned int index = 0; index < MOST_PROGRAMS; index++)
-		assert_in_range(cpus_count(&machine.borrowers[index].lent), index >= 990 ? 25 : 0,
+		assert_in_range(cpus_count(&machine.consumers[index].lent), index >= 990 ? 25 : 0,
 				index >= 990 ? 25 : 1);
 }
 
@@ -360,7 +360,7 @@ int main(void)
 		cmocka_unit_test(a_missing_loan_has_its_own_reason),
 		cmocka_unit_test(a_dry_run_takes_nothing),
 		cmocka_unit_test(parallel_programs_come_before_speculation),
-		cmocka_unit_test(a_thousand_borrowers_share_512_cpus),
+		cmocka_unit_test(a_thousand_consumers_share_512_cpus),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

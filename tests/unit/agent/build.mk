@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: MIT
 
-UNIT_SOURCES_agent := $(filter-out agent/main.c agent/platform/kernel%,$(AGENT_SOURCES))
+UNIT_SOURCES_agent := $(filter-out agent/main.c agent/platform/kernel%,$(AGENT_SOURCES)) $(COMMON_SOURCES)
 UNIT_LIBS_agent := $(AGENT_LIBS)
 
-$(BUILD)/tests/unit/agent/tenants: $(call objects,lib/client/join.c)
-$(BUILD)/tests/sanitized/agent/tenants: $(call sanitized_objects,lib/client/join.c)
+$(BUILD)/tests/unit/agent/isolation: $(call objects,lib/client/join.c)
+$(BUILD)/tests/sanitized/agent/isolation: $(call sanitized_objects,lib/client/join.c)
 
 # These reach a model of the kernel instead.
 MODELLED := cpus_get_affinity cpus_set_affinity mask_read_whole cgroup_cpus process_threads \
-	    process_list process_newest guardian_ensure clock_gettime nanosleep
+	    process_list process_newest watchdog_ensure clock_gettime nanosleep
 $(addprefix $(BUILD)/tests/,unit/agent/masks sanitized/agent/masks): \
 	private UNIT_LIBS_agent += $(MODELLED:%=-Wl,--wrap=%)

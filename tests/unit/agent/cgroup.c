@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Quotas, read from a mock of the cgroup file system. */
-#include "agent/cgroup.h"
+#include "common/cgroup.h"
 
 #include <ftw.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "agent/topology.h"
+#include "common/topology.h"
 #include "tests/unit/agent/cpu_lists.h"
 
 static char root[] = P_tmpdir "/corelend-test-XXXXXX";

@@ -3,7 +3,7 @@
 #ifndef CORELEND_TESTS_CPU_LISTS_H
 #define CORELEND_TESTS_CPU_LISTS_H
 
-#include "agent/cpus.h"
+#include "common/cpus.h"
 #include "tests/unit/unit.h"
 
 static inline struct corelend_cpus cpu_set(const char *list)

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "agent/cpus.h"
-#include "agent/describe.h"
-#include "agent/units.h"
+#include "agent/report/report.h"
+#include "common/cpus.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 
 static double real_at(const json_t *object, const char *key)

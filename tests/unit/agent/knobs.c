@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "agent/knobs.h"
+#include "common/knobs.h"
 
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 
 static char error[256];

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The dispatch learner, with the test as the actor on a channel. */
-#include "agent/dispatch/learner.h"
+#include "common/learn/dispatch/learner.h"
 
 #include <string.h>
 

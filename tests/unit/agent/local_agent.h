@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "agent/client.h"
-#include "agent/disposal.h"
-#include "agent/server.h"
-#include "agent/wire.h"
+#include "agent/ipc/deferred_close.h"
+#include "agent/ipc/server.h"
+#include "common/protocol.h"
 #include "tests/unit/unit.h"
 
 #define TOKEN 0x1234
@@ -42,9 +42,9 @@ static inline int start(void **state)
 	descriptors_before = count_descriptors();
 	memset(&agent, 0, sizeof(agent));
 	snprintf(path, sizeof(path), P_tmpdir "/corelend-test-%d.sock", getpid());
-	agent.guardian.local = true;
+	agent.watchdog.local = true;
 	return platform_open_local(&agent.platform) || agent_start(&agent) ||
-	       server_start(&server, &agent, wire_listen(path));
+	       server_start(&server, &agent, protocol_listen(path));
 }
 
 static inline void await_closings(void)
@@ -52,7 +52,7 @@ static inline void await_closings(void)
 	const struct user *user;
 
 	LIST_FOREACH(user, &agent.users, link)
-		while (disposal_backlog(user->uid))
+		while (deferred_close_backlog(user->uid))
 			sched_yield();
 }
 
@@ -68,7 +68,7 @@ static inline void settle(void)
 {
 	/* A round may be due again by the time that it is over. */
 	for (int events = 0; events < 1000 && sd_event_run(agent.event, 0) > 0; events++)
-		errands_await(&agent.errands);
+		workqueue_flush(&agent.workqueue);
 }
 
 static inline int ask(int connection, enum corelend_request_kind kind, uint64_t token, int passed)
@@ -80,8 +80,8 @@ static inline int ask(int connection, enum corelend_request_kind kind, uint64_t 
 		.settings = { .fixed = 1 << CORELEND_KNOB_THREADS, .knobs.threads = 3 },
 	};
 
-	connection = connection < 0 ? wire_connect(path) : connection;
-	assert_int_equal(wire_send(connection, &request, sizeof(request), passed), 0);
+	connection = connection < 0 ? protocol_connect(path) : connection;
+	assert_int_equal(protocol_send(connection, &request, sizeof(request), passed), 0);
 	return connection;
 }
 
@@ -90,7 +90,7 @@ static inline json_t *answer(int connection)
 	json_t *reply;
 
 	settle();
-	assert_int_equal(wire_receive_json(connection, 0, &reply), 0);
+	assert_int_equal(protocol_receive_json(connection, 0, &reply), 0);
 	return reply;
 }
 
@@ -100,7 +100,7 @@ static inline int make_channel(size_t size, int seals, uint32_t version, uint64_
 
 	assert_int_equal(ftruncate(memfd, size) || fcntl(memfd, F_ADD_SEALS, seals), 0);
 	channel = mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
-	/* The guardian is forked from this process, and must not pass for the program. */
+	/* The watchdog is forked from this process, and must not pass for the program. */
 	madvise(channel, sizeof(*channel), MADV_DONTFORK);
 	channel->header = (struct corelend_header){ CORELEND_CHANNEL_MAGIC, version, 2, 0 };
 	channel->slots[1].counts.commits = commits;
@@ -150,7 +150,7 @@ static inline int connect_as(uid_t uid)
 	int connection;
 
 	become(uid);
-	connection = wire_connect(path);
+	connection = protocol_connect(path);
 	assert_int_equal(seteuid(0), 0);
 	return connection;
 }

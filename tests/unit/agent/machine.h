@@ -6,8 +6,8 @@
 #include <hwloc.h>
 #include <string.h>
 
-#include "agent/arbiter.h"
-#include "agent/units.h"
+#include "agent/arbiter/arbiter.h"
+#include "common/units.h"
 #include "tests/unit/agent/cpu_lists.h"
 
 #define ROUND (7 * MILLISECOND)
@@ -17,22 +17,22 @@
 static struct machine {
 	struct arbiter arbiter;
 	struct topology topology;
-	struct party users[3];
-	struct borrower borrowers[MOST_PROGRAMS];
-	unsigned int borrower_count;
+	struct arbiter_user users[3];
+	struct consumer consumers[MOST_PROGRAMS];
+	unsigned int consumer_count;
 	double neighbours[CORELEND_MAX_CPUS]; /* the share of each CPU that others take */
 	double teams[CORELEND_MAX_CPUS]; /* and that parallel programs take, in this round */
 	double appetites[MOST_PROGRAMS]; /* the share of a core that each of those threads takes */
 	struct corelend_cpus offline;
 	double group_load,
 		group_used_ns; /* of the other processes in the shared group, and of all */
-	double waiting; /* the share of its time that the first borrower waits */
+	double waiting; /* the share of its time that the first consumer waits */
 	uint64_t now_ns, idle_ns[CORELEND_MAX_CPUS];
 } machine;
 
 static inline void end_last_program(void)
 {
-	arbiter_remove(&machine.arbiter, &machine.borrowers[--machine.borrower_count]);
+	arbiter_remove(&machine.arbiter, &machine.consumers[--machine.consumer_count]);
 }
 
 /* @fast, if it is not NULL, lists the CPUs of the faster of two kinds. */
@@ -41,7 +41,7 @@ static inline void boot_hybrid(const char *shape, const char *fast)
 	hwloc_bitmap_t kind = hwloc_bitmap_alloc();
 	hwloc_topology_t tree;
 
-	while (machine.borrower_count)
+	while (machine.consumer_count)
 		end_last_program();
 	memset(&machine, 0, sizeof(machine));
 	arbiter_init(&machine.arbiter);
@@ -63,73 +63,73 @@ static inline void boot(const char *shape)
 	boot_hybrid(shape, NULL);
 }
 
-static inline struct borrower *start_as(unsigned int user, const char *allowed)
+static inline struct consumer *start_as(unsigned int user, const char *allowed)
 {
-	struct borrower *borrower = &machine.borrowers[machine.borrower_count];
+	struct consumer *consumer = &machine.consumers[machine.consumer_count];
 
-	machine.appetites[machine.borrower_count++] = 1;
-	arbiter_add(&machine.arbiter, borrower, &machine.users[user]);
-	borrower->allowed = cpu_set(allowed);
-	borrower->home = CORELEND_MAX_CPUS;
-	return borrower;
+	machine.appetites[machine.consumer_count++] = 1;
+	arbiter_add(&machine.arbiter, consumer, &machine.users[user]);
+	consumer->allowed = cpu_set(allowed);
+	consumer->home = CORELEND_MAX_CPUS;
+	return consumer;
 }
 
-static inline struct borrower *start_serial(unsigned int user, unsigned int home,
+static inline struct consumer *start_serial(unsigned int user, unsigned int home,
 					    const char *allowed, unsigned int wanted)
 {
-	struct borrower *borrower = start_as(user, allowed);
+	struct consumer *consumer = start_as(user, allowed);
 
-	borrower->home = home;
-	borrower->wanted = wanted;
-	return borrower;
+	consumer->home = home;
+	consumer->wanted = wanted;
+	return consumer;
 }
 
-static inline struct borrower *start_parallel(unsigned int user, const char *allowed,
+static inline struct consumer *start_parallel(unsigned int user, const char *allowed,
 					      unsigned int threads)
 {
-	struct borrower *borrower = start_as(user, allowed);
+	struct consumer *consumer = start_as(user, allowed);
 
-	borrower->parallel = threads;
-	return borrower;
+	consumer->parallel = threads;
+	return consumer;
 }
 
-/* Puts the borrower under a quota of @outer CPUs that all share, and perhaps one of its own. */
-static inline void confine(struct borrower *borrower, unsigned int outer, unsigned int inner)
+/* Puts the consumer under a quota of @outer CPUs that all share, and perhaps one of its own. */
+static inline void confine(struct consumer *consumer, unsigned int outer, unsigned int inner)
 {
 	struct quotas quotas = { 1 + !!inner,
 				 { { .group = 1, .cpus = outer },
-				   { .group = (uintptr_t)borrower, .cpus = inner } } };
+				   { .group = (uintptr_t)consumer, .cpus = inner } } };
 
-	arbiter_set_quotas(&machine.arbiter, borrower, &quotas);
+	arbiter_set_quotas(&machine.arbiter, consumer, &quotas);
 }
 
 /* A parallel program keeps to its share. */
 static inline double demand_of(unsigned int index)
 {
-	const struct borrower *borrower = &machine.borrowers[index];
+	const struct consumer *consumer = &machine.consumers[index];
 
-	return machine.appetites[index] * (borrower->bound ? borrower->share : borrower->parallel);
+	return machine.appetites[index] * (consumer->bound ? consumer->share : consumer->parallel);
 }
 
 /* It spreads over what is left of its CPUs. */
-static inline void run_parallel(struct borrower *borrower, double unmet)
+static inline void run_parallel(struct consumer *consumer, double unmet)
 {
-	for_each_cpu_in(cpu, &borrower->allowed) {
+	for_each_cpu_in(cpu, &consumer->allowed) {
 		double taken = fmin(unmet, 1 - machine.neighbours[cpu] - machine.teams[cpu]) *
 			       !cpus_has(&machine.offline, cpu);
 
 		machine.teams[cpu] += taken;
-		borrower->cpu_ns += taken * ROUND;
+		consumer->cpu_ns += taken * ROUND;
 		machine.group_used_ns += taken * ROUND;
 		unmet -= taken;
 	}
-	borrower->clocked_ns = machine.now_ns;
+	consumer->clocked_ns = machine.now_ns;
 }
 
-static inline void run_serial(struct borrower *borrower)
+static inline void run_serial(struct consumer *consumer)
 {
-	borrower->ran_ns = (1 + cpus_count(&borrower->lent)) * ROUND;
-	machine.group_used_ns += borrower->ran_ns;
+	consumer->ran_ns = (1 + cpus_count(&consumer->lent)) * ROUND;
+	machine.group_used_ns += consumer->ran_ns;
 }
 
 static inline void run_cpu(unsigned int cpu, bool is_home)
@@ -142,7 +142,7 @@ static inline void run_cpu(unsigned int cpu, bool is_home)
 		machine.idle_ns[cpu] += spare_ns;
 }
 
-/* Has all borrowers read what their group has used, which is theirs and machine.group_load. */
+/* Has all consumers read what their group has used, which is theirs and machine.group_load. */
 static inline void read_group(unsigned int cpus)
 {
 	const struct quotas quotas = { 1,
@@ -151,8 +151,8 @@ static inline void read_group(unsigned int cpus)
 					   .used_ns = machine.group_used_ns,
 					   .read_ns = machine.now_ns } } };
 
-	for (unsigned int index = 0; index < machine.borrower_count; index++)
-		arbiter_set_quotas(&machine.arbiter, &machine.borrowers[index], &quotas);
+	for (unsigned int index = 0; index < machine.consumer_count; index++)
+		arbiter_set_quotas(&machine.arbiter, &machine.consumers[index], &quotas);
 }
 
 static inline void pass(unsigned int milliseconds)
@@ -163,24 +163,24 @@ static inline void pass(unsigned int milliseconds)
 		struct corelend_cpus homes = { 0 };
 		double demand = 0;
 
-		for (unsigned int index = 0; index < machine.borrower_count; index++)
+		for (unsigned int index = 0; index < machine.consumer_count; index++)
 			demand += demand_of(index);
 		machine.now_ns += ROUND;
 		machine.group_used_ns += machine.group_load * ROUND;
-		machine.borrowers[0].waited_ns += machine.waiting * ROUND;
+		machine.consumers[0].waited_ns += machine.waiting * ROUND;
 		memset(machine.teams, 0, sizeof(machine.teams));
 		/* A different one is served first each time, as under a scheduler. */
-		for (unsigned int turn = 0; turn < machine.borrower_count; turn++) {
+		for (unsigned int turn = 0; turn < machine.consumer_count; turn++) {
 			unsigned int index = (turn + machine.now_ns / ROUND) %
-					     machine.borrower_count;
+					     machine.consumer_count;
 
-			if (machine.borrowers[index].parallel)
-				run_parallel(&machine.borrowers[index],
+			if (machine.consumers[index].parallel)
+				run_parallel(&machine.consumers[index],
 					     demand_of(index) *
 						     fmin(machine.topology.count / demand, 1));
-			if (machine.borrowers[index].home < CORELEND_MAX_CPUS) {
-				cpus_add(&homes, machine.borrowers[index].home);
-				run_serial(&machine.borrowers[index]);
+			if (machine.consumers[index].home < CORELEND_MAX_CPUS) {
+				cpus_add(&homes, machine.consumers[index].home);
+				run_serial(&machine.consumers[index]);
 			}
 		}
 		for (unsigned int cpu = 0; cpu < machine.topology.count; cpu++) {

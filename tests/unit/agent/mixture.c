@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "agent/recommend/mixture.h"
+#include "common/learn/recommend/mixture.h"
 
 #include <string.h>
 
-#include "agent/recommend/prior.h"
-#include "agent/recommend/search.h"
-#include "agent/units.h"
+#include "common/learn/recommend/prior.h"
+#include "common/learn/recommend/search.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 
 #define SOFTWARE_BACKENDS 0x3e

@@ -13,11 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/agent/cpu_lists.h"
 
 static struct platform platform;
-static struct guardian guardian;
+static struct watchdog watchdog;
 static struct corelend_cpus own, first, second;
 static pid_t child;
 
@@ -31,7 +31,7 @@ static int stop(void **state)
 	if (child > 0 && !kill(child, SIGKILL))
 		waitpid(child, NULL, 0);
 	child = 0;
-	guardian_stop(&guardian);
+	watchdog_stop(&watchdog);
 	platform.operations->close(&platform);
 	return cpus_set_affinity(0, &own);
 }
@@ -48,7 +48,7 @@ static void place(const struct corelend_cpus *cpus, const struct corelend_task_s
 	const struct platform_client self = { .pid = getpid() };
 	const struct plan plan = { .cpus = *cpus, .count = 1 };
 
-	assert_int_equal(placement_apply(&guardian, &platform, &self, &plan, task, !!task), 0);
+	assert_int_equal(placement_apply(&watchdog, &platform, &self, &plan, task, !!task), 0);
 }
 
 static void start_child(const struct corelend_cpus *cpus)
@@ -74,7 +74,7 @@ static void a_task_born_while_its_parent_moves_gets_its_own_mask_back(void **sta
 	place(&second, NULL);
 	assert_mask(0, &second);
 	start_child(&first);
-	placement_withdraw(&guardian, getpid());
+	placement_withdraw(&watchdog, getpid());
 	assert_mask(0, &own);
 	assert_mask(child, &own);
 }
@@ -99,7 +99,7 @@ static rlim_t lock_limit(pid_t pid)
 	return limit.rlim_cur;
 }
 
-/* The test is a subreaper, so that it can end the orphan. That tells the ledger nothing. */
+/* The test is a subreaper, so that it can end the orphan. That tells the journal nothing. */
 static pid_t start_orphan(void)
 {
 	pid_t orphan = 0, parent;
@@ -131,7 +131,7 @@ static void an_orphan_is_restored_and_a_bystander_with_its_mask_is_not(void **st
 	place(&first, NULL);
 	orphan = start_orphan();
 	assert_mask(orphan, &first);
-	placement_withdraw(&guardian, getpid());
+	placement_withdraw(&watchdog, getpid());
 	cpus_get_affinity(orphan, &mask);
 	orphans_limit = lock_limit(orphan);
 	kill(orphan, SIGKILL);
@@ -145,64 +145,64 @@ static void a_process_that_cannot_be_restored_does_not_stop_the_rest(void **stat
 {
 	struct plan plan = { .count = 1 };
 	struct platform_client other = { 0 };
-	struct ledger_record *record;
+	struct journal_record *record;
 
 	choose_two_cpus();
 	start_child(&own);
 	other.pid = child;
 	plan.cpus = first;
-	assert_int_equal(placement_apply(&guardian, &platform, &other, &plan, NULL, 0), 0);
+	assert_int_equal(placement_apply(&watchdog, &platform, &other, &plan, NULL, 0), 0);
 	place(&first, NULL);
-	record = ledger_find(guardian.ledger, child);
+	record = journal_find(watchdog.journal, child);
 	/* The kernel refuses a mask with no CPU that exists. */
-	ledger_entry(record, child)->own = cpu_set("1023");
-	guardian_stop(&guardian);
+	journal_entry(record, child)->own = cpu_set("1023");
+	watchdog_stop(&watchdog);
 	assert_mask(child, &first);
 	assert_mask(0, &own);
 }
 
 static void a_reused_number_is_left_alone(void **state)
 {
-	struct ledger_record *record;
+	struct journal_record *record;
 
 	choose_two_cpus();
 	start_child(&first);
 	place(&first, NULL);
-	record = ledger_find(guardian.ledger, getpid());
+	record = journal_find(watchdog.journal, getpid());
 	record->pid = record->tids[0] = child;
-	ledger_restore_all(guardian.ledger);
+	journal_restore_all(watchdog.journal);
 	assert_mask(child, &first);
 }
 
-static void the_ledgers_file_outlasts_both_the_agent_and_the_guardian(void **state)
+static void the_journals_file_outlasts_both_the_agent_and_the_watchdog(void **state)
 {
 	char directory[] = P_tmpdir "/corelend-test-XXXXXX", path[sizeof(directory) + 16];
 
 	choose_two_cpus();
 	assert_non_null(mkdtemp(directory));
 	snprintf(path, sizeof(path), "%s/agent.sock", directory);
-	guardian.socket_path = path;
-	guardian.local = true;
+	watchdog.socket_path = path;
+	watchdog.local = true;
 	place(&first, NULL);
-	kill(guardian.pid, SIGKILL);
-	waitpid(guardian.pid, NULL, 0);
-	close(guardian.lifeline);
-	ledger_destroy(guardian.ledger);
-	guardian = (struct guardian){ 0 };
+	kill(watchdog.pid, SIGKILL);
+	waitpid(watchdog.pid, NULL, 0);
+	close(watchdog.control_fd);
+	journal_destroy(watchdog.journal);
+	watchdog = (struct watchdog){ 0 };
 	assert_mask(0, &first);
-	guardian_recover(path);
+	watchdog_recover(path);
 	assert_mask(0, &own);
 	assert_int_equal(rmdir(directory), 0);
 }
 
 /* Or a stall in the first round after a rest would pass for more of that rest. */
-static void the_guardian_sees_the_agent_alive_before_a_mask_moves(void **state)
+static void the_watchdog_sees_the_agent_alive_before_a_mask_moves(void **state)
 {
 	uint64_t before_ns = monotonic_ns();
 
 	choose_two_cpus();
 	place(&first, NULL);
-	assert_true(guardian.ledger->heartbeat_ns >= before_ns);
+	assert_true(watchdog.journal->heartbeat_ns >= before_ns);
 }
 
 /* As before Linux 5.9, and under the seccomp profiles of that time. */
@@ -220,29 +220,29 @@ static bool lose_close_range(void)
 		      &(struct sock_fprog){ ARRAY_SIZE(filter), filter });
 }
 
-/* With the agent's end of the lifeline it would never see the agent go. */
-static bool guardian_drops_descriptors(void)
+/* With the agent's end of the control socket it would never see the agent go. */
+static bool watchdog_drops_descriptors(void)
 {
 	const int patience_ms = 20000;
 	bool dropped;
 	int ends[2];
 
-	if (pipe(ends) || guardian_ensure(&guardian))
+	if (pipe(ends) || watchdog_ensure(&watchdog))
 		return false;
 	close(ends[1]);
 	dropped = poll(&(struct pollfd){ .fd = ends[0] }, 1, patience_ms) > 0;
-	kill(guardian.pid, SIGKILL);
-	waitpid(guardian.pid, NULL, 0);
+	kill(watchdog.pid, SIGKILL);
+	waitpid(watchdog.pid, NULL, 0);
 	return dropped;
 }
 
-static void the_guardian_drops_the_agents_descriptors_on_an_old_kernel(void **state)
+static void the_watchdog_drops_the_agents_descriptors_on_an_old_kernel(void **state)
 {
 	pid_t agent = fork();
 	int status;
 
 	if (!agent)
-		_exit(!lose_close_range() || !guardian_drops_descriptors());
+		_exit(!lose_close_range() || !watchdog_drops_descriptors());
 	assert_int_equal(waitpid(agent, &status, 0), agent);
 	assert_int_equal(status, 0);
 }
@@ -256,9 +256,9 @@ int main(void)
 		TEST(an_orphan_is_restored_and_a_bystander_with_its_mask_is_not),
 		TEST(a_process_that_cannot_be_restored_does_not_stop_the_rest),
 		TEST(a_reused_number_is_left_alone),
-		TEST(the_ledgers_file_outlasts_both_the_agent_and_the_guardian),
-		TEST(the_guardian_sees_the_agent_alive_before_a_mask_moves),
-		TEST(the_guardian_drops_the_agents_descriptors_on_an_old_kernel),
+		TEST(the_journals_file_outlasts_both_the_agent_and_the_watchdog),
+		TEST(the_watchdog_sees_the_agent_alive_before_a_mask_moves),
+		TEST(the_watchdog_drops_the_agents_descriptors_on_an_old_kernel),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

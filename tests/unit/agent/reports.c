@@ -6,8 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "agent/describe.h"
-#include "agent/run.h"
+#include "agent/report/report.h"
+#include "agent/session.h"
 #include "tests/unit/agent/local_agent.h"
 
 /* The description of a client whose channel is bloated is between these. */
@@ -32,7 +32,7 @@ static void bloat_channel(void)
 
 static pid_t join_bloated_child(void)
 {
-	struct arrival arrival = {
+	struct join_args join_args = {
 		.user = user_find(&agent.users, geteuid()),
 		.pid = fork(),
 		.build_id = (uint8_t[CORELEND_BUILD_ID_SIZE]){ 0 },
@@ -40,16 +40,16 @@ static pid_t join_bloated_child(void)
 	};
 	int memfd;
 
-	if (!arrival.pid) {
-		/* With the guardian's lifeline, it would turn a failure into a hang. */
+	if (!join_args.pid) {
+		/* With the watchdog's control socket, it would turn a failure into a hang. */
 		closefrom(0);
 		_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || pause());
 	}
 	memfd = make_channel(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION, 1);
 	bloat_channel();
-	arrival.channel = &memfd;
-	assert_null(client_join(&agent, &arrival));
-	return arrival.pid;
+	join_args.channel = &memfd;
+	assert_null(client_join(&agent, &join_args));
+	return join_args.pid;
 }
 
 static void running_clients_fill_a_reply_only_so_far(void **state)
@@ -101,7 +101,7 @@ static void a_users_open_runs_share_one_limit(void **state)
 	assert_int_equal(user->report_bytes, earlier);
 }
 
-static void an_overdrawn_users_departures_are_only_counted(void **state)
+static void an_throttled_users_departures_are_only_counted(void **state)
 {
 	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
 	struct user *user;
@@ -126,14 +126,14 @@ static void a_round_that_a_user_forces_costs_the_others_nothing(void **state)
 
 	join_well(0, 1);
 	settle();
-	errands_await(&agent.errands);
+	workqueue_flush(&agent.workqueue);
 	bystander = TAILQ_FIRST(&agent.clients);
 	bystander->user->work = (struct bucket){ 0 };
 	bystander->due_ns = 0;
 	sampled_ns = bystander->sampled_ns;
 	sd_event_source_set_enabled(agent.timer, SD_EVENT_OFF);
 	ask(run, CORELEND_REQUEST_REPORT, 0, -1);
-	while (wire_receive_json(run, 0, &report) == -ETIMEDOUT)
+	while (protocol_receive_json(run, 0, &report) == -ETIMEDOUT)
 		sd_event_run(agent.event, UINT64_MAX);
 	assert_true(bystander->sampled_ns > sampled_ns);
 	assert_int_equal(bystander->user->work.level_ns, 0);
@@ -152,7 +152,7 @@ static void assert_unwritable_store_reported(mode_t directory_mode, mode_t file_
 	assert_true(store_open(&store, file, true, 0));
 	store_close(&store);
 	assert_int_equal(chmod(file, file_mode) || chmod(directory, directory_mode), 0);
-	/* Modes do not hold root back. The errands' thread starts here, and stays a stranger. */
+	/* Modes do not hold root back. The work queue' thread starts here, and stays a stranger. */
 	setfsuid(STRANGER);
 	agent_inspect(&agent, monotonic_ns());
 	setfsuid(geteuid());
@@ -175,7 +175,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(running_clients_fill_a_reply_only_so_far),
 		TEST(a_users_open_runs_share_one_limit),
-		TEST(an_overdrawn_users_departures_are_only_counted),
+		TEST(an_throttled_users_departures_are_only_counted),
 		TEST(a_round_that_a_user_forces_costs_the_others_nothing),
 		TEST(a_store_that_cannot_be_written_is_named_before_it_is_due_to_be),
 	};

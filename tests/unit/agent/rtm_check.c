@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The check of atomicity, against models of hardware that is sound and hardware that is not. */
-#include "agent/rtm_check.h"
+#include "agent/controllers/search/rtm_check.h"
 
 #include <corelend/decision.h>
 #include <corelend/rtm.h>
 #include <sched.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 
 /* There to end a failing test on a machine that is too busy for a verdict. */

@@ -4,9 +4,9 @@
 #include <semaphore.h>
 #include <sys/prctl.h>
 
-#include "agent/cpus.h"
-#include "agent/describe.h"
-#include "agent/units.h"
+#include "agent/report/report.h"
+#include "common/cpus.h"
+#include "common/units.h"
 #include "tests/unit/agent/local_agent.h"
 
 static void a_client_gets_its_runs_settings_until_the_agent_stops(void **state)
@@ -83,7 +83,7 @@ static void malformed_packets_are_refused(void **state)
 
 	for (int round = 0; round < 200; round++) {
 		uint32_t words[2 * sizeof(struct corelend_request) / sizeof(uint32_t)];
-		int connection = wire_connect(path);
+		int connection = protocol_connect(path);
 		size_t size = below(&seed, 2) ? sizeof(struct corelend_request) :
 						1 + below(&seed, sizeof(words));
 		json_t *reply;
@@ -93,8 +93,8 @@ static void malformed_packets_are_refused(void **state)
 		words[0] = below(&seed, 4) ? CORELEND_UAPI_VERSION : 0;
 		words[1] = (uint32_t[]){ CORELEND_REQUEST_OPEN_RUN, CORELEND_REQUEST_REPORT,
 					 99 }[below(&seed, 3)];
-		assert_int_equal(wire_send(connection, words, size, round % 2 ? STDIN_FILENO : -1),
-				 0);
+		assert_int_equal(
+			protocol_send(connection, words, size, round % 2 ? STDIN_FILENO : -1), 0);
 		reply = answer(connection);
 		assert_true(json_is_string(json_object_get(reply, "error")));
 		json_decref(reply);
@@ -161,11 +161,12 @@ static void a_runtime_of_another_version_is_named_in_the_report(void **state)
 	const struct corelend_request request = { .version = 77,
 						  .kind = CORELEND_REQUEST_JOIN,
 						  .run = TOKEN };
-	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1), connection = wire_connect(path);
+	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1),
+	    connection = protocol_connect(path);
 	char note[96];
 
 	/* Of another size too, as it well may be. */
-	assert_int_equal(wire_send(connection, &request, sizeof(request) / 2, -1), 0);
+	assert_int_equal(protocol_send(connection, &request, sizeof(request) / 2, -1), 0);
 	close(connection);
 	snprintf(note, sizeof(note), "version 77 of corelend's interface, and the agent version %d",
 		 CORELEND_UAPI_VERSION);
@@ -208,7 +209,7 @@ static void await_loan(struct client *client)
 		client->due_ns = 0;
 		agent_round(&agent);
 	}
-	errands_await(&agent.errands);
+	workqueue_flush(&agent.workqueue);
 }
 
 static void a_client_has_a_learner_only_around_its_loans(void **state)
@@ -242,7 +243,7 @@ static void a_client_has_a_learner_only_around_its_loans(void **state)
 
 static void a_second_agent_cannot_take_the_socket(void **state)
 {
-	assert_int_equal(wire_listen(path), -EADDRINUSE);
+	assert_int_equal(protocol_listen(path), -EADDRINUSE);
 	join_well(0, 1);
 	settle();
 	assert_int_equal(agent.client_count, 1);
@@ -272,26 +273,26 @@ static void another_user_can_neither_see_nor_replace_a_client(void **state)
 
 static sem_t disk;
 
-static void await_disk(struct errand *errand)
+static void await_disk(struct work_item *work_item)
 {
 	sem_wait(&disk);
 }
 
-static void do_nothing(struct errand *errand)
+static void do_nothing(struct work_item *work_item)
 {
 }
 
 static void a_stuck_disk_delays_no_decision_and_loses_no_report(void **state)
 {
-	static struct errand stuck = { .run = await_disk, .finish = do_nothing };
+	static struct work_item stuck = { .run = await_disk, .finish = do_nothing };
 	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
 	json_t *report = NULL;
 
 	sem_init(&disk, 0, 0);
-	errands_send(&agent.errands, &stuck);
+	workqueue_submit(&agent.workqueue, &stuck);
 	join_well(TOKEN, 1);
 	ask(run, CORELEND_REQUEST_REPORT, 0, -1);
-	while (wire_receive_json(run, 0, &report) == -ETIMEDOUT)
+	while (protocol_receive_json(run, 0, &report) == -ETIMEDOUT)
 		sd_event_run(agent.event, UINT64_MAX);
 	sem_post(&disk);
 	assert_int_equal(channel->decision_page.decision.knobs.threads, 3);
@@ -326,23 +327,23 @@ static void mangled_requests_of_every_kind_leave_the_agent_working(void **state)
 			.kind = below(&seed, CORELEND_REQUEST_HAND_OVER + 2),
 			.run = below(&seed, 3),
 		};
-		struct parcel parcel = { .count = below(&seed, 4) };
+		struct packet packet = { .count = below(&seed, 4) };
 		size_t size = below(&seed, 8) ? sizeof(request) : below(&seed, sizeof(request));
 
 		/* Anywhere but in the process number, which must stay nobody's. */
 		if (below(&seed, 2))
 			((uint8_t *)&request)[below(&seed, offsetof(struct corelend_request,
 								    pid))] = below(&seed, 256);
-		for (size_t index = 0; index < parcel.count; index++)
-			parcel.descriptors[index] = any_descriptor(&seed);
-		if (*connection < 0 || wire_send_parcel(*connection, &request, size, &parcel)) {
+		for (size_t index = 0; index < packet.count; index++)
+			packet.descriptors[index] = any_descriptor(&seed);
+		if (*connection < 0 || protocol_send_packet(*connection, &request, size, &packet)) {
 			if (*connection >= 0)
 				close(*connection);
-			*connection = wire_connect(path);
-			wire_send_parcel(*connection, &request, size, &parcel);
+			*connection = protocol_connect(path);
+			protocol_send_packet(*connection, &request, size, &packet);
 		}
-		while (parcel.count)
-			close(parcel.descriptors[--parcel.count]);
+		while (packet.count)
+			close(packet.descriptors[--packet.count]);
 		if (below(&seed, 2))
 			settle();
 	}

@@ -2,7 +2,7 @@
 /* Shares of the cores for parallel programs. */
 #include "tests/unit/agent/machine.h"
 
-static void measure(struct borrower *program, double one, double four, double eight)
+static void measure(struct consumer *program, double one, double four, double eight)
 {
 	gain_record(&program->gain, 1, one);
 	gain_record(&program->gain, 4, four);
@@ -29,7 +29,7 @@ static void a_gain_is_read_between_and_beyond_what_was_measured(void **state)
 
 static void a_program_alone_is_not_bound(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:8 pu:1");
 	program = start_parallel(0, "0-7", 8);
@@ -41,7 +41,7 @@ static void a_program_alone_is_not_bound(void **state)
 
 static void cores_go_to_the_program_that_gains(void **state)
 {
-	struct borrower *flat, *middling, *scaling;
+	struct consumer *flat, *middling, *scaling;
 
 	boot("core:16 pu:1");
 	flat = start_parallel(0, "0-15", 16);
@@ -63,7 +63,7 @@ static void cores_go_to_the_program_that_gains(void **state)
 
 static void more_programs_win_a_user_no_more_cores(void **state)
 {
-	struct borrower *lone;
+	struct consumer *lone;
 
 	boot("package:4 core:64 pu:2");
 	for (int index = 0; index < 64; index++)
@@ -72,7 +72,7 @@ static void more_programs_win_a_user_no_more_cores(void **state)
 	pass(1000);
 	assert_int_equal(lone->share, 256);
 	for (int index = 0; index < 64; index++)
-		assert_int_equal(machine.borrowers[index].share, 4);
+		assert_int_equal(machine.consumers[index].share, 4);
 }
 
 static void every_program_keeps_one_core_in_a_crowd(void **state)
@@ -81,19 +81,19 @@ static void every_program_keeps_one_core_in_a_crowd(void **state)
 	for (int index = 0; index < 3; index++)
 		start_parallel(0, "0-1", 2);
 	pass(500);
-	for (struct borrower *each = machine.borrowers; each < machine.borrowers + 3; each++) {
+	for (struct consumer *each = machine.consumers; each < machine.consumers + 3; each++) {
 		assert_true(each->bound && each->share == 1);
 		assert_float_equal(each->assured, 0.5, 0);
 	}
 	end_last_program();
 	end_last_program();
 	pass(300);
-	assert_true(!machine.borrowers->bound && machine.borrowers->share == 2);
+	assert_true(!machine.consumers->bound && machine.consumers->share == 2);
 }
 
 static void other_work_counts_as_one_more_user(void **state)
 {
-	struct borrower *program;
+	struct consumer *program;
 
 	boot("core:8 pu:1");
 	program = start_parallel(0, "0-7", 8);
@@ -115,7 +115,7 @@ static void other_work_counts_as_one_more_user(void **state)
 
 static void work_outside_the_mask_does_not_count(void **state)
 {
-	struct borrower *left, *right;
+	struct consumer *left, *right;
 
 	boot("core:12 pu:1");
 	left = start_parallel(0, "0-3", 4);
@@ -128,7 +128,7 @@ static void work_outside_the_mask_does_not_count(void **state)
 
 static void a_narrow_mask_is_served_first(void **state)
 {
-	struct borrower *wide, *narrow;
+	struct consumer *wide, *narrow;
 
 	boot("core:8 pu:1");
 	wide = start_parallel(0, "0-7", 8);
@@ -140,7 +140,7 @@ static void a_narrow_mask_is_served_first(void **state)
 
 static void a_program_that_mostly_sleeps_takes_no_part(void **state)
 {
-	struct borrower *sleeper, *worker;
+	struct consumer *sleeper, *worker;
 
 	boot("core:4 pu:1");
 	sleeper = start_parallel(0, "0-3", 4);
@@ -152,7 +152,7 @@ static void a_program_that_mostly_sleeps_takes_no_part(void **state)
 
 static void a_quota_is_divided_and_hotplug_followed(void **state)
 {
-	struct borrower *first, *second;
+	struct consumer *first, *second;
 
 	boot("core:16 pu:1");
 	first = start_parallel(0, "0-15", 6);
@@ -171,7 +171,7 @@ static void a_quota_is_divided_and_hotplug_followed(void **state)
 
 static void other_processes_in_the_group_get_up_to_half_its_quota(void **state)
 {
-	struct borrower *team;
+	struct consumer *team;
 
 	boot("core:16 pu:1");
 	team = start_parallel(0, "0-15", 8);
@@ -198,7 +198,7 @@ static void noise_does_not_move_the_shares(void **state)
 	for (int index = 0; index < 3; index++)
 		start_parallel(0, "0-15", 16);
 	for (int step = 0; step < 600; step++) {
-		struct borrower *program = &machine.borrowers[step % 3];
+		struct consumer *program = &machine.consumers[step % 3];
 
 		program->gain = (struct gain_curve){ 0 };
 		measure(program, 1, 3.6 * exp(0.02 * normal(&seed)),
@@ -221,7 +221,7 @@ static void shares_stay_within_limits(void **state)
 	for (unsigned int index = 0; index < 5; index++)
 		start_parallel(index % 3, "0-15", 4);
 	for (int step = 0; step < 400; step++) {
-		struct borrower *changed = &machine.borrowers[below(&seed, 5)];
+		struct consumer *changed = &machine.consumers[below(&seed, 5)];
 		uint64_t taken = 0;
 
 		changed->allowed.words[0] = 1 + below(&seed, (1 << 16) - 1);
@@ -230,7 +230,7 @@ static void shares_stay_within_limits(void **state)
 		confine(changed, 4 + below(&seed, 16), 0);
 		machine.neighbours[below(&seed, 16)] = !below(&seed, 4);
 		pass(1 + below(&seed, 100));
-		for (struct borrower *each = machine.borrowers; each < machine.borrowers + 5;
+		for (struct consumer *each = machine.consumers; each < machine.consumers + 5;
 		     each++) {
 			assert_true(each->share <= each->parallel);
 			if (!each->share)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "agent/store/store.h"
+#include "common/store/store.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "agent/platform/platform.h"
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 
 static time_t awake_seconds, asleep_seconds;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The tuner against scripted programs, in simulated time. */
-#include "agent/recommend/tuner.h"
+#include "common/learn/recommend/tuner.h"
 
 #include <string.h>
 
-#include "agent/knobs.h"
-#include "agent/units.h"
+#include "common/knobs.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 
 #define TICK (5 * MILLISECOND)
@@ -389,7 +389,7 @@ static void an_unfinished_search_is_kept_but_not_trusted(void **state)
 /* Slow transactions, run in turns, of which none happened to be sampled. */
 static void commits_stand_in_for_updates_until_samples_say_otherwise(void **state)
 {
-	struct trial trial = { .yardstick = { KPI_UPDATES, 0.5 } };
+	struct trial trial = { .metric = { KPI_UPDATES, 0.5 } };
 
 	trial_add(&trial, &(struct interval){ .duration_ns = SECOND, .counts.commits = 100 });
 	assert_float_equal(trial_rate(&trial), 50, 1e-3);

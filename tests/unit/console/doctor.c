@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The doctor's checks, on a made-up machine that is healthy until a case changes some of its files. */
-#include "tools/corelend/doctor.h"
+#include "tools/corelend/doctor/doctor.h"
 
 #include <corelend/decision.h>
 #include <ftw.h>
@@ -9,10 +9,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "agent/units.h"
-#include "agent/version.h"
+#include "common/units.h"
+#include "common/version.h"
 #include "tests/unit/unit.h"
-#include "tools/corelend/fields.h"
+#include "tools/corelend/util/json_get.h"
 
 #define TEXT_OF(number) #number
 #define TEXT(number) TEXT_OF(number)

@@ -3,9 +3,9 @@
 #include <locale.h>
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
-#include "tools/corelend/top_draw.h"
+#include "tools/corelend/top/draw.h"
 
 static struct top_model model;
 static struct top_view view;

@@ -2,11 +2,11 @@
 /* Numbers in words, the nearest word, and the lines that end a run. */
 #include <string.h>
 
-#include "agent/nearest.h"
-#include "agent/units.h"
+#include "common/spelling.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
-#include "tools/corelend/summary.h"
-#include "tools/corelend/words.h"
+#include "tools/corelend/run/summary.h"
+#include "tools/corelend/util/format.h"
 
 static void numbers_round_into_the_next_unit(void **state)
 {

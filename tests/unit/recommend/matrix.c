@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 
 #define CLEAN "workload,a,b,feature:f\none,1.5,,-2\ntwo,0,4,\n"

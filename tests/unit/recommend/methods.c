@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The learners and the searches, on generated matrices. */
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 #include "tools/eval/study.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Normalisations, feature ranking, imputation and names, against values worked out by hand. */
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
 #include "tools/eval/box_cox.h"
 #include "tools/eval/features.h"

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Reruns of calls, and the live policy as they leave it. */
-#include "lib/speculate/account.h"
-#include "lib/speculate/policy.h"
-#include "lib/speculate/predictor.h"
+#include "lib/speculate/model/loss_budget.h"
+#include "lib/speculate/model/policy.h"
+#include "lib/speculate/model/predictor.h"
 #include "tests/unit/unit.h"
+#include "tools/sim/calls/values/programs.h"
 #include "tools/sim/interval.h"
-#include "tools/sim/values/programs.h"
 
 #define CALLS 2000
 
@@ -13,7 +13,7 @@ static struct trace_call calls[CALLS];
 static uint32_t symbols[CALLS];
 static const struct costs no_costs;
 
-static struct rerun_request program_of(struct trace_call call, uint32_t cpus, enum policy policy)
+static struct call_sim_request program_of(struct trace_call call, uint32_t cpus, enum policy policy)
 {
 	static struct q_table table;
 
@@ -22,7 +22,7 @@ static struct rerun_request program_of(struct trace_call call, uint32_t cpus, en
 		calls[index] = call;
 		symbols[index] = 0;
 	}
-	return (struct rerun_request){
+	return (struct call_sim_request){
 		{ calls, symbols, CALLS, 0 }, &live_costs, cpus,      0, 200 * MILLISECOND,
 		{ .policy = policy },	      &table,	   .seed = 1,
 	};
@@ -30,9 +30,9 @@ static struct rerun_request program_of(struct trace_call call, uint32_t cpus, en
 
 static double speedup_of(struct trace_call call, uint32_t cpus, enum policy policy)
 {
-	struct rerun_request request = program_of(call, cpus, policy);
+	struct call_sim_request request = program_of(call, cpus, policy);
 
-	return rerun(&request).speedup;
+	return call_sim(&request).speedup;
 }
 
 static const struct trace_call independent = { .duration_ns = MILLISECOND, .footprint.pages = 4 };
@@ -64,18 +64,18 @@ static void the_oracle_is_bound_by_cores_dependences_and_serial_code(void **stat
 
 static void never_pays_only_for_starting_and_counting(void **state)
 {
-	struct rerun_request request = program_of(independent, 4, POLICY_NEVER);
+	struct call_sim_request request = program_of(independent, 4, POLICY_NEVER);
 
 	request.costs = &(struct costs){ .start = 400 * MILLISECOND, .count = 50 * MICROSECOND };
-	assert_float_equal(rerun(&request).speedup, 2000 / (2000 + 400 + 100.0), 1e-6);
+	assert_float_equal(call_sim(&request).speedup, 2000 / (2000 + 400 + 100.0), 1e-6);
 }
 
 static void independent_calls_gain_with_each_core(void **state)
 {
-	struct rerun_request request = program_of(independent, 2, POLICY_LEARNER);
+	struct call_sim_request request = program_of(independent, 2, POLICY_LEARNER);
 
 	request.costs = &no_costs;
-	assert_float_equal(rerun(&request).speedup, 2, 0.03);
+	assert_float_equal(call_sim(&request).speedup, 2, 0.03);
 	assert_true(speedup_of(independent, 1, POLICY_LEARNER) < 1);
 	assert_in_range(10 * speedup_of(independent, 4, POLICY_LEARNER), 33, 39);
 	assert_in_range(speedup_of(independent, 16, POLICY_LEARNER), 8, 15);
@@ -83,10 +83,10 @@ static void independent_calls_gain_with_each_core(void **state)
 
 static void other_work_takes_away_from_the_gain(void **state)
 {
-	struct rerun_request request = program_of(independent, 8, POLICY_LEARNER);
+	struct call_sim_request request = program_of(independent, 8, POLICY_LEARNER);
 
 	request.load = 0.5;
-	assert_in_range(rerun(&request).speedup, 1, 4);
+	assert_in_range(call_sim(&request).speedup, 1, 4);
 }
 
 static void what_cannot_run_ahead_never_commits_and_costs_little(void **state)
@@ -101,13 +101,13 @@ static void what_cannot_run_ahead_never_commits_and_costs_little(void **state)
 	};
 
 	for (size_t kind = 0; kind < 4; kind++) {
-		struct rerun_request request = program_of(hopeless[kind], 2, POLICY_LEARNER);
-		struct rerun_result result;
+		struct call_sim_request request = program_of(hopeless[kind], 2, POLICY_LEARNER);
+		struct call_sim_result result;
 
 		/* The last has arguments that follow no pattern. */
 		for (uint32_t index = 0; kind == 3 && index < CALLS; index++)
 			symbols[index] = index;
-		result = rerun(&request);
+		result = call_sim(&request);
 		assert_true(result.dispatched && !result.committed);
 		assert_in_range(100 * result.speedup, 97, 99);
 	}
@@ -115,11 +115,11 @@ static void what_cannot_run_ahead_never_commits_and_costs_little(void **state)
 
 static void the_learner_takes_up_a_program_that_turns_independent(void **state)
 {
-	struct rerun_request request = program_of(independent, 2, POLICY_LEARNER);
+	struct call_sim_request request = program_of(independent, 2, POLICY_LEARNER);
 
 	for (size_t index = 0; index < CALLS / 10; index++)
 		calls[index] = dependent;
-	assert_true(rerun(&request).speedup > 1.4);
+	assert_true(call_sim(&request).speedup > 1.4);
 }
 
 static unsigned int first_option(uint64_t call_ns, struct policy_record record)
@@ -154,15 +154,15 @@ static void the_learner_keeps_the_gains_of_always_dispatching_and_cuts_its_losse
 	unsigned int programs[2] = { 0 };
 
 	for (uint32_t number = 1000000; number < 1000100; number++) {
-		struct rerun_request request = model_program(number);
+		struct call_sim_request request = model_program(number);
 		double always;
 
 		request.setting.policy = POLICY_GAIN;
-		always = rerun(&request).speedup;
+		always = call_sim(&request).speedup;
 		q_table_init(&table);
 		request.table = &table;
 		request.setting.policy = POLICY_LEARNER;
-		lead[always > 1] += log(rerun(&request).speedup / always);
+		lead[always > 1] += log(call_sim(&request).speedup / always);
 		programs[always > 1]++;
 	}
 	assert_true(programs[false] > 20 && programs[true] > 20);
@@ -170,7 +170,7 @@ static void the_learner_keeps_the_gains_of_always_dispatching_and_cuts_its_losse
 	assert_true(lead[false] > 0);
 }
 
-static void the_account_keeps_the_record_that_makes_the_state(void **state)
+static void the_loss_budget_keeps_the_record_that_makes_the_state(void **state)
 {
 	/* Each option takes 1,000 units. Levels 0 to 4 are barren, 5 to 8 losing, the rest gaining. */
 	static const struct {
@@ -186,20 +186,20 @@ static void the_account_keeps_the_record_that_makes_the_state(void **state)
 	};
 	static struct corelend_channel channel;
 	const uint64_t unit_ns = 5 * MICROSECOND;
-	struct account account;
+	struct loss_budget loss_budget;
 
 	for (size_t from = 0; from < CORELEND_STATES; from++)
 		channel.policy[from].option = CORELEND_OPTION_DISPATCH;
-	account_open(&account, 1);
-	account_decide(&account, &channel, 24, 0, 1);
+	loss_budget_open(&loss_budget, 1);
+	loss_budget_decide(&loss_budget, &channel, 24, 0, 1);
 	for (uint64_t index = 0; index < sizeof(options) / sizeof(*options); index++) {
 		const struct corelend_experience *logged = &channel.ring.entries[index];
 		uint64_t spared_ns = options[index].spared * unit_ns;
 		uint64_t spent_ns = options[index].spent * unit_ns;
 
-		account_enter(&account, spared_ns, spent_ns);
-		account_decide(&account, &channel, 24, 10 * (index + 1),
-			       1 + (index + 1) * 1000 * unit_ns);
+		loss_budget_enter(&loss_budget, spared_ns, spent_ns);
+		loss_budget_decide(&loss_budget, &channel, 24, 10 * (index + 1),
+				   1 + (index + 1) * 1000 * unit_ns);
 		assert_int_equal(logged->next_state, 24 + options[index].level);
 		assert_int_equal(logged->saved_ns, spared_ns - spent_ns);
 		assert_int_equal(logged->steps, 5);
@@ -229,7 +229,7 @@ int main(void)
 		cmocka_unit_test(the_initial_values_see_a_start_through_and_drop_what_keeps_losing),
 		cmocka_unit_test(
 			the_learner_keeps_the_gains_of_always_dispatching_and_cuts_its_losses),
-		cmocka_unit_test(the_account_keeps_the_record_that_makes_the_state),
+		cmocka_unit_test(the_loss_budget_keeps_the_record_that_makes_the_state),
 		cmocka_unit_test(an_interval_is_students),
 	};
 

@@ -2,34 +2,37 @@
 /* The paper's machine on traces small enough to follow by hand. */
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/unit/unit.h"
-#include "tools/sim/course.h"
-#include "tools/sim/hindsight.h"
+#include "tools/sim/paths/counterfactual.h"
+#include "tools/sim/paths/training.h"
 #include "tools/trace/builder.h"
 
 #define LENGTH 32
 
-static struct atlas *atlas_of(const uint32_t *known, uint32_t known_length, const uint32_t *run,
-			      uint32_t length, uint32_t count)
+static struct prediction_index *prediction_index_of(const uint32_t *known, uint32_t known_length,
+						    const uint32_t *run, uint32_t length,
+						    uint32_t count)
 {
 	struct trace *first = trace_of_sequence(known, known_length, NULL);
 	struct trace *second = run ? trace_of_sequence(run, length, NULL) : first;
-	struct atlas *atlas = atlas_create(first, second, count);
+	struct prediction_index *prediction_index = prediction_index_create(first, second, count);
 
 	if (run)
 		trace_free(second);
 	trace_free(first);
-	return atlas;
+	return prediction_index;
 }
 
-static void expect_prediction(const struct atlas *atlas, const struct prediction *prediction,
-			      uint32_t offset, const char *paths, double confidence)
+static void expect_prediction(const struct prediction_index *prediction_index,
+			      const struct prediction *prediction, uint32_t offset,
+			      const char *paths, double confidence)
 {
 	assert_int_equal(prediction->offset, offset);
 	assert_int_equal(prediction->size, strlen(paths));
 	for (uint32_t index = 0; index < prediction->size; index++)
-		assert_int_equal(atlas->known[prediction->source + index], paths[index] - '0');
+		assert_int_equal(prediction_index->known[prediction->source + index],
+				 paths[index] - '0');
 	assert_float_equal(prediction->confidence, confidence, 1e-6);
 }
 
@@ -39,28 +42,30 @@ static const uint32_t nested[] = { 0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 
 static void a_digram_gives_the_rest_of_its_rule_and_climbing_the_rest_above(void **state)
 {
 	static const uint32_t run[] = { 9, 9, 0, 1, 2, 3 };
-	struct atlas *atlas = atlas_of(nested, ARRAY_SIZE(nested), run, ARRAY_SIZE(run), 4);
-	const struct prediction *row = atlas_predict(atlas, 4);
+	struct prediction_index *prediction_index = prediction_index_of(nested, ARRAY_SIZE(nested),
+									run, ARRAY_SIZE(run), 4);
+	const struct prediction *row = prediction_index_predict(prediction_index, 4);
 
 	/* "0 1" occurs twice with no streak behind it, and one failure is added. */
-	expect_prediction(atlas, &row[0], 0, "23", 2 / 3.0);
-	expect_prediction(atlas, &row[1], 2, "456", 1 / 3.0);
-	expect_prediction(atlas, &row[2], 5, "70123456", 1 / 3.0);
+	expect_prediction(prediction_index, &row[0], 0, "23", 2 / 3.0);
+	expect_prediction(prediction_index, &row[1], 2, "456", 1 / 3.0);
+	expect_prediction(prediction_index, &row[2], 5, "70123456", 1 / 3.0);
 	assert_int_equal(row[3].size, 0);
 	/* Neither "9 9" nor "9 0" is in the grammar. */
-	assert_int_equal(atlas_predict(atlas, 2)->size, 0);
-	assert_int_equal(atlas_predict(atlas, 3)->size, 0);
-	atlas_free(atlas);
+	assert_int_equal(prediction_index_predict(prediction_index, 2)->size, 0);
+	assert_int_equal(prediction_index_predict(prediction_index, 3)->size, 0);
+	prediction_index_free(prediction_index);
 }
 
 static void a_digram_across_two_symbols_predicts_the_rest_of_the_second(void **state)
 {
-	struct atlas *atlas = atlas_of(nested, ARRAY_SIZE(nested), NULL, 0, 2);
-	const struct prediction *row = atlas_predict(atlas, 9);
+	struct prediction_index *prediction_index = prediction_index_of(nested, ARRAY_SIZE(nested),
+									NULL, 0, 2);
+	const struct prediction *row = prediction_index_predict(prediction_index, 9);
 
-	expect_prediction(atlas, &row[0], 0, "123", 1 / 2.0);
-	expect_prediction(atlas, &row[1], 3, "456", 1 / 2.0);
-	atlas_free(atlas);
+	expect_prediction(prediction_index, &row[0], 0, "123", 1 / 2.0);
+	expect_prediction(prediction_index, &row[1], 3, "456", 1 / 2.0);
+	prediction_index_free(prediction_index);
 }
 
 /* Two phrases share their middle, and only what came six paths earlier tells how each goes on. */
@@ -69,22 +74,28 @@ static void a_longer_digram_outranks_a_shorter(void **state)
 	static const uint32_t phrases[2][12] = { { 2, 3, 2, 4, 2, 5, 2, 0, 1, 6, 6, 7 },
 						 { 9, 3, 9, 4, 9, 5, 9, 0, 1, 8, 7, 8 } };
 	uint32_t known[13 * 13];
-	struct atlas *atlas;
+	struct prediction_index *prediction_index;
 
 	for (uint32_t turn = 0; turn < 13; turn++) {
 		memcpy(&known[13 * turn], phrases[turn % 3 == 2], sizeof(phrases[0]));
 		known[13 * turn + 12] = 10 + turn;
 	}
-	atlas = atlas_of(known, ARRAY_SIZE(known), NULL, 0, 1);
-	assert_int_equal(atlas->known[atlas_predict(atlas, 13 + 8)->source + 1], 6);
-	assert_int_equal(atlas->known[atlas_predict(atlas, 26 + 8)->source + 1], 8);
-	atlas_free(atlas);
+	prediction_index = prediction_index_of(known, ARRAY_SIZE(known), NULL, 0, 1);
+	assert_int_equal(
+		prediction_index
+			->known[prediction_index_predict(prediction_index, 13 + 8)->source + 1],
+		6);
+	assert_int_equal(
+		prediction_index
+			->known[prediction_index_predict(prediction_index, 26 + 8)->source + 1],
+		8);
+	prediction_index_free(prediction_index);
 }
 
 /* Every position predicts 4 paths from 2 on, and then 8 that are wrong from the fifth. */
 static uint32_t known[LENGTH] = { [8] = 1 }, paths[LENGTH], rows[LENGTH];
 static struct prediction predictions[] = { { 2, 4, 0, 0.9F }, { 6, 8, 4, 0.5F }, { 0 } };
-static const struct atlas by_hand = { known, paths, LENGTH, 3, rows, predictions };
+static const struct prediction_index by_hand = { known, paths, LENGTH, 3, rows, predictions };
 
 /* Takes its actions in turn, and then waits. */
 struct puppet {
@@ -101,7 +112,7 @@ static struct action pull_string(struct chooser *chooser, const struct episode *
 	if (episode->option_count >= ARRAY_SIZE(puppet->actions))
 		return (struct action){ 0 };
 	for (uint32_t index = 0; !episode->option_count && index < 2; index++)
-		puppet->refusals[index] = hindsight_note(episode, &episode->offers[index]);
+		puppet->refusals[index] = counterfactual_note(episode, &episode->offers[index]);
 	memcpy(puppet->offers[episode->option_count], episode->offers, sizeof(puppet->offers[0]));
 	return puppet->actions[episode->option_count];
 }
@@ -198,7 +209,7 @@ static void each_reward_follows_its_equation(void **state)
 	episode_free(episode);
 }
 
-static void hindsight_gives_the_reward_that_a_lone_dispatch_earns(void **state)
+static void counterfactual_gives_the_reward_that_a_lone_dispatch_earns(void **state)
 {
 	static const struct action actions[] = { { 0, 1 }, { 0, 2 }, { 1, 1 }, { 1, 2 } };
 	struct puppet idle = { 0 };
@@ -214,8 +225,8 @@ static void hindsight_gives_the_reward_that_a_lone_dispatch_earns(void **state)
 		judge_review(&judge, taken);
 		earned = judge_reward(&judge, &taken->options[0]);
 		judge_review(&judge, declined);
-		assert_float_equal(hindsight_reward(&judge, &idle.refusals[action.offer],
-						    action.ways),
+		assert_float_equal(counterfactual_reward(&judge, &idle.refusals[action.offer],
+							 action.ways),
 				   earned, 1e-6);
 		judge_release(&judge);
 		episode_free(taken);
@@ -223,7 +234,7 @@ static void hindsight_gives_the_reward_that_a_lone_dispatch_earns(void **state)
 	episode_free(declined);
 }
 
-static void hindsight_loses_the_job_of_a_processor_that_was_taken(void **state)
+static void counterfactual_loses_the_job_of_a_processor_that_was_taken(void **state)
 {
 	struct puppet idle = { 0 };
 	struct episode *episode = play(&machine, &idle);
@@ -232,9 +243,10 @@ static void hindsight_loses_the_job_of_a_processor_that_was_taken(void **state)
 	judge_review(&judge, episode);
 	/* The job would run from step 1 to 5. */
 	idle.refusals[0].taken_at[0] = 5;
-	assert_float_equal(hindsight_reward(&judge, &idle.refusals[0], 1), (2 - 1) / 4.0, 1e-6);
+	assert_float_equal(counterfactual_reward(&judge, &idle.refusals[0], 1), (2 - 1) / 4.0,
+			   1e-6);
 	idle.refusals[0].taken_at[0] = 4;
-	assert_float_equal(hindsight_reward(&judge, &idle.refusals[0], 1), -1 / 4.0, 1e-6);
+	assert_float_equal(counterfactual_reward(&judge, &idle.refusals[0], 1), -1 / 4.0, 1e-6);
 	judge_release(&judge);
 	episode_free(episode);
 }
@@ -278,7 +290,7 @@ static void background_work_takes_its_share_of_the_time(void **state)
 }
 
 /* Loops of 100 to 300 turns, between stretches of noise. */
-static struct atlas *atlas_of_loops(void)
+static struct prediction_index *prediction_index_of_loops(void)
 {
 	static uint32_t inputs[2][20000];
 	struct seed seed = seeded(1);
@@ -293,56 +305,60 @@ static struct atlas *atlas_of_loops(void)
 			inputs[input][at] = looping ? 0 : 1 + below(&seed, 6);
 		}
 	}
-	return atlas_of(inputs[0], ARRAY_SIZE(inputs[0]), inputs[1], ARRAY_SIZE(inputs[1]), 10);
+	return prediction_index_of(inputs[0], ARRAY_SIZE(inputs[0]), inputs[1],
+				   ARRAY_SIZE(inputs[1]), 10);
 }
 
 static void the_learner_dispatches_as_the_cost_allows(void **state)
 {
-	struct atlas *atlas = atlas_of_loops();
-	struct course course = course_default(atlas);
+	struct prediction_index *prediction_index = prediction_index_of_loops();
+	struct training training = training_default(prediction_index);
 	struct path_score learnt;
 	double tuned;
 
-	course.portion = 1000;
-	course.episodes = 150;
-	course.tests = 10;
-	learnt = course_train(&course, POLICY_LEARNER, 1, NULL);
+	training.portion = 1000;
+	training.episodes = 150;
+	training.tests = 10;
+	learnt = training_train(&training, POLICY_LEARNER, 1, NULL);
 	assert_true(learnt.speedup > 1.2 && !learnt.invalid);
-	tuned = course_score(&course, course_tune(&course, POLICY_GAIN, NAN, 1), 1).speedup;
+	tuned = training_score(&training, training_tune(&training, POLICY_GAIN, NAN, 1), 1).speedup;
 	assert_true(learnt.speedup > tuned);
-	assert_true(course_score(&course, course_tune(&course, POLICY_ORACLE, NAN, 1), 1).speedup >
-		    tuned);
-	assert_true(course_score(&course, (struct setting){ .policy = POLICY_RANDOM }, 1).speedup <
-		    1);
+	assert_true(training_score(&training, training_tune(&training, POLICY_ORACLE, NAN, 1), 1)
+			    .speedup > tuned);
+	assert_true(
+		training_score(&training, (struct setting){ .policy = POLICY_RANDOM }, 1).speedup <
+		1);
 	assert_float_equal(
-		course_score(&course, (struct setting){ .policy = POLICY_NEVER }, 1).speedup, 1, 0);
+		training_score(&training, (struct setting){ .policy = POLICY_NEVER }, 1).speedup, 1,
+		0);
 	/* Drawing the curve changes nothing that is learnt. */
-	assert_float_equal(course_train(&course, POLICY_LEARNER, 1, &(struct curve){ 0 }).speedup,
-			   learnt.speedup, 0);
+	assert_float_equal(
+		training_train(&training, POLICY_LEARNER, 1, &(struct curve){ 0 }).speedup,
+		learnt.speedup, 0);
 
-	course.environment.load = 0.9;
-	assert_true(course_train(&course, POLICY_LEARNER, 1, NULL).speedup < learnt.speedup);
-	course.environment.cost = 1000;
-	assert_float_equal(course_train(&course, POLICY_LEARNER, 1, NULL).speedup, 1, 0);
-	atlas_free(atlas);
+	training.environment.load = 0.9;
+	assert_true(training_train(&training, POLICY_LEARNER, 1, NULL).speedup < learnt.speedup);
+	training.environment.cost = 1000;
+	assert_float_equal(training_train(&training, POLICY_LEARNER, 1, NULL).speedup, 1, 0);
+	prediction_index_free(prediction_index);
 }
 
 static void the_papers_learner_learns_to_avoid_invalid_choices(void **state)
 {
-	struct atlas *atlas = atlas_of_loops();
-	struct course course = course_default(atlas);
+	struct prediction_index *prediction_index = prediction_index_of_loops();
+	struct training training = training_default(prediction_index);
 	struct path_score learnt, random;
 
-	course.reward = REWARD_COSTED;
-	course.environment.splits = 1;
-	course.portion = 1000;
-	course.episodes = 100;
-	course.tests = 10;
-	learnt = course_train(&course, POLICY_PAPER, 1, NULL);
-	random = course_score(&course, (struct setting){ .policy = POLICY_RANDOM }, 1);
+	training.reward = REWARD_COSTED;
+	training.environment.splits = 1;
+	training.portion = 1000;
+	training.episodes = 100;
+	training.tests = 10;
+	learnt = training_train(&training, POLICY_PAPER, 1, NULL);
+	random = training_score(&training, (struct setting){ .policy = POLICY_RANDOM }, 1);
 	assert_true(random.invalid > 0.5 && learnt.invalid < 0.05);
 	assert_true(random.reward < 0 && learnt.reward > 0);
-	atlas_free(atlas);
+	prediction_index_free(prediction_index);
 }
 
 int main(void)
@@ -356,8 +372,8 @@ int main(void)
 		cmocka_unit_test(an_invalid_choice_wastes_the_penalty),
 		cmocka_unit_test(paths_that_have_a_job_are_not_offered_again),
 		cmocka_unit_test(each_reward_follows_its_equation),
-		cmocka_unit_test(hindsight_gives_the_reward_that_a_lone_dispatch_earns),
-		cmocka_unit_test(hindsight_loses_the_job_of_a_processor_that_was_taken),
+		cmocka_unit_test(counterfactual_gives_the_reward_that_a_lone_dispatch_earns),
+		cmocka_unit_test(counterfactual_loses_the_job_of_a_processor_that_was_taken),
 		cmocka_unit_test(each_baseline_takes_its_own_pick),
 		cmocka_unit_test(background_work_takes_its_share_of_the_time),
 		cmocka_unit_test(the_learner_dispatches_as_the_cost_allows),

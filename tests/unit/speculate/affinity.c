@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Steps aside in a modelled kernel, whose cpuset and CPUs change between any two of its steps. */
-#include "lib/speculate/affinity.h"
+#include "lib/speculate/parent/affinity.h"
 
-#include "lib/speculate/machine.h"
+#include "lib/base/arch_x86_64.h"
 #include "tests/unit/affinity_model.h"
 
 #define WORKER 1

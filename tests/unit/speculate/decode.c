@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "lib/speculate/decode.h"
+#include "lib/base/decode.h"
 #include "tests/unit/unit.h"
 
 #define PAGE 4096UL

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
-#include "lib/speculate/predictor.h"
+#include "lib/speculate/model/predictor.h"
 #include "tests/unit/unit.h"
 
 #define DISTANCE 5

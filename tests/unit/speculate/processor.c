@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The processor's state, and the searches of machine code. */
-#include "lib/speculate/processor.h"
+#include "lib/speculate/shared/processor.h"
 
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "lib/speculate/modules.h"
+#include "lib/speculate/api/modules.h"
 #include "tests/unit/unit.h"
 
 #define SSE_COMPONENT 0x2

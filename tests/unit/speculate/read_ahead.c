@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "lib/speculate/read_ahead.h"
+#include "lib/speculate/worker/read_ahead.h"
 
 #include "tests/unit/unit.h"
 

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/tm/monitor.h"
+#include "lib/tm/sampling.h"
 #include "tests/unit/tm/support/support.h"
 
 #define MANY 1000000

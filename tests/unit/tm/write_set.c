@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/tm/piece.h"
+#include "lib/tm/subword.h"
 #include "tests/unit/tm/support/support.h"
 
 #define AREA 8192

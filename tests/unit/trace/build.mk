@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 
-TRACE_FUZZ_SOURCES := tests/fuzz/trace.c $(TRACE_SOURCES) tools/eval/support.c agent/escape.c \
-		      $(addprefix tools/corelend/,trace_expand.c trace_summary.c)
-UNIT_SOURCES_trace := $(TRACE_FUZZ_SOURCES) tools/trace/events.c tools/corelend/symbols.c
+TRACE_FUZZ_SOURCES := tests/fuzz/trace.c $(TRACE_SOURCES) tools/eval/support.c common/escape.c \
+		      $(addprefix tools/corelend/trace/,expand.c summary.c)
+UNIT_SOURCES_trace := $(TRACE_FUZZ_SOURCES) tools/trace/events.c tools/corelend/explain/symbols.c
 UNIT_LIBS_trace := $(TRACE_LIBS) -ljansson -lelf
 
 # make fuzz-trace [FUZZ_SECONDS=300]: libFuzzer on the reader, from a real trace of each kind.

@@ -2,10 +2,10 @@
 /* Traces through their files and back, and files that are wrong in every way. */
 #include <string.h>
 
-#include "agent/units.h"
+#include "common/units.h"
 #include "tests/fuzz/trace.h"
 #include "tests/unit/unit.h"
-#include "tools/corelend/trace.h"
+#include "tools/corelend/trace/trace.h"
 #include "tools/eval/support.h"
 #include "tools/trace/builder.h"
 #include "tools/trace/format.h"

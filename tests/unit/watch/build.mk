@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: MIT
 
-UNIT_SOURCES_watch := tools/corelend/tsx.c agent/process.c agent/escape.c
+UNIT_SOURCES_watch := tools/corelend/watch/tsx.c common/process.c common/escape.c

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What no emulator shows: the aliases of real CPUs, and events that share their counters. */
-#include "tools/corelend/tsx.h"
+#include "tools/corelend/watch/tsx.h"
 
 #include <errno.h>
 #include <fcntl.h>

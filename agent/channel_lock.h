@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Tells that a process is, and still is, the program that sent a channel. None of it looks into the
+ * process: /proc/PID/maps and /proc/PID/stat take locks that a process can keep for good.
+ *
+ * The program's mapping keeps the open file that it sent alive, and with it a lock that the agent
+ * takes there. The agent holds the channel through another open file, so the lock goes exactly when
+ * the program ends or calls exec.
+ */
+#ifndef CORELEND_AGENT_CHANNEL_LOCK_H
+#define CORELEND_AGENT_CHANNEL_LOCK_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Returns the agent's own descriptor for the sealed memfd @sent, or -1. Close @sent next. */
+int channel_adopt(int sent);
+
+bool channel_is_in_use(int own);
+
+bool pidfd_has_ended(int pidfd);
+
+/* Whether @uid may have the process steered: it is root, or the process's effective user. */
+bool process_belongs_to(pid_t pid, uid_t uid);
+
+#endif

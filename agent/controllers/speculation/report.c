@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/* A client's record of its functions, as JSON. Naming addresses is left to the user's own command. */
+#include "agent/report/report.h"
+#include "common/units.h"
+
+static const char *const failure_names[CORELEND_FAILURE_COUNT] = {
+	[CORELEND_FAILURE_MISPREDICTED] = "mispredicted",
+	[CORELEND_FAILURE_CONFLICT] = "conflict",
+	[CORELEND_FAILURE_REMAPPED] = "remapped",
+	[CORELEND_FAILURE_PROCESSOR_MODE] = "processor_mode",
+	[CORELEND_FAILURE_LATE] = "late",
+	[CORELEND_FAILURE_CANCELLED] = "cancelled",
+	[CORELEND_FAILURE_WORKER_LOST] = "worker_lost",
+	[CORELEND_FAILURE_THREADS] = "threads",
+	[CORELEND_FAILURE_NO_WORKER] = "no_worker",
+	[CORELEND_FAILURE_SYSTEM_CALL] = "system_call",
+	[CORELEND_FAILURE_CLOCK] = "clock",
+	[CORELEND_FAILURE_INSTRUCTION] = "instruction",
+	[CORELEND_FAILURE_FAULT] = "fault",
+	[CORELEND_FAILURE_SHARED_MEMORY] = "shared_memory",
+	[CORELEND_FAILURE_TOO_LARGE] = "too_large",
+	[CORELEND_FAILURE_KEPT_ALLOCATION] = "kept_allocation",
+	[CORELEND_FAILURE_JUMP] = "jump",
+	[CORELEND_FAILURE_HEAP_STATISTICS] = "heap_statistics",
+};
+
+static const char *const obstacle_names[CORELEND_OBSTACLE_COUNT] = {
+	[CORELEND_OBSTACLE_SANITIZER] = "it runs under a sanitizer",
+	[CORELEND_OBSTACLE_RESOURCE_LIMIT] = "it has a limit on address space, data or file size",
+	[CORELEND_OBSTACLE_LOCKED_MEMORY] = "it has locked its memory",
+	[CORELEND_OBSTACLE_SECCOMP] = "it has entered a seccomp mode",
+	[CORELEND_OBSTACLE_NO_ACCESS] = "the system does not let a worker read its memory",
+	[CORELEND_OBSTACLE_THREADS] = "it has more than one thread",
+	[CORELEND_OBSTACLE_OTHER_STACK] = "its calls come from a coroutine's stack",
+	[CORELEND_OBSTACLE_SYSTEM] = "the system refused a call that a worker needs to start",
+	[CORELEND_OBSTACLE_LIBC] = "its C library has an allocator that corelend does not know",
+	[CORELEND_OBSTACLE_OLD_KERNEL] = "workers need Linux 5.14 or later",
+	[CORELEND_OBSTACLE_NO_PROC] = "/proc is not mounted for its PID namespace",
+	[CORELEND_OBSTACLE_PID_NAMESPACE] = "its children would start in a new PID namespace",
+	[CORELEND_OBSTACLE_NO_DESCRIPTOR] = "it has no file descriptors left to start a worker",
+	[CORELEND_OBSTACLE_NO_PROCESS] = "cannot start a worker: fork failed",
+	[CORELEND_OBSTACLE_SEALED_MAPPING] = "it has a sealed mapping, which a worker cannot unmap",
+	[CORELEND_OBSTACLE_NO_EXECUTE] =
+		"it may not make memory executable (MemoryDenyWriteExecute)",
+	[CORELEND_OBSTACLE_PROCESSOR_STATE] = "it keeps AMX tiles or segment registers loaded",
+	[CORELEND_OBSTACLE_WAITS_FOR_CLONES] =
+		"it waits with __WALL or __WCLONE, and would find a worker",
+	[CORELEND_OBSTACLE_OWN_SYSTEM_CALLS] =
+		"it can sandbox itself, exec or wait without going through libc",
+};
+
+static const char *const region_names[CORELEND_REGION_COUNT] = {
+	[CORELEND_REGION_MODULE] = "module",
+	[CORELEND_REGION_STACK] = "stack",
+	[CORELEND_REGION_THREAD_LOCAL] = "thread_local",
+	[CORELEND_REGION_HEAP] = "heap",
+};
+
+static const char *name_obstacle(uint32_t obstacle)
+{
+	return obstacle < CORELEND_OBSTACLE_COUNT ? obstacle_names[obstacle] : NULL;
+}
+
+const char *describe_obstacle(const struct client *client)
+{
+	uint32_t obstacle;
+
+	client_read(client, functions.obstacle, &obstacle);
+	return name_obstacle(obstacle);
+}
+
+static bool is_used(const struct corelend_place *place)
+{
+	return place->region && place->region < CORELEND_REGION_COUNT;
+}
+
+static json_t *describe_place(const struct corelend_functions *record,
+			      const struct corelend_place *place)
+{
+	bool in_module = place->region == CORELEND_REGION_MODULE &&
+			 place->module < CORELEND_MODULES;
+
+	return json_pack("{s:s, s:o?, s:o}", "region", region_names[place->region], "module",
+			 in_module ? describe_text(record->modules[place->module]) : NULL,
+			 "address", json_sprintf("0x%llx", place->address));
+}
+
+static json_t *describe_function(const struct corelend_functions *record,
+				 const struct corelend_function *function)
+{
+	json_t *failures = json_object(), *conflicts = json_array();
+
+	for (enum corelend_failure failure = 1; failure < CORELEND_FAILURE_COUNT; failure++)
+		if (function->failures[failure])
+			json_object_set_new(failures, failure_names[failure] ?: "other",
+					    json_integer(function->failures[failure]));
+	for (size_t index = 0; index < CORELEND_CONFLICTS; index++) {
+		const struct corelend_conflict *conflict = &function->conflicts[index];
+
+		if (is_used(&conflict->place))
+			json_array_append_new(conflicts,
+					      json_pack("{s:o, s:I, s:I}", "place",
+							describe_place(record, &conflict->place),
+							"attempts", (json_int_t)conflict->attempts,
+							"written", (json_int_t)conflict->written));
+	}
+	return json_pack("{s:o, s:I, s:I, s:I, s:f, s:f, s:o, s:o?, s:I, s:o}", "place",
+			 describe_place(record, &function->place), "calls",
+			 (json_int_t)function->calls, "dispatched",
+			 (json_int_t)function->dispatched, "committed",
+			 (json_int_t)function->committed, "saved_ms",
+			 (double)function->saved_ns / MILLISECOND, "call_us",
+			 (double)function->call_ns / MICROSECOND, "failures", failures,
+			 "system_call_number",
+			 function->failures[CORELEND_FAILURE_SYSTEM_CALL] ?
+				 json_integer(function->system_call) :
+				 NULL,
+			 "pages_read", (json_int_t)function->pages_read, "conflicts", conflicts);
+}
+
+static json_t *sum_savings(const struct corelend_functions *record)
+{
+	double saved_ns = 0;
+
+	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
+		saved_ns += record->functions[index].saved_ns;
+	return json_real(saved_ns / MILLISECOND);
+}
+
+json_t *describe_saving(const struct client *client)
+{
+	struct corelend_functions record;
+
+	client_read(client, functions, &record);
+	return sum_savings(&record);
+}
+
+void describe_functions(const struct client *client, json_t *speculation)
+{
+	struct corelend_functions record;
+	json_t *functions = json_array();
+
+	client_read(client, functions, &record);
+	for (size_t index = 0; index < CORELEND_MODULES; index++)
+		record.modules[index][CORELEND_MODULE_PATH_SIZE - 1] = '\0';
+	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
+		if (is_used(&record.functions[index].place))
+			json_array_append_new(functions,
+					      describe_function(&record, &record.functions[index]));
+	json_object_set_new(speculation, "saved_ms", sum_savings(&record));
+	json_object_set_new(speculation, "functions", functions);
+	json_object_set_new(speculation, "obstacle",
+			    json_string(name_obstacle(record.obstacle)) ?: json_null());
+}

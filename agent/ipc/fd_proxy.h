@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A process that takes in the descriptors which other users send, and passes on only channels.
+ *
+ * Whoever has a FUSE file open waits for its server in close(), and no signal ends that. In the
+ * agent, such a descriptor would hang every child that inherited it. And a thread that was stuck on
+ * it would keep a killed agent's socket and lease alive, so that no other could start.
+ */
+#ifndef CORELEND_AGENT_IPC_FD_PROXY_H
+#define CORELEND_AGENT_IPC_FD_PROXY_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct agent;
+
+/* While this many of a user's descriptors will not close, no further one is taken in. */
+#define STUCK_PER_USER 2048
+
+/* Zeroed, it is not running. It is started when it is needed, and ends when its @line does. */
+struct fd_proxy {
+	bool running;
+	int line;
+};
+
+/* Takes the next packet off @connection. Returns NULL having set *@channel, or what was wrong. */
+const char *fd_proxy_fetch(struct agent *agent, uid_t owner, int connection, int *channel);
+
+/* Has the pages of a channel freed, whoever else keeps it open. The caller still closes @channel. */
+void fd_proxy_empty(struct agent *agent, uid_t owner, int channel);
+
+void fd_proxy_stop(struct fd_proxy *fd_proxy);
+
+#endif

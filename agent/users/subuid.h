@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Whose ration a user ID draws on. A user with subordinate IDs can run as any of thousands, and
+ * through a setuid file even outside a user namespace. So subuid(5) is asked, and not the process.
+ */
+#ifndef CORELEND_AGENT_USERS_SUBUID_H
+#define CORELEND_AGENT_USERS_SUBUID_H
+
+#include <stddef.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+/**
+ * struct owners - zeroed to start
+ * @directory: set by the caller: has the files subuid and passwd; NULL for /etc
+ * @status: of subuid, when it was read
+ * @ranges: its lines
+ * @count: how many
+ */
+struct owners {
+	const char *directory;
+	struct stat status;
+	struct id_range *ranges;
+	size_t count;
+};
+
+/* Returns the owner of a subordinate ID, which is never root, and any other ID as it is. */
+uid_t owner_of(struct owners *owners, uid_t uid);
+
+void owners_free(struct owners *owners);
+
+#endif

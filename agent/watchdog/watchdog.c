@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* The agent's side of the watchdog. */
+#include "agent/watchdog/watchdog.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/protocol.h"
+#include "common/units.h"
+
+/* How soon a watchdog that has gone, or could not be started, is tried again. */
+#define RESTART_PERIOD (100 * MILLISECOND)
+
+static const char *journal_path(const char *socket_path, char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s.ledger", socket_path);
+	return path;
+}
+
+static struct journal *create_journal(const struct watchdog *watchdog)
+{
+	struct journal *journal = NULL;
+	char path[PATH_MAX];
+
+	if (watchdog->socket_path)
+		journal = journal_create(journal_path(watchdog->socket_path, path));
+	/* A user's directory or limits may not allow the file, which only a second death needs. */
+	if (!journal && (watchdog->local || !watchdog->socket_path))
+		journal = journal_create(NULL);
+	if (journal)
+		journal->local = watchdog->local;
+	return journal;
+}
+
+int watchdog_ensure(struct watchdog *watchdog)
+{
+	int ends[2], error;
+	pid_t pid;
+
+	if (watchdog->pid && !waitpid(watchdog->pid, NULL, WNOHANG))
+		return 0;
+	if (watchdog->pid)
+		close(watchdog->control_fd);
+	watchdog->pid = 0;
+	watchdog->started_ns = monotonic_ns();
+	watchdog->journal = watchdog->journal ?: create_journal(watchdog);
+	if (!watchdog->journal ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends))
+		return -errno;
+	pid = fork();
+	if (!pid)
+		guard(watchdog, ends[0]);
+	error = -errno;
+	close(ends[0]);
+	if (pid < 0) {
+		close(ends[1]);
+		return error;
+	}
+	watchdog->pid = pid;
+	watchdog->control_fd = ends[1];
+	watchdog->generation++;
+	return 0;
+}
+
+bool watchdog_register(struct watchdog *watchdog, const struct corelend_request *request,
+		       int channel, int pidfd)
+{
+	return watchdog->pid &&
+	       !protocol_send_packet(watchdog->control_fd, request, sizeof(*request),
+				     &(struct packet){ 2, { channel, pidfd } });
+}
+
+void watchdog_tend(struct watchdog *watchdog)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	if (watchdog->started_ns && now_ns - watchdog->started_ns >= RESTART_PERIOD)
+		watchdog_ensure(watchdog);
+	if (watchdog->journal)
+		journal_tend(watchdog->journal, now_ns);
+}
+
+void watchdog_stop(struct watchdog *watchdog)
+{
+	char path[PATH_MAX];
+
+	if (watchdog->pid) {
+		close(watchdog->control_fd);
+		kill(watchdog->pid, SIGCONT);
+		if (!watchdog->socket_path)
+			waitpid(watchdog->pid, NULL, 0);
+	}
+	if (watchdog->journal) {
+		if (watchdog->socket_path)
+			journal_unlink(watchdog->journal,
+				       journal_path(watchdog->socket_path, path));
+		journal_destroy(watchdog->journal);
+	}
+	*watchdog = (struct watchdog){ 0 };
+}
+
+void watchdog_recover(const char *socket_path)
+{
+	char path[PATH_MAX];
+
+	journal_recover(journal_path(socket_path, path));
+}

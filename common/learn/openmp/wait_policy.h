@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Whether a process with more threads than CPUs is faster limited or untuned. Limited, its threads
+ * sleep when they wait, and teams that may be resized fit the CPUs. Pure.
+ */
+#ifndef CORELEND_COMMON_LEARN_OPENMP_WAIT_POLICY_H
+#define CORELEND_COMMON_LEARN_OPENMP_WAIT_POLICY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/**
+ * struct waits_totals - running totals of a process, or their growth over a window
+ * @ns: the time
+ * @cpu_ns: its CPU time
+ * @waits: the regions, barriers and other waits that the runtime counts
+ * @sleeps: how often its threads have slept, for whatever cause
+ */
+struct waits_totals {
+	uint64_t ns, cpu_ns, waits, sleeps;
+};
+
+/**
+ * struct waits_sample - taken at each round of a shortage
+ * @totals: so far
+ * @capacity: the CPUs that its quota and other OpenMP processes leave it
+ * @threads: how many of its threads can run at once
+ * @throttled: it has a quota, which may stop it for a part of each period
+ * @limits_usually_win: so the first trial can wait, and a win of theirs is not confirmed
+ */
+struct waits_sample {
+	struct waits_totals totals;
+	double capacity;
+	unsigned int threads;
+	bool throttled, limits_usually_win;
+};
+
+enum waits_verdict {
+	WAITS_UNMEASURED,
+	WAITS_LIMITED, /* that was faster */
+	WAITS_UNTUNED, /* limiting was not faster */
+	WAITS_RARE, /* limited: it waits too seldom for sleeping to cost it anything */
+	WAITS_UNCOUNTED, /* untuned: it sleeps often, in waits that give no measure of its speed */
+};
+
+enum waits_stage {
+	WAITS_RESTING,
+	WAITS_TRYING_LIMITED,
+	WAITS_TRYING_UNTUNED,
+};
+
+/**
+ * struct waits - zeroed while there is no shortage
+ * @verdict: what holds between trials, and why
+ * @winner: of the last trial that compared the two
+ * @stage: of the trial
+ * @settling: the next sample still covers the stage before
+ * @second_chance: untuned has lost one window of this trial
+ * @doubted: it has lost one trial, and is kept until it loses the next
+ * @began_ns: when the shortage did
+ * @due_ns: when the next trial is, or when the present one is given up
+ * @last: the latest sample
+ * @window: what is being measured
+ * @limited_ns: what the trial's limited window cost
+ * @limited_waits: how many that had
+ * @untuned_cpu_ns: the CPU time of a wait in the last untuned window
+ * @false_alarms: trials running that came early, and changed nothing
+ */
+struct waits {
+	enum waits_verdict verdict, winner;
+	enum waits_stage stage;
+	bool settling, second_chance, doubted;
+	uint64_t began_ns, due_ns;
+	struct waits_totals last, window;
+	double limited_ns, limited_waits, untuned_cpu_ns;
+	unsigned int false_alarms;
+};
+
+void waits_step(struct waits *waits, const struct waits_sample *sample);
+
+/* Whether the process is to run untuned until the next step. */
+bool waits_are_untuned(const struct waits *waits);
+
+/* Whether it is for the caller to say that, since nothing has been measured yet. */
+static inline bool waits_are_undecided(const struct waits *waits)
+{
+	return waits->verdict == WAITS_UNMEASURED && waits->stage == WAITS_RESTING;
+}
+
+#endif

@@ -1,0 +1,473 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The controller. It measures the untuned program, tries what the recommender advises until that
+ * expects no more gain, and keeps the winner until the workload changes. A workload whose untuned
+ * trial it recognises skips the search, if what was best before gains as much again.
+ *
+ * It settles on another configuration only if that beat the untuned one in two trials running, and
+ * starved no thread and no transaction site.
+ *
+ * Source: RecTM, in Didona et al., "ProteusTM" (ASPLOS 2016).
+ */
+#include "common/learn/recommend/tuner.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/knobs.h"
+#include "common/learn/recommend/warm_start.h"
+#include "common/units.h"
+
+/* The winner must be this many times as fast as the untuned program, which wins a near tie. */
+#define WINNING_MARGIN 1.02
+
+/* Among gains below this, which configuration wins is mostly chance. */
+#define NEAR_TIE 1.15
+
+/* How long a winner may leave a thread or a site without work before that counts as starving it. */
+#define PROBATION (500 * MILLISECOND)
+
+/* How long a known program runs on its last best before any trial. A shorter run needs none. */
+#define HEAD_START (150 * MILLISECOND)
+
+/* A gain within this factor of the remembered one bears the recognition out. */
+#define SAME_GAIN_FACTOR 1.5
+
+/* After this long a search costs under 1%, and mends a remembered choice that was unlucky. */
+#define AUDIT_DELAY (10 * SECOND)
+
+/* A site that gains this many times less than the sum shows that the sum is not the program's gain. */
+#define UNEVEN_FACTOR 1.5
+
+#define OUT_OF_MEMORY "the agent is out of memory"
+
+__attribute__((format(printf, 2, 3))) static void explain(struct tuner *tuner, const char *format,
+							  ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(tuner->reason, sizeof(tuner->reason), format, arguments);
+	va_end(arguments);
+}
+
+static const char *name_knobs(const struct tuner *tuner, const struct corelend_knobs *knobs,
+			      char text[KNOBS_TEXT_SIZE])
+{
+	return knobs_format_only(knobs, knobs_of_search(tuner->shape.backends || knobs->backend),
+				 text);
+}
+
+static void enter(struct tuner *tuner, enum tuner_stage stage, const struct corelend_knobs *knobs)
+{
+	tuner->warm = !memcmp(knobs, &tuner->knobs, sizeof(*knobs));
+	tuner->knobs = *knobs;
+	tuner->stage = stage;
+	tuner->change = NULL;
+	tuner->trial = (struct trial){ .metric = tuner->trial.metric };
+	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE)
+		tuner->trial.metric.terms = tuner->terms;
+	tuner->trial.metric.greedy = space_admitted(&tuner->shape, knobs) > tuner->terms.share;
+	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE) {
+		search_destroy(tuner->search);
+		tuner->search = NULL;
+	}
+}
+
+static void try_column(struct tuner *tuner, enum tuner_stage stage, size_t column)
+{
+	tuner->column = column;
+	enter(tuner, stage, &tuner->search->columns[column]);
+}
+
+static void wait_for_work(struct tuner *tuner, const char *why)
+{
+	enter(tuner, TUNER_WAITING, &tuner->settings.knobs);
+	explain(tuner, "%s: %s",
+		tuner->settings.fixed & ~KNOBS_OF_CALLS ? "as the user set it" : "untuned", why);
+}
+
+static void run_remembered(struct tuner *tuner, enum tuner_stage stage)
+{
+	char text[KNOBS_TEXT_SIZE];
+
+	enter(tuner, stage, &tuner->remembered);
+	explain(tuner, "%s was best when this program was last tuned",
+		name_knobs(tuner, &tuner->knobs, text));
+}
+
+static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain)
+{
+	bool same = !memcmp(&knobs, &tuner->chosen, sizeof(knobs)) ||
+		    fmax(gain, tuner->gain) < NEAR_TIE;
+	bool false_alarm = tuner->gain && same && !tuner->audit_ns;
+
+	if (tuner->search)
+		recall_keep(tuner, tuner->expected_gain ? ORIGIN_RECOGNISED : ORIGIN_SEARCH);
+	tuner->searched |= !tuner->expected_gain;
+	tuner->audit_ns = tuner->searched ? 0 : tuner->clock_ns + AUDIT_DELAY;
+	tuner->chosen = knobs;
+	tuner->gain = gain;
+	tuner->uneven = false;
+	enter(tuner, TUNER_SETTLED, &knobs);
+	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.metric, false_alarm);
+}
+
+/* With nothing to try, or no leave to try it, there is only advice to give. */
+static void advise_only(struct tuner *tuner)
+{
+	struct search *search = search_create(&tuner->shape, &tuner->settings, NULL, 0);
+	char text[KNOBS_TEXT_SIZE];
+	struct advice advice;
+
+	if (search && search->mixture.columns > 1 && search_advise(search, &advice))
+		explain(tuner, "would search, expecting most of %s",
+			name_knobs(tuner,
+				   tuner->has_head_start ? &tuner->remembered :
+							   &search->columns[advice.next],
+				   text));
+	else
+		explain(tuner, "%s is fixed by the user",
+			name_knobs(tuner, &tuner->settings.knobs, text));
+	search_destroy(search);
+	settle(tuner, tuner->settings.knobs, 0);
+}
+
+/* Meanwhile a choice stays in force, and a program that has none keeps to its share. */
+static void await_turn(struct tuner *tuner, const struct shape *shape)
+{
+	struct corelend_knobs knobs = tuner->knobs;
+
+	tuner->wants_turn = true;
+	if (tuner->stage == TUNER_WAITING && tuner->terms.share &&
+	    space_admitted(shape, &knobs) > tuner->terms.share) {
+		knobs.threads = tuner->terms.share;
+		enter(tuner, TUNER_WAITING, &knobs);
+		explain(tuner, "threads=%u, its share of the cores, until its turn to search",
+			knobs.threads);
+	}
+}
+
+static void begin_search(struct tuner *tuner, const struct shape *shape,
+			 const struct corelend_counts *recent, const char *why)
+{
+	tuner->shape = *shape;
+	tuner->trial.metric = (struct metric){ .kpi = kpi_choose(recent) };
+	tuner->expected_gain = 0;
+	if (tuner->settings.flags & CORELEND_RUN_DRY ||
+	    space_enumerate(shape, &tuner->settings, NULL) == 1) {
+		advise_only(tuner);
+	} else if (tuner->has_head_start) {
+		run_remembered(tuner, TUNER_RECALLING);
+	} else {
+		tuner->searches++;
+		tuner->best_rate = 0;
+		enter(tuner, TUNER_BASELINE, &tuner->settings.knobs);
+		explain(tuner, "%s: measuring the untuned program", why);
+	}
+}
+
+static double reading_of(const struct search *search, size_t column)
+{
+	for (size_t index = 0; index < search->reading_count; index++)
+		if (search->readings[index].column == column)
+			return search->readings[index].value;
+	return -INFINITY;
+}
+
+static void choose_next(struct tuner *tuner)
+{
+	struct search *search = tuner->search;
+	char text[KNOBS_TEXT_SIZE];
+	struct advice advice;
+
+	tuner->expected_gain = 0;
+	if (!search_advise(search, &advice)) {
+		wait_for_work(tuner, OUT_OF_MEMORY);
+	} else if (advice.next < search->mixture.columns) {
+		try_column(tuner, TUNER_SEARCHING, advice.next);
+		explain(tuner, "trying %s, for an expected gain of %.1f%%",
+			name_knobs(tuner, &tuner->knobs, text), 100 * advice.improvement);
+	} else if (reading_of(search, advice.best) <
+		   reading_of(search, UNTUNED_COLUMN) + log(WINNING_MARGIN)) {
+		explain(tuner, "%s stays: nothing did better, of %zu tried",
+			name_knobs(tuner, &tuner->settings.knobs, text), search->reading_count);
+		settle(tuner, tuner->settings.knobs, 1);
+	} else {
+		enter(tuner, TUNER_RECHECKING, &tuner->settings.knobs);
+		tuner->column = advice.best;
+		explain(tuner, "measuring the untuned program again, against %s",
+			name_knobs(tuner, &search->columns[advice.best], text));
+	}
+}
+
+static void log_trial(struct tuner *tuner)
+{
+	tuner->history[tuner->trial_count++ % TUNER_HISTORY] = (struct trial_record){
+		.knobs = tuner->knobs,
+		.search = tuner->searches,
+		.stage = tuner->stage,
+		.kpi = tuner->trial.metric.kpi,
+		.rate = trial_rate(&tuner->trial),
+		.duration_ns = tuner->trial.sum.duration_ns,
+		.ended_ns = tuner->clock_ns,
+	};
+}
+
+static void record(struct tuner *tuner, size_t column)
+{
+	double rate = trial_rate(&tuner->trial);
+
+	log_trial(tuner);
+	tuner->best_rate = fmax(tuner->best_rate, rate);
+	search_record(tuner->search,
+		      &(struct reading){ column, log(rate), trial_variance(&tuner->trial) });
+}
+
+static void confirm(struct tuner *tuner)
+{
+	char text[KNOBS_TEXT_SIZE];
+
+	tuner->untuned[1] = tuner->trial;
+	try_column(tuner, TUNER_CONFIRMING, tuner->column);
+	explain(tuner, "confirming %s", name_knobs(tuner, &tuner->knobs, text));
+}
+
+static void finish_head_start(struct tuner *tuner, const struct shape *shape)
+{
+	struct corelend_counts recent = tuner->trial.sum.counts;
+
+	log_trial(tuner);
+	tuner->has_head_start = false;
+	begin_search(tuner, shape, &recent, "checking what was remembered");
+}
+
+static void finish_baseline(struct tuner *tuner, const struct shape *shape)
+{
+	const struct corelend_counts *counts = &tuner->trial.sum.counts;
+	bool audit = tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns;
+
+	/* Only now, since threads are often still being started when the first of them commits. */
+	tuner->shape = *shape;
+	tuner->trial.metric.update_share = fmin(counts->updates / fmax(counts->commits, 1), 1);
+	tuner->untuned[0] = tuner->trial;
+	tuner->expected_gain = recall_into_search(tuner) * !audit;
+	if (!tuner->search) {
+		wait_for_work(tuner, OUT_OF_MEMORY);
+		return;
+	}
+	record(tuner, UNTUNED_COLUMN);
+	if (!tuner->expected_gain) {
+		choose_next(tuner);
+	} else if (tuner->expected_gain >= WINNING_MARGIN) {
+		confirm(tuner);
+	} else {
+		explain(tuner,
+			"left as it is: nothing did better when this workload was last seen");
+		settle(tuner, tuner->settings.knobs, 1);
+	}
+}
+
+/*
+ * Settles on the winner. One short untuned trial may have been unlucky, so the gain that is given
+ * is over both together, unless the workload has slowed so much between them that this shows none.
+ */
+static void announce_winner(struct tuner *tuner, double gain, const char *basis)
+{
+	struct trial both = tuner->untuned[1];
+	char text[KNOBS_TEXT_SIZE];
+	double overall, site_gain;
+	bool uneven;
+
+	trial_add(&both, &tuner->untuned[0].sum);
+	overall = trial_rate(&tuner->trial) / trial_rate(&both);
+	if (overall >= WINNING_MARGIN)
+		gain = fmin(gain, overall);
+	else
+		both = tuner->untuned[1];
+	site_gain = trial_least_site_gain(&tuner->trial, (struct trial[]){ both, both });
+	uneven = site_gain * UNEVEN_FACTOR < gain;
+	if (uneven)
+		gain = site_gain;
+	explain(tuner, "%s made %.2f times the untuned %s a second%s, %s",
+		name_knobs(tuner, &tuner->knobs, text), gain,
+		kpi_name(uneven ? KPI_COMMITS : tuner->trial.metric.kpi),
+		uneven ? " at the site that gained least" : "", basis);
+	settle(tuner, tuner->knobs, gain);
+	tuner->uneven = uneven;
+}
+
+static void finish_confirmation(struct tuner *tuner)
+{
+	double gain = trial_rate(&tuner->trial) / trial_rate(&tuner->untuned[1]);
+	bool starves = trial_starves(&tuner->trial, tuner->untuned);
+	bool wins = !starves && gain >= WINNING_MARGIN;
+	char basis[32] = "as it did before";
+
+	if (starves && gain >= WINNING_MARGIN && tuner->trial.sum.duration_ns < PROBATION)
+		return;
+	record(tuner, tuner->column);
+	tuner->search->excluded[tuner->column] = !wins;
+	if (!wins || (tuner->expected_gain &&
+		      fabs(log(gain / tuner->expected_gain)) > log(SAME_GAIN_FACTOR))) {
+		choose_next(tuner);
+		return;
+	}
+	if (!tuner->expected_gain)
+		snprintf(basis, sizeof(basis), "the best of %zu tried",
+			 tuner->search->reading_count);
+	announce_winner(tuner, gain, basis);
+}
+
+static void finish_trial(struct tuner *tuner, const struct shape *shape)
+{
+	bool untuned = tuner->stage == TUNER_BASELINE || tuner->stage == TUNER_RECHECKING;
+
+	if (untuned && !trial_work(&tuner->trial)) {
+		wait_for_work(tuner, "the program has paused");
+	} else if (tuner->stage == TUNER_RECALLING) {
+		finish_head_start(tuner, shape);
+	} else if (tuner->stage == TUNER_BASELINE) {
+		finish_baseline(tuner, shape);
+	} else if (tuner->stage == TUNER_SEARCHING) {
+		record(tuner, tuner->column);
+		choose_next(tuner);
+	} else if (tuner->stage == TUNER_RECHECKING) {
+		record(tuner, UNTUNED_COLUMN);
+		confirm(tuner);
+	} else {
+		finish_confirmation(tuner);
+	}
+}
+
+static bool trial_is_over(const struct tuner *tuner)
+{
+	if (tuner->stage == TUNER_RECALLING)
+		return tuner->trial.sum.duration_ns >= HEAD_START;
+	if (tuner->stage == TUNER_BASELINE && tuner->unprepared)
+		return false;
+	return trial_finished(&tuner->trial,
+			      tuner->stage == TUNER_CONFIRMING ? 0 : tuner->best_rate);
+}
+
+static void watch(struct tuner *tuner, const struct shape *shape, const struct interval *interval)
+{
+	bool audit = tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns &&
+		     kpi_choose(&interval->counts) == tuner->trial.metric.kpi;
+
+	tuner->change = tuner->change ?: monitor_observe(&tuner->monitor, shape, interval);
+	if (tuner->held && (tuner->change || audit)) {
+		await_turn(tuner, shape);
+	} else if (tuner->change) {
+		tuner->audit_ns = 0;
+		tuner->workloads++;
+		begin_search(tuner, shape, &tuner->monitor.window.sum.counts, tuner->change);
+	} else if (audit) {
+		begin_search(tuner, shape, &interval->counts,
+			     "the run is long enough for a search");
+	}
+}
+
+void tuner_step(struct tuner *tuner, const struct shape *shape, const struct interval *interval)
+{
+	bool working = interval->counts.commits || interval->counts.progress;
+
+	tuner->clock_ns += interval->duration_ns;
+	tuner->wants_turn = false;
+	/* A choice is left to the monitor, so that threads may come and go between phases. */
+	if (shape->threads < 2 && working && tuner->stage != TUNER_SETTLED) {
+		wait_for_work(tuner, "only one thread is at work");
+	} else if (tuner->stage == TUNER_WAITING) {
+		if (working && tuner->held)
+			await_turn(tuner, shape);
+		else if (working)
+			begin_search(tuner, shape, &interval->counts,
+				     "several threads are at work");
+	} else if (!tuner->warm) {
+		tuner->warm = true;
+	} else if (tuner->stage == TUNER_SETTLED) {
+		watch(tuner, shape, interval);
+	} else {
+		trial_add(&tuner->trial, interval);
+		if (trial_is_over(tuner))
+			finish_trial(tuner, shape);
+	}
+}
+
+void tuner_interrupt(struct tuner *tuner)
+{
+	if (tuner_is_trying(tuner))
+		wait_for_work(tuner, "the search was interrupted");
+	tuner->warm = false;
+}
+
+static bool was_short_of_cores(const struct tuner *tuner, unsigned int had)
+{
+	return tuner->knobs.threads && tuner->knobs.threads >= had;
+}
+
+void tuner_set_terms(struct tuner *tuner, const struct terms *terms, unsigned int cpus)
+{
+	bool same_share = terms->share == tuner->terms.share;
+	bool fits = space_admitted(&tuner->shape, &tuner->knobs) <= cpus || !terms->share;
+	bool cramped = cpus > tuner->shape.cpus &&
+		       (was_short_of_cores(tuner, tuner->shape.cpus) || !tuner->knobs.threads);
+
+	if (same_share && terms->assured == tuner->terms.assured)
+		return;
+	tuner->terms = *terms;
+	/* A search keeps the metric that it began with. */
+	if (same_share && tuner_is_trying(tuner))
+		return;
+	tuner->has_head_start = false;
+	if (tuner->stage == TUNER_SETTLED && (same_share || (fits && !cramped))) {
+		struct shape shape = tuner->shape;
+
+		shape.cpus = cpus;
+		enter(tuner, TUNER_SETTLED, &tuner->knobs);
+		monitor_start(&tuner->monitor, &shape, &tuner->trial.metric, false);
+	} else if (!same_share) {
+		wait_for_work(tuner, "its share of the cores has changed");
+	}
+}
+
+void tuner_reconsider(struct tuner *tuner, unsigned int cpus)
+{
+	if (tuner->stage == TUNER_SETTLED && tuner->knobs.threads && tuner->knobs.threads < cpus)
+		tuner->change = "other work has left cores free";
+}
+
+void tuner_conclude(struct tuner *tuner)
+{
+	if (tuner->search && tuner->search->reading_count > 1)
+		recall_keep(tuner, ORIGIN_PARTIAL);
+}
+
+void tuner_recall(struct tuner *tuner, const struct shape *shape)
+{
+	/* What was best alone says nothing of a crowd. */
+	if (recall_last_best(tuner, shape) && tuner->stage == TUNER_WAITING && !tuner->searches &&
+	    !tuner->terms.share) {
+		tuner->has_head_start = true;
+		run_remembered(tuner, TUNER_WAITING);
+	}
+}
+
+void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
+		const struct shape *shape, const struct tuner_memory *memory, void *context)
+{
+	memset(tuner, 0, offsetof(struct tuner, history));
+	tuner->chosen = settings->knobs;
+	tuner->settings = *settings;
+	tuner->memory = memory;
+	tuner->context = context;
+	wait_for_work(tuner, "no work seen yet");
+	tuner_recall(tuner, shape);
+}
+
+void tuner_destroy(struct tuner *tuner)
+{
+	search_destroy(tuner->search);
+}

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+/* Chooses a parallel program's configuration. Pure: intervals in, knobs and a reason out. */
+#ifndef CORELEND_COMMON_LEARN_RECOMMEND_TUNER_H
+#define CORELEND_COMMON_LEARN_RECOMMEND_TUNER_H
+
+#include "common/learn/recommend/change_detector.h"
+#include "common/learn/recommend/row.h"
+
+/* How many of the latest trials are remembered for reports. */
+#define TUNER_HISTORY 64
+
+enum tuner_stage {
+	TUNER_WAITING, /* for two threads at work */
+	TUNER_RECALLING, /* running on what was best last time, before that is checked */
+	TUNER_BASELINE, /* measuring the untuned program */
+	TUNER_SEARCHING,
+	TUNER_RECHECKING, /* the untuned program again, in case the workload moved meanwhile */
+	TUNER_CONFIRMING, /* the winner again, until it is seen to starve nothing */
+	TUNER_SETTLED,
+};
+
+/**
+ * struct tuner_memory - where a tuner's learning goes, and comes back from
+ * @recall: returns the rows that bear on a search at this shape, the program's own first; with no
+ *          threads in the shape, only those
+ * @remember: takes a copy of a row
+ */
+struct tuner_memory {
+	struct rows (*recall)(void *context, const struct shape *shape);
+	void (*remember)(void *context, const struct row *row);
+};
+
+struct trial_record {
+	struct corelend_knobs knobs;
+	unsigned int search;
+	enum tuner_stage stage;
+	enum kpi kpi;
+	double rate;
+	uint64_t duration_ns;
+	uint64_t ended_ns; /* since the tuner began */
+};
+
+/**
+ * struct tuner - one program's tuner
+ * @knobs: the output: what should be in force now
+ * @reason: the output: why
+ * @chosen: what the last finished search settled on
+ * @gain: its measured speed over the untuned program's, or 0 before a search has finished
+ * @uneven: @gain is that of the transaction site that gained least, since the sum gained far more
+ * @searches: how many were begun
+ * @trial_count: how many were run
+ * @terms: see tuner_set_terms()
+ * @held: set by the caller: no search may begin
+ * @unprepared: set by the caller: the rows that a search needs cannot be recalled yet
+ * @wants_turn: an output: it would begin one, were it not @held
+ * @workloads: an output: how many times the workload was seen to change
+ * @settings: the user's
+ * @memory: see above
+ * @context: for @memory
+ * @remembered: what was best in the program's last run
+ * @has_head_start: the first search is still to come, and @remembered is to run before it
+ * @clock_ns: the sum of all intervals
+ * @stage: where it is
+ * @shape: what the present search, or the last, was made for
+ * @search: while one is on
+ * @column: the one on trial, or the winner during a recheck
+ * @warm: whether the interval in which the program changed over has passed
+ * @trial: the one running
+ * @untuned: the baseline and the recheck
+ * @best_rate: the best that the search has measured
+ * @expected_gain: if the workload seems known, what @column gained it before; otherwise 0
+ * @audit_ns: when a choice that was only recognised gets a full search, or 0
+ * @monitor: once settled
+ * @change: what it has seen, while the search has to wait
+ * @searched: a full search has finished in this run
+ * @history: trial n is at n % TUNER_HISTORY. Last, since it is not touched before it is needed
+ */
+struct tuner {
+	struct corelend_knobs knobs;
+	char reason[CORELEND_REASON_SIZE];
+	struct corelend_knobs chosen;
+	double gain;
+	bool uneven;
+	unsigned int searches;
+	size_t trial_count;
+	struct terms terms;
+	bool held, unprepared, wants_turn;
+	unsigned int workloads;
+
+	struct corelend_settings settings;
+	const struct tuner_memory *memory;
+	void *context;
+	struct corelend_knobs remembered;
+	bool has_head_start;
+	uint64_t clock_ns;
+	enum tuner_stage stage;
+	struct shape shape;
+	struct search *search;
+	size_t column;
+	bool warm;
+	struct trial trial;
+	struct trial untuned[2];
+	double best_rate;
+	double expected_gain;
+	uint64_t audit_ns;
+	struct monitor monitor;
+	const char *change;
+	bool searched;
+	struct trial_record history[TUNER_HISTORY];
+};
+
+/* Of @shape, only the CPUs need be known. */
+void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
+		const struct shape *shape, const struct tuner_memory *memory, void *context);
+void tuner_destroy(struct tuner *tuner);
+
+/* Looks again for the program's last best, for a memory that had nothing at hand at first. */
+void tuner_recall(struct tuner *tuner, const struct shape *shape);
+
+/*
+ * Says what the arbiter now asks, and how many CPUs that leaves. A choice stays if it is within
+ * them, and was not made for want of more. Otherwise there is a new search.
+ */
+void tuner_set_terms(struct tuner *tuner, const struct terms *terms, unsigned int cpus);
+
+/* Says that cores have come free, so that a choice of fewer threads than @cpus is in doubt. */
+void tuner_reconsider(struct tuner *tuner, unsigned int cpus);
+
+/* Takes what the program did under tuner.knobs since the last call. */
+void tuner_step(struct tuner *tuner, const struct shape *shape, const struct interval *interval);
+
+/* Says that tuner.knobs were not in force for a while, so that a search must start over. */
+void tuner_interrupt(struct tuner *tuner);
+
+/* Says that the program has ended, so that an unfinished search is remembered as it stands. */
+void tuner_conclude(struct tuner *tuner);
+
+static inline bool tuner_is_trying(const struct tuner *tuner)
+{
+	return tuner->stage != TUNER_WAITING && tuner->stage != TUNER_SETTLED;
+}
+
+#endif

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A thread's TSX events, counted through perf from its first reading on. The event codes are those
+ * of the tx-* aliases in arch/x86/events/intel/core.c. Everything here may sleep.
+ */
+#include "tsx_events.h"
+
+#include <linux/math64.h>
+#include <linux/moduleparam.h>
+#include <linux/perf_event.h>
+#include <linux/slab.h>
+
+static bool software_events;
+module_param(software_events, bool, 0444);
+MODULE_PARM_DESC(software_events, "Count page faults in place of every TSX event, for tests");
+
+static const u64 tsx_event_codes[CORELEND_HARDWARE_COUNT] = {
+	[CORELEND_HARDWARE_STARTS] = 0x01c9,
+	[CORELEND_HARDWARE_COMMITS] = 0x02c9,
+	[CORELEND_HARDWARE_CONFLICTS] = 0x0154,
+	[CORELEND_HARDWARE_CAPACITY] = 0x0254,
+};
+
+/* An event that could not be created is NULL, and is not tried again. */
+struct thread_events {
+	struct pid *pid;
+	struct perf_event *events[CORELEND_HARDWARE_COUNT];
+};
+
+/* How many of the events, from the first, this machine can count. */
+static unsigned int countable_events(void)
+{
+	if (software_events)
+		return CORELEND_HARDWARE_COUNT;
+#ifdef CONFIG_X86
+	/* On any other CPU the same codes mean something else. */
+	if (boot_cpu_data.x86_vendor != X86_VENDOR_INTEL || !boot_cpu_has(X86_FEATURE_RTM) ||
+	    boot_cpu_has(X86_FEATURE_RTM_ALWAYS_ABORT))
+		return 0;
+	/*
+	 * With this erratum, using the fourth counter aborts every transaction. The events of
+	 * "corelend watch" are an exclusive group there, so they never count beside these.
+	 */
+	if (boot_cpu_has(X86_FEATURE_TSX_FORCE_ABORT))
+		return CORELEND_HARDWARE_COUNT - 1;
+	return CORELEND_HARDWARE_COUNT;
+#else
+	return 0;
+#endif
+}
+
+static struct perf_event *create_event(struct task_struct *task, unsigned int kind)
+{
+	struct perf_event_attr attributes = {
+		.type = software_events ? PERF_TYPE_SOFTWARE : PERF_TYPE_RAW,
+		.size = sizeof(attributes),
+		.config = software_events ? PERF_COUNT_SW_PAGE_FAULTS : tsx_event_codes[kind],
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+	struct perf_event *event;
+
+	event = perf_event_create_kernel_counter(&attributes, -1, task, NULL, NULL);
+	return IS_ERR(event) ? NULL : event;
+}
+
+static struct thread_events *add_thread(struct corelend_hardware *hardware,
+					struct task_struct *task, pid_t tid)
+{
+	struct thread_events *thread;
+
+	thread = kzalloc(sizeof(*thread), GFP_KERNEL);
+	if (!thread || xa_insert(&hardware->threads, tid, thread, GFP_KERNEL)) {
+		kfree(thread);
+		return NULL;
+	}
+	hardware->count++;
+	thread->pid = get_task_pid(task, PIDTYPE_PID);
+	for (unsigned int kind = 0; kind < countable_events(); kind++)
+		thread->events[kind] = create_event(task, kind);
+	return thread;
+}
+
+static void remove_thread(struct corelend_hardware *hardware, unsigned long tid)
+{
+	struct thread_events *thread = xa_erase(&hardware->threads, tid);
+
+	for (unsigned int kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++) {
+		if (thread->events[kind])
+			perf_event_release_kernel(thread->events[kind]);
+	}
+	put_pid(thread->pid);
+	kfree(thread);
+	hardware->count--;
+}
+
+/* An event that shared its counter with others is scaled to the whole time that it was enabled. */
+static u64 read_event(const struct thread_events *thread, unsigned int kind, u64 *available)
+{
+	u64 value, enabled_ns, running_ns;
+
+	if (!thread->events[kind])
+		return 0;
+	value = perf_event_read_value(thread->events[kind], &enabled_ns, &running_ns);
+	if (enabled_ns && !running_ns)
+		return 0;
+	*available |= BIT(kind);
+	return running_ns < enabled_ns ? mul_u64_u64_div_u64(value, enabled_ns, running_ns) : value;
+}
+
+/**
+ * corelend_hardware_init() - start with no events
+ * @hardware: a client's
+ */
+void corelend_hardware_init(struct corelend_hardware *hardware)
+{
+	xa_init(&hardware->threads);
+	hardware->count = 0;
+}
+
+/**
+ * corelend_hardware_read() - read a thread's events, creating them the first time
+ * @hardware: its client's, just pruned, so that no entry is left under a reused number
+ * @task: the thread
+ * @most_threads: how many of the client's threads may have events, for which nobody is charged
+ * @counts: zeroed; stays so where nothing can be counted
+ */
+void corelend_hardware_read(struct corelend_hardware *hardware, struct task_struct *task,
+			    unsigned int most_threads, struct corelend_hardware_counts *counts)
+{
+	pid_t tid = task_pid_nr(task);
+	struct thread_events *thread;
+
+	if (!countable_events())
+		return;
+	thread = xa_load(&hardware->threads, tid);
+	if (!thread && hardware->count < most_threads)
+		thread = add_thread(hardware, task, tid);
+	if (!thread)
+		return;
+	counts->starts = read_event(thread, CORELEND_HARDWARE_STARTS, &counts->available);
+	counts->commits = read_event(thread, CORELEND_HARDWARE_COMMITS, &counts->available);
+	counts->conflict_aborts = read_event(thread, CORELEND_HARDWARE_CONFLICTS,
+					     &counts->available);
+	counts->capacity_aborts = read_event(thread, CORELEND_HARDWARE_CAPACITY,
+					     &counts->available);
+}
+
+/**
+ * corelend_hardware_prune() - release the events of threads that have ended
+ * @hardware: a client's
+ */
+void corelend_hardware_prune(struct corelend_hardware *hardware)
+{
+	struct thread_events *thread;
+	unsigned long tid;
+
+	xa_for_each(&hardware->threads, tid, thread) {
+		if (!thread->pid || !pid_has_task(thread->pid, PIDTYPE_PID))
+			remove_thread(hardware, tid);
+	}
+}
+
+/**
+ * corelend_hardware_clear() - release every event
+ * @hardware: a client's
+ */
+void corelend_hardware_clear(struct corelend_hardware *hardware)
+{
+	struct thread_events *thread;
+	unsigned long tid;
+
+	xa_for_each(&hardware->threads, tid, thread)
+		remove_thread(hardware, tid);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* The actions that a call has deferred. */
+#ifndef CORELEND_SPECULATE_API_ACTIONS_H
+#define CORELEND_SPECULATE_API_ACTIONS_H
+
+#include "lib/base/arch_x86_64.h"
+
+typedef void (*call_function)(const void *args);
+typedef void (*action_function)(const void *data, size_t size);
+
+/* Followed by its data, which is aligned for any type. With no @function it is skipped. */
+struct action {
+	action_function function;
+	size_t size;
+} __attribute__((aligned(64)));
+
+static inline size_t action_bytes(size_t size)
+{
+	return sizeof(struct action) + round_up(size, sizeof(struct action));
+}
+
+/* A mapping of @capacity bytes that starts with this and goes on with @used bytes of actions. */
+struct action_list {
+	size_t capacity;
+	size_t used;
+} __attribute__((aligned(64)));
+
+/* Room in a call's own frame, so that deferring a few words takes no list from the spares. */
+struct small_action_list {
+	struct action_list list;
+	struct action room[4];
+};
+
+/* Any other is a struct small_action_list. */
+bool actions_are_mapped(const struct action_list *list);
+
+/* Adds @bytes to the end of *@list, which may be NULL or move. Returns them, or NULL. */
+void *actions_extend(struct action_list **list, size_t bytes);
+
+/* Runs the one at @offset with its stack pointer at @stack, and returns where the next is. */
+size_t actions_run_one(const struct action_list *list, size_t offset, uintptr_t stack);
+
+/* Empties *@list and sets it to NULL. */
+void actions_release(struct action_list **list);
+
+#endif

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Whether to dispatch: the policy's choice, within the bounds of the account and the rests. Pure. */
+#ifndef CORELEND_SPECULATE_MODEL_DISPATCH_DECISION_H
+#define CORELEND_SPECULATE_MODEL_DISPATCH_DECISION_H
+
+#include "lib/speculate/model/job_sizing.h"
+#include "lib/speculate/model/loss_budget.h"
+
+/* A stride needs three samples, so nothing is decided on fewer calls in a row. */
+#define WARM_CALLS 3
+
+/* A commit costs about this, so no shorter call can gain. */
+#define SHORTEST_CALL_NS (3 * MICROSECOND)
+
+/* Each waking costs some 20 microseconds, so this keeps a dormant program's loss under 0.5%. */
+#define BACKOFF_NS (8 * MILLISECOND)
+
+/**
+ * struct dispatch_state - what a choice goes by
+ * @now_ns: the time
+ * @calls: how many the program has made
+ * @observed: how many of them the predictor has seen
+ * @awaits_results: the first jobs after a pause have yet to come up
+ * @workers: how many cores are lent
+ * @call_ns: how long a call takes
+ * @confidence: the predictor's
+ */
+struct dispatch_state {
+	uint64_t now_ns;
+	uint64_t calls;
+	uint64_t observed;
+	bool awaits_results;
+	size_t workers;
+	uint64_t call_ns;
+	uint32_t confidence;
+};
+
+bool should_dispatch(struct loss_budget *loss_budget, struct job_sizing *job_sizing,
+		     struct corelend_channel *channel, const struct dispatch_state *dispatch_state);
+
+/* With no job under way: whether to go on observing calls, rather than lie dormant. */
+bool should_observe(struct loss_budget *loss_budget, const struct dispatch_state *dispatch_state);
+
+#endif

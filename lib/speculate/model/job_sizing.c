@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Running further ahead saves waiting, and longer jobs save overhead, but a disturbance wastes all
+ * that was run ahead. So both grow with the time that tends to pass between two disturbances.
+ */
+#include "lib/speculate/model/job_sizing.h"
+
+#include "lib/speculate/model/predictor.h"
+
+/* What a job costs its worker and the program, whatever its length. */
+#define JOB_OVERHEAD_NS (30 * MICROSECOND)
+
+/* Slack grows by each wait and shrinks by this part of the work, so waits settle at that part. */
+#define SLACK_DECAY_PART 128
+#define LONGEST_SLACK_NS (32 * MILLISECOND)
+
+/*
+ * A job that waits its turn costs little to cancel, so all of the slack goes on the queue. One that
+ * is done early is wasted, so only this much goes on the margin, in jobs and as a part of the calm.
+ */
+#define MARGIN_JOBS 2ULL
+#define MARGIN_PART 16
+
+/* Besides the slack, a worker holds this many jobs' worth, which lasts until the next plan. */
+#define QUEUED_JOBS 2
+
+/* The program plans only at calls of its own, so it keeps one after so many jobs a worker. */
+#define ROUND_JOBS 2
+
+/* Strides are not trusted, nor is the forecast walked, further than this many calls at a step. */
+#define LONGEST_GAP (4ULL * MOST_CALLS)
+
+/* An overlap scores so many successes. The first step waits for tracking by the byte to be tried. */
+#define OVERLAP_SCORE 4
+#define FIRST_OVERLAPS 3
+#define FURTHER_OVERLAPS 2
+
+/* A job is between these multiples of its warm-up, which is of no use beyond so many calls. */
+#define LEAST_WARMUP_CALLS_PART 4
+#define GREATEST_WARMUP_CALLS_PART 16
+#define MOST_WARMUP_CALLS 16
+
+/* Rehearsing ends after so many jobs that it did not help. Each vain try makes the next rarer. */
+#define MOST_NEEDLESS 3
+#define MOST_VAIN_TRIES 6
+
+/* A worker's speed is taken over about so many jobs, none of which counts as slower than this. */
+#define SPEED_JOBS 8
+#define GREATEST_SLOWDOWN 3
+
+/* Starting a worker takes the program about four times this: see job_sizing_may_grow(). */
+#define GROWTH_NS (250 * MICROSECOND)
+
+/* After so many commits without a disturbance, nothing is left to grow. */
+#define LONGEST_CALM (1U << 20)
+
+/* After this many failures in a row, each further one doubles the rest, up to 1,024 calls. */
+#define FREE_MISSES 4
+#define MOST_REST_DOUBLINGS 10
+
+/* A head start covers waking a worker, and up to fetching some hundreds of pages one by one. */
+#define SHORTEST_LEAD_NS (100 * MICROSECOND)
+#define COLD_LEAD_NS (2 * MILLISECOND)
+#define LONGEST_LEAD_NS (8 * MILLISECOND)
+
+/* A worker is waited for this many mean calls, since calls are uneven and it has a head start. */
+#define PATIENCE_CALLS 2
+#define PATIENCE_NS (20 * MICROSECOND)
+
+/* So many failures that teach something count as start-up costs. Commits earn further ones. */
+#define MOST_LESSONS 12
+
+/* The mean of calls is taken over about this long, and no fewer than these. */
+#define MEAN_NS (16 * MILLISECOND)
+#define FEWEST_MEAN_CALLS 8
+
+uint64_t job_sizing_mean_call(uint64_t mean_ns, uint64_t timed, uint64_t elapsed_ns)
+{
+	uint64_t calls = smaller(timed, larger(MEAN_NS / (mean_ns + 1), FEWEST_MEAN_CALLS));
+
+	calls = smaller(calls, MOST_MEAN_CALLS);
+	/* One call that was preempted or blocked may no more than treble the mean. */
+	if (mean_ns)
+		elapsed_ns = smaller(elapsed_ns, 2 * calls * mean_ns);
+	return ((calls - 1) * mean_ns + elapsed_ns) / calls ?: 1;
+}
+
+void job_sizing_start(struct job_sizing *job_sizing)
+{
+	*job_sizing = (struct job_sizing){ .yield = SHARE_ONE };
+}
+
+void job_sizing_note_job(struct job_sizing *job_sizing, uint32_t committed, uint64_t call_ns,
+			 bool failed)
+{
+	job_sizing->successes += !failed;
+	job_sizing->lessons -= !failed && job_sizing->lessons &&
+			       !(job_sizing->successes % MOST_LESSONS);
+	job_sizing->committed_ns += committed * call_ns;
+	if (committed)
+		job_sizing->overlaps = job_sizing->warmup_calls && job_sizing->overlaps ?
+					       job_sizing->overlaps - 1 :
+					       0;
+	else if (failed)
+		job_sizing_note_warmup(job_sizing, false);
+	if (!failed)
+		job_sizing->lead_ns = larger(job_sizing->lead_ns - job_sizing->lead_ns / 8,
+					     SHORTEST_LEAD_NS);
+	job_sizing->yield = share_update(job_sizing->yield, !failed || committed > 1);
+	job_sizing->misses = failed && !committed ? job_sizing->misses + 1 : 0;
+	job_sizing->undisturbed = smaller(job_sizing->undisturbed + committed, LONGEST_CALM);
+	job_sizing->slack_ns -= smaller(job_sizing->slack_ns,
+					committed * call_ns / SLACK_DECAY_PART);
+}
+
+bool job_sizing_note_job_failure(struct job_sizing *job_sizing,
+				 const struct job_failure *job_failure)
+{
+	bool mispredicted = job_failure->failure == CORELEND_FAILURE_MISPREDICTED;
+
+	if (job_failure->failure == CORELEND_FAILURE_LATE)
+		job_sizing_note_late(job_sizing);
+	job_sizing->guessing = mispredicted && job_failure->confidence < SHARE_ONE / 2;
+	if (job_failure->lesson && job_sizing->lessons < MOST_LESSONS) {
+		job_sizing->lessons++;
+		return false;
+	}
+	job_sizing_note_job(job_sizing, job_failure->committed, job_failure->call_ns, true);
+	if (mispredicted || job_failure->failure == CORELEND_FAILURE_CONFLICT)
+		job_sizing_note_disturbance(job_sizing);
+	return true;
+}
+
+void job_sizing_note_speed(struct job_sizing *job_sizing, uint64_t worker_ns, uint64_t serial_ns)
+{
+	job_sizing->worker_ns += smaller(worker_ns, GREATEST_SLOWDOWN * serial_ns) -
+				 job_sizing->worker_ns / SPEED_JOBS;
+	job_sizing->serial_ns += serial_ns - job_sizing->serial_ns / SPEED_JOBS;
+}
+
+void job_sizing_note_wait(struct job_sizing *job_sizing, uint64_t waited_ns)
+{
+	job_sizing->slack_ns = smaller(job_sizing->slack_ns + waited_ns, LONGEST_SLACK_NS);
+}
+
+void job_sizing_note_cold(struct job_sizing *job_sizing)
+{
+	job_sizing->lead_ns = larger(job_sizing->lead_ns, COLD_LEAD_NS);
+}
+
+void job_sizing_note_late(struct job_sizing *job_sizing)
+{
+	job_sizing->lead_ns = smaller(2 * job_sizing->lead_ns, LONGEST_LEAD_NS);
+}
+
+void job_sizing_note_disturbance(struct job_sizing *job_sizing)
+{
+	job_sizing->safe_calls = (3 * job_sizing->safe_calls + job_sizing->undisturbed + 3) / 4;
+	job_sizing->undisturbed = 0;
+	job_sizing->lead_ns = larger(job_sizing->lead_ns / 2, SHORTEST_LEAD_NS);
+}
+
+bool job_sizing_note_overlap(struct job_sizing *job_sizing)
+{
+	uint32_t overlaps = job_sizing->warmup_calls ? FURTHER_OVERLAPS :
+						       FIRST_OVERLAPS << 2 * job_sizing->vain_tries;
+
+	job_sizing->overlaps += OVERLAP_SCORE;
+	if (job_sizing->overlaps <= (overlaps - 1) * OVERLAP_SCORE)
+		return false;
+	job_sizing->overlaps = 0;
+	job_sizing->needless = 0;
+	job_sizing->vain_tries += job_sizing->warmup_calls == MOST_WARMUP_CALLS &&
+				  job_sizing->vain_tries < MOST_VAIN_TRIES;
+	job_sizing->warmup_calls = job_sizing->warmup_calls < MOST_WARMUP_CALLS ?
+					   2 * job_sizing->warmup_calls ?: 1 :
+					   0;
+	return true;
+}
+
+void job_sizing_note_warmup(struct job_sizing *job_sizing, bool used)
+{
+	job_sizing->needless = used ? 0 : job_sizing->needless + 1;
+	if (job_sizing->needless >= MOST_NEEDLESS)
+		job_sizing->warmup_calls = 0;
+}
+
+void job_sizing_note_understood(struct job_sizing *job_sizing)
+{
+	job_sizing->guessing = false;
+	job_sizing->misses = 0;
+	job_sizing->yield = SHARE_ONE;
+}
+
+/*
+ * With n workers, one more saves the work that is left over n squared. That work is taken to be four
+ * times what has committed, so a loop that never commits pays for one worker only.
+ */
+bool job_sizing_may_grow(const struct job_sizing *job_sizing, size_t started)
+{
+	return job_sizing->committed_ns >= started * started * GROWTH_NS;
+}
+
+/*
+ * A disturbance wastes about one job, so overhead and waste are least together when a job is the
+ * geometric mean of its overhead and the calm. While most attempts fail, few are made at once.
+ */
+struct stride job_sizing_stride(const struct job_sizing *job_sizing, uint64_t call_ns)
+{
+	uint64_t calm_calls = larger(job_sizing->safe_calls, job_sizing->undisturbed);
+	uint64_t slowdown = job_sizing->worker_ns * SHARE_ONE / (job_sizing->serial_ns + 1),
+		 worker_ns;
+	uint64_t overhead_ns = JOB_OVERHEAD_NS + job_sizing->warmup_calls * call_ns;
+	uint64_t calls = larger(LEAST_WARMUP_CALLS_PART * (uint64_t)job_sizing->warmup_calls, 1);
+	uint64_t most = larger(GREATEST_WARMUP_CALLS_PART * (uint64_t)job_sizing->warmup_calls,
+			       JOB_NS / call_ns);
+
+	while (calls < smaller(most, MOST_CALLS) &&
+	       calls * (calls + 1) * call_ns < overhead_ns * (calm_calls + 1))
+		calls++;
+	worker_ns = call_ns * larger(slowdown, SHARE_ONE) / SHARE_ONE;
+	return (struct stride){
+		.calls = calls,
+		.serial_ns = call_ns,
+		.call_ns = worker_ns,
+		.warmup_calls = job_sizing->warmup_calls,
+		.job_ns = (calls + job_sizing->warmup_calls) * worker_ns,
+		.margin_ns =
+			smaller(job_sizing->slack_ns,
+				smaller(calm_calls / MARGIN_PART, MARGIN_JOBS * calls) * call_ns),
+		.queue_ns = QUEUED_JOBS * calls * worker_ns +
+			    smaller(job_sizing->slack_ns, calm_calls * call_ns / 2),
+		.job_slots = job_sizing->yield >= SHARE_ONE / 2 ?
+				     JOB_SLOTS - !!job_sizing->warmup_calls :
+			     job_sizing->misses ? 1 :
+						  2,
+	};
+}
+
+uint64_t job_sizing_gap(struct job_sizing *job_sizing, const struct stride *stride,
+			uint64_t start_ns, uint64_t own_calls, size_t workers)
+{
+	uint64_t ready_ns = start_ns + stride->job_ns + stride->margin_ns;
+	uint64_t needed = (ready_ns + stride->serial_ns / 2) / stride->serial_ns;
+	uint64_t gap = smaller(needed - smaller(needed, own_calls), LONGEST_GAP);
+
+	gap = larger(gap, stride->warmup_calls);
+	if (!gap && job_sizing->round >= ROUND_JOBS * workers)
+		gap = 1;
+	job_sizing->round = gap ? 1 : job_sizing->round + 1;
+	return gap;
+}
+
+uint64_t job_sizing_patience(const struct job_sizing *job_sizing, uint64_t call_ns,
+			     int64_t credit_ns, bool exact)
+{
+	if (job_sizing->misses > 1 || !exact)
+		return call_ns / 2 + PATIENCE_NS;
+	/* Running a long call again is worse than waiting for a worker that was last right. */
+	return PATIENCE_CALLS * call_ns + PATIENCE_NS +
+	       (job_sizing->successes && !job_sizing->misses && credit_ns > 0 ? credit_ns / 2 : 0);
+}
+
+uint32_t job_sizing_rest(const struct job_sizing *job_sizing)
+{
+	return job_sizing->misses < FREE_MISSES ?
+		       0 :
+		       1U << smaller(job_sizing->misses - FREE_MISSES, MOST_REST_DOUBLINGS);
+}

@@ -1,0 +1,438 @@
+// SPDX-License-Identifier: MIT
+/* Follows the agent's decision, and keeps out of the way when there is nothing to gain. */
+#include "lib/speculate/parent/dispatch.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
+#include <time.h>
+
+#include "lib/client/client.h"
+#include "lib/speculate/api/modules.h"
+#include "lib/speculate/model/dispatch_decision.h"
+#include "lib/speculate/parent/private_mmap.h"
+#include "lib/speculate/parent/runtime.h"
+#include "lib/speculate/parent/syscall_detect.h"
+#include "lib/speculate/shared/call_stack.h"
+#include "lib/speculate/shared/frozen.h"
+#include "lib/speculate/shared/host.h"
+
+/* How often the decision's expiry, the program's affinity and the workers' health are looked at. */
+#define REVIEW_NS (4 * MILLISECOND)
+
+/* For calls that are too short to gain, even the coarse clock is read only this seldom. */
+#define CALLS_BETWEEN_LOOKS 8
+
+/* What blocking and unblocking signals takes, which falls outside the runtime's own timing. */
+#define UNTIMED_NS 400
+
+/* A call that was only observed, and took longer, was preempted or paged in. That is no loss. */
+#define LONGEST_OBSERVING_NS (200 * MICROSECOND)
+
+#define LOCK_NAP_NS (100 * MICROSECOND)
+
+static struct runtime *runtime;
+
+/* It has been unmapped from @layout on. */
+static bool unmapped;
+
+/* The runtime works here, so that a call needs no more of the program's stack than with no agent. */
+static char own_stack[64 * KIB] __attribute__((aligned(16)));
+
+/* The thread that is using the worker pool, or NULL. Any thread may have to dismiss it. */
+static void *worker_pool_holder;
+
+static bool try_lock_worker_pool(void)
+{
+	void *none = NULL;
+
+	/* The last holder's writes before ours; pairs with unlock_worker_pool(). */
+	return __atomic_compare_exchange_n(&worker_pool_holder, &none, __builtin_thread_pointer(),
+					   false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+static void unlock_worker_pool(void)
+{
+	/* Our writes before the next holder's; pairs with try_lock_worker_pool(). */
+	__atomic_store_n(&worker_pool_holder, NULL, __ATOMIC_RELEASE);
+}
+
+static uint64_t coarse_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static uint32_t decision_sequence(const struct corelend_channel *channel)
+{
+	return __atomic_load_n(&channel->decision_page.sequence, __ATOMIC_RELAXED);
+}
+
+static size_t runtime_size(void)
+{
+	return offsetof(struct runtime, predictor) + predictor_size();
+}
+
+static bool has_agent(void)
+{
+	const struct corelend_channel *channel = corelend_client_channel();
+
+	return channel->header.magic || decision_sequence(channel);
+}
+
+static bool create_runtime(void)
+{
+	size_t size = runtime_size();
+	struct runtime *created;
+
+	host.obstacle = host_admit_worker();
+	created = host.obstacle ? NULL : private_mmap(size, PROT_READ | PROT_WRITE);
+	if (created && !SYSCALL(madvise, created, size, MADV_WIPEONFORK)) {
+		runtime = created;
+		return true;
+	}
+	if (created)
+		private_munmap(created, size);
+	host.obstacle = host.obstacle ?: CORELEND_OBSTACLE_SYSTEM;
+	host.thread = 0;
+	function_stats_obstacle(host.obstacle);
+	return false;
+}
+
+static bool is_backing_off(void)
+{
+	if (!runtime->backoff_until_ns)
+		return false;
+	if (runtime->backoff_skips && --runtime->backoff_skips)
+		return true;
+	runtime->backoff_skips = runtime->too_short ? CALLS_BETWEEN_LOOKS : 0;
+	if (coarse_now_ns() < runtime->backoff_until_ns &&
+	    decision_sequence(runtime->channel) == runtime->sequence)
+		return true;
+	/* A few short calls say little if the rest, or what lies between them, took much longer. */
+	runtime->observe_until = corelend_client_counts()->calls - runtime->backoff_at <
+						 BACKOFF_NS / (2 * SHORTEST_CALL_NS) ?
+					 2 * MOST_MEAN_CALLS :
+					 0;
+	runtime->backoff_until_ns = 0;
+	runtime->awake_calls = 0;
+	return false;
+}
+
+static void review(uint64_t now_ns)
+{
+	struct corelend_decision *decision = &runtime->decision;
+
+	if (!runtime->channel) {
+		runtime->channel = corelend_client_channel();
+		runtime->process = SYSCALL(getpid, 0);
+		job_sizing_start(&runtime->job_sizing);
+		loss_budget_open(&runtime->loss_budget, now_ns);
+	} else if (now_ns - runtime->reviewed_ns < REVIEW_NS &&
+		   runtime->frozen_epoch == frozen.epoch &&
+		   decision_sequence(runtime->channel) == runtime->sequence) {
+		return;
+	}
+	runtime->reviewed_ns = now_ns;
+	runtime->frozen_epoch = frozen.epoch;
+	runtime->sequence = corelend_client_decision(decision);
+	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
+		decision->lent_cpus = (struct corelend_cpus){ 0 };
+	/* Another process can set such a limit. */
+	if (runtime->worker_pool.count && host_limits_memory()) {
+		decision->lent_cpus = (struct corelend_cpus){ 0 };
+		function_stats_obstacle(CORELEND_OBSTACLE_RESOURCE_LIMIT);
+	}
+	worker_pool_update(&runtime->worker_pool, &decision->lent_cpus, decision->knobs.placement);
+}
+
+/* Returns false for a stack that may have live memory below it. */
+static bool note_site(struct site *site, const struct call *call)
+{
+	if (site->function != call->function)
+		*site = (struct site){
+			.function = call->function,
+			.record = function_stats_find(&runtime->function_stats,
+						      (uintptr_t)call->function),
+		};
+	site->record->calls++;
+	if (site->stack != call->stack || site->caller != call->caller) {
+		site->stack = call->stack;
+		site->caller = call->caller;
+		site->inner_stack = host_is_inner_stack(call->stack);
+	}
+	if (site->inner_stack)
+		function_stats_obstacle(CORELEND_OBSTACLE_OTHER_STACK);
+	return !site->inner_stack;
+}
+
+static bool can_read(const struct call *call, size_t size)
+{
+	uintptr_t args = (uintptr_t)call->args;
+
+	return !size ||
+	       (page_of(args) == page_of(call->stack) &&
+		page_of(args + size - 1) == page_of(args)) ||
+	       host_can_access(args, size, false);
+}
+
+/* Another thread could unmap a page between the look at it and the read. */
+static bool has_other_threads(void)
+{
+	enum corelend_obstacle obstacle = __libc_single_threaded ? CORELEND_OBSTACLE_NONE :
+								   host_check_threads();
+
+	if (!obstacle) {
+		function_stats_lift_obstacle(CORELEND_OBSTACLE_THREADS);
+		return false;
+	}
+	function_stats_obstacle(obstacle);
+	cancel_all_jobs(runtime, CORELEND_FAILURE_THREADS);
+	return true;
+}
+
+static bool has_uncopied_state(void)
+{
+	if (!processor_has_uncopied_state(&host.processor)) {
+		function_stats_lift_obstacle(CORELEND_OBSTACLE_PROCESSOR_STATE);
+		return false;
+	}
+	function_stats_obstacle(CORELEND_OBSTACLE_PROCESSOR_STATE);
+	return true;
+}
+
+static bool observe(struct call *call)
+{
+	struct predictor *predictor = &runtime->predictor;
+	size_t size = smaller(call->size, sizeof(predictor->sites[0].words));
+	uintptr_t args = (uintptr_t)call->args;
+
+	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER || has_other_threads() ||
+	    has_uncopied_state() || !can_read(call, size))
+		return false;
+	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->caller,
+				       call->args, size);
+	if (!note_site(&runtime->sites[call->site], call))
+		return false;
+	if (!runtime->awake_calls++)
+		runtime->sample_until = predictor->calls + DENSE_SAMPLES;
+	/* This runtime links its frames into thread-local storage, and glibc's are near by. */
+	watch_need(&runtime->watches, host.thread, predictor->calls);
+	watch_need(&runtime->watches, (uintptr_t)&errno, predictor->calls);
+	if (size && (predictor->sites[call->site].in_place || predictor->calls == 1)) {
+		watch_need(&runtime->watches, args, predictor->calls);
+		watch_need(&runtime->watches, args + size - 1, predictor->calls);
+	}
+	if (predictor->calls < runtime->sample_until)
+		watch_sample(&runtime->watches, predictor->calls, call->stack);
+	return true;
+}
+
+static bool calls_are_too_short(void)
+{
+	for (size_t site = 0; site < PREDICTOR_SITES; site++)
+		if (runtime->sites[site].call_ns >= SHORTEST_CALL_NS &&
+		    runtime->predictor.calls - runtime->predictor.sites[site].position <
+			    PREDICTOR_SITES)
+			return false;
+	return !dispatches_always(runtime);
+}
+
+/* Returns whether to stay awake. */
+static bool speculate(struct call *call)
+{
+	complete_call(runtime, call);
+	/* After a commit, its actions have yet to run and the program has nothing else to do. */
+	if (runtime->awake_calls < WARM_CALLS || call->committed)
+		return true;
+	runtime->too_short = calls_are_too_short();
+	if (runtime->too_short)
+		return runtime->awake_calls < runtime->observe_until &&
+		       loss_budget_allows(&runtime->loss_budget, 0, call->entered_ns);
+	runtime->observe_until = runtime->awake_calls + 2 * MOST_MEAN_CALLS;
+	return submit_calls(runtime, call);
+}
+
+static void enter_in_accounts(struct call *call)
+{
+	const struct site *site = &runtime->sites[call->site];
+	uint64_t spent_ns = runtime->left_ns - call->entered_ns;
+	uint64_t spared_ns = call->committed ? site->call_ns : 0;
+
+	if (!call->involved && !runtime->loss_budget.exempt_ns)
+		spent_ns = smaller(spent_ns, LONGEST_OBSERVING_NS);
+	spent_ns += UNTIMED_NS;
+	loss_budget_enter(&runtime->loss_budget, spared_ns, spent_ns);
+	site->record->saved_ns += (int64_t)(spared_ns - spent_ns);
+	site->record->call_ns = site->call_ns;
+	call->started_ns = call->committed ? 0 : runtime->left_ns;
+}
+
+static void note_stranger(void)
+{
+	if (host.obstacle)
+		function_stats_obstacle(host.obstacle);
+	else if ((uintptr_t)__builtin_thread_pointer() == host.thread)
+		function_stats_obstacle(CORELEND_OBSTACLE_OTHER_STACK);
+	else if (host.thread)
+		function_stats_obstacle(CORELEND_OBSTACLE_THREADS);
+}
+
+static void take_up(struct call *call)
+{
+	bool observed;
+
+	runtime->signals = call->signals;
+	call->entered_ns = host_now_ns();
+	review(call->entered_ns);
+	if (!runtime->awake_calls)
+		predictor_interrupt(&runtime->predictor);
+	observed = observe(call);
+	if (!observed || !speculate(call)) {
+		cancel_all_jobs(runtime, CORELEND_FAILURE_CANCELLED);
+		syscall_detect_remove();
+		runtime->backoff_until_ns = coarse_now_ns() + BACKOFF_NS;
+		runtime->backoff_at = corelend_client_counts()->calls;
+	}
+	runtime->left_ns = host_now_ns();
+	if (observed)
+		enter_in_accounts(call);
+}
+
+/* There may be a filter already. Any workers were ended before that code was loaded. */
+static void stop_without_system_call(void)
+{
+	host.obstacle = CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
+	host.thread = 0;
+	host.sandboxed = runtime;
+	function_stats_obstacle(host.obstacle);
+}
+
+void dispatch_call(struct call *call)
+{
+	const uint64_t all_signals = ~0ULL;
+
+	if (!host_is_main(call->stack)) {
+		note_stranger();
+		return;
+	}
+	if (!runtime && !has_agent())
+		return;
+	if (modules_can_bypass()) {
+		stop_without_system_call();
+		return;
+	}
+	if ((!runtime && !create_runtime()) || is_backing_off())
+		return;
+	/* A handler must not see half a commit, change what was checked, or jump out of here. */
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &call->signals, sizeof(all_signals));
+	call->signals_blocked = true;
+	if (!try_lock_worker_pool())
+		return;
+	if (host.thread)
+		call_on_stack(call, 0, take_up, (uintptr_t)own_stack + sizeof(own_stack));
+	unlock_worker_pool();
+}
+
+void dispatch_unblock(const struct call *call)
+{
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &call->signals, NULL, sizeof(call->signals));
+}
+
+void dispatch_measure(const struct call *call)
+{
+	struct site *site;
+
+	if (!runtime || host.sandboxed)
+		return;
+	site = &runtime->sites[call->site];
+	site->call_ns = job_sizing_mean_call(site->call_ns, ++site->timed,
+					     host_now_ns() - call->started_ns);
+}
+
+static bool is_main_thread(void)
+{
+	return (uintptr_t)__builtin_thread_pointer() == host.thread;
+}
+
+/* The child of a fork finds the runtime blank. */
+static bool is_running(void)
+{
+	return runtime && !unmapped && runtime->channel;
+}
+
+/* The child of vfork() does not, since it has the program's memory. */
+static bool owns_runtime(void)
+{
+	return is_running() && !host.sandboxed && runtime->process == SYSCALL(getpid, 0);
+}
+
+/* The first few pages stay, since the main thread reads them without the lock. */
+static void unmap_runtime(void)
+{
+	size_t kept = round_up(offsetof(struct runtime, layout), PAGE_BYTES);
+
+	private_munmap((char *)runtime + kept, runtime_size() - kept);
+	if (is_main_thread())
+		syscall_detect_remove();
+	unmapped = true;
+	host.thread = 0;
+}
+
+static void end_workers(bool for_good)
+{
+	const struct timespec nap = { .tv_nsec = LOCK_NAP_NS };
+	const uint64_t all_signals = ~0ULL;
+	uint64_t signals = 0;
+
+	/* glibc's free() can abort during a commit, and the program's handler then exits. */
+	if (__atomic_load_n(&worker_pool_holder, __ATOMIC_RELAXED) == __builtin_thread_pointer())
+		return;
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all_signals, &signals, sizeof(signals));
+	while (!try_lock_worker_pool())
+		SYSCALL(nanosleep, &nap, NULL);
+	if (is_running()) {
+		cancel_all_jobs(runtime, CORELEND_FAILURE_CANCELLED);
+		worker_pool_dismiss(&runtime->worker_pool);
+		if (for_good)
+			unmap_runtime();
+	}
+	unlock_worker_pool();
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
+}
+
+bool dispatch_has_begun(void)
+{
+	return runtime && !unmapped;
+}
+
+void dispatch_end_workers(void)
+{
+	if (owns_runtime())
+		end_workers(false);
+}
+
+/* Workers die with the program anyway, but would then be left for another process to reap. */
+__attribute__((destructor)) static void end_workers_at_exit(void)
+{
+	if (owns_runtime())
+		end_workers(true);
+}
+
+void dispatch_retire(enum corelend_obstacle obstacle)
+{
+	if (owns_runtime()) {
+		function_stats_obstacle(obstacle);
+		end_workers(true);
+	} else if (host.sandboxed || is_running()) {
+		/* The child of vfork() restricts only itself. */
+		return;
+	} else if (runtime && !unmapped && is_main_thread()) {
+		unmap_runtime();
+	}
+	host.obstacle = obstacle;
+	host.thread = 0;
+	host.sandboxed = obstacle == CORELEND_OBSTACLE_SECCOMP;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* Counts transactions for the agent. sampling.c explains the samples. */
+#ifndef CORELEND_TM_SAMPLING_H
+#define CORELEND_TM_SAMPLING_H
+
+#include "lib/client/client.h"
+#include "lib/tm/thread.h"
+
+/* Sites that get a bucket in order of appearance, as a power of two. Any more get one by hash. */
+#define TM_SITE_BITS 9
+
+/* A site's address times CORELEND_SITES, plus its bucket; 0 when free. Entries never change. */
+extern uintptr_t tm_sites[1 << TM_SITE_BITS];
+
+static inline unsigned int tm_site_hash(uintptr_t site)
+{
+	return (uint32_t)site * 0x9e3779b1U >> (32 - TM_SITE_BITS);
+}
+
+unsigned int tm_site_bucket(uintptr_t site);
+
+/* Notes that a transaction begins. If this returns false, tm_monitor_attend() must follow. */
+static inline bool tm_monitor_begin(struct tm_monitor *monitor, uintptr_t site)
+{
+	if (unlikely(!--monitor->countdown ||
+		     monitor->sequence != load_relaxed(&monitor->page->sequence)))
+		return false;
+	if (unlikely(site != monitor->site)) {
+		uintptr_t entry = load_relaxed(&tm_sites[tm_site_hash(site)]);
+		uintptr_t bucket = entry - site * CORELEND_SITES;
+
+		if (unlikely(bucket >= CORELEND_SITES))
+			return false;
+		monitor->site = site;
+		monitor->site_commits = &monitor->counts->site_commits[bucket];
+	}
+	return true;
+}
+
+void tm_monitor_attend(struct tm_thread *self, uintptr_t site);
+
+/* Sends the next transaction through tm_monitor_attend(), which reads the decision afresh. */
+static inline void tm_monitor_alert(struct tm_monitor *monitor)
+{
+	/* Odd, so the page has it at most for a moment. */
+	monitor->sequence = UINT32_MAX;
+}
+
+static inline void tm_monitor_count_commit(struct tm_monitor *monitor)
+{
+	/* As corelend_count(), which the compiler makes three instructions of. */
+	__asm__ volatile("incq %0" : "+m"(monitor->counts->commits));
+	__asm__ volatile("incq %0" : "+m"(*monitor->site_commits));
+}
+
+/* For a sample that is about to commit. */
+void tm_monitor_count_sample(struct tm_thread *self);
+
+/* These two bracket the end of a sample: while its logs stand, and once it is outside. */
+bool tm_monitor_is_polling(struct tm_thread *self);
+void tm_monitor_end_sample(struct tm_thread *self, bool polling);
+
+void tm_monitor_attach(struct tm_thread *self);
+
+/* In the child of a fork: the thread joins afresh, but only if it transacts again. */
+void tm_monitor_detach(struct tm_thread *self);
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* The options by which a command is pointed at a store, and at one user's rows in it. */
+#ifndef CORELEND_COMMAND_DB_STORE_OPTIONS_H
+#define CORELEND_COMMAND_DB_STORE_OPTIONS_H
+
+#include "common/store/store.h"
+
+/* clang-format off */
+#define STORE_CHOICE_OPTIONS \
+	{ "store", required_argument, NULL, 'S' }, \
+	{ "system", no_argument, NULL, 'Y' }, \
+	{ "user", required_argument, NULL, 'U' }
+/* clang-format on */
+
+#define STORE_CHOICE_USAGE                                              \
+	"  --store FILE     use this store, and not the user's own\n"   \
+	"  --system         use the system agent's, which needs root\n" \
+	"  --user USER      use this user's rows, by name or number\n"
+
+/* NULL stands for the caller's own. */
+struct store_choice {
+	const char *path, *user;
+};
+
+/* Returns false if @option, from getopt_long(), is none of these. */
+bool store_choice_take(struct store_choice *choice, int option);
+
+/* Returns false after complaining. */
+bool store_choice_open(const struct store_choice *choice, bool create, struct store *store,
+		       uid_t *uid);
+
+#endif

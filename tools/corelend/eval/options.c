@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+/* The command line of corelend eval. */
+#include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/corelend/commands.h"
+#include "tools/corelend/eval/eval.h"
+#include "tools/corelend/util/options.h"
+
+/* ProteusTM's protocol, and its KNN's setting. */
+#define DEFAULT_TRAINING_SHARE 0.3
+#define DEFAULT_REPEATS 10
+#define DEFAULT_NEIGHBOURS 2
+
+/* What cross-validation favours among the factorisations on the ProteusTM matrices. */
+#define DEFAULT_FACTORS 6
+#define DEFAULT_REGULARISATION 1.0
+
+#define MOST_REPEATS 10000
+
+typedef bool value_parser(const char *option, const char *text, double *value);
+
+static bool parse_count(const char *option, const char *text, double *value)
+{
+	size_t number;
+	bool parsed = parse_whole(option, text, !strcmp(option, "trials"), MATRIX_MOST_COLUMNS,
+				  &number);
+
+	*value = number;
+	return parsed;
+}
+
+static bool parse_name(const char *option, const char *text, double *value)
+{
+	const char *method_names[METHOD_COUNT];
+	size_t choice;
+	bool parsed;
+
+	for (size_t index = 0; index < METHOD_COUNT; index++)
+		method_names[index] = methods[index].name;
+	if (!strcmp(option, "method"))
+		parsed = parse_choice(option, text, method_names, METHOD_COUNT, &choice);
+	else
+		parsed = parse_choice(option, text, normalisation_names, NORMALISATION_COUNT,
+				      &choice);
+	*value = choice;
+	return parsed;
+}
+
+static bool parse_list(const char *option, char *text, value_parser *parse, struct value_list *list)
+{
+	for (list->count = 0; text; list->count++) {
+		if (list->count == MOST_LISTED) {
+			complain("--%s takes %d values at most", option, MOST_LISTED);
+			return false;
+		}
+		if (!parse(option, strsep(&text, ","), &list->values[list->count]))
+			return false;
+	}
+	return true;
+}
+
+static bool parse_checkpoints(const char *option, char *text, struct rules *rules)
+{
+	struct value_list list;
+
+	if (!parse_list(option, text, parse_count, &list))
+		return false;
+	sort_numbers(list.values, list.count);
+	rules->checkpoint_count = 0;
+	for (size_t index = 0; index < list.count; index++)
+		if (!index || list.values[index] != list.values[index - 1])
+			rules->checkpoints[rules->checkpoint_count++] = list.values[index];
+	return true;
+}
+
+static bool parse_penalty(const char *option, const char *text, double *penalty)
+{
+	char *end;
+
+	*penalty = strtod(text, &end);
+	if (!*end && isnormal(*penalty) && *penalty > 0)
+		return true;
+	complain("--%s takes a positive number, not '%s'", option, text);
+	return false;
+}
+
+static bool take_value(struct eval_request *request, int option, const char *name, char *text)
+{
+	struct study *study = &request->study;
+	struct hyperparameters *parameters = &study->recipe.parameters;
+	size_t seed;
+
+	switch (option) {
+	case 'm':
+		return parse_list(name, text, parse_name, &request->methods);
+	case 'n':
+		return parse_list(name, text, parse_name, &request->normalisations);
+	case 'x':
+		return parse_list(name, text, parse_count, &request->features);
+	case 's':
+		return parse_list(name, text, parse_percentage, &request->sparsities);
+	case 'e':
+		return parse_list(name, text, parse_percentage, &request->noises);
+	case 't':
+		return parse_checkpoints(name, text, &study->rules);
+	case 'p':
+		return parse_percentage(name, text, &study->training_share);
+	case 'r':
+		return parse_whole(name, text, 1, MOST_REPEATS, &study->repeats);
+	case 'k':
+		return parse_whole(name, text, 1, MATRIX_MOST_ROWS, &parameters->neighbours);
+	case 'd':
+		return parse_whole(name, text, 1, MOST_FACTORS, &parameters->factors);
+	case 'l':
+		return parse_penalty(name, text, &parameters->regularisation);
+	case 'f':
+		request->families_path = text;
+		return true;
+	case 'o':
+		request->held_out = text;
+		return true;
+	default:
+		if (!parse_whole(name, text, 0, UINT32_MAX, &seed))
+			return false;
+		study->seed = seed;
+		return true;
+	}
+}
+
+static bool take_option(void *context, int option, const char *name, char *text)
+{
+	struct eval_request *request = context;
+
+	request->study.rules.minimize |= option == 'M';
+	request->study.rules.passive |= option == 'P';
+	request->study.rules.stop |= option == 'S';
+	request->rank_features |= option == 'R';
+	request->as_json |= option == 'J';
+	request->as_svg |= option == 'V';
+	return !text || take_value(request, option, name, text);
+}
+
+static const char *find_conflict(const struct eval_request *request, int arguments)
+{
+	if (arguments != 1)
+		return "eval takes one matrix";
+	if (request->as_svg && (request->as_json || request->rank_features))
+		return "--svg goes with neither --json nor --rank-features";
+	if (request->held_out && !request->families_path)
+		return "--hold-out needs --families";
+	if (request->study.rules.passive && request->study.rules.stop)
+		return "--stop does not go with --passive, which has no search to stop";
+	if (!request->study.training_share)
+		return "--training must be above 0";
+	return NULL;
+}
+
+static const struct option options[] = {
+	{ "method", required_argument, NULL, 'm' },
+	{ "normalisation", required_argument, NULL, 'n' },
+	{ "features", required_argument, NULL, 'x' },
+	{ "sparsity", required_argument, NULL, 's' },
+	{ "noise", required_argument, NULL, 'e' },
+	{ "trials", required_argument, NULL, 't' },
+	{ "training", required_argument, NULL, 'p' },
+	{ "repeats", required_argument, NULL, 'r' },
+	{ "neighbours", required_argument, NULL, 'k' },
+	{ "factors", required_argument, NULL, 'd' },
+	{ "regularisation", required_argument, NULL, 'l' },
+	{ "families", required_argument, NULL, 'f' },
+	{ "hold-out", required_argument, NULL, 'o' },
+	{ "seed", required_argument, NULL, 'z' },
+	{ "minimize", no_argument, NULL, 'M' },
+	{ "passive", no_argument, NULL, 'P' },
+	{ "stop", no_argument, NULL, 'S' },
+	{ "rank-features", no_argument, NULL, 'R' },
+	{ "json", no_argument, NULL, 'J' },
+	{ "svg", no_argument, NULL, 'V' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+static const struct eval_request defaults = {
+	.methods = { 3, { METHOD_MIXTURE, METHOD_PORTFOLIO, METHOD_KNN_EUCLIDEAN } },
+	.normalisations = { 1, { NORMALISE_SPARSE_DISTILLATION } },
+	.features.count = 1,
+	.sparsities.count = 1,
+	.noises.count = 1,
+	.study.recipe.parameters = { DEFAULT_NEIGHBOURS, DEFAULT_FACTORS, DEFAULT_REGULARISATION },
+	.study.rules = { .checkpoints = { 2, 3, 5, 10 }, .checkpoint_count = 4 },
+	.study.training_share = DEFAULT_TRAINING_SHARE,
+	.study.seed = 1,
+};
+
+bool eval_parse_options(struct eval_request *request, int argc, char **argv)
+{
+	struct study *study = &request->study;
+	const char *conflict;
+
+	*request = defaults;
+	if (!parse_options(argc, argv, options, take_option, request, &request->help))
+		return false;
+	if (request->help)
+		return true;
+	conflict = find_conflict(request, argc - optind);
+	if (conflict)
+		complain("%s: see corelend eval --help", conflict);
+	request->path = argv[optind];
+	study->recipe.bagged = !study->rules.passive;
+	study->repeats = study->repeats ?: request->families_path ? 1 : DEFAULT_REPEATS;
+	return !conflict;
+}

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: MIT
+/* corelend explain: a client's decisions in plain words, and what became of its calls. */
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "tools/corelend/commands.h"
+#include "tools/corelend/explain/annotate.h"
+#include "tools/corelend/explain/decisions.h"
+#include "tools/corelend/explain/last_run.h"
+#include "tools/corelend/explain/timeline.h"
+#include "tools/corelend/run/summary.h"
+#include "tools/corelend/util/agent_client.h"
+#include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/style.h"
+
+/* Below this, the runtime's own work leaves little to gain. */
+#define SHORT_CALL_US 20
+
+static const char usage[] =
+	"Usage: corelend explain [--report FILE] [--json | --svg] [PID]\n"
+	"\n"
+	"Gives each recent decision for a program, with the trials and readings behind it.\n"
+	"For each function given to corelend_call(), it says what was saved, why attempts\n"
+	"failed and what would mend that. With no PID, it explains the last corelend run.\n"
+	"\n"
+	"  --report FILE  explain the run that wrote this report\n"
+	"  --json         print the same as in a report\n"
+	"  --svg          draw a timeline of the KPI and the decisions\n"
+	"\n"
+	"Example: corelend run -- ./program && corelend explain --svg >timeline.svg\n";
+
+struct request {
+	const char *report_path;
+	pid_t pid;
+	bool as_json, as_svg;
+};
+
+static void print_function(const json_t *function)
+{
+	double saved_ms = real_at(function, "saved_ms"), call_us = real_at(function, "call_us");
+	const json_t *finding;
+	size_t index;
+
+	putchar('\n');
+	style_fold(
+		printf("  "),
+		"%s: %lld calls seen, of %.0f us each; %lld dispatched, %lld committed; %.1f ms %s",
+		text_at(function, "name"), number_at(function, "calls"), call_us,
+		number_at(function, "dispatched"), number_at(function, "committed"),
+		saved_ms < 0 ? -saved_ms : saved_ms, saved_ms < 0 ? "lost" : "saved");
+	json_array_foreach(json_object_get(function, "findings"), index, finding) {
+		printf("  %7lld %s: %s\n", number_at(finding, "attempts"),
+		       is_discarded(finding) ? "discarded" : "failed", text_at(finding, "cause"));
+		if (*text_at(finding, "hint"))
+			style_fold(printf("            hint: "), "%s", text_at(finding, "hint"));
+	}
+	if (call_us > 0 && call_us < SHORT_CALL_US && saved_ms <= 0)
+		printf("            hint: give each call %d us of work or more\n", SHORT_CALL_US);
+}
+
+static void print_client(const json_t *client)
+{
+	const json_t *speculation = json_object_get(client, "speculation"), *function;
+	size_t index;
+
+	style_print(STYLE_HEADING, "%s (%lld)", text_at(client, "name"), number_at(client, "pid"));
+	printf(": %s\n", summary_reason(client));
+	if (*text_at(client, "trouble"))
+		printf("  Trouble: %s\n", text_at(client, "trouble"));
+	if (*text_at(speculation, "obstacle"))
+		printf("  Calls ran serially when %s.\n", text_at(speculation, "obstacle"));
+	if (*text_at(client, "advice"))
+		style_fold(printf("  Hint: "), "%s", text_at(client, "advice"));
+	explain_decisions(client);
+	json_array_foreach(json_object_get(speculation, "functions"), index, function)
+		print_function(function);
+}
+
+static void print_report(const json_t *report, const char *which)
+{
+	const json_t *clients = json_object_get(report, "clients"), *client;
+	size_t index;
+
+	if (*text_at(report, "error"))
+		printf("Tuning did not last to the end of %s run: %s\n", which,
+		       text_at(report, "error"));
+	else if (!json_array_size(clients))
+		printf("No process of %s run joined: none ran %s.\n", which, SUMMARY_WAYS_TO_JOIN);
+	json_array_foreach(clients, index, client) {
+		if (index)
+			putchar('\n');
+		print_client(client);
+	}
+}
+
+/* Drops every other client, and the report itself if that leaves none. */
+static json_t *keep_process(json_t *report, pid_t pid)
+{
+	json_t *kept = json_array(), *client;
+	size_t index;
+
+	json_array_foreach(json_object_get(report, "clients"), index, client)
+		if (number_at(client, "pid") == pid)
+			json_array_append(kept, client);
+	json_decref(report);
+	if (json_array_size(kept))
+		return json_pack("{s:o}", "clients", kept);
+	json_decref(kept);
+	return NULL;
+}
+
+/* A running client, or else one of the last run. Returns NULL after complaining. */
+static json_t *fetch_client(pid_t pid)
+{
+	struct link link = { .socket = -1 };
+	json_t *report = link_client(&link, pid);
+
+	if (!report) {
+		complain("%s", link.error);
+		return NULL;
+	}
+	annotate_clients(report);
+	report = keep_process(report, pid);
+	if (!report && last_run_exists())
+		report = keep_process(last_run_load(), pid);
+	if (!report)
+		complain("process %d is no running client of yours: corelend status lists them",
+			 pid);
+	return report;
+}
+
+static json_t *fetch(const struct request *request)
+{
+	json_t *report;
+
+	if (!request->report_path)
+		return request->pid ? fetch_client(request->pid) : last_run_load();
+	report = report_load(request->report_path);
+	if (!report || !request->pid)
+		return report;
+	report = keep_process(report, request->pid);
+	if (!report)
+		complain("process %d is not in %s", request->pid, request->report_path);
+	return report;
+}
+
+/* Returns an exit status, or -1 to go on. */
+static int parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "report", required_argument, NULL, 'r' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "svg", no_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	long long pid;
+	int option;
+	char *end;
+
+	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+		if (option == 'h')
+			return fputs(usage, stdout) < 0;
+		if (option == 'r')
+			request->report_path = optarg;
+		else if (option == 'j')
+			request->as_json = true;
+		else if (option == 's')
+			request->as_svg = true;
+		else
+			return complain_of_option(argv, option, options);
+	}
+	if (request->as_json && request->as_svg) {
+		complain("give --json or --svg, not both");
+		return EXIT_USAGE;
+	}
+	if (optind == argc)
+		return -1;
+	pid = strtoll(argv[optind], &end, 10);
+	if (*end || pid <= 0 || pid > INT_MAX || optind + 1 < argc) {
+		complain("explain takes one process number, not '%s': a file goes after --report",
+			 argv[argc - 1]);
+		return EXIT_USAGE;
+	}
+	request->pid = pid;
+	return -1;
+}
+
+static bool has_history(const json_t *report)
+{
+	const json_t *clients = json_object_get(report, "clients");
+
+	if (json_object_get(json_array_get(clients, 0), "history"))
+		return true;
+	complain("there is nothing to draw: %s", json_array_size(clients) ?
+							 "the report has no history" :
+							 "no process of that run was tuned");
+	return false;
+}
+
+int command_explain(int argc, char **argv)
+{
+	struct request request = { 0 };
+	int status = parse(argc, argv, &request);
+	json_t *report;
+
+	if (status >= 0)
+		return status;
+	report = fetch(&request);
+	status = !report || (request.as_svg && !has_history(report)) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (!status && request.as_json)
+		print_json(report);
+	else if (!status && request.as_svg)
+		timeline_print(report, stdout);
+	else if (!status)
+		print_report(report, request.report_path ? "that" : "the last");
+	json_decref(report);
+	return status;
+}

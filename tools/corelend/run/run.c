@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: MIT
+/* corelend run: opens a run with an agent, runs the program in it, and fetches the report. */
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/knobs.h"
+#include "common/units.h"
+#include "lib/tm/rtm.h"
+#include "tools/corelend/commands.h"
+#include "tools/corelend/explain/annotate.h"
+#include "tools/corelend/explain/last_run.h"
+#include "tools/corelend/run/child.h"
+#include "tools/corelend/run/elf_check.h"
+#include "tools/corelend/run/headroom.h"
+#include "tools/corelend/run/report_file.h"
+#include "tools/corelend/run/seccomp.h"
+#include "tools/corelend/run/service_manager.h"
+#include "tools/corelend/run/summary.h"
+#include "tools/corelend/util/agent_client.h"
+
+/* As env(1) and nice(1) report their own failures. */
+#define EXIT_OWN_FAILURE 125
+
+static const char usage[] =
+	"Usage: corelend run [OPTION]... -- PROG [ARGUMENT]...\n"
+	"\n"
+	"Runs PROG, and tunes it and its descendants. Its input, output, signals and exit\n"
+	"status pass through. A few lines on stderr then say what was chosen and gained.\n"
+	"\n"
+	"  --set KEY=VALUE  fix one knob, and leave the others to the tuner\n"
+	"  --report FILE    write what was counted, tried and chosen, as JSON\n"
+	"  --dry-run        observe and advise, but change nothing\n"
+	"  -q, --quiet      leave those lines out; warnings still appear\n"
+	"\n"
+	"  backend    lock, norec, tl2, tinystm, swisstm, htm or hybrid\n"
+	"  budget     attempts for a hardware transaction, 1 to 20\n"
+	"  capacity   what a capacity abort does to them: giveup, decrease or halve\n"
+	"  threads    how many threads may run transactions or join a team, or all\n"
+	"  placement  none (the default), compact, spread, or auto to let the tuner choose\n"
+	"  workers    the most idle cores to lend\n"
+	"  dispatch   learned (the default), always or never\n"
+	"\n"
+	"Example: corelend run --set threads=4 --report report.json -- ./program\n";
+
+struct request {
+	struct corelend_settings settings;
+	const char *report_path;
+	int report_file;
+	bool quiet;
+	char **command;
+	char path[PATH_MAX];
+};
+
+/* Returns an exit status, which stands unless there is a command to run. */
+static int parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "set", required_argument, NULL, 's' }, { "report", required_argument, NULL, 'r' },
+		{ "dry-run", no_argument, NULL, 'n' },	 { "quiet", no_argument, NULL, 'q' },
+		{ "help", no_argument, NULL, 'h' },	 { 0 },
+	};
+	char error[256];
+	int option;
+
+	while ((option = getopt_long(argc, argv, "+:hq", options, NULL)) != -1) {
+		switch (option) {
+		case 's':
+			if (settings_parse(&request->settings, optarg, error, sizeof(error)))
+				break;
+			complain("%s", error);
+			return EXIT_USAGE;
+		case 'r':
+			request->report_path = optarg;
+			break;
+		case 'n':
+			request->settings.flags |= CORELEND_RUN_DRY;
+			break;
+		case 'q':
+			request->quiet = true;
+			break;
+		case 'h':
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		default:
+			return complain_of_option(argv, option, options);
+		}
+	}
+	if (optind == argc) {
+		complain("no program to run: give one, as in corelend run -- ./program");
+		return EXIT_USAGE;
+	}
+	if (backend_uses_hardware(request->settings.knobs.backend) && !tm_rtm_usable()) {
+		complain(
+			"that back end needs Intel's RTM, which this CPU lacks, has turned off or has an erratum in: choose another, such as tinystm");
+		return EXIT_USAGE;
+	}
+	request->command = argv + optind;
+	return EXIT_SUCCESS;
+}
+
+/*
+ * By the library path and not by LD_PRELOAD: only programs that ask for libitm or libgomp then load anything,
+ * and a preloaded library would stop any ASan program from starting.
+ */
+static void offer_runtime(const char *program)
+{
+	const char *inherited = getenv("LD_LIBRARY_PATH") ?: "";
+	char directory[PATH_MAX], libgomp[PATH_MAX], *value;
+	bool stands_in = reach_covers_libgomp(program, libgomp);
+
+	if (!stands_in)
+		complain("OpenMP is not tuned: %s has functions that this corelend does not know",
+			 libgomp);
+	installed_path(directory, stands_in ? "lib/corelend" : "lib/corelend/without-openmp");
+	if (access(directory, R_OK | X_OK))
+		complain(
+			"cannot read %s (%s), so transactions and OpenMP are not tuned: build or install corelend again",
+			directory, strerror(errno));
+	else if (strpbrk(directory, ":;$"))
+		complain(
+			"%s cannot go on LD_LIBRARY_PATH, so transactions and OpenMP are not tuned: move corelend",
+			directory);
+	/* An empty entry would stand for the working directory. */
+	else if (asprintf(&value, "%s%s%s", directory, *inherited ? ":" : "", inherited) > 0) {
+		setenv("LD_LIBRARY_PATH", value, 1);
+		free(value);
+	}
+}
+
+static void open_run(struct link *link, const struct corelend_settings *settings)
+{
+	struct corelend_request request = { .kind = CORELEND_REQUEST_OPEN_RUN,
+					    .settings = *settings };
+	char token[17];
+
+	arc4random_buf(&request.run, sizeof(request.run));
+	request.run |= 1;
+	link_send(link, request);
+	snprintf(token, sizeof(token), "%" PRIx64, (uint64_t)request.run);
+	setenv(CORELEND_ENV_SOCKET, link->path, 1);
+	setenv(CORELEND_ENV_RUN, token, 1);
+	if (settings->fixed)
+		setenv(CORELEND_ENV_AWAIT, "1", 1);
+	else
+		unsetenv(CORELEND_ENV_AWAIT);
+}
+
+/* Returns the agent's report, or one that says why there is none. */
+static json_t *fetch_report(struct link *link)
+{
+	json_t *report, *note;
+	size_t index;
+
+	link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_REPORT });
+	report = link_receive(link);
+	link_close(link, report);
+	if (!report)
+		complain("%s; the program ran on with its own settings", link->error);
+	json_array_foreach(json_object_get(report, "notes"), index, note)
+		complain("%s", json_string_value(note));
+	return report ?: json_pack("{s:s?}", "error", link->error) ?: json_object();
+}
+
+/* False if the report that was asked for cannot be written. */
+static bool save_report(const struct request *request, const json_t *report)
+{
+	last_run_save(report);
+	return request->report_file < 0 ||
+	       report_file_write(request->report_file, request->report_path, report);
+}
+
+/* With no client, a warning may have said why already, and "nothing to tune" would be wrong. */
+static bool needs_summary(const json_t *report, const char *obstacle, int status)
+{
+	if (json_array_size(json_object_get(report, "clients")))
+		return true;
+	return !obstacle && !json_object_get(report, "error") &&
+	       !json_array_size(json_object_get(report, "notes")) &&
+	       status != W_EXITCODE(EXIT_CANNOT_RUN, 0) && status != W_EXITCODE(EXIT_NOT_FOUND, 0);
+}
+
+/* Nothing of corelend stays or is loaded, so the program has all of its limits to itself. */
+static _Noreturn void run_untuned(struct request *request, const char *why)
+{
+	json_t *report = json_pack("{s:s?}", "error", why) ?: json_object();
+	int status;
+
+	complain("%s; the program runs untuned", why);
+	/* Or it would join the system agent, or the run around this one. */
+	setenv(CORELEND_ENV_SOCKET, "", 1);
+	if (save_report(request, report))
+		child_exec(request->path, request->command);
+	/* Only a parent can turn the program's success into the failure that this is. */
+	status = child_run(request->path, request->command, NULL, 0);
+	if (status < 0)
+		child_exec(request->path, request->command);
+	child_mirror(status ?: W_EXITCODE(EXIT_OWN_FAILURE, 0));
+}
+
+/*
+ * As a rule the program is our child, so that the closing lines and the report are written before
+ * our caller goes on. The first process of a container stays too, since orphans become its children.
+ */
+static int run_program(struct request *request, const struct link *link)
+{
+	const int kept[] = { link->socket, request->report_file };
+	bool in_place = service_manager_knows_our_pid() && getpid() != 1;
+
+	return (in_place ? child_exec_observed : child_run)(request->path, request->command, kept,
+							    ARRAY_SIZE(kept));
+}
+
+static _Noreturn void run_tuned(struct request *request, struct link *link)
+{
+	const char *path = request->path;
+	const char *obstacle = reach_obstacle(path) ?: reach_openmp_obstacle(path);
+	json_t *report;
+	int status;
+
+	open_run(link, &request->settings);
+	if (obstacle)
+		complain("%s runs untuned: %s", request->command[0], obstacle);
+	offer_runtime(path);
+	status = run_program(request, link);
+	if (status < 0) {
+		link_close(link, true);
+		snprintf(link->error, sizeof(link->error), "cannot start a process: %s",
+			 strerror(-status));
+		run_untuned(request, link->error);
+	}
+	report = fetch_report(link);
+	annotate_clients(report);
+	if (!request->quiet && needs_summary(report, obstacle, status))
+		summary_print(report, stderr);
+	if (!save_report(request, report) && !status)
+		status = W_EXITCODE(EXIT_OWN_FAILURE, 0);
+	child_mirror(status);
+}
+
+int command_run(int argc, char **argv)
+{
+	/* Not on the stack, which the caller may have limited to little. */
+	static struct request request = { .report_file = -1 };
+	static struct link link;
+	int status = parse(argc, argv, &request);
+	const char *no_room;
+
+	if (!request.command)
+		return status;
+	child_prepare();
+	status = child_find(request.command[0], request.path);
+	if (status)
+		return status;
+	/* Now, and not once the program has run for an hour. */
+	if (request.report_path) {
+		request.report_file = report_file_open(request.report_path);
+		if (request.report_file < 0)
+			return EXIT_OWN_FAILURE;
+	}
+	no_room = headroom_for_run();
+	if (no_room)
+		run_untuned(&request, no_room);
+	if (!seccomp_test_filters())
+		run_untuned(&request, "a seccomp filter forbids system calls that corelend needs");
+	if (link_open(&link, true))
+		run_untuned(&request, link.error);
+	run_tuned(&request, &link);
+}

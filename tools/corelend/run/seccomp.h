@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef CORELEND_COMMAND_RUN_SECCOMP_H
+#define CORELEND_COMMAND_RUN_SECCOMP_H
+
+#include <stdbool.h>
+
+/*
+ * Tests the seccomp filters that this process is under, such as a container's, and tells the
+ * runtime in its descendants if they are harmless. Returns false if they are not.
+ */
+bool seccomp_test_filters(void);
+
+#endif

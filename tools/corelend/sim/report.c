@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+/* The report of corelend sim as a table, and as learning curves in SVG. */
+#include <math.h>
+#include <string.h>
+
+#include "tools/corelend/sim/sim.h"
+#include "tools/corelend/util/chart.h"
+
+/* In pixels. */
+#define PANEL_WIDTH 340
+#define PANEL_HEIGHT 260
+#define LEGEND_TOP (CHART_TOP_MARGIN + PANEL_HEIGHT + CHART_BOTTOM_MARGIN)
+
+#define TEXT_SIZE 96
+
+static double number_at(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+/* The lower (0) or upper (1) bound of a mean, or itself if it has no interval. */
+static double bound_at(const json_t *object, const char *key, size_t side)
+{
+	char name[TEXT_SIZE];
+	const json_t *bounds;
+
+	snprintf(name, sizeof(name), "%s_interval", key);
+	bounds = json_object_get(object, name);
+	return bounds ? json_number_value(json_array_get(bounds, side)) : number_at(object, key);
+}
+
+static bool is_of_calls(const json_t *report)
+{
+	return !strcmp(text_at(report, "kind"), "calls");
+}
+
+static const char *policy_label(const json_t *report, const json_t *result, char text[TEXT_SIZE])
+{
+	const char *policy = text_at(result, "policy");
+	int length = snprintf(text, TEXT_SIZE, "%s", policy);
+
+	if (json_object_get(result, "threshold"))
+		length += snprintf(text + length, TEXT_SIZE - length, " from %g%s",
+				   number_at(result, "threshold"),
+				   !is_of_calls(report)	       ? "" :
+				   strcmp(policy, "confident") ? " us" :
+								 "%");
+	if (json_object_get(result, "piece"))
+		snprintf(text + length, TEXT_SIZE - length, ", pieces of %g",
+			 number_at(result, "piece"));
+	return text;
+}
+
+static void print_mean(const json_t *result, const char *key, int width)
+{
+	double mean = number_at(result, key), margin = bound_at(result, key, 1) - mean;
+	char text[TEXT_SIZE];
+
+	snprintf(text, sizeof(text), margin ? "%.3f +-%.3f" : "%.3f", mean, margin);
+	printf(" %*s", width, text);
+}
+
+static void print_share(double share)
+{
+	if (isnan(share))
+		printf(" %9s", "-");
+	else
+		printf(" %8.1f%%", 100 * share);
+}
+
+static void print_heading(const json_t *report)
+{
+	printf("%s: %.0f %s\nSimulated on %g processors with %g%% other load",
+	       text_at(report, "program"), number_at(report, "length"), text_at(report, "kind"),
+	       number_at(report, "cpus"), 100 * number_at(report, "load"));
+	if (number_at(report, "seeds") > 1)
+		printf("; means of %g seeds, with 95%% intervals", number_at(report, "seeds"));
+	if (!is_of_calls(report))
+		printf("\n%g predictions from %s grammar, %s actions, cost %g, reward %s",
+		       number_at(report, "predictions"),
+		       json_is_true(json_object_get(report, "own_grammar")) ? "its own" :
+									      "another trace's",
+		       text_at(report, "actions"), number_at(report, "cost"),
+		       text_at(report, "reward"));
+	printf("\n\n%-32s %14s %9s", "POLICY", "SPEED-UP", "COMMITTED");
+	if (!is_of_calls(report))
+		printf(" %9s %14s %14s", "INVALID", "USEFUL WORK", "REWARD");
+	putchar('\n');
+}
+
+void sim_print_table(const json_t *report)
+{
+	const json_t *result;
+	char label[TEXT_SIZE];
+	size_t index;
+
+	print_heading(report);
+	json_array_foreach(json_object_get(report, "policies"), index, result) {
+		printf("%-32s", policy_label(report, result, label));
+		print_mean(result, "speedup", 14);
+		print_share(number_at(result, "committed"));
+		if (!is_of_calls(report)) {
+			print_share(number_at(result, "invalid"));
+			print_mean(result, "useful_work", 14);
+			print_mean(result, "reward", 14);
+		}
+		putchar('\n');
+	}
+	json_array_foreach(json_object_get(report, "outlook"), index, result) {
+		snprintf(label, sizeof(label), "%g cores", number_at(result, "cpus"));
+		printf("%s%-32s", index ? "" : "\nTo expect of corelend run (simulated):\n", label);
+		print_mean(result, "speedup", 14);
+		print_share(number_at(result, "committed"));
+		putchar('\n');
+	}
+}
+
+/* A mean and its bounds against episodes. A policy that does not learn is level. */
+struct series {
+	size_t count;
+	struct chart_point mean[MOST_CHECKPOINTS], lower[MOST_CHECKPOINTS], upper[MOST_CHECKPOINTS];
+};
+
+static struct series series_of(const json_t *result, const char *key, double episodes)
+{
+	const json_t *curve = json_object_get(result, "curve");
+	struct series series = { .count = curve ? json_array_size(curve) : 2 };
+
+	for (size_t index = 0; index < series.count; index++) {
+		const json_t *point = curve ? json_array_get(curve, index) : result;
+		double x = curve ? number_at(point, "episodes") : index ? episodes : 1;
+
+		series.mean[index] = (struct chart_point){ x, number_at(point, key) };
+		series.lower[index] = (struct chart_point){ x, bound_at(point, key, 0) };
+		series.upper[index] = (struct chart_point){ x, bound_at(point, key, 1) };
+	}
+	return series;
+}
+
+static void print_panel(const json_t *report, const char *key, const char *title, int left)
+{
+	struct chart_panel panel = {
+		.file = stdout, left, CHART_TOP_MARGIN, PANEL_WIDTH, PANEL_HEIGHT
+	};
+	const json_t *results = json_object_get(report, "policies"), *result;
+	double episodes = is_of_calls(report) ? SIM_CURVE_RUNS : number_at(report, "episodes");
+	double lowest = 0, highest = 0;
+	size_t index;
+
+	json_array_foreach(results, index, result) {
+		struct series series = series_of(result, key, episodes);
+
+		for (size_t point = 0; point < series.count; point++) {
+			lowest = fmin(lowest, series.lower[point].y);
+			highest = fmax(highest, series.upper[point].y);
+		}
+	}
+	panel.x = is_of_calls(report) ? chart_linear_axis(0, episodes) :
+					chart_logarithmic_axis(1, episodes);
+	panel.y = chart_linear_axis(lowest, highest);
+	chart_axes(&panel, title, is_of_calls(report) ? "run" : "episodes of training");
+	json_array_foreach(results, index, result) {
+		struct series series = series_of(result, key, episodes);
+
+		if (isnan(series.mean[0].y))
+			continue;
+		chart_band(&panel, series.lower, series.upper, series.count, index);
+		chart_line(&panel, series.mean, series.count, index);
+		if (json_object_get(result, "curve"))
+			chart_dots(&panel, series.mean, series.count, index);
+	}
+}
+
+void sim_print_plot(const json_t *report)
+{
+	const json_t *results = json_object_get(report, "policies"), *result;
+	char text[TEXT_SIZE];
+	size_t index;
+
+	chart_begin(stdout, 2 * PANEL_WIDTH + 5 * CHART_LEFT_MARGIN / 2,
+		    LEGEND_TOP + json_array_size(results) * CHART_LEGEND_STEP);
+	snprintf(text, sizeof(text), "Simulated speed-up on %g processors",
+		 number_at(report, "cpus"));
+	print_panel(report, "speedup", text, CHART_LEFT_MARGIN);
+	if (is_of_calls(report))
+		snprintf(text, sizeof(text), "Share of dispatched calls that commit");
+	else
+		snprintf(text, sizeof(text), "Reward (%s)", text_at(report, "reward"));
+	print_panel(report, is_of_calls(report) ? "committed" : "reward", text,
+		    2 * CHART_LEFT_MARGIN + PANEL_WIDTH);
+	json_array_foreach(results, index, result)
+		chart_legend(stdout, CHART_LEFT_MARGIN, LEGEND_TOP + index * CHART_LEGEND_STEP,
+			     policy_label(report, result, text), index);
+	chart_end(stdout);
+}

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: MIT
+/*
+ * corelend trace summary. The grammar cuts the sequence into sub-paths: going down from the start
+ * rule, each is the first rule or symbol that is short enough. So they do not overlap, and their
+ * shares add up to the whole. A path costs its blocks, and a call its symbol's mean duration.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/units.h"
+#include "tools/corelend/trace/trace.h"
+#include "tools/corelend/util/json_get.h"
+#include "tools/eval/support.h"
+
+/**
+ * struct heat - numbers for each symbol, and then for each rule
+ * @trace: the trace
+ * @costs: what one use of it costs
+ * @uses: how often it is a sub-path
+ * @position: for a walk
+ */
+struct heat {
+	const struct trace *trace;
+	double *costs;
+	uint32_t *uses;
+	uint32_t position;
+};
+
+/* The steps of a sub-path, with each run of one symbol as one step. */
+struct steps {
+	const struct trace *trace;
+	json_t *list;
+	json_t *times;
+	uint32_t symbol;
+};
+
+static size_t index_of(const struct trace *trace, uint32_t item)
+{
+	return item & TRACE_RULE ? trace->symbol_count + (item & ~TRACE_RULE) : item;
+}
+
+static bool add_duration(void *context, uint32_t symbol)
+{
+	struct heat *heat = context;
+
+	heat->costs[symbol] += (double)heat->trace->calls[heat->position++].duration_ns /
+			       heat->trace->symbols[symbol].count;
+	return true;
+}
+
+static void find_costs(struct heat *heat)
+{
+	const struct trace *trace = heat->trace;
+
+	if (trace->calls)
+		require_memory(trace_walk(trace, trace->rule_count - 1, add_duration, heat));
+	for (uint32_t symbol = 0; !trace->calls && symbol < trace->symbol_count; symbol++)
+		heat->costs[symbol] = trace->symbols[symbol].size;
+	for (uint32_t number = 0; number < trace->rule_count; number++) {
+		const struct trace_rule *rule = &trace->rules[number];
+
+		for (uint32_t at = rule->first; at < rule->first + rule->items; at++)
+			heat->costs[trace->symbol_count + number] +=
+				heat->costs[index_of(trace, trace->items[at])];
+	}
+}
+
+static void cut_into_sub_paths(struct heat *heat, uint32_t longest)
+{
+	const struct trace *trace = heat->trace;
+	uint32_t *rule_uses = heat->uses + trace->symbol_count, start = trace->rule_count - 1;
+
+	rule_uses[start] = 1;
+	for (uint32_t number = trace->rule_count; number--;) {
+		const struct trace_rule *rule = &trace->rules[number];
+
+		if (rule->length <= longest && number != start)
+			continue;
+		for (uint32_t at = rule->first; at < rule->first + rule->items; at++)
+			heat->uses[index_of(trace, trace->items[at])] += rule_uses[number];
+		rule_uses[number] = 0;
+	}
+}
+
+static double share_of(const struct heat *heat, double cost)
+{
+	double total = heat->costs[heat->trace->symbol_count + heat->trace->rule_count - 1];
+
+	return total > 0 ? cost / total : 0;
+}
+
+static bool add_step(void *context, uint32_t symbol)
+{
+	struct steps *steps = context;
+
+	if (!steps->times || steps->symbol != symbol) {
+		json_t *step = describe_symbol(steps->trace, symbol);
+
+		steps->symbol = symbol;
+		steps->times = json_integer(0);
+		require_memory(!json_object_set_new(step, "times", steps->times) &&
+			       !json_array_append_new(steps->list, step));
+	}
+	json_integer_set(steps->times, json_integer_value(steps->times) + 1);
+	return true;
+}
+
+static json_t *describe_sub_path(const struct heat *heat, size_t index)
+{
+	const struct trace *trace = heat->trace;
+	struct steps steps = { .trace = trace, .list = json_array() };
+	json_int_t length = 1;
+
+	if (index < trace->symbol_count) {
+		add_step(&steps, index);
+	} else {
+		length = trace->rules[index - trace->symbol_count].length;
+		require_memory(trace_walk(trace, index - trace->symbol_count, add_step, &steps));
+	}
+	return json_pack("{s:f, s:I, s:I, s:o}", "share",
+			 share_of(heat, heat->uses[index] * heat->costs[index]), "count",
+			 (json_int_t)heat->uses[index], "length", length, "steps", steps.list);
+}
+
+static json_t *hottest_sub_paths(const struct heat *heat, uint32_t top)
+{
+	size_t count = (size_t)heat->trace->symbol_count + heat->trace->rule_count, *order;
+	double *coldness = allocate(count, sizeof(*coldness));
+	json_t *list = json_array();
+
+	for (size_t index = 0; index < count; index++)
+		coldness[index] = -heat->costs[index] * heat->uses[index];
+	order = rank_numbers(coldness, count);
+	for (size_t rank = 0; rank < count && json_array_size(list) < top; rank++)
+		if (heat->uses[order[rank]])
+			json_array_append_new(list, describe_sub_path(heat, order[rank]));
+	free(order);
+	free(coldness);
+	return list;
+}
+
+static json_t *hottest_functions(const struct heat *heat, uint32_t top)
+{
+	const struct trace *trace = heat->trace;
+	double *coldness = allocate(trace->function_count, sizeof(*coldness));
+	uint32_t *counts = allocate(trace->function_count, sizeof(*counts));
+	json_t *list = json_array();
+	size_t *order;
+
+	for (uint32_t index = 0; index < trace->symbol_count; index++) {
+		const struct trace_symbol *symbol = &trace->symbols[index];
+
+		coldness[symbol->function] -= heat->costs[index] * symbol->count;
+		counts[symbol->function] += symbol->count;
+	}
+	order = rank_numbers(coldness, trace->function_count);
+	for (size_t rank = 0; rank < trace->function_count && rank < top; rank++)
+		json_array_append_new(list, json_pack("{s:s, s:f, s:I}", "function",
+						      trace->functions[order[rank]].name, "share",
+						      share_of(heat, 0 - coldness[order[rank]]),
+						      "count", (json_int_t)counts[order[rank]]));
+	free(order);
+	free(counts);
+	free(coldness);
+	return list;
+}
+
+static json_t *describe_calls(const struct trace *trace)
+{
+	json_int_t inside_ns = 0, between_ns = trace->tail_ns, pages = 0, written_pages = 0;
+	json_int_t obstructed[TRACE_OBSTACLES] = { 0 }, on_previous = 0, on_window = 0;
+	json_t *obstacles = json_object();
+
+	for (uint32_t index = 0; index < trace->length; index++) {
+		const struct trace_call *call = &trace->calls[index];
+
+		inside_ns += call->duration_ns;
+		between_ns += call->gap_ns;
+		pages += call->footprint.pages;
+		written_pages += call->footprint.written_pages;
+		obstructed[call->footprint.obstacle]++;
+		on_previous += !call->footprint.obstacle && !trace_call_commits(call, 1, 0);
+		on_window += !call->footprint.obstacle &&
+			     !trace_call_commits(call, TRACE_WINDOW, 0);
+	}
+	for (int obstacle = TRACE_NO_OBSTACLE + 1; obstacle < TRACE_OBSTACLES; obstacle++)
+		if (obstructed[obstacle])
+			json_object_set_new(obstacles, trace_obstacle_name(obstacle),
+					    json_integer(obstructed[obstacle]));
+	return json_pack("{s:I, s:I, s:f, s:f, s:I, s:I, s:o}", "inside_ns", inside_ns,
+			 "between_ns", between_ns, "mean_pages",
+			 (double)pages / (trace->length ?: 1), "mean_written_pages",
+			 (double)written_pages / (trace->length ?: 1), "conflicts_1_ahead",
+			 on_previous, "conflicts_64_ahead", on_window, "obstacles", obstacles);
+}
+
+json_t *summarise_trace(const struct trace *trace, uint32_t top, uint32_t longest)
+{
+	size_t count = (size_t)trace->symbol_count + trace->rule_count;
+	struct heat heat = { .trace = trace,
+			     .costs = allocate(count, sizeof(*heat.costs)),
+			     .uses = allocate(count, sizeof(*heat.uses)) };
+	json_int_t blocks = trace->rules[trace->rule_count - 1].size;
+	json_t *summary;
+
+	find_costs(&heat);
+	cut_into_sub_paths(&heat, longest);
+	summary = json_pack("{s:s, s:s, s:I, s:I, s:I, s:I, s:o, s:o, s:o}", "kind",
+			    trace_kind_name(trace->kind), "program", trace->program, "length",
+			    (json_int_t)trace->length, "symbols", (json_int_t)trace->symbol_count,
+			    "rules", (json_int_t)trace->rule_count, "items",
+			    (json_int_t)trace->item_count, trace->calls ? "calls" : "blocks",
+			    trace->calls ? describe_calls(trace) : json_integer(blocks),
+			    "functions", hottest_functions(&heat, top), "sub_paths",
+			    hottest_sub_paths(&heat, top));
+	require_memory(summary);
+	free(heat.costs);
+	free(heat.uses);
+	return summary;
+}
+
+static void print_calls(const json_t *calls, double length)
+{
+	const char *obstacle;
+	json_t *count;
+
+	printf("Time       %.3f s in calls, %.1f us each; %.3f s outside them\n",
+	       real_at(calls, "inside_ns") / SECOND,
+	       real_at(calls, "inside_ns") / MICROSECOND / (length ?: 1),
+	       real_at(calls, "between_ns") / SECOND);
+	printf("Pages      %.1f touched by a call, %.1f changed\n", real_at(calls, "mean_pages"),
+	       real_at(calls, "mean_written_pages"));
+	printf("Conflicts  %.0f calls if run 1 ahead, %.0f if run %d ahead\n",
+	       real_at(calls, "conflicts_1_ahead"), real_at(calls, "conflicts_64_ahead"),
+	       TRACE_WINDOW);
+	json_object_foreach(json_object_get(calls, "obstacles"), obstacle, count)
+		printf("Serial     %.0f calls: %s\n", json_number_value(count), obstacle);
+}
+
+static void print_sub_path(const json_t *sub_path)
+{
+	const char *function = NULL;
+	size_t index;
+	json_t *step;
+
+	printf("%5.1f%% %10.0f ", 100 * real_at(sub_path, "share"), real_at(sub_path, "count"));
+	json_array_foreach(json_object_get(sub_path, "steps"), index, step) {
+		if (!function || strcmp(function, text_at(step, "function")))
+			printf("%s %s", function ? "," : "", text_at(step, "function"));
+		function = text_at(step, "function");
+		printf(" #%.0f", real_at(step, "symbol"));
+		if (real_at(step, "times") > 1)
+			printf("x%.0f", real_at(step, "times"));
+	}
+	putchar('\n');
+}
+
+void print_summary(const json_t *summary)
+{
+	const json_t *calls = json_object_get(summary, "calls");
+	size_t index;
+	json_t *row;
+
+	printf("Program    %s\nTrace      %.0f %s, %.0f distinct", text_at(summary, "program"),
+	       real_at(summary, "length"), text_at(summary, "kind"), real_at(summary, "symbols"));
+	if (!calls)
+		printf(", through %.0f blocks", real_at(summary, "blocks"));
+	printf("\nGrammar    %.0f rules of %.0f items\n", real_at(summary, "rules"),
+	       real_at(summary, "items"));
+	if (calls)
+		print_calls(calls, real_at(summary, "length"));
+	printf("\n%6s %10s  FUNCTION\n", calls ? "TIME" : "BLOCKS", calls ? "CALLS" : "PATHS");
+	json_array_foreach(json_object_get(summary, "functions"), index, row)
+		printf("%5.1f%% %10.0f  %s\n", 100 * real_at(row, "share"), real_at(row, "count"),
+		       text_at(row, "function"));
+	printf("\n%6s %10s  SUB-PATH\n", calls ? "TIME" : "BLOCKS", "TIMES");
+	json_array_foreach(json_object_get(summary, "sub_paths"), index, row)
+		print_sub_path(row);
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+/* corelend trace: its actions and their options. */
+#include "tools/corelend/trace/trace.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/spelling.h"
+#include "common/units.h"
+#include "lib/trace/recording.h"
+#include "tools/corelend/commands.h"
+
+/* A screenful, of sub-paths that each fit on a few lines. */
+#define DEFAULT_TOP 10
+#define DEFAULT_LENGTH 8
+
+#define MOST_TOP 10000
+#define MOST_LENGTH 1000
+
+static const char usage[] =
+	"Usage: corelend trace record [--paths | --calls] -o FILE -- PROG [ARGUMENT]...\n"
+	"       corelend trace summary [--top N] [--length N] [--json] FILE\n"
+	"       corelend trace expand [--json] FILE\n"
+	"\n"
+	"record runs PROG and stores what it did, as a grammar. Its input, output, signals and exit\n"
+	"status pass through. A program that was compiled and linked with\n"
+	"\n"
+	"    clang -O2 " TRACE_COMPILER_FLAG "\n"
+	"\n"
+	"gives its acyclic paths. One that uses corelend_call() gives its calls, with their\n"
+	"durations and conflicts. summary, or show, lists a trace's hottest functions and\n"
+	"sub-paths. expand prints its whole sequence.\n"
+	"\n"
+	"  --output FILE  or -o: where the trace goes\n"
+	"  --paths        record paths only\n"
+	"  --calls        record calls only, even if the program was built for paths\n"
+	"  --top N        how many functions and sub-paths to list (10)\n"
+	"  --length N     the most paths or calls in one sub-path (8)\n"
+	"  --json         print JSON\n"
+	"\n"
+	"Example: corelend trace record -o run.trace -- ./program input\n";
+
+enum action {
+	RECORD,
+	SUMMARY,
+	SHOW,
+	EXPAND
+};
+
+/* Each with the options that it takes. */
+static const struct {
+	const char *name;
+	const char *options;
+} actions[] = {
+	[RECORD] = { "record", "opc" },
+	[SUMMARY] = { "summary", "tlj" },
+	[SHOW] = { "show", "tlj" },
+	[EXPAND] = { "expand", "j" },
+};
+
+static const struct option options[] = {
+	{ "output", required_argument, NULL, 'o' }, { "paths", no_argument, NULL, 'p' },
+	{ "calls", no_argument, NULL, 'c' },	    { "top", required_argument, NULL, 't' },
+	{ "length", required_argument, NULL, 'l' }, { "json", no_argument, NULL, 'j' },
+	{ "help", no_argument, NULL, 'h' },	    { 0 },
+};
+
+struct request {
+	enum action action;
+	const char *output;
+	uint32_t wanted;
+	uint32_t top;
+	uint32_t length;
+	bool as_json;
+};
+
+static bool parse_action(const char *word, enum action *action)
+{
+	struct nearest nearest = { .typed = word };
+
+	for (*action = 0; *action < ARRAY_SIZE(actions); ++*action) {
+		if (!strcmp(word, actions[*action].name))
+			return true;
+		nearest_word(&nearest, actions[*action].name);
+	}
+	complain("unknown action '%s'%s: trace takes record, summary or expand first", word,
+		 nearest.question);
+	return false;
+}
+
+static bool parse_count(const char *name, unsigned long most, uint32_t *count)
+{
+	char *end;
+	unsigned long number = strtoul(optarg, &end, 10);
+
+	*count = number;
+	if (isdigit((unsigned char)*optarg) && !*end && number >= 1 && number <= most)
+		return true;
+	complain("--%s takes a number from 1 to %lu, not '%s'", name, most, optarg);
+	return false;
+}
+
+static bool take_option(struct request *request, const struct option *option)
+{
+	if (!strchr(actions[request->action].options, option->val)) {
+		complain("--%s is no option of trace %s: see corelend trace --help", option->name,
+			 actions[request->action].name);
+		return false;
+	}
+	switch (option->val) {
+	case 't':
+		return parse_count(option->name, MOST_TOP, &request->top);
+	case 'l':
+		return parse_count(option->name, MOST_LENGTH, &request->length);
+	case 'o':
+		request->output = optarg;
+		break;
+	case 'j':
+		request->as_json = true;
+		break;
+	default:
+		request->wanted |= option->val == 'p' ? SUBJECT_PATHS : SUBJECT_CALLS;
+	}
+	return true;
+}
+
+/* Returns an exit status, or -1 to go on. */
+static int parse_options(int argc, char **argv, struct request *request)
+{
+	const char *letters = request->action == RECORD ? "+:ho:" : ":ho:";
+	int letter;
+
+	while ((letter = getopt_long(argc, argv, letters, options, NULL)) != -1) {
+		const struct option *option = options;
+
+		if (letter == 'h')
+			return fputs(usage, stdout) < 0;
+		while (option->name && option->val != letter)
+			option++;
+		if (!option->name)
+			return complain_of_option(argv, letter, options);
+		if (!take_option(request, option))
+			return EXIT_USAGE;
+	}
+	return -1;
+}
+
+static int record(const struct request *request, char **command)
+{
+	if (!request->output || !*request->output)
+		complain("no file for the trace: name one with -o FILE");
+	else if (!*command)
+		complain(
+			"no program to record: give one, as in corelend trace record -o FILE -- PROG");
+	else if (request->wanted == (SUBJECT_PATHS | SUBJECT_CALLS))
+		complain("a trace holds paths or calls, not both: give --paths or --calls");
+	else
+		return record_trace(request->output,
+				    request->wanted ?: SUBJECT_PATHS | SUBJECT_CALLS, command);
+	return EXIT_USAGE;
+}
+
+static int view(const struct request *request, const char *path)
+{
+	char error[TRACE_ERROR_SIZE];
+	struct trace *trace = trace_load(path, error);
+
+	if (!trace) {
+		complain("%s: %s", path, error);
+		return EXIT_FAILURE;
+	}
+	make_names_printable(trace);
+	if (request->action == EXPAND) {
+		print_expansion(trace, request->as_json);
+	} else {
+		json_t *summary = summarise_trace(trace, request->top, request->length);
+
+		(request->as_json ? print_json : print_summary)(summary);
+		json_decref(summary);
+	}
+	trace_free(trace);
+	return EXIT_SUCCESS;
+}
+
+int command_trace(int argc, char **argv)
+{
+	struct request request = { .top = DEFAULT_TOP, .length = DEFAULT_LENGTH };
+	int status;
+
+	if (argc < 2 || *argv[1] == '-') {
+		status = parse_options(argc, argv, &request);
+		if (status < 0)
+			complain(
+				"trace takes record, summary or expand first: see corelend trace --help");
+		return status < 0 ? EXIT_USAGE : status;
+	}
+	if (!parse_action(argv[1], &request.action))
+		return EXIT_USAGE;
+	argv[1] = argv[0];
+	status = parse_options(--argc, ++argv, &request);
+	if (status >= 0)
+		return status;
+	if (request.action == RECORD)
+		return record(&request, argv + optind);
+	if (argc - optind == 1)
+		return view(&request, argv[optind]);
+	complain("trace %s takes one trace file: see corelend trace --help",
+		 actions[request.action].name);
+	return EXIT_USAGE;
+}

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: MIT
+#include "tools/corelend/util/agent_client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/hash.h"
+#include "common/protocol.h"
+#include "common/socket_directory.h"
+#include "common/store/store.h"
+#include "common/units.h"
+#include "tools/corelend/run/child.h"
+#include "tools/corelend/run/headroom.h"
+
+/* An agent that takes longer has lost its lease, and is taken to be stuck. */
+#define REPLY_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
+
+/* An agent answers a hang-up within a round, unless it is stopped. */
+#define HANG_UP_TIMEOUT_MS 500
+
+/* A socket's path holds 107 bytes, of which this leaves enough for our own names. */
+#define LONGEST_RUNTIME_DIRECTORY 64
+
+/* A socket is named by two hashes of this many digits: of the state directory, and of the limits. */
+#define HASH_DIGITS 8
+#define NAME_END (HASH_DIGITS + strlen(SOCKET_SUFFIX))
+
+__attribute__((format(printf, 3, 4))) static int fail(struct link *link, int error,
+						      const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(link->error, sizeof(link->error), format, arguments);
+	va_end(arguments);
+	return error;
+}
+
+void installed_path(char path[PATH_MAX], const char *name)
+{
+	char *self = realpath("/proc/self/exe", NULL) ?:
+			     realpath((const char *)getauxval(AT_EXECFN), NULL);
+
+	/* This program is PREFIX/bin/corelend. */
+	snprintf(path, PATH_MAX, "%s/%s", self ? dirname(dirname(self)) : "", name);
+	free(self);
+}
+
+/* A state directory has an agent to itself, but may be too long a place for a socket. */
+static uint32_t hash_state_directory(void)
+{
+	char path[PATH_MAX] = "";
+
+	store_user_path(path);
+	return hash_text(HASH_START + CORELEND_UAPI_VERSION, path);
+}
+
+static void name_limits(struct link *link, uint32_t limits)
+{
+	sprintf(strchr(link->path, '\0') - NAME_END, "%0*" PRIx32 SOCKET_SUFFIX, HASH_DIGITS,
+		limits);
+}
+
+/* Opens the directory of the user's own agents, and names the socket. */
+static int open_local_directory(struct link *link, bool create)
+{
+	const char *runtime = getenv("XDG_RUNTIME_DIR");
+	char path[LONGEST_RUNTIME_DIRECTORY + 32];
+	struct stat status;
+	int directory;
+
+	/* After su or sudo the variable may still name the previous user's. */
+	if (!runtime || *runtime != '/' || strlen(runtime) > LONGEST_RUNTIME_DIRECTORY ||
+	    stat(runtime, &status) || status.st_uid != geteuid())
+		runtime = P_tmpdir;
+	snprintf(path, sizeof(path), "%s/corelend-%u", runtime, geteuid());
+	snprintf(link->path, sizeof(link->path), "%s/%0*" PRIx32 "%0*d" SOCKET_SUFFIX, path,
+		 HASH_DIGITS, hash_state_directory(), HASH_DIGITS, 0);
+	if (create && mkdir(path, 0700) && errno != EEXIST)
+		return fail(link, -errno,
+			    "cannot make %s (%s): set XDG_RUNTIME_DIR to a directory of your own",
+			    path, strerror(errno));
+	directory = socket_directory_open(link->path);
+	if (directory < 0 && errno == ENOENT)
+		return fail(link, -ENOENT, "%s has gone", path);
+	if (directory < 0 && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
+		return fail(link, -errno, "cannot open %s: %s", path, strerror(errno));
+	if (directory >= 0 && !fstat(directory, &status) && status.st_uid == geteuid() &&
+	    !(status.st_mode & (S_IWGRP | S_IWOTH)))
+		return directory;
+	if (directory >= 0)
+		close(directory);
+	return fail(
+		link, -EACCES,
+		"%s is not yours alone: remove it, or set XDG_RUNTIME_DIR to a directory that is",
+		path);
+}
+
+/* The agent must hold nothing of the user's: no terminal, pipe or working directory. */
+static _Noreturn void become_agent(const char *program, const char *path, int listener)
+{
+	int nothing;
+
+	if (setsid() < 0 || chdir("/") || dup2(listener, STDIN_FILENO) < 0)
+		_exit(EXIT_FAILURE);
+	close_range(STDIN_FILENO + 1, ~0U, 0);
+	nothing = open("/dev/null", O_WRONLY);
+	dup2(nothing, STDERR_FILENO);
+	/* What is preloaded, such as another BLAS, is meant for the program. */
+	unsetenv("LD_PRELOAD");
+	unsetenv("NOTIFY_SOCKET");
+	execl(program, program, "--local", path, NULL);
+	_exit(EXIT_FAILURE);
+}
+
+/* Listens on the agent's behalf, so that nobody has to wait for it to start. */
+static int start_agent(struct link *link)
+{
+	const char *no_room = headroom_for_agent();
+	char program[PATH_MAX];
+	int listener, result;
+
+	if (no_room)
+		return fail(link, -ENOSPC, "cannot start an agent, since %s", no_room);
+	installed_path(program, "bin/corelend-agent");
+	if (access(program, X_OK))
+		return fail(link, -errno, "cannot run %s (%s): build or install corelend again",
+			    program, strerror(errno));
+	listener = protocol_listen(link->path);
+	link->socket = listener < 0 ? listener : protocol_connect(link->path);
+	result = link->socket < 0 ? link->socket : fork_detached();
+	if (!result)
+		become_agent(program, link->path, listener);
+	if (listener >= 0 && result < 0)
+		unlink(link->path);
+	if (listener >= 0)
+		close(listener);
+	if (result < 0)
+		return fail(link, result, "cannot start an agent at %s: %s", link->path,
+			    strerror(-result));
+	return 0;
+}
+
+static bool is_absent(const struct link *link)
+{
+	return link->socket == -ENOENT || link->socket == -ECONNREFUSED;
+}
+
+/*
+ * An agent inherits the limits of the run that starts it. So it serves only runs that have the
+ * same, unless it has none. Leaves the path at where this run's own agent would be, if none runs.
+ */
+static void connect_local(struct link *link)
+{
+	uint32_t limits = headroom_limits_hash();
+
+	name_limits(link, limits);
+	link->socket = protocol_connect(link->path);
+	if (!limits || !is_absent(link))
+		return;
+	name_limits(link, 0);
+	link->socket = protocol_connect(link->path);
+	if (is_absent(link))
+		name_limits(link, limits);
+}
+
+/* To look on, an agent under other limits will do. */
+static void connect_any_local(struct link *link)
+{
+	glob_t found = { 0 };
+
+	memset(strchr(link->path, '\0') - NAME_END, '?', HASH_DIGITS);
+	glob(link->path, 0, NULL, &found);
+	for (size_t index = 0; index < found.gl_pathc && is_absent(link); index++) {
+		snprintf(link->path, sizeof(link->path), "%s", found.gl_pathv[index]);
+		link->socket = protocol_connect(link->path);
+	}
+	globfree(&found);
+}
+
+int link_open(struct link *link, bool start)
+{
+	int directory, error = 0;
+
+	snprintf(link->path, sizeof(link->path), "%s", CORELEND_SYSTEM_SOCKET);
+	link->socket = protocol_connect(link->path);
+	link->local = link->socket < 0;
+	if (!link->local)
+		return 0;
+	directory = open_local_directory(link, start);
+	if (directory < 0)
+		return directory;
+	/* A race costs only tuning, so to go on without the lock is better than to hold a program up. */
+	socket_directory_lock(directory);
+	connect_local(link);
+	if (is_absent(link) && !start)
+		connect_any_local(link);
+	if (is_absent(link))
+		error = start ? start_agent(link) : fail(link, -ENOENT, "no agent is running");
+	else if (link->socket < 0)
+		error = fail(link, link->socket, "cannot reach the agent at %s: %s", link->path,
+			     strerror(-link->socket));
+	flock(directory, LOCK_UN);
+	close(directory);
+	return error;
+}
+
+void link_close(struct link *link, bool answered)
+{
+	/* An agent that this leaves unused removes its files before it hangs up in turn. */
+	if (link->local && answered && !shutdown(link->socket, SHUT_WR))
+		poll(&(struct pollfd){ .fd = link->socket }, 1, HANG_UP_TIMEOUT_MS);
+	close(link->socket);
+	if (link->local && !answered)
+		socket_directory_tidy(link->path);
+}
+
+void link_send(struct link *link, struct corelend_request request)
+{
+	request.version = CORELEND_UAPI_VERSION;
+	protocol_send(link->socket, &request, sizeof(request), -1);
+}
+
+json_t *link_receive(struct link *link)
+{
+	json_t *reply = NULL;
+	int error = protocol_receive_json(link->socket, REPLY_TIMEOUT_MS, &reply);
+	const char *refusal = json_string_value(json_object_get(reply, "error"));
+
+	if (!error && !refusal)
+		return reply;
+	if (refusal)
+		fail(link, 0, "the agent refused: %s", refusal);
+	else if (error == -ETIMEDOUT)
+		fail(link, 0, "the agent at %s does not answer: see whether it is stopped",
+		     link->path);
+	else
+		fail(link, 0, "the agent at %s has gone", link->path);
+	json_decref(reply);
+	return NULL;
+}
+
+static json_t *ask(struct link *link, struct corelend_request request)
+{
+	int error = link_open(link, false);
+
+	if (error == -ENOENT)
+		return json_pack("{s:n, s:n, s:[]}", "agent", "idle_cpus", "clients");
+	if (error)
+		return NULL;
+	link_send(link, request);
+	return link_receive(link);
+}
+
+json_t *link_status(struct link *link)
+{
+	return ask(link, (struct corelend_request){ .kind = CORELEND_REQUEST_STATUS });
+}
+
+json_t *link_client(struct link *link, pid_t pid)
+{
+	return ask(link, (struct corelend_request){ .kind = CORELEND_REQUEST_CLIENT, .pid = pid });
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* A command's connection to an agent: the system agent if one runs, or else the user's own. */
+#ifndef CORELEND_COMMAND_UTIL_AGENT_CLIENT_H
+#define CORELEND_COMMAND_UTIL_AGENT_CLIENT_H
+
+#include <corelend/socket.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct link {
+	int socket;
+	bool local;
+	char path[PATH_MAX];
+	char error[PATH_MAX + 256]; /* after a failure: the cause, and the remedy */
+};
+
+/* Returns 0, or a negative errno: -ENOENT when no agent runs and @start is false. */
+int link_open(struct link *link, bool start);
+
+/* Ends a run. If a local agent has not @answered, whatever it left behind is removed. */
+void link_close(struct link *link, bool answered);
+
+/* Fills in the version. An error here shows up in the next reply. */
+void link_send(struct link *link, struct corelend_request request);
+
+/* Returns the reply, or NULL if there is none or it is a refusal. */
+json_t *link_receive(struct link *link);
+
+/* Opens the link and asks. With no agent running, the status says so. NULL on failure. */
+json_t *link_status(struct link *link);
+
+/* The same for one process: "clients" has it with its history, or is empty. */
+json_t *link_client(struct link *link, pid_t pid);
+
+/* Writes the path of a file that is installed with this program, such as "lib/corelend". */
+void installed_path(char path[PATH_MAX], const char *name);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Members of the agent's JSON, with a missing one read as empty or zero. */
+#ifndef CORELEND_COMMAND_UTIL_JSON_GET_H
+#define CORELEND_COMMAND_UTIL_JSON_GET_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <string.h>
+
+static inline const char *text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static inline long long number_at(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+	double real = json_real_value(value);
+
+	/* A report that has been through another program may have 7.0 for 7. */
+	return json_integer_value(value) ?: real > -0x1p63 && real < 0x1p63 ? (long long)real : 0;
+}
+
+static inline double real_at(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+/* Whether a client only makes calls, so that no knob but its loan means anything. */
+static inline bool is_serial(const json_t *client)
+{
+	const json_t *counted = json_object_get(client, "work") ?:
+								  json_object_get(client, "history");
+
+	return number_at(json_object_get(client, "speculation"), "calls") &&
+	       !strcmp(text_at(counted, "kpi"), "calls");
+}
+
+/* The failure of attempts that were dropped unchecked: a consequence, and never a cause. */
+#define DISCARDED "cancelled"
+
+static inline bool is_discarded(const json_t *finding)
+{
+	return !strcmp(text_at(finding, "failure"), DISCARDED);
+}
+
+#endif

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: MIT
+/* corelend watch: any process's counters, thread by thread. */
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/process.h"
+#include "common/units.h"
+#include "tools/corelend/commands.h"
+#include "tools/corelend/util/json_get.h"
+#include "tools/corelend/watch/thread_sampler.h"
+
+#define SHORTEST_INTERVAL_SECONDS 0.01
+#define LONGEST_INTERVAL_SECONDS 86400
+
+/* In the flags of /proc/PID/stat: PF_KTHREAD. */
+#define KERNEL_THREAD_FLAG 0x00200000
+
+static const char usage[] =
+	"Usage: corelend watch [--json] [--interval SECONDS] [--count N] PID\n"
+	"\n"
+	"Shows what each thread of a process did in each interval, until the process ends: its time\n"
+	"on and waiting for a CPU, its TSX events, and what corelend's runtime counted, if it has\n"
+	"that. Any process will do, and it is not tuned. Needs root. \"n/a\" is a count that was not\n"
+	"measured.\n"
+	"\n"
+	"  --interval SECONDS  1 by default\n"
+	"  --count N           stop after N intervals\n"
+	"  --json              print each interval as one line of JSON, with null for \"n/a\"\n"
+	"\n"
+	"Example: sudo corelend watch --count 10 $(pidof program)\n";
+
+struct options {
+	pid_t pid;
+	int interval_ms;
+	long count;
+	bool as_json;
+};
+
+static const struct column {
+	const char *group;
+	const char *key;
+	const char *heading;
+} columns[] = {
+	{ "tsx", "starts", "STARTS" },
+	{ "tsx", "commits", "COMMITS" },
+	{ "tsx", "conflict_aborts", "CONFLICT" },
+	{ "tsx", "capacity_aborts", "CAPACITY" },
+	{ "runtime", "commits", "COMMITS" },
+	{ "runtime", "software_aborts", "SW-ABORT" },
+	{ "runtime", "hardware_aborts", "HW-ABORT" },
+};
+
+static void print_share(const json_t *row, const char *key, double interval_ns)
+{
+	if (json_is_integer(json_object_get(row, key)))
+		printf(" %5.0f", 100 * real_at(row, key) / interval_ns);
+	else
+		printf(" %5s", "n/a");
+}
+
+static void print_row(const json_t *row, double interval_ns)
+{
+	if (json_object_get(row, "tid"))
+		printf("%7lld %3lld", number_at(row, "tid"), number_at(row, "cpu"));
+	else
+		printf("%7s %3s", "all", "");
+	print_share(row, "run_ns", interval_ns);
+	print_share(row, "wait_ns", interval_ns);
+	for (size_t index = 0; index < ARRAY_SIZE(columns); index++) {
+		const json_t *group = json_object_get(row, columns[index].group);
+
+		if (json_is_integer(json_object_get(group, columns[index].key)))
+			printf(" %8lld", number_at(group, columns[index].key));
+		else
+			printf(" %8s", "n/a");
+	}
+	if (*text_at(row, "name"))
+		printf("  %s", text_at(row, "name"));
+	puts(json_is_true(json_object_get(row, "ended")) ? " (ended)" : "");
+}
+
+/* @explained holds the lacks that the reader has been told of. */
+static void print_table(const json_t *interval, json_t *explained)
+{
+	double interval_ns = real_at(interval, "interval_ns");
+	const char *key;
+	json_t *value;
+	size_t index;
+
+	json_object_foreach(json_object_get(interval, "unavailable"), key, value) {
+		if (!json_object_get(explained, key))
+			printf("%s is unavailable: %s\n", key, json_string_value(value));
+		json_object_set(explained, key, value);
+	}
+	printf("\n%lld (%s), over %.2f s\n", number_at(interval, "pid"), text_at(interval, "name"),
+	       interval_ns / SECOND);
+	printf("%23s %s %s\n", "", "--------------- TSX ---------------",
+	       "-------- runtime ---------");
+	printf("%7s %3s %5s %5s", "TID", "CPU", "RUN%", "WAIT%");
+	for (index = 0; index < ARRAY_SIZE(columns); index++)
+		printf(" %8s", columns[index].heading);
+	puts("  NAME");
+	json_array_foreach(json_object_get(interval, "threads"), index, value)
+		print_row(value, interval_ns);
+	print_row(json_object_get(interval, "total"), interval_ns);
+}
+
+static void watch(struct watched *watched, int pidfd, const struct options *options)
+{
+	json_t *explained = json_object();
+	bool ended = false;
+
+	for (long done = 0; done < options->count && !ended; done++) {
+		json_t *interval;
+
+		ended = poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, options->interval_ms) > 0;
+		interval = watched_interval(watched);
+		if (options->as_json) {
+			json_dumpf(interval, stdout, JSON_COMPACT);
+			putchar('\n');
+		} else {
+			print_table(interval, explained);
+		}
+		json_decref(interval);
+		if (fflush(stdout))
+			break;
+	}
+	json_decref(explained);
+}
+
+static bool is_kernel_thread(pid_t pid)
+{
+	char text[1024], flags[16];
+
+	/* The flags are the seventh field after the name, which may hold parentheses too. */
+	return read_text(text, sizeof(text), "/proc/%d/stat", pid) &&
+	       sscanf(strrchr(text, ')') ?: "", ") %*s %*s %*s %*s %*s %*s %15s", flags) == 1 &&
+	       strtoul(flags, NULL, 10) & KERNEL_THREAD_FLAG;
+}
+
+/* Returns a pidfd, or complains. */
+static int open_process(pid_t pid)
+{
+	int pidfd = pidfd_open(pid, 0);
+
+	if (pidfd < 0 && errno == ESRCH)
+		complain("there is no process %d", pid);
+	else if (pidfd < 0 && (errno == EINVAL || errno == ENOENT))
+		complain("%d is a thread: name its process", pid);
+	else if (pidfd < 0)
+		complain("cannot watch process %d: %s", pid, strerror(errno));
+	return pidfd;
+}
+
+/* Returns the number, or complains and returns 0. */
+static long parse_positive(const char *text, const char *what)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	if (!*end && number > 0 && number <= INT_MAX)
+		return number;
+	complain("%s is a whole number above 0, not '%s': see corelend watch --help", what, text);
+	return 0;
+}
+
+static int parse_interval(const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (!*end && seconds >= SHORTEST_INTERVAL_SECONDS && seconds <= LONGEST_INTERVAL_SECONDS)
+		return seconds * 1000;
+	complain("--interval takes seconds from %g to %d, not '%s'", SHORTEST_INTERVAL_SECONDS,
+		 LONGEST_INTERVAL_SECONDS, text);
+	return 0;
+}
+
+/* Returns an exit status, or -1 to go on. */
+static int parse(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "interval", required_argument, NULL, 'i' },
+		{ "count", required_argument, NULL, 'c' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
+		if (option == 'i')
+			options->interval_ms = parse_interval(optarg);
+		else if (option == 'c')
+			options->count = parse_positive(optarg, "--count");
+		else if (option == 'j')
+			options->as_json = true;
+		else if (option == 'h')
+			return fputs(usage, stdout) < 0;
+		else
+			return complain_of_option(argv, option, known);
+		if (!options->interval_ms || !options->count)
+			return EXIT_USAGE;
+	}
+	if (argc - optind != 1) {
+		complain("watch takes one PID: see corelend watch --help");
+		return EXIT_USAGE;
+	}
+	options->pid = parse_positive(argv[optind], "a PID");
+	return options->pid ? -1 : EXIT_USAGE;
+}
+
+int command_watch(int argc, char **argv)
+{
+	struct options options = { .interval_ms = 1000, .count = LONG_MAX };
+	int pidfd, status = parse(argc, argv, &options);
+	struct watched *watched;
+	struct rlimit files;
+
+	if (status >= 0)
+		return status;
+	if (geteuid()) {
+		complain("watch needs root; \"corelend top\" shows your own tuned programs");
+		return EXIT_FAILURE;
+	}
+	if (is_kernel_thread(options.pid)) {
+		complain("%d is a kernel thread, which runs no transactions", options.pid);
+		return EXIT_FAILURE;
+	}
+	pidfd = open_process(options.pid);
+	if (pidfd < 0)
+		return EXIT_FAILURE;
+	/* Each event of each thread takes a descriptor. */
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	watched = watched_open(options.pid);
+	if (watched) {
+		watch(watched, pidfd, &options);
+		watched_close(watched);
+	} else {
+		complain("out of memory");
+	}
+	close(pidfd);
+	return watched ? EXIT_SUCCESS : EXIT_FAILURE;
+}

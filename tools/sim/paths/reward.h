@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* What the options of a finished episode earned. */
+#ifndef CORELEND_SIM_PATHS_REWARD_H
+#define CORELEND_SIM_PATHS_REWARD_H
+
+#include "tools/sim/paths/episode.h"
+
+enum reward {
+	REWARD_SAVED, /* the share of the time of the option's paths that was saved */
+	REWARD_TOTAL, /* equation 2.4.2 */
+	REWARD_DISCOUNTED, /* equation 2.4.3 */
+	REWARD_COSTED, /* equation 2.4.4 */
+	REWARD_COUNT
+};
+
+extern const char *const reward_names[REWARD_COUNT];
+
+/* A change in how many processors run a right prediction, and the integral of that until then. */
+struct turn {
+	uint64_t time, integral;
+	int32_t processors;
+};
+
+/**
+ * struct judge - rewards the options of one episode at a time
+ * @reward: which reward
+ * @others: the paper's d, the weight of what other options' processors do
+ * @episode: the episode
+ * @turns: for the paper's rewards, in order of time
+ * @turn_count: their number
+ * @saved: for REWARD_SAVED, the net steps saved on the paths before each position of the episode
+ */
+struct judge {
+	enum reward reward;
+	double others;
+	const struct episode *episode;
+	struct turn *turns;
+	size_t turn_count;
+	double *saved;
+};
+
+/* Takes up an episode that has just been run. */
+void judge_review(struct judge *judge, const struct episode *episode);
+void judge_release(struct judge *judge);
+
+/* The paper's T: the steps of the option's longest piece, or for REWARD_SAVED of all its paths. */
+uint32_t judge_steps(const struct judge *judge, const struct option_taken *option);
+
+double judge_reward(const struct judge *judge, const struct option_taken *option);
+
+/* The paper's reward, with P_own as @own. The episode's log holds @logged of that within T. */
+double judge_by_equation(const struct judge *judge, const struct option_taken *option, double own,
+			 double logged);
+
+/* For REWARD_SAVED: the net steps that were saved on @size paths from the position @start on. */
+static inline double judge_saved(const struct judge *judge, uint32_t start, uint32_t size)
+{
+	const double *before = &judge->saved[start - judge->episode->first];
+
+	return before[size] - before[0];
+}
+
+#endif
