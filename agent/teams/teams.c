@@ -370,7 +370,8 @@ bool teams_are_busy(const struct client *client)
 
 	/* A round takes a CPU from a team, so a steady program gets no more than it needs. */
 	return teams && teams->busy &&
-	       (teams->sizer.stage != SIZER_RESTING || room_is_in_doubt(&teams->room) ||
+	       (teams->sizer.stage != SIZER_RESTING ||
+		(teams->cpus > 1 && room_is_in_doubt(&teams->room)) ||
 		client->sampled_ns - client->joined_ns < ROOM_GLANCE_NS ||
 		(teams->permitted && teams->cpus > 1 && !teams->sizer.trials &&
 		 client->sampled_ns - client->joined_ns < EAGER_AGE));
