@@ -35,14 +35,13 @@ static void explain_cpus(const struct client *client, char *text, size_t size)
 	const struct teams *teams = client->teams;
 	unsigned int allowed = cpus_count(&teams->mask);
 	const char *why = teams->load_unknown ? "of unknown load" : "to itself";
+	bool is_crowded = teams->cpus < MIN(allowed, client->quota);
 	double cpus = teams->cpus;
 
-	if (teams->cpus < MIN(allowed, client->quota)) {
-		why = "beside other work";
-	} else if (tightest && tightest->quota.exact < allowed) {
+	if (!is_crowded && tightest && tightest->quota.exact < allowed) {
 		why = "under its quota";
 		cpus = tightest->quota.exact;
-	} else if (teams->sharers > 1) {
+	} else if (is_crowded || teams->sharers > 1) {
 		why = "beside other work";
 	}
 	if (teams->fewest_cpus && teams->fewest_cpus < MIN(floor(cpus), teams->widest))
