@@ -49,6 +49,9 @@
  */
 #define PREEMPTIONS 16
 
+/* After this many since it was last idle, it may only have lost its CPU, and gets just one. */
+#define BUSY_ATTEMPTS 1024
+
 /* Where a yield is a sleep, polling samples in a row before it: about as long as the sleep. */
 #define POLLS_BEFORE_SLEEP 4
 
@@ -225,6 +228,15 @@ static bool is_idle(const struct tm_thread *owner)
 	return load_relaxed(&owner->presence.epoch) == epoch;
 }
 
+static void note_idle(struct tm_thread *owner)
+{
+	uint32_t epoch = load_relaxed(&owner->presence.epoch);
+	bool was_busy = (epoch - owner->admission.idle_epoch) / 2 >= BUSY_ATTEMPTS;
+
+	owner->admission.preemptions = was_busy ? PREEMPTIONS - 1 : 0;
+	owner->admission.idle_epoch = epoch;
+}
+
 static uint64_t turn_ns(void)
 {
 	uint64_t share_ns = ROUND_NS * tm_configuration.seats / gate.waiters;
@@ -245,7 +257,7 @@ static struct tm_thread *find_seat_to_take(uint64_t seated_by_ns)
 		if (!owner || owner->admission.waking)
 			continue;
 		if (is_idle(owner)) {
-			owner->admission.preemptions = 0;
+			note_idle(owner);
 			return owner;
 		}
 		if (owner->admission.seated_ns <= seated_by_ns) {
@@ -399,7 +411,7 @@ static void unseat_idle_threads(void)
 			continue;
 		epoch = load_relaxed(&owner->presence.epoch);
 		if (epoch == owner->admission.swept_epoch && !(epoch & 1)) {
-			owner->admission.preemptions = 0;
+			note_idle(owner);
 			unseat(owner);
 		}
 		owner->admission.swept_epoch = epoch;

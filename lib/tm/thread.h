@@ -66,6 +66,7 @@ struct tm_presence {
  * @seat: the entry that names the thread in the table of seats, or NULL
  * @seated_ns: when its turn began
  * @swept_epoch: its epoch at the last search for idle threads
+ * @idle_epoch: its epoch when it last lost its seat for being idle
  * @preemptions: how many times it has taken a seat without queueing, since it was last idle
  * @bell: a futex that changes when the thread, in the queue, should look again
  * @queued: it is waiting for a seat
@@ -76,6 +77,7 @@ struct tm_admission {
 	struct tm_thread **seat;
 	uint64_t seated_ns;
 	uint32_t swept_epoch;
+	uint32_t idle_epoch;
 	uint32_t preemptions;
 	uint32_t bell;
 	bool queued;
