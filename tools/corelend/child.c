@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "agent/process.h"
+#include "agent/units.h"
 #include "tools/corelend/commands.h"
 #include "tools/corelend/error_stream.h"
 #include "tools/corelend/group_signal.h"
@@ -125,26 +126,46 @@ static void block_signals(sigset_t *everything)
 	sigprocmask(SIG_SETMASK, everything, NULL);
 }
 
-/* Spares stderr and one @other too. */
+/*
+ * A record lock that the caller took before exec is ours and not the program's, and closing any
+ * descriptor of its file would release it. F_GETLK would not show us our own.
+ */
+static bool is_locked(int descriptor)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+
+	return !fcntl(descriptor, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+}
+
+/* Returns the lowest of @next and those @descriptors that are not below @from. */
+static unsigned int lowest_from(unsigned int from, unsigned int next, const int *descriptors,
+				size_t count)
+{
+	for (size_t index = 0; index < count; index++)
+		if (descriptors[index] >= (int)from && (unsigned int)descriptors[index] < next)
+			next = descriptors[index];
+	return next;
+}
+
+/* Spares stderr, locked files and one @other too. */
 static void close_all_but(const int *kept, size_t kept_count, int other)
 {
-	unsigned int from = 0;
+	const int own[] = { is_locked(STDIN_FILENO) ? STDIN_FILENO : -1, STDERR_FILENO, other };
+	struct pid_list locked = process_own_descriptors();
+	unsigned int from = 0, next;
 
-	for (;;) {
-		unsigned int next = from <= STDERR_FILENO ? STDERR_FILENO : ~0U;
-
-		for (size_t index = 0; index <= kept_count; index++) {
-			int spared = index < kept_count ? kept[index] : other;
-
-			if (spared >= (int)from && (unsigned int)spared < next)
-				next = spared;
-		}
+	for (size_t index = 0; index < locked.count; index++)
+		if (!is_locked(locked.pids[index]))
+			locked.pids[index] = -1;
+	do {
+		next = lowest_from(from, ~0U, own, ARRAY_SIZE(own));
+		next = lowest_from(from, next, kept, kept_count);
+		next = lowest_from(from, next, locked.pids, locked.count);
 		if (next > from)
 			close_range(from, next - 1, 0);
-		if (next == ~0U)
-			return;
 		from = next + 1;
-	}
+	} while (next != ~0U);
+	free(locked.pids);
 }
 
 static void deliver_to_self(int number)
@@ -183,20 +204,46 @@ static void send_like(pid_t target, const siginfo_t *signal)
 		kill(target, signal->si_signo);
 }
 
+/* A sender that has been reaped or orphaned can no longer be traced to the program. */
+static bool is_from_program(const struct child *child, const siginfo_t *signal)
+{
+	struct task_status status = { .parent = signal->si_pid };
+
+	if (signal->si_code > 0)
+		return false;
+	while (status.parent != child->pid)
+		if (status.parent <= 1 ||
+		    !process_task_status(status.parent, status.parent, &status))
+			return false;
+	return signal->si_pid == child->pid || process_numbers_agree();
+}
+
 static void pass_on(struct child *child, const siginfo_t *signal)
 {
-	enum recipients recipients = group_listener_ask(&child->listener, signal);
+	/* First, since the sender may be about to end. */
+	bool from_program = is_from_program(child, signal);
+	enum recipients recipients = group_listener_ask(&child->listener, signal, from_program);
 	pid_t parent = getppid();
 
 	if (is_overtaken(signal->si_signo))
 		return;
-	if (signal->si_code <= 0 && signal->si_pid == child->pid) {
+	if (from_program) {
 		/* What the program sends to its parent is meant for ours. */
 		if (recipients == RECIPIENTS_ONLY_US && parent)
 			send_like(parent, signal);
 	} else if (recipients != RECIPIENTS_ALL || getpgid(child->pid) != getpgrp()) {
 		send_like(child->pid, signal);
 	}
+}
+
+/* Once the program has ended: its last signals may still be pending here. */
+static void pass_on_the_rest(struct child *child, const sigset_t *signals)
+{
+	siginfo_t signal;
+
+	while (sigtimedwait(signals, &signal, &(struct timespec){ 0 }) > 0)
+		if (signal.si_code <= 0 && signal.si_pid == child->pid)
+			pass_on(child, &signal);
 }
 
 static bool is_stopped(pid_t pid)
@@ -306,6 +353,7 @@ int child_run(const char *path, char **argv, const int *kept, size_t kept_count)
 	close_all_but(kept, kept_count, child.listener.ends[0]);
 	error_stream_watch(&child.error_stream);
 	status = await(&child, &everything);
+	pass_on_the_rest(&child, &everything);
 	group_listener_stop(&child.listener);
 	error_stream_recover(&child.error_stream);
 	return status;

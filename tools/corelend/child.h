@@ -26,8 +26,9 @@ _Noreturn void child_exec(const char *path, char **argv);
 
 /*
  * Runs the program, passing signals on to it, and returns its wait status. Meanwhile we keep only
- * the @kept descriptors, and stderr while the program does, so that its pipes close when it closes
- * them. Returns a negative errno if no process can be started. @argv is the end of main()'s.
+ * the @kept descriptors, locked files, and stderr while the program does, so that its pipes close
+ * when it closes them.
+ * Returns a negative errno if no process can be started. @argv is the end of main()'s.
  */
 int child_run(const char *path, char **argv, const int *kept, size_t kept_count);
 

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/process.h"
 #include "agent/units.h"
 
 /* Without "corelend" in it, or a signal sent by that name would pass for one sent to all. */
@@ -39,7 +40,7 @@ bool take_pending_signal(int number, long timeout_ns, siginfo_t *signal)
 
 int group_listener_prepare(struct group_listener *listener)
 {
-	listener->pid = 0;
+	*listener = (struct group_listener){ 0 };
 	return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, listener->ends) ? -errno : 0;
 }
 
@@ -114,13 +115,35 @@ static enum recipients ask(struct group_listener *listener, const siginfo_t *sig
 	return answer;
 }
 
-enum recipients group_listener_ask(struct group_listener *listener, const siginfo_t *signal)
+/* Any manager may stop a service by signalling each process. systemd can send any signal so. */
+static bool may_go_to_each(const struct group_listener *listener, const siginfo_t *signal)
 {
-	/* These may come in a stream, which a wait for each would hold up. */
-	bool queues = signal->si_signo >= SIGRTMIN;
-	enum recipients answer = ask(listener, signal,
-				     queues || signal->si_code != SI_USER ? 0 : SENDER_DELAY);
+	int number = signal->si_signo;
+	char sender[16];
 
+	if (signal->si_code != SI_USER || number >= SIGRTMIN)
+		return false;
+	if (read_text(sender, sizeof(sender), "/proc/%d/comm", signal->si_pid) &&
+	    !strcmp(sender, "systemd"))
+		return true;
+	if (signal->si_pid == listener->lone_sender && number == listener->lone_number)
+		return false;
+	return number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGHUP ||
+	       number == SIGABRT || number == SIGCONT;
+}
+
+enum recipients group_listener_ask(struct group_listener *listener, const siginfo_t *signal,
+				   bool from_program)
+{
+	bool queues = signal->si_signo >= SIGRTMIN;
+	/* Signals that come during a wait merge, so there is none without a cause. */
+	bool waits = !from_program && may_go_to_each(listener, signal);
+	enum recipients answer = ask(listener, signal, waits ? SENDER_DELAY : 0);
+
+	if (waits && answer == RECIPIENTS_ONLY_US) {
+		listener->lone_sender = signal->si_pid;
+		listener->lone_number = signal->si_signo;
+	}
 	/* One that came meanwhile has merged with the first over there, and so must here. */
 	while (answer == RECIPIENTS_ALL && !queues &&
 	       take_pending_signal(signal->si_signo, 0, NULL))

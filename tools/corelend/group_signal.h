@@ -14,6 +14,8 @@
 struct group_listener {
 	int ends[2];
 	pid_t pid;
+	pid_t lone_sender; /* the last that was waited for in vain, */
+	int lone_number; /* and its signal */
 };
 
 /* Call before forking the program. Returns 0 or a negative errno. */
@@ -32,7 +34,8 @@ enum recipients {
 };
 
 /* To whom @signal was sent. Ask once for each signal that is taken. */
-enum recipients group_listener_ask(struct group_listener *listener, const siginfo_t *signal);
+enum recipients group_listener_ask(struct group_listener *listener, const siginfo_t *signal,
+				   bool from_program);
 
 void group_listener_stop(struct group_listener *listener);
 

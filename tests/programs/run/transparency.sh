@@ -197,6 +197,38 @@ test_a_signal_to_the_parent_reaches_the_caller() {
 	test -e told
 }
 
+test_a_descendants_signal_to_the_parent_reaches_the_caller() {
+	local program='(kill -USR1 $PPID; timeout 20 sh -c "until [ -e told ]; do sleep 0.01; done") &&
+		echo alive'
+
+	expect_equal "$(perl -e '$SIG{USR1} = sub { open TOLD, ">told" }; fork or exec @ARGV; wait' \
+		corelend run -- sh -c "$program")" alive
+}
+
+test_the_programs_last_signals_reach_the_caller() {
+	# Stopped, the command finds them all pending together with the program's end.
+	bash -c 'for name in USR1 USR2 RTMIN; do trap "echo $name >>told" $name; done
+		corelend run -- bash -c "$0"; true' 'kill -STOP $PPID; echo $PPID $$ >pids
+		for name in USR1 USR2 RTMIN; do kill -s $name $PPID; done' &
+	eventually test -s pids
+	read -r command program <pids
+	eventually has_ended "$program"
+	kill -CONT "$command"
+	wait $!
+	expect_equal "$(sort told | xargs)" 'RTMIN USR1 USR2'
+}
+
+test_a_record_lock_of_the_caller_lasts_as_long_as_the_program() {
+	local lock='use Fcntl; $^F = 99; open A, "+>>lock"; open B, "<lock"; my $range = pack "s x30", F_WRLCK;
+		fcntl A, F_SETLK, $range or exit 9; exec @ARGV'
+
+	mkfifo output
+	perl -e "$lock" corelend run -- sh -c 'exec >&-; exec sleep 60' >output &
+	timeout 20 cat output
+	expect_equal "$(ending_of perl -e "$lock" true)" 'status 9'
+	kill -TERM $!
+}
+
 test_a_service_keeps_the_process_that_its_manager_started() {
 	local show='echo $$; "$0" >/dev/null; exit 3' status
 
@@ -273,4 +305,4 @@ test_with_no_place_for_an_agent_the_program_still_runs() {
 	expect_json report.json 'has("error")'
 }
 
-run_tests
+run_tests "$@"
