@@ -98,11 +98,20 @@ struct run *run_find(struct agent *agent, uid_t uid, uint64_t token)
 	return run;
 }
 
+static uint32_t untuned_forks_of(const struct client *client)
+{
+	uint32_t count = 0;
+
+	client_read(client, header.untuned_forks, &count);
+	return count;
+}
+
 void run_account(struct run *run, const struct client *client)
 {
 	counts_accumulate(&run->totals, NULL, &client->totals);
 	run->processes++;
 	run->regions += teams_regions(client);
+	run->untuned_forks += untuned_forks_of(client);
 	/* A departure cannot be put off, and a thousand may fall in one round. */
 	if (user_is_overdrawn(&run->agent->users, client->user, monotonic_ns()))
 		run_note(run, UNLISTED "their user has had too much of the agent's time");
@@ -127,7 +136,7 @@ json_t *run_report(struct run *run)
 {
 	struct corelend_counts totals = run->totals;
 	json_t *clients = listed_clients(run), *report;
-	uint64_t processes = run->processes, regions = run->regions;
+	uint64_t processes = run->processes, regions = run->regions, forks = run->untuned_forks;
 	size_t room = DESCRIPTION_ROOM;
 	const struct client *client;
 
@@ -137,14 +146,15 @@ json_t *run_report(struct run *run)
 		counts_accumulate(&totals, NULL, &client->totals);
 		processes++;
 		regions += teams_regions(client);
+		forks += untuned_forks_of(client);
 		if (room)
 			json_array_append_new(clients,
 					      describe_within(&room, describe_client(client)));
 		else
 			run_note(run, UNLISTED "too many are still running");
 	}
-	report = json_pack("{s:s, s:I}", "platform", run->agent->platform.name, "processes",
-			   (json_int_t)processes);
+	report = json_pack("{s:s, s:I, s:I}", "platform", run->agent->platform.name, "processes",
+			   (json_int_t)processes, "untuned_forks", (json_int_t)forks);
 	json_object_update_new(report, describe_counts(&totals));
 	json_object_set_new(report, "openmp", json_pack("{s:I}", "regions", (json_int_t)regions));
 	json_object_set_new(report, "clients", clients);

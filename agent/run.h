@@ -22,6 +22,7 @@ struct run {
 	uint64_t processes, regions;
 	json_t *clients; /* each as the text of its description, which takes a tenth of the room */
 	json_t *notes;
+	uint64_t untuned_forks;
 };
 
 /* Returns NULL when out of memory. */

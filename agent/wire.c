@@ -25,13 +25,14 @@ static int open_socket(const char *path, bool listening)
 	descriptor = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (descriptor < 0)
 		return -errno;
-	if (listening)
-		error = bind(descriptor, generic, sizeof(address)) || listen(descriptor, SOMAXCONN);
-	else
+	if (!listening)
 		error = corelend_connect(descriptor, &address);
+	else if (bind(descriptor, generic, sizeof(address)) || listen(descriptor, SOMAXCONN))
+		error = -errno;
+	else
+		error = 0;
 	if (!error)
 		return descriptor;
-	error = -errno;
 	close(descriptor);
 	return error;
 }

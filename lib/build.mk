@@ -14,6 +14,9 @@ PRODUCTS += $(LIBCORELEND) $(OFFERED)/libcorelend.so.0
 
 $(BUILD)/obj/lib/%.o: PART_CFLAGS += $(LIBRARY_CFLAGS)
 
+# These run before other libraries' constructors, so their loops must not be turned into calls.
+$(call objects,lib/client/join.c lib/client/sandbox.c): private PART_CFLAGS += -ffreestanding
+
 $(LIBCORELEND).0: $(call objects,$(LIBCORELEND_SOURCES)) lib/libcorelend.map
 	$(call link,$(SHARED) -Xlinker -soname=$(@F) -Xlinker --version-script=lib/libcorelend.map)
 

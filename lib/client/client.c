@@ -2,7 +2,10 @@
 /* The process's channel: its life across fork, its slots and its decision page. */
 #include "lib/client/client.h"
 
+#include <corelend/system_call.h>
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +14,7 @@
 
 #include "lib/client/join.h"
 #include "lib/client/sandbox.h"
+#include "lib/speculate/host.h"
 
 /* A writer that is still at it after this many reads was preempted or killed. */
 #define DECISION_READ_ATTEMPTS 64
@@ -23,41 +27,47 @@ static struct corelend_channel shareable_channel;
 /* For the child of a fork that may not even call mmap(). */
 static struct corelend_channel private_channel;
 static struct corelend_channel *channel = &shareable_channel;
-static bool offered;
+
+enum {
+	UNOFFERED,
+	OFFERING,
+	OFFERING_AWAITED,
+	OFFERED
+};
+static uint32_t offer;
 
 bool client_serves_stand_in;
 bool client_restricted;
 
 /* Known at load, so that with no agent a program that sandboxes itself later sees no attempt. */
 static bool has_agent;
-static pthread_mutex_t join_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool links_corelend;
 
 static pthread_key_t slot_key;
 static bool have_slot_key;
 __thread struct corelend_slot *client_slot;
 
+/* Not under a pthread mutex, whose functions another library may wrap. */
 static void offer_channel(void)
 {
-	int saved_errno = errno;
-	int cancel_state;
-
-	/* Joining makes system calls that are cancellation points, and our callers are not. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_mutex_lock(&join_lock);
-	if (!offered) {
-		if (has_agent)
+	if (__sync_bool_compare_and_swap(&offer, UNOFFERED, OFFERING)) {
+		/* Such a child still has the mapping of its last ancestor that joined. */
+		if (channel == &private_channel)
+			__atomic_fetch_add(&shareable_channel.header.untuned_forks, 1,
+					   __ATOMIC_RELAXED);
+		else if (has_agent)
 			join_agent(channel);
 		/* The mapping before the flag; pairs with corelend_client_channel(). */
-		__atomic_store_n(&offered, true, __ATOMIC_RELEASE);
+		if (__atomic_exchange_n(&offer, OFFERED, __ATOMIC_RELEASE) == OFFERING_AWAITED)
+			CORELEND_SYSCALL(futex, (long)&offer, FUTEX_WAKE_PRIVATE, INT_MAX);
+	} else if (__sync_val_compare_and_swap(&offer, OFFERING, OFFERING_AWAITED) != OFFERED) {
+		CORELEND_SYSCALL(futex, (long)&offer, FUTEX_WAIT_PRIVATE, OFFERING_AWAITED);
 	}
-	pthread_mutex_unlock(&join_lock);
-	pthread_setcancelstate(cancel_state, NULL);
-	errno = saved_errno;
 }
 
 struct corelend_channel *corelend_client_channel(void)
 {
-	if (!__atomic_load_n(&offered, __ATOMIC_ACQUIRE))
+	while (__atomic_load_n(&offer, __ATOMIC_ACQUIRE) != OFFERED)
 		offer_channel();
 	return channel;
 }
@@ -167,10 +177,16 @@ uint32_t corelend_client_decision(struct corelend_decision *decision)
 	return sequence;
 }
 
+/* A program that asked for corelend is taken to have no filter until it is heard to ask for one. */
+static bool child_may_join(void)
+{
+	return !host.sandboxed && (!client_restricted || links_corelend || host.precedes_libc);
+}
+
 /* The child must neither count in its parent's channel nor obey its parent's decisions. */
 static void blank_channel(void)
 {
-	if (!client_restricted) {
+	if (channel == &shareable_channel && child_may_join()) {
 		/* Should this fail, the two share counters, which costs only the tuner's accuracy. */
 		(void)mmap(channel, sizeof(*channel), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
@@ -186,46 +202,40 @@ static void forget_parent(void)
 	int saved_errno = errno;
 
 	blank_channel();
-	pthread_mutex_init(&join_lock, NULL);
-	offered = false;
-	has_agent &= !client_restricted;
+	offer = UNOFFERED;
 	client_slot = NULL;
 	if (have_slot_key)
 		pthread_setspecific(slot_key, NULL);
 	errno = saved_errno;
 }
 
-static void prepare_client(bool may_join)
+static void prepare_client(char **environment, bool may_join)
 {
 	static bool prepared;
 
-	has_agent = may_join && agent_is_present();
+	has_agent = may_join && agent_is_present(environment);
 	if (prepared)
 		return;
 	prepared = true;
-	have_slot_key = !pthread_key_create(&slot_key, thread_ended);
+	have_slot_key = !__pthread_key_create(&slot_key, thread_ended);
 	pthread_atfork(NULL, NULL, forget_parent);
 }
 
 /* The program did not ask for corelend, so no filter of its own was written with it in mind. */
-static void prepare_for_stand_in(void)
+static void prepare_for_stand_in(char **environment)
 {
-	bool sandboxed = sandbox_is_present();
+	bool sandboxed = sandbox_is_present(environment);
 
 	client_restricted = sandboxed || sandbox_is_possible();
+	links_corelend = sandbox_knows_corelend();
 	client_serves_stand_in = true;
-	prepare_client(!sandboxed);
+	prepare_client(environment, !sandboxed);
 }
 
 bool corelend_client_start(char **environment)
 {
-	int saved_errno = errno;
-
-	/* libc has yet to be initialised, and will store the same. */
-	environ = environ ?: environment;
-	prepare_for_stand_in();
+	prepare_for_stand_in(environment);
 	corelend_client_channel();
-	errno = saved_errno;
 	return !client_restricted;
 }
 
@@ -237,8 +247,8 @@ __attribute__((constructor(101))) static void start_client(void)
 	if (client_serves_stand_in)
 		return;
 	if (GOMP_parallel)
-		prepare_for_stand_in();
+		prepare_for_stand_in(environ);
 	else
-		prepare_client(true);
+		prepare_client(environ, true);
 	errno = saved_errno;
 }

@@ -7,7 +7,7 @@
  * the channel is private memory whose decision has expired.
  *
  * In the child of a fork the channel is blank and may have moved, so a runtime must ask again there
- * for the channel and its slots. That joins the child as a new client, unless it is restricted.
+ * for the channel and its slots. That joins the child as a new client, unless a filter may forbid that.
  */
 #ifndef CORELEND_LIB_CLIENT_H
 #define CORELEND_LIB_CLIENT_H
@@ -57,6 +57,10 @@ extern bool client_serves_stand_in __attribute__((visibility("hidden")));
  * After load, corelend then makes no system call that the program's own library would not make.
  */
 extern bool client_restricted __attribute__((visibility("hidden")));
+
+/* glibc's own name for pthread_key_create(), which wrappers leave alone. */
+int __pthread_key_create(pthread_key_t *key, void (*destructor)(void *))
+	__attribute__((visibility("default")));
 
 /* gettid() without a system call. libc knows the ID, and the kernel's ABI puts it in the clock's. */
 static inline pid_t corelend_thread_id(void)

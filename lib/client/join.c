@@ -7,9 +7,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -17,31 +14,44 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "lib/client/text.h"
+
 /* Enough for an agent to start on a loaded machine. Spent only when the user fixed a knob. */
 #define AWAIT_DECISION_MS 1000
+
+/* glibc's own name for getauxval(), which wrappers leave alone. */
+unsigned long __getauxval(unsigned long type);
 
 /* Taken at load, since a program may clear its environment before its first use of corelend. */
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
 static uint64_t run_token;
 static bool awaits_decision;
 
-bool agent_is_present(void)
+bool agent_is_present(char **environment)
 {
-	const char *path = getenv(CORELEND_ENV_SOCKET) ?: CORELEND_SYSTEM_SOCKET;
+	const char *path = text_variable(environment, CORELEND_ENV_SOCKET) ?:
+									     CORELEND_SYSTEM_SOCKET;
 
-	run_token = strtoull(getenv(CORELEND_ENV_RUN) ?: "0", NULL, 16);
-	awaits_decision = getenv(CORELEND_ENV_AWAIT);
+	run_token = text_number(text_variable(environment, CORELEND_ENV_RUN), 16);
+	awaits_decision = text_variable(environment, CORELEND_ENV_AWAIT);
 	/* Whoever started a setuid program must not get to steer it. */
-	return !getauxval(AT_SECURE) &&
-	       memccpy(address.sun_path, path, 0, sizeof(address.sun_path)) && !access(path, F_OK);
+	if (__getauxval(AT_SECURE))
+		return false;
+	for (size_t index = 0; index < sizeof(address.sun_path); index++) {
+		address.sun_path[index] = path[index];
+		if (!path[index])
+			return !CORELEND_SYSCALL(access, (long)path, F_OK);
+	}
+	return false;
 }
 
 static int connect_agent(void)
 {
-	int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int connection = CORELEND_SYSCALL(socket, AF_UNIX,
+					  SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	if (connection >= 0 && corelend_connect(connection, &address)) {
-		close(connection);
+		CORELEND_SYSCALL(close, connection);
 		return -1;
 	}
 	return connection;
@@ -49,20 +59,22 @@ static int connect_agent(void)
 
 static int share_channel(struct corelend_channel *channel)
 {
-	struct rlimit file_size;
+	struct rlimit file_size = { 0 };
 	int memfd;
 
 	/* Growing a memfd past this limit would kill the program with SIGXFSZ. */
-	if (getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur < sizeof(*channel))
+	if (CORELEND_SYSCALL(getrlimit, RLIMIT_FSIZE, (long)&file_size) ||
+	    file_size.rlim_cur < sizeof(*channel))
 		return -1;
-	memfd = memfd_create("corelend", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	memfd = CORELEND_SYSCALL(memfd_create, (long)"corelend", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (memfd < 0)
 		return -1;
-	if (ftruncate(memfd, sizeof(*channel)) ||
-	    fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
-	    mmap(channel, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, memfd,
-		 0) == MAP_FAILED) {
-		close(memfd);
+	if (CORELEND_SYSCALL(ftruncate, memfd, sizeof(*channel)) ||
+	    CORELEND_SYSCALL(fcntl, memfd, F_ADD_SEALS,
+			     F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
+	    CORELEND_SYSCALL(mmap, (long)channel, sizeof(*channel), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_FIXED, memfd, 0) < 0) {
+		CORELEND_SYSCALL(close, memfd);
 		return -1;
 	}
 	channel->header.magic = CORELEND_CHANNEL_MAGIC;
@@ -78,9 +90,10 @@ static void find_build_id(const char *notes, size_t size, size_t alignment, __u8
 
 		if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof(ELF_NOTE_GNU) &&
 		    content + note->n_descsz <= size &&
-		    !memcmp(note + 1, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))
-			memcpy(build_id, notes + content,
-			       MIN(note->n_descsz, CORELEND_BUILD_ID_SIZE));
+		    text_after((const char *)(note + 1), ELF_NOTE_GNU))
+			for (size_t index = 0; index < MIN(note->n_descsz, CORELEND_BUILD_ID_SIZE);
+			     index++)
+				build_id[index] = notes[content + index];
 		offset = roundup(content + note->n_descsz, alignment);
 	}
 }
@@ -88,8 +101,8 @@ static void find_build_id(const char *notes, size_t size, size_t alignment, __u8
 /* Not through dl_iterate_phdr(), whose lock may be lost for good in the child of a fork. */
 static void read_build_id(__u8 *build_id)
 {
-	const ElfW(Phdr) *segments = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-	const ElfW(Phdr) *end = segments + getauxval(AT_PHNUM), *own = segments;
+	const ElfW(Phdr) *segments = (const ElfW(Phdr) *)__getauxval(AT_PHDR);
+	const ElfW(Phdr) *end = segments + __getauxval(AT_PHNUM), *own = segments;
 
 	while (own < end && own->p_type != PT_PHDR)
 		own++;
@@ -119,8 +132,8 @@ static ssize_t send_join(int connection, int memfd)
 	rights->cmsg_level = SOL_SOCKET;
 	rights->cmsg_type = SCM_RIGHTS;
 	rights->cmsg_len = CMSG_LEN(sizeof(memfd));
-	memcpy(CMSG_DATA(rights), &memfd, sizeof(memfd));
-	return sendmsg(connection, &message, MSG_NOSIGNAL);
+	__builtin_memcpy(CMSG_DATA(rights), &memfd, sizeof(memfd));
+	return CORELEND_SYSCALL(sendmsg, connection, (long)&message, MSG_NOSIGNAL);
 }
 
 void join_agent(struct corelend_channel *channel)
@@ -132,8 +145,9 @@ void join_agent(struct corelend_channel *channel)
 	memfd = share_channel(channel);
 	/* Even without a channel, so that the run can say why this process was not tuned. */
 	if (send_join(connection, memfd) > 0 && awaits_decision)
-		poll(&(struct pollfd){ .fd = connection }, 1, AWAIT_DECISION_MS);
+		CORELEND_SYSCALL(poll, (long)&(struct pollfd){ .fd = connection }, 1,
+				 AWAIT_DECISION_MS);
 	if (memfd >= 0)
-		close(memfd);
-	close(connection);
+		CORELEND_SYSCALL(close, memfd);
+	CORELEND_SYSCALL(close, connection);
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* Notes where the agent is, and returns whether there is a socket that this program may use. */
-bool agent_is_present(void);
+bool agent_is_present(char **environment);
 
 /* If an agent listens, replaces the blank @channel with a memfd and hands that over. */
 void join_agent(struct corelend_channel *channel);

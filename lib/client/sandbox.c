@@ -10,10 +10,11 @@
 #include "lib/client/sandbox.h"
 
 #include <corelend/seccomp.h>
+#include <emmintrin.h>
 #include <link.h>
 #include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+
+#include "lib/client/text.h"
 
 /* Searching this much takes a few milliseconds. A larger program is taken to have the means. */
 #define MOST_BYTES_SEARCHED (4 << 20)
@@ -25,34 +26,69 @@ extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
 /* These make system calls, but install no filter unless the program asks them to by name. */
 static const char *const system_libraries[] = {
-	"ld-linux-x86-64.so.", "linux-vdso.so.",    "libc.so.",	   "libm.so.",
-	"libgcc_s.so.",	       "libstdc++.so.",	    "libgomp.so.", "libitm.so.",
-	"libcorelend.so.",     "libcorelend-tm.so",
+	"ld-linux-x86-64.so.", "linux-vdso.so.",    "libc.so.",		  "libm.so.",
+	"libgcc_s.so.",	       "libstdc++.so.",	    "libgomp.so.",	  "libitm.so.",
+	"libcorelend.so.",     "libcorelend-tm.so", "libcorelend-omp.so",
 };
 
 static const char *const functions[] = { "prctl", "syscall", "dlopen", "dlmopen", "mprotect" };
 
-bool sandbox_is_present(void)
+bool sandbox_is_present(char **environment)
 {
-	int filters = corelend_seccomp_filters();
+	int filters = corelend_seccomp_filters(CORELEND_THREAD_STATUS);
 
-	return filters && filters != strtol(getenv(CORELEND_ENV_FILTERS) ?: "0", NULL, 10);
+	return filters < 0 ||
+	       (filters &&
+		(uint64_t)filters !=
+			text_number(text_variable(environment, CORELEND_ENV_FILTERS), 10));
 }
 
 static bool is_system_library(const char *path)
 {
-	const char *name = basename(path);
+	const char *name = path;
 
+	while (*path)
+		if (*path++ == '/')
+			name = path;
 	for (size_t index = 0; index < COUNT_OF(system_libraries); index++)
-		if (!strncmp(name, system_libraries[index], strlen(system_libraries[index])))
+		if (text_after(name, system_libraries[index]))
 			return true;
+	return false;
+}
+
+/* Returns where the first two bytes of @pair next occur, or NULL. */
+static const uint8_t *find_pair(const uint8_t *start, const uint8_t *end, const char *pair)
+{
+	const __m128i first = _mm_set1_epi8(pair[0]), second = _mm_set1_epi8(pair[1]);
+
+	for (; end - start > (ptrdiff_t)sizeof(first); start += sizeof(first)) {
+		int found = _mm_movemask_epi8(
+			_mm_cmpeq_epi8(_mm_loadu_si128((const void *)start), first) &
+			_mm_cmpeq_epi8(_mm_loadu_si128((const void *)(start + 1)), second));
+
+		if (found)
+			return start + __builtin_ctz(found);
+	}
+	for (; end - start >= 2; start++)
+		if (start[0] == (uint8_t)pair[0] && start[1] == (uint8_t)pair[1])
+			return start;
+	return NULL;
+}
+
+static bool has_string(const uint8_t *start, const uint8_t *end, const char *string)
+{
+	for (; (start = find_pair(start, end, string)); start++)
+		for (size_t index = 0; start + index < end && start[index] == string[index];
+		     index++)
+			if (!string[index])
+				return true;
 	return false;
 }
 
 static bool names_a_function(const uint8_t *start, size_t size)
 {
 	for (size_t index = 0; index < COUNT_OF(functions); index++)
-		if (memmem(start, size, functions[index], strlen(functions[index]) + 1))
+		if (has_string(start, start + size, functions[index]))
 			return true;
 	return false;
 }
@@ -63,10 +99,10 @@ static bool names_a_function(const uint8_t *start, size_t size)
  */
 static bool has_system_call(const uint8_t *start, size_t size)
 {
-	static const uint8_t opcode[] = { 0x0f, 0x05 };
+	static const char opcode[] = { 0x0f, 0x05 };
 	const uint8_t *end = start + size;
 
-	while ((start = memmem(start, end - start, opcode, sizeof(opcode)))) {
+	while ((start = find_pair(start, end, opcode))) {
 		start += sizeof(opcode);
 		if (end - start < 2 || (start[0] && (start[0] & start[1]) != 0xff))
 			return true;
@@ -101,4 +137,37 @@ bool sandbox_is_possible(void)
 	size_t searched = 0;
 
 	return __sanitizer_set_report_path || dl_iterate_phdr(search_object, &searched);
+}
+
+static bool needs_corelend(const ElfW(Dyn) * entries, uintptr_t base)
+{
+	uintptr_t strings = 0;
+
+	for (const ElfW(Dyn) *entry = entries; entry->d_tag; entry++)
+		if (entry->d_tag == DT_STRTAB)
+			strings = entry->d_un.d_ptr;
+	/* The loader relocates the entry only where it can write. */
+	if (strings < base)
+		strings += base;
+	for (const ElfW(Dyn) *entry = entries; entry->d_tag; entry++)
+		if (entry->d_tag == DT_NEEDED &&
+		    text_after((const char *)(strings + entry->d_un.d_val), "libcorelend.so"))
+			return true;
+	return false;
+}
+
+static int links_corelend(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	for (size_t index = 0; index < object->dlpi_phnum; index++)
+		if (object->dlpi_phdr[index].p_type == PT_DYNAMIC)
+			return !is_system_library(object->dlpi_name) &&
+			       needs_corelend((const ElfW(Dyn) *)(object->dlpi_addr +
+								  object->dlpi_phdr[index].p_vaddr),
+					      object->dlpi_addr);
+	return false;
+}
+
+bool sandbox_knows_corelend(void)
+{
+	return dl_iterate_phdr(links_corelend, NULL);
 }

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "lib/tm/fence.h"
 
-#include <errno.h>
+#include <corelend/system_call.h>
 #include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "lib/tm/system.h"
 
@@ -15,11 +13,7 @@ static bool available;
 
 static bool membarrier(int command)
 {
-	int saved_errno = errno;
-	bool done = !syscall(SYS_membarrier, command, 0, 0);
-
-	errno = saved_errno;
-	return done;
+	return !CORELEND_SYSCALL(membarrier, command);
 }
 
 void tm_fence_register(void)

@@ -104,11 +104,14 @@ void tm_threads_reset(void)
 	spares = NULL;
 }
 
-/* The library is linked with -z initfirst, so this runs before the program can install a filter. */
+/*
+ * The library is linked with -z initfirst, so this runs before the program can install a filter.
+ * Libraries that wrap libc's functions are not ready either, so it must call none of those.
+ */
 __attribute__((constructor(102))) static void start_runtime(int count, char **arguments,
 							    char **environment)
 {
 	tm_unrestricted = corelend_client_start(environment);
 	tm_fence_register();
-	have_exit_key = !pthread_key_create(&exit_key, thread_ended);
+	have_exit_key = !__pthread_key_create(&exit_key, thread_ended);
 }

@@ -225,6 +225,9 @@ static _Noreturn void run_tuned(struct request *request, struct link *link)
 	open_run(link, &request->settings);
 	if (obstacle)
 		complain("%s runs untuned: %s", request->command[0], obstacle);
+	if (!seccomp_can_count_filters())
+		complain(
+			"transactions and OpenMP are not tuned: /proc does not say how many seccomp filters are in force, as before Linux 5.9");
 	offer_runtime(path);
 	status = run_program(request, link);
 	if (status < 0) {

@@ -26,7 +26,7 @@ static void make_runtime_calls(void)
 	setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ 0 },
 		   sizeof(struct timeval));
 	ioctl(connection, FIONBIO, &(int){ 1 });
-	getrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0 });
+	syscall(SYS_getrlimit, RLIMIT_FSIZE, &(struct rlimit){ 0 });
 	syscall(SYS_ftruncate, memfd, 0);
 	fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
 	(void)mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
@@ -60,7 +60,7 @@ static bool child_survives_runtime_calls(void)
 
 bool seccomp_test_filters(void)
 {
-	int filters = corelend_seccomp_filters();
+	int filters = corelend_seccomp_filters(CORELEND_THREAD_STATUS);
 	char text[16];
 
 	unsetenv(CORELEND_ENV_FILTERS);
@@ -71,4 +71,9 @@ bool seccomp_test_filters(void)
 	snprintf(text, sizeof(text), "%d", filters);
 	setenv(CORELEND_ENV_FILTERS, text, 1);
 	return true;
+}
+
+bool seccomp_can_count_filters(void)
+{
+	return corelend_seccomp_filters(CORELEND_THREAD_STATUS) >= 0;
 }

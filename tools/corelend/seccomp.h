@@ -10,4 +10,7 @@
  */
 bool seccomp_test_filters(void);
 
+/* If not, the runtime cannot tell a tested filter from a later one, and does not join. */
+bool seccomp_can_count_filters(void);
+
 #endif

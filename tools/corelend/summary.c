@@ -199,6 +199,7 @@ void summary_print(const json_t *report, FILE *stream)
 	const json_t *shown[SUMMARISED_CLIENTS];
 	size_t count = summary_longest_lived(report, shown, SUMMARISED_CLIENTS);
 	long long others = number_at(report, "processes");
+	long long forks = number_at(report, "untuned_forks");
 
 	if (!count) {
 		fputs(PREFIX "nothing to tune: no process ran " SUMMARY_WAYS_TO_JOIN "\n", stream);
@@ -210,6 +211,11 @@ void summary_print(const json_t *report, FILE *stream)
 		print_client(shown[index], stream);
 		others--;
 	}
+	if (forks)
+		fprintf(stream,
+			PREFIX
+			"%lld forked process%s had work but ran untuned: the program is able to install a seccomp filter, which might kill a child for joining\n",
+			forks, forks == 1 ? "" : "es");
 	if (others > 0)
 		fprintf(stream, PREFIX "%lld more process%s joined; ", others,
 			others == 1 ? "" : "es");

@@ -30,12 +30,14 @@
  * @version: CORELEND_UAPI_VERSION
  * @slots_used: no slot from this one on was ever claimed
  * @backends: bit n is set when enum corelend_backend n can run; 0 until the first transaction
+ * @untuned_forks: how many forked descendants had work to tune and could not join; they add to it
  */
 struct corelend_header {
 	__u32 magic;
 	__u32 version;
 	__u32 slots_used;
 	__u32 backends;
+	__u32 untuned_forks;
 } __attribute__((aligned(CORELEND_PAGE_SIZE)));
 
 /**

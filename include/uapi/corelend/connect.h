@@ -3,6 +3,7 @@
 #ifndef _UAPI_CORELEND_CONNECT_H
 #define _UAPI_CORELEND_CONNECT_H
 
+#include <corelend/system_call.h>
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -13,25 +14,28 @@
 #define CORELEND_CONNECT_WAIT_US 50000
 #define CORELEND_CONNECT_WAITS 4
 
-/* As connect(), for a socket that does not block. Only a full queue makes it wait, and briefly. */
+/*
+ * Connects a socket that does not block. Only a full queue makes it wait, and briefly.
+ * Returns 0 or a negative errno.
+ */
 static inline int corelend_connect(int connection, const struct sockaddr_un *address)
 {
 	const struct timeval limit = { .tv_usec = CORELEND_CONNECT_WAIT_US };
-	const struct sockaddr *generic = (const struct sockaddr *)address;
-	int result = connect(connection, generic, sizeof(*address));
+	int result = CORELEND_SYSCALL(connect, connection, (long)address, sizeof(*address));
 
-	if (!result || errno != EAGAIN ||
-	    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) ||
-	    ioctl(connection, FIONBIO, &(int){ 0 }))
+	if (result != -EAGAIN ||
+	    CORELEND_SYSCALL(setsockopt, connection, SOL_SOCKET, SO_SNDTIMEO, (long)&limit,
+			     sizeof(limit)) ||
+	    CORELEND_SYSCALL(ioctl, connection, FIONBIO, (long)&(int){ 0 }))
 		return result;
 	for (int waits = 0; waits < CORELEND_CONNECT_WAITS; waits++) {
-		if (!connect(connection, generic, sizeof(*address)))
-			return ioctl(connection, FIONBIO, &(int){ 1 });
-		if (errno != EAGAIN && errno != EINTR)
-			return -1;
+		result = CORELEND_SYSCALL(connect, connection, (long)address, sizeof(*address));
+		if (!result)
+			return CORELEND_SYSCALL(ioctl, connection, FIONBIO, (long)&(int){ 1 });
+		if (result != -EAGAIN && result != -EINTR)
+			return result;
 	}
-	errno = EAGAIN;
-	return -1;
+	return -EAGAIN;
 }
 
 #endif

@@ -6,7 +6,7 @@ TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork
 		      handoff host huge mixed privatization sandbox sandbox-raw threads \
 		      torture waiting widths)
 TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions exceptions.so handlers.so plugin.so \
-	      sandbox-openmp steer.so)
+	      sandbox-linked sandbox-openmp steer.so wrappers.so)
 
 $(BUILD)/obj/tests/programs/tm/%.o: PART_CFLAGS += $(TM_FLAGS) -fPIC -fno-lto -Wno-clobbered
 
@@ -22,6 +22,10 @@ $(call objects,tests/programs/tm/sandbox-openmp.c): tests/programs/tm/sandbox.c
 	$(call compile,-fopenmp)
 
 $(TM_TESTS)/sandbox-openmp: $(call objects,tests/programs/tm/sandbox-openmp.c)
+	$(call link,-fopenmp)
+
+$(TM_TESTS)/sandbox-linked: private PART_LIBS = -Wl,--no-as-needed $(LINK_CORELEND)
+$(TM_TESTS)/sandbox-linked: $(call objects,tests/programs/tm/sandbox-openmp.c) | $(LIBCORELEND)
 	$(call link,-fopenmp)
 
 $(TM_TESTS)/%.so: $(call objects,tests/programs/tm/%.c) | $(LIBCORELEND)

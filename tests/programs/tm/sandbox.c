@@ -185,6 +185,12 @@ static void in_the_child(void)
 	in_a_child(at_the_top);
 }
 
+static void in_two_children(void)
+{
+	in_a_child(work_in_threads);
+	in_a_child(work_in_threads);
+}
+
 static void work_alone(void)
 {
 	count_up(NULL);
@@ -235,7 +241,7 @@ static const struct scene {
 	{ "between", between_transactions }, { "thread", in_one_thread },
 	{ "tsync", in_all_threads },	     { "fork", before_a_fork },
 	{ "child", in_the_child },	     { "alone", with_no_threads },
-	{ "strict", in_strict_mode },
+	{ "strict", in_strict_mode },	     { "children", in_two_children },
 };
 
 int main(int count, char **arguments)

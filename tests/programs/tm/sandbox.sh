@@ -46,6 +46,34 @@ test_openmp() {
 	lives "$PROGRAMS/sandbox" fatal "$PROGRAMS/sandbox-openmp" never
 }
 
+test_children_that_may_not_join_are_counted() {
+	for program in sandbox sandbox-openmp; do
+		corelend run --report report.json -- "$PROGRAMS/$program" children 2>errors
+		expect_json report.json '.processes == 1 and .untuned_forks == 2'
+		expect_match "$(<errors)" '2 forked processes had work but ran untuned'
+	done
+}
+
+test_children_of_a_program_that_links_corelend_join_until_it_asks_for_a_filter() {
+	corelend run --report report.json -- "$PROGRAMS/sandbox-linked" children
+	expect_json report.json '.processes == 3 and .untuned_forks == 0'
+	lives "$PROGRAMS/sandbox-linked" fork
+	expect_json report.json '.processes == 1 and .untuned_forks > 0'
+}
+
+test_a_wrappers_filter_is_not_taken_for_a_lack_of_work() {
+	# shellcheck disable=SC2016 # The wrapper itself must not load the runtime.
+	corelend run -- sh -c 'exec env -u LD_LIBRARY_PATH "$0" fatal env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$0" never' \
+		"$PROGRAMS/sandbox" 2>errors
+	expect_match "$(<errors)" 'seccomp filter that kept it from joining'
+}
+
+test_no_wrapper_of_libc_is_called_before_its_constructor() {
+	lives env LD_PRELOAD="$PROGRAMS/wrappers.so" "$PROGRAMS/sandbox" never
+	expect_json report.json '.tm.commits > 0'
+	corelend run -- env CORELEND_SOCKET= LD_PRELOAD="$PROGRAMS/wrappers.so" "$PROGRAMS/sandbox" never
+}
+
 test_a_harmless_filter_around_corelend_leaves_the_program_tuned() {
 	"$PROGRAMS/sandbox" harmless corelend run --report report.json --set threads=1 -- \
 		"$BUILD/workloads/bank" --threads 4 --operations 200000

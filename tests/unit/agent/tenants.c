@@ -73,7 +73,7 @@ static void join_as_the_runtime_does(void)
 	static struct corelend_channel own;
 
 	setenv(CORELEND_ENV_SOCKET, path, 1);
-	if (agent_is_present())
+	if (agent_is_present(environ))
 		join_agent(&own);
 }
 

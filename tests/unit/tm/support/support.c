@@ -4,6 +4,11 @@
 #include <corelend/publish.h>
 #include <stdlib.h>
 
+#include "lib/speculate/host.h"
+
+/* The client asks it whether the program has requested a filter. */
+struct host host;
+
 __thread struct rtm_script rtm_script;
 bool rtm_present = true;
 

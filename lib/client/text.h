@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* In place of libc's string functions, which another library may wrap: see system_call.h. */
+#ifndef CORELEND_LIB_TEXT_H
+#define CORELEND_LIB_TEXT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Returns what follows @prefix in @text, or NULL if that does not start with it. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+	while (*prefix)
+		if (*text++ != *prefix++)
+			return NULL;
+	return text;
+}
+
+/* Reads digits and lower-case letters. NULL gives 0. */
+static inline uint64_t text_number(const char *text, unsigned int base)
+{
+	uint64_t number = 0;
+
+	for (; text && *text; text++)
+		number = number * base + (*text >= 'a' ? *text - 'a' + 10 : *text - '0');
+	return number;
+}
+
+static inline const char *text_variable(char **environment, const char *name)
+{
+	for (; environment && *environment; environment++) {
+		const char *rest = text_after(*environment, name);
+
+		if (rest && *rest == '=')
+			return rest + 1;
+	}
+	return NULL;
+}
+
+#endif
