@@ -11,10 +11,6 @@ TIDIED := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out kmod/% bpf/% %.h,$(C_FI
 TIDY_FLAGS := -D__transaction_atomic= -D__transaction_relaxed= \
 	      '-D__transaction_cancel=__builtin_trap()' -Wno-unknown-attributes
 
-# The analyzer spends most of its time on functions whose loops use up any budget of paths.
-# This is the budget of its own "shallow" mode, a third of the default.
-TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=75000
-
 $(BUILD)/lint/%.tidy: % .clang-tidy
 	$(call announce,TIDY)
 	$(Q)$(CC) $(filter-out -std=%,$(LANGUAGE)) $(PART_TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
