@@ -5,7 +5,7 @@ SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/, \
 			       ordinary memory process workers policy random batches hints surroundings \
 			       coroutines processor file_mappings obstacles self_inspection)
 TESTS += $(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions
-GUEST_TESTS += tests/selftests/eight-workers
+GUEST_TESTS += tests/selftests/eight-workers tests/selftests/high-addresses
 TEST_NEEDS += $(addprefix $(BUILD)/tests/speculate/,chain-sanitized allocator.so \
 		sandboxed_caller sandboxed_caller.so load_caller replace_exit direct-O0 direct-O2)
 

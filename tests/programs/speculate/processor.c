@@ -152,7 +152,7 @@ int main(int argc, char **argv)
 		{ "the GS base changed between calls", gs_base_changed_between_calls, 4 * SOME,
 		  .failure = CORELEND_FAILURE_PROCESSOR_MODE },
 		{ "the GS base changed by calls", gs_base_changed_by_calls, .commits = 4 * SOME },
-		{ "a selector changed by calls", selector_changed_by_calls, SOME,
+		{ "a selector changed by calls", selector_changed_by_calls, 8,
 		  .failure = CORELEND_FAILURE_PROCESSOR_MODE },
 		{ "code with rdpid", code_with_rdpid, 0, CORELEND_FAILURE_INSTRUCTION,
 		  .finish = check_no_commit },
