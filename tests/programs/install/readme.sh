@@ -25,7 +25,7 @@ test_the_manuals_link_flags_give_programs_that_load() {
 	local command
 
 	enter_checkout
-	find README.md Documentation/ include/corelend/ -type f \
+	find -H README.md Documentation/ include/corelend/ -type f \
 		-exec sed -s ':join; /\\$/ { N; s/\\\n//; b join }' {} + | grep -e -lcorelend >../commands
 	expect_match "$(<../commands)" 'compress\.c'
 	while IFS= read -r command; do
