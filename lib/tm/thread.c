@@ -14,6 +14,8 @@
 #include "lib/tm/mutex.h"
 #include "lib/tm/transaction.h"
 
+#define LARGEST_KEPT_LOG (16 << 10)
+
 extern void *__libc_stack_end;
 
 __thread struct tm_thread *tm_self;
@@ -70,6 +72,24 @@ struct tm_thread *tm_thread_attach(void)
 	return self;
 }
 
+/*
+ * Small logs stay for the descriptor's next thread. Freeing them could make glibc trim its heap,
+ * and open a file to do so, where a seccomp filter that was written for libitm forbids that.
+ */
+static void free_large_logs(struct tm_thread *self)
+{
+	struct tm_log *const logs[] = { &self->version_reads, &self->value_reads,
+					&self->checkpoints,   &self->undo,
+					&self->events,	      &self->orec_locks,
+					&self->write_locks,   &self->exceptions };
+
+	for (size_t index = 0; index < sizeof(logs) / sizeof(logs[0]); index++)
+		if (logs[index]->end - logs[index]->start > LARGEST_KEPT_LOG)
+			tm_log_free(logs[index]);
+	if (self->writes.log.end - self->writes.log.start > LARGEST_KEPT_LOG)
+		tm_write_set_free(&self->writes);
+}
+
 static void thread_ended(void *descriptor)
 {
 	struct tm_thread *self = descriptor;
@@ -82,15 +102,7 @@ static void thread_ended(void *descriptor)
 	tm_gate_depart(self);
 	tm_self = NULL;
 
-	tm_log_free(&self->version_reads);
-	tm_log_free(&self->value_reads);
-	tm_log_free(&self->checkpoints);
-	tm_log_free(&self->undo);
-	tm_log_free(&self->events);
-	tm_log_free(&self->orec_locks);
-	tm_log_free(&self->write_locks);
-	tm_log_free(&self->exceptions);
-	tm_write_set_free(&self->writes);
+	free_large_logs(self);
 
 	tm_mutex_lock(&spares_lock);
 	self->admission.next = spares;
