@@ -226,7 +226,7 @@ static void free_block(const void *args)
 	free(blocks[*(const long *)args]);
 }
 
-/* glibc finds the second free when a call is committed, or when the program makes it. */
+/* glibc finds the bad pointer when a call is committed, or when the program makes it. */
 static void abort_during_a_commit(void)
 {
 	for (int attempt = 0; attempt < 8; attempt++) {
@@ -240,14 +240,15 @@ static void abort_during_a_commit(void)
 			lend(1, CORELEND_DISPATCH_ALWAYS);
 			await_commits();
 			for (size_t index = 0; index < ROUND_CALLS; index++)
-				blocks[index] = malloc(16 + 16 * index);
-			blocks[20 + attempt] = blocks[19];
+				blocks[index] = calloc(1, 64);
+			blocks[20 + attempt] = (char *)blocks[20 + attempt] + 32;
 			call_in_turn(free_block, 0);
 			_exit(1);
 		}
 		while (!waitpid(child, &status, WNOHANG))
 			be_patient();
-		CHECK(!status);
+		/* From 2.41 on, abort() runs no handler for a signal that is blocked. */
+		CHECK(!status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT));
 	}
 }
 

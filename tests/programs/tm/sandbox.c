@@ -28,7 +28,12 @@
 #define KILL BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
 
 #define FOR_ONE_THREAD LOAD(nr), ALLOW(write), ALLOW(exit_group), ALLOW(brk), ALLOW(getrandom)
-#define FOR_FORK FOR_ONE_THREAD, ALLOW(clone), ALLOW(set_robust_list), ALLOW(wait4)
+#if __GLIBC_PREREQ(2, 41)
+#define FOR_CLONE ALLOW(clone), ALLOW(rt_sigprocmask)
+#else
+#define FOR_CLONE ALLOW(clone)
+#endif
+#define FOR_FORK FOR_ONE_THREAD, FOR_CLONE, ALLOW(set_robust_list), ALLOW(wait4)
 #define FOR_THREADS                                                             \
 	FOR_FORK, ALLOW(clone3), ALLOW(exit), ALLOW(rseq), ALLOW(rt_sigaction), \
 		ALLOW(rt_sigprocmask), ALLOW(mmap), ALLOW(munmap), ALLOW(mprotect), ALLOW(madvise)

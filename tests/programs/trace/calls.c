@@ -37,6 +37,15 @@ static uint64_t scramble(uint64_t value)
 	return (value ^ value >> 29) * 0x9e3779b97f4a7c15ULL + 1;
 }
 
+/* A compiler may keep the address in a register, and then the code does not name it. */
+static uint64_t read_setting(void)
+{
+	uint64_t setting;
+
+	__asm__ volatile("mov globals + 8(%%rip), %0" : "=r"(setting) : "m"(globals.setting));
+	return setting;
+}
+
 static long number_of(const void *args)
 {
 	return *(const long *)args;
@@ -55,13 +64,13 @@ static void report(uint64_t value)
 static void independent(const void *args)
 {
 	for (int read = 0; read < 1000; read++)
-		report(number_of(args) + globals.setting);
+		report(number_of(args) + read_setting());
 }
 
 static void chain(const void *args)
 {
 	for (int read = 0; read < 1000; read++)
-		report(globals.setting);
+		report(read_setting());
 	globals.hash = scramble(globals.hash);
 }
 
