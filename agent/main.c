@@ -122,7 +122,7 @@ static int run_agent(bool local)
 		agent.memory.path[0] = '\0';
 	agent.memory.batched = !local;
 	agent.watchdog = (struct watchdog){ .socket_path = socket_path, .local = local };
-	watchdog_recover(socket_path);
+	journal_recover(socket_path);
 	result = agent_start(&agent) ?: lifetime_handle_signals(agent.event, local);
 	if (result < 0)
 		log_at(LOG_ERR, "cannot set up the event loop: %s", strerror(-result));
@@ -208,7 +208,7 @@ int main(int argc, char **argv)
 	if (optind < argc)
 		return refuse_argument(argv[optind], false);
 	if (restore) {
-		watchdog_recover(socket_path);
+		journal_recover(socket_path);
 		return EXIT_SUCCESS;
 	}
 	if (!service_configure(&service))

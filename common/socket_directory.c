@@ -11,7 +11,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "agent/watchdog/watchdog.h"
+#include "common/affinity/journal.h"
 #include "common/protocol.h"
 #include "common/units.h"
 
@@ -44,7 +44,7 @@ static void remove_if_dead(const char *socket_path)
 	if (connection != -ECONNREFUSED && connection != -ENOENT)
 		return;
 	unlink(socket_path);
-	watchdog_recover(socket_path);
+	journal_recover(socket_path);
 }
 
 void socket_directory_sweep(const char *socket_path)

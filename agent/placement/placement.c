@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/placement/mask.h"
+#include "common/affinity/mask.h"
 #include "common/cgroup.h"
 #include "common/process.h"
 #include "common/units.h"

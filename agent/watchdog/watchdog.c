@@ -17,12 +17,6 @@
 /* How soon a watchdog that has gone, or could not be started, is tried again. */
 #define RESTART_PERIOD (100 * MILLISECOND)
 
-static const char *journal_path(const char *socket_path, char path[PATH_MAX])
-{
-	snprintf(path, PATH_MAX, "%s.ledger", socket_path);
-	return path;
-}
-
 static struct journal *create_journal(const struct watchdog *watchdog)
 {
 	struct journal *journal = NULL;
@@ -103,11 +97,4 @@ void watchdog_stop(struct watchdog *watchdog)
 		journal_destroy(watchdog->journal);
 	}
 	*watchdog = (struct watchdog){ 0 };
-}
-
-void watchdog_recover(const char *socket_path)
-{
-	char path[PATH_MAX];
-
-	journal_recover(journal_path(socket_path, path));
 }

@@ -10,7 +10,7 @@
 
 #include <corelend/socket.h>
 
-#include "agent/placement/journal.h"
+#include "common/affinity/journal.h"
 
 /**
  * struct watchdog - zeroed, it is not running
@@ -44,9 +44,6 @@ void watchdog_tend(struct watchdog *watchdog);
 
 /* Lets it go. It stays for as long as it has clients for a next agent. */
 void watchdog_stop(struct watchdog *watchdog);
-
-/* Restores the masks that an agent left narrowed, if its watchdog was killed with it. */
-void watchdog_recover(const char *socket_path);
 
 /* The watchdog's own life. @control_fd is its end of that. */
 _Noreturn void guard(const struct watchdog *watchdog, int control_fd);

@@ -60,7 +60,7 @@ TEST_NEEDS += $(MODULE_BENCH)
 $(BUILD)/bench/bench: $(call objects,tools/bench/module.c)
 
 $(BUILD)/bench/switches: private PART_LIBS = $(LINK_CORELEND)
-$(BUILD)/bench/switches: $(call objects,tools/bench/switches.c tools/corelend/watch/tsx.c) $(AGENT_ARCHIVE) $(LIBCORELEND)
+$(BUILD)/bench/switches: $(call objects,tools/bench/switches.c tools/corelend/watch/tsx.c) $(COMMON_ARCHIVE) $(LIBCORELEND)
 	$(link)
 
 # counting-guest KERNEL CPUS MEASUREMENT

@@ -3,9 +3,9 @@
 COMMAND := $(BUILD)/bin/corelend
 PRODUCTS += $(COMMAND)
 
-$(COMMAND): private PART_LIBS = $(AGENT_LIBS) -lelf -lcsv -lncursesw -ltinfo -lz
+$(COMMAND): private PART_LIBS = $(COMMON_LIBS) -lelf -lcsv -lncursesw -ltinfo -lz
 $(COMMAND): $(call objects,$(wildcard tools/eval/*.c tools/matrix/*.c))
-$(COMMAND): $(call objects,$(wildcard tools/corelend/*.c tools/corelend/*/*.c) lib/tm/rtm.c) $(AGENT_ARCHIVE)
+$(COMMAND): $(call objects,$(wildcard tools/corelend/*.c tools/corelend/*/*.c) lib/tm/rtm.c) $(COMMON_ARCHIVE)
 	$(link)
 
 $(call objects,tools/corelend/explain/annotate.c) $(BUILD)/lint/tools/corelend/explain/annotate.c.tidy: \

@@ -1,28 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A client's record of its functions, as JSON. Naming addresses is left to the user's own command. */
 #include "agent/report/report.h"
+#include "common/failures.h"
 #include "common/units.h"
-
-static const char *const failure_names[CORELEND_FAILURE_COUNT] = {
-	[CORELEND_FAILURE_MISPREDICTED] = "mispredicted",
-	[CORELEND_FAILURE_CONFLICT] = "conflict",
-	[CORELEND_FAILURE_REMAPPED] = "remapped",
-	[CORELEND_FAILURE_PROCESSOR_MODE] = "processor_mode",
-	[CORELEND_FAILURE_LATE] = "late",
-	[CORELEND_FAILURE_CANCELLED] = "cancelled",
-	[CORELEND_FAILURE_WORKER_LOST] = "worker_lost",
-	[CORELEND_FAILURE_THREADS] = "threads",
-	[CORELEND_FAILURE_NO_WORKER] = "no_worker",
-	[CORELEND_FAILURE_SYSTEM_CALL] = "system_call",
-	[CORELEND_FAILURE_CLOCK] = "clock",
-	[CORELEND_FAILURE_INSTRUCTION] = "instruction",
-	[CORELEND_FAILURE_FAULT] = "fault",
-	[CORELEND_FAILURE_SHARED_MEMORY] = "shared_memory",
-	[CORELEND_FAILURE_TOO_LARGE] = "too_large",
-	[CORELEND_FAILURE_KEPT_ALLOCATION] = "kept_allocation",
-	[CORELEND_FAILURE_JUMP] = "jump",
-	[CORELEND_FAILURE_HEAP_STATISTICS] = "heap_statistics",
-};
 
 static const char *const obstacle_names[CORELEND_OBSTACLE_COUNT] = {
 	[CORELEND_OBSTACLE_SANITIZER] = "it runs under a sanitizer",
@@ -92,7 +72,7 @@ static json_t *describe_function(const struct corelend_functions *record,
 
 	for (enum corelend_failure failure = 1; failure < CORELEND_FAILURE_COUNT; failure++)
 		if (function->failures[failure])
-			json_object_set_new(failures, failure_names[failure] ?: "other",
+			json_object_set_new(failures, failure_texts[failure].name,
 					    json_integer(function->failures[failure]));
 	for (size_t index = 0; index < CORELEND_CONFLICTS; index++) {
 		const struct corelend_conflict *conflict = &function->conflicts[index];

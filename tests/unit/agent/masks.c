@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/placement/mask.h"
 #include "agent/placement/placement.h"
+#include "common/affinity/mask.h"
 #include "common/process.h"
 #include "common/units.h"
 #include "tests/unit/affinity_model.h"

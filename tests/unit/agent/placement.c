@@ -190,7 +190,7 @@ static void the_journals_file_outlasts_both_the_agent_and_the_watchdog(void **st
 	journal_destroy(watchdog.journal);
 	watchdog = (struct watchdog){ 0 };
 	assert_mask(0, &first);
-	watchdog_recover(path);
+	journal_recover(path);
 	assert_mask(0, &own);
 	assert_int_equal(rmdir(directory), 0);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/escape.h"
+#include "common/failures.h"
 #include "common/units.h"
 #include "tools/corelend/explain/symbols.h"
 #include "tools/corelend/util/json_get.h"
@@ -23,30 +24,6 @@ static const char *const system_calls[] = {
 };
 
 #define DEFER "make it in an action given to corelend_defer()"
-#define FREEZE "if much of what it reads never changes, let it read a copy from corelend_freeze()"
-
-static const struct explanation {
-	const char *failure, *cause, *hint;
-} explanations[] = {
-	{ "mispredicted", "the program made another call than the one predicted",
-	  "pass an index or a pointer that moves by steps, and look the rest up inside the call" },
-	{ "remapped", "the program mapped, unmapped or protected memory that the call used", NULL },
-	{ "processor_mode", "floating-point modes or flags had changed", NULL },
-	{ "late", "the worker did not finish in time", NULL },
-	{ DISCARDED, "they were queued behind a failed attempt, or were no longer needed", NULL },
-	{ "worker_lost", "the worker ended, or its core was taken back", NULL },
-	{ "threads", "the program had another thread", "join other threads before the loop" },
-	{ "no_worker", "no worker could be started", NULL },
-	{ "clock", "the call read a clock", "read it outside the call, or in a deferred action" },
-	{ "instruction", "the call ran an instruction such as rdtsc", "move that out of the call" },
-	{ "fault", "the call crashed on a wrong guess, which does no harm", NULL },
-	{ "shared_memory", "the call touched a shared mapping",
-	  "map the file with MAP_PRIVATE, or read a copy from corelend_freeze()" },
-	{ "too_large", "the call touched, allocated or deferred more than a worker holds", FREEZE },
-	{ "kept_allocation", "the call kept more memory than had been set aside for it", NULL },
-	{ "jump", "the call threw, jumped or took a backtrace past a corelend_call()", NULL },
-	{ "heap_statistics", "the call asked for malloc's statistics", "ask outside the call" },
-};
 
 /* Returns the size of the variable at @place, or 0 if that is not known. */
 static uint64_t name_place(const json_t *place, char name[NAME_SIZE])
@@ -108,6 +85,7 @@ static const char *conflict_hint(const json_t *conflict, uint64_t size)
 
 static void explain_conflicts(const json_t *function, json_int_t attempts, json_t *findings)
 {
+	const struct failure_text *kind = &failure_texts[CORELEND_FAILURE_CONFLICT];
 	char name[NAME_SIZE];
 	json_t *conflict;
 	size_t index;
@@ -115,7 +93,7 @@ static void explain_conflicts(const json_t *function, json_int_t attempts, json_
 	json_array_foreach(json_object_get(function, "conflicts"), index, conflict) {
 		uint64_t size = name_place(json_object_get(conflict, "place"), name);
 		json_t *finding = add_finding(
-			findings, "conflict", number_at(conflict, "attempts"),
+			findings, kind->name, number_at(conflict, "attempts"),
 			is_written_by_call(conflict) ?
 				json_sprintf("each call depends on the one before, through %s",
 					     name) :
@@ -126,40 +104,38 @@ static void explain_conflicts(const json_t *function, json_int_t attempts, json_
 		attempts -= number_at(conflict, "attempts");
 	}
 	if (attempts > 0)
-		add_finding(findings, "conflict", attempts, json_string("other memory had changed"),
-			    NULL);
+		add_finding(findings, kind->name, attempts, json_string(kind->cause), kind->hint);
 }
 
 static void explain_system_call(const json_t *function, json_int_t attempts, json_t *findings)
 {
+	const struct failure_text *kind = &failure_texts[CORELEND_FAILURE_SYSTEM_CALL];
 	size_t number = number_at(function, "system_call_number");
 	const char *known = number < ARRAY_SIZE(system_calls) ? system_calls[number] : NULL;
 	json_t *name = known ? json_string(known) : json_sprintf("number %zu", number);
-	json_t *finding = add_finding(
-		findings, "system_call", attempts,
-		json_sprintf("the call made the system call %s", json_string_value(name)),
-		"if it is output, " DEFER "; if it is input, make it before the loop");
+	json_t *finding = add_finding(findings, kind->name, attempts,
+				      json_sprintf("%s %s", kind->cause, json_string_value(name)),
+				      kind->hint);
 
 	json_object_set_new(finding, "system_call", name);
 }
 
-static void explain_failure(const json_t *function, const char *failure, json_int_t attempts,
+static void explain_failure(const json_t *function, const char *name, json_int_t attempts,
 			    json_t *findings)
 {
-	const struct explanation *known = explanations;
+	enum corelend_failure failure = failure_from_name(name);
+	const char *cause = failure_texts[failure].cause ?: name;
+	const char *hint = failure_texts[failure].hint;
 
-	while (known < explanations + ARRAY_SIZE(explanations) && strcmp(known->failure, failure))
-		known++;
-	if (!strcmp(failure, "conflict"))
+	/* A call that reads many pages is late for that reason, and has the same remedy. */
+	if (failure == CORELEND_FAILURE_LATE && number_at(function, "pages_read") >= MANY_PAGES)
+		hint = failure_texts[CORELEND_FAILURE_TOO_LARGE].hint;
+	if (failure == CORELEND_FAILURE_CONFLICT)
 		explain_conflicts(function, attempts, findings);
-	else if (!strcmp(failure, "system_call"))
+	else if (failure == CORELEND_FAILURE_SYSTEM_CALL)
 		explain_system_call(function, attempts, findings);
-	else if (known == explanations + ARRAY_SIZE(explanations))
-		add_finding(findings, failure, attempts, json_string(failure), NULL);
-	else if (!strcmp(failure, "late") && number_at(function, "pages_read") >= MANY_PAGES)
-		add_finding(findings, failure, attempts, json_string(known->cause), FREEZE);
 	else
-		add_finding(findings, failure, attempts, json_string(known->cause), known->hint);
+		add_finding(findings, name, attempts, json_string(cause), hint);
 }
 
 static void annotate_function(json_t *function)

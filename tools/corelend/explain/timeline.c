@@ -6,14 +6,15 @@
 #include "tools/corelend/explain/timeline.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
-#include "agent/history.h"
 #include "common/units.h"
 #include "tools/corelend/run/summary.h"
 #include "tools/corelend/util/chart.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
+#include "tools/eval/support.h"
 
 #define DRAWN_CLIENTS 8
 
@@ -149,9 +150,9 @@ static void mark_decisions(const struct plot *plot, const json_t *client, double
 static void draw_life(struct plot *plot, const json_t *client)
 {
 	const json_t *readings = history_list(client, "readings"), *item;
-	size_t count = MIN(json_array_size(readings), HISTORY_MARKS), index;
+	size_t count = json_array_size(readings), index;
 	double end_ms = span_end(json_array_get(readings, count - 1));
-	struct chart_point points[2 * HISTORY_MARKS];
+	struct chart_point *points = allocate(2 * count, sizeof(*points));
 
 	draw_axes(plot, end_ms, highest_rate(readings, 0),
 		  text_at(json_object_get(client, "history"), "kpi"), "seconds since it joined");
@@ -174,6 +175,7 @@ static void draw_life(struct plot *plot, const json_t *client)
 							      rate };
 	}
 	chart_line(&plot->panel, points, 2 * count, SERIES_KPI);
+	free(points);
 }
 
 static void draw_search(struct plot *plot, const json_t *client)

@@ -18,7 +18,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/placement/journal.h"
+#include "common/affinity/journal.h"
 #include "common/cgroup.h"
 #include "common/hash.h"
 #include "common/process.h"

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "common/failures.h"
+
 static inline const char *text_at(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key)) ?: "";
@@ -36,12 +38,10 @@ static inline bool is_serial(const json_t *client)
 	       !strcmp(text_at(counted, "kpi"), "calls");
 }
 
-/* The failure of attempts that were dropped unchecked: a consequence, and never a cause. */
-#define DISCARDED "cancelled"
-
+/* Whether attempts were dropped unchecked, which follows from another failure and is no cause. */
 static inline bool is_discarded(const json_t *finding)
 {
-	return !strcmp(text_at(finding, "failure"), DISCARDED);
+	return failure_from_name(text_at(finding, "failure")) == CORELEND_FAILURE_CANCELLED;
 }
 
 #endif

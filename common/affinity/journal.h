@@ -8,10 +8,11 @@
  * descendant is known even after its parents have ended, and a reused process number is not taken
  * for one. The tag comes off when the mask is restored.
  */
-#ifndef CORELEND_AGENT_PLACEMENT_JOURNAL_H
-#define CORELEND_AGENT_PLACEMENT_JOURNAL_H
+#ifndef CORELEND_COMMON_AFFINITY_JOURNAL_H
+#define CORELEND_COMMON_AFFINITY_JOURNAL_H
 
 #include <corelend/channel.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -94,6 +95,9 @@ struct journal {
 	struct journal_record records[JOURNAL_RECORDS];
 };
 
+/* The file of the local agent that listens at @socket_path. Returns @path. */
+const char *journal_path(const char *socket_path, char path[PATH_MAX]);
+
 /* In a new file, or with NULL in memory alone. Returns NULL with errno set. */
 struct journal *journal_create(const char *path);
 void journal_destroy(struct journal *journal);
@@ -101,8 +105,11 @@ void journal_destroy(struct journal *journal);
 /* Removes its file, unless the next agent's has taken its place. */
 void journal_unlink(const struct journal *journal, const char *path);
 
-/* Restores from the file, unless a process still has it in use, and removes it. */
-void journal_recover(const char *path);
+/*
+ * Restores the masks that the agent at @socket_path left narrowed, if its watchdog was killed with
+ * it, and removes its file. Does not restore from a file that a process still uses.
+ */
+void journal_recover(const char *socket_path);
 
 /* Notes that the agent is alive, and frees the records that have been retired for long enough. */
 void journal_tend(struct journal *journal, uint64_t now_ns);

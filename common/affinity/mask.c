@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "agent/placement/mask.h"
+#include "common/affinity/mask.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "agent/placement/journal.h"
+#include "common/affinity/journal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -12,7 +13,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "agent/placement/mask.h"
+#include "common/affinity/mask.h"
 #include "common/cgroup.h"
 #include "common/process.h"
 #include "common/units.h"
@@ -51,12 +52,35 @@ static bool reserve(const struct journal *journal, const void *start, size_t siz
 	       !fallocate(journal->file, 0, (const char *)start - (const char *)journal, size);
 }
 
+static void recover_file(const char *path)
+{
+	int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	struct journal *journal;
+	struct stat status;
+
+	if (file < 0)
+		return;
+	if (!flock(file, LOCK_EX | LOCK_NB) && !fstat(file, &status) &&
+	    status.st_uid == geteuid() && status.st_size == sizeof(*journal)) {
+		journal = map_journal(file);
+		/* It stays for a process whose limits let it map that much. */
+		if (!journal) {
+			close(file);
+			return;
+		}
+		journal_restore_all(journal);
+		munmap(journal, sizeof(*journal));
+	}
+	unlink(path);
+	close(file);
+}
+
 static int create_file(const char *path)
 {
 	struct rlimit limit;
 	int file, error;
 
-	journal_recover(path);
+	recover_file(path);
 	/* Passing this limit would kill the agent. */
 	errno = EFBIG;
 	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < sizeof(struct journal))
@@ -101,27 +125,17 @@ void journal_destroy(struct journal *journal)
 	munmap(journal, sizeof(*journal));
 }
 
-void journal_recover(const char *path)
+const char *journal_path(const char *socket_path, char path[PATH_MAX])
 {
-	int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-	struct journal *journal;
-	struct stat status;
+	snprintf(path, PATH_MAX, "%s.ledger", socket_path);
+	return path;
+}
 
-	if (file < 0)
-		return;
-	if (!flock(file, LOCK_EX | LOCK_NB) && !fstat(file, &status) &&
-	    status.st_uid == geteuid() && status.st_size == sizeof(*journal)) {
-		journal = map_journal(file);
-		/* It stays for a process whose limits let it map that much. */
-		if (!journal) {
-			close(file);
-			return;
-		}
-		journal_restore_all(journal);
-		munmap(journal, sizeof(*journal));
-	}
-	unlink(path);
-	close(file);
+void journal_recover(const char *socket_path)
+{
+	char path[PATH_MAX];
+
+	recover_file(journal_path(socket_path, path));
 }
 
 static bool is_dormant(const struct journal_record *record, uint64_t now_ns)
