@@ -2,11 +2,12 @@
 #ifndef CORELEND_TOOLS_COMMANDS_H
 #define CORELEND_TOOLS_COMMANDS_H
 
-#include <getopt.h>
 #include <jansson.h>
-#include <stdbool.h>
 
 #define EXIT_USAGE 2
+
+/* For a command that runs a program: as env(1) and nice(1) report their own failures. */
+#define EXIT_OWN_FAILURE 125
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 int command_db(int argc, char **argv);
@@ -28,15 +29,6 @@ int command_eval(int argc, char **argv);
  */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 
-/* For a command whose only options are --json and --help. Returns an exit status, or -1 to go on. */
-int parse_viewing_options(int argc, char **argv, const char *usage, bool *as_json);
-
 void print_json(const json_t *value);
-
-/* Complains of the argument that made getopt_long() return @option, and returns EXIT_USAGE. */
-int complain_of_option(char **argv, int option, const struct option *options);
-
-/* The same for the argument at optind, given to a command that takes options alone. */
-int complain_of_operand(char **argv);
 
 #endif

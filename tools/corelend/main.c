@@ -2,7 +2,6 @@
 /* corelend: the table of subcommands. */
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,59 +59,6 @@ void print_json(const json_t *value)
 	putchar('\n');
 }
 
-static void complain_of_long_option(char **argv, const struct option *options)
-{
-	const char *given = argv[optind - 1], *name = given + strlen("--");
-	char typed[64];
-	struct nearest nearest = { .typed = typed };
-
-	snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(name, "="), name);
-	for (; options->name; options++)
-		nearest_word(&nearest, options->name);
-	if (!nearest.word)
-		complain("unknown option '%s': see corelend %s --help", given, argv[0]);
-	else if (!strcmp(nearest.word, typed))
-		complain("--%s takes no value: see corelend %s --help", typed, argv[0]);
-	else
-		complain("unknown option '%s' (did you mean '--%s'?): see corelend %s --help",
-			 given, nearest.word, argv[0]);
-}
-
-int complain_of_option(char **argv, int option, const struct option *options)
-{
-	if (option == ':')
-		complain("%s needs a value: see corelend %s --help", argv[optind - 1], argv[0]);
-	else if (optopt && strncmp(argv[optind - 1], "--", 2))
-		complain("unknown option '-%c': see corelend %s --help", optopt, argv[0]);
-	else
-		complain_of_long_option(argv, options);
-	return EXIT_USAGE;
-}
-
-int complain_of_operand(char **argv)
-{
-	complain("%s takes no argument such as '%s': see corelend %s --help", argv[0], argv[optind],
-		 argv[0]);
-	return EXIT_USAGE;
-}
-
-int parse_viewing_options(int argc, char **argv, const char *usage, bool *as_json)
-{
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	int option;
-
-	*as_json = false;
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) == 'j')
-		*as_json = true;
-	if (option == 'h')
-		return fputs(usage, stdout) < 0;
-	return option == -1 ? -1 : complain_of_option(argv, option, options);
-}
-
 static int show_help(void)
 {
 	puts("Usage: corelend [COMMAND [ARGUMENT]...]\n");
@@ -147,10 +93,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status;
+	int status = dispatch(argc - 1, argv + 1);
 
-	opterr = 0;
-	status = dispatch(argc - 1, argv + 1);
 	if (fflush(stdout) || ferror(stdout)) {
 		complain("cannot write the output: %s", strerror(errno));
 		return status ?: EXIT_FAILURE;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* corelend status: the agent, and what it has decided for each of the user's programs. */
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "tools/corelend/commands.h"
@@ -8,6 +7,7 @@
 #include "tools/corelend/util/agent_client.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/options.h"
 #include "tools/corelend/util/style.h"
 
 static const char usage[] =
@@ -85,14 +85,12 @@ static void print_status(const json_t *status)
 int command_status(int argc, char **argv)
 {
 	bool as_json;
-	int exit_status = parse_viewing_options(argc, argv, usage, &as_json);
+	int exit_status = parse_json_option(argc, argv, usage, &as_json);
 	struct link link = { .socket = -1 };
 	json_t *status;
 
-	if (exit_status >= 0)
+	if (exit_status != OPTIONS_ACCEPTED)
 		return exit_status;
-	if (optind < argc)
-		return complain_of_operand(argv);
 	status = link_status(&link);
 	if (!status) {
 		complain("%s", link.error);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* corelend db: what has been learnt. */
-#include <getopt.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "tools/corelend/commands.h"
 #include "tools/corelend/db/store_matrix.h"
 #include "tools/corelend/db/store_options.h"
+#include "tools/corelend/util/options.h"
 
 static const char usage[] =
 	"Usage: corelend db [list]             show each row's best configuration\n"
@@ -27,6 +27,7 @@ static const char usage[] =
 	"Example: corelend db export | ssh other corelend db merge -\n";
 
 struct request {
+	struct store_choice choice;
 	struct store store;
 	uid_t uid;
 	bool as_json, all;
@@ -253,6 +254,16 @@ static const struct action *find_action(const char *name, const struct request *
 	return NULL;
 }
 
+static bool handle_option(void *context, int option, const char *name, char *text)
+{
+	struct request *request = context;
+
+	request->as_json |= option == 'j';
+	request->all |= option == 'a';
+	store_choice_handle(&request->choice, option, text);
+	return true;
+}
+
 int command_db(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -262,30 +273,22 @@ int command_db(int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	struct store_choice choice = { 0 };
+	static const struct command_syntax syntax = { usage, options, NULL, handle_option };
 	struct request request = { 0 };
+	int status = parse_options(argc, argv, &syntax, &request);
 	const struct action *action;
 	const char *name;
 	bool succeeded;
-	int option;
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		if (option == 'j')
-			request.as_json = true;
-		else if (option == 'a')
-			request.all = true;
-		else if (!store_choice_take(&choice, option))
-			return complain_of_option(argv, option, options);
-	}
+	if (status != OPTIONS_ACCEPTED)
+		return status;
 	name = optind < argc ? argv[optind++] : "list";
 	request.operands = argv + optind;
 	request.operand_count = argc - optind;
 	action = find_action(name, &request);
 	if (!action)
 		return EXIT_USAGE;
-	if (!store_choice_open(&choice, action->creates, &request.store, &request.uid))
+	if (!store_choice_open(&request.choice, action->creates, &request.store, &request.uid))
 		return EXIT_FAILURE;
 	succeeded = action->run(&request);
 	store_close(&request.store);

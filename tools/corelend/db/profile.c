@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* corelend profile: fills one row of the store, a cell at a time, so that it can be resumed. */
-#include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +15,7 @@
 #include "tools/corelend/db/store_matrix.h"
 #include "tools/corelend/db/store_options.h"
 #include "tools/corelend/run/child.h"
+#include "tools/corelend/util/options.h"
 #include "tools/eval/support.h"
 
 #define MOST_RUNS 99
@@ -36,8 +36,10 @@ static const char usage[] =
 
 struct profile {
 	char **command;
-	unsigned long runs;
+	char *name;
+	size_t runs;
 	bool as_json;
+	struct store_choice choice;
 	struct store store;
 	struct workload_key key;
 	struct row row;
@@ -263,24 +265,30 @@ static void name_row(struct workload_key *key, char *const *words)
 	}
 }
 
-static bool take_option(struct profile *profile, int option)
+static bool handle_option(void *context, int option, const char *name, char *text)
 {
 	static const char *const kpis[] = { "runs", "updates", "commits", "progress" };
-	char *end;
+	struct profile *profile = context;
+	size_t kpi;
 
-	if (option == 'r') {
-		profile->runs = strtoul(optarg, &end, 10);
-		if (!*end && profile->runs && profile->runs <= MOST_RUNS)
-			return true;
-		complain("--runs cannot be '%s': give a whole number from 1 to %d", optarg,
-			 MOST_RUNS);
-		return false;
+	switch (option) {
+	case 'r':
+		return parse_whole(name, text, 1, MOST_RUNS, &profile->runs);
+	case 'k':
+		if (!parse_choice("KPI", text, kpis, ARRAY_SIZE(kpis), &kpi))
+			return false;
+		snprintf(profile->row.kpi, sizeof(profile->row.kpi), "%s", kpis[kpi]);
+		break;
+	case 'n':
+		profile->name = text;
+		break;
+	case 'j':
+		profile->as_json = true;
+		break;
+	default:
+		store_choice_handle(&profile->choice, option, text);
 	}
-	for (size_t index = 0; index < ARRAY_SIZE(kpis); index++)
-		if (!strcmp(optarg, kpis[index]))
-			return memccpy(profile->row.kpi, optarg, 0, sizeof(profile->row.kpi));
-	complain("--kpi cannot be '%s': give runs, updates, commits or progress", optarg);
-	return false;
+	return true;
 }
 
 int command_profile(int argc, char **argv)
@@ -294,31 +302,21 @@ int command_profile(int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
+	static const struct command_syntax syntax = { usage, options, "+:h", handle_option };
 	struct profile profile = { .runs = 3, .row.kpi = "runs" };
-	struct store_choice choice = { 0 };
-	char *name[2] = { NULL }, path[PATH_MAX];
-	int option, status;
+	int status = parse_options(argc, argv, &syntax, &profile);
+	char path[PATH_MAX];
 
-	while ((option = getopt_long(argc, argv, "+:h", options, NULL)) != -1) {
-		if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		if (option == 'n')
-			name[0] = optarg;
-		else if (option == 'j')
-			profile.as_json = true;
-		else if (option != 'r' && option != 'k' && !store_choice_take(&choice, option))
-			return complain_of_option(argv, option, options);
-		else if ((option == 'r' || option == 'k') && !take_option(&profile, option))
-			return EXIT_USAGE;
-	}
+	if (status != OPTIONS_ACCEPTED)
+		return status;
 	if (optind == argc) {
 		complain("no program to profile: give one, as in corelend profile -- ./program");
 		return EXIT_USAGE;
 	}
 	profile.command = argv + optind;
-	name_row(&profile.key, name[0] ? name : profile.command);
+	name_row(&profile.key, profile.name ? (char *[]){ profile.name, NULL } : profile.command);
 	status = child_find(profile.command[0], path);
-	if (status || !store_choice_open(&choice, true, &profile.store, &profile.key.uid))
+	if (status || !store_choice_open(&profile.choice, true, &profile.store, &profile.key.uid))
 		return status ?: EXIT_FAILURE;
 	status = run_profile(&profile);
 	store_close(&profile.store);

@@ -11,15 +11,12 @@
 /* The system agent keeps a transaction open for up to a second. */
 #define BUSY_TIMEOUT_MS 10000
 
-bool store_choice_take(struct store_choice *choice, int option)
+void store_choice_handle(struct store_choice *choice, int option, const char *text)
 {
 	if (option == 'S' || option == 'Y')
-		choice->path = option == 'S' ? optarg : STORE_SYSTEM_PATH;
+		choice->path = option == 'S' ? text : STORE_SYSTEM_PATH;
 	else if (option == 'U')
-		choice->user = optarg;
-	else
-		return false;
-	return true;
+		choice->user = text;
 }
 
 static bool find_user(const char *user, uid_t *uid)

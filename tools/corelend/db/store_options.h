@@ -22,8 +22,8 @@ struct store_choice {
 	const char *path, *user;
 };
 
-/* Returns false if @option, from getopt_long(), is none of these. */
-bool store_choice_take(struct store_choice *choice, int option);
+/* Does nothing if @option is none of these. */
+void store_choice_handle(struct store_choice *choice, int option, const char *text);
 
 /* Returns false after complaining. */
 bool store_choice_open(const struct store_choice *choice, bool create, struct store *store,

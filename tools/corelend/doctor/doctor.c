@@ -4,7 +4,6 @@
 
 #include <corelend/rtm.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,7 +14,9 @@
 #include "tools/corelend/util/agent_client.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/options.h"
 #include "tools/corelend/util/style.h"
+#include "tools/corelend/util/system.h"
 
 #define STATE_WIDTH 9
 #define NAME_WIDTH 10
@@ -99,14 +100,12 @@ static void print_check(const json_t *check)
 int command_doctor(int argc, char **argv)
 {
 	bool as_json;
-	int status = parse_viewing_options(argc, argv, usage, &as_json), broken = 0;
+	int status = parse_json_option(argc, argv, usage, &as_json), broken = 0;
 	json_t *results, *check;
 	size_t index;
 
-	if (status >= 0)
+	if (status != OPTIONS_ACCEPTED)
 		return status;
-	if (optind < argc)
-		return complain_of_operand(argv);
 	results = json_pack("{s:o}", "checks", examine());
 	json_array_foreach(json_object_get(results, "checks"), index, check) {
 		broken += is_in_state(check, "broken");

@@ -6,42 +6,9 @@
 #include <string.h>
 
 #include "tools/corelend/commands.h"
+#include "tools/corelend/util/options.h"
 #include "tools/eval/features.h"
 #include "tools/eval/names.h"
-
-static const char usage[] =
-	"Usage: corelend eval [OPTION]... MATRIX.csv\n"
-	"\n"
-	"Trains on some rows of a matrix and tunes the others. Prints the mean distance from the\n"
-	"optimum (MDFO) and the mean error of the predictions (MAPE), both in percent.\n"
-	"A LIST has commas between its values, and every combination is evaluated.\n"
-	"\n"
-	"  --method LIST         mixture (corelend's own), portfolio, random, cross-validated, or a\n"
-	"                        learner under ProteusTM's controller: knn-cosine, knn-euclidean,\n"
-	"                        knn-pearson, mf, fm [mixture,portfolio,knn-euclidean]\n"
-	"  --trials LIST         score after this many trials [2,3,5,10]\n"
-	"  --minimize            lower is better, as for times\n"
-	"  --sparsity LIST       remove this percentage of the training cells [0]\n"
-	"  --noise LIST          vary each reading by this percentage [0]\n"
-	"  --training PERCENT    of the rows, drawn at random [30]\n"
-	"  --families FILE       hold out each family in turn instead; lines of workload,family\n"
-	"  --hold-out LIST       report on these families one by one, or on \"each\"\n"
-	"  --passive             draw the trials at random, and answer with the best prediction\n"
-	"  --stop                let each method's stop rule end its search\n"
-	"  --repeats N           [10, or 1 with --families]\n"
-	"  --seed N              [1]\n"
-	"  --rank-features       only rank the matrix's feature:NAME columns\n"
-	"  --json, --svg         print JSON, or a plot, in place of the table\n"
-	"\n"
-	"For the learners:\n"
-	"  --normalisation LIST  none, max, ideal, distillation, sparse-distillation, box-cox\n"
-	"                        [sparse-distillation]\n"
-	"  --features LIST       extend the matrix with this many of its best features [0]\n"
-	"  --neighbours N        of knn [2]\n"
-	"  --factors N           of mf and fm [6]\n"
-	"  --regularisation X    of mf and fm [1]\n"
-	"\n"
-	"Example: corelend eval --method mixture,portfolio --sparsity 0,70 --svg m.csv >plot.svg\n";
 
 struct evaluation {
 	struct eval_request request;
@@ -227,12 +194,11 @@ int command_eval(int argc, char **argv)
 {
 	struct evaluation evaluation = { 0 };
 	struct eval_request *request = &evaluation.request;
+	int status = eval_parse_options(request, argc, argv);
 	bool ready;
 
-	if (!eval_parse_options(request, argc, argv))
-		return EXIT_USAGE;
-	if (request->help)
-		return fputs(usage, stdout) < 0;
+	if (status != OPTIONS_ACCEPTED)
+		return status;
 	if (!load_sorted_matrix(&evaluation.matrix, request->path))
 		return EXIT_FAILURE;
 	evaluation.dataset = dataset_from_matrix(&evaluation.matrix, request->study.rules.minimize);

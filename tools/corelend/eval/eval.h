@@ -29,18 +29,19 @@ struct value_list {
  * @rank_features: rank the features instead
  * @as_json: the output's form
  * @as_svg: the same
- * @help: show the usage instead
  */
 struct eval_request {
 	const char *path, *families_path;
 	char *held_out;
 	struct value_list methods, normalisations, features, sparsities, noises;
 	struct study study;
-	bool rank_features, as_json, as_svg, help;
+	bool rank_features, as_json, as_svg;
 };
 
-/* These complain, and return false, of what they cannot take. */
-bool eval_parse_options(struct eval_request *request, int argc, char **argv);
+/* Returns as parse_options() does. */
+int eval_parse_options(struct eval_request *request, int argc, char **argv);
+
+/* Complains if it returns false. */
 bool has_informative_rows(const struct dataset *dataset, size_t least, const char *path);
 
 /* The same. Columns are sorted, so that their order in the file never changes a result. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The command line of corelend eval. */
-#include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +18,40 @@
 #define DEFAULT_REGULARISATION 1.0
 
 #define MOST_REPEATS 10000
+
+static const char usage[] =
+	"Usage: corelend eval [OPTION]... MATRIX.csv\n"
+	"\n"
+	"Trains on some rows of a matrix and tunes the others. Prints the mean distance from the\n"
+	"optimum (MDFO) and the mean error of the predictions (MAPE), both in percent.\n"
+	"A LIST has commas between its values, and every combination is evaluated.\n"
+	"\n"
+	"  --method LIST         mixture (corelend's own), portfolio, random, cross-validated, or a\n"
+	"                        learner under ProteusTM's controller: knn-cosine, knn-euclidean,\n"
+	"                        knn-pearson, mf, fm [mixture,portfolio,knn-euclidean]\n"
+	"  --trials LIST         score after this many trials [2,3,5,10]\n"
+	"  --minimize            lower is better, as for times\n"
+	"  --sparsity LIST       remove this percentage of the training cells [0]\n"
+	"  --noise LIST          vary each reading by this percentage [0]\n"
+	"  --training PERCENT    of the rows, drawn at random [30]\n"
+	"  --families FILE       hold out each family in turn instead; lines of workload,family\n"
+	"  --hold-out LIST       report on these families one by one, or on \"each\"\n"
+	"  --passive             draw the trials at random, and answer with the best prediction\n"
+	"  --stop                let each method's stop rule end its search\n"
+	"  --repeats N           [10, or 1 with --families]\n"
+	"  --seed N              [1]\n"
+	"  --rank-features       only rank the matrix's feature:NAME columns\n"
+	"  --json, --svg         print JSON, or a plot, in place of the table\n"
+	"\n"
+	"For the learners:\n"
+	"  --normalisation LIST  none, max, ideal, distillation, sparse-distillation, box-cox\n"
+	"                        [sparse-distillation]\n"
+	"  --features LIST       extend the matrix with this many of its best features [0]\n"
+	"  --neighbours N        of knn [2]\n"
+	"  --factors N           of mf and fm [6]\n"
+	"  --regularisation X    of mf and fm [1]\n"
+	"\n"
+	"Example: corelend eval --method mixture,portfolio --sparsity 0,70 --svg m.csv >plot.svg\n";
 
 typedef bool value_parser(const char *option, const char *text, double *value);
 
@@ -130,7 +163,7 @@ static bool take_value(struct eval_request *request, int option, const char *nam
 	}
 }
 
-static bool take_option(void *context, int option, const char *name, char *text)
+static bool handle_option(void *context, int option, const char *name, char *text)
 {
 	struct eval_request *request = context;
 
@@ -195,21 +228,20 @@ static const struct eval_request defaults = {
 	.study.seed = 1,
 };
 
-bool eval_parse_options(struct eval_request *request, int argc, char **argv)
+int eval_parse_options(struct eval_request *request, int argc, char **argv)
 {
 	struct study *study = &request->study;
+	static const struct command_syntax syntax = { usage, options, NULL, handle_option };
 	const char *conflict;
+	int status;
 
 	*request = defaults;
-	if (!parse_options(argc, argv, options, take_option, request, &request->help))
-		return false;
-	if (request->help)
-		return true;
+	status = parse_options(argc, argv, &syntax, request);
+	if (status != OPTIONS_ACCEPTED)
+		return status;
 	conflict = find_conflict(request, argc - optind);
-	if (conflict)
-		complain("%s: see corelend eval --help", conflict);
 	request->path = argv[optind];
 	study->recipe.bagged = !study->rules.passive;
 	study->repeats = study->repeats ?: request->families_path ? 1 : DEFAULT_REPEATS;
-	return !conflict;
+	return conflict ? complain_of_usage(argv[0], conflict) : OPTIONS_ACCEPTED;
 }

@@ -5,21 +5,10 @@
 
 #include "tools/corelend/eval/eval.h"
 #include "tools/corelend/util/chart.h"
-
-/* In pixels. */
-#define PANEL_WIDTH 340
-#define PANEL_HEIGHT 260
-#define LEGEND_TOP (CHART_TOP_MARGIN + PANEL_HEIGHT + CHART_BOTTOM_MARGIN)
+#include "tools/corelend/util/json_get.h"
 
 /* Wider than this ratio, the values get a logarithmic axis. */
 #define WIDEST_LINEAR_RANGE 100
-
-static double number_at(const json_t *object, const char *key)
-{
-	const json_t *value = json_object_get(object, key);
-
-	return json_is_number(value) ? json_number_value(value) : NAN;
-}
 
 static void scale_panel(struct chart_panel *panel, const json_t *results, const char *key)
 {
@@ -29,9 +18,9 @@ static void scale_panel(struct chart_panel *panel, const json_t *results, const 
 
 	json_array_foreach(results, index, result) {
 		json_array_foreach(json_object_get(result, "scores"), place, score) {
-			lowest = fmin(lowest, number_at(score, key));
-			highest = fmax(highest, number_at(score, key));
-			last_trials = fmax(last_trials, number_at(score, "trials"));
+			lowest = fmin(lowest, get_real_or_nan(score, key));
+			highest = fmax(highest, get_real_or_nan(score, key));
+			last_trials = fmax(last_trials, get_real_or_nan(score, "trials"));
 		}
 	}
 	panel->x = chart_linear_axis(0, last_trials);
@@ -49,18 +38,16 @@ static void print_series(const struct chart_panel *panel, const json_t *scores, 
 	size_t count;
 
 	json_array_foreach(scores, count, score)
-		points[count] = (struct chart_point){ number_at(score, "trials"),
-						      number_at(score, key) };
+		points[count] = (struct chart_point){ get_real_or_nan(score, "trials"),
+						      get_real_or_nan(score, key) };
 	chart_line(panel, points, count, series);
 	chart_dots(panel, points, count, series);
 	free(points);
 }
 
-static void print_panel(const json_t *report, const char *key, const char *title, int left)
+static void print_panel(const json_t *report, const char *key, const char *title, int side)
 {
-	struct chart_panel panel = {
-		.file = stdout, left, CHART_TOP_MARGIN, PANEL_WIDTH, PANEL_HEIGHT
-	};
+	struct chart_panel panel = chart_pair_panel(stdout, side);
 	const json_t *results = json_object_get(report, "results"), *result;
 	size_t index;
 
@@ -89,8 +76,7 @@ static void print_legend(const json_t *result, size_t index)
 		fputs(eval_setting_text(result, setting, text), stream);
 	}
 	require_memory(!fclose(stream));
-	chart_legend(stdout, CHART_LEFT_MARGIN, LEGEND_TOP + index * CHART_LEGEND_STEP, label,
-		     index);
+	chart_pair_legend(stdout, label, index);
 	free(label);
 }
 
@@ -99,11 +85,9 @@ void eval_print_plot(const json_t *report)
 	const json_t *results = json_object_get(report, "results"), *result;
 	size_t index;
 
-	chart_begin(stdout, 2 * PANEL_WIDTH + 5 * CHART_LEFT_MARGIN / 2,
-		    LEGEND_TOP + json_array_size(results) * CHART_LEGEND_STEP);
-	print_panel(report, "mdfo", "Distance from the optimum (MDFO, %)", CHART_LEFT_MARGIN);
-	print_panel(report, "mape", "Prediction error (MAPE, %)",
-		    2 * CHART_LEFT_MARGIN + PANEL_WIDTH);
+	chart_pair_begin(stdout, json_array_size(results));
+	print_panel(report, "mdfo", "Distance from the optimum (MDFO, %)", 0);
+	print_panel(report, "mape", "Prediction error (MAPE, %)", 1);
 	json_array_foreach(results, index, result)
 		print_legend(result, index);
 	chart_end(stdout);

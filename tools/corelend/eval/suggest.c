@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* corelend suggest: the next configuration to try, for workloads that are tuned by hand. */
-#include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -123,6 +122,17 @@ static bool suggest(const struct request *request, const struct matrix *known,
 	return usable;
 }
 
+static bool handle_option(void *context, int option, const char *name, char *text)
+{
+	struct request *request = context;
+
+	if (option == 't')
+		request->known_path = text;
+	request->minimize |= option == 'm';
+	request->as_json |= option == 'j';
+	return option != 'n' || parse_percentage(name, text, &request->noise);
+}
+
 int command_suggest(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -130,28 +140,17 @@ int command_suggest(int argc, char **argv)
 		{ "noise", required_argument, NULL, 'n' }, { "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },	   { 0 },
 	};
+	static const struct command_syntax syntax = { usage, options, NULL, handle_option };
 	struct matrix known = { 0 }, new = { 0 };
 	struct request request = { 0 };
+	int status = parse_options(argc, argv, &syntax, &request);
 	bool done;
-	int option;
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		if (option == '?' || option == ':')
-			return complain_of_option(argv, option, options);
-		if (option == 'n' && !parse_percentage("noise", optarg, &request.noise))
-			return EXIT_USAGE;
-		if (option == 't')
-			request.known_path = optarg;
-		request.minimize |= option == 'm';
-		request.as_json |= option == 'j';
-	}
-	if (!request.known_path || optind != argc - 1) {
-		complain(
-			"suggest takes --train KNOWN.csv and one NEW.csv: see corelend suggest --help");
-		return EXIT_USAGE;
-	}
+	if (status != OPTIONS_ACCEPTED)
+		return status;
+	if (!request.known_path || optind != argc - 1)
+		return complain_of_usage(argv[0],
+					 "suggest takes --train KNOWN.csv and one NEW.csv");
 	request.new_path = argv[optind];
 	done = load_sorted_matrix(&known, request.known_path) &&
 	       load_sorted_matrix(&new, request.new_path) &&

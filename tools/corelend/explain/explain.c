@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* corelend explain: a client's decisions in plain words, and what became of its calls. */
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "tools/corelend/commands.h"
@@ -11,6 +10,7 @@
 #include "tools/corelend/run/summary.h"
 #include "tools/corelend/util/agent_client.h"
 #include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/options.h"
 #include "tools/corelend/util/style.h"
 
 /* Below this, the runtime's own work leaves little to gain. */
@@ -144,7 +144,17 @@ static json_t *fetch(const struct request *request)
 	return report;
 }
 
-/* Returns an exit status, or -1 to go on. */
+static bool handle_option(void *context, int option, const char *name, char *text)
+{
+	struct request *request = context;
+
+	if (option == 'r')
+		request->report_path = text;
+	request->as_json |= option == 'j';
+	request->as_svg |= option == 's';
+	return true;
+}
+
 static int parse(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
@@ -154,36 +164,24 @@ static int parse(int argc, char **argv, struct request *request)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	long long pid;
-	int option;
-	char *end;
+	static const struct command_syntax syntax = { usage, options, NULL, handle_option };
+	int status = parse_options(argc, argv, &syntax, request);
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		if (option == 'r')
-			request->report_path = optarg;
-		else if (option == 'j')
-			request->as_json = true;
-		else if (option == 's')
-			request->as_svg = true;
-		else
-			return complain_of_option(argv, option, options);
-	}
+	if (status != OPTIONS_ACCEPTED)
+		return status;
 	if (request->as_json && request->as_svg) {
 		complain("give --json or --svg, not both");
 		return EXIT_USAGE;
 	}
 	if (optind == argc)
-		return -1;
-	pid = strtoll(argv[optind], &end, 10);
-	if (*end || pid <= 0 || pid > INT_MAX || optind + 1 < argc) {
+		return OPTIONS_ACCEPTED;
+	request->pid = parse_pid(argv[optind]);
+	if (!request->pid || optind + 1 < argc) {
 		complain("explain takes one process number, not '%s': a file goes after --report",
 			 argv[argc - 1]);
 		return EXIT_USAGE;
 	}
-	request->pid = pid;
-	return -1;
+	return OPTIONS_ACCEPTED;
 }
 
 static bool has_history(const json_t *report)
@@ -204,7 +202,7 @@ int command_explain(int argc, char **argv)
 	int status = parse(argc, argv, &request);
 	json_t *report;
 
-	if (status >= 0)
+	if (status != OPTIONS_ACCEPTED)
 		return status;
 	report = fetch(&request);
 	status = !report || (request.as_svg && !has_history(report)) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +11,7 @@
 #include "common/process.h"
 #include "common/units.h"
 #include "tools/corelend/commands.h"
+#include "tools/corelend/util/system.h"
 
 static int named_descriptor(const char *path)
 {
@@ -84,28 +84,11 @@ int report_file_open(const char *path)
 	return file;
 }
 
-/* The program may have made a stream that it shares with us non-blocking. */
-static bool write_all(int file, const char *text)
-{
-	for (size_t left = strlen(text); left;) {
-		ssize_t written = write(file, text, left);
-
-		if (written >= 0) {
-			text += written;
-			left -= written;
-		} else if (errno == EAGAIN) {
-			poll(&(struct pollfd){ .fd = file, .events = POLLOUT }, 1, -1);
-		} else {
-			return false;
-		}
-	}
-	return true;
-}
-
 bool report_file_write(int file, const char *path, const json_t *report)
 {
 	char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
-	bool written = text && write_all(file, text) && write_all(file, "\n") && !close(file);
+	bool written = text && write_all(file, text, strlen(text)) && write_all(file, "\n", 1) &&
+		       !close(file);
 
 	if (!written)
 		complain("cannot write the report to %s: %s", path, strerror(errno));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* corelend run: opens a run with an agent, runs the program in it, and fetches the report. */
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,9 +21,8 @@
 #include "tools/corelend/run/service_manager.h"
 #include "tools/corelend/run/summary.h"
 #include "tools/corelend/util/agent_client.h"
-
-/* As env(1) and nice(1) report their own failures. */
-#define EXIT_OWN_FAILURE 125
+#include "tools/corelend/util/options.h"
+#include "tools/corelend/util/system.h"
 
 static const char usage[] =
 	"Usage: corelend run [OPTION]... -- PROG [ARGUMENT]...\n"
@@ -56,6 +54,23 @@ struct request {
 	char path[PATH_MAX];
 };
 
+static bool handle_option(void *context, int option, const char *name, char *text)
+{
+	struct request *request = context;
+	char error[256];
+
+	if (option == 's' && !settings_parse(&request->settings, text, error, sizeof(error))) {
+		complain("%s", error);
+		return false;
+	}
+	if (option == 'r')
+		request->report_path = text;
+	if (option == 'n')
+		request->settings.flags |= CORELEND_RUN_DRY;
+	request->quiet |= option == 'q';
+	return true;
+}
+
 /* Returns an exit status, which stands unless there is a command to run. */
 static int parse(int argc, char **argv, struct request *request)
 {
@@ -64,32 +79,11 @@ static int parse(int argc, char **argv, struct request *request)
 		{ "dry-run", no_argument, NULL, 'n' },	 { "quiet", no_argument, NULL, 'q' },
 		{ "help", no_argument, NULL, 'h' },	 { 0 },
 	};
-	char error[256];
-	int option;
+	static const struct command_syntax syntax = { usage, options, "+:hq", handle_option };
+	int status = parse_options(argc, argv, &syntax, request);
 
-	while ((option = getopt_long(argc, argv, "+:hq", options, NULL)) != -1) {
-		switch (option) {
-		case 's':
-			if (settings_parse(&request->settings, optarg, error, sizeof(error)))
-				break;
-			complain("%s", error);
-			return EXIT_USAGE;
-		case 'r':
-			request->report_path = optarg;
-			break;
-		case 'n':
-			request->settings.flags |= CORELEND_RUN_DRY;
-			break;
-		case 'q':
-			request->quiet = true;
-			break;
-		case 'h':
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		default:
-			return complain_of_option(argv, option, options);
-		}
-	}
+	if (status != OPTIONS_ACCEPTED)
+		return status;
 	if (optind == argc) {
 		complain("no program to run: give one, as in corelend run -- ./program");
 		return EXIT_USAGE;
@@ -109,8 +103,7 @@ static int parse(int argc, char **argv, struct request *request)
  */
 static void offer_runtime(const char *program)
 {
-	const char *inherited = getenv("LD_LIBRARY_PATH") ?: "";
-	char directory[PATH_MAX], libgomp[PATH_MAX], *value;
+	char directory[PATH_MAX], libgomp[PATH_MAX];
 	bool stands_in = reach_covers_libgomp(program, libgomp);
 
 	if (!stands_in)
@@ -125,11 +118,8 @@ static void offer_runtime(const char *program)
 		complain(
 			"%s cannot go on LD_LIBRARY_PATH, so transactions and OpenMP are not tuned: move corelend",
 			directory);
-	/* An empty entry would stand for the working directory. */
-	else if (asprintf(&value, "%s%s%s", directory, *inherited ? ":" : "", inherited) > 0) {
-		setenv("LD_LIBRARY_PATH", value, 1);
-		free(value);
-	}
+	else
+		prepend_variable("LD_LIBRARY_PATH", directory);
 }
 
 static void open_run(struct link *link, const struct corelend_settings *settings)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The command line of corelend sim. */
 #include <corelend/decision.h>
-#include <getopt.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,6 +12,36 @@
 #define DEFAULT_PREDICTIONS 10
 #define MOST_STEPS 1000000
 #define MOST_EPISODES 1000000
+
+static const char usage[] =
+	"Usage: corelend sim [OPTION]... FILE\n"
+	"Simulates speculation on a trace from 'corelend trace record'. A trace of calls gives the\n"
+	"speed-up to expect of that program; a trace of paths compares policies in an ideal machine.\n"
+	"\n"
+	"  --cpus N          processors, the program's own included (16)\n"
+	"  --policy LIST     all, or any of learner, paper, never, random, largest, confident, gain\n"
+	"                    and oracle (learner,random,gain,oracle)\n"
+	"  --threshold X     fix the heuristics' threshold instead of tuning it: steps for paths;\n"
+	"                    microseconds for calls, or a percentage for confident\n"
+	"  --load PERCENT    the time for which other work takes each other processor (0)\n"
+	"  --seed N          the first seed (1)\n"
+	"  --seeds N         how many to run; more than one gives 95% intervals (1)\n"
+	"  --json            print JSON\n"
+	"  --svg             draw the learning curves\n"
+	"\n"
+	"For a trace of paths, where a step is the time of one path:\n"
+	"  --grammar FILE    predict from another trace of the same program\n"
+	"  --predictions K   how many are made at each step (10)\n"
+	"  --actions SET     single gives a prediction one processor, and split up to eight (split)\n"
+	"  --cost STEPS      of assigning one processor (4)\n"
+	"  --penalty STEPS   of an invalid choice (1)\n"
+	"  --reward NAME     saved, or the paper's total, discounted or costed (saved)\n"
+	"  --others D        the last two's weight for other options' processors (0.25)\n"
+	"  --discount D      for each step (0.5)\n"
+	"  --episodes N      how many portions of the trace a learner trains on (1024)\n"
+	"  --portion N       the paths of each (4096)\n"
+	"\n"
+	"Example: corelend sim --cpus 4 --policy learner,oracle calls.trace\n";
 
 static const struct option options[] = {
 	{ "cpus", required_argument, NULL, 'c' },
@@ -36,27 +65,6 @@ static const struct option options[] = {
 	{ "portion", required_argument, NULL, 'w' },
 	{ 0 },
 };
-
-static bool parse_count(const char *option, const char *text, size_t least, size_t most,
-			uint32_t *count)
-{
-	size_t number;
-	bool parsed = parse_whole(option, text, least, most, &number);
-
-	*count = number;
-	return parsed;
-}
-
-static bool parse_real(const char *option, const char *text, double most, double *number)
-{
-	char *end;
-
-	*number = strtod(text, &end);
-	if (end != text && !*end && *number >= 0 && *number <= most)
-		return true;
-	complain("--%s takes a number from 0 to %.0f, not '%s'", option, most, text);
-	return false;
-}
 
 static bool parse_policies(struct sim_request *request, char *text)
 {
@@ -92,28 +100,28 @@ static bool take_path_value(struct sim_request *request, int option, const char 
 		request->grammar_path = text;
 		return true;
 	case 'k':
-		return parse_count(name, text, 1, MOST_PREDICTIONS, &request->predictions);
+		return parse_u32(name, text, 1, MOST_PREDICTIONS, &request->predictions);
 	case 'a':
 		parsed = parse_choice("action set", text, action_sets, ARRAY_SIZE(action_sets),
 				      &choice);
 		training->environment.splits = choice ? SPLITS : 1;
 		return parsed;
 	case 'x':
-		return parse_count(name, text, 0, MOST_STEPS, &training->environment.cost);
+		return parse_u32(name, text, 0, MOST_STEPS, &training->environment.cost);
 	case 'y':
-		return parse_count(name, text, 0, MOST_STEPS, &training->environment.penalty);
+		return parse_u32(name, text, 0, MOST_STEPS, &training->environment.penalty);
 	case 'r':
 		parsed = parse_choice(name, text, reward_names, REWARD_COUNT, &choice);
 		training->reward = choice;
 		return parsed;
 	case 'o':
-		return parse_real(name, text, 1, &training->others);
+		return parse_real(name, text, 0, 1, &training->others);
 	case 'd':
-		return parse_real(name, text, 1, &training->discount);
+		return parse_real(name, text, 0, 1, &training->discount);
 	case 'e':
-		return parse_count(name, text, 1, MOST_EPISODES, &training->episodes);
+		return parse_u32(name, text, 1, MOST_EPISODES, &training->episodes);
 	default:
-		return parse_count(name, text, 1, MOST_STEPS, &training->portion);
+		return parse_u32(name, text, 1, MOST_STEPS, &training->portion);
 	}
 }
 
@@ -123,24 +131,24 @@ static bool take_value(struct sim_request *request, int option, const char *name
 
 	switch (option) {
 	case 'c':
-		return parse_count(name, text, 1, CORELEND_MAX_CPUS, &environment->cpus);
+		return parse_u32(name, text, 1, CORELEND_MAX_CPUS, &environment->cpus);
 	case 'p':
 		return parse_policies(request, text);
 	case 't':
-		return parse_real(name, text, MOST_STEPS, &request->threshold);
+		return parse_real(name, text, 0, MOST_STEPS, &request->threshold);
 	case 'l':
 		return parse_percentage(name, text, &environment->load);
 	case 'z':
-		return parse_count(name, text, 0, UINT32_MAX, &request->seed);
+		return parse_u32(name, text, 0, UINT32_MAX, &request->seed);
 	case 'n':
-		return parse_count(name, text, 1, SIM_MOST_SEEDS, &request->seeds);
+		return parse_u32(name, text, 1, SIM_MOST_SEEDS, &request->seeds);
 	default:
 		request->path_option = name;
 		return take_path_value(request, option, name, text);
 	}
 }
 
-static bool take_option(void *context, int option, const char *name, char *text)
+static bool handle_option(void *context, int option, const char *name, char *text)
 {
 	struct sim_request *request = context;
 
@@ -160,9 +168,11 @@ static const char *find_conflict(const struct sim_request *request, int argument
 	return NULL;
 }
 
-bool sim_parse_options(struct sim_request *request, int argc, char **argv)
+int sim_parse_options(struct sim_request *request, int argc, char **argv)
 {
+	static const struct command_syntax syntax = { usage, options, NULL, handle_option };
 	const char *conflict;
+	int status;
 
 	*request = (struct sim_request){
 		.policies = { POLICY_LEARNER, POLICY_RANDOM, POLICY_GAIN, POLICY_ORACLE },
@@ -174,13 +184,10 @@ bool sim_parse_options(struct sim_request *request, int argc, char **argv)
 		.seeds = 1,
 	};
 	request->training.portion = 0;
-	if (!parse_options(argc, argv, options, take_option, request, &request->help))
-		return false;
-	if (request->help)
-		return true;
+	status = parse_options(argc, argv, &syntax, request);
+	if (status != OPTIONS_ACCEPTED)
+		return status;
 	conflict = find_conflict(request, argc - optind);
-	if (conflict)
-		complain("%s: see corelend sim --help", conflict);
 	request->path = argv[optind];
-	return !conflict;
+	return conflict ? complain_of_usage(argv[0], conflict) : OPTIONS_ACCEPTED;
 }

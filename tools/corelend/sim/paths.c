@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "tools/corelend/commands.h"
 #include "tools/corelend/sim/sim.h"
+#include "tools/corelend/trace/trace.h"
 
 /* A short trace is cut into this many portions, so that both halves sample all of it. */
 #define FEWEST_PORTIONS 16
@@ -137,14 +138,11 @@ static bool share_a_path(const struct trace *known, const struct trace *run)
 static struct prediction_index *prediction_index_from_another(const struct sim_request *request,
 							      const struct trace *run)
 {
-	char error[TRACE_ERROR_SIZE];
-	struct trace *known = trace_load(request->grammar_path, error);
+	struct trace *known = load_trace(request->grammar_path);
 	struct prediction_index *prediction_index = NULL;
 
-	if (!known) {
-		complain("%s: %s", request->grammar_path, error);
+	if (!known)
 		return NULL;
-	}
 	if (is_usable(request->grammar_path, known)) {
 		if (share_a_path(known, run))
 			prediction_index = prediction_index_create(known, run,

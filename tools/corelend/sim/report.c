@@ -5,25 +5,9 @@
 
 #include "tools/corelend/sim/sim.h"
 #include "tools/corelend/util/chart.h"
-
-/* In pixels. */
-#define PANEL_WIDTH 340
-#define PANEL_HEIGHT 260
-#define LEGEND_TOP (CHART_TOP_MARGIN + PANEL_HEIGHT + CHART_BOTTOM_MARGIN)
+#include "tools/corelend/util/json_get.h"
 
 #define TEXT_SIZE 96
-
-static double number_at(const json_t *object, const char *key)
-{
-	const json_t *value = json_object_get(object, key);
-
-	return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
 
 /* The lower (0) or upper (1) bound of a mean, or itself if it has no interval. */
 static double bound_at(const json_t *object, const char *key, size_t side)
@@ -33,7 +17,8 @@ static double bound_at(const json_t *object, const char *key, size_t side)
 
 	snprintf(name, sizeof(name), "%s_interval", key);
 	bounds = json_object_get(object, name);
-	return bounds ? json_number_value(json_array_get(bounds, side)) : number_at(object, key);
+	return bounds ? json_number_value(json_array_get(bounds, side)) :
+			get_real_or_nan(object, key);
 }
 
 static bool is_of_calls(const json_t *report)
@@ -48,19 +33,19 @@ static const char *policy_label(const json_t *report, const json_t *result, char
 
 	if (json_object_get(result, "threshold"))
 		length += snprintf(text + length, TEXT_SIZE - length, " from %g%s",
-				   number_at(result, "threshold"),
+				   get_real_or_nan(result, "threshold"),
 				   !is_of_calls(report)	       ? "" :
 				   strcmp(policy, "confident") ? " us" :
 								 "%");
 	if (json_object_get(result, "piece"))
 		snprintf(text + length, TEXT_SIZE - length, ", pieces of %g",
-			 number_at(result, "piece"));
+			 get_real_or_nan(result, "piece"));
 	return text;
 }
 
 static void print_mean(const json_t *result, const char *key, int width)
 {
-	double mean = number_at(result, key), margin = bound_at(result, key, 1) - mean;
+	double mean = get_real_or_nan(result, key), margin = bound_at(result, key, 1) - mean;
 	char text[TEXT_SIZE];
 
 	snprintf(text, sizeof(text), margin ? "%.3f +-%.3f" : "%.3f", mean, margin);
@@ -78,16 +63,18 @@ static void print_share(double share)
 static void print_heading(const json_t *report)
 {
 	printf("%s: %.0f %s\nSimulated on %g processors with %g%% other load",
-	       text_at(report, "program"), number_at(report, "length"), text_at(report, "kind"),
-	       number_at(report, "cpus"), 100 * number_at(report, "load"));
-	if (number_at(report, "seeds") > 1)
-		printf("; means of %g seeds, with 95%% intervals", number_at(report, "seeds"));
+	       text_at(report, "program"), get_real_or_nan(report, "length"),
+	       text_at(report, "kind"), get_real_or_nan(report, "cpus"),
+	       100 * get_real_or_nan(report, "load"));
+	if (get_real_or_nan(report, "seeds") > 1)
+		printf("; means of %g seeds, with 95%% intervals",
+		       get_real_or_nan(report, "seeds"));
 	if (!is_of_calls(report))
 		printf("\n%g predictions from %s grammar, %s actions, cost %g, reward %s",
-		       number_at(report, "predictions"),
+		       get_real_or_nan(report, "predictions"),
 		       json_is_true(json_object_get(report, "own_grammar")) ? "its own" :
 									      "another trace's",
-		       text_at(report, "actions"), number_at(report, "cost"),
+		       text_at(report, "actions"), get_real_or_nan(report, "cost"),
 		       text_at(report, "reward"));
 	printf("\n\n%-32s %14s %9s", "POLICY", "SPEED-UP", "COMMITTED");
 	if (!is_of_calls(report))
@@ -105,19 +92,19 @@ void sim_print_table(const json_t *report)
 	json_array_foreach(json_object_get(report, "policies"), index, result) {
 		printf("%-32s", policy_label(report, result, label));
 		print_mean(result, "speedup", 14);
-		print_share(number_at(result, "committed"));
+		print_share(get_real_or_nan(result, "committed"));
 		if (!is_of_calls(report)) {
-			print_share(number_at(result, "invalid"));
+			print_share(get_real_or_nan(result, "invalid"));
 			print_mean(result, "useful_work", 14);
 			print_mean(result, "reward", 14);
 		}
 		putchar('\n');
 	}
 	json_array_foreach(json_object_get(report, "outlook"), index, result) {
-		snprintf(label, sizeof(label), "%g cores", number_at(result, "cpus"));
+		snprintf(label, sizeof(label), "%g cores", get_real_or_nan(result, "cpus"));
 		printf("%s%-32s", index ? "" : "\nTo expect of corelend run (simulated):\n", label);
 		print_mean(result, "speedup", 14);
-		print_share(number_at(result, "committed"));
+		print_share(get_real_or_nan(result, "committed"));
 		putchar('\n');
 	}
 }
@@ -135,22 +122,21 @@ static struct series series_of(const json_t *result, const char *key, double epi
 
 	for (size_t index = 0; index < series.count; index++) {
 		const json_t *point = curve ? json_array_get(curve, index) : result;
-		double x = curve ? number_at(point, "episodes") : index ? episodes : 1;
+		double x = curve ? get_real_or_nan(point, "episodes") : index ? episodes : 1;
 
-		series.mean[index] = (struct chart_point){ x, number_at(point, key) };
+		series.mean[index] = (struct chart_point){ x, get_real_or_nan(point, key) };
 		series.lower[index] = (struct chart_point){ x, bound_at(point, key, 0) };
 		series.upper[index] = (struct chart_point){ x, bound_at(point, key, 1) };
 	}
 	return series;
 }
 
-static void print_panel(const json_t *report, const char *key, const char *title, int left)
+static void print_panel(const json_t *report, const char *key, const char *title, int side)
 {
-	struct chart_panel panel = {
-		.file = stdout, left, CHART_TOP_MARGIN, PANEL_WIDTH, PANEL_HEIGHT
-	};
+	struct chart_panel panel = chart_pair_panel(stdout, side);
 	const json_t *results = json_object_get(report, "policies"), *result;
-	double episodes = is_of_calls(report) ? SIM_CURVE_RUNS : number_at(report, "episodes");
+	double episodes = is_of_calls(report) ? SIM_CURVE_RUNS :
+						get_real_or_nan(report, "episodes");
 	double lowest = 0, highest = 0;
 	size_t index;
 
@@ -184,19 +170,16 @@ void sim_print_plot(const json_t *report)
 	char text[TEXT_SIZE];
 	size_t index;
 
-	chart_begin(stdout, 2 * PANEL_WIDTH + 5 * CHART_LEFT_MARGIN / 2,
-		    LEGEND_TOP + json_array_size(results) * CHART_LEGEND_STEP);
+	chart_pair_begin(stdout, json_array_size(results));
 	snprintf(text, sizeof(text), "Simulated speed-up on %g processors",
-		 number_at(report, "cpus"));
-	print_panel(report, "speedup", text, CHART_LEFT_MARGIN);
+		 get_real_or_nan(report, "cpus"));
+	print_panel(report, "speedup", text, 0);
 	if (is_of_calls(report))
 		snprintf(text, sizeof(text), "Share of dispatched calls that commit");
 	else
 		snprintf(text, sizeof(text), "Reward (%s)", text_at(report, "reward"));
-	print_panel(report, is_of_calls(report) ? "committed" : "reward", text,
-		    2 * CHART_LEFT_MARGIN + PANEL_WIDTH);
+	print_panel(report, is_of_calls(report) ? "committed" : "reward", text, 1);
 	json_array_foreach(results, index, result)
-		chart_legend(stdout, CHART_LEFT_MARGIN, LEGEND_TOP + index * CHART_LEGEND_STEP,
-			     policy_label(report, result, text), index);
+		chart_pair_legend(stdout, policy_label(report, result, text), index);
 	chart_end(stdout);
 }

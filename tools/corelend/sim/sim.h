@@ -26,7 +26,6 @@
  * @path_option: an option that was given, and that means nothing for a trace of calls
  * @as_json: --json
  * @as_svg: --svg
- * @help: --help
  */
 struct sim_request {
 	const char *path;
@@ -39,11 +38,11 @@ struct sim_request {
 	uint32_t seed;
 	uint32_t seeds;
 	const char *path_option;
-	bool as_json, as_svg, help;
+	bool as_json, as_svg;
 };
 
-/* Returns false, having complained. */
-bool sim_parse_options(struct sim_request *request, int argc, char **argv);
+/* Returns as parse_options() does. */
+int sim_parse_options(struct sim_request *request, int argc, char **argv);
 
 /* Each adds its results to @report, or complains and returns false. */
 bool sim_paths(struct sim_request *request, const struct trace *trace, json_t *report);

@@ -4,7 +4,6 @@
 
 #include <curses.h>
 #include <errno.h>
-#include <getopt.h>
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
@@ -18,6 +17,7 @@
 #include "tools/corelend/top/draw.h"
 #include "tools/corelend/util/agent_client.h"
 #include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/options.h"
 
 /* /proc/stat counts in steps of 10 ms, so a shorter look says little of a CPU's load. */
 #define SHORTEST_INTERVAL_S 0.1
@@ -54,7 +54,7 @@ static const char usage[] =
 
 struct top {
 	uint64_t interval_ns;
-	long count;
+	size_t count;
 	bool as_json;
 	struct top_model model;
 	struct top_view view;
@@ -64,7 +64,22 @@ struct top {
 
 static volatile sig_atomic_t told_to_end;
 
-/* Returns an exit status, or -1 to go on. */
+static bool handle_option(void *context, int option, const char *name, char *text)
+{
+	struct top *top = context;
+	double seconds;
+
+	if (option == 'c')
+		return parse_whole(name, text, 1, INT_MAX, &top->count);
+	if (option == 'i') {
+		if (!parse_real(name, text, SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S, &seconds))
+			return false;
+		top->interval_ns = seconds * SECOND;
+	}
+	top->as_json |= option == 'j';
+	return true;
+}
+
 static int parse(int argc, char **argv, struct top *top)
 {
 	static const struct option options[] = {
@@ -74,37 +89,9 @@ static int parse(int argc, char **argv, struct top *top)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	double seconds = 1;
-	int option;
-	char *end;
+	static const struct command_syntax syntax = { usage, options, NULL, handle_option };
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		switch (option) {
-		case 'i':
-			seconds = strtod(optarg, &end);
-			if (!*end && seconds >= SHORTEST_INTERVAL_S &&
-			    seconds <= LONGEST_INTERVAL_S)
-				break;
-			complain("--interval cannot be '%s': give seconds, from %g to %d", optarg,
-				 SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S);
-			return EXIT_USAGE;
-		case 'c':
-			top->count = strtol(optarg, &end, 10);
-			if (!*end && top->count > 0)
-				break;
-			complain("--count cannot be '%s': give a whole number from 1", optarg);
-			return EXIT_USAGE;
-		case 'j':
-			top->as_json = true;
-			break;
-		case 'h':
-			return fputs(usage, stdout) < 0;
-		default:
-			return complain_of_option(argv, option, options);
-		}
-	}
-	top->interval_ns = seconds * SECOND;
-	return optind < argc ? complain_of_operand(argv) : -1;
+	return parse_only_options(argc, argv, &syntax, top);
 }
 
 static void note_trouble(struct top *top)
@@ -171,7 +158,7 @@ static bool print_view(struct top *top)
 static int print_views(struct top *top)
 {
 	/* The first look is only where the rates start from. */
-	for (long number = 0; number <= MAX(top->count, 1); number++) {
+	for (size_t number = 0; number <= (top->count ?: 1); number++) {
 		if (number)
 			usleep((number > 1 ? top->interval_ns : FIRST_INTERVAL) / MICROSECOND);
 		look(top);
@@ -337,11 +324,11 @@ static void show_live(struct top *top)
 
 int command_top(int argc, char **argv)
 {
-	struct top top = { .link.socket = -1 };
+	struct top top = { .interval_ns = SECOND, .link.socket = -1 };
 	int status = parse(argc, argv, &top);
 	SCREEN *screen;
 
-	if (status >= 0)
+	if (status != OPTIONS_ACCEPTED)
 		return status;
 	setlocale(LC_CTYPE, "");
 	screen = top.count || top.as_json ? NULL : open_screen();

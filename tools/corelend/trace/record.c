@@ -15,11 +15,8 @@
 #include "tools/corelend/run/child.h"
 #include "tools/corelend/run/elf_check.h"
 #include "tools/corelend/trace/trace.h"
-#include "tools/corelend/util/agent_client.h"
+#include "tools/corelend/util/system.h"
 #include "tools/trace/collector.h"
-
-/* As env(1) and nice(1) report their own failures. */
-#define EXIT_OWN_FAILURE 125
 
 /* How much of the command line a trace keeps. */
 #define COMMAND_BYTES 1024
@@ -113,16 +110,6 @@ static const char *prepare_output(struct output *output, const char *program)
 	return NULL;
 }
 
-static bool write_all(int file, const char *bytes, size_t size)
-{
-	for (ssize_t written; size; bytes += written, size -= written) {
-		written = write(file, bytes, size);
-		if (written < 0)
-			return false;
-	}
-	return true;
-}
-
 /* Leaves a whole @draft, or none. Returns 0 or an errno. */
 static int write_draft(const struct output *output, const void *bytes, size_t size,
 		       char draft[PATH_MAX])
@@ -161,20 +148,6 @@ static bool save(const struct trace *trace, const struct output *output)
 	else
 		return true;
 	return false;
-}
-
-/* Puts @first before whatever the list in the environment variable @name holds. */
-static bool prepend_variable(const char *name, const char *first)
-{
-	const char *rest = getenv(name) ?: "";
-	char *value;
-	bool set;
-
-	if (asprintf(&value, "%s%s%s", first, *rest ? ":" : "", rest) < 0)
-		return false;
-	set = !setenv(name, value, 1);
-	free(value);
-	return set;
 }
 
 /* Returns why the library cannot be preloaded, or NULL. */

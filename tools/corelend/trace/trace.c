@@ -2,8 +2,6 @@
 /* corelend trace: its actions and their options. */
 #include "tools/corelend/trace/trace.h"
 
-#include <ctype.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +9,7 @@
 #include "common/units.h"
 #include "lib/trace/recording.h"
 #include "tools/corelend/commands.h"
+#include "tools/corelend/util/options.h"
 
 /* A screenful, of sub-paths that each fit on a few lines. */
 #define DEFAULT_TOP 10
@@ -90,61 +89,39 @@ static bool parse_action(const char *word, enum action *action)
 	return false;
 }
 
-static bool parse_count(const char *name, unsigned long most, uint32_t *count)
+static bool handle_option(void *context, int option, const char *name, char *text)
 {
-	char *end;
-	unsigned long number = strtoul(optarg, &end, 10);
+	struct request *request = context;
 
-	*count = number;
-	if (isdigit((unsigned char)*optarg) && !*end && number >= 1 && number <= most)
-		return true;
-	complain("--%s takes a number from 1 to %lu, not '%s'", name, most, optarg);
-	return false;
-}
-
-static bool take_option(struct request *request, const struct option *option)
-{
-	if (!strchr(actions[request->action].options, option->val)) {
-		complain("--%s is no option of trace %s: see corelend trace --help", option->name,
-			 actions[request->action].name);
+	if (!strchr(actions[request->action].options, option)) {
+		complain("trace %s does not take --%s: see corelend trace --help",
+			 actions[request->action].name, name);
 		return false;
 	}
-	switch (option->val) {
+	switch (option) {
 	case 't':
-		return parse_count(option->name, MOST_TOP, &request->top);
+		return parse_u32(name, text, 1, MOST_TOP, &request->top);
 	case 'l':
-		return parse_count(option->name, MOST_LENGTH, &request->length);
+		return parse_u32(name, text, 1, MOST_LENGTH, &request->length);
 	case 'o':
-		request->output = optarg;
+		request->output = text;
 		break;
 	case 'j':
 		request->as_json = true;
 		break;
 	default:
-		request->wanted |= option->val == 'p' ? SUBJECT_PATHS : SUBJECT_CALLS;
+		request->wanted |= option == 'p' ? SUBJECT_PATHS : SUBJECT_CALLS;
 	}
 	return true;
 }
 
-/* Returns an exit status, or -1 to go on. */
-static int parse_options(int argc, char **argv, struct request *request)
+static int parse(int argc, char **argv, struct request *request)
 {
-	const char *letters = request->action == RECORD ? "+:ho:" : ":ho:";
-	int letter;
+	const struct command_syntax syntax = {
+		usage, options, request->action == RECORD ? "+:ho:" : ":ho:", handle_option
+	};
 
-	while ((letter = getopt_long(argc, argv, letters, options, NULL)) != -1) {
-		const struct option *option = options;
-
-		if (letter == 'h')
-			return fputs(usage, stdout) < 0;
-		while (option->name && option->val != letter)
-			option++;
-		if (!option->name)
-			return complain_of_option(argv, letter, options);
-		if (!take_option(request, option))
-			return EXIT_USAGE;
-	}
-	return -1;
+	return parse_options(argc, argv, &syntax, request);
 }
 
 static int record(const struct request *request, char **command)
@@ -162,15 +139,22 @@ static int record(const struct request *request, char **command)
 	return EXIT_USAGE;
 }
 
-static int view(const struct request *request, const char *path)
+struct trace *load_trace(const char *path)
 {
 	char error[TRACE_ERROR_SIZE];
 	struct trace *trace = trace_load(path, error);
 
-	if (!trace) {
+	if (!trace)
 		complain("%s: %s", path, error);
+	return trace;
+}
+
+static int view(const struct request *request, const char *path)
+{
+	struct trace *trace = load_trace(path);
+
+	if (!trace)
 		return EXIT_FAILURE;
-	}
 	make_names_printable(trace);
 	if (request->action == EXPAND) {
 		print_expansion(trace, request->as_json);
@@ -190,17 +174,16 @@ int command_trace(int argc, char **argv)
 	int status;
 
 	if (argc < 2 || *argv[1] == '-') {
-		status = parse_options(argc, argv, &request);
-		if (status < 0)
-			complain(
-				"trace takes record, summary or expand first: see corelend trace --help");
-		return status < 0 ? EXIT_USAGE : status;
+		status = parse(argc, argv, &request);
+		if (status != OPTIONS_ACCEPTED)
+			return status;
+		return complain_of_usage(argv[0], "trace takes record, summary or expand first");
 	}
 	if (!parse_action(argv[1], &request.action))
 		return EXIT_USAGE;
 	argv[1] = argv[0];
-	status = parse_options(--argc, ++argv, &request);
-	if (status >= 0)
+	status = parse(--argc, ++argv, &request);
+	if (status != OPTIONS_ACCEPTED)
 		return status;
 	if (request.action == RECORD)
 		return record(&request, argv + optind);

@@ -15,6 +15,9 @@
  */
 int record_trace(const char *name, uint32_t wanted, char **command);
 
+/* Returns NULL after complaining. */
+struct trace *load_trace(const char *path);
+
 /* Comes before any of what follows, since a name may hold any bytes. */
 void make_names_printable(struct trace *trace);
 

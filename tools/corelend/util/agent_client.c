@@ -5,12 +5,10 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -23,6 +21,7 @@
 #include "common/units.h"
 #include "tools/corelend/run/child.h"
 #include "tools/corelend/run/headroom.h"
+#include "tools/corelend/util/system.h"
 
 /* An agent that takes longer has lost its lease, and is taken to be stuck. */
 #define REPLY_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
@@ -46,16 +45,6 @@ __attribute__((format(printf, 3, 4))) static int fail(struct link *link, int err
 	vsnprintf(link->error, sizeof(link->error), format, arguments);
 	va_end(arguments);
 	return error;
-}
-
-void installed_path(char path[PATH_MAX], const char *name)
-{
-	char *self = realpath("/proc/self/exe", NULL) ?:
-			     realpath((const char *)getauxval(AT_EXECFN), NULL);
-
-	/* This program is PREFIX/bin/corelend. */
-	snprintf(path, PATH_MAX, "%s/%s", self ? dirname(dirname(self)) : "", name);
-	free(self);
 }
 
 /* A state directory has an agent to itself, but may be too long a place for a socket. */

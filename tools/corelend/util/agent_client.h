@@ -34,7 +34,4 @@ json_t *link_status(struct link *link);
 /* The same for one process: "clients" has it with its history, or is empty. */
 json_t *link_client(struct link *link, pid_t pid);
 
-/* Writes the path of a file that is installed with this program, such as "lib/corelend". */
-void installed_path(char path[PATH_MAX], const char *name);
-
 #endif

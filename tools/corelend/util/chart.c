@@ -9,6 +9,11 @@
 #include "common/units.h"
 #include "tools/eval/support.h"
 
+/* The size of each panel of a pair, and where their legend starts, in pixels. */
+#define PAIR_WIDTH 340
+#define PAIR_HEIGHT 260
+#define PAIR_LEGEND_TOP (CHART_TOP_MARGIN + PAIR_HEIGHT + CHART_BOTTOM_MARGIN)
+
 /* Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes extend them. */
 static const char *const colours[] = { "#0072b2", "#d55e00", "#009e73", "#cc79a7",
 				       "#e69f00", "#56b4e9", "#000000" };
@@ -26,6 +31,29 @@ void chart_begin(FILE *file, int width, int height)
 void chart_end(FILE *file)
 {
 	fputs("</svg>\n", file);
+}
+
+void chart_pair_begin(FILE *file, size_t series_count)
+{
+	chart_begin(file, 2 * PAIR_WIDTH + 5 * CHART_LEFT_MARGIN / 2,
+		    PAIR_LEGEND_TOP + series_count * CHART_LEGEND_STEP);
+}
+
+struct chart_panel chart_pair_panel(FILE *file, int side)
+{
+	return (struct chart_panel){
+		.file = file,
+		.left = CHART_LEFT_MARGIN + side * (CHART_LEFT_MARGIN + PAIR_WIDTH),
+		.top = CHART_TOP_MARGIN,
+		.width = PAIR_WIDTH,
+		.height = PAIR_HEIGHT,
+	};
+}
+
+void chart_pair_legend(FILE *file, const char *text, size_t series)
+{
+	chart_legend(file, CHART_LEFT_MARGIN, PAIR_LEGEND_TOP + series * CHART_LEGEND_STEP, text,
+		     series);
 }
 
 /* From three to eight steps, of 1, 2 or 5 times a power of ten. */

@@ -34,6 +34,14 @@ struct chart_point {
 void chart_begin(FILE *file, int width, int height);
 void chart_end(FILE *file);
 
+/*
+ * A page of two panels side by side, above a legend of @series_count lines. chart_pair_panel()
+ * gives the left (0) or the right (1) one, without axes. chart_end() ends the page.
+ */
+void chart_pair_begin(FILE *file, size_t series_count);
+struct chart_panel chart_pair_panel(FILE *file, int side);
+void chart_pair_legend(FILE *file, const char *text, size_t series);
+
 /* An axis with round ticks that covers @low to @high. A logarithmic one needs @low above 0. */
 struct chart_axis chart_linear_axis(double low, double high);
 struct chart_axis chart_logarithmic_axis(double low, double high);

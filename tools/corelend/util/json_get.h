@@ -4,6 +4,7 @@
 #define CORELEND_COMMAND_UTIL_JSON_GET_H
 
 #include <jansson.h>
+#include <math.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -26,6 +27,14 @@ static inline long long number_at(const json_t *object, const char *key)
 static inline double real_at(const json_t *object, const char *key)
 {
 	return json_number_value(json_object_get(object, key));
+}
+
+/* For a number that may be missing, where 0 would pass for a measurement. */
+static inline double get_real_or_nan(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
 /* Whether a client only makes calls, so that no knob but its loan means anything. */

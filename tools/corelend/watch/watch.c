@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* corelend watch: any process's counters, thread by thread. */
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "common/units.h"
 #include "tools/corelend/commands.h"
 #include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/options.h"
 #include "tools/corelend/watch/thread_sampler.h"
 
 #define SHORTEST_INTERVAL_SECONDS 0.01
@@ -38,8 +38,8 @@ static const char usage[] =
 
 struct options {
 	pid_t pid;
-	int interval_ms;
-	long count;
+	double interval_seconds;
+	size_t count;
 	bool as_json;
 };
 
@@ -114,13 +114,14 @@ static void print_table(const json_t *interval, json_t *explained)
 
 static void watch(struct watched *watched, int pidfd, const struct options *options)
 {
+	int interval_ms = options->interval_seconds * 1000;
 	json_t *explained = json_object();
 	bool ended = false;
 
-	for (long done = 0; done < options->count && !ended; done++) {
+	for (size_t done = 0; done < options->count && !ended; done++) {
 		json_t *interval;
 
-		ended = poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, options->interval_ms) > 0;
+		ended = poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, interval_ms) > 0;
 		interval = watched_interval(watched);
 		if (options->as_json) {
 			json_dumpf(interval, stdout, JSON_COMPACT);
@@ -159,31 +160,19 @@ static int open_process(pid_t pid)
 	return pidfd;
 }
 
-/* Returns the number, or complains and returns 0. */
-static long parse_positive(const char *text, const char *what)
+static bool handle_option(void *context, int option, const char *name, char *text)
 {
-	char *end;
-	long number = strtol(text, &end, 10);
+	struct options *options = context;
 
-	if (!*end && number > 0 && number <= INT_MAX)
-		return number;
-	complain("%s is a whole number above 0, not '%s': see corelend watch --help", what, text);
-	return 0;
+	if (option == 'i')
+		return parse_real(name, text, SHORTEST_INTERVAL_SECONDS, LONGEST_INTERVAL_SECONDS,
+				  &options->interval_seconds);
+	if (option == 'c')
+		return parse_whole(name, text, 1, INT_MAX, &options->count);
+	options->as_json = true;
+	return true;
 }
 
-static int parse_interval(const char *text)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (!*end && seconds >= SHORTEST_INTERVAL_SECONDS && seconds <= LONGEST_INTERVAL_SECONDS)
-		return seconds * 1000;
-	complain("--interval takes seconds from %g to %d, not '%s'", SHORTEST_INTERVAL_SECONDS,
-		 LONGEST_INTERVAL_SECONDS, text);
-	return 0;
-}
-
-/* Returns an exit status, or -1 to go on. */
 static int parse(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
@@ -193,38 +182,29 @@ static int parse(int argc, char **argv, struct options *options)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	int option;
+	static const struct command_syntax syntax = { usage, known, NULL, handle_option };
+	int status = parse_options(argc, argv, &syntax, options);
 
-	while ((option = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
-		if (option == 'i')
-			options->interval_ms = parse_interval(optarg);
-		else if (option == 'c')
-			options->count = parse_positive(optarg, "--count");
-		else if (option == 'j')
-			options->as_json = true;
-		else if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		else
-			return complain_of_option(argv, option, known);
-		if (!options->interval_ms || !options->count)
-			return EXIT_USAGE;
-	}
-	if (argc - optind != 1) {
-		complain("watch takes one PID: see corelend watch --help");
-		return EXIT_USAGE;
-	}
-	options->pid = parse_positive(argv[optind], "a PID");
-	return options->pid ? -1 : EXIT_USAGE;
+	if (status != OPTIONS_ACCEPTED)
+		return status;
+	if (argc - optind != 1)
+		return complain_of_usage(argv[0], "watch takes one PID");
+	options->pid = parse_pid(argv[optind]);
+	if (options->pid)
+		return OPTIONS_ACCEPTED;
+	complain("a PID is a whole number above 0, not '%s': see corelend watch --help",
+		 argv[optind]);
+	return EXIT_USAGE;
 }
 
 int command_watch(int argc, char **argv)
 {
-	struct options options = { .interval_ms = 1000, .count = LONG_MAX };
+	struct options options = { .interval_seconds = 1, .count = SIZE_MAX };
 	int pidfd, status = parse(argc, argv, &options);
 	struct watched *watched;
 	struct rlimit files;
 
-	if (status >= 0)
+	if (status != OPTIONS_ACCEPTED)
 		return status;
 	if (geteuid()) {
 		complain("watch needs root; \"corelend top\" shows your own tuned programs");
