@@ -12,7 +12,7 @@
 #include "common/units.h"
 #include "tools/bench/bench.h"
 
-#define RIVALS 3
+#define MIX_SIZE 3
 
 #define THUMBNAILS "thumbnails 120"
 #define CIRCUIT "circuit 6"
@@ -107,7 +107,7 @@ void bench_cost(const struct bench_options *options)
 
 /* For each program, and last for all of them together: how soon it ends, and in how little CPU time. */
 struct outcome {
-	struct contender wall[RIVALS + 1], cpu[RIVALS + 1];
+	struct contender wall[MIX_SIZE + 1], cpu[MIX_SIZE + 1];
 };
 
 static void note_seconds(struct contender *contender, double seconds)
@@ -121,15 +121,15 @@ static double seconds_of(struct timeval time)
 }
 
 /* Starts them all at once. */
-static void race(const char *prefix, const char *const programs[RIVALS], struct outcome *outcome)
+static void race(const char *prefix, const char *const programs[MIX_SIZE], struct outcome *outcome)
 {
 	double total_seconds = 0, total_cpu_seconds = 0;
-	pid_t pids[RIVALS];
+	pid_t pids[MIX_SIZE];
 	uint64_t started_ns;
 
 	forget_everything();
 	started_ns = monotonic_ns();
-	for (size_t index = 0; index < RIVALS; index++) {
+	for (size_t index = 0; index < MIX_SIZE; index++) {
 		struct contender run = contender("exec %s %s >/dev/null 2>&1", prefix,
 						 programs[index]);
 
@@ -137,16 +137,16 @@ static void race(const char *prefix, const char *const programs[RIVALS], struct 
 				(char *[]){ "sh", "-c", run.command, NULL }, environ))
 			errx(EXIT_FAILURE, "cannot start %s", programs[index]);
 	}
-	for (size_t ended = 0; ended < RIVALS; ended++) {
+	for (size_t ended = 0; ended < MIX_SIZE; ended++) {
 		size_t index = 0;
 		double seconds, cpu_seconds;
 		struct rusage usage;
 		int status;
 		pid_t pid = wait3(&status, 0, &usage);
 
-		while (index < RIVALS && pids[index] != pid)
+		while (index < MIX_SIZE && pids[index] != pid)
 			index++;
-		if (index == RIVALS || status)
+		if (index == MIX_SIZE || status)
 			errx(EXIT_FAILURE, "one of the programs failed under '%s'", prefix);
 		seconds = (double)(monotonic_ns() - started_ns) / SECOND;
 		cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
@@ -155,8 +155,8 @@ static void race(const char *prefix, const char *const programs[RIVALS], struct 
 		total_seconds += seconds;
 		total_cpu_seconds += cpu_seconds;
 	}
-	note_seconds(&outcome->wall[RIVALS], total_seconds);
-	note_seconds(&outcome->cpu[RIVALS], total_cpu_seconds);
+	note_seconds(&outcome->wall[MIX_SIZE], total_seconds);
+	note_seconds(&outcome->cpu[MIX_SIZE], total_cpu_seconds);
 }
 
 static double cores_taken(const struct outcome *outcome, size_t index)
@@ -166,7 +166,7 @@ static double cores_taken(const struct outcome *outcome, size_t index)
 
 static void compare_mixes(const struct bench_options *options)
 {
-	static const char *const mixes[][RIVALS] = {
+	static const char *const mixes[][MIX_SIZE] = {
 		{ "tree --threads 8 --operations 3000000",
 		  "hashmap --threads 8 --operations 6000000",
 		  "bank --threads 8 --operations 20000000" },
@@ -194,11 +194,11 @@ static void compare_mixes(const struct bench_options *options)
 
 			race(prefixes[which], mixes[mix], &outcomes[which]);
 		}
-		for (size_t index = 0; index <= RIVALS; index++) {
+		for (size_t index = 0; index <= MIX_SIZE; index++) {
 			snprintf(what, sizeof(what), "Three at once: %s",
-				 index < RIVALS ? mixes[mix][index] : "in total");
+				 index < MIX_SIZE ? mixes[mix][index] : "in total");
 			ratio_target(what, speed_ratio(&tuned->wall[index], &plain->wall[index]),
-				     AT_LEAST, index < RIVALS ? 1 : 2);
+				     AT_LEAST, index < MIX_SIZE ? 1 : 2);
 			printf("       against a dry run: %s, on %.2f cores against %.2f\n",
 			       ratio_text(speed_ratio(&tuned->wall[index], &dry->wall[index])),
 			       cores_taken(tuned, index), cores_taken(dry, index));

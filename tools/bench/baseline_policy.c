@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Linked into a copy of the runtime with --wrap, so that rivals of the learner differ from it in
- * the choice alone. With RIVAL_THRESHOLD_US it dispatches calls that take at least that. With
- * RIVAL_UNGUARDED neither the account nor the rests overrule it.
+ * Linked into a copy of the runtime with --wrap, so that baselines differ from the learner in
+ * the choice alone. With BASELINE_THRESHOLD_US it dispatches calls that take at least that. With
+ * BASELINE_UNGUARDED neither the loss budget nor the back-off overrules it.
  */
 #include <stdlib.h>
 
@@ -22,11 +22,11 @@ static uint64_t threshold_ns, length_ns;
 
 __attribute__((constructor)) static void read_environment(void)
 {
-	const char *threshold = getenv("RIVAL_THRESHOLD_US");
+	const char *threshold = getenv("BASELINE_THRESHOLD_US");
 
 	fixed = threshold;
 	threshold_ns = threshold ? strtoull(threshold, NULL, 10) * MICROSECOND : 0;
-	unguarded = getenv("RIVAL_UNGUARDED");
+	unguarded = getenv("BASELINE_UNGUARDED");
 }
 
 /* A question about no call is whether to go on observing, which is not the policy's to answer. */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * crowd KIND COUNT SECONDS, under "corelend run": starts that many clients, lets them settle, and
+ * many_clients KIND COUNT SECONDS, under "corelend run": starts that many clients, lets them settle, and
  * prints as JSON what the agent and its watchdog then take in that long.
  *
  * KIND is a list such as "light,napping", whose kinds the clients take in turn.
  *
- * crowd SIGNAL, with threads=1 and a placement: sends that to its own agent, and prints how soon
+ * many_clients SIGNAL, with threads=1 and a placement: sends that to its own agent, and prints how soon
  * its settings are its own again.
  */
 #include <corelend/corelend.h>
@@ -115,17 +115,17 @@ struct usage {
 
 static struct usage read_usage(pid_t agent)
 {
-	struct pid_list guardians = process_children(agent);
+	struct pid_list watchdogs = process_children(agent);
 	struct usage usage = { process_cpu_ns(agent),
 			       status_number(agent, "voluntary_ctxt_switches"),
 			       status_number(agent, "VmHWM") };
 
-	for (size_t index = 0; index < guardians.count; index++) {
-		usage.cpu_ns += process_cpu_ns(guardians.pids[index]);
-		usage.wakes += status_number(guardians.pids[index], "voluntary_ctxt_switches");
-		usage.resident_kib += status_number(guardians.pids[index], "VmHWM");
+	for (size_t index = 0; index < watchdogs.count; index++) {
+		usage.cpu_ns += process_cpu_ns(watchdogs.pids[index]);
+		usage.wakes += status_number(watchdogs.pids[index], "voluntary_ctxt_switches");
+		usage.resident_kib += status_number(watchdogs.pids[index], "VmHWM");
 	}
-	free(guardians.pids);
+	free(watchdogs.pids);
 	return usage;
 }
 
@@ -196,7 +196,7 @@ int main(int argc, char **argv)
 
 	if (argc != 2 && argc != 4)
 		errx(2,
-		     "usage: crowd pools|bursts|teams|serial|napping|light[,...] COUNT SECONDS, or crowd KILL|STOP");
+		     "usage: many_clients pools|bursts|teams|serial|napping|light[,...] COUNT SECONDS, or many_clients KILL|STOP");
 	if (json_unpack(ask_status(), "{s:{s:i, s:s}}", "agent", "pid", &agent, "platform",
 			&platform) ||
 	    strcmp(platform, "local"))

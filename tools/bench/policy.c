@@ -42,13 +42,13 @@ static const struct workload counterparts[] = {
 	{ "Fully dependent, 20 us", "chain", "10000 12000" },
 };
 
-enum rival {
-	RIVAL_LEARNER,
-	RIVAL_ALWAYS,
-	RIVAL_THRESHOLD,
-	RIVAL_GUARDED_LEARNER,
-	RIVAL_GUARDED_THRESHOLD,
-	RIVAL_COUNT
+enum variant {
+	VARIANT_LEARNER,
+	VARIANT_ALWAYS,
+	VARIANT_THRESHOLD,
+	VARIANT_GUARDED_LEARNER,
+	VARIANT_GUARDED_THRESHOLD,
+	VARIANT_COUNT
 };
 
 /*
@@ -58,12 +58,12 @@ enum rival {
  */
 static const struct {
 	const char *name, *environment;
-} rivals[RIVAL_COUNT] = {
-	{ "learner", "RIVAL_UNGUARDED=1" },
-	{ "always", "RIVAL_UNGUARDED=1 RIVAL_THRESHOLD_US=0" },
-	{ "10 us", "RIVAL_UNGUARDED=1 RIVAL_THRESHOLD_US=10" },
+} variants[VARIANT_COUNT] = {
+	{ "learner", "BASELINE_UNGUARDED=1" },
+	{ "always", "BASELINE_UNGUARDED=1 BASELINE_THRESHOLD_US=0" },
+	{ "10 us", "BASELINE_UNGUARDED=1 BASELINE_THRESHOLD_US=10" },
 	{ "learner+g", "" },
-	{ "10 us+g", "RIVAL_THRESHOLD_US=10" },
+	{ "10 us+g", "BASELINE_THRESHOLD_US=10" },
 };
 
 static bool is_wanted(const struct workload *workload, const struct bench_options *options)
@@ -101,40 +101,40 @@ enum machine {
 	MACHINE_COUNT
 };
 
-/* For each rival, machine and round, the sum over @count workloads of the logarithm of its speed. */
+/* For each variant, machine and round, the sum over @count workloads of the logarithm of its speed. */
 struct totals {
 	size_t count, rounds;
-	double log_speeds[RIVAL_COUNT][MACHINE_COUNT][MOST_ROUNDS];
+	double log_speeds[VARIANT_COUNT][MACHINE_COUNT][MOST_ROUNDS];
 };
 
 static void race(const struct workload *workload, enum machine machine, struct totals *totals)
 {
 	pid_t neighbour = machine == MACHINE_BUSY ? start_neighbour() : 0;
-	struct contender contenders[RIVAL_COUNT];
+	struct contender contenders[VARIANT_COUNT];
 
-	for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
-		contenders[rival] = contender(
-			"corelend run -q -- env LD_LIBRARY_PATH=\"$BUILD/bench/rival\" %s %s %s",
-			rivals[rival].environment, workload->program, workload->arguments);
+	for (size_t variant = 0; variant < VARIANT_COUNT; variant++)
+		contenders[variant] = contender(
+			"corelend run -q -- env LD_LIBRARY_PATH=\"$BUILD/bench/baseline_policy\" %s %s %s",
+			variants[variant].environment, workload->program, workload->arguments);
 	/* The first run finds its files and memory cold, and would always be the learner's. */
 	shell("%s %s", workload->program, workload->arguments);
-	measure(contenders, RIVAL_COUNT, METRIC_WALL_TIME, totals->rounds);
+	measure(contenders, VARIANT_COUNT, METRIC_WALL_TIME, totals->rounds);
 	if (neighbour) {
 		kill(neighbour, SIGKILL);
 		waitpid(neighbour, NULL, 0);
 	}
 	printf("  %-28s %s", workload->title, neighbour ? "busy" : "idle");
-	for (size_t rival = 0; rival < RIVAL_COUNT; rival++) {
-		printf(" %9.0f", 1000 / median_speed(&contenders[rival]));
+	for (size_t variant = 0; variant < VARIANT_COUNT; variant++) {
+		printf(" %9.0f", 1000 / median_speed(&contenders[variant]));
 		for (size_t round = 0; round < totals->rounds; round++)
-			totals->log_speeds[rival][machine][round] +=
-				log(contenders[rival].speeds[round]);
+			totals->log_speeds[variant][machine][round] +=
+				log(contenders[variant].speeds[round]);
 	}
 	putchar('\n');
 }
 
 /* Over the rounds of @machines machines from @first on. */
-static struct interval lead_over(const struct totals *totals, enum rival one, enum rival other,
+static struct interval lead_over(const struct totals *totals, enum variant one, enum variant other,
 				 enum machine first, size_t machines)
 {
 	double ratios[MACHINE_COUNT * MOST_ROUNDS];
@@ -148,7 +148,8 @@ static struct interval lead_over(const struct totals *totals, enum rival one, en
 	return geometric_interval_of(ratios, count);
 }
 
-static void judge(const char *what, const struct totals *totals, enum rival one, enum rival other)
+static void judge(const char *what, const struct totals *totals, enum variant one,
+		  enum variant other)
 {
 	interval_target(passing_text("%s, %zu workloads", what, totals->count),
 			lead_over(totals, one, other, MACHINE_IDLE, MACHINE_COUNT), 1);
@@ -168,10 +169,10 @@ static void race_all(const struct workload *list, size_t count, struct totals *t
 	}
 	if (!totals->count)
 		return;
-	judge("The learner against always dispatching", totals, RIVAL_LEARNER, RIVAL_ALWAYS);
-	judge("The learner against the threshold", totals, RIVAL_LEARNER, RIVAL_THRESHOLD);
-	judge("The same, both with the guards", totals, RIVAL_GUARDED_LEARNER,
-	      RIVAL_GUARDED_THRESHOLD);
+	judge("The learner against always dispatching", totals, VARIANT_LEARNER, VARIANT_ALWAYS);
+	judge("The learner against the threshold", totals, VARIANT_LEARNER, VARIANT_THRESHOLD);
+	judge("The same, both with the guards", totals, VARIANT_GUARDED_LEARNER,
+	      VARIANT_GUARDED_THRESHOLD);
 }
 
 static void compare_policies(const struct bench_options *options)
@@ -180,8 +181,8 @@ static void compare_policies(const struct bench_options *options)
 
 	make_inputs();
 	printf("  %-33s", "Milliseconds; +g with guards");
-	for (size_t rival = 0; rival < RIVAL_COUNT; rival++)
-		printf(" %9s", rivals[rival].name);
+	for (size_t variant = 0; variant < VARIANT_COUNT; variant++)
+		printf(" %9s", variants[variant].name);
 	putchar('\n');
 	race_all(workloads, ARRAY_SIZE(workloads), &totals, options);
 	race_all(counterparts, ARRAY_SIZE(counterparts), &totals, options);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The learner against its rivals in the paper's machine, on the paths of real programs. */
+/* The learner against the baselines in the paper's machine, on the paths of real programs. */
 #include <err.h>
 #include <math.h>
 #include <stdlib.h>

@@ -31,7 +31,7 @@
  * @arguments: its arguments; its output is compared between the builds
  * @least: the target for its speed-up
  * @openmp: it has such a build
- * @rival: which it must nearly match
+ * @matches_openmp: which it must nearly match
  * @busy: the other core is kept busy meanwhile
  */
 static const struct row {
@@ -40,12 +40,13 @@ static const struct row {
 	const char *arguments;
 	double least;
 	bool openmp;
-	bool rival;
+	bool matches_openmp;
 	bool busy;
 } rows[] = {
-	{ "zlib", "compress", "input /dev/stdout", 1.75, .openmp = true, .rival = true },
-	{ "bzip2", "compress", "--bzip2 half /dev/stdout", 1.75, .openmp = true, .rival = true },
-	{ "Annealing", "anneal", "3000 5000", 1.75, .openmp = true, .rival = true },
+	{ "zlib", "compress", "input /dev/stdout", 1.75, .openmp = true, .matches_openmp = true },
+	{ "bzip2", "compress", "--bzip2 half /dev/stdout", 1.75, .openmp = true,
+	  .matches_openmp = true },
+	{ "Annealing", "anneal", "3000 5000", 1.75, .openmp = true, .matches_openmp = true },
 	{ "Repeated list walk", "match", "20 1000", 1.5, .openmp = true },
 	{ "Nested loops", "sweep", "250 10000", 1.5, .openmp = true },
 	{ "20 us calls", "darts", "60000 7500", 1.5, .openmp = true },
@@ -105,7 +106,7 @@ static void bench_row(const struct row *row, const struct bench_options *options
 		return;
 	snprintf(what, sizeof(what), "  against OpenMP, which reaches %.2fx",
 		 speed_ratio(&builds[2], &builds[0]).value);
-	if (row->rival)
+	if (row->matches_openmp)
 		ratio_target(what, speed_ratio(&builds[1], &builds[2]), AT_LEAST, LEAST_OF_OPENMP);
 	else
 		printf("%-6s %-62s %s\n", "", what,

@@ -2,7 +2,7 @@
 /*
  * The tuned runtime against libitm, a peer, and its own fixed configurations.
  *
- * Short runs first screen every rival on every workload. The best are then measured afresh and at
+ * Short runs first screen every candidate on every workload. The best are then measured afresh and at
  * length, so that none is flattered by having been picked for a lucky run.
  */
 #include <err.h>
@@ -36,10 +36,10 @@ static const unsigned int thread_counts[] = { 2, 8 };
 			true                                                                     \
 	}
 
-static const struct rival {
+static const struct candidate {
 	const char *name, *prefix;
 	bool ours;
-} rivals[] = {
+} candidates[] = {
 	{ "peer", "LD_LIBRARY_PATH=peer", false },
 	{ "default", "", false },
 	{ "ml_wt", "ITM_DEFAULT_METHOD=ml_wt", false },
@@ -71,7 +71,7 @@ enum finalist {
 struct race {
 	const struct workload *workload;
 	unsigned int threads;
-	double screened[ARRAY_SIZE(rivals)];
+	double screened[ARRAY_SIZE(candidates)];
 	struct ratio against[CHOICE + 1];
 };
 
@@ -83,40 +83,42 @@ static struct contender entrant(const struct race *race, const char *prefix, dou
 
 static void screen(struct race *race, const struct bench_options *options)
 {
-	struct contender entrants[ARRAY_SIZE(rivals)];
+	struct contender entrants[ARRAY_SIZE(candidates)];
 	size_t first = !options->has_peer;
 
-	for (size_t rival = first; rival < ARRAY_SIZE(rivals); rival++)
-		entrants[rival] = entrant(race, rivals[rival].prefix, SCREENING_SECONDS);
-	measure(entrants + first, ARRAY_SIZE(rivals) - first, METRIC_THROUGHPUT, SCREENING_ROUNDS);
-	for (size_t rival = first; rival < ARRAY_SIZE(rivals); rival++)
-		race->screened[rival] = median_speed(&entrants[rival]);
+	for (size_t candidate = first; candidate < ARRAY_SIZE(candidates); candidate++)
+		entrants[candidate] = entrant(race, candidates[candidate].prefix,
+					      SCREENING_SECONDS);
+	measure(entrants + first, ARRAY_SIZE(candidates) - first, METRIC_THROUGHPUT,
+		SCREENING_ROUNDS);
+	for (size_t candidate = first; candidate < ARRAY_SIZE(candidates); candidate++)
+		race->screened[candidate] = median_speed(&entrants[candidate]);
 }
 
-/* The rival, ours or not, with the best geometric mean over @count races. */
-static const struct rival *best_rival(const struct race *races, size_t count, bool ours)
+/* The candidate, ours or not, with the best geometric mean over @count races. */
+static const struct candidate *best_candidate(const struct race *races, size_t count, bool ours)
 {
-	const struct rival *best = rivals;
+	const struct candidate *best = candidates;
 	double best_score = -INFINITY;
 
-	for (size_t rival = 0; rival < ARRAY_SIZE(rivals); rival++) {
+	for (size_t candidate = 0; candidate < ARRAY_SIZE(candidates); candidate++) {
 		double score = 0;
 
 		for (size_t race = 0; race < count; race++)
-			score += log(races[race].screened[rival]);
-		if (rivals[rival].ours == ours && score > best_score) {
-			best = &rivals[rival];
+			score += log(races[race].screened[candidate]);
+		if (candidates[candidate].ours == ours && score > best_score) {
+			best = &candidates[candidate];
 			best_score = score;
 		}
 	}
 	return best;
 }
 
-/* Lets a tuned run choose, and returns the rival that is fixed to its choice. */
-static const struct rival *chosen_rival(const struct race *race)
+/* Lets a tuned run choose, and returns the candidate that is fixed to its choice. */
+static const struct candidate *chosen_candidate(const struct race *race)
 {
 	const char *chosen = "backend=tinystm threads=all";
-	const struct rival *rival = rivals;
+	const struct candidate *candidate = candidates;
 	char backend[16], threads[16], name[32] = "";
 	json_t *report;
 
@@ -128,18 +130,19 @@ static const struct rival *chosen_rival(const struct race *race)
 	if (sscanf(chosen, "backend=%15s threads=%15s", backend, threads) == 2)
 		snprintf(name, sizeof(name), "%s/%s", backend, threads);
 	json_decref(report);
-	while (strcmp(rival->name, name))
-		if (++rival == rivals + ARRAY_SIZE(rivals))
-			errx(EXIT_FAILURE, "the tuner chose %s, which is not among the rivals",
+	while (strcmp(candidate->name, name))
+		if (++candidate == candidates + ARRAY_SIZE(candidates))
+			errx(EXIT_FAILURE, "the tuner chose %s, which is not among the candidates",
 			     name);
-	return rival;
+	return candidate;
 }
 
-static void run_final(struct race *race, const struct rival *best_on_average,
+static void run_final(struct race *race, const struct candidate *best_on_average,
 		      const struct bench_options *options)
 {
-	const struct rival *other = best_rival(race, 1, false), *fixed = best_rival(race, 1, true);
-	const struct rival *chosen = chosen_rival(race);
+	const struct candidate *other = best_candidate(race, 1, false),
+			       *fixed = best_candidate(race, 1, true);
+	const struct candidate *chosen = chosen_candidate(race);
 	const char *const prefixes[FINALISTS] = { "corelend run --",	   "",
 						  other->prefix,	   fixed->prefix,
 						  best_on_average->prefix, chosen->prefix };
@@ -197,7 +200,8 @@ static struct ratio worst(const struct race *races, size_t count, enum finalist 
 	return least;
 }
 
-static void summarise(const struct race *races, size_t count, const struct rival *best_on_average)
+static void summarise(const struct race *races, size_t count,
+		      const struct candidate *best_on_average)
 {
 	char what[80];
 
@@ -221,7 +225,7 @@ static void summarise(const struct race *races, size_t count, const struct rival
 void bench_transactions(const struct bench_options *options)
 {
 	struct race races[ARRAY_SIZE(workloads) * ARRAY_SIZE(thread_counts)] = { 0 };
-	const struct rival *best_on_average;
+	const struct candidate *best_on_average;
 	size_t count = 0;
 
 	for (size_t index = 0; index < ARRAY_SIZE(races); index++) {
@@ -230,7 +234,7 @@ void bench_transactions(const struct bench_options *options)
 		if (strstr(races[count].workload->command, options->workload ?: ""))
 			screen(&races[count++], options);
 	}
-	best_on_average = best_rival(races, count, true);
+	best_on_average = best_candidate(races, count, true);
 	printf("%-18s %7s %7s  %-24s %-33s %-34s %s\n", "Tuned workload", "Threads", "M op/s",
 	       "Against libitm's default",
 	       options->has_peer ? "The best of libitm and the peer" :

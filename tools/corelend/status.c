@@ -29,35 +29,35 @@ static void print_client(const json_t *client)
 	json_t *value;
 
 	style_print(STYLE_HEADING, "\nclient:");
-	printf(" %lld (%s)", number_at(client, "pid"), text_at(client, "name"));
+	printf(" %lld (%s)", get_integer(client, "pid"), get_text(client, "name"));
 	if (json_object_size(json_object_get(client, "knobs")))
 		printf("\n  knobs:");
 	json_object_foreach(json_object_get(client, "knobs"), knob, value)
 		printf(" %s=%s", knob, json_string_value(value));
 	putchar('\n');
-	style_fold(printf("  reason: "), "%s", text_at(client, "reason"));
+	style_fold(printf("  reason: "), "%s", get_text(client, "reason"));
 	if (json_is_true(json_object_get(client, "bound")))
-		printf("  share: %lld CPU%s\n", number_at(client, "share"),
-		       plural(number_at(client, "share")));
+		printf("  share: %lld CPU%s\n", get_integer(client, "share"),
+		       plural(get_integer(client, "share")));
 	if (summary_gain(client))
-		printf("  gain: %s\n", words_gain(summary_gain(client)).text);
-	if (*text_at(client, "advice"))
-		style_fold(printf("  hint: "), "%s", text_at(client, "advice"));
-	if (*text_at(client, "trouble"))
-		printf("  trouble: %s\n", text_at(client, "trouble"));
-	if (number_at(tm, "commits"))
+		printf("  gain: %s\n", format_gain(summary_gain(client)).text);
+	if (*get_text(client, "advice"))
+		style_fold(printf("  hint: "), "%s", get_text(client, "advice"));
+	if (*get_text(client, "trouble"))
+		printf("  trouble: %s\n", get_text(client, "trouble"));
+	if (get_integer(tm, "commits"))
 		printf("  transactions: %lld committed, %lld aborted, by %lld threads\n",
-		       number_at(tm, "commits"), number_at(tm, "aborts"),
-		       number_at(client, "threads"));
-	if (number_at(client, "progress"))
-		printf("  progress: %lld\n", number_at(client, "progress"));
-	if (number_at(openmp, "regions"))
-		printf("  regions: %lld run, %lld resized\n", number_at(openmp, "regions"),
-		       number_at(openmp, "resized_regions"));
-	if (number_at(speculation, "calls"))
+		       get_integer(tm, "commits"), get_integer(tm, "aborts"),
+		       get_integer(client, "threads"));
+	if (get_integer(client, "progress"))
+		printf("  progress: %lld\n", get_integer(client, "progress"));
+	if (get_integer(openmp, "regions"))
+		printf("  regions: %lld run, %lld resized\n", get_integer(openmp, "regions"),
+		       get_integer(openmp, "resized_regions"));
+	if (get_integer(speculation, "calls"))
 		printf("  calls: %lld made, %lld dispatched, %lld committed\n",
-		       number_at(speculation, "calls"), number_at(speculation, "dispatched"),
-		       number_at(speculation, "committed"));
+		       get_integer(speculation, "calls"), get_integer(speculation, "dispatched"),
+		       get_integer(speculation, "committed"));
 }
 
 static void print_status(const json_t *status)
@@ -72,11 +72,11 @@ static void print_status(const json_t *status)
 		puts(" none; \"corelend run -- PROG\" starts one for as long as it is needed");
 		return;
 	}
-	printf(" %lld (%s%s)\n", number_at(agent, "pid"), text_at(agent, "platform"),
+	printf(" %lld (%s%s)\n", get_integer(agent, "pid"), get_text(agent, "platform"),
 	       json_is_true(json_object_get(agent, "dry_run")) ? ", dry run" : "");
 	if (json_is_string(json_object_get(status, "idle_cpus")))
 		printf("  idle cpus: %s\n",
-		       *text_at(status, "idle_cpus") ? text_at(status, "idle_cpus") : "none");
+		       *get_text(status, "idle_cpus") ? get_text(status, "idle_cpus") : "none");
 	printf("  clients: %zu\n", json_array_size(clients));
 	json_array_foreach(clients, index, client)
 		print_client(client);
@@ -86,14 +86,14 @@ int command_status(int argc, char **argv)
 {
 	bool as_json;
 	int exit_status = parse_json_option(argc, argv, usage, &as_json);
-	struct link link = { .socket = -1 };
+	struct agent_client connection = { .socket = -1 };
 	json_t *status;
 
 	if (exit_status != OPTIONS_ACCEPTED)
 		return exit_status;
-	status = link_status(&link);
+	status = agent_client_get_status(&connection);
 	if (!status) {
-		complain("%s", link.error);
+		complain("%s", connection.error);
 		return EXIT_FAILURE;
 	}
 	if (as_json)

@@ -20,11 +20,11 @@ dispatch-values: $(BUILD)/sim/generate
 
 $(BUILD)/bench/bench: $$(call objects,$$(SIM_NEEDS) $(addprefix tools/bench/,choice.c policy.c simulation.c))
 
-RIVAL := $(BUILD)/bench/rival/libcorelend.so.0
-RIVAL_WRAPS := $(addprefix -Xlinker --wrap=,loss_budget_allows job_sizing_rest policy_state policy_choose)
+BASELINE_POLICY := $(BUILD)/bench/baseline_policy/libcorelend.so.0
+BASELINE_POLICY_WRAPS := $(addprefix -Xlinker --wrap=,loss_budget_allows job_sizing_rest policy_state policy_choose)
 $(call objects,tools/bench/baseline_policy.c): PART_CFLAGS += $(LIBRARY_CFLAGS)
-$(RIVAL): private PART_LIBS += $(LIBCORELEND_LIBS)
-$(RIVAL): $(call objects,$(LIBCORELEND_SOURCES) tools/bench/baseline_policy.c) lib/libcorelend.map
-	$(call link,$(SHARED) $(RIVAL_WRAPS) -Xlinker --version-script=lib/libcorelend.map)
-TEST_NEEDS += $(RIVAL)
-bench: $(RIVAL) traces
+$(BASELINE_POLICY): private PART_LIBS += $(LIBCORELEND_LIBS)
+$(BASELINE_POLICY): $(call objects,$(LIBCORELEND_SOURCES) tools/bench/baseline_policy.c) lib/libcorelend.map
+	$(call link,$(SHARED) $(BASELINE_POLICY_WRAPS) -Xlinker --version-script=lib/libcorelend.map)
+TEST_NEEDS += $(BASELINE_POLICY)
+bench: $(BASELINE_POLICY) traces

@@ -23,11 +23,12 @@ static const char usage[] =
 	"       corelend db forget PROGRAM...  drop a program's rows, by its name or build ID\n"
 	"       corelend db forget --all\n"
 	"\n"
-	"  --json           list every cell and feature, in a stable form\n" STORE_CHOICE_USAGE "\n"
+	"  --json           list every cell and feature, in a stable form\n" STORE_OPTIONS_USAGE
+	"\n"
 	"Example: corelend db export | ssh other corelend db merge -\n";
 
 struct request {
-	struct store_choice choice;
+	struct store_options store_options;
 	struct store store;
 	uid_t uid;
 	bool as_json, all;
@@ -71,9 +72,9 @@ static bool print_row(void *context, const struct workload_key *key, struct row 
 	return true;
 }
 
-static bool describe_row(void *array, const struct workload_key *key, struct row *row)
+static bool append_row_json(void *array, const struct workload_key *key, struct row *row)
 {
-	json_array_append_new(array, row_as_json(key, row));
+	json_array_append_new(array, row_to_json(key, row));
 	free(row->cells);
 	return true;
 }
@@ -94,26 +95,26 @@ static void print_teams(const char *name, const char *build, const char *model)
 static bool list(struct request *request)
 {
 	json_t *rows = json_array();
-	bool sound = request->as_json ? visit_all(request, describe_row, rows) :
-					visit_all(request, print_row, NULL);
+	bool ok = request->as_json ? visit_all(request, append_row_json, rows) :
+				     visit_all(request, print_row, NULL);
 
-	if (sound && !request->as_json &&
+	if (ok && !request->as_json &&
 	    !(store_visit_policies(&request->store, request->uid, print_policy) &&
 	      store_visit_teams(&request->store, request->uid, print_teams))) {
 		complain("%s", request->store.error);
-		sound = false;
+		ok = false;
 	}
-	if (sound && request->as_json)
+	if (ok && request->as_json)
 		print_json(rows);
-	else if (sound && !listed)
+	else if (ok && !listed)
 		puts("Nothing has been learnt yet. Each run that is tuned adds a row.");
 	json_decref(rows);
-	return sound;
+	return ok;
 }
 
 static bool export_row(void *matrix, const struct workload_key *key, struct row *row)
 {
-	if (!matrix_take_row(matrix, key, row)) {
+	if (!matrix_add_store_row(matrix, key, row)) {
 		complain("out of memory");
 		exit(EXIT_FAILURE);
 	}
@@ -146,14 +147,14 @@ static bool export(struct request *request)
 {
 	const char *path = request->operand_count ? request->operands[0] : "-";
 	struct matrix matrix = { 0 };
-	bool sound = visit_all(request, export_row, &matrix);
+	bool ok = visit_all(request, export_row, &matrix);
 
 	matrix_sort_columns(&matrix);
-	if (sound)
-		sound = strcmp(path, "-") ? write_file(request, &matrix, path) :
-					    matrix_write(&matrix, stdout);
+	if (ok)
+		ok = strcmp(path, "-") ? write_file(request, &matrix, path) :
+					 matrix_write(&matrix, stdout);
 	matrix_destroy(&matrix);
-	return sound;
+	return ok;
 }
 
 static bool commit(struct request *request, int64_t count, const char *verb)
@@ -167,7 +168,7 @@ static bool commit(struct request *request, int64_t count, const char *verb)
 }
 
 /* All of the files or none, since nothing is committed before the last is in. */
-static bool take_files(struct request *request, enum store_mode mode, const char *verb)
+static bool import_files(struct request *request, enum store_mode mode, const char *verb)
 {
 	int64_t count = 0;
 
@@ -175,15 +176,14 @@ static bool take_files(struct request *request, enum store_mode mode, const char
 		const char *path = request->operands[index];
 		char error[MATRIX_ERROR_SIZE];
 		struct matrix matrix;
-		bool sound = matrix_load(&matrix, path, error);
+		bool ok = matrix_load(&matrix, path, error);
 
-		if (!sound)
+		if (!ok)
 			complain("%s", error);
-		sound = sound &&
-			store_take_matrix(&request->store, request->uid, &matrix, path, mode);
+		ok = ok && store_import_matrix(&request->store, request->uid, &matrix, path, mode);
 		count += matrix.rows;
 		matrix_destroy(&matrix);
-		if (!sound)
+		if (!ok)
 			return false;
 	}
 	return commit(request, count, verb);
@@ -191,12 +191,12 @@ static bool take_files(struct request *request, enum store_mode mode, const char
 
 static bool import(struct request *request)
 {
-	return take_files(request, STORE_REPLACE, "Imported");
+	return import_files(request, STORE_REPLACE, "Imported");
 }
 
 static bool merge(struct request *request)
 {
-	return take_files(request, STORE_MERGE, "Merged");
+	return import_files(request, STORE_MERGE, "Merged");
 }
 
 static bool forget(struct request *request)
@@ -260,14 +260,14 @@ static bool handle_option(void *context, int option, const char *name, char *tex
 
 	request->as_json |= option == 'j';
 	request->all |= option == 'a';
-	store_choice_handle(&request->choice, option, text);
+	store_options_handle(&request->store_options, option, text);
 	return true;
 }
 
 int command_db(int argc, char **argv)
 {
 	static const struct option options[] = {
-		STORE_CHOICE_OPTIONS,
+		STORE_OPTIONS,
 		{ "json", no_argument, NULL, 'j' },
 		{ "all", no_argument, NULL, 'a' },
 		{ "help", no_argument, NULL, 'h' },
@@ -288,7 +288,8 @@ int command_db(int argc, char **argv)
 	action = find_action(name, &request);
 	if (!action)
 		return EXIT_USAGE;
-	if (!store_choice_open(&request.choice, action->creates, &request.store, &request.uid))
+	if (!store_options_open(&request.store_options, action->creates, &request.store,
+				&request.uid))
 		return EXIT_FAILURE;
 	succeeded = action->run(&request);
 	store_close(&request.store);

@@ -31,7 +31,7 @@ static const char usage[] =
 	"  --kpi KPI        what to count each second: runs (the default, for a fixed amount of\n"
 	"                   work), or updates, commits or progress (for a fixed time)\n"
 	"  --name NAME      the row's name, by default the command\n"
-	"  --json           print the cells as JSON\n" STORE_CHOICE_USAGE "\n"
+	"  --json           print the cells as JSON\n" STORE_OPTIONS_USAGE "\n"
 	"Example: corelend profile -- ./program input.txt > row.csv\n";
 
 struct profile {
@@ -39,7 +39,7 @@ struct profile {
 	char *name;
 	size_t runs;
 	bool as_json;
-	struct store_choice choice;
+	struct store_options store_options;
 	struct store store;
 	struct workload_key key;
 	struct row row;
@@ -70,7 +70,7 @@ static uint32_t runnable_backends(void)
 }
 
 /* The row is of the busiest process in the tree, which may be under a script. */
-static bool take_identity(struct profile *profile, json_t *report)
+static bool identify_workload(struct profile *profile, json_t *report)
 {
 	json_t *busiest = NULL, *client, *features;
 	const char *build, *machine;
@@ -108,7 +108,7 @@ static bool take_identity(struct profile *profile, json_t *report)
 static bool identify(struct profile *profile)
 {
 	struct outcome outcome = profile_run(profile->command, &(struct corelend_knobs){ 0 });
-	bool known = outcome.report && take_identity(profile, outcome.report);
+	bool known = outcome.report && identify_workload(profile, outcome.report);
 
 	if (!outcome.report)
 		complain("cannot profile %s, since %s: try it with corelend run first",
@@ -181,15 +181,15 @@ static bool save(struct profile *profile, enum origin origin)
 static int fill_row(struct profile *profile)
 {
 	const struct shape shape = { profile->row.threads, profile->row.cpus, profile->backends };
-	const struct corelend_settings free_hand = { 0 };
-	size_t count = space_enumerate(&shape, &free_hand, NULL);
+	const struct corelend_settings no_fixed_knobs = { 0 };
+	size_t count = space_enumerate(&shape, &no_fixed_knobs, NULL);
 	struct corelend_knobs *columns = calloc(count, sizeof(*columns));
 	char text[KNOBS_TEXT_SIZE];
 	int failures = 0;
 
 	if (!columns)
 		return count;
-	space_enumerate(&shape, &free_hand, columns);
+	space_enumerate(&shape, &no_fixed_knobs, columns);
 	for (size_t column = 0; column < count && failures >= 0; column++) {
 		double rate = row_rate(&profile->row, &columns[column]);
 
@@ -214,11 +214,11 @@ static void print_row(const struct profile *profile)
 	struct matrix matrix = { 0 };
 
 	if (profile->as_json) {
-		json_t *row = row_as_json(&profile->key, &profile->row);
+		json_t *row = row_to_json(&profile->key, &profile->row);
 
 		print_json(row);
 		json_decref(row);
-	} else if (matrix_take_row(&matrix, &profile->key, &profile->row)) {
+	} else if (matrix_add_store_row(&matrix, &profile->key, &profile->row)) {
 		matrix_sort_columns(&matrix);
 		matrix_write(&matrix, stdout);
 	}
@@ -286,7 +286,7 @@ static bool handle_option(void *context, int option, const char *name, char *tex
 		profile->as_json = true;
 		break;
 	default:
-		store_choice_handle(&profile->choice, option, text);
+		store_options_handle(&profile->store_options, option, text);
 	}
 	return true;
 }
@@ -294,7 +294,7 @@ static bool handle_option(void *context, int option, const char *name, char *tex
 int command_profile(int argc, char **argv)
 {
 	static const struct option options[] = {
-		STORE_CHOICE_OPTIONS,
+		STORE_OPTIONS,
 		{ "runs", required_argument, NULL, 'r' },
 		{ "kpi", required_argument, NULL, 'k' },
 		{ "name", required_argument, NULL, 'n' },
@@ -316,7 +316,8 @@ int command_profile(int argc, char **argv)
 	profile.command = argv + optind;
 	name_row(&profile.key, profile.name ? (char *[]){ profile.name, NULL } : profile.command);
 	status = child_find(profile.command[0], path);
-	if (status || !store_choice_open(&profile.choice, true, &profile.store, &profile.key.uid))
+	if (status ||
+	    !store_options_open(&profile.store_options, true, &profile.store, &profile.key.uid))
 		return status ?: EXIT_FAILURE;
 	status = run_profile(&profile);
 	store_close(&profile.store);

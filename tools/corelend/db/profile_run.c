@@ -30,10 +30,10 @@ static int run_quietly(char **arguments)
 	return status;
 }
 
-static void judge(struct outcome *outcome, int status, const char *report_path)
+static void check_outcome(struct outcome *outcome, int status, const char *report_path)
 {
 	json_t *report = json_load_file(report_path, 0, NULL);
-	const char *trouble = json_string_value(json_object_get(report, "error"));
+	const char *error = json_string_value(json_object_get(report, "error"));
 
 	if (WIFSIGNALED(status))
 		snprintf(outcome->failure, sizeof(outcome->failure), "it was ended by SIG%s",
@@ -41,9 +41,9 @@ static void judge(struct outcome *outcome, int status, const char *report_path)
 	else if (status)
 		snprintf(outcome->failure, sizeof(outcome->failure), "it ended with status %d",
 			 WEXITSTATUS(status));
-	else if (trouble || !report)
+	else if (error || !report)
 		snprintf(outcome->failure, sizeof(outcome->failure), "%s",
-			 trouble ?: "it left no report");
+			 error ?: "it left no report");
 	else
 		outcome->report = json_incref(report);
 	json_decref(report);
@@ -72,7 +72,7 @@ struct outcome profile_run(char **command, const struct corelend_knobs *knobs)
 		started_ns = monotonic_ns();
 		status = run_quietly(arguments);
 		outcome.seconds = (double)(monotonic_ns() - started_ns) / SECOND;
-		judge(&outcome, status, report_path);
+		check_outcome(&outcome, status, report_path);
 	}
 	if (report >= 0)
 		close(report);

@@ -32,7 +32,7 @@ const char *row_name_cell(const struct row *row, const struct past_cell *cell,
 	return knobs_format_only(&cell->knobs, knobs_of_search(has_transactions), text);
 }
 
-json_t *row_as_json(const struct workload_key *key, const struct row *row)
+json_t *row_to_json(const struct workload_key *key, const struct row *row)
 {
 	json_t *cells = json_object(), *features = json_object();
 	const struct past_cell *best = row_fastest(row);
@@ -52,7 +52,8 @@ json_t *row_as_json(const struct workload_key *key, const struct row *row)
 			 features);
 }
 
-bool matrix_take_row(struct matrix *matrix, const struct workload_key *key, const struct row *row)
+bool matrix_add_store_row(struct matrix *matrix, const struct workload_key *key,
+			  const struct row *row)
 {
 	char name[ROW_NAME_SIZE];
 
@@ -211,8 +212,8 @@ static bool import_row(struct store *store, const struct import *import, size_t 
 	return false;
 }
 
-bool store_take_matrix(struct store *store, uid_t uid, const struct matrix *matrix,
-		       const char *path, enum store_mode mode)
+bool store_import_matrix(struct store *store, uid_t uid, const struct matrix *matrix,
+			 const char *path, enum store_mode mode)
 {
 	static struct topology topology;
 	struct import import = {
@@ -224,18 +225,17 @@ bool store_take_matrix(struct store *store, uid_t uid, const struct matrix *matr
 		.key.uid = uid,
 		.row.origin = ORIGIN_PROFILE,
 	};
-	bool sound = import.columns && import.cells && import.seen &&
-		     topology_load(&topology, NULL);
+	bool ok = import.columns && import.cells && import.seen && topology_load(&topology, NULL);
 
-	if (!sound)
+	if (!ok)
 		complain("out of memory, or hwloc cannot read the machine's shape");
 	snprintf(import.key.machine, sizeof(import.key.machine), "%s", topology.shape);
 	import.row.threads = import.row.cpus = topology.count;
-	sound = sound && parse_columns(&import);
-	for (size_t index = 0; sound && index < matrix->rows; index++)
-		sound = import_row(store, &import, index, mode);
+	ok = ok && parse_columns(&import);
+	for (size_t index = 0; ok && index < matrix->rows; index++)
+		ok = import_row(store, &import, index, mode);
 	free(import.columns);
 	free(import.cells);
 	json_decref(import.seen);
-	return sound;
+	return ok;
 }

@@ -19,13 +19,14 @@ const struct past_cell *row_fastest(const struct row *row);
 const char *row_name_cell(const struct row *row, const struct past_cell *cell,
 			  char text[KNOBS_TEXT_SIZE]);
 
-json_t *row_as_json(const struct workload_key *key, const struct row *row);
+json_t *row_to_json(const struct workload_key *key, const struct row *row);
 
 /* Returns false when out of memory. */
-bool matrix_take_row(struct matrix *matrix, const struct workload_key *key, const struct row *row);
+bool matrix_add_store_row(struct matrix *matrix, const struct workload_key *key,
+			  const struct row *row);
 
 /* Puts every row of @matrix, read from @path, into @store. Returns false after complaining. */
-bool store_take_matrix(struct store *store, uid_t uid, const struct matrix *matrix,
-		       const char *path, enum store_mode mode);
+bool store_import_matrix(struct store *store, uid_t uid, const struct matrix *matrix,
+			 const char *path, enum store_mode mode);
 
 #endif

@@ -11,12 +11,12 @@
 /* The system agent keeps a transaction open for up to a second. */
 #define BUSY_TIMEOUT_MS 10000
 
-void store_choice_handle(struct store_choice *choice, int option, const char *text)
+void store_options_handle(struct store_options *options, int option, const char *text)
 {
 	if (option == 'S' || option == 'Y')
-		choice->path = option == 'S' ? text : STORE_SYSTEM_PATH;
+		options->path = option == 'S' ? text : STORE_SYSTEM_PATH;
 	else if (option == 'U')
-		choice->user = text;
+		options->user = text;
 }
 
 static bool find_user(const char *user, uid_t *uid)
@@ -32,25 +32,25 @@ static bool find_user(const char *user, uid_t *uid)
 	return false;
 }
 
-bool store_choice_open(const struct store_choice *choice, bool create, struct store *store,
-		       uid_t *uid)
+bool store_options_open(const struct store_options *options, bool create, struct store *store,
+			uid_t *uid)
 {
 	char own[PATH_MAX];
 
 	*uid = geteuid();
-	if (choice->user && !find_user(choice->user, uid))
+	if (options->user && !find_user(options->user, uid))
 		return false;
-	if (choice->path ? !*choice->path : !store_user_path(own)) {
+	if (options->path ? !*options->path : !store_user_path(own)) {
 		complain("there is no path for the store: set HOME, or give --store FILE");
 		return false;
 	}
 	/* A file that was named and is missing is more likely a typing mistake than empty. */
-	if (choice->path && !create && access(choice->path, F_OK)) {
-		complain("cannot open %s: %m", choice->path);
+	if (options->path && !create && access(options->path, F_OK)) {
+		complain("cannot open %s: %m", options->path);
 		return false;
 	}
-	store_await_flush(choice->path ?: own);
-	if (store_open(store, choice->path ?: own, create, BUSY_TIMEOUT_MS))
+	store_await_flush(options->path ?: own);
+	if (store_open(store, options->path ?: own, create, BUSY_TIMEOUT_MS))
 		return true;
 	complain("%s", store->error);
 	return false;

@@ -6,27 +6,27 @@
 #include "common/store/store.h"
 
 /* clang-format off */
-#define STORE_CHOICE_OPTIONS \
+#define STORE_OPTIONS \
 	{ "store", required_argument, NULL, 'S' }, \
 	{ "system", no_argument, NULL, 'Y' }, \
 	{ "user", required_argument, NULL, 'U' }
 /* clang-format on */
 
-#define STORE_CHOICE_USAGE                                              \
+#define STORE_OPTIONS_USAGE                                             \
 	"  --store FILE     use this store, and not the user's own\n"   \
 	"  --system         use the system agent's, which needs root\n" \
 	"  --user USER      use this user's rows, by name or number\n"
 
 /* NULL stands for the caller's own. */
-struct store_choice {
+struct store_options {
 	const char *path, *user;
 };
 
 /* Does nothing if @option is none of these. */
-void store_choice_handle(struct store_choice *choice, int option, const char *text);
+void store_options_handle(struct store_options *options, int option, const char *text);
 
 /* Returns false after complaining. */
-bool store_choice_open(const struct store_choice *choice, bool create, struct store *store,
-		       uid_t *uid);
+bool store_options_open(const struct store_options *options, bool create, struct store *store,
+			uid_t *uid);
 
 #endif

@@ -43,7 +43,7 @@ enum state {
 	STATE_BROKEN
 };
 
-struct verdict {
+struct check_result {
 	enum state state;
 	const char *remedy;
 	char finding[512];
@@ -55,17 +55,17 @@ struct line {
 	char text[CPUS_TEXT_SIZE];
 };
 
-__attribute__((format(printf, 3, 4))) static struct verdict find(enum state state,
-								 const char *remedy,
-								 const char *format, ...)
+__attribute__((format(printf, 3, 4))) static struct check_result result(enum state state,
+									const char *remedy,
+									const char *format, ...)
 {
-	struct verdict verdict = { state, remedy, "" };
+	struct check_result checked = { state, remedy, "" };
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(verdict.finding, sizeof(verdict.finding), format, arguments);
+	vsnprintf(checked.finding, sizeof(checked.finding), format, arguments);
 	va_end(arguments);
-	return verdict;
+	return checked;
 }
 
 static bool exists(const struct machine *machine, const char *path)
@@ -77,7 +77,7 @@ static bool exists(const struct machine *machine, const char *path)
 }
 
 /* What follows @key, less any blanks and colon, in the first line that has it. For config.gz too. */
-static struct line after(const struct machine *machine, const char *path, const char *key)
+static struct line value_after(const struct machine *machine, const char *path, const char *key)
 {
 	struct line line = { 0 };
 	char whole[PATH_MAX];
@@ -100,9 +100,9 @@ static struct line after(const struct machine *machine, const char *path, const 
 	return line;
 }
 
-static struct line content(const struct machine *machine, const char *path)
+static struct line first_line(const struct machine *machine, const char *path)
 {
-	return after(machine, path, "");
+	return value_after(machine, path, "");
 }
 
 static bool has_word(const char *text, const char *word)
@@ -114,92 +114,95 @@ static bool has_word(const char *text, const char *word)
 }
 
 /* A file whose path holds the kernel's release. */
-static struct line after_in_release(const struct machine *machine, const char *before,
-				    const char *rest, const char *key)
+static struct line release_value_after(const struct machine *machine, const char *before,
+				       const char *rest, const char *key)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s%.64s%s", before,
-		 content(machine, "/proc/sys/kernel/osrelease").text, rest);
-	return after(machine, path, key);
+		 first_line(machine, "/proc/sys/kernel/osrelease").text, rest);
+	return value_after(machine, path, key);
 }
 
 static bool is_configured(const struct machine *machine, const char *assignment)
 {
-	return after(machine, "/proc/config.gz", assignment).found ||
-	       after_in_release(machine, "/boot/config-", "", assignment).found;
+	return value_after(machine, "/proc/config.gz", assignment).found ||
+	       release_value_after(machine, "/boot/config-", "", assignment).found;
 }
 
 static bool is_locked_down(const struct machine *machine, const char *mode)
 {
-	return after(machine, "/sys/kernel/security/lockdown", mode).found;
+	return value_after(machine, "/sys/kernel/security/lockdown", mode).found;
 }
 
-static struct verdict check_files(const struct machine *machine)
+static struct check_result check_files(const struct machine *machine)
 {
 	if (machine->missing_file)
-		return find(STATE_BROKEN, "build or install corelend again", "%s is missing",
-			    machine->missing_file);
-	return find(STATE_OK, NULL, "corelend " CORELEND_VERSION ", with its agent and runtime");
+		return result(STATE_BROKEN, "build or install corelend again", "%s is missing",
+			      machine->missing_file);
+	return result(STATE_OK, NULL, "corelend " CORELEND_VERSION ", with its agent and runtime");
 }
 
-static struct verdict check_kernel(const struct machine *machine)
+static struct check_result check_kernel(const struct machine *machine)
 {
-	struct line release = content(machine, "/proc/sys/kernel/osrelease");
+	struct line release = first_line(machine, "/proc/sys/kernel/osrelease");
 	char *rest;
 	long major = strtol(release.text, &rest, 10);
 	long version = LINUX(major, strtol(rest + (*rest == '.'), NULL, 10));
 
 	if (!release.found)
-		return find(STATE_BROKEN, "as root: mount -t proc proc /proc",
-			    "/proc is not mounted");
+		return result(STATE_BROKEN, "as root: mount -t proc proc /proc",
+			      "/proc is not mounted");
 	if (version < OLDEST_KERNEL)
-		return find(STATE_BROKEN, "use Linux 6.1 or later",
-			    "Linux %s is too old for the agent", release.text);
+		return result(STATE_BROKEN, "use Linux 6.1 or later",
+			      "Linux %s is too old for the agent", release.text);
 	if (version < OLDEST_FOR_MODULE)
-		return find(STATE_LIMITED, "use Linux 6.1 or later",
-			    "Linux %s is too old for the module%s", release.text,
-			    version < OLDEST_FOR_WORKERS ? ", and for speculation" : "");
+		return result(STATE_LIMITED, "use Linux 6.1 or later",
+			      "Linux %s is too old for the module%s", release.text,
+			      version < OLDEST_FOR_WORKERS ? ", and for speculation" : "");
 	if (!exists(machine, "/proc/self/schedstat"))
-		return find(STATE_LIMITED, "use a kernel with CONFIG_SCHED_INFO",
-			    "Linux %s does not tell how long a task waits for a CPU", release.text);
-	return find(STATE_OK, NULL, "Linux %s", release.text);
+		return result(STATE_LIMITED, "use a kernel with CONFIG_SCHED_INFO",
+			      "Linux %s does not tell how long a task waits for a CPU",
+			      release.text);
+	return result(STATE_OK, NULL, "Linux %s", release.text);
 }
 
-static struct verdict check_module(const struct machine *machine)
+static struct check_result check_module(const struct machine *machine)
 {
-	struct line version = content(machine, MODULE "/version");
+	struct line version = first_line(machine, MODULE "/version");
 	const char *absent = "not loaded, which only the system agent needs";
 
 	if (exists(machine, MODULE) && strtol(version.text, NULL, 10) == CORELEND_UAPI_VERSION)
-		return find(STATE_OK, NULL, "loaded, with interface version %s", version.text);
+		return result(STATE_OK, NULL, "loaded, with interface version %s", version.text);
 	if (exists(machine, MODULE))
-		return find(
+		return result(
 			STATE_BROKEN,
 			"install both from one release; then, as root, stop the agent, rmmod corelend and start it again",
 			"loaded, but it has interface version %s and this command %d",
 			version.found ? version.text : "unknown", CORELEND_UAPI_VERSION);
 	if (!exists(machine, "/proc/modules"))
-		return find(STATE_LIMITED, "use a kernel with CONFIG_MODULES",
-			    "%s; this kernel takes no modules", absent);
-	if (*content(machine, "/proc/sys/kernel/modules_disabled").text == '1')
-		return find(STATE_LIMITED, "load it at boot, before kernel.modules_disabled is set",
-			    "%s; loading modules has been turned off", absent);
-	if (*content(machine, "/sys/module/module/parameters/sig_enforce").text == 'Y' ||
+		return result(STATE_LIMITED, "use a kernel with CONFIG_MODULES",
+			      "%s; this kernel takes no modules", absent);
+	if (*first_line(machine, "/proc/sys/kernel/modules_disabled").text == '1')
+		return result(STATE_LIMITED,
+			      "load it at boot, before kernel.modules_disabled is set",
+			      "%s; loading modules has been turned off", absent);
+	if (*first_line(machine, "/sys/module/module/parameters/sig_enforce").text == 'Y' ||
 	    is_locked_down(machine, "[integrity]") || is_locked_down(machine, "[confidentiality]"))
-		return find(
+		return result(
 			STATE_LIMITED,
 			"install corelend-dkms, and enrol its key: mokutil --import /var/lib/dkms/mok.pub",
 			"%s; this kernel takes only signed modules", absent);
-	if (after_in_release(machine, "/lib/modules/", "/modules.dep", "/corelend.ko").found)
-		return find(STATE_LIMITED, "as root: modprobe corelend", "installed but %s",
-			    absent);
-	return find(STATE_LIMITED,
-		    "install corelend-dkms, or run \"make kmod\" and insmod build/kmod/corelend.ko",
-		    "not installed for this kernel; only the system agent needs it");
+	if (release_value_after(machine, "/lib/modules/", "/modules.dep", "/corelend.ko").found)
+		return result(STATE_LIMITED, "as root: modprobe corelend", "installed but %s",
+			      absent);
+	return result(
+		STATE_LIMITED,
+		"install corelend-dkms, or run \"make kmod\" and insmod build/kmod/corelend.ko",
+		"not installed for this kernel; only the system agent needs it");
 }
 
-static struct verdict check_bpf(const struct machine *machine)
+static struct check_result check_bpf(const struct machine *machine)
 {
 	/* Whoever has loaded the module wants the system agent. */
 	enum state lacking = exists(machine, MODULE) ? STATE_BROKEN : STATE_LIMITED;
@@ -207,105 +210,108 @@ static struct verdict check_bpf(const struct machine *machine)
 	bool has_events = is_configured(machine, "CONFIG_BPF_EVENTS=y");
 
 	if (!exists(machine, "/proc/sys/kernel/unprivileged_bpf_disabled"))
-		return find(lacking, "use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS",
-			    "the kernel has no bpf(), %s", so);
+		return result(lacking, "use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS",
+			      "the kernel has no bpf(), %s", so);
 	if (!has_events && is_configured(machine, "CONFIG_BPF_SYSCALL=y"))
-		return find(lacking, "use a kernel with CONFIG_BPF_EVENTS",
-			    "BPF programs cannot attach to tracepoints, %s", so);
+		return result(lacking, "use a kernel with CONFIG_BPF_EVENTS",
+			      "BPF programs cannot attach to tracepoints, %s", so);
 	if (is_locked_down(machine, "[confidentiality]"))
-		return find(lacking, "boot with lockdown=integrity",
-			    "lockdown keeps BPF programs from reading the kernel, %s", so);
-	if (!after(machine, "/proc/self/mounts", " /sys/fs/bpf bpf ").found)
-		return find(lacking, "as root: mount -t bpf bpf /sys/fs/bpf",
-			    "bpffs is not mounted, %s", so);
-	return find(STATE_OK, NULL, "bpffs is mounted, and %s",
-		    has_events ? "programs can attach to tracepoints" :
-				 "the kernel has bpf(); its configuration cannot be read");
+		return result(lacking, "boot with lockdown=integrity",
+			      "lockdown keeps BPF programs from reading the kernel, %s", so);
+	if (!value_after(machine, "/proc/self/mounts", " /sys/fs/bpf bpf ").found)
+		return result(lacking, "as root: mount -t bpf bpf /sys/fs/bpf",
+			      "bpffs is not mounted, %s", so);
+	return result(STATE_OK, NULL, "bpffs is mounted, and %s",
+		      has_events ? "programs can attach to tracepoints" :
+				   "the kernel has bpf(); its configuration cannot be read");
 }
 
-static struct verdict check_perf(const struct machine *machine)
+static struct check_result check_perf(const struct machine *machine)
 {
-	struct line paranoid = content(machine, "/proc/sys/kernel/perf_event_paranoid");
+	struct line paranoid = first_line(machine, "/proc/sys/kernel/perf_event_paranoid");
 	bool has_events = exists(machine, EVENTS "/cpu/events/tx-start");
 	const char *use = "they serve only to count RTM's aborts";
 
 	if (has_events && strtol(paranoid.text, NULL, 10) > MOST_PARANOID)
-		return find(
+		return result(
 			STATE_LIMITED, "as root: sysctl kernel.perf_event_paranoid=2",
 			"perf_event_paranoid is %s, so \"corelend watch\" counts TSX events for root alone; the module is not affected",
 			paranoid.text);
 	if (has_events)
-		return find(STATE_OK, NULL, "TSX events can be counted");
+		return result(STATE_OK, NULL, "TSX events can be counted");
 	if (!machine->rtm_usable)
-		return find(STATE_OK, NULL, "no %s, and none is needed without RTM",
-			    exists(machine, EVENTS "/cpu") || exists(machine, EVENTS "/cpu_core") ?
-				    "TSX event" :
-				    "hardware counter");
+		return result(STATE_OK, NULL, "no %s, and none is needed without RTM",
+			      exists(machine, EVENTS "/cpu") ||
+					      exists(machine, EVENTS "/cpu_core") ?
+				      "TSX event" :
+				      "hardware counter");
 	if (!paranoid.found)
-		return find(STATE_LIMITED, "use a kernel with CONFIG_PERF_EVENTS",
-			    "the kernel has no perf events; %s", use);
-	return find(STATE_LIMITED, "in a virtual machine, pass the PMU through (QEMU: -cpu host)",
-		    "no TSX events; %s", use);
+		return result(STATE_LIMITED, "use a kernel with CONFIG_PERF_EVENTS",
+			      "the kernel has no perf events; %s", use);
+	return result(STATE_LIMITED, "in a virtual machine, pass the PMU through (QEMU: -cpu host)",
+		      "no TSX events; %s", use);
 }
 
-static struct verdict check_rtm(const struct machine *machine)
+static struct check_result check_rtm(const struct machine *machine)
 {
 	const char *so = "so the htm and hybrid back ends are left out";
 	const char *others = "none: the software back ends need no RTM";
 	const char *enable =
 		"boot with tsx=on, if the TSX Asynchronous Abort side channel is no concern here";
-	struct line flags = after(machine, "/proc/cpuinfo", "flags");
-	struct line boot = content(machine, "/proc/cmdline");
+	struct line flags = value_after(machine, "/proc/cpuinfo", "flags");
+	struct line boot = first_line(machine, "/proc/cmdline");
 
 	if (machine->rtm_usable)
-		return find(STATE_OK, NULL, "usable: a trial transaction committed");
+		return result(STATE_OK, NULL, "usable: a trial transaction committed");
 	if (machine->rtm_has_erratum)
-		return find(STATE_LIMITED, others, "an erratum makes it unsafe on Haswell, %s", so);
+		return result(STATE_LIMITED, others, "an erratum makes it unsafe on Haswell, %s",
+			      so);
 	if (machine->rtm_always_aborts)
-		return find(STATE_LIMITED, others, "microcode has turned it off, %s", so);
+		return result(STATE_LIMITED, others, "microcode has turned it off, %s", so);
 	if (has_word(flags.text, "rtm"))
-		return find(
+		return result(
 			STATE_LIMITED,
 			"as root: echo 0 >/sys/devices/cpu/allow_tsx_force_abort, if that exists",
 			"the CPU has it, but every trial transaction aborted, %s", so);
-	if (strcmp(after(machine, "/proc/cpuinfo", "vendor_id").text, "GenuineIntel"))
-		return find(STATE_LIMITED, others, "only Intel's CPUs have it, %s", so);
+	if (strcmp(value_after(machine, "/proc/cpuinfo", "vendor_id").text, "GenuineIntel"))
+		return result(STATE_LIMITED, others, "only Intel's CPUs have it, %s", so);
 	if (has_word(boot.text, "tsx=off"))
-		return find(STATE_LIMITED, enable, "the kernel was booted with tsx=off, %s", so);
-	if (after(machine, CPUS "/vulnerabilities/tsx_async_abort", "TSX disabled").found)
-		return find(STATE_LIMITED, enable,
-			    "the kernel has turned it off as a mitigation, %s", so);
+		return result(STATE_LIMITED, enable, "the kernel was booted with tsx=off, %s", so);
+	if (value_after(machine, CPUS "/vulnerabilities/tsx_async_abort", "TSX disabled").found)
+		return result(STATE_LIMITED, enable,
+			      "the kernel has turned it off as a mitigation, %s", so);
 	if (has_word(flags.text, "hypervisor"))
-		return find(STATE_LIMITED,
-			    "if the host has RTM, give the guest the host's CPU model",
-			    "this virtual machine's CPU does not offer it, %s", so);
+		return result(STATE_LIMITED,
+			      "if the host has RTM, give the guest the host's CPU model",
+			      "this virtual machine's CPU does not offer it, %s", so);
 	if (!has_word(boot.text, "tsx=on") &&
 	    is_configured(machine, "CONFIG_X86_INTEL_TSX_MODE_OFF=y"))
-		return find(STATE_LIMITED, "if this CPU model has TSX, boot with tsx=on",
-			    "the CPU lacks it, or this kernel hides it by default, %s", so);
-	return find(STATE_LIMITED, others, "the CPU lacks it, or the firmware hides it, %s", so);
+		return result(STATE_LIMITED, "if this CPU model has TSX, boot with tsx=on",
+			      "the CPU lacks it, or this kernel hides it by default, %s", so);
+	return result(STATE_LIMITED, others, "the CPU lacks it, or the firmware hides it, %s", so);
 }
 
-static struct verdict check_ptrace(const struct machine *machine)
+static struct check_result check_ptrace(const struct machine *machine)
 {
-	long scope = strtol(content(machine, "/proc/sys/kernel/yama/ptrace_scope").text, NULL, 10);
+	long scope = strtol(first_line(machine, "/proc/sys/kernel/yama/ptrace_scope").text, NULL,
+			    10);
 
 	if (scope)
-		return find(
+		return result(
 			STATE_LIMITED,
 			scope < YAMA_FINAL_SCOPE ?
 				"if a user's processes may read each other here, as root: sysctl kernel.yama.ptrace_scope=0" :
 				"if a user's processes may read each other here, boot with kernel.yama.ptrace_scope at 0",
 			"Yama's scope is %ld, so a user's workers copy their program's pages by a slower way; results are the same",
 			scope);
-	if (*after(machine, "/proc/self/status", "Seccomp:").text == '2')
-		return find(
+	if (*value_after(machine, "/proc/self/status", "Seccomp:").text == '2')
+		return result(
 			STATE_OK, NULL,
 			"a seccomp filter is in force; if it refuses process_vm_readv(), workers read their program through a file");
-	return find(STATE_OK, NULL, "Yama does not keep a worker from reading its program");
+	return result(STATE_OK, NULL, "Yama does not keep a worker from reading its program");
 }
 
-static struct verdict check_limits(const struct machine *machine)
+static struct check_result check_limits(const struct machine *machine)
 {
 	static const char *const limits[][3] = {
 		{ "Max address space", "address space", "ulimit -v unlimited" },
@@ -313,14 +319,14 @@ static struct verdict check_limits(const struct machine *machine)
 	};
 
 	for (size_t index = 0; index < ARRAY_SIZE(limits); index++) {
-		struct line limit = after(machine, "/proc/self/limits", limits[index][0]);
+		struct line limit = value_after(machine, "/proc/self/limits", limits[index][0]);
 
 		if (limit.found && *limit.text != 'u')
-			return find(STATE_LIMITED, limits[index][2],
-				    "there is a limit on %s, so calls run serially",
-				    limits[index][1]);
+			return result(STATE_LIMITED, limits[index][2],
+				      "there is a limit on %s, so calls run serially",
+				      limits[index][1]);
 	}
-	return find(STATE_OK, NULL, "none on address space or data");
+	return result(STATE_OK, NULL, "none on address space or data");
 }
 
 static unsigned int count_listed(const char *list)
@@ -339,31 +345,32 @@ static unsigned int own_quota(const struct machine *machine)
 	return cgroup_quota_under(groups, membership);
 }
 
-static struct verdict check_quota(const struct machine *machine)
+static struct check_result check_quota(const struct machine *machine)
 {
-	struct line mask = after(machine, "/proc/self/status", "Cpus_allowed_list");
+	struct line mask = value_after(machine, "/proc/self/status", "Cpus_allowed_list");
 	unsigned int quota = own_quota(machine), allowed = count_listed(mask.text);
 
 	if (quota < 2)
-		return find(STATE_LIMITED,
-			    "raise it to two CPUs or more: CPUQuota= in systemd, --cpus in Docker",
-			    "the CPU quota pays for less than two CPUs, so no core can be lent");
-	if (allowed == 1 && count_listed(content(machine, CPUS "/online").text) > 1)
-		return find(STATE_LIMITED, "widen it: see taskset -p $$, and the cgroup's cpuset",
-			    "the affinity mask allows only CPU %s, so no core can be lent",
-			    mask.text);
+		return result(
+			STATE_LIMITED,
+			"raise it to two CPUs or more: CPUQuota= in systemd, --cpus in Docker",
+			"the CPU quota pays for less than two CPUs, so no core can be lent");
+	if (allowed == 1 && count_listed(first_line(machine, CPUS "/online").text) > 1)
+		return result(STATE_LIMITED, "widen it: see taskset -p $$, and the cgroup's cpuset",
+			      "the affinity mask allows only CPU %s, so no core can be lent",
+			      mask.text);
 	if (quota < allowed)
-		return find(
+		return result(
 			STATE_OK, NULL,
 			"the CPU quota pays for %u of the %u CPUs allowed, and no more are used",
 			quota, allowed);
-	return find(STATE_OK, NULL, "no CPU quota holds programs below the %u CPU%s allowed",
-		    allowed, plural(allowed));
+	return result(STATE_OK, NULL, "no CPU quota holds programs below the %u CPU%s allowed",
+		      allowed, plural(allowed));
 }
 
-static struct verdict check_topology(const struct machine *machine)
+static struct check_result check_topology(const struct machine *machine)
 {
-	struct line online = content(machine, CPUS "/online");
+	struct line online = first_line(machine, CPUS "/online");
 	const char *last = online.text + strlen(online.text);
 	long packages, cores, cpus;
 	char *rest;
@@ -371,24 +378,24 @@ static struct verdict check_topology(const struct machine *machine)
 	while (last > online.text && !strchr(",-", last[-1]))
 		last--;
 	if (!*machine->shape || !online.found)
-		return find(STATE_LIMITED, "as root: mount -t sysfs sysfs /sys",
-			    "the machine's shape cannot be read, so no thread is placed");
+		return result(STATE_LIMITED, "as root: mount -t sysfs sysfs /sys",
+			      "the machine's shape cannot be read, so no thread is placed");
 	packages = strtol(machine->shape, &rest, 10);
 	cores = strtol(rest + 1, &rest, 10);
 	cpus = strtol(rest + 1, NULL, 10);
 	if (strtol(last, NULL, 10) >= CORELEND_MAX_CPUS)
-		return find(STATE_LIMITED, "keep tuned programs below that number, with taskset",
-			    "CPUs from number %d on are neither watched nor lent",
-			    CORELEND_MAX_CPUS);
+		return result(STATE_LIMITED, "keep tuned programs below that number, with taskset",
+			      "CPUs from number %d on are neither watched nor lent",
+			      CORELEND_MAX_CPUS);
 	if (cpus < 2)
-		return find(STATE_LIMITED, "bring another CPU online, or give the machine more",
-			    "one CPU is online, so there is none to lend");
-	return find(STATE_OK, NULL, "%ld package%s, %ld core%s and %ld CPUs%s", packages,
-		    plural(packages), cores, plural(cores), cpus,
-		    exists(machine, EVENTS "/cpu_atom") ? ", of two kinds" : "");
+		return result(STATE_LIMITED, "bring another CPU online, or give the machine more",
+			      "one CPU is online, so there is none to lend");
+	return result(STATE_OK, NULL, "%ld package%s, %ld core%s and %ld CPUs%s", packages,
+		      plural(packages), cores, plural(cores), cpus,
+		      exists(machine, EVENTS "/cpu_atom") ? ", of two kinds" : "");
 }
 
-static struct verdict check_load(const struct machine *machine)
+static struct check_result check_load(const struct machine *machine)
 {
 	char listed[CPUS_TEXT_SIZE], real[CPUS_TEXT_SIZE];
 	struct corelend_cpus mapped = { 0 };
@@ -397,57 +404,59 @@ static struct verdict check_load(const struct machine *machine)
 	cpu_numbering_read(&numbering, machine->root);
 	if (numbering.kind == CPU_NUMBERING_KERNEL)
 		return exists(machine, "/proc/stat") ?
-			       find(STATE_OK, NULL, "/proc/stat shows each CPU's") :
-			       find(STATE_BROKEN, "as root: mount -t proc proc /proc",
-				    "there is no /proc/stat, which the agent needs");
+			       result(STATE_OK, NULL, "/proc/stat shows each CPU's") :
+			       result(STATE_BROKEN, "as root: mount -t proc proc /proc",
+				      "there is no /proc/stat, which the agent needs");
 	cpus_format(&numbering.listed, listed, sizeof(listed));
 	if (numbering.kind == CPU_NUMBERING_UNKNOWN)
-		return find(
+		return result(
 			STATE_LIMITED,
 			"give the container a cpuset no larger than its quota, or do not replace its /proc/stat (lxcfs does)",
 			"/proc/stat is a substitute whose lines (%.100s) cannot be matched to the CPUs allowed (%.100s), so no core can be lent",
 			*listed ? listed : "none", cpus_format(&numbering.own, real, sizeof(real)));
 	for_each_cpu_in(number, &numbering.listed)
 		cpus_add(&mapped, cpu_numbering_translate(&numbering, number));
-	return find(STATE_OK, NULL, "/proc/stat is a substitute that numbers CPUs %.100s as %.100s",
-		    cpus_format(&mapped, real, sizeof(real)), listed);
+	return result(STATE_OK, NULL,
+		      "/proc/stat is a substitute that numbers CPUs %.100s as %.100s",
+		      cpus_format(&mapped, real, sizeof(real)), listed);
 }
 
-static struct verdict check_agent(const struct machine *machine)
+static struct check_result check_agent(const struct machine *machine)
 {
-	struct line holder = content(machine, "/sys/kernel/corelend/agent");
-	bool is_system = !strcmp(text_at(machine->agent, "platform"), "kernel");
+	struct line holder = first_line(machine, "/sys/kernel/corelend/agent");
+	bool is_system = !strcmp(get_text(machine->agent, "platform"), "kernel");
 	const char *kind = is_system ? "the system agent" : "your own agent";
-	long long pid = number_at(machine->agent, "pid");
+	long long pid = get_integer(machine->agent, "pid");
 
 	if (machine->agent_error)
-		return find(
+		return result(
 			STATE_BROKEN,
 			"continue or end the process corelend-agent; for the system agent, " RESTART_AGENT,
 			"%s", machine->agent_error);
-	if (machine->agent && strcmp(text_at(machine->agent, "version"), CORELEND_VERSION))
-		return find(STATE_BROKEN,
-			    is_system ? RESTART_AGENT : "let its runs end, and it ends too",
-			    "%s, process %lld, is version %s, and this command " CORELEND_VERSION,
-			    kind, pid, text_at(machine->agent, "version"));
+	if (machine->agent && strcmp(get_text(machine->agent, "version"), CORELEND_VERSION))
+		return result(STATE_BROKEN,
+			      is_system ? RESTART_AGENT : "let its runs end, and it ends too",
+			      "%s, process %lld, is version %s, and this command " CORELEND_VERSION,
+			      kind, pid, get_text(machine->agent, "version"));
 	if (!is_system && holder.found && strcmp(holder.text, "none"))
-		return find(
+		return result(
 			STATE_BROKEN,
 			"in a container, mount the host's /run/corelend; otherwise, " RESTART_AGENT,
 			"process %s holds the module's lease, but its socket is out of reach",
 			holder.text);
 	if (!is_system && holder.found)
-		return find(
+		return result(
 			STATE_LIMITED, START_AGENT,
 			"the module is loaded but no system agent runs, so only \"corelend run\" tunes");
 	if (json_is_true(json_object_get(machine->agent, "dry_run")))
-		return find(STATE_LIMITED,
-			    "start it without --dry-run, and without dry_run in its configuration",
-			    "%s, process %lld, is on a dry run, and so tunes nothing", kind, pid);
+		return result(
+			STATE_LIMITED,
+			"start it without --dry-run, and without dry_run in its configuration",
+			"%s, process %lld, is on a dry run, and so tunes nothing", kind, pid);
 	if (machine->agent)
-		return find(STATE_OK, NULL, "%s, process %lld, answers and is of this version",
-			    kind, pid);
-	return find(STATE_OK, NULL, "none runs; \"corelend run\" starts one when it is needed");
+		return result(STATE_OK, NULL, "%s, process %lld, answers and is of this version",
+			      kind, pid);
+	return result(STATE_OK, NULL, "none runs; \"corelend run\" starts one when it is needed");
 }
 
 json_t *doctor_examine(const struct machine *machine)
@@ -455,7 +464,7 @@ json_t *doctor_examine(const struct machine *machine)
 	static const char *const states[] = { "ok", "limited", "broken" };
 	static const struct {
 		const char *name;
-		struct verdict (*check)(const struct machine *machine);
+		struct check_result (*check)(const struct machine *machine);
 	} checks[] = {
 		{ "files", check_files },   { "kernel", check_kernel },
 		{ "module", check_module }, { "bpf", check_bpf },
@@ -467,14 +476,14 @@ json_t *doctor_examine(const struct machine *machine)
 	json_t *results = json_array();
 
 	for (size_t index = 0; index < ARRAY_SIZE(checks); index++) {
-		struct verdict verdict = checks[index].check(machine);
-		char finding[ESCAPED_SIZE(sizeof(verdict.finding))];
+		struct check_result checked = checks[index].check(machine);
+		char finding[ESCAPED_SIZE(sizeof(checked.finding))];
 
 		json_array_append_new(results,
 				      json_pack("{s:s, s:s, s:s, s:s?}", "name", checks[index].name,
-						"state", states[verdict.state], "finding",
-						escape_text(verdict.finding, finding), "remedy",
-						verdict.remedy));
+						"state", states[checked.state], "finding",
+						escape_text(checked.finding, finding), "remedy",
+						checked.remedy));
 	}
 	return results;
 }

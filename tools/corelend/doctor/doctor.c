@@ -54,9 +54,9 @@ static const char *find_missing_file(char path[PATH_MAX])
 
 static json_t *examine(void)
 {
-	struct link link = { .socket = -1 };
+	struct agent_client connection = { .socket = -1 };
 	/* No process has the number 0, so the agent says only who it is. */
-	json_t *reply = link_client(&link, 0), *results;
+	json_t *reply = agent_client_get_process(&connection, 0), *results;
 	const json_t *agent = json_object_get(reply, "agent");
 	struct topology topology;
 	char path[PATH_MAX];
@@ -70,7 +70,7 @@ static json_t *examine(void)
 		.shape = topology.shape,
 		.missing_file = find_missing_file(path),
 		.agent = json_is_object(agent) ? agent : NULL,
-		.agent_error = reply ? NULL : link.error,
+		.agent_error = reply ? NULL : connection.error,
 	});
 	json_decref(reply);
 	return results;
@@ -78,7 +78,7 @@ static json_t *examine(void)
 
 static bool is_in_state(const json_t *check, const char *state)
 {
-	return !strcmp(text_at(check, "state"), state);
+	return !strcmp(get_text(check, "state"), state);
 }
 
 static void print_check(const json_t *check)
@@ -88,13 +88,13 @@ static void print_check(const json_t *check)
 	style_print(is_in_state(check, "ok")	  ? STYLE_GOOD :
 		    is_in_state(check, "limited") ? STYLE_WARNING :
 						    STYLE_BAD,
-		    "%-*s", STATE_WIDTH, text_at(check, "state"));
-	style_print(STYLE_HEADING, "%-*s", NAME_WIDTH, text_at(check, "name"));
-	style_fold(indent, "%s", text_at(check, "finding"));
-	if (!*text_at(check, "remedy"))
+		    "%-*s", STATE_WIDTH, get_text(check, "state"));
+	style_print(STYLE_HEADING, "%-*s", NAME_WIDTH, get_text(check, "name"));
+	style_fold(indent, "%s", get_text(check, "finding"));
+	if (!*get_text(check, "remedy"))
 		return;
 	printf("%*s" REMEDY, indent, "");
-	style_fold(indent + strlen(REMEDY), "%s", text_at(check, "remedy"));
+	style_fold(indent + strlen(REMEDY), "%s", get_text(check, "remedy"));
 }
 
 int command_doctor(int argc, char **argv)

@@ -157,7 +157,7 @@ static void study_method(const struct evaluation *evaluation, const struct metho
 		study.recipe.features = take_value(&combination, &request->features);
 		study.recipe.normalisation = take_value(&combination, &request->normalisations);
 		outcome = study_run(&study, &evaluation->dataset);
-		json_array_append_new(results, eval_describe(&study, &outcome));
+		json_array_append_new(results, eval_result_to_json(&study, &outcome));
 	}
 }
 

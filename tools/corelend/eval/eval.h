@@ -51,7 +51,7 @@ bool load_sorted_matrix(struct matrix *matrix, const char *path);
 json_t *name_to_json(const char *name);
 
 /* One element of the report's "results". */
-json_t *eval_describe(const struct study *study, const struct outcome *outcome);
+json_t *eval_result_to_json(const struct study *study, const struct outcome *outcome);
 
 /* The settings that tell results apart. Each is a key, and a heading. */
 #define EVAL_SETTING_COUNT 6

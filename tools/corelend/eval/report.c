@@ -33,7 +33,7 @@ static json_t *mean_to_json(double sum, size_t count)
 	return json_real(sum / count) ?: json_null();
 }
 
-static json_t *describe_picks(const struct study *study, const struct outcome *outcome)
+static json_t *picks_to_json(const struct study *study, const struct outcome *outcome)
 {
 	json_t *picks = json_object();
 
@@ -56,7 +56,7 @@ static json_t *describe_picks(const struct study *study, const struct outcome *o
 	return picks;
 }
 
-json_t *eval_describe(const struct study *study, const struct outcome *outcome)
+json_t *eval_result_to_json(const struct study *study, const struct outcome *outcome)
 {
 	const struct recipe *recipe = &study->recipe;
 	bool learns = method_has_learner(recipe->method);
@@ -81,7 +81,7 @@ json_t *eval_describe(const struct study *study, const struct outcome *outcome)
 			 100 * study->sparsity, "noise", 100 * study->rules.noise, "family",
 			 name_to_json(one_family ? study->families->names[study->held_out] : NULL),
 			 "workloads", (json_int_t)outcome->tallies->workloads, "scores", scores,
-			 "picks", describe_picks(study, outcome));
+			 "picks", picks_to_json(study, outcome));
 }
 
 const char *eval_setting_text(const json_t *result, size_t setting, char text[EVAL_TEXT_SIZE])

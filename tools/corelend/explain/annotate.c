@@ -28,8 +28,8 @@ static const char *const system_calls[] = {
 /* Returns the size of the variable at @place, or 0 if that is not known. */
 static uint64_t name_place(const json_t *place, char name[NAME_SIZE])
 {
-	const char *module = text_at(place, "module"), *region = text_at(place, "region");
-	uint64_t address = strtoull(text_at(place, "address"), NULL, 16);
+	const char *module = get_text(place, "module"), *region = get_text(place, "region");
+	uint64_t address = strtoull(get_text(place, "address"), NULL, 16);
 	struct symbol symbol = { .size = 0 };
 	char text[NAME_SIZE / 4];
 
@@ -53,7 +53,7 @@ static bool outranks(const json_t *finding, const json_t *other)
 {
 	if (is_discarded(finding) || is_discarded(other))
 		return is_discarded(other);
-	return number_at(finding, "attempts") > number_at(other, "attempts");
+	return get_integer(finding, "attempts") > get_integer(other, "attempts");
 }
 
 static json_t *add_finding(json_t *findings, const char *failure, json_int_t attempts,
@@ -71,7 +71,7 @@ static json_t *add_finding(json_t *findings, const char *failure, json_int_t att
 
 static bool is_written_by_call(const json_t *conflict)
 {
-	return 2 * number_at(conflict, "written") >= number_at(conflict, "attempts");
+	return 2 * get_integer(conflict, "written") >= get_integer(conflict, "attempts");
 }
 
 static const char *conflict_hint(const json_t *conflict, uint64_t size)
@@ -93,7 +93,7 @@ static void explain_conflicts(const json_t *function, json_int_t attempts, json_
 	json_array_foreach(json_object_get(function, "conflicts"), index, conflict) {
 		uint64_t size = name_place(json_object_get(conflict, "place"), name);
 		json_t *finding = add_finding(
-			findings, kind->name, number_at(conflict, "attempts"),
+			findings, kind->name, get_integer(conflict, "attempts"),
 			is_written_by_call(conflict) ?
 				json_sprintf("each call depends on the one before, through %s",
 					     name) :
@@ -101,7 +101,7 @@ static void explain_conflicts(const json_t *function, json_int_t attempts, json_
 			conflict_hint(conflict, size));
 
 		json_object_set_new(finding, "variable", json_string(name));
-		attempts -= number_at(conflict, "attempts");
+		attempts -= get_integer(conflict, "attempts");
 	}
 	if (attempts > 0)
 		add_finding(findings, kind->name, attempts, json_string(kind->cause), kind->hint);
@@ -110,7 +110,7 @@ static void explain_conflicts(const json_t *function, json_int_t attempts, json_
 static void explain_system_call(const json_t *function, json_int_t attempts, json_t *findings)
 {
 	const struct failure_text *kind = &failure_texts[CORELEND_FAILURE_SYSTEM_CALL];
-	size_t number = number_at(function, "system_call_number");
+	size_t number = get_integer(function, "system_call_number");
 	const char *known = number < ARRAY_SIZE(system_calls) ? system_calls[number] : NULL;
 	json_t *name = known ? json_string(known) : json_sprintf("number %zu", number);
 	json_t *finding = add_finding(findings, kind->name, attempts,
@@ -128,7 +128,7 @@ static void explain_failure(const json_t *function, const char *name, json_int_t
 	const char *hint = failure_texts[failure].hint;
 
 	/* A call that reads many pages is late for that reason, and has the same remedy. */
-	if (failure == CORELEND_FAILURE_LATE && number_at(function, "pages_read") >= MANY_PAGES)
+	if (failure == CORELEND_FAILURE_LATE && get_integer(function, "pages_read") >= MANY_PAGES)
 		hint = failure_texts[CORELEND_FAILURE_TOO_LARGE].hint;
 	if (failure == CORELEND_FAILURE_CONFLICT)
 		explain_conflicts(function, attempts, findings);

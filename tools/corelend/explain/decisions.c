@@ -21,23 +21,23 @@ struct progress {
 
 static void print_trial(struct progress *progress, const json_t *trial, const json_t *decision)
 {
-	const char *knobs = text_at(trial, "configuration");
-	const char *purpose = text_at(trial, "purpose");
+	const char *knobs = get_text(trial, "configuration");
+	const char *purpose = get_text(trial, "purpose");
 	bool untuned = !strcmp(purpose, "baseline") || !strcmp(purpose, "recheck");
-	bool named = strstr(text_at(decision, "reason"), knobs);
-	double rate = real_at(trial, "per_second");
+	bool named = strstr(get_text(decision, "reason"), knobs);
+	double rate = get_real(trial, "per_second");
 	char ratio[64] = "";
 
 	if (untuned)
 		progress->untuned_rate = rate;
 	else if (progress->untuned_rate > 0 && strcmp(purpose, "remembered"))
 		snprintf(ratio, sizeof(ratio), ": %s untuned",
-			 words_gain(rate / progress->untuned_rate).text);
+			 format_gain(rate / progress->untuned_rate).text);
 	printf("%*s", READING_INDENT, "");
 	style_fold(READING_INDENT, "%s%s%s: %s %s a second, over %s%s",
 		   strcmp(purpose, "search") ? purpose : "trial", named ? "" : " of ",
-		   named ? "" : knobs, words_count(rate).text, text_at(trial, "kpi"),
-		   words_duration(real_at(trial, "milliseconds")).text, ratio);
+		   named ? "" : knobs, format_count(rate).text, get_text(trial, "kpi"),
+		   format_duration(get_real(trial, "milliseconds")).text, ratio);
 }
 
 /* Prints those that were mostly over by @until_ms, and returns whether there were any. */
@@ -49,7 +49,7 @@ static bool print_trials(struct progress *progress, const json_t *decision, doub
 	const json_t *trial;
 
 	while ((trial = json_array_get(trials, progress->trials_printed)) &&
-	       real_at(trial, "ended_at_ms") - real_at(trial, "milliseconds") / 2 < until_ms) {
+	       get_real(trial, "ended_at_ms") - get_real(trial, "milliseconds") / 2 < until_ms) {
 		print_trial(progress, trial, decision);
 		progress->trials_printed++;
 	}
@@ -60,23 +60,23 @@ static void print_reading(const json_t *decision, const char *kpi)
 {
 	char aborts[48] = "", hits[48] = "";
 
-	if (real_at(decision, "abort_rate"))
+	if (get_real(decision, "abort_rate"))
 		snprintf(aborts, sizeof(aborts), "; %s aborted",
-			 words_share(real_at(decision, "abort_rate")).text);
-	if (*text_at(decision, "lent_cpus"))
+			 format_share(get_real(decision, "abort_rate")).text);
+	if (*get_text(decision, "lent_cpus"))
 		snprintf(hits, sizeof(hits), "; %s ran ahead",
-			 words_share(real_at(decision, "hit_rate")).text);
+			 format_share(get_real(decision, "hit_rate")).text);
 	printf("%*s", READING_INDENT, "");
 	style_fold(READING_INDENT, "then %s %s a second, over %s%s%s",
-		   words_count(real_at(decision, "per_second")).text, kpi,
-		   words_duration(real_at(decision, "milliseconds")).text, aborts, hits);
+		   format_count(get_real(decision, "per_second")).text, kpi,
+		   format_duration(get_real(decision, "milliseconds")).text, aborts, hits);
 }
 
 void explain_decisions(const json_t *client)
 {
 	const json_t *history = json_object_get(client, "history"), *decision;
 	const json_t *decisions = json_object_get(history, "decisions");
-	long long dropped = real_at(history, "decisions_made") - json_array_size(decisions);
+	long long dropped = get_real(history, "decisions_made") - json_array_size(decisions);
 	struct progress progress = { client, 0, 0 };
 	size_t index;
 
@@ -87,14 +87,15 @@ void explain_decisions(const json_t *client)
 		printf("%*s(%lld earlier decision%s not kept)\n", DECISION_INDENT, "", dropped,
 		       plural(dropped));
 	json_array_foreach(decisions, index, decision) {
-		double at_ms = real_at(decision, "at_ms");
+		double at_ms = get_real(decision, "at_ms");
 
 		print_trials(&progress, NULL, at_ms);
 		printf("%*.*f s  ", DECISION_INDENT - 4, at_ms < 1e7 ? 3 : 0, at_ms / 1000);
-		style_fold(DECISION_INDENT, "%s", text_at(decision, "reason"));
-		if (!print_trials(&progress, decision, at_ms + real_at(decision, "milliseconds")) &&
-		    real_at(decision, "per_second"))
-			print_reading(decision, text_at(history, "kpi"));
+		style_fold(DECISION_INDENT, "%s", get_text(decision, "reason"));
+		if (!print_trials(&progress, decision,
+				  at_ms + get_real(decision, "milliseconds")) &&
+		    get_real(decision, "per_second"))
+			print_reading(decision, get_text(history, "kpi"));
 	}
 	print_trials(&progress, NULL, INFINITY);
 }

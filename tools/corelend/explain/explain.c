@@ -37,7 +37,7 @@ struct request {
 
 static void print_function(const json_t *function)
 {
-	double saved_ms = real_at(function, "saved_ms"), call_us = real_at(function, "call_us");
+	double saved_ms = get_real(function, "saved_ms"), call_us = get_real(function, "call_us");
 	const json_t *finding;
 	size_t index;
 
@@ -45,14 +45,14 @@ static void print_function(const json_t *function)
 	style_fold(
 		printf("  "),
 		"%s: %lld calls seen, of %.0f us each; %lld dispatched, %lld committed; %.1f ms %s",
-		text_at(function, "name"), number_at(function, "calls"), call_us,
-		number_at(function, "dispatched"), number_at(function, "committed"),
+		get_text(function, "name"), get_integer(function, "calls"), call_us,
+		get_integer(function, "dispatched"), get_integer(function, "committed"),
 		saved_ms < 0 ? -saved_ms : saved_ms, saved_ms < 0 ? "lost" : "saved");
 	json_array_foreach(json_object_get(function, "findings"), index, finding) {
-		printf("  %7lld %s: %s\n", number_at(finding, "attempts"),
-		       is_discarded(finding) ? "discarded" : "failed", text_at(finding, "cause"));
-		if (*text_at(finding, "hint"))
-			style_fold(printf("            hint: "), "%s", text_at(finding, "hint"));
+		printf("  %7lld %s: %s\n", get_integer(finding, "attempts"),
+		       is_discarded(finding) ? "discarded" : "failed", get_text(finding, "cause"));
+		if (*get_text(finding, "hint"))
+			style_fold(printf("            hint: "), "%s", get_text(finding, "hint"));
 	}
 	if (call_us > 0 && call_us < SHORT_CALL_US && saved_ms <= 0)
 		printf("            hint: give each call %d us of work or more\n", SHORT_CALL_US);
@@ -63,14 +63,15 @@ static void print_client(const json_t *client)
 	const json_t *speculation = json_object_get(client, "speculation"), *function;
 	size_t index;
 
-	style_print(STYLE_HEADING, "%s (%lld)", text_at(client, "name"), number_at(client, "pid"));
+	style_print(STYLE_HEADING, "%s (%lld)", get_text(client, "name"),
+		    get_integer(client, "pid"));
 	printf(": %s\n", summary_reason(client));
-	if (*text_at(client, "trouble"))
-		printf("  Trouble: %s\n", text_at(client, "trouble"));
-	if (*text_at(speculation, "obstacle"))
-		printf("  Calls ran serially when %s.\n", text_at(speculation, "obstacle"));
-	if (*text_at(client, "advice"))
-		style_fold(printf("  Hint: "), "%s", text_at(client, "advice"));
+	if (*get_text(client, "trouble"))
+		printf("  Trouble: %s\n", get_text(client, "trouble"));
+	if (*get_text(speculation, "obstacle"))
+		printf("  Calls ran serially when %s.\n", get_text(speculation, "obstacle"));
+	if (*get_text(client, "advice"))
+		style_fold(printf("  Hint: "), "%s", get_text(client, "advice"));
 	explain_decisions(client);
 	json_array_foreach(json_object_get(speculation, "functions"), index, function)
 		print_function(function);
@@ -81,9 +82,9 @@ static void print_report(const json_t *report, const char *which)
 	const json_t *clients = json_object_get(report, "clients"), *client;
 	size_t index;
 
-	if (*text_at(report, "error"))
+	if (*get_text(report, "error"))
 		printf("Tuning did not last to the end of %s run: %s\n", which,
-		       text_at(report, "error"));
+		       get_text(report, "error"));
 	else if (!json_array_size(clients))
 		printf("No process of %s run joined: none ran %s.\n", which, SUMMARY_WAYS_TO_JOIN);
 	json_array_foreach(clients, index, client) {
@@ -100,7 +101,7 @@ static json_t *keep_process(json_t *report, pid_t pid)
 	size_t index;
 
 	json_array_foreach(json_object_get(report, "clients"), index, client)
-		if (number_at(client, "pid") == pid)
+		if (get_integer(client, "pid") == pid)
 			json_array_append(kept, client);
 	json_decref(report);
 	if (json_array_size(kept))
@@ -112,11 +113,11 @@ static json_t *keep_process(json_t *report, pid_t pid)
 /* A running client, or else one of the last run. Returns NULL after complaining. */
 static json_t *fetch_client(pid_t pid)
 {
-	struct link link = { .socket = -1 };
-	json_t *report = link_client(&link, pid);
+	struct agent_client connection = { .socket = -1 };
+	json_t *report = agent_client_get_process(&connection, pid);
 
 	if (!report) {
-		complain("%s", link.error);
+		complain("%s", connection.error);
 		return NULL;
 	}
 	annotate_clients(report);

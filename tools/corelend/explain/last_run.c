@@ -57,7 +57,7 @@ static void escape_strings(json_t *value)
 		escape_strings(member);
 }
 
-static const char *find_flaw(const json_t *report)
+static const char *find_format_error(const json_t *report)
 {
 	const json_t *clients = json_object_get(report, "clients");
 
@@ -87,9 +87,9 @@ json_t *report_load(const char *path)
 		complain("%s:%d: %s: give a file that corelend run --report wrote", path,
 			 error.line, error.text);
 	fclose(stream);
-	if (report && find_flaw(report)) {
+	if (report && find_format_error(report)) {
 		complain("%s has %s: give a file that corelend run --report wrote", path,
-			 find_flaw(report));
+			 find_format_error(report));
 		json_decref(report);
 		return NULL;
 	}

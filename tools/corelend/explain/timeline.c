@@ -34,7 +34,7 @@
 enum series {
 	SERIES_KPI,
 	SERIES_TRIAL,
-	SERIES_LOAN
+	SERIES_LENT
 };
 
 /* Pixels stand for (time - @origin_ms) / @unit_ms, and for rate / @rate_unit. */
@@ -45,7 +45,7 @@ struct plot {
 
 static double value_at(const json_t *object, const char *key)
 {
-	return fmin(fmax(real_at(object, key), 0), LARGEST_VALUE);
+	return fmin(fmax(get_real(object, key), 0), LARGEST_VALUE);
 }
 
 static const json_t *history_list(const json_t *client, const char *key)
@@ -147,7 +147,7 @@ static void mark_decisions(const struct plot *plot, const json_t *client, double
 	}
 }
 
-static void draw_life(struct plot *plot, const json_t *client)
+static void draw_lifetime(struct plot *plot, const json_t *client)
 {
 	const json_t *readings = history_list(client, "readings"), *item;
 	size_t count = json_array_size(readings), index;
@@ -155,14 +155,14 @@ static void draw_life(struct plot *plot, const json_t *client)
 	struct chart_point *points = allocate(2 * count, sizeof(*points));
 
 	draw_axes(plot, end_ms, highest_rate(readings, 0),
-		  text_at(json_object_get(client, "history"), "kpi"), "seconds since it joined");
+		  get_text(json_object_get(client, "history"), "kpi"), "seconds since it joined");
 	json_array_foreach(trials_of(client), index, item)
 		shade(plot, trial_start(item), value_at(item, "ended_at_ms"), plot->panel.top,
 		      SERIES_TRIAL, 0.25);
 	json_array_foreach(history_list(client, "decisions"), index, item)
-		if (*text_at(item, "lent_cpus"))
+		if (*get_text(item, "lent_cpus"))
 			shade(plot, value_at(item, "at_ms"), span_end(item), plot->panel.top,
-			      SERIES_LOAN, 0.25);
+			      SERIES_LENT, 0.25);
 	mark_decisions(plot, client, end_ms);
 	/* Steps, because a reading is a mean over its span. */
 	for (index = 0; index < count; index++) {
@@ -185,11 +185,11 @@ static void draw_search(struct plot *plot, const json_t *client)
 	const json_t *last = json_array_get(trials, first);
 	double end_ms = value_at(last, "ended_at_ms");
 
-	while (first &&
-	       number_at(json_array_get(trials, first - 1), "search") == number_at(last, "search"))
+	while (first && get_integer(json_array_get(trials, first - 1), "search") ==
+				get_integer(last, "search"))
 		first--;
 	plot->origin_ms = trial_start(json_array_get(trials, first));
-	draw_axes(plot, end_ms, highest_rate(trials, first), text_at(last, "kpi"),
+	draw_axes(plot, end_ms, highest_rate(trials, first), get_text(last, "kpi"),
 		  "milliseconds into the last search");
 	for (size_t index = first; index < json_array_size(trials); index++) {
 		const json_t *trial = json_array_get(trials, index);
@@ -215,7 +215,7 @@ static void list_decisions(FILE *file, const json_t *client, int top)
 			"<text x='%d' y='%d' text-anchor='end'>%.3f s</text>\n",
 			CHART_LEFT_MARGIN - 8, y, first_number(client) + (long long)index,
 			2 * CHART_LEFT_MARGIN, y, value_at(decision, "at_ms") / 1000);
-		chart_text(file, 2 * CHART_LEFT_MARGIN + 12, y, "", text_at(decision, "reason"));
+		chart_text(file, 2 * CHART_LEFT_MARGIN + 12, y, "", get_text(decision, "reason"));
 	}
 }
 
@@ -235,28 +235,28 @@ static void draw_client(FILE *file, const json_t *client, int top)
 
 	fprintf(file, "<text x='16' y='%d' font-size='16' font-weight='bold'>",
 		top + HEADING_HEIGHT - 12);
-	chart_escape(file, text_at(client, "name"));
-	fprintf(file, " (%lld)%s%s</text>\n", number_at(client, "pid"), gain ? ": gain " : "",
-		gain ? words_gain(gain).text : "");
+	chart_escape(file, get_text(client, "name"));
+	fprintf(file, " (%lld)%s%s</text>\n", get_integer(client, "pid"), gain ? ": gain " : "",
+		gain ? format_gain(gain).text : "");
 	if (json_array_size(trials_of(client))) {
 		life.panel.width -= SEARCH_WIDTH + CHART_LEFT_MARGIN;
 		search.panel.left = WIDTH - RIGHT_MARGIN - SEARCH_WIDTH;
 		search.panel.width = SEARCH_WIDTH;
 		draw_search(&search, client);
 	}
-	draw_life(&life, client);
+	draw_lifetime(&life, client);
 	list_decisions(file, client, life.panel.top + PANEL_HEIGHT + CHART_BOTTOM_MARGIN);
 }
 
 static void draw_legend(FILE *file, int top, size_t left_out)
 {
 	static const char *const names[] = {
-		[SERIES_TRIAL] = "a trial", [SERIES_LOAN] = "cores on loan"
+		[SERIES_TRIAL] = "a trial", [SERIES_LENT] = "cores on loan"
 	};
 	int left = CHART_LEFT_MARGIN;
 
 	chart_legend(file, left, top, "the KPI", SERIES_KPI);
-	for (enum series series = SERIES_TRIAL; series <= SERIES_LOAN; series++) {
+	for (enum series series = SERIES_TRIAL; series <= SERIES_LENT; series++) {
 		left += LEGEND_PITCH;
 		fprintf(file,
 			"<rect x='%d' y='%d' width='32' height='12' fill='%s' fill-opacity='0.4'/>\n",

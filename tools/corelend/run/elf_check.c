@@ -21,7 +21,7 @@
 /* Larger constants take too long to search for the words of a libgomp that is linked in. */
 #define LARGEST_CONSTANTS (1 << 20)
 
-static const char *const stand_in_symbols[] = {
+static const char *const shim_symbols[] = {
 #define EXPORT(name, version, is_default, is_later) #name,
 #include "libgomp_exports.inc"
 };
@@ -198,14 +198,14 @@ static const char *examine(const char *path, const char *(*find)(const struct ob
 	return obstacle;
 }
 
-const char *reach_obstacle(const char *path)
+const char *elf_check_runtime(const char *path)
 {
 	if (gains_privileges(path))
 		return "it is setuid, or gains privileges in another way";
 	return examine(path, inspect);
 }
 
-const char *reach_openmp_obstacle(const char *path)
+const char *elf_check_openmp(const char *path)
 {
 	return examine(path, inspect_openmp);
 }
@@ -227,14 +227,14 @@ static bool has_unknown_symbols(Elf *elf)
 		/* Versions are absolute symbols, and the linker's own start with an underscore. */
 		if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS && name && *name &&
 		    *name != '_' &&
-		    !bsearch(name, stand_in_symbols, ARRAY_SIZE(stand_in_symbols),
-			     sizeof(*stand_in_symbols), compare_names))
+		    !bsearch(name, shim_symbols, ARRAY_SIZE(shim_symbols), sizeof(*shim_symbols),
+			     compare_names))
 			return true;
 	}
 	return false;
 }
 
-bool reach_covers_libgomp(const char *path, char libgomp[PATH_MAX])
+bool elf_shim_covers_libgomp(const char *path, char libgomp[PATH_MAX])
 {
 	struct object object = object_open(path);
 	bool found = search_list(path, getenv("LD_LIBRARY_PATH"), search_directory, libgomp) ||

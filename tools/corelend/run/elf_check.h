@@ -6,15 +6,15 @@
 #include <stdbool.h>
 
 /* Returns why the program at @path would not load a runtime from LD_LIBRARY_PATH, or NULL. */
-const char *reach_obstacle(const char *path);
+const char *elf_check_runtime(const char *path);
 
 /* The same for its OpenMP alone. */
-const char *reach_openmp_obstacle(const char *path);
+const char *elf_check_openmp(const char *path);
 
 /*
- * Whether our stand-in has every symbol of the @libgomp that the program would load, or that a
+ * Whether our shim has every symbol of the @libgomp that the program would load, or that a
  * descendant with no path of its own would. If not, to offer it could keep them from starting.
  */
-bool reach_covers_libgomp(const char *path, char libgomp[PATH_MAX]);
+bool elf_shim_covers_libgomp(const char *path, char libgomp[PATH_MAX]);
 
 #endif

@@ -77,7 +77,7 @@ static bool has_open(pid_t program, const struct stat *file)
 	return found;
 }
 
-/* If we may not look, the answer is no: to lose the closing lines is better than to hang a reader. */
+/* If we may not look, the answer is no: to lose the summary is better than to hang a reader. */
 static bool is_held_by(const struct error_stream *stream, pid_t program)
 {
 	if (process_numbers_agree())

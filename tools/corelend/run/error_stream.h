@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The command keeps standard error for its closing lines. If that is a pipe or a socket, its reader
+ * The command keeps standard error for its summary. If that is a pipe or a socket, its reader
  * must still get end-of-file when the program closes it, and so the command then lets go as well.
  */
 #ifndef CORELEND_COMMAND_RUN_ERROR_STREAM_H

@@ -104,12 +104,12 @@ static int parse(int argc, char **argv, struct request *request)
 static void offer_runtime(const char *program)
 {
 	char directory[PATH_MAX], libgomp[PATH_MAX];
-	bool stands_in = reach_covers_libgomp(program, libgomp);
+	bool use_shim = elf_shim_covers_libgomp(program, libgomp);
 
-	if (!stands_in)
+	if (!use_shim)
 		complain("OpenMP is not tuned: %s has functions that this corelend does not know",
 			 libgomp);
-	installed_path(directory, stands_in ? "lib/corelend" : "lib/corelend/without-openmp");
+	installed_path(directory, use_shim ? "lib/corelend" : "lib/corelend/without-openmp");
 	if (access(directory, R_OK | X_OK))
 		complain(
 			"cannot read %s (%s), so transactions and OpenMP are not tuned: build or install corelend again",
@@ -122,7 +122,7 @@ static void offer_runtime(const char *program)
 		prepend_variable("LD_LIBRARY_PATH", directory);
 }
 
-static void open_run(struct link *link, const struct corelend_settings *settings)
+static void open_run(struct agent_client *connection, const struct corelend_settings *settings)
 {
 	struct corelend_request request = { .kind = CORELEND_REQUEST_OPEN_RUN,
 					    .settings = *settings };
@@ -130,9 +130,9 @@ static void open_run(struct link *link, const struct corelend_settings *settings
 
 	arc4random_buf(&request.run, sizeof(request.run));
 	request.run |= 1;
-	link_send(link, request);
+	agent_client_send(connection, request);
 	snprintf(token, sizeof(token), "%" PRIx64, (uint64_t)request.run);
-	setenv(CORELEND_ENV_SOCKET, link->path, 1);
+	setenv(CORELEND_ENV_SOCKET, connection->path, 1);
 	setenv(CORELEND_ENV_RUN, token, 1);
 	if (settings->fixed)
 		setenv(CORELEND_ENV_AWAIT, "1", 1);
@@ -141,19 +141,19 @@ static void open_run(struct link *link, const struct corelend_settings *settings
 }
 
 /* Returns the agent's report, or one that says why there is none. */
-static json_t *fetch_report(struct link *link)
+static json_t *fetch_report(struct agent_client *connection)
 {
 	json_t *report, *note;
 	size_t index;
 
-	link_send(link, (struct corelend_request){ .kind = CORELEND_REQUEST_REPORT });
-	report = link_receive(link);
-	link_close(link, report);
+	agent_client_send(connection, (struct corelend_request){ .kind = CORELEND_REQUEST_REPORT });
+	report = agent_client_receive(connection);
+	agent_client_close(connection, report);
 	if (!report)
-		complain("%s; the program ran on with its own settings", link->error);
+		complain("%s; the program ran on with its own settings", connection->error);
 	json_array_foreach(json_object_get(report, "notes"), index, note)
 		complain("%s", json_string_value(note));
-	return report ?: json_pack("{s:s?}", "error", link->error) ?: json_object();
+	return report ?: json_pack("{s:s?}", "error", connection->error) ?: json_object();
 }
 
 /* False if the report that was asked for cannot be written. */
@@ -193,40 +193,40 @@ static _Noreturn void run_untuned(struct request *request, const char *why)
 }
 
 /*
- * As a rule the program is our child, so that the closing lines and the report are written before
+ * As a rule the program is our child, so that the summary and the report are written before
  * our caller goes on. The first process of a container stays too, since orphans become its children.
  */
-static int run_program(struct request *request, const struct link *link)
+static int run_program(struct request *request, const struct agent_client *connection)
 {
-	const int kept[] = { link->socket, request->report_file };
+	const int kept[] = { connection->socket, request->report_file };
 	bool in_place = service_manager_knows_our_pid() && getpid() != 1;
 
 	return (in_place ? child_exec_observed : child_run)(request->path, request->command, kept,
 							    ARRAY_SIZE(kept));
 }
 
-static _Noreturn void run_tuned(struct request *request, struct link *link)
+static _Noreturn void run_tuned(struct request *request, struct agent_client *connection)
 {
 	const char *path = request->path;
-	const char *obstacle = reach_obstacle(path) ?: reach_openmp_obstacle(path);
+	const char *obstacle = elf_check_runtime(path) ?: elf_check_openmp(path);
 	json_t *report;
 	int status;
 
-	open_run(link, &request->settings);
+	open_run(connection, &request->settings);
 	if (obstacle)
 		complain("%s runs untuned: %s", request->command[0], obstacle);
 	if (!seccomp_can_count_filters())
 		complain(
 			"transactions and OpenMP are not tuned: /proc does not say how many seccomp filters are in force, as before Linux 5.9");
 	offer_runtime(path);
-	status = run_program(request, link);
+	status = run_program(request, connection);
 	if (status < 0) {
-		link_close(link, true);
-		snprintf(link->error, sizeof(link->error), "cannot start a process: %s",
+		agent_client_close(connection, true);
+		snprintf(connection->error, sizeof(connection->error), "cannot start a process: %s",
 			 strerror(-status));
-		run_untuned(request, link->error);
+		run_untuned(request, connection->error);
 	}
-	report = fetch_report(link);
+	report = fetch_report(connection);
 	annotate_clients(report);
 	if (!request->quiet && needs_summary(report, obstacle, status))
 		summary_print(report, stderr);
@@ -239,7 +239,7 @@ int command_run(int argc, char **argv)
 {
 	/* Not on the stack, which the caller may have limited to little. */
 	static struct request request = { .report_file = -1 };
-	static struct link link;
+	static struct agent_client connection;
 	int status = parse(argc, argv, &request);
 	const char *no_room;
 
@@ -260,7 +260,7 @@ int command_run(int argc, char **argv)
 		run_untuned(&request, no_room);
 	if (!seccomp_test_filters())
 		run_untuned(&request, "a seccomp filter forbids system calls that corelend needs");
-	if (link_open(&link, true))
-		run_untuned(&request, link.error);
-	run_tuned(&request, &link);
+	if (agent_client_open(&connection, true))
+		run_untuned(&request, connection.error);
+	run_tuned(&request, &connection);
 }

@@ -135,30 +135,29 @@ static bool share_a_path(const struct trace *known, const struct trace *run)
 	return shared;
 }
 
-static struct prediction_index *prediction_index_from_another(const struct sim_request *request,
-							      const struct trace *run)
+static struct prediction_index *index_from_other_trace(const struct sim_request *request,
+						       const struct trace *run)
 {
 	struct trace *known = load_trace(request->grammar_path);
-	struct prediction_index *prediction_index = NULL;
+	struct prediction_index *index = NULL;
 
 	if (!known)
 		return NULL;
 	if (is_usable(request->grammar_path, known)) {
 		if (share_a_path(known, run))
-			prediction_index = prediction_index_create(known, run,
-								   request->predictions);
+			index = prediction_index_create(known, run, request->predictions);
 		else
 			complain("%s has no path in common with %s: record both from one build",
 				 request->grammar_path, request->path);
 	}
 	trace_free(known);
-	return prediction_index;
+	return index;
 }
 
 bool sim_paths(struct sim_request *request, const struct trace *trace, json_t *report)
 {
 	struct training *training = &request->training;
-	struct prediction_index *prediction_index;
+	struct prediction_index *index;
 
 	if (!is_usable(request->path, trace))
 		return false;
@@ -169,13 +168,12 @@ bool sim_paths(struct sim_request *request, const struct trace *trace, json_t *r
 	if (!training->portion)
 		training->portion = MIN(training_default(NULL).portion,
 					trace->length / FEWEST_PORTIONS);
-	prediction_index = request->grammar_path ?
-				   prediction_index_from_another(request, trace) :
-				   prediction_index_create(trace, trace, request->predictions);
-	if (!prediction_index)
+	index = request->grammar_path ? index_from_other_trace(request, trace) :
+					prediction_index_create(trace, trace, request->predictions);
+	if (!index)
 		return false;
-	training->environment.prediction_index = prediction_index;
+	training->environment.prediction_index = index;
 	add_results(request, report);
-	prediction_index_free(prediction_index);
+	prediction_index_free(index);
 	return true;
 }

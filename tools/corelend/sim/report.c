@@ -23,12 +23,12 @@ static double bound_at(const json_t *object, const char *key, size_t side)
 
 static bool is_of_calls(const json_t *report)
 {
-	return !strcmp(text_at(report, "kind"), "calls");
+	return !strcmp(get_text(report, "kind"), "calls");
 }
 
 static const char *policy_label(const json_t *report, const json_t *result, char text[TEXT_SIZE])
 {
-	const char *policy = text_at(result, "policy");
+	const char *policy = get_text(result, "policy");
 	int length = snprintf(text, TEXT_SIZE, "%s", policy);
 
 	if (json_object_get(result, "threshold"))
@@ -63,8 +63,8 @@ static void print_share(double share)
 static void print_heading(const json_t *report)
 {
 	printf("%s: %.0f %s\nSimulated on %g processors with %g%% other load",
-	       text_at(report, "program"), get_real_or_nan(report, "length"),
-	       text_at(report, "kind"), get_real_or_nan(report, "cpus"),
+	       get_text(report, "program"), get_real_or_nan(report, "length"),
+	       get_text(report, "kind"), get_real_or_nan(report, "cpus"),
 	       100 * get_real_or_nan(report, "load"));
 	if (get_real_or_nan(report, "seeds") > 1)
 		printf("; means of %g seeds, with 95%% intervals",
@@ -74,8 +74,8 @@ static void print_heading(const json_t *report)
 		       get_real_or_nan(report, "predictions"),
 		       json_is_true(json_object_get(report, "own_grammar")) ? "its own" :
 									      "another trace's",
-		       text_at(report, "actions"), get_real_or_nan(report, "cost"),
-		       text_at(report, "reward"));
+		       get_text(report, "actions"), get_real_or_nan(report, "cost"),
+		       get_text(report, "reward"));
 	printf("\n\n%-32s %14s %9s", "POLICY", "SPEED-UP", "COMMITTED");
 	if (!is_of_calls(report))
 		printf(" %9s %14s %14s", "INVALID", "USEFUL WORK", "REWARD");
@@ -177,7 +177,7 @@ void sim_print_plot(const json_t *report)
 	if (is_of_calls(report))
 		snprintf(text, sizeof(text), "Share of dispatched calls that commit");
 	else
-		snprintf(text, sizeof(text), "Reward (%s)", text_at(report, "reward"));
+		snprintf(text, sizeof(text), "Reward (%s)", get_text(report, "reward"));
 	print_panel(report, is_of_calls(report) ? "committed" : "reward", text, 1);
 	json_array_foreach(results, index, result)
 		chart_pair_legend(stdout, policy_label(report, result, text), index);

@@ -77,14 +77,14 @@ static void draw_title(struct canvas *canvas, const struct top_model *model)
 	const json_t *agent = json_object_get(model->overview, "agent");
 	int column = canvas_write(canvas, 0, 0, REST_OF_LINE, STYLE_HEADING, "agent: ");
 
-	if (model->trouble[0])
-		canvas_write(canvas, 0, column, REST_OF_LINE, STYLE_BAD, "%s", model->trouble);
+	if (model->error[0])
+		canvas_write(canvas, 0, column, REST_OF_LINE, STYLE_BAD, "%s", model->error);
 	else if (!agent)
 		canvas_write(canvas, 0, column, REST_OF_LINE, STYLE_PLAIN, "none");
 	else
 		canvas_write(canvas, 0, column, REST_OF_LINE, STYLE_PLAIN,
-			     "%lld (%s%s), %zu client%s", number_at(agent, "pid"),
-			     text_at(agent, "platform"),
+			     "%lld (%s%s), %zu client%s", get_integer(agent, "pid"),
+			     get_text(agent, "platform"),
 			     json_is_true(json_object_get(agent, "dry_run")) ? ", dry run" : "",
 			     model->client_count, plural(model->client_count));
 }
@@ -127,7 +127,7 @@ static void draw_meter(struct canvas *canvas, int row, int column, int number,
 	canvas_write(canvas, row, column, end - column, cpu_styles[state], "%s%s%s",
 		     top_cpu_state_names[state], state == TOP_LENT ? " to " : "",
 		     state != TOP_LENT ? "" :
-		     cpu->borrower     ? text_at(cpu->borrower->seen, "name") :
+		     cpu->borrower     ? get_text(cpu->borrower->seen, "name") :
 					 "others");
 }
 
@@ -220,9 +220,9 @@ static void draw_trend(struct canvas *canvas, int row, int left, int width,
 
 static void name_configuration(const json_t *client, char *text, size_t size)
 {
-	const char *knobs = text_at(client, "configuration");
-	const char *lent = text_at(client, "lent_cpus");
-	long long cpus = number_at(json_object_get(client, "openmp"), "cpus");
+	const char *knobs = get_text(client, "configuration");
+	const char *lent = get_text(client, "lent_cpus");
+	long long cpus = get_integer(json_object_get(client, "openmp"), "cpus");
 
 	if (json_object_get(client, "openmp") && (!*knobs || !strcmp(knobs, "threads=all")))
 		snprintf(text, size, "OpenMP on %lld CPU%s", cpus, plural(cpus));
@@ -239,24 +239,25 @@ static void draw_client(struct canvas *canvas, int row, const struct layout *lay
 	char text[CORELEND_REASON_SIZE];
 
 	draw_cell(canvas, row, layout, COLUMN_TAG, STYLE_LENT, (char[]){ client->tag, 0 });
-	snprintf(text, sizeof(text), "%lld", number_at(client->seen, "pid"));
+	snprintf(text, sizeof(text), "%lld", get_integer(client->seen, "pid"));
 	draw_cell(canvas, row, layout, COLUMN_PID, STYLE_PLAIN, text);
-	draw_cell(canvas, row, layout, COLUMN_NAME, STYLE_PLAIN, text_at(client->seen, "name"));
+	draw_cell(canvas, row, layout, COLUMN_NAME, STYLE_PLAIN, get_text(client->seen, "name"));
 	name_configuration(client->seen, text, sizeof(text));
 	draw_cell(canvas, row, layout, COLUMN_CONFIGURATION, STYLE_PLAIN, text);
 	draw_cell(canvas, row, layout, COLUMN_RATE, STYLE_PLAIN,
-		  isnan(client->rate) ? "-" : words_count(client->rate).text);
+		  isnan(client->rate) ? "-" : format_count(client->rate).text);
 	draw_trend(canvas, row, layout->left[COLUMN_TREND], layout->width[COLUMN_TREND], client);
 	draw_cell(canvas, row, layout, COLUMN_ABORTS, STYLE_PLAIN,
-		  isnan(client->abort_rate) ? "-" : words_share(client->abort_rate).text);
+		  isnan(client->abort_rate) ? "-" : format_share(client->abort_rate).text);
 	draw_cell(canvas, row, layout, COLUMN_HITS, STYLE_PLAIN,
-		  isnan(client->hit_rate) ? "-" : words_share(client->hit_rate).text);
+		  isnan(client->hit_rate) ? "-" : format_share(client->hit_rate).text);
 	draw_cell(canvas, row, layout, COLUMN_GAIN,
 		  client->gain > 1 + NOTABLE_GAIN ? STYLE_GOOD :
 		  client->gain < 1 - NOTABLE_GAIN ? STYLE_WARNING :
 						    STYLE_PLAIN,
-		  isnan(client->gain) ? "-" : words_gain(client->gain).text);
-	draw_cell(canvas, row, layout, COLUMN_REASON, STYLE_PLAIN, text_at(client->seen, "reason"));
+		  isnan(client->gain) ? "-" : format_gain(client->gain).text);
+	draw_cell(canvas, row, layout, COLUMN_REASON, STYLE_PLAIN,
+		  get_text(client->seen, "reason"));
 }
 
 /* Returns the row after the last client's. */
@@ -273,13 +274,13 @@ static int draw_table(struct canvas *canvas, const struct top_model *model, stru
 	view->selected = MAX(MIN(view->selected, count - 1), 0);
 	view->first = MIN(view->first, MIN(view->selected, count - view->page));
 	view->first = MAX(view->first, MAX(view->selected - view->page + 1, 0));
-	if (!count && !model->trouble[0])
+	if (!count && !model->error[0])
 		canvas_write(canvas, row++, 2, REST_OF_LINE, STYLE_FAINT,
 			     "No program of yours is being tuned. Try: corelend run -- PROG");
 	for (int index = view->first; index < count && row < end; index++, row++) {
 		draw_client(canvas, row, &layout, &model->clients[index]);
 		/* What a silent agent last said is out of date. */
-		if (model->trouble[0])
+		if (model->error[0])
 			canvas_restyle_row(canvas, row, STYLE_FAINT);
 		if (view->live && index == view->selected)
 			canvas_restyle_row(canvas, row, STYLE_REVERSED);
@@ -290,8 +291,8 @@ static int draw_table(struct canvas *canvas, const struct top_model *model, stru
 static void draw_reason(struct canvas *canvas, int row, const json_t *client)
 {
 	char text[2 * CORELEND_REASON_SIZE], *gap;
-	int length = snprintf(text, sizeof(text), "%lld: %s", number_at(client, "pid"),
-			      text_at(client, "reason"));
+	int length = snprintf(text, sizeof(text), "%lld: %s", get_integer(client, "pid"),
+			      get_text(client, "reason"));
 
 	gap = length > canvas->width ? memrchr(text, ' ', MIN(strlen(text), canvas->width + 1U)) :
 				       NULL;

@@ -42,7 +42,7 @@ static void take_cpu(struct top_cpu *cpu, char *fields)
 	cpu->online = true;
 }
 
-void top_take_cpus(struct top_model *model, FILE *stat)
+void top_update_cpus(struct top_model *model, FILE *stat)
 {
 	char line[256], *fields;
 
@@ -76,7 +76,7 @@ static int compare_pids(const void *one, const void *other)
 {
 	const struct top_client *first = one, *second = other;
 
-	return compare_reals(real_at(first->seen, "pid"), real_at(second->seen, "pid"));
+	return compare_reals(get_real(first->seen, "pid"), get_real(second->seen, "pid"));
 }
 
 static int compare_clients(const void *one, const void *other, void *model)
@@ -86,7 +86,7 @@ static int compare_clients(const void *one, const void *other, void *model)
 	int result = 0;
 
 	if (order == TOP_BY_NAME)
-		result = strcmp(text_at(first->seen, "name"), text_at(second->seen, "name"));
+		result = strcmp(get_text(first->seen, "name"), get_text(second->seen, "name"));
 	else if (order == TOP_BY_RATE)
 		result = compare_reals(fmax(second->rate, -1), fmax(first->rate, -1));
 	else if (order == TOP_BY_GAIN)
@@ -96,8 +96,8 @@ static int compare_clients(const void *one, const void *other, void *model)
 
 static double growth(const json_t *before, const json_t *after, const char *group, const char *key)
 {
-	return fmax(real_at(json_object_get(after, group), key) -
-			    real_at(json_object_get(before, group), key),
+	return fmax(get_real(json_object_get(after, group), key) -
+			    get_real(json_object_get(before, group), key),
 		    0);
 }
 
@@ -109,9 +109,9 @@ static double share(double part, double whole)
 /* After an exec, or a change of KPI, the totals that were seen are of something else. */
 static bool continues(const json_t *before, const json_t *after)
 {
-	return real_at(after, "age_ms") >= real_at(before, "age_ms") &&
-	       !strcmp(text_at(json_object_get(before, "work"), "kpi"),
-		       text_at(json_object_get(after, "work"), "kpi"));
+	return get_real(after, "age_ms") >= get_real(before, "age_ms") &&
+	       !strcmp(get_text(json_object_get(before, "work"), "kpi"),
+		       get_text(json_object_get(after, "work"), "kpi"));
 }
 
 /* With nothing seen @before, the rates are those of the client's whole life. */
@@ -157,12 +157,12 @@ static void give_tags(struct top_model *model)
 	const char *next = TAGS;
 
 	for (client = model->clients; client < end; client++) {
-		if (!*text_at(client->seen, "lent_cpus") || client->tag == SHARED_TAG)
+		if (!*get_text(client->seen, "lent_cpus") || client->tag == SHARED_TAG)
 			client->tag = 0;
 		taken[(int)client->tag] = true;
 	}
 	for (client = model->clients; client < end; client++) {
-		if (client->tag || !*text_at(client->seen, "lent_cpus"))
+		if (client->tag || !*get_text(client->seen, "lent_cpus"))
 			continue;
 		while (*next && taken[(int)*next])
 			next++;
@@ -170,12 +170,12 @@ static void give_tags(struct top_model *model)
 	}
 }
 
-static void mark_loans(struct top_model *model, const json_t *holder,
-		       const struct top_client *borrower)
+static void mark_lent_cpus(struct top_model *model, const json_t *holder,
+			   const struct top_client *borrower)
 {
 	struct corelend_cpus lent;
 
-	if (!cpus_parse(text_at(holder, "lent_cpus"), &lent))
+	if (!cpus_parse(get_text(holder, "lent_cpus"), &lent))
 		return;
 	for_each_cpu_in(cpu, &lent) {
 		model->cpus[cpu].lent = true;
@@ -192,19 +192,19 @@ void top_sort(struct top_model *model)
 		model->cpus[cpu].lent = false;
 		model->cpus[cpu].borrower = NULL;
 	}
-	mark_loans(model, model->overview, NULL);
+	mark_lent_cpus(model, model->overview, NULL);
 	for (size_t index = 0; index < model->client_count; index++)
-		mark_loans(model, model->clients[index].seen, &model->clients[index]);
+		mark_lent_cpus(model, model->clients[index].seen, &model->clients[index]);
 }
 
-void top_take_overview(struct top_model *model, json_t *overview)
+void top_update_overview(struct top_model *model, json_t *overview)
 {
 	const json_t *list = json_object_get(overview, "clients");
 	size_t count = json_array_size(list);
 	struct top_client *clients = count ? calloc(count, sizeof(*clients)) : NULL;
 
 	if (count && !clients) {
-		snprintf(model->trouble, sizeof(model->trouble), "out of memory");
+		snprintf(model->error, sizeof(model->error), "out of memory");
 		json_decref(overview);
 		return;
 	}
@@ -217,27 +217,27 @@ void top_take_overview(struct top_model *model, json_t *overview)
 	model->overview = overview;
 	model->clients = clients;
 	model->client_count = count;
-	model->trouble[0] = '\0';
+	model->error[0] = '\0';
 	if (count)
 		give_tags(model);
 	top_sort(model);
 }
 
-static json_t *describe_client(const struct top_client *client)
+static json_t *client_to_json(const struct top_client *client)
 {
 	const json_t *seen = client->seen;
 
 	/* json_real() makes nothing of a NAN, which comes out as null. */
 	return json_pack("{s:I, s:s, s:s, s:s, s:s, s:s, s:o?, s:o?, s:o?, s:o?}", "pid",
-			 number_at(seen, "pid"), "name", text_at(seen, "name"), "configuration",
-			 text_at(seen, "configuration"), "lent_cpus", text_at(seen, "lent_cpus"),
-			 "reason", text_at(seen, "reason"), "kpi",
-			 text_at(json_object_get(seen, "work"), "kpi"), "per_second",
+			 get_integer(seen, "pid"), "name", get_text(seen, "name"), "configuration",
+			 get_text(seen, "configuration"), "lent_cpus", get_text(seen, "lent_cpus"),
+			 "reason", get_text(seen, "reason"), "kpi",
+			 get_text(json_object_get(seen, "work"), "kpi"), "per_second",
 			 json_real(client->rate), "abort_rate", json_real(client->abort_rate),
 			 "hit_rate", json_real(client->hit_rate), "gain", json_real(client->gain));
 }
 
-json_t *top_describe(const struct top_model *model)
+json_t *top_to_json(const struct top_model *model)
 {
 	json_t *cpus = json_array(), *clients = json_array();
 
@@ -253,7 +253,7 @@ json_t *top_describe(const struct top_model *model)
 						  NULL));
 	}
 	for (size_t index = 0; index < model->client_count; index++)
-		json_array_append_new(clients, describe_client(&model->clients[index]));
+		json_array_append_new(clients, client_to_json(&model->clients[index]));
 	return json_pack("{s:O?, s:o, s:o}", "agent", json_object_get(model->overview, "agent"),
 			 "cpus", cpus, "clients", clients);
 }

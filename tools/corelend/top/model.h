@@ -47,17 +47,17 @@ struct top_cpu {
 /**
  * struct top_model - zero it to start
  * @overview: the agent's last reply, or NULL if there is no agent
- * @trouble: why the agent has not replied since, or empty
+ * @error: why the agent has not replied since, or empty
  * @clients: in @order
  * @client_count: how many
- * @order: takes effect with the next top_take_overview() or top_sort()
+ * @order: takes effect with the next top_update_overview() or top_sort()
  * @numbering: of /proc/stat, set by the caller
  * @cpus: by number
  * @cpu_count: one more than the highest that is online
  */
 struct top_model {
 	json_t *overview;
-	char trouble[256];
+	char error[256];
 	struct top_client *clients;
 	size_t client_count;
 	enum top_order order;
@@ -69,15 +69,15 @@ struct top_model {
 extern const char *const top_cpu_state_names[TOP_CPU_STATES];
 
 /* Reads the text of /proc/stat. */
-void top_take_cpus(struct top_model *model, FILE *stat);
+void top_update_cpus(struct top_model *model, FILE *stat);
 
 /* Takes over @overview. NULL says that no agent runs, and frees all that the model holds. */
-void top_take_overview(struct top_model *model, json_t *overview);
+void top_update_overview(struct top_model *model, json_t *overview);
 
 void top_sort(struct top_model *model);
 
 enum top_cpu_state top_cpu_state(const struct top_cpu *cpu);
 
-json_t *top_describe(const struct top_model *model);
+json_t *top_to_json(const struct top_model *model);
 
 #endif

@@ -25,7 +25,7 @@
 #define FIRST_INTERVAL (200 * MILLISECOND)
 
 /* An agent that is silent for this long is said to be. */
-#define PATIENCE SECOND
+#define REPLY_WARNING_DELAY SECOND
 
 /* A signal that comes just before poll() is seen after this long. */
 #define LONGEST_SLEEP_MS 500
@@ -58,11 +58,11 @@ struct top {
 	bool as_json;
 	struct top_model model;
 	struct top_view view;
-	struct link link; /* open while a request is unanswered */
+	struct agent_client connection; /* open while a request is unanswered */
 	uint64_t asked_ns;
 };
 
-static volatile sig_atomic_t told_to_end;
+static volatile sig_atomic_t quit_requested;
 
 static bool handle_option(void *context, int option, const char *name, char *text)
 {
@@ -94,45 +94,45 @@ static int parse(int argc, char **argv, struct top *top)
 	return parse_only_options(argc, argv, &syntax, top);
 }
 
-static void note_trouble(struct top *top)
+static void note_error(struct top *top)
 {
-	snprintf(top->model.trouble, sizeof(top->model.trouble), "%.*s",
-		 (int)sizeof(top->model.trouble) - 1, top->link.error);
+	snprintf(top->model.error, sizeof(top->model.error), "%.*s",
+		 (int)sizeof(top->model.error) - 1, top->connection.error);
 }
 
 /* Reads the CPUs' times, and sends the agent a request unless it still owes a reply. */
-static void look(struct top *top)
+static void sample(struct top *top)
 {
 	FILE *stat = fopen("/proc/stat", "re");
 	int error;
 
 	if (stat) {
 		cpu_numbering_read(&top->model.numbering, "");
-		top_take_cpus(&top->model, stat);
+		top_update_cpus(&top->model, stat);
 		fclose(stat);
 	}
-	if (top->link.socket >= 0)
+	if (top->connection.socket >= 0)
 		return;
-	error = link_open(&top->link, false);
+	error = agent_client_open(&top->connection, false);
 	top->asked_ns = monotonic_ns();
 	if (error)
-		top_take_overview(&top->model, NULL);
+		top_update_overview(&top->model, NULL);
 	else
-		link_send(&top->link,
-			  (struct corelend_request){ .kind = CORELEND_REQUEST_OVERVIEW });
+		agent_client_send(&top->connection,
+				  (struct corelend_request){ .kind = CORELEND_REQUEST_OVERVIEW });
 	if (error && error != -ENOENT)
-		note_trouble(top);
+		note_error(top);
 }
 
 static void receive(struct top *top)
 {
-	json_t *overview = link_receive(&top->link);
+	json_t *overview = agent_client_receive(&top->connection);
 
-	top_take_overview(&top->model, overview);
+	top_update_overview(&top->model, overview);
 	if (!overview)
-		note_trouble(top);
-	close(top->link.socket);
-	top->link.socket = -1;
+		note_error(top);
+	close(top->connection.socket);
+	top->connection.socket = -1;
 }
 
 static bool print_view(struct top *top)
@@ -141,7 +141,7 @@ static bool print_view(struct top *top)
 	struct canvas canvas;
 
 	if (top->as_json) {
-		json_t *view = top_describe(&top->model);
+		json_t *view = top_to_json(&top->model);
 
 		print_json(view);
 		json_decref(view);
@@ -161,14 +161,13 @@ static int print_views(struct top *top)
 	for (size_t number = 0; number <= (top->count ?: 1); number++) {
 		if (number)
 			usleep((number > 1 ? top->interval_ns : FIRST_INTERVAL) / MICROSECOND);
-		look(top);
-		if (top->link.socket >= 0)
+		sample(top);
+		if (top->connection.socket >= 0)
 			receive(top);
 		if (number > 1 && !top->as_json)
 			putchar('\n');
-		if (top->model.trouble[0] || (number && !print_view(top))) {
-			complain("%s",
-				 top->model.trouble[0] ? top->model.trouble : "out of memory");
+		if (top->model.error[0] || (number && !print_view(top))) {
+			complain("%s", top->model.error[0] ? top->model.error : "out of memory");
 			return EXIT_FAILURE;
 		}
 		if (fflush(stdout))
@@ -206,24 +205,25 @@ static long long selected_pid(const struct top *top)
 {
 	size_t index = top->view.selected;
 
-	return index < top->model.client_count ? number_at(top->model.clients[index].seen, "pid") :
-						 0;
+	return index < top->model.client_count ?
+		       get_integer(top->model.clients[index].seen, "pid") :
+		       0;
 }
 
 /* The selection stays with its client when the order changes. */
 static void select_pid(struct top *top, long long pid)
 {
 	for (size_t index = 0; index < top->model.client_count; index++)
-		if (number_at(top->model.clients[index].seen, "pid") == pid)
+		if (get_integer(top->model.clients[index].seen, "pid") == pid)
 			top->view.selected = index;
 }
 
-static void obey(struct top *top, int key)
+static void handle_key(struct top *top, int key)
 {
 	struct top_view *view = &top->view;
 
 	if (key == 'q' || key == 'Q') {
-		told_to_end = true;
+		quit_requested = true;
 	} else if (key == KEY_UP || key == 'k' || key == KEY_PPAGE) {
 		view->selected = MAX(view->selected - (key == KEY_PPAGE ? view->page : 1), 0);
 	} else if (key == KEY_DOWN || key == 'j' || key == KEY_NPAGE) {
@@ -244,7 +244,8 @@ static void obey(struct top *top, int key)
 /* Waits for a key, a reply or @until_ns, and deals with whatever came. */
 static void await(struct top *top, uint64_t until_ns)
 {
-	struct pollfd sources[] = { { STDIN_FILENO, POLLIN, 0 }, { top->link.socket, POLLIN, 0 } };
+	struct pollfd sources[] = { { STDIN_FILENO, POLLIN, 0 },
+				    { top->connection.socket, POLLIN, 0 } };
 	uint64_t sleep_ms = howmany(saturating_delta(monotonic_ns(), until_ns), MILLISECOND);
 	/* At the top, the selection stays there, and shows whoever comes first. */
 	long long pid = top->view.selected ? selected_pid(top) : 0;
@@ -254,20 +255,21 @@ static void await(struct top *top, uint64_t until_ns)
 	if (sources[1].revents) {
 		receive(top);
 		select_pid(top, pid);
-	} else if (top->link.socket >= 0 && monotonic_ns() - top->asked_ns > PATIENCE) {
-		snprintf(top->model.trouble, sizeof(top->model.trouble),
+	} else if (top->connection.socket >= 0 &&
+		   monotonic_ns() - top->asked_ns > REPLY_WARNING_DELAY) {
+		snprintf(top->model.error, sizeof(top->model.error),
 			 "no answer for %d s: see whether it is stopped",
 			 (int)((monotonic_ns() - top->asked_ns) / SECOND));
 	}
 	if (sources[0].revents & ~POLLIN)
-		told_to_end = true;
-	while (!told_to_end && (key = getch()) != ERR)
-		obey(top, key);
+		quit_requested = true;
+	while (!quit_requested && (key = getch()) != ERR)
+		handle_key(top, key);
 }
 
 static void on_signal(int number)
 {
-	told_to_end = true;
+	quit_requested = true;
 }
 
 /* Returns NULL if the terminal cannot show a screen. */
@@ -308,14 +310,14 @@ static void show_live(struct top *top)
 	nodelay(stdscr, true);
 	curs_set(0);
 	top->view.live = true;
-	look(top);
-	while (!told_to_end) {
+	sample(top);
+	while (!quit_requested) {
 		await(top, due_ns);
 		if (monotonic_ns() >= due_ns) {
 			due_ns = monotonic_ns() + top->interval_ns;
-			look(top);
+			sample(top);
 			/* So that the CPUs and the clients change in one step. */
-			if (top->link.socket >= 0 && !top->model.trouble[0])
+			if (top->connection.socket >= 0 && !top->model.error[0])
 				continue;
 		}
 		paint(top);
@@ -324,7 +326,7 @@ static void show_live(struct top *top)
 
 int command_top(int argc, char **argv)
 {
-	struct top top = { .interval_ns = SECOND, .link.socket = -1 };
+	struct top top = { .interval_ns = SECOND, .connection.socket = -1 };
 	int status = parse(argc, argv, &top);
 	SCREEN *screen;
 

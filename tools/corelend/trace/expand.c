@@ -47,7 +47,7 @@ void make_names_printable(struct trace *trace)
 		make_printable(&trace->functions[index].name);
 }
 
-json_t *describe_symbol(const struct trace *trace, uint32_t number)
+json_t *symbol_to_json(const struct trace *trace, uint32_t number)
 {
 	const struct trace_symbol *symbol = &trace->symbols[number];
 	json_t *blocks = trace->kind == TRACE_PATHS ? json_array() : NULL;
@@ -141,7 +141,7 @@ static void print_all_json(struct expansion *expansion)
 
 	printf("{\"kind\": \"%s\",\n\"symbols\": [", trace_kind_name(trace->kind));
 	for (uint32_t number = 0; number < trace->symbol_count; number++) {
-		json_t *symbol = describe_symbol(trace, number);
+		json_t *symbol = symbol_to_json(trace, number);
 
 		fputs(number ? ",\n" : "\n", stdout);
 		json_dumpf(symbol, stdout, JSON_COMPACT);

@@ -167,7 +167,7 @@ static const char *preload(const char *library)
 
 static void explain_nothing(const struct collector *collector, const char *name, const char *path)
 {
-	const char *obstacle = reach_obstacle(path);
+	const char *obstacle = elf_check_runtime(path);
 
 	if (collector->reader.stopped) {
 		complain("nothing was recorded: %s", collector->reader.stopped);

@@ -13,13 +13,13 @@
 #include "tools/eval/support.h"
 
 /**
- * struct heat - numbers for each symbol, and then for each rule
+ * struct cost_table - numbers for each symbol, and then for each rule
  * @trace: the trace
  * @costs: what one use of it costs
  * @uses: how often it is a sub-path
  * @position: for a walk
  */
-struct heat {
+struct cost_table {
 	const struct trace *trace;
 	double *costs;
 	uint32_t *uses;
@@ -41,34 +41,34 @@ static size_t index_of(const struct trace *trace, uint32_t item)
 
 static bool add_duration(void *context, uint32_t symbol)
 {
-	struct heat *heat = context;
+	struct cost_table *table = context;
 
-	heat->costs[symbol] += (double)heat->trace->calls[heat->position++].duration_ns /
-			       heat->trace->symbols[symbol].count;
+	table->costs[symbol] += (double)table->trace->calls[table->position++].duration_ns /
+				table->trace->symbols[symbol].count;
 	return true;
 }
 
-static void find_costs(struct heat *heat)
+static void find_costs(struct cost_table *table)
 {
-	const struct trace *trace = heat->trace;
+	const struct trace *trace = table->trace;
 
 	if (trace->calls)
-		require_memory(trace_walk(trace, trace->rule_count - 1, add_duration, heat));
+		require_memory(trace_walk(trace, trace->rule_count - 1, add_duration, table));
 	for (uint32_t symbol = 0; !trace->calls && symbol < trace->symbol_count; symbol++)
-		heat->costs[symbol] = trace->symbols[symbol].size;
+		table->costs[symbol] = trace->symbols[symbol].size;
 	for (uint32_t number = 0; number < trace->rule_count; number++) {
 		const struct trace_rule *rule = &trace->rules[number];
 
 		for (uint32_t at = rule->first; at < rule->first + rule->items; at++)
-			heat->costs[trace->symbol_count + number] +=
-				heat->costs[index_of(trace, trace->items[at])];
+			table->costs[trace->symbol_count + number] +=
+				table->costs[index_of(trace, trace->items[at])];
 	}
 }
 
-static void cut_into_sub_paths(struct heat *heat, uint32_t longest)
+static void cut_into_sub_paths(struct cost_table *table, uint32_t longest)
 {
-	const struct trace *trace = heat->trace;
-	uint32_t *rule_uses = heat->uses + trace->symbol_count, start = trace->rule_count - 1;
+	const struct trace *trace = table->trace;
+	uint32_t *rule_uses = table->uses + trace->symbol_count, start = trace->rule_count - 1;
 
 	rule_uses[start] = 1;
 	for (uint32_t number = trace->rule_count; number--;) {
@@ -77,14 +77,14 @@ static void cut_into_sub_paths(struct heat *heat, uint32_t longest)
 		if (rule->length <= longest && number != start)
 			continue;
 		for (uint32_t at = rule->first; at < rule->first + rule->items; at++)
-			heat->uses[index_of(trace, trace->items[at])] += rule_uses[number];
+			table->uses[index_of(trace, trace->items[at])] += rule_uses[number];
 		rule_uses[number] = 0;
 	}
 }
 
-static double share_of(const struct heat *heat, double cost)
+static double share_of(const struct cost_table *table, double cost)
 {
-	double total = heat->costs[heat->trace->symbol_count + heat->trace->rule_count - 1];
+	double total = table->costs[table->trace->symbol_count + table->trace->rule_count - 1];
 
 	return total > 0 ? cost / total : 0;
 }
@@ -94,7 +94,7 @@ static bool add_step(void *context, uint32_t symbol)
 	struct steps *steps = context;
 
 	if (!steps->times || steps->symbol != symbol) {
-		json_t *step = describe_symbol(steps->trace, symbol);
+		json_t *step = symbol_to_json(steps->trace, symbol);
 
 		steps->symbol = symbol;
 		steps->times = json_integer(0);
@@ -105,9 +105,9 @@ static bool add_step(void *context, uint32_t symbol)
 	return true;
 }
 
-static json_t *describe_sub_path(const struct heat *heat, size_t index)
+static json_t *sub_path_to_json(const struct cost_table *table, size_t index)
 {
-	const struct trace *trace = heat->trace;
+	const struct trace *trace = table->trace;
 	struct steps steps = { .trace = trace, .list = json_array() };
 	json_int_t length = 1;
 
@@ -118,31 +118,31 @@ static json_t *describe_sub_path(const struct heat *heat, size_t index)
 		require_memory(trace_walk(trace, index - trace->symbol_count, add_step, &steps));
 	}
 	return json_pack("{s:f, s:I, s:I, s:o}", "share",
-			 share_of(heat, heat->uses[index] * heat->costs[index]), "count",
-			 (json_int_t)heat->uses[index], "length", length, "steps", steps.list);
+			 share_of(table, table->uses[index] * table->costs[index]), "count",
+			 (json_int_t)table->uses[index], "length", length, "steps", steps.list);
 }
 
-static json_t *hottest_sub_paths(const struct heat *heat, uint32_t top)
+static json_t *hottest_sub_paths(const struct cost_table *table, uint32_t top)
 {
-	size_t count = (size_t)heat->trace->symbol_count + heat->trace->rule_count, *order;
-	double *coldness = allocate(count, sizeof(*coldness));
+	size_t count = (size_t)table->trace->symbol_count + table->trace->rule_count, *order;
+	double *negated_costs = allocate(count, sizeof(*negated_costs));
 	json_t *list = json_array();
 
 	for (size_t index = 0; index < count; index++)
-		coldness[index] = -heat->costs[index] * heat->uses[index];
-	order = rank_numbers(coldness, count);
+		negated_costs[index] = -table->costs[index] * table->uses[index];
+	order = rank_numbers(negated_costs, count);
 	for (size_t rank = 0; rank < count && json_array_size(list) < top; rank++)
-		if (heat->uses[order[rank]])
-			json_array_append_new(list, describe_sub_path(heat, order[rank]));
+		if (table->uses[order[rank]])
+			json_array_append_new(list, sub_path_to_json(table, order[rank]));
 	free(order);
-	free(coldness);
+	free(negated_costs);
 	return list;
 }
 
-static json_t *hottest_functions(const struct heat *heat, uint32_t top)
+static json_t *hottest_functions(const struct cost_table *table, uint32_t top)
 {
-	const struct trace *trace = heat->trace;
-	double *coldness = allocate(trace->function_count, sizeof(*coldness));
+	const struct trace *trace = table->trace;
+	double *negated_costs = allocate(trace->function_count, sizeof(*negated_costs));
 	uint32_t *counts = allocate(trace->function_count, sizeof(*counts));
 	json_t *list = json_array();
 	size_t *order;
@@ -150,22 +150,23 @@ static json_t *hottest_functions(const struct heat *heat, uint32_t top)
 	for (uint32_t index = 0; index < trace->symbol_count; index++) {
 		const struct trace_symbol *symbol = &trace->symbols[index];
 
-		coldness[symbol->function] -= heat->costs[index] * symbol->count;
+		negated_costs[symbol->function] -= table->costs[index] * symbol->count;
 		counts[symbol->function] += symbol->count;
 	}
-	order = rank_numbers(coldness, trace->function_count);
+	order = rank_numbers(negated_costs, trace->function_count);
 	for (size_t rank = 0; rank < trace->function_count && rank < top; rank++)
-		json_array_append_new(list, json_pack("{s:s, s:f, s:I}", "function",
-						      trace->functions[order[rank]].name, "share",
-						      share_of(heat, 0 - coldness[order[rank]]),
-						      "count", (json_int_t)counts[order[rank]]));
+		json_array_append_new(list,
+				      json_pack("{s:s, s:f, s:I}", "function",
+						trace->functions[order[rank]].name, "share",
+						share_of(table, 0 - negated_costs[order[rank]]),
+						"count", (json_int_t)counts[order[rank]]));
 	free(order);
 	free(counts);
-	free(coldness);
+	free(negated_costs);
 	return list;
 }
 
-static json_t *describe_calls(const struct trace *trace)
+static json_t *calls_to_json(const struct trace *trace)
 {
 	json_int_t inside_ns = 0, between_ns = trace->tail_ns, pages = 0, written_pages = 0;
 	json_int_t obstructed[TRACE_OBSTACLES] = { 0 }, on_previous = 0, on_window = 0;
@@ -197,25 +198,25 @@ static json_t *describe_calls(const struct trace *trace)
 json_t *summarise_trace(const struct trace *trace, uint32_t top, uint32_t longest)
 {
 	size_t count = (size_t)trace->symbol_count + trace->rule_count;
-	struct heat heat = { .trace = trace,
-			     .costs = allocate(count, sizeof(*heat.costs)),
-			     .uses = allocate(count, sizeof(*heat.uses)) };
+	struct cost_table table = { .trace = trace,
+				    .costs = allocate(count, sizeof(*table.costs)),
+				    .uses = allocate(count, sizeof(*table.uses)) };
 	json_int_t blocks = trace->rules[trace->rule_count - 1].size;
 	json_t *summary;
 
-	find_costs(&heat);
-	cut_into_sub_paths(&heat, longest);
+	find_costs(&table);
+	cut_into_sub_paths(&table, longest);
 	summary = json_pack("{s:s, s:s, s:I, s:I, s:I, s:I, s:o, s:o, s:o}", "kind",
 			    trace_kind_name(trace->kind), "program", trace->program, "length",
 			    (json_int_t)trace->length, "symbols", (json_int_t)trace->symbol_count,
 			    "rules", (json_int_t)trace->rule_count, "items",
 			    (json_int_t)trace->item_count, trace->calls ? "calls" : "blocks",
-			    trace->calls ? describe_calls(trace) : json_integer(blocks),
-			    "functions", hottest_functions(&heat, top), "sub_paths",
-			    hottest_sub_paths(&heat, top));
+			    trace->calls ? calls_to_json(trace) : json_integer(blocks), "functions",
+			    hottest_functions(&table, top), "sub_paths",
+			    hottest_sub_paths(&table, top));
 	require_memory(summary);
-	free(heat.costs);
-	free(heat.uses);
+	free(table.costs);
+	free(table.uses);
 	return summary;
 }
 
@@ -225,13 +226,13 @@ static void print_calls(const json_t *calls, double length)
 	json_t *count;
 
 	printf("Time       %.3f s in calls, %.1f us each; %.3f s outside them\n",
-	       real_at(calls, "inside_ns") / SECOND,
-	       real_at(calls, "inside_ns") / MICROSECOND / (length ?: 1),
-	       real_at(calls, "between_ns") / SECOND);
-	printf("Pages      %.1f touched by a call, %.1f changed\n", real_at(calls, "mean_pages"),
-	       real_at(calls, "mean_written_pages"));
+	       get_real(calls, "inside_ns") / SECOND,
+	       get_real(calls, "inside_ns") / MICROSECOND / (length ?: 1),
+	       get_real(calls, "between_ns") / SECOND);
+	printf("Pages      %.1f touched by a call, %.1f changed\n", get_real(calls, "mean_pages"),
+	       get_real(calls, "mean_written_pages"));
 	printf("Conflicts  %.0f calls if run 1 ahead, %.0f if run %d ahead\n",
-	       real_at(calls, "conflicts_1_ahead"), real_at(calls, "conflicts_64_ahead"),
+	       get_real(calls, "conflicts_1_ahead"), get_real(calls, "conflicts_64_ahead"),
 	       TRACE_WINDOW);
 	json_object_foreach(json_object_get(calls, "obstacles"), obstacle, count)
 		printf("Serial     %.0f calls: %s\n", json_number_value(count), obstacle);
@@ -243,14 +244,14 @@ static void print_sub_path(const json_t *sub_path)
 	size_t index;
 	json_t *step;
 
-	printf("%5.1f%% %10.0f ", 100 * real_at(sub_path, "share"), real_at(sub_path, "count"));
+	printf("%5.1f%% %10.0f ", 100 * get_real(sub_path, "share"), get_real(sub_path, "count"));
 	json_array_foreach(json_object_get(sub_path, "steps"), index, step) {
-		if (!function || strcmp(function, text_at(step, "function")))
-			printf("%s %s", function ? "," : "", text_at(step, "function"));
-		function = text_at(step, "function");
-		printf(" #%.0f", real_at(step, "symbol"));
-		if (real_at(step, "times") > 1)
-			printf("x%.0f", real_at(step, "times"));
+		if (!function || strcmp(function, get_text(step, "function")))
+			printf("%s %s", function ? "," : "", get_text(step, "function"));
+		function = get_text(step, "function");
+		printf(" #%.0f", get_real(step, "symbol"));
+		if (get_real(step, "times") > 1)
+			printf("x%.0f", get_real(step, "times"));
 	}
 	putchar('\n');
 }
@@ -261,18 +262,19 @@ void print_summary(const json_t *summary)
 	size_t index;
 	json_t *row;
 
-	printf("Program    %s\nTrace      %.0f %s, %.0f distinct", text_at(summary, "program"),
-	       real_at(summary, "length"), text_at(summary, "kind"), real_at(summary, "symbols"));
+	printf("Program    %s\nTrace      %.0f %s, %.0f distinct", get_text(summary, "program"),
+	       get_real(summary, "length"), get_text(summary, "kind"),
+	       get_real(summary, "symbols"));
 	if (!calls)
-		printf(", through %.0f blocks", real_at(summary, "blocks"));
-	printf("\nGrammar    %.0f rules of %.0f items\n", real_at(summary, "rules"),
-	       real_at(summary, "items"));
+		printf(", through %.0f blocks", get_real(summary, "blocks"));
+	printf("\nGrammar    %.0f rules of %.0f items\n", get_real(summary, "rules"),
+	       get_real(summary, "items"));
 	if (calls)
-		print_calls(calls, real_at(summary, "length"));
+		print_calls(calls, get_real(summary, "length"));
 	printf("\n%6s %10s  FUNCTION\n", calls ? "TIME" : "BLOCKS", calls ? "CALLS" : "PATHS");
 	json_array_foreach(json_object_get(summary, "functions"), index, row)
-		printf("%5.1f%% %10.0f  %s\n", 100 * real_at(row, "share"), real_at(row, "count"),
-		       text_at(row, "function"));
+		printf("%5.1f%% %10.0f  %s\n", 100 * get_real(row, "share"), get_real(row, "count"),
+		       get_text(row, "function"));
 	printf("\n%6s %10s  SUB-PATH\n", calls ? "TIME" : "BLOCKS", "TIMES");
 	json_array_foreach(json_object_get(summary, "sub_paths"), index, row)
 		print_sub_path(row);

@@ -29,6 +29,6 @@ const char *trace_kind_name(enum trace_kind kind);
 const char *trace_obstacle_name(enum trace_obstacle obstacle);
 
 /* Returns the symbol's number, its function and, for a path, its blocks. */
-json_t *describe_symbol(const struct trace *trace, uint32_t number);
+json_t *symbol_to_json(const struct trace *trace, uint32_t number);
 
 #endif

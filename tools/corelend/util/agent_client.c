@@ -36,13 +36,13 @@
 #define HASH_DIGITS 8
 #define NAME_END (HASH_DIGITS + strlen(SOCKET_SUFFIX))
 
-__attribute__((format(printf, 3, 4))) static int fail(struct link *link, int error,
+__attribute__((format(printf, 3, 4))) static int fail(struct agent_client *connection, int error,
 						      const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(link->error, sizeof(link->error), format, arguments);
+	vsnprintf(connection->error, sizeof(connection->error), format, arguments);
 	va_end(arguments);
 	return error;
 }
@@ -56,14 +56,14 @@ static uint32_t hash_state_directory(void)
 	return hash_text(HASH_START + CORELEND_UAPI_VERSION, path);
 }
 
-static void name_limits(struct link *link, uint32_t limits)
+static void name_limits(struct agent_client *connection, uint32_t limits)
 {
-	sprintf(strchr(link->path, '\0') - NAME_END, "%0*" PRIx32 SOCKET_SUFFIX, HASH_DIGITS,
+	sprintf(strchr(connection->path, '\0') - NAME_END, "%0*" PRIx32 SOCKET_SUFFIX, HASH_DIGITS,
 		limits);
 }
 
 /* Opens the directory of the user's own agents, and names the socket. */
-static int open_local_directory(struct link *link, bool create)
+static int open_local_directory(struct agent_client *connection, bool create)
 {
 	const char *runtime = getenv("XDG_RUNTIME_DIR");
 	char path[LONGEST_RUNTIME_DIRECTORY + 32];
@@ -75,24 +75,24 @@ static int open_local_directory(struct link *link, bool create)
 	    stat(runtime, &status) || status.st_uid != geteuid())
 		runtime = P_tmpdir;
 	snprintf(path, sizeof(path), "%s/corelend-%u", runtime, geteuid());
-	snprintf(link->path, sizeof(link->path), "%s/%0*" PRIx32 "%0*d" SOCKET_SUFFIX, path,
-		 HASH_DIGITS, hash_state_directory(), HASH_DIGITS, 0);
+	snprintf(connection->path, sizeof(connection->path), "%s/%0*" PRIx32 "%0*d" SOCKET_SUFFIX,
+		 path, HASH_DIGITS, hash_state_directory(), HASH_DIGITS, 0);
 	if (create && mkdir(path, 0700) && errno != EEXIST)
-		return fail(link, -errno,
+		return fail(connection, -errno,
 			    "cannot make %s (%s): set XDG_RUNTIME_DIR to a directory of your own",
 			    path, strerror(errno));
-	directory = socket_directory_open(link->path);
+	directory = socket_directory_open(connection->path);
 	if (directory < 0 && errno == ENOENT)
-		return fail(link, -ENOENT, "%s has gone", path);
+		return fail(connection, -ENOENT, "%s has gone", path);
 	if (directory < 0 && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
-		return fail(link, -errno, "cannot open %s: %s", path, strerror(errno));
+		return fail(connection, -errno, "cannot open %s: %s", path, strerror(errno));
 	if (directory >= 0 && !fstat(directory, &status) && status.st_uid == geteuid() &&
 	    !(status.st_mode & (S_IWGRP | S_IWOTH)))
 		return directory;
 	if (directory >= 0)
 		close(directory);
 	return fail(
-		link, -EACCES,
+		connection, -EACCES,
 		"%s is not yours alone: remove it, or set XDG_RUNTIME_DIR to a directory that is",
 		path);
 }
@@ -115,150 +115,153 @@ static _Noreturn void become_agent(const char *program, const char *path, int li
 }
 
 /* Listens on the agent's behalf, so that nobody has to wait for it to start. */
-static int start_agent(struct link *link)
+static int start_agent(struct agent_client *connection)
 {
 	const char *no_room = headroom_for_agent();
 	char program[PATH_MAX];
 	int listener, result;
 
 	if (no_room)
-		return fail(link, -ENOSPC, "cannot start an agent, since %s", no_room);
+		return fail(connection, -ENOSPC, "cannot start an agent, since %s", no_room);
 	installed_path(program, "bin/corelend-agent");
 	if (access(program, X_OK))
-		return fail(link, -errno, "cannot run %s (%s): build or install corelend again",
-			    program, strerror(errno));
-	listener = protocol_listen(link->path);
-	link->socket = listener < 0 ? listener : protocol_connect(link->path);
-	result = link->socket < 0 ? link->socket : fork_detached();
+		return fail(connection, -errno,
+			    "cannot run %s (%s): build or install corelend again", program,
+			    strerror(errno));
+	listener = protocol_listen(connection->path);
+	connection->socket = listener < 0 ? listener : protocol_connect(connection->path);
+	result = connection->socket < 0 ? connection->socket : fork_detached();
 	if (!result)
-		become_agent(program, link->path, listener);
+		become_agent(program, connection->path, listener);
 	if (listener >= 0 && result < 0)
-		unlink(link->path);
+		unlink(connection->path);
 	if (listener >= 0)
 		close(listener);
 	if (result < 0)
-		return fail(link, result, "cannot start an agent at %s: %s", link->path,
+		return fail(connection, result, "cannot start an agent at %s: %s", connection->path,
 			    strerror(-result));
 	return 0;
 }
 
-static bool is_absent(const struct link *link)
+static bool is_absent(const struct agent_client *connection)
 {
-	return link->socket == -ENOENT || link->socket == -ECONNREFUSED;
+	return connection->socket == -ENOENT || connection->socket == -ECONNREFUSED;
 }
 
 /*
  * An agent inherits the limits of the run that starts it. So it serves only runs that have the
  * same, unless it has none. Leaves the path at where this run's own agent would be, if none runs.
  */
-static void connect_local(struct link *link)
+static void connect_local(struct agent_client *connection)
 {
 	uint32_t limits = headroom_limits_hash();
 
-	name_limits(link, limits);
-	link->socket = protocol_connect(link->path);
-	if (!limits || !is_absent(link))
+	name_limits(connection, limits);
+	connection->socket = protocol_connect(connection->path);
+	if (!limits || !is_absent(connection))
 		return;
-	name_limits(link, 0);
-	link->socket = protocol_connect(link->path);
-	if (is_absent(link))
-		name_limits(link, limits);
+	name_limits(connection, 0);
+	connection->socket = protocol_connect(connection->path);
+	if (is_absent(connection))
+		name_limits(connection, limits);
 }
 
 /* To look on, an agent under other limits will do. */
-static void connect_any_local(struct link *link)
+static void connect_any_local(struct agent_client *connection)
 {
 	glob_t found = { 0 };
 
-	memset(strchr(link->path, '\0') - NAME_END, '?', HASH_DIGITS);
-	glob(link->path, 0, NULL, &found);
-	for (size_t index = 0; index < found.gl_pathc && is_absent(link); index++) {
-		snprintf(link->path, sizeof(link->path), "%s", found.gl_pathv[index]);
-		link->socket = protocol_connect(link->path);
+	memset(strchr(connection->path, '\0') - NAME_END, '?', HASH_DIGITS);
+	glob(connection->path, 0, NULL, &found);
+	for (size_t index = 0; index < found.gl_pathc && is_absent(connection); index++) {
+		snprintf(connection->path, sizeof(connection->path), "%s", found.gl_pathv[index]);
+		connection->socket = protocol_connect(connection->path);
 	}
 	globfree(&found);
 }
 
-int link_open(struct link *link, bool start)
+int agent_client_open(struct agent_client *connection, bool start)
 {
 	int directory, error = 0;
 
-	snprintf(link->path, sizeof(link->path), "%s", CORELEND_SYSTEM_SOCKET);
-	link->socket = protocol_connect(link->path);
-	link->local = link->socket < 0;
-	if (!link->local)
+	snprintf(connection->path, sizeof(connection->path), "%s", CORELEND_SYSTEM_SOCKET);
+	connection->socket = protocol_connect(connection->path);
+	connection->local = connection->socket < 0;
+	if (!connection->local)
 		return 0;
-	directory = open_local_directory(link, start);
+	directory = open_local_directory(connection, start);
 	if (directory < 0)
 		return directory;
 	/* A race costs only tuning, so to go on without the lock is better than to hold a program up. */
 	socket_directory_lock(directory);
-	connect_local(link);
-	if (is_absent(link) && !start)
-		connect_any_local(link);
-	if (is_absent(link))
-		error = start ? start_agent(link) : fail(link, -ENOENT, "no agent is running");
-	else if (link->socket < 0)
-		error = fail(link, link->socket, "cannot reach the agent at %s: %s", link->path,
-			     strerror(-link->socket));
+	connect_local(connection);
+	if (is_absent(connection) && !start)
+		connect_any_local(connection);
+	if (is_absent(connection))
+		error = start ? start_agent(connection) :
+				fail(connection, -ENOENT, "no agent is running");
+	else if (connection->socket < 0)
+		error = fail(connection, connection->socket, "cannot reach the agent at %s: %s",
+			     connection->path, strerror(-connection->socket));
 	flock(directory, LOCK_UN);
 	close(directory);
 	return error;
 }
 
-void link_close(struct link *link, bool answered)
+void agent_client_close(struct agent_client *connection, bool answered)
 {
 	/* An agent that this leaves unused removes its files before it hangs up in turn. */
-	if (link->local && answered && !shutdown(link->socket, SHUT_WR))
-		poll(&(struct pollfd){ .fd = link->socket }, 1, HANG_UP_TIMEOUT_MS);
-	close(link->socket);
-	if (link->local && !answered)
-		socket_directory_tidy(link->path);
+	if (connection->local && answered && !shutdown(connection->socket, SHUT_WR))
+		poll(&(struct pollfd){ .fd = connection->socket }, 1, HANG_UP_TIMEOUT_MS);
+	close(connection->socket);
+	if (connection->local && !answered)
+		socket_directory_tidy(connection->path);
 }
 
-void link_send(struct link *link, struct corelend_request request)
+void agent_client_send(struct agent_client *connection, struct corelend_request request)
 {
 	request.version = CORELEND_UAPI_VERSION;
-	protocol_send(link->socket, &request, sizeof(request), -1);
+	protocol_send(connection->socket, &request, sizeof(request), -1);
 }
 
-json_t *link_receive(struct link *link)
+json_t *agent_client_receive(struct agent_client *connection)
 {
 	json_t *reply = NULL;
-	int error = protocol_receive_json(link->socket, REPLY_TIMEOUT_MS, &reply);
+	int error = protocol_receive_json(connection->socket, REPLY_TIMEOUT_MS, &reply);
 	const char *refusal = json_string_value(json_object_get(reply, "error"));
 
 	if (!error && !refusal)
 		return reply;
 	if (refusal)
-		fail(link, 0, "the agent refused: %s", refusal);
+		fail(connection, 0, "the agent refused: %s", refusal);
 	else if (error == -ETIMEDOUT)
-		fail(link, 0, "the agent at %s does not answer: see whether it is stopped",
-		     link->path);
+		fail(connection, 0, "the agent at %s does not answer: see whether it is stopped",
+		     connection->path);
 	else
-		fail(link, 0, "the agent at %s has gone", link->path);
+		fail(connection, 0, "the agent at %s has gone", connection->path);
 	json_decref(reply);
 	return NULL;
 }
 
-static json_t *ask(struct link *link, struct corelend_request request)
+static json_t *ask(struct agent_client *connection, struct corelend_request request)
 {
-	int error = link_open(link, false);
+	int error = agent_client_open(connection, false);
 
 	if (error == -ENOENT)
 		return json_pack("{s:n, s:n, s:[]}", "agent", "idle_cpus", "clients");
 	if (error)
 		return NULL;
-	link_send(link, request);
-	return link_receive(link);
+	agent_client_send(connection, request);
+	return agent_client_receive(connection);
 }
 
-json_t *link_status(struct link *link)
+json_t *agent_client_get_status(struct agent_client *connection)
 {
-	return ask(link, (struct corelend_request){ .kind = CORELEND_REQUEST_STATUS });
+	return ask(connection, (struct corelend_request){ .kind = CORELEND_REQUEST_STATUS });
 }
 
-json_t *link_client(struct link *link, pid_t pid)
+json_t *agent_client_get_process(struct agent_client *connection, pid_t pid)
 {
-	return ask(link, (struct corelend_request){ .kind = CORELEND_REQUEST_CLIENT, .pid = pid });
+	return ask(connection,
+		   (struct corelend_request){ .kind = CORELEND_REQUEST_CLIENT, .pid = pid });
 }

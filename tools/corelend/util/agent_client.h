@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct link {
+struct agent_client {
 	int socket;
 	bool local;
 	char path[PATH_MAX];
@@ -17,21 +17,21 @@ struct link {
 };
 
 /* Returns 0, or a negative errno: -ENOENT when no agent runs and @start is false. */
-int link_open(struct link *link, bool start);
+int agent_client_open(struct agent_client *connection, bool start);
 
 /* Ends a run. If a local agent has not @answered, whatever it left behind is removed. */
-void link_close(struct link *link, bool answered);
+void agent_client_close(struct agent_client *connection, bool answered);
 
 /* Fills in the version. An error here shows up in the next reply. */
-void link_send(struct link *link, struct corelend_request request);
+void agent_client_send(struct agent_client *connection, struct corelend_request request);
 
 /* Returns the reply, or NULL if there is none or it is a refusal. */
-json_t *link_receive(struct link *link);
+json_t *agent_client_receive(struct agent_client *connection);
 
-/* Opens the link and asks. With no agent running, the status says so. NULL on failure. */
-json_t *link_status(struct link *link);
+/* Opens the connection and asks. With no agent running, the status says so. NULL on failure. */
+json_t *agent_client_get_status(struct agent_client *connection);
 
 /* The same for one process: "clients" has it with its history, or is empty. */
-json_t *link_client(struct link *link, pid_t pid);
+json_t *agent_client_get_process(struct agent_client *connection, pid_t pid);
 
 #endif

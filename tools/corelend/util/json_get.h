@@ -10,12 +10,12 @@
 
 #include "common/failures.h"
 
-static inline const char *text_at(const json_t *object, const char *key)
+static inline const char *get_text(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key)) ?: "";
 }
 
-static inline long long number_at(const json_t *object, const char *key)
+static inline long long get_integer(const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);
 	double real = json_real_value(value);
@@ -24,7 +24,7 @@ static inline long long number_at(const json_t *object, const char *key)
 	return json_integer_value(value) ?: real > -0x1p63 && real < 0x1p63 ? (long long)real : 0;
 }
 
-static inline double real_at(const json_t *object, const char *key)
+static inline double get_real(const json_t *object, const char *key)
 {
 	return json_number_value(json_object_get(object, key));
 }
@@ -43,14 +43,14 @@ static inline bool is_serial(const json_t *client)
 	const json_t *counted = json_object_get(client, "work") ?:
 								  json_object_get(client, "history");
 
-	return number_at(json_object_get(client, "speculation"), "calls") &&
-	       !strcmp(text_at(counted, "kpi"), "calls");
+	return get_integer(json_object_get(client, "speculation"), "calls") &&
+	       !strcmp(get_text(counted, "kpi"), "calls");
 }
 
 /* Whether attempts were dropped unchecked, which follows from another failure and is no cause. */
 static inline bool is_discarded(const json_t *finding)
 {
-	return failure_from_name(text_at(finding, "failure")) == CORELEND_FAILURE_CANCELLED;
+	return failure_from_name(get_text(finding, "failure")) == CORELEND_FAILURE_CANCELLED;
 }
 
 #endif

@@ -35,7 +35,7 @@ struct thread {
 };
 
 /**
- * struct watched - a process
+ * struct thread_sampler - a process
  * @pid: its number
  * @name: the latest that it had
  * @threads: those that it had at @seen_ns
@@ -46,7 +46,7 @@ struct thread {
  * @before: the slots at @seen_ns
  * @after: the slots now
  */
-struct watched {
+struct thread_sampler {
 	pid_t pid;
 	char name[PROCESS_NAME_SIZE];
 	TAILQ_HEAD(, thread) threads;
@@ -87,33 +87,33 @@ static bool read_schedule(pid_t pid, struct thread *thread)
 	return true;
 }
 
-static void add_thread(struct watched *watched, pid_t tid)
+static void add_thread(struct thread_sampler *sampler, pid_t tid)
 {
 	struct thread *thread;
 	int error;
 
-	TAILQ_FOREACH(thread, &watched->threads, link)
+	TAILQ_FOREACH(thread, &sampler->threads, link)
 		if (thread->tid == tid)
 			return;
 	thread = calloc(1, sizeof(*thread));
 	if (!thread)
 		return;
 	thread->tid = tid;
-	thread->inner_tid = inner_number(watched->pid, tid);
-	if (!read_schedule(watched->pid, thread)) {
+	thread->inner_tid = inner_number(sampler->pid, tid);
+	if (!read_schedule(sampler->pid, thread)) {
 		free(thread);
 		return;
 	}
-	error = tsx_open(&thread->counters, &watched->events, tid);
+	error = tsx_open(&thread->counters, &sampler->events, tid);
 	if (error && error != -ESRCH)
-		watched->perf_error = error;
-	TAILQ_INSERT_TAIL(&watched->threads, thread, link);
+		sampler->perf_error = error;
+	TAILQ_INSERT_TAIL(&sampler->threads, thread, link);
 }
 
-static void remove_thread(struct watched *watched, struct thread *thread)
+static void remove_thread(struct thread_sampler *sampler, struct thread *thread)
 {
-	TAILQ_REMOVE(&watched->threads, thread, link);
-	tsx_close(&thread->counters, &watched->events);
+	TAILQ_REMOVE(&sampler->threads, thread, link);
+	tsx_close(&thread->counters, &sampler->events);
 	free(thread);
 }
 
@@ -156,56 +156,57 @@ static bool read_slots(int channel, struct corelend_slot *slots)
 }
 
 /* The process may have new threads by now, and after an exec another channel. */
-static void begin_interval(struct watched *watched)
+static void begin_interval(struct thread_sampler *sampler)
 {
-	struct pid_list threads = process_threads(watched->pid);
+	struct pid_list threads = process_threads(sampler->pid);
 	bool has_memory = false;
 	int channel = -1;
 	struct stat old, new;
 
 	for (size_t index = 0; index < threads.count; index++) {
-		add_thread(watched, threads.pids[index]);
+		add_thread(sampler, threads.pids[index]);
 		if (!has_memory)
 			channel = open_channel(threads.pids[index], &has_memory);
 	}
 	free(threads.pids);
 	if (has_memory)
-		process_name(watched->pid, watched->name);
+		process_name(sampler->pid, sampler->name);
 
-	if (!fstat(watched->channel, &old) && !fstat(channel, &new) && old.st_ino == new.st_ino)
-		memcpy(watched->before, watched->after, sizeof(watched->before));
+	if (!fstat(sampler->channel, &old) && !fstat(channel, &new) && old.st_ino == new.st_ino)
+		memcpy(sampler->before, sampler->after, sizeof(sampler->before));
 	else
-		read_slots(channel, watched->before);
-	if (watched->channel >= 0)
-		close(watched->channel);
-	watched->channel = channel;
+		read_slots(channel, sampler->before);
+	if (sampler->channel >= 0)
+		close(sampler->channel);
+	sampler->channel = channel;
 }
 
-struct watched *watched_open(pid_t pid)
+struct thread_sampler *thread_sampler_open(pid_t pid)
 {
-	struct watched *watched = aligned_alloc(_Alignof(struct watched), sizeof(*watched));
+	struct thread_sampler *sampler = aligned_alloc(_Alignof(struct thread_sampler),
+						       sizeof(*sampler));
 
-	if (!watched)
+	if (!sampler)
 		return NULL;
-	memset(watched, 0, sizeof(*watched));
-	watched->pid = pid;
-	watched->channel = -1;
-	TAILQ_INIT(&watched->threads);
-	tsx_find(&watched->events, TSX_PMU);
-	begin_interval(watched);
-	watched->seen_ns = monotonic_ns();
-	return watched;
+	memset(sampler, 0, sizeof(*sampler));
+	sampler->pid = pid;
+	sampler->channel = -1;
+	TAILQ_INIT(&sampler->threads);
+	tsx_find(&sampler->events, TSX_PMU);
+	begin_interval(sampler);
+	sampler->seen_ns = monotonic_ns();
+	return sampler;
 }
 
-void watched_close(struct watched *watched)
+void thread_sampler_close(struct thread_sampler *sampler)
 {
-	for (struct thread *thread = TAILQ_FIRST(&watched->threads), *next; thread; thread = next) {
+	for (struct thread *thread = TAILQ_FIRST(&sampler->threads), *next; thread; thread = next) {
 		next = TAILQ_NEXT(thread, link);
-		remove_thread(watched, thread);
+		remove_thread(sampler, thread);
 	}
-	if (watched->channel >= 0)
-		close(watched->channel);
-	free(watched);
+	if (sampler->channel >= 0)
+		close(sampler->channel);
+	free(sampler);
 }
 
 /* A count beyond 63 bits is no measurement. */
@@ -224,15 +225,15 @@ static void put_count(json_t *row, json_t *total, const char *key, int64_t count
 	add_count(total, key, count);
 }
 
-static json_t *describe_hardware(struct watched *watched, struct thread *thread, bool alive,
-				 json_t *total)
+static json_t *hardware_to_json(struct thread_sampler *sampler, struct thread *thread, bool alive,
+				json_t *total)
 {
 	int64_t counts[CORELEND_HARDWARE_COUNT];
 	json_t *row = json_object();
 	bool interrupted;
 
-	tsx_read(&thread->counters, &watched->events, counts);
-	interrupted = alive && tsx_reopen(&thread->counters, &watched->events, thread->tid);
+	tsx_read(&thread->counters, &sampler->events, counts);
+	interrupted = alive && tsx_reopen(&thread->counters, &sampler->events, thread->tid);
 	for (size_t kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++)
 		put_count(row, total, hardware_keys[kind],
 			  interrupted ? UNAVAILABLE : counts[kind]);
@@ -244,10 +245,10 @@ static json_t *no_runtime_counts(void)
 	return json_pack("{s:n, s:n, s:n}", "commits", "software_aborts", "hardware_aborts");
 }
 
-static void add_slot(json_t *counts, const struct watched *watched, size_t slot)
+static void add_slot(json_t *counts, const struct thread_sampler *sampler, size_t slot)
 {
-	const struct corelend_counts *before = &watched->before[slot].counts;
-	const struct corelend_counts *after = &watched->after[slot].counts;
+	const struct corelend_counts *before = &sampler->before[slot].counts;
+	const struct corelend_counts *after = &sampler->after[slot].counts;
 	uint64_t aborts = saturating_delta(before->aborts, after->aborts);
 	uint64_t in_hardware = saturating_delta(before->hardware_aborts, after->hardware_aborts);
 
@@ -256,15 +257,15 @@ static void add_slot(json_t *counts, const struct watched *watched, size_t slot)
 	add_count(counts, "hardware_aborts", in_hardware);
 }
 
-static json_t *describe_runtime(const struct watched *watched, const struct thread *thread)
+static json_t *runtime_to_json(const struct thread_sampler *sampler, const struct thread *thread)
 {
 	json_t *row = no_runtime_counts();
 
 	for (size_t slot = 0; slot < CORELEND_SLOTS; slot++) {
 		/* A thread that ends leaves its counts in the slot. */
-		if ((pid_t)(watched->after[slot].tid ?: watched->before[slot].tid) ==
+		if ((pid_t)(sampler->after[slot].tid ?: sampler->before[slot].tid) ==
 		    thread->inner_tid) {
-			add_slot(row, watched, slot);
+			add_slot(row, sampler, slot);
 			break;
 		}
 	}
@@ -272,10 +273,10 @@ static json_t *describe_runtime(const struct watched *watched, const struct thre
 }
 
 /* Forgets a thread that has ended. */
-static json_t *describe_thread(struct watched *watched, struct thread *thread, json_t *total)
+static json_t *thread_to_json(struct thread_sampler *sampler, struct thread *thread, json_t *total)
 {
 	uint64_t run_ns = thread->run_ns, wait_ns = thread->wait_ns;
-	bool alive = read_schedule(watched->pid, thread);
+	bool alive = read_schedule(sampler->pid, thread);
 	json_t *row = json_pack("{s:i, s:s, s:b, s:i}", "tid", thread->tid, "name", thread->name,
 				"ended", !alive, "cpu", thread->status.cpu);
 
@@ -283,57 +284,58 @@ static json_t *describe_thread(struct watched *watched, struct thread *thread, j
 	put_count(row, total, "wait_ns",
 		  alive ? (int64_t)(thread->wait_ns - wait_ns) : UNAVAILABLE);
 	json_object_set_new(row, "tsx",
-			    describe_hardware(watched, thread, alive,
-					      json_object_get(total, "tsx")));
-	json_object_set_new(row, "runtime", describe_runtime(watched, thread));
+			    hardware_to_json(sampler, thread, alive,
+					     json_object_get(total, "tsx")));
+	json_object_set_new(row, "runtime", runtime_to_json(sampler, thread));
 	if (!alive)
-		remove_thread(watched, thread);
+		remove_thread(sampler, thread);
 	return row;
 }
 
-static json_t *describe_lacks(const struct watched *watched, bool has_channel)
+static json_t *unavailable_to_json(const struct thread_sampler *sampler, bool has_channel)
 {
-	json_t *lacks = json_object();
+	json_t *reasons = json_object();
 	char key[32];
 
 	for (size_t kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++) {
 		snprintf(key, sizeof(key), "tsx.%s", hardware_keys[kind]);
-		if (watched->events.lacks[kind])
-			json_object_set_new(lacks, key, json_string(watched->events.lacks[kind]));
+		if (sampler->events.unavailable[kind])
+			json_object_set_new(reasons, key,
+					    json_string(sampler->events.unavailable[kind]));
 	}
-	if (watched->perf_error)
-		json_object_set_new(lacks, "tsx",
+	if (sampler->perf_error)
+		json_object_set_new(reasons, "tsx",
 				    json_sprintf("perf_event refused a thread's counter: %s",
-						 strerror(-watched->perf_error)));
+						 strerror(-sampler->perf_error)));
 	if (!has_channel)
 		json_object_set_new(
-			lacks, "runtime",
+			reasons, "runtime",
 			json_string("the process shares no channel with this version of corelend"));
-	return lacks;
+	return reasons;
 }
 
-json_t *watched_interval(struct watched *watched)
+json_t *thread_sampler_interval(struct thread_sampler *sampler)
 {
 	json_t *threads = json_array(), *hardware = json_object(), *interval;
 	json_t *total = json_pack("{s:n, s:n, s:o, s:o}", "run_ns", "wait_ns", "tsx", hardware,
 				  "runtime", no_runtime_counts());
-	bool has_channel = read_slots(watched->channel, watched->after);
+	bool has_channel = read_slots(sampler->channel, sampler->after);
 	uint64_t now_ns = monotonic_ns();
 
 	for (size_t kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++)
 		json_object_set_new(hardware, hardware_keys[kind], json_null());
 	/* The slots also have what no row does: the shared slot, and threads born meanwhile. */
 	for (size_t slot = 0; has_channel && slot < CORELEND_SLOTS; slot++)
-		add_slot(json_object_get(total, "runtime"), watched, slot);
-	for (struct thread *thread = TAILQ_FIRST(&watched->threads), *next; thread; thread = next) {
+		add_slot(json_object_get(total, "runtime"), sampler, slot);
+	for (struct thread *thread = TAILQ_FIRST(&sampler->threads), *next; thread; thread = next) {
 		next = TAILQ_NEXT(thread, link);
-		json_array_append_new(threads, describe_thread(watched, thread, total));
+		json_array_append_new(threads, thread_to_json(sampler, thread, total));
 	}
-	interval = json_pack("{s:i, s:s, s:I, s:o, s:o, s:o}", "pid", watched->pid, "name",
-			     watched->name, "interval_ns", (json_int_t)(now_ns - watched->seen_ns),
-			     "unavailable", describe_lacks(watched, has_channel), "total", total,
-			     "threads", threads);
-	watched->seen_ns = now_ns;
-	begin_interval(watched);
+	interval = json_pack("{s:i, s:s, s:I, s:o, s:o, s:o}", "pid", sampler->pid, "name",
+			     sampler->name, "interval_ns", (json_int_t)(now_ns - sampler->seen_ns),
+			     "unavailable", unavailable_to_json(sampler, has_channel), "total",
+			     total, "threads", threads);
+	sampler->seen_ns = now_ns;
+	begin_interval(sampler);
 	return interval;
 }

@@ -6,13 +6,13 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-struct watched;
+struct thread_sampler;
 
 /* Starts counting. Returns NULL if memory is out. */
-struct watched *watched_open(pid_t pid);
-void watched_close(struct watched *watched);
+struct thread_sampler *thread_sampler_open(pid_t pid);
+void thread_sampler_close(struct thread_sampler *sampler);
 
 /* Returns what was counted since the last call, in the form that Documentation/kernel.md gives. */
-json_t *watched_interval(struct watched *watched);
+json_t *thread_sampler_interval(struct thread_sampler *sampler);
 
 #endif

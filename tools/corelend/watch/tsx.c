@@ -32,7 +32,7 @@ static bool add_event(struct tsx_events *events, const char *pmu, const char *na
 	events->events[events->count].kind = kind;
 	events->events[events->count++].config = term(alias, "event=") | term(alias, "umask=")
 										 << UMASK_SHIFT;
-	events->lacks[kind] = NULL;
+	events->unavailable[kind] = NULL;
 	return true;
 }
 
@@ -42,7 +42,7 @@ void tsx_find(struct tsx_events *events, const char *pmu)
 
 	*events = (struct tsx_events){ 0 };
 	for (size_t kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++)
-		events->lacks[kind] = "this CPU has no such counter, or TSX is off";
+		events->unavailable[kind] = "this CPU has no such counter, or TSX is off";
 	if (!read_text(text, sizeof(text), "%s/type", pmu))
 		return;
 	events->type = strtoul(text, NULL, 10);
@@ -51,7 +51,7 @@ void tsx_find(struct tsx_events *events, const char *pmu)
 	add_event(events, pmu, "tx-conflict", CORELEND_HARDWARE_CONFLICTS);
 	if (read_text(text, sizeof(text), "%s/allow_tsx_force_abort", pmu) && *text == '1') {
 		events->exclusive = true;
-		events->lacks[CORELEND_HARDWARE_CAPACITY] =
+		events->unavailable[CORELEND_HARDWARE_CAPACITY] =
 			"on this CPU a fourth counter would abort every transaction";
 	} else if (!add_event(events, pmu, "tx-capacity", CORELEND_HARDWARE_CAPACITY)) {
 		add_event(events, pmu, "tx-capacity-read", CORELEND_HARDWARE_CAPACITY);
@@ -132,7 +132,7 @@ void tsx_read(struct tsx_counters *counters, const struct tsx_events *events,
 	      int64_t counts[CORELEND_HARDWARE_COUNT])
 {
 	for (size_t kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++)
-		counts[kind] = events->lacks[kind] ? UNAVAILABLE : 0;
+		counts[kind] = events->unavailable[kind] ? UNAVAILABLE : 0;
 	for (size_t index = 0; index < events->count; index++) {
 		int64_t *sum = &counts[events->events[index].kind], count = UNAVAILABLE;
 		struct tsx_reading reading;

@@ -22,7 +22,7 @@
  * @type: of the PMU
  * @count: how many of @events there are
  * @events: each one's code, and the count to which it adds
- * @lacks: for each count, why it cannot be had; or NULL
+ * @unavailable: for each count, why it cannot be had; or NULL
  * @exclusive: the events form a group that takes turns with the thread's other events. With
  *             TSX_FORCE_ABORT, Linux aborts every transaction while counter 3 is in use. It hands
  *             out counters from 0, so it would use that one for these and the module's together
@@ -34,7 +34,7 @@ struct tsx_events {
 		enum corelend_hardware_event kind;
 		uint64_t config;
 	} events[TSX_MOST_EVENTS];
-	const char *lacks[CORELEND_HARDWARE_COUNT];
+	const char *unavailable[CORELEND_HARDWARE_COUNT];
 	bool exclusive;
 };
 

@@ -60,7 +60,7 @@ static const struct column {
 static void print_share(const json_t *row, const char *key, double interval_ns)
 {
 	if (json_is_integer(json_object_get(row, key)))
-		printf(" %5.0f", 100 * real_at(row, key) / interval_ns);
+		printf(" %5.0f", 100 * get_real(row, key) / interval_ns);
 	else
 		printf(" %5s", "n/a");
 }
@@ -68,7 +68,7 @@ static void print_share(const json_t *row, const char *key, double interval_ns)
 static void print_row(const json_t *row, double interval_ns)
 {
 	if (json_object_get(row, "tid"))
-		printf("%7lld %3lld", number_at(row, "tid"), number_at(row, "cpu"));
+		printf("%7lld %3lld", get_integer(row, "tid"), get_integer(row, "cpu"));
 	else
 		printf("%7s %3s", "all", "");
 	print_share(row, "run_ns", interval_ns);
@@ -77,19 +77,19 @@ static void print_row(const json_t *row, double interval_ns)
 		const json_t *group = json_object_get(row, columns[index].group);
 
 		if (json_is_integer(json_object_get(group, columns[index].key)))
-			printf(" %8lld", number_at(group, columns[index].key));
+			printf(" %8lld", get_integer(group, columns[index].key));
 		else
 			printf(" %8s", "n/a");
 	}
-	if (*text_at(row, "name"))
-		printf("  %s", text_at(row, "name"));
+	if (*get_text(row, "name"))
+		printf("  %s", get_text(row, "name"));
 	puts(json_is_true(json_object_get(row, "ended")) ? " (ended)" : "");
 }
 
-/* @explained holds the lacks that the reader has been told of. */
+/* @explained holds the unavailable counts whose reason has been printed. */
 static void print_table(const json_t *interval, json_t *explained)
 {
-	double interval_ns = real_at(interval, "interval_ns");
+	double interval_ns = get_real(interval, "interval_ns");
 	const char *key;
 	json_t *value;
 	size_t index;
@@ -99,8 +99,8 @@ static void print_table(const json_t *interval, json_t *explained)
 			printf("%s is unavailable: %s\n", key, json_string_value(value));
 		json_object_set(explained, key, value);
 	}
-	printf("\n%lld (%s), over %.2f s\n", number_at(interval, "pid"), text_at(interval, "name"),
-	       interval_ns / SECOND);
+	printf("\n%lld (%s), over %.2f s\n", get_integer(interval, "pid"),
+	       get_text(interval, "name"), interval_ns / SECOND);
 	printf("%23s %s %s\n", "", "--------------- TSX ---------------",
 	       "-------- runtime ---------");
 	printf("%7s %3s %5s %5s", "TID", "CPU", "RUN%", "WAIT%");
@@ -112,7 +112,7 @@ static void print_table(const json_t *interval, json_t *explained)
 	print_row(json_object_get(interval, "total"), interval_ns);
 }
 
-static void watch(struct watched *watched, int pidfd, const struct options *options)
+static void watch(struct thread_sampler *sampler, int pidfd, const struct options *options)
 {
 	int interval_ms = options->interval_seconds * 1000;
 	json_t *explained = json_object();
@@ -122,7 +122,7 @@ static void watch(struct watched *watched, int pidfd, const struct options *opti
 		json_t *interval;
 
 		ended = poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, interval_ms) > 0;
-		interval = watched_interval(watched);
+		interval = thread_sampler_interval(sampler);
 		if (options->as_json) {
 			json_dumpf(interval, stdout, JSON_COMPACT);
 			putchar('\n');
@@ -201,7 +201,7 @@ int command_watch(int argc, char **argv)
 {
 	struct options options = { .interval_seconds = 1, .count = SIZE_MAX };
 	int pidfd, status = parse(argc, argv, &options);
-	struct watched *watched;
+	struct thread_sampler *sampler;
 	struct rlimit files;
 
 	if (status != OPTIONS_ACCEPTED)
@@ -220,13 +220,13 @@ int command_watch(int argc, char **argv)
 	/* Each event of each thread takes a descriptor. */
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	watched = watched_open(options.pid);
-	if (watched) {
-		watch(watched, pidfd, &options);
-		watched_close(watched);
+	sampler = thread_sampler_open(options.pid);
+	if (sampler) {
+		watch(sampler, pidfd, &options);
+		thread_sampler_close(sampler);
 	} else {
 		complain("out of memory");
 	}
 	close(pidfd);
-	return watched ? EXIT_SUCCESS : EXIT_FAILURE;
+	return sampler ? EXIT_SUCCESS : EXIT_FAILURE;
 }

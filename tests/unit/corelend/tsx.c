@@ -50,7 +50,7 @@ static void each_generation_gets_its_own_events(void **state)
 	put("type", "4");
 	tsx_find(&events, pmu);
 	assert_int_equal(events.count, 0);
-	assert_non_null(events.lacks[CORELEND_HARDWARE_STARTS]);
+	assert_non_null(events.unavailable[CORELEND_HARDWARE_STARTS]);
 
 	put("events/tx-start", "event=0xc9,umask=0x1");
 	put("events/tx-commit", "event=0xc9,umask=0x2");
@@ -71,12 +71,12 @@ static void each_generation_gets_its_own_events(void **state)
 	put("allow_tsx_force_abort", "0");
 	tsx_find(&events, pmu);
 	assert_int_equal(events.count, 4);
-	assert_null(events.lacks[CORELEND_HARDWARE_CAPACITY]);
+	assert_null(events.unavailable[CORELEND_HARDWARE_CAPACITY]);
 
 	put("allow_tsx_force_abort", "1");
 	tsx_find(&events, pmu);
 	assert_int_equal(events.count, 3);
-	assert_non_null(events.lacks[CORELEND_HARDWARE_CAPACITY]);
+	assert_non_null(events.unavailable[CORELEND_HARDWARE_CAPACITY]);
 }
 
 /* What perf_event_open() was asked, and whether it is to refuse. */

@@ -44,7 +44,7 @@ struct file {
 	const char *path, *text;
 };
 
-struct ailment {
+struct problem {
 	const char *check, *state, *finding, *remedy;
 	struct file changes[4];
 };
@@ -102,7 +102,7 @@ static void change(const struct file *file)
 	assert_int_equal(gzclose(stream), Z_OK);
 }
 
-static int heal(void **state)
+static int reset(void **state)
 {
 	change(&(struct file){ "", NULL });
 	for (size_t index = 0; index < ARRAY_SIZE(healthy); index++)
@@ -120,27 +120,28 @@ static void expect(const char *name, const char *state, const char *finding, con
 	size_t index;
 
 	json_array_foreach(checks, index, check) {
-		assert_int_equal(!*text_at(check, "remedy"),
-				 !strcmp(text_at(check, "state"), "ok"));
-		if (!strcmp(text_at(check, "name"), name))
+		assert_int_equal(!*get_text(check, "remedy"),
+				 !strcmp(get_text(check, "state"), "ok"));
+		if (!strcmp(get_text(check, "name"), name))
 			found = check;
 	}
-	if (strcmp(text_at(found, "state"), state) || !strstr(text_at(found, "finding"), finding) ||
-	    !strstr(text_at(found, "remedy"), remedy))
+	if (strcmp(get_text(found, "state"), state) ||
+	    !strstr(get_text(found, "finding"), finding) ||
+	    !strstr(get_text(found, "remedy"), remedy))
 		fail_msg("%s: expected %s, '%s', '%s'; got %s", name, state, finding, remedy,
 			 json_dumps(found, 0));
 	json_decref(checks);
 }
 
-static void expect_each(const struct ailment *ailments, size_t count, bool rtm_usable)
+static void expect_each(const struct problem *problems, size_t count, bool rtm_usable)
 {
-	for (const struct ailment *ailment = ailments; ailment < ailments + count; ailment++) {
-		heal(NULL);
+	for (const struct problem *problem = problems; problem < problems + count; problem++) {
+		reset(NULL);
 		machine.rtm_usable = rtm_usable;
-		for (size_t index = 0; index < ARRAY_SIZE(ailment->changes); index++)
-			if (ailment->changes[index].path)
-				change(&ailment->changes[index]);
-		expect(ailment->check, ailment->state, ailment->finding, ailment->remedy);
+		for (size_t index = 0; index < ARRAY_SIZE(problem->changes); index++)
+			if (problem->changes[index].path)
+				change(&problem->changes[index]);
+		expect(problem->check, problem->state, problem->finding, problem->remedy);
 	}
 }
 
@@ -150,16 +151,16 @@ static void a_healthy_machine_passes_every_check(void **state)
 	size_t index;
 
 	json_array_foreach(checks, index, check)
-		assert_string_equal(text_at(check, "state"), "ok");
+		assert_string_equal(get_text(check, "state"), "ok");
 	assert_int_equal(index, 12);
 	json_decref(checks);
 	expect("topology", "ok", "1 package, 4 cores and 8 CPUs", "");
 }
 
-static void each_ailment_is_named_with_its_remedy(void **state)
+static void each_problem_is_named_with_its_remedy(void **state)
 {
 	/* clang-format off */
-	static const struct ailment ailments[] = {
+	static const struct problem problems[] = {
 		{ "kernel", "broken", "not mounted", "mount -t proc", { { "/proc", NULL } } },
 		{ "kernel", "broken", "too old", "6.1", { { RELEASE, "4.19.0\n" } } },
 		{ "kernel", "limited", "for speculation", "6.1", { { RELEASE, "5.10.0-8\n" } } },
@@ -211,13 +212,13 @@ static void each_ailment_is_named_with_its_remedy(void **state)
 	};
 	/* clang-format on */
 
-	expect_each(ailments, ARRAY_SIZE(ailments), true);
+	expect_each(problems, ARRAY_SIZE(problems), true);
 }
 
 static void a_replaced_proc_stat_is_matched_to_the_cpus_or_refused(void **state)
 {
 	/* clang-format off */
-	static const struct ailment ailments[] = {
+	static const struct problem problems[] = {
 		{ "load", "ok", "CPUs 3,9 as 0-1", "", { LINES(0, 1), ALLOWED("3,9"), { CPUSET, "3,9\n" } } },
 		{ "load", "ok", "CPUs 3,9 as 3,9", "", { LINES(3, 9), ALLOWED("9") } },
 		/* The caller's own cpuset is a part of the container's, and has a listed number. */
@@ -231,13 +232,13 @@ static void a_replaced_proc_stat_is_matched_to_the_cpus_or_refused(void **state)
 	};
 	/* clang-format on */
 
-	expect_each(ailments, ARRAY_SIZE(ailments), true);
+	expect_each(problems, ARRAY_SIZE(problems), true);
 }
 
 static void the_reason_that_rtm_is_off_is_given(void **state)
 {
 	/* clang-format off */
-	static const struct ailment ailments[] = {
+	static const struct problem problems[] = {
 		{ "rtm", "limited", "every trial transaction aborted", "force_abort", { INTEL("rtm") } },
 		{ "rtm", "limited", "only Intel", "none", { CPUINFO("AuthenticAMD", "sse") } },
 		{ "rtm", "limited", "booted with tsx=off", "tsx=on",
@@ -252,7 +253,7 @@ static void the_reason_that_rtm_is_off_is_given(void **state)
 	};
 	/* clang-format on */
 
-	expect_each(ailments, ARRAY_SIZE(ailments), false);
+	expect_each(problems, ARRAY_SIZE(problems), false);
 	machine.rtm_always_aborts = true;
 	expect("rtm", "limited", "microcode", "none");
 	machine.rtm_has_erratum = true;
@@ -282,11 +283,11 @@ static void the_agent_and_the_files_are_checked(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup(a_healthy_machine_passes_every_check, heal),
-		cmocka_unit_test(each_ailment_is_named_with_its_remedy),
+		cmocka_unit_test_setup(a_healthy_machine_passes_every_check, reset),
+		cmocka_unit_test(each_problem_is_named_with_its_remedy),
 		cmocka_unit_test(a_replaced_proc_stat_is_matched_to_the_cpus_or_refused),
 		cmocka_unit_test(the_reason_that_rtm_is_off_is_given),
-		cmocka_unit_test_setup(the_agent_and_the_files_are_checked, heal),
+		cmocka_unit_test_setup(the_agent_and_the_files_are_checked, reset),
 	};
 	int failures;
 

@@ -1,64 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Numbers in words, the nearest word, and the lines that end a run. */
+/* The summary that "corelend run" prints when the program has ended. */
+#include "tools/corelend/run/summary.h"
+
 #include <string.h>
 
-#include "common/spelling.h"
-#include "common/units.h"
 #include "tests/unit/unit.h"
-#include "tools/corelend/run/summary.h"
-#include "tools/corelend/util/format.h"
-
-static void numbers_round_into_the_next_unit(void **state)
-{
-	assert_string_equal(words_count(0).text, "0");
-	assert_string_equal(words_count(0.25).text, "0.25");
-	assert_string_equal(words_count(999.4).text, "999");
-	assert_string_equal(words_count(999.5).text, "1.00k");
-	assert_string_equal(words_count(9996).text, "10.0k");
-	assert_string_equal(words_count(999600).text, "1.00M");
-	assert_string_equal(words_duration(0.3).text, "0.3 ms");
-	assert_string_equal(words_duration(999.6).text, "1.00 s");
-	assert_string_equal(words_duration(119600).text, "2 min 0 s");
-	assert_string_equal(words_duration(7199000).text, "2 h 0 min");
-	assert_string_equal(words_share(0.004).text, "0.4%");
-	assert_string_equal(words_share(1).text, "100%");
-	assert_string_equal(words_gain(9.996).text, "10.0x");
-}
-
-static void a_rate_always_fits_its_column(void **state)
-{
-	struct seed seed = seeded(1);
-
-	for (int round = 0; round < 100000; round++)
-		assert_in_range(strlen(words_count(pow(10, 24 * uniform(&seed) - 5)).text), 1, 5);
-	assert_string_equal(words_count(999.498).text, "999");
-}
-
-static void a_slip_finds_its_word_and_nonsense_none(void **state)
-{
-	static const char *const words[] = { "run", "top", "db", "status", "explain", "doctor" };
-	static const char *const cases[][2] = {
-		{ "stats", "status" },
-		{ "rnu", "run" },
-		{ "TOP", "top" },
-		{ "doc", "doctor" },
-		{ "expalin", "explain" },
-		{ "docter", "doctor" },
-		{ "ls", "" },
-		{ "", "" },
-		{ "frobnicate", "" },
-		{ "statusstatusstatusstatusstatusstatus", "" },
-	};
-
-	for (size_t index = 0; index < ARRAY_SIZE(cases); index++) {
-		struct nearest nearest = { .typed = cases[index][0] };
-
-		for (size_t word = 0; word < ARRAY_SIZE(words); word++)
-			nearest_word(&nearest, words[word]);
-		assert_string_equal(nearest.word ?: "", cases[index][1]);
-		assert_int_equal(!nearest.question[0], !nearest.word);
-	}
-}
 
 /* @clients is JSON with ' for ". The pointer to "corelend explain" follows @expected. */
 static void expect_summary(int processes, const char *clients, const char *expected)
@@ -139,7 +85,7 @@ static void openmp_gets_its_totals_and_its_reason(void **state)
 		"corelend: a: why\ncorelend: ");
 }
 
-static void the_longest_lived_speak_for_a_crowd(void **state)
+static void only_the_longest_lived_of_many_are_shown(void **state)
 {
 	expect_summary(
 		500,
@@ -154,13 +100,10 @@ static void the_longest_lived_speak_for_a_crowd(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(numbers_round_into_the_next_unit),
-		cmocka_unit_test(a_rate_always_fits_its_column),
-		cmocka_unit_test(a_slip_finds_its_word_and_nonsense_none),
 		cmocka_unit_test(a_search_is_summed_up),
 		cmocka_unit_test(speculation_is_summed_up_and_a_loss_admitted),
 		cmocka_unit_test(openmp_gets_its_totals_and_its_reason),
-		cmocka_unit_test(the_longest_lived_speak_for_a_crowd),
+		cmocka_unit_test(only_the_longest_lived_of_many_are_shown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

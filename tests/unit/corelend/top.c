@@ -13,7 +13,7 @@ static char *screen;
 
 static int reset(void **state)
 {
-	top_take_overview(&model, NULL);
+	top_update_overview(&model, NULL);
 	model = (struct top_model){ 0 };
 	view = (struct top_view){ .live = true };
 	free(screen);
@@ -33,7 +33,7 @@ static void take_cpus(int count, int second)
 				second * (cpu % 4 ? 90 : 10), second * (cpu % 4 ? 10 : 90));
 	fputs("intr 1 2 3\n", stat);
 	rewind(stat);
-	top_take_cpus(&model, stat);
+	top_update_cpus(&model, stat);
 	fclose(stat);
 }
 
@@ -57,12 +57,12 @@ static json_t *serial(int pid, const char *lent)
 
 static void take_clients(json_t *clients, const char *lent)
 {
-	top_take_overview(&model,
-			  json_pack("{s:{s:i, s:s}, s:s, s:o}", "agent", "pid", 9, "platform",
-				    "kernel", "lent_cpus", lent, "clients", clients));
+	top_update_overview(&model,
+			    json_pack("{s:{s:i, s:s}, s:s, s:o}", "agent", "pid", 9, "platform",
+				      "kernel", "lent_cpus", lent, "clients", clients));
 }
 
-static void take_crowd(void)
+static void add_many_clients(void)
 {
 	json_t *clients = json_array();
 	char cpu[16];
@@ -138,7 +138,7 @@ static void a_small_machine_fits_80_columns(void **state)
 
 static void a_large_machine_fits_80_by_24(void **state)
 {
-	take_crowd();
+	add_many_clients();
 	draw(80, 24);
 	expect("1000 clients");
 	expect("cpus: 1 offline (x), 302 busy (#), 101 idle (.), 108 lent");
@@ -153,7 +153,7 @@ static void a_large_machine_fits_80_by_24(void **state)
 
 static void cpus_that_do_not_fit_are_named_and_can_be_shown(void **state)
 {
-	take_crowd();
+	add_many_clients();
 	take_cpus(1024, 2);
 	draw(80, 24);
 	expect(" 512 to 1023 do not fit");
@@ -166,7 +166,7 @@ static void every_size_is_drawn_within_bounds(void **state)
 {
 	struct seed seed = seeded(1);
 
-	take_crowd();
+	add_many_clients();
 	for (int round = 0; round < 1500; round++) {
 		int width = below(&seed, round % 2 ? 24 : 260), height = below(&seed, 30);
 
@@ -174,7 +174,7 @@ static void every_size_is_drawn_within_bounds(void **state)
 		if (round == 1000)
 			take_cpus(4, 2);
 		if (round == 1300)
-			top_take_overview(&model, NULL);
+			top_update_overview(&model, NULL);
 		view.all_cpus = below(&seed, 2);
 		view.selected = below(&seed, 1100);
 		draw(width, height);
@@ -184,7 +184,7 @@ static void every_size_is_drawn_within_bounds(void **state)
 
 static void a_printed_view_leaves_nothing_out(void **state)
 {
-	take_crowd();
+	add_many_clients();
 	view.live = false;
 	draw(20, top_full_height(&model));
 	expect("\n 504 ********\n");
@@ -234,11 +234,11 @@ static void json_names_each_borrower_in_any_order(void **state)
 {
 	json_t *described, *cpus;
 
-	take_crowd();
+	add_many_clients();
 	model.order = TOP_BY_RATE;
 	top_sort(&model);
 	assert_float_equal(model.clients[0].rate, 999, 0);
-	described = top_describe(&model);
+	described = top_to_json(&model);
 	cpus = json_object_get(described, "cpus");
 	assert_int_equal(json_integer_value(json_object_get(json_array_get(cpus, 9), "borrower")),
 			 1010);

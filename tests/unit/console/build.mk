@@ -1,6 +1,0 @@
-# SPDX-License-Identifier: MIT
-
-UNIT_SOURCES_console := $(addprefix tools/corelend/,doctor/checks.c run/summary.c top/canvas.c \
-			top/draw.c top/model.c util/format.c) \
-			$(addprefix common/,cgroup.c cpu_numbering.c cpus.c escape.c failures.c process.c spelling.c)
-UNIT_LIBS_console := -lhwloc -ljansson -lz
