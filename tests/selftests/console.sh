@@ -26,7 +26,7 @@ test_an_agent_on_a_dry_run_is_seen_to_change_nothing() {
 	# Another user sees the agent, and nothing of the program.
 	setpriv --reuid=1001 --regid=1001 --clear-groups sh -c "corelend top; corelend explain $pid" \
 		>others 2>&1 || true
-	expect_match "$(<others)" '0 clients.*no running client of yours'
+	expect_match "$(<others)" '0 clients.*is not being tuned, or belongs to another user'
 	stop_program
 	kill_agent
 }

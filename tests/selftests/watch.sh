@@ -132,7 +132,7 @@ test_refusals_name_their_cause() {
 	expect_refusal '2 is a kernel thread' corelend watch 2
 	expect_refusal 'no process 4194000' corelend watch 4194000
 	expect_refusal "a PID is a whole number .* not 'init'" corelend watch init
-	expect_refusal "takes seconds .* not '0'" corelend watch --interval 0 1
+	expect_refusal "takes a number from 0.01 to 86400, not '0'" corelend watch --interval 0 1
 }
 
 run_tests "$@"

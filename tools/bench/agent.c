@@ -105,7 +105,10 @@ void bench_cost(const struct bench_options *options)
 		50, " MB");
 }
 
-/* For each program, and last for all of them together: how soon it ends, and in how little CPU time. */
+/*
+ * For each program, and last for all of them together: how soon it ends, and in how little CPU
+ * time.
+ */
 struct outcome {
 	struct contender wall[MIX_SIZE + 1], cpu[MIX_SIZE + 1];
 };

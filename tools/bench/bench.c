@@ -88,7 +88,10 @@ static void bench_decisions(const struct bench_options *options)
 	target("One decision, with 1,000 rows of 200 columns", figure, first_ms, AT_MOST, 1, " ms");
 }
 
-/* Without --rounds. The policies differ by a few percent, which fewer rounds cannot tell from noise. */
+/*
+ * Without --rounds. The policies differ by a few percent, which fewer rounds cannot tell from
+ * noise.
+ */
 #define USUAL_ROUNDS 5
 #define MANY_ROUNDS 10
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Prints the nanoseconds that corelend_progress() takes on one thread, and on each of two at once. */
+/*
+ * Prints the nanoseconds that corelend_progress() takes on one thread, and on each of two at once.
+ */
 #include <corelend/corelend.h>
 #include <err.h>
 #include <math.h>

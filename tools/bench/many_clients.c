@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * many_clients KIND COUNT SECONDS, under "corelend run": starts that many clients, lets them settle, and
- * prints as JSON what the agent and its watchdog then take in that long.
+ * many_clients KIND COUNT SECONDS, under "corelend run": starts that many clients, lets them
+ * settle, and prints as JSON what the agent and its watchdog then take in that long.
  *
  * KIND is a list such as "light,napping", whose kinds the clients take in turn.
  *
- * many_clients SIGNAL, with threads=1 and a placement: sends that to its own agent, and prints how soon
- * its settings are its own again.
+ * many_clients SIGNAL, with threads=1 and a placement: sends that to its own agent, and prints how
+ * soon its settings are its own again.
  */
 #include <corelend/corelend.h>
 #include <err.h>
@@ -203,7 +203,9 @@ int main(int argc, char **argv)
 		errx(EXIT_FAILURE, "this needs an agent of its own: stop the system agent");
 	if (argc == 2)
 		return time_lease(agent, strcmp(argv[1], "STOP") ? SIGKILL : SIGSTOP);
-	/* With none to stay, one comes and goes, so that the agent has had something to wake for. */
+	/*
+	 * With none to stay, one comes and goes, so that the agent has had something to wake for.
+	 */
 	for (size_t index = 0; index < (count ?: 1); index++)
 		start_client(nth_kind(argv[1], index), !count);
 	sleep(SETTLING_SECONDS);

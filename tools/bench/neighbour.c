@@ -17,7 +17,9 @@
 #define STEPS 100000
 #define PHASE SECOND
 
-/* A size is kept if this share of a window's regions have it. A trial takes half of 32 ms at most. */
+/*
+ * A size is kept if this share of a window's regions have it. A trial takes half of 32 ms at most.
+ */
 #define WINDOW (50 * MILLISECOND)
 #define KEPT_SHARE 0.7
 

@@ -101,7 +101,9 @@ enum machine {
 	MACHINE_COUNT
 };
 
-/* For each variant, machine and round, the sum over @count workloads of the logarithm of its speed. */
+/*
+ * For each variant, machine and round, the sum over @count workloads of the logarithm of its speed.
+ */
 struct totals {
 	size_t count, rounds;
 	double log_speeds[VARIANT_COUNT][MACHINE_COUNT][MOST_ROUNDS];

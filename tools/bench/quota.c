@@ -52,7 +52,9 @@ bool quota_enter(void)
 	if (!*home)
 		atexit(quota_leave);
 	find_home(unified);
-	/* In version 2 a group with processes cannot hand a controller down, so ours is a sibling. */
+	/*
+	 * In version 2 a group with processes cannot hand a controller down, so ours is a sibling.
+	 */
 	snprintf(group, sizeof(group), "%s/%scorelend-bench-%d", home,
 		 unified && strcmp(home, ROOT "/") ? "../" : "", getpid());
 	if (*home && !mkdir(group, 0755) &&

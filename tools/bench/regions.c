@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* An OpenMP program that mostly sleeps, so that hundreds of it fit on a few cores. It never ends. */
+/*
+ * An OpenMP program that mostly sleeps, so that hundreds of it fit on a few cores. It never ends.
+ */
 #include <unistd.h>
 
 #define NAP_US 200000

@@ -31,7 +31,7 @@
  * @arguments: its arguments; its output is compared between the builds
  * @least: the target for its speed-up
  * @openmp: it has such a build
- * @matches_openmp: which it must nearly match
+ * @matches_openmp: it must be nearly as fast as that build
  * @busy: the other core is kept busy meanwhile
  */
 static const struct row {

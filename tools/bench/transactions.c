@@ -2,8 +2,8 @@
 /*
  * The tuned runtime against libitm, a peer, and its own fixed configurations.
  *
- * Short runs first screen every candidate on every workload. The best are then measured afresh and at
- * length, so that none is flattered by having been picked for a lucky run.
+ * Short runs first screen every candidate on every workload. The best are then measured afresh and
+ * at length, so that none is flattered by having been picked for a lucky run.
  */
 #include <err.h>
 #include <math.h>

@@ -24,8 +24,8 @@ int command_trace(int argc, char **argv);
 int command_eval(int argc, char **argv);
 
 /*
- * Prints one line on stderr. What a user typed may be in it, so ASCII's control characters are shown
- * as '?', and other bytes that are not text as \xNN.
+ * Prints one line on stderr. What a user typed may be in it, so ASCII's control characters are
+ * shown as '?', and other bytes that are not text as \xNN.
  */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 

@@ -18,18 +18,20 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
-	{ "run", command_run, "run a program, tuned" },
-	{ "top", command_top, "watch the cores and the programs being tuned, live" },
-	{ "explain", command_explain, "say what was decided for a program, and why calls failed" },
-	{ "doctor", command_doctor, "check what this machine lets corelend do" },
+	{ "run", command_run, "run a program and tune how it uses the CPUs" },
+	{ "top", command_top, "show a live view of the CPUs and the programs being tuned" },
+	{ "explain", command_explain, "show what was decided for a program, and why" },
+	{ "doctor", command_doctor, "check which features of corelend work on this machine" },
 	{ "profile", command_profile, "measure a program under every configuration" },
-	{ "trace", command_trace, "record, summarise or expand the paths or calls of a program" },
+	{ "trace", command_trace, "record what a program runs, or show such a trace" },
 	{ "sim", command_sim, "simulate speculation on a trace, with any number of cores" },
-	{ "db", command_db, "list, export, import or forget what has been learnt" },
-	{ "status", command_status, "show the programs being tuned; the default" },
-	{ "watch", command_watch, "show the counters of any process, with its TSX events" },
-	{ "suggest", command_suggest, "say which configuration to try next, from a matrix" },
-	{ "eval", command_eval, "score the recommender's methods on a matrix" },
+	{ "db", command_db, "list, export, import or forget the results of earlier runs" },
+	{ "status", command_status, "show the programs being tuned (the default command)" },
+	{ "watch", command_watch,
+	  "show CPU time and transaction counts for each thread of a process" },
+	{ "suggest", command_suggest,
+	  "suggest which configuration to try next, from a table of results" },
+	{ "eval", command_eval, "compare tuning methods on a table of results" },
 };
 
 void complain(const char *format, ...)

@@ -13,10 +13,10 @@
 static const char usage[] =
 	"Usage: corelend status [--json]\n"
 	"\n"
-	"Shows the programs being tuned, with each decision and its reason. Root sees\n"
-	"every user's.\n"
+	"Shows the programs that are being tuned, with the settings of each and the reason\n"
+	"for them. You see your own programs, and root sees everyone's.\n"
 	"\n"
-	"  --json  print all that the agent reports, in a stable form\n"
+	"  --json  print everything that the agent reports, in a stable form for scripts\n"
 	"\n"
 	"Example: corelend status --json | jq '.clients[].reason'\n";
 
@@ -37,14 +37,14 @@ static void print_client(const json_t *client)
 	putchar('\n');
 	style_fold(printf("  reason: "), "%s", get_text(client, "reason"));
 	if (json_is_true(json_object_get(client, "bound")))
-		printf("  share: %lld CPU%s\n", get_integer(client, "share"),
+		printf("  cpu limit: %lld CPU%s\n", get_integer(client, "share"),
 		       plural(get_integer(client, "share")));
 	if (summary_gain(client))
 		printf("  gain: %s\n", format_gain(summary_gain(client)).text);
 	if (*get_text(client, "advice"))
 		style_fold(printf("  hint: "), "%s", get_text(client, "advice"));
 	if (*get_text(client, "trouble"))
-		printf("  trouble: %s\n", get_text(client, "trouble"));
+		printf("  error: %s\n", get_text(client, "trouble"));
 	if (get_integer(tm, "commits"))
 		printf("  transactions: %lld committed, %lld aborted, by %lld threads\n",
 		       get_integer(tm, "commits"), get_integer(tm, "aborts"),
@@ -69,7 +69,7 @@ static void print_status(const json_t *status)
 
 	style_print(STYLE_HEADING, "agent:");
 	if (!json_is_object(agent)) {
-		puts(" none; \"corelend run -- PROG\" starts one for as long as it is needed");
+		puts(" none; \"corelend run -- PROG\" starts one, which exits with the last run");
 		return;
 	}
 	printf(" %lld (%s%s)\n", get_integer(agent, "pid"), get_text(agent, "platform"),

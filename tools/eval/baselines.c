@@ -25,7 +25,9 @@ static struct baseline *create(size_t columns)
 	return baseline;
 }
 
-/* The mean over the rows that have the column, so that a missing cell is not taken for a failure. */
+/*
+ * The mean over the rows that have the column, so that a missing cell is not taken for a failure.
+ */
 static double gain_of(const double *shares, const double *reached, size_t rows)
 {
 	size_t measured = 0;

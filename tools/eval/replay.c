@@ -4,7 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A cell below this share of the best has as good as failed, and its relative error has no bound. */
+/*
+ * A cell below this share of the best has as good as failed, and its relative error has no bound.
+ */
 #define LEAST_SCORED_SHARE 0.01
 
 /**

@@ -17,10 +17,14 @@
 #include "tools/eval/impute.h"
 #include "tools/eval/support.h"
 
-/* A cell that was filled in is rated this many of its deviations lower: measured bests come first. */
+/*
+ * A cell that was filled in is rated this many of its deviations lower: measured bests come first.
+ */
 #define PESSIMISM 0.2
 
-/* This share of such a cell's variance joins its spread. All of it would make gaps look promising. */
+/*
+ * This share of such a cell's variance joins its spread. All of it would make gaps look promising.
+ */
 #define DOUBT_SHARE 0.1
 
 /* A column that has this many deviations fewer cells than is usual probably often fails. */
@@ -39,10 +43,14 @@
 /* That separation, in unscaled spreads, when there is no pair of rows to measure it on. */
 #define DEFAULT_SEPARATION 0.1
 
-/* Neighbours number 1, 2, 4, 8 and so on are compared, each with this share of the last's weight. */
+/*
+ * Neighbours number 1, 2, 4, 8 and so on are compared, each with this share of the last's weight.
+ */
 #define FARTHER_WEIGHT 0.7
 
-/* Neighbours are sought among so many rows, and the covariance measured on so many, evenly spaced. */
+/*
+ * Neighbours are sought among so many rows, and the covariance measured on so many, evenly spaced.
+ */
 #define MOST_NEIGHBOURS 400
 #define MOST_MEASURED 200
 
@@ -136,7 +144,9 @@ static void shape_spreads(struct mixture *mixture, double *log_spreads)
 	}
 }
 
-/* How @row strays from @origin in its spreads, after the best offset. Returns the root mean square. */
+/*
+ * How @row strays from @origin in its spreads, after the best offset. Returns the root mean square.
+ */
 static double deviate(const struct mixture *mixture, size_t row, size_t origin, double *deviations)
 {
 	size_t columns = mixture->columns;

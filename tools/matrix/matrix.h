@@ -82,7 +82,9 @@ bool matrix_load(struct matrix *matrix, const char *path, char error[MATRIX_ERRO
 /* Writes CSV that reads back the same. Returns false if the stream has an error. */
 bool matrix_write(const struct matrix *matrix, FILE *stream);
 
-/* Whether a spreadsheet would take @name for a formula or a number, but for a leading apostrophe. */
+/*
+ * Whether a spreadsheet would take @name for a formula or a number, but for a leading apostrophe.
+ */
 bool matrix_name_needs_guard(const char *name);
 
 /* Writes one CSV field, in quotes if it needs them, and after an apostrophe if @guarded. */

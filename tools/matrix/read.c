@@ -138,7 +138,9 @@ static bool read_value(struct reader *reader, const struct record *record, size_
 	return true;
 }
 
-/* A spreadsheet's sums are no workload. The name alone would not do, since a program may have it. */
+/*
+ * A spreadsheet's sums are no workload. The name alone would not do, since a program may have it.
+ */
 static bool ends_in_totals(const struct matrix *matrix)
 {
 	size_t last = matrix->rows - 1;

@@ -137,7 +137,9 @@ static void *collect(void *argument)
 {
 	struct collector *collector = argument;
 
-	/* Descriptors of our own, which hold no pipe of the program's, and which no other closes. */
+	/*
+	 * Descriptors of our own, which hold no pipe of the program's, and which no other closes.
+	 */
 	close_range(0, ~0U, CLOSE_RANGE_UNSHARE);
 	pthread_mutex_lock(&collector->recording->listening);
 	sem_post(&collector->ready);

@@ -3,8 +3,8 @@
  * A path ends before a block that it holds already, before a function's first block, and on a
  * return. So it is acyclic and lies in one function, and the paths in order give back every block.
  *
- * Source: Larus, "Whole Program Paths", PLDI 1999. Larus numbers paths in the compiler and cuts them
- * at back edges; cutting at run time needs only the compiler's own coverage flag.
+ * Source: Larus, "Whole Program Paths", PLDI 1999. Larus numbers paths in the compiler and cuts
+ * them at back edges; cutting at run time needs only the compiler's own coverage flag.
  */
 #include "tools/trace/events.h"
 

@@ -117,12 +117,12 @@ test_what_cannot_be_explained_is_named() {
 	refused 'cut.json:2: ' --report cut.json
 	refused 'other.json has no "clients"' --report other.json
 	echo '{"clients": [{"pid": "7"}]}' >other.json
-	refused 'numbers in quotes' --report other.json
+	refused 'strings where numbers should be' --report other.json
 	echo '{"clients": [{"pid": 7.0}]}' >other.json
 	expect_match "$(corelend explain --report other.json 7)" '\(7\)'
 	refused 'nothing to draw: no process' --svg
 	refused 'process 5 is not in empty.json' --report empty.json 5
-	refused 'a file goes after --report' empty.json
+	refused 'put its file after --report' empty.json
 	refused "not '4294967297'" 4294967297
 	refused 'not both' --svg --json
 }

@@ -31,7 +31,7 @@ test_time_saved_is_shown_and_the_policy_is_kept() {
 	expect_json report.json "$FUNCTION as \$own | \$own.name == \"independent\" and \$own.call_us > 0 and
 		\$own.committed == .speculation.committed and \$own.dispatched == .speculation.dispatched"
 	expect_match "$(corelend explain)" 'independent: [0-9]+ calls seen.* [0-9]{3,} committed; [0-9.]+ ms (saved|lost)'
-	expect_match "$(corelend db list)" 'mixed .* a dispatch policy, from [1-9]'
+	expect_match "$(corelend db list)" 'mixed .* a dispatch policy, learnt from [1-9]'
 }
 
 test_a_conflict_names_its_variable() {
@@ -70,11 +70,11 @@ test_a_search_is_shown_trial_by_trial() {
 
 test_nothing_to_explain_is_said() {
 	corelend explain 2>err && fail 'there was no run'
-	expect_match "$(cat err)" 'no run is on record'
+	expect_match "$(cat err)" 'no run has been saved'
 	corelend explain 1 2>err && fail 'process 1 is no client'
-	expect_match "$(cat err)" 'process 1 is no running client'
+	expect_match "$(cat err)" 'process 1 is not being tuned'
 	corelend run -- true
-	expect_match "$(corelend explain)" 'No process of the last run joined'
+	expect_match "$(corelend explain)" 'Nothing was tuned in the last run'
 }
 
 run_tests

@@ -142,7 +142,7 @@ test_it_says_when_libgomp_is_out_of_reach() {
 		perl -0777 -pe "s/\\0libgomp.so.1\\0/\\0$name\\0/" "$LIBGOMP" >$name
 	done
 	expect_unreached "it uses LLVM's" -L. -l:libomp.so.55 -Wl,-rpath,"$PWD"
-	expect_unreached 'it brings a libgomp of its own' -L. -l:libgomp-abcd -Wl,-rpath,"$PWD"
+	expect_unreached 'it loads its own copy of libgomp' -L. -l:libgomp-abcd -Wl,-rpath,"$PWD"
 }
 
 run_tests "$@"

@@ -102,7 +102,7 @@ test_a_killed_agent_leaves_nothing_behind() {
 	eventually masks_match "$pool" "$OWN_MASK"
 	eventually last_line_is 'threads 4'
 	stop_pool
-	expect_match "$(cat err)" 'has gone; the program ran on with its own settings'
+	expect_match "$(cat err)" 'has exited; the program continued with its own settings'
 	corelend run --report report.json -- "$BUILD/tests/run/closer"
 	expect_json report.json '.tm.commits == 3000'
 }

@@ -301,7 +301,7 @@ test_with_no_place_for_an_agent_the_program_still_runs() {
 	[[ ! -S /run/corelend/agent.sock ]] || skip 'a system agent is running'
 	mkdir -m 777 "corelend-$EUID"
 	expect_match "$(corelend run --report report.json -- "$FIXTURES/closer" 2>err)" '^count 2000'
-	expect_match "$(cat err)" 'is not yours alone: .* runs untuned$'
+	expect_match "$(cat err)" 'is not a directory that only you can write to: .* runs untuned$'
 	expect_json report.json 'has("error")'
 }
 

@@ -87,7 +87,7 @@ test_bad_input_is_refused_in_one_line() {
 	refused 2 'load takes a percentage' --load 100 paths.trace
 	refused 2 'others takes a number from 0 to 1' --others nan paths.trace
 	refused 2 'discount must be below 1' --discount 1 paths.trace
-	refused 2 'svg does not go with --json' --svg --json paths.trace
+	refused 2 'svg cannot be used with --json' --svg --json paths.trace
 	refused 1 'missing: No such file' missing
 	refused 1 '^corelend: short.trace: ' short.trace
 	refused 1 '^corelend: foreign: ' --grammar foreign paths.trace

@@ -140,7 +140,7 @@ test_a_bad_file_imports_nothing() {
 	write_matrix 'a,1,2,' >good.csv
 	printf 'workload,fast,slow\nb,1,2\n' >bad.csv
 	corelend db import good.csv bad.csv 2>err && fail 'the import succeeded'
-	expect_match "$(cat err)" "bad.csv: the column 'fast' is no configuration"
+	expect_match "$(cat err)" "bad.csv: the column 'fast' is not a configuration"
 	listing_holds 'length == 0'
 	corelend db export $STORE 2>err && fail 'the store was overwritten'
 	expect_match "$(cat err)" 'is the store itself'
@@ -167,7 +167,7 @@ test_a_profile_fills_a_row_and_resumes() {
 	listing_holds 'map([.origin, (.cells | length)]) == [["profiling", 2]]'
 	"${profile[@]}" >row.csv 2>progress
 	cells=$(grep -c '^\[' progress)
-	expect_equal "$(grep -c 'measured before' progress) $(wc -l <runs)" "2 $((4 + 1 + cells - 2))"
+	expect_equal "$(grep -c 'already measured' progress) $(wc -l <runs)" "2 $((4 + 1 + cells - 2))"
 	listing_holds "map([.origin, .kpi, (.cells | length)]) == [[\"profile\", \"runs\", $cells]]"
 	listing_holds '.[0] | .cells["backend=lock threads=1"] > 0 and .features.write_set >= 1'
 	expect_equal "$(cat row.csv)" "$(corelend db export)"
@@ -177,9 +177,9 @@ test_a_profile_of_nothing_says_why() {
 	corelend profile -- true 2>err && fail 'true was profiled'
 	expect_match "$(cat err)" 'true has nothing to tune'
 	corelend profile -- false 2>err && fail 'false was profiled'
-	expect_match "$(cat err)" 'ended with status 1'
+	expect_match "$(cat err)" 'exited with status 1'
 	corelend profile --kpi progress -- "${BANK[@]}" --operations 100 2>err && fail 'no progress was profiled'
-	expect_match "$(cat err)" 'made no progress: choose another --kpi'
+	expect_match "$(cat err)" 'reported no progress: choose another --kpi'
 }
 
 run_tests "$@"

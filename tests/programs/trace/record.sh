@@ -126,7 +126,7 @@ test_a_program_that_outlives_the_command_is_said_to() {
 	expect_status 0 corelend trace record -o trace -- \
 		sh -c 'paths pause 1000000 <input >started & read -r line <started' 3>&-
 	exec 3>&-
-	expect_match "$(cat err)" "^corelend: .*the recorded process runs on, so wait for it$"
+	expect_match "$(cat err)" "^corelend: .*the recorded process was still running; make the command wait for it$"
 	corelend trace summary --json --top 100 trace >summary.json
 	expect_steps 1000000
 }
@@ -143,7 +143,7 @@ test_nothing_recorded_says_what_to_do_and_keeps_the_old_file() {
 	expect_match "$(cat err)" "clang -O2 -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table"
 	expect_match "$(cat err)" corelend_call
 	expect_status 125 corelend trace record -o trace -- env -i "$BUILD/tests/trace/paths" work 1
-	expect_match "$(cat err)" "pass on LD_PRELOAD and CORELEND_TRACE"
+	expect_match "$(cat err)" "pass on the variables LD_PRELOAD and CORELEND_TRACE"
 	expect_status 1 corelend trace record -o trace -- false
 	expect_status 125 corelend trace record -o trace -- paths-no-table work 1
 	expect_match "$(cat err)" "no pc-table"
@@ -238,7 +238,7 @@ test_bad_usage_is_explained() {
 		record true:-o FILE
 		record -o trace:no program
 		record --paths --calls -o trace true:not both
-		record --json -o trace true:no option of trace record
+		record --json -o trace true:trace record does not take --json
 		summary:one trace file
 		summary --top 0 trace:from 1 to
 		summary --length -1 trace:from 1 to

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The doctor's checks, on a made-up machine that is healthy until a case changes some of its files. */
+/*
+ * The doctor's checks, on a made-up machine that is healthy until a case changes some of its files.
+ */
 #include "tools/corelend/doctor/doctor.h"
 
 #include <corelend/decision.h>
@@ -239,7 +241,7 @@ static void the_reason_that_rtm_is_off_is_given(void **state)
 {
 	/* clang-format off */
 	static const struct problem problems[] = {
-		{ "rtm", "limited", "every trial transaction aborted", "force_abort", { INTEL("rtm") } },
+		{ "rtm", "limited", "every test transaction aborted", "force_abort", { INTEL("rtm") } },
 		{ "rtm", "limited", "only Intel", "none", { CPUINFO("AuthenticAMD", "sse") } },
 		{ "rtm", "limited", "booted with tsx=off", "tsx=on",
 		  { INTEL("sse"), { "/proc/cmdline", "ro tsx=off\n" } } },
@@ -271,7 +273,7 @@ static void the_agent_and_the_files_are_checked(void **state)
 	change(&(struct file){ "/sys/kernel/corelend/agent", "none\n" });
 	expect("agent", "limited", "no system agent", "systemctl start");
 	change(&(struct file){ "/sys/kernel/corelend", NULL });
-	expect("agent", "ok", "none runs", "");
+	expect("agent", "ok", "none is running", "");
 	machine.agent_error = "it does not answer";
 	expect("agent", "broken", "does not answer", "restart");
 	machine.missing_file = "/usr/bin/corelend-agent";

@@ -35,20 +35,21 @@ static void a_search_is_summed_up(void **state)
 		1,
 		"[{'name':'a', 'bound':true, 'reason':'sharing', 'tuning':{'searches':1,"
 		"'gain':1, 'chosen':'threads=all'}}]",
-		"corelend: a: kept threads=all: nothing did better\ncorelend: a: sharing\ncorelend: ");
+		"corelend: a: kept threads=all: no other setting was faster\ncorelend: a: sharing\ncorelend: ");
 	expect_summary(
 		1,
 		"[{'name':'a', 'tm':{'commits':1}, 'tuning':{'searches':1, 'gain':2.5,"
 		"'chosen':'backend=lock threads=1', 'trials':[{'kpi':'updates'}]}}]",
 		"corelend: a: chose backend=lock threads=1: 2.50 times the untuned updates a second\ncorelend: ");
-	expect_summary(1,
-		       "[{'name':'a', 'tuning':{'searches':3, 'gain':1,"
-		       "'chosen':'threads=all'}}]",
-		       "corelend: a: kept threads=all: nothing did better\n"
-		       "corelend: a: that was the last finished search, of 3 begun\ncorelend: ");
+	expect_summary(
+		1,
+		"[{'name':'a', 'tuning':{'searches':3, 'gain':1,"
+		"'chosen':'threads=all'}}]",
+		"corelend: a: kept threads=all: no other setting was faster\n"
+		"corelend: a: 3 searches were started, and that is the result of the last to finish\ncorelend: ");
 	expect_summary(
 		1, "[{'name':'a', 'tuning':{'searches':1, 'trials':[{}, {}]}}]",
-		"corelend: a: nothing chosen: the search was cut short after 2 trials\ncorelend: ");
+		"corelend: a: nothing was chosen: the search was interrupted after 2 trials\ncorelend: ");
 }
 
 static void speculation_is_summed_up_and_a_loss_admitted(void **state)
@@ -75,13 +76,13 @@ static void openmp_gets_its_totals_and_its_reason(void **state)
 		1,
 		"[{'name':'a', 'reason':'why', 'openmp':{'regions':9, 'resized_regions':2,"
 		"'sleeping_regions':3}}]",
-		"corelend: a: 9 OpenMP regions: 2 with a smaller team, 3 sleeping for lack of CPUs\n"
+		"corelend: a: 9 OpenMP regions: 2 with a smaller team, 3 in which waiting threads slept for lack of CPUs\n"
 		"corelend: a: why\ncorelend: ");
 	expect_summary(
 		1,
 		"[{'name':'a', 'reason':'why', 'openmp':{'regions':9, 'resized_regions':7,"
 		"'resized_for':{'cpus':2, 'choice':0, 'trial':5}}}]",
-		"corelend: a: 9 OpenMP regions: 7 with a smaller team (2 for lack of CPUs, 5 in trials), 0 sleeping for lack of CPUs\n"
+		"corelend: a: 9 OpenMP regions: 7 with a smaller team (2 for lack of CPUs, 5 in trials), 0 in which waiting threads slept for lack of CPUs\n"
 		"corelend: a: why\ncorelend: ");
 }
 
@@ -92,9 +93,9 @@ static void only_the_longest_lived_of_many_are_shown(void **state)
 		"[{'name':'a', 'age_ms':2}, {'name':'b', 'age_ms':9, 'reason':'why', 'advice':'how'},"
 		"{'name':'c', 'age_ms':1}, {'name':'d', 'age_ms':5, 'reason':'so'}, {'name':'e'}]",
 		"corelend: b: why\ncorelend: b: hint: how\ncorelend: d: so\n"
-		"corelend: a: it ended before the agent met it\ncorelend: 497 more processes joined; ");
+		"corelend: a: it exited before the agent had registered it\ncorelend: 497 more processes used corelend; ");
 	expect_summary(2, "[{'name':'a', 'reason':'why'}, {'name':'a', 'reason':'why'}]",
-		       "corelend: a: why\ncorelend: 1 more process joined; ");
+		       "corelend: a: why\ncorelend: 1 more process used corelend; ");
 }
 
 int main(void)

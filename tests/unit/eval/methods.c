@@ -144,7 +144,9 @@ static void stop_rules_end_searches_early_and_near_the_best(void **state)
 	}
 }
 
-/* Tiny, flat, failed, missing and extreme cells: a search that may try everything finds the best. */
+/*
+ * Tiny, flat, failed, missing and extreme cells: a search that may try everything finds the best.
+ */
 static void any_method_exhausts_any_matrix(void **state)
 {
 	static const double values[] = { NAN, 0, 1, 1, 2, 1e-300, 1e300 };

@@ -16,14 +16,17 @@
 #include "tools/corelend/util/options.h"
 
 static const char usage[] =
-	"Usage: corelend db [list]             show each row's best configuration\n"
-	"       corelend db export [FILE]      write the rows as a CSV matrix\n"
-	"       corelend db import FILE...     add a matrix's rows, replacing those already here\n"
-	"       corelend db merge FILE...      add only the rows and cells that are not here\n"
-	"       corelend db forget PROGRAM...  drop a program's rows, by its name or build ID\n"
-	"       corelend db forget --all\n"
+	"Usage: corelend db [list]             show the best configuration of each row\n"
+	"       corelend db export [FILE]      write the rows as CSV\n"
+	"       corelend db import FILE...     add rows from CSV, replacing any with the same key\n"
+	"       corelend db merge FILE...      add only the rows and results that are missing\n"
+	"       corelend db forget PROGRAM...  delete a program's rows, by its name or build ID\n"
+	"       corelend db forget --all       delete all rows\n"
 	"\n"
-	"  --json           list every cell and feature, in a stable form\n" STORE_OPTIONS_USAGE
+	"Manages the store, where corelend keeps the results of earlier runs. A row holds the\n"
+	"measured speed of one workload under each configuration that was tried.\n"
+	"\n"
+	"  --json           list every result and feature, in a stable form for scripts\n" STORE_OPTIONS_USAGE
 	"\n"
 	"Example: corelend db export | ssh other corelend db merge -\n";
 
@@ -58,7 +61,7 @@ static bool print_row(void *context, const struct workload_key *key, struct row 
 	if (!listed++)
 		printf("%-16s %-8s %-9s %7s %4s %5s %-10s %-16s %6s  %s\n", "PROGRAM", "BUILD",
 		       "MACHINE", "THREADS", "CPUS", "CELLS", "ORIGIN", "LEARNT", "GAIN", "BEST");
-	/* A row that was imported with no time has only a count of its namesakes there. */
+	/* A row that was imported with no time has only a sequence number there. */
 	if (key->learnt_ms >= MATRIX_MOST_ROWS && localtime_r(&seconds, &local))
 		strftime(when, sizeof(when), "%F %R", &local);
 	if (cell)
@@ -81,7 +84,7 @@ static bool append_row_json(void *array, const struct workload_key *key, struct 
 
 static void print_policy(const char *name, const char *build, int64_t choices)
 {
-	printf("%-16s %-8.8s a dispatch policy, from %" PRId64 " choices\n", name,
+	printf("%-16s %-8.8s a dispatch policy, learnt from %" PRId64 " choices\n", name,
 	       *build ? build : "-", choices);
 	listed++;
 }
@@ -211,8 +214,9 @@ static bool forget(struct request *request)
 			return false;
 		}
 		if (program && !count) {
-			complain("nothing is known of '%s': corelend db list shows the names",
-				 program);
+			complain(
+				"the store has no program named '%s': corelend db list shows the names",
+				program);
 			return false;
 		}
 		total += count;

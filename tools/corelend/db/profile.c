@@ -23,15 +23,17 @@
 static const char usage[] =
 	"Usage: corelend profile [OPTION]... -- PROG [ARGUMENT]...\n"
 	"\n"
-	"Runs PROG under every configuration, with no input and its output dropped. The row goes into\n"
-	"the store, where later runs learn from it, and to standard output as CSV. The same command\n"
-	"resumes a profile that was interrupted.\n"
+	"Runs PROG under every configuration and measures its speed. PROG gets no input, and\n"
+	"its output is discarded. The results are printed as CSV and saved as a row in the\n"
+	"store, which later runs learn from. To resume after an interruption, run the same\n"
+	"command again.\n"
 	"\n"
-	"  --runs N         take the median of N runs for each cell (3)\n"
-	"  --kpi KPI        what to count each second: runs (the default, for a fixed amount of\n"
-	"                   work), or updates, commits or progress (for a fixed time)\n"
-	"  --name NAME      the row's name, by default the command\n"
-	"  --json           print the cells as JSON\n" STORE_OPTIONS_USAGE "\n"
+	"  --runs N         run each configuration N times and take the median (default: 3)\n"
+	"  --kpi KPI        what to count per second: runs (the default) if PROG does a fixed\n"
+	"                   amount of work; updates, commits or progress if it runs for a\n"
+	"                   fixed time\n"
+	"  --name NAME      the name of the row (default: the command line)\n"
+	"  --json           print the results as JSON\n" STORE_OPTIONS_USAGE "\n"
 	"Example: corelend profile -- ./program input.txt > row.csv\n";
 
 struct profile {
@@ -89,7 +91,7 @@ static bool identify_workload(struct profile *profile, json_t *report)
 		return false;
 	}
 	if (!count_work(report, profile->row.kpi)) {
-		complain("%s made no %s: choose another --kpi", profile->command[0],
+		complain("%s reported no %s: choose another --kpi", profile->command[0],
 			 profile->row.kpi);
 		return false;
 	}
@@ -131,7 +133,7 @@ static bool resume_row(void *context, const struct workload_key *key, struct row
 	return false;
 }
 
-/* Not by its threads, of which a short run may never have all at once. */
+/* The thread count is left out of the key: a short run may never have all its threads at once. */
 static bool resume(struct profile *profile)
 {
 	const struct workload_key key = profile->key;
@@ -160,7 +162,7 @@ static double measure_cell(const struct profile *profile, const struct corelend_
 			fprintf(stderr, "failed: %s\n", outcome.failure);
 			return 0;
 		}
-		/* A run that got nothing done is a reading too, and zero would mean that it failed. */
+		/* A run that did no work is a result too, but zero would mean that it failed. */
 		rates[run] = fmax(count_work(outcome.report, profile->row.kpi), 0.5) /
 			     outcome.seconds;
 		json_decref(outcome.report);
@@ -196,7 +198,7 @@ static int fill_row(struct profile *profile)
 		fprintf(stderr, "[%zu/%zu] %s: %s", column + 1, count,
 			knobs_format_only(&columns[column], knobs_of_search(profile->backends),
 					  text),
-			rate ? "measured before\n" : "");
+			rate ? "already measured\n" : "");
 		if (rate)
 			continue;
 		rate = measure_cell(profile, &columns[column]);

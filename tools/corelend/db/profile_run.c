@@ -36,14 +36,14 @@ static void check_outcome(struct outcome *outcome, int status, const char *repor
 	const char *error = json_string_value(json_object_get(report, "error"));
 
 	if (WIFSIGNALED(status))
-		snprintf(outcome->failure, sizeof(outcome->failure), "it was ended by SIG%s",
+		snprintf(outcome->failure, sizeof(outcome->failure), "it was killed by SIG%s",
 			 sigabbrev_np(WTERMSIG(status)) ?: "RT");
 	else if (status)
-		snprintf(outcome->failure, sizeof(outcome->failure), "it ended with status %d",
+		snprintf(outcome->failure, sizeof(outcome->failure), "it exited with status %d",
 			 WEXITSTATUS(status));
 	else if (error || !report)
 		snprintf(outcome->failure, sizeof(outcome->failure), "%s",
-			 error ?: "it left no report");
+			 error ?: "corelend run wrote no report");
 	else
 		outcome->report = json_incref(report);
 	json_decref(report);

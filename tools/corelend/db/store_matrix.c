@@ -89,7 +89,7 @@ static const char *cut_field(char *name, const char *key)
 	return colon + strlen(key) + 2;
 }
 
-/* These leave their result alone if there is no such field, and fail on a value that does not fit. */
+/* These leave their result alone if the field is absent, and fail on a value that is too big. */
 static bool cut_number(char *name, const char *key, int64_t highest, int64_t *number)
 {
 	const char *value = cut_field(name, key);
@@ -158,14 +158,14 @@ static bool parse_columns(struct import *import)
 		struct corelend_knobs *knobs = &import->columns[column];
 
 		if (!knobs_parse_column(names[column], knobs, error, sizeof(error))) {
-			complain("%s: the column '%s' is no configuration: %s", import->path,
+			complain("%s: the column '%s' is not a configuration: %s", import->path,
 				 names[column], error);
 			return false;
 		}
 		for (size_t other = 0; other < column; other++) {
 			if (knobs_same_configuration(knobs, &import->columns[other])) {
 				complain(
-					"%s: the columns '%s' and '%s' are one configuration: keep one",
+					"%s: the columns '%s' and '%s' are the same configuration: remove one",
 					import->path, names[other], names[column]);
 				return false;
 			}
@@ -228,7 +228,7 @@ bool store_import_matrix(struct store *store, uid_t uid, const struct matrix *ma
 	bool ok = import.columns && import.cells && import.seen && topology_load(&topology, NULL);
 
 	if (!ok)
-		complain("out of memory, or hwloc cannot read the machine's shape");
+		complain("out of memory, or hwloc cannot read the CPU topology");
 	snprintf(import.key.machine, sizeof(import.key.machine), "%s", topology.shape);
 	import.row.threads = import.row.cpus = topology.count;
 	ok = ok && parse_columns(&import);

@@ -2,7 +2,7 @@
 /*
  * The store's rows in the forms that commands read and print. In a matrix, a row's name is its key:
  *
- *	tree:build=5f3a:machine=1x4x8:threads=8:cpus=8:kpi=updates:origin=search:learnt=1798714800000
+ *	tree:build=5f3a:machine=1x4x8:threads=8:cpus=8:kpi=runs:origin=search:learnt=1798714800000
  */
 #ifndef CORELEND_COMMAND_DB_STORE_MATRIX_H
 #define CORELEND_COMMAND_DB_STORE_MATRIX_H

@@ -41,7 +41,7 @@ bool store_options_open(const struct store_options *options, bool create, struct
 	if (options->user && !find_user(options->user, uid))
 		return false;
 	if (options->path ? !*options->path : !store_user_path(own)) {
-		complain("there is no path for the store: set HOME, or give --store FILE");
+		complain("cannot tell where the store is: set HOME, or give --store FILE");
 		return false;
 	}
 	/* A file that was named and is missing is more likely a typing mistake than empty. */

@@ -12,9 +12,9 @@
 	{ "user", required_argument, NULL, 'U' }
 /* clang-format on */
 
-#define STORE_OPTIONS_USAGE                                             \
-	"  --store FILE     use this store, and not the user's own\n"   \
-	"  --system         use the system agent's, which needs root\n" \
+#define STORE_OPTIONS_USAGE                                              \
+	"  --store FILE     use this store instead of your own\n"        \
+	"  --system         use the system agent's store (needs root)\n" \
 	"  --user USER      use this user's rows, by name or number\n"
 
 /* NULL stands for the caller's own. */

@@ -76,7 +76,7 @@ static bool exists(const struct machine *machine, const char *path)
 	return !access(whole, F_OK);
 }
 
-/* What follows @key, less any blanks and colon, in the first line that has it. For config.gz too. */
+/* What follows @key and any blanks or colon, in the first line that has it. Reads gzip too. */
 static struct line value_after(const struct machine *machine, const char *path, const char *key)
 {
 	struct line line = { 0 };
@@ -162,7 +162,7 @@ static struct check_result check_kernel(const struct machine *machine)
 			      version < OLDEST_FOR_WORKERS ? ", and for speculation" : "");
 	if (!exists(machine, "/proc/self/schedstat"))
 		return result(STATE_LIMITED, "use a kernel with CONFIG_SCHED_INFO",
-			      "Linux %s does not tell how long a task waits for a CPU",
+			      "Linux %s does not report how long a task waits for a CPU",
 			      release.text);
 	return result(STATE_OK, NULL, "Linux %s", release.text);
 }
@@ -170,7 +170,7 @@ static struct check_result check_kernel(const struct machine *machine)
 static struct check_result check_module(const struct machine *machine)
 {
 	struct line version = first_line(machine, MODULE "/version");
-	const char *absent = "not loaded, which only the system agent needs";
+	const char *absent = "not loaded (only the system agent needs it)";
 
 	if (exists(machine, MODULE) && strtol(version.text, NULL, 10) == CORELEND_UAPI_VERSION)
 		return result(STATE_OK, NULL, "loaded, with interface version %s", version.text);
@@ -178,11 +178,11 @@ static struct check_result check_module(const struct machine *machine)
 		return result(
 			STATE_BROKEN,
 			"install both from one release; then, as root, stop the agent, rmmod corelend and start it again",
-			"loaded, but it has interface version %s and this command %d",
+			"loaded, but it has interface version %s and this command has %d",
 			version.found ? version.text : "unknown", CORELEND_UAPI_VERSION);
 	if (!exists(machine, "/proc/modules"))
 		return result(STATE_LIMITED, "use a kernel with CONFIG_MODULES",
-			      "%s; this kernel takes no modules", absent);
+			      "%s; this kernel can load no modules", absent);
 	if (*first_line(machine, "/proc/sys/kernel/modules_disabled").text == '1')
 		return result(STATE_LIMITED,
 			      "load it at boot, before kernel.modules_disabled is set",
@@ -192,7 +192,7 @@ static struct check_result check_module(const struct machine *machine)
 		return result(
 			STATE_LIMITED,
 			"install corelend-dkms, and enrol its key: mokutil --import /var/lib/dkms/mok.pub",
-			"%s; this kernel takes only signed modules", absent);
+			"%s; this kernel loads only signed modules", absent);
 	if (release_value_after(machine, "/lib/modules/", "/modules.dep", "/corelend.ko").found)
 		return result(STATE_LIMITED, "as root: modprobe corelend", "installed but %s",
 			      absent);
@@ -230,7 +230,7 @@ static struct check_result check_perf(const struct machine *machine)
 {
 	struct line paranoid = first_line(machine, "/proc/sys/kernel/perf_event_paranoid");
 	bool has_events = exists(machine, EVENTS "/cpu/events/tx-start");
-	const char *use = "they serve only to count RTM's aborts";
+	const char *use = "they are needed only to count RTM's aborts";
 
 	if (has_events && strtol(paranoid.text, NULL, 10) > MOST_PARANOID)
 		return result(
@@ -254,7 +254,7 @@ static struct check_result check_perf(const struct machine *machine)
 
 static struct check_result check_rtm(const struct machine *machine)
 {
-	const char *so = "so the htm and hybrid back ends are left out";
+	const char *so = "so the htm and hybrid back ends are not used";
 	const char *others = "none: the software back ends need no RTM";
 	const char *enable =
 		"boot with tsx=on, if the TSX Asynchronous Abort side channel is no concern here";
@@ -262,7 +262,7 @@ static struct check_result check_rtm(const struct machine *machine)
 	struct line boot = first_line(machine, "/proc/cmdline");
 
 	if (machine->rtm_usable)
-		return result(STATE_OK, NULL, "usable: a trial transaction committed");
+		return result(STATE_OK, NULL, "usable: a test transaction committed");
 	if (machine->rtm_has_erratum)
 		return result(STATE_LIMITED, others, "an erratum makes it unsafe on Haswell, %s",
 			      so);
@@ -272,7 +272,7 @@ static struct check_result check_rtm(const struct machine *machine)
 		return result(
 			STATE_LIMITED,
 			"as root: echo 0 >/sys/devices/cpu/allow_tsx_force_abort, if that exists",
-			"the CPU has it, but every trial transaction aborted, %s", so);
+			"the CPU has it, but every test transaction aborted, %s", so);
 	if (strcmp(value_after(machine, "/proc/cpuinfo", "vendor_id").text, "GenuineIntel"))
 		return result(STATE_LIMITED, others, "only Intel's CPUs have it, %s", so);
 	if (has_word(boot.text, "tsx=off"))
@@ -302,13 +302,13 @@ static struct check_result check_ptrace(const struct machine *machine)
 			scope < YAMA_FINAL_SCOPE ?
 				"if a user's processes may read each other here, as root: sysctl kernel.yama.ptrace_scope=0" :
 				"if a user's processes may read each other here, boot with kernel.yama.ptrace_scope at 0",
-			"Yama's scope is %ld, so a user's workers copy their program's pages by a slower way; results are the same",
+			"Yama's scope is %ld, so a user's workers copy their program's memory more slowly; results are the same",
 			scope);
 	if (*value_after(machine, "/proc/self/status", "Seccomp:").text == '2')
 		return result(
 			STATE_OK, NULL,
-			"a seccomp filter is in force; if it refuses process_vm_readv(), workers read their program through a file");
-	return result(STATE_OK, NULL, "Yama does not keep a worker from reading its program");
+			"a seccomp filter is in force; if it refuses process_vm_readv(), workers read their program's memory through a file");
+	return result(STATE_OK, NULL, "Yama lets a worker read its program's memory");
 }
 
 static struct check_result check_limits(const struct machine *machine)
@@ -322,11 +322,12 @@ static struct check_result check_limits(const struct machine *machine)
 		struct line limit = value_after(machine, "/proc/self/limits", limits[index][0]);
 
 		if (limit.found && *limit.text != 'u')
-			return result(STATE_LIMITED, limits[index][2],
-				      "there is a limit on %s, so calls run serially",
-				      limits[index][1]);
+			return result(
+				STATE_LIMITED, limits[index][2],
+				"there is a limit on %s, so no call runs ahead on an idle core",
+				limits[index][1]);
 	}
-	return result(STATE_OK, NULL, "none on address space or data");
+	return result(STATE_OK, NULL, "the resource limits leave room for tuning");
 }
 
 static unsigned int count_listed(const char *list)
@@ -354,17 +355,18 @@ static struct check_result check_quota(const struct machine *machine)
 		return result(
 			STATE_LIMITED,
 			"raise it to two CPUs or more: CPUQuota= in systemd, --cpus in Docker",
-			"the CPU quota pays for less than two CPUs, so no core can be lent");
+			"the CPU quota is less than two CPUs, so no core can be lent");
 	if (allowed == 1 && count_listed(first_line(machine, CPUS "/online").text) > 1)
-		return result(STATE_LIMITED, "widen it: see taskset -p $$, and the cgroup's cpuset",
+		return result(STATE_LIMITED,
+			      "allow more CPUs: see taskset -p $$, and the cgroup's cpuset",
 			      "the affinity mask allows only CPU %s, so no core can be lent",
 			      mask.text);
 	if (quota < allowed)
 		return result(
 			STATE_OK, NULL,
-			"the CPU quota pays for %u of the %u CPUs allowed, and no more are used",
+			"the CPU quota covers %u of the %u CPUs allowed, and no more are used",
 			quota, allowed);
-	return result(STATE_OK, NULL, "no CPU quota holds programs below the %u CPU%s allowed",
+	return result(STATE_OK, NULL, "no CPU quota keeps programs from using the %u CPU%s allowed",
 		      allowed, plural(allowed));
 }
 
@@ -379,13 +381,13 @@ static struct check_result check_topology(const struct machine *machine)
 		last--;
 	if (!*machine->shape || !online.found)
 		return result(STATE_LIMITED, "as root: mount -t sysfs sysfs /sys",
-			      "the machine's shape cannot be read, so no thread is placed");
+			      "the CPU topology cannot be read, so threads are not pinned to CPUs");
 	packages = strtol(machine->shape, &rest, 10);
 	cores = strtol(rest + 1, &rest, 10);
 	cpus = strtol(rest + 1, NULL, 10);
 	if (strtol(last, NULL, 10) >= CORELEND_MAX_CPUS)
 		return result(STATE_LIMITED, "keep tuned programs below that number, with taskset",
-			      "CPUs from number %d on are neither watched nor lent",
+			      "CPUs from number %d on are neither monitored nor lent",
 			      CORELEND_MAX_CPUS);
 	if (cpus < 2)
 		return result(STATE_LIMITED, "bring another CPU online, or give the machine more",
@@ -404,7 +406,7 @@ static struct check_result check_load(const struct machine *machine)
 	cpu_numbering_read(&numbering, machine->root);
 	if (numbering.kind == CPU_NUMBERING_KERNEL)
 		return exists(machine, "/proc/stat") ?
-			       result(STATE_OK, NULL, "/proc/stat shows each CPU's") :
+			       result(STATE_OK, NULL, "/proc/stat shows the load of each CPU") :
 			       result(STATE_BROKEN, "as root: mount -t proc proc /proc",
 				      "there is no /proc/stat, which the agent needs");
 	cpus_format(&numbering.listed, listed, sizeof(listed));
@@ -412,12 +414,11 @@ static struct check_result check_load(const struct machine *machine)
 		return result(
 			STATE_LIMITED,
 			"give the container a cpuset no larger than its quota, or do not replace its /proc/stat (lxcfs does)",
-			"/proc/stat is a substitute whose lines (%.100s) cannot be matched to the CPUs allowed (%.100s), so no core can be lent",
+			"/proc/stat is emulated, and its lines (%.100s) cannot be matched to the CPUs allowed (%.100s), so no core can be lent",
 			*listed ? listed : "none", cpus_format(&numbering.own, real, sizeof(real)));
 	for_each_cpu_in(number, &numbering.listed)
 		cpus_add(&mapped, cpu_numbering_translate(&numbering, number));
-	return result(STATE_OK, NULL,
-		      "/proc/stat is a substitute that numbers CPUs %.100s as %.100s",
+	return result(STATE_OK, NULL, "/proc/stat is emulated, and numbers CPUs %.100s as %.100s",
 		      cpus_format(&mapped, real, sizeof(real)), listed);
 }
 
@@ -431,18 +432,21 @@ static struct check_result check_agent(const struct machine *machine)
 	if (machine->agent_error)
 		return result(
 			STATE_BROKEN,
-			"continue or end the process corelend-agent; for the system agent, " RESTART_AGENT,
+			"send SIGCONT to corelend-agent, or kill it; for the system agent, " RESTART_AGENT,
 			"%s", machine->agent_error);
 	if (machine->agent && strcmp(get_text(machine->agent, "version"), CORELEND_VERSION))
-		return result(STATE_BROKEN,
-			      is_system ? RESTART_AGENT : "let its runs end, and it ends too",
-			      "%s, process %lld, is version %s, and this command " CORELEND_VERSION,
-			      kind, pid, get_text(machine->agent, "version"));
+		return result(
+			STATE_BROKEN,
+			is_system ?
+				RESTART_AGENT :
+				"wait for the programs that it tunes to exit; it then exits too",
+			"%s, process %lld, is version %s, and this command is " CORELEND_VERSION,
+			kind, pid, get_text(machine->agent, "version"));
 	if (!is_system && holder.found && strcmp(holder.text, "none"))
 		return result(
 			STATE_BROKEN,
 			"in a container, mount the host's /run/corelend; otherwise, " RESTART_AGENT,
-			"process %s holds the module's lease, but its socket is out of reach",
+			"process %s is the system agent, but its socket cannot be reached from here",
 			holder.text);
 	if (!is_system && holder.found)
 		return result(
@@ -452,11 +456,13 @@ static struct check_result check_agent(const struct machine *machine)
 		return result(
 			STATE_LIMITED,
 			"start it without --dry-run, and without dry_run in its configuration",
-			"%s, process %lld, is on a dry run, and so tunes nothing", kind, pid);
+			"%s, process %lld, is on a dry run, so it tunes nothing", kind, pid);
 	if (machine->agent)
-		return result(STATE_OK, NULL, "%s, process %lld, answers and is of this version",
+		return result(STATE_OK, NULL,
+			      "%s, process %lld, answers and has the same version as this command",
 			      kind, pid);
-	return result(STATE_OK, NULL, "none runs; \"corelend run\" starts one when it is needed");
+	return result(STATE_OK, NULL,
+		      "none is running; \"corelend run\" starts one when it is needed");
 }
 
 json_t *doctor_examine(const struct machine *machine)

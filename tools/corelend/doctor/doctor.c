@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* corelend doctor: what this machine lets corelend do, and how to mend what it does not. */
+/* corelend doctor: what this machine lets corelend do, and how to fix what it does not. */
 #include "tools/corelend/doctor/doctor.h"
 
 #include <corelend/rtm.h>
@@ -25,11 +25,12 @@
 static const char usage[] =
 	"Usage: corelend doctor [--json]\n"
 	"\n"
-	"Checks the kernel, the module, BPF, perf, RTM, the ptrace policy, limits and\n"
-	"quotas, the CPUs and the agent, and gives a remedy for whatever is amiss. It\n"
-	"changes and loads nothing. The status is 1 if a check finds something broken.\n"
+	"Checks the kernel, the module, BPF, perf, RTM, the ptrace policy, resource limits,\n"
+	"CPU quotas, the CPUs and the agent, and says how to fix each problem that it finds.\n"
+	"It changes nothing. Each check is \"ok\", \"limited\" (an optional feature is missing)\n"
+	"or \"broken\". The exit status is 1 if any is broken.\n"
 	"\n"
-	"  --json  print the same as JSON\n"
+	"  --json  print the results as JSON\n"
 	"\n"
 	"Example: corelend doctor\n";
 

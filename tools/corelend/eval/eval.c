@@ -38,7 +38,7 @@ bool has_informative_rows(const struct dataset *dataset, size_t least, const cha
 		count += dataset_row_is_informative(dataset, row);
 	if (count < least)
 		complain(
-			"%s: too few workloads: it takes %zu with two cells or more, not all failed",
+			"%s: too few workloads: it needs %zu with at least two results each, not all of them failures",
 			path, least);
 	return count >= least;
 }
@@ -72,8 +72,8 @@ static bool choose_families(struct evaluation *evaluation)
 		size_t family = matrix_find(families->names, families->count, name);
 
 		if (family == families->count) {
-			complain("%s: no workload is of the family '%s'", request->families_path,
-				 name);
+			complain("%s: no workload belongs to the family '%s'",
+				 request->families_path, name);
 			return false;
 		}
 		evaluation->held_out[evaluation->held_out_count++] = family;
@@ -91,7 +91,7 @@ static bool has_features(const struct evaluation *evaluation)
 			wanted = request->features.values[index];
 	if (wanted > evaluation->matrix.features)
 		complain("%s has %zu columns named " MATRIX_FEATURE_PREFIX
-			 "NAME, and this takes %zu",
+			 "NAME, but these options need %zu",
 			 request->path, evaluation->matrix.features, wanted);
 	return wanted <= evaluation->matrix.features;
 }

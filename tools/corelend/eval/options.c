@@ -22,34 +22,37 @@
 static const char usage[] =
 	"Usage: corelend eval [OPTION]... MATRIX.csv\n"
 	"\n"
-	"Trains on some rows of a matrix and tunes the others. Prints the mean distance from the\n"
-	"optimum (MDFO) and the mean error of the predictions (MAPE), both in percent.\n"
-	"A LIST has commas between its values, and every combination is evaluated.\n"
+	"Compares tuning methods on a matrix of results, which has a row for each workload and\n"
+	"a column for each configuration. Each method trains on some rows and tunes the others.\n"
+	"Prints the mean distance from the optimum (MDFO) and the mean error of the predictions\n"
+	"(MAPE), both in percent. A LIST is comma-separated, and every combination of the lists\n"
+	"is evaluated. Defaults are in brackets.\n"
 	"\n"
-	"  --method LIST         mixture (corelend's own), portfolio, random, cross-validated, or a\n"
-	"                        learner under ProteusTM's controller: knn-cosine, knn-euclidean,\n"
+	"  --method LIST         mixture (corelend's own), portfolio, random, cross-validated,\n"
+	"                        or one of ProteusTM's learners: knn-cosine, knn-euclidean,\n"
 	"                        knn-pearson, mf, fm [mixture,portfolio,knn-euclidean]\n"
-	"  --trials LIST         score after this many trials [2,3,5,10]\n"
-	"  --minimize            lower is better, as for times\n"
-	"  --sparsity LIST       remove this percentage of the training cells [0]\n"
-	"  --noise LIST          vary each reading by this percentage [0]\n"
-	"  --training PERCENT    of the rows, drawn at random [30]\n"
-	"  --families FILE       hold out each family in turn instead; lines of workload,family\n"
-	"  --hold-out LIST       report on these families one by one, or on \"each\"\n"
-	"  --passive             draw the trials at random, and answer with the best prediction\n"
-	"  --stop                let each method's stop rule end its search\n"
-	"  --repeats N           [10, or 1 with --families]\n"
-	"  --seed N              [1]\n"
+	"  --trials LIST         give a score after this many trials [2,3,5,10]\n"
+	"  --minimize            lower values are better, as with run times\n"
+	"  --sparsity LIST       remove this percentage of the training results [0]\n"
+	"  --noise LIST          add this percentage of noise to each measurement [0]\n"
+	"  --training PERCENT    train on this many of the rows, chosen at random [30]\n"
+	"  --families FILE       instead, test on each family of workloads and train on the\n"
+	"                        others; FILE has lines of the form workload,family\n"
+	"  --hold-out LIST       report these families separately, or all of them with \"each\"\n"
+	"  --passive             choose the trials at random, then take the best prediction\n"
+	"  --stop                let each method end its search early\n"
+	"  --repeats N           repeat the evaluation N times [10, or 1 with --families]\n"
+	"  --seed N              the seed for random choices [1]\n"
 	"  --rank-features       only rank the matrix's feature:NAME columns\n"
-	"  --json, --svg         print JSON, or a plot, in place of the table\n"
+	"  --json, --svg         print JSON, or a plot, instead of the table\n"
 	"\n"
-	"For the learners:\n"
+	"For ProteusTM's learners:\n"
 	"  --normalisation LIST  none, max, ideal, distillation, sparse-distillation, box-cox\n"
 	"                        [sparse-distillation]\n"
-	"  --features LIST       extend the matrix with this many of its best features [0]\n"
-	"  --neighbours N        of knn [2]\n"
-	"  --factors N           of mf and fm [6]\n"
-	"  --regularisation X    of mf and fm [1]\n"
+	"  --features LIST       also use this many of the matrix's best features [0]\n"
+	"  --neighbours N        the number of neighbours for knn [2]\n"
+	"  --factors N           the number of factors for mf and fm [6]\n"
+	"  --regularisation X    the regularisation weight for mf and fm [1]\n"
 	"\n"
 	"Example: corelend eval --method mixture,portfolio --sparsity 0,70 --svg m.csv >plot.svg\n";
 
@@ -181,11 +184,11 @@ static const char *find_conflict(const struct eval_request *request, int argumen
 	if (arguments != 1)
 		return "eval takes one matrix";
 	if (request->as_svg && (request->as_json || request->rank_features))
-		return "--svg goes with neither --json nor --rank-features";
+		return "--svg cannot be used with --json or --rank-features";
 	if (request->held_out && !request->families_path)
 		return "--hold-out needs --families";
 	if (request->study.rules.passive && request->study.rules.stop)
-		return "--stop does not go with --passive, which has no search to stop";
+		return "--stop cannot be used with --passive, which has no search to stop";
 	if (!request->study.training_share)
 		return "--training must be above 0";
 	return NULL;

@@ -77,7 +77,7 @@ static bool is_written_by_call(const json_t *conflict)
 static const char *conflict_hint(const json_t *conflict, uint64_t size)
 {
 	if (!is_written_by_call(conflict))
-		return "it changes between calls: if the call can do with an older value, give it a copy from corelend_freeze() or in its argument";
+		return "it changes between calls: if an older value is good enough, give it a copy from corelend_freeze() or in its argument";
 	if (size && size <= LARGEST_TOTAL)
 		return "each call updates it: " DEFER;
 	return "if its old contents do not matter, begin the call with corelend_scratch() on it; if the call updates it, " DEFER;

@@ -6,7 +6,7 @@
 
 /*
  * Gives each function of each of a report's or a status's "clients" its "name" and its "findings":
- * why its attempts failed, commonest first, each with the hint that would mend it.
+ * why its attempts failed, commonest first, each with the hint that would fix it.
  */
 void annotate_clients(json_t *report);
 

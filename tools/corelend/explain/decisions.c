@@ -31,7 +31,7 @@ static void print_trial(struct progress *progress, const json_t *trial, const js
 	if (untuned)
 		progress->untuned_rate = rate;
 	else if (progress->untuned_rate > 0 && strcmp(purpose, "remembered"))
-		snprintf(ratio, sizeof(ratio), ": %s untuned",
+		snprintf(ratio, sizeof(ratio), ": %s the untuned speed",
 			 format_gain(rate / progress->untuned_rate).text);
 	printf("%*s", READING_INDENT, "");
 	style_fold(READING_INDENT, "%s%s%s: %s %s a second, over %s%s",

@@ -19,13 +19,14 @@
 static const char usage[] =
 	"Usage: corelend explain [--report FILE] [--json | --svg] [PID]\n"
 	"\n"
-	"Gives each recent decision for a program, with the trials and readings behind it.\n"
-	"For each function given to corelend_call(), it says what was saved, why attempts\n"
-	"failed and what would mend that. With no PID, it explains the last corelend run.\n"
+	"Shows the recent decisions for a program, and the measurements behind them. For each\n"
+	"function passed to corelend_call(), it shows how much time was saved, why attempts to\n"
+	"run it ahead failed, and how to fix that. Without a PID, it explains the last program\n"
+	"that you ran with \"corelend run\".\n"
 	"\n"
 	"  --report FILE  explain the run that wrote this report\n"
-	"  --json         print the same as in a report\n"
-	"  --svg          draw a timeline of the KPI and the decisions\n"
+	"  --json         print JSON, in the form of a report\n"
+	"  --svg          draw a timeline of the program's speed and the decisions\n"
 	"\n"
 	"Example: corelend run -- ./program && corelend explain --svg >timeline.svg\n";
 
@@ -67,7 +68,7 @@ static void print_client(const json_t *client)
 		    get_integer(client, "pid"));
 	printf(": %s\n", summary_reason(client));
 	if (*get_text(client, "trouble"))
-		printf("  Trouble: %s\n", get_text(client, "trouble"));
+		printf("  Error: %s\n", get_text(client, "trouble"));
 	if (*get_text(speculation, "obstacle"))
 		printf("  Calls ran serially when %s.\n", get_text(speculation, "obstacle"));
 	if (*get_text(client, "advice"))
@@ -83,10 +84,11 @@ static void print_report(const json_t *report, const char *which)
 	size_t index;
 
 	if (*get_text(report, "error"))
-		printf("Tuning did not last to the end of %s run: %s\n", which,
+		printf("Tuning stopped before the end of %s run: %s\n", which,
 		       get_text(report, "error"));
 	else if (!json_array_size(clients))
-		printf("No process of %s run joined: none ran %s.\n", which, SUMMARY_WAYS_TO_JOIN);
+		printf("Nothing was tuned in %s run: no process ran %s.\n", which,
+		       SUMMARY_WAYS_TO_JOIN);
 	json_array_foreach(clients, index, client) {
 		if (index)
 			putchar('\n');
@@ -125,8 +127,9 @@ static json_t *fetch_client(pid_t pid)
 	if (!report && last_run_exists())
 		report = keep_process(last_run_load(), pid);
 	if (!report)
-		complain("process %d is no running client of yours: corelend status lists them",
-			 pid);
+		complain(
+			"process %d is not being tuned, or belongs to another user: start it with corelend run, or see corelend status",
+			pid);
 	return report;
 }
 
@@ -178,8 +181,9 @@ static int parse(int argc, char **argv, struct request *request)
 		return OPTIONS_ACCEPTED;
 	request->pid = parse_pid(argv[optind]);
 	if (!request->pid || optind + 1 < argc) {
-		complain("explain takes one process number, not '%s': a file goes after --report",
-			 argv[argc - 1]);
+		complain(
+			"explain takes one PID, not '%s': to explain a report, put its file after --report",
+			argv[argc - 1]);
 		return EXIT_USAGE;
 	}
 	return OPTIONS_ACCEPTED;

@@ -11,7 +11,7 @@
 #include "common/store/store.h"
 #include "tools/corelend/commands.h"
 
-#define USE_REPORT "give both corelend run and corelend explain a --report"
+#define USE_REPORT "pass --report FILE to both corelend run and corelend explain"
 
 static bool find_path(char path[PATH_MAX], const char *suffix)
 {
@@ -34,7 +34,7 @@ void last_run_save(const json_t *report)
 	if (!stream)
 		return;
 	written = !json_dumpf(report, stream, JSON_COMPACT);
-	/* First, so that a failure leaves no older run to pass for this one, and ext4 no data to flush. */
+	/* First, so that a failure leaves no older run behind, and ext4 has no data to flush. */
 	unlink(path);
 	if (fclose(stream) || !written || rename(draft, path))
 		unlink(draft);
@@ -64,7 +64,7 @@ static const char *find_format_error(const json_t *report)
 	if (!json_is_array(clients) && !json_object_get(report, "error"))
 		return "no \"clients\"";
 	if (json_is_string(json_object_get(json_array_get(clients, 0), "pid")))
-		return "its numbers in quotes";
+		return "strings where numbers should be";
 	return NULL;
 }
 
@@ -122,16 +122,16 @@ json_t *last_run_load(void)
 
 	if (!find_path(path, "")) {
 		complain(
-			"no run is on record, since neither HOME nor XDG_STATE_HOME names a directory: " USE_REPORT);
+			"no run has been saved, since neither HOME nor XDG_STATE_HOME names a directory: " USE_REPORT);
 		return NULL;
 	}
 	if (last_run_exists())
 		return report_load(path);
 	error = find_write_error(strdupa(path));
 	if (error)
-		complain("no run is on record, since %s cannot be written (%s): " USE_REPORT, path,
-			 strerror(error));
+		complain("no run has been saved, since %s cannot be written (%s): " USE_REPORT,
+			 path, strerror(error));
 	else
-		complain("no run is on record in %s: use corelend run first", path);
+		complain("no run has been saved in %s: use corelend run first", path);
 	return NULL;
 }

@@ -155,7 +155,8 @@ static void draw_lifetime(struct plot *plot, const json_t *client)
 	struct chart_point *points = allocate(2 * count, sizeof(*points));
 
 	draw_axes(plot, end_ms, highest_rate(readings, 0),
-		  get_text(json_object_get(client, "history"), "kpi"), "seconds since it joined");
+		  get_text(json_object_get(client, "history"), "kpi"),
+		  "seconds since tuning began");
 	json_array_foreach(trials_of(client), index, item)
 		shade(plot, trial_start(item), value_at(item, "ended_at_ms"), plot->panel.top,
 		      SERIES_TRIAL, 0.25);
@@ -251,11 +252,11 @@ static void draw_client(FILE *file, const json_t *client, int top)
 static void draw_legend(FILE *file, int top, size_t left_out)
 {
 	static const char *const names[] = {
-		[SERIES_TRIAL] = "a trial", [SERIES_LENT] = "cores on loan"
+		[SERIES_TRIAL] = "a trial", [SERIES_LENT] = "cores lent"
 	};
 	int left = CHART_LEFT_MARGIN;
 
-	chart_legend(file, left, top, "the KPI", SERIES_KPI);
+	chart_legend(file, left, top, "speed (KPI)", SERIES_KPI);
 	for (enum series series = SERIES_TRIAL; series <= SERIES_LENT; series++) {
 		left += LEGEND_PITCH;
 		fprintf(file,
@@ -264,7 +265,7 @@ static void draw_legend(FILE *file, int top, size_t left_out)
 		chart_text(file, left + 40, top + 4, "", names[series]);
 	}
 	if (left_out)
-		fprintf(file, "<text x='%d' y='%d'>%zu shorter-lived client%s left out</text>\n",
+		fprintf(file, "<text x='%d' y='%d'>%zu shorter-lived program%s left out</text>\n",
 			left + LEGEND_PITCH, top + 4, left_out, plural(left_out));
 }
 

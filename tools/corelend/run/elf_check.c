@@ -183,7 +183,7 @@ static const char *inspect_openmp(const struct object *program)
 	if (find_entry(elf, DT_NEEDED, "libomp.") || find_entry(elf, DT_NEEDED, "libiomp"))
 		return "it uses LLVM's or Intel's OpenMP runtime, and only GCC's libgomp is tuned";
 	if (find_entry(elf, DT_NEEDED, "libgomp"))
-		return "it brings a libgomp of its own under another name";
+		return "it loads its own copy of libgomp under another name";
 	if (contains_libgomp(elf))
 		return "its libgomp is linked statically";
 	return NULL;

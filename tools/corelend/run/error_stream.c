@@ -110,7 +110,7 @@ void error_stream_check(struct error_stream *stream, pid_t program)
 	if (stream->missed && missed_before)
 		release(stream);
 	period_ns += period_ns / 8;
-	/* The looks must never add up to a limit on CPU time, at which the program would die with us. */
+	/* Polling must never use up a limit on CPU time, which would kill us and the program. */
 	if (getrlimit(RLIMIT_CPU, &cpu_time) || cpu_time.rlim_cur == RLIM_INFINITY)
 		period_ns = MIN(period_ns, LONGEST_PERIOD);
 	set_period(stream, period_ns);

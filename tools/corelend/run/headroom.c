@@ -28,7 +28,7 @@
 #define KB UINT64_C(1024)
 #define MB (KB * KB)
 
-/* Of what is left under a limit that it shares with the program, corelend takes one part in this. */
+/* corelend takes at most 1/SHARE of what is left under a limit that it shares with the program. */
 #define SHARE 16
 
 /* The most that the runtimes map in a program, nearly all of it the TM's tables of locks. */
@@ -170,7 +170,7 @@ static const char *check_resources(bool for_agent)
 	return NULL;
 }
 
-/* After "unshare --pid" the first child is the new namespace's init, and its end is the namespace's. */
+/* After "unshare --pid" the first child is the new namespace's init, whose exit destroys it. */
 static bool children_change_namespace(void)
 {
 	struct stat own, children;

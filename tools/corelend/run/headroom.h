@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether the caller's resource limits and control groups leave room for corelend beside a program. */
+/* Whether the caller's resource limits and cgroups leave room for corelend beside a program. */
 #ifndef CORELEND_COMMAND_RUN_HEADROOM_H
 #define CORELEND_COMMAND_RUN_HEADROOM_H
 

@@ -27,21 +27,26 @@
 static const char usage[] =
 	"Usage: corelend run [OPTION]... -- PROG [ARGUMENT]...\n"
 	"\n"
-	"Runs PROG, and tunes it and its descendants. Its input, output, signals and exit\n"
-	"status pass through. A few lines on stderr then say what was chosen and gained.\n"
+	"Runs PROG and tunes it, along with the processes that it starts. Its input, output,\n"
+	"signals and exit status pass through unchanged. When it exits, a short summary on\n"
+	"stderr says which settings were chosen and how much they gained.\n"
 	"\n"
-	"  --set KEY=VALUE  fix one knob, and leave the others to the tuner\n"
-	"  --report FILE    write what was counted, tried and chosen, as JSON\n"
-	"  --dry-run        observe and advise, but change nothing\n"
-	"  -q, --quiet      leave those lines out; warnings still appear\n"
+	"  --set KEY=VALUE  give one knob a fixed value; the others are still tuned\n"
+	"  --report FILE    write what was measured, tried and chosen to FILE, as JSON\n"
+	"  --dry-run        measure and advise, but change nothing\n"
+	"  -q, --quiet      print no summary; warnings are still printed\n"
 	"\n"
-	"  backend    lock, norec, tl2, tinystm, swisstm, htm or hybrid\n"
-	"  budget     attempts for a hardware transaction, 1 to 20\n"
-	"  capacity   what a capacity abort does to them: giveup, decrease or halve\n"
-	"  threads    how many threads may run transactions or join a team, or all\n"
-	"  placement  none (the default), compact, spread, or auto to let the tuner choose\n"
-	"  workers    the most idle cores to lend\n"
-	"  dispatch   learned (the default), always or never\n"
+	"The knobs are:\n"
+	"  backend    the algorithm for transactions: lock, norec, tl2, tinystm, swisstm, htm\n"
+	"             or hybrid\n"
+	"  budget     how often to try a transaction in hardware, from 1 to 20\n"
+	"  capacity   what happens to that budget when a transaction is too large for the\n"
+	"             hardware: giveup, decrease or halve\n"
+	"  threads    how many threads may run transactions or be in an OpenMP team, or all\n"
+	"  placement  how to pin threads to CPUs: none (the default), compact, spread, or auto\n"
+	"             to try each\n"
+	"  workers    the most idle cores on which to run calls ahead\n"
+	"  dispatch   when to run a predicted call ahead: learned (the default), always or never\n"
 	"\n"
 	"Example: corelend run --set threads=4 --report report.json -- ./program\n";
 
@@ -90,7 +95,7 @@ static int parse(int argc, char **argv, struct request *request)
 	}
 	if (backend_uses_hardware(request->settings.knobs.backend) && !tm_rtm_usable()) {
 		complain(
-			"that back end needs Intel's RTM, which this CPU lacks, has turned off or has an erratum in: choose another, such as tinystm");
+			"that back end needs Intel's RTM, which is missing, turned off or faulty on this CPU: choose another, such as tinystm");
 		return EXIT_USAGE;
 	}
 	request->command = argv + optind;
@@ -98,8 +103,8 @@ static int parse(int argc, char **argv, struct request *request)
 }
 
 /*
- * By the library path and not by LD_PRELOAD: only programs that ask for libitm or libgomp then load anything,
- * and a preloaded library would stop any ASan program from starting.
+ * By the library path and not by LD_PRELOAD: only programs that ask for libitm or libgomp then load
+ * anything, and a preloaded library would stop any ASan program from starting.
  */
 static void offer_runtime(const char *program)
 {
@@ -107,8 +112,9 @@ static void offer_runtime(const char *program)
 	bool use_shim = elf_shim_covers_libgomp(program, libgomp);
 
 	if (!use_shim)
-		complain("OpenMP is not tuned: %s has functions that this corelend does not know",
-			 libgomp);
+		complain(
+			"OpenMP is not tuned: %s has functions that this version of corelend does not support",
+			libgomp);
 	installed_path(directory, use_shim ? "lib/corelend" : "lib/corelend/without-openmp");
 	if (access(directory, R_OK | X_OK))
 		complain(
@@ -116,7 +122,7 @@ static void offer_runtime(const char *program)
 			directory, strerror(errno));
 	else if (strpbrk(directory, ":;$"))
 		complain(
-			"%s cannot go on LD_LIBRARY_PATH, so transactions and OpenMP are not tuned: move corelend",
+			"%s cannot go on LD_LIBRARY_PATH, so transactions and OpenMP are not tuned: move corelend to a path without ':', ';' or '$'",
 			directory);
 	else
 		prepend_variable("LD_LIBRARY_PATH", directory);
@@ -150,7 +156,7 @@ static json_t *fetch_report(struct agent_client *connection)
 	report = agent_client_receive(connection);
 	agent_client_close(connection, report);
 	if (!report)
-		complain("%s; the program ran on with its own settings", connection->error);
+		complain("%s; the program continued with its own settings", connection->error);
 	json_array_foreach(json_object_get(report, "notes"), index, note)
 		complain("%s", json_string_value(note));
 	return report ?: json_pack("{s:s?}", "error", connection->error) ?: json_object();
@@ -194,7 +200,7 @@ static _Noreturn void run_untuned(struct request *request, const char *why)
 
 /*
  * As a rule the program is our child, so that the summary and the report are written before
- * our caller goes on. The first process of a container stays too, since orphans become its children.
+ * our caller goes on. The first process of a container stays too, since it inherits orphans.
  */
 static int run_program(struct request *request, const struct agent_client *connection)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The lines with which "corelend run" ends. */
+/* The summary that "corelend run" prints when the program has exited. */
 #include "tools/corelend/run/summary.h"
 
 #include <math.h>
@@ -10,7 +10,7 @@
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
 
-/* A build may run thousands of processes. Those that lived longest speak for them. */
+/* A build may run thousands of processes. Only those that lived longest are shown. */
 #define SUMMARISED_CLIENTS 3
 
 #define PREFIX "corelend: "
@@ -29,7 +29,7 @@ double summary_gain(const json_t *client)
 const char *summary_reason(const json_t *client)
 {
 	return *get_text(client, "reason") ? get_text(client, "reason") :
-					     "it ended before the agent met it";
+					     "it exited before the agent had registered it";
 }
 
 static void print_tuning(const json_t *client, FILE *stream)
@@ -43,21 +43,24 @@ static void print_tuning(const json_t *client, FILE *stream)
 	if (json_is_true(json_object_get(tuning, "uneven")))
 		fprintf(stream,
 			PREFIX
-			"%s: chose %s: %.2f times the untuned commits a second at the site that gained least\n",
+			"%s: chose %s: %.2f times the untuned commits a second, for the transaction that gained least\n",
 			name, chosen, get_real(tuning, "gain"));
 	else if (get_real(tuning, "gain") > 1)
 		fprintf(stream, PREFIX "%s: chose %s: %.2f times the untuned %s a second\n", name,
 			chosen, get_real(tuning, "gain"), kpi);
 	else if (*chosen)
-		fprintf(stream, PREFIX "%s: kept %s: nothing did better\n", name, chosen);
+		fprintf(stream, PREFIX "%s: kept %s: no other setting was faster\n", name, chosen);
 	else if (searches)
 		fprintf(stream,
-			PREFIX "%s: nothing chosen: the search was cut short after %zu trial%s\n",
+			PREFIX
+			"%s: nothing was chosen: the search was interrupted after %zu trial%s\n",
 			name, json_array_size(trials), plural(json_array_size(trials)));
 	else
 		fprintf(stream, PREFIX "%s: %s\n", name, summary_reason(client));
 	if (*chosen && searches > 1)
-		fprintf(stream, PREFIX "%s: that was the last finished search, of %lld begun\n",
+		fprintf(stream,
+			PREFIX
+			"%s: %lld searches were started, and that is the result of the last to finish\n",
 			name, searches);
 }
 
@@ -120,7 +123,7 @@ static void print_regions(const char *name, const json_t *openmp, FILE *stream)
 {
 	static const char *const causes[][2] = {
 		{ "cpus", "for lack of CPUs" },
-		{ "choice", "as measured or set" },
+		{ "choice", "because it was faster or you set it" },
 		{ "trial", "in trials" },
 	};
 	long long regions = get_integer(openmp, "regions");
@@ -136,8 +139,8 @@ static void print_regions(const char *name, const json_t *openmp, FILE *stream)
 			fprintf(stream, "%s%lld %s", listed ? ", " : " (", count, causes[index][1]);
 		listed = listed || count;
 	}
-	fprintf(stream, "%s, %lld sleeping for lack of CPUs\n", listed ? ")" : "",
-		get_integer(openmp, "sleeping_regions"));
+	fprintf(stream, "%s, %lld in which waiting threads slept for lack of CPUs\n",
+		listed ? ")" : "", get_integer(openmp, "sleeping_regions"));
 }
 
 static void print_client(const json_t *client, FILE *stream)
@@ -156,12 +159,12 @@ static void print_client(const json_t *client, FILE *stream)
 	} else if (!searched && was_lent_cores(client) && !*get_text(speculation, "obstacle")) {
 		fprintf(stream,
 			PREFIX
-			"%s: cores were lent, but none of its %lld calls was both foreseen and worth one\n",
+			"%s: cores were lent, but none of its %lld calls was predictable and long enough to run on one\n",
 			name, get_integer(speculation, "calls"));
 	} else {
 		print_tuning(client, stream);
 	}
-	/* A search's result stands in for the reason, but says nothing of teams or of a share. */
+	/* A search's result replaces the reason, but says nothing of teams or of a CPU limit. */
 	if (searched &&
 	    (get_integer(openmp, "regions") || json_is_true(json_object_get(client, "bound"))))
 		fprintf(stream, PREFIX "%s: %s\n", name, summary_reason(client));
@@ -217,9 +220,9 @@ void summary_print(const json_t *report, FILE *stream)
 			"%lld forked process%s had work but ran untuned: the program is able to install a seccomp filter, which might kill a child for joining\n",
 			forks, forks == 1 ? "" : "es");
 	if (others > 0)
-		fprintf(stream, PREFIX "%lld more process%s joined; ", others,
+		fprintf(stream, PREFIX "%lld more process%s used corelend; ", others,
 			others == 1 ? "" : "es");
 	else
 		fputs(PREFIX, stream);
-	fputs("\"corelend explain\" gives each decision\n", stream);
+	fputs("\"corelend explain\" shows each decision\n", stream);
 }

@@ -8,7 +8,7 @@
 #include "tools/corelend/sim/sim.h"
 #include "tools/sim/calls/call_sim.h"
 
-/* Other work comes for long enough that a loan mostly ends. */
+/* Other work runs for long enough that the agent mostly takes its core back. */
 #define BURST_NS (200 * MILLISECOND)
 
 /* In microseconds, or as percentages for POLICY_CONFIDENT. */
@@ -126,13 +126,14 @@ static json_t *look_ahead(const struct sim_request *request, struct call_sim_req
 static bool is_usable(const struct sim_request *request, const struct trace *trace)
 {
 	if (request->path_option)
-		complain("--%s is for a trace of paths, and %s is one of calls",
+		complain("--%s is for a trace of paths, but %s is a trace of calls",
 			 request->path_option, request->path);
 	else if (!trace->length)
 		complain("%s: the trace has no calls", request->path);
 	else if (!script_is_plausible(
 			 &(struct script){ trace->calls, NULL, trace->length, trace->tail_ns }))
-		complain("%s: the trace's calls last over a year", request->path);
+		complain("%s: the trace's calls last over a year, so it must be corrupt",
+			 request->path);
 	else
 		return true;
 	return false;
@@ -157,7 +158,7 @@ bool sim_calls(struct sim_request *request, const struct trace *trace, json_t *r
 	     request->policy_count < POLICY_COUNT && index < request->policy_count; index++) {
 		if (request->policies[index] == POLICY_PAPER) {
 			complain(
-				"the policy 'paper' needs a trace of paths, and %s is one of calls",
+				"the policy 'paper' needs a trace of paths, but %s is a trace of calls",
 				request->path);
 			return false;
 		}

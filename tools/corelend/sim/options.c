@@ -15,31 +15,34 @@
 
 static const char usage[] =
 	"Usage: corelend sim [OPTION]... FILE\n"
-	"Simulates speculation on a trace from 'corelend trace record'. A trace of calls gives the\n"
-	"speed-up to expect of that program; a trace of paths compares policies in an ideal machine.\n"
 	"\n"
-	"  --cpus N          processors, the program's own included (16)\n"
-	"  --policy LIST     all, or any of learner, paper, never, random, largest, confident, gain\n"
-	"                    and oracle (learner,random,gain,oracle)\n"
-	"  --threshold X     fix the heuristics' threshold instead of tuning it: steps for paths;\n"
-	"                    microseconds for calls, or a percentage for confident\n"
-	"  --load PERCENT    the time for which other work takes each other processor (0)\n"
-	"  --seed N          the first seed (1)\n"
-	"  --seeds N         how many to run; more than one gives 95% intervals (1)\n"
+	"Simulates speculation on a trace from \"corelend trace record\". With a trace of calls,\n"
+	"it estimates the speed-up of that program. With a trace of paths, it compares dispatch\n"
+	"policies on an ideal machine. Defaults are in brackets.\n"
+	"\n"
+	"  --cpus N          the number of CPUs, including the one that runs the program [16]\n"
+	"  --policy LIST     all, or any of learner, paper, never, random, largest, confident,\n"
+	"                    gain and oracle [learner,random,gain,oracle]\n"
+	"  --threshold X     use this threshold for largest, confident and gain instead of the\n"
+	"                    best one. It is in steps for paths and in microseconds for calls,\n"
+	"                    where confident takes a percentage\n"
+	"  --load PERCENT    how much of the time other work occupies each other CPU [0]\n"
+	"  --seed N          the first seed for random choices [1]\n"
+	"  --seeds N         how many seeds to run; more than one gives 95% intervals [1]\n"
 	"  --json            print JSON\n"
-	"  --svg             draw the learning curves\n"
+	"  --svg             plot how the results improve with learning\n"
 	"\n"
-	"For a trace of paths, where a step is the time of one path:\n"
+	"For a trace of paths, where a step is the time that one path takes:\n"
 	"  --grammar FILE    predict from another trace of the same program\n"
-	"  --predictions K   how many are made at each step (10)\n"
-	"  --actions SET     single gives a prediction one processor, and split up to eight (split)\n"
-	"  --cost STEPS      of assigning one processor (4)\n"
-	"  --penalty STEPS   of an invalid choice (1)\n"
-	"  --reward NAME     saved, or the paper's total, discounted or costed (saved)\n"
-	"  --others D        the last two's weight for other options' processors (0.25)\n"
-	"  --discount D      for each step (0.5)\n"
-	"  --episodes N      how many portions of the trace a learner trains on (1024)\n"
-	"  --portion N       the paths of each (4096)\n"
+	"  --predictions K   the number of predictions made at each step [10]\n"
+	"  --actions SET     single runs a prediction on one CPU, split on up to eight [split]\n"
+	"  --cost STEPS      the cost of giving work to one CPU [4]\n"
+	"  --penalty STEPS   the cost of an invalid choice [1]\n"
+	"  --reward NAME     what a learner maximises: saved, total, discounted or costed [saved]\n"
+	"  --others D        for discounted and costed, the weight of other options' CPUs [0.25]\n"
+	"  --discount D      the factor by which a reward is discounted for each step [0.5]\n"
+	"  --episodes N      the number of portions of the trace that a learner trains on [1024]\n"
+	"  --portion N       the number of paths in each portion [4096]\n"
 	"\n"
 	"Example: corelend sim --cpus 4 --policy learner,oracle calls.trace\n";
 
@@ -162,9 +165,9 @@ static const char *find_conflict(const struct sim_request *request, int argument
 	if (arguments != 1)
 		return "sim takes one trace";
 	if (request->as_svg && request->as_json)
-		return "--svg does not go with --json";
+		return "--svg cannot be used with --json";
 	if (request->training.discount == 1)
-		return "--discount must be below 1, or values have no bound";
+		return "--discount must be below 1, or the learnt values grow without limit";
 	return NULL;
 }
 

@@ -110,13 +110,16 @@ static void add_results(const struct sim_request *request, json_t *report)
 static bool is_usable(const char *path, const struct trace *trace)
 {
 	if (trace->kind != TRACE_PATHS)
-		complain("%s: a trace of calls cannot predict one of paths", path);
+		complain(
+			"%s: a trace of calls cannot predict a trace of paths: give --grammar a trace of paths",
+			path);
 	else if (trace->length < FEWEST_PORTIONS)
-		complain("%s: the trace has %u paths, and a simulation needs %d", path,
-			 trace->length, FEWEST_PORTIONS);
+		complain(
+			"%s: the trace has %u paths, and a simulation needs %d: record a longer run",
+			path, trace->length, FEWEST_PORTIONS);
 	else if (trace->length > PREDICTION_INDEX_LONGEST)
 		complain(
-			"%s: the trace has %u paths, and the simulator holds %u: record a shorter run",
+			"%s: the trace has %u paths, and the simulator holds at most %u: record a shorter run",
 			path, trace->length, PREDICTION_INDEX_LONGEST);
 	else
 		return true;

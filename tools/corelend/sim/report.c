@@ -102,7 +102,8 @@ void sim_print_table(const json_t *report)
 	}
 	json_array_foreach(json_object_get(report, "outlook"), index, result) {
 		snprintf(label, sizeof(label), "%g cores", get_real_or_nan(result, "cpus"));
-		printf("%s%-32s", index ? "" : "\nTo expect of corelend run (simulated):\n", label);
+		printf("%s%-32s", index ? "" : "\nExpected under corelend run (simulated):\n",
+		       label);
 		print_mean(result, "speedup", 14);
 		print_share(get_real_or_nan(result, "committed"));
 		putchar('\n');

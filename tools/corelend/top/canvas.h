@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A screenful of characters, drawn apart from any terminal. Whatever falls outside it is cut off. */
+/* A screen of characters in memory. Whatever falls outside it is cut off. */
 #ifndef CORELEND_COMMAND_TOP_CANVAS_H
 #define CORELEND_COMMAND_TOP_CANVAS_H
 
@@ -19,7 +19,7 @@ struct canvas {
 	struct canvas_cell *cells;
 };
 
-/* Makes a blank one for the present locale. The caller frees its cells. False when out of memory. */
+/* Makes a blank one for the current locale. The caller frees its cells. False if out of memory. */
 bool canvas_create(struct canvas *canvas, int width, int height);
 
 static inline struct canvas_cell *canvas_at(const struct canvas *canvas, int row, int column)

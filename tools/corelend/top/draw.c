@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The screen of "corelend top": the agent, the CPUs, a table of clients, and the selected one's reason. */
+/* The screen of "corelend top": the agent, the CPUs, the clients, and the selected one's reason. */
 #include "tools/corelend/top/draw.h"
 
 #include <math.h>

@@ -149,7 +149,7 @@ static void follow(struct top_client *client, json_t *seen, const struct top_mod
 	measure(client, before ? before->seen : NULL);
 }
 
-/* A borrower keeps its letter for as long as it has a loan. */
+/* A borrower keeps its letter for as long as cores are lent to it. */
 static void give_tags(struct top_model *model)
 {
 	struct top_client *client, *end = model->clients + model->client_count;

@@ -34,7 +34,7 @@ struct top_client {
 	double rate, abort_rate, hit_rate, gain;
 	double trend[TOP_TREND]; /* the latest rates, oldest first */
 	int trend_length;
-	char tag; /* stands for it among the CPUs while it has a loan; otherwise 0 */
+	char tag; /* stands for it among the CPUs while cores are lent to it; otherwise 0 */
 };
 
 struct top_cpu {

@@ -24,7 +24,7 @@
 #define LONGEST_INTERVAL_S 3600
 #define FIRST_INTERVAL (200 * MILLISECOND)
 
-/* An agent that is silent for this long is said to be. */
+/* The title says so when the agent has not replied for this long. */
 #define REPLY_WARNING_DELAY SECOND
 
 /* A signal that comes just before poll() is seen after this long. */
@@ -36,19 +36,21 @@
 static const char usage[] =
 	"Usage: corelend top [--interval SECONDS] [--count N] [--json]\n"
 	"\n"
-	"Shows, live, which cores are busy, idle or lent, and how each program being\n"
-	"tuned is doing. With no terminal, or with --count or --json, it prints and ends.\n"
+	"Shows a live view of which CPUs are busy, idle or lent to a program, and of the\n"
+	"programs that are being tuned. Without a terminal, or with --count or --json, it\n"
+	"prints the view and exits.\n"
 	"\n"
-	"  --interval SECONDS  the time between two views; 1 by default\n"
-	"  --count N           print N views; 1 by default\n"
-	"  --json              print each as JSON\n"
+	"  --interval SECONDS  the time between updates (default: 1)\n"
+	"  --count N           print N views (default: 1)\n"
+	"  --json              print each view as JSON\n"
 	"\n"
-	"KPI/S is progress, updates, commits, regions or calls a second, and TREND its\n"
-	"recent past. ABORT is the share of transactions that aborted, HITS that of calls\n"
-	"which ran ahead on a lent core, and GAIN the measured speed over the untuned.\n"
+	"KPI/S is the work done per second (progress, updates, commits, regions or calls), and\n"
+	"TREND is its recent history. ABORT is the percentage of transactions that aborted.\n"
+	"HITS is the percentage of calls that ran ahead on a lent core. GAIN is the measured\n"
+	"speed divided by the untuned speed.\n"
 	"\n"
-	"Keys: q quits, the arrows select a program and show its reason, s changes the\n"
-	"order, and c gives the CPUs more room.\n"
+	"Keys: q quits, the arrows select a program and show the reason for its settings,\n"
+	"s changes the sort order, and c gives the CPUs more room.\n"
 	"\n"
 	"Example: corelend top --interval 0.5\n";
 
@@ -258,7 +260,7 @@ static void await(struct top *top, uint64_t until_ns)
 	} else if (top->connection.socket >= 0 &&
 		   monotonic_ns() - top->asked_ns > REPLY_WARNING_DELAY) {
 		snprintf(top->model.error, sizeof(top->model.error),
-			 "no answer for %d s: see whether it is stopped",
+			 "no answer for %d s: check whether its process is stopped",
 			 (int)((monotonic_ns() - top->asked_ns) / SECOND));
 	}
 	if (sources[0].revents & ~POLLIN)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* corelend trace expand. It prints as it goes, so a long trace needs no more memory than a short. */
+/* corelend trace expand. It prints as it goes, so a long trace needs no extra memory. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

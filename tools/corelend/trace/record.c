@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* corelend trace record. The output file is not touched until there is a whole trace to put there. */
+/* corelend trace record. The output file is not touched until the whole trace is ready. */
 #include <corelend/socket.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -156,7 +156,7 @@ static const char *preload(const char *library)
 	if (access(library, R_OK))
 		return "it is missing; build or install corelend again";
 	if (strpbrk(library, ": $"))
-		return "LD_PRELOAD cannot hold its path; move corelend";
+		return "LD_PRELOAD cannot hold its path; move corelend to a path without ':', '$' or spaces";
 	/* GCC's ASan would refuse to start behind a preloaded library. No agent may lend a core. */
 	if (!prepend_variable("LD_PRELOAD", library) ||
 	    !prepend_variable("ASAN_OPTIONS", "verify_asan_link_order=0") ||
@@ -179,12 +179,13 @@ static void explain_nothing(const struct collector *collector, const char *name,
 	} else {
 		complain("nothing was recorded from %s", name);
 		if (collector->wanted & SUBJECT_PATHS)
-			complain("for its paths, compile and link it with clang -O2 %s",
+			complain("to record its paths, compile and link it with clang -O2 %s",
 				 TRACE_COMPILER_FLAG);
 		if (collector->wanted & SUBJECT_CALLS)
 			complain(
-				"for its calls, it must call corelend_call() and link with -lcorelend");
-		complain("whatever starts it must pass on LD_PRELOAD and " RECORDING_VARIABLE);
+				"to record its calls, it must call corelend_call() and link with -lcorelend");
+		complain(
+			"a script that starts it must pass on the variables LD_PRELOAD and " RECORDING_VARIABLE);
 	}
 }
 
@@ -197,7 +198,7 @@ static void explain_omissions(const struct collector *collector, const struct tr
 			 trace_kind_name(trace->kind), collector->reader.stopped);
 	else if (collector->outlived)
 		complain(
-			"the trace ends with the command; the recorded process runs on, so wait for it");
+			"the trace is incomplete: the command exited while the recorded process was still running; make the command wait for it");
 	if (omissions & OMITTED_THREAD)
 		complain("the trace follows one thread; others ran, and are left out");
 	if (omissions & OMITTED_PROCESS)

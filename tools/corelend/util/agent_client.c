@@ -26,13 +26,13 @@
 /* An agent that takes longer has lost its lease, and is taken to be stuck. */
 #define REPLY_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
 
-/* An agent answers a hang-up within a round, unless it is stopped. */
+/* An agent answers a hang-up within a control interval, unless it is stopped. */
 #define HANG_UP_TIMEOUT_MS 500
 
 /* A socket's path holds 107 bytes, of which this leaves enough for our own names. */
 #define LONGEST_RUNTIME_DIRECTORY 64
 
-/* A socket is named by two hashes of this many digits: of the state directory, and of the limits. */
+/* A socket's name is two hashes of this many digits: of the state directory and of the limits. */
 #define HASH_DIGITS 8
 #define NAME_END (HASH_DIGITS + strlen(SOCKET_SUFFIX))
 
@@ -79,11 +79,11 @@ static int open_local_directory(struct agent_client *connection, bool create)
 		 path, HASH_DIGITS, hash_state_directory(), HASH_DIGITS, 0);
 	if (create && mkdir(path, 0700) && errno != EEXIST)
 		return fail(connection, -errno,
-			    "cannot make %s (%s): set XDG_RUNTIME_DIR to a directory of your own",
+			    "cannot create %s (%s): set XDG_RUNTIME_DIR to a directory of your own",
 			    path, strerror(errno));
 	directory = socket_directory_open(connection->path);
 	if (directory < 0 && errno == ENOENT)
-		return fail(connection, -ENOENT, "%s has gone", path);
+		return fail(connection, -ENOENT, "%s does not exist", path);
 	if (directory < 0 && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
 		return fail(connection, -errno, "cannot open %s: %s", path, strerror(errno));
 	if (directory >= 0 && !fstat(directory, &status) && status.st_uid == geteuid() &&
@@ -93,7 +93,7 @@ static int open_local_directory(struct agent_client *connection, bool create)
 		close(directory);
 	return fail(
 		connection, -EACCES,
-		"%s is not yours alone: remove it, or set XDG_RUNTIME_DIR to a directory that is",
+		"%s is not a directory that only you can write to: remove it, or set XDG_RUNTIME_DIR to a private directory",
 		path);
 }
 
@@ -166,7 +166,7 @@ static void connect_local(struct agent_client *connection)
 		name_limits(connection, limits);
 }
 
-/* To look on, an agent under other limits will do. */
+/* A command that only reads can use an agent that has other limits. */
 static void connect_any_local(struct agent_client *connection)
 {
 	glob_t found = { 0 };
@@ -192,7 +192,7 @@ int agent_client_open(struct agent_client *connection, bool start)
 	directory = open_local_directory(connection, start);
 	if (directory < 0)
 		return directory;
-	/* A race costs only tuning, so to go on without the lock is better than to hold a program up. */
+	/* A race costs only tuning, so go on without the lock rather than delay the program. */
 	socket_directory_lock(directory);
 	connect_local(connection);
 	if (is_absent(connection) && !start)
@@ -201,8 +201,9 @@ int agent_client_open(struct agent_client *connection, bool start)
 		error = start ? start_agent(connection) :
 				fail(connection, -ENOENT, "no agent is running");
 	else if (connection->socket < 0)
-		error = fail(connection, connection->socket, "cannot reach the agent at %s: %s",
-			     connection->path, strerror(-connection->socket));
+		error = fail(connection, connection->socket,
+			     "cannot connect to the agent at %s: %s", connection->path,
+			     strerror(-connection->socket));
 	flock(directory, LOCK_UN);
 	close(directory);
 	return error;
@@ -235,10 +236,11 @@ json_t *agent_client_receive(struct agent_client *connection)
 	if (refusal)
 		fail(connection, 0, "the agent refused: %s", refusal);
 	else if (error == -ETIMEDOUT)
-		fail(connection, 0, "the agent at %s does not answer: see whether it is stopped",
+		fail(connection, 0,
+		     "the agent at %s does not answer: check whether its process is stopped",
 		     connection->path);
 	else
-		fail(connection, 0, "the agent at %s has gone", connection->path);
+		fail(connection, 0, "the agent at %s has exited", connection->path);
 	json_decref(reply);
 	return NULL;
 }

@@ -37,7 +37,7 @@ static inline double get_real_or_nan(const json_t *object, const char *key)
 	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-/* Whether a client only makes calls, so that no knob but its loan means anything. */
+/* Whether a client only makes calls, so that only the cores lent to it matter. */
 static inline bool is_serial(const json_t *client)
 {
 	const json_t *counted = json_object_get(client, "work") ?:

@@ -16,13 +16,15 @@ bool parse_percentage(const char *option, const char *text, double *share)
 	*share = percentage / 100;
 	if (end == text || strcmp(end + (*end == '%'), "") ||
 	    !(percentage >= 0 && percentage < 100)) {
-		complain("--%s takes a percentage, from 0 and below 100, not '%s'", option, text);
+		complain("--%s takes a percentage of at least 0 and below 100, not '%s'", option,
+			 text);
 		return false;
 	}
 	/* 0.7 is far more often meant for 70% than for what it says. */
 	if (percentage > 0 && percentage < 1 && !*end) {
-		complain("--%s takes a percentage: write %g, or %s%% if so little is meant", option,
-			 100 * percentage, text);
+		complain(
+			"--%s takes a percentage: write %g, or %s%% if you do mean less than one percent",
+			option, 100 * percentage, text);
 		return false;
 	}
 	return true;

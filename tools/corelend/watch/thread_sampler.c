@@ -310,7 +310,7 @@ static json_t *unavailable_to_json(const struct thread_sampler *sampler, bool ha
 	if (!has_channel)
 		json_object_set_new(
 			reasons, "runtime",
-			json_string("the process shares no channel with this version of corelend"));
+			json_string("the process does not use this version of corelend's runtime"));
 	return reasons;
 }
 

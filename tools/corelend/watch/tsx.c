@@ -107,7 +107,7 @@ bool tsx_reopen(struct tsx_counters *counters, const struct tsx_events *events, 
 
 	if (!counters->page || poll(&(struct pollfd){ .fd = counters->descriptors[0] }, 1, 0) <= 0)
 		return false;
-	/* A thread that is ending has lost its events too, but they have counted all that it did. */
+	/* An exiting thread has lost its events too, but they have counted all that it did. */
 	if (tsx_open(&fresh, events, tid) == -ESRCH) {
 		tsx_close(&fresh, events);
 		return false;

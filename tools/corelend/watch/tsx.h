@@ -60,7 +60,7 @@ void tsx_close(struct tsx_counters *counters, const struct tsx_events *events);
 
 /*
  * Linux takes a thread's events away when it executes a setuid program, or when another thread's
- * exec takes over its number. They then read as if it slept. Returns true if it had to open new ones.
+ * exec takes over its number. They then read as if it slept. Returns true if it opened new ones.
  */
 bool tsx_reopen(struct tsx_counters *counters, const struct tsx_events *events, pid_t tid);
 
@@ -68,7 +68,7 @@ bool tsx_reopen(struct tsx_counters *counters, const struct tsx_events *events, 
 void tsx_read(struct tsx_counters *counters, const struct tsx_events *events,
 	      int64_t counts[CORELEND_HARDWARE_COUNT]);
 
-/* What an event would have counted between two readings with a counter to itself, or UNAVAILABLE. */
+/* What an event would have counted between two readings without multiplexing, or UNAVAILABLE. */
 int64_t tsx_scale(const struct tsx_reading *before, const struct tsx_reading *after);
 
 #endif

@@ -25,12 +25,12 @@
 static const char usage[] =
 	"Usage: corelend watch [--json] [--interval SECONDS] [--count N] PID\n"
 	"\n"
-	"Shows what each thread of a process did in each interval, until the process ends: its time\n"
-	"on and waiting for a CPU, its TSX events, and what corelend's runtime counted, if it has\n"
-	"that. Any process will do, and it is not tuned. Needs root. \"n/a\" is a count that was not\n"
-	"measured.\n"
+	"Shows what each thread of a process did in each interval, until the process exits: how\n"
+	"long it ran and waited for a CPU, its hardware transactions (TSX), and the counts of\n"
+	"corelend's runtime if the process uses it. It works on any process and does not tune\n"
+	"it. It needs root. \"n/a\" marks a count that could not be measured.\n"
 	"\n"
-	"  --interval SECONDS  1 by default\n"
+	"  --interval SECONDS  the length of an interval (default: 1)\n"
 	"  --count N           stop after N intervals\n"
 	"  --json              print each interval as one line of JSON, with null for \"n/a\"\n"
 	"\n"
@@ -154,7 +154,7 @@ static int open_process(pid_t pid)
 	if (pidfd < 0 && errno == ESRCH)
 		complain("there is no process %d", pid);
 	else if (pidfd < 0 && (errno == EINVAL || errno == ENOENT))
-		complain("%d is a thread: name its process", pid);
+		complain("%d is a thread: give the ID of its process", pid);
 	else if (pidfd < 0)
 		complain("cannot watch process %d: %s", pid, strerror(errno));
 	return pidfd;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Two threads pass a request to and fro, and sleep until it is theirs. An operation is one hop, with
- * a few transactions in it. Any further threads run transactions of their own until that is over.
+ * Two threads pass a request to and fro, and sleep until it is theirs. An operation is one hop,
+ * with a few transactions in it. Any further threads run transactions of their own until that is
+ * over.
  */
 #include <pthread.h>
 #include <semaphore.h>
