@@ -89,6 +89,22 @@ test_with_no_room_the_program_runs_alone_and_the_limit_is_named() {
 	expect_equal "$(limited '-n 4' corelend run -- echo ran)" ran
 }
 
+# expect_doctor 'ULIMIT_OPTION...' STATUS STATE FINDING
+expect_doctor() {
+	local status=0
+
+	limited "$1" corelend doctor --json >doctor.json || status=$?
+	expect_match "$(jq -r '.checks[] | select(.name == "limits") | "\(.state): \(.finding)"' doctor.json)" "^$3: .*$4"
+	expect_equal "$status" "$2"
+}
+
+test_the_doctor_names_a_limit_that_leaves_no_room() {
+	need_local_agent
+	expect_doctor '-Sn 12' 1 broken 'run untuned, because ulimit -n is 12, and tuning needs 16'
+	expect_doctor '-n 40' 1 broken 'cannot start an agent, because ulimit -n is 40, and tuning needs 64'
+	expect_doctor '-n 64' 0 ok 'leave room for tuning'
+}
+
 test_a_message_to_a_file_that_may_not_grow_kills_nobody() {
 	expect_equal "$(limited '-f 0' corelend run -- echo ran 2>err)" ran
 	expect_equal "$(limited '-f 0' corelend run --report report.json -- echo ran 2>err || echo $?)" $'ran\n125'

@@ -282,6 +282,18 @@ static void the_agent_and_the_files_are_checked(void **state)
 	expect("topology", "limited", "one CPU", "online");
 }
 
+static void limits_that_leave_no_room_are_reported(void **state)
+{
+	machine.no_room_for_agent = "pids.max is 40";
+	expect("limits", "ok", "leave room", "");
+	json_object_set_new(agent, "platform", json_string("local"));
+	expect("limits", "limited", "cannot start an agent, because pids.max is 40", "lift");
+	machine.agent = NULL;
+	expect("limits", "broken", "cannot start an agent, because pids.max is 40", "lift");
+	machine.no_room_for_run = "ulimit -n is 10";
+	expect("limits", "broken", "untuned, because ulimit -n is 10", "lift");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -289,6 +301,7 @@ int main(void)
 		cmocka_unit_test(each_problem_is_named_with_its_remedy),
 		cmocka_unit_test(a_replaced_proc_stat_is_matched_to_the_cpus_or_refused),
 		cmocka_unit_test(the_reason_that_rtm_is_off_is_given),
+		cmocka_unit_test_setup(limits_that_leave_no_room_are_reported, reset),
 		cmocka_unit_test_setup(the_agent_and_the_files_are_checked, reset),
 	};
 	int failures;

@@ -317,7 +317,17 @@ static struct check_result check_limits(const struct machine *machine)
 		{ "Max address space", "address space", "ulimit -v unlimited" },
 		{ "Max data size", "data", "ulimit -d unlimited" },
 	};
+	const char *lift = "lift that restriction, or run corelend outside it";
+	/* The system agent serves every run. A user's own agent exits with its last run. */
+	bool needs_agent = strcmp(get_text(machine->agent, "platform"), "kernel");
 
+	if (machine->no_room_for_run)
+		return result(STATE_BROKEN, lift, "programs run untuned, because %s",
+			      machine->no_room_for_run);
+	if (machine->no_room_for_agent && needs_agent)
+		return result(machine->agent ? STATE_LIMITED : STATE_BROKEN, lift,
+			      "\"corelend run\" cannot start an agent, because %s",
+			      machine->no_room_for_agent);
 	for (size_t index = 0; index < ARRAY_SIZE(limits); index++) {
 		struct line limit = value_after(machine, "/proc/self/limits", limits[index][0]);
 

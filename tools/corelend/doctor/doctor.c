@@ -11,6 +11,7 @@
 #include "common/units.h"
 #include "lib/tm/rtm.h"
 #include "tools/corelend/commands.h"
+#include "tools/corelend/run/headroom.h"
 #include "tools/corelend/util/agent_client.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
@@ -59,6 +60,7 @@ static json_t *examine(void)
 	/* No process has the number 0, so the agent says only who it is. */
 	json_t *reply = agent_client_get_process(&connection, 0), *results;
 	const json_t *agent = json_object_get(reply, "agent");
+	const char *no_room_for_run = headroom_for_run();
 	struct topology topology;
 	char path[PATH_MAX];
 
@@ -70,6 +72,9 @@ static json_t *examine(void)
 		.rtm_always_aborts = rtm_always_aborts(),
 		.shape = topology.shape,
 		.missing_file = find_missing_file(path),
+		.no_room_for_run = no_room_for_run,
+		/* Only if there is room for a run: the two reasons share a buffer. */
+		.no_room_for_agent = no_room_for_run ? NULL : headroom_for_agent(),
 		.agent = json_is_object(agent) ? agent : NULL,
 		.agent_error = reply ? NULL : connection.error,
 	});

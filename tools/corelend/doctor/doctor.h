@@ -14,6 +14,8 @@
  * @rtm_always_aborts: CPUID says that microcode has turned RTM off
  * @shape: as in struct topology; empty if hwloc cannot read it
  * @missing_file: the first of corelend's own files that is not where it should be, or NULL
+ * @no_room_for_run: why no run can be tuned under the caller's limits, or NULL
+ * @no_room_for_agent: why no agent can be started under them, or NULL
  * @agent: what the agent says of itself, or NULL if there is none or it did not answer
  * @agent_error: why it did not, or NULL
  */
@@ -22,6 +24,7 @@ struct machine {
 	bool rtm_usable, rtm_has_erratum, rtm_always_aborts;
 	const char *shape;
 	const char *missing_file;
+	const char *no_room_for_run, *no_room_for_agent;
 	const json_t *agent;
 	const char *agent_error;
 };
