@@ -217,7 +217,7 @@ void summary_print(const json_t *report, FILE *stream)
 	if (forks)
 		fprintf(stream,
 			PREFIX
-			"%lld forked process%s had work but ran untuned: the program is able to install a seccomp filter, which might kill a child for joining\n",
+			"%lld forked process%s had work but ran untuned: the program can install a seccomp filter, which might kill a child that connects to the agent\n",
 			forks, forks == 1 ? "" : "es");
 	if (others > 0)
 		fprintf(stream, PREFIX "%lld more process%s used corelend; ", others,
