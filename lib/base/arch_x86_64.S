@@ -6,7 +6,7 @@
 
 	.text
 
-function machine_syscall
+function arch_syscall
 	mov %rdi, %rax
 	mov %rsi, %rdi
 	mov %rdx, %rsi
@@ -16,23 +16,23 @@ function machine_syscall
 	mov 8(%rsp), %r9
 .Lsyscall:
 	syscall
-	.globl machine_syscall_return
-	.hidden machine_syscall_return
-machine_syscall_return:
+	.globl arch_syscall_return
+	.hidden arch_syscall_return
+arch_syscall_return:
 	ret
-end machine_syscall
+end arch_syscall
 
-function machine_signal_return
+function arch_signal_return
 	mov $SYS_rt_sigreturn, %eax
 	jmp .Lsyscall
-end machine_signal_return
+end arch_signal_return
 
-function machine_switch_stack
+function arch_switch_stack
 	.cfi_undefined rip
 	mov %rdi, %rsp
 	xor %ebp, %ebp
 	call *%rsi
 	ud2
-end machine_switch_stack
+end arch_switch_stack
 
 	.section .note.GNU-stack, "", @progbits

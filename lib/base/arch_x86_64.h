@@ -30,16 +30,16 @@ struct page {
 } PAGE_ALIGNED;
 
 /* Returns a negative errno on failure. Its one instruction is all that a worker's filter allows. */
-long machine_syscall(long number, long a, long b, long c, long d, long e, long f);
-extern const char machine_syscall_return[];
-void machine_signal_return(void);
+long arch_syscall(long number, long a, long b, long c, long d, long e, long f);
+extern const char arch_syscall_return[];
+void arch_signal_return(void);
 
 #define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
-	machine_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+	arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define SYSCALL(name, ...) SYSCALL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 /* Runs @function on the stack that ends at @top. To an unwinder, that stack has no other frame. */
-_Noreturn void machine_switch_stack(void *top, void (*function)(void));
+_Noreturn void arch_switch_stack(void *top, void (*function)(void));
 
 static inline uintptr_t page_of(uintptr_t address)
 {

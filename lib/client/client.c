@@ -14,7 +14,7 @@
 
 #include "lib/client/join.h"
 #include "lib/client/sandbox.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/shared/process_info.h"
 
 /* A writer that is still at it after this many reads was preempted or killed. */
 #define DECISION_READ_ATTEMPTS 64
@@ -180,7 +180,8 @@ uint32_t corelend_client_decision(struct corelend_decision *decision)
 /* A program that asked for corelend is taken to have no filter until it is heard to ask for one. */
 static bool child_may_join(void)
 {
-	return !host.sandboxed && (!client_restricted || links_corelend || host.precedes_libc);
+	return !process_info.sandboxed &&
+	       (!client_restricted || links_corelend || process_info.precedes_libc);
 }
 
 /* The child must neither count in its parent's channel nor obey its parent's decisions. */

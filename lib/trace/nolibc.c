@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "lib/trace/nolibc.h"
 
-long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
+long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long fourth __asm__("r10") = d;
 	register long fifth __asm__("r8") = e;

@@ -7,7 +7,7 @@
 
 /* The observer's descriptors. Its one argument is the segment's number, in hexadecimal. */
 enum observer_file {
-	OBSERVER_FINDINGS, /* a pipe to the recorder */
+	OBSERVER_RESULTS, /* a pipe to the recorder */
 	OBSERVER_MEMORY, /* the program's /proc/PID/mem */
 	OBSERVER_MAPS,
 	OBSERVER_TASKS,
@@ -53,7 +53,7 @@ struct footprint {
 };
 
 /* Of the call after @number others. */
-struct finding {
+struct observation {
 	struct footprint footprint;
 	uint64_t number;
 };

@@ -13,7 +13,7 @@
 #define WRAP(function) typeof(function) __real_##function, __wrap_##function
 
 WRAP(loss_budget_allows);
-WRAP(job_sizing_rest);
+WRAP(job_sizing_pause);
 WRAP(policy_state);
 WRAP(policy_choose);
 
@@ -30,14 +30,14 @@ __attribute__((constructor)) static void read_environment(void)
 }
 
 /* A question about no call is whether to go on observing, which is not the policy's to answer. */
-bool __wrap_loss_budget_allows(struct loss_budget *loss_budget, uint64_t call_ns, uint64_t now_ns)
+bool __wrap_loss_budget_allows(struct loss_budget *budget, uint64_t call_ns, uint64_t now_ns)
 {
-	return __real_loss_budget_allows(loss_budget, call_ns, now_ns) || (unguarded && call_ns);
+	return __real_loss_budget_allows(budget, call_ns, now_ns) || (unguarded && call_ns);
 }
 
-uint32_t __wrap_job_sizing_rest(const struct job_sizing *job_sizing)
+uint32_t __wrap_job_sizing_pause(const struct job_sizing *sizing)
 {
-	return unguarded ? 0 : __real_job_sizing_rest(job_sizing);
+	return unguarded ? 0 : __real_job_sizing_pause(sizing);
 }
 
 uint16_t __wrap_policy_state(size_t free_workers, uint64_t call_ns, uint32_t confidence)

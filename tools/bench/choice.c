@@ -13,17 +13,17 @@
 static double time_decisions(struct corelend_channel *channel)
 {
 	struct timespec start, end;
-	struct loss_budget loss_budget;
-	struct job_sizing job_sizing;
+	struct loss_budget budget;
+	struct job_sizing sizing;
 	uint64_t random = 1;
 
-	job_sizing_start(&job_sizing);
-	loss_budget_open(&loss_budget, 1);
+	job_sizing_start(&sizing);
+	loss_budget_open(&budget, 1);
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
 	for (uint64_t decision = 1; decision <= DECISIONS; decision++) {
 		/* A situation that differs each time leaves the processor no branch to predict. */
 		uint64_t bits = random = random * 6364136223846793005ULL + 1442695040888963407ULL;
-		const struct dispatch_state dispatch_state = {
+		const struct dispatch_state state = {
 			.now_ns = decision * 5 * MILLISECOND,
 			.calls = 10 * decision,
 			.workers = bits >> 56 & 7,
@@ -31,8 +31,8 @@ static double time_decisions(struct corelend_channel *channel)
 			.confidence = (bits >> 46) % SHARE_ONE,
 		};
 
-		loss_budget_enter(&loss_budget, (uint16_t)(bits >> 30), (uint16_t)(bits >> 14));
-		should_dispatch(&loss_budget, &job_sizing, channel, &dispatch_state);
+		loss_budget_enter(&budget, (uint16_t)(bits >> 30), (uint16_t)(bits >> 14));
+		should_dispatch(&budget, &sizing, channel, &state);
 	}
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
 	return (1e9 * (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec)) /

@@ -184,7 +184,7 @@ static struct setting rehearse_all(struct field *field, struct training training
 		field->count += training_settings(&training, policy,
 						  &field->settings[field->count]);
 	for (size_t index = 0; index < field->count; index++) {
-		double speedup = training_rehearse(&training, field->settings[index], TUNING_SEED);
+		double speedup = training_try(&training, field->settings[index], TUNING_SEED);
 
 		field->log_speedups[index] += log(speedup);
 		if (speedup > best_speedup) {

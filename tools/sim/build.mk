@@ -21,7 +21,7 @@ dispatch-values: $(BUILD)/sim/generate
 $(BUILD)/bench/bench: $$(call objects,$$(SIM_NEEDS) $(addprefix tools/bench/,choice.c policy.c simulation.c))
 
 BASELINE_POLICY := $(BUILD)/bench/baseline_policy/libcorelend.so.0
-BASELINE_POLICY_WRAPS := $(addprefix -Xlinker --wrap=,loss_budget_allows job_sizing_rest policy_state policy_choose)
+BASELINE_POLICY_WRAPS := $(addprefix -Xlinker --wrap=,loss_budget_allows job_sizing_pause policy_state policy_choose)
 $(call objects,tools/bench/baseline_policy.c): PART_CFLAGS += $(LIBRARY_CFLAGS)
 $(BASELINE_POLICY): private PART_LIBS += $(LIBCORELEND_LIBS)
 $(BASELINE_POLICY): $(call objects,$(LIBCORELEND_SOURCES) tools/bench/baseline_policy.c) lib/libcorelend.map

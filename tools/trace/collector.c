@@ -83,7 +83,7 @@ static void stop_observing(struct collector *collector)
 static void read_findings(struct collector *collector)
 {
 	while (collector->findings_file >= 0) {
-		struct finding finding;
+		struct observation finding;
 		ssize_t size = read(collector->findings_file, &finding, sizeof(finding));
 
 		if (size < 0 && errno == EAGAIN)
@@ -208,7 +208,7 @@ int collector_start(struct collector *collector)
 	return error;
 }
 
-static void add_finding(struct trace *trace, const struct finding *finding)
+static void add_finding(struct trace *trace, const struct observation *finding)
 {
 	struct footprint *footprint;
 	bool returned;

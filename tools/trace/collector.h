@@ -40,7 +40,7 @@ struct collector {
 	struct event_reader reader;
 	pid_t observer;
 	int findings_file;
-	struct finding *findings;
+	struct observation *findings;
 	size_t finding_count;
 	int observer_error;
 	bool outlived;

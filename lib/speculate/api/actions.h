@@ -3,21 +3,7 @@
 #ifndef CORELEND_SPECULATE_API_ACTIONS_H
 #define CORELEND_SPECULATE_API_ACTIONS_H
 
-#include "lib/base/arch_x86_64.h"
-
-typedef void (*call_function)(const void *args);
-typedef void (*action_function)(const void *data, size_t size);
-
-/* Followed by its data, which is aligned for any type. With no @function it is skipped. */
-struct action {
-	action_function function;
-	size_t size;
-} __attribute__((aligned(64)));
-
-static inline size_t action_bytes(size_t size)
-{
-	return sizeof(struct action) + round_up(size, sizeof(struct action));
-}
+#include "lib/speculate/shared/action.h"
 
 /* A mapping of @capacity bytes that starts with this and goes on with @used bytes of actions. */
 struct action_list {

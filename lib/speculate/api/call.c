@@ -10,6 +10,7 @@
 #include "lib/speculate/api/abandoned.h"
 #include "lib/speculate/api/coroutines.h"
 #include "lib/speculate/parent/dispatch.h"
+#include "lib/speculate/shared/call_stack.h"
 #include "lib/speculate/worker/worker.h"
 
 /* The latest of the frames on this thread's own stack. */
@@ -172,16 +173,16 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 
 	call.stack = (uintptr_t)__builtin_dwarf_cfa();
 	if (worker) {
-		inside_call(fn, args, call.stack);
+		worker_call(fn, args, call.stack);
 		return;
 	}
-	if (!host.sandboxed)
+	if (!process_info.sandboxed)
 		corelend_count(&corelend_client_counts()->calls, 1);
 	call.caller = (uintptr_t)__builtin_return_address(0);
 	if (innermost)
 		forget_abandoned(&frame);
-	call.outermost = !innermost && host_stack_holds(call.stack);
-	if (!innermost && !host.sandboxed)
+	call.outermost = !innermost && process_stack_holds(call.stack);
+	if (!innermost && !process_info.sandboxed)
 		dispatch_call(&call);
 	begin_frame(&frame, call.actions);
 	call_guarded(&call, &frame, finish_call);
@@ -194,7 +195,7 @@ void corelend_defer(void (*action)(const void *data, size_t size), const void *d
 	struct frame *frame;
 
 	if (worker) {
-		inside_defer(action, data, size);
+		worker_defer(action, data, size);
 		return;
 	}
 	frame = enclosing_frame(false);

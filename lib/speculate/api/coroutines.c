@@ -55,12 +55,13 @@ static void survey_thread_stack(void)
 	const memory_word *descriptor = __builtin_thread_pointer();
 	uintptr_t self = (uintptr_t)descriptor;
 
-	for (size_t word = 0; word + 1 < host.descriptor_bytes / sizeof(*descriptor); word++) {
+	for (size_t word = 0; word + 1 < process_info.descriptor_bytes / sizeof(*descriptor);
+	     word++) {
 		uintptr_t start = descriptor[word];
 		size_t bytes = descriptor[word + 1];
 
 		if (start < self && bytes < start && bytes >= SMALLEST_THREAD_STACK &&
-		    start + bytes - self - host.descriptor_bytes < DESCRIPTOR_SLACK) {
+		    start + bytes - self - process_info.descriptor_bytes < DESCRIPTOR_SLACK) {
 			thread_stack.start = start;
 			thread_stack.bytes = bytes;
 			break;
@@ -179,8 +180,8 @@ void coroutines_remove(struct frame *frame)
 /* A sandbox might not let us ask. */
 static bool is_readable(const uintptr_t *word, uintptr_t here)
 {
-	return page_of((uintptr_t)word) == page_of(here) || host.sandboxed ||
-	       host_is_readable(word);
+	return page_of((uintptr_t)word) == page_of(here) || process_info.sandboxed ||
+	       process_is_readable(word);
 }
 
 /* Returns the calling thread's lowest frame above @address, and sets *@entry to its entry. */
@@ -229,7 +230,8 @@ static bool has_doubtful_frame_above(uintptr_t here)
 	size_t index = 0;
 
 	for (struct listing *listing; (listing = next_listing(&block, &index));)
-		if ((uintptr_t)frame_of(listing) > here && (host.sandboxed || !is_own(listing)))
+		if ((uintptr_t)frame_of(listing) > here &&
+		    (process_info.sandboxed || !is_own(listing)))
 			return true;
 	return false;
 }
@@ -244,7 +246,7 @@ const void *find_any_tables(void *code, void *bases) __asm__("__wrap__Unwind_Fin
  */
 const void *find_any_tables(void *code, void *bases)
 {
-	return find_tables(code, bases) ?: find_tables((void *)machine_switch_stack, bases);
+	return find_tables(code, bases) ?: find_tables((void *)arch_switch_stack, bases);
 }
 
 /* @lost_at is the return address with no tables at which the walk ended, or 0; with its stack. */
@@ -261,9 +263,9 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
 	struct walk *walk = argument;
 	struct frame *frame;
 
-	if (code == host.coroutine_end)
+	if (code == process_info.coroutine_end)
 		return _URC_NORMAL_STOP;
-	if (_Unwind_GetRegionStart(context) == (uintptr_t)machine_switch_stack) {
+	if (_Unwind_GetRegionStart(context) == (uintptr_t)arch_switch_stack) {
 		walk->lost_at = code;
 		walk->lost_stack = _Unwind_GetCFA(context);
 		return _URC_NORMAL_STOP;
@@ -286,7 +288,7 @@ static bool stack_reaches(uintptr_t from, const struct frame *frame)
 {
 	for (uintptr_t at = from; at < (uintptr_t)frame - NESTED_CALL_DEPTH; at += 8)
 		if ((!(at % PAGE_BYTES) && !is_readable((const uintptr_t *)at, from - 1)) ||
-		    (at % 16 == 8 && *(const memory_word *)at == host.coroutine_end))
+		    (at % 16 == 8 && *(const memory_word *)at == process_info.coroutine_end))
 			return false;
 	return true;
 }

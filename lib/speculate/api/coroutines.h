@@ -4,7 +4,7 @@
 #define CORELEND_SPECULATE_API_COROUTINES_H
 
 #include "lib/speculate/api/frame.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -13,7 +13,7 @@ bool is_in_thread_stack(uintptr_t address);
 /* Whether @address lies outside the stack that the calling thread was born with. */
 static inline bool is_coroutine_stack(uintptr_t address)
 {
-	return !host_stack_holds(address) && !is_in_thread_stack(address);
+	return !process_stack_holds(address) && !is_in_thread_stack(address);
 }
 
 /* Sets the frame's listing. Returns false if there is no memory for it. */

@@ -41,7 +41,7 @@ static void replace_copy(const struct frozen_copy *old, const struct frozen_copy
 static void leave_to_program(long system_call)
 {
 	if (worker)
-		inside_system_call(system_call);
+		worker_system_call(system_call);
 }
 
 const void *corelend_freeze(const void *data, size_t size)

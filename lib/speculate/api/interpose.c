@@ -17,6 +17,7 @@
 
 #include "lib/speculate/api/modules.h"
 #include "lib/speculate/parent/dispatch.h"
+#include "lib/speculate/parent/process_info.h"
 #include "lib/speculate/worker/worker.h"
 
 #define DECLARE(name, number, shift) \
@@ -53,7 +54,7 @@ static bool precedes(void *libc)
 	struct dl_find_object own;
 	struct link_map *later;
 
-	if (_dl_find_object(&host, &own) || dlinfo(libc, RTLD_DI_LINKMAP, &later))
+	if (_dl_find_object(&process_info, &own) || dlinfo(libc, RTLD_DI_LINKMAP, &later))
 		return false;
 	while (later && later != own.dlfo_link_map)
 		later = later->l_prev;
@@ -83,7 +84,7 @@ static bool limits_memory(long resource, long new_limit)
 	const struct rlimit *limit = (const struct rlimit *)new_limit;
 
 	return ((int)resource == RLIMIT_AS || (int)resource == RLIMIT_DATA) && limit &&
-	       !host.sandboxed && host_is_readable(&limit->rlim_cur) &&
+	       !process_info.sandboxed && process_is_readable(&limit->rlim_cur) &&
 	       limit->rlim_cur != RLIM_INFINITY;
 }
 

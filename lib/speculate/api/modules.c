@@ -10,7 +10,7 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/api/interpose.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* Further modules are searched again after each dlopen(). */
 #define REMEMBERED_MODULES 512
@@ -44,10 +44,10 @@ static const ElfW(Phdr) *
 /* These are libc, the loader, the vDSO and this library. */
 static bool is_trusted(const struct dl_phdr_info *module)
 {
-	return segment_holding(module, PT_LOAD, host.allocator[ALLOCATOR_MALLOC]) ||
+	return segment_holding(module, PT_LOAD, process_info.allocator[ALLOCATOR_MALLOC]) ||
 	       module->dlpi_addr == _r_debug.r_ldbase ||
-	       (host.vdso && segment_holding(module, PT_LOAD, host.vdso)) ||
-	       segment_holding(module, PT_LOAD, (uintptr_t)&host);
+	       (process_info.vdso && segment_holding(module, PT_LOAD, process_info.vdso)) ||
+	       segment_holding(module, PT_LOAD, (uintptr_t)&process_info);
 }
 
 static uintptr_t dynamic_value(const struct dl_phdr_info *module, ElfW(Sxword) tag)
@@ -105,7 +105,7 @@ static bool visit_imports(const struct dl_phdr_info *module, import_visitor *vis
 /* A slot that is still to be bound points into its own module. */
 static bool leads_to_libc(const struct dl_phdr_info *module, const struct import *import)
 {
-	const void *function = dlsym(host.libc, import->name);
+	const void *function = dlsym(process_info.libc, import->name);
 
 	return *import->slot == function ||
 	       (segment_holding(module, PT_LOAD, (uintptr_t)*import->slot) &&
@@ -154,7 +154,7 @@ static int check_module(struct dl_phdr_info *module, size_t size, void *context)
 {
 	if (is_trusted(module))
 		return false;
-	if (!host.precedes_libc && visit_imports(module, is_not_redirected))
+	if (!process_info.precedes_libc && visit_imports(module, is_not_redirected))
 		return true;
 	for (const ElfW(Phdr) *segment = module->dlpi_phdr;
 	     segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
@@ -183,7 +183,7 @@ void modules_check(void)
 /* The child cannot look if another thread holds the loader's lock at the fork. */
 static void check_before_fork(void)
 {
-	if (!__libc_single_threaded && host.thread && !client_serves_stand_in)
+	if (!__libc_single_threaded && process_info.thread && !client_serves_stand_in)
 		modules_can_bypass();
 }
 

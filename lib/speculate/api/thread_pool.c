@@ -3,20 +3,20 @@
 #include <corelend/corelend.h>
 
 #include "lib/client/client.h"
+#include "lib/speculate/shared/process_info.h"
 #include "lib/speculate/worker/worker.h"
 
 /* Apart, so that every later call needs no frame. */
 __attribute__((noinline, cold)) static void count_first(uint64_t units)
 {
-	if (!host.sandboxed)
+	if (!process_info.sandboxed)
 		corelend_count(&corelend_client_counts()->progress, units);
 }
 
 void corelend_progress(uint64_t units)
 {
-	/* A worker's units count when its call commits. */
 	if (worker)
-		worker->scratch.progress += units;
+		worker_count_progress(units);
 	else if (client_slot)
 		corelend_count(&client_slot->counts.progress, units);
 	else

@@ -35,10 +35,10 @@ struct dispatch_state {
 	uint32_t confidence;
 };
 
-bool should_dispatch(struct loss_budget *loss_budget, struct job_sizing *job_sizing,
-		     struct corelend_channel *channel, const struct dispatch_state *dispatch_state);
+bool should_dispatch(struct loss_budget *budget, struct job_sizing *sizing,
+		     struct corelend_channel *channel, const struct dispatch_state *state);
 
 /* With no job under way: whether to go on observing calls, rather than lie dormant. */
-bool should_observe(struct loss_budget *loss_budget, const struct dispatch_state *dispatch_state);
+bool should_observe(struct loss_budget *budget, const struct dispatch_state *state);
 
 #endif

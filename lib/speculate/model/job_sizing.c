@@ -36,13 +36,13 @@
 #define FURTHER_OVERLAPS 2
 
 /* A job is between these multiples of its warm-up, which is of no use beyond so many calls. */
-#define LEAST_WARMUP_CALLS_PART 4
-#define GREATEST_WARMUP_CALLS_PART 16
+#define SHORTEST_JOB_WARMUPS 4
+#define LONGEST_JOB_WARMUPS 16
 #define MOST_WARMUP_CALLS 16
 
 /* Rehearsing ends after so many jobs that it did not help. Each vain try makes the next rarer. */
 #define MOST_NEEDLESS 3
-#define MOST_VAIN_TRIES 6
+#define MOST_FAILED_WARMUPS 6
 
 /* A worker's speed is taken over about so many jobs, none of which counts as slower than this. */
 #define SPEED_JOBS 8
@@ -52,11 +52,11 @@
 #define GROWTH_NS (250 * MICROSECOND)
 
 /* After so many commits without a disturbance, nothing is left to grow. */
-#define LONGEST_CALM (1U << 20)
+#define LONGEST_CLEAN_RUN (1U << 20)
 
 /* After this many failures in a row, each further one doubles the rest, up to 1,024 calls. */
 #define FREE_MISSES 4
-#define MOST_REST_DOUBLINGS 10
+#define MOST_PAUSE_DOUBLINGS 10
 
 /* A head start covers waking a worker, and up to fetching some hundreds of pages one by one. */
 #define SHORTEST_LEAD_NS (100 * MICROSECOND)
@@ -68,7 +68,7 @@
 #define PATIENCE_NS (20 * MICROSECOND)
 
 /* So many failures that teach something count as start-up costs. Commits earn further ones. */
-#define MOST_LESSONS 12
+#define MOST_ADAPTATIONS 12
 
 /* The mean of calls is taken over about this long, and no fewer than these. */
 #define MEAN_NS (16 * MILLISECOND)
@@ -85,185 +85,179 @@ uint64_t job_sizing_mean_call(uint64_t mean_ns, uint64_t timed, uint64_t elapsed
 	return ((calls - 1) * mean_ns + elapsed_ns) / calls ?: 1;
 }
 
-void job_sizing_start(struct job_sizing *job_sizing)
+void job_sizing_start(struct job_sizing *sizing)
 {
-	*job_sizing = (struct job_sizing){ .yield = SHARE_ONE };
+	*sizing = (struct job_sizing){ .yield = SHARE_ONE };
 }
 
-void job_sizing_note_job(struct job_sizing *job_sizing, uint32_t committed, uint64_t call_ns,
+void job_sizing_note_job(struct job_sizing *sizing, uint32_t committed, uint64_t call_ns,
 			 bool failed)
 {
-	job_sizing->successes += !failed;
-	job_sizing->lessons -= !failed && job_sizing->lessons &&
-			       !(job_sizing->successes % MOST_LESSONS);
-	job_sizing->committed_ns += committed * call_ns;
+	sizing->successes += !failed;
+	sizing->adaptations -= !failed && sizing->adaptations &&
+			       !(sizing->successes % MOST_ADAPTATIONS);
+	sizing->committed_ns += committed * call_ns;
 	if (committed)
-		job_sizing->overlaps = job_sizing->warmup_calls && job_sizing->overlaps ?
-					       job_sizing->overlaps - 1 :
-					       0;
+		sizing->overlaps = sizing->warmup_calls && sizing->overlaps ? sizing->overlaps - 1 :
+									      0;
 	else if (failed)
-		job_sizing_note_warmup(job_sizing, false);
+		job_sizing_note_warmup(sizing, false);
 	if (!failed)
-		job_sizing->lead_ns = larger(job_sizing->lead_ns - job_sizing->lead_ns / 8,
-					     SHORTEST_LEAD_NS);
-	job_sizing->yield = share_update(job_sizing->yield, !failed || committed > 1);
-	job_sizing->misses = failed && !committed ? job_sizing->misses + 1 : 0;
-	job_sizing->undisturbed = smaller(job_sizing->undisturbed + committed, LONGEST_CALM);
-	job_sizing->slack_ns -= smaller(job_sizing->slack_ns,
-					committed * call_ns / SLACK_DECAY_PART);
+		sizing->lead_ns = larger(sizing->lead_ns - sizing->lead_ns / 8, SHORTEST_LEAD_NS);
+	sizing->yield = share_update(sizing->yield, !failed || committed > 1);
+	sizing->misses = failed && !committed ? sizing->misses + 1 : 0;
+	sizing->undisturbed = smaller(sizing->undisturbed + committed, LONGEST_CLEAN_RUN);
+	sizing->slack_ns -= smaller(sizing->slack_ns, committed * call_ns / SLACK_DECAY_PART);
 }
 
-bool job_sizing_note_job_failure(struct job_sizing *job_sizing,
-				 const struct job_failure *job_failure)
+bool job_sizing_note_failure(struct job_sizing *sizing, const struct job_failure *failed)
 {
-	bool mispredicted = job_failure->failure == CORELEND_FAILURE_MISPREDICTED;
+	bool mispredicted = failed->failure == CORELEND_FAILURE_MISPREDICTED;
 
-	if (job_failure->failure == CORELEND_FAILURE_LATE)
-		job_sizing_note_late(job_sizing);
-	job_sizing->guessing = mispredicted && job_failure->confidence < SHARE_ONE / 2;
-	if (job_failure->lesson && job_sizing->lessons < MOST_LESSONS) {
-		job_sizing->lessons++;
+	if (failed->failure == CORELEND_FAILURE_LATE)
+		job_sizing_note_late(sizing);
+	sizing->guessing = mispredicted && failed->confidence < SHARE_ONE / 2;
+	if (failed->adapted && sizing->adaptations < MOST_ADAPTATIONS) {
+		sizing->adaptations++;
 		return false;
 	}
-	job_sizing_note_job(job_sizing, job_failure->committed, job_failure->call_ns, true);
-	if (mispredicted || job_failure->failure == CORELEND_FAILURE_CONFLICT)
-		job_sizing_note_disturbance(job_sizing);
+	job_sizing_note_job(sizing, failed->committed, failed->call_ns, true);
+	if (mispredicted || failed->failure == CORELEND_FAILURE_CONFLICT)
+		job_sizing_note_disturbance(sizing);
 	return true;
 }
 
-void job_sizing_note_speed(struct job_sizing *job_sizing, uint64_t worker_ns, uint64_t serial_ns)
+void job_sizing_note_speed(struct job_sizing *sizing, uint64_t worker_ns, uint64_t serial_ns)
 {
-	job_sizing->worker_ns += smaller(worker_ns, GREATEST_SLOWDOWN * serial_ns) -
-				 job_sizing->worker_ns / SPEED_JOBS;
-	job_sizing->serial_ns += serial_ns - job_sizing->serial_ns / SPEED_JOBS;
+	sizing->worker_ns += smaller(worker_ns, GREATEST_SLOWDOWN * serial_ns) -
+			     sizing->worker_ns / SPEED_JOBS;
+	sizing->serial_ns += serial_ns - sizing->serial_ns / SPEED_JOBS;
 }
 
-void job_sizing_note_wait(struct job_sizing *job_sizing, uint64_t waited_ns)
+void job_sizing_note_wait(struct job_sizing *sizing, uint64_t waited_ns)
 {
-	job_sizing->slack_ns = smaller(job_sizing->slack_ns + waited_ns, LONGEST_SLACK_NS);
+	sizing->slack_ns = smaller(sizing->slack_ns + waited_ns, LONGEST_SLACK_NS);
 }
 
-void job_sizing_note_cold(struct job_sizing *job_sizing)
+void job_sizing_note_cold(struct job_sizing *sizing)
 {
-	job_sizing->lead_ns = larger(job_sizing->lead_ns, COLD_LEAD_NS);
+	sizing->lead_ns = larger(sizing->lead_ns, COLD_LEAD_NS);
 }
 
-void job_sizing_note_late(struct job_sizing *job_sizing)
+void job_sizing_note_late(struct job_sizing *sizing)
 {
-	job_sizing->lead_ns = smaller(2 * job_sizing->lead_ns, LONGEST_LEAD_NS);
+	sizing->lead_ns = smaller(2 * sizing->lead_ns, LONGEST_LEAD_NS);
 }
 
-void job_sizing_note_disturbance(struct job_sizing *job_sizing)
+void job_sizing_note_disturbance(struct job_sizing *sizing)
 {
-	job_sizing->safe_calls = (3 * job_sizing->safe_calls + job_sizing->undisturbed + 3) / 4;
-	job_sizing->undisturbed = 0;
-	job_sizing->lead_ns = larger(job_sizing->lead_ns / 2, SHORTEST_LEAD_NS);
+	sizing->safe_calls = (3 * sizing->safe_calls + sizing->undisturbed + 3) / 4;
+	sizing->undisturbed = 0;
+	sizing->lead_ns = larger(sizing->lead_ns / 2, SHORTEST_LEAD_NS);
 }
 
-bool job_sizing_note_overlap(struct job_sizing *job_sizing)
+bool job_sizing_note_overlap(struct job_sizing *sizing)
 {
-	uint32_t overlaps = job_sizing->warmup_calls ? FURTHER_OVERLAPS :
-						       FIRST_OVERLAPS << 2 * job_sizing->vain_tries;
+	uint32_t overlaps = sizing->warmup_calls ? FURTHER_OVERLAPS :
+						   FIRST_OVERLAPS << 2 * sizing->failed_warmups;
 
-	job_sizing->overlaps += OVERLAP_SCORE;
-	if (job_sizing->overlaps <= (overlaps - 1) * OVERLAP_SCORE)
+	sizing->overlaps += OVERLAP_SCORE;
+	if (sizing->overlaps <= (overlaps - 1) * OVERLAP_SCORE)
 		return false;
-	job_sizing->overlaps = 0;
-	job_sizing->needless = 0;
-	job_sizing->vain_tries += job_sizing->warmup_calls == MOST_WARMUP_CALLS &&
-				  job_sizing->vain_tries < MOST_VAIN_TRIES;
-	job_sizing->warmup_calls = job_sizing->warmup_calls < MOST_WARMUP_CALLS ?
-					   2 * job_sizing->warmup_calls ?: 1 :
-					   0;
+	sizing->overlaps = 0;
+	sizing->needless = 0;
+	sizing->failed_warmups += sizing->warmup_calls == MOST_WARMUP_CALLS &&
+				  sizing->failed_warmups < MOST_FAILED_WARMUPS;
+	sizing->warmup_calls = sizing->warmup_calls < MOST_WARMUP_CALLS ?
+				       2 * sizing->warmup_calls ?: 1 :
+				       0;
 	return true;
 }
 
-void job_sizing_note_warmup(struct job_sizing *job_sizing, bool used)
+void job_sizing_note_warmup(struct job_sizing *sizing, bool used)
 {
-	job_sizing->needless = used ? 0 : job_sizing->needless + 1;
-	if (job_sizing->needless >= MOST_NEEDLESS)
-		job_sizing->warmup_calls = 0;
+	sizing->needless = used ? 0 : sizing->needless + 1;
+	if (sizing->needless >= MOST_NEEDLESS)
+		sizing->warmup_calls = 0;
 }
 
-void job_sizing_note_understood(struct job_sizing *job_sizing)
+void job_sizing_note_understood(struct job_sizing *sizing)
 {
-	job_sizing->guessing = false;
-	job_sizing->misses = 0;
-	job_sizing->yield = SHARE_ONE;
+	sizing->guessing = false;
+	sizing->misses = 0;
+	sizing->yield = SHARE_ONE;
 }
 
 /*
  * With n workers, one more saves the work that is left over n squared. That work is taken to be four
  * times what has committed, so a loop that never commits pays for one worker only.
  */
-bool job_sizing_may_grow(const struct job_sizing *job_sizing, size_t started)
+bool job_sizing_may_grow(const struct job_sizing *sizing, size_t started)
 {
-	return job_sizing->committed_ns >= started * started * GROWTH_NS;
+	return sizing->committed_ns >= started * started * GROWTH_NS;
 }
 
 /*
  * A disturbance wastes about one job, so overhead and waste are least together when a job is the
  * geometric mean of its overhead and the calm. While most attempts fail, few are made at once.
  */
-struct stride job_sizing_stride(const struct job_sizing *job_sizing, uint64_t call_ns)
+struct job_size job_sizing_size(const struct job_sizing *sizing, uint64_t call_ns)
 {
-	uint64_t calm_calls = larger(job_sizing->safe_calls, job_sizing->undisturbed);
-	uint64_t slowdown = job_sizing->worker_ns * SHARE_ONE / (job_sizing->serial_ns + 1),
-		 worker_ns;
-	uint64_t overhead_ns = JOB_OVERHEAD_NS + job_sizing->warmup_calls * call_ns;
-	uint64_t calls = larger(LEAST_WARMUP_CALLS_PART * (uint64_t)job_sizing->warmup_calls, 1);
-	uint64_t most = larger(GREATEST_WARMUP_CALLS_PART * (uint64_t)job_sizing->warmup_calls,
+	uint64_t clean_calls = larger(sizing->safe_calls, sizing->undisturbed);
+	uint64_t slowdown = sizing->worker_ns * SHARE_ONE / (sizing->serial_ns + 1), worker_ns;
+	uint64_t overhead_ns = JOB_OVERHEAD_NS + sizing->warmup_calls * call_ns;
+	uint64_t calls = larger(SHORTEST_JOB_WARMUPS * (uint64_t)sizing->warmup_calls, 1);
+	uint64_t most = larger(LONGEST_JOB_WARMUPS * (uint64_t)sizing->warmup_calls,
 			       JOB_NS / call_ns);
 
 	while (calls < smaller(most, MOST_CALLS) &&
-	       calls * (calls + 1) * call_ns < overhead_ns * (calm_calls + 1))
+	       calls * (calls + 1) * call_ns < overhead_ns * (clean_calls + 1))
 		calls++;
 	worker_ns = call_ns * larger(slowdown, SHARE_ONE) / SHARE_ONE;
-	return (struct stride){
+	return (struct job_size){
 		.calls = calls,
 		.serial_ns = call_ns,
 		.call_ns = worker_ns,
-		.warmup_calls = job_sizing->warmup_calls,
-		.job_ns = (calls + job_sizing->warmup_calls) * worker_ns,
+		.warmup_calls = sizing->warmup_calls,
+		.job_ns = (calls + sizing->warmup_calls) * worker_ns,
 		.margin_ns =
-			smaller(job_sizing->slack_ns,
-				smaller(calm_calls / MARGIN_PART, MARGIN_JOBS * calls) * call_ns),
+			smaller(sizing->slack_ns,
+				smaller(clean_calls / MARGIN_PART, MARGIN_JOBS * calls) * call_ns),
 		.queue_ns = QUEUED_JOBS * calls * worker_ns +
-			    smaller(job_sizing->slack_ns, calm_calls * call_ns / 2),
-		.job_slots = job_sizing->yield >= SHARE_ONE / 2 ?
-				     JOB_SLOTS - !!job_sizing->warmup_calls :
-			     job_sizing->misses ? 1 :
-						  2,
+			    smaller(sizing->slack_ns, clean_calls * call_ns / 2),
+		.most_jobs = sizing->yield >= SHARE_ONE / 2 ? JOB_SLOTS - !!sizing->warmup_calls :
+			     sizing->misses		    ? 1 :
+							      2,
 	};
 }
 
-uint64_t job_sizing_gap(struct job_sizing *job_sizing, const struct stride *stride,
-			uint64_t start_ns, uint64_t own_calls, size_t workers)
+uint64_t job_sizing_gap(struct job_sizing *sizing, const struct job_size *size, uint64_t start_ns,
+			uint64_t own_calls, size_t workers)
 {
-	uint64_t ready_ns = start_ns + stride->job_ns + stride->margin_ns;
-	uint64_t needed = (ready_ns + stride->serial_ns / 2) / stride->serial_ns;
+	uint64_t ready_ns = start_ns + size->job_ns + size->margin_ns;
+	uint64_t needed = (ready_ns + size->serial_ns / 2) / size->serial_ns;
 	uint64_t gap = smaller(needed - smaller(needed, own_calls), LONGEST_GAP);
 
-	gap = larger(gap, stride->warmup_calls);
-	if (!gap && job_sizing->round >= ROUND_JOBS * workers)
+	gap = larger(gap, size->warmup_calls);
+	if (!gap && sizing->round >= ROUND_JOBS * workers)
 		gap = 1;
-	job_sizing->round = gap ? 1 : job_sizing->round + 1;
+	sizing->round = gap ? 1 : sizing->round + 1;
 	return gap;
 }
 
-uint64_t job_sizing_patience(const struct job_sizing *job_sizing, uint64_t call_ns,
-			     int64_t credit_ns, bool exact)
+uint64_t job_sizing_patience(const struct job_sizing *sizing, uint64_t call_ns, int64_t credit_ns,
+			     bool exact)
 {
-	if (job_sizing->misses > 1 || !exact)
+	if (sizing->misses > 1 || !exact)
 		return call_ns / 2 + PATIENCE_NS;
 	/* Running a long call again is worse than waiting for a worker that was last right. */
 	return PATIENCE_CALLS * call_ns + PATIENCE_NS +
-	       (job_sizing->successes && !job_sizing->misses && credit_ns > 0 ? credit_ns / 2 : 0);
+	       (sizing->successes && !sizing->misses && credit_ns > 0 ? credit_ns / 2 : 0);
 }
 
-uint32_t job_sizing_rest(const struct job_sizing *job_sizing)
+uint32_t job_sizing_pause(const struct job_sizing *sizing)
 {
-	return job_sizing->misses < FREE_MISSES ?
+	return sizing->misses < FREE_MISSES ?
 		       0 :
-		       1U << smaller(job_sizing->misses - FREE_MISSES, MOST_REST_DOUBLINGS);
+		       1U << smaller(sizing->misses - FREE_MISSES, MOST_PAUSE_DOUBLINGS);
 }

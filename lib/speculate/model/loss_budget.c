@@ -6,8 +6,8 @@
 #include "lib/speculate/model/loss_budget.h"
 
 /* Enough to learn a sequence and warm a worker up. Long calls add so many of their own length. */
-#define STAKE_NS (12 * MILLISECOND)
-#define STAKE_CALLS 2
+#define INITIAL_CREDIT_NS (12 * MILLISECOND)
+#define INITIAL_CREDIT_CALLS 2
 
 /* One part in this many of the time that passes. */
 #define ALLOWANCE_PART 128
@@ -25,56 +25,55 @@
 /* A gain or a loss is recent for about this many options. */
 #define RECENT_OPTIONS 4
 
-void loss_budget_open(struct loss_budget *loss_budget, uint64_t now_ns)
+void loss_budget_open(struct loss_budget *budget, uint64_t now_ns)
 {
-	*loss_budget = (struct loss_budget){ .credit_ns = STAKE_NS,
-					     .credited_ns = now_ns,
-					     .random = now_ns };
+	*budget = (struct loss_budget){ .credit_ns = INITIAL_CREDIT_NS,
+					.credited_ns = now_ns,
+					.random = now_ns };
 }
 
-static void add_credit(struct loss_budget *loss_budget, int64_t amount_ns)
+static void add_credit(struct loss_budget *budget, int64_t amount_ns)
 {
-	loss_budget->credit_ns += amount_ns;
-	if (loss_budget->credit_ns > (int64_t)MOST_CREDIT_NS)
-		loss_budget->credit_ns = MOST_CREDIT_NS;
+	budget->credit_ns += amount_ns;
+	if (budget->credit_ns > (int64_t)MOST_CREDIT_NS)
+		budget->credit_ns = MOST_CREDIT_NS;
 }
 
-void loss_budget_enter(struct loss_budget *loss_budget, uint64_t spared_ns, uint64_t spent_ns)
+void loss_budget_enter(struct loss_budget *budget, uint64_t spared_ns, uint64_t spent_ns)
 {
-	int64_t saved_ns = (int64_t)(spared_ns + loss_budget->exempt_ns - spent_ns);
+	int64_t saved_ns = (int64_t)(spared_ns + budget->exempt_ns - spent_ns);
 
-	loss_budget->exempt_ns = 0;
-	add_credit(loss_budget, saved_ns);
-	if (loss_budget->option.option == CORELEND_OPTION_DISPATCH)
-		loss_budget->option.saved_ns += saved_ns;
+	budget->exempt_ns = 0;
+	add_credit(budget, saved_ns);
+	if (budget->option.option == CORELEND_OPTION_DISPATCH)
+		budget->option.saved_ns += saved_ns;
 	/* What it took to get the first commit says nothing of what commits will save. */
-	if (spared_ns && !loss_budget->record.proven)
-		loss_budget->record = (struct policy_record){ .proven = true };
+	if (spared_ns && !budget->record.proven)
+		budget->record = (struct policy_record){ .proven = true };
 }
 
-bool loss_budget_allows(struct loss_budget *loss_budget, uint64_t call_ns, uint64_t now_ns)
+bool loss_budget_allows(struct loss_budget *budget, uint64_t call_ns, uint64_t now_ns)
 {
-	add_credit(loss_budget, (int64_t)((now_ns - loss_budget->credited_ns) / ALLOWANCE_PART));
-	loss_budget->credited_ns = now_ns;
-	loss_budget->overdrawn = loss_budget->credit_ns + (int64_t)(STAKE_CALLS * call_ns) <
-				 (loss_budget->overdrawn ? (int64_t)RECOVERED_NS : 0);
-	return !loss_budget->overdrawn;
+	add_credit(budget, (int64_t)((now_ns - budget->credited_ns) / ALLOWANCE_PART));
+	budget->credited_ns = now_ns;
+	budget->overdrawn = budget->credit_ns + (int64_t)(INITIAL_CREDIT_CALLS * call_ns) <
+			    (budget->overdrawn ? (int64_t)RECOVERED_NS : 0);
+	return !budget->overdrawn;
 }
 
-void loss_budget_forgive(struct loss_budget *loss_budget)
+void loss_budget_reset_losses(struct loss_budget *budget)
 {
-	loss_budget->rest_until = 0;
-	if (loss_budget->record.losses)
-		loss_budget->record = (struct policy_record){ loss_budget->record.proven,
-							      .losses = 1 };
-	if (loss_budget->option.saved_ns < 0)
-		loss_budget->option.saved_ns = 0;
+	budget->paused_until = 0;
+	if (budget->record.losses)
+		budget->record = (struct policy_record){ budget->record.proven, .losses = 1 };
+	if (budget->option.saved_ns < 0)
+		budget->option.saved_ns = 0;
 }
 
-bool loss_budget_is_due(const struct loss_budget *loss_budget, uint64_t calls, uint64_t now_ns)
+bool loss_budget_is_due(const struct loss_budget *budget, uint64_t calls, uint64_t now_ns)
 {
-	return !loss_budget->chosen_ns || (now_ns - loss_budget->chosen_ns >= OPTION_NS &&
-					   calls - loss_budget->chosen_at >= OPTION_CALLS);
+	return !budget->chosen_ns || (now_ns - budget->chosen_ns >= OPTION_NS &&
+				      calls - budget->chosen_at >= OPTION_CALLS);
 }
 
 /*
@@ -93,27 +92,27 @@ static void note_outcome(struct policy_record *record, const struct corelend_exp
 		record->losses /= 2;
 }
 
-void loss_budget_decide(struct loss_budget *loss_budget, struct corelend_channel *channel,
+void loss_budget_decide(struct loss_budget *budget, struct corelend_channel *channel,
 			uint16_t state, uint64_t calls, uint64_t now_ns)
 {
-	struct corelend_experience *ended = &loss_budget->option;
+	struct corelend_experience *ended = &budget->option;
 
-	ended->duration_ns = now_ns - loss_budget->chosen_ns;
+	ended->duration_ns = now_ns - budget->chosen_ns;
 	if (ended->saved_ns)
-		note_outcome(&loss_budget->record, ended);
-	state = policy_state_with(state, &loss_budget->record);
+		note_outcome(&budget->record, ended);
+	state = policy_state_with(state, &budget->record);
 	if (ended->option == CORELEND_OPTION_DISPATCH) {
 		ended->next_state = state;
 		ended->steps = smaller(ended->duration_ns / MILLISECOND ?: 1, UINT16_MAX);
 		policy_log(channel, ended);
 	} else {
 		/* Declining was a rest too, and a retry that fell into one would teach nothing. */
-		loss_budget->rest_until = 0;
+		budget->paused_until = 0;
 	}
-	loss_budget->option = (struct corelend_experience){
+	budget->option = (struct corelend_experience){
 		.state = state,
-		.option = policy_choose(channel, state, &loss_budget->random),
+		.option = policy_choose(channel, state, &budget->random),
 	};
-	loss_budget->chosen_ns = now_ns;
-	loss_budget->chosen_at = calls;
+	budget->chosen_ns = now_ns;
+	budget->chosen_at = calls;
 }

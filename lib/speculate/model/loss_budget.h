@@ -12,7 +12,7 @@
  * @credited_ns: when the allowance was last added to that
  * @overdrawn: the credit ran out, and has yet to recover
  * @exempt_ns: so much of the cost of the present call is not charged
- * @rest_until: the call before which nothing is dispatched
+ * @paused_until: the call before which nothing is dispatched
  * @option: the one in progress, if @chosen_ns is not 0
  * @chosen_ns: when it began
  * @chosen_at: and the program's count of calls then
@@ -24,7 +24,7 @@ struct loss_budget {
 	uint64_t credited_ns;
 	bool overdrawn;
 	uint64_t exempt_ns;
-	uint64_t rest_until;
+	uint64_t paused_until;
 	struct corelend_experience option;
 	uint64_t chosen_ns;
 	uint64_t chosen_at;
@@ -32,22 +32,22 @@ struct loss_budget {
 	uint64_t random;
 };
 
-void loss_budget_open(struct loss_budget *loss_budget, uint64_t now_ns);
+void loss_budget_open(struct loss_budget *budget, uint64_t now_ns);
 
 /* Enters a call that took the runtime @spent_ns, and spared the program @spared_ns if it committed. */
-void loss_budget_enter(struct loss_budget *loss_budget, uint64_t spared_ns, uint64_t spent_ns);
+void loss_budget_enter(struct loss_budget *budget, uint64_t spared_ns, uint64_t spent_ns);
 
 /* Whether there is credit left for trying calls of @call_ns. */
-bool loss_budget_allows(struct loss_budget *loss_budget, uint64_t call_ns, uint64_t now_ns);
+bool loss_budget_allows(struct loss_budget *budget, uint64_t call_ns, uint64_t now_ns);
 
 /* Ends any rest, and counts the losses so far as one. */
-void loss_budget_forgive(struct loss_budget *loss_budget);
+void loss_budget_reset_losses(struct loss_budget *budget);
 
 /* Whether the option in progress has lasted long enough to be judged, or there is none. */
-bool loss_budget_is_due(const struct loss_budget *loss_budget, uint64_t calls, uint64_t now_ns);
+bool loss_budget_is_due(const struct loss_budget *budget, uint64_t calls, uint64_t now_ns);
 
 /* Ends the option in progress, and takes the one that @channel's policy gives for @state. */
-void loss_budget_decide(struct loss_budget *loss_budget, struct corelend_channel *channel,
+void loss_budget_decide(struct loss_budget *budget, struct corelend_channel *channel,
 			uint16_t state, uint64_t calls, uint64_t now_ns);
 
 #endif

@@ -11,10 +11,10 @@
  * The levels of the record. Until a call has committed, they count the options that were tried.
  * From then on they count those that cost time, or grade the gain. Counts double from level to level.
  */
-#define BARREN_LEVELS 5
+#define UNPROVEN_LEVELS 5
 #define LOSING_LEVELS 4
 #define GAINING_LEVELS 3
-_Static_assert(BARREN_LEVELS + LOSING_LEVELS + GAINING_LEVELS == CORELEND_RECORD_LEVELS, "");
+_Static_assert(UNPROVEN_LEVELS + LOSING_LEVELS + GAINING_LEVELS == CORELEND_RECORD_LEVELS, "");
 
 /* A gain is small below one part in this many of the time, and great above three times that. */
 #define SMALL_GAIN_PART 12
@@ -48,8 +48,9 @@ uint16_t policy_state_with(uint16_t state, const struct policy_record *record)
 
 	/* Failing for an option or two is the rule, so these levels are half as wide again. */
 	if (!record->proven)
-		return state + smaller(bit_length((2 * record->losses + 1) / 3), BARREN_LEVELS - 1);
-	state += BARREN_LEVELS;
+		return state +
+		       smaller(bit_length((2 * record->losses + 1) / 3), UNPROVEN_LEVELS - 1);
+	state += UNPROVEN_LEVELS;
 	if (record->losses)
 		return state + smaller(bit_length(record->losses), LOSING_LEVELS) - 1;
 	return state + LOSING_LEVELS + (record->saved_ns > small_ns) +

@@ -56,11 +56,11 @@ static bool find_cpuset(struct corelend_cpus *cpuset, const struct corelend_cpus
 	return affinity_pin(worker, cpu) && found && get_mask(0, &again) && are_equal(&again, mask);
 }
 
-static bool stems_from(const struct corelend_cpus *mask, const struct corelend_cpus *wish,
+static bool stems_from(const struct corelend_cpus *mask, const struct corelend_cpus *requested,
 		       const struct corelend_cpus *cpuset)
 {
 	for (size_t word = 0; word < WORDS; word++)
-		if (mask->words[word] != (wish->words[word] & cpuset->words[word]))
+		if (mask->words[word] != (requested->words[word] & cpuset->words[word]))
 			return false;
 	return true;
 }
@@ -72,11 +72,11 @@ static bool overlap(const struct corelend_cpus *one, const struct corelend_cpus 
 
 static bool has_lasted(struct affinity *affinity, const struct corelend_cpus *mask, uint64_t now_ns)
 {
-	if (!affinity->strange_ns || !are_equal(mask, &affinity->strange)) {
-		affinity->strange = *mask;
-		affinity->strange_ns = now_ns;
+	if (!affinity->unexplained_ns || !are_equal(mask, &affinity->unexplained)) {
+		affinity->unexplained = *mask;
+		affinity->unexplained_ns = now_ns;
 	}
-	return now_ns - affinity->strange_ns >= SHORTEST_CHOICE_NS &&
+	return now_ns - affinity->unexplained_ns >= SHORTEST_CHOICE_NS &&
 	       (!affinity->changed_ns || now_ns - affinity->changed_ns >= LONGEST_CHANGE_NS ||
 		are_equal(mask, &affinity->cpuset));
 }
@@ -93,24 +93,24 @@ bool affinity_learn(struct affinity *affinity, const struct corelend_cpus *mask,
 			affinity->changed_ns = now_ns;
 		affinity->cpuset = cpuset;
 		/* It has lost all of its own CPUs for now, and could not ask for them again. */
-		if (affinity->known && !overlap(&affinity->wish, &cpuset) &&
+		if (affinity->known && !overlap(&affinity->requested, &cpuset) &&
 		    are_equal(mask, &cpuset))
 			return false;
-		if (!stems_from(mask, &affinity->wish, &cpuset)) {
+		if (!stems_from(mask, &affinity->requested, &cpuset)) {
 			/* There is nothing to compare the first mask with. */
 			if (affinity->known && !has_lasted(affinity, mask, now_ns))
 				return false;
-			affinity->wish = are_equal(mask, &cpuset) ? everything : *mask;
+			affinity->requested = are_equal(mask, &cpuset) ? everything : *mask;
 		}
 	}
 	affinity->known = true;
 	affinity->mask = *mask;
-	affinity->strange_ns = 0;
+	affinity->unexplained_ns = 0;
 	return true;
 }
 
 void affinity_move(const struct affinity *affinity, const struct corelend_cpus *cpus)
 {
 	SYSCALL(sched_setaffinity, 0, sizeof(*cpus), cpus);
-	set_mask(0, &affinity->wish);
+	set_mask(0, &affinity->requested);
 }

@@ -16,18 +16,18 @@
 
 /**
  * struct affinity - zeroed, nothing is known
- * @known: @mask and @wish are
+ * @known: @mask and @requested are
  * @mask: the program's, when it was last accounted for
- * @wish: what to ask for, to get that; all ones if it follows its cpuset
- * @strange: a later mask, for which neither @wish nor the cpuset accounts
- * @strange_ns: since when it has had that, or 0
+ * @requested: what to ask for, to get that; all ones if it follows its cpuset
+ * @unexplained: a later mask, for which neither @requested nor the cpuset accounts
+ * @unexplained_ns: since when it has had that, or 0
  * @cpuset: as last found
  * @changed_ns: when that was found to have changed, or 0
  */
 struct affinity {
 	bool known;
-	struct corelend_cpus mask, wish, strange, cpuset;
-	uint64_t strange_ns, changed_ns;
+	struct corelend_cpus mask, requested, unexplained, cpuset;
+	uint64_t unexplained_ns, changed_ns;
 };
 
 /* Confines a worker to one CPU. */

@@ -15,7 +15,7 @@
 #include <sys/mman.h>
 
 #include "lib/client/client.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* One of the job's pages: the program's own, and what the call found there. */
 struct view {
@@ -30,14 +30,14 @@ static struct view view_of(const struct commit *commit, uint32_t page)
 	if (page < WATCHED_PAGES)
 		return (struct view){ (struct page *)commit->job->watched[page],
 				      &commit->job->images[page] };
-	record = &commit->job_slot->records[page - WATCHED_PAGES];
+	record = &commit->slot->records[page - WATCHED_PAGES];
 	return (struct view){ (struct page *)record->address,
 			      &commit->snapshots[record->snapshot] };
 }
 
 static const struct piece *first_piece(const struct commit *commit)
 {
-	return (const struct piece *)(commit->job_slot->output + commit->offset);
+	return (const struct piece *)(commit->slot->output + commit->offset);
 }
 
 static const struct piece *next_piece(const struct piece *piece)
@@ -135,7 +135,7 @@ static enum corelend_failure check_contents(struct commit *commit, uint32_t page
 	commit->pages_read = 0;
 	for (uint32_t index = 0; index < pages && commit->conflict_count < MOST_CONFLICTS;
 	     index++) {
-		const struct page_record *record = &commit->job_slot->records[index];
+		const struct page_record *record = &commit->slot->records[index];
 
 		commit->pages_read += !record->stored;
 		if ((!record->blank || commit->call) && !matches(commit, WATCHED_PAGES + index) &&
@@ -171,8 +171,8 @@ static void fill_blanks(const struct commit *commit, uint32_t pages)
 						((const char *)view.expected)[8 * word + byte];
 	}
 	for (uint32_t index = 0; index < pages; index++)
-		if (commit->job_slot->records[index].blank)
-			fill_bytes((void *)commit->job_slot->records[index].address, 0, PAGE_BYTES);
+		if (commit->slot->records[index].blank)
+			fill_bytes((void *)commit->slot->records[index].address, 0, PAGE_BYTES);
 }
 
 /* Other words are left untouched, since the kernel or a device may be writing them. */
@@ -221,7 +221,7 @@ static void advance(struct commit *commit, const struct ending *ending)
 {
 	struct job *job = commit->job;
 
-	commit->offset = (const char *)(ending + 1) - commit->job_slot->output;
+	commit->offset = (const char *)(ending + 1) - commit->slot->output;
 	commit->mode = ending->mode;
 	if (++commit->call == job->count)
 		return;
@@ -233,7 +233,7 @@ static void advance(struct commit *commit, const struct ending *ending)
 enum corelend_failure commit_call(struct commit *commit, const struct ending *ending,
 				  struct action_list **actions)
 {
-	const struct processor_mode mode = processor_read_mode(&host.processor);
+	const struct processor_mode mode = processor_read_mode(&process_info.processor);
 	enum corelend_failure failure;
 
 	if (!same_processor_mode(&commit->mode, &mode))
@@ -245,8 +245,8 @@ enum corelend_failure commit_call(struct commit *commit, const struct ending *en
 		return CORELEND_FAILURE_FAULT;
 	/* Another process may write to the file until its pages have been copied. */
 	if (commit->copies_file)
-		failure = layout_copy_file_pages(commit) ? check_contents(commit, ending->pages) :
-							   CORELEND_FAILURE_REMAPPED;
+		failure = vma_copy_file_pages(commit) ? check_contents(commit, ending->pages) :
+							CORELEND_FAILURE_REMAPPED;
 	if (failure)
 		return failure;
 	if (!copy_actions(commit, actions))
@@ -256,7 +256,7 @@ enum corelend_failure commit_call(struct commit *commit, const struct ending *en
 		fill_blanks(commit, ending->pages);
 	apply(commit);
 	if (!same_processor_mode(&commit->mode, &ending->mode))
-		processor_write_mode(&host.processor, &ending->mode);
+		processor_write_mode(&process_info.processor, &ending->mode);
 	corelend_count(&corelend_client_counts()->progress, ending->progress);
 	advance(commit, ending);
 	return CORELEND_FAILURE_NONE;

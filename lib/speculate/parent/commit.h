@@ -3,6 +3,7 @@
 #ifndef CORELEND_SPECULATE_PARENT_COMMIT_H
 #define CORELEND_SPECULATE_PARENT_COMMIT_H
 
+#include "lib/speculate/api/actions.h"
 #include "lib/speculate/parent/heap_reserve.h"
 #include "lib/speculate/parent/vma_check.h"
 #include "lib/speculate/shared/mailbox.h"
@@ -21,10 +22,10 @@ struct conflict {
  * struct commit - a job whose calls are being committed, one at a time
  * @job: what the worker was asked; its images follow the calls
  * @report: what it answered
- * @job_slot: the pages and the output that go with that
+ * @slot: the pages and the output that go with that
  * @snapshots: the worker's; those of pages that are stored to follow the calls too
  * @heap_reserve: the job's
- * @layout: the program's
+ * @vma_cache: the program's
  * @cpu: the worker's; or -1 if the agent has placed the program, whose mask then says nothing
  * @call: which of the job's is next
  * @offset: where in the output its result starts
@@ -39,10 +40,10 @@ struct conflict {
 struct commit {
 	struct job *job;
 	const struct report *report;
-	const struct job_slot *job_slot;
+	const struct job_slot *slot;
 	struct page *snapshots;
 	struct heap_reserve *heap_reserve;
-	struct layout *layout;
+	struct vma_cache *vma_cache;
 	int cpu;
 	uint32_t call;
 	size_t offset;

@@ -6,7 +6,7 @@
 #include "lib/client/client.h"
 #include "lib/speculate/parent/commit.h"
 #include "lib/speculate/parent/runtime.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* When told always to dispatch, the wait for a worker covers an emulator's turns between cores. */
 #define ALWAYS_PATIENCE_CALLS 4
@@ -48,18 +48,18 @@ static uint64_t patience_ns(const struct runtime *runtime, uint64_t call_ns, boo
 				   exact);
 }
 
-static enum corelend_failure await(const struct runtime *runtime, struct member *member,
-				   const struct attempt *attempt, const struct call *call,
+static enum corelend_failure await(const struct runtime *runtime, struct worker_handle *handle,
+				   const struct inflight_job *inflight, const struct call *call,
 				   bool exact)
 {
 	const struct timespec nap = { .tv_nsec = NAP_NS };
 	uint64_t call_ns = runtime->sites[call->site].call_ns;
-	struct job *job = attempt->commit.job;
+	struct job *job = inflight->commit.job;
 
 	/* Counting the turns as well bounds the wait in a program that has frozen its clock. */
-	for (uint64_t least_ns = 0; !worker_pool_finished(member, attempt); least_ns++) {
-		uint64_t waited_ns = larger(host_now_ns() - call->entered_ns, least_ns);
-		bool started = worker_pool_started(member, attempt);
+	for (uint64_t least_ns = 0; !worker_pool_finished(handle, inflight); least_ns++) {
+		uint64_t waited_ns = larger(process_now_ns() - call->entered_ns, least_ns);
+		bool started = worker_pool_started(handle, inflight);
 
 		/* When told always to dispatch, a job that is merely slow runs in full. */
 		if (!job->awaited_until_ns &&
@@ -70,18 +70,18 @@ static enum corelend_failure await(const struct runtime *runtime, struct member 
 							 ALWAYS_DOUBTFUL_NS) /
 							 2,
 					 __ATOMIC_RELAXED);
-		if (worker_pool_ended(member) || !member->process.pid)
+		if (worker_pool_ended(handle) || !handle->process.pid)
 			return CORELEND_FAILURE_WORKER_LOST;
 		if (waited_ns > patience_ns(runtime, call_ns, exact, started) ||
 		    (waited_ns > SIGNAL_DELAY_NS && signal_waits(runtime)))
 			return CORELEND_FAILURE_LATE;
-		if (waited_ns < POLL_NS && sched_getcpu() != member->cpu) {
+		if (waited_ns < POLL_NS && sched_getcpu() != handle->cpu) {
 			__builtin_ia32_pause();
 		} else {
 			SYSCALL(nanosleep, &nap, NULL);
 			least_ns += NAP_NS;
-			if (spawn_reap(member->process.pid))
-				member->process.pid = 0;
+			if (spawn_reap(handle->process.pid))
+				handle->process.pid = 0;
 		}
 	}
 	return CORELEND_FAILURE_NONE;
@@ -114,17 +114,19 @@ static bool learn_from_conflicts(struct runtime *runtime, const struct commit *c
 		overlap &= conflict->page_written;
 	changed = overlap && job_sizing_note_overlap(&runtime->job_sizing);
 	if (changed && runtime->job_sizing.warmup_calls == 1)
-		watch_drop(&runtime->watches, 0, SIZE_MAX);
+		page_predict_drop(&runtime->page_predictor, 0, SIZE_MAX);
 	for (const struct conflict *conflict = commit->conflicts; conflict < end; conflict++) {
 		if (conflict->page_written && runtime->job_sizing.warmup_calls)
-			watch_drop(&runtime->watches, page_of(conflict->address), PAGE_BYTES);
+			page_predict_drop(&runtime->page_predictor, page_of(conflict->address),
+					  PAGE_BYTES);
 		else
-			changed |= watch_conflict(&runtime->watches, conflict->address,
-						  runtime->predictor.calls,
-						  runtime->job_sizing.successes);
+			changed |= page_predict_note_conflict(&runtime->page_predictor,
+							      conflict->address,
+							      runtime->predictor.calls,
+							      runtime->job_sizing.successes);
 	}
 	if (runtime->job_sizing.misses == MISSES_BEFORE_FLUSH)
-		watch_retrack(&runtime->watches);
+		page_predict_reset_tracking(&runtime->page_predictor);
 	return changed;
 }
 
@@ -141,8 +143,8 @@ static bool learn_from(struct runtime *runtime, enum corelend_failure failure,
 	case CORELEND_FAILURE_REMAPPED:
 		runtime->flush_epoch++;
 		if (commit->remapped.end)
-			watch_refuse(&runtime->watches, commit->remapped.start,
-				     commit->remapped.end - commit->remapped.start);
+			page_predict_refuse(&runtime->page_predictor, commit->remapped.start,
+					    commit->remapped.end - commit->remapped.start);
 		return true;
 	case CORELEND_FAILURE_KEPT_ALLOCATION:
 		wanted = smaller(commit->report->heap_bytes, LARGEST_HEAP_RESERVE);
@@ -166,11 +168,11 @@ void cancel_all_jobs(struct runtime *runtime, enum corelend_failure failure)
 	runtime->plan_after_ns = 0;
 	runtime->first_results = 0;
 	for (size_t index = 0; index < runtime->worker_pool.count; index++) {
-		struct member *member = &runtime->worker_pool.members[index];
+		struct worker_handle *handle = &runtime->worker_pool.handles[index];
 
-		for (size_t job_slot = 0; job_slot < JOB_SLOTS; job_slot++)
-			if (member->attempts[job_slot].call)
-				worker_pool_end_job(member, &member->attempts[job_slot], failure);
+		for (size_t slot = 0; slot < JOB_SLOTS; slot++)
+			if (handle->jobs[slot].call)
+				worker_pool_end_job(handle, &handle->jobs[slot], failure);
 	}
 }
 
@@ -185,13 +187,14 @@ static void record_cause(struct corelend_function *record, enum corelend_failure
 					commit->conflicts[index].written);
 }
 
-static void fail(struct runtime *runtime, struct member *member, struct attempt *attempt,
-		 const struct call *call, enum corelend_failure failure)
+static void fail(struct runtime *runtime, struct worker_handle *handle,
+		 struct inflight_job *inflight, const struct call *call,
+		 enum corelend_failure failure)
 {
-	const struct commit *commit = &attempt->commit;
+	const struct commit *commit = &inflight->commit;
 	struct site *site = &runtime->sites[call->site];
 	const struct job_failure job_failure = {
-		.lesson = learn_from(runtime, failure, commit, site),
+		.adapted = learn_from(runtime, failure, commit, site),
 		/* The contents may differ in padding, so it was the check that judged them. */
 		.failure = arguments_match(commit->job, call) ? failure :
 								CORELEND_FAILURE_MISPREDICTED,
@@ -200,51 +203,52 @@ static void fail(struct runtime *runtime, struct member *member, struct attempt 
 		.confidence = runtime->predictor.confidence,
 	};
 
-	record_cause(attempt->records[commit->call], job_failure.failure, commit);
-	worker_pool_end_job(member, attempt, job_failure.failure);
+	record_cause(inflight->records[commit->call], job_failure.failure, commit);
+	worker_pool_end_job(handle, inflight, job_failure.failure);
 	if (job_failure_spoils_others(&job_failure))
 		cancel_all_jobs(runtime, CORELEND_FAILURE_CANCELLED);
 	runtime->sample_until = runtime->predictor.calls + DENSE_SAMPLES;
-	if (job_sizing_note_job_failure(&runtime->job_sizing, &job_failure))
-		runtime->loss_budget.rest_until = runtime->predictor.calls +
-						  job_sizing_rest(&runtime->job_sizing);
+	if (job_sizing_note_failure(&runtime->job_sizing, &job_failure))
+		runtime->loss_budget.paused_until = runtime->predictor.calls +
+						    job_sizing_pause(&runtime->job_sizing);
 }
 
-static void finish(struct runtime *runtime, struct member *member, struct attempt *attempt,
-		   const struct call *call)
+static void finish(struct runtime *runtime, struct worker_handle *handle,
+		   struct inflight_job *inflight, const struct call *call)
 {
-	const struct commit *commit = &attempt->commit;
+	const struct commit *commit = &inflight->commit;
 	uint64_t call_ns = runtime->sites[call->site].call_ns;
 
-	worker_pool_end_job(member, attempt, CORELEND_FAILURE_CANCELLED);
+	worker_pool_end_job(handle, inflight, CORELEND_FAILURE_CANCELLED);
 	job_sizing_note_job(&runtime->job_sizing, commit->call, call_ns, false);
-	watch_prolong(&runtime->watches, commit->job, commit->report->gratis,
-		      runtime->predictor.calls);
+	page_predict_keep_tracking(&runtime->page_predictor, commit->job,
+				   commit->report->free_to_track, runtime->predictor.calls);
 	if (commit->call)
-		job_sizing_note_warmup(&runtime->job_sizing, commit->report->warmup_calls);
-	if (commit->call && attempt->queued)
+		job_sizing_note_warmup(&runtime->job_sizing, commit->report->used_warmup);
+	if (commit->call && inflight->queued)
 		job_sizing_note_speed(&runtime->job_sizing, commit->report->busy_ns,
 				      commit->call * call_ns);
 	runtime->plan_after_ns = 0;
 }
 
 /* Waits for the job if this is its first call, and notes who was waiting for whom. */
-static enum corelend_failure collect(struct runtime *runtime, struct member *member,
-				     const struct attempt *attempt, const struct call *call)
+static enum corelend_failure collect(struct runtime *runtime, struct worker_handle *handle,
+				     const struct inflight_job *inflight, const struct call *call)
 {
-	const struct commit *commit = &attempt->commit;
+	const struct commit *commit = &inflight->commit;
 	enum corelend_failure failure = CORELEND_FAILURE_NONE;
 	uint64_t waited_ns;
 
 	if (commit->call)
 		return failure;
-	if (worker_pool_finished(member, attempt)) {
+	if (worker_pool_finished(handle, inflight)) {
 		waited_ns = commit->report->idle_ns;
 	} else {
-		failure = await(runtime, member, attempt, call, arguments_match(commit->job, call));
-		waited_ns = host_now_ns() - call->entered_ns;
+		failure = await(runtime, handle, inflight, call,
+				arguments_match(commit->job, call));
+		waited_ns = process_now_ns() - call->entered_ns;
 	}
-	if (attempt->queued && !failure)
+	if (inflight->queued && !failure)
 		job_sizing_note_wait(&runtime->job_sizing, waited_ns);
 	return failure;
 }
@@ -258,58 +262,58 @@ static enum corelend_failure take_result(struct commit *commit, struct call *cal
 	return commit->report->failure ?: CORELEND_FAILURE_CANCELLED;
 }
 
-static void settle(struct runtime *runtime, struct member *member, struct attempt *attempt,
-		   struct call *call)
+static void settle(struct runtime *runtime, struct worker_handle *handle,
+		   struct inflight_job *inflight, struct call *call)
 {
-	struct commit *commit = &attempt->commit;
+	struct commit *commit = &inflight->commit;
 	const struct predicted_call *predicted = &commit->job->calls[commit->call];
-	struct corelend_function *record = attempt->records[commit->call];
+	struct corelend_function *record = inflight->records[commit->call];
 	enum corelend_failure failure = CORELEND_FAILURE_MISPREDICTED;
-	uintptr_t spare = attempt->heap_reserve.block;
+	uintptr_t spare = inflight->heap_reserve.block;
 
 	call->involved = true;
-	commit->heap_reserve = &attempt->heap_reserve;
+	commit->heap_reserve = &inflight->heap_reserve;
 	commit->stack = call->stack;
 	if (predicted->function == call->function && predicted->args == call->args &&
 	    predicted->stack == call->stack)
-		failure = collect(runtime, member, attempt, call);
+		failure = collect(runtime, handle, inflight, call);
 	if (!failure) {
-		failure = worker_pool_begin_reading(member) ? take_result(commit, call) :
+		failure = worker_pool_begin_reading(handle) ? take_result(commit, call) :
 							      CORELEND_FAILURE_WORKER_LOST;
-		worker_pool_end_reading(member);
+		worker_pool_end_reading(handle);
 		record->pages_read = larger(record->pages_read, commit->pages_read);
 	}
 	if (failure == CORELEND_FAILURE_CANCELLED) {
-		finish(runtime, member, attempt, call);
+		finish(runtime, handle, inflight, call);
 	} else if (failure) {
-		fail(runtime, member, attempt, call, failure);
+		fail(runtime, handle, inflight, call, failure);
 	} else {
 		call->committed = true;
-		runtime->sites[call->site].kept = attempt->heap_reserve.block != spare;
+		runtime->sites[call->site].kept = inflight->heap_reserve.block != spare;
 		record->committed++;
 		corelend_count(&corelend_client_counts()->calls_committed, 1);
-		attempt->call++;
+		inflight->call++;
 		if (commit->call == commit->job->count)
-			finish(runtime, member, attempt, call);
+			finish(runtime, handle, inflight, call);
 	}
 }
 
 void complete_call(struct runtime *runtime, struct call *call)
 {
 	for (size_t index = 0; index < runtime->worker_pool.count; index++) {
-		struct member *member = &runtime->worker_pool.members[index];
+		struct worker_handle *handle = &runtime->worker_pool.handles[index];
 
-		for (size_t job_slot = 0; job_slot < JOB_SLOTS; job_slot++) {
-			struct attempt *attempt = &member->attempts[job_slot];
+		for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
+			struct inflight_job *inflight = &handle->jobs[slot];
 
-			if (!attempt->call || attempt->call > runtime->predictor.calls)
+			if (!inflight->call || inflight->call > runtime->predictor.calls)
 				continue;
-			if (!attempt->warmup) {
-				settle(runtime, member, attempt, call);
+			if (!inflight->warmup) {
+				settle(runtime, handle, inflight, call);
 				return;
 			}
-			if (attempt->call < runtime->predictor.calls)
-				worker_pool_end_job(member, attempt, CORELEND_FAILURE_CANCELLED);
+			if (inflight->call < runtime->predictor.calls)
+				worker_pool_end_job(handle, inflight, CORELEND_FAILURE_CANCELLED);
 		}
 	}
 }

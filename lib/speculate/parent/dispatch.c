@@ -15,7 +15,7 @@
 #include "lib/speculate/parent/syscall_detect.h"
 #include "lib/speculate/shared/call_stack.h"
 #include "lib/speculate/shared/frozen.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* How often the decision's expiry, the program's affinity and the workers' health are looked at. */
 #define REVIEW_NS (4 * MILLISECOND)
@@ -33,7 +33,7 @@
 
 static struct runtime *runtime;
 
-/* It has been unmapped from @layout on. */
+/* It has been unmapped from @vma_cache on. */
 static bool unmapped;
 
 /* The runtime works here, so that a call needs no more of the program's stack than with no agent. */
@@ -87,17 +87,17 @@ static bool create_runtime(void)
 	size_t size = runtime_size();
 	struct runtime *created;
 
-	host.obstacle = host_admit_worker();
-	created = host.obstacle ? NULL : private_mmap(size, PROT_READ | PROT_WRITE);
+	process_info.obstacle = process_admit_worker();
+	created = process_info.obstacle ? NULL : private_mmap(size, PROT_READ | PROT_WRITE);
 	if (created && !SYSCALL(madvise, created, size, MADV_WIPEONFORK)) {
 		runtime = created;
 		return true;
 	}
 	if (created)
 		private_munmap(created, size);
-	host.obstacle = host.obstacle ?: CORELEND_OBSTACLE_SYSTEM;
-	host.thread = 0;
-	function_stats_obstacle(host.obstacle);
+	process_info.obstacle = process_info.obstacle ?: CORELEND_OBSTACLE_SYSTEM;
+	process_info.thread = 0;
+	function_stats_obstacle(process_info.obstacle);
 	return false;
 }
 
@@ -141,7 +141,7 @@ static void review(uint64_t now_ns)
 	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
 	/* Another process can set such a limit. */
-	if (runtime->worker_pool.count && host_limits_memory()) {
+	if (runtime->worker_pool.count && process_limits_memory()) {
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
 		function_stats_obstacle(CORELEND_OBSTACLE_RESOURCE_LIMIT);
 	}
@@ -161,7 +161,7 @@ static bool note_site(struct site *site, const struct call *call)
 	if (site->stack != call->stack || site->caller != call->caller) {
 		site->stack = call->stack;
 		site->caller = call->caller;
-		site->inner_stack = host_is_inner_stack(call->stack);
+		site->inner_stack = process_is_inner_stack(call->stack);
 	}
 	if (site->inner_stack)
 		function_stats_obstacle(CORELEND_OBSTACLE_OTHER_STACK);
@@ -175,14 +175,14 @@ static bool can_read(const struct call *call, size_t size)
 	return !size ||
 	       (page_of(args) == page_of(call->stack) &&
 		page_of(args + size - 1) == page_of(args)) ||
-	       host_can_access(args, size, false);
+	       process_can_access(args, size, false);
 }
 
 /* Another thread could unmap a page between the look at it and the read. */
 static bool has_other_threads(void)
 {
 	enum corelend_obstacle obstacle = __libc_single_threaded ? CORELEND_OBSTACLE_NONE :
-								   host_check_threads();
+								   process_check_threads();
 
 	if (!obstacle) {
 		function_stats_lift_obstacle(CORELEND_OBSTACLE_THREADS);
@@ -195,7 +195,7 @@ static bool has_other_threads(void)
 
 static bool has_uncopied_state(void)
 {
-	if (!processor_has_uncopied_state(&host.processor)) {
+	if (!processor_has_uncopied_state(&process_info.processor)) {
 		function_stats_lift_obstacle(CORELEND_OBSTACLE_PROCESSOR_STATE);
 		return false;
 	}
@@ -219,14 +219,14 @@ static bool observe(struct call *call)
 	if (!runtime->awake_calls++)
 		runtime->sample_until = predictor->calls + DENSE_SAMPLES;
 	/* This runtime links its frames into thread-local storage, and glibc's are near by. */
-	watch_need(&runtime->watches, host.thread, predictor->calls);
-	watch_need(&runtime->watches, (uintptr_t)&errno, predictor->calls);
+	page_predict_add(&runtime->page_predictor, process_info.thread, predictor->calls);
+	page_predict_add(&runtime->page_predictor, (uintptr_t)&errno, predictor->calls);
 	if (size && (predictor->sites[call->site].in_place || predictor->calls == 1)) {
-		watch_need(&runtime->watches, args, predictor->calls);
-		watch_need(&runtime->watches, args + size - 1, predictor->calls);
+		page_predict_add(&runtime->page_predictor, args, predictor->calls);
+		page_predict_add(&runtime->page_predictor, args + size - 1, predictor->calls);
 	}
 	if (predictor->calls < runtime->sample_until)
-		watch_sample(&runtime->watches, predictor->calls, call->stack);
+		page_predict_sample(&runtime->page_predictor, predictor->calls, call->stack);
 	return true;
 }
 
@@ -270,13 +270,13 @@ static void enter_in_accounts(struct call *call)
 	call->started_ns = call->committed ? 0 : runtime->left_ns;
 }
 
-static void note_stranger(void)
+static void note_other_caller(void)
 {
-	if (host.obstacle)
-		function_stats_obstacle(host.obstacle);
-	else if ((uintptr_t)__builtin_thread_pointer() == host.thread)
+	if (process_info.obstacle)
+		function_stats_obstacle(process_info.obstacle);
+	else if ((uintptr_t)__builtin_thread_pointer() == process_info.thread)
 		function_stats_obstacle(CORELEND_OBSTACLE_OTHER_STACK);
-	else if (host.thread)
+	else if (process_info.thread)
 		function_stats_obstacle(CORELEND_OBSTACLE_THREADS);
 }
 
@@ -285,7 +285,7 @@ static void take_up(struct call *call)
 	bool observed;
 
 	runtime->signals = call->signals;
-	call->entered_ns = host_now_ns();
+	call->entered_ns = process_now_ns();
 	review(call->entered_ns);
 	if (!runtime->awake_calls)
 		predictor_interrupt(&runtime->predictor);
@@ -296,7 +296,7 @@ static void take_up(struct call *call)
 		runtime->backoff_until_ns = coarse_now_ns() + BACKOFF_NS;
 		runtime->backoff_at = corelend_client_counts()->calls;
 	}
-	runtime->left_ns = host_now_ns();
+	runtime->left_ns = process_now_ns();
 	if (observed)
 		enter_in_accounts(call);
 }
@@ -304,18 +304,18 @@ static void take_up(struct call *call)
 /* There may be a filter already. Any workers were ended before that code was loaded. */
 static void stop_without_system_call(void)
 {
-	host.obstacle = CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
-	host.thread = 0;
-	host.sandboxed = runtime;
-	function_stats_obstacle(host.obstacle);
+	process_info.obstacle = CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
+	process_info.thread = 0;
+	process_info.sandboxed = runtime;
+	function_stats_obstacle(process_info.obstacle);
 }
 
 void dispatch_call(struct call *call)
 {
 	const uint64_t all_signals = ~0ULL;
 
-	if (!host_is_main(call->stack)) {
-		note_stranger();
+	if (!process_is_main_thread(call->stack)) {
+		note_other_caller();
 		return;
 	}
 	if (!runtime && !has_agent())
@@ -331,7 +331,7 @@ void dispatch_call(struct call *call)
 	call->signals_blocked = true;
 	if (!try_lock_worker_pool())
 		return;
-	if (host.thread)
+	if (process_info.thread)
 		call_on_stack(call, 0, take_up, (uintptr_t)own_stack + sizeof(own_stack));
 	unlock_worker_pool();
 }
@@ -345,16 +345,16 @@ void dispatch_measure(const struct call *call)
 {
 	struct site *site;
 
-	if (!runtime || host.sandboxed)
+	if (!runtime || process_info.sandboxed)
 		return;
 	site = &runtime->sites[call->site];
 	site->call_ns = job_sizing_mean_call(site->call_ns, ++site->timed,
-					     host_now_ns() - call->started_ns);
+					     process_now_ns() - call->started_ns);
 }
 
 static bool is_main_thread(void)
 {
-	return (uintptr_t)__builtin_thread_pointer() == host.thread;
+	return (uintptr_t)__builtin_thread_pointer() == process_info.thread;
 }
 
 /* The child of a fork finds the runtime blank. */
@@ -366,19 +366,19 @@ static bool is_running(void)
 /* The child of vfork() does not, since it has the program's memory. */
 static bool owns_runtime(void)
 {
-	return is_running() && !host.sandboxed && runtime->process == SYSCALL(getpid, 0);
+	return is_running() && !process_info.sandboxed && runtime->process == SYSCALL(getpid, 0);
 }
 
 /* The first few pages stay, since the main thread reads them without the lock. */
 static void unmap_runtime(void)
 {
-	size_t kept = round_up(offsetof(struct runtime, layout), PAGE_BYTES);
+	size_t kept = round_up(offsetof(struct runtime, vma_cache), PAGE_BYTES);
 
 	private_munmap((char *)runtime + kept, runtime_size() - kept);
 	if (is_main_thread())
 		syscall_detect_remove();
 	unmapped = true;
-	host.thread = 0;
+	process_info.thread = 0;
 }
 
 static void end_workers(bool for_good)
@@ -426,13 +426,13 @@ void dispatch_retire(enum corelend_obstacle obstacle)
 	if (owns_runtime()) {
 		function_stats_obstacle(obstacle);
 		end_workers(true);
-	} else if (host.sandboxed || is_running()) {
+	} else if (process_info.sandboxed || is_running()) {
 		/* The child of vfork() restricts only itself. */
 		return;
 	} else if (runtime && !unmapped && is_main_thread()) {
 		unmap_runtime();
 	}
-	host.obstacle = obstacle;
-	host.thread = 0;
-	host.sandboxed = obstacle == CORELEND_OBSTACLE_SECCOMP;
+	process_info.obstacle = obstacle;
+	process_info.thread = 0;
+	process_info.sandboxed = obstacle == CORELEND_OBSTACLE_SECCOMP;
 }

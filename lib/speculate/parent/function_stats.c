@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "lib/client/client.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* Static thread-local data lies just below the thread pointer, and seldom exceeds this. */
 #define THREAD_LOCAL_BYTES (8 * KIB)
@@ -58,27 +58,26 @@ static struct corelend_place place_of(uintptr_t address)
 		return (struct corelend_place){ CORELEND_REGION_MODULE,
 						module_index(found.dlfo_link_map),
 						address - found.dlfo_link_map->l_addr };
-	if (host_stack_holds(address))
+	if (process_stack_holds(address))
 		return (struct corelend_place){ CORELEND_REGION_STACK, 0, address };
-	if (host.thread - address <= THREAD_LOCAL_BYTES)
+	if (process_info.thread - address <= THREAD_LOCAL_BYTES)
 		return (struct corelend_place){ CORELEND_REGION_THREAD_LOCAL, 0, address };
 	return (struct corelend_place){ CORELEND_REGION_HEAP, 0, address };
 }
 
-struct corelend_function *function_stats_find(struct function_stats *function_stats,
-					      uintptr_t function)
+struct corelend_function *function_stats_find(struct function_stats *stats, uintptr_t function)
 {
 	struct corelend_function *records = corelend_client_channel()->functions.functions;
 
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++) {
-		if (!function_stats->functions[index]) {
-			function_stats->functions[index] = function;
+		if (!stats->functions[index]) {
+			stats->functions[index] = function;
 			records[index].place = place_of(function);
 		}
-		if (function_stats->functions[index] == function)
+		if (stats->functions[index] == function)
 			return &records[index];
 	}
-	return &function_stats->overflow;
+	return &stats->overflow;
 }
 
 /* A newcomer displaces the rarest, so a conflict that recurs stays however many others pass. */

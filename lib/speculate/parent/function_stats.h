@@ -14,8 +14,7 @@ struct function_stats {
 };
 
 /* Returns the function's record, or one that nobody reads if there is no room. */
-struct corelend_function *function_stats_find(struct function_stats *function_stats,
-					      uintptr_t function);
+struct corelend_function *function_stats_find(struct function_stats *stats, uintptr_t function);
 
 void function_stats_conflict(struct corelend_function *record, uintptr_t address, bool written);
 

@@ -17,14 +17,14 @@ struct heap_reserve {
 	size_t bytes;
 };
 
-/* Tries to make @heap_reserve hold at least @bytes. It may end up empty instead. */
-void heap_reserve_provide(struct heap_reserve *heap_reserve, size_t bytes);
+/* Tries to make @reserve hold at least @bytes. It may end up empty instead. */
+void heap_reserve_provide(struct heap_reserve *reserve, size_t bytes);
 
 /*
- * Makes a block of the program's, of @size bytes, at @address in @heap_reserve. What lies before it is
- * freed, and what lies after it stays in @heap_reserve.
+ * Makes a block of the program's, of @size bytes, at @address in @reserve. What lies before it is
+ * freed, and what lies after it stays in @reserve.
  */
-void heap_reserve_adopt(struct heap_reserve *heap_reserve, uintptr_t address, const void *contents,
+void heap_reserve_adopt(struct heap_reserve *reserve, uintptr_t address, const void *contents,
 			size_t size);
 
 /* glibc's own free(), even when the program has put another in front of it. */

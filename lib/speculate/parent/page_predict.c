@@ -7,10 +7,10 @@
  */
 #include "lib/speculate/parent/page_predict.h"
 
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* A page is fine for this many calls, doubling each time that it needs to be again. */
-#define FINE_CALLS 1024ULL
+#define BYTE_TRACK_CALLS 1024ULL
 #define MOST_DOUBLINGS 12
 
 /* A page that has not changed in so many samples, and holds no argument, is not worth them. */
@@ -20,28 +20,28 @@
 #define RECURRING_JOBS 8
 
 /* A page is restless if it conflicts twice within so many jobs, or so many of 8 samples differ. */
-#define HABIT_JOBS 2
-#define RESTLESS_SAMPLES 3
+#define FREQUENT_JOBS 2
+#define CHANGED_SAMPLES 3
 
-static void forget(struct watch *watch)
+static void forget(struct sampled_page *entry)
 {
-	watch->address = 0;
-	watch->needed = 0;
-	watch->epoch++;
+	entry->address = 0;
+	entry->needed = 0;
+	entry->epoch++;
 }
 
-static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint64_t now)
+static struct sampled_page *find_or_add(struct page_predictor *set, uintptr_t address, uint64_t now)
 {
-	struct watch *oldest = set->pages;
+	struct sampled_page *oldest = set->pages;
 
-	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
-		if (watch->address == address) {
-			watch->needed = now;
-			watch->unchanged = 0;
-			return watch;
+	for (struct sampled_page *entry = set->pages; entry < set->pages + WATCHED_PAGES; entry++) {
+		if (entry->address == address) {
+			entry->needed = now;
+			entry->unchanged = 0;
+			return entry;
 		}
-		if (watch->needed < oldest->needed)
-			oldest = watch;
+		if (entry->needed < oldest->needed)
+			oldest = entry;
 	}
 	oldest->address = address;
 	oldest->samples = 0;
@@ -50,30 +50,30 @@ static struct watch *find_or_add(struct watch_set *set, uintptr_t address, uint6
 	oldest->conflicts = 0;
 	oldest->changes = 0;
 	oldest->unchanged = 0;
-	oldest->heading = 0;
+	oldest->direction = 0;
 	oldest->awaited = false;
-	oldest->fine_until = 0;
+	oldest->track_bytes_until = 0;
 	oldest->needed = now;
 	oldest->epoch++;
 	return oldest;
 }
 
-static bool is_refused(const struct watch_set *set, uintptr_t address)
+static bool is_refused(const struct page_predictor *set, uintptr_t address)
 {
 	return address - set->refused < set->refused_bytes;
 }
 
-void watch_need(struct watch_set *set, uintptr_t address, uint64_t now)
+void page_predict_add(struct page_predictor *set, uintptr_t address, uint64_t now)
 {
 	if (!is_refused(set, address))
 		find_or_add(set, page_of(address), now);
 }
 
 /* Returns how many jobs have succeeded since the page last conflicted, or UINT64_MAX. */
-static uint64_t suspect(struct watch_set *set, uintptr_t page, uint64_t successes)
+static uint64_t record_conflict(struct page_predictor *set, uintptr_t page, uint64_t successes)
 {
 	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		struct suspect *known = &set->suspects[index];
+		struct past_conflict *known = &set->past_conflicts[index];
 		uint64_t since = successes - known->successes;
 
 		if (known->address == page) {
@@ -81,97 +81,103 @@ static uint64_t suspect(struct watch_set *set, uintptr_t page, uint64_t successe
 			return since;
 		}
 	}
-	set->suspects[set->next_suspect++ % WATCHED_PAGES] = (struct suspect){ page, successes };
+	set->past_conflicts[set->next_conflict++ % WATCHED_PAGES] =
+		(struct past_conflict){ page, successes };
 	return successes ? UINT64_MAX : 0;
 }
 
-static void make_fine(struct watch *watch, uint64_t now)
+static void track_bytes(struct sampled_page *entry, uint64_t now)
 {
-	watch->fine_until = now + (FINE_CALLS << smaller(watch->conflicts++, MOST_DOUBLINGS));
-	watch->epoch++;
+	entry->track_bytes_until = now + (BYTE_TRACK_CALLS
+					  << smaller(entry->conflicts++, MOST_DOUBLINGS));
+	entry->epoch++;
 }
 
 /* Returns where calls are heading, if they have come to @page from a restless neighbour. */
-static intptr_t heading_to(const struct watch_set *set, uintptr_t page)
+static intptr_t direction_to(const struct page_predictor *set, uintptr_t page)
 {
-	for (const struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++)
-		if (watch->address && watch->fine_until && watch->changes &&
-		    (page == watch->address + PAGE_BYTES || page == watch->address - PAGE_BYTES))
-			return (intptr_t)(page - watch->address);
+	for (const struct sampled_page *entry = set->pages; entry < set->pages + WATCHED_PAGES;
+	     entry++)
+		if (entry->address && entry->track_bytes_until && entry->changes &&
+		    (page == entry->address + PAGE_BYTES || page == entry->address - PAGE_BYTES))
+			return (intptr_t)(page - entry->address);
 	return 0;
 }
 
 /* Jobs get to the next page before the program does, so that cannot wait for a conflict. */
-static void watch_next(struct watch_set *set, const struct watch *watch, uint64_t now)
+static void add_next_page(struct page_predictor *set, const struct sampled_page *entry,
+			  uint64_t now)
 {
-	intptr_t heading = watch->heading;
-	struct watch *next;
+	intptr_t direction = entry->direction;
+	struct sampled_page *next;
 
-	if (is_refused(set, watch->address + heading) ||
-	    !host_can_access(watch->address + heading, PAGE_BYTES, false))
+	if (is_refused(set, entry->address + direction) ||
+	    !process_can_access(entry->address + direction, PAGE_BYTES, false))
 		return;
-	next = find_or_add(set, watch->address + heading, now);
-	if (next->fine_until)
+	next = find_or_add(set, entry->address + direction, now);
+	if (next->track_bytes_until)
 		return;
-	next->heading = heading;
+	next->direction = direction;
 	next->awaited = true;
 	next->changes = 0;
 	copy_bytes(&next->values, (const void *)next->address, PAGE_BYTES);
-	make_fine(next, now);
+	track_bytes(next, now);
 }
 
 /* Tracking by the byte is no help against an update that is rare and real. */
-bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes)
+bool page_predict_note_conflict(struct page_predictor *set, uintptr_t address, uint64_t now,
+				uint64_t successes)
 {
-	uint64_t since = suspect(set, page_of(address), successes);
-	intptr_t heading = heading_to(set, page_of(address));
-	struct watch *watch;
+	uint64_t since = record_conflict(set, page_of(address), successes);
+	intptr_t direction = direction_to(set, page_of(address));
+	struct sampled_page *entry;
 
-	if ((since > RECURRING_JOBS && !heading) || is_refused(set, address))
+	if ((since > RECURRING_JOBS && !direction) || is_refused(set, address))
 		return false;
-	watch = find_or_add(set, page_of(address), now);
-	if (since <= HABIT_JOBS || heading)
-		watch->changes = UINT8_MAX;
-	if (watch->fine_until)
+	entry = find_or_add(set, page_of(address), now);
+	if (since <= FREQUENT_JOBS || direction)
+		entry->changes = UINT8_MAX;
+	if (entry->track_bytes_until)
 		return false;
-	make_fine(watch, now);
-	watch->heading = heading;
-	if (heading)
-		watch_next(set, watch, now);
+	track_bytes(entry, now);
+	entry->direction = direction;
+	if (direction)
+		add_next_page(set, entry, now);
 	return true;
 }
 
-void watch_prolong(struct watch_set *set, const struct job *job, uint32_t pages, uint64_t now)
+void page_predict_keep_tracking(struct page_predictor *set, const struct job *job, uint32_t pages,
+				uint64_t now)
 {
 	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		struct watch *watch = &set->pages[index];
+		struct sampled_page *entry = &set->pages[index];
 
-		if (!(pages & 1U << index) || watch->epoch != job->watch_epochs[index])
+		if (!(pages & 1U << index) || entry->epoch != job->watched_epochs[index])
 			continue;
-		watch->needed = now;
-		watch->unchanged = 0;
-		watch->fine_until = larger(watch->fine_until, now + FINE_CALLS);
+		entry->needed = now;
+		entry->unchanged = 0;
+		entry->track_bytes_until = larger(entry->track_bytes_until, now + BYTE_TRACK_CALLS);
 	}
 }
 
-void watch_retrack(struct watch_set *set)
+void page_predict_reset_tracking(struct page_predictor *set)
 {
 	for (size_t index = 0; index < WATCHED_PAGES; index++)
 		set->pages[index].epoch++;
 }
 
-void watch_drop(struct watch_set *set, uintptr_t start, size_t size)
+void page_predict_drop(struct page_predictor *set, uintptr_t start, size_t size)
 {
-	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++)
-		if (watch->address && watch->address - start < size)
-			forget(watch);
+	for (struct sampled_page *entry = set->pages; entry < set->pages + WATCHED_PAGES; entry++)
+		if (entry->address && entry->address - start < size)
+			forget(entry);
 }
 
-void watch_refuse(struct watch_set *set, uintptr_t start, size_t size)
+void page_predict_refuse(struct page_predictor *set, uintptr_t start, size_t size)
 {
 	set->refused = start;
 	set->refused_bytes = size;
-	watch_drop(set, start, size);
+	page_predict_drop(set, start, size);
 }
 
 /* Half of a word may be a counter while the other half is padding that holds anything. */
@@ -188,82 +194,82 @@ static uint64_t next_stride(uint64_t stride, uint64_t earlier, uint64_t last, ui
 	return stride;
 }
 
-static void sample(struct watch *watch, uintptr_t stack)
+static void sample(struct sampled_page *entry, uintptr_t stack)
 {
-	const struct page *page = (const struct page *)watch->address;
-	size_t first = watch->address == page_of(stack) ? stack % PAGE_BYTES / 8 : 0;
+	const struct page *page = (const struct page *)entry->address;
+	size_t first = entry->address == page_of(stack) ? stack % PAGE_BYTES / 8 : 0;
 
-	watch->changes = watch->changes << 1 |
-			 (next_difference(page, &watch->values, first) < PAGE_WORDS);
-	watch->moving_count = 0;
+	entry->changes = entry->changes << 1 |
+			 (next_difference(page, &entry->values, first) < PAGE_WORDS);
+	entry->moving_count = 0;
 	for (size_t word = first; word < PAGE_WORDS; word++) {
-		uint64_t value = page->words[word], last = watch->values.words[word];
-		uint64_t earlier = watch->earlier.words[word];
+		uint64_t value = page->words[word], last = entry->values.words[word];
+		uint64_t earlier = entry->earlier.words[word];
 
-		if (!((value ^ last) | (last ^ earlier) | watch->strides.words[word]))
+		if (!((value ^ last) | (last ^ earlier) | entry->strides.words[word]))
 			continue;
-		if (watch->samples >= 2)
-			watch->strides.words[word] = next_stride(watch->strides.words[word],
+		if (entry->samples >= 2)
+			entry->strides.words[word] = next_stride(entry->strides.words[word],
 								 earlier, last, value);
-		if (watch->strides.words[word])
-			watch->moving[watch->moving_count++] = word;
-		watch->earlier.words[word] = last;
-		watch->values.words[word] = value;
+		if (entry->strides.words[word])
+			entry->moving[entry->moving_count++] = word;
+		entry->earlier.words[word] = last;
+		entry->values.words[word] = value;
 	}
-	watch->samples += watch->samples < 2;
+	entry->samples += entry->samples < 2;
 }
 
-void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack)
+void page_predict_sample(struct page_predictor *set, uint64_t now, uintptr_t stack)
 {
-	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
-		if (!watch->address || (watch->samples && set->sampled == now))
+	for (struct sampled_page *entry = set->pages; entry < set->pages + WATCHED_PAGES; entry++) {
+		if (!entry->address || (entry->samples && set->sampled == now))
 			continue;
 		if (set->sampled + 1 != now)
-			watch->samples = 0;
-		if (watch->fine_until && now > watch->fine_until) {
-			watch->fine_until = 0;
-			watch->awaited = false;
-			watch->needed = now;
-			watch->epoch++;
+			entry->samples = 0;
+		if (entry->track_bytes_until && now > entry->track_bytes_until) {
+			entry->track_bytes_until = 0;
+			entry->awaited = false;
+			entry->needed = now;
+			entry->epoch++;
 		}
-		watch->unchanged += !watch->awaited;
-		if (watch->unchanged > UNNEEDED_SAMPLES ||
-		    !host_can_access(watch->address, PAGE_BYTES, false))
-			forget(watch);
+		entry->unchanged += !entry->awaited;
+		if (entry->unchanged > UNNEEDED_SAMPLES ||
+		    !process_can_access(entry->address, PAGE_BYTES, false))
+			forget(entry);
 		else
-			sample(watch, stack);
-		if (watch->address && watch->fine_until && (watch->changes & 1)) {
-			watch->needed = now;
-			watch->unchanged = 0;
+			sample(entry, stack);
+		if (entry->address && entry->track_bytes_until && (entry->changes & 1)) {
+			entry->needed = now;
+			entry->unchanged = 0;
 		}
 	}
 	set->sampled = now;
-	for (struct watch *watch = set->pages; watch < set->pages + WATCHED_PAGES; watch++) {
-		if (!watch->address || !watch->awaited || !watch->changes)
+	for (struct sampled_page *entry = set->pages; entry < set->pages + WATCHED_PAGES; entry++) {
+		if (!entry->address || !entry->awaited || !entry->changes)
 			continue;
-		watch->awaited = false;
-		watch->changes = UINT8_MAX;
-		watch_next(set, watch, now);
+		entry->awaited = false;
+		entry->changes = UINT8_MAX;
+		add_next_page(set, entry, now);
 	}
 }
 
-void watch_describe(const struct watch_set *set, struct job *job)
+void page_predict_describe(const struct page_predictor *set, struct job *job)
 {
-	job->fine = 0;
-	job->restless = 0;
+	job->byte_tracked = 0;
+	job->changes_often = 0;
 	for (size_t index = 0; index < WATCHED_PAGES; index++) {
-		const struct watch *watch = &set->pages[index];
+		const struct sampled_page *entry = &set->pages[index];
 
-		job->watched[index] = watch->address;
-		job->watch_epochs[index] = watch->epoch;
-		if (!watch->address)
+		job->watched[index] = entry->address;
+		job->watched_epochs[index] = entry->epoch;
+		if (!entry->address)
 			continue;
-		job->fine |= watch->fine_until ? 1U << index : 0;
-		job->restless |= watch->awaited || __builtin_popcount(watch->changes) >=
-							   RESTLESS_SAMPLES ?
-					 1U << index :
-					 0;
-		copy_bytes(&job->images[index], &watch->values, PAGE_BYTES);
+		job->byte_tracked |= entry->track_bytes_until ? 1U << index : 0;
+		job->changes_often |= entry->awaited || __builtin_popcount(entry->changes) >=
+								CHANGED_SAMPLES ?
+					      1U << index :
+					      0;
+		copy_bytes(&job->images[index], &entry->values, PAGE_BYTES);
 	}
 }
 
@@ -274,22 +280,23 @@ static void add_patch(struct patch_list *list, struct patch patch)
 		list->job->patches[list->count++] = patch;
 }
 
-void watch_predict(const struct watch_set *set, uint64_t distance, struct patch_list *list)
+void page_predict_strides(const struct page_predictor *set, uint64_t distance,
+			  struct patch_list *list)
 {
 	for (uint32_t index = 0; index < WATCHED_PAGES; index++) {
-		const struct watch *watch = &set->pages[index];
+		const struct sampled_page *entry = &set->pages[index];
 
-		for (size_t at = 0; watch->address && at < watch->moving_count; at++) {
-			uint32_t word = watch->moving[at];
-			uint64_t value = watch->values.words[word] +
-					 distance * watch->strides.words[word];
+		for (size_t at = 0; entry->address && at < entry->moving_count; at++) {
+			uint32_t word = entry->moving[at];
+			uint64_t value = entry->values.words[word] +
+					 distance * entry->strides.words[word];
 
 			add_patch(list, (struct patch){ index, word, UINT64_MAX, value });
 		}
 	}
 }
 
-void watch_overlay(struct patch_list *list, uintptr_t address, const void *data, size_t size)
+void page_predict_overlay(struct patch_list *list, uintptr_t address, const void *data, size_t size)
 {
 	for (uint32_t index = 0; index < WATCHED_PAGES; index++) {
 		uintptr_t page = list->job->watched[index], at = larger(page, address);

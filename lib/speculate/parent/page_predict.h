@@ -6,16 +6,16 @@
 #include "lib/speculate/shared/mailbox.h"
 
 /**
- * struct watch - one page
+ * struct sampled_page - one page
  * @address: where, or 0
  * @epoch: changes with @address, and with how the page is tracked
  * @samples: how many calls in a row it was sampled at, up to two
  * @conflicts: how often it was made fine
  * @changes: a bit for each of the last samples, set if it had changed
  * @unchanged: how many samples there have been since @needed
- * @heading: calls fill one page after another, and the next lies this many bytes on; or 0
+ * @direction: calls fill one page after another, and the next lies this many bytes on; or 0
  * @awaited: they have yet to get here
- * @fine_until: the call up to which workers track it by the byte
+ * @track_bytes_until: the call up to which workers track it by the byte
  * @needed: the last call at which there was a reason to watch it
  * @moving_count: how many words have a stride
  * @moving: which
@@ -23,16 +23,16 @@
  * @earlier: and at the one before
  * @strides: by how much each is expected to grow with each call
  */
-struct watch {
+struct sampled_page {
 	uintptr_t address;
 	uint32_t epoch;
 	uint32_t samples;
 	uint32_t conflicts;
 	uint8_t changes;
 	uint32_t unchanged;
-	intptr_t heading;
+	intptr_t direction;
 	bool awaited;
-	uint64_t fine_until;
+	uint64_t track_bytes_until;
 	uint64_t needed;
 	size_t moving_count;
 	uint16_t moving[PAGE_WORDS];
@@ -42,46 +42,48 @@ struct watch {
 };
 
 /* A page that conflicted, and how many jobs had succeeded by then. */
-struct suspect {
+struct past_conflict {
 	uintptr_t address;
 	uint64_t successes;
 };
 
-struct watch_set {
+struct page_predictor {
 	uint64_t sampled;
 	uintptr_t refused;
 	size_t refused_bytes;
-	struct suspect suspects[WATCHED_PAGES];
-	size_t next_suspect;
-	struct watch pages[WATCHED_PAGES];
+	struct past_conflict past_conflicts[WATCHED_PAGES];
+	size_t next_conflict;
+	struct sampled_page pages[WATCHED_PAGES];
 };
 
 /* Watches the page at @address. Here and below, @now is the number of the present call. */
-void watch_need(struct watch_set *set, uintptr_t address, uint64_t now);
+void page_predict_add(struct page_predictor *set, uintptr_t address, uint64_t now);
 
 /*
  * Notes a page that spoilt a commit, when @successes jobs have not failed. One that keeps doing so
  * is tracked by the byte. Returns whether this one now is, and was not before.
  */
-bool watch_conflict(struct watch_set *set, uintptr_t address, uint64_t now, uint64_t successes);
+bool page_predict_note_conflict(struct page_predictor *set, uintptr_t address, uint64_t now,
+				uint64_t successes);
 
 /* Goes on tracking by the byte those of @job's pages that have their bit in @pages. */
-void watch_prolong(struct watch_set *set, const struct job *job, uint32_t pages, uint64_t now);
+void page_predict_keep_tracking(struct page_predictor *set, const struct job *job, uint32_t pages,
+				uint64_t now);
 
 /* Has workers forget which bytes their code has reached. */
-void watch_retrack(struct watch_set *set);
+void page_predict_reset_tracking(struct page_predictor *set);
 
 /* Stops watching the pages that overlap a range. */
-void watch_drop(struct watch_set *set, uintptr_t start, size_t size);
+void page_predict_drop(struct page_predictor *set, uintptr_t start, size_t size);
 
 /* Stops watching a page that is shared or read-only, even if arguments lie in it. */
-void watch_refuse(struct watch_set *set, uintptr_t start, size_t size);
+void page_predict_refuse(struct page_predictor *set, uintptr_t start, size_t size);
 
 /* Strides are learnt from samples at calls in a row. @stack is the caller's stack pointer. */
-void watch_sample(struct watch_set *set, uint64_t now, uintptr_t stack);
+void page_predict_sample(struct page_predictor *set, uint64_t now, uintptr_t stack);
 
 /* Fills in the watched pages of @job as they were at the last sample. */
-void watch_describe(const struct watch_set *set, struct job *job);
+void page_predict_describe(const struct page_predictor *set, struct job *job);
 
 /* The patches of a job that is being written. Once it is @full, further ones are dropped. */
 struct patch_list {
@@ -91,9 +93,11 @@ struct patch_list {
 };
 
 /* Adds what the words with a stride should hold @distance calls after the last sample. */
-void watch_predict(const struct watch_set *set, uint64_t distance, struct patch_list *list);
+void page_predict_strides(const struct page_predictor *set, uint64_t distance,
+			  struct patch_list *list);
 
 /* Adds the part of @size bytes at @address that lies in watched pages. */
-void watch_overlay(struct patch_list *list, uintptr_t address, const void *data, size_t size);
+void page_predict_overlay(struct patch_list *list, uintptr_t address, const void *data,
+			  size_t size);
 
 #endif

@@ -17,7 +17,7 @@
  * @function: its address
  * @caller: the return address of its latest call
  * @stack: and that call's stack pointer
- * @inner_stack: see host_is_inner_stack(); likewise
+ * @inner_stack: see process_is_inner_stack(); likewise
  * @record: the function's
  * @call_ns: the mean time of the calls that the program ran itself
  * @timed: how many there were
@@ -38,7 +38,7 @@ struct site {
 
 /**
  * struct runtime - all zeroes at first, and again in the child of any kind of fork
- * @watches: see page_predict.h
+ * @page_predictor: see page_predict.h
  * @channel: the client's
  * @process: the program's ID
  * @decision: the one in force
@@ -66,12 +66,12 @@ struct site {
  * @refresh_epoch: likewise
  * @function_stats: see function_stats.h
  * @forecast: scratch space
- * @layout: see vma_check.h
+ * @vma_cache: see vma_check.h
  * @worker_pool: see worker_pool.h
  * @predictor: see predictor.h; its grammar follows
  */
 struct runtime {
-	struct watch_set watches;
+	struct page_predictor page_predictor;
 	struct corelend_channel *channel;
 	long process;
 	struct corelend_decision decision;
@@ -99,7 +99,7 @@ struct runtime {
 	uint32_t refresh_epoch;
 	struct function_stats function_stats;
 	struct forecast forecast;
-	struct layout layout;
+	struct vma_cache vma_cache;
 	struct worker_pool worker_pool;
 	struct predictor predictor;
 };

@@ -17,6 +17,7 @@
 #include "lib/speculate/parent/affinity.h"
 #include "lib/speculate/parent/dontfork.h"
 #include "lib/speculate/parent/private_mmap.h"
+#include "lib/speculate/parent/process_info.h"
 #include "lib/speculate/worker/worker.h"
 
 /* Setting up takes under a millisecond. These many naps allow for a loaded emulator. */
@@ -62,7 +63,7 @@ static enum corelend_obstacle clone_worker(struct worker_region *region, int cpu
 		.memory_file = SYSCALL(open, "/proc/self/mem", O_RDONLY | O_CLOEXEC),
 		.maps_file = SYSCALL(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC),
 		.channel = corelend_client_channel(),
-		.rseq = host.thread + __rseq_offset,
+		.rseq = process_info.thread + __rseq_offset,
 		.rseq_bytes = __rseq_size,
 	};
 	obstacle = check_file(worker_origin.mailbox_file) ?: check_file(worker_origin.memory_file);
@@ -118,26 +119,27 @@ static bool confine(pid_t pid, int cpu)
 
 enum corelend_obstacle spawn_worker(struct worker_process *process, int cpu)
 {
-	struct worker_region *region = private_mmap(sizeof(*region), PROT_NONE);
+	struct worker_region *region = private_mmap(worker_region_bytes, PROT_NONE);
+	struct mailbox *mailbox = (struct mailbox *)region;
 	enum corelend_obstacle obstacle;
 	pid_t pid = 0;
 
 	if (!region)
 		return CORELEND_OBSTACLE_SYSTEM;
 	obstacle = clone_worker(region, cpu, &pid);
-	SYSCALL(madvise, region, sizeof(*region), MADV_DONTFORK);
-	SYSCALL(madvise, region, sizeof(*region), MADV_DONTDUMP);
+	SYSCALL(madvise, region, worker_region_bytes, MADV_DONTFORK);
+	SYSCALL(madvise, region, worker_region_bytes, MADV_DONTDUMP);
 	/* It starts on our core at our priority, so that a busy lent core cannot hold us up. */
-	obstacle = obstacle ?: await_start(&region->mailbox.progress, pid);
+	obstacle = obstacle ?: await_start(&mailbox->progress, pid);
 	if (!obstacle && confine(pid, cpu)) {
-		*process = (struct worker_process){ pid, &region->mailbox };
+		*process = (struct worker_process){ pid, mailbox };
 		return CORELEND_OBSTACLE_NONE;
 	}
-	if (pid > 0 && host.seccomp_mode && has_died(pid))
-		host.allows_syscall_detect = false;
+	if (pid > 0 && process_info.seccomp_mode && has_died(pid))
+		process_info.allows_syscall_detect = false;
 	if (pid > 0 && !SYSCALL(kill, pid, SIGKILL))
 		SYSCALL(wait4, pid, NULL, __WCLONE);
-	private_munmap(region, sizeof(*region));
+	private_munmap(region, worker_region_bytes);
 	return obstacle ?: CORELEND_OBSTACLE_SYSTEM;
 }
 
@@ -156,6 +158,6 @@ void spawn_kill(struct worker_process *process)
 		__atomic_store_n(&process->mailbox->dismissed, true, __ATOMIC_RELAXED);
 		SYSCALL(futex, &process->mailbox->submitted, FUTEX_WAKE, 1);
 	}
-	private_munmap(process->mailbox, sizeof(struct worker_region));
+	private_munmap(process->mailbox, worker_region_bytes);
 	process->mailbox = NULL;
 }

@@ -8,7 +8,7 @@
 #include "lib/client/client.h"
 #include "lib/speculate/model/dispatch_decision.h"
 #include "lib/speculate/parent/runtime.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* The cost of one tracked access, and the part of a job's time that may go on them. */
 #define STEP_NS (4 * MICROSECOND)
@@ -29,13 +29,13 @@
 /**
  * struct plan - one sitting
  * @now_ns: when it began
- * @stride: the job sizing for the calls to come
+ * @size: the job sizing for the calls to come
  * @own_calls: how many the program makes itself before the cursor, the present one included
  * @queued: jobs were under way when it began
  */
 struct plan {
 	uint64_t now_ns;
-	struct stride stride;
+	struct job_size size;
 	uint64_t own_calls;
 	bool queued;
 };
@@ -45,33 +45,33 @@ static uint64_t dispatched_calls(const struct runtime *runtime)
 	uint64_t calls = 0;
 
 	for (size_t index = 0; index < runtime->worker_pool.count; index++) {
-		const struct attempt *attempts = runtime->worker_pool.members[index].attempts;
+		const struct inflight_job *jobs = runtime->worker_pool.handles[index].jobs;
 
-		for (size_t job_slot = 0; job_slot < JOB_SLOTS; job_slot++)
-			if (attempts[job_slot].call && !attempts[job_slot].warmup)
-				calls += attempts[job_slot].calls - attempts[job_slot].commit.call;
+		for (size_t slot = 0; slot < JOB_SLOTS; slot++)
+			if (jobs[slot].call && !jobs[slot].warmup)
+				calls += jobs[slot].calls - jobs[slot].commit.call;
 	}
 	return calls;
 }
 
 /* Returns the member that has a job slot to spare and will be free first, if that is soon. */
-static struct member *next_free(struct runtime *runtime, const struct plan *plan)
+static struct worker_handle *next_free(struct runtime *runtime, const struct plan *plan)
 {
-	uint64_t least_ns = plan->stride.queue_ns;
-	struct member *best = NULL;
+	uint64_t least_ns = plan->size.queue_ns;
+	struct worker_handle *best = NULL;
 	size_t started = 0;
 	bool may_grow;
 
 	for (size_t index = 0; index < runtime->worker_pool.count; index++)
-		started += !!runtime->worker_pool.members[index].process.mailbox;
+		started += !!runtime->worker_pool.handles[index].process.mailbox;
 	may_grow = dispatches_always(runtime) || job_sizing_may_grow(&runtime->job_sizing, started);
 	for (size_t index = 0; index < runtime->worker_pool.count; index++) {
-		struct member *member = &runtime->worker_pool.members[index];
+		struct worker_handle *handle = &runtime->worker_pool.handles[index];
 
-		if ((may_grow || member->process.mailbox) && member->busy_ns < least_ns &&
-		    worker_pool_load(member) < plan->stride.job_slots) {
-			least_ns = member->busy_ns;
-			best = member;
+		if ((may_grow || handle->process.mailbox) && handle->busy_ns < least_ns &&
+		    worker_pool_load(handle) < plan->size.most_jobs) {
+			least_ns = handle->busy_ns;
+			best = handle;
 		}
 	}
 	return best;
@@ -98,29 +98,30 @@ static bool chooses_dispatch(struct runtime *runtime, const struct dispatch_stat
 			       dispatch_state);
 }
 
-static bool ensure_worker(struct runtime *runtime, struct member *member, const struct call *call)
+static bool ensure_worker(struct runtime *runtime, struct worker_handle *handle,
+			  const struct call *call)
 {
 	enum corelend_failure failure = CORELEND_FAILURE_NONE;
 	enum corelend_obstacle obstacle;
 	uint64_t now_ns, spent_ns;
 
-	if (member->process.mailbox && !runtime->spawn_after_ns)
+	if (handle->process.mailbox && !runtime->spawn_after_ns)
 		return true;
-	now_ns = host_now_ns();
+	now_ns = process_now_ns();
 	if (now_ns < runtime->spawn_after_ns ||
-	    (!member->process.mailbox && now_ns < member->restart_after_ns))
+	    (!handle->process.mailbox && now_ns < handle->restart_after_ns))
 		return false;
-	obstacle = host_check_threads();
-	if (!obstacle && !member->process.mailbox)
-		obstacle = worker_pool_start(member);
+	obstacle = process_check_threads();
+	if (!obstacle && !handle->process.mailbox)
+		obstacle = worker_pool_start(handle);
 	function_stats_obstacle(obstacle);
 	if (obstacle)
 		failure = obstacle == CORELEND_OBSTACLE_THREADS ? CORELEND_FAILURE_THREADS :
 								  CORELEND_FAILURE_NO_WORKER;
-	spent_ns = host_now_ns() - now_ns;
+	spent_ns = process_now_ns() - now_ns;
 	/* The delay before a restart bounds this cost, so it is kept out of the account. */
 	runtime->loss_budget.exempt_ns += spent_ns;
-	member->restart_after_ns = now_ns + RESTART_PART * spent_ns;
+	handle->restart_after_ns = now_ns + RESTART_PART * spent_ns;
 	runtime->spawn_after_ns = 0;
 	if (!failure) {
 		runtime->spawn_failures = 0;
@@ -130,7 +131,7 @@ static bool ensure_worker(struct runtime *runtime, struct member *member, const 
 	runtime->sites[call->site].record->failures[failure]++;
 	/* Threads may end at any time, and looking costs little. */
 	runtime->spawn_failures += failure == CORELEND_FAILURE_NO_WORKER;
-	runtime->spawn_after_ns = member->restart_after_ns +
+	runtime->spawn_after_ns = handle->restart_after_ns +
 				  (SPAWN_RETRY_NS
 				   << smaller(runtime->spawn_failures, MOST_SPAWN_DOUBLINGS));
 	return false;
@@ -149,7 +150,7 @@ static uint32_t site_at_cursor(struct runtime *runtime)
 static void overlay_arguments(const struct call_site *site, struct patch_list *list)
 {
 	if (site->in_place)
-		watch_overlay(list, site->address, site->words, site->size);
+		page_predict_overlay(list, site->address, site->words, site->size);
 }
 
 /* Adds the call at the cursor to a job. Returns false if there is no room for it. */
@@ -158,7 +159,7 @@ static bool add_call(struct runtime *runtime, uint32_t site, struct patch_list *
 	const struct forecast *forecast = &runtime->forecast;
 	struct job *job = list->job;
 
-	watch_predict(&runtime->watches, forecast->distance, list);
+	page_predict_strides(&runtime->page_predictor, forecast->distance, list);
 	/* The arguments of the calls in between may lie in the same frame. */
 	for (uint32_t others = forecast->visited & ~(1U << site); others; others &= others - 1)
 		overlay_arguments(&forecast->sites[__builtin_ctz(others)], list);
@@ -191,12 +192,12 @@ static void donate(struct runtime *runtime, const struct call *call, struct job 
 
 	if (runtime->sites[call->site].heap_reserve_bytes)
 		heap_reserve_provide(heap_reserve, bytes);
-	watch_drop(&runtime->watches, heap_reserve->start, heap_reserve->bytes);
+	page_predict_drop(&runtime->page_predictor, heap_reserve->start, heap_reserve->bytes);
 	job->heap_reserve = bytes && heap_reserve->bytes ? heap_reserve->start : 0;
 	job->heap_reserve_bytes = heap_reserve->bytes;
 }
 
-static void write_job(struct runtime *runtime, struct job *job, struct attempt *attempt,
+static void write_job(struct runtime *runtime, struct job *job, struct inflight_job *inflight,
 		      uint32_t calls, uint64_t longest_ns)
 {
 	uint32_t site = site_at_cursor(runtime);
@@ -205,16 +206,17 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 
 	job->count = 0;
 	job->stack = page_of(runtime->sites[site].stack);
-	job->mode = processor_read_mode(&host.processor);
-	job->warmup = attempt->warmup;
+	job->mode = processor_read_mode(&process_info.processor);
+	job->warmup = inflight->warmup;
 	job->cancelled = false;
 	job->awaited_until_ns = 0;
 	job->refresh_epoch = runtime->refresh_epoch;
 	job->flush_epoch = runtime->flush_epoch;
-	watch_drop(&runtime->watches, host.stack_start, job->stack - host.stack_start);
-	watch_describe(&runtime->watches, job);
+	page_predict_drop(&runtime->page_predictor, process_info.stack_start,
+			  job->stack - process_info.stack_start);
+	page_predict_describe(&runtime->page_predictor, job);
 	while (add_call(runtime, site, &list)) {
-		attempt->records[job->count - 1] = runtime->sites[site].record;
+		inflight->records[job->count - 1] = runtime->sites[site].record;
 		runtime->sites[site].record->dispatched += !job->warmup;
 		job_ns += runtime->sites[site].call_ns ?: JOB_NS;
 		/* A call that keeps memory is the last that a worker runs of its job. */
@@ -229,57 +231,58 @@ static void write_job(struct runtime *runtime, struct job *job, struct attempt *
 	job->step_budget = larger(job_ns / STEPS_PART / STEP_NS, FEWEST_STEPS);
 }
 
-static uint64_t time_to_start(const struct runtime *runtime, const struct member *member)
+static uint64_t time_to_start(const struct runtime *runtime, const struct worker_handle *handle)
 {
-	return member->busy_ns ?:
-		       runtime->job_sizing.lead_ns + (worker_pool_sleeps(member) ? WAKING_NS : 0);
+	return handle->busy_ns ?:
+		       runtime->job_sizing.lead_ns + (worker_pool_sleeps(handle) ? WAKING_NS : 0);
 }
 
-/* Leaves the program enough calls to last until @member has run one more job. */
-static void leave_calls(struct runtime *runtime, struct plan *plan, const struct member *member)
+/* Leaves the program enough calls to last until @handle has run one more job. */
+static void leave_calls(struct runtime *runtime, struct plan *plan,
+			const struct worker_handle *handle)
 {
-	uint64_t gap = job_sizing_gap(&runtime->job_sizing, &plan->stride,
-				      time_to_start(runtime, member), plan->own_calls,
+	uint64_t gap = job_sizing_gap(&runtime->job_sizing, &plan->size,
+				      time_to_start(runtime, handle), plan->own_calls,
 				      runtime->worker_pool.count);
 
 	/* A short loop should not end before its first job begins. */
 	if (dispatches_always(runtime) && runtime->cursor == runtime->predictor.calls + 1)
-		gap = plan->stride.warmup_calls;
-	runtime->cursor += gap - plan->stride.warmup_calls;
+		gap = plan->size.warmup_calls;
+	runtime->cursor += gap - plan->size.warmup_calls;
 	plan->own_calls += gap;
 }
 
-static void dispatch(struct runtime *runtime, const struct plan *plan, struct member *member,
+static void dispatch(struct runtime *runtime, const struct plan *plan, struct worker_handle *handle,
 		     const struct call *call, bool warmup)
 {
-	struct mailbox *mailbox = member->process.mailbox;
-	size_t job_slot = worker_pool_free_job_slot(member);
-	struct attempt *attempt = &member->attempts[job_slot];
-	struct job *job = &mailbox->jobs[job_slot];
+	struct mailbox *mailbox = handle->process.mailbox;
+	size_t slot = worker_pool_free_job_slot(handle);
+	struct inflight_job *inflight = &handle->jobs[slot];
+	struct job *job = &mailbox->jobs[slot];
 
-	job->unsettled = worker_pool_load(member);
-	attempt->call = runtime->cursor;
-	attempt->warmup = warmup;
-	attempt->queued = plan->queued;
-	donate(runtime, call, job, &attempt->heap_reserve);
-	write_job(runtime, job, attempt, warmup ? plan->stride.warmup_calls : plan->stride.calls,
-		  plan->stride.warmup_calls ? UINT64_MAX : JOB_NS);
-	attempt->calls = job->count;
-	attempt->commit = (struct commit){
+	job->jobs_in_use = worker_pool_load(handle);
+	inflight->call = runtime->cursor;
+	inflight->warmup = warmup;
+	inflight->queued = plan->queued;
+	donate(runtime, call, job, &inflight->heap_reserve);
+	write_job(runtime, job, inflight, warmup ? plan->size.warmup_calls : plan->size.calls,
+		  plan->size.warmup_calls ? UINT64_MAX : JOB_NS);
+	inflight->calls = job->count;
+	inflight->commit = (struct commit){
 		.job = job,
-		.job_slot = &mailbox->job_slots[job_slot],
-		.report = &mailbox->job_slots[job_slot].report,
+		.slot = &mailbox->slots[slot],
+		.report = &mailbox->slots[slot].report,
 		.snapshots = mailbox->snapshots,
-		.layout = &runtime->layout,
-		.cpu = runtime->decision.knobs.placement ? -1 : member->cpu,
+		.vma_cache = &runtime->vma_cache,
+		.cpu = runtime->decision.knobs.placement ? -1 : handle->cpu,
 		.mode = job->mode,
 	};
 	if (warmup)
-		attempt->call = runtime->cursor;
+		inflight->call = runtime->cursor;
 	else
 		corelend_count(&corelend_client_counts()->calls_dispatched, job->count);
-	member->busy_ns = time_to_start(runtime, member) + job->count * plan->stride.call_ns;
-	worker_pool_submit(member, job_slot);
+	handle->busy_ns = time_to_start(runtime, handle) + job->count * plan->size.call_ns;
+	worker_pool_submit(handle, slot);
 }
 
 /* Functions that take turns may differ in length, so this is the mean over the latest calls. */
@@ -303,23 +306,23 @@ bool submit_calls(struct runtime *runtime, struct call *call)
 	const struct predictor *predictor = &runtime->predictor;
 	struct plan plan = { .now_ns = call->entered_ns };
 	struct dispatch_state dispatch_state;
-	struct member *member;
+	struct worker_handle *handle;
 	uint64_t dispatched;
 
 	if (plan.now_ns < runtime->plan_after_ns)
 		return true;
-	plan.stride = job_sizing_stride(&runtime->job_sizing, mean_call_ns(runtime));
+	plan.size = job_sizing_size(&runtime->job_sizing, mean_call_ns(runtime));
 	dispatched = dispatched_calls(runtime);
 	if (dispatched)
-		runtime->plan_after_ns = plan.now_ns + plan.stride.job_ns / 2;
-	worker_pool_estimate(&runtime->worker_pool, plan.now_ns, plan.stride.call_ns);
-	member = next_free(runtime, &plan);
+		runtime->plan_after_ns = plan.now_ns + plan.size.job_ns / 2;
+	worker_pool_estimate(&runtime->worker_pool, plan.now_ns, plan.size.call_ns);
+	handle = next_free(runtime, &plan);
 	dispatch_state = dispatch_state_at(runtime, call);
 	/* A worker that is still giving up a cancelled job will be free in a moment. */
-	if (!member)
+	if (!handle)
 		return runtime->worker_pool.count ||
 		       should_observe(&runtime->loss_budget, &dispatch_state);
-	if (!chooses_dispatch(runtime, &dispatch_state) || !ensure_worker(runtime, member, call))
+	if (!chooses_dispatch(runtime, &dispatch_state) || !ensure_worker(runtime, handle, call))
 		return dispatched || should_observe(&runtime->loss_budget, &dispatch_state);
 	call->involved = true;
 	worker_pool_migrate(&runtime->worker_pool, plan.now_ns);
@@ -330,15 +333,15 @@ bool submit_calls(struct runtime *runtime, struct call *call)
 	}
 	plan.queued = dispatched;
 	plan.own_calls = runtime->cursor - predictor->calls - dispatched;
-	watch_sample(&runtime->watches, predictor->calls, call->stack);
+	page_predict_sample(&runtime->page_predictor, predictor->calls, call->stack);
 	forecast_start(&runtime->forecast, predictor);
 	do {
-		leave_calls(runtime, &plan, member);
-		if (plan.stride.warmup_calls)
-			dispatch(runtime, &plan, member, call, true);
-		dispatch(runtime, &plan, member, call, false);
-		member = next_free(runtime, &plan);
-	} while (member && ensure_worker(runtime, member, call));
+		leave_calls(runtime, &plan, handle);
+		if (plan.size.warmup_calls)
+			dispatch(runtime, &plan, handle, call, true);
+		dispatch(runtime, &plan, handle, call, false);
+		handle = next_free(runtime, &plan);
+	} while (handle && ensure_worker(runtime, handle, call));
 	if (!dispatched)
 		runtime->first_results = runtime->cursor;
 	return true;

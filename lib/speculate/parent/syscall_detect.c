@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Under syscall user dispatch, the kernel reads a selector byte before each system call that is
- * made outside one exempt range, here machine_syscall(). Ours is always zero, which lets the call
+ * made outside one exempt range, here arch_syscall(). Ours is always zero, which lets the call
  * through, and lies in a page that is not mapped in. So the first such call faults the page in,
  * and mincore() tells of that. No signal is ever raised.
  *
@@ -13,7 +13,7 @@
 #include <sys/prctl.h>
 
 #include "lib/speculate/parent/private_mmap.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* Never unmapped, since the kernel kills a thread whose selector it cannot read. */
 static const volatile char *selector;
@@ -52,16 +52,16 @@ static bool install(void)
 	selector = selector ?: private_mmap(PAGE_BYTES, PROT_READ);
 	return selector &&
 	       !SYSCALL(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
-			machine_syscall_return, 1, selector) &&
+			arch_syscall_return, 1, selector) &&
 	       catches_system_call();
 }
 
 void syscall_detect_arm(void)
 {
-	if (!host.allows_syscall_detect)
+	if (!process_info.allows_syscall_detect)
 		return;
 	installed = installed ? catches_system_call() : install();
-	host.allows_syscall_detect = installed;
+	process_info.allows_syscall_detect = installed;
 	if (installed)
 		drop_selector();
 }

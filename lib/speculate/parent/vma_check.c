@@ -12,7 +12,7 @@
 
 #include "lib/speculate/parent/commit.h"
 #include "lib/speculate/parent/syscall_detect.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* Neighbouring pages that the kernel has yet to be asked about, all for reading or for writing. */
 struct run {
@@ -21,13 +21,13 @@ struct run {
 	bool stored;
 };
 
-static bool find_mapping(struct layout *layout, uintptr_t address, struct mapping *found)
+static bool find_mapping(struct vma_cache *cache, uintptr_t address, struct mapping *found)
 {
-	struct mappings *reader = &layout->reader;
+	struct mappings *reader = &cache->reader;
 	struct dl_find_object object;
 
-	for (size_t index = 0; index < smaller(layout->mapping_count, KNOWN_MAPPINGS); index++) {
-		*found = layout->mappings[index];
+	for (size_t index = 0; index < smaller(cache->mapping_count, KNOWN_MAPPINGS); index++) {
+		*found = cache->mappings[index];
 		if (address >= found->start && address < found->end)
 			return true;
 	}
@@ -37,7 +37,7 @@ static bool find_mapping(struct layout *layout, uintptr_t address, struct mappin
 		return false;
 	/* A program whose own executable or libraries shrink under it dies of that anyway. */
 	found->has_file = found->has_file && _dl_find_object((void *)address, &object);
-	layout->mappings[layout->mapping_count++ % KNOWN_MAPPINGS] = *found;
+	cache->mappings[cache->mapping_count++ % KNOWN_MAPPINGS] = *found;
 	return true;
 }
 
@@ -46,7 +46,7 @@ static bool can_use(const struct run *run)
 {
 	if (!run->start)
 		return true;
-	if (!host_can_access(run->start, run->end - run->start, run->stored))
+	if (!process_can_access(run->start, run->end - run->start, run->stored))
 		return false;
 	/* A page that the kernel may discard, after MADV_FREE, is kept only by a real store. */
 	for (volatile char *page = (char *)run->start; run->stored && page < (char *)run->end;
@@ -63,19 +63,19 @@ static bool is_first_stored_by_call(const struct commit *commit, const struct pa
 /* The page is noted before its run has been asked about, so a failure must end the epoch. */
 static bool check_page(struct commit *commit, struct run *run, const struct page_record *record)
 {
-	struct layout *layout = commit->layout;
+	struct vma_cache *cache = commit->vma_cache;
 	uintptr_t address = record->address;
-	struct known_page *known = &layout->pages[address / PAGE_BYTES % KNOWN_PAGES];
+	struct known_page *known = &cache->pages[address / PAGE_BYTES % KNOWN_PAGES];
 	bool stored = record->stored;
 	struct mapping mapping;
 
-	if (known->address == address && known->epoch == layout->epoch &&
+	if (known->address == address && known->epoch == cache->epoch &&
 	    known->protection == record->protection && known->dirty >= stored)
 		return true;
-	if (!find_mapping(layout, address, &mapping) || mapping.protection != record->protection)
+	if (!find_mapping(cache, address, &mapping) || mapping.protection != record->protection)
 		return false;
 	if (!mapping.has_file) {
-		*known = (struct known_page){ address, layout->epoch, record->protection, stored };
+		*known = (struct known_page){ address, cache->epoch, record->protection, stored };
 	} else if (stored) {
 		if (!record->stored_at)
 			return false;
@@ -101,7 +101,8 @@ static bool check_watched_page(struct commit *commit, uintptr_t address)
 
 	if (check_page(commit, &run, &record) && can_use(&run))
 		return true;
-	if (!find_mapping(commit->layout, address, &commit->remapped) || !commit->remapped.has_file)
+	if (!find_mapping(commit->vma_cache, address, &commit->remapped) ||
+	    !commit->remapped.has_file)
 		commit->remapped = (struct mapping){ address, address + PAGE_BYTES, 0, false };
 	return false;
 }
@@ -116,32 +117,32 @@ static bool grow_stack(uintptr_t address)
  * The calls had a stack of the worker's, which knows of no guard page, nor of a limit that has been
  * lowered. The program would have needed up to a page more, for this library's frames.
  */
-static bool has_stack(struct layout *layout, uintptr_t end, uintptr_t start)
+static bool has_stack(struct vma_cache *cache, uintptr_t end, uintptr_t start)
 {
 	uintptr_t lowest = start - PAGE_BYTES;
 	struct mapping mapping;
 
-	if (end == layout->stack_end && start >= layout->stack_start)
+	if (end == cache->stack_end && start >= cache->stack_start)
 		return true;
 	for (uintptr_t at = end - PAGE_BYTES; at >= lowest; at = mapping.start - PAGE_BYTES) {
-		if (!find_mapping(layout, at, &mapping) &&
-		    !(grow_stack(lowest) && find_mapping(layout, at, &mapping)))
+		if (!find_mapping(cache, at, &mapping) &&
+		    !(grow_stack(lowest) && find_mapping(cache, at, &mapping)))
 			return false;
 		if (!(mapping.protection & PROT_WRITE))
 			return false;
 	}
-	layout->stack_end = end;
-	layout->stack_start = start;
+	cache->stack_end = end;
+	cache->stack_start = start;
 	return true;
 }
 
-static bool check_pages(struct layout *layout, struct commit *commit)
+static bool check_pages(struct vma_cache *cache, struct commit *commit)
 {
-	const struct page_record *records = commit->job_slot->records;
+	const struct page_record *records = commit->slot->records;
 	const struct report *report = commit->report;
 	struct run run = { 0 };
 
-	if (!has_stack(layout, commit->job->stack, report->stack_start))
+	if (!has_stack(cache, commit->job->stack, report->stack_start))
 		return false;
 	for (size_t index = 0; index < WATCHED_PAGES; index++)
 		if ((report->touched & 1U << index) &&
@@ -154,51 +155,51 @@ static bool check_pages(struct layout *layout, struct commit *commit)
 	return can_use(&run);
 }
 
-static void begin_epoch(struct layout *layout, uint32_t key_rights)
+static void begin_epoch(struct vma_cache *cache, uint32_t key_rights)
 {
-	if (!layout->epoch)
+	if (!cache->epoch)
 		syscall_detect_remove();
 	syscall_detect_arm();
-	layout->epoch++;
-	layout->key_rights = key_rights;
-	SYSCALL(sched_getaffinity, 0, sizeof(layout->cpus), &layout->cpus);
-	layout->stack_end = 0;
-	layout->mapping_count = 0;
-	layout->reader.count = 0;
+	cache->epoch++;
+	cache->key_rights = key_rights;
+	SYSCALL(sched_getaffinity, 0, sizeof(cache->cpus), &cache->cpus);
+	cache->stack_end = 0;
+	cache->mapping_count = 0;
+	cache->reader.count = 0;
 }
 
 enum corelend_failure vma_check(struct commit *commit)
 {
 	enum corelend_failure failure = CORELEND_FAILURE_NONE;
-	struct layout *layout = commit->layout;
+	struct vma_cache *cache = commit->vma_cache;
 
-	if (!layout->epoch || layout->key_rights != commit->mode.key_rights ||
+	if (!cache->epoch || cache->key_rights != commit->mode.key_rights ||
 	    !syscall_detect_none_made()) {
-		begin_epoch(layout, commit->mode.key_rights);
-		if (host_check_threads())
+		begin_epoch(cache, commit->mode.key_rights);
+		if (process_check_threads())
 			failure = CORELEND_FAILURE_THREADS;
 	}
 	/* What cpuid or lsl told a call, the program could have been told after a migration. */
 	if (!failure && commit->cpu >= 0 &&
-	    !(layout->cpus.words[commit->cpu / 64] >> commit->cpu % 64 & 1))
+	    !(cache->cpus.words[commit->cpu / 64] >> commit->cpu % 64 & 1))
 		failure = CORELEND_FAILURE_WORKER_LOST;
-	layout->reader.descriptor = -1;
-	if (!failure && !check_pages(layout, commit))
+	cache->reader.descriptor = -1;
+	if (!failure && !check_pages(cache, commit))
 		failure = CORELEND_FAILURE_REMAPPED;
-	if (layout->reader.descriptor >= 0)
-		SYSCALL(close, layout->reader.descriptor);
+	if (cache->reader.descriptor >= 0)
+		SYSCALL(close, cache->reader.descriptor);
 	if (failure)
 		syscall_detect_trigger();
 	return failure;
 }
 
-bool layout_copy_file_pages(const struct commit *commit)
+bool vma_copy_file_pages(const struct commit *commit)
 {
 	for (size_t index = 0; index < commit->report->pages; index++) {
-		const struct page_record *record = &commit->job_slot->records[index];
+		const struct page_record *record = &commit->slot->records[index];
 
 		if (is_first_stored_by_call(commit, record) &&
-		    !host_can_access(record->address, PAGE_BYTES, true))
+		    !process_can_access(record->address, PAGE_BYTES, true))
 			return false;
 	}
 	return true;

@@ -21,7 +21,7 @@ struct known_page {
 };
 
 /**
- * struct layout - what the kernel has said since the program's last system call
+ * struct vma_cache - what the kernel has said since the program's last system call
  * @epoch: changes when all of that is forgotten; 0 before the first check
  * @key_rights: the protection keys' rights then, which change without a system call
  * @cpus: the program's affinity
@@ -32,7 +32,7 @@ struct known_page {
  * @pages: by a hash of their address
  * @reader: its descriptor is open only during a check
  */
-struct layout {
+struct vma_cache {
 	uint64_t epoch;
 	uint32_t key_rights;
 	struct corelend_cpus cpus;
@@ -53,6 +53,6 @@ struct commit;
 enum corelend_failure vma_check(struct commit *commit);
 
 /* Has the kernel copy those that the call is the first to store to, as its stores would have. */
-bool layout_copy_file_pages(const struct commit *commit);
+bool vma_copy_file_pages(const struct commit *commit);
 
 #endif

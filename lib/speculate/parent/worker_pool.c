@@ -7,7 +7,7 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/shared/frozen.h"
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 /* A program that is back on a lent core this soon was pushed there, and the loan will end. */
 #define STAY_NS (40 * MILLISECOND)
@@ -19,65 +19,64 @@
 /* A debugger can keep it for good, so the wait ends after some seconds. */
 #define EXIT_NAPS 20000
 
-static void write_off(struct attempt *attempt, enum corelend_failure failure)
+static void write_off(struct inflight_job *inflight, enum corelend_failure failure)
 {
-	const struct commit *commit = &attempt->commit;
+	const struct commit *commit = &inflight->commit;
 
 	for (uint32_t call = commit->call;
-	     attempt->call && !attempt->warmup && call < attempt->calls; call++) {
-		attempt->records[call]->failures[failure]++;
+	     inflight->call && !inflight->warmup && call < inflight->calls; call++) {
+		inflight->records[call]->failures[failure]++;
 		failure = CORELEND_FAILURE_CANCELLED;
 	}
-	attempt->call = 0;
+	inflight->call = 0;
 }
 
-static void dismiss_worker(struct worker_pool *worker_pool, struct member *member)
+static void dismiss_worker(struct worker_pool *pool, struct worker_handle *handle)
 {
-	if (!member->process.mailbox)
+	if (!handle->process.mailbox)
 		return;
-	for (size_t job_slot = 0; job_slot < JOB_SLOTS; job_slot++) {
-		write_off(&member->attempts[job_slot], CORELEND_FAILURE_WORKER_LOST);
-		member->attempts[job_slot].submitted = false;
+	for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
+		write_off(&handle->jobs[slot], CORELEND_FAILURE_WORKER_LOST);
+		handle->jobs[slot].submitted = false;
 	}
-	spawn_kill(&member->process);
-	if (member->process.pid && worker_pool->dying_count < CORELEND_MAX_CPUS)
-		worker_pool->dying[worker_pool->dying_count++] = member->process.pid;
-	member->process.pid = 0;
-	corelend_client_remove_worker(member->slot);
+	spawn_kill(&handle->process);
+	if (handle->process.pid && pool->dying_count < CORELEND_MAX_CPUS)
+		pool->dying[pool->dying_count++] = handle->process.pid;
+	handle->process.pid = 0;
+	corelend_client_remove_worker(handle->channel_slot);
 }
 
 /* The heap reserves of the member that leaves are kept for the next to come. */
-static void remove_member(struct worker_pool *worker_pool, struct member *member)
+static void remove_handle(struct worker_pool *pool, struct worker_handle *handle)
 {
-	struct member *last = &worker_pool->members[--worker_pool->count];
+	struct worker_handle *last = &pool->handles[--pool->count];
 
-	for (size_t job_slot = 0; job_slot < JOB_SLOTS; job_slot++) {
-		struct heap_reserve spare = member->attempts[job_slot].heap_reserve;
+	for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
+		struct heap_reserve spare = handle->jobs[slot].heap_reserve;
 
-		member->attempts[job_slot] = last->attempts[job_slot];
-		last->attempts[job_slot] = (struct attempt){ .heap_reserve = spare };
+		handle->jobs[slot] = last->jobs[slot];
+		last->jobs[slot] = (struct inflight_job){ .heap_reserve = spare };
 	}
-	member->cpu = last->cpu;
-	member->restart_after_ns = last->restart_after_ns;
-	member->frozen_epoch = last->frozen_epoch;
-	member->process = last->process;
-	member->slot = last->slot;
+	handle->cpu = last->cpu;
+	handle->restart_after_ns = last->restart_after_ns;
+	handle->frozen_epoch = last->frozen_epoch;
+	handle->process = last->process;
+	handle->channel_slot = last->channel_slot;
 	last->restart_after_ns = 0;
 	last->process = (struct worker_process){ 0 };
 }
 
-static bool worker_gone(struct member *member)
+static bool worker_gone(struct worker_handle *handle)
 {
-	if (!member->process.mailbox)
+	if (!handle->process.mailbox)
 		return false;
-	if (member->process.pid && spawn_reap(member->process.pid))
-		member->process.pid = 0;
-	return !member->process.pid || worker_pool_ended(member) ||
-	       member->frozen_epoch != frozen.epoch;
+	if (handle->process.pid && spawn_reap(handle->process.pid))
+		handle->process.pid = 0;
+	return !handle->process.pid || worker_pool_ended(handle) ||
+	       handle->frozen_epoch != frozen.epoch;
 }
 
-void worker_pool_update(struct worker_pool *worker_pool, const struct corelend_cpus *lent,
-			bool placed)
+void worker_pool_update(struct worker_pool *pool, const struct corelend_cpus *lent, bool placed)
 {
 	struct corelend_cpus mask = { 0 }, wanted;
 	uint64_t any = 0;
@@ -91,41 +90,40 @@ void worker_pool_update(struct worker_pool *worker_pool, const struct corelend_c
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		wanted.words[word] = lent->words[word] & (placed ? UINT64_MAX : mask.words[word]);
 	/* Perhaps to another cpuset, which leaves the workers behind. */
-	moved = memcmp(&mask, &worker_pool->mask, sizeof(mask)) != 0;
-	worker_pool->mask = mask;
+	moved = memcmp(&mask, &pool->mask, sizeof(mask)) != 0;
+	pool->mask = mask;
 
-	for (size_t index = worker_pool->dying_count; index--;)
-		if (spawn_reap(worker_pool->dying[index]))
-			worker_pool->dying[index] = worker_pool->dying[--worker_pool->dying_count];
-	for (size_t index = worker_pool->count; index--;) {
-		struct member *member = &worker_pool->members[index];
-		__u64 *word = &wanted.words[member->cpu / 64], bit = 1ULL << member->cpu % 64;
+	for (size_t index = pool->dying_count; index--;)
+		if (spawn_reap(pool->dying[index]))
+			pool->dying[index] = pool->dying[--pool->dying_count];
+	for (size_t index = pool->count; index--;) {
+		struct worker_handle *handle = &pool->handles[index];
+		__u64 *word = &wanted.words[handle->cpu / 64], bit = 1ULL << handle->cpu % 64;
 
-		if (!(*word & bit) || moved || worker_gone(member))
-			dismiss_worker(worker_pool, member);
+		if (!(*word & bit) || moved || worker_gone(handle))
+			dismiss_worker(pool, handle);
 		if (!(*word & bit))
-			remove_member(worker_pool, member);
+			remove_handle(pool, handle);
 		*word &= ~bit;
 	}
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		for (uint64_t bits = wanted.words[word]; bits; bits &= bits - 1)
-			worker_pool->members[worker_pool->count++].cpu = 64 * word +
-									 __builtin_ctzll(bits);
+			pool->handles[pool->count++].cpu = 64 * word + __builtin_ctzll(bits);
 }
 
 /* A worker has the lowest priority, so it is given our core, which we are about to leave idle. */
-void worker_pool_dismiss(struct worker_pool *worker_pool)
+void worker_pool_dismiss(struct worker_pool *pool)
 {
 	const struct timespec nap = { .tv_nsec = EXIT_NAP_NS };
 	const struct corelend_cpus none = { 0 };
 
-	worker_pool_update(worker_pool, &none, false);
-	for (int naps = 0; worker_pool->dying_count && naps < EXIT_NAPS; naps++) {
-		for (size_t index = 0;
-		     naps == NAPS_BEFORE_MOVING && index < worker_pool->dying_count; index++)
-			affinity_pin(worker_pool->dying[index], sched_getcpu());
+	worker_pool_update(pool, &none, false);
+	for (int naps = 0; pool->dying_count && naps < EXIT_NAPS; naps++) {
+		for (size_t index = 0; naps == NAPS_BEFORE_MOVING && index < pool->dying_count;
+		     index++)
+			affinity_pin(pool->dying[index], sched_getcpu());
 		SYSCALL(nanosleep, &nap, NULL);
-		worker_pool_update(worker_pool, &none, false);
+		worker_pool_update(pool, &none, false);
 	}
 }
 
@@ -133,172 +131,168 @@ void worker_pool_dismiss(struct worker_pool *worker_pool)
  * To the scheduler a core that runs only SCHED_IDLE work is idle, so the program often wakes there
  * and starves its own worker, while the core that it came from stays empty.
  */
-void worker_pool_migrate(struct worker_pool *worker_pool, uint64_t now_ns)
+void worker_pool_migrate(struct worker_pool *pool, uint64_t now_ns)
 {
-	const struct member *member = NULL;
+	const struct worker_handle *handle = NULL;
 	struct corelend_cpus mask = { 0 };
 	int cpu = sched_getcpu();
 
 	/* The first look comes at once, to have something to compare later masks with. */
-	for (const struct member *one = worker_pool->members;
-	     one < worker_pool->members + worker_pool->count; one++)
+	for (const struct worker_handle *one = pool->handles; one < pool->handles + pool->count;
+	     one++)
 		if (one->process.mailbox && one->process.pid &&
-		    (one->cpu == cpu || (!member && !worker_pool->affinity.known)))
-			member = one;
-	if (!member || now_ns < worker_pool->stay_until_ns)
+		    (one->cpu == cpu || (!handle && !pool->affinity.known)))
+			handle = one;
+	if (!handle || now_ns < pool->stay_until_ns)
 		return;
-	worker_pool->stay_until_ns = now_ns + STAY_NS;
+	pool->stay_until_ns = now_ns + STAY_NS;
 	if (SYSCALL(sched_getaffinity, 0, sizeof(mask), &mask) < 0 ||
-	    memcmp(&mask, &worker_pool->mask, sizeof(mask)) != 0 ||
-	    !affinity_learn(&worker_pool->affinity, &mask, member->process.pid, member->cpu,
-			    now_ns))
+	    memcmp(&mask, &pool->mask, sizeof(mask)) != 0 ||
+	    !affinity_learn(&pool->affinity, &mask, handle->process.pid, handle->cpu, now_ns))
 		return;
-	if (member->cpu != cpu) {
-		worker_pool->stay_until_ns = 0;
+	if (handle->cpu != cpu) {
+		pool->stay_until_ns = 0;
 		return;
 	}
-	for (member = worker_pool->members; member < worker_pool->members + worker_pool->count;
-	     member++)
-		mask.words[member->cpu / 64] &= ~(1ULL << member->cpu % 64);
-	affinity_move(&worker_pool->affinity, &mask);
+	for (handle = pool->handles; handle < pool->handles + pool->count; handle++)
+		mask.words[handle->cpu / 64] &= ~(1ULL << handle->cpu % 64);
+	affinity_move(&pool->affinity, &mask);
 }
 
-enum corelend_obstacle worker_pool_start(struct member *member)
+enum corelend_obstacle worker_pool_start(struct worker_handle *handle)
 {
-	enum corelend_obstacle obstacle = host_admit_worker() ?:
-						  spawn_worker(&member->process, member->cpu);
+	enum corelend_obstacle obstacle = process_admit_worker() ?:
+						  spawn_worker(&handle->process, handle->cpu);
 
 	if (obstacle)
 		return obstacle;
-	member->frozen_epoch = frozen.epoch;
-	member->slot = corelend_client_add_worker(member->process.pid);
+	handle->frozen_epoch = frozen.epoch;
+	handle->channel_slot = corelend_client_add_worker(handle->process.pid);
 	return CORELEND_OBSTACLE_NONE;
 }
 
-static uint64_t time_left(const struct member *member, const struct attempt *attempt,
+static uint64_t time_left(const struct worker_handle *handle, const struct inflight_job *inflight,
 			  uint64_t now_ns, uint64_t call_ns)
 {
-	const struct progress *progress = &member->process.mailbox->progress;
-	uint64_t job_ns = attempt->calls * call_ns, started_ns;
+	const struct progress *progress = &handle->process.mailbox->progress;
+	uint64_t job_ns = inflight->calls * call_ns, started_ns;
 
-	if (!attempt->call || worker_pool_finished(member, attempt))
+	if (!inflight->call || worker_pool_finished(handle, inflight))
 		return 0;
-	if (!worker_pool_started(member, attempt))
+	if (!worker_pool_started(handle, inflight))
 		return job_ns;
 	started_ns = smaller(__atomic_load_n(&progress->started_ns, __ATOMIC_RELAXED), now_ns);
 	return job_ns - smaller(now_ns - started_ns, job_ns - 1);
 }
 
-void worker_pool_estimate(struct worker_pool *worker_pool, uint64_t now_ns, uint64_t call_ns)
+void worker_pool_estimate(struct worker_pool *pool, uint64_t now_ns, uint64_t call_ns)
 {
-	for (struct member *member = worker_pool->members;
-	     member < worker_pool->members + worker_pool->count; member++) {
-		member->busy_ns = 0;
-		for (size_t job_slot = 0; member->process.mailbox && job_slot < JOB_SLOTS;
-		     job_slot++)
-			member->busy_ns += time_left(member, &member->attempts[job_slot], now_ns,
-						     call_ns);
+	for (struct worker_handle *handle = pool->handles; handle < pool->handles + pool->count;
+	     handle++) {
+		handle->busy_ns = 0;
+		for (size_t slot = 0; handle->process.mailbox && slot < JOB_SLOTS; slot++)
+			handle->busy_ns += time_left(handle, &handle->jobs[slot], now_ns, call_ns);
 	}
 }
 
-static bool is_taken(const struct member *member, const struct attempt *attempt)
+static bool is_taken(const struct worker_handle *handle, const struct inflight_job *inflight)
 {
-	return attempt->call || (attempt->submitted && !worker_pool_finished(member, attempt));
+	return inflight->call || (inflight->submitted && !worker_pool_finished(handle, inflight));
 }
 
-size_t worker_pool_load(struct member *member)
+size_t worker_pool_load(struct worker_handle *handle)
 {
 	size_t load = 0;
 
-	for (size_t job_slot = 0; job_slot < JOB_SLOTS; job_slot++) {
-		struct attempt *attempt = &member->attempts[job_slot];
+	for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
+		struct inflight_job *inflight = &handle->jobs[slot];
 
 		/* A job slot may lie unused for so long that its job's number comes round again. */
-		attempt->submitted = is_taken(member, attempt);
-		if (attempt->submitted)
-			load = larger(load,
-				      jobs_since(attempt->job, member->process.mailbox->submitted));
+		inflight->submitted = is_taken(handle, inflight);
+		if (inflight->submitted)
+			load = larger(load, jobs_since(inflight->job,
+						       handle->process.mailbox->submitted));
 	}
 	return load;
 }
 
-size_t worker_pool_free_job_slot(const struct member *member)
+size_t worker_pool_free_job_slot(const struct worker_handle *handle)
 {
-	size_t job_slot = 0;
+	size_t slot = 0;
 
-	while (member->attempts[job_slot].submitted)
-		job_slot++;
-	return job_slot;
+	while (handle->jobs[slot].submitted)
+		slot++;
+	return slot;
 }
 
-void worker_pool_submit(struct member *member, size_t job_slot)
+void worker_pool_submit(struct worker_handle *handle, size_t slot)
 {
-	struct mailbox *mailbox = member->process.mailbox;
+	struct mailbox *mailbox = handle->process.mailbox;
 
-	member->attempts[job_slot].job = mailbox->submitted;
-	member->attempts[job_slot].submitted = true;
-	mailbox->queue[mailbox->submitted % JOB_SLOTS] = job_slot;
+	handle->jobs[slot].job = mailbox->submitted;
+	handle->jobs[slot].submitted = true;
+	mailbox->queue[mailbox->submitted % JOB_SLOTS] = slot;
 	/* The job before the count, and that before the flag's load; pairs with await_job(). */
 	__atomic_store_n(&mailbox->submitted, next_job(mailbox->submitted), __ATOMIC_SEQ_CST);
 	if (__atomic_load_n(&mailbox->progress.sleeping, __ATOMIC_SEQ_CST))
 		SYSCALL(futex, &mailbox->submitted, FUTEX_WAKE, 1);
 }
 
-bool worker_pool_started(const struct member *member, const struct attempt *attempt)
+bool worker_pool_started(const struct worker_handle *handle, const struct inflight_job *inflight)
 {
-	const struct progress *progress = &member->process.mailbox->progress;
+	const struct progress *progress = &handle->process.mailbox->progress;
 
-	return job_counted(attempt->job, __atomic_load_n(&progress->started, __ATOMIC_RELAXED));
+	return job_counted(inflight->job, __atomic_load_n(&progress->started, __ATOMIC_RELAXED));
 }
 
-bool worker_pool_finished(const struct member *member, const struct attempt *attempt)
+bool worker_pool_finished(const struct worker_handle *handle, const struct inflight_job *inflight)
 {
-	const struct progress *progress = &member->process.mailbox->progress;
+	const struct progress *progress = &handle->process.mailbox->progress;
 
 	/* The count before the report and the job slot; pairs with the worker's finish_job(). */
-	return job_counted(attempt->job, __atomic_load_n(&progress->finished, __ATOMIC_ACQUIRE));
+	return job_counted(inflight->job, __atomic_load_n(&progress->finished, __ATOMIC_ACQUIRE));
 }
 
-bool worker_pool_sleeps(const struct member *member)
+bool worker_pool_sleeps(const struct worker_handle *handle)
 {
-	return __atomic_load_n(&member->process.mailbox->progress.sleeping, __ATOMIC_RELAXED);
+	return __atomic_load_n(&handle->process.mailbox->progress.sleeping, __ATOMIC_RELAXED);
 }
 
-bool worker_pool_ended(const struct member *member)
+bool worker_pool_ended(const struct worker_handle *handle)
 {
-	return __atomic_load_n(&member->process.mailbox->progress.phase, __ATOMIC_RELAXED) ==
+	return __atomic_load_n(&handle->process.mailbox->progress.phase, __ATOMIC_RELAXED) ==
 	       WORKER_ENDED;
 }
 
-bool worker_pool_begin_reading(const struct member *member)
+bool worker_pool_begin_reading(const struct worker_handle *handle)
 {
-	struct mailbox *mailbox = member->process.mailbox;
+	struct mailbox *mailbox = handle->process.mailbox;
 
 	/* The flag before the load of the phase; pairs with worker_end(). */
 	__atomic_store_n(&mailbox->being_read, true, __ATOMIC_SEQ_CST);
 	return __atomic_load_n(&mailbox->progress.phase, __ATOMIC_SEQ_CST) != WORKER_ENDED;
 }
 
-void worker_pool_end_reading(const struct member *member)
+void worker_pool_end_reading(const struct worker_handle *handle)
 {
 	/* Our reads before the worker frees what they read; pairs with worker_end(). */
-	__atomic_store_n(&member->process.mailbox->being_read, false, __ATOMIC_RELEASE);
+	__atomic_store_n(&handle->process.mailbox->being_read, false, __ATOMIC_RELEASE);
 }
 
-void worker_pool_end_job(struct member *member, struct attempt *attempt,
+void worker_pool_end_job(struct worker_handle *handle, struct inflight_job *inflight,
 			 enum corelend_failure failure)
 {
-	write_off(attempt, failure);
-	if (worker_pool_finished(member, attempt))
+	write_off(inflight, failure);
+	if (worker_pool_finished(handle, inflight))
 		return;
 	/* A worker that starts the job just now and misses this sees it at its next check. */
-	__atomic_store_n(&attempt->commit.job->cancelled, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&inflight->commit.job->cancelled, true, __ATOMIC_RELAXED);
 	/* One that is only late is left to run until then, or it might never get warm. */
-	if (!worker_pool_started(member, attempt) || !member->process.pid ||
+	if (!worker_pool_started(handle, inflight) || !handle->process.pid ||
 	    failure == CORELEND_FAILURE_LATE)
 		return;
-	if (spawn_reap(member->process.pid))
-		member->process.pid = 0;
+	if (spawn_reap(handle->process.pid))
+		handle->process.pid = 0;
 	else
-		SYSCALL(kill, member->process.pid, ATTENTION_SIGNAL);
+		SYSCALL(kill, handle->process.pid, ATTENTION_SIGNAL);
 }

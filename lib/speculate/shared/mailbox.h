@@ -12,7 +12,7 @@
 #include <corelend/functions.h>
 #include <signal.h>
 
-#include "lib/speculate/api/actions.h"
+#include "lib/speculate/shared/action.h"
 #include "lib/speculate/shared/processor.h"
 
 /* Jobs that a worker holds at once. The later ones keep it busy when calls are uneven. */
@@ -72,19 +72,19 @@ struct predicted_call {
  * @mode: the processor's state before the first
  * @warmup: the program makes its calls itself: see warmup.c
  * @cancelled: it is no longer wanted
- * @unsettled: how many of the jobs just before it the program may still look at
+ * @jobs_in_use: how many of the jobs just before it the program may still look at
  * @awaited_until_ns: the program has reached it, and will itself make the calls that are not yet
  *                    begun; after this time the present one too
  * @limit_ns: when to give it up unasked, as when the program has left its loop
  * @flush_epoch: changes when any page that the worker keeps open may be out of date
  * @refresh_epoch: and when the writable ones may be
- * @step_budget: how many single accesses are worth tracking in the pages of @fine
- * @fine: bit n is set when @watched[n] is to be tracked byte by byte
- * @restless: and when it changes so often that this is worth a fault for each access
+ * @step_budget: how many single accesses are worth tracking in the pages of @byte_tracked
+ * @byte_tracked: bit n is set when @watched[n] is to be tracked byte by byte
+ * @changes_often: and when it changes so often that this is worth a fault for each access
  * @heap_reserve: memory that the program has set aside for allocations, or 0
  * @heap_reserve_bytes: its size, in whole pages
  * @watched: the addresses of the watched pages; 0 for none
- * @watch_epochs: each changes with its page, or when what the worker knows of that is to be dropped
+ * @watched_epochs: each changes with its page, or when what the worker knows of that is to be dropped
  * @calls: see above
  * @patches: see above
  * @images: the predicted contents of the watched pages at the first call
@@ -95,18 +95,18 @@ struct job {
 	struct processor_mode mode;
 	bool warmup;
 	uint32_t cancelled;
-	uint32_t unsettled;
+	uint32_t jobs_in_use;
 	uint64_t awaited_until_ns;
 	uint64_t limit_ns;
 	uint32_t flush_epoch;
 	uint32_t refresh_epoch;
 	uint32_t step_budget;
-	uint32_t fine;
-	uint32_t restless;
+	uint32_t byte_tracked;
+	uint32_t changes_often;
 	uintptr_t heap_reserve;
 	size_t heap_reserve_bytes;
 	uintptr_t watched[WATCHED_PAGES];
-	uint32_t watch_epochs[WATCHED_PAGES];
+	uint32_t watched_epochs[WATCHED_PAGES];
 	struct predicted_call calls[MOST_CALLS];
 	struct patch patches[MOST_PATCHES];
 	struct page images[WATCHED_PAGES];
@@ -126,10 +126,10 @@ struct byte_mask {
  * @idle_ns: how long the worker had waited for the job
  * @busy_ns: and how long it then took
  * @output_bytes: how much of the job slot's output is filled
- * @warmup_calls: it fetched a page that its warm-up had left
+ * @used_warmup: it fetched a page that its warm-up had left
  * @pages: how many page records the job slot has
  * @touched: bit n is set when a call may have touched watched page n
- * @gratis: and when knowing which of its bytes cost nothing
+ * @free_to_track: and when knowing which of its bytes cost nothing
  * @masks: which of that page's bytes
  * @blanks: those of them that the first call overwrote without having looked at them
  */
@@ -141,10 +141,10 @@ struct report {
 	uint64_t idle_ns;
 	uint64_t busy_ns;
 	size_t output_bytes;
-	bool warmup_calls;
+	bool used_warmup;
 	uint32_t pages;
 	uint32_t touched;
-	uint32_t gratis;
+	uint32_t free_to_track;
 	struct byte_mask masks[WATCHED_PAGES];
 	struct byte_mask blanks[WATCHED_PAGES];
 };
@@ -226,12 +226,12 @@ struct progress {
 /**
  * struct mailbox - a memfd
  * @submitted: how many jobs the program has written; a futex
- * @being_read: the program is using @job_slots or @snapshots, so an ending worker may not free them
+ * @being_read: the program is using @slots or @snapshots, so an ending worker may not free them
  * @dismissed: the worker is to end
  * @queue: entry n % Job slots is the job slot of job n
  * @jobs: by job slot
  * @watched: the worker's copies of the watched pages, here so that it can map each one twice
- * @job_slots: see above
+ * @slots: see above
  * @snapshots: pages as calls found them; jobs share one until a call stores to its page
  * @progress: see above
  */
@@ -242,7 +242,7 @@ struct mailbox {
 	uint8_t queue[JOB_SLOTS];
 	struct job jobs[JOB_SLOTS];
 	struct page watched[WATCHED_PAGES];
-	struct job_slot job_slots[JOB_SLOTS];
+	struct job_slot slots[JOB_SLOTS];
 	struct page snapshots[MOST_SNAPSHOTS];
 	struct progress progress;
 };

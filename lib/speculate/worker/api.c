@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: MIT
-/* Nested calls and deferred actions, for a call that runs in a worker. */
-#include "lib/speculate/worker/worker.h"
+/* The library's interface, for a call that runs in a worker. */
+#include "lib/speculate/worker/internal.h"
 
-/* Ends the call just as libc's making it would, since only machine_syscall() passes the filter. */
-void inside_system_call(long number)
+/* Ends the call just as libc's making it would, since only arch_syscall() passes the filter. */
+void worker_system_call(long number)
 {
 	__asm__ volatile("syscall" : "+a"(number) : : "rcx", "r11", "memory");
 	worker_end_call(CORELEND_FAILURE_SYSTEM_CALL);
 }
 
-void inside_defer(action_function function, const void *data, size_t size)
+/* The units count when the call commits. */
+void worker_count_progress(uint64_t units)
+{
+	worker->scratch.progress += units;
+}
+
+void worker_defer(action_function function, const void *data, size_t size)
 {
 	struct call_scratch *scratch = &worker->scratch;
 	struct action *action = (struct action *)(scratch->actions + scratch->action_bytes);
@@ -26,7 +32,7 @@ void inside_defer(action_function function, const void *data, size_t size)
 }
 
 /* The nested call's actions run here and now. What they defer in turn is the outer call's. */
-void inside_call(call_function function, const void *args, uintptr_t stack)
+void worker_call(call_function function, const void *args, uintptr_t stack)
 {
 	struct call_scratch *scratch = &worker->scratch;
 	size_t start = scratch->action_bytes, end;

@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 
 #include "lib/base/decode.h"
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 #define TRAP_FLAG 0x100
 
@@ -24,7 +24,7 @@
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
-int watched_index(uintptr_t address)
+int byte_track_index(uintptr_t address)
 {
 	for (int index = 0; index < WATCHED_PAGES; index++)
 		if (worker->state.watched[index].address == page_of(address) && page_of(address))
@@ -41,7 +41,7 @@ static bool map_copies(uintptr_t address, int first, int count, int protection, 
 
 static struct page *shadow_of(int index)
 {
-	return (struct page *)host.shadows[0] + index;
+	return (struct page *)process_info.shadows[0] + index;
 }
 
 static void protect(const struct watched_page *page, int protection)
@@ -70,8 +70,8 @@ static bool is_empty(const struct byte_mask *mask)
 static bool map_shadows(void)
 {
 	for (int area = 0; area < SHADOW_AREAS; area++)
-		if (host.shadows[area] &&
-		    !map_copies(host.shadows[area], 0, WATCHED_PAGES, READ_WRITE, MAP_FIXED))
+		if (process_info.shadows[area] && !map_copies(process_info.shadows[area], 0,
+							      WATCHED_PAGES, READ_WRITE, MAP_FIXED))
 			return false;
 	worker->state.has_shadows = true;
 	return true;
@@ -86,7 +86,7 @@ static bool rearrange(const struct job *job)
 	for (int index = 0; index < WATCHED_PAGES; index++) {
 		struct watched_page *page = &watched[index];
 
-		if (page->epoch == job->watch_epochs[index])
+		if (page->epoch == job->watched_epochs[index])
 			continue;
 		changed |= 1U << index;
 		if (!is_empty(&page->patched))
@@ -94,7 +94,7 @@ static bool rearrange(const struct job *job)
 		if (page->address && SYSCALL(munmap, page->address, PAGE_BYTES))
 			return false;
 		fill_bytes(page, 0, sizeof(*page));
-		page->epoch = job->watch_epochs[index];
+		page->epoch = job->watched_epochs[index];
 	}
 	for (int index = 0; index < WATCHED_PAGES; index++) {
 		if (!(changed & 1U << index) || !job->watched[index])
@@ -113,7 +113,7 @@ static void end_step(void)
 			protect(&worker->state.watched[index], PROT_NONE);
 }
 
-bool watched_prepare(void)
+bool byte_track_prepare(void)
 {
 	struct worker_state *state = &worker->state;
 
@@ -130,8 +130,9 @@ bool watched_prepare(void)
 			continue;
 		copy_bytes(shadow_of(index), &state->job->images[index], PAGE_BYTES);
 		copy_bytes(&state->report->masks[index], &page->patched, sizeof(page->patched));
-		set_open(page, !(state->job->fine & 1U << index) || page->coarse_jobs ||
-				       (page->pointed_at && !(state->job->restless & 1U << index)));
+		set_open(page,
+			 !(state->job->byte_tracked & 1U << index) || page->coarse_jobs ||
+				 (page->pointed_at && !(state->job->changes_often & 1U << index)));
 		page->coarse_jobs -= page->coarse_jobs > 0;
 		fill_bytes(&state->report->blanks[index], 0, sizeof(struct byte_mask));
 	}
@@ -140,7 +141,7 @@ bool watched_prepare(void)
 }
 
 /* Does what the program is expected to do before the job's next call. */
-void watched_advance(void)
+void byte_track_advance(void)
 {
 	struct call_scratch *scratch = &worker->scratch;
 	const struct job *job = worker->state.job;
@@ -184,7 +185,7 @@ static void mark_blank(int index, size_t start, size_t end)
 }
 
 /* The range may be used heavily from now on, so its pages are opened. */
-bool watched_blank(uintptr_t start, uintptr_t end, uintptr_t faulted)
+bool byte_track_blank(uintptr_t start, uintptr_t end, uintptr_t faulted)
 {
 	bool opened = false;
 	for (int index = 0; index < WATCHED_PAGES; index++) {
@@ -220,10 +221,10 @@ static bool point_at_shadow(int index, uintptr_t field)
 
 	copy_bytes(&offset, (void *)field, sizeof(offset));
 	for (int area = 0; area < SHADOW_AREAS; area++) {
-		int64_t moved = offset + (int64_t)(host.shadows[area] + index * PAGE_BYTES -
+		int64_t moved = offset + (int64_t)(process_info.shadows[area] + index * PAGE_BYTES -
 						   worker->state.watched[index].address);
 
-		if (host.shadows[area] && moved == (int32_t)moved)
+		if (process_info.shadows[area] && moved == (int32_t)moved)
 			return pages_patch(field, &moved, sizeof(offset));
 	}
 	return false;
@@ -250,7 +251,7 @@ static bool may_step(int index)
 {
 	const struct job *job = worker->state.job;
 
-	return (job->restless & 1U << index) && worker->scratch.steps < job->step_budget;
+	return (job->changes_often & 1U << index) && worker->scratch.steps < job->step_budget;
 }
 
 /* Adds @bits, which cover two words from @word on, to a mask in the sealed report. */
@@ -263,7 +264,7 @@ static bool add_to_mask(const struct byte_mask *mask, size_t word, unsigned int 
 }
 
 /* Emulates a plain move through a pointer, and so saves unsealing the state. Returns whether so. */
-bool watched_emulate(int index, uintptr_t address, ucontext_t *context)
+bool byte_track_emulate(int index, uintptr_t address, ucontext_t *context)
 {
 	const struct report *report = worker->state.report;
 	greg_t *registers = context->uc_mcontext.gregs;
@@ -286,7 +287,7 @@ bool watched_emulate(int index, uintptr_t address, ucontext_t *context)
 	return true;
 }
 
-enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *context)
+enum corelend_failure byte_track_fault(int index, uintptr_t address, ucontext_t *context)
 {
 	struct worker_state *state = &worker->state;
 	struct watched_page *page = &state->watched[index];
@@ -315,7 +316,7 @@ enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *co
 		mark(&page->patched, start, end);
 	} else if (!may_step(index)) {
 		page->pointed_at = true;
-		page->coarse_jobs = state->job->restless & 1U << index ? COARSE_JOBS : 0;
+		page->coarse_jobs = state->job->changes_often & 1U << index ? COARSE_JOBS : 0;
 		set_open(page, true);
 	} else {
 		worker->scratch.steps += SINGLE_STEP_COST;
@@ -328,27 +329,27 @@ enum corelend_failure watched_fault(int index, uintptr_t address, ucontext_t *co
 	return CORELEND_FAILURE_NONE;
 }
 
-bool watched_step_done(ucontext_t *context)
+bool byte_track_step_done(ucontext_t *context)
 {
 	end_step();
 	context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 	return worker->state.stepping;
 }
 
-void watched_output(void)
+void byte_track_output(void)
 {
 	for (int index = 0; index < WATCHED_PAGES; index++)
 		if (worker->state.watched[index].address)
 			output_changes(index, shadow_of(index), &worker->state.job->images[index]);
 }
 
-void watched_report(void)
+void byte_track_report(void)
 {
 	struct worker_state *state = &worker->state;
 	struct report *report = state->report;
 
 	report->touched = 0;
-	report->gratis = 0;
+	report->free_to_track = 0;
 	for (int index = 0; index < WATCHED_PAGES; index++) {
 		if (!state->watched[index].address)
 			continue;
@@ -358,6 +359,6 @@ void watched_report(void)
 			continue;
 		report->touched |= 1U << index;
 		if (!state->watched[index].open && !worker->scratch.steps)
-			report->gratis |= 1U << index;
+			report->free_to_track |= 1U << index;
 	}
 }

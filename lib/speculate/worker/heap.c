@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 
 #include "lib/speculate/shared/chunk.h"
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 /* Marks the header of a free slot, or of the rest of a slot. */
 #define UNUSED CHUNK_OTHER_ARENA
@@ -169,7 +169,7 @@ static void *heap_realloc(void *block, size_t size)
 	}
 	if (size || !block) {
 		moved = heap_malloc(size);
-		copy_bytes(moved, block, smaller(size, host.usable_size(block)));
+		copy_bytes(moved, block, smaller(size, process_info.usable_size(block)));
 	}
 	heap_free(block);
 	return moved;
@@ -206,8 +206,8 @@ bool heap_redirect(uintptr_t page)
 			uint16_t jump;
 		} code = { 0xb848, replacements[entry], 0xe0ff };
 
-		if (page_of(host.allocator[entry]) == page) {
-			copy_bytes((void *)host.allocator[entry], &code, sizeof(code));
+		if (page_of(process_info.allocator[entry]) == page) {
+			copy_bytes((void *)process_info.allocator[entry], &code, sizeof(code));
 			patched = true;
 		}
 	}

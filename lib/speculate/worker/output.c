@@ -5,7 +5,7 @@
  */
 #include <unistd.h>
 
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 /* Changed words that are nearer than this share a piece, whose header is about as long. */
 #define NEAR_WORDS 4
@@ -17,7 +17,7 @@ static size_t offset_of(const void *place)
 
 static size_t output_start(void)
 {
-	return offset_of(worker->mailbox.job_slots[worker->state.job_slot].output);
+	return offset_of(worker->mailbox.slots[worker->state.slot].output);
 }
 
 bool output_write(const void *place, const void *data, size_t size)

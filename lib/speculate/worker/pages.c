@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 /* A page that keeps coming back stays open for up to 2 to this power jobs. */
 #define LONGEST_STAY_SHIFT 12
@@ -298,7 +298,7 @@ void pages_prepare(void)
 
 static bool is_vacant(uintptr_t address)
 {
-	return !find(address) && watched_index(address) < 0 && !stack_holds(address) &&
+	return !find(address) && byte_track_index(address) < 0 && !stack_holds(address) &&
 	       address - worker->state.heap_reserve >= worker->state.heap_reserve_bytes;
 }
 
@@ -396,7 +396,7 @@ enum corelend_failure pages_fault(uintptr_t address, bool store)
 	if (!is_vacant(start) || !mappings_find(&worker->state.mappings, start, &mapping) ||
 	    !(mapping.protection & (store ? PROT_WRITE : PROT_READ)))
 		return CORELEND_FAILURE_FAULT;
-	if (mapping.start == host.vdso)
+	if (mapping.start == process_info.vdso)
 		return CORELEND_FAILURE_CLOCK;
 	if ((mapping.protection & MAPPING_SHARED) ||
 	    (mapping.protection & (PROT_WRITE | PROT_EXEC)) == (PROT_WRITE | PROT_EXEC))
@@ -497,8 +497,8 @@ bool pages_report(void)
 		};
 	}
 	worker->state.report->pages = count;
-	return output_write(worker->mailbox.job_slots[worker->state.job_slot].records,
-			    worker->records, count * sizeof(struct page_record));
+	return output_write(worker->mailbox.slots[worker->state.slot].records, worker->records,
+			    count * sizeof(struct page_record));
 }
 
 /* For a page that the job could store to. */
@@ -521,7 +521,7 @@ static void review_stores(struct open_page *page)
 void pages_tidy(void)
 {
 	/* The program checks nothing of a failed call, so it would never tell us of stale pages. */
-	bool suspect = worker_has_strayed();
+	bool suspect = worker_may_be_stale();
 
 	for (uint32_t position = table()->count; position--;) {
 		struct open_page *page = nth_open(position);

@@ -13,7 +13,7 @@
 #include <sys/rseq.h>
 
 #include "lib/speculate/shared/frozen.h"
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 /* With four levels of page tables, and with five. */
 #define USER_SPACE_END 0x7ffffffff000UL
@@ -146,7 +146,7 @@ static bool catch_signals(void)
 	const struct kernel_sigaction action = {
 		.handler = worker_signal,
 		.flags = SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER,
-		.restorer = machine_signal_return,
+		.restorer = arch_signal_return,
 		.mask = ~0ULL,
 	};
 	const stack_t stack = { .ss_sp = worker->signal_stack,
@@ -167,7 +167,7 @@ static bool catch_signals(void)
 static bool trap_outside_world(void)
 {
 	const uint32_t pointer = offsetof(struct seccomp_data, instruction_pointer);
-	const uint64_t allowed = (uintptr_t)machine_syscall_return;
+	const uint64_t allowed = (uintptr_t)arch_syscall_return;
 	struct sock_filter filter[] = {
 		LOAD(pointer),
 		REQUIRE((uint32_t)allowed),
@@ -212,8 +212,8 @@ static bool reach_program(void)
 	char byte;
 
 	worker->state.mappings.descriptor = worker_origin.maps_file;
-	worker->state.use_memory_file = !pages_fetch(&byte, (uintptr_t)&host, 1);
-	return pages_fetch(&byte, (uintptr_t)&host, 1);
+	worker->state.use_memory_file = !pages_fetch(&byte, (uintptr_t)&process_info, 1);
+	return pages_fetch(&byte, (uintptr_t)&process_info, 1);
 }
 
 /* If an inherited filter punishes these, it is we who die of it and not the program. */
@@ -242,7 +242,7 @@ static enum corelend_obstacle isolate(void)
 
 	if (obstacle)
 		return obstacle;
-	if (host.allows_syscall_detect)
+	if (process_info.allows_syscall_detect)
 		try_syscall_detect();
 	if (!can_make_executable())
 		return CORELEND_OBSTACLE_NO_EXECUTE;
@@ -265,5 +265,5 @@ void worker_begin(struct worker_region *region)
 	    SYSCALL(mprotect, region->signal_stack, (char *)(region + 1) - region->signal_stack,
 		    PROT_READ | PROT_WRITE))
 		announce(CORELEND_OBSTACLE_SYSTEM);
-	machine_switch_stack(region->own_stack + sizeof(region->own_stack), set_up);
+	arch_switch_stack(region->own_stack + sizeof(region->own_stack), set_up);
 }

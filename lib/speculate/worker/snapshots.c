@@ -6,7 +6,7 @@
  */
 #include <sys/mman.h>
 
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 static uint32_t allocate(uint8_t order)
 {
@@ -14,7 +14,7 @@ static uint32_t allocate(uint8_t order)
 	struct snapshot_pool *pool = &state->snapshots;
 	uint32_t first = pool->oldest[order];
 
-	if (first && state->jobs - pool->entries[first].job > state->job->unsettled) {
+	if (first && state->jobs - pool->entries[first].job > state->job->jobs_in_use) {
 		pool->oldest[order] = pool->entries[first].next;
 		return first;
 	}

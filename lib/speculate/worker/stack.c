@@ -5,7 +5,7 @@
  */
 #include <sys/mman.h>
 
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 /* A function may use this much below its stack pointer, and a push one word more. */
 #define RED_ZONE_BYTES 136
@@ -26,7 +26,7 @@ void stack_leave(void)
 {
 	struct worker_state *state = &worker->state;
 
-	if (!state->stack_end || (state->stack_end == state->job->stack && !worker_has_strayed() &&
+	if (!state->stack_end || (state->stack_end == state->job->stack && !worker_may_be_stale() &&
 				  state->pages.flush_epoch == state->job->flush_epoch))
 		return;
 	if (SYSCALL(munmap, state->stack_start, state->stack_end - state->stack_start))
@@ -43,13 +43,13 @@ bool stack_prepare(void)
 		return true;
 	state->stack_start = state->job->stack;
 	state->stack_end = state->job->stack;
-	pages_close_range(host.stack_start, state->stack_end - host.stack_start);
+	pages_close_range(process_info.stack_start, state->stack_end - process_info.stack_start);
 	return grow(state->stack_end - PAGE_BYTES);
 }
 
 bool stack_holds(uintptr_t address)
 {
-	return address >= host.stack_start && address < worker->state.stack_end;
+	return address >= process_info.stack_start && address < worker->state.stack_end;
 }
 
 enum corelend_failure stack_fault(uintptr_t address, uintptr_t pointer)

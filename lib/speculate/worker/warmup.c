@@ -6,36 +6,36 @@
  *
  * That is one more guess at the program's memory, and the commit checks it like any other.
  */
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 /* For each page that a warm-up has changed, the latest opened first. */
 void warmup_keep(uintptr_t address)
 {
-	struct warmup_calls *warmup_calls = &worker->warmup_calls;
+	struct warmup_pages *warmup_pages = &worker->warmup_pages;
 
-	if (warmup_calls->job != worker->state.jobs + 1) {
-		warmup_calls->job = worker->state.jobs + 1;
-		warmup_calls->count = 0;
+	if (warmup_pages->job != worker->state.jobs + 1) {
+		warmup_pages->job = worker->state.jobs + 1;
+		warmup_pages->count = 0;
 	}
-	if (warmup_calls->count >= WARMUP_CALLS_PAGES)
+	if (warmup_pages->count >= WARMUP_PAGES)
 		return;
-	warmup_calls->addresses[warmup_calls->count] = address;
-	copy_bytes(&warmup_calls->pages[warmup_calls->count++], (const void *)address, PAGE_BYTES);
+	warmup_pages->addresses[warmup_pages->count] = address;
+	copy_bytes(&warmup_pages->pages[warmup_pages->count++], (const void *)address, PAGE_BYTES);
 }
 
 /* For @size bytes that were fetched from @from. */
 void warmup_overlay(void *fetched, uintptr_t from, size_t size)
 {
-	const struct warmup_calls *warmup_calls = &worker->warmup_calls;
+	const struct warmup_pages *warmup_pages = &worker->warmup_pages;
 
-	if (!warmup_calls->count || warmup_calls->job != worker->state.jobs)
+	if (!warmup_pages->count || warmup_pages->job != worker->state.jobs)
 		return;
-	for (size_t index = 0; index < smaller(warmup_calls->count, WARMUP_CALLS_PAGES); index++) {
-		uintptr_t offset = page_of(warmup_calls->addresses[index]) - from;
+	for (size_t index = 0; index < smaller(warmup_pages->count, WARMUP_PAGES); index++) {
+		uintptr_t offset = page_of(warmup_pages->addresses[index]) - from;
 
 		if (offset >= page_of(size))
 			continue;
-		copy_bytes((char *)fetched + offset, &warmup_calls->pages[index], PAGE_BYTES);
-		worker->state.report->warmup_calls = true;
+		copy_bytes((char *)fetched + offset, &warmup_pages->pages[index], PAGE_BYTES);
+		worker->state.report->used_warmup = true;
 	}
 }

@@ -5,7 +5,7 @@
  * While a call runs, whatever records its reads is sealed. The worker keeps nothing on a stack
  * across a call either: however the call ends, the worker starts again from an empty one.
  */
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/worker/internal.h"
 
 #include <corelend/decision.h>
 #include <linux/falloc.h>
@@ -33,6 +33,7 @@
 	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(ATTENTION_SIGNAL))
 
 struct worker_region *worker;
+const size_t worker_region_bytes = sizeof(struct worker_region);
 struct worker_origin worker_origin;
 
 static uint64_t now_ns(void)
@@ -77,12 +78,12 @@ void worker_end(void)
 	/* The phase before the load of the flag; pairs with worker_pool_begin_reading(). */
 	__atomic_store_n(&mailbox->progress.phase, WORKER_ENDED, __ATOMIC_SEQ_CST);
 	while (__atomic_load_n(&mailbox->being_read, __ATOMIC_SEQ_CST) &&
-	       program_word(&host.stack_end))
+	       program_word(&process_info.stack_end))
 		SYSCALL(futex, &mailbox->being_read, FUTEX_WAIT, true, &nap);
 	/* The program keeps the mailbox mapped until its next call, and may need the memory first. */
 	SYSCALL(fallocate, worker_origin.mailbox_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-		offsetof(struct mailbox, job_slots),
-		offsetof(struct mailbox, progress) - offsetof(struct mailbox, job_slots));
+		offsetof(struct mailbox, slots),
+		offsetof(struct mailbox, progress) - offsetof(struct mailbox, slots));
 	for (;;)
 		SYSCALL(exit_group, 0);
 }
@@ -142,8 +143,8 @@ static _Noreturn void finish_job(void)
 	state->report->stack_start = state->stack_start;
 	state->report->output_bytes = output_length();
 	state->report->busy_ns = now_ns() - progress->started_ns;
-	watched_report();
-	if (!pages_report() || !output_write(&worker->mailbox.job_slots[state->job_slot].report,
+	byte_track_report();
+	if (!pages_report() || !output_write(&worker->mailbox.slots[state->slot].report,
 					     state->report, sizeof(*state->report)))
 		worker_end();
 	/* The report and the job slot before the count; pairs with worker_pool_finished(). */
@@ -161,7 +162,7 @@ static _Noreturn void unseal_and_finish(void)
 
 static _Noreturn void continue_on_own_stack(void (*function)(void))
 {
-	machine_switch_stack(worker->own_stack + sizeof(worker->own_stack), function);
+	arch_switch_stack(worker->own_stack + sizeof(worker->own_stack), function);
 }
 
 void worker_end_call(enum corelend_failure failure)
@@ -185,7 +186,7 @@ static _Noreturn void begin_call(void);
 static _Noreturn void call_returned(void)
 {
 	struct call_scratch *scratch = &worker->scratch;
-	const struct ending ending = { processor_read_mode(&host.processor),
+	const struct ending ending = { processor_read_mode(&process_info.processor),
 				       worker->state.pages.count, scratch->progress };
 
 	if (scratch->depth)
@@ -194,7 +195,7 @@ static _Noreturn void call_returned(void)
 	if (ending.mode.uncopied || ending.mode.fs_base != worker->state.job->mode.fs_base)
 		worker_end_call(CORELEND_FAILURE_PROCESSOR_MODE);
 	scratch->gathered = 0;
-	watched_output();
+	byte_track_output();
 	pages_output();
 	heap_output();
 	output_piece(PIECE_ACTIONS, 0, scratch->actions, scratch->action_bytes);
@@ -204,7 +205,7 @@ static _Noreturn void call_returned(void)
 	if (++scratch->call >= worker->state.job->count || scratch->reserved.live ||
 	    awaited_until_ns())
 		worker_end_call(CORELEND_FAILURE_NONE);
-	watched_advance();
+	byte_track_advance();
 	begin_call();
 }
 
@@ -228,13 +229,13 @@ static void take_job(void)
 	for (;;) {
 		uint64_t idle_ns = await_job();
 
-		state->job_slot = worker->mailbox.queue[progress->finished % JOB_SLOTS];
-		state->job = &worker->mailbox.jobs[state->job_slot];
+		state->slot = worker->mailbox.queue[progress->finished % JOB_SLOTS];
+		state->job = &worker->mailbox.jobs[state->slot];
 		state->report = &progress->report;
 		state->warming_up = state->job->warmup;
 		state->jobs++;
 		state->report->idle_ns = idle_ns;
-		state->report->warmup_calls = false;
+		state->report->used_warmup = false;
 		__atomic_store_n(&progress->started_ns, now_ns(), __ATOMIC_RELAXED);
 		__atomic_store_n(&progress->started, next_job(progress->finished),
 				 __ATOMIC_RELAXED);
@@ -253,7 +254,7 @@ void worker_serve(void)
 	take_job();
 	worker->scratch.call = 0;
 	stack_leave();
-	if (!output_prepare() || !watched_prepare() || !stack_prepare())
+	if (!output_prepare() || !byte_track_prepare() || !stack_prepare())
 		worker_end();
 	heap_prepare();
 	pages_prepare();
@@ -261,8 +262,8 @@ void worker_serve(void)
 	protect_state(PROT_READ);
 	/* A call that failed left its signal handler without returning. */
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
-	processor_write_mode(&host.processor, &state->job->mode);
-	if (processor_has_uncopied_state(&host.processor))
+	processor_write_mode(&process_info.processor, &state->job->mode);
+	if (processor_has_uncopied_state(&process_info.processor))
 		worker_end();
 	begin_call();
 }
@@ -282,7 +283,7 @@ static bool blank_ahead(uintptr_t address, const greg_t *registers)
 	    (size_t)registers[REG_RCX] > MOST_PAGES * PAGE_BYTES / width)
 		return false;
 	end = start + registers[REG_RCX] * width;
-	opened = watched_blank(start, end, address);
+	opened = byte_track_blank(start, end, address);
 	return pages_blank(start, end, address) || opened;
 }
 
@@ -291,7 +292,7 @@ static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *con
 	const greg_t *registers = context->uc_mcontext.gregs;
 	uintptr_t address = (uintptr_t)info->si_addr;
 	bool store = registers[REG_ERR] & FAULT_WAS_STORE;
-	int watched = watched_index(address);
+	int watched = byte_track_index(address);
 	enum corelend_failure failure;
 
 	if (info->si_code != SEGV_MAPERR && info->si_code != SEGV_ACCERR)
@@ -299,9 +300,9 @@ static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *con
 	if (page_of(address) == UNREADABLE_FRAME)
 		return CORELEND_FAILURE_JUMP;
 	/* To decode patched code. The call gets its own rights back when the handler returns. */
-	if (host.processor.has_keys)
+	if (process_info.processor.has_keys)
 		processor_write_key_rights(0);
-	if (watched >= 0 && watched_emulate(watched, address, context))
+	if (watched >= 0 && byte_track_emulate(watched, address, context))
 		return CORELEND_FAILURE_NONE;
 	protect_state(PROT_READ | PROT_WRITE);
 	if (stack_holds(address))
@@ -311,7 +312,7 @@ static enum corelend_failure handle_fault(const siginfo_t *info, ucontext_t *con
 	else if (store && blank_ahead(address, registers))
 		failure = CORELEND_FAILURE_NONE;
 	else if (watched >= 0)
-		failure = watched_fault(watched, address, context);
+		failure = byte_track_fault(watched, address, context);
 	else
 		failure = pages_fault(address, store);
 	protect_state(PROT_READ);
@@ -338,7 +339,7 @@ static enum corelend_failure handle_signal(int signal, const siginfo_t *info, uc
 	case SIGSEGV:
 		return handle_fault(info, context);
 	case SIGTRAP:
-		return info->si_code == TRAP_TRACE && watched_step_done(context) ?
+		return info->si_code == TRAP_TRACE && byte_track_step_done(context) ?
 			       CORELEND_FAILURE_NONE :
 			       CORELEND_FAILURE_INSTRUCTION;
 	case SIGSYS:

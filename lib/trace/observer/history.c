@@ -21,7 +21,7 @@
 #define MOST_DETAILED 32768
 
 /* For this many calls after a change, a page is worth tracking by the byte. */
-#define RESTLESS_CALLS 256
+#define RECENT_CHANGE_CALLS 256
 
 /* After so many surveys, each call pays for this many pages of the next: some 50 microseconds. */
 #define FREE_SURVEYS 8
@@ -266,9 +266,9 @@ struct page_history *history_open(uintptr_t address, const struct mapping *mappi
 	return page;
 }
 
-bool history_is_restless(const struct page_history *page)
+bool history_changes_often(const struct page_history *page)
 {
-	return page->latest > page->whole && this_gap() - page->latest < 2 * RESTLESS_CALLS;
+	return page->latest > page->whole && this_gap() - page->latest < 2 * RECENT_CHANGE_CALLS;
 }
 
 static void add_conflict(struct footprint *footprint, date_t date)

@@ -32,7 +32,7 @@ struct page_history *history_open(uintptr_t address, const struct mapping *mappi
 				  const struct page *contents);
 
 /* Whether it has changed lately, so that it matters which of its bytes the call reads. */
-bool history_is_restless(const struct page_history *page);
+bool history_changes_often(const struct page_history *page);
 
 /* Adds the page to @footprint, with the conflicts of reading its @inputs. */
 void history_read(struct page_history *page, const struct byte_set *inputs,

@@ -174,17 +174,18 @@ static __attribute__((noinline)) enum trace_obstacle try_call(void)
 
 static bool observe(void)
 {
-	struct finding finding = { { .obstacle = TRACE_THREADS }, question.number };
+	struct observation observation = { { .obstacle = TRACE_THREADS }, question.number };
 
 	if (!is_the_program())
 		return false;
 	if (!has_other_threads()) {
 		history_begin_call();
-		finding.footprint.obstacle = try_call();
-		pages_finish(&finding.footprint);
+		observation.footprint.obstacle = try_call();
+		pages_finish(&observation.footprint);
 		history_end_call();
 	}
-	return SYSCALL(write, OBSERVER_FINDINGS, &finding, sizeof(finding)) == sizeof(finding);
+	return SYSCALL(write, OBSERVER_RESULTS, &observation, sizeof(observation)) ==
+	       sizeof(observation);
 }
 
 static void serve(void)

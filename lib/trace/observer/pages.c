@@ -15,7 +15,7 @@
 #define MOST_PAGES 16384
 
 /* For one call. A step takes some 10 microseconds. */
-#define MOST_FINE_PAGES 16
+#define MOST_BYTE_TRACKED 16
 #define MOST_STEPS_A_PAGE 64
 #define MOST_PATCHES 1024
 
@@ -57,10 +57,10 @@ struct patch {
 };
 
 static struct mappings mappings = { .descriptor = OBSERVER_MAPS };
-static struct open_page pages[MOST_PAGES], *fine[MOST_FINE_PAGES];
+static struct open_page pages[MOST_PAGES], *byte_tracked[MOST_BYTE_TRACKED];
 static struct page originals[MOST_PAGES];
 static struct patch patches[MOST_PATCHES];
-static size_t page_count, fine_count, patch_count, kept_pieces;
+static size_t page_count, byte_tracked_count, patch_count, kept_pieces;
 
 static void keep(uintptr_t address, const struct mapping *mapping)
 {
@@ -91,13 +91,13 @@ static bool map_with_shadow(struct open_page *page)
 	uintptr_t shadow = page->address + (page->address < USER_SPACE_END - GIB ? GIB : -GIB);
 	struct mapping taken;
 
-	if (fine_count == MOST_FINE_PAGES || mappings_find(&mappings, shadow, &taken) ||
+	if (byte_tracked_count == MOST_BYTE_TRACKED || mappings_find(&mappings, shadow, &taken) ||
 	    SYSCALL(mmap, shadow, PAGE_BYTES, READ_WRITE,
 		    MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1) < 0)
 		return false;
 	page->shadow = shadow;
 	page->closed = true;
-	fine[fine_count++] = page;
+	byte_tracked[byte_tracked_count++] = page;
 	copy_bytes((void *)shadow, &originals[page - pages], PAGE_BYTES);
 	if (SYSCALL(mremap, shadow, 0, PAGE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, page->address) <
 		    0 ||
@@ -125,7 +125,7 @@ static struct open_page *open_page(uintptr_t address, const struct mapping *mapp
 		abandon(TRACE_UNOBSERVED);
 	}
 	page_count++;
-	if (page->writable && history_is_restless(page->history) && map_with_shadow(page))
+	if (page->writable && history_changes_often(page->history) && map_with_shadow(page))
 		return page;
 	copy_bytes((void *)address, original, PAGE_BYTES);
 	if (!page->writable)
@@ -209,9 +209,9 @@ void pages_fault(uintptr_t address, ucontext_t *context)
 	bool is_fetch = registers[REG_ERR] & FAULT_WAS_FETCH;
 	struct mapping mapping;
 
-	for (size_t index = 0; !is_fetch && index < fine_count; index++) {
-		if (fine[index]->address == page_of(address)) {
-			track_access(fine[index], address, registers);
+	for (size_t index = 0; !is_fetch && index < byte_tracked_count; index++) {
+		if (byte_tracked[index]->address == page_of(address)) {
+			track_access(byte_tracked[index], address, registers);
 			return;
 		}
 	}
@@ -232,10 +232,10 @@ bool pages_end_step(ucontext_t *context)
 {
 	bool was_stepping = context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG;
 
-	for (size_t index = 0; index < fine_count; index++) {
-		if (fine[index]->stepping && fine[index]->closed)
-			SYSCALL(mprotect, fine[index]->address, PAGE_BYTES, PROT_NONE);
-		fine[index]->stepping = false;
+	for (size_t index = 0; index < byte_tracked_count; index++) {
+		if (byte_tracked[index]->stepping && byte_tracked[index]->closed)
+			SYSCALL(mprotect, byte_tracked[index]->address, PAGE_BYTES, PROT_NONE);
+		byte_tracked[index]->stepping = false;
 	}
 	context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 	return was_stepping;
@@ -264,7 +264,7 @@ void pages_finish(struct footprint *footprint)
 	while (patch_count--)
 		copy_bytes((void *)patches[patch_count].field, &patches[patch_count].offset,
 			   sizeof(patches->offset));
-	page_count = fine_count = patch_count = mappings.count = 0;
+	page_count = byte_tracked_count = patch_count = mappings.count = 0;
 	/* A crash may come of code that the program has since replaced. */
 	if (footprint->obstacle == TRACE_NO_RETURN || kept_pieces > MOST_KEPT_PIECES) {
 		unmap_outside();

@@ -186,19 +186,19 @@ static void the_loss_budget_keeps_the_record_that_makes_the_state(void **state)
 	};
 	static struct corelend_channel channel;
 	const uint64_t unit_ns = 5 * MICROSECOND;
-	struct loss_budget loss_budget;
+	struct loss_budget budget;
 
 	for (size_t from = 0; from < CORELEND_STATES; from++)
 		channel.policy[from].option = CORELEND_OPTION_DISPATCH;
-	loss_budget_open(&loss_budget, 1);
-	loss_budget_decide(&loss_budget, &channel, 24, 0, 1);
+	loss_budget_open(&budget, 1);
+	loss_budget_decide(&budget, &channel, 24, 0, 1);
 	for (uint64_t index = 0; index < sizeof(options) / sizeof(*options); index++) {
 		const struct corelend_experience *logged = &channel.ring.entries[index];
 		uint64_t spared_ns = options[index].spared * unit_ns;
 		uint64_t spent_ns = options[index].spent * unit_ns;
 
-		loss_budget_enter(&loss_budget, spared_ns, spent_ns);
-		loss_budget_decide(&loss_budget, &channel, 24, 10 * (index + 1),
+		loss_budget_enter(&budget, spared_ns, spent_ns);
+		loss_budget_decide(&budget, &channel, 24, 10 * (index + 1),
 				   1 + (index + 1) * 1000 * unit_ns);
 		assert_int_equal(logged->next_state, 24 + options[index].level);
 		assert_int_equal(logged->saved_ns, spared_ns - spent_ns);

@@ -98,7 +98,7 @@ static struct prediction predictions[] = { { 2, 4, 0, 0.9F }, { 6, 8, 4, 0.5F },
 static const struct prediction_index by_hand = { known, paths, LENGTH, 3, rows, predictions };
 
 /* Takes its actions in turn, and then waits. */
-struct puppet {
+struct fixed_chooser {
 	struct chooser chooser;
 	struct action actions[4];
 	struct prediction offers[4][3];
@@ -107,22 +107,25 @@ struct puppet {
 
 static struct action pull_string(struct chooser *chooser, const struct episode *episode)
 {
-	struct puppet *puppet = (struct puppet *)chooser;
+	struct fixed_chooser *fixed_chooser = (struct fixed_chooser *)chooser;
 
-	if (episode->option_count >= ARRAY_SIZE(puppet->actions))
+	if (episode->option_count >= ARRAY_SIZE(fixed_chooser->actions))
 		return (struct action){ 0 };
 	for (uint32_t index = 0; !episode->option_count && index < 2; index++)
-		puppet->refusals[index] = counterfactual_note(episode, &episode->offers[index]);
-	memcpy(puppet->offers[episode->option_count], episode->offers, sizeof(puppet->offers[0]));
-	return puppet->actions[episode->option_count];
+		fixed_chooser->refusals[index] = counterfactual_note(episode,
+								     &episode->offers[index]);
+	memcpy(fixed_chooser->offers[episode->option_count], episode->offers,
+	       sizeof(fixed_chooser->offers[0]));
+	return fixed_chooser->actions[episode->option_count];
 }
 
-static struct episode *play(const struct environment *environment, struct puppet *puppet)
+static struct episode *play(const struct environment *environment,
+			    struct fixed_chooser *fixed_chooser)
 {
 	struct episode *episode = episode_create(environment);
 
-	puppet->chooser.choose = pull_string;
-	episode_run(episode, &puppet->chooser, 0, 20, (struct random){ 1 });
+	fixed_chooser->chooser.choose = pull_string;
+	episode_run(episode, &fixed_chooser->chooser, 0, 20, (struct random){ 1 });
 	return episode;
 }
 
@@ -130,7 +133,8 @@ static const struct environment machine = { &by_hand, 4, SPLITS, .cost = 1, .pen
 
 static void the_program_is_spared_what_was_done_before_it_came(void **state)
 {
-	struct episode *episode = play(&machine, &(struct puppet){ .actions = { { 0, 1 } } });
+	struct episode *episode = play(&machine,
+				       &(struct fixed_chooser){ .actions = { { 0, 1 } } });
 
 	/* The job runs from step 1 to 5, and the program reaches it at 3. */
 	assert_int_equal(episode->jobs[0].saved, 2);
@@ -140,8 +144,8 @@ static void the_program_is_spared_what_was_done_before_it_came(void **state)
 
 static void a_wrong_job_costs_its_dispatch_and_a_split_keeps_the_right_piece(void **state)
 {
-	struct episode *whole = play(&machine, &(struct puppet){ .actions = { { 1, 1 } } });
-	struct episode *halves = play(&machine, &(struct puppet){ .actions = { { 1, 2 } } });
+	struct episode *whole = play(&machine, &(struct fixed_chooser){ .actions = { { 1, 1 } } });
+	struct episode *halves = play(&machine, &(struct fixed_chooser){ .actions = { { 1, 2 } } });
 
 	assert_int_equal(whole->now, 20 + 1);
 	assert_true(halves->jobs[0].right && !halves->jobs[1].right);
@@ -152,28 +156,28 @@ static void a_wrong_job_costs_its_dispatch_and_a_split_keeps_the_right_piece(voi
 
 static void an_invalid_choice_wastes_the_penalty(void **state)
 {
-	struct puppet puppet = { .actions = { { 2, 1 }, { 1, 4 } } };
-	struct episode *episode = play(&machine, &puppet);
-	struct judge judge = { .reward = REWARD_COSTED };
+	struct fixed_chooser fixed_chooser = { .actions = { { 2, 1 }, { 1, 4 } } };
+	struct episode *episode = play(&machine, &fixed_chooser);
+	struct scorer scorer = { .reward = REWARD_COSTED };
 
 	/* There is no third prediction, and no fourth free processor. */
 	assert_int_equal(episode->job_count, 0);
 	assert_int_equal(episode->now, 20 + 2 * 3);
-	judge_review(&judge, episode);
-	assert_float_equal(judge_reward(&judge, &episode->options[1]), -3, 0);
-	judge_release(&judge);
+	scorer_review(&scorer, episode);
+	assert_float_equal(scorer_reward(&scorer, &episode->options[1]), -3, 0);
+	scorer_release(&scorer);
 	episode_free(episode);
 }
 
 static void paths_that_have_a_job_are_not_offered_again(void **state)
 {
-	struct puppet puppet = { .actions = { { 0, 1 } } };
+	struct fixed_chooser fixed_chooser = { .actions = { { 0, 1 } } };
 
-	episode_free(play(&machine, &puppet));
-	assert_int_equal(puppet.offers[1][0].size, 0);
-	assert_int_equal(puppet.offers[1][1].size, 8);
+	episode_free(play(&machine, &fixed_chooser));
+	assert_int_equal(fixed_chooser.offers[1][0].size, 0);
+	assert_int_equal(fixed_chooser.offers[1][1].size, 8);
 	/* A path later, the job has all but the last of the four. */
-	assert_memory_equal(&puppet.offers[2][0], (&(struct prediction){ 5, 1, 3, 0.9F }),
+	assert_memory_equal(&fixed_chooser.offers[2][0], (&(struct prediction){ 5, 1, 3, 0.9F }),
 			    sizeof(struct prediction));
 }
 
@@ -192,19 +196,19 @@ static void each_reward_follows_its_equation(void **state)
 	};
 	/* Leaves the job's first path, at step 5. */
 	const struct option_taken declined = { .chosen = 5, .start = 2, .size = 1 };
-	struct episode *episode = play(&machine,
-				       &(struct puppet){ .actions = { { 0, 1 }, { 1, 2 } } });
+	struct episode *episode =
+		play(&machine, &(struct fixed_chooser){ .actions = { { 0, 1 }, { 1, 2 } } });
 
 	for (enum reward reward = 0; reward < REWARD_COUNT; reward++) {
-		struct judge judge = { .reward = reward, .others = 0.5 };
+		struct scorer scorer = { .reward = reward, .others = 0.5 };
 
-		judge_review(&judge, episode);
-		assert_float_equal(judge_reward(&judge, &episode->options[0]), expected[reward][0],
-				   1e-6);
-		assert_float_equal(judge_reward(&judge, &episode->options[1]), expected[reward][1],
-				   1e-6);
-		assert_float_equal(judge_reward(&judge, &declined), expected[reward][2], 1e-6);
-		judge_release(&judge);
+		scorer_review(&scorer, episode);
+		assert_float_equal(scorer_reward(&scorer, &episode->options[0]),
+				   expected[reward][0], 1e-6);
+		assert_float_equal(scorer_reward(&scorer, &episode->options[1]),
+				   expected[reward][1], 1e-6);
+		assert_float_equal(scorer_reward(&scorer, &declined), expected[reward][2], 1e-6);
+		scorer_release(&scorer);
 	}
 	episode_free(episode);
 }
@@ -212,23 +216,24 @@ static void each_reward_follows_its_equation(void **state)
 static void counterfactual_gives_the_reward_that_a_lone_dispatch_earns(void **state)
 {
 	static const struct action actions[] = { { 0, 1 }, { 0, 2 }, { 1, 1 }, { 1, 2 } };
-	struct puppet idle = { 0 };
+	struct fixed_chooser idle = { 0 };
 	struct episode *declined = play(&machine, &idle);
 
 	assert_int_equal(idle.refusals[0].most_ways, 3);
 	for (size_t index = 0; index < ARRAY_SIZE(actions) * REWARD_COUNT; index++) {
 		struct action action = actions[index / REWARD_COUNT];
-		struct episode *taken = play(&machine, &(struct puppet){ .actions = { action } });
-		struct judge judge = { .reward = index % REWARD_COUNT, .others = 0.5 };
+		struct episode *taken = play(&machine,
+					     &(struct fixed_chooser){ .actions = { action } });
+		struct scorer scorer = { .reward = index % REWARD_COUNT, .others = 0.5 };
 		double earned;
 
-		judge_review(&judge, taken);
-		earned = judge_reward(&judge, &taken->options[0]);
-		judge_review(&judge, declined);
-		assert_float_equal(counterfactual_reward(&judge, &idle.refusals[action.offer],
+		scorer_review(&scorer, taken);
+		earned = scorer_reward(&scorer, &taken->options[0]);
+		scorer_review(&scorer, declined);
+		assert_float_equal(counterfactual_reward(&scorer, &idle.refusals[action.offer],
 							 action.ways),
 				   earned, 1e-6);
-		judge_release(&judge);
+		scorer_release(&scorer);
 		episode_free(taken);
 	}
 	episode_free(declined);
@@ -236,18 +241,18 @@ static void counterfactual_gives_the_reward_that_a_lone_dispatch_earns(void **st
 
 static void counterfactual_loses_the_job_of_a_processor_that_was_taken(void **state)
 {
-	struct puppet idle = { 0 };
+	struct fixed_chooser idle = { 0 };
 	struct episode *episode = play(&machine, &idle);
-	struct judge judge = { .reward = REWARD_SAVED };
+	struct scorer scorer = { .reward = REWARD_SAVED };
 
-	judge_review(&judge, episode);
+	scorer_review(&scorer, episode);
 	/* The job would run from step 1 to 5. */
 	idle.refusals[0].taken_at[0] = 5;
-	assert_float_equal(counterfactual_reward(&judge, &idle.refusals[0], 1), (2 - 1) / 4.0,
+	assert_float_equal(counterfactual_reward(&scorer, &idle.refusals[0], 1), (2 - 1) / 4.0,
 			   1e-6);
 	idle.refusals[0].taken_at[0] = 4;
-	assert_float_equal(counterfactual_reward(&judge, &idle.refusals[0], 1), -1 / 4.0, 1e-6);
-	judge_release(&judge);
+	assert_float_equal(counterfactual_reward(&scorer, &idle.refusals[0], 1), -1 / 4.0, 1e-6);
+	scorer_release(&scorer);
 	episode_free(episode);
 }
 

@@ -25,7 +25,7 @@ static long get_or_set(long number, struct model_task *task, struct corelend_cpu
 	return sizeof(*cpus);
 }
 
-long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
+long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	return get_or_set(number, &model.tasks[a], (struct corelend_cpus *)c);
 }
@@ -43,15 +43,15 @@ static bool step_aside(void)
 	return true;
 }
 
-static void start(bool remembers, unsigned int wish)
+static void start(bool remembers, unsigned int requested)
 {
 	affinity = (struct affinity){ 0 };
 	model_boot(remembers, false);
-	model_setaffinity(program, wish);
-	model_setaffinity(&model.tasks[WORKER], wish);
+	model_setaffinity(program, requested);
+	model_setaffinity(&model.tasks[WORKER], requested);
 	assert_true(step_aside());
-	assert_int_equal(program->mask, wish);
-	assert_int_equal(model.tasks[WORKER].mask, wish & -wish);
+	assert_int_equal(program->mask, requested);
+	assert_int_equal(model.tasks[WORKER].mask, requested & -requested);
 }
 
 static void a_cpuset_that_is_just_growing_is_not_taken_for_a_choice(void **state)

@@ -61,9 +61,9 @@ static void drain(struct sim_state *run)
 {
 	const struct corelend_experience *entries = run->channel.ring.entries;
 
-	for (uint64_t at = run->learner.tail; run->request->overhear && at < run->channel.ring.head;
-	     at++)
-		run->request->overhear(&entries[at % CORELEND_RING_SIZE]);
+	for (uint64_t at = run->learner.tail;
+	     run->request->on_experience && at < run->channel.ring.head; at++)
+		run->request->on_experience(&entries[at % CORELEND_RING_SIZE]);
 	learner_drain(&run->learner, &run->channel);
 	run->drained_ns = run->now_ns;
 }

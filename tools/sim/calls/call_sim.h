@@ -25,7 +25,7 @@ struct script {
  * @burst_ns: the mean length of its bursts
  * @setting: not POLICY_PAPER; a threshold is in nanoseconds, or for POLICY_CONFIDENT a share
  * @table: the values that the learner starts from and leaves; may be NULL for another policy
- * @overhear: is given each finished option, unless it is NULL
+ * @on_experience: is given each finished option, unless it is NULL
  * @seed: for the load and for exploration
  */
 struct call_sim_request {
@@ -36,7 +36,7 @@ struct call_sim_request {
 	uint64_t burst_ns;
 	struct setting setting;
 	struct q_table *table;
-	void (*overhear)(const struct corelend_experience *experience);
+	void (*on_experience)(const struct corelend_experience *experience);
 	uint64_t seed;
 };
 

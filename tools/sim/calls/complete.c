@@ -66,12 +66,12 @@ static uint32_t run_batch(const struct sim_state *run, const struct helper *help
 	return done;
 }
 
-void sim_state_schedule(const struct sim_state *run, struct helper *helper, uint32_t job_slot)
+void sim_state_schedule(const struct sim_state *run, struct helper *helper, uint32_t slot)
 {
-	for (; job_slot < helper->load; job_slot++) {
-		struct batch *batch = &helper->batches[job_slot];
+	for (; slot < helper->load; slot++) {
+		struct batch *batch = &helper->batches[slot];
 
-		batch->began_ns = larger(job_slot ? batch[-1].ended_ns : helper->done_ns,
+		batch->began_ns = larger(slot ? batch[-1].ended_ns : helper->done_ns,
 					 batch->submitted_ns + run->request->costs->wake);
 		run_batch(run, helper, batch, UINT64_MAX);
 	}
@@ -108,18 +108,18 @@ static void fail(struct sim_state *run, struct helper *helper, enum corelend_fai
 		.committed = run->call - helper->batches[0].first,
 		.call_ns = run->call_ns,
 		.confidence = run->predictor->confidence,
-		.lesson = failure == CORELEND_FAILURE_CONFLICT &&
-			  run->model < run->request->costs->model,
+		.adapted = failure == CORELEND_FAILURE_CONFLICT &&
+			   run->learning_failures < run->request->costs->learning_failures,
 	};
 
 	if (job_failure_spoils_others(&job_failure))
 		sim_state_cancel_all(run);
 	else
 		remove_oldest(helper);
-	run->model += job_failure.lesson;
-	run->conflicts += failure == CORELEND_FAILURE_CONFLICT && !job_failure.lesson;
-	if (job_sizing_note_job_failure(&run->job_sizing, &job_failure))
-		run->loss_budget.rest_until = run->call + job_sizing_rest(&run->job_sizing);
+	run->learning_failures += job_failure.adapted;
+	run->conflicts += failure == CORELEND_FAILURE_CONFLICT && !job_failure.adapted;
+	if (job_sizing_note_failure(&run->job_sizing, &job_failure))
+		run->loss_budget.paused_until = run->call + job_sizing_pause(&run->job_sizing);
 }
 
 static void finish(struct sim_state *run, struct helper *helper)
@@ -150,7 +150,7 @@ static enum corelend_failure commit(struct sim_state *run, struct helper *helper
 	run->now_ns += (index ? 0 : costs->commit) + costs->accept +
 		       call->footprint.new_pages * costs->inspect +
 		       call->footprint.pages * costs->compare;
-	if (run->model < costs->model ||
+	if (run->learning_failures < costs->learning_failures ||
 	    !trace_call_commits(call, run->call - batch->copied_at, index))
 		return CORELEND_FAILURE_CONFLICT;
 	run->now_ns += call->footprint.written_pages * costs->apply;

@@ -25,7 +25,7 @@
  * @fault: its fetch of a page that it did not hold
  * @refresh: its fresh copy, for each job, of a page that it did
  * @scan: its search of a page that a call changed
- * @model: how many jobs fail at first, while the runtime learns which pages change
+ * @learning_failures: how many jobs fail at first, while the runtime learns which pages change
  * @held_pages: how many of a call's pages it is taken to hold, at most
  * @sharing: the percentage by which the program's calls are slower while a worker runs
  * @crowding: that by which a call is slower in a worker
@@ -36,7 +36,7 @@ struct costs {
 	uint64_t start, loan, spawn;
 	uint64_t count, observe, dispatch, predict, commit, accept, compare, inspect, apply;
 	uint64_t wake, job, call, fault, refresh, scan;
-	uint64_t model, held_pages, sharing, crowding, tracking, jitter;
+	uint64_t learning_failures, held_pages, sharing, crowding, tracking, jitter;
 };
 
 extern const struct costs live_costs;

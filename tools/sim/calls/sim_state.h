@@ -69,7 +69,7 @@ struct helper {
  * @lent: how many of them are lent
  * @cursor: the first call that is neither dispatched nor left to the program
  * @first_results: the call by which the first jobs after a pause have come up
- * @model: how many jobs have failed to teach the runtime the program's habits
+ * @learning_failures: how many jobs have failed to teach the runtime the program's habits
  * @conflicts: how many jobs have failed by one
  * @random: for POLICY_RANDOM and for jitter
  * @job_sizing: the runtime's own
@@ -89,7 +89,7 @@ struct sim_state {
 	uint64_t call_ns, timed, awake_calls, backoff_until_ns, plan_after_ns, drained_ns;
 	struct helper *helpers;
 	uint32_t lent;
-	uint64_t cursor, first_results, model, conflicts;
+	uint64_t cursor, first_results, learning_failures, conflicts;
 	struct random random;
 	struct job_sizing job_sizing;
 	struct loss_budget loss_budget;
@@ -100,8 +100,8 @@ struct sim_state {
 /* submit.c: hands out jobs. Returns whether to go on observing calls. */
 bool sim_state_plan(struct sim_state *run);
 
-/* complete.c: works out when a worker runs its jobs, from the one in @job_slot on. */
-void sim_state_schedule(const struct sim_state *run, struct helper *helper, uint32_t job_slot);
+/* complete.c: works out when a worker runs its jobs, from the one in @slot on. */
+void sim_state_schedule(const struct sim_state *run, struct helper *helper, uint32_t slot);
 
 /* Returns whether a worker's result stands in for the present call. */
 bool sim_state_settle(struct sim_state *run);

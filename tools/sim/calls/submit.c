@@ -10,7 +10,7 @@
 
 /* @own_calls is how many the program makes itself before the cursor. */
 struct sitting {
-	struct stride stride;
+	struct job_size size;
 	uint64_t own_calls;
 };
 
@@ -38,7 +38,7 @@ static uint64_t reckon(struct sim_state *run, uint64_t call_ns)
 
 static struct helper *next_free(const struct sim_state *run, const struct sitting *sitting)
 {
-	uint64_t least_ns = sitting->stride.queue_ns;
+	uint64_t least_ns = sitting->size.queue_ns;
 	struct helper *best = NULL;
 	size_t started = 0;
 
@@ -49,7 +49,7 @@ static struct helper *next_free(const struct sim_state *run, const struct sittin
 
 		if ((helper->jobs || job_sizing_may_grow(&run->job_sizing, started)) &&
 		    helper->lent_ns <= run->now_ns && helper->busy_ns < least_ns &&
-		    helper->load < sitting->stride.job_slots) {
+		    helper->load < sitting->size.most_jobs) {
 			least_ns = helper->busy_ns;
 			best = helper;
 		}
@@ -125,8 +125,8 @@ static uint64_t time_to_start(const struct sim_state *run, const struct helper *
 
 static void leave_calls(struct sim_state *run, struct sitting *sitting, const struct helper *helper)
 {
-	uint64_t gap = job_sizing_gap(&run->job_sizing, &sitting->stride,
-				      time_to_start(run, helper), sitting->own_calls, run->lent);
+	uint64_t gap = job_sizing_gap(&run->job_sizing, &sitting->size, time_to_start(run, helper),
+				      sitting->own_calls, run->lent);
 
 	run->cursor += gap;
 	sitting->own_calls += gap;
@@ -142,7 +142,7 @@ static uint32_t draw_percentage(struct sim_state *run)
 	return (double)percentage * exp((double)costs->jitter / 100 * random_normal(&run->random));
 }
 
-static void dispatch(struct sim_state *run, const struct stride *stride, struct helper *helper,
+static void dispatch(struct sim_state *run, const struct job_size *size, struct helper *helper,
 		     bool queued)
 {
 	const struct costs *costs = run->request->costs;
@@ -151,11 +151,11 @@ static void dispatch(struct sim_state *run, const struct stride *stride, struct 
 			       .cold = !helper->jobs++,
 			       .percentage = draw_percentage(run) };
 
-	for (; batch.count < stride->calls; batch.count++, run->cursor++)
+	for (; batch.count < size->calls; batch.count++, run->cursor++)
 		batch.foreseen += batch.foreseen == batch.count && foresees_cursor(run);
 	batch.submitted_ns = run->now_ns += costs->dispatch + batch.count * costs->predict;
 	helper->batches[helper->load++] = batch;
-	helper->busy_ns = time_to_start(run, helper) + batch.count * stride->call_ns;
+	helper->busy_ns = time_to_start(run, helper) + batch.count * size->call_ns;
 	sim_state_schedule(run, helper, helper->load - 1);
 	run->result.dispatched += batch.count;
 }
@@ -169,10 +169,10 @@ bool sim_state_plan(struct sim_state *run)
 
 	if (run->now_ns < run->plan_after_ns)
 		return true;
-	sitting.stride = job_sizing_stride(&run->job_sizing, run->call_ns);
-	dispatched = reckon(run, sitting.stride.call_ns);
+	sitting.size = job_sizing_size(&run->job_sizing, run->call_ns);
+	dispatched = reckon(run, sitting.size.call_ns);
 	if (dispatched)
-		run->plan_after_ns = run->now_ns + sitting.stride.job_ns / 2;
+		run->plan_after_ns = run->now_ns + sitting.size.job_ns / 2;
 	helper = next_free(run, &sitting);
 	if (!helper)
 		return run->lent || should_observe(&run->loss_budget, &dispatch_state);
@@ -188,7 +188,7 @@ bool sim_state_plan(struct sim_state *run)
 		if (!helper->jobs)
 			start_worker(run, helper);
 		leave_calls(run, &sitting, helper);
-		dispatch(run, &sitting.stride, helper, dispatched);
+		dispatch(run, &sitting.size, helper, dispatched);
 	}
 	if (!dispatched)
 		run->first_results = run->cursor;

@@ -55,7 +55,7 @@ static uint32_t steps_foreseen(const struct episode *episode, const struct predi
 	for (uint32_t index = 0; index < ways; index++) {
 		struct prediction piece = episode_piece(offer, index, ways);
 
-		if (episode_foresee(episode, &piece))
+		if (episode_is_right(episode, &piece))
 			steps += steps_at_stake(&piece, 1);
 	}
 	return steps;

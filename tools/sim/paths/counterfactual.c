@@ -29,49 +29,49 @@ struct refusal counterfactual_note(const struct episode *episode, const struct p
 	return refusal;
 }
 
-static struct job imagine_job(const struct judge *judge, const struct refusal *refusal,
+static struct job imagine_job(const struct scorer *scorer, const struct refusal *refusal,
 			      uint32_t index, uint32_t ways)
 {
-	const struct environment *environment = judge->episode->environment;
+	const struct environment *environment = scorer->episode->environment;
 
 	return job_of(environment->prediction_index, refusal->position,
 		      episode_piece(&refusal->offer, index, ways),
 		      refusal->now + (index + 1ULL) * environment->cost, refusal->taken_at[index]);
 }
 
-static double share_saved(const struct judge *judge, const struct refusal *refusal, uint32_t ways)
+static double share_saved(const struct scorer *scorer, const struct refusal *refusal, uint32_t ways)
 {
 	const struct prediction *offer = &refusal->offer;
-	double lead = offer->offset - judge_saved(judge, refusal->position, offer->offset);
+	double lead = offer->offset - scorer_saved(scorer, refusal->position, offer->offset);
 	double arrival = (double)refusal->now + MAX(lead, 0);
-	double now = arrival + (double)ways * judge->episode->environment->cost;
+	double now = arrival + (double)ways * scorer->episode->environment->cost;
 
 	for (uint32_t index = 0; index < ways; index++) {
-		struct job job = imagine_job(judge, refusal, index, ways);
+		struct job job = imagine_job(scorer, refusal, index, ways);
 		uint32_t blocked = MIN(job.size, BLOCKED_PATHS);
 
 		if (job.right)
 			now = MAX(now, (double)job.ended);
 		else
 			now += job.size -
-			       judge_saved(judge, job.start + blocked, job.size - blocked);
+			       scorer_saved(scorer, job.start + blocked, job.size - blocked);
 	}
 	return 1 - (now - arrival) / offer->size;
 }
 
-double counterfactual_reward(const struct judge *judge, const struct refusal *refusal,
+double counterfactual_reward(const struct scorer *scorer, const struct refusal *refusal,
 			     uint32_t ways)
 {
 	const struct option_taken option = { refusal->now, .size = refusal->offer.size,
 					     .ways = ways };
 	double own = 0;
 
-	if (judge->reward == REWARD_SAVED)
-		return share_saved(judge, refusal, ways);
+	if (scorer->reward == REWARD_SAVED)
+		return share_saved(scorer, refusal, ways);
 	for (uint32_t index = 0; index < ways; index++) {
-		struct job job = imagine_job(judge, refusal, index, ways);
+		struct job job = imagine_job(scorer, refusal, index, ways);
 
 		own += job.right ? job.size : 0;
 	}
-	return judge_by_equation(judge, &option, own, 0);
+	return scorer_by_equation(scorer, &option, own, 0);
 }

@@ -24,8 +24,8 @@ struct refusal {
 /* Notes the present moment of @episode. No choice may depend on it before the episode has ended. */
 struct refusal counterfactual_note(const struct episode *episode, const struct prediction *offer);
 
-/* The reward of splitting it @ways ways, all else being as in the episode that @judge reviewed. */
-double counterfactual_reward(const struct judge *judge, const struct refusal *refusal,
+/* The reward of splitting it @ways ways, all else being as in the episode that @scorer reviewed. */
+double counterfactual_reward(const struct scorer *scorer, const struct refusal *refusal,
 			     uint32_t ways);
 
 #endif

@@ -125,7 +125,7 @@ static bool comes_true(const struct prediction_index *prediction_index, uint32_t
 		       offer->size * sizeof(*prediction_index->paths));
 }
 
-bool episode_foresee(const struct episode *episode, const struct prediction *offer)
+bool episode_is_right(const struct episode *episode, const struct prediction *offer)
 {
 	return comes_true(episode->environment->prediction_index, episode->position, offer);
 }

@@ -139,7 +139,7 @@ static inline const struct prediction *episode_offer(const struct episode *episo
 struct prediction episode_piece(const struct prediction *offer, uint32_t index, uint32_t ways);
 
 /* Whether an offer or a piece of one will come true, which only an oracle may ask. */
-bool episode_foresee(const struct episode *episode, const struct prediction *offer);
+bool episode_is_right(const struct episode *episode, const struct prediction *offer);
 
 /* What comes of a @piece offered at @position, on a processor that other work takes at @taken_at. */
 struct job job_of(const struct prediction_index *prediction_index, uint32_t position,

@@ -67,37 +67,37 @@ static struct q_value *find_row(struct joint_table *table, uint64_t state)
 
 static struct action choose(struct chooser *chooser, const struct episode *episode)
 {
-	struct path_learner *path_learner = (struct path_learner *)chooser;
-	struct joint_table *table = path_learner->table;
+	struct path_learner *learner = (struct path_learner *)chooser;
+	struct joint_table *table = learner->table;
 	struct q_value *row = find_row(table, hash_state(episode));
 	uint32_t best = q_best(row, table->actions), taken = best;
 	uint32_t splits = episode->environment->splits;
 	struct action action = { 0 };
 
 	/* Values change only between episodes, so an untried action is drawn at random. */
-	if (path_learner->exploration &&
+	if (learner->exploration &&
 	    (!row[best].visits ||
-	     random_uniform(&path_learner->random) * table->actions < path_learner->exploration))
-		taken = random_uniform(&path_learner->random) * table->actions;
+	     random_uniform(&learner->random) * table->actions < learner->exploration))
+		taken = random_uniform(&learner->random) * table->actions;
 	if (taken)
 		action = (struct action){ (taken - 1) / splits, 1U << (taken - 1) % splits };
-	if (path_learner->exploration) {
-		path_learner_note_state(path_learner, episode, row[best].value);
+	if (learner->exploration) {
+		path_learner_note_state(learner, episode, row[best].value);
 		RESERVE(table->chosen, episode->option_count, table->chosen_room);
 		table->chosen[episode->option_count] = row + taken - table->values;
 	}
 	return action;
 }
 
-static void learn(struct path_learner *path_learner, const struct judge *judge)
+static void learn(struct path_learner *learner, const struct scorer *scorer)
 {
-	struct joint_table *table = path_learner->table;
+	struct joint_table *table = learner->table;
 
-	for (uint32_t index = 0; index < judge->episode->option_count; index++) {
-		const struct option_taken *option = &judge->episode->options[index];
+	for (uint32_t index = 0; index < scorer->episode->option_count; index++) {
+		const struct option_taken *option = &scorer->episode->options[index];
 
-		path_learner_update(path_learner, judge, &table->values[table->chosen[index]],
-				    option, judge_reward(judge, option));
+		path_learner_update(learner, scorer, &table->values[table->chosen[index]], option,
+				    scorer_reward(scorer, option));
 	}
 }
 

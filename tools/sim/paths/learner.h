@@ -20,7 +20,7 @@
  */
 struct path_learner {
 	struct chooser chooser;
-	void (*learn)(struct path_learner *path_learner, const struct judge *judge);
+	void (*learn)(struct path_learner *learner, const struct scorer *scorer);
 	void (*release)(void *table);
 	struct q_rule rule;
 	void *table;
@@ -37,17 +37,17 @@ struct path_learner path_learner_with_shared_values(double discount, struct rand
 struct path_learner path_learner_with_joint_values(const struct environment *environment,
 						   double discount, struct random random);
 
-void path_learner_release(struct path_learner *path_learner);
+void path_learner_release(struct path_learner *learner);
 
 /* For a chooser, at each decision: what the best option is worth. */
-void path_learner_note_state(struct path_learner *path_learner, const struct episode *episode,
+void path_learner_note_state(struct path_learner *learner, const struct episode *episode,
 			     float best);
 
-/* Learns from the episode that @judge has reviewed. */
-void path_learner_learn(struct path_learner *path_learner, const struct judge *judge);
+/* Learns from the episode that @scorer has reviewed. */
+void path_learner_learn(struct path_learner *learner, const struct scorer *scorer);
 
 /* For a learner: updates @value by the @reward of an @option of that episode. */
-void path_learner_update(const struct path_learner *path_learner, const struct judge *judge,
+void path_learner_update(const struct path_learner *learner, const struct scorer *scorer,
 			 struct q_value *value, const struct option_taken *option, double reward);
 
 /* All options start out worth this: a processor at work all the time, at no cost. */

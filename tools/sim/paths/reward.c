@@ -23,9 +23,9 @@ static int by_time(const void *one, const void *other)
 	return (first->time > second->time) - (first->time < second->time);
 }
 
-static void integrate_processors(struct judge *judge)
+static void integrate_processors(struct scorer *scorer)
 {
-	const struct episode *episode = judge->episode;
+	const struct episode *episode = scorer->episode;
 	struct turn *turns = allocate(2 * (size_t)episode->job_count + 1, sizeof(*turns));
 	size_t count = 1;
 
@@ -43,14 +43,14 @@ static void integrate_processors(struct judge *judge)
 				 turn[-1].processors * (turn->time - turn[-1].time);
 		turn->processors += turn[-1].processors;
 	}
-	judge->turns = turns;
-	judge->turn_count = count;
+	scorer->turns = turns;
+	scorer->turn_count = count;
 }
 
 /* Each job's net gain is spread evenly over its paths. */
-static void integrate_savings(struct judge *judge)
+static void integrate_savings(struct scorer *scorer)
 {
-	const struct episode *episode = judge->episode;
+	const struct episode *episode = scorer->episode;
 	size_t length = episode->end - episode->first;
 	double *saved = allocate(length + 1, sizeof(*saved)), rate = 0, sum = 0;
 
@@ -66,65 +66,65 @@ static void integrate_savings(struct judge *judge)
 		saved[index] = sum;
 		sum += rate;
 	}
-	judge->saved = saved;
+	scorer->saved = saved;
 }
 
-void judge_review(struct judge *judge, const struct episode *episode)
+void scorer_review(struct scorer *scorer, const struct episode *episode)
 {
-	judge_release(judge);
-	judge->episode = episode;
-	if (judge->reward == REWARD_SAVED)
-		integrate_savings(judge);
+	scorer_release(scorer);
+	scorer->episode = episode;
+	if (scorer->reward == REWARD_SAVED)
+		integrate_savings(scorer);
 	else
-		integrate_processors(judge);
+		integrate_processors(scorer);
 }
 
-void judge_release(struct judge *judge)
+void scorer_release(struct scorer *scorer)
 {
-	free(judge->turns);
-	free(judge->saved);
-	judge->turns = NULL;
-	judge->saved = NULL;
+	free(scorer->turns);
+	free(scorer->saved);
+	scorer->turns = NULL;
+	scorer->saved = NULL;
 }
 
-uint32_t judge_steps(const struct judge *judge, const struct option_taken *option)
+uint32_t scorer_steps(const struct scorer *scorer, const struct option_taken *option)
 {
 	if (option->invalid)
 		return 1;
-	if (!option->ways || judge->reward == REWARD_SAVED)
+	if (!option->ways || scorer->reward == REWARD_SAVED)
 		return option->size;
 	return (option->size + option->ways - 1) / option->ways;
 }
 
-static uint64_t processor_steps_before(const struct judge *judge, uint64_t time)
+static uint64_t processor_steps_before(const struct scorer *scorer, uint64_t time)
 {
-	const struct turn *turn = judge->turns;
+	const struct turn *turn = scorer->turns;
 
-	for (size_t count = judge->turn_count; count > 1; count -= count / 2)
+	for (size_t count = scorer->turn_count; count > 1; count -= count / 2)
 		if (turn[count / 2].time <= time)
 			turn += count / 2;
 	return turn->integral + turn->processors * (time - turn->time);
 }
 
-double judge_by_equation(const struct judge *judge, const struct option_taken *option, double own,
-			 double logged)
+double scorer_by_equation(const struct scorer *scorer, const struct option_taken *option,
+			  double own, double logged)
 {
-	uint64_t cost = (uint64_t)option->ways * judge->episode->environment->cost;
-	uint64_t steps = judge_steps(judge, option), from = option->chosen + cost;
-	double other = (double)(processor_steps_before(judge, from + steps) -
-				processor_steps_before(judge, from)) -
+	uint64_t cost = (uint64_t)option->ways * scorer->episode->environment->cost;
+	uint64_t steps = scorer_steps(scorer, option), from = option->chosen + cost;
+	double other = (double)(processor_steps_before(scorer, from + steps) -
+				processor_steps_before(scorer, from)) -
 		       logged;
 
-	if (judge->reward != REWARD_TOTAL)
-		other *= judge->others;
-	if (judge->reward != REWARD_COSTED)
+	if (scorer->reward != REWARD_TOTAL)
+		other *= scorer->others;
+	if (scorer->reward != REWARD_COSTED)
 		cost = 0;
 	return (own + other - (double)cost) / (double)(cost + steps);
 }
 
-static double paper_reward(const struct judge *judge, const struct option_taken *option)
+static double paper_reward(const struct scorer *scorer, const struct option_taken *option)
 {
-	const struct episode *episode = judge->episode;
+	const struct episode *episode = scorer->episode;
 	uint64_t from = option->chosen + (uint64_t)option->ways * episode->environment->cost;
 	double own = 0, logged = 0;
 
@@ -135,14 +135,14 @@ static double paper_reward(const struct judge *judge, const struct option_taken 
 		own += job->right ? job->size : 0;
 		logged += job->right && job->ended > from ? (double)(job->ended - from) : 0;
 	}
-	return judge_by_equation(judge, option, own, logged);
+	return scorer_by_equation(scorer, option, own, logged);
 }
 
-double judge_reward(const struct judge *judge, const struct option_taken *option)
+double scorer_reward(const struct scorer *scorer, const struct option_taken *option)
 {
 	if (option->invalid)
-		return -(double)judge->episode->environment->penalty;
-	if (judge->reward != REWARD_SAVED)
-		return paper_reward(judge, option);
-	return judge_saved(judge, option->start, option->size) / option->size;
+		return -(double)scorer->episode->environment->penalty;
+	if (scorer->reward != REWARD_SAVED)
+		return paper_reward(scorer, option);
+	return scorer_saved(scorer, option->start, option->size) / option->size;
 }

@@ -22,7 +22,7 @@ struct turn {
 };
 
 /**
- * struct judge - rewards the options of one episode at a time
+ * struct scorer - rewards the options of one episode at a time
  * @reward: which reward
  * @others: the paper's d, the weight of what other options' processors do
  * @episode: the episode
@@ -30,7 +30,7 @@ struct turn {
  * @turn_count: their number
  * @saved: for REWARD_SAVED, the net steps saved on the paths before each position of the episode
  */
-struct judge {
+struct scorer {
 	enum reward reward;
 	double others;
 	const struct episode *episode;
@@ -40,22 +40,22 @@ struct judge {
 };
 
 /* Takes up an episode that has just been run. */
-void judge_review(struct judge *judge, const struct episode *episode);
-void judge_release(struct judge *judge);
+void scorer_review(struct scorer *scorer, const struct episode *episode);
+void scorer_release(struct scorer *scorer);
 
 /* The paper's T: the steps of the option's longest piece, or for REWARD_SAVED of all its paths. */
-uint32_t judge_steps(const struct judge *judge, const struct option_taken *option);
+uint32_t scorer_steps(const struct scorer *scorer, const struct option_taken *option);
 
-double judge_reward(const struct judge *judge, const struct option_taken *option);
+double scorer_reward(const struct scorer *scorer, const struct option_taken *option);
 
 /* The paper's reward, with P_own as @own. The episode's log holds @logged of that within T. */
-double judge_by_equation(const struct judge *judge, const struct option_taken *option, double own,
-			 double logged);
+double scorer_by_equation(const struct scorer *scorer, const struct option_taken *option,
+			  double own, double logged);
 
 /* For REWARD_SAVED: the net steps that were saved on @size paths from the position @start on. */
-static inline double judge_saved(const struct judge *judge, uint32_t start, uint32_t size)
+static inline double scorer_saved(const struct scorer *scorer, uint32_t start, uint32_t size)
 {
-	const double *before = &judge->saved[start - judge->episode->first];
+	const double *before = &scorer->saved[start - scorer->episode->first];
 
 	return before[size] - before[0];
 }

@@ -57,7 +57,7 @@ struct row {
 	uint32_t declined_until;
 };
 
-struct lesson {
+struct pending_update {
 	struct row *row;
 	struct refusal refusal;
 };
@@ -67,16 +67,16 @@ struct lesson {
  * @rows: by state
  * @confidence_levels: by percentage
  * @saving: the share of their time that recent episodes saved
- * @model: this episode's
- * @lesson_count: their number
- * @lesson_room: how many entries that has room for
+ * @updates: this episode's
+ * @update_count: their number
+ * @update_room: how many entries that has room for
  */
 struct shared_table {
 	struct row rows[STATES];
 	uint8_t confidence_levels[101];
 	double saving;
-	struct lesson *model;
-	uint32_t lesson_count, lesson_room;
+	struct pending_update *updates;
+	uint32_t update_count, update_room;
 };
 
 /* Finer towards nought, where a long prediction can still be worth its cost. */
@@ -111,14 +111,14 @@ static uint32_t state_of(const struct shared_table *table, const struct predicti
 	       (4 * offer->offset >= 3 * offer->size);
 }
 
-static bool explores(const struct path_learner *path_learner, const struct episode *episode,
+static bool explores(const struct path_learner *learner, const struct episode *episode,
 		     const struct prediction *offer, uint32_t state)
 {
 	uint64_t stretch = episode->position >>
 			   (doubling_level(offer->size, DOUBLINGS) + HELD_SIZES_SHIFT);
-	struct random draw = random_fork(path_learner->random, stretch * STATES + state);
+	struct random draw = random_fork(learner->random, stretch * STATES + state);
 
-	return random_uniform(&draw) < path_learner->exploration;
+	return random_uniform(&draw) < learner->exploration;
 }
 
 static void note_refusal(struct shared_table *table, const struct episode *episode,
@@ -129,15 +129,15 @@ static void note_refusal(struct shared_table *table, const struct episode *episo
 	if (start < row->declined_until)
 		return;
 	row->declined_until = start + MAX(offer->size, DECLINE_SPACING);
-	RESERVE(table->model, table->lesson_count, table->lesson_room);
-	table->model[table->lesson_count++] =
-		(struct lesson){ row, counterfactual_note(episode, offer) };
+	RESERVE(table->updates, table->update_count, table->update_room);
+	table->updates[table->update_count++] =
+		(struct pending_update){ row, counterfactual_note(episode, offer) };
 }
 
 static struct action choose(struct chooser *chooser, const struct episode *episode)
 {
-	struct path_learner *path_learner = (struct path_learner *)chooser;
-	struct shared_table *table = path_learner->table;
+	struct path_learner *learner = (struct path_learner *)chooser;
+	struct shared_table *table = learner->table;
 	uint32_t free_level = doubling_level(episode->free, SPLITS);
 	float best_value = 0, best_advantage = 0;
 	struct action action = { 0 };
@@ -154,8 +154,8 @@ static struct action choose(struct chooser *chooser, const struct episode *episo
 		row = &table->rows[state];
 		value = row->values[row->best].value;
 		best_value = MAX(best_value, value);
-		if (path_learner->exploration &&
-		    (!row->best || explores(path_learner, episode, offer, state))) {
+		if (learner->exploration &&
+		    (!row->best || explores(learner, episode, offer, state))) {
 			note_refusal(table, episode, offer, row);
 			continue;
 		}
@@ -165,26 +165,26 @@ static struct action choose(struct chooser *chooser, const struct episode *episo
 			action = (struct action){ index, 1U << (row->best - 1) };
 		}
 	}
-	if (path_learner->exploration)
-		path_learner_note_state(path_learner, episode, best_value);
+	if (learner->exploration)
+		path_learner_note_state(learner, episode, best_value);
 	return action;
 }
 
 /* The free processors and the size are in the state, so its lessons all have the same options. */
-static void learn_lesson(const struct path_learner *path_learner, const struct judge *judge,
-			 const struct lesson *lesson, double rent)
+static void apply_update(const struct path_learner *learner, const struct scorer *scorer,
+			 const struct pending_update *pending_update, double rent)
 {
-	const struct refusal *refusal = &lesson->refusal;
+	const struct refusal *refusal = &pending_update->refusal;
 	struct option_taken option = { refusal->now, refusal->position + refusal->offer.offset,
 				       .size = refusal->offer.size };
-	struct row *row = lesson->row;
+	struct row *row = pending_update->row;
 	struct q_value *values = row->values;
 	uint32_t count = 1;
 
-	path_learner_update(path_learner, judge, &values[0], &option, judge_reward(judge, &option));
+	path_learner_update(learner, scorer, &values[0], &option, scorer_reward(scorer, &option));
 	for (option.ways = 1; option.ways <= refusal->most_ways; option.ways *= 2)
-		path_learner_update(path_learner, judge, &values[count++], &option,
-				    counterfactual_reward(judge, refusal, option.ways) - rent);
+		path_learner_update(learner, scorer, &values[count++], &option,
+				    counterfactual_reward(scorer, refusal, option.ways) - rent);
 	row->best = q_best(values, count);
 	/* Whatever was lost on declined paths later, they could have been left for good. */
 	if (values[row->best].value - REWARD_SPREAD / sqrtf((float)values->visits) <
@@ -193,24 +193,24 @@ static void learn_lesson(const struct path_learner *path_learner, const struct j
 	row->declined_until = 0;
 }
 
-static void learn(struct path_learner *path_learner, const struct judge *judge)
+static void learn(struct path_learner *learner, const struct scorer *scorer)
 {
-	const struct episode *episode = judge->episode;
-	struct shared_table *table = path_learner->table;
+	const struct episode *episode = scorer->episode;
+	struct shared_table *table = learner->table;
 	double saving = 1 - (double)episode->now / (episode->end - episode->first), rent = 0;
 
 	table->saving += (saving - table->saving) / SAVING_EPISODES;
-	if (judge->reward == REWARD_SAVED && table->saving > 0)
+	if (scorer->reward == REWARD_SAVED && table->saving > 0)
 		rent = RENT_FACTOR * table->saving / (episode->environment->cpus - 1);
-	for (uint32_t index = 0; index < table->lesson_count; index++)
-		learn_lesson(path_learner, judge, &table->model[index], rent);
-	table->lesson_count = 0;
-	path_learner->random = random_fork(path_learner->random, 0);
+	for (uint32_t index = 0; index < table->update_count; index++)
+		apply_update(learner, scorer, &table->updates[index], rent);
+	table->update_count = 0;
+	learner->random = random_fork(learner->random, 0);
 }
 
 static void release(void *table)
 {
-	free(((struct shared_table *)table)->model);
+	free(((struct shared_table *)table)->updates);
 	free(table);
 }
 

@@ -51,7 +51,7 @@ struct tally {
 	double steps, spared, useful, jobs, right, decisions, invalid, reward;
 };
 
-static void add_episode(struct tally *tally, struct judge *judge, const struct episode *episode)
+static void add_episode(struct tally *tally, struct scorer *scorer, const struct episode *episode)
 {
 	tally->steps += (double)episode->now;
 	tally->jobs += episode->job_count;
@@ -64,26 +64,26 @@ static void add_episode(struct tally *tally, struct judge *judge, const struct e
 	}
 	for (uint32_t index = 0; index < episode->option_count; index++)
 		tally->invalid += episode->options[index].invalid;
-	if (judge->reward == REWARD_SAVED)
+	if (scorer->reward == REWARD_SAVED)
 		return;
-	judge_review(judge, episode);
+	scorer_review(scorer, episode);
 	for (uint32_t index = 0; index < episode->option_count; index++)
-		tally->reward += judge_reward(judge, &episode->options[index]);
+		tally->reward += scorer_reward(scorer, &episode->options[index]);
 }
 
 static struct path_score score(const struct training *training, struct chooser *chooser,
 			       enum purpose purpose, uint64_t seed)
 {
 	struct episode *episode = episode_create(&training->environment);
-	struct judge judge = { .reward = training->reward, .others = training->others };
+	struct scorer scorer = { .reward = training->reward, .others = training->others };
 	double paths = (double)training->tests * training->portion;
 	struct tally tally = { 0 };
 
 	for (uint32_t number = 0; number < training->tests; number++) {
 		run_portion(training, episode, chooser, purpose, seed, number);
-		add_episode(&tally, &judge, episode);
+		add_episode(&tally, &scorer, episode);
 	}
-	judge_release(&judge);
+	scorer_release(&scorer);
 	episode_free(episode);
 	return (struct path_score){
 		.speedup = paths / tally.steps,
@@ -112,43 +112,42 @@ struct path_score training_score(const struct training *training, struct setting
 
 /* Takes a copy, so that scoring leaves the training's random numbers as they were. */
 static struct path_score score_path_learner(const struct training *training,
-					    struct path_learner path_learner, uint64_t seed)
+					    struct path_learner learner, uint64_t seed)
 {
-	path_learner.exploration = 0;
-	return score(training, &path_learner.chooser, PURPOSE_SCORING, seed);
+	learner.exploration = 0;
+	return score(training, &learner.chooser, PURPOSE_SCORING, seed);
 }
 
 struct path_score training_train(const struct training *training, enum policy policy, uint64_t seed,
 				 struct curve *curve)
 {
 	const struct environment *environment = &training->environment;
-	struct path_learner path_learner =
+	struct path_learner learner =
 		policy == POLICY_PAPER ?
 			path_learner_with_joint_values(environment, training->discount,
 						       choosing_stream(seed)) :
 			path_learner_with_shared_values(training->discount, choosing_stream(seed));
-	struct judge judge = { .reward = training->reward, .others = training->others };
+	struct scorer scorer = { .reward = training->reward, .others = training->others };
 	struct episode *episode = episode_create(environment);
 	struct path_score latest = { 0 };
 
 	for (uint32_t done = 1; done <= training->episodes; done++) {
-		path_learner.exploration = FIRST_EXPLORATION *
-					   pow(LAST_EXPLORATION / FIRST_EXPLORATION,
-					       (double)done / training->episodes);
-		run_portion(training, episode, &path_learner.chooser, PURPOSE_TRAINING, seed, done);
-		judge_review(&judge, episode);
-		path_learner_learn(&path_learner, &judge);
+		learner.exploration = FIRST_EXPLORATION * pow(LAST_EXPLORATION / FIRST_EXPLORATION,
+							      (double)done / training->episodes);
+		run_portion(training, episode, &learner.chooser, PURPOSE_TRAINING, seed, done);
+		scorer_review(&scorer, episode);
+		path_learner_learn(&learner, &scorer);
 		if (done < training->episodes && !(curve && powerof2(done)))
 			continue;
-		latest = score_path_learner(training, path_learner, seed);
+		latest = score_path_learner(training, learner, seed);
 		if (curve) {
 			curve->episodes[curve->count] = done;
 			curve->scores[curve->count++] = latest;
 		}
 	}
 	episode_free(episode);
-	judge_release(&judge);
-	path_learner_release(&path_learner);
+	scorer_release(&scorer);
+	path_learner_release(&learner);
 	return latest;
 }
 
@@ -170,7 +169,7 @@ size_t training_settings(const struct training *training, enum policy policy,
 	return count;
 }
 
-double training_rehearse(const struct training *training, struct setting setting, uint64_t seed)
+double training_try(const struct training *training, struct setting setting, uint64_t seed)
 {
 	struct baseline baseline = baseline_start(setting, choosing_stream(seed));
 	struct training unjudged = *training;
@@ -195,7 +194,7 @@ struct setting training_tune(const struct training *training, enum policy policy
 				continue;
 			settings[index].threshold = threshold;
 		}
-		speedup = training_rehearse(training, settings[index], seed);
+		speedup = training_try(training, settings[index], seed);
 		if (speedup > best_speedup) {
 			best = settings[index];
 			best_speedup = speedup;

@@ -16,7 +16,7 @@
  * struct training - an experiment
  * @environment: the machine and the trace
  * @reward: what the learners are given
- * @others: see struct judge
+ * @others: see struct scorer
  * @discount: the paper's D
  * @portion: the paths of one episode, at most half of the trace
  * @episodes: how many a learner trains on
@@ -69,7 +69,7 @@ size_t training_settings(const struct training *training, enum policy policy,
 			 struct setting settings[MOST_SETTINGS]);
 
 /* The speed-up of @setting on training portions. */
-double training_rehearse(const struct training *training, struct setting setting, uint64_t seed);
+double training_try(const struct training *training, struct setting setting, uint64_t seed);
 
 /* Returns the setting that does best on them; of those with @threshold, unless that is NaN. */
 struct setting training_tune(const struct training *training, enum policy policy, double threshold,

@@ -46,7 +46,7 @@ static void run_program(const struct q_table *table, uint32_t number)
 	own = *table;
 	request.setting.policy = number % LEARNERS_TURN ? POLICY_GAIN : POLICY_LEARNER;
 	request.table = &own;
-	request.overhear = remember;
+	request.on_experience = remember;
 	call_sim(&request);
 }
 

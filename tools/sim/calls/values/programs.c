@@ -20,10 +20,10 @@
 #define MOST_FILLING_CALLS 200
 
 /* Most programs teach the runtime their habits in a job or two, and the longest warm-up in these. */
-#define MOST_MODEL 12
+#define MOST_LEARNING_FAILURES 12
 
 /* Of a program's calls: chances of a conflict, a system call and a wrong guess; the pages used. */
-struct habits {
+struct behaviour {
 	double conflicts, system_calls, surprises;
 	uint32_t pages, new_pages;
 };
@@ -41,17 +41,17 @@ static double draw_trouble(struct random *random, double share_troubled)
 	return draw < 0.5 ? 1 : draw < 1 ? log_uniform(random, 0.003, 0.5) : 0;
 }
 
-static struct habits draw_habits(struct random *random, double call_ns)
+static struct behaviour draw_behaviour(struct random *random, double call_ns)
 {
-	struct habits habits;
+	struct behaviour behaviour;
 
-	habits.conflicts = draw_trouble(random, 0.4);
-	habits.system_calls = draw_trouble(random, 0.1);
-	habits.surprises = draw_trouble(random, 0.2);
+	behaviour.conflicts = draw_trouble(random, 0.4);
+	behaviour.system_calls = draw_trouble(random, 0.1);
+	behaviour.surprises = draw_trouble(random, 0.2);
 	/* A call cannot touch more than a page every 100 ns. */
-	habits.pages = log_uniform(random, 2, fmin(call_ns / 100, 4000));
-	habits.new_pages = habits.pages * draw_trouble(random, 0.3);
-	return habits;
+	behaviour.pages = log_uniform(random, 2, fmin(call_ns / 100, 4000));
+	behaviour.new_pages = behaviour.pages * draw_trouble(random, 0.3);
+	return behaviour;
 }
 
 static struct script draw_program(struct random *random)
@@ -65,23 +65,23 @@ static struct script draw_program(struct random *random)
 	double filling = random_uniform(random) < FILLING_SHARE ?
 				 log_uniform(random, 10, MOST_FILLING_CALLS) :
 				 0;
-	struct habits habits = draw_habits(random, call_ns);
+	struct behaviour behaviour = draw_behaviour(random, call_ns);
 
 	for (uint32_t index = 0; index < length; index++) {
 		struct trace_call *call = &calls[index];
 
 		if (index == change)
-			habits = draw_habits(random, call_ns);
+			behaviour = draw_behaviour(random, call_ns);
 		*call = (struct trace_call){ .gap_ns = call_ns / 100,
-					     .footprint.pages = habits.pages,
-					     .footprint.written_pages = habits.pages / 4,
-					     .footprint.new_pages = habits.new_pages };
+					     .footprint.pages = behaviour.pages,
+					     .footprint.written_pages = behaviour.pages / 4,
+					     .footprint.new_pages = behaviour.new_pages };
 		call->duration_ns = call_ns * exp(unevenness * random_normal(random));
 		call->footprint.call_conflicts = random_uniform(random) <
-						 fmax(habits.conflicts,
+						 fmax(behaviour.conflicts,
 						      pow(filling / (filling + index + 1), 2));
-		call->footprint.obstacle = random_uniform(random) < habits.system_calls;
-		symbols[index] = random_uniform(random) < habits.surprises ? index : 0;
+		call->footprint.obstacle = random_uniform(random) < behaviour.system_calls;
+		symbols[index] = random_uniform(random) < behaviour.surprises ? index : 0;
 	}
 	return (struct script){ calls, symbols, length, 0 };
 }
@@ -99,7 +99,7 @@ struct call_sim_request model_program(uint32_t number)
 	};
 
 	costs = live_costs;
-	costs.model = log_uniform(&random, 1, MOST_MODEL + 1) - 1;
+	costs.learning_failures = log_uniform(&random, 1, MOST_LEARNING_FAILURES + 1) - 1;
 	costs.loan = log_uniform(&random, MILLISECOND, 30 * MILLISECOND);
 	request.load = log_uniform(&random, 0.01, 0.3);
 	request.burst_ns = log_uniform(&random, MILLISECOND, 30 * MILLISECOND);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "lib/speculate/shared/host.h"
+#include "lib/speculate/parent/process_info.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,13 +12,14 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "lib/client/client.h"
 #include "lib/speculate/api/interpose.h"
 #include "lib/speculate/api/modules.h"
 #include "lib/speculate/shared/chunk.h"
-#include "lib/speculate/worker/worker.h"
+#include "lib/speculate/shared/mailbox.h"
 
 /* The kernel keeps other mappings at least this far from an unlimited stack's top. */
 #define DEEPEST_STACK (1024 * MIB)
@@ -33,22 +34,23 @@ extern void *__libc_stack_end;
 /* Every sanitizer has this. Its shadow memory, like Valgrind's, would not follow a commit. */
 extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
-struct host host;
+struct process_info process_info;
 
 /* Whether glibc's blocks are as chunk.h says, and it reads the same from a header of ours. */
 static bool knows_chunks(void)
 {
 	_Alignas(CHUNK_ALIGNMENT)
 		memory_word made[2 + SMALLEST_CHUNK / sizeof(memory_word)] = { 0 };
-	void *(*allocate)(size_t) = (void *(*)(size_t))host.allocator[ALLOCATOR_MALLOC];
+	void *(*allocate)(size_t) = (void *(*)(size_t))process_info.allocator[ALLOCATOR_MALLOC];
 	uintptr_t block = (uintptr_t)allocate(1), made_block = (uintptr_t)&made[2];
 	bool known = block && !(block % CHUNK_ALIGNMENT) &&
-		     chunk_bytes(block) == host.usable_size((void *)block) + CHUNK_HEADER;
+		     chunk_bytes(block) == process_info.usable_size((void *)block) + CHUNK_HEADER;
 
-	((void (*)(void *))host.allocator[ALLOCATOR_FREE])((void *)block);
+	((void (*)(void *))process_info.allocator[ALLOCATOR_FREE])((void *)block);
 	*chunk_header(made_block) = SMALLEST_CHUNK | CHUNK_PREVIOUS_IN_USE;
 	*chunk_header(made_block + SMALLEST_CHUNK) = CHUNK_PREVIOUS_IN_USE;
-	return known && host.usable_size((void *)made_block) == SMALLEST_CHUNK - CHUNK_HEADER;
+	return known &&
+	       process_info.usable_size((void *)made_block) == SMALLEST_CHUNK - CHUNK_HEADER;
 }
 
 static bool find_allocator(void)
@@ -67,19 +69,20 @@ static bool find_allocator(void)
 	};
 
 	for (size_t entry = 0; entry < ALLOCATOR_ENTRIES; entry++) {
-		host.allocator[entry] = (uintptr_t)dlsym(host.libc, names[entry]);
+		process_info.allocator[entry] = (uintptr_t)dlsym(process_info.libc, names[entry]);
 		/* A worker writes a jump over the first 16 bytes of each. */
-		if (!host.allocator[entry] || host.allocator[entry] % 16)
+		if (!process_info.allocator[entry] || process_info.allocator[entry] % 16)
 			return false;
 	}
-	host.usable_size = (size_t(*)(void *))dlsym(host.libc, "malloc_usable_size");
-	return host.usable_size && knows_chunks();
+	process_info.usable_size = (size_t(*)(void *))dlsym(process_info.libc,
+							    "malloc_usable_size");
+	return process_info.usable_size && knows_chunks();
 }
 
 /* glibc publishes this for debuggers. */
 static size_t find_descriptor_bytes(void)
 {
-	const uint32_t *bytes = dlsym(host.libc, "_thread_db_sizeof_pthread");
+	const uint32_t *bytes = dlsym(process_info.libc, "_thread_db_sizeof_pthread");
 
 	return bytes ? *bytes : 0;
 }
@@ -105,53 +108,54 @@ static enum corelend_obstacle find_obstacle(void)
 	return find_allocator() ? CORELEND_OBSTACLE_NONE : CORELEND_OBSTACLE_LIBC;
 }
 
-__attribute__((constructor(102))) static void survey_host(void)
+__attribute__((constructor(102))) static void read_process_info(void)
 {
 	int saved_errno = errno;
 	struct rlimit stack = { 0 };
 
-	host.libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-	host.precedes_libc = interpose_start(host.libc);
+	process_info.libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+	process_info.precedes_libc = interpose_start(process_info.libc);
 	/* Only the stand-in for libitm or libgomp has brought the library, into a possible sandbox. */
-	if (client_restricted && !host.precedes_libc) {
-		host.obstacle = CORELEND_OBSTACLE_SECCOMP;
+	if (client_restricted && !process_info.precedes_libc) {
+		process_info.obstacle = CORELEND_OBSTACLE_SECCOMP;
 		errno = saved_errno;
 		return;
 	}
 	/* Otherwise the program may have set up syscall user dispatch before the library came. */
-	host.allows_syscall_detect = host.precedes_libc;
-	host.processor = processor_detect(getauxval(AT_HWCAP2));
-	host.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
-	host.coroutine_end = find_coroutine_end();
-	host.descriptor_bytes = find_descriptor_bytes();
-	host.vdso = getauxval(AT_SYSINFO_EHDR);
+	process_info.allows_syscall_detect = process_info.precedes_libc;
+	process_info.processor = processor_detect(getauxval(AT_HWCAP2));
+	process_info.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
+	process_info.coroutine_end = find_coroutine_end();
+	process_info.descriptor_bytes = find_descriptor_bytes();
+	process_info.vdso = getauxval(AT_SYSINFO_EHDR);
 	getrlimit(RLIMIT_STACK, &stack);
-	host.stack_end = (uintptr_t)__libc_stack_end;
-	host.stack_start = page_of(host.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK));
-	host.obstacle = host.obstacle ?: find_obstacle();
-	if (!host.obstacle && !host.precedes_libc && !client_serves_stand_in)
+	process_info.stack_end = (uintptr_t)__libc_stack_end;
+	process_info.stack_start =
+		page_of(process_info.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK));
+	process_info.obstacle = process_info.obstacle ?: find_obstacle();
+	if (!process_info.obstacle && !process_info.precedes_libc && !client_serves_stand_in)
 		modules_redirect_imports();
-	host.thread = host.obstacle ? 0 : (uintptr_t)__builtin_thread_pointer();
+	process_info.thread = process_info.obstacle ? 0 : (uintptr_t)__builtin_thread_pointer();
 	errno = saved_errno;
 }
 
-bool host_is_inner_stack(uintptr_t stack)
+bool process_is_inner_stack(uintptr_t stack)
 {
-	size_t size = smaller(host.stack_end - stack, DEEPEST_COROUTINE);
+	size_t size = smaller(process_info.stack_end - stack, DEEPEST_COROUTINE);
 	stack_t signal_stack = { 0 };
 
 	if (SYSCALL(sigaltstack, NULL, &signal_stack) ||
 	    stack - (uintptr_t)signal_stack.ss_sp < signal_stack.ss_size ||
-	    !host_can_access(stack, size, false))
+	    !process_can_access(stack, size, false))
 		return true;
 	for (size_t word = 0; word < size / sizeof(memory_word); word++)
-		if (((const memory_word *)stack)[word] == host.coroutine_end)
+		if (((const memory_word *)stack)[word] == process_info.coroutine_end)
 			return true;
 	return false;
 }
 
 /* The directory has two links and one for each thread, including those that libc does not know. */
-enum corelend_obstacle host_check_threads(void)
+enum corelend_obstacle process_check_threads(void)
 {
 	struct stat tasks = { 0 };
 
@@ -185,54 +189,54 @@ static void reserve_shadows(void)
 				       PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
 				       -1);
 
-	host.shadows[0] = (uintptr_t)near_libraries;
-	host.shadows[1] = near_executable < 0 ? 0 : near_executable;
+	process_info.shadows[0] = (uintptr_t)near_libraries;
+	process_info.shadows[1] = near_executable < 0 ? 0 : near_executable;
 	errno = saved_errno;
 }
 
-bool host_limits_memory(void)
+bool process_limits_memory(void)
 {
 	return !limit_allows(RLIMIT_AS, RLIM_INFINITY) || !limit_allows(RLIMIT_DATA, RLIM_INFINITY);
 }
 
-enum corelend_obstacle host_admit_worker(void)
+enum corelend_obstacle process_admit_worker(void)
 {
 	/*
 	 * A worker's region would count against a limit on address space, a limit on files would
 	 * raise SIGXFSZ, and a filter that the program chose may punish clone() with death.
 	 */
-	if (host_limits_memory() || !limit_allows(RLIMIT_FSIZE, sizeof(struct mailbox)))
+	if (process_limits_memory() || !limit_allows(RLIMIT_FSIZE, sizeof(struct mailbox)))
 		return CORELEND_OBSTACLE_RESOURCE_LIMIT;
-	if (SYSCALL(prctl, PR_GET_SECCOMP) != host.seccomp_mode)
+	if (SYSCALL(prctl, PR_GET_SECCOMP) != process_info.seccomp_mode)
 		return CORELEND_OBSTACLE_SECCOMP;
 	if (SYSCALL(access, "/proc/self/task", F_OK))
 		return CORELEND_OBSTACLE_NO_PROC;
 	if (!children_share_namespace())
 		return CORELEND_OBSTACLE_PID_NAMESPACE;
-	if (!host_can_access((uintptr_t)&host, 1, false))
+	if (!process_can_access((uintptr_t)&process_info, 1, false))
 		return CORELEND_OBSTACLE_OLD_KERNEL;
 	/* Another thread's dlopen() may have been under way at the last look. */
 	modules_note_change();
 	if (modules_can_bypass())
 		return CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
-	if (!host.shadows[0])
+	if (!process_info.shadows[0])
 		reserve_shadows();
 	return CORELEND_OBSTACLE_NONE;
 }
 
-bool host_can_access(uintptr_t start, size_t size, bool write)
+bool process_can_access(uintptr_t start, size_t size, bool write)
 {
 	return !SYSCALL(madvise, page_of(start), start - page_of(start) + size,
 			write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
 }
 
 /* The kernel reads the new mask before it refuses the request. */
-bool host_is_readable(const void *word)
+bool process_is_readable(const void *word)
 {
 	return SYSCALL(rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) != -EFAULT;
 }
 
-uint64_t host_now_ns(void)
+uint64_t process_now_ns(void)
 {
 	struct timespec now;
 

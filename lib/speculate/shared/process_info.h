@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Facts about the process that the library is loaded in. */
-#ifndef CORELEND_SPECULATE_SHARED_HOST_H
-#define CORELEND_SPECULATE_SHARED_HOST_H
+/* Facts about the process that the library is loaded in. A worker inherits them. */
+#ifndef CORELEND_SPECULATE_SHARED_PROCESS_INFO_H
+#define CORELEND_SPECULATE_SHARED_PROCESS_INFO_H
 
 #include <corelend/functions.h>
 
@@ -30,7 +30,7 @@ enum allocator_entry {
 #define SHADOW_AREAS 2
 
 /**
- * struct host - see above
+ * struct process_info - see above
  * @obstacle: what rules out speculation for good
  * @sandboxed: the program has asked for a seccomp filter, so not even the agent is contacted
  * @processor: see processor.h
@@ -48,7 +48,7 @@ enum allocator_entry {
  * @descriptor_bytes: the size of its record of a thread, or 0 if it does not say
  * @shadows: reserved ranges of WATCHED_PAGES pages, or 0
  */
-struct host {
+struct process_info {
 	enum corelend_obstacle obstacle;
 	bool sandboxed;
 	struct processor processor;
@@ -67,39 +67,7 @@ struct host {
 	uintptr_t shadows[SHADOW_AREAS];
 };
 
-extern struct host host;
-
-/* Whether @address lies in the main thread's first stack. */
-static inline bool host_stack_holds(uintptr_t address)
-{
-	return address > host.stack_start && address <= host.stack_end;
-}
-
-/* Whether the caller is the main thread, and is on that stack at @stack. */
-static inline bool host_is_main(uintptr_t stack)
-{
-	return (uintptr_t)__builtin_thread_pointer() == host.thread && host_stack_holds(stack);
-}
-
-/* Whether @stack may be a coroutine's or a signal handler's, in an array on the main stack. */
-bool host_is_inner_stack(uintptr_t stack);
-
-/* Returns why the program is not known to have only one thread. */
-enum corelend_obstacle host_check_threads(void);
-
-/* Whether there is a limit on address space or data. */
-bool host_limits_memory(void);
-
-/* Checks that a worker can do the program no harm, and reserves what all workers need. */
-enum corelend_obstacle host_admit_worker(void);
-
-/* Whether a range can be read, or written, without a signal or a device's noticing. */
-bool host_can_access(uintptr_t start, size_t size, bool write);
-
-/* The same for one word, which it does read. */
-bool host_is_readable(const void *word);
-
-uint64_t host_now_ns(void);
+extern struct process_info process_info;
 
 #pragma GCC visibility pop
 
