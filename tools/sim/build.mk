@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The simulator, which runs the runtime's own predictor, pace and account, and the agent's learner.
+# The simulator, which runs the runtime's own scheduler, and the agent's learner.
 
 SIM_SOURCES := $(wildcard tools/sim/*.c tools/sim/*/*.c) \
 	       $(filter-out %/sequitur.c,$(wildcard lib/speculate/model/*.c))

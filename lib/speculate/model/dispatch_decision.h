@@ -6,15 +6,6 @@
 #include "lib/speculate/model/job_sizing.h"
 #include "lib/speculate/model/loss_budget.h"
 
-/* A stride needs three samples, so nothing is decided on fewer calls in a row. */
-#define WARM_CALLS 3
-
-/* A commit costs about this, so no shorter call can gain. */
-#define SHORTEST_CALL_NS (3 * MICROSECOND)
-
-/* Each waking costs some 20 microseconds, so this keeps a dormant program's loss under 0.5%. */
-#define BACKOFF_NS (8 * MILLISECOND)
-
 /**
  * struct dispatch_state - what a choice goes by
  * @now_ns: the time

@@ -28,7 +28,7 @@
 #define ROUND_JOBS 2
 
 /* Strides are not trusted, nor is the forecast walked, further than this many calls at a step. */
-#define LONGEST_GAP (4ULL * MOST_CALLS)
+#define LONGEST_GAP (4ULL * MOST_JOB_CALLS)
 
 /* An overlap scores so many successes. The first step waits for tracking by the byte to be tried. */
 #define OVERLAP_SCORE 4
@@ -210,7 +210,7 @@ struct job_size job_sizing_size(const struct job_sizing *sizing, uint64_t call_n
 	uint64_t most = larger(LONGEST_JOB_WARMUPS * (uint64_t)sizing->warmup_calls,
 			       JOB_NS / call_ns);
 
-	while (calls < smaller(most, MOST_CALLS) &&
+	while (calls < smaller(most, MOST_JOB_CALLS) &&
 	       calls * (calls + 1) * call_ns < overhead_ns * (clean_calls + 1))
 		calls++;
 	worker_ns = call_ns * larger(slowdown, SHARE_ONE) / SHARE_ONE;
@@ -225,9 +225,10 @@ struct job_size job_sizing_size(const struct job_sizing *sizing, uint64_t call_n
 				smaller(clean_calls / MARGIN_PART, MARGIN_JOBS * calls) * call_ns),
 		.queue_ns = QUEUED_JOBS * calls * worker_ns +
 			    smaller(sizing->slack_ns, clean_calls * call_ns / 2),
-		.most_jobs = sizing->yield >= SHARE_ONE / 2 ? JOB_SLOTS - !!sizing->warmup_calls :
-			     sizing->misses		    ? 1 :
-							      2,
+		.most_jobs = sizing->yield >= SHARE_ONE / 2 ?
+				     MOST_QUEUED_JOBS - !!sizing->warmup_calls :
+			     sizing->misses ? 1 :
+					      2,
 	};
 }
 

@@ -3,7 +3,13 @@
 #ifndef CORELEND_SPECULATE_MODEL_JOB_SIZING_H
 #define CORELEND_SPECULATE_MODEL_JOB_SIZING_H
 
-#include "lib/speculate/shared/mailbox.h"
+#include <corelend/functions.h>
+
+#include "lib/base/arch_x86_64.h"
+
+/* What a worker's mailbox has room for: jobs, and calls in each. */
+#define MOST_QUEUED_JOBS 16
+#define MOST_JOB_CALLS 128
 
 /* A job of this length has an overhead of about 1%, unless it is rehearsed. */
 #define JOB_NS (2 * MILLISECOND)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Follows the agent's decision, and keeps out of the way when there is nothing to gain. */
+/* Follows the agent's decision, and runs the scheduler at the calls where that is safe. */
 #include "lib/speculate/parent/dispatch.h"
 
 #include <errno.h>
@@ -9,7 +9,6 @@
 
 #include "lib/client/client.h"
 #include "lib/speculate/api/modules.h"
-#include "lib/speculate/model/dispatch_decision.h"
 #include "lib/speculate/parent/private_mmap.h"
 #include "lib/speculate/parent/runtime.h"
 #include "lib/speculate/parent/syscall_detect.h"
@@ -20,14 +19,8 @@
 /* How often the decision's expiry, the program's affinity and the workers' health are looked at. */
 #define REVIEW_NS (4 * MILLISECOND)
 
-/* For calls that are too short to gain, even the coarse clock is read only this seldom. */
-#define CALLS_BETWEEN_LOOKS 8
-
 /* What blocking and unblocking signals takes, which falls outside the runtime's own timing. */
 #define UNTIMED_NS 400
-
-/* A call that was only observed, and took longer, was preempted or paged in. That is no loss. */
-#define LONGEST_OBSERVING_NS (200 * MICROSECOND)
 
 #define LOCK_NAP_NS (100 * MICROSECOND)
 
@@ -101,25 +94,31 @@ static bool create_runtime(void)
 	return false;
 }
 
+/* A new decision ends a back-off early. */
 static bool is_backing_off(void)
 {
-	if (!runtime->backoff_until_ns)
+	struct backoff *backoff = &runtime->scheduler.backoff;
+
+	if (!backoff->until_ns)
 		return false;
-	if (runtime->backoff_skips && --runtime->backoff_skips)
+	if (backoff_skips_clock(backoff) ||
+	    (coarse_now_ns() < backoff->until_ns &&
+	     decision_sequence(runtime->channel) == runtime->sequence))
 		return true;
-	runtime->backoff_skips = runtime->too_short ? CALLS_BETWEEN_LOOKS : 0;
-	if (coarse_now_ns() < runtime->backoff_until_ns &&
-	    decision_sequence(runtime->channel) == runtime->sequence)
-		return true;
-	/* A few short calls say little if the rest, or what lies between them, took much longer. */
-	runtime->observe_until = corelend_client_counts()->calls - runtime->backoff_at <
-						 BACKOFF_NS / (2 * SHORTEST_CALL_NS) ?
-					 2 * MOST_MEAN_CALLS :
-					 0;
-	runtime->backoff_until_ns = 0;
-	runtime->awake_calls = 0;
+	backoff_end(backoff, corelend_client_counts()->calls);
 	return false;
 }
+
+static uint64_t read_clock(struct scheduler *scheduler)
+{
+	return process_now_ns();
+}
+
+static const struct scheduler_ops runtime_ops = {
+	.now_ns = read_clock,
+	.submit = &runtime_submit_ops,
+	.complete = &runtime_complete_ops,
+};
 
 static void review(uint64_t now_ns)
 {
@@ -128,8 +127,8 @@ static void review(uint64_t now_ns)
 	if (!runtime->channel) {
 		runtime->channel = corelend_client_channel();
 		runtime->process = SYSCALL(getpid, 0);
-		job_sizing_start(&runtime->job_sizing);
-		loss_budget_open(&runtime->loss_budget, now_ns);
+		scheduler_start(&runtime->scheduler, &runtime_ops, runtime->channel,
+				&runtime->predictor, &runtime->workers.queues, now_ns);
 	} else if (now_ns - runtime->reviewed_ns < REVIEW_NS &&
 		   runtime->frozen_epoch == frozen.epoch &&
 		   decision_sequence(runtime->channel) == runtime->sequence) {
@@ -138,14 +137,15 @@ static void review(uint64_t now_ns)
 	runtime->reviewed_ns = now_ns;
 	runtime->frozen_epoch = frozen.epoch;
 	runtime->sequence = corelend_client_decision(decision);
+	runtime->scheduler.always = decision->knobs.dispatch == CORELEND_DISPATCH_ALWAYS;
 	if (decision->knobs.dispatch >= CORELEND_DISPATCH_NEVER)
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
 	/* Another process can set such a limit. */
-	if (runtime->worker_pool.count && process_limits_memory()) {
+	if (runtime->workers.queues.count && process_limits_memory()) {
 		decision->lent_cpus = (struct corelend_cpus){ 0 };
 		function_stats_obstacle(CORELEND_OBSTACLE_RESOURCE_LIMIT);
 	}
-	worker_pool_update(&runtime->worker_pool, &decision->lent_cpus, decision->knobs.placement);
+	worker_pool_update(&runtime->workers, &decision->lent_cpus, decision->knobs.placement);
 }
 
 /* Returns false for a stack that may have live memory below it. */
@@ -189,7 +189,7 @@ static bool has_other_threads(void)
 		return false;
 	}
 	function_stats_obstacle(obstacle);
-	cancel_all_jobs(runtime, CORELEND_FAILURE_THREADS);
+	scheduler_cancel_all(&runtime->scheduler, CORELEND_FAILURE_THREADS);
 	return true;
 }
 
@@ -212,11 +212,11 @@ static bool observe(struct call *call)
 	if (runtime->decision.knobs.dispatch >= CORELEND_DISPATCH_NEVER || has_other_threads() ||
 	    has_uncopied_state() || !can_read(call, size))
 		return false;
-	call->site = predictor_observe(predictor, (uintptr_t)call->function, call->caller,
+	call->site = scheduler_observe(&runtime->scheduler, (uintptr_t)call->function, call->caller,
 				       call->args, size);
 	if (!note_site(&runtime->sites[call->site], call))
 		return false;
-	if (!runtime->awake_calls++)
+	if (runtime->scheduler.backoff.observed == 1)
 		runtime->sample_until = predictor->calls + DENSE_SAMPLES;
 	/* This runtime links its frames into thread-local storage, and glibc's are near by. */
 	page_predict_add(&runtime->page_predictor, process_info.thread, predictor->calls);
@@ -230,44 +230,16 @@ static bool observe(struct call *call)
 	return true;
 }
 
-static bool calls_are_too_short(void)
+static void finish_observing(struct call *call)
 {
-	for (size_t site = 0; site < PREDICTOR_SITES; site++)
-		if (runtime->sites[site].call_ns >= SHORTEST_CALL_NS &&
-		    runtime->predictor.calls - runtime->predictor.sites[site].position <
-			    PREDICTOR_SITES)
-			return false;
-	return !dispatches_always(runtime);
-}
+	struct scheduler *scheduler = &runtime->scheduler;
+	struct corelend_function *record = runtime->sites[call->site].record;
+	uint64_t now_ns = process_now_ns();
 
-/* Returns whether to stay awake. */
-static bool speculate(struct call *call)
-{
-	complete_call(runtime, call);
-	/* After a commit, its actions have yet to run and the program has nothing else to do. */
-	if (runtime->awake_calls < WARM_CALLS || call->committed)
-		return true;
-	runtime->too_short = calls_are_too_short();
-	if (runtime->too_short)
-		return runtime->awake_calls < runtime->observe_until &&
-		       loss_budget_allows(&runtime->loss_budget, 0, call->entered_ns);
-	runtime->observe_until = runtime->awake_calls + 2 * MOST_MEAN_CALLS;
-	return submit_calls(runtime, call);
-}
-
-static void enter_in_accounts(struct call *call)
-{
-	const struct site *site = &runtime->sites[call->site];
-	uint64_t spent_ns = runtime->left_ns - call->entered_ns;
-	uint64_t spared_ns = call->committed ? site->call_ns : 0;
-
-	if (!call->involved && !runtime->loss_budget.exempt_ns)
-		spent_ns = smaller(spent_ns, LONGEST_OBSERVING_NS);
-	spent_ns += UNTIMED_NS;
-	loss_budget_enter(&runtime->loss_budget, spared_ns, spent_ns);
-	site->record->saved_ns += (int64_t)(spared_ns - spent_ns);
-	site->record->call_ns = site->call_ns;
-	call->started_ns = call->committed ? 0 : runtime->left_ns;
+	record->saved_ns += scheduler_leave(scheduler, now_ns, UNTIMED_NS);
+	record->call_ns = scheduler->sites[call->site].call_ns;
+	call->committed = scheduler->call.committed;
+	call->started_ns = call->committed ? 0 : now_ns;
 }
 
 static void note_other_caller(void)
@@ -280,25 +252,22 @@ static void note_other_caller(void)
 		function_stats_obstacle(CORELEND_OBSTACLE_THREADS);
 }
 
-static void take_up(struct call *call)
+static void schedule_call(struct call *call)
 {
+	struct scheduler *scheduler = &runtime->scheduler;
+	uint64_t now_ns = process_now_ns();
 	bool observed;
 
-	runtime->signals = call->signals;
-	call->entered_ns = process_now_ns();
-	review(call->entered_ns);
-	if (!runtime->awake_calls)
-		predictor_interrupt(&runtime->predictor);
+	runtime->call = call;
+	review(now_ns);
+	scheduler_enter(scheduler, now_ns, corelend_client_counts()->calls);
 	observed = observe(call);
-	if (!observed || !speculate(call)) {
-		cancel_all_jobs(runtime, CORELEND_FAILURE_CANCELLED);
+	if (!observed || !scheduler_run(scheduler)) {
+		scheduler_back_off(scheduler, coarse_now_ns());
 		syscall_detect_remove();
-		runtime->backoff_until_ns = coarse_now_ns() + BACKOFF_NS;
-		runtime->backoff_at = corelend_client_counts()->calls;
 	}
-	runtime->left_ns = process_now_ns();
 	if (observed)
-		enter_in_accounts(call);
+		finish_observing(call);
 }
 
 /* There may be a filter already. Any workers were ended before that code was loaded. */
@@ -332,7 +301,7 @@ void dispatch_call(struct call *call)
 	if (!try_lock_worker_pool())
 		return;
 	if (process_info.thread)
-		call_on_stack(call, 0, take_up, (uintptr_t)own_stack + sizeof(own_stack));
+		call_on_stack(call, 0, schedule_call, (uintptr_t)own_stack + sizeof(own_stack));
 	unlock_worker_pool();
 }
 
@@ -343,13 +312,9 @@ void dispatch_unblock(const struct call *call)
 
 void dispatch_measure(const struct call *call)
 {
-	struct site *site;
-
-	if (!runtime || process_info.sandboxed)
-		return;
-	site = &runtime->sites[call->site];
-	site->call_ns = job_sizing_mean_call(site->call_ns, ++site->timed,
-					     process_now_ns() - call->started_ns);
+	if (runtime && !process_info.sandboxed)
+		scheduler_time_call(&runtime->scheduler, call->site,
+				    process_now_ns() - call->started_ns);
 }
 
 static bool is_main_thread(void)
@@ -394,8 +359,8 @@ static void end_workers(bool for_good)
 	while (!try_lock_worker_pool())
 		SYSCALL(nanosleep, &nap, NULL);
 	if (is_running()) {
-		cancel_all_jobs(runtime, CORELEND_FAILURE_CANCELLED);
-		worker_pool_dismiss(&runtime->worker_pool);
+		scheduler_cancel_all(&runtime->scheduler, CORELEND_FAILURE_CANCELLED);
+		worker_pool_dismiss(&runtime->workers);
 		if (for_good)
 			unmap_runtime();
 	}

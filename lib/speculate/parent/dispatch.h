@@ -15,11 +15,9 @@
  * @caller: its return address
  * @stack: the caller's stack pointer
  * @outermost: it is in no other call, and on the main thread's own stack
- * @involved: set when a job was settled or dispatched at it
- * @committed: set when a worker's result has stood in for the function
+ * @committed: set when a worker's result has taken the place of the function
  * @actions: what the function deferred there
  * @site: the function's number in the predictor
- * @entered_ns: when the runtime took it up
  * @started_ns: set when the function is to be timed
  * @signals_blocked: set when dispatch_unblock() must follow, once @actions have an owner
  * @signals: the mask that it restores
@@ -31,11 +29,9 @@ struct call {
 	uintptr_t caller;
 	uintptr_t stack;
 	bool outermost;
-	bool involved;
 	bool committed;
 	struct action_list *actions;
 	uint32_t site;
-	uint64_t entered_ns;
 	uint64_t started_ns;
 	bool signals_blocked;
 	uint64_t signals;

@@ -19,26 +19,28 @@
 /* A debugger can keep it for good, so the wait ends after some seconds. */
 #define EXIT_NAPS 20000
 
-static void write_off(struct inflight_job *inflight, enum corelend_failure failure)
+static void count_failures(struct worker_pool *pool, struct job_id id,
+			   enum corelend_failure failure)
 {
-	const struct commit *commit = &inflight->commit;
+	const struct queued_job *job = &pool->queues.entries[id.queue].jobs[id.slot];
+	const struct inflight_job *inflight = &pool->handles[id.queue].jobs[id.slot];
 
-	for (uint32_t call = commit->call;
-	     inflight->call && !inflight->warmup && call < inflight->calls; call++) {
+	for (uint32_t call = job->committed; job->call && !job->warmup && call < job->calls;
+	     call++) {
 		inflight->records[call]->failures[failure]++;
 		failure = CORELEND_FAILURE_CANCELLED;
 	}
-	inflight->call = 0;
 }
 
-static void dismiss_worker(struct worker_pool *pool, struct worker_handle *handle)
+static void dismiss_worker(struct worker_pool *pool, size_t index)
 {
+	struct worker_handle *handle = &pool->handles[index];
+
 	if (!handle->process.mailbox)
 		return;
-	for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
-		write_off(&handle->jobs[slot], CORELEND_FAILURE_WORKER_LOST);
-		handle->jobs[slot].submitted = false;
-	}
+	for (size_t slot = 0; slot < JOB_SLOTS; slot++)
+		count_failures(pool, (struct job_id){ index, slot }, CORELEND_FAILURE_WORKER_LOST);
+	job_queue_clear(&pool->queues.entries[index]);
 	spawn_kill(&handle->process);
 	if (handle->process.pid && pool->dying_count < CORELEND_MAX_CPUS)
 		pool->dying[pool->dying_count++] = handle->process.pid;
@@ -46,11 +48,13 @@ static void dismiss_worker(struct worker_pool *pool, struct worker_handle *handl
 	corelend_client_remove_worker(handle->channel_slot);
 }
 
-/* The heap reserves of the member that leaves are kept for the next to come. */
-static void remove_handle(struct worker_pool *pool, struct worker_handle *handle)
+/* The heap reserves of the core that goes are kept for the next to come. */
+static void remove_core(struct worker_pool *pool, size_t index)
 {
-	struct worker_handle *last = &pool->handles[--pool->count];
+	struct worker_handle *handle = &pool->handles[index];
+	struct worker_handle *last = &pool->handles[pool->queues.count - 1];
 
+	job_queues_remove(&pool->queues, index);
 	for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
 		struct heap_reserve spare = handle->jobs[slot].heap_reserve;
 
@@ -58,11 +62,9 @@ static void remove_handle(struct worker_pool *pool, struct worker_handle *handle
 		last->jobs[slot] = (struct inflight_job){ .heap_reserve = spare };
 	}
 	handle->cpu = last->cpu;
-	handle->restart_after_ns = last->restart_after_ns;
 	handle->frozen_epoch = last->frozen_epoch;
 	handle->process = last->process;
 	handle->channel_slot = last->channel_slot;
-	last->restart_after_ns = 0;
 	last->process = (struct worker_process){ 0 };
 }
 
@@ -72,7 +74,7 @@ static bool worker_gone(struct worker_handle *handle)
 		return false;
 	if (handle->process.pid && spawn_reap(handle->process.pid))
 		handle->process.pid = 0;
-	return !handle->process.pid || worker_pool_ended(handle) ||
+	return !handle->process.pid || worker_has_ended(handle) ||
 	       handle->frozen_epoch != frozen.epoch;
 }
 
@@ -96,19 +98,19 @@ void worker_pool_update(struct worker_pool *pool, const struct corelend_cpus *le
 	for (size_t index = pool->dying_count; index--;)
 		if (spawn_reap(pool->dying[index]))
 			pool->dying[index] = pool->dying[--pool->dying_count];
-	for (size_t index = pool->count; index--;) {
+	for (size_t index = pool->queues.count; index--;) {
 		struct worker_handle *handle = &pool->handles[index];
 		__u64 *word = &wanted.words[handle->cpu / 64], bit = 1ULL << handle->cpu % 64;
 
 		if (!(*word & bit) || moved || worker_gone(handle))
-			dismiss_worker(pool, handle);
+			dismiss_worker(pool, index);
 		if (!(*word & bit))
-			remove_handle(pool, handle);
+			remove_core(pool, index);
 		*word &= ~bit;
 	}
 	for (size_t word = 0; word < CORELEND_MAX_CPUS / 64; word++)
 		for (uint64_t bits = wanted.words[word]; bits; bits &= bits - 1)
-			pool->handles[pool->count++].cpu = 64 * word + __builtin_ctzll(bits);
+			pool->handles[pool->queues.count++].cpu = 64 * word + __builtin_ctzll(bits);
 }
 
 /* A worker has the lowest priority, so it is given our core, which we are about to leave idle. */
@@ -138,8 +140,8 @@ void worker_pool_migrate(struct worker_pool *pool, uint64_t now_ns)
 	int cpu = sched_getcpu();
 
 	/* The first look comes at once, to have something to compare later masks with. */
-	for (const struct worker_handle *one = pool->handles; one < pool->handles + pool->count;
-	     one++)
+	for (const struct worker_handle *one = pool->handles;
+	     one < pool->handles + pool->queues.count; one++)
 		if (one->process.mailbox && one->process.pid &&
 		    (one->cpu == cpu || (!handle && !pool->affinity.known)))
 			handle = one;
@@ -154,12 +156,12 @@ void worker_pool_migrate(struct worker_pool *pool, uint64_t now_ns)
 		pool->stay_until_ns = 0;
 		return;
 	}
-	for (handle = pool->handles; handle < pool->handles + pool->count; handle++)
+	for (handle = pool->handles; handle < pool->handles + pool->queues.count; handle++)
 		mask.words[handle->cpu / 64] &= ~(1ULL << handle->cpu % 64);
 	affinity_move(&pool->affinity, &mask);
 }
 
-enum corelend_obstacle worker_pool_start(struct worker_handle *handle)
+enum corelend_obstacle worker_start(struct worker_handle *handle)
 {
 	enum corelend_obstacle obstacle = process_admit_worker() ?:
 						  spawn_worker(&handle->process, handle->cpu);
@@ -171,66 +173,11 @@ enum corelend_obstacle worker_pool_start(struct worker_handle *handle)
 	return CORELEND_OBSTACLE_NONE;
 }
 
-static uint64_t time_left(const struct worker_handle *handle, const struct inflight_job *inflight,
-			  uint64_t now_ns, uint64_t call_ns)
-{
-	const struct progress *progress = &handle->process.mailbox->progress;
-	uint64_t job_ns = inflight->calls * call_ns, started_ns;
-
-	if (!inflight->call || worker_pool_finished(handle, inflight))
-		return 0;
-	if (!worker_pool_started(handle, inflight))
-		return job_ns;
-	started_ns = smaller(__atomic_load_n(&progress->started_ns, __ATOMIC_RELAXED), now_ns);
-	return job_ns - smaller(now_ns - started_ns, job_ns - 1);
-}
-
-void worker_pool_estimate(struct worker_pool *pool, uint64_t now_ns, uint64_t call_ns)
-{
-	for (struct worker_handle *handle = pool->handles; handle < pool->handles + pool->count;
-	     handle++) {
-		handle->busy_ns = 0;
-		for (size_t slot = 0; handle->process.mailbox && slot < JOB_SLOTS; slot++)
-			handle->busy_ns += time_left(handle, &handle->jobs[slot], now_ns, call_ns);
-	}
-}
-
-static bool is_taken(const struct worker_handle *handle, const struct inflight_job *inflight)
-{
-	return inflight->call || (inflight->submitted && !worker_pool_finished(handle, inflight));
-}
-
-size_t worker_pool_load(struct worker_handle *handle)
-{
-	size_t load = 0;
-
-	for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
-		struct inflight_job *inflight = &handle->jobs[slot];
-
-		/* A job slot may lie unused for so long that its job's number comes round again. */
-		inflight->submitted = is_taken(handle, inflight);
-		if (inflight->submitted)
-			load = larger(load, jobs_since(inflight->job,
-						       handle->process.mailbox->submitted));
-	}
-	return load;
-}
-
-size_t worker_pool_free_job_slot(const struct worker_handle *handle)
-{
-	size_t slot = 0;
-
-	while (handle->jobs[slot].submitted)
-		slot++;
-	return slot;
-}
-
-void worker_pool_submit(struct worker_handle *handle, size_t slot)
+void worker_submit(struct worker_handle *handle, size_t slot)
 {
 	struct mailbox *mailbox = handle->process.mailbox;
 
-	handle->jobs[slot].job = mailbox->submitted;
-	handle->jobs[slot].submitted = true;
+	handle->jobs[slot].number = mailbox->submitted;
 	mailbox->queue[mailbox->submitted % JOB_SLOTS] = slot;
 	/* The job before the count, and that before the flag's load; pairs with await_job(). */
 	__atomic_store_n(&mailbox->submitted, next_job(mailbox->submitted), __ATOMIC_SEQ_CST);
@@ -238,33 +185,35 @@ void worker_pool_submit(struct worker_handle *handle, size_t slot)
 		SYSCALL(futex, &mailbox->submitted, FUTEX_WAKE, 1);
 }
 
-bool worker_pool_started(const struct worker_handle *handle, const struct inflight_job *inflight)
+bool worker_has_started(const struct worker_handle *handle, size_t slot)
 {
 	const struct progress *progress = &handle->process.mailbox->progress;
 
-	return job_counted(inflight->job, __atomic_load_n(&progress->started, __ATOMIC_RELAXED));
+	return job_counted(handle->jobs[slot].number,
+			   __atomic_load_n(&progress->started, __ATOMIC_RELAXED));
 }
 
-bool worker_pool_finished(const struct worker_handle *handle, const struct inflight_job *inflight)
+bool worker_has_finished(const struct worker_handle *handle, size_t slot)
 {
 	const struct progress *progress = &handle->process.mailbox->progress;
 
 	/* The count before the report and the job slot; pairs with the worker's finish_job(). */
-	return job_counted(inflight->job, __atomic_load_n(&progress->finished, __ATOMIC_ACQUIRE));
+	return job_counted(handle->jobs[slot].number,
+			   __atomic_load_n(&progress->finished, __ATOMIC_ACQUIRE));
 }
 
-bool worker_pool_sleeps(const struct worker_handle *handle)
+bool worker_is_asleep(const struct worker_handle *handle)
 {
 	return __atomic_load_n(&handle->process.mailbox->progress.sleeping, __ATOMIC_RELAXED);
 }
 
-bool worker_pool_ended(const struct worker_handle *handle)
+bool worker_has_ended(const struct worker_handle *handle)
 {
 	return __atomic_load_n(&handle->process.mailbox->progress.phase, __ATOMIC_RELAXED) ==
 	       WORKER_ENDED;
 }
 
-bool worker_pool_begin_reading(const struct worker_handle *handle)
+bool worker_begin_reading(const struct worker_handle *handle)
 {
 	struct mailbox *mailbox = handle->process.mailbox;
 
@@ -273,22 +222,28 @@ bool worker_pool_begin_reading(const struct worker_handle *handle)
 	return __atomic_load_n(&mailbox->progress.phase, __ATOMIC_SEQ_CST) != WORKER_ENDED;
 }
 
-void worker_pool_end_reading(const struct worker_handle *handle)
+void worker_end_reading(const struct worker_handle *handle)
 {
 	/* Our reads before the worker frees what they read; pairs with worker_end(). */
 	__atomic_store_n(&handle->process.mailbox->being_read, false, __ATOMIC_RELEASE);
 }
 
-void worker_pool_end_job(struct worker_handle *handle, struct inflight_job *inflight,
-			 enum corelend_failure failure)
+uint64_t worker_started_ns(const struct worker_handle *handle)
 {
-	write_off(inflight, failure);
-	if (worker_pool_finished(handle, inflight))
+	return __atomic_load_n(&handle->process.mailbox->progress.started_ns, __ATOMIC_RELAXED);
+}
+
+void worker_pool_end_job(struct worker_pool *pool, struct job_id id, enum corelend_failure failure)
+{
+	struct worker_handle *handle = &pool->handles[id.queue];
+
+	count_failures(pool, id, failure);
+	if (worker_has_finished(handle, id.slot))
 		return;
 	/* A worker that starts the job just now and misses this sees it at its next check. */
-	__atomic_store_n(&inflight->commit.job->cancelled, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&handle->process.mailbox->jobs[id.slot].cancelled, true, __ATOMIC_RELAXED);
 	/* One that is only late is left to run until then, or it might never get warm. */
-	if (!worker_pool_started(handle, inflight) || !handle->process.pid ||
+	if (!worker_has_started(handle, id.slot) || !handle->process.pid ||
 	    failure == CORELEND_FAILURE_LATE)
 		return;
 	if (spawn_reap(handle->process.pid))

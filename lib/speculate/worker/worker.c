@@ -75,7 +75,7 @@ void worker_end(void)
 
 	protect_state(PROT_READ | PROT_WRITE);
 	worker->state.running = false;
-	/* The phase before the load of the flag; pairs with worker_pool_begin_reading(). */
+	/* The phase before the load of the flag; pairs with worker_begin_reading(). */
 	__atomic_store_n(&mailbox->progress.phase, WORKER_ENDED, __ATOMIC_SEQ_CST);
 	while (__atomic_load_n(&mailbox->being_read, __ATOMIC_SEQ_CST) &&
 	       program_word(&process_info.stack_end))
@@ -112,7 +112,7 @@ static uint64_t await_job(void)
 			if (!may_go_on(now))
 				worker_end();
 		}
-		/* The job before its count; pairs with worker_pool_submit(). */
+		/* The job before its count; pairs with worker_submit(). */
 		if (__atomic_load_n(submitted, __ATOMIC_ACQUIRE) != progress->finished)
 			break;
 		if (now - since < POLL_NS) {
@@ -121,7 +121,7 @@ static uint64_t await_job(void)
 		}
 		if (!progress->sleeping)
 			set_timer(0);
-		/* The flag before the kernel's load of the count; pairs with worker_pool_submit(). */
+		/* The flag before the kernel's load of the count; pairs with worker_submit(). */
 		__atomic_store_n(&progress->sleeping, true, __ATOMIC_SEQ_CST);
 		SYSCALL(futex, submitted, FUTEX_WAIT, progress->finished, &timeout);
 	}
@@ -147,7 +147,7 @@ static _Noreturn void finish_job(void)
 	if (!pages_report() || !output_write(&worker->mailbox.slots[state->slot].report,
 					     state->report, sizeof(*state->report)))
 		worker_end();
-	/* The report and the job slot before the count; pairs with worker_pool_finished(). */
+	/* The report and the job slot before the count; pairs with worker_has_finished(). */
 	__atomic_store_n(&progress->finished, progress->started, __ATOMIC_RELEASE);
 	heap_tidy();
 	pages_tidy();
@@ -241,7 +241,7 @@ static void take_job(void)
 				 __ATOMIC_RELAXED);
 		if (!cancelled())
 			return;
-		/* Our reads of the job before its reuse; pairs with worker_pool_finished(). */
+		/* Our reads of the job before its reuse; pairs with worker_has_finished(). */
 		__atomic_store_n(&progress->finished, progress->started, __ATOMIC_RELEASE);
 	}
 }

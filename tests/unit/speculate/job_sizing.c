@@ -24,7 +24,7 @@ static void jobs_grow_with_the_clean_run(void **state)
 	assert_int_equal(job_sizing_size(&sizing, CALL_NS).calls, 5);
 	sizing = after_commits(1000000);
 	assert_int_equal(job_sizing_size(&sizing, CALL_NS).calls, JOB_NS / CALL_NS);
-	assert_int_equal(job_sizing_size(&sizing, 1).calls, MOST_CALLS);
+	assert_int_equal(job_sizing_size(&sizing, 1).calls, MOST_JOB_CALLS);
 	assert_int_equal(job_sizing_size(&sizing, SECOND).calls, 1);
 }
 
@@ -82,7 +82,7 @@ static void misses_allow_one_job_and_bring_ever_longer_pauses(void **state)
 	static const uint32_t pauses[] = { 0, 0, 0, 1, 2, 4, 8 };
 	struct job_sizing sizing = after_commits(0);
 
-	assert_int_equal(job_sizing_size(&sizing, CALL_NS).most_jobs, JOB_SLOTS);
+	assert_int_equal(job_sizing_size(&sizing, CALL_NS).most_jobs, MOST_QUEUED_JOBS);
 	for (size_t miss = 0; miss < sizeof(pauses) / sizeof(*pauses); miss++) {
 		job_sizing_note_job(&sizing, 0, CALL_NS, true);
 		assert_int_equal(job_sizing_pause(&sizing), pauses[miss]);
@@ -134,7 +134,7 @@ static void note_anything(struct job_sizing *sizing, struct seed *seed)
 {
 	switch (below(seed, 6)) {
 	case 0:
-		job_sizing_note_job(sizing, below(seed, MOST_CALLS + 1), any_time(seed),
+		job_sizing_note_job(sizing, below(seed, MOST_JOB_CALLS + 1), any_time(seed),
 				    below(seed, 2));
 		break;
 	case 1:
@@ -165,8 +165,9 @@ static void every_size_fits_the_mailbox(void **state)
 
 		note_anything(&sizing, &seed);
 		size = job_sizing_size(&sizing, any_time(&seed));
-		assert_in_range(size.calls, 1, MOST_CALLS);
-		assert_in_range(size.most_jobs, 1, size.warmup_calls ? JOB_SLOTS - 1 : JOB_SLOTS);
+		assert_in_range(size.calls, 1, MOST_JOB_CALLS);
+		assert_in_range(size.most_jobs, 1,
+				size.warmup_calls ? MOST_QUEUED_JOBS - 1 : MOST_QUEUED_JOBS);
 		assert_true(size.call_ns >= size.serial_ns && size.queue_ns);
 		assert_in_range(job_sizing_gap(&sizing, &size, any_time(&seed), below(&seed, 100),
 					       1),
