@@ -35,7 +35,7 @@ static uintptr_t add_digit(uintptr_t number, char digit)
 	return number * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
 }
 
-/* Takes one character of "start-end rwxp offset device inode ...", and returns the field of the next. */
+/* Takes a character of "start-end rwxp offset device inode ...". Returns the next one's field. */
 static enum field parse(struct mapping *mapping, enum field field, char character)
 {
 	if (field == FIELD_REST)

@@ -137,7 +137,7 @@ static size_t report_symbol(uintptr_t function, uintptr_t caller, const void *ar
 			    function - writer_name_file((void *)function, false));
 	}
 	copy_bytes(words, args, kept);
-	/* A site's first call has nothing to differ from but addresses, which change with the run. */
+	/* A site's first call could differ only from addresses, which change with the run. */
 	key = known ? key_mix(site->key, (uintptr_t)args - site->address) : site->key;
 	in_place = known && site->address == (uintptr_t)args;
 	for (size_t word = 0; in_place && word < (kept + 7) / 8; word++)

@@ -88,7 +88,7 @@ static bool is_default_callback(void *callback)
 
 void take_over_coverage(void)
 {
-	/* The dynamic linker gives each exported name the executable's definition, if it has one. */
+	/* The dynamic linker prefers the executable's definition of each exported name. */
 	void *const theirs[] = { __sanitizer_cov_trace_pc_guard,
 				 __sanitizer_cov_trace_pc_guard_init, __sanitizer_cov_pcs_init };
 	void *const ours[] = { reach_block, take_guards, take_table };

@@ -69,7 +69,7 @@ struct byte_range {
 	uintptr_t end;
 };
 
-/* Bytes whose changes spoil no call. */
+/* Bytes whose changes are no conflict for any call. */
 enum exemption {
 	EXEMPT_ARGUMENT, /* if it is where it was the time before, and so is predicted */
 	EXEMPT_STACK, /* below the caller's frame */

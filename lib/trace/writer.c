@@ -125,7 +125,7 @@ void writer_emit(enum event event, uint64_t payload)
 
 	/* A signal handler may have forked since the caller looked. */
 	for (uint64_t position = __atomic_load_n(&hint, __ATOMIC_RELAXED); *claimed;) {
-		/* The slots are vacant before they are counted: pairs with drain() in the recorder. */
+		/* Vacant slots before their count; pairs with drain() in the recorder. */
 		uint64_t consumed = __atomic_load_n(&recording->consumed, __ATOMIC_ACQUIRE), vacant;
 
 		position = vacant = larger(position, consumed);

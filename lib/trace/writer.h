@@ -29,8 +29,8 @@ void writer_note(enum omission omission);
 void writer_emit(enum event event, uint64_t payload);
 
 /*
- * Says that the next places are in the file that holds @code, and returns the file's load bias. Only
- * while it @is_loading is a relative name sure to start from the working directory.
+ * Says that the next places are in the file that holds @code, and returns the file's load bias.
+ * Only while it @is_loading is a relative name sure to start from the working directory.
  */
 uintptr_t writer_name_file(const void *code, bool is_loading);
 

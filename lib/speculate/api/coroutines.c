@@ -295,7 +295,8 @@ static bool stack_reaches(uintptr_t from, const struct frame *frame)
 
 /*
  * An intact frame may be another coroutine's, or one that longjmp() has left. Only the unwinder can
- * tell. Where that meets code that it has no tables for, the frame is believed if it is on this stack.
+ * tell. Where that meets code that it has no tables for, the frame is believed if it is on this
+ * stack.
  */
 struct frame *coroutines_enclosing(uintptr_t here, bool even_if_returned)
 {

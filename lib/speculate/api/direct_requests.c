@@ -2,8 +2,8 @@
 /*
  * Finds system calls that code makes with an instruction of its own. Code cannot be decoded from an
  * arbitrary place, so this looks for two things that seldom come together by chance: a move of the
- * call's number to a register, and soon after it the instruction, or a call to a function that has it.
- * A false match keeps the program serial.
+ * call's number to a register, and soon after it the instruction, or a call to a function that has
+ * it. A false match keeps the program serial.
  */
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A module gets around interpose.c by an import that is bound to libc, or by its own instructions. */
+/* A module gets around interpose.c by an import that is bound to libc, or by its own code. */
 #include "lib/speculate/api/modules.h"
 
 #include <dlfcn.h>

@@ -4,7 +4,7 @@
 #include "lib/speculate/model/policy.h"
 #include "lib/speculate/model/predictor.h"
 
-/* Observing a call costs under 1% of this. Longer ones never make the runtime dormant. */
+/* Observing a call costs under 1% of this. Longer ones never make the runtime back off. */
 #define CHEAP_TO_OBSERVE_NS (200 * MICROSECOND)
 
 /* The confidence from which a sequence counts as known. */
@@ -22,7 +22,7 @@ bool should_dispatch(struct loss_budget *budget, struct job_sizing *sizing,
 	}
 	if (!loss_budget_allows(budget, state->call_ns, state->now_ns))
 		return false;
-	/* An option that has filled the queues is not judged before anything can have come of it. */
+	/* An option that has filled the queues is not judged before its first results. */
 	if (understood ||
 	    (!state->awaits_results && loss_budget_is_due(budget, state->calls, state->now_ns)))
 		loss_budget_decide(budget, channel,

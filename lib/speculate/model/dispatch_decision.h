@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether to dispatch: the policy's choice, within the bounds of the account and the rests. Pure. */
+/* Whether to dispatch: what the policy says, unless the loss budget or a pause forbids it. */
 #ifndef CORELEND_SPECULATE_MODEL_DISPATCH_DECISION_H
 #define CORELEND_SPECULATE_MODEL_DISPATCH_DECISION_H
 
@@ -7,7 +7,7 @@
 #include "lib/speculate/model/loss_budget.h"
 
 /**
- * struct dispatch_state - what a choice goes by
+ * struct dispatch_state - what the decision goes by
  * @now_ns: the time
  * @calls: how many the program has made
  * @observed: how many of them the predictor has seen
@@ -29,7 +29,7 @@ struct dispatch_state {
 bool should_dispatch(struct loss_budget *budget, struct job_sizing *sizing,
 		     struct corelend_channel *channel, const struct dispatch_state *state);
 
-/* With no job under way: whether to go on observing calls, rather than lie dormant. */
+/* With no job under way: whether to go on observing calls, rather than back off. */
 bool should_observe(struct loss_budget *budget, const struct dispatch_state *state);
 
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Running further ahead saves waiting, and longer jobs save overhead, but a disturbance wastes all
- * that was run ahead. So both grow with the time that tends to pass between two disturbances.
+ * that was run ahead. So both grow with the clean run: the time that tends to pass between two
+ * disturbances.
  */
 #include "lib/speculate/model/job_sizing.h"
 
@@ -16,21 +17,22 @@
 
 /*
  * A job that waits its turn costs little to cancel, so all of the slack goes on the queue. One that
- * is done early is wasted, so only this much goes on the margin, in jobs and as a part of the calm.
+ * is done early is wasted, so only this much goes on the margin, in jobs and as a part of the clean
+ * run.
  */
 #define MARGIN_JOBS 2ULL
 #define MARGIN_PART 16
 
-/* Besides the slack, a worker holds this many jobs' worth, which lasts until the next plan. */
+/* Besides the slack, a worker holds this many jobs' worth, which lasts until it is given more. */
 #define QUEUED_JOBS 2
 
-/* The program plans only at calls of its own, so it keeps one after so many jobs a worker. */
+/* Only the program's own calls submit jobs, so it keeps one after so many jobs a worker. */
 #define ROUND_JOBS 2
 
 /* Strides are not trusted, nor is the forecast walked, further than this many calls at a step. */
 #define LONGEST_GAP (4ULL * MOST_JOB_CALLS)
 
-/* An overlap scores so many successes. The first step waits for tracking by the byte to be tried. */
+/* An overlap scores so many successes. The first warm-up waits until byte tracking is tried. */
 #define OVERLAP_SCORE 4
 #define FIRST_OVERLAPS 3
 #define FURTHER_OVERLAPS 2
@@ -40,7 +42,7 @@
 #define LONGEST_JOB_WARMUPS 16
 #define MOST_WARMUP_CALLS 16
 
-/* Rehearsing ends after so many jobs that it did not help. Each vain try makes the next rarer. */
+/* Warm-ups end after so many jobs that they did not help. Each failed try delays the next. */
 #define MOST_NEEDLESS 3
 #define MOST_FAILED_WARMUPS 6
 
@@ -54,7 +56,7 @@
 /* After so many commits without a disturbance, nothing is left to grow. */
 #define LONGEST_CLEAN_RUN (1U << 20)
 
-/* After this many failures in a row, each further one doubles the rest, up to 1,024 calls. */
+/* After this many failures in a row, each further one doubles the pause, up to 1,024 calls. */
 #define FREE_MISSES 4
 #define MOST_PAUSE_DOUBLINGS 10
 
@@ -67,7 +69,7 @@
 #define PATIENCE_CALLS 2
 #define PATIENCE_NS (20 * MICROSECOND)
 
-/* So many failures that teach something count as start-up costs. Commits earn further ones. */
+/* So many failures that the runtime adapts to count as start-up costs. Commits earn more. */
 #define MOST_ADAPTATIONS 12
 
 /* The mean of calls is taken over about this long, and no fewer than these. */
@@ -189,8 +191,8 @@ void job_sizing_note_understood(struct job_sizing *sizing)
 }
 
 /*
- * With n workers, one more saves the work that is left over n squared. That work is taken to be four
- * times what has committed, so a loop that never commits pays for one worker only.
+ * With n workers, one more saves the work that is left over n squared. That work is taken to be
+ * four times what has committed, so a loop that never commits pays for one worker only.
  */
 bool job_sizing_may_grow(const struct job_sizing *sizing, size_t started)
 {
@@ -199,7 +201,7 @@ bool job_sizing_may_grow(const struct job_sizing *sizing, size_t started)
 
 /*
  * A disturbance wastes about one job, so overhead and waste are least together when a job is the
- * geometric mean of its overhead and the calm. While most attempts fail, few are made at once.
+ * geometric mean of its overhead and the clean run. While most jobs fail, few are queued at once.
  */
 struct job_size job_sizing_size(const struct job_sizing *sizing, uint64_t call_ns)
 {

@@ -11,7 +11,7 @@
 #define MOST_QUEUED_JOBS 16
 #define MOST_JOB_CALLS 128
 
-/* A job of this length has an overhead of about 1%, unless it is rehearsed. */
+/* A job of this length has an overhead of about 1%, unless it has a warm-up. */
 #define JOB_NS (2 * MILLISECOND)
 
 /* Calls can be very uneven, so their mean is taken over up to this many. */
@@ -34,7 +34,7 @@
  * @needless: how many jobs in a row gained nothing by their warm-up
  * @failed_warmups: how often even the longest warm-up did not help
  * @round: how many jobs were placed since calls were last left to the program
- * @adaptations: how many failures were put down to learning the program's habits
+ * @adaptations: how many failures were put down to learning how the program uses memory
  * @guessing: the last failure was a prediction in which there was little confidence
  */
 struct job_sizing {
@@ -58,7 +58,7 @@ struct job_sizing {
 };
 
 /**
- * struct job_size - the job sizing for calls of one length
+ * struct job_size - what that comes to for calls of one length
  * @calls: in a job
  * @warmup_calls: and before it
  * @serial_ns: what each takes the program
@@ -128,7 +128,7 @@ void job_sizing_note_late(struct job_sizing *sizing);
 /* For a conflict or a wrong guess, which wastes all that the workers have run ahead. */
 void job_sizing_note_disturbance(struct job_sizing *sizing);
 
-/* For a job whose first call wrote to each page that had changed. Returns whether @warmup_calls has. */
+/* For a job whose first call wrote to every changed page. True if @warmup_calls has changed. */
 bool job_sizing_note_overlap(struct job_sizing *sizing);
 
 /* For a job that committed, and @used what its warm-up had left, or not. */
@@ -143,14 +143,14 @@ bool job_sizing_may_grow(const struct job_sizing *sizing, size_t started);
 struct job_size job_sizing_size(const struct job_sizing *sizing, uint64_t call_ns);
 
 /*
- * How many calls to leave to the program before a job, which one of @workers can start in @start_ns.
- * The program has @own_calls to make already. The last of the gap are those to rehearse.
+ * How many calls to leave to the program before a job, which one of @workers can start in
+ * @start_ns. The program has @own_calls to make already. The last of the gap are the job's warm-up.
  */
 uint64_t job_sizing_gap(struct job_sizing *sizing, const struct job_size *size, uint64_t start_ns,
 			uint64_t own_calls, size_t workers);
 
 /*
- * How long to wait for a running worker's calls of @call_ns, with @credit_ns in the account. Its
+ * How long to wait for a running worker's calls of @call_ns, with @credit_ns in the budget. Its
  * arguments are @exact unless they differ from the program's, which only padding can excuse.
  */
 uint64_t job_sizing_patience(const struct job_sizing *sizing, uint64_t call_ns, int64_t credit_ns,

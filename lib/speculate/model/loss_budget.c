@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The policy learns late and explores, so a token bucket bounds what it can lose meanwhile: the
- * runtime may spend a first stake, a small part of the time that passes, and what it has saved.
+ * runtime may spend an initial credit, a small part of the time that passes, and what it has saved.
  */
 #include "lib/speculate/model/loss_budget.h"
 
@@ -77,8 +77,8 @@ bool loss_budget_is_due(const struct loss_budget *budget, uint64_t calls, uint64
 }
 
 /*
- * A loss counts only once it has used up the recent gains, which a single failure does not. Likewise
- * a gain only halves the count, until it has made up for the recent losses.
+ * A loss counts only once it has used up the recent gains, which a single failure does not.
+ * Likewise a gain only halves the count, until it has made up for the recent losses.
  */
 static void note_outcome(struct policy_record *record, const struct corelend_experience *ended)
 {
@@ -106,7 +106,7 @@ void loss_budget_decide(struct loss_budget *budget, struct corelend_channel *cha
 		ended->steps = smaller(ended->duration_ns / MILLISECOND ?: 1, UINT16_MAX);
 		policy_log(channel, ended);
 	} else {
-		/* Declining was a rest too, and a retry that fell into one would teach nothing. */
+		/* Declining was a pause too, and a retry during one would teach nothing. */
 		budget->paused_until = 0;
 	}
 	budget->option = (struct corelend_experience){

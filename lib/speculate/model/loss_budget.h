@@ -34,13 +34,13 @@ struct loss_budget {
 
 void loss_budget_open(struct loss_budget *budget, uint64_t now_ns);
 
-/* Enters a call that took the runtime @spent_ns, and spared the program @spared_ns if it committed. */
+/* Enters a call that cost the runtime @spent_ns, and spared the program @spared_ns. */
 void loss_budget_enter(struct loss_budget *budget, uint64_t spared_ns, uint64_t spent_ns);
 
 /* Whether there is credit left for trying calls of @call_ns. */
 bool loss_budget_allows(struct loss_budget *budget, uint64_t call_ns, uint64_t now_ns);
 
-/* Ends any rest, and counts the losses so far as one. */
+/* Ends any pause, and counts the losses so far as one. */
 void loss_budget_reset_losses(struct loss_budget *budget);
 
 /* Whether the option in progress has lasted long enough to be judged, or there is none. */

@@ -9,7 +9,8 @@
 
 /*
  * The levels of the record. Until a call has committed, they count the options that were tried.
- * From then on they count those that cost time, or grade the gain. Counts double from level to level.
+ * From then on they count those that cost time, or grade the gain. Counts double from level to
+ * level.
  */
 #define UNPROVEN_LEVELS 5
 #define LOSING_LEVELS 4

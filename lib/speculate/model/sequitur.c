@@ -64,7 +64,7 @@ static uint32_t hash_of(uint64_t digram)
 	return (digram ^ digram >> 29) * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
-/* Returns the node that is listed for the digram at @node. If none is, lists @node and returns 0. */
+/* Returns the node that is listed for the digram at @node; or lists @node and returns 0. */
 static uint32_t find_or_list(struct sequitur *grammar, uint32_t node)
 {
 	uint64_t digram = digram_at(grammar, node);

@@ -6,8 +6,8 @@
 #include "lib/base/arch_x86_64.h"
 
 /*
- * How long a strange mask must last to be someone's choice, and how long an overloaded machine may
- * take to pass a changed cpuset on to its threads.
+ * How long an unexplained mask must last to be someone's choice, and how long an overloaded machine
+ * may take to pass a changed cpuset on to its threads.
  */
 #define SHORTEST_CHOICE_NS (500 * MILLISECOND)
 #define LONGEST_CHANGE_NS (60 * SECOND)

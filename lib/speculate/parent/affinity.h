@@ -3,8 +3,8 @@
  * Moves the program to another CPU, and leaves its affinity as it was.
  *
  * Since Linux 6.2 the mask that was last asked for outlasts changes of the cpuset, and nobody can
- * read it back. So it is inferred, by comparing the program's mask with its cpuset. That reaches its
- * threads some time after it has changed, so a difference counts only once it has lasted.
+ * read it back. So it is inferred, by comparing the program's mask with its cpuset. That reaches
+ * its threads some time after it has changed, so a difference counts only once it has lasted.
  */
 #ifndef CORELEND_SPECULATE_PARENT_AFFINITY_H
 #define CORELEND_SPECULATE_PARENT_AFFINITY_H

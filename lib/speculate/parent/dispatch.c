@@ -29,7 +29,7 @@ static struct runtime *runtime;
 /* It has been unmapped from @vma_cache on. */
 static bool unmapped;
 
-/* The runtime works here, so that a call needs no more of the program's stack than with no agent. */
+/* The runtime works here, so a call needs no more of the program's stack than with no agent. */
 static char own_stack[64 * KIB] __attribute__((aligned(16)));
 
 /* The thread that is using the worker pool, or NULL. Any thread may have to dismiss it. */

@@ -9,7 +9,7 @@
 
 #include "lib/speculate/parent/process_info.h"
 
-/* A page is fine for this many calls, doubling each time that it needs to be again. */
+/* A page is tracked by the byte for this many calls, and twice as many each further time. */
 #define BYTE_TRACK_CALLS 1024ULL
 #define MOST_DOUBLINGS 12
 
@@ -19,7 +19,7 @@
 /* Conflicts that are further apart than this cost less than watching their page would. */
 #define RECURRING_JOBS 8
 
-/* A page is restless if it conflicts twice within so many jobs, or so many of 8 samples differ. */
+/* A page changes often if it conflicts twice in so many jobs, or so many of 8 samples differ. */
 #define FREQUENT_JOBS 2
 #define CHANGED_SAMPLES 3
 
@@ -93,7 +93,7 @@ static void track_bytes(struct sampled_page *entry, uint64_t now)
 	entry->epoch++;
 }
 
-/* Returns where calls are heading, if they have come to @page from a restless neighbour. */
+/* Returns the step to the next page, if calls have come to @page from one that they changed. */
 static intptr_t direction_to(const struct page_predictor *set, uintptr_t page)
 {
 	for (const struct sampled_page *entry = set->pages; entry < set->pages + WATCHED_PAGES;

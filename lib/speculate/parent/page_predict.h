@@ -10,7 +10,7 @@
  * @address: where, or 0
  * @epoch: changes with @address, and with how the page is tracked
  * @samples: how many calls in a row it was sampled at, up to two
- * @conflicts: how often it was made fine
+ * @conflicts: how often tracking by the byte was begun for it
  * @changes: a bit for each of the last samples, set if it had changed
  * @unchanged: how many samples there have been since @needed
  * @direction: calls fill one page after another, and the next lies this many bytes on; or 0
@@ -60,8 +60,8 @@ struct page_predictor {
 void page_predict_add(struct page_predictor *set, uintptr_t address, uint64_t now);
 
 /*
- * Notes a page that spoilt a commit, when @successes jobs have not failed. One that keeps doing so
- * is tracked by the byte. Returns whether this one now is, and was not before.
+ * Notes a page that made a commit fail, when @successes jobs have not failed. One that keeps doing
+ * so is tracked by the byte. Returns whether this one now is, and was not before.
  */
 bool page_predict_note_conflict(struct page_predictor *set, uintptr_t address, uint64_t now,
 				uint64_t successes);

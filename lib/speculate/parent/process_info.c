@@ -115,7 +115,7 @@ __attribute__((constructor(102))) static void read_process_info(void)
 
 	process_info.libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 	process_info.precedes_libc = interpose_start(process_info.libc);
-	/* Only the stand-in for libitm or libgomp has brought the library, into a possible sandbox. */
+	/* Only the shim for libitm or libgomp has loaded the library, into a possible sandbox. */
 	if (client_restricted && !process_info.precedes_libc) {
 		process_info.obstacle = CORELEND_OBSTACLE_SECCOMP;
 		errno = saved_errno;

@@ -16,7 +16,8 @@ static inline bool process_stack_holds(uintptr_t address)
 /* Whether the caller is the main thread, and is on that stack at @stack. */
 static inline bool process_is_main_thread(uintptr_t stack)
 {
-	return (uintptr_t)__builtin_thread_pointer() == process_info.thread && process_stack_holds(stack);
+	return (uintptr_t)__builtin_thread_pointer() == process_info.thread &&
+	       process_stack_holds(stack);
 }
 
 /* Whether @stack may be a coroutine's or a signal handler's, in an array on the main stack. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Asking the kernel about threads and mappings takes as long as a short call. But a program with
- * one thread can change the answers only by a system call, so they stand until the system call detector tells
- * of one. The exception is a mapped file, which another process can shrink at any time.
+ * one thread can change the answers only by a system call, so they stand until syscall_detect.c
+ * tells of one. The exception is a mapped file, which another process can shrink at any time.
  */
 #include "lib/speculate/parent/vma_check.h"
 

@@ -12,7 +12,7 @@
 #define KNOWN_MAPPINGS 32
 #define KNOWN_PAGES 2048
 
-/* A page that could be read, or written if @dirty, with @protection in the layout's @epoch. */
+/* A page that could be read, or written if @dirty, with @protection in the cache's @epoch. */
 struct known_page {
 	uintptr_t address;
 	uint64_t epoch;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * How glibc lays out an allocated block: the word before it holds the size of its chunk, which is
- * that word and the block together, and three flags. process_info.c checks this in the running program.
- * Blocks that glibc has mapped apart differ between its versions, so only it may read their headers.
+ * that word and the block together, and three flags. process_info.c checks this in the running
+ * program. Blocks that glibc has mapped apart differ between its versions, so only it may read
+ * their headers.
  */
 #ifndef CORELEND_SPECULATE_SHARED_CHUNK_H
 #define CORELEND_SPECULATE_SHARED_CHUNK_H

@@ -4,15 +4,10 @@
 #define CORELEND_SPECULATE_SHARED_FROZEN_H
 
 #include "lib/base/arch_x86_64.h"
+#include "lib/base/frozen_copy.h"
 
 /* Further copies are tracked like any other read-only memory. */
 #define FROZEN_COPIES 64
-
-/* A private, read-only mapping of @bytes in all. */
-struct frozen_copy {
-	size_t bytes;
-	char data[] __attribute__((aligned(64)));
-};
 
 /* @epoch changes with @copies. No result of a worker from another epoch may be taken. */
 struct frozen {

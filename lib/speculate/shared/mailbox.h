@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the program and one worker share. Each job has a job slot to itself, and jobs run in order.
+ * What the program and one worker share. Each job has a slot to itself, and jobs run in order.
  *
  * The worker maps all of it read-only. It fills job slots by system calls, only ever appending to a
  * job's output, and can write its progress only while no call is running. So a call that has gone
- * wild can forge no result for itself, nor spoil that of an earlier call in its job.
+ * wild can forge no result for itself, nor corrupt that of an earlier call in its job.
  */
 #ifndef CORELEND_SPECULATE_SHARED_MAILBOX_H
 #define CORELEND_SPECULATE_SHARED_MAILBOX_H
@@ -84,7 +84,7 @@ struct predicted_call {
  * @heap_reserve: memory that the program has set aside for allocations, or 0
  * @heap_reserve_bytes: its size, in whole pages
  * @watched: the addresses of the watched pages; 0 for none
- * @watched_epochs: each changes with its page, or when what the worker knows of that is to be dropped
+ * @watched_epochs: each changes with its page, or when the worker is to forget that page
  * @calls: see above
  * @patches: see above
  * @images: the predicted contents of the watched pages at the first call
@@ -228,7 +228,7 @@ struct progress {
  * @submitted: how many jobs the program has written; a futex
  * @being_read: the program is using @slots or @snapshots, so an ending worker may not free them
  * @dismissed: the worker is to end
- * @queue: entry n % Job slots is the job slot of job n
+ * @queue: entry n % JOB_SLOTS is the job slot of job n
  * @jobs: by job slot
  * @watched: the worker's copies of the watched pages, here so that it can map each one twice
  * @slots: see above
@@ -247,7 +247,7 @@ struct mailbox {
 	struct progress progress;
 };
 
-/* Job numbers wrap here, a multiple of Job slots, so that the queue stays in step. */
+/* Job numbers wrap here, a multiple of JOB_SLOTS, so that the queue stays in step. */
 #define JOB_NUMBERS (JOB_SLOTS << 26)
 
 static inline uint32_t next_job(uint32_t number)
@@ -260,7 +260,7 @@ static inline uint32_t jobs_since(uint32_t number, uint32_t count)
 	return (count + JOB_NUMBERS - number) % JOB_NUMBERS;
 }
 
-/* Whether a count of jobs, which is within Job slots of @number, takes in job @number. */
+/* Whether a count of jobs, which is within JOB_SLOTS of @number, takes in job @number. */
 static inline bool job_counted(uint32_t number, uint32_t count)
 {
 	return jobs_since(next_job(number), count) < JOB_SLOTS;

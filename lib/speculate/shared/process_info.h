@@ -36,7 +36,7 @@ enum allocator_entry {
  * @processor: see processor.h
  * @libc: its handle
  * @precedes_libc: the loader looks for symbols in this library first
- * @allows_syscall_detect: the program has no syscall user dispatch of its own, and the kernel allows ours
+ * @allows_syscall_detect: the program has no syscall user dispatch, and the kernel allows ours
  * @seccomp_mode: at load time
  * @thread: the main thread's thread pointer
  * @stack_start: the lowest address of its stack

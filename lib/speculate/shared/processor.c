@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Source: the Intel 64 and IA-32 Software Developer's Manual, volume 1, chapter 13, and volume 2. */
+/* Source: the Intel 64 and IA-32 Software Developer's Manual, vol. 1, ch. 13, and vol. 2. */
 #include "lib/speculate/shared/processor.h"
 
 #include <asm/hwcap2.h>
@@ -8,8 +8,9 @@
 #include <cpuid.h>
 
 /*
- * A mode holds what matters of x87 (0), SSE (1) and the keys (9). Any call may clobber the registers
- * of AVX (2), AVX-512 (5 to 7) and APX (19). That leaves MPX, AMX and whatever comes later.
+ * A mode holds what matters of x87 (0), SSE (1) and the keys (9). Any call may clobber the
+ * registers of AVX (2), AVX-512 (5 to 7) and APX (19). That leaves MPX, AMX and whatever comes
+ * later.
  */
 #define HANDLED_COMPONENTS 0x802e7ULL
 

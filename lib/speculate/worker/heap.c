@@ -3,11 +3,12 @@
  * Stands in for glibc's allocator in a worker, where its state would conflict with every call
  * that the program runs meanwhile. The heap is empty at the start of each call.
  *
- * Blocks come from the job's heap reserve while it lasts, and only those can outlive the call. Freeing
- * one of the program's blocks is put off until the commit.
+ * Blocks come from the job's heap reserve while it lasts, and only those can outlive the call.
+ * Freeing one of the program's blocks is put off until the commit.
  *
  * Blocks have glibc's sizes and headers, so its own malloc_usable_size() serves them and the
- * program's alike. Each lies at the start of a slot, whose size is rounded up so that it can be reused.
+ * program's alike. Each lies at the start of a slot, whose size is rounded up so that it can be
+ * reused.
  */
 #include <errno.h>
 #include <sys/mman.h>

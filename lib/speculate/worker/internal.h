@@ -173,7 +173,7 @@ struct call_scratch {
 	char actions[OUTPUT_BYTES];
 };
 
-/* The pages that a warm-up has left for job number @job. A call could spoil them, to no harm. */
+/* The pages that a warm-up has left for job number @job. A call can change them, to no harm. */
 struct warmup_pages {
 	uint32_t job;
 	uint32_t count;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Writes each call's result to the job's job slot as the call returns. It is the kernel that holds the
+ * Writes each call's result to the job's slot as the call returns. It is the kernel that holds the
  * position, so nothing that a later call does to the worker's memory can move it back.
  */
 #include <unistd.h>

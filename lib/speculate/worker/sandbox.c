@@ -119,7 +119,7 @@ static enum corelend_obstacle unmap_program(void)
 	    SYSCALL(rseq, worker_origin.rseq, larger(worker_origin.rseq_bytes, SMALLEST_RSEQ),
 		    RSEQ_FLAG_UNREGISTER, RSEQ_SIG))
 		return CORELEND_OBSTACLE_SYSTEM;
-	/* With a flag of its own, it is not merged with its neighbour and split off at each seal. */
+	/* With a flag of its own, it is not merged with its neighbour and split at each seal. */
 	SYSCALL(madvise, &worker->mailbox.progress, sizeof(struct progress), MADV_RANDOM);
 	error = unmap_around(kept, FROZEN_COPIES + 2);
 	if (error == -EPERM)

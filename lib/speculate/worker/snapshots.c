@@ -2,7 +2,7 @@
 /*
  * Hands out the mailbox's snapshots, in runs whose length is a power of two. The program reads one
  * as it commits any job that names it, so a run is used again only when all of its pages have
- * closed and the program has said that those jobs are settled.
+ * closed and the program has said that it is done with those jobs.
  */
 #include <sys/mman.h>
 

@@ -80,7 +80,7 @@ void worker_end(void)
 	while (__atomic_load_n(&mailbox->being_read, __ATOMIC_SEQ_CST) &&
 	       program_word(&process_info.stack_end))
 		SYSCALL(futex, &mailbox->being_read, FUTEX_WAIT, true, &nap);
-	/* The program keeps the mailbox mapped until its next call, and may need the memory first. */
+	/* The program keeps the mailbox mapped until its next call, but may need the memory. */
 	SYSCALL(fallocate, worker_origin.mailbox_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 		offsetof(struct mailbox, slots),
 		offsetof(struct mailbox, progress) - offsetof(struct mailbox, slots));

@@ -27,7 +27,7 @@
 #define FREE_SURVEYS 8
 #define SURVEY_PAGES_A_CALL 32
 
-/* A larger mapping is mostly a reservation. Its pages are dated from when a call first reads them. */
+/* A larger mapping is mostly a reservation. Its pages date from when a call first reads them. */
 #define LARGEST_SURVEYED (1 * GIB)
 
 #define SURVEY_BATCH_PAGES 64

@@ -139,7 +139,7 @@ static bool trap_outside_world(void)
 	       !SYSCALL(seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
 }
 
-/* A process in another PID namespace has given us the number of a stranger. */
+/* A process in another PID namespace has given us the ID of an unrelated process. */
 static bool is_the_program(void)
 {
 	uint64_t token = 0;

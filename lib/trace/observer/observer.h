@@ -58,7 +58,7 @@ void pages_finish(struct footprint *footprint);
 /* Empties the heap for the next call. */
 void stubs_reset(void);
 
-/* Makes each replaced function in a fresh copy of the program's code jump to its stand-in. */
+/* Makes each replaced function in a fresh copy of the program's code jump to its stub. */
 void stubs_install(uintptr_t start, uintptr_t end);
 
 #pragma GCC visibility pop

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #include "lib/base/decode.h"
-#include "lib/speculate/shared/frozen.h"
+#include "lib/base/frozen_copy.h"
 #include "lib/trace/observer/history.h"
 
 /* 64 MiB, as for a worker. */

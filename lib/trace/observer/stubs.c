@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * What a call gets in place of glibc's allocator and libcorelend. A worker has stand-ins too, so the
- * state of neither is a cause of conflicts.
+ * What a call gets in place of glibc's allocator and libcorelend. A worker replaces them too, so
+ * the state of neither is a cause of conflicts.
  */
 #include "lib/trace/observer/observer.h"
 

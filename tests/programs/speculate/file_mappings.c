@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A page of a private file mapping follows its file until the program stores to it, and no longer. */
+/* A page of a private file mapping follows its file only until the program stores to it. */
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -65,7 +65,7 @@ static void store_to_page(const void *args)
 	plain_call(args);
 }
 
-/* Workers run on past the end, and each call's store lies next to a page that is still untouched. */
+/* Workers run on past the end, and each call's store lies next to an untouched page. */
 static void stores_in_order(long round)
 {
 	long end = ROUND_CALLS + (long)(work(round) % 16);

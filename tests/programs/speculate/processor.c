@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* State of the processor that a call can see or change, and memory at the top of the address space. */
+/* Processor state that a call can see or change, and memory at the top of the address space. */
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>
 #include <sched.h>

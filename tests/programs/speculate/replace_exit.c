@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Loads a library, and succeeds if a pointer that once held an interposed function is left alone. */
+/* Loads a library, and succeeds if a pointer that once held an interposed function is intact. */
 #include <dlfcn.h>
 #include <unistd.h>
 

@@ -11,7 +11,7 @@
 
 #define SOME 30
 
-/* glibc maps a block of this size apart. With its header it ends a few bytes short of a page's end. */
+/* glibc maps a block of this size apart. With its header it ends just short of a page's end. */
 #define MAPPED_BYTES (64 * PAGE - 24)
 
 static void take_backtrace(const void *args)
@@ -39,7 +39,7 @@ static void read_allocator(const void *args)
 	plain_call(args);
 }
 
-/* Without protection keys a worker cannot make its patches unreadable, so another function is read. */
+/* Without protection keys a worker cannot hide its patches, so another function is read. */
 static void find_code(void)
 {
 	unsigned int eax, ebx, ecx, edx;
@@ -59,7 +59,7 @@ static void code_of_malloc(long round)
 	call_in_turn(read_allocator, round);
 }
 
-/* glibc rounds a chunk up to 16 bytes, and hands out a further 16 that would otherwise be left over. */
+/* glibc rounds a chunk up to 16 bytes, and hands out a further 16 that would be left over. */
 static void check_size(const void *data, size_t size)
 {
 	const size_t *sizes = data;

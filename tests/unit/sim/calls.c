@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reruns of calls, and the live policy as they leave it. */
+/* Simulated runs of calls, and the live policy as they leave it. */
 #include "lib/speculate/model/loss_budget.h"
 #include "lib/speculate/model/policy.h"
 #include "lib/speculate/model/predictor.h"
@@ -172,7 +172,7 @@ static void the_learner_keeps_the_gains_of_always_dispatching_and_cuts_its_losse
 
 static void the_loss_budget_keeps_the_record_that_makes_the_state(void **state)
 {
-	/* Each option takes 1,000 units. Levels 0 to 4 are barren, 5 to 8 losing, the rest gaining. */
+	/* Each option takes 1,000 units. Levels 0-4 are unproven, 5-8 losing, 9-11 gaining. */
 	static const struct {
 		uint64_t spared, spent, level;
 	} options[] = {

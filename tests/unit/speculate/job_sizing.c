@@ -56,7 +56,7 @@ static void waits_buy_a_margin_and_a_queue(void **state)
 	job_sizing_note_wait(&sizing, SECOND);
 	size = job_sizing_size(&sizing, CALL_NS);
 	assert_int_equal(sizing.slack_ns, 32 * MILLISECOND);
-	/* A sixteenth of the calm; and two jobs with half of it. */
+	/* A sixteenth of the clean run; and two jobs with half of it. */
 	assert_int_equal(size.margin_ns, 600 * MICROSECOND);
 	assert_int_equal(size.queue_ns, (1000 + 4950) * MICROSECOND);
 	job_sizing_note_job(&sizing, 128, CALL_NS, false);
@@ -154,7 +154,7 @@ static void note_anything(struct job_sizing *sizing, struct seed *seed)
 	}
 }
 
-/* The planner indexes by these, and subtracts the warm-up from the gap. */
+/* The scheduler indexes by these, and subtracts the warm-up from the gap. */
 static void every_size_fits_the_mailbox(void **state)
 {
 	struct job_sizing sizing = after_commits(0);

@@ -10,8 +10,8 @@
  * @start: starting the agent, before the program
  * @loan: from the first call until cores are lent
  * @spawn: the program's part in starting a worker
- * @count: letting a call pass while dormant
- * @observe: taking a call up and predicting from it
+ * @count: letting a call pass during a back-off
+ * @observe: observing a call and predicting from it
  * @dispatch: writing a job, besides its calls
  * @predict: adding a call to a job
  * @commit: checking the process, at a job's first commit

@@ -11,8 +11,8 @@
 #include <sys/param.h>
 
 /*
- * A wrong job keeps its paths from others until the program reaches it. What they saved on this many
- * of its first paths is taken to have needed an earlier start.
+ * A wrong job keeps its paths from others until the program reaches it. What they saved on this
+ * many of its first paths is taken to have needed an earlier start.
  */
 #define BLOCKED_PATHS 64
 

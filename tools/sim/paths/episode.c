@@ -15,7 +15,7 @@
 /* The mean length of a burst of other work, in steps: about that of the longest predictions. */
 #define BURST_STEPS 1000
 
-/* Rows of predictions lie all over the prediction index. A cache miss lasts as long as a few decisions. */
+/* Rows of predictions lie all over the index. A cache miss lasts as long as a few decisions. */
 #define PREFETCH_PATHS 6
 #define CACHE_LINE_BYTES 64
 

@@ -141,7 +141,7 @@ struct prediction episode_piece(const struct prediction *offer, uint32_t index, 
 /* Whether an offer or a piece of one will come true, which only an oracle may ask. */
 bool episode_is_right(const struct episode *episode, const struct prediction *offer);
 
-/* What comes of a @piece offered at @position, on a processor that other work takes at @taken_at. */
+/* What comes of a @piece offered at @position, if other work takes its processor at @taken_at. */
 struct job job_of(const struct prediction_index *prediction_index, uint32_t position,
 		  struct prediction piece, uint64_t began, uint64_t taken_at);
 

@@ -9,7 +9,7 @@
 /**
  * struct path_learner - see above
  * @chooser: how it acts
- * @learn: how it learns from the episode that a judge has reviewed
+ * @learn: how it learns from the episode that a scorer has reviewed
  * @release: frees its table
  * @rule: the parameters of its update
  * @table: its values, laid out as @chooser needs them

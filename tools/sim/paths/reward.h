@@ -39,7 +39,7 @@ struct scorer {
 	double *saved;
 };
 
-/* Takes up an episode that has just been run. */
+/* Turns to an episode that has just been run. */
 void scorer_review(struct scorer *scorer, const struct episode *episode);
 void scorer_release(struct scorer *scorer);
 

@@ -170,7 +170,7 @@ static struct action choose(struct chooser *chooser, const struct episode *episo
 	return action;
 }
 
-/* The free processors and the size are in the state, so its lessons all have the same options. */
+/* The free processors and the size are in the state, so its updates all have the same options. */
 static void apply_update(const struct path_learner *learner, const struct scorer *scorer,
 			 const struct pending_update *pending_update, double rent)
 {

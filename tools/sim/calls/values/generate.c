@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Prints common/learn/dispatch/initial_values.c. Modelled programs run in the simulator, and one table
- * learns from all that they log, from optimistic values. The log is replayed until the values have
- * settled, since each option moves them by only its small part of the horizon.
+ * Prints common/learn/dispatch/initial_values.c. Modelled programs run in the simulator, and one
+ * table learns from all that they log, from optimistic values. The log is replayed until the values
+ * have settled, since each option moves them by only its small part of the horizon.
  */
 #include <stdio.h>
 

@@ -19,7 +19,7 @@
 #define FILLING_SHARE 0.2
 #define MOST_FILLING_CALLS 200
 
-/* Most programs teach the runtime their habits in a job or two, and the longest warm-up in these. */
+/* The runtime adapts to most programs in a job or two, and finds the longest warm-up in these. */
 #define MOST_LEARNING_FAILURES 12
 
 /* Of a program's calls: chances of a conflict, a system call and a wrong guess; the pages used. */
