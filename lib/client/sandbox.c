@@ -14,6 +14,7 @@
 #include <link.h>
 #include <stdint.h>
 
+#include "lib/base/syscall_opcode.h"
 #include "lib/client/text.h"
 
 /* Searching this much takes a few milliseconds. A larger program is taken to have the means. */
@@ -93,20 +94,13 @@ static bool names_a_function(const uint8_t *start, size_t size)
 	return false;
 }
 
-/*
- * The opcode's bytes mostly occur inside a displacement, whose high bytes then follow. As
- * instructions those would be an addition to a byte in memory, or invalid.
- */
 static bool has_system_call(const uint8_t *start, size_t size)
 {
-	static const char opcode[] = { 0x0f, 0x05 };
 	const uint8_t *end = start + size;
 
-	while ((start = find_pair(start, end, opcode))) {
-		start += sizeof(opcode);
-		if (end - start < 2 || (start[0] && (start[0] & start[1]) != 0xff))
+	for (; (start = find_pair(start, end, SYSCALL_OPCODE)); start++)
+		if (may_be_system_call(start, end - start))
 			return true;
-	}
 	return false;
 }
 

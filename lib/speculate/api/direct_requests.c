@@ -7,6 +7,7 @@
  */
 #include <string.h>
 
+#include "lib/base/syscall_opcode.h"
 #include "lib/speculate/api/modules.h"
 
 /* From the number to its use; and from the start of a wrapper, even an unoptimised one. */
@@ -20,11 +21,10 @@
 /* Each of those has four bytes after it. */
 #define INSTRUCTION_BYTES 5
 
-/* The same two bytes in a displacement are mostly followed by a zero. */
 static bool has_system_call(const uint8_t *code, size_t size, size_t from, size_t reach)
 {
-	for (size_t at = from; at < size && at + 2 < size && at < from + reach; at++)
-		if (code[at] == 0x0f && code[at + 1] == 0x05 && code[at + 2])
+	for (size_t at = from; at < size && at < from + reach; at++)
+		if (may_be_system_call(code + at, size - at))
 			return true;
 	return false;
 }

@@ -68,6 +68,7 @@ static void test_direct_requests(void **state)
 	assert_false(HAS_REQUEST(0xb8, SYS_futex, 0, 0, 0, 0x0f, 0x05, 0xc3));
 	/* The bytes in a call's displacement, which leads out of the code. */
 	assert_false(HAS_REQUEST(0xb8, SYS_prctl, 0, 0, 0, 0xe8, 0x0f, 0x05, 0, 0));
+	assert_false(HAS_REQUEST(0xb8, SYS_prctl, 0, 0, 0, 0xe8, 0x0f, 0x05, 0xff, 0xff));
 	/* A wrapper, then mov $SYS_execve, %edi; call wrapper */
 	assert_true(HAS_REQUEST(0x0f, 0x05, 0xc3, 0xbf, SYS_execve, 0, 0, 0, 0xe8, 0xf3, 0xff, 0xff,
 				0xff));
