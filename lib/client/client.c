@@ -14,7 +14,6 @@
 
 #include "lib/client/join.h"
 #include "lib/client/sandbox.h"
-#include "lib/speculate/shared/process_info.h"
 
 /* A writer that is still at it after this many reads was preempted or killed. */
 #define DECISION_READ_ATTEMPTS 64
@@ -38,6 +37,8 @@ static uint32_t offer;
 
 bool client_serves_stand_in;
 bool client_restricted;
+bool client_sandboxed;
+bool client_precedes_libc;
 
 /* Known at load, so that with no agent a program that sandboxes itself later sees no attempt. */
 static bool has_agent;
@@ -180,8 +181,7 @@ uint32_t corelend_client_decision(struct corelend_decision *decision)
 /* A program that asked for corelend is taken to have no filter until it is heard to ask for one. */
 static bool child_may_join(void)
 {
-	return !process_info.sandboxed &&
-	       (!client_restricted || links_corelend || process_info.precedes_libc);
+	return !client_sandboxed && (!client_restricted || links_corelend || client_precedes_libc);
 }
 
 /* The child must neither count in its parent's channel nor obey its parent's decisions. */

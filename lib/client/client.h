@@ -58,6 +58,14 @@ extern bool client_serves_stand_in __attribute__((visibility("hidden")));
  */
 extern bool client_restricted __attribute__((visibility("hidden")));
 
+/*
+ * Speculation, which intercepts requests for a seccomp filter, sets these two. The first: the
+ * program has asked for one, so not even the agent is contacted. The second: the loader looks for
+ * symbols in this library before libc, so such requests are seen.
+ */
+extern bool client_sandboxed __attribute__((visibility("hidden")));
+extern bool client_precedes_libc __attribute__((visibility("hidden")));
+
 /* glibc's own name for pthread_key_create(), which wrappers leave alone. */
 int __pthread_key_create(pthread_key_t *key, void (*destructor)(void *))
 	__attribute__((visibility("default")));

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 
+#include "lib/client/client.h"
 #include "lib/speculate/parent/process_info.h"
 
 /* Each list is a mapping, and by default the kernel allows a process fewer than this. */
@@ -50,7 +51,7 @@ static struct tracked_list *evict(uint32_t size)
 {
 	static uint32_t position;
 
-	for (uint32_t probe = 0; probe < size && !process_info.sandboxed; probe++) {
+	for (uint32_t probe = 0; probe < size && !client_sandboxed; probe++) {
 		struct tracked_list *entry =
 			&table[__atomic_fetch_add(&position, 1, __ATOMIC_RELAXED) % size];
 		/* Pairs with the store in abandoned_track(). */

@@ -176,13 +176,13 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 		worker_call(fn, args, call.stack);
 		return;
 	}
-	if (!process_info.sandboxed)
+	if (!client_sandboxed)
 		corelend_count(&corelend_client_counts()->calls, 1);
 	call.caller = (uintptr_t)__builtin_return_address(0);
 	if (innermost)
 		forget_abandoned(&frame);
 	call.outermost = !innermost && process_stack_holds(call.stack);
-	if (!innermost && !process_info.sandboxed)
+	if (!innermost && !client_sandboxed)
 		dispatch_call(&call);
 	begin_frame(&frame, call.actions);
 	call_guarded(&call, &frame, finish_call);

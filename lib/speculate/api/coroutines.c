@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unwind.h>
 
+#include "lib/client/client.h"
 #include "lib/speculate/parent/private_mmap.h"
 #include "lib/speculate/shared/call_stack.h"
 
@@ -180,7 +181,7 @@ void coroutines_remove(struct frame *frame)
 /* A sandbox might not let us ask. */
 static bool is_readable(const uintptr_t *word, uintptr_t here)
 {
-	return page_of((uintptr_t)word) == page_of(here) || process_info.sandboxed ||
+	return page_of((uintptr_t)word) == page_of(here) || client_sandboxed ||
 	       process_is_readable(word);
 }
 
@@ -230,8 +231,7 @@ static bool has_doubtful_frame_above(uintptr_t here)
 	size_t index = 0;
 
 	for (struct listing *listing; (listing = next_listing(&block, &index));)
-		if ((uintptr_t)frame_of(listing) > here &&
-		    (process_info.sandboxed || !is_own(listing)))
+		if ((uintptr_t)frame_of(listing) > here && (client_sandboxed || !is_own(listing)))
 			return true;
 	return false;
 }

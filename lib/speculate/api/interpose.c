@@ -15,6 +15,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "lib/client/client.h"
 #include "lib/speculate/api/modules.h"
 #include "lib/speculate/parent/dispatch.h"
 #include "lib/speculate/parent/process_info.h"
@@ -84,7 +85,7 @@ static bool limits_memory(long resource, long new_limit)
 	const struct rlimit *limit = (const struct rlimit *)new_limit;
 
 	return ((int)resource == RLIMIT_AS || (int)resource == RLIMIT_DATA) && limit &&
-	       !process_info.sandboxed && process_is_readable(&limit->rlim_cur) &&
+	       !client_sandboxed && process_is_readable(&limit->rlim_cur) &&
 	       limit->rlim_cur != RLIM_INFINITY;
 }
 

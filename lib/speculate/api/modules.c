@@ -154,7 +154,7 @@ static int check_module(struct dl_phdr_info *module, size_t size, void *context)
 {
 	if (is_trusted(module))
 		return false;
-	if (!process_info.precedes_libc && visit_imports(module, is_not_redirected))
+	if (!client_precedes_libc && visit_imports(module, is_not_redirected))
 		return true;
 	for (const ElfW(Phdr) *segment = module->dlpi_phdr;
 	     segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {

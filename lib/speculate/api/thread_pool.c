@@ -3,13 +3,12 @@
 #include <corelend/corelend.h>
 
 #include "lib/client/client.h"
-#include "lib/speculate/shared/process_info.h"
 #include "lib/speculate/worker/worker.h"
 
 /* Apart, so that every later call needs no frame. */
 __attribute__((noinline, cold)) static void count_first(uint64_t units)
 {
-	if (!process_info.sandboxed)
+	if (!client_sandboxed)
 		corelend_count(&corelend_client_counts()->progress, units);
 }
 

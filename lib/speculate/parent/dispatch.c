@@ -275,7 +275,7 @@ static void stop_without_system_call(void)
 {
 	process_info.obstacle = CORELEND_OBSTACLE_OWN_SYSTEM_CALLS;
 	process_info.thread = 0;
-	process_info.sandboxed = runtime;
+	client_sandboxed = runtime;
 	function_stats_obstacle(process_info.obstacle);
 }
 
@@ -312,7 +312,7 @@ void dispatch_unblock(const struct call *call)
 
 void dispatch_measure(const struct call *call)
 {
-	if (runtime && !process_info.sandboxed)
+	if (runtime && !client_sandboxed)
 		scheduler_time_call(&runtime->scheduler, call->site,
 				    process_now_ns() - call->started_ns);
 }
@@ -331,7 +331,7 @@ static bool is_running(void)
 /* The child of vfork() does not, since it has the program's memory. */
 static bool owns_runtime(void)
 {
-	return is_running() && !process_info.sandboxed && runtime->process == SYSCALL(getpid, 0);
+	return is_running() && !client_sandboxed && runtime->process == SYSCALL(getpid, 0);
 }
 
 /* The first few pages stay, since the main thread reads them without the lock. */
@@ -391,7 +391,7 @@ void dispatch_retire(enum corelend_obstacle obstacle)
 	if (owns_runtime()) {
 		function_stats_obstacle(obstacle);
 		end_workers(true);
-	} else if (process_info.sandboxed || is_running()) {
+	} else if (client_sandboxed || is_running()) {
 		/* The child of vfork() restricts only itself. */
 		return;
 	} else if (runtime && !unmapped && is_main_thread()) {
@@ -399,5 +399,5 @@ void dispatch_retire(enum corelend_obstacle obstacle)
 	}
 	process_info.obstacle = obstacle;
 	process_info.thread = 0;
-	process_info.sandboxed = obstacle == CORELEND_OBSTACLE_SECCOMP;
+	client_sandboxed = obstacle == CORELEND_OBSTACLE_SECCOMP;
 }

@@ -114,15 +114,15 @@ __attribute__((constructor(102))) static void read_process_info(void)
 	struct rlimit stack = { 0 };
 
 	process_info.libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-	process_info.precedes_libc = interpose_start(process_info.libc);
+	client_precedes_libc = interpose_start(process_info.libc);
 	/* Only the shim for libitm or libgomp has loaded the library, into a possible sandbox. */
-	if (client_restricted && !process_info.precedes_libc) {
+	if (client_restricted && !client_precedes_libc) {
 		process_info.obstacle = CORELEND_OBSTACLE_SECCOMP;
 		errno = saved_errno;
 		return;
 	}
 	/* Otherwise the program may have set up syscall user dispatch before the library came. */
-	process_info.allows_syscall_detect = process_info.precedes_libc;
+	process_info.allows_syscall_detect = client_precedes_libc;
 	process_info.processor = processor_detect(getauxval(AT_HWCAP2));
 	process_info.seccomp_mode = SYSCALL(prctl, PR_GET_SECCOMP);
 	process_info.coroutine_end = find_coroutine_end();
@@ -133,7 +133,7 @@ __attribute__((constructor(102))) static void read_process_info(void)
 	process_info.stack_start =
 		page_of(process_info.stack_end - smaller(stack.rlim_cur, DEEPEST_STACK));
 	process_info.obstacle = process_info.obstacle ?: find_obstacle();
-	if (!process_info.obstacle && !process_info.precedes_libc && !client_serves_stand_in)
+	if (!process_info.obstacle && !client_precedes_libc && !client_serves_stand_in)
 		modules_redirect_imports();
 	process_info.thread = process_info.obstacle ? 0 : (uintptr_t)__builtin_thread_pointer();
 	errno = saved_errno;

@@ -32,10 +32,8 @@ enum allocator_entry {
 /**
  * struct process_info - see above
  * @obstacle: what rules out speculation for good
- * @sandboxed: the program has asked for a seccomp filter, so not even the agent is contacted
  * @processor: see processor.h
  * @libc: its handle
- * @precedes_libc: the loader looks for symbols in this library first
  * @allows_syscall_detect: the program has no syscall user dispatch, and the kernel allows ours
  * @seccomp_mode: at load time
  * @thread: the main thread's thread pointer
@@ -50,10 +48,8 @@ enum allocator_entry {
  */
 struct process_info {
 	enum corelend_obstacle obstacle;
-	bool sandboxed;
 	struct processor processor;
 	void *libc;
-	bool precedes_libc;
 	bool allows_syscall_detect;
 	long seccomp_mode;
 	uintptr_t thread;

@@ -4,11 +4,6 @@
 #include <corelend/publish.h>
 #include <stdlib.h>
 
-#include "lib/speculate/shared/process_info.h"
-
-/* The client asks it whether the program has requested a filter. */
-struct process_info process_info;
-
 __thread struct rtm_script rtm_script;
 bool rtm_present = true;
 
