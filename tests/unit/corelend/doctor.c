@@ -269,7 +269,8 @@ static void the_agent_and_the_files_are_checked(void **state)
 	json_object_set_new(agent, "version", json_string("0.0.1"));
 	expect("agent", "broken", "version 0.0.1", "restart");
 	machine.agent = NULL;
-	expect("agent", "broken", "process 77 holds", "/run/corelend");
+	expect("agent", "broken",
+	       "process 77 is the system agent, but its socket cannot be reached", "/run/corelend");
 	change(&(struct file){ "/sys/kernel/corelend/agent", "none\n" });
 	expect("agent", "limited", "no system agent", "systemctl start");
 	change(&(struct file){ "/sys/kernel/corelend", NULL });
