@@ -73,20 +73,21 @@ struct tm_thread *tm_thread_attach(void)
 }
 
 /*
- * Small logs stay for the descriptor's next thread. Freeing them could make glibc trim its heap,
- * and open a file to do so, where a seccomp filter that was written for libitm forbids that.
+ * Where there may be a seccomp filter, small logs stay for the descriptor's next thread. Freeing them
+ * could make glibc trim its heap, and open a file to do so, which it does not under libitm.
  */
-static void free_large_logs(struct tm_thread *self)
+static void free_logs(struct tm_thread *self)
 {
 	struct tm_log *const logs[] = { &self->version_reads, &self->value_reads,
 					&self->checkpoints,   &self->undo,
 					&self->events,	      &self->orec_locks,
 					&self->write_locks,   &self->exceptions };
+	ptrdiff_t kept = tm_unrestricted ? 0 : LARGEST_KEPT_LOG;
 
 	for (size_t index = 0; index < sizeof(logs) / sizeof(logs[0]); index++)
-		if (logs[index]->end - logs[index]->start > LARGEST_KEPT_LOG)
+		if (logs[index]->end - logs[index]->start > kept)
 			tm_log_free(logs[index]);
-	if (self->writes.log.end - self->writes.log.start > LARGEST_KEPT_LOG)
+	if (self->writes.log.end - self->writes.log.start > kept)
 		tm_write_set_free(&self->writes);
 }
 
@@ -102,7 +103,7 @@ static void thread_ended(void *descriptor)
 	tm_gate_depart(self);
 	tm_self = NULL;
 
-	free_large_logs(self);
+	free_logs(self);
 
 	tm_mutex_lock(&spares_lock);
 	self->admission.next = spares;
