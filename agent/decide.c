@@ -197,7 +197,7 @@ static void start_learner(struct client *client)
 		return;
 	}
 	q_table_init(&client->learner->table);
-	learner_start(client->learner, client->handle.channel);
+	learner_start(client->learner, &client->handle.channel->speculation);
 	client->learner->tail = client->first_option;
 	memory_recall_policy(client);
 }

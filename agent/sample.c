@@ -323,5 +323,5 @@ void steer_observe(struct client *client, uint64_t now_ns)
 	claim_cores(client, &interval, now_ns);
 	tune(client, &interval, now_ns);
 	if (client->learner)
-		learner_drain(client->learner, client->handle.channel);
+		learner_drain(client->learner, &client->handle.channel->speculation);
 }

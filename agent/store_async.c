@@ -334,7 +334,7 @@ static void deliver_policy(struct store_request *request)
 		return;
 	/* The ring is read again from there, so what was learnt meanwhile is not lost. */
 	client->learner->table = ((struct policy_request *)request)->table;
-	learner_start(client->learner, client->handle.channel);
+	learner_start(client->learner, &client->handle.channel->speculation);
 	client->learner->tail = client->first_option;
 }
 

@@ -10,8 +10,8 @@
 #include <linux/sched.h>
 
 #define SLOT_OFFSET(index) \
-	(offsetof(struct corelend_channel, slots) + (index) * sizeof(struct corelend_slot))
-#define SHARED(channel, member) shared_at(channel, offsetof(struct corelend_channel, member))
+	(offsetof(struct corelend_channel_base, slots) + (index) * sizeof(struct corelend_slot))
+#define SHARED(channel, member) shared_at(channel, offsetof(struct corelend_channel_base, member))
 
 static_assert(!IS_ENABLED(CONFIG_HIGHMEM), "every page must have an address");
 

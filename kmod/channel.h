@@ -2,13 +2,13 @@
 #ifndef CORELEND_CHANNEL_H
 #define CORELEND_CHANNEL_H
 
-#include <corelend/channel.h>
+#include <corelend/channel_base.h>
 #include <linux/mm.h>
 #include <linux/netlink.h>
 
 #define VERSION_TEXT __stringify(CORELEND_UAPI_VERSION)
 
-#define CORELEND_PINNABLE_PAGES DIV_ROUND_UP(offsetof(struct corelend_channel, ring), PAGE_SIZE)
+#define CORELEND_PINNABLE_PAGES DIV_ROUND_UP(sizeof(struct corelend_channel_base), PAGE_SIZE)
 
 /**
  * struct corelend_pinned_channel - the module's hold on a client's channel

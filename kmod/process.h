@@ -2,7 +2,7 @@
 #ifndef CORELEND_PROCESS_H
 #define CORELEND_PROCESS_H
 
-#include <corelend/channel.h>
+#include <corelend/channel_base.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
 

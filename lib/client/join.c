@@ -77,8 +77,7 @@ static int share_channel(struct corelend_channel *channel)
 		CORELEND_SYSCALL(close, memfd);
 		return -1;
 	}
-	channel->header.magic = CORELEND_CHANNEL_MAGIC;
-	channel->header.version = CORELEND_UAPI_VERSION;
+	corelend_header_init(&channel->header);
 	return memfd;
 }
 

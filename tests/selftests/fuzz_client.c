@@ -30,9 +30,10 @@ static struct corelend_channel *channel;
 static int make_channel(off_t size, int seals)
 {
 	int memfd = memfd_create("corelend", MFD_ALLOW_SEALING);
-	const uint32_t header[] = { CORELEND_CHANNEL_MAGIC, CORELEND_UAPI_VERSION };
+	struct corelend_header header = { 0 };
 
-	if (memfd < 0 || write(memfd, header, sizeof(header)) < 0 || ftruncate(memfd, size) ||
+	corelend_header_init(&header);
+	if (memfd < 0 || write(memfd, &header, sizeof(header)) < 0 || ftruncate(memfd, size) ||
 	    fcntl(memfd, F_ADD_SEALS, seals))
 		err(1, "cannot make a channel");
 	return memfd;

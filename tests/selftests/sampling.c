@@ -156,7 +156,7 @@ TEST_F(attached, slots_are_pinned_as_they_come_into_use)
 		memset(&channel->slots[slot].counts, slot % 251, sizeof(struct corelend_counts));
 	channel->header.slots_used = CORELEND_SLOTS;
 	ASSERT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
-	EXPECT_EQ(offsetof(struct corelend_channel, ring) / CORELEND_PAGE_SIZE, pinned_pages());
+	EXPECT_EQ(sizeof(struct corelend_channel_base) / CORELEND_PAGE_SIZE, pinned_pages());
 	/* Some of them lie across two pages. */
 	for (unsigned int slot = 0; slot < CORELEND_SLOTS; slot++)
 		ASSERT_EQ(0, memcmp(&channel->slots[slot].counts, &self->tasks[slot].counts,

@@ -92,8 +92,7 @@ void subject_start(struct subject *subject, unsigned long clone_flags)
 	if (channel == MAP_FAILED)
 		err(1, "cannot map the channel");
 	close(memfd);
-	channel->header.magic = CORELEND_CHANNEL_MAGIC;
-	channel->header.version = CORELEND_UAPI_VERSION;
+	corelend_header_init(&channel->header);
 
 	pid = syscall(SYS_clone, clone_flags | SIGCHLD, NULL, NULL, NULL, 0);
 	if (pid < 0)

@@ -47,7 +47,7 @@ void bench_choice(const struct bench_options *options)
 	struct interval interval;
 
 	q_table_init(&learner.table);
-	learner_start(&learner, &channel);
+	learner_start(&learner, &channel.speculation);
 	for (size_t round = 0; round < options->rounds; round++)
 		times_ns[round] = time_decisions(&channel);
 	interval = interval_of(times_ns, options->rounds);

@@ -3,7 +3,7 @@
 #ifndef CORELEND_COMMON_LEARN_DISPATCH_LEARNER_H
 #define CORELEND_COMMON_LEARN_DISPATCH_LEARNER_H
 
-#include <corelend/channel.h>
+#include <corelend/speculation.h>
 
 #include "common/learn/dispatch/q_learning.h"
 
@@ -13,7 +13,7 @@ struct learner {
 };
 
 /* Publishes the table as it stands: new from q_table_init(), or with an earlier run's values. */
-void learner_start(struct learner *learner, struct corelend_channel *channel);
-void learner_drain(struct learner *learner, struct corelend_channel *channel);
+void learner_start(struct learner *learner, struct corelend_speculation *section);
+void learner_drain(struct learner *learner, struct corelend_speculation *section);
 
 #endif

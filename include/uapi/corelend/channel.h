@@ -2,99 +2,91 @@
 /*
  * The channel: a memfd that a program creates, seals against shrinking and hands to the agent.
  *
- * The program can write every byte of it at any time. The module and the agent therefore copy
- * before they check, and never read back what they wrote.
+ * It begins with the fixed part of channel_base.h. One section for each runtime follows, and the
+ * table in the header says where each is. A section has its own version, so adding or changing one
+ * needs no new module, and an agent ignores the sections that it does not know.
  */
 #ifndef _UAPI_CORELEND_CHANNEL_H
 #define _UAPI_CORELEND_CHANNEL_H
 
-#include <corelend/counters.h>
-#include <corelend/decision.h>
-#include <corelend/dispatch.h>
-#include <corelend/functions.h>
+#include <assert.h>
+#include <corelend/channel_base.h>
+#include <corelend/speculation.h>
 #include <corelend/teams.h>
+#include <stddef.h>
 
-#define CORELEND_CHANNEL_MAGIC 0x646e6c63 /* "clnd" */
-#define CORELEND_PAGE_SIZE 4096
-#define CORELEND_CACHE_LINE 64
+enum corelend_section_id {
+	CORELEND_SECTION_NONE,
+	CORELEND_SECTION_SPECULATION, /* struct corelend_speculation */
+	CORELEND_SECTION_TEAMS, /* struct corelend_teams */
+};
 
-/* Slot 0 is shared by the threads that find no other. They run alike, with approximate counts. */
-#define CORELEND_SLOTS 1024
-#define CORELEND_SHARED_SLOT 0
-
-#define CORELEND_RING_SIZE 1024
-
-/**
- * struct corelend_header - written by the program
- * @magic: CORELEND_CHANNEL_MAGIC
- * @version: CORELEND_UAPI_VERSION
- * @slots_used: no slot from this one on was ever claimed
- * @backends: bit n is set when enum corelend_backend n can run; 0 until the first transaction
- * @untuned_forks: how many forked descendants had work to tune and could not join; they add to it
- */
-struct corelend_header {
-	__u32 magic;
-	__u32 version;
-	__u32 slots_used;
-	__u32 backends;
-	__u32 untuned_forks;
-} __attribute__((aligned(CORELEND_PAGE_SIZE)));
-
-/**
- * struct corelend_decision_page - written by the module, or by the local agent
- * @sequence: odd while @decision is being written, and different after each change
- * @decision: what the program is to do
- * @expiry_ns: when, on CLOCK_MONOTONIC, the program goes back to its own settings
- *
- * Renewal touches only @expiry_ns, so that a hot path can watch @sequence without cache misses.
- * Withdrawal writes a decision of zeroes and an expiry of zero.
- */
-struct corelend_decision_page {
-	__u32 sequence;
-	struct corelend_decision decision;
-	__u64 expiry_ns __attribute__((aligned(CORELEND_CACHE_LINE)));
-} __attribute__((aligned(CORELEND_PAGE_SIZE)));
-
-/**
- * struct corelend_slot - one task's counters, written by the program
- * @tid: the task, as the program's PID namespace numbers it, or 0 when the slot is free
- * @flags: CORELEND_TASK_*
- * @counts: kept when the task ends, so that sums over the slots never decrease
- */
-struct corelend_slot {
-	__u32 tid;
-	__u32 flags;
-	struct corelend_counts counts;
-} __attribute__((aligned(CORELEND_CACHE_LINE)));
-
-/**
- * struct corelend_ring - experience, written by one thread of the program at a time
- * @head: how many entries were ever written, stored with release order after each
- * @entries: entry n is at n % CORELEND_RING_SIZE; a reader that lags loses the oldest
- */
-struct corelend_ring {
-	__u64 head;
-	struct corelend_experience entries[CORELEND_RING_SIZE];
-} __attribute__((aligned(CORELEND_PAGE_SIZE)));
-
-/**
- * struct corelend_channel - the whole memfd
- * @header: see above
- * @decision_page: see above
- * @slots: see above; the module pins the channel up to their end
- * @ring: see above
- * @policy: the dispatch policy by state, written by the agent
- * @functions: see functions.h
- * @teams: see teams.h
- */
+/* The channel as this release's runtimes lay it out. Other processes must use the table. */
 struct corelend_channel {
 	struct corelend_header header;
 	struct corelend_decision_page decision_page;
 	struct corelend_slot slots[CORELEND_SLOTS];
-	struct corelend_ring ring;
-	struct corelend_policy_entry policy[CORELEND_STATES];
-	struct corelend_functions functions;
-	struct corelend_teams teams;
+	union {
+		struct corelend_speculation speculation;
+		struct {
+			struct corelend_ring ring;
+			struct corelend_policy_entry policy[CORELEND_STATES];
+			struct corelend_functions functions;
+		};
+	};
+	struct corelend_teams teams __attribute__((aligned(CORELEND_PAGE_SIZE)));
 };
+
+static_assert(offsetof(struct corelend_channel, speculation) ==
+		      sizeof(struct corelend_channel_base),
+	      "the sections follow the fixed part");
+
+#define CORELEND_SECTION(id, version, member)                             \
+	(struct corelend_section)                                         \
+	{                                                                 \
+		id, version, offsetof(struct corelend_channel, member),   \
+			sizeof(((struct corelend_channel *)NULL)->member) \
+	}
+
+/* Fills in the header of a new struct corelend_channel, which is all zeroes. */
+static inline void corelend_header_init(struct corelend_header *header)
+{
+	header->magic = CORELEND_CHANNEL_MAGIC;
+	header->version = CORELEND_UAPI_VERSION;
+	header->sections[0] = CORELEND_SECTION(CORELEND_SECTION_SPECULATION,
+					       CORELEND_SPECULATION_VERSION, speculation);
+	header->sections[1] = CORELEND_SECTION(CORELEND_SECTION_TEAMS, CORELEND_TEAMS_VERSION,
+					       teams);
+}
+
+/**
+ * corelend_section_find() - look a section up, and check that it is safe to use
+ * @table: a private copy of the header's sections
+ * @channel_size: the size of the memfd
+ * @id: an enum corelend_section_id
+ * @version: of the layout that the caller knows
+ * @size: of that layout
+ *
+ * Return: the section's offset; or 0 if the table lacks it, or if it has another version or size,
+ * is misaligned, or does not lie between the fixed part and the end of the channel.
+ */
+static inline size_t corelend_section_find(const struct corelend_section *table,
+					   size_t channel_size, __u32 id, __u32 version,
+					   size_t size)
+{
+	for (int index = 0; index < CORELEND_MAX_SECTIONS; index++) {
+		const struct corelend_section *section = &table[index];
+
+		if (section->id != id)
+			continue;
+		if (section->version != version || section->size != size ||
+		    section->offset % CORELEND_PAGE_SIZE ||
+		    section->offset < sizeof(struct corelend_channel_base) ||
+		    (__u64)section->offset + section->size > channel_size)
+			return 0;
+		return section->offset;
+	}
+	return 0;
+}
 
 #endif

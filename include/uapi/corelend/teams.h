@@ -9,6 +9,8 @@
 
 #include <corelend/decision.h>
 
+#define CORELEND_TEAMS_VERSION 1
+
 /* The last site stands for all that come after it, and is never planned for. */
 #define CORELEND_TEAM_SITES 128
 

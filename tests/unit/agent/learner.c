@@ -2,6 +2,7 @@
 /* The dispatch learner, with the test as the actor on a channel. */
 #include "common/learn/dispatch/learner.h"
 
+#include <corelend/channel.h>
 #include <string.h>
 
 #include "tests/unit/unit.h"
@@ -18,7 +19,7 @@ static int start(void **state)
 	memset(&learner, 0, sizeof(learner));
 	for (unsigned int from = 0; from < CORELEND_STATES; from++)
 		learner.table.values[from][CORELEND_OPTION_DISPATCH].value = 0.5F;
-	learner_start(&learner, &channel);
+	learner_start(&learner, &channel.speculation);
 	seed = seeded(5);
 	return 0;
 }
@@ -46,7 +47,7 @@ static double act(unsigned int from, double share, unsigned int choices)
 
 		dispatches += option != CORELEND_OPTION_DECLINE;
 		log_option(from, option, option ? share + 0.2 * normal(&seed) : 0, from);
-		learner_drain(&learner, &channel);
+		learner_drain(&learner, &channel.speculation);
 	}
 	return (double)dispatches / choices;
 }
@@ -88,7 +89,7 @@ static void a_small_gain_after_high_hopes_brings_no_pause(void **state)
 {
 	for (int option = 0; option < 2000; option++) {
 		log_option(7, CORELEND_OPTION_DISPATCH, 0.04, 7);
-		learner_drain(&learner, &channel);
+		learner_drain(&learner, &channel.speculation);
 		assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DISPATCH);
 	}
 }
@@ -99,7 +100,7 @@ static void one_bad_option_brings_no_pause(void **state)
 	act(7, 0.4, 500);
 	learner.table.values[8][CORELEND_OPTION_DISPATCH].value = -0.01F;
 	log_option(7, CORELEND_OPTION_DISPATCH, -1, 8);
-	learner_drain(&learner, &channel);
+	learner_drain(&learner, &channel.speculation);
 	assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DISPATCH);
 }
 
@@ -124,7 +125,7 @@ static void the_next_run_starts_from_the_policy_and_can_overturn_it(void **state
 {
 	act(7, -0.3, 5000);
 	memset(&channel, 0, sizeof(channel));
-	learner_start(&learner, &channel);
+	learner_start(&learner, &channel.speculation);
 	assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
 	act(7, 0.6, 300);
 	assert_int_not_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
@@ -139,7 +140,7 @@ static void it_takes_a_small_loss_for_a_later_large_gain(void **state)
 		unsigned int option = choose(from), to = !from && option;
 
 		log_option(from, option, !option ? 0 : from ? 2 : -0.1, to);
-		learner_drain(&learner, &channel);
+		learner_drain(&learner, &channel.speculation);
 		from = to;
 	}
 	assert_int_equal(channel.policy[0].option, CORELEND_OPTION_DISPATCH);
@@ -150,10 +151,10 @@ static void a_lagging_learner_reads_only_whole_entries(void **state)
 {
 	for (int entry = 0; entry < 5 * CORELEND_RING_SIZE; entry++)
 		log_option(3, CORELEND_OPTION_DISPATCH, 0.5, 3);
-	learner_drain(&learner, &channel);
+	learner_drain(&learner, &channel.speculation);
 	/* The oldest is where the writer may be writing. */
 	assert_int_equal(learner.table.updates, CORELEND_RING_SIZE - 1);
-	learner_drain(&learner, &channel);
+	learner_drain(&learner, &channel.speculation);
 	assert_int_equal(learner.table.updates, CORELEND_RING_SIZE - 1);
 }
 
@@ -162,7 +163,7 @@ static void a_scribbled_ring_leaves_the_table_sound(void **state)
 	for (int round = 0; round < 1000; round++) {
 		for (size_t byte = 0; byte < sizeof(channel.ring); byte++)
 			((uint8_t *)&channel.ring)[byte] = below(&seed, 3) ? 0 : below(&seed, 256);
-		learner_drain(&learner, &channel);
+		learner_drain(&learner, &channel.speculation);
 	}
 	assert_true(learner.table.updates > 100);
 	for (unsigned int from = 0; from < CORELEND_STATES; from++)

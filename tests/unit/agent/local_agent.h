@@ -102,9 +102,9 @@ static inline int make_channel(size_t size, int seals, uint32_t version, uint64_
 	channel = mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
 	/* The watchdog is forked from this process, and must not pass for the program. */
 	madvise(channel, sizeof(*channel), MADV_DONTFORK);
-	channel->header = (struct corelend_header){ .magic = CORELEND_CHANNEL_MAGIC,
-						    .version = version,
-						    .slots_used = 2 };
+	corelend_header_init(&channel->header);
+	channel->header.version = version;
+	channel->header.slots_used = 2;
 	channel->slots[1].counts.commits = commits;
 	return memfd;
 }

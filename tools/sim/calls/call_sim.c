@@ -109,7 +109,7 @@ static void drain(struct sim_state *run)
 	for (uint64_t at = run->learner.tail;
 	     run->request->on_experience && at < run->channel.ring.head; at++)
 		run->request->on_experience(&entries[at % CORELEND_RING_SIZE]);
-	learner_drain(&run->learner, &run->channel);
+	learner_drain(&run->learner, &run->channel.speculation);
 	run->drained_ns = run->now_ns;
 }
 
@@ -183,7 +183,7 @@ static struct sim_state *start(const struct call_sim_request *request)
 	start_scheduler(run, first_call_ns);
 	if (request->table)
 		run->learner.table = *request->table;
-	learner_start(&run->learner, &run->channel);
+	learner_start(&run->learner, &run->channel.speculation);
 	return run;
 }
 
