@@ -4,7 +4,7 @@
 COMMON_SOURCES := $(sort $(shell find common -name '*.c'))
 COMMON_PACKAGES := hwloc jansson sqlite3
 package_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
-# LAPACKE is not linked, but loaded on first use: see common/learn/recommend/lapack.c.
+# LAPACKE is not linked, but loaded on first use: see common/lapack.c.
 COMMON_CFLAGS := $(call package_cflags,$(COMMON_PACKAGES) lapacke)
 COMMON_LIBS := $(shell pkg-config --silence-errors --libs $(COMMON_PACKAGES)) -lm
 
@@ -17,8 +17,8 @@ REFERENCE_BLAS ?= $(LAPACK_LIBDIR)/blas/libblas.so.3
 REFERENCE_LAPACK ?= $(LAPACK_LIBDIR)/lapack/liblapack.so.3
 REFERENCE_LAPACKE ?= $(LAPACK_LIBDIR)/liblapacke.so.3
 REFERENCE_PATHS := $(foreach part,BLAS LAPACK LAPACKE,-DREFERENCE_$(part)='"$(REFERENCE_$(part))"')
-%/common/learn/recommend/lapack.o: PART_CFLAGS += $(REFERENCE_PATHS)
-%/common/learn/recommend/lapack.c.tidy: PART_TIDY_FLAGS += $(REFERENCE_PATHS)
+%/common/lapack.o: PART_CFLAGS += $(REFERENCE_PATHS)
+%/common/lapack.c.tidy: PART_TIDY_FLAGS += $(REFERENCE_PATHS)
 
 COMMON_ARCHIVE := $(BUILD)/obj/common.a
 $(COMMON_ARCHIVE): $(call objects,$(COMMON_SOURCES))

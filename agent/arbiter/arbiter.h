@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "agent/arbiter/gain.h"
+#include "common/learn/gain.h"
 #include "common/cgroup.h"
 #include "common/topology.h"
 

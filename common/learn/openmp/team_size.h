@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "agent/arbiter/gain.h"
+#include "common/learn/gain.h"
 
 #define SIZER_VERDICTS CORELEND_TEAM_SITES
 

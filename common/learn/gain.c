@@ -4,7 +4,7 @@
  * the greatest gain maximises the product of their speeds. That is proportional fairness: Kelly,
  * "Charging and rate control for elastic traffic" (1997).
  */
-#include "agent/arbiter/gain.h"
+#include "common/learn/gain.h"
 
 #include <math.h>
 #include <string.h>

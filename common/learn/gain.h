@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* How fast a program has been measured to run on how many cores, and so what one more is worth. */
-#ifndef CORELEND_AGENT_GAIN_H
-#define CORELEND_AGENT_GAIN_H
+#ifndef CORELEND_COMMON_LEARN_GAIN_H
+#define CORELEND_COMMON_LEARN_GAIN_H
 
 /* A search tries 1, 2, 3, 4, 6, 8 ... threads, which makes twenty counts up to 1,024. */
 #define GAIN_POINTS 24
