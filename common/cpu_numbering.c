@@ -6,7 +6,6 @@
  */
 #include "common/cpu_numbering.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -17,6 +16,7 @@
 #include "common/cgroup.h"
 #include "common/cpus.h"
 #include "common/process.h"
+#include "common/proc_stat.h"
 
 static struct corelend_cpus read_affinity(const char *root)
 {
@@ -42,16 +42,13 @@ static struct corelend_cpus read_listed(const char *path)
 {
 	struct corelend_cpus listed = { 0 };
 	FILE *stat = fopen(path, "re");
-	char line[256];
+	struct cpu_ticks ticks;
 
 	if (!stat)
 		return listed;
-	while (fgets(line, sizeof(line), stat) && !strncmp(line, "cpu", 3)) {
-		unsigned long number = strtoul(line + 3, NULL, 10);
-
-		if (isdigit((unsigned char)line[3]) && number < CORELEND_MAX_CPUS)
-			cpus_add(&listed, number);
-	}
+	while (proc_stat_read_cpu(stat, &ticks))
+		if (ticks.number < CORELEND_MAX_CPUS)
+			cpus_add(&listed, ticks.number);
 	fclose(stat);
 	return listed;
 }

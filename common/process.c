@@ -22,6 +22,7 @@
 enum {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
 	STAT_START_TIME = 22,
 	STAT_PROCESSOR = 39
 };
@@ -56,10 +57,15 @@ bool task_status_parse(char *text, struct task_status *status)
 		return false;
 	strsep(&rest, " ");
 	for (int field = STAT_STATE; rest; field++) {
-		uint64_t value = strtoull(strsep(&rest, " "), NULL, 10);
+		const char *word = strsep(&rest, " ");
+		uint64_t value = strtoull(word, NULL, 10);
 
-		if (field == STAT_PARENT) {
+		if (field == STAT_STATE) {
+			status->state = *word;
+		} else if (field == STAT_PARENT) {
 			status->parent = value;
+		} else if (field == STAT_FLAGS) {
+			status->flags = value;
 		} else if (field == STAT_START_TIME) {
 			status->start_ticks = value;
 		} else if (field == STAT_PROCESSOR) {

@@ -12,8 +12,11 @@
 /* A name of 15 bytes, each of which may need a four-byte escape. */
 #define PROCESS_NAME_SIZE 64
 
+/* From /proc/PID/stat. */
 struct task_status {
+	char state; /* as ps shows it */
 	pid_t parent;
+	unsigned int flags; /* the kernel's PF_* */
 	unsigned int cpu;
 	uint64_t start_ticks; /* tells a process from a later one with its number */
 };
@@ -34,7 +37,7 @@ bool task_status_parse(char *text, struct task_status *status);
 /* False unless @tid is a thread of @pid. It can keep the caller waiting: only for one's own. */
 bool process_task_status(pid_t pid, pid_t tid, struct task_status *status);
 
-/* The rest of a line of /proc/PID/status, after the key and its tab; or NULL. The caller frees it. */
+/* The value that /proc/PID/status has for @key, or NULL. The caller frees it. */
 char *process_status_value(pid_t pid, const char *key);
 
 /* Reads up to @most numbers from a line of /proc/PID/status, and returns how many there were. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The platform that needs no privileges: it reads channels and /proc, and writes channels. */
 #include <corelend/publish.h>
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -15,6 +14,7 @@
 #include "common/cpus.h"
 #include "common/process.h"
 #include "common/units.h"
+#include "common/proc_stat.h"
 
 /* The lines for the CPUs, which come first in /proc/stat, and which hold ten numbers each. */
 #define STATISTICS_SIZE ((CORELEND_MAX_CPUS + 1) * 160)
@@ -26,12 +26,6 @@
 
 /* Far more than passes between two readings of the clocks, and less than any suspend. */
 #define SHORTEST_SUSPEND (100 * MILLISECOND)
-
-/* Columns of a CPU's line in /proc/stat. */
-enum {
-	COLUMN_IDLE = 3,
-	COLUMN_IOWAIT = 4
-};
 
 /* A task as the program's PID namespace numbers it, and as the agent's does. */
 struct alias {
@@ -89,6 +83,7 @@ static int sample_cpus(struct local *local, struct corelend_cpu_sample *cpus)
 	uint64_t tick_ns = SECOND / sysconf(_SC_CLK_TCK);
 	ssize_t length = pread(local->statistics, local->text, sizeof(local->text) - 1, 0);
 	unsigned long end = 0;
+	struct cpu_ticks ticks;
 
 	if (!local->numbered_ns || local->sampled_ns - local->numbered_ns >= NUMBERING_PERIOD) {
 		cpu_numbering_read(&local->numbering, "");
@@ -96,22 +91,13 @@ static int sample_cpus(struct local *local, struct corelend_cpu_sample *cpus)
 	}
 	memset(cpus, 0, local->end * sizeof(*cpus));
 	local->text[MAX(length, 0)] = '\0';
-	for (char *lines = local->text, *line;
-	     (line = strsep(&lines, "\n")) && !strncmp(line, "cpu", 3);) {
-		char *rest = line + 3;
-		unsigned long number = isdigit(*rest) ? strtoul(rest, &rest, 10) :
-							CORELEND_MAX_CPUS;
-		unsigned long cpu = cpu_numbering_translate(&local->numbering, number);
+	for (char *lines = local->text; proc_stat_parse_cpu(&lines, &ticks);) {
+		unsigned long cpu = cpu_numbering_translate(&local->numbering, ticks.number);
 
 		if (cpu >= CORELEND_MAX_CPUS)
 			continue;
 		cpus[cpu].time_ns = local->sampled_ns;
-		for (int column = 0; column <= COLUMN_IOWAIT; column++) {
-			uint64_t ticks = strtoull(rest, &rest, 10);
-
-			if (column >= COLUMN_IDLE)
-				cpus[cpu].idle_ns += ticks * tick_ns;
-		}
+		cpus[cpu].idle_ns = ticks.idle * tick_ns;
 		end = MAX(end, cpu + 1);
 	}
 	local->end = end;
