@@ -12,6 +12,9 @@
 /* More threads than any limit worth setting. */
 #define MAX_THREADS 65536
 
+_Static_assert(sizeof(struct corelend_knobs) == CORELEND_MAX_KNOBS * sizeof(uint32_t),
+	       "a new knob takes a reserved word, or it needs a new module");
+
 static const char *const backends[] = { CORELEND_BACKEND_NAMES };
 static const char *const capacities[] = { CORELEND_CAPACITY_NAMES };
 static const char *const placements[] = { CORELEND_PLACEMENT_NAMES };
@@ -271,9 +274,12 @@ bool knobs_parse_column(const char *column, struct corelend_knobs *knobs, char *
 
 bool settings_valid(const struct corelend_settings *settings)
 {
-	if (settings->fixed >> CORELEND_KNOB_COUNT || settings->knobs.reserved ||
+	if (settings->fixed >> CORELEND_KNOB_COUNT ||
 	    settings->flags & ~(CORELEND_RUN_DRY | CORELEND_RUN_AUTO_PLACEMENT))
 		return false;
+	for (size_t index = 0; index < ARRAY_SIZE(settings->knobs.reserved); index++)
+		if (settings->knobs.reserved[index])
+			return false;
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++) {
 		uint32_t value = knob_get(&settings->knobs, knob);
 		bool fixed = knob_is_fixed(settings, knob);

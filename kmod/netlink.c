@@ -34,7 +34,8 @@ static int validate_reason(const struct nlattr *attribute, struct netlink_ext_ac
 #define PID_POLICY NLA_POLICY_FULL_RANGE(NLA_U32, &pid_range)
 #define CPUS_POLICY NLA_POLICY_EXACT_LEN(sizeof(struct corelend_cpus))
 
-static const struct nla_policy knob_policy[CORELEND_KNOB_ATTRIBUTE_COUNT] = {
+/* The knobs that sysfs shows are checked. Any others are only copied to the decision page. */
+static const struct nla_policy knob_policy[CORELEND_MAX_KNOBS + 1] = {
 	[CORELEND_KNOB_ATTRIBUTE_BACKEND] = NLA_POLICY_MAX(NLA_U32, CORELEND_BACKEND_COUNT - 1),
 	[CORELEND_KNOB_ATTRIBUTE_BUDGET] = NLA_POLICY_MAX(NLA_U32, CORELEND_MAX_BUDGET),
 	[CORELEND_KNOB_ATTRIBUTE_CAPACITY] = NLA_POLICY_MAX(NLA_U32, CORELEND_CAPACITY_COUNT - 1),
@@ -42,6 +43,7 @@ static const struct nla_policy knob_policy[CORELEND_KNOB_ATTRIBUTE_COUNT] = {
 	[CORELEND_KNOB_ATTRIBUTE_PLACEMENT] = NLA_POLICY_MAX(NLA_U32, CORELEND_PLACEMENT_COUNT - 1),
 	[CORELEND_KNOB_ATTRIBUTE_WORKERS] = NLA_POLICY_MAX(NLA_U32, CORELEND_MAX_CPUS),
 	[CORELEND_KNOB_ATTRIBUTE_DISPATCH] = NLA_POLICY_MAX(NLA_U32, CORELEND_DISPATCH_COUNT - 1),
+	[CORELEND_KNOB_ATTRIBUTE_COUNT... CORELEND_MAX_KNOBS] = { .type = NLA_U32 },
 };
 
 static const struct nla_policy acquire_policy[CORELEND_ATTRIBUTE_COUNT] = {
@@ -134,11 +136,17 @@ static int sample(struct genl_info *info)
 	return corelend_lease_sample(info->extack);
 }
 
-static u32 knob(const struct nlattr *knobs, enum corelend_knob_attribute type)
+static void get_knobs(const struct nlattr *nest, struct corelend_knobs *knobs)
 {
-	const struct nlattr *attribute = nla_find_nested(knobs, type);
+	u32 words[CORELEND_MAX_KNOBS];
 
-	return attribute ? nla_get_u32(attribute) : 0;
+	BUILD_BUG_ON(sizeof(words) != sizeof(*knobs));
+	for (int index = 0; index < CORELEND_MAX_KNOBS; index++) {
+		const struct nlattr *attribute = nla_find_nested(nest, index + 1);
+
+		words[index] = attribute ? nla_get_u32(attribute) : 0;
+	}
+	memcpy(knobs, words, sizeof(*knobs));
 }
 
 static int check_lent_cpus(struct genl_info *info, const struct corelend_decision *decision)
@@ -172,13 +180,7 @@ static int decide(struct genl_info *info)
 		return PTR_ERR(client);
 	if (lacks(info, CORELEND_ATTRIBUTE_KNOBS) || lacks(info, CORELEND_ATTRIBUTE_REASON))
 		return -EINVAL;
-	decision.knobs.backend = knob(knobs, CORELEND_KNOB_ATTRIBUTE_BACKEND);
-	decision.knobs.budget = knob(knobs, CORELEND_KNOB_ATTRIBUTE_BUDGET);
-	decision.knobs.capacity = knob(knobs, CORELEND_KNOB_ATTRIBUTE_CAPACITY);
-	decision.knobs.threads = knob(knobs, CORELEND_KNOB_ATTRIBUTE_THREADS);
-	decision.knobs.placement = knob(knobs, CORELEND_KNOB_ATTRIBUTE_PLACEMENT);
-	decision.knobs.workers = knob(knobs, CORELEND_KNOB_ATTRIBUTE_WORKERS);
-	decision.knobs.dispatch = knob(knobs, CORELEND_KNOB_ATTRIBUTE_DISPATCH);
+	get_knobs(knobs, &decision.knobs);
 	if (cpus)
 		nla_memcpy(&decision.lent_cpus, cpus, sizeof(decision.lent_cpus));
 	error = check_lent_cpus(info, &decision);

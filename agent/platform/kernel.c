@@ -83,14 +83,11 @@ static int kernel_read_tasks(struct platform *platform, const struct platform_cl
 static void put_knobs(struct nl_msg *message, const struct corelend_knobs *knobs)
 {
 	struct nlattr *nest = nla_nest_start(message, CORELEND_ATTRIBUTE_KNOBS | NLA_F_NESTED);
+	uint32_t words[CORELEND_MAX_KNOBS];
 
-	nla_put_u32(message, CORELEND_KNOB_ATTRIBUTE_BACKEND, knobs->backend);
-	nla_put_u32(message, CORELEND_KNOB_ATTRIBUTE_BUDGET, knobs->budget);
-	nla_put_u32(message, CORELEND_KNOB_ATTRIBUTE_CAPACITY, knobs->capacity);
-	nla_put_u32(message, CORELEND_KNOB_ATTRIBUTE_THREADS, knobs->threads);
-	nla_put_u32(message, CORELEND_KNOB_ATTRIBUTE_PLACEMENT, knobs->placement);
-	nla_put_u32(message, CORELEND_KNOB_ATTRIBUTE_WORKERS, knobs->workers);
-	nla_put_u32(message, CORELEND_KNOB_ATTRIBUTE_DISPATCH, knobs->dispatch);
+	memcpy(words, knobs, sizeof(words));
+	for (int index = 0; index < CORELEND_MAX_KNOBS; index++)
+		nla_put_u32(message, index + 1, words[index]);
 	nla_nest_end(message, nest);
 }
 

@@ -27,7 +27,9 @@ static const struct corelend_decision tuned = {
 		   .threads = 3,
 		   .placement = CORELEND_PLACEMENT_SPREAD,
 		   .workers = 2,
-		   .dispatch = CORELEND_DISPATCH_NEVER },
+		   .dispatch = CORELEND_DISPATCH_NEVER,
+		   /* A knob that is newer than the module. */
+		   .reserved[1] = 7 },
 	.lent_cpus = { { 1 << 1 | 1 << 3 } },
 };
 

@@ -4,6 +4,7 @@
 #include <linux/genetlink.h>
 #include <sched.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "tests/selftests/lease_fixture.h"
@@ -133,6 +134,68 @@ TEST_F(holder, attach_checks_the_channel)
 	EXPECT_REFUSAL(-EFAULT, "pinned", ATTACH(&client));
 }
 
+TEST_F(holder, a_channel_needs_only_its_fixed_part)
+{
+	const size_t fixed = sizeof(struct corelend_channel_base);
+	const size_t sizes[] = { fixed, 64 * sizeof(struct corelend_channel) };
+	struct platform_client client = self->subject.client;
+
+	for (size_t index = 0; index < ARRAY_SIZE(sizes); index++) {
+		int memfd = memfd_create("corelend", MFD_CLOEXEC);
+		struct corelend_channel_base *channel;
+
+		ASSERT_EQ(0, ftruncate(memfd, sizes[index]));
+		channel = mmap(NULL, sizes[index], PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+		ASSERT_NE(MAP_FAILED, channel);
+		close(memfd);
+		corelend_header_init(&channel->header);
+		/* Sections that the module has never heard of, and that are not even there. */
+		memset(channel->header.sections, 0xff, sizeof(channel->header.sections));
+		channel->header.slots_used = CORELEND_SLOTS;
+		channel->slots[CORELEND_SLOTS - 1].counts.commits = 12;
+
+		/* A new process, since only one that maps the channel is tuned. */
+		client.pid = fork();
+		ASSERT_LE(0, client.pid);
+		if (!client.pid) {
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+			_exit(pause());
+		}
+		client.pidfd = syscall(SYS_pidfd_open, client.pid, 0);
+		client.channel = (void *)channel;
+		EXPECT_EQ(0, SEND(ATTACH(&client)));
+		EXPECT_EQ(0, SEND(BARE(SAMPLE)));
+		EXPECT_EQ(fixed / CORELEND_PAGE_SIZE, pinned_pages());
+		EXPECT_STREQ("12", client_file(&(struct subject){ .client = client }, "commits"));
+		EXPECT_EQ(0, SEND(with_decision(ABOUT(DECIDE, client.pid),
+						CORELEND_KNOB_ATTRIBUTE_THREADS, 3, "any size")));
+		EXPECT_EQ(3, channel->decision_page.decision.knobs.threads);
+		EXPECT_EQ(0, SEND(ABOUT(RELEASE, client.pid)));
+		subject_end(&(struct subject){ .client = client });
+		close(client.pidfd);
+		munmap(channel, sizes[index]);
+	}
+}
+
+TEST_F(holder, knobs_that_the_module_does_not_know_reach_the_page)
+{
+	const struct corelend_decision_page *page = &self->subject.client.channel->decision_page;
+
+	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	for (int knob = CORELEND_KNOB_ATTRIBUTE_COUNT; knob <= CORELEND_MAX_KNOBS; knob++) {
+		uint32_t expected[CORELEND_MAX_KNOBS] = { 0 };
+
+		expected[knob - 1] = UINT32_MAX;
+		EXPECT_EQ(0,
+			  SEND(with_decision(ABOUT(DECIDE, self->pid), knob, UINT32_MAX, "new")));
+		EXPECT_EQ(0, memcmp(&page->decision.knobs, expected, sizeof(expected)));
+	}
+	EXPECT_STREQ("learned", client_file(&self->subject, "dispatch"));
+	EXPECT_EQ(0, SEND(ABOUT(RELEASE, self->pid)));
+	EXPECT_EQ(0, memcmp(&page->decision.knobs, &(struct corelend_knobs){ 0 },
+			    sizeof(struct corelend_knobs)));
+}
+
 TEST_F(holder, a_bad_decision_changes_nothing)
 {
 	const struct corelend_decision_page *page = &self->subject.client.channel->decision_page;
@@ -149,7 +212,8 @@ TEST_F(holder, a_bad_decision_changes_nothing)
 	EXPECT_REFUSAL(-ERANGE, "range", DECIDE(PLACEMENT, CORELEND_PLACEMENT_COUNT, "bad"));
 	EXPECT_REFUSAL(-ERANGE, "range", DECIDE(WORKERS, CORELEND_MAX_CPUS + 1, "bad"));
 	EXPECT_REFUSAL(-ERANGE, "range", DECIDE(DISPATCH, UINT32_MAX, "bad"));
-	EXPECT_REFUSAL(-EINVAL, "Unknown attribute", DECIDE(COUNT, 0, "bad"));
+	EXPECT_REFUSAL(-EINVAL, "Unknown attribute",
+		       with_decision(ABOUT(DECIDE, self->pid), CORELEND_MAX_KNOBS + 1, 0, "bad"));
 	EXPECT_REFUSAL(-EINVAL, "Unsupported attribute",
 		       with_u32(DECIDE(THREADS, 1, "bad"), CORELEND_ATTRIBUTE_TID, 1));
 	EXPECT_REFUSAL(-EINVAL, "Unsupported attribute", ABOUT(SAMPLE, self->pid));

@@ -5,8 +5,12 @@
 
 #include <linux/types.h>
 
-/* One number for every layout and message in this directory. Peers that differ do not talk. */
-#define CORELEND_UAPI_VERSION 3
+/*
+ * The version of the channel's fixed part, the maps, and the messages on netlink and on the agent's
+ * socket. Peers that differ do not talk. It does not change for a new section of the channel or a
+ * new knob: each section has a version of its own, and struct corelend_knobs has room to spare.
+ */
+#define CORELEND_UAPI_VERSION 4
 
 #define CORELEND_MAX_CPUS 1024
 
@@ -69,8 +73,10 @@ struct corelend_cpus {
 	__u64 words[CORELEND_MAX_CPUS / 64];
 };
 
+#define CORELEND_MAX_KNOBS 16
+
 /**
- * struct corelend_knobs - one value for each knob
+ * struct corelend_knobs - one word for each knob
  * @backend: an enum corelend_backend
  * @budget: attempts that a hardware transaction gets, or 0 for the runtime's default
  * @capacity: an enum corelend_capacity, what a capacity abort does to @budget
@@ -78,7 +84,7 @@ struct corelend_cpus {
  * @placement: an enum corelend_placement
  * @workers: how many cores are lent
  * @dispatch: an enum corelend_dispatch
- * @reserved: zero
+ * @reserved: zero; a new knob takes the first, and the module carries it without knowing it
  */
 struct corelend_knobs {
 	__u32 backend;
@@ -88,7 +94,7 @@ struct corelend_knobs {
 	__u32 placement;
 	__u32 workers;
 	__u32 dispatch;
-	__u32 reserved;
+	__u32 reserved[9];
 };
 
 /**

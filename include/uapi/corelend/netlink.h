@@ -13,16 +13,16 @@
  *
  *     CORELEND_ATTRIBUTE_VERSION: u32, CORELEND_UAPI_VERSION
  *
- * CORELEND_COMMAND_ATTACH adds a client and pins its channel. A client is sampled but not steered
- * if it has no pidfd, or once its process has ended or called exec. -EEXIST: attached already.
- * -ESRCH: the pidfd is not that process's. -EFAULT, -EPROTO: no channel of this version is there.
- * -ENOSPC: there are CORELEND_MAX_CLIENTS.
+ * CORELEND_COMMAND_ATTACH adds a client and pins the fixed part of its channel, which may be of any
+ * larger size. A client is sampled but not tuned if it has no pidfd, or once its process has ended
+ * or called exec. -EEXIST: attached already. -ESRCH: the pidfd is not that process's.
+ * -EFAULT, -EPROTO: no channel of this version is there. -ENOSPC: there are CORELEND_MAX_CLIENTS.
  *
  *     CORELEND_ATTRIBUTE_PID: u32, a process and no kernel thread
  *     CORELEND_ATTRIBUTE_PIDFD: s32, optional
  *     CORELEND_ATTRIBUTE_UID: u32, who may read the client's files in sysfs
- *     CORELEND_ATTRIBUTE_QUOTA_UID: u32, optional; whose room in the map it draws on, if not that
- *         user's
+ *     CORELEND_ATTRIBUTE_QUOTA_UID: u32, optional; whose quota of map entries it counts against, if
+ *         not that user's
  *     CORELEND_ATTRIBUTE_CHANNEL: u64, the address of the agent's shared, writable mapping, which
  *         must stay there: more of it is pinned as the client uses more slots
  *
@@ -35,7 +35,8 @@
  * succeeds and does nothing, since any process may end just before it.
  *
  *     CORELEND_ATTRIBUTE_PID: u32
- *     CORELEND_ATTRIBUTE_KNOBS: nested; each is an optional u32, as in struct corelend_knobs
+ *     CORELEND_ATTRIBUTE_KNOBS: nested; attribute n is an optional u32, the nth word of
+ *         struct corelend_knobs
  *         CORELEND_KNOB_ATTRIBUTE_BACKEND: an enum corelend_backend
  *         CORELEND_KNOB_ATTRIBUTE_BUDGET: at most CORELEND_MAX_BUDGET
  *         CORELEND_KNOB_ATTRIBUTE_CAPACITY: an enum corelend_capacity
@@ -43,6 +44,7 @@
  *         CORELEND_KNOB_ATTRIBUTE_PLACEMENT: an enum corelend_placement
  *         CORELEND_KNOB_ATTRIBUTE_WORKERS: at most CORELEND_MAX_CPUS
  *         CORELEND_KNOB_ATTRIBUTE_DISPATCH: an enum corelend_dispatch
+ *         any other up to CORELEND_MAX_KNOBS: any number, for a knob that is newer than the module
  *     CORELEND_ATTRIBUTE_CPUS: struct corelend_cpus, optional; the lent cores, which must be
  *         possible CPUs, and no more than there are workers
  *     CORELEND_ATTRIBUTE_REASON: a terminated string within CORELEND_REASON_SIZE, not empty and

@@ -76,7 +76,8 @@ static void settings_from_the_socket_are_checked(void **state)
 	static const struct corelend_settings invalid[] = {
 		{ .fixed = 1 << CORELEND_KNOB_COUNT },
 		{ .flags = 0x80 },
-		{ .knobs.reserved = 1 },
+		{ .knobs.reserved[0] = 1 },
+		{ .knobs.reserved[CORELEND_MAX_KNOBS - CORELEND_KNOB_COUNT - 1] = 1 },
 		{ .knobs.threads = 2 },
 		{ .fixed = 1 << CORELEND_KNOB_BACKEND },
 		{ .fixed = 1 << CORELEND_KNOB_BACKEND, .knobs.backend = CORELEND_BACKEND_COUNT },
