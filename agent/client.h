@@ -1,131 +1,104 @@
 /* SPDX-License-Identifier: MIT */
-/* A process that has joined, from its arrival to its departure. */
+/* A process that the agent tunes. join.c creates it, and leave.c ends it. */
 #ifndef CORELEND_AGENT_CLIENT_H
 #define CORELEND_AGENT_CLIENT_H
 
-#include <sys/socket.h>
-
 #include "agent/agent.h"
+#include "agent/controller.h"
 #include "agent/history.h"
-#include "common/learn/dispatch/learner.h"
-#include "common/learn/recommend/tuner.h"
+#include "agent/source.h"
 #include "common/process.h"
-#include "common/shared_limits.h"
 
-#define CHANNEL_IS_UNSAFE \
-	"its channel is not a small memfd, sealed against resizing and further seals"
+/**
+ * struct client_group - clients that were started together, such as those of one "corelend run"
+ * @store: their store requests. Its warn() is told of the clients' own warnings too
+ * @on_leave: is shown each client once more as it leaves
+ */
+struct client_group {
+	struct store_group store;
+	void (*on_leave)(struct client_group *group, const struct client *client);
+};
+
+/**
+ * struct controller - one row of the table, for one client
+ * @ops: NULL after the last row
+ * @state: the controller's own
+ * @section: its memory is NULL if the client has none for this controller
+ * @active: its probe() has succeeded
+ */
+struct controller {
+	const struct controller_ops *ops;
+	void *state;
+	struct section section;
+	bool active;
+};
+
+/* Visits the client's active controllers that implement @op. */
+#define for_each_controller(controller, client, op)                                        \
+	for (const struct controller *controller = (client)->controllers; controller->ops; \
+	     controller++)                                                                 \
+		if (controller->active && controller->ops->op)
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): by topic, in pages of its own */
 struct client {
 	TAILQ_ENTRY(client) link;
 	struct agent *agent;
-	struct user *user;
-	struct run *run; /* NULL outside a run, and once that is closed */
-	struct corelend_settings asked; /* by its user */
-	struct corelend_settings settings; /* those, over the administrator's */
+	size_t size; /* of its pages, which hold the source's and the controllers' states too */
+	struct client_view view; /* the part that controllers see */
+	struct client_group *group; /* NULL if it has none, or no longer */
+	struct corelend_settings requested; /* by its user */
 	struct platform_client handle;
-	int channel_file; /* see channel_adopt() */
-	unsigned int registered_with; /* the generation of the watchdog that has it */
 	char name[PROCESS_NAME_SIZE];
 	uint8_t build_id[CORELEND_BUILD_ID_SIZE];
 	sd_event_source *exit_watch;
-	bool ended; /* or gone through exec: one more sample, and it departs */
+	bool has_other_clock; /* then it takes every decision to have expired */
+	const struct source_ops *source;
+	void *source_state;
+	unsigned int watchdog_generation; /* of the watchdog with which it is registered */
+	struct store_client store;
 
-	uint64_t due_ns; /* when it wants its next round */
-	bool observed; /* in this one */
+	uint64_t due_ns; /* when it needs its next round */
+	bool sampled; /* in this round */
+	uint64_t inspected_ns; /* when its quotas were last read */
 
-	/* What has been observed. */
-	struct corelend_task_sample *tasks;
-	size_t task_count;
-	struct corelend_counts totals;
-	struct shape shape;
-	struct corelend_cpus last_mask;
-	unsigned int quota; /* the tightest over it, in CPUs */
-	unsigned int limit; /* how many CPUs that and its mask allow; shape.cpus may be its share */
-	unsigned int team_threads; /* the largest OpenMP team that it has lately asked for, or 0 */
-	uint64_t joined_ns, sampled_ns, inspected_ns;
-	uint64_t counted_ns; /* when any count last moved */
-	uint64_t called_ns, call_gap_ns;
-	struct shared_limits shared_limits;
-	uint64_t limits_read_ns; /* 0 until it has wanted a worker */
-	uint64_t worker_room; /* how many those limits leave room for */
-	bool has_other_clock; /* so it takes no decision to stand */
-
-	/* What has been learnt and decided. */
-	LIST_HEAD(, store_request) store_requests; /* its uses of the store that are not finished */
-	bool unrecalled; /* a read was dropped, so what it learns must not replace what is stored */
-	struct fetched fetched;
-	struct team_fetched team_fetched;
-	bool searching; /* as search_queue.c last saw */
-	uint64_t turn_ns; /* when it last began to */
-	unsigned int searched_share; /* its share at the time, if that was short */
-	unsigned int followed_share; /* its share at its last decision */
-	size_t weighed_trials; /* how many of the tuner's the arbiter has been given */
-	unsigned int weighed_workloads;
-	struct gain_curve measured; /* from those */
-	struct learner *learner; /* NULL unless it has a loan, or lately had */
-	uint64_t lent_ns; /* when it last had */
-	uint64_t first_option; /* in its ring, the first that no earlier learner has read */
-	uint64_t options_learnt; /* by those */
-	struct teams *teams; /* NULL unless it has loaded libgomp */
-	struct consumer consumer;
+	struct arbiter_client cpus;
+	unsigned int decided_share; /* its share at its last decision */
+	bool stale; /* a controller has changed its mind since then */
 	struct corelend_decision decision;
-	char reason[CORELEND_REASON_SIZE]; /* empty while no decision stands */
-	uint64_t placed_ns; /* 0 while its threads are not placed */
-	unsigned int anchor; /* the CPU around which they are */
+	char reason[CORELEND_REASON_SIZE]; /* empty while no decision is in force */
+	unsigned int anchor; /* the CPU around which its threads are placed */
 	bool unplaceable;
-	char trouble[PLATFORM_ERROR_SIZE]; /* the first thing that could not be done for it */
+	char first_error[PLATFORM_ERROR_SIZE]; /* the first thing that could not be done for it */
 	struct history history;
 
-	/* Last, since most clients never touch its end. */
-	struct tuner tuner;
+	struct controller controllers[];
 };
 
-/**
- * struct join_args - a process that is to become a client
- * @user: whose limits it draws on
- * @uid: its own user
- * @pid: it
- * @channel: the memfd that it sent. If that is taken, it is set to -1
- * @pidfd: the same for a client that is handed over; NULL for one that joins by itself
- * @build_id: of its program
- * @settings: its user's
- * @run: the one that it belongs to, or NULL
- */
-struct join_args {
-	struct user *user;
-	uid_t uid;
-	pid_t pid;
-	int *channel, *pidfd;
-	const uint8_t *build_id;
-	struct corelend_settings settings;
-	struct run *run;
-};
+/* Returns NULL when out of memory. */
+struct client *client_alloc(struct agent *agent, const struct source_ops *source);
+void client_free(struct client *client);
 
-/* Returns NULL, or why it was refused. */
-const char *client_join(struct agent *agent, const struct join_args *join_args);
+/* Tells the log and the client's group, the first time only. */
+void client_warn(struct client *client, const char *message);
 
-/*
- * Copies a member of the client's channel. Unlike the mapping, this allocates no page where there is
- * a hole, and leaves none resident in the agent.
- */
-#define client_read(client, member, copy) \
-	client_read_at(client, offsetof(struct corelend_channel, member), copy, sizeof(*(copy)))
-void client_read_at(const struct client *client, size_t offset, void *copy, size_t size);
+/* Makes the client due for a round at once. */
+void client_wake(struct client *client);
 
-/* Gives the client to the watchdog, unless that has it. */
-void client_register(struct client *client);
+/* Registers the client with the watchdog, unless that has it. */
+void client_register_watchdog(struct client *client);
 
-/* Gives the client its own settings back, and frees it. */
-void client_remove(struct client *client);
+/* False once its source has seen it call exec or exit. */
+bool client_is_alive(const struct client *client);
 
-/* Brings the client's next round forward, if it is further off than @delay_ns. */
-void client_reschedule(struct client *client, uint64_t delay_ns);
+/* Offers the client to each controller that has not taken it yet. */
+void client_probe(struct client *client);
 
-/* Follows a reload. If that changes the client's settings, its tuning starts again. */
-void client_reconfigure(struct client *client);
+/* Voids the measurements that its controllers have in progress. */
+void client_interrupt(struct client *client);
 
-/* Tells the log, and the user who ran the client, the first time. */
-void client_trouble(struct client *client, const char *trouble);
+struct controller_stats client_stats(const struct client *client);
+
+/* Makes the clients of a group that is about to be freed forget it. */
+void client_group_dissolve(struct agent *agent, struct client_group *group);
 
 #endif

@@ -8,6 +8,8 @@
 
 #define LOG_DEFAULT_LEVEL LOG_NOTICE
 
+#define OUT_OF_MEMORY "the agent is out of memory"
+
 /* Drops messages that are less urgent than @priority. */
 void log_set_level(int priority);
 

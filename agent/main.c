@@ -12,7 +12,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "agent/controllers/table.h"
 #include "agent/ipc/server.h"
+#include "agent/loop.h"
 #include "agent/service/configuration_file.h"
 #include "agent/service/lifetime.h"
 #include "agent/service/service.h"
@@ -117,23 +119,24 @@ static int run_agent(bool local)
 		return EXIT_FAILURE;
 	}
 	if (!local)
-		snprintf(agent.memory.path, sizeof(agent.memory.path), "%s", STORE_SYSTEM_PATH);
-	else if (!store_user_path(agent.memory.path))
-		agent.memory.path[0] = '\0';
-	agent.memory.batched = !local;
+		snprintf(agent.store.path, sizeof(agent.store.path), "%s", STORE_SYSTEM_PATH);
+	else if (!store_user_path(agent.store.path))
+		agent.store.path[0] = '\0';
+	agent.store.batched = !local;
 	agent.watchdog = (struct watchdog){ .socket_path = socket_path, .local = local };
 	journal_recover(socket_path);
-	result = agent_start(&agent) ?: lifetime_handle_signals(agent.event, local);
+	result = loop_start(&agent, controller_table) ?:
+							lifetime_handle_signals(agent.event, local);
 	if (result < 0)
 		log_at(LOG_ERR, "cannot set up the event loop: %s", strerror(-result));
 	result = result < 0 ? EXIT_FAILURE : serve(local);
-	agent_stop(&agent);
+	loop_stop(&agent);
 	return result;
 }
 
 static int show_settings(bool as_json)
 {
-	json_t *sections = configuration_describe(&agent.configuration), *section, *value;
+	json_t *sections = configuration_file_to_json(&agent.configuration), *section, *value;
 	const char *heading, *name;
 
 	if (as_json) {

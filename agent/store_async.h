@@ -1,69 +1,39 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The agent's use of the store, all of it on the work queue' thread. No failure or delay there reaches
- * a program: the user is told, and the agent goes on with a store in memory.
+ * The agent's access to the store, which runs on the work queue's thread. No failure or delay there
+ * reaches a program: the user is told, and the agent continues with a store in memory.
  */
 #ifndef CORELEND_AGENT_STORE_ASYNC_H
 #define CORELEND_AGENT_STORE_ASYNC_H
 
+#include "agent/users/user.h"
 #include "agent/workqueue.h"
-#include "common/learn/recommend/tuner.h"
 #include "common/store/store.h"
 #include "common/units.h"
 
-/* How long a search or a report waits for the store, before it goes on without. */
-#define MEMORY_PATIENCE (500 * MILLISECOND)
-
-struct agent;
-struct client;
-struct run;
-struct user;
+/* How long a controller or a report waits for the store before it continues without. */
+#define STORE_TIMEOUT (500 * MILLISECOND)
 
 /**
- * struct store_request - one use of the store, at the start of a block from malloc() that holds its data
- * @work_item: the memory's own, as is everything after @writes
- * @work: on the work queue' thread; false if the store failed. Not called if there is nothing to read
- * @done: optional, on the loop's thread, just before the block is freed
- * @writes: whether @work does; otherwise it is dropped if the client departs first
- * @client: for @done; NULL if it has departed
- * @key: for @work; with a new time if it writes
- * @agent: whose store request it is
- * @user: in whose line it waits; NULL for a commit
- * @run: the client's, whose report waits for a read; NULL if there is none, or no longer
- * @client_link: among @client's
- * @run_link: among @run's
- * @trouble: why the file was not used, or NULL
- */
-struct store_request {
-	struct work_item work_item;
-	bool (*work)(struct store_request *request, struct store *store);
-	void (*done)(struct store_request *request);
-	bool writes;
-	struct client *client;
-	struct workload_key key;
-	struct agent *agent;
-	struct user *user;
-	struct run *run;
-	LIST_ENTRY(store_request) client_link, run_link;
-	char *trouble;
-};
-
-/**
- * struct memory - zeroed but for the first two to start
+ * struct store_async - zeroed to start, but for the first four members
  * @path: the store's file, or "" for none
- * @batched: commit once a second at most, so that no user can keep the disk busy
+ * @batched: commit at most once a second, so that no user can keep the disk busy
+ * @workqueue: runs the requests
+ * @users: the agent's
  * @changed_ns: when the oldest change that is not yet committed was sent, or 0
  * @learnt_ms: the newest row's time
- * @commits: how many are under way
+ * @commits: how many are in progress
  * @flush_lock: see store_flush_lock(); 0 while there is none
- * @machine: the work queue' thread's, as are the rest: the shape under which rows are kept
+ * @machine: the shape under which rows are saved. From here on, for the work queue's thread only
  * @store: opened on first use
- * @trouble: why the file is not in use, or ""
- * @opened_ns: when it was last tried
+ * @error: why the file is not in use, or ""
+ * @opened_ns: when opening it was last tried
  */
-struct memory {
+struct store_async {
 	char path[PATH_MAX];
 	bool batched;
+	struct workqueue *workqueue;
+	struct users *users;
 	uint64_t changed_ns;
 	int64_t learnt_ms;
 	unsigned int commits;
@@ -71,62 +41,105 @@ struct memory {
 
 	char machine[sizeof(((struct workload_key *)NULL)->machine)];
 	struct store store;
-	char trouble[sizeof(((struct store *)NULL)->error) + 32];
+	char error[sizeof(((struct store *)NULL)->error) + 48];
 	uint64_t opened_ns;
 };
 
 /**
- * struct fetched - what a client has asked the store for
- * @shape: of the rows, as for tuner_memory.recall
- * @rows: once @arrived
- * @asked_ns: when it began to wait, or 0
- * @pending: a store request is fetching them
- * @arrived: and the tuner has not taken them yet
+ * struct store_group - the requests of several clients, which it may outlive
+ * @requests: those that are not finished
+ * @loads: how many of them are loads
+ * @warn: is told of a failure whose client has left
  */
-struct fetched {
-	struct shape shape;
-	struct rows rows;
-	uint64_t asked_ns;
-	bool pending, arrived;
+struct store_group {
+	LIST_HEAD(, store_request) requests;
+	unsigned int loads;
+	void (*warn)(struct store_group *group, const char *message);
 };
 
-/* The same for the sizes of its OpenMP teams: @model is from malloc(), once they have arrived. */
-struct team_fetched {
-	uint64_t asked_ns;
-	struct team_model *model;
+/**
+ * struct store_client - one client's access to the store; the caller sets all but @requests
+ * @async: the store
+ * @user: in whose queue its requests wait
+ * @group: or NULL
+ * @key: its program; the machine and the time are filled in for each request
+ * @warn: is told of a failure
+ * @requests: those that are not finished
+ */
+struct store_client {
+	struct store_async *async;
+	struct user *user;
+	struct store_group *group;
+	struct workload_key key;
+	void (*warn)(struct store_client *client, const char *message);
+	LIST_HEAD(, store_request) requests;
 };
 
-/* The machine is "" until the topology has been read. */
-struct workload_key memory_key(const struct client *client);
+/**
+ * struct store_type - one kind of data in the store
+ * @size: of the structure that holds the data, and whatever selects it
+ * @appends: saving adds to what is stored; otherwise it replaces that
+ * @read: fills in @data, on the work queue's thread. Returns false if the store failed
+ * @write: the reverse
+ * @release: frees what @data points to; may be NULL
+ */
+struct store_type {
+	size_t size;
+	bool appends;
+	bool (*read)(struct store *store, const struct workload_key *key, void *data);
+	bool (*write)(struct store *store, const struct workload_key *key, const void *data);
+	void (*release)(void *data);
+};
 
-/* Takes over @request, of which the caller has set @work, @done and @writes and zeroed the rest. */
-void memory_send(struct client *client, struct store_request *request);
+/**
+ * struct store_entry - a client's data of one type; the caller sets the first three members
+ * @client: whose
+ * @type: what
+ * @on_load: called when @data has arrived, possibly within store_load()
+ * @data: what was loaded, until store_discard(); otherwise NULL
+ * @asked_ns: the first store_load() since store_discard(), or 0
+ * @loading: a load is in progress
+ * @skipped: a load was dropped, so the client's data lacks what is stored
+ */
+struct store_entry {
+	struct store_client *client;
+	const struct store_type *type;
+	void (*on_load)(struct store_entry *entry);
+	void *data;
+	uint64_t asked_ns;
+	bool loading, skipped;
+};
 
-/* For a tuner whose context is its struct client. It recalls what memory_prepare() has fetched. */
-extern const struct tuner_memory client_memory;
+/*
+ * Starts a load, unless one is in progress. @initial is copied, and is what arrives if the store
+ * has nothing or cannot be read.
+ */
+void store_load(struct store_entry *entry, const void *initial);
 
-/* Fetches the rows for a search at @shape. True once they are here, or not worth waiting for. */
-bool memory_prepare(struct client *client, const struct shape *shape, uint64_t now_ns);
+/* Whether the client has waited long enough for a load, and should continue without. */
+bool store_has_timed_out(const struct store_entry *entry, uint64_t now_ns);
 
-/* The client's dispatch policy, from its last run and for its next. */
-void memory_recall_policy(struct client *client);
-void memory_keep_policy(struct client *client);
+/* Frees the data that was loaded, if any. */
+void store_discard(struct store_entry *entry);
 
-/* The same for the sizes of its OpenMP teams, when it is allowed @cpus. Ask until it returns true. */
-bool memory_recall_teams(struct client *client, unsigned int cpus, struct team_model *model);
-void memory_keep_teams(struct client *client, unsigned int cpus, const struct team_model *model);
+/*
+ * Saves a copy of @data, and takes over what that points to. It does not replace stored data that
+ * the entry has asked for and has not received, since the earlier runs would be lost.
+ */
+void store_save(struct store_entry *entry, void *data);
 
-/* Call last when a client departs, and when a run closes. */
-void memory_release(struct client *client);
-void memory_release_run(struct run *run);
+/* After these, requests that are still in progress no longer refer to the client or the group. */
+void store_client_detach(struct store_client *client);
+void store_group_detach(struct store_group *group);
 
-/* Whether the store has yet to show if it can be read, or with @writes written, for a run. */
-bool memory_is_busy_for(const struct memory *memory, const struct run *run, bool writes);
+/* Whether it is still unknown if the group's loads, and with @saves its saves, have succeeded. */
+bool store_is_busy_for(const struct store_async *async, const struct store_group *group,
+		       bool saves);
 
-/* Commits what is due. With @idle, there may be no later round. */
-void memory_tend(struct agent *agent, bool idle);
+/* Commits what is due. With @idle there may be no later call, so everything is. */
+void store_flush(struct store_async *async, bool idle);
 
-/* Waits for everything to be written. */
-void memory_close(struct agent *agent);
+/* Waits until everything is written. */
+void store_async_close(struct store_async *async);
 
 #endif

@@ -29,32 +29,32 @@ int thread_create_nosignal(pthread_t *thread, void *(*body)(void *), void *argum
 static struct work_item *take_next(struct workqueue *workqueue)
 {
 	struct work_item *work_item = TAILQ_FIRST(&workqueue->waiting);
-	struct work_list *line = STAILQ_FIRST(&workqueue->lines);
+	struct work_list *list = STAILQ_FIRST(&workqueue->lists);
 
-	if (work_item && work_item->line) {
-		work_item = STAILQ_FIRST(&line->workqueue);
-		STAILQ_REMOVE_HEAD(&line->workqueue, line_link);
-		STAILQ_REMOVE_HEAD(&workqueue->lines, link);
-		if (!STAILQ_EMPTY(&line->workqueue))
-			STAILQ_INSERT_TAIL(&workqueue->lines, line, link);
+	if (work_item && work_item->list) {
+		work_item = STAILQ_FIRST(&list->items);
+		STAILQ_REMOVE_HEAD(&list->items, list_link);
+		STAILQ_REMOVE_HEAD(&workqueue->lists, link);
+		if (!STAILQ_EMPTY(&list->items))
+			STAILQ_INSERT_TAIL(&workqueue->lists, list, link);
 	}
 	if (work_item)
 		TAILQ_REMOVE(&workqueue->waiting, work_item, link);
 	return work_item;
 }
 
-static void line_up(struct workqueue *workqueue, struct work_item *work_item)
+static void enqueue(struct workqueue *workqueue, struct work_item *work_item)
 {
-	struct work_list *line = work_item->line;
+	struct work_list *list = work_item->list;
 
 	TAILQ_INSERT_TAIL(&workqueue->waiting, work_item, link);
-	if (!line)
+	if (!list)
 		return;
-	if (STAILQ_EMPTY(&line->workqueue)) {
-		STAILQ_INIT(&line->workqueue);
-		STAILQ_INSERT_TAIL(&workqueue->lines, line, link);
+	if (STAILQ_EMPTY(&list->items)) {
+		STAILQ_INIT(&list->items);
+		STAILQ_INSERT_TAIL(&workqueue->lists, list, link);
 	}
-	STAILQ_INSERT_TAIL(&line->workqueue, work_item, line_link);
+	STAILQ_INSERT_TAIL(&list->items, work_item, list_link);
 }
 
 /* With the lock held, which it drops meanwhile. */
@@ -67,7 +67,7 @@ static void run_waiting(struct workqueue *workqueue)
 		work_item->run(work_item);
 		pthread_mutex_lock(&workqueue->lock);
 		TAILQ_INSERT_TAIL(&workqueue->done, work_item, link);
-		eventfd_write(workqueue->bell, 1);
+		eventfd_write(workqueue->done_fd, 1);
 	}
 }
 
@@ -82,13 +82,13 @@ static void *run_workqueue(void *context)
 	return NULL;
 }
 
-static int on_complete(sd_event_source *watch, int bell, uint32_t events, void *context)
+static int on_complete(sd_event_source *watch, int done_fd, uint32_t events, void *context)
 {
 	struct work_fifo done = TAILQ_HEAD_INITIALIZER(done);
 	struct workqueue *workqueue = context;
-	eventfd_t rings;
+	eventfd_t count;
 
-	eventfd_read(bell, &rings);
+	eventfd_read(done_fd, &count);
 	pthread_mutex_lock(&workqueue->lock);
 	TAILQ_CONCAT(&done, &workqueue->done, link);
 	pthread_mutex_unlock(&workqueue->lock);
@@ -107,15 +107,15 @@ int workqueue_start(struct workqueue *workqueue, sd_event *event)
 	*workqueue = (struct workqueue){ .lock = PTHREAD_MUTEX_INITIALIZER,
 					 .sent = PTHREAD_COND_INITIALIZER };
 	TAILQ_INIT(&workqueue->waiting);
-	STAILQ_INIT(&workqueue->lines);
+	STAILQ_INIT(&workqueue->lists);
 	TAILQ_INIT(&workqueue->done);
-	workqueue->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (workqueue->bell < 0)
+	workqueue->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (workqueue->done_fd < 0)
 		return -errno;
-	error = sd_event_add_io(event, &workqueue->watch, workqueue->bell, EPOLLIN, on_complete,
+	error = sd_event_add_io(event, &workqueue->watch, workqueue->done_fd, EPOLLIN, on_complete,
 				workqueue);
 	if (error < 0)
-		close(workqueue->bell);
+		close(workqueue->done_fd);
 	return error < 0 ? error : 0;
 }
 
@@ -123,7 +123,7 @@ void workqueue_submit(struct workqueue *workqueue, struct work_item *work_item)
 {
 	workqueue->unfinished++;
 	pthread_mutex_lock(&workqueue->lock);
-	line_up(workqueue, work_item);
+	enqueue(workqueue, work_item);
 	if (!workqueue->started)
 		workqueue->started = !thread_create_nosignal(&workqueue->thread, run_workqueue,
 							     workqueue);
@@ -137,8 +137,8 @@ void workqueue_submit(struct workqueue *workqueue, struct work_item *work_item)
 void workqueue_flush(struct workqueue *workqueue)
 {
 	while (workqueue->unfinished) {
-		poll(&(struct pollfd){ .fd = workqueue->bell, .events = POLLIN }, 1, -1);
-		on_complete(NULL, workqueue->bell, 0, workqueue);
+		poll(&(struct pollfd){ .fd = workqueue->done_fd, .events = POLLIN }, 1, -1);
+		on_complete(NULL, workqueue->done_fd, 0, workqueue);
 	}
 }
 
@@ -154,5 +154,5 @@ void workqueue_stop(struct workqueue *workqueue)
 	if (workqueue->started)
 		pthread_join(workqueue->thread, NULL);
 	workqueue->watch = sd_event_source_unref(workqueue->watch);
-	close(workqueue->bell);
+	close(workqueue->done_fd);
 }

@@ -11,48 +11,48 @@
 /* Work queue that keep their order, while lines take turns with each other. Zeroed, it is empty. */
 struct work_list {
 	STAILQ_ENTRY(work_list) link;
-	STAILQ_HEAD(, work_item) workqueue;
+	STAILQ_HEAD(, work_item) items;
 };
 
 /**
  * struct work_item - embedded in whatever the work needs
  * @link: in one of the queues
- * @line_link: in @line
- * @line: set by the caller; with NULL, it runs as soon as all that were sent before it have
+ * @list_link: in @list
+ * @list: set by the caller; with NULL, it runs as soon as all that were sent before it have
  * @run: on the work queue' thread
  * @finish: afterwards, on the loop's; may free the work item, and send others
  */
 struct work_item {
 	TAILQ_ENTRY(work_item) link;
-	STAILQ_ENTRY(work_item) line_link;
-	struct work_list *line;
+	STAILQ_ENTRY(work_item) list_link;
+	struct work_list *list;
 	void (*run)(struct work_item *work_item);
 	void (*finish)(struct work_item *work_item);
 };
 
 /**
  * struct workqueue - the thread and its queues
- * @lock: guards @waiting, @lines and what is in them, @done and @stopping
+ * @lock: guards @waiting, @lists and what is in them, @done and @stopping
  * @sent: signalled when one of those changes for the thread
  * @waiting: not yet run, oldest first
- * @lines: those that have any of them, in the order of their turns
+ * @lists: those that have any of them, in the order of their turns
  * @done: not yet finished
  * @stopping: the thread is to end once @waiting is empty
  * @thread: see @started
  * @started: by the first work item
- * @bell: an eventfd that wakes the loop
- * @watch: on @bell
+ * @done_fd: an eventfd that wakes the loop
+ * @watch: on @done_fd
  * @unfinished: how many were sent and are not finished
  */
 struct workqueue {
 	pthread_mutex_t lock;
 	pthread_cond_t sent;
 	TAILQ_HEAD(work_fifo, work_item) waiting, done;
-	STAILQ_HEAD(, work_list) lines;
+	STAILQ_HEAD(, work_list) lists;
 	bool stopping;
 	pthread_t thread;
 	bool started;
-	int bell;
+	int done_fd;
 	sd_event_source *watch;
 	unsigned int unfinished;
 };

@@ -2,6 +2,7 @@
 #ifndef CORELEND_COMMON_UNITS_H
 #define CORELEND_COMMON_UNITS_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -11,6 +12,9 @@
 #define SECOND INT64_C(1000000000)
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The structure of @type in which @pointer points to @member. */
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 static inline uint64_t monotonic_ns(void)
 {

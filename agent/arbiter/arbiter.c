@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Judges which CPUs other work wants, and keeps the list of consumers.
+ * Judges which CPUs other work wants, and keeps the list of clients.
  *
  * Whether a CPU is wanted is judged by a leaky sum of the time that others ran there. A threshold on
  * each round would not do: /proc counts in steps of 10 ms, as long as a round, and only in a sum do
@@ -48,28 +48,27 @@ static void press(struct pressure *pressure, int64_t wanted_ns, int64_t elapsed_
 
 void arbiter_init(struct arbiter *arbiter)
 {
-	TAILQ_INIT(&arbiter->consumers);
+	TAILQ_INIT(&arbiter->clients);
 }
 
-void arbiter_add(struct arbiter *arbiter, struct consumer *consumer,
-		 struct arbiter_user *arbiter_user)
+void arbiter_add(struct arbiter *arbiter, struct arbiter_client *client, struct arbiter_user *user)
 {
-	*consumer = (struct consumer){ .arbiter_user = arbiter_user, .crowding.relieved = true };
-	TAILQ_INSERT_TAIL(&arbiter->consumers, consumer, link);
+	*client = (struct arbiter_client){ .user = user, .crowding.relieved = true };
+	TAILQ_INSERT_TAIL(&arbiter->clients, client, link);
 }
 
-void arbiter_remove(struct arbiter *arbiter, struct consumer *consumer)
+void arbiter_remove(struct arbiter *arbiter, struct arbiter_client *client)
 {
-	for_each_cpu_in(cpu, &consumer->lent)
-		if (arbiter->cpus[cpu].holder == consumer)
+	for_each_cpu_in(cpu, &client->grant.lent)
+		if (arbiter->cpus[cpu].holder == client)
 			end_loan(arbiter, cpu, NULL);
-	arbiter_set_quotas(arbiter, consumer, &(struct quotas){ 0 });
-	arbiter->reshare |= consumer->share;
-	arbiter->shares -= !!consumer->share;
-	TAILQ_REMOVE(&arbiter->consumers, consumer, link);
+	arbiter_set_quotas(arbiter, client, &(struct quotas){ 0 });
+	arbiter->reshare |= client->grant.share;
+	arbiter->shares -= !!client->grant.share;
+	TAILQ_REMOVE(&arbiter->clients, client, link);
 }
 
-/* What the group has used, less what its consumers have, is other work. */
+/* What the group has used, less what its clients have, is other work. */
 static void weigh_group(struct cgroup_quota *cgroup_quota)
 {
 	const struct quota *before = &cgroup_quota->window, *now = &cgroup_quota->quota;
@@ -108,13 +107,13 @@ static struct cgroup_quota *hold_cgroup_quota(struct arbiter *arbiter, const str
 	return cgroup_quota;
 }
 
-void arbiter_set_quotas(struct arbiter *arbiter, struct consumer *consumer,
+void arbiter_set_quotas(struct arbiter *arbiter, struct arbiter_client *client,
 			const struct quotas *quotas)
 {
 	for (unsigned int level = 0; level < QUOTA_LEVELS; level++) {
-		struct cgroup_quota *previous = consumer->cgroup_quotas[level];
+		struct cgroup_quota *previous = client->cgroup_quotas[level];
 
-		consumer->cgroup_quotas[level] =
+		client->cgroup_quotas[level] =
 			level < quotas->count ?
 				hold_cgroup_quota(arbiter, &quotas->levels[level], previous) :
 				NULL;
@@ -125,23 +124,23 @@ void arbiter_set_quotas(struct arbiter *arbiter, struct consumer *consumer,
 	}
 }
 
-unsigned int arbiter_quota_left(const struct consumer *consumer)
+unsigned int arbiter_quota_left(const struct arbiter_client *client)
 {
 	unsigned int left = CORELEND_MAX_CPUS;
 
 	/* Without a share it is other work itself. */
-	for_each_cgroup_quota(cgroup_quota, consumer)
+	for_each_cgroup_quota(cgroup_quota, client)
 		left = MIN(left, cgroup_quota->quota.cpus -
-					 (consumer->share ? foreign_share(cgroup_quota) : 0));
+					 (client->grant.share ? foreign_share(cgroup_quota) : 0));
 	return left;
 }
 
 /* A parallel program is not looked at in every round, so its last load stands in. */
-static void note_own_use(struct consumer *consumer, uint64_t elapsed_ns)
+static void note_own_use(struct arbiter_client *client, uint64_t elapsed_ns)
 {
-	for_each_cgroup_quota(cgroup_quota, consumer) cgroup_quota->own_ns +=
-		consumer->share ? fabs(consumer->sharing.load) * elapsed_ns : consumer->ran_ns;
-	consumer->ran_ns = 0;
+	for_each_cgroup_quota(cgroup_quota, client) cgroup_quota->own_ns +=
+		client->grant.share ? fabs(client->sharing.load) * elapsed_ns : client->ran_ns;
+	client->ran_ns = 0;
 }
 
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker)
@@ -207,7 +206,7 @@ void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 		   const struct corelend_cpu_sample *samples, unsigned int end, uint64_t now_ns)
 {
 	struct corelend_cpus online = { 0 };
-	struct consumer *consumer;
+	struct arbiter_client *client;
 
 	arbiter->idle = arbiter->wanted = online;
 	for (unsigned int cpu = 0; cpu < end; cpu++) {
@@ -219,10 +218,10 @@ void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 	arbiter->reshare |= !cpus_equal(&online, &arbiter->online);
 	arbiter->online = online;
 	arbiter->vacant = false;
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
-		press(&consumer->crowding, consumer->waited_ns, now_ns - arbiter->previous_ns);
-		consumer->waited_ns = 0;
-		note_own_use(consumer, now_ns - arbiter->previous_ns);
+	TAILQ_FOREACH(client, &arbiter->clients, link) {
+		press(&client->crowding, client->waited_ns, now_ns - arbiter->previous_ns);
+		client->waited_ns = 0;
+		note_own_use(client, now_ns - arbiter->previous_ns);
 	}
 	arbiter->previous_ns = now_ns;
 	share_cores(arbiter, topology, measure_loads(arbiter, now_ns), now_ns);

@@ -41,10 +41,10 @@ struct foreign_work {
 };
 
 /**
- * struct cgroup_quota - a cgroup's quota, which all the consumers under it draw on
+ * struct cgroup_quota - a cgroup's quota, which all the clients under it draw on
  * @link: in the arbiter's list
  * @quota: as last read
- * @holders: how many consumers are under it
+ * @holders: how many clients are under it
  * @spent: scratch: how many of its CPUs are taken
  * @sharers: scratch: how many of the holders are busy and parallel
  * @window: the reading since which the load is being measured
@@ -61,51 +61,67 @@ struct cgroup_quota {
 };
 
 /**
- * struct consumer - a client, as the arbiter sees it
- * @link: in the arbiter's list
- * @arbiter_user: its user
- * @cgroup_quotas: the quotas over it, ending at the first NULL; see arbiter_set_quotas()
- * @allowed: set by the caller, as is everything down to @gain: the CPUs that it may use
- * @wanted: the most cores that it can borrow, 0 while it makes no calls
- * @home: the CPU on which it makes them
- * @waited_ns: added to: how long its calling threads have waited for a CPU
- * @ran_ns: added to: how long those and its workers have run
- * @dry: it will not use a loan, and so takes nothing from those that would
- * @parallel: how many cores its threads could use; 0 if they are idle or cannot be limited
+ * struct cpu_demand - what a client's controllers ask for
+ * @workers: the most idle cores that it can borrow
+ * @threads: how many cores its own threads could use; 0 if they are idle or cannot be limited
  * @lockstep: they wait for each other, so that a core shared with any other work slows them all
- * @cpu_ns: how long they have run, while @parallel
- * @clocked_ns: when that was read
- * @gain: what was measured of it
- * @lent: result: the loan
- * @crowding: the pressure that its waits amount to
- * @reclaimed: result: why it last lost a core, or NULL if it has gained one since
- * @share: result: how many cores it can count on, from 1 to @parallel; 0 while it takes no part
- * @bound: result: others need the rest, so it is to keep to @share
- * @assured: result: the CPU time that @share is good for, in cores, when programs outnumber them
- * @share_cpus: result: where its threads would be in nobody's way; may be fewer than @share
- * @sharing: see share.c
+ * @gain: its measured speed by number of cores
  */
-struct consumer {
-	TAILQ_ENTRY(consumer) link;
-	struct arbiter_user *arbiter_user;
-	struct cgroup_quota *cgroup_quotas[QUOTA_LEVELS];
-
-	struct corelend_cpus allowed;
-	unsigned int wanted, home;
-	uint64_t waited_ns, ran_ns;
-	bool dry;
-	unsigned int parallel;
+struct cpu_demand {
+	unsigned int workers, threads;
 	bool lockstep;
-	uint64_t cpu_ns, clocked_ns;
 	struct gain_curve gain;
+};
 
+/**
+ * struct cpu_grant - what the arbiter gives a client
+ * @lent: the idle cores for its workers
+ * @reclaimed: why it last lost one, or NULL if it has gained one since
+ * @share: how many cores its threads can count on, from 1 to their demand; 0 while they are idle
+ * @enforced: other programs need the rest, so it must keep to @share
+ * @assured: the CPU time that @share is worth, in cores, when programs outnumber the cores
+ * @share_cpus: where its threads would be in nobody's way; may be fewer than @share
+ */
+struct cpu_grant {
 	struct corelend_cpus lent;
-	struct pressure crowding;
 	const char *reclaimed;
 	unsigned int share;
-	bool bound;
+	bool enforced;
 	double assured;
 	struct corelend_cpus share_cpus;
+};
+
+/**
+ * struct arbiter_client - a client, as the arbiter sees it
+ * @link: in the arbiter's list
+ * @user: its user
+ * @cgroup_quotas: the quotas over it, ending at the first NULL; see arbiter_set_quotas()
+ * @demand: set by the caller, as is everything down to @clocked_ns
+ * @allowed: the CPUs that it may use
+ * @home: the CPU of the thread that wants workers
+ * @waited_ns: added to: how long that thread has waited for a CPU
+ * @ran_ns: added to: how long it and the workers have run
+ * @dry: it will not use a loan, and so takes nothing from those that would
+ * @cpu_ns: how long the process has run, while it demands cores for its threads
+ * @clocked_ns: when that was read
+ * @grant: the result
+ * @crowding: the pressure that its waits amount to
+ * @sharing: see share.c
+ */
+struct arbiter_client {
+	TAILQ_ENTRY(arbiter_client) link;
+	struct arbiter_user *user;
+	struct cgroup_quota *cgroup_quotas[QUOTA_LEVELS];
+
+	struct cpu_demand demand;
+	struct corelend_cpus allowed;
+	unsigned int home;
+	uint64_t waited_ns, ran_ns;
+	bool dry;
+	uint64_t cpu_ns, clocked_ns;
+
+	struct cpu_grant grant;
+	struct pressure crowding;
 
 	struct sharing {
 		uint64_t cpu_ns, measured_ns;
@@ -115,7 +131,7 @@ struct consumer {
 		struct corelend_cpus allowed;
 		struct foreign_work foreign; /* on the CPUs that it competes for */
 		uint64_t due_more_ns; /* since when it has been dealt more than its share */
-		struct consumer *next; /* the rest is scratch */
+		struct arbiter_client *next; /* the rest is scratch */
 		unsigned int dealt, cursor;
 		double worth;
 	} sharing;
@@ -127,29 +143,29 @@ struct arbiter_cpu {
 	uint64_t borrowed_ns, working_ns, spare_ns;
 	double load;
 	bool occupied, unproven;
-	struct consumer *holder;
+	struct arbiter_client *holder;
 	uint64_t lent_ns;
 };
 
 /**
  * struct arbiter - see arbiter_init()
- * @consumers: oldest first
- * @cgroup_quotas: those that a consumer is under
+ * @clients: oldest first
+ * @cgroup_quotas: those that a client is under
  * @barred: set by the caller: CPUs that are never lent
  * @most_per_user: set by the caller: the most that one has on loan, or 0 for no limit
- * @vacant: set by the caller for one round: just now, only consumers and the agent were runnable
+ * @vacant: set by the caller for one round: just now, only clients and the agent were runnable
  * @idle: result: the CPUs that nothing but workers use
  * @loans: result: how many are lent
- * @shares: result: how many consumers have one
+ * @shares: result: how many clients have one
  * @online: result: the CPUs in the latest sample
  * @wanted: those that other work uses
  * @previous_ns: the last round
  * @window_ns: when the window over which loads are measured began
- * @reshare: a consumer has left since the shares were worked out
+ * @reshare: a client has left since the shares were worked out
  * @cpus: by number
  */
 struct arbiter {
-	TAILQ_HEAD(, consumer) consumers;
+	TAILQ_HEAD(, arbiter_client) clients;
 	LIST_HEAD(, cgroup_quota) cgroup_quotas;
 	struct corelend_cpus barred;
 	unsigned int most_per_user;
@@ -164,19 +180,18 @@ struct arbiter {
 
 /* Of an arbiter that is zeroed. */
 void arbiter_init(struct arbiter *arbiter);
-void arbiter_add(struct arbiter *arbiter, struct consumer *consumer,
-		 struct arbiter_user *arbiter_user);
-void arbiter_remove(struct arbiter *arbiter, struct consumer *consumer);
+void arbiter_add(struct arbiter *arbiter, struct arbiter_client *client, struct arbiter_user *user);
+void arbiter_remove(struct arbiter *arbiter, struct arbiter_client *client);
 
-/* Says which quotas the consumer is under now. */
-void arbiter_set_quotas(struct arbiter *arbiter, struct consumer *consumer,
+/* Says which quotas the client is under now. */
+void arbiter_set_quotas(struct arbiter *arbiter, struct arbiter_client *client,
 			const struct quotas *quotas);
 
-/* How many CPUs of its quotas the processes that are no consumers leave a parallel one. */
-unsigned int arbiter_quota_left(const struct consumer *consumer);
+/* How many CPUs of its quotas the processes that are no clients leave a parallel one. */
+unsigned int arbiter_quota_left(const struct arbiter_client *client);
 
 /*
- * Notes that since the last round a consumer's worker, or its own thread, ran on @cpu.
+ * Notes that since the last round a client's worker, or its own thread, ran on @cpu.
  * The agent counts as a worker.
  */
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker);
@@ -185,8 +200,8 @@ void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_n
 void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 		   const struct corelend_cpu_sample *samples, unsigned int end, uint64_t now_ns);
 
-/* Why the last round left a consumer that wanted a core without one, as a clause. */
-const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct consumer *consumer);
+/* Why the last round left a client that wanted a core without one, as a clause. */
+const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct arbiter_client *client);
 
 /* Has the next round choose every loan afresh, as when the topology has changed. */
 void arbiter_recall_loans(struct arbiter *arbiter);

@@ -7,22 +7,21 @@
 
 #include "agent/arbiter/arbiter.h"
 
-#define for_each_cgroup_quota(cgroup_quota, consumer)                                        \
-	for (struct cgroup_quota *const *place = (consumer)->cgroup_quotas, *(cgroup_quota); \
-	     place < (consumer)->cgroup_quotas + QUOTA_LEVELS && ((cgroup_quota) = *place);  \
-	     place++)
+#define for_each_cgroup_quota(cgroup_quota, client)                                        \
+	for (struct cgroup_quota *const *place = (client)->cgroup_quotas, *(cgroup_quota); \
+	     place < (client)->cgroup_quotas + QUOTA_LEVELS && ((cgroup_quota) = *place); place++)
 
-/* Whether every quota over the consumer has more than what is spent of it. */
-static inline bool can_afford(const struct consumer *consumer)
+/* Whether every quota over the client has more than what is spent of it. */
+static inline bool can_afford(const struct arbiter_client *client)
 {
-	for_each_cgroup_quota(cgroup_quota, consumer) if (cgroup_quota->spent >=
-							  cgroup_quota->quota.cpus) return false;
+	for_each_cgroup_quota(cgroup_quota, client) if (cgroup_quota->spent >=
+							cgroup_quota->quota.cpus) return false;
 	return true;
 }
 
-static inline void spend(const struct consumer *consumer, int cores)
+static inline void spend(const struct arbiter_client *client, int cores)
 {
-	for_each_cgroup_quota(cgroup_quota, consumer) cgroup_quota->spent += cores;
+	for_each_cgroup_quota(cgroup_quota, client) cgroup_quota->spent += cores;
 }
 
 /* Against programs' own threads, the rest of the group counts as one more user, and so has half. */

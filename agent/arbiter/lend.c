@@ -36,7 +36,7 @@ enum drawback {
  * @now_ns: when
  * @lendable: the CPUs that may have a holder
  * @free: those of them that have none
- * @occupied_cores: by topology.core, those on which a consumer's own thread runs
+ * @occupied_cores: by topology.core, those on which a client's own thread runs
  * @workers: by topology.core, how many of its CPUs are lent
  * @most_lent: the most that one user had at the start
  */
@@ -51,16 +51,16 @@ struct lending {
 
 void end_loan(struct arbiter *arbiter, unsigned int cpu, const char *why)
 {
-	struct consumer *holder = arbiter->cpus[cpu].holder;
+	struct arbiter_client *holder = arbiter->cpus[cpu].holder;
 
-	cpus_remove(&holder->lent, cpu);
-	holder->arbiter_user->lent--;
-	holder->reclaimed = why;
+	cpus_remove(&holder->grant.lent, cpu);
+	holder->user->lent--;
+	holder->grant.reclaimed = why;
 	arbiter->cpus[cpu].holder = NULL;
 	arbiter->loans--;
 }
 
-static void begin_loan(struct lending *lending, unsigned int cpu, struct consumer *consumer)
+static void begin_loan(struct lending *lending, unsigned int cpu, struct arbiter_client *client)
 {
 	struct arbiter_cpu *state = &lending->arbiter->cpus[cpu];
 
@@ -71,12 +71,12 @@ static void begin_loan(struct lending *lending, unsigned int cpu, struct consume
 		lending->workers[lending->topology->core[cpu]]++;
 	}
 	cpus_remove(&lending->free, cpu);
-	cpus_add(&consumer->lent, cpu);
-	spend(consumer, 1);
-	consumer->arbiter_user->lent++;
-	consumer->arbiter_user->served_ns = lending->now_ns;
-	consumer->reclaimed = NULL;
-	state->holder = consumer;
+	cpus_add(&client->grant.lent, cpu);
+	spend(client, 1);
+	client->user->lent++;
+	client->user->served_ns = lending->now_ns;
+	client->grant.reclaimed = NULL;
+	state->holder = client;
 	state->lent_ns = lending->now_ns;
 	lending->arbiter->loans++;
 }
@@ -85,9 +85,9 @@ static void begin_loan(struct lending *lending, unsigned int cpu, struct consume
  * The scheduler may leave a newcomer on the program's core, taking the lent one for busy. Then only
  * the program's own waits show that a core is wanted.
  */
-static unsigned int entitlement(const struct consumer *consumer)
+static unsigned int entitlement(const struct arbiter_client *client)
 {
-	return consumer->crowding.relieved ? consumer->wanted : 0;
+	return client->crowding.relieved ? client->demand.workers : 0;
 }
 
 static void find_lendable(struct lending *lending)
@@ -111,98 +111,98 @@ static void find_lendable(struct lending *lending)
 /* Programs' own threads come first in a quota, and workers get what they leave. */
 static void spend_on_programs(struct arbiter *arbiter)
 {
-	struct consumer *consumer;
+	struct arbiter_client *client;
 
 	refill_cgroup_quotas(arbiter, true);
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
-		consumer->arbiter_user->most_lent = 0;
-		if (consumer->share)
-			spend(consumer, fmin(consumer->share, ceil(fabs(consumer->sharing.load))));
+	TAILQ_FOREACH(client, &arbiter->clients, link) {
+		client->user->most_lent = 0;
+		if (client->grant.share)
+			spend(client, fmin(client->grant.share, ceil(fabs(client->sharing.load))));
 		else
-			spend(consumer, !!consumer->wanted);
+			spend(client, !!client->demand.workers);
 	}
 }
 
-static const char *why_reclaim(const struct lending *lending, const struct consumer *consumer,
+static const char *why_reclaim(const struct lending *lending, const struct arbiter_client *client,
 			       unsigned int cpu, unsigned int kept)
 {
 	const struct arbiter *arbiter = lending->arbiter;
 
 	if (!cpus_has(&arbiter->online, cpu))
 		return "its CPU went offline";
-	if (!cpus_has(&consumer->allowed, cpu))
+	if (!cpus_has(&client->allowed, cpu))
 		return "its affinity no longer allows that CPU";
 	if (cpus_has(&arbiter->barred, cpu) ||
-	    (arbiter->most_per_user && consumer->arbiter_user->lent > arbiter->most_per_user))
+	    (arbiter->most_per_user && client->user->lent > arbiter->most_per_user))
 		return "the agent's settings no longer allow the loan";
 	if (!cpus_has(&lending->lendable, cpu))
 		return "other work wants the CPU that it had";
-	if (kept >= entitlement(consumer) || consumer->dry)
+	if (kept >= entitlement(client) || client->dry)
 		return "it cannot use as many";
-	return can_afford(consumer) ? NULL : "its cgroup's quota is spent";
+	return can_afford(client) ? NULL : "its cgroup's quota is spent";
 }
 
-static void review_loan(struct lending *lending, struct consumer *consumer)
+static void review_loan(struct lending *lending, struct arbiter_client *client)
 {
 	unsigned int kept = 0;
 
-	for_each_cpu_in(cpu, &consumer->lent) {
-		const char *why = why_reclaim(lending, consumer, cpu, kept);
+	for_each_cpu_in(cpu, &client->grant.lent) {
+		const char *why = why_reclaim(lending, client, cpu, kept);
 
-		if (lending->arbiter->cpus[cpu].holder != consumer) {
-			cpus_remove(&consumer->lent, cpu);
+		if (lending->arbiter->cpus[cpu].holder != client) {
+			cpus_remove(&client->grant.lent, cpu);
 		} else if (why) {
 			end_loan(lending->arbiter, cpu, why);
 		} else {
 			kept++;
-			spend(consumer, 1);
+			spend(client, 1);
 			cpus_remove(&lending->free, cpu);
 			lending->workers[lending->topology->core[cpu]]++;
 		}
 	}
-	consumer->arbiter_user->most_lent = MAX(consumer->arbiter_user->most_lent, kept);
+	client->user->most_lent = MAX(client->user->most_lent, kept);
 }
 
-static bool has_room(const struct arbiter *arbiter, const struct consumer *consumer)
+static bool has_room(const struct arbiter *arbiter, const struct arbiter_client *client)
 {
-	return can_afford(consumer) &&
-	       (!arbiter->most_per_user || consumer->arbiter_user->lent < arbiter->most_per_user);
+	return can_afford(client) &&
+	       (!arbiter->most_per_user || client->user->lent < arbiter->most_per_user);
 }
 
-/* Whether the consumer could pay for a core, were @holder to give one up. */
-static bool could_afford(const struct consumer *consumer, const struct consumer *holder)
+/* Whether the client could pay for a core, were @holder to give one up. */
+static bool could_afford(const struct arbiter_client *client, const struct arbiter_client *holder)
 {
 	bool affordable;
 
 	spend(holder, -1);
-	affordable = can_afford(consumer);
+	affordable = can_afford(client);
 	spend(holder, 1);
 	return affordable;
 }
 
-static bool may_take(const struct lending *lending, const struct consumer *consumer,
+static bool may_take(const struct lending *lending, const struct arbiter_client *client,
 		     unsigned int cpu)
 {
 	const struct arbiter *arbiter = lending->arbiter;
-	const struct consumer *holder = arbiter->cpus[cpu].holder;
-	const struct arbiter_user *arbiter_user = consumer->arbiter_user;
+	const struct arbiter_client *holder = arbiter->cpus[cpu].holder;
+	const struct arbiter_user *user = client->user;
 
 	if (!holder)
-		return cpus_has(&lending->free, cpu) && has_room(arbiter, consumer);
-	if (consumer->dry || !could_afford(consumer, holder))
+		return cpus_has(&lending->free, cpu) && has_room(arbiter, client);
+	if (client->dry || !could_afford(client, holder))
 		return false;
-	if (holder->arbiter_user == arbiter_user)
-		return cpus_count(&holder->lent) >= cpus_count(&consumer->lent) + 2;
-	return holder->arbiter_user->lent >= arbiter_user->lent + 2 ||
-	       (!arbiter_user->lent && lending->now_ns - arbiter->cpus[cpu].lent_ns >= TURN);
+	if (holder->user == user)
+		return cpus_count(&holder->grant.lent) >= cpus_count(&client->grant.lent) + 2;
+	return holder->user->lent >= user->lent + 2 ||
+	       (!user->lent && lending->now_ns - arbiter->cpus[cpu].lent_ns >= TURN);
 }
 
-static unsigned int drawbacks(const struct lending *lending, const struct consumer *consumer,
+static unsigned int drawbacks(const struct lending *lending, const struct arbiter_client *client,
 			      unsigned int cpu)
 {
 	const struct topology *topology = lending->topology;
 	bool held = lending->arbiter->cpus[cpu].holder;
-	unsigned int home = consumer->home % CORELEND_MAX_CPUS;
+	unsigned int home = client->home % CORELEND_MAX_CPUS;
 
 	return DRAWBACK_HELD * held +
 	       DRAWBACK_PROGRAMS_SIBLING * cpus_has(&lending->occupied_cores, topology->core[cpu]) +
@@ -213,21 +213,20 @@ static unsigned int drawbacks(const struct lending *lending, const struct consum
 }
 
 /* Returns CORELEND_MAX_CPUS if it can have none. */
-static unsigned int choose_cpu(const struct lending *lending, const struct consumer *consumer)
+static unsigned int choose_cpu(const struct lending *lending, const struct arbiter_client *client)
 {
-	const struct arbiter_user *arbiter_user = consumer->arbiter_user;
-	/* In a steady state this spares a look at every held CPU for every consumer. */
-	bool may_gain_from_others = !arbiter_user->lent ||
-				    lending->most_lent >= arbiter_user->lent + 2 ||
-				    arbiter_user->most_lent >= cpus_count(&consumer->lent) + 2;
+	const struct arbiter_user *user = client->user;
+	/* In a steady state this spares a look at every held CPU for every client. */
+	bool may_gain_from_others = !user->lent || lending->most_lent >= user->lent + 2 ||
+				    user->most_lent >= cpus_count(&client->grant.lent) + 2;
 	struct corelend_cpus candidates = cpus_intersection(
-		may_gain_from_others ? &lending->lendable : &lending->free, &consumer->allowed);
+		may_gain_from_others ? &lending->lendable : &lending->free, &client->allowed);
 	unsigned int best = CORELEND_MAX_CPUS, fewest = UINT_MAX;
 
 	for_each_cpu_in(cpu, &candidates) {
-		unsigned int count = drawbacks(lending, consumer, cpu);
+		unsigned int count = drawbacks(lending, client, cpu);
 
-		if (count < fewest && may_take(lending, consumer, cpu)) {
+		if (count < fewest && may_take(lending, client, cpu)) {
 			best = cpu;
 			fewest = count;
 		}
@@ -235,41 +234,41 @@ static unsigned int choose_cpu(const struct lending *lending, const struct consu
 	return best;
 }
 
-static bool is_needier(const struct consumer *one, const struct consumer *other)
+static bool is_needier(const struct arbiter_client *one, const struct arbiter_client *other)
 {
-	if (one->arbiter_user->lent != other->arbiter_user->lent)
-		return one->arbiter_user->lent < other->arbiter_user->lent;
-	if (one->arbiter_user != other->arbiter_user)
-		return one->arbiter_user->served_ns < other->arbiter_user->served_ns;
-	return cpus_count(&one->lent) < cpus_count(&other->lent);
+	if (one->user->lent != other->user->lent)
+		return one->user->lent < other->user->lent;
+	if (one->user != other->user)
+		return one->user->served_ns < other->user->served_ns;
+	return cpus_count(&one->grant.lent) < cpus_count(&other->grant.lent);
 }
 
-static bool is_hungry(const struct lending *lending, const struct consumer *consumer)
+static bool is_hungry(const struct lending *lending, const struct arbiter_client *client)
 {
-	return cpus_count(&consumer->lent) < entitlement(consumer) &&
-	       choose_cpu(lending, consumer) < CORELEND_MAX_CPUS;
+	return cpus_count(&client->grant.lent) < entitlement(client) &&
+	       choose_cpu(lending, client) < CORELEND_MAX_CPUS;
 }
 
-/* @hungry is a list through sharing.next, from which a consumer drops once it can have no more. */
-static void feed(struct lending *lending, struct consumer *hungry)
+/* @hungry is a list through sharing.next, from which a client drops once it can have no more. */
+static void feed(struct lending *lending, struct arbiter_client *hungry)
 {
 	while (hungry && lending->arbiter->loans + cpus_count(&lending->free)) {
-		struct consumer **neediest = &hungry, *consumer;
+		struct arbiter_client **neediest = &hungry, *client;
 		unsigned int cpu;
 
-		for (struct consumer **next = &hungry; *next; next = &(*next)->sharing.next)
+		for (struct arbiter_client **next = &hungry; *next; next = &(*next)->sharing.next)
 			if (is_needier(*next, *neediest))
 				neediest = next;
-		consumer = *neediest;
-		cpu = cpus_count(&consumer->lent) < entitlement(consumer) ?
-			      choose_cpu(lending, consumer) :
+		client = *neediest;
+		cpu = cpus_count(&client->grant.lent) < entitlement(client) ?
+			      choose_cpu(lending, client) :
 			      CORELEND_MAX_CPUS;
 		if (cpu < CORELEND_MAX_CPUS) {
-			begin_loan(lending, cpu, consumer);
+			begin_loan(lending, cpu, client);
 			continue;
 		}
 		/* All at once, or a thousand that wait for one core would each cost a search. */
-		for (struct consumer **next = &hungry; *next;) {
+		for (struct arbiter_client **next = &hungry; *next;) {
 			if (is_hungry(lending, *next))
 				next = &(*next)->sharing.next;
 			else
@@ -279,12 +278,12 @@ static void feed(struct lending *lending, struct consumer *hungry)
 }
 
 /* A dry run is told what it would get, of what nobody else has, and holds nothing. */
-static void pretend(struct lending *lending, struct consumer *consumer)
+static void pretend(struct lending *lending, struct arbiter_client *client)
 {
-	while (is_hungry(lending, consumer)) {
-		unsigned int cpu = choose_cpu(lending, consumer);
+	while (is_hungry(lending, client)) {
+		unsigned int cpu = choose_cpu(lending, client);
 
-		cpus_add(&consumer->lent, cpu);
+		cpus_add(&client->grant.lent, cpu);
 		cpus_remove(&lending->free, cpu);
 	}
 }
@@ -292,41 +291,41 @@ static void pretend(struct lending *lending, struct consumer *consumer)
 void lend_cores(struct arbiter *arbiter, const struct topology *topology, uint64_t now_ns)
 {
 	struct lending lending = { .arbiter = arbiter, .topology = topology, .now_ns = now_ns };
-	struct consumer *consumer, *hungry = NULL, **last = &hungry;
+	struct arbiter_client *client, *hungry = NULL, **last = &hungry;
 
 	find_lendable(&lending);
 	spend_on_programs(arbiter);
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
-		review_loan(&lending, consumer);
-		lending.most_lent = MAX(lending.most_lent, consumer->arbiter_user->lent);
+	TAILQ_FOREACH(client, &arbiter->clients, link) {
+		review_loan(&lending, client);
+		lending.most_lent = MAX(lending.most_lent, client->user->lent);
 	}
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
-		if (!consumer->dry && is_hungry(&lending, consumer)) {
-			*last = consumer;
-			last = &consumer->sharing.next;
+	TAILQ_FOREACH(client, &arbiter->clients, link) {
+		if (!client->dry && is_hungry(&lending, client)) {
+			*last = client;
+			last = &client->sharing.next;
 		}
 	}
 	*last = NULL;
 	feed(&lending, hungry);
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link)
-		if (consumer->dry)
-			pretend(&lending, consumer);
+	TAILQ_FOREACH(client, &arbiter->clients, link)
+		if (client->dry)
+			pretend(&lending, client);
 }
 
-const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct consumer *consumer)
+const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct arbiter_client *client)
 {
-	struct corelend_cpus idle = cpus_intersection(&arbiter->idle, &consumer->allowed);
+	struct corelend_cpus idle = cpus_intersection(&arbiter->idle, &client->allowed);
 	struct corelend_cpus permitted = cpus_without(&idle, &arbiter->barred);
 
 	if (!cpus_count(&idle)) {
-		for_each_cpu_in(cpu, &consumer->allowed)
-			if (arbiter->cpus[cpu].unproven && cpu != consumer->home)
+		for_each_cpu_in(cpu, &client->allowed)
+			if (arbiter->cpus[cpu].unproven && cpu != client->home)
 				return "its CPUs have not been watched for long enough to find one idle";
 		return "none of its CPUs is idle";
 	}
-	if (!can_afford(consumer))
+	if (!can_afford(client))
 		return "its cgroup's quota is spent";
-	if (!cpus_count(&permitted) || !has_room(arbiter, consumer))
+	if (!cpus_count(&permitted) || !has_room(arbiter, client))
 		return "the agent's settings do not allow it an idle one";
 	for_each_cpu_in(cpu, &permitted)
 		if (arbiter->cpus[cpu].holder)

@@ -49,30 +49,30 @@
  * @foreign: how many other work wants
  */
 struct arena {
-	struct consumer *members;
+	struct arbiter_client *members;
 	struct corelend_cpus cpus, free;
 	uint16_t order[CORELEND_MAX_CPUS];
 	unsigned int count, foreign;
 };
 
-static bool measure_load(struct consumer *consumer, bool window_over)
+static bool measure_load(struct arbiter_client *client, bool window_over)
 {
-	struct sharing *sharing = &consumer->sharing;
-	uint64_t elapsed_ns = consumer->clocked_ns - sharing->measured_ns;
+	struct sharing *sharing = &client->sharing;
+	uint64_t elapsed_ns = client->clocked_ns - sharing->measured_ns;
 	bool eager = sharing->load < 0 || !sharing->busy;
 
-	if (!consumer->parallel) {
+	if (!client->demand.threads) {
 		sharing->measured_ns = 0;
 		return false;
 	}
 	if (sharing->measured_ns && (elapsed_ns < FIRST_MEASUREMENT || !(eager || window_over)))
 		return false;
 	sharing->load = sharing->measured_ns ?
-				(double)saturating_delta(sharing->cpu_ns, consumer->cpu_ns) /
+				(double)saturating_delta(sharing->cpu_ns, client->cpu_ns) /
 					elapsed_ns :
 				-1;
-	sharing->cpu_ns = consumer->cpu_ns;
-	sharing->measured_ns = consumer->clocked_ns;
+	sharing->cpu_ns = client->cpu_ns;
+	sharing->measured_ns = client->clocked_ns;
 	return true;
 }
 
@@ -81,50 +81,51 @@ static bool find_busy(struct arbiter *arbiter, bool window_over)
 {
 	unsigned int cpus = cpus_count(&arbiter->online), parallel = 0;
 	double least_load = BUSY_LOAD, spare = cpus;
-	struct consumer *consumer;
+	struct arbiter_client *client;
 	bool changed = false;
 
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link)
-		parallel += !!consumer->parallel;
+	TAILQ_FOREACH(client, &arbiter->clients, link)
+		parallel += !!client->demand.threads;
 	for_each_cpu_in(cpu, &arbiter->online)
 		spare -= arbiter->cpus[cpu].load;
 	/* In a crowd, a program may use little because it gets little. */
 	if (spare < BUSY_LOAD && parallel > cpus)
 		least_load *= (double)cpus / parallel;
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
-		struct sharing *sharing = &consumer->sharing;
-		bool busy = sharing->busy && consumer->parallel;
+	TAILQ_FOREACH(client, &arbiter->clients, link) {
+		struct sharing *sharing = &client->sharing;
+		bool busy = sharing->busy && client->demand.threads;
 
-		if (measure_load(consumer, window_over))
+		if (measure_load(client, window_over))
 			busy = sharing->load >= least_load / (busy ? 2 : 1) ||
-			       (consumer->lockstep && sharing->load < 0);
+			       (client->demand.lockstep && sharing->load < 0);
 		changed |= busy != sharing->busy ||
-			   (busy && (consumer->parallel != sharing->parallel ||
-				     !cpus_equal(&consumer->allowed, &sharing->allowed)));
+			   (busy && (client->demand.threads != sharing->parallel ||
+				     !cpus_equal(&client->allowed, &sharing->allowed)));
 		sharing->busy = busy;
-		sharing->parallel = consumer->parallel;
+		sharing->parallel = client->demand.threads;
 		if (busy)
-			sharing->allowed = consumer->allowed;
+			sharing->allowed = client->allowed;
 	}
 	return changed;
 }
 
 /* Moves the first of @rest, and all that overlap it directly or through others, into an arena. */
-static void gather(struct arena *arena, struct consumer **rest, const struct corelend_cpus *online)
+static void gather(struct arena *arena, struct arbiter_client **rest,
+		   const struct corelend_cpus *online)
 {
-	struct consumer **last = &arena->members;
+	struct arbiter_client **last = &arena->members;
 	struct corelend_cpus before;
 
 	arena->cpus = cpus_intersection(&(*rest)->allowed, online);
 	do {
 		before = arena->cpus;
-		for (struct consumer *other = *rest; other; other = other->sharing.next)
+		for (struct arbiter_client *other = *rest; other; other = other->sharing.next)
 			if (cpus_overlap(&other->allowed, &arena->cpus))
 				arena->cpus = cpus_union(&arena->cpus, &other->allowed);
 		arena->cpus = cpus_intersection(&arena->cpus, online);
 	} while (!cpus_equal(&before, &arena->cpus));
 	while (*rest) {
-		struct consumer *other = *rest;
+		struct arbiter_client *other = *rest;
 
 		if (last != &arena->members && !cpus_overlap(&other->allowed, &arena->cpus)) {
 			rest = &other->sharing.next;
@@ -137,8 +138,8 @@ static void gather(struct arena *arena, struct consumer **rest, const struct cor
 	*last = NULL;
 }
 
-#define for_each_member(member, arena)                                \
-	for (struct consumer * (member) = (arena)->members; (member); \
+#define for_each_member(member, arena)                                      \
+	for (struct arbiter_client * (member) = (arena)->members; (member); \
 	     (member) = (member)->sharing.next)
 
 static void order_cpus(struct arena *arena, const struct topology *topology)
@@ -192,7 +193,7 @@ static void weigh_foreign_work(const struct arbiter *arbiter, struct arena *aren
 }
 
 /* Returns the next free CPU that the member may use, or CORELEND_MAX_CPUS. */
-static unsigned int next_cpu(const struct arena *arena, struct consumer *member)
+static unsigned int next_cpu(const struct arena *arena, struct arbiter_client *member)
 {
 	for (unsigned int *cursor = &member->sharing.cursor; *cursor < arena->count; ++*cursor) {
 		unsigned int cpu = arena->order[*cursor];
@@ -203,31 +204,31 @@ static unsigned int next_cpu(const struct arena *arena, struct consumer *member)
 	return CORELEND_MAX_CPUS;
 }
 
-static void appraise(struct consumer *member)
+static void appraise(struct arbiter_client *member)
 {
 	struct sharing *sharing = &member->sharing;
 
-	sharing->worth = gain_of_next(&member->gain, sharing->dealt) *
-			 (sharing->dealt < member->share ? INCUMBENCY : 1);
+	sharing->worth = gain_of_next(&member->demand.gain, sharing->dealt) *
+			 (sharing->dealt < member->grant.share ? INCUMBENCY : 1);
 }
 
-static bool comes_before(const struct consumer *one, const struct consumer *other)
+static bool comes_before(const struct arbiter_client *one, const struct arbiter_client *other)
 {
 	if (!one->sharing.worth != !other->sharing.worth)
 		return one->sharing.worth;
-	if (one->arbiter_user->shared != other->arbiter_user->shared)
-		return one->arbiter_user->shared < other->arbiter_user->shared;
+	if (one->user->shared != other->user->shared)
+		return one->user->shared < other->user->shared;
 	if (one->sharing.worth != other->sharing.worth)
 		return one->sharing.worth > other->sharing.worth;
 	return one->sharing.dealt < other->sharing.dealt;
 }
 
-static struct consumer *next_member(const struct arena *arena)
+static struct arbiter_client *next_member(const struct arena *arena)
 {
-	struct consumer *first = NULL;
+	struct arbiter_client *first = NULL;
 
 	for_each_member(member, arena)
-		if (member->sharing.dealt < member->parallel &&
+		if (member->sharing.dealt < member->demand.threads &&
 		    (!first || comes_before(member, first)) &&
 		    (!member->sharing.dealt || can_afford(member)) &&
 		    next_cpu(arena, member) < CORELEND_MAX_CPUS)
@@ -238,28 +239,28 @@ static struct consumer *next_member(const struct arena *arena)
 static void deal(struct arena *arena)
 {
 	unsigned int foreign_dealt = 0;
-	struct consumer *member;
+	struct arbiter_client *member;
 
 	arena->free = arena->cpus;
 	for_each_member(each, arena) {
-		each->arbiter_user->shared = each->sharing.dealt = each->sharing.cursor = 0;
+		each->user->shared = each->sharing.dealt = each->sharing.cursor = 0;
 		appraise(each);
 	}
 	while ((member = next_member(arena))) {
 		cpus_remove(&arena->free, next_cpu(arena, member));
 		if (foreign_dealt < arena->foreign &&
-		    (foreign_dealt < member->arbiter_user->shared || !member->sharing.worth)) {
+		    (foreign_dealt < member->user->shared || !member->sharing.worth)) {
 			foreign_dealt++;
 			continue;
 		}
 		/* The first core was paid for beforehand, since the program runs without it too. */
 		spend(member, member->sharing.dealt++ > 0);
-		member->arbiter_user->shared++;
+		member->user->shared++;
 		appraise(member);
 	}
 }
 
-static void announce(struct consumer *member, bool rivalled, double crowd, uint64_t now_ns)
+static void announce(struct arbiter_client *member, bool rivalled, double crowd, uint64_t now_ns)
 {
 	struct sharing *sharing = &member->sharing;
 	unsigned int share = MAX(sharing->dealt, 1);
@@ -270,19 +271,20 @@ static void announce(struct consumer *member, bool rivalled, double crowd, uint6
 		rivalled |= cgroup_quota->sharers > 1;
 		crowd = fmax(crowd, (double)cgroup_quota->spent / cgroup_quota->quota.cpus);
 	}
-	bound = share < member->parallel && (rivalled || member->lockstep);
-	if (!member->share || (share <= member->share && (bound || !member->bound)) ||
-	    member->share > member->parallel)
+	bound = share < member->demand.threads && (rivalled || member->demand.lockstep);
+	if (!member->grant.share ||
+	    (share <= member->grant.share && (bound || !member->grant.enforced)) ||
+	    member->grant.share > member->demand.threads)
 		sharing->due_more_ns = 0;
 	else
 		sharing->due_more_ns = sharing->due_more_ns ?: now_ns;
 	if (sharing->due_more_ns && now_ns - sharing->due_more_ns < GROWTH_DELAY)
 		return;
 	sharing->due_more_ns = 0;
-	member->share = share;
-	member->bound = bound;
+	member->grant.share = share;
+	member->grant.enforced = bound;
 	/* Threads do not get equal parts of a CPU: some share theirs with one more than others. */
-	member->assured = share / ceil(fmax(crowd, 1));
+	member->grant.assured = share / ceil(fmax(crowd, 1));
 }
 
 /* Dealing in turn splits cores and caches between programs, so each now takes its own in one go. */
@@ -296,14 +298,14 @@ static void settle_arena(struct arena *arena, uint64_t now_ns)
 	for_each_member(member, arena) {
 		announce(member, arena->members->sharing.next,
 			 (double)threads / MAX(arena->count, 1), now_ns);
-		member->share_cpus = (struct corelend_cpus){ 0 };
+		member->grant.share_cpus = (struct corelend_cpus){ 0 };
 		member->sharing.cursor = 0;
 		for (unsigned int taken = 0, cpu;
 		     taken < member->sharing.dealt &&
 		     (cpu = next_cpu(arena, member)) < CORELEND_MAX_CPUS;
 		     taken++) {
 			cpus_remove(&arena->free, cpu);
-			cpus_add(&member->share_cpus, cpu);
+			cpus_add(&member->grant.share_cpus, cpu);
 		}
 	}
 }
@@ -311,7 +313,7 @@ static void settle_arena(struct arena *arena, uint64_t now_ns)
 void share_cores(struct arbiter *arbiter, const struct topology *topology, bool window_over,
 		 uint64_t now_ns)
 {
-	struct consumer *consumer, *busy = NULL, **last = &busy;
+	struct arbiter_client *client, *busy = NULL, **last = &busy;
 	struct arena arena;
 
 	if (!find_busy(arbiter, window_over) && !window_over && !arbiter->reshare)
@@ -319,17 +321,17 @@ void share_cores(struct arbiter *arbiter, const struct topology *topology, bool 
 	arbiter->reshare = false;
 	refill_cgroup_quotas(arbiter, false);
 	arbiter->shares = 0;
-	TAILQ_FOREACH(consumer, &arbiter->consumers, link) {
-		spend(consumer, consumer->sharing.busy || consumer->wanted);
-		if (!consumer->sharing.busy) {
-			consumer->share = 0;
-			consumer->bound = false;
+	TAILQ_FOREACH(client, &arbiter->clients, link) {
+		spend(client, client->sharing.busy || client->demand.workers);
+		if (!client->sharing.busy) {
+			client->grant.share = 0;
+			client->grant.enforced = false;
 			continue;
 		}
-		for_each_cgroup_quota(cgroup_quota, consumer) cgroup_quota->sharers++;
+		for_each_cgroup_quota(cgroup_quota, client) cgroup_quota->sharers++;
 		arbiter->shares++;
-		*last = consumer;
-		last = &consumer->sharing.next;
+		*last = client;
+		last = &client->sharing.next;
 	}
 	*last = NULL;
 	while (busy) {

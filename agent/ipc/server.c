@@ -10,12 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/channel_lock.h"
-#include "agent/ipc/deferred_close.h"
+#include "agent/fd/channel_lock.h"
+#include "agent/fd/deferred_close.h"
+#include "agent/join.h"
+#include "agent/loop.h"
 #include "agent/report/report.h"
-#include "agent/session.h"
+#include "agent/sources/channel.h"
 #include "common/knobs.h"
 #include "common/protocol.h"
 
@@ -56,7 +59,7 @@
  * @peer: who connected
  * @silent: nothing that it sent has been heard yet
  * @laden: its last packet has descriptors, and is still queued
- * @run: the one that it opened, or NULL
+ * @session: the one that it opened, or NULL
  * @accepted_ns: when it was taken
  * @report_ns: when it asked for the report that it has yet to get, or 0
  */
@@ -68,7 +71,7 @@ struct connection {
 	sd_event_source *watch;
 	struct ucred peer;
 	bool silent, laden;
-	struct run *run;
+	struct session *session;
 	uint64_t accepted_ns, report_ns;
 };
 
@@ -86,7 +89,7 @@ static void drop_socket(const struct user *user, int socket)
 	else if (user->uid == geteuid())
 		close(socket);
 	else
-		dispose_of(user->uid, socket, false);
+		deferred_close(user->uid, socket, false);
 }
 
 void server_finish_run(struct server *server)
@@ -100,15 +103,15 @@ static void hang_up(struct connection *connection)
 {
 	struct server *server = connection->server;
 
-	if (connection->run)
-		run_close(connection->run);
+	if (connection->session)
+		session_close(connection->session);
 	if (connection->silent)
 		TAILQ_REMOVE(&connection->user->silent, connection, queue_link);
 	if (connection->report_ns)
 		TAILQ_REMOVE(&server->reporting, connection, queue_link);
 	TAILQ_REMOVE(&server->connections, connection, link);
 	sd_event_source_unref(connection->watch);
-	if (server->defers_finish && connection->run && is_trusted(&connection->peer)) {
+	if (server->defers_finish && connection->session && is_trusted(&connection->peer)) {
 		server_finish_run(server);
 		server->finishing = connection->socket;
 	} else {
@@ -148,26 +151,27 @@ static bool is_throttled(const struct connection *connection)
 				 monotonic_ns());
 }
 
-static struct run *find_run(const struct connection *connection, uint64_t token)
+static struct session *find_session(const struct connection *connection, uint64_t token)
 {
-	struct agent *agent = connection->server->agent;
+	const struct sessions *sessions = &connection->server->sessions;
 
 	/* What root runs may drop its privileges, as servers do. */
-	return run_find(agent, connection->peer.uid, token) ?: run_find(agent, 0, token);
+	return session_find(sessions, connection->peer.uid, token) ?:
+								     session_find(sessions, 0, token);
 }
 
 /* The runtime reads no reply, so the user hears of it through the run. */
 static void turn_away(struct connection *connection, uint64_t token, const char *refusal)
 {
-	struct run *run = find_run(connection, token);
+	struct session *session = find_session(connection, token);
 	char note[PLATFORM_ERROR_SIZE + 32];
 
-	connection->server->agent->tally.refused++;
+	connection->server->agent->totals.refused++;
 	user_log(connection->user, LOG_WARNING, "process %d runs untuned: %s", connection->peer.pid,
 		 refusal);
 	snprintf(note, sizeof(note), "a process ran untuned: %s", refusal);
-	if (run)
-		run_note(run, note);
+	if (session)
+		session_note(session, note);
 }
 
 /* Returns NULL once @packet has a descriptor and no other. */
@@ -181,7 +185,7 @@ static const char *find_channel(struct connection *connection, struct packet *pa
 	if (!connection->laden)
 		return packet->count == 1 ? NULL : "it did not send one channel";
 	packet->count = 1;
-	refusal = fd_proxy_fetch(connection->server->agent, connection->user->uid,
+	refusal = fd_proxy_fetch(&connection->server->agent->fd_proxy, connection->user->uid,
 				 connection->socket, packet->descriptors);
 	now_ns = monotonic_ns();
 	/* The descriptor helper's work on a packet full of descriptors, but not a wait for the descriptor helper itself. */
@@ -193,20 +197,23 @@ static const char *find_channel(struct connection *connection, struct packet *pa
 static void join(struct connection *connection, const struct corelend_request *request,
 		 struct packet *packet)
 {
+	struct session *session = find_session(connection, request->run);
 	struct join_args join_args = {
 		.user = connection->user,
 		.uid = connection->peer.uid,
 		.pid = connection->peer.pid,
-		.channel = packet->descriptors,
 		.build_id = request->build_id,
-		.run = find_run(connection, request->run),
+		.source = &channel_source,
+		.source_arg = &(struct channel_args){ .fd = packet->descriptors },
 	};
 	const char *refusal;
 
-	if (join_args.run)
-		join_args.settings = join_args.run->settings;
+	if (session) {
+		join_args.group = &session->group;
+		join_args.settings = session->settings;
+	}
 	/* Its user's settings went with the run, and tuning it might go against them. */
-	if (request->run && !join_args.run)
+	if (request->run && !session)
 		refusal = "the run that it belongs to is over";
 	else if (is_throttled(connection))
 		refusal = THROTTLED;
@@ -224,10 +231,11 @@ static const char *take_over(struct connection *connection, const struct corelen
 	struct join_args join_args = {
 		.uid = request->uid,
 		.pid = request->pid,
-		.channel = &packet->descriptors[0],
 		.pidfd = &packet->descriptors[1],
 		.build_id = request->build_id,
 		.settings = request->settings,
+		.source = &channel_source,
+		.source_arg = &(struct channel_args){ .fd = packet->descriptors, .adopted = true },
 	};
 	const char *refusal;
 
@@ -236,39 +244,42 @@ static const char *take_over(struct connection *connection, const struct corelen
 	if (packet->count != 2 || !settings_valid(&request->settings))
 		return "the client that is handed over is not whole";
 	join_args.user = agent_user(agent, request->uid);
-	refusal = join_args.user ? client_join(agent, &join_args) : "the agent is out of memory";
+	refusal = join_args.user ? client_join(agent, &join_args) : OUT_OF_MEMORY;
 	if (!refusal)
 		reply(connection->user, connection->socket, json_object());
 	return refusal;
 }
 
-static const char *open_run(struct connection *connection, const struct corelend_request *request)
+static const char *open_session(struct connection *connection,
+				const struct corelend_request *request)
 {
-	struct agent *agent = connection->server->agent;
+	struct server *server = connection->server;
 
 	if (!settings_valid(&request->settings))
 		return "the settings are not valid";
-	if (!request->run || run_find(agent, connection->peer.uid, request->run))
+	if (!request->run || session_find(&server->sessions, connection->peer.uid, request->run))
 		return "the run's token is zero or in use";
-	connection->run = run_open(agent, connection->user, connection->peer.uid, request);
-	return connection->run ? NULL : "the agent is out of memory";
+	connection->session = session_open(&server->sessions, server->agent, connection->user,
+					   connection->peer.uid, request);
+	return connection->session ? NULL : OUT_OF_MEMORY;
 }
 
 static void send_ready_reports(struct server *server)
 {
-	uint64_t patience_ns = server->contained ? CONTAINED_PATIENCE : MEMORY_PATIENCE;
+	uint64_t patience_ns = server->contained ? CONTAINED_PATIENCE : STORE_TIMEOUT;
 	uint64_t now_ns = monotonic_ns();
 	struct connection *connection, *next;
 
 	for (connection = TAILQ_FIRST(&server->reporting); connection; connection = next) {
 		next = TAILQ_NEXT(connection, queue_link);
 		if (now_ns - connection->report_ns < patience_ns &&
-		    memory_is_busy_for(&server->agent->memory, connection->run, server->contained))
+		    store_is_busy_for(&server->agent->store, &connection->session->group.store,
+				      server->contained))
 			continue;
 		TAILQ_REMOVE(&server->reporting, connection, queue_link);
 		connection->report_ns = 0;
 		agent_charge(server->agent, NULL);
-		reply(connection->user, connection->socket, run_report(connection->run));
+		reply(connection->user, connection->socket, session_to_json(connection->session));
 		agent_charge(server->agent, connection->user);
 	}
 	connection = TAILQ_FIRST(&server->reporting);
@@ -290,12 +301,12 @@ static void report(struct connection *connection)
 	while (!hear_everyone(server, connection->user) && monotonic_ns() < deadline_ns)
 		;
 	TAILQ_FOREACH(client, &server->agent->clients, link) {
-		if (client->run != connection->run)
+		if (client->group != &connection->session->group)
 			continue;
 		client->due_ns = 0;
-		client->ended |= pidfd_has_ended(client->handle.pidfd);
+		client->view.ended |= pidfd_has_ended(client->handle.pidfd);
 	}
-	agent_round_for(server->agent, connection->user);
+	loop_run_round_for(server->agent, connection->user);
 	connection->report_ns = monotonic_ns();
 	TAILQ_INSERT_TAIL(&server->reporting, connection, queue_link);
 	send_ready_reports(server);
@@ -334,22 +345,23 @@ static const char *obey(struct connection *connection, const struct corelend_req
 	if (is_throttled(connection) && request->kind != CORELEND_REQUEST_JOIN &&
 	    request->kind != CORELEND_REQUEST_OPEN_RUN)
 		return THROTTLED;
-	if (connection->run && !connection->report_ns && request->kind == CORELEND_REQUEST_REPORT)
+	if (connection->session && !connection->report_ns &&
+	    request->kind == CORELEND_REQUEST_REPORT)
 		report(connection);
-	else if (connection->run)
+	else if (connection->session)
 		return "a run may ask only for its report";
 	else if (request->kind == CORELEND_REQUEST_JOIN)
 		join(connection, request, packet);
 	else if (request->kind == CORELEND_REQUEST_HAND_OVER)
 		return take_over(connection, request, packet);
 	else if (request->kind == CORELEND_REQUEST_OPEN_RUN)
-		return open_run(connection, request);
+		return open_session(connection, request);
 	else if (request->kind == CORELEND_REQUEST_STATUS)
-		reply(user, connection->socket, describe_agent(agent, viewer));
+		reply(user, connection->socket, status_to_json(agent, viewer));
 	else if (request->kind == CORELEND_REQUEST_OVERVIEW)
-		reply(user, connection->socket, describe_overview(agent, viewer));
+		reply(user, connection->socket, overview_to_json(agent, viewer));
 	else if (request->kind == CORELEND_REQUEST_CLIENT)
-		reply(user, connection->socket, describe_process(agent, viewer, request->pid));
+		reply(user, connection->socket, process_to_json(agent, viewer, request->pid));
 	else
 		return "the request is of an unknown kind, or out of place";
 	return NULL;
@@ -386,7 +398,7 @@ static bool serve(struct connection *connection)
 			close(packet.descriptors[index]);
 	if (refusal)
 		refuse(user, connection->socket, &connection->peer, refusal);
-	if (size <= 0 || refusal || !connection->run || connection->laden)
+	if (size <= 0 || refusal || !connection->session || connection->laden)
 		hang_up(connection);
 	return true;
 }
@@ -457,7 +469,7 @@ static const char *take(struct server *server, struct user *user, int socket,
 	if (!connection || sd_event_add_io(server->agent->event, &connection->watch, socket,
 					   EPOLLIN, on_packet, connection) < 0) {
 		free(connection);
-		return "the agent is out of memory";
+		return OUT_OF_MEMORY;
 	}
 	connection->server = server;
 	connection->user = user;

@@ -4,6 +4,7 @@
 #define CORELEND_AGENT_IPC_SERVER_H
 
 #include "agent/agent.h"
+#include "agent/ipc/session.h"
 
 /**
  * struct server - see server_start()
@@ -17,6 +18,7 @@
  * @pause: ends a pause in listening
  * @aftermath: after every event, sends the reports that have become ready
  * @deadline: is an event when one has waited long enough
+ * @sessions: those that are open
  * @connections: oldest first
  * @reporting: those whose reports wait for the store
  */
@@ -26,6 +28,7 @@ struct server {
 	bool contained, defers_finish;
 	int finishing;
 	sd_event_source *watch, *pause, *aftermath, *deadline;
+	struct sessions sessions;
 	TAILQ_HEAD(, connection) connections, reporting;
 };
 

@@ -20,14 +20,13 @@
 /* How often in a row the threads are gone over, if their cpuset keeps changing meanwhile. */
 #define MOST_PASSES 3
 
-int placement_own_mask(const struct watchdog *watchdog, pid_t pid, struct corelend_cpus *own)
+int placement_own_mask(struct journal *journal, pid_t pid, struct corelend_cpus *own)
 {
-	struct journal_record *record = watchdog->journal ? journal_find(watchdog->journal, pid) :
-							    NULL;
+	struct journal_record *record = journal ? journal_find(journal, pid) : NULL;
 	struct journal_entry entry;
 
 	if (!record || record->retired_ns ||
-	    journal_identify(watchdog->journal, record, pid, &record->cpuset, own, &entry) <= 0)
+	    journal_identify(journal, record, pid, &record->cpuset, own, &entry) <= 0)
 		return cpus_get_affinity(pid, own);
 	*own = mask_within(&entry.own, &record->cpuset);
 	return 0;
@@ -99,17 +98,17 @@ static bool survey(struct journal *journal, struct journal_record *record,
 	return true;
 }
 
-void placement_admit(struct watchdog *watchdog, pid_t pid)
+void placement_admit(struct journal *journal, pid_t pid)
 {
-	if (watchdog->journal)
-		journal_restore(watchdog->journal, pid);
+	if (journal)
+		journal_restore(journal, pid);
 }
 
-void placement_expect(struct watchdog *watchdog, const struct platform_client *client)
+void placement_expect(struct journal *journal, const struct platform_client *client)
 {
-	struct journal_record *record =
-		watchdog->journal ? journal_enter(watchdog->journal, client->pid, client->owner) :
-				    NULL;
+	struct journal_record *record = journal ?
+						journal_enter(journal, client->pid, client->owner) :
+						NULL;
 	struct pid_list threads;
 
 	if (!record)
@@ -121,7 +120,7 @@ void placement_expect(struct watchdog *watchdog, const struct platform_client *c
 		return;
 	threads = process_threads(client->pid);
 	if (threads.count <= JOURNAL_THREADS)
-		survey(watchdog->journal, record, &threads);
+		survey(journal, record, &threads);
 	free(threads.pids);
 }
 
@@ -269,18 +268,14 @@ static int fail_to_record(struct platform *platform, int error)
 		strerror(error));
 }
 
-int placement_apply(struct watchdog *watchdog, struct platform *platform,
+int placement_apply(struct journal *journal, struct platform *platform,
 		    const struct platform_client *client, const struct plan *plan,
 		    const struct corelend_task_sample *tasks, size_t task_count)
 {
-	int error = watchdog_ensure(watchdog);
 	struct journal_record *record;
 	int outcome, passes = 0;
 
-	if (error)
-		return platform_fail(platform, error, "cannot start the guardian: %s",
-				     strerror(-error));
-	record = journal_open(watchdog->journal, client->pid, client->owner);
+	record = journal_open(journal, client->pid, client->owner);
 	if (!record)
 		return errno == ESRCH ? 0 : fail_to_record(platform, errno);
 	if (read_cpuset(record) < 0)
@@ -288,21 +283,19 @@ int placement_apply(struct watchdog *watchdog, struct platform *platform,
 	note_workers(record, tasks, task_count);
 	/* The module cannot see a cpuset shrink under it, and may leave a thread outside. */
 	do
-		outcome = move_threads(watchdog->journal, record, platform, client, plan, tasks,
-				       task_count);
+		outcome = move_threads(journal, record, platform, client, plan, tasks, task_count);
 	while (outcome > 0 && ++passes < MOST_PASSES && read_cpuset(record) > 0);
 	return outcome < 0 ? outcome : 0;
 }
 
-void placement_withdraw(struct watchdog *watchdog, pid_t pid)
+void placement_withdraw(struct journal *journal, pid_t pid)
 {
-	struct journal_record *record = watchdog->journal ? journal_find(watchdog->journal, pid) :
-							    NULL;
+	struct journal_record *record = journal ? journal_find(journal, pid) : NULL;
 
 	if (!record || record->retired_ns)
 		return;
-	journal_restore(watchdog->journal, pid);
-	journal_restore_newborn(watchdog->journal);
+	journal_restore(journal, pid);
+	journal_restore_newborn(journal);
 	record->retired_ns = monotonic_ns();
 	for (struct journal_entry *entry = record->entries; entry < record->entries + record->count;
 	     entry++) {
@@ -314,12 +307,11 @@ void placement_withdraw(struct watchdog *watchdog, pid_t pid)
 	}
 }
 
-void placement_dismiss(struct watchdog *watchdog, pid_t pid)
+void placement_dismiss(struct journal *journal, pid_t pid)
 {
-	struct journal_record *record = watchdog->journal ? journal_find(watchdog->journal, pid) :
-							    NULL;
+	struct journal_record *record = journal ? journal_find(journal, pid) : NULL;
 
-	placement_withdraw(watchdog, pid);
+	placement_withdraw(journal, pid);
 	if (record)
 		record->kept = false;
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* A client's history as JSON: its decisions, and its rates over time. */
+#include "agent/report/history.h"
+
 #include <math.h>
 
-#include "agent/report/report.h"
+#include "common/to_json.h"
 #include "common/units.h"
 
 struct work {
@@ -33,35 +34,35 @@ static const struct work *choose_work(const struct history *history)
 	return work;
 }
 
-static json_t *describe_ms(uint64_t time_ns)
+static json_t *ms_to_json(uint64_t time_ns)
 {
 	return json_real(round((double)time_ns / MICROSECOND) / 1000);
 }
 
-static json_t *describe_share(double part, double whole)
+static json_t *ratio_to_json(double part, double whole)
 {
 	return whole ? json_real(round(1e4 * fmin(part / whole, 1)) / 1e4) : json_null();
 }
 
-static json_t *describe_reading(const struct work *work, const struct mark *from,
-				const struct mark *to)
+static json_t *reading_to_json(const struct work *work, const struct mark *from,
+			       const struct mark *to)
 {
 	uint64_t elapsed_ns = saturating_delta(from->age_ns, to->age_ns);
 	double done = saturating_delta(total_of(work, from), total_of(work, to));
 	double aborts = saturating_delta(from->aborts, to->aborts);
 
-	return json_pack(
-		"{s:o, s:o, s:o?, s:o, s:o}", "at_ms", describe_ms(from->age_ns), "milliseconds",
-		describe_ms(elapsed_ns), "per_second",
-		elapsed_ns ? json_real(round(10 * done * SECOND / elapsed_ns) / 10) : NULL,
-		"abort_rate",
-		describe_share(aborts, aborts + saturating_delta(from->commits, to->commits)),
-		"hit_rate",
-		describe_share(saturating_delta(from->calls_committed, to->calls_committed),
-			       saturating_delta(from->calls, to->calls)));
+	return json_pack("{s:o, s:o, s:o?, s:o, s:o}", "at_ms", ms_to_json(from->age_ns),
+			 "milliseconds", ms_to_json(elapsed_ns), "per_second",
+			 elapsed_ns ? json_real(round(10 * done * SECOND / elapsed_ns) / 10) : NULL,
+			 "abort_rate",
+			 ratio_to_json(aborts,
+				       aborts + saturating_delta(from->commits, to->commits)),
+			 "hit_rate",
+			 ratio_to_json(saturating_delta(from->calls_committed, to->calls_committed),
+				       saturating_delta(from->calls, to->calls)));
 }
 
-static json_t *describe_readings(const struct history *history, const struct work *work)
+static json_t *readings_to_json(const struct history *history, const struct work *work)
 {
 	json_t *readings = json_array();
 	struct mark from = { 0 };
@@ -72,15 +73,15 @@ static json_t *describe_readings(const struct history *history, const struct wor
 								   history->latest;
 
 		if (to.age_ns > from.age_ns)
-			json_array_append_new(readings, describe_reading(work, &from, &to));
+			json_array_append_new(readings, reading_to_json(work, &from, &to));
 		from = to;
 	}
 	return readings;
 }
 
-static json_t *describe_decisions(const struct client *client, const struct work *work)
+static json_t *decisions_to_json(const struct history *history, const struct work *work,
+				 unsigned int knobs)
 {
-	const struct history *history = &client->history;
 	size_t count = history->decision_count;
 	json_t *decisions = json_array();
 
@@ -90,33 +91,32 @@ static json_t *describe_decisions(const struct client *client, const struct work
 			index + 1 < count ?
 				&history->decisions[(index + 1) % HISTORY_DECISIONS]->made :
 				&history->latest;
-		json_t *object = describe_reading(work, &past->made, end);
+		json_t *object = reading_to_json(work, &past->made, end);
 
-		json_object_set_new(object, "reason", describe_text(past->reason));
+		json_object_set_new(object, "reason", text_to_json(past->reason));
 		json_object_set_new(object, "configuration",
-				    describe_configuration(client, &past->knobs));
+				    configuration_to_json(&past->knobs, knobs));
 		json_object_set_new(object, "lent_cpus", json_string(past->lent_cpus));
 		json_array_append_new(decisions, object);
 	}
 	return decisions;
 }
 
-json_t *describe_history(const struct client *client)
+json_t *history_to_json(const struct history *history, unsigned int knobs)
 {
-	const struct history *history = &client->history;
 	const struct work *work = choose_work(history);
 
 	return json_pack("{s:s, s:I, s:o, s:o}", "kpi", work->name, "decisions_made",
 			 (json_int_t)history->decision_count, "decisions",
-			 describe_decisions(client, work), "readings",
-			 describe_readings(history, work));
+			 decisions_to_json(history, work, knobs), "readings",
+			 readings_to_json(history, work));
 }
 
-json_t *describe_work(const struct history *history)
+json_t *work_to_json(const struct history *history)
 {
 	const struct work *work = choose_work(history);
 
 	return json_pack("{s:s, s:I, s:o}", "kpi", work->name, "total",
 			 (json_int_t)total_of(work, &history->latest), "at_ms",
-			 describe_ms(history->latest.age_ns));
+			 ms_to_json(history->latest.age_ns));
 }

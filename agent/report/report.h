@@ -7,52 +7,35 @@
 
 #include "agent/client.h"
 
-/* A message as a string. It may hold a path, and that any bytes. */
-json_t *describe_text(const char *text);
+json_t *counts_to_json(const struct corelend_counts *counts);
 
-json_t *describe_cpus(const struct corelend_cpus *cpus);
-
-/* Those of @knobs that a search varies and that apply to @client, as a string. */
-json_t *describe_configuration(const struct client *client, const struct corelend_knobs *knobs);
-
-json_t *describe_counts(const struct corelend_counts *counts);
-
-/* Why none of a client's calls is speculated, as a clause, or NULL. */
-const char *describe_obstacle(const struct client *client);
-
-/* The milliseconds that speculation has saved a client, by its own account. */
-json_t *describe_saving(const struct client *client);
-
-/* Adds "functions" and "obstacle" to a client's "speculation", from what the client says of itself. */
-void describe_functions(const struct client *client, json_t *speculation);
-
-/* A client's "history", and its KPI's total at the last sample. */
-json_t *describe_history(const struct client *client);
-json_t *describe_work(const struct history *history);
+/* Lets each controller add its keys to the client's @object. */
+void report_controllers(const struct client *client, const struct report_options *options,
+			json_t *object);
 
 /* The milliseconds since the client joined. */
-json_t *describe_age(const struct client *client);
+json_t *age_to_json(const struct client *client);
 
 /* All that is known of a client, as in a report. */
-json_t *describe_client(const struct client *client);
+json_t *client_to_json(const struct client *client);
 
 /*
  * A client can make its own description 400 KB long, which takes 10 ms to write. So a reply gives
  * running clients in full only until it has this many bytes of them.
  */
-#define DESCRIPTION_ROOM (4 << 20)
+#define REPLY_BUDGET (4 << 20)
 
-/* Takes the length of @description's text off *@room, down to 0. Returns @description. */
-json_t *describe_within(size_t *room, json_t *description);
+/* Takes the length of @object's text off *@budget, down to 0. Returns @object. */
+json_t *report_charge(size_t *budget, json_t *object);
 
-json_t *describe_identity(const struct agent *agent);
+json_t *identity_to_json(const struct agent *agent);
 
 /* A user sees its own clients, and root all of them. */
-bool describe_is_visible(const struct client *client, uid_t viewer);
+bool client_is_visible(const struct client *client, uid_t viewer);
 
 /* The replies to CORELEND_REQUEST_STATUS, _OVERVIEW and _CLIENT. */
-json_t *describe_agent(const struct agent *agent, uid_t viewer);
-json_t *describe_overview(const struct agent *agent, uid_t viewer);
-json_t *describe_process(const struct agent *agent, uid_t viewer, pid_t pid);
+json_t *status_to_json(const struct agent *agent, uid_t viewer);
+json_t *overview_to_json(const struct agent *agent, uid_t viewer);
+json_t *process_to_json(const struct agent *agent, uid_t viewer, pid_t pid);
 
 #endif

@@ -13,10 +13,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/client.h"
-#include "agent/report/report.h"
+#include "agent/log.h"
+#include "agent/users/user.h"
 #include "common/cpus.h"
 #include "common/knobs.h"
+#include "common/to_json.h"
+#include "common/units.h"
 #include "common/units.h"
 
 /* A reload holds up the rounds, so a file that was named by mistake must be refused unread. */
@@ -401,7 +403,7 @@ bool configuration_read(struct configuration *configuration, const char *path,
 	return !why && !bad_line && !parser.fault[0];
 }
 
-static json_t *describe_value(const struct key *key, const void *field)
+static json_t *value_to_json(const struct key *key, const void *field)
 {
 	char cpus[CPUS_TEXT_SIZE];
 
@@ -418,12 +420,12 @@ static json_t *describe_value(const struct key *key, const void *field)
 		return json_string(cpus_format(field, cpus, sizeof(cpus)));
 	case KIND_PATH:
 	case KIND_GROUP:
-		return describe_text(field);
+		return text_to_json(field);
 	}
 	return NULL;
 }
 
-json_t *configuration_describe(const struct configuration *configuration)
+json_t *configuration_file_to_json(const struct configuration *configuration)
 {
 	const struct corelend_settings *settings = &configuration->knobs;
 	json_t *sections = json_object(), *knobs = json_object();
@@ -433,7 +435,7 @@ json_t *configuration_describe(const struct configuration *configuration)
 		if (!json_object_get(sections, key->section))
 			json_object_set_new(sections, key->section, json_object());
 		json_object_set_new(json_object_get(sections, key->section), key->name,
-				    describe_value(key, (const char *)configuration + key->offset));
+				    value_to_json(key, (const char *)configuration + key->offset));
 	}
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
 		if (knob_is_fixed(settings, knob))

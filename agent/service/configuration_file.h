@@ -21,6 +21,6 @@ bool configuration_read(struct configuration *configuration, const char *path,
 			char error[CONFIGURATION_ERROR_SIZE]);
 
 /* Returns an object of sections, each an object of the values as the file would spell them. */
-json_t *configuration_describe(const struct configuration *configuration);
+json_t *configuration_file_to_json(const struct configuration *configuration);
 
 #endif

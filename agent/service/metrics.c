@@ -51,12 +51,12 @@ static void print_single(FILE *file, const char *name, const char *type, const c
 
 static void print_machine(FILE *file, const struct agent *agent, bool reloaded)
 {
-	struct corelend_counts totals = agent->tally.departed;
+	struct corelend_counts totals = agent->totals.departed;
 	unsigned int clients = 0, lent = 0;
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &agent->clients, link) {
-		counts_accumulate(&totals, NULL, &client->totals);
+		counts_accumulate(&totals, NULL, &client->view.totals);
 		lent += cpus_count(&client->decision.lent_cpus);
 		clients++;
 	}
@@ -70,9 +70,9 @@ static void print_machine(FILE *file, const struct agent *agent, bool reloaded)
 	print_single(file, "clients", "gauge", "Programs being tuned.", clients);
 	print_single(file, "lent_cpus", "gauge", "CPUs lent to workers.", lent);
 	print_single(file, "clients_joined_total", "counter", "Programs that have joined.",
-		     agent->tally.joined);
+		     agent->totals.joined);
 	print_single(file, "clients_refused_total", "counter",
-		     "Programs that were refused, and ran untuned.", agent->tally.refused);
+		     "Programs that were refused, and ran untuned.", agent->totals.refused);
 	for (const struct counter *counter = counters; counter < counters + ARRAY_SIZE(counters);
 	     counter++)
 		print_single(file, counter->name, "counter", counter->help,
@@ -101,7 +101,7 @@ static void print_programs(FILE *file, const struct agent *agent)
 		introduce(file, "program_", counter->name, "counter", counter->help);
 		TAILQ_FOREACH(client, &agent->clients, link) {
 			print_series(file, counter->name, client);
-			fprintf(file, "%" PRIu64 "\n", read_counter(&client->totals, counter));
+			fprintf(file, "%" PRIu64 "\n", read_counter(&client->view.totals, counter));
 		}
 	}
 	introduce(file, "program_", "lent_cpus", "gauge", "CPUs lent to its workers.");
@@ -112,10 +112,12 @@ static void print_programs(FILE *file, const struct agent *agent)
 	introduce(file, "program_", "gain_ratio", "gauge",
 		  "Its speed over the untuned program's, as the last search measured it.");
 	TAILQ_FOREACH(client, &agent->clients, link) {
-		if (!client->tuner.gain)
+		double speedup = client_stats(client).speedup;
+
+		if (!speedup)
 			continue;
 		print_series(file, "gain_ratio", client);
-		fprintf(file, "%.4g\n", client->tuner.gain);
+		fprintf(file, "%.4g\n", speedup);
 	}
 }
 

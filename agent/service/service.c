@@ -9,7 +9,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "agent/client.h"
+#include "agent/decide.h"
 #include "agent/service/configuration_file.h"
 #include "agent/service/metrics.h"
 #include "common/units.h"
@@ -112,7 +112,7 @@ static int on_hangup(sd_event_source *source, const struct signalfd_siginfo *sig
 	if (strcmp(before.file, agent->configuration.metrics.file))
 		withdraw_metrics(before.file);
 	TAILQ_FOREACH(client, &agent->clients, link)
-		client_reconfigure(client);
+		decision_reconfigure(client);
 	announce(service);
 	return 0;
 }

@@ -10,7 +10,7 @@
 
 static uint64_t count_arrivals(const struct agent *agent)
 {
-	return agent->tally.joined + agent->tally.refused;
+	return agent->totals.joined + agent->totals.refused;
 }
 
 static void schedule(struct ticker *ticker)

@@ -11,13 +11,13 @@
 #include <sys/types.h>
 
 /**
- * struct owners - zeroed to start
+ * struct subuids - zeroed to start
  * @directory: set by the caller: has the files subuid and passwd; NULL for /etc
  * @status: of subuid, when it was read
  * @ranges: its lines
  * @count: how many
  */
-struct owners {
+struct subuids {
 	const char *directory;
 	struct stat status;
 	struct id_range *ranges;
@@ -25,8 +25,8 @@ struct owners {
 };
 
 /* Returns the owner of a subordinate ID, which is never root, and any other ID as it is. */
-uid_t owner_of(struct owners *owners, uid_t uid);
+uid_t subuid_owner(struct subuids *subuids, uid_t uid);
 
-void owners_free(struct owners *owners);
+void subuids_free(struct subuids *subuids);
 
 #endif

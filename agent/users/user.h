@@ -42,7 +42,7 @@ struct bucket {
  * @silent: those of them that have sent nothing yet, oldest first
  * @searches: how many are under way
  * @store_requests: its uses of the store that are not finished
- * @line: in which they wait
+ * @work_list: in which they wait
  * @report_bytes: see REPORT_BYTES_PER_USER
  * @replies: the memfds that it was last sent; number n is at n % REPLIES_PER_USER
  * @oldest_reply: the first that is still there
@@ -62,7 +62,7 @@ struct user {
 	TAILQ_HEAD(, connection) silent;
 	unsigned int searches;
 	unsigned int store_requests;
-	struct work_list line;
+	struct work_list work_list;
 	size_t report_bytes;
 	struct reply {
 		int memfd;

@@ -70,14 +70,14 @@ bool watchdog_register(struct watchdog *watchdog, const struct corelend_request 
 				     &(struct packet){ 2, { channel, pidfd } });
 }
 
-void watchdog_tend(struct watchdog *watchdog)
+void watchdog_heartbeat(struct watchdog *watchdog)
 {
 	uint64_t now_ns = monotonic_ns();
 
 	if (watchdog->started_ns && now_ns - watchdog->started_ns >= RESTART_PERIOD)
 		watchdog_ensure(watchdog);
 	if (watchdog->journal)
-		journal_tend(watchdog->journal, now_ns);
+		journal_heartbeat(watchdog->journal, now_ns);
 }
 
 void watchdog_stop(struct watchdog *watchdog)

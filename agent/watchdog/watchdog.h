@@ -40,7 +40,7 @@ bool watchdog_register(struct watchdog *watchdog, const struct corelend_request 
 		       int channel, int pidfd);
 
 /* Shows the watchdog that the agent is alive, and replaces one that is not. */
-void watchdog_tend(struct watchdog *watchdog);
+void watchdog_heartbeat(struct watchdog *watchdog);
 
 /* Lets it go. It stays for as long as it has clients for a next agent. */
 void watchdog_stop(struct watchdog *watchdog);

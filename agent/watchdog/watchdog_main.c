@@ -12,8 +12,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/channel_lock.h"
-#include "agent/ipc/deferred_close.h"
+#include "agent/fd/channel_lock.h"
+#include "agent/fd/deferred_close.h"
 #include "agent/watchdog/watchdog.h"
 #include "common/process.h"
 #include "common/protocol.h"

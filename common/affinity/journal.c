@@ -143,7 +143,7 @@ static bool is_dormant(const struct journal_record *record, uint64_t now_ns)
 	return record->retired_ns && saturating_delta(record->retired_ns, now_ns) > LONGEST_BIRTH;
 }
 
-void journal_tend(struct journal *journal, uint64_t now_ns)
+void journal_heartbeat(struct journal *journal, uint64_t now_ns)
 {
 	bool births = false;
 

@@ -112,7 +112,7 @@ void journal_unlink(const struct journal *journal, const char *path);
 void journal_recover(const char *socket_path);
 
 /* Notes that the agent is alive, and frees the records that have been retired for long enough. */
-void journal_tend(struct journal *journal, uint64_t now_ns);
+void journal_heartbeat(struct journal *journal, uint64_t now_ns);
 
 struct journal_record *journal_find(struct journal *journal, pid_t pid);
 

@@ -20,63 +20,67 @@
 /* Above the rounding of two CPUs' times. That of more grows with the root of their number. */
 #define ALARM_LEVEL (20 * MILLISECOND)
 
-static void believe(struct room *room, double cpus)
+static void set_estimate(struct available_cpus *available, double cpus)
 {
-	room->believed = fmax(1, fmin(cpus, room->ceiling));
-	room->less = room->more = (struct room_evidence){ 0 };
+	available->estimate = fmax(1, fmin(cpus, available->ceiling));
+	available->less = available->more = (struct available_cpus_evidence){ 0 };
 }
 
-static void weigh(struct room *room, struct room_evidence *evidence, double excess_ns,
-		  double usable_ns, double elapsed_ns)
+static void weigh(struct available_cpus *available, struct available_cpus_evidence *evidence,
+		  double excess_ns, double usable_ns, double elapsed_ns)
 {
 	evidence->level_ns += excess_ns;
 	evidence->usable_ns += usable_ns;
 	evidence->elapsed_ns += elapsed_ns;
 	if (evidence->level_ns <= 0)
-		*evidence = (struct room_evidence){ 0 };
-	else if (evidence->level_ns > ALARM_LEVEL * sqrt(fmax(room->ceiling / 2.0, 1)))
-		believe(room, evidence->usable_ns / evidence->elapsed_ns + TOLERANCE);
+		*evidence = (struct available_cpus_evidence){ 0 };
+	else if (evidence->level_ns > ALARM_LEVEL * sqrt(fmax(available->ceiling / 2.0, 1)))
+		set_estimate(available, evidence->usable_ns / evidence->elapsed_ns + TOLERANCE);
 }
 
 /* Returns whether the belief has changed. */
-static bool share_equally(struct room *room, const struct room_sample *sample)
+static bool share_equally(struct available_cpus *available,
+			  const struct available_cpus_sample *sample)
 {
 	unsigned int equal = sample->ceiling / sample->sharers;
-	bool changes = sample->ceiling != room->ceiling ||
-		       (sample->sharers > room->sharers && equal < room->believed) ||
-		       (sample->sharers < room->sharers && equal > room->believed);
+	bool changes = sample->ceiling != available->ceiling ||
+		       (sample->sharers > available->sharers && equal < available->estimate) ||
+		       (sample->sharers < available->sharers && equal > available->estimate);
 
-	room->ceiling = sample->ceiling;
-	room->sharers = sample->sharers;
+	available->ceiling = sample->ceiling;
+	available->sharers = sample->sharers;
 	if (changes)
-		believe(room, equal);
+		set_estimate(available, equal);
 	return changes;
 }
 
-unsigned int room_step(struct room *room, const struct room_sample *sample)
+unsigned int available_cpus_update(struct available_cpus *available,
+				   const struct available_cpus_sample *sample)
 {
 	double usable_ns = sample->own_ns + (double)sample->idle_ns / sample->sharers;
 	double elapsed_ns = sample->elapsed_ns;
 
 	/* After such a change, the sample is of a time that is over. */
-	if (!share_equally(room, sample) && sample->elapsed_ns) {
-		weigh(room, &room->less, (room->believed - TOLERANCE) * elapsed_ns - usable_ns,
-		      usable_ns, elapsed_ns);
-		weigh(room, &room->more, usable_ns - (room->believed + 1 - TOLERANCE) * elapsed_ns,
-		      usable_ns, elapsed_ns);
+	if (!share_equally(available, sample) && sample->elapsed_ns) {
+		weigh(available, &available->less,
+		      (available->estimate - TOLERANCE) * elapsed_ns - usable_ns, usable_ns,
+		      elapsed_ns);
+		weigh(available, &available->more,
+		      usable_ns - (available->estimate + 1 - TOLERANCE) * elapsed_ns, usable_ns,
+		      elapsed_ns);
 	}
 	/* The best of all glances, since a task that is runnable at one may be gone by the next. */
-	if (sample->age_ns < ROOM_GLANCE_NS) {
-		room->most_vacant = MAX(room->most_vacant, MAX(sample->vacant, 1));
-		return MIN(room->believed, room->most_vacant);
+	if (sample->age_ns < RUN_QUEUE_TIME_NS) {
+		available->most_vacant = MAX(available->most_vacant, MAX(sample->vacant, 1));
+		return MIN(available->estimate, available->most_vacant);
 	}
-	if (room->most_vacant && room->most_vacant < room->believed)
-		believe(room, room->most_vacant);
-	room->most_vacant = 0;
-	return room->believed;
+	if (available->most_vacant && available->most_vacant < available->estimate)
+		set_estimate(available, available->most_vacant);
+	available->most_vacant = 0;
+	return available->estimate;
 }
 
-bool room_is_in_doubt(const struct room *room)
+bool available_cpus_may_fall(const struct available_cpus *available)
 {
-	return room->believed > 1 && room->less.level_ns > 0;
+	return available->estimate > 1 && available->less.level_ns > 0;
 }

@@ -7,10 +7,10 @@
 #include <stdint.h>
 
 /* For this long a new process is also judged by the run queues, which need no time to read. */
-#define ROOM_GLANCE_NS 100000000
+#define RUN_QUEUE_TIME_NS 100000000
 
 /**
- * struct room_sample - what was seen since the last one
+ * struct available_cpus_sample - what was seen since the last one
  * @ceiling: the CPUs that the process's mask allows
  * @sharers: the busy OpenMP processes on those CPUs, counting this one even if it is idle
  * @vacant: the machine's CPUs less the tasks of others that are runnable at this instant
@@ -19,26 +19,27 @@
  * @own_ns: the process's CPU time
  * @idle_ns: the idle time of its CPUs
  */
-struct room_sample {
+struct available_cpus_sample {
 	unsigned int ceiling, sharers, vacant;
 	uint64_t age_ns, elapsed_ns, own_ns, idle_ns;
 };
 
 /* Evidence that the room is other than believed, and what was usable while that built up. */
-struct room_evidence {
+struct available_cpus_evidence {
 	double level_ns, usable_ns, elapsed_ns;
 };
 
 /* Zeroed to start. */
-struct room {
-	unsigned int believed, ceiling, sharers, most_vacant;
-	struct room_evidence less, more;
+struct available_cpus {
+	unsigned int estimate, ceiling, sharers, most_vacant;
+	struct available_cpus_evidence less, more;
 };
 
 /* Returns the number of CPUs, from 1 to the ceiling. */
-unsigned int room_step(struct room *room, const struct room_sample *sample);
+unsigned int available_cpus_update(struct available_cpus *available,
+				   const struct available_cpus_sample *sample);
 
 /* Whether the number may be about to fall. */
-bool room_is_in_doubt(const struct room *room);
+bool available_cpus_may_fall(const struct available_cpus *available);
 
 #endif

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
-/* Feeds the room and the sizer from the channel and the machine, and publishes their answers. */
+/* Runs the learners of common/learn/openmp/ for each client, and publishes their plan. */
 #include "agent/controllers/pools/pools.h"
 
+#include <corelend/channel.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "agent/alloc_pages.h"
+#include "agent/controllers/pools/report.h"
+#include "agent/controllers/pools/state.h"
 #include "common/cpus.h"
 #include "common/knobs.h"
+#include "common/process.h"
 #include "common/units.h"
 
 /* A process is busy above this many CPUs, over about this long. A new one is taken to be. */
@@ -24,156 +26,201 @@
 /* This much of a CPU, beyond the whole ones of a quota, pays for one more thread. */
 #define USEFUL_FRACTION 0.2
 
-static void set_busy(struct teams *teams, bool busy)
+/* Those that are using the CPUs, and so are at most a few for each. */
+static LIST_HEAD(, pools_state) busy_clients;
+
+/* A program has one model for each number of @cpus that it has been allowed. */
+struct stored_model {
+	unsigned int cpus;
+	struct team_model model;
+};
+
+static bool read_model(struct store *store, const struct workload_key *key, void *data)
 {
-	if (busy && !teams->busy)
-		LIST_INSERT_HEAD(&teams->client->agent->busy_teams, teams, busy_link);
-	else if (!busy && teams->busy)
-		LIST_REMOVE(teams, busy_link);
-	teams->busy = busy;
+	struct stored_model *stored = data;
+
+	return store_get_teams(store, key, stored->cpus, &stored->model);
 }
 
-void teams_free(struct teams *teams)
+static bool write_model(struct store *store, const struct workload_key *key, const void *data)
 {
-	if (!teams)
+	const struct stored_model *stored = data;
+
+	return store_put_teams(store, key, stored->cpus, &stored->model);
+}
+
+static const struct store_type model_type = {
+	.size = sizeof(struct stored_model),
+	.read = read_model,
+	.write = write_model,
+};
+
+static void on_model_load(struct store_entry *entry)
+{
+	const struct pools_state *pools = container_of(entry, struct pools_state, stored);
+
+	pools->client->wake(pools->client);
+}
+
+/* Starts the sizer from the stored model, or without it if the store takes too long. */
+static void load_model(struct pools_state *pools, uint64_t now_ns)
+{
+	struct stored_model empty = { .cpus = pools->ceiling };
+	const struct stored_model *stored;
+
+	if (!pools->stored.data)
+		store_load(&pools->stored, &empty);
+	stored = pools->stored.data;
+	if (!stored && !store_has_timed_out(&pools->stored, now_ns))
 		return;
-	set_busy(teams, false);
-	munmap(teams, sizeof(*teams));
+	sizer_init(&pools->sizer, stored ? &stored->model : &empty.model, now_ns, arc4random());
+	store_discard(&pools->stored);
+	pools->loaded = true;
 }
 
-static struct teams *find_teams(struct client *client)
+static void set_busy(struct pools_state *pools, bool busy)
 {
+	if (busy && !pools->busy)
+		LIST_INSERT_HEAD(&busy_clients, pools, busy_link);
+	else if (!busy && pools->busy)
+		LIST_REMOVE(pools, busy_link);
+	pools->busy = busy;
+}
+
+static bool pools_probe(void *state, const struct client_view *client,
+			const struct section *section)
+{
+	struct pools_state *pools = state;
 	uint32_t flags;
 
-	if (client->teams)
-		return client->teams;
-	client_read(client, teams.flags, &flags);
+	if (!section)
+		return false;
+	section_read(section, offsetof(struct corelend_teams, flags), &flags, sizeof(flags));
 	if (!flags)
-		return NULL;
+		return false;
+	pools->client = client;
+	pools->shared = section->memory;
 	/* Pairs with the runtime's store, after that of its mask. */
-	flags = __atomic_load_n(&client->handle.channel->teams.flags, __ATOMIC_ACQUIRE);
-	client->teams = alloc_pages(sizeof(struct teams));
-	if (!client->teams) {
-		client_trouble(client, "the agent is out of memory");
-		return NULL;
-	}
-	client->teams->client = client;
-	client->teams->flags = flags;
-	client->teams->usage = 1;
-	set_busy(client->teams, true);
-	if (flags & CORELEND_TEAMS_WAIT_HIDDEN)
-		client_trouble(
+	pools->flags = __atomic_load_n(&pools->shared->flags, __ATOMIC_ACQUIRE);
+	pools->usage = 1;
+	pools->stored = (struct store_entry){ .client = client->store,
+					      .type = &model_type,
+					      .on_load = on_model_load };
+	set_busy(pools, true);
+	if (pools->flags & CORELEND_TEAMS_WAIT_HIDDEN)
+		client->warn(
 			client,
 			"its libgomp does not spin as GCC's does by default, so its waiting was left alone");
-	return client->teams;
+	return true;
 }
 
-static void take_site(struct teams *teams, size_t index, const struct corelend_team_site *shared,
-		      unsigned int *widest, bool *permitted)
+static void take_site(struct pools_state *pools, size_t index,
+		      const struct corelend_team_site *shared, unsigned int *widest,
+		      bool *permitted)
 {
-	struct corelend_team_site before = teams->sites[index], *site = &teams->sites[index];
+	struct corelend_team_site before = pools->sites[index], *site = &pools->sites[index];
 	uint64_t regions;
 
 	*site = *shared;
 	site->place[sizeof(site->place) - 1] = '\0';
 	regions = saturating_delta(before.regions, site->regions);
-	teams->regions += regions;
-	teams->resized += saturating_delta(before.resized, site->resized);
+	pools->regions += regions;
+	pools->resized += saturating_delta(before.resized, site->resized);
 	for (enum corelend_team_cause cause = 0; cause < CORELEND_CAUSE_COUNT; cause++)
-		teams->resized_for[cause] += saturating_delta(before.resized_for[cause],
+		pools->resized_for[cause] += saturating_delta(before.resized_for[cause],
 							      site->resized_for[cause]);
-	teams->sleeping += saturating_delta(before.sleeping, site->sleeping);
+	pools->sleeping += saturating_delta(before.sleeping, site->sleeping);
 	if (!regions)
 		return;
 	*widest = MAX(*widest, site->requested);
 	*permitted |= site->most;
 	if (site->most)
-		teams->resizable += regions;
-	else if (teams->cpus)
-		teams->surplus_threads += (double)saturating_delta(before.sleeping,
+		pools->resizable += regions;
+	else if (pools->cpus)
+		pools->surplus_threads += (double)saturating_delta(before.sleeping,
 								   site->sleeping) *
-					  saturating_delta(teams->cpus, site->requested);
+					  saturating_delta(pools->cpus, site->requested);
 }
 
-static void take_sites(struct teams *teams, const struct corelend_team_site *sites)
+static void take_sites(struct pools_state *pools, const struct corelend_team_site *sites)
 {
 	const size_t overflow = CORELEND_TEAM_SITES - 1;
 	unsigned int widest = 0;
 	bool permitted = false;
 
 	/* Pairs with the runtime's store of the key, after the rest. */
-	while (teams->site_count < overflow &&
-	       __atomic_load_n(&sites[teams->site_count].key, __ATOMIC_ACQUIRE))
-		teams->site_count++;
-	for (size_t index = 0; index < teams->site_count; index++)
-		take_site(teams, index, &sites[index], &widest, &permitted);
-	if (teams->site_count == overflow)
-		take_site(teams, overflow, &sites[overflow], &widest, &permitted);
+	while (pools->site_count < overflow &&
+	       __atomic_load_n(&sites[pools->site_count].key, __ATOMIC_ACQUIRE))
+		pools->site_count++;
+	for (size_t index = 0; index < pools->site_count; index++)
+		take_site(pools, index, &sites[index], &widest, &permitted);
+	if (pools->site_count == overflow)
+		take_site(pools, overflow, &sites[overflow], &widest, &permitted);
 	if (widest) {
-		teams->widest = widest;
-		teams->permitted = permitted;
-		teams->fewest_cpus = MIN(teams->fewest_cpus ?: teams->cpus, teams->cpus);
+		pools->widest = widest;
+		pools->permitted = permitted;
+		pools->fewest_cpus = MIN(pools->fewest_cpus ?: pools->cpus, pools->cpus);
 	}
 }
 
 /* The main thread's mask says little once threads are bound one to a CPU. */
-static struct corelend_cpus find_mask(const struct client *client)
+static struct corelend_cpus find_mask(const struct pools_state *pools)
 {
-	struct corelend_cpus initial = client->handle.channel->teams.cpus;
-	struct corelend_cpus mask = client->consumer.allowed, own;
+	struct corelend_cpus initial = pools->shared->cpus;
+	struct corelend_cpus mask = pools->client->cpus->allowed, own;
 
 	if (cpus_count(&mask) >= cpus_count(&initial))
 		return mask;
-	if (client->teams->flags & CORELEND_TEAMS_BOUND)
+	if (pools->flags & CORELEND_TEAMS_BOUND)
 		return initial;
-	for (size_t slot = 0; slot < client->task_count; slot++)
-		if (client->tasks[slot].tid && !cpus_get_affinity(client->tasks[slot].tid, &own))
+	for (size_t slot = 0; slot < pools->client->task_count; slot++)
+		if (pools->client->tasks[slot].tid &&
+		    !cpus_get_affinity(pools->client->tasks[slot].tid, &own))
 			for_each_cpu_in(cpu, &own)
 				cpus_add(&mask, cpu);
 	return mask;
 }
 
-static void sample_times(struct client *client, struct room_sample *sample)
+static void sample_times(struct pools_state *pools, struct available_cpus_sample *sample)
 {
-	struct corelend_cpus mask = find_mask(client);
+	struct corelend_cpus mask = find_mask(pools);
 	uint64_t sampled_ns = 0, idle_ns = 0, own_ns;
-	struct teams *teams = client->teams;
 
 	for_each_cpu_in(cpu, &mask) {
-		sampled_ns = MAX(sampled_ns, client->agent->cpus[cpu].time_ns);
-		idle_ns += client->agent->cpus[cpu].idle_ns;
+		sampled_ns = MAX(sampled_ns, pools->client->cpu_samples[cpu].time_ns);
+		idle_ns += pools->client->cpu_samples[cpu].idle_ns;
 	}
-	teams->load_unknown = !sampled_ns && client->agent->arbiter.previous_ns;
-	if (teams->load_unknown)
-		sampled_ns = client->agent->arbiter.previous_ns;
-	if (!cpus_equal(&mask, &teams->mask))
-		teams->sampled_ns = 0;
-	teams->mask = mask;
-	own_ns = process_cpu_ns(client->handle.pid);
-	if (!own_ns || sampled_ns <= MAX(client->joined_ns, teams->sampled_ns))
+	pools->load_unknown = !sampled_ns && pools->client->arbiter->previous_ns;
+	if (pools->load_unknown)
+		sampled_ns = pools->client->arbiter->previous_ns;
+	if (!cpus_equal(&mask, &pools->mask))
+		pools->sampled_ns = 0;
+	pools->mask = mask;
+	own_ns = process_cpu_ns(pools->client->pid);
+	if (!own_ns || sampled_ns <= MAX(pools->client->joined_ns, pools->sampled_ns))
 		return;
-	if (teams->sampled_ns) {
-		sample->elapsed_ns = sampled_ns - teams->sampled_ns;
-		sample->own_ns = saturating_delta(teams->own_ns, own_ns);
-		sample->idle_ns = saturating_delta(teams->idle_ns, idle_ns);
-		teams->usage += ((double)sample->own_ns / sample->elapsed_ns - teams->usage) *
+	if (pools->sampled_ns) {
+		sample->elapsed_ns = sampled_ns - pools->sampled_ns;
+		sample->own_ns = saturating_delta(pools->own_ns, own_ns);
+		sample->idle_ns = saturating_delta(pools->idle_ns, idle_ns);
+		pools->usage += ((double)sample->own_ns / sample->elapsed_ns - pools->usage) *
 				(1 - exp(sample->elapsed_ns / -USAGE_MEMORY));
-		set_busy(teams, teams->usage >= BUSY_USAGE);
+		set_busy(pools, pools->usage >= BUSY_USAGE);
 	}
-	teams->sampled_ns = sampled_ns;
-	teams->own_ns = own_ns;
-	teams->idle_ns = idle_ns;
+	pools->sampled_ns = sampled_ns;
+	pools->own_ns = own_ns;
+	pools->idle_ns = idle_ns;
 }
 
 /* Adds the CPUs that the others use to *@usage. */
-static unsigned int count_sharers(const struct teams *teams, double *usage)
+static unsigned int count_sharers(const struct pools_state *pools, double *usage)
 {
-	const struct teams *other;
+	const struct pools_state *other;
 	unsigned int sharers = 1;
 
-	LIST_FOREACH(other, &teams->client->agent->busy_teams, busy_link) {
-		if (other == teams || other->client->ended ||
-		    !cpus_overlap(&teams->mask, &other->mask))
+	LIST_FOREACH(other, &busy_clients, busy_link) {
+		if (other == pools || other->client->ended ||
+		    !cpus_overlap(&pools->mask, &other->mask))
 			continue;
 		sharers++;
 		*usage += other->usage;
@@ -181,65 +228,66 @@ static unsigned int count_sharers(const struct teams *teams, double *usage)
 	return sharers;
 }
 
-static bool has_quota(const struct client *client)
+static bool has_quota(const struct pools_state *pools)
 {
-	return client->quota < cpus_count(&client->teams->mask);
+	return pools->client->quota < cpus_count(&pools->mask);
 }
 
-static double quota_fraction(const struct client *client)
+static double quota_fraction(const struct pools_state *pools)
 {
-	const struct cgroup_quota *tightest = client->consumer.cgroup_quotas[0];
+	const struct cgroup_quota *tightest = pools->client->cpus->cgroup_quotas[0];
 
 	return tightest ? tightest->quota.fraction : 0;
 }
 
 /*
- * The arbiter's share is what is fair among clients and their users, but it takes 300 ms to follow
- * other work, in which a spinning team could lose all of its time. So the room is measured here too.
+ * The arbiter's share of the CPUs is fair among clients and users, but it takes 300 ms to follow
+ * other work, in which a spinning team could lose all of its time. So this measures them too.
  */
-static void find_room(struct client *client, uint64_t now_ns)
+static void count_cpus(struct pools_state *pools, uint64_t now_ns)
 {
-	struct room_sample sample = { .age_ns = saturating_delta(client->joined_ns, now_ns) };
-	struct teams *teams = client->teams;
-	unsigned int limit = MIN(client->quota, arbiter_quota_left(&client->consumer));
-	bool rivalled = client->agent->arbiter.shares > !!client->consumer.share;
-	double fraction = quota_fraction(client), others_usage = 0, quota = limit + fraction;
+	struct available_cpus_sample sample = { .age_ns = saturating_delta(pools->client->joined_ns,
+									   now_ns) };
+	unsigned int limit = MIN(pools->client->quota, arbiter_quota_left(pools->client->cpus));
+	bool rivalled = pools->client->arbiter->shares > !!pools->client->cpus->grant.share;
+	double fraction = quota_fraction(pools), others_usage = 0, quota = limit + fraction;
 
-	sample_times(client, &sample);
-	sample.sharers = teams->sharers = count_sharers(teams, &others_usage);
-	sample.ceiling = MAX(cpus_count(&teams->mask), 1);
-	if (sample.age_ns < ROOM_GLANCE_NS) {
+	sample_times(pools, &sample);
+	sample.sharers = pools->sharers = count_sharers(pools, &others_usage);
+	sample.ceiling = MAX(cpus_count(&pools->mask), 1);
+	if (sample.age_ns < RUN_QUEUE_TIME_NS) {
 		/* The agent is runnable too. */
-		uint64_t others = saturating_delta(1 + MAX(client->shape.threads, 1),
+		uint64_t others = saturating_delta(1 + MAX(pools->client->threads, 1),
 						   process_runnable());
 
 		sample.vacant = saturating_delta(others, sysconf(_SC_NPROCESSORS_ONLN));
 	}
 	/* Then only its sharers and its limits count. */
-	if (teams->load_unknown) {
+	if (pools->load_unknown) {
 		sample.elapsed_ns = 0;
 		sample.vacant = sample.ceiling;
 	}
-	if (teams->permitted && fraction >= USEFUL_FRACTION)
+	if (pools->permitted && fraction >= USEFUL_FRACTION)
 		limit++;
-	if (rivalled && client->consumer.bound) {
-		limit = MIN(limit, client->consumer.share);
-		if (has_quota(client))
-			quota = fmin(quota, client->consumer.share);
+	if (rivalled && pools->client->cpus->grant.enforced) {
+		limit = MIN(limit, pools->client->cpus->grant.share);
+		if (has_quota(pools))
+			quota = fmin(quota, pools->client->cpus->grant.share);
 	}
-	teams->free_cpus = room_step(&teams->room, &sample);
-	teams->cpus = MIN(teams->free_cpus, limit);
-	teams->capacity = fmin(quota, fmax((double)sample.ceiling / sample.sharers,
+	pools->free_cpus = available_cpus_update(&pools->available, &sample);
+	pools->cpus = MIN(pools->free_cpus, limit);
+	pools->capacity = fmin(quota, fmax((double)sample.ceiling / sample.sharers,
 					   sample.ceiling - others_usage));
-	teams->ceiling = teams->ceiling ?: MIN(sample.ceiling, client->quota);
+	pools->ceiling = pools->ceiling ?: MIN(sample.ceiling, pools->client->quota);
 }
 
 /* Two threads stand for all: the first and the newest, which is one of a team. */
-static uint64_t count_sleeps(const struct client *client)
+static uint64_t count_sleeps(const struct pools_state *pools)
 {
-	const pid_t threads[] = { client->handle.pid,
-				  client->task_count ? client->tasks[client->task_count - 1].tid :
-						       0 };
+	const pid_t threads[] = { pools->client->pid,
+				  pools->client->task_count ?
+					  pools->client->tasks[pools->client->task_count - 1].tid :
+					  0 };
 	uint64_t sleeps = 0;
 
 	for (size_t index = 0; index < ARRAY_SIZE(threads); index++) {
@@ -252,49 +300,40 @@ static uint64_t count_sleeps(const struct client *client)
 }
 
 /* Whether being limited to its CPUs changes anything for the process. */
-static bool is_short(const struct client *client)
+static bool is_short(const struct pools_state *pools)
 {
-	const struct teams *teams = client->teams;
 
 	/* libgomp itself keeps a team that may be resized within the mask. */
-	if (teams->permitted)
-		return teams->cpus < MIN(teams->widest, cpus_count(&teams->mask)) &&
-		       !knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS);
-	return teams->cpus < teams->widest &&
-	       !(teams->flags & (CORELEND_TEAMS_WAIT_SET | CORELEND_TEAMS_WAIT_HIDDEN));
+	if (pools->permitted)
+		return pools->cpus < MIN(pools->widest, cpus_count(&pools->mask)) &&
+		       !knob_is_fixed(&pools->client->settings, CORELEND_KNOB_THREADS);
+	return pools->cpus < pools->widest &&
+	       !(pools->flags & (CORELEND_TEAMS_WAIT_SET | CORELEND_TEAMS_WAIT_HIDDEN));
 }
 
-static void choose_waits(struct client *client, bool applies)
+static void choose_waits(struct pools_state *pools, bool applies)
 {
-	const struct corelend_teams *shared = &client->handle.channel->teams;
-	struct teams *teams = client->teams;
-	struct waits_sample sample = { .totals.waits = teams->regions,
-				       .capacity = teams->capacity,
-				       .threads = MIN(MAX(teams->widest, client->shape.threads),
-						      cpus_count(&teams->mask)),
-				       .throttled = has_quota(client) };
+	const struct corelend_teams *shared = pools->shared;
+	struct waits_sample sample = { .totals.waits = pools->regions,
+				       .capacity = pools->capacity,
+				       .threads = MIN(MAX(pools->widest, pools->client->threads),
+						      cpus_count(&pools->mask)),
+				       .throttled = has_quota(pools) };
 
-	if (!applies || !is_short(client)) {
-		teams->waits = (struct waits){ 0 };
+	if (!applies || !is_short(pools)) {
+		pools->waits = (struct waits){ 0 };
 		return;
 	}
 	for (size_t index = 0; index < CORELEND_TEAM_WAIT_COUNTERS; index++)
 		sample.totals.waits += __atomic_load_n(&shared->waits[index].count,
 						       __ATOMIC_RELAXED);
-	sample.totals.cpu_ns = process_cpu_ns(client->handle.pid);
+	sample.totals.cpu_ns = process_cpu_ns(pools->client->pid);
 	sample.totals.ns = monotonic_ns();
-	if (teams->busy && !teams->permitted &&
-	    (teams->waits.verdict == WAITS_RARE || waits_are_undecided(&teams->waits)))
-		sample.totals.sleeps = count_sleeps(client);
-	sample.limits_usually_win = teams->permitted || teams->sharers > 1;
-	waits_step(&teams->waits, &sample);
-}
-
-/* The tuner has the last word on the threads of a program that it can measure. */
-static bool sizes_freely(const struct client *client)
-{
-	return !knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS) &&
-	       !client->totals.commits && !client->totals.progress;
+	if (pools->busy && !pools->permitted &&
+	    (pools->waits.verdict == WAITS_RARE || waits_are_undecided(&pools->waits)))
+		sample.totals.sleeps = count_sleeps(pools);
+	sample.limits_usually_win = pools->permitted || pools->sharers > 1;
+	waits_step(&pools->waits, &sample);
 }
 
 /* Only a change, since every region reads these lines. */
@@ -316,96 +355,132 @@ static void publish(struct corelend_team_plan *shared, const struct corelend_tea
 	PUBLISH(trial_end_ns);
 }
 
-void teams_decide(struct client *client, struct corelend_knobs *knobs, uint64_t now_ns)
+static void pools_demand(void *state, struct cpu_demand *demand, uint64_t now_ns)
 {
-	bool applies = !(client->settings.flags & CORELEND_RUN_DRY);
-	struct corelend_teams *shared = &client->handle.channel->teams;
-	struct teams *teams = find_teams(client);
-	struct corelend_team_plan plan = { 0 };
-	bool untuned, sizes;
+	const struct pools_state *pools = state;
 
-	if (!teams)
+	if (!pools->widest)
 		return;
-	take_sites(teams, shared->sites);
-	history_count_regions(&client->history, teams->regions);
-	find_room(client, now_ns);
-	choose_waits(client, applies);
-	untuned = waits_are_untuned(&teams->waits);
-	sizes = applies && !untuned && sizes_freely(client);
-	/* The store is not opened for a program that it cannot help. */
-	if (!teams->recalled && (teams->resizable || teams->flags & CORELEND_TEAMS_DYNAMIC)) {
-		struct team_model remembered = { 0 };
-
-		teams->recalled = memory_recall_teams(client, teams->ceiling, &remembered);
-		if (teams->recalled)
-			sizer_init(&teams->sizer, &remembered, now_ns, arc4random());
-		else if (sizes)
-			knobs->threads = teams->cpus;
-	}
-	if (teams->recalled)
-		sizer_step(&teams->sizer, teams->sites, teams->site_count,
-			   sizes && !teams_are_trying(client) ? teams->cpus : 0, now_ns);
-	if (sizes && teams->recalled) {
-		sizer_plan(&teams->sizer, &plan);
-		knobs->threads = MIN(teams->cpus, teams->sizer.model.width ?: teams->cpus);
-	}
+	demand->threads = pools->widest;
+	demand->lockstep = true;
 	/* A team that cannot be resized has no trials, and needs a CPU for each of its threads. */
-	if (client->team_threads)
-		client->consumer.gain = teams->permitted ? teams->sizer.gain :
-							   (struct gain_curve){ 0 };
-	plan.cpus = applies && !untuned ? teams->cpus : 0;
+	demand->gain = pools->permitted ? pools->sizer.gain : (struct gain_curve){ 0 };
+}
+
+static bool is_trying_waits(const struct pools_state *pools)
+{
+	return pools->waits.stage != WAITS_RESTING;
+}
+
+static void pools_decide(void *state, const struct cpu_grant *grant, struct proposal *proposal,
+			 uint64_t now_ns)
+{
+	struct pools_state *pools = state;
+	struct corelend_knobs *knobs = &proposal->knobs;
+	bool fixed = knob_is_fixed(&pools->client->settings, CORELEND_KNOB_THREADS);
+	bool claimed = proposal->claimed & 1U << CORELEND_KNOB_THREADS;
+	bool applies = !is_dry_run(pools->client), untuned, sizes;
+	struct corelend_team_plan plan = { 0 };
+
+	pools->imposed_threads = knobs->threads;
+	take_sites(pools, pools->shared->sites);
+	count_cpus(pools, now_ns);
+	choose_waits(pools, applies);
+	untuned = waits_are_untuned(&pools->waits);
+	sizes = applies && !untuned && !fixed && !claimed;
+	/* The store is not opened for a program that it cannot help. */
+	if (!pools->loaded && (pools->resizable || pools->flags & CORELEND_TEAMS_DYNAMIC)) {
+		load_model(pools, now_ns);
+		if (!pools->loaded && sizes)
+			knobs->threads = pools->cpus;
+	}
+	if (pools->loaded)
+		sizer_step(&pools->sizer, pools->sites, pools->site_count,
+			   sizes && !is_trying_waits(pools) ? pools->cpus : 0, now_ns);
+	if (sizes && pools->loaded) {
+		sizer_plan(&pools->sizer, &plan);
+		knobs->threads = MIN(pools->cpus, pools->sizer.model.width ?: pools->cpus);
+		proposal->claimed |= 1U << CORELEND_KNOB_THREADS;
+	}
+	plan.cpus = applies && !untuned ? pools->cpus : 0;
 	/* Spinning can do little harm for a few rounds while every thread has a CPU. */
-	plan.spinners = waits_are_undecided(&teams->waits) ? teams->free_cpus : 0;
-	plan.unlimited = applies && knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS) &&
-			 !knobs->threads;
-	publish(&shared->plan, &plan);
+	plan.spinners = waits_are_undecided(&pools->waits) ? pools->free_cpus : 0;
+	plan.unlimited = applies && fixed && !knobs->threads;
+	publish(&pools->shared->plan, &plan);
 }
 
-bool teams_are_trying(const struct client *client)
+static enum sample_rate pools_sample_rate(const void *state)
 {
-	return client->teams && client->teams->waits.stage != WAITS_RESTING;
-}
+	const struct pools_state *pools = state;
+	uint64_t age_ns = pools->client->sampled_ns - pools->client->joined_ns;
 
-bool teams_are_busy(const struct client *client)
-{
-	const struct teams *teams = client->teams;
-
+	if (is_trying_waits(pools))
+		return SAMPLE_TRIAL;
 	/* A round takes a CPU from a team, so a steady program gets no more than it needs. */
-	return teams && teams->busy &&
-	       (teams->sizer.stage != SIZER_RESTING ||
-		(teams->cpus > 1 && room_is_in_doubt(&teams->room)) ||
-		client->sampled_ns - client->joined_ns < ROOM_GLANCE_NS ||
-		(teams->permitted && teams->cpus > 1 && !teams->sizer.trials &&
-		 client->sampled_ns - client->joined_ns < EAGER_AGE));
+	if (pools->busy &&
+	    (pools->sizer.stage != SIZER_RESTING || available_cpus_may_fall(&pools->available) ||
+	     age_ns < RUN_QUEUE_TIME_NS ||
+	     (pools->permitted && pools->cpus > 1 && !pools->sizer.trials && age_ns < EAGER_AGE)))
+		return SAMPLE_MEASURING;
+	return SAMPLE_IDLE;
 }
 
-bool teams_have_settled(const struct client *client)
+static bool pools_has_settled(const void *state)
 {
-	const struct teams *teams = client->teams;
+	const struct pools_state *pools = state;
+	const struct client_view *client = pools->client;
 
-	/* What holds it back may be a task that the next glance no longer finds. */
-	return teams && teams->room.most_vacant >= MIN(teams->room.believed, client->quota) &&
-	       (teams->recalled || !(teams->flags & CORELEND_TEAMS_DYNAMIC)) &&
-	       !client->counted_ns && !client->placed_ns;
+	/* What holds it back may be a task that has left the run queue by the next round. */
+	return pools->available.most_vacant >= MIN(pools->available.estimate, client->quota) &&
+	       (pools->loaded || !(pools->flags & CORELEND_TEAMS_DYNAMIC)) && !client->counted_ns &&
+	       !client->placed_ns;
 }
 
-void teams_conclude(struct client *client)
+static void pools_stats(const void *state, struct controller_stats *stats)
 {
-	struct teams *teams = find_teams(client);
+	const struct pools_state *pools = state;
 
-	if (!teams)
+	if (pools->resizable)
+		stats->knobs |= 1U << CORELEND_KNOB_THREADS;
+	stats->regions += pools->regions;
+}
+
+static void pools_finish(void *state)
+{
+	struct pools_state *pools = state;
+
+	take_sites(pools, pools->shared->sites);
+	if (!pools->loaded)
 		return;
-	take_sites(teams, client->handle.channel->teams.sites);
-	history_count_regions(&client->history, teams->regions);
-	/* A short program may have done all that it did since its last round. */
-	if (!client->totals.commits && !client->totals.progress && !client->totals.calls &&
-	    !(client->settings.flags & CORELEND_RUN_DRY))
-		teams_explain(client, client->reason, sizeof(client->reason));
-	if (!teams->recalled)
-		return;
-	sizer_step(&teams->sizer, teams->sites, teams->site_count, teams->sizer.cpus,
+	sizer_step(&pools->sizer, pools->sites, pools->site_count, pools->sizer.cpus,
 		   monotonic_ns());
-	sizer_conclude(&teams->sizer);
-	if (teams->sizer.changed)
-		memory_keep_teams(client, teams->ceiling, &teams->sizer.model);
+	sizer_conclude(&pools->sizer);
+	if (pools->sizer.changed)
+		store_save(&pools->stored, &(struct stored_model){ .cpus = pools->ceiling,
+								   .model = pools->sizer.model });
 }
+
+static void pools_release(void *state)
+{
+	struct pools_state *pools = state;
+
+	set_busy(pools, false);
+	store_discard(&pools->stored);
+}
+
+const struct controller_ops pools_controller = {
+	.name = "OpenMP",
+	.state_size = sizeof(struct pools_state),
+	.section = { CORELEND_SECTION_TEAMS, CORELEND_TEAMS_VERSION,
+		     sizeof(struct corelend_teams) },
+	.probe = pools_probe,
+	.demand = pools_demand,
+	.decide = pools_decide,
+	.explain = pools_explain,
+	.sample_rate = pools_sample_rate,
+	.has_settled = pools_has_settled,
+	.stats = pools_stats,
+	.report = pools_report,
+	.finish = pools_finish,
+	.release = pools_release,
+};

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* What was done for an OpenMP client, in words and as JSON. */
+#include "agent/controllers/pools/report.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "agent/controllers/pools/pools.h"
-#include "agent/report/report.h"
+#include "agent/controllers/pools/state.h"
 #include "common/cpus.h"
 #include "common/knobs.h"
-#include "common/units.h"
+#include "common/to_json.h"
 
 /* What a region pays for a thread without a CPU, at least: it is switched to twice, and away. */
 #define SURPLUS_THREAD_COST (4 * MICROSECOND)
@@ -20,40 +20,40 @@
 /* The busiest are not sought out: few programs have more. */
 #define LISTED_SITES 32
 
-static unsigned int count_serial(const struct teams *teams)
+static unsigned int count_serial(const struct pools_state *pools)
 {
 	unsigned int count = 0;
 
-	for (size_t index = 0; index < teams->site_count; index++)
-		count += sizer_is_serial(&teams->sizer, teams->sites[index].key);
+	for (size_t index = 0; index < pools->site_count; index++)
+		count += sizer_is_serial(&pools->sizer, pools->sites[index].key);
 	return count;
 }
 
-static void explain_cpus(const struct client *client, char *text, size_t size)
+static void explain_cpus(const struct pools_state *pools, char *text, size_t size)
 {
-	const struct cgroup_quota *tightest = client->consumer.cgroup_quotas[0];
-	const struct teams *teams = client->teams;
-	unsigned int allowed = cpus_count(&teams->mask);
-	const char *why = teams->load_unknown ? "of unknown load" : "to itself";
-	bool is_crowded = teams->cpus < MIN(allowed, client->quota);
-	double cpus = teams->cpus;
+	const struct cgroup_quota *tightest = pools->client->cpus->cgroup_quotas[0];
+	unsigned int allowed = cpus_count(&pools->mask);
+	const char *why = pools->load_unknown ? "of unknown load" : "to itself";
+	double cpus = pools->cpus;
 
-	if (!is_crowded && tightest && tightest->quota.exact < allowed) {
+	if (pools->cpus < MIN(allowed, pools->client->quota)) {
+		why = "beside other work";
+	} else if (tightest && tightest->quota.exact < allowed) {
 		why = "under its quota";
 		cpus = tightest->quota.exact;
-	} else if (is_crowded || teams->sharers > 1) {
+	} else if (pools->sharers > 1) {
 		why = "beside other work";
 	}
-	if (teams->fewest_cpus && teams->fewest_cpus < MIN(floor(cpus), teams->widest))
+	if (pools->fewest_cpus && pools->fewest_cpus < MIN(floor(cpus), pools->widest))
 		snprintf(text, size, "%.4g CPUs %s now, and had %u earlier", cpus, why,
-			 teams->fewest_cpus);
+			 pools->fewest_cpus);
 	else
 		snprintf(text, size, "%.4g CPU%s %s", cpus, cpus == 1 ? "" : "s", why);
 }
 
-static const char *why_waiting(const struct teams *teams)
+static const char *why_waiting(const struct pools_state *pools)
 {
-	switch (teams->waits.verdict) {
+	switch (pools->waits.verdict) {
 	case WAITS_LIMITED:
 		return "sleep when they wait, which measured faster";
 	case WAITS_UNTUNED:
@@ -63,86 +63,77 @@ static const char *why_waiting(const struct teams *teams)
 	case WAITS_UNCOUNTED:
 		return "wait as libgomp chose, as the cost of sleeping cannot be measured";
 	default:
-		if (teams->waits.stage != WAITS_RESTING)
+		if (pools->waits.stage != WAITS_RESTING)
 			return "sleep and spin by turns, to measure which is faster";
-		return teams->widest <= teams->free_cpus ?
+		return pools->widest <= pools->free_cpus ?
 			       "wait as libgomp chose, until sleeping has been measured" :
 			       "sleep when they wait, until spinning has been measured";
 	}
 }
 
-static bool is_dry(const struct client *client)
+static void explain_waiting(const struct pools_state *pools, char *text, size_t size)
 {
-	return client->settings.flags & CORELEND_RUN_DRY;
-}
 
-static void explain_waiting(const struct client *client, char *text, size_t size)
-{
-	const struct teams *teams = client->teams;
-
-	if (teams->flags & CORELEND_TEAMS_WAIT_SET)
+	if (pools->flags & CORELEND_TEAMS_WAIT_SET)
 		snprintf(text, size, "its threads wait as the user set it");
-	else if (teams->flags & CORELEND_TEAMS_WAIT_HIDDEN || teams->widest <= teams->cpus)
-		snprintf(text, size, "teams of %u wait as libgomp chose", teams->widest);
-	else if (is_dry(client))
+	else if (pools->flags & CORELEND_TEAMS_WAIT_HIDDEN || pools->widest <= pools->cpus)
+		snprintf(text, size, "teams of %u wait as libgomp chose", pools->widest);
+	else if (is_dry_run(pools->client))
 		snprintf(text, size, "teams of %u would sleep if that measured faster",
-			 teams->widest);
+			 pools->widest);
 	else
-		snprintf(text, size, "teams of %u %s", teams->widest, why_waiting(teams));
+		snprintf(text, size, "teams of %u %s", pools->widest, why_waiting(pools));
 }
 
-static void explain_sizes(const struct client *client, char *text, size_t size)
+static void explain_sizes(const struct pools_state *pools, char *text, size_t size)
 {
-	const struct teams *teams = client->teams;
-	unsigned int width = teams->sizer.model.width, serial = count_serial(teams);
-	unsigned int limit = MIN(client->tuner.knobs.threads ?: teams->cpus, width ?: UINT_MAX);
+	unsigned int width = pools->sizer.model.width, serial = count_serial(pools);
+	unsigned int limit = MIN(pools->imposed_threads ?: pools->cpus, width ?: UINT_MAX);
 	char sites[64] = "";
 
-	limit = MIN(limit, teams->widest);
-	if (is_dry(client)) {
+	limit = MIN(limit, pools->widest);
+	if (is_dry_run(pools->client)) {
 		snprintf(text, size, "the sizes of its teams would be tuned");
 		return;
 	}
-	if (knob_is_fixed(&client->settings, CORELEND_KNOB_THREADS)) {
+	if (knob_is_fixed(&pools->client->settings, CORELEND_KNOB_THREADS)) {
 		snprintf(text, size, "teams are as the user set them");
 		return;
 	}
-	if (teams->waits.verdict == WAITS_UNTUNED) {
+	if (pools->waits.verdict == WAITS_UNTUNED) {
 		snprintf(text, size, "libgomp sizes its teams, as smaller ones measured no faster");
 		return;
 	}
 	if (serial && limit > 1)
 		snprintf(sites, sizeof(sites), "; %u of %zu sites measured faster with one", serial,
-			 teams->site_count);
+			 pools->site_count);
 	snprintf(text, size, "teams have up to %u thread%s%s%s", limit, limit > 1 ? "s" : "",
-		 limit == width && width < teams->cpus ? ", as more measured slower" : "", sites);
+		 limit == width && width < pools->cpus ? ", as more measured slower" : "", sites);
 }
 
-void teams_explain(const struct client *client, char *text, size_t size)
+bool pools_explain(const void *state, char *text, size_t size)
 {
-	const struct teams *teams = client->teams;
+	const struct pools_state *pools = state;
 	char choice[CORELEND_REASON_SIZE], cpus[72];
 
-	text[0] = '\0';
-	if (!teams)
-		return;
-	if (!teams->regions || !teams->cpus) {
+	if (!pools->regions || !pools->cpus) {
 		snprintf(text, size, "OpenMP: %s",
-			 teams->regions ? "it ended before its first round" :
+			 pools->regions ? "it ended before its first round" :
 					  "no parallel region seen yet");
-		return;
+		return true;
 	}
-	if (teams->widest < 2)
+	if (pools->widest < 2)
 		snprintf(choice, sizeof(choice), "it asks for one thread");
-	else if (teams->permitted)
-		explain_sizes(client, choice, sizeof(choice));
+	else if (pools->permitted)
+		explain_sizes(pools, choice, sizeof(choice));
 	else
-		explain_waiting(client, choice, sizeof(choice));
-	explain_cpus(client, cpus, sizeof(cpus));
+		explain_waiting(pools, choice, sizeof(choice));
+	explain_cpus(pools, cpus, sizeof(cpus));
 	snprintf(text, size, "OpenMP has %s: %.120s", cpus, choice);
+	return true;
 }
 
-static json_t *describe_site(const struct teams *teams, const struct corelend_team_site *site)
+static json_t *site_to_json(const struct pools_state *pools, const struct corelend_team_site *site)
 {
 	double regions = 0, ns = 0;
 
@@ -150,56 +141,61 @@ static json_t *describe_site(const struct teams *teams, const struct corelend_te
 		regions += site->tallies[arm].regions;
 		ns += site->tallies[arm].ns;
 	}
-	return json_pack("{s:o, s:I, s:b, s:b, s:I, s:o?}", "place", describe_text(site->place),
+	return json_pack("{s:o, s:I, s:b, s:b, s:I, s:o?}", "place", text_to_json(site->place),
 			 "requested", (json_int_t)site->requested, "resizable", !!site->most,
-			 "serial", sizer_is_serial(&teams->sizer, site->key), "regions",
+			 "serial", sizer_is_serial(&pools->sizer, site->key), "regions",
 			 (json_int_t)site->regions, "region_us",
 			 regions ? json_real(round(ns / regions) / MICROSECOND) : NULL);
 }
 
-static const char *advise(const struct client *client)
+static const char *advise(const struct pools_state *pools)
 {
-	const struct teams *teams = client->teams;
-	double cost_ns = teams->surplus_threads * SURPLUS_THREAD_COST;
+	double cost_ns = pools->surplus_threads * SURPLUS_THREAD_COST;
 
-	if (cost_ns > MAX(ADVICE_SHARE * teams->own_ns, ADVICE_LEAST))
+	if (cost_ns > MAX(ADVICE_SHARE * pools->own_ns, ADVICE_LEAST))
 		return "its OpenMP teams outnumber the CPUs, and smaller ones should be faster; if it is right with any size of team, permit them with OMP_DYNAMIC=true";
-	if (client->settings.knobs.threads && client->settings.knobs.threads < teams->widest &&
-	    !teams->resizable)
+	if (pools->client->settings.knobs.threads &&
+	    pools->client->settings.knobs.threads < pools->widest && !pools->resizable)
 		return "the threads setting does not limit its OpenMP teams; if it is right with any size of team, permit that with OMP_DYNAMIC=true";
 	return NULL;
 }
 
-static json_t *describe_causes(const struct teams *teams)
+static json_t *causes_to_json(const struct pools_state *pools)
 {
 	return json_pack("{s:I, s:I, s:I}", "cpus",
-			 (json_int_t)teams->resized_for[CORELEND_CAUSE_CPUS], "choice",
-			 (json_int_t)teams->resized_for[CORELEND_CAUSE_CHOICE], "trial",
-			 (json_int_t)teams->resized_for[CORELEND_CAUSE_TRIAL]);
+			 (json_int_t)pools->resized_for[CORELEND_CAUSE_CPUS], "choice",
+			 (json_int_t)pools->resized_for[CORELEND_CAUSE_CHOICE], "trial",
+			 (json_int_t)pools->resized_for[CORELEND_CAUSE_TRIAL]);
 }
 
-void teams_describe(const struct client *client, json_t *object)
+static void add_details(const struct pools_state *pools, json_t *object)
 {
-	const struct teams *teams = client->teams;
 	const char *advice;
-	json_t *sites;
+	json_t *sites = json_array();
 
-	if (!teams) {
-		json_object_set_new(object, "openmp", json_null());
-		return;
-	}
-	sites = json_array();
-	for (size_t index = 0; index < MIN(teams->site_count, LISTED_SITES); index++)
-		json_array_append_new(sites, describe_site(teams, &teams->sites[index]));
+	for (size_t index = 0; index < MIN(pools->site_count, LISTED_SITES); index++)
+		json_array_append_new(sites, site_to_json(pools, &pools->sites[index]));
 	json_object_set_new(object, "openmp",
 			    json_pack("{s:I, s:I, s:I, s:o, s:I, s:i, s:i, s:o}", "regions",
-				      (json_int_t)teams->regions, "resizable_regions",
-				      (json_int_t)teams->resizable, "resized_regions",
-				      (json_int_t)teams->resized, "resized_for",
-				      describe_causes(teams), "sleeping_regions",
-				      (json_int_t)teams->sleeping, "cpus", teams->cpus, "trials",
-				      teams->sizer.trials, "sites", sites));
-	advice = advise(client);
+				      (json_int_t)pools->regions, "resizable_regions",
+				      (json_int_t)pools->resizable, "resized_regions",
+				      (json_int_t)pools->resized, "resized_for",
+				      causes_to_json(pools), "sleeping_regions",
+				      (json_int_t)pools->sleeping, "cpus", pools->cpus, "trials",
+				      pools->sizer.trials, "sites", sites));
+	advice = advise(pools);
 	if (advice)
 		json_object_set_new(object, "advice", json_string(advice));
+}
+
+void pools_report(const void *state, const struct report_options *options, json_t *client)
+{
+	const struct pools_state *pools = state;
+
+	if (options->detail == REPORT_FULL && pools)
+		add_details(pools, client);
+	else if (options->detail == REPORT_FULL)
+		json_object_set_new(client, "openmp", json_null());
+	else if (options->detail == REPORT_OVERVIEW && pools && pools->regions)
+		json_object_set_new(client, "openmp", json_pack("{s:i}", "cpus", pools->cpus));
 }

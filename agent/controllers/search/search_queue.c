@@ -1,81 +1,99 @@
 // SPDX-License-Identifier: MIT
 #include "agent/controllers/search/search_queue.h"
 
-#include "agent/client.h"
 #include "common/cpus.h"
-#include "common/units.h"
 
 /* Several times the usual search. One that takes longer goes on, but no longer holds others up. */
-#define LONGEST_TURN SECOND
+#define LONGEST_EXCLUSIVE_SEARCH SECOND
 
-static bool is_searching(const struct client *client)
+static TAILQ_HEAD(, search_state) queue = TAILQ_HEAD_INITIALIZER(queue);
+
+/* For this round: the CPUs of the competing programs that are searching... */
+static struct corelend_cpus taken;
+
+/* ...and of those that wait, the one whose user has waited longest; or NULL. */
+static const struct search_state *next;
+
+void search_queue_add(struct search_state *search)
 {
-	return tuner_is_trying(&client->tuner) && client->tuner.stage != TUNER_RECALLING;
+	TAILQ_INSERT_TAIL(&queue, search, link);
 }
 
-static void count_search(struct client *client, uint64_t now_ns)
+void search_queue_remove(struct search_state *search)
 {
-	struct turns *turns = &client->agent->turns;
-
-	client->user->searches++;
-	if (client->consumer.bound && now_ns - client->turn_ns < LONGEST_TURN)
-		turns->taken = cpus_union(&turns->taken, &client->consumer.allowed);
+	TAILQ_REMOVE(&queue, search, link);
+	if (next == search)
+		next = NULL;
 }
 
-static bool must_wait(const struct client *client)
+static bool is_searching(const struct search_state *search)
 {
-	return client->user->searches >= SEARCHES_PER_USER ||
-	       (client->consumer.bound &&
-		cpus_overlap(&client->consumer.allowed, &client->agent->turns.taken));
+	return tuner_is_trying(&search->tuner) && search->tuner.stage != TUNER_RECALLING;
 }
 
-static bool has_waited_longer(const struct client *one, const struct client *other)
+static bool competes(const struct search_state *search)
 {
-	if (one->user != other->user)
-		return one->user->searched_ns < other->user->searched_ns;
-	return one->turn_ns < other->turn_ns;
+	return search->client->cpus->grant.enforced;
 }
 
-void turns_review(struct agent *agent, uint64_t now_ns)
+static void count_search(const struct search_state *search, uint64_t now_ns)
 {
-	struct turns *turns = &agent->turns;
-	struct client *client;
-	struct user *user;
+	search->client->user->searches++;
+	if (competes(search) && now_ns - search->began_ns < LONGEST_EXCLUSIVE_SEARCH)
+		taken = cpus_union(&taken, &search->client->cpus->allowed);
+}
 
-	*turns = (struct turns){ 0 };
-	LIST_FOREACH(user, &agent->users, link)
-		user->searches = 0;
-	TAILQ_FOREACH(client, &agent->clients, link) {
-		client->searching = is_searching(client);
-		if (client->searching)
-			count_search(client, now_ns);
+static bool must_wait(const struct search_state *search)
+{
+	return search->client->user->searches >= SEARCHES_PER_USER ||
+	       (competes(search) && cpus_overlap(&search->client->cpus->allowed, &taken));
+}
+
+static bool has_waited_longer(const struct search_state *one, const struct search_state *other)
+{
+	if (one->client->user != other->client->user)
+		return one->client->user->searched_ns < other->client->user->searched_ns;
+	return one->began_ns < other->began_ns;
+}
+
+void search_queue_begin_round(uint64_t now_ns)
+{
+	struct search_state *search;
+
+	taken = (struct corelend_cpus){ 0 };
+	next = NULL;
+	TAILQ_FOREACH(search, &queue, link)
+		search->client->user->searches = 0;
+	TAILQ_FOREACH(search, &queue, link) {
+		search->searching = is_searching(search);
+		if (search->searching)
+			count_search(search, now_ns);
 	}
-	TAILQ_FOREACH(client, &agent->clients, link)
-		if (client->tuner.wants_turn && client->consumer.bound && !client->ended &&
-		    !must_wait(client) && (!turns->next || has_waited_longer(client, turns->next)))
-			turns->next = client;
-	if (turns->next) {
-		turns->next->due_ns = 0;
-		turns->taken = cpus_union(&turns->taken, &turns->next->consumer.allowed);
+	TAILQ_FOREACH(search, &queue, link)
+		if (search->tuner.wants_turn && competes(search) && !search->client->ended &&
+		    !must_wait(search) && (!next || has_waited_longer(search, next)))
+			next = search;
+	if (next) {
+		next->client->wake(next->client);
+		taken = cpus_union(&taken, &next->client->cpus->allowed);
 	}
 }
 
-void turns_restrain(struct client *client)
+void search_queue_before_step(struct search_state *search)
 {
-	struct tuner *tuner = &client->tuner;
+	struct tuner *tuner = &search->tuner;
 
-	tuner->held = client != client->agent->turns.next && must_wait(client);
-	/* What a neighbour's trials do to it is no change of its workload. */
-	if (tuner->held && client->consumer.bound && tuner->stage == TUNER_SETTLED &&
-	    !tuner->change)
+	tuner->held = search != next && must_wait(search);
+	/* What another program's trials do to it is not a change of its workload. */
+	if (tuner->held && competes(search) && tuner->stage == TUNER_SETTLED && !tuner->change)
 		tuner_interrupt(tuner);
 }
 
-void turns_note(struct client *client, uint64_t now_ns)
+void search_queue_after_step(struct search_state *search, uint64_t now_ns)
 {
-	if (client->searching || !is_searching(client))
+	if (search->searching || !is_searching(search))
 		return;
-	client->searching = true;
-	client->turn_ns = client->user->searched_ns = now_ns;
-	count_search(client, now_ns);
+	search->searching = true;
+	search->began_ns = search->client->user->searched_ns = now_ns;
+	count_search(search, now_ns);
 }

@@ -1,8 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* A client's record of its functions, as JSON. Naming addresses is left to the user's own command. */
-#include "agent/report/report.h"
+/* Addresses are reported as numbers. The user's own command looks up their names. */
+#include "agent/controllers/speculation/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "agent/controllers/speculation/state.h"
+#include "common/cpus.h"
 #include "common/failures.h"
-#include "common/units.h"
+#include "common/knobs.h"
+#include "common/to_json.h"
 
 static const char *const obstacle_names[CORELEND_OBSTACLE_COUNT] = {
 	[CORELEND_OBSTACLE_SANITIZER] = "it runs under a sanitizer",
@@ -41,12 +48,74 @@ static const char *name_obstacle(uint32_t obstacle)
 	return obstacle < CORELEND_OBSTACLE_COUNT ? obstacle_names[obstacle] : NULL;
 }
 
-const char *describe_obstacle(const struct client *client)
+static const char *read_obstacle(const struct speculation_state *speculation)
 {
 	uint32_t obstacle;
 
-	client_read(client, functions.obstacle, &obstacle);
+	section_read(speculation->section,
+		     offsetof(struct corelend_speculation, functions.obstacle), &obstacle,
+		     sizeof(obstacle));
 	return name_obstacle(obstacle);
+}
+
+static void explain_limits(const struct shared_limits *limits, char *text, size_t size)
+{
+	if (limits->tasks.left < TASKS_PER_WORKER)
+		snprintf(text, size,
+			 "no core lent: %s is %" PRIu64
+			 ", and a worker starts only with %d tasks free",
+			 limits->tasks.name, limits->tasks.value, TASKS_PER_WORKER);
+	else
+		snprintf(text, size,
+			 "no core lent: %s is %" PRIu64
+			 " MB, and a worker runs only with %llu MB free",
+			 limits->memory.name, limits->memory.value >> 20, BYTES_PER_WORKER >> 20);
+}
+
+static const char *why_no_loan(const struct client_view *client)
+{
+	const struct corelend_settings *settings = &client->settings;
+	const struct arbiter_client *cpus = client->cpus;
+
+	if (settings->knobs.dispatch == CORELEND_DISPATCH_NEVER ||
+	    (knob_is_fixed(settings, CORELEND_KNOB_WORKERS) && !settings->knobs.workers))
+		return "the user turned speculation off";
+	if (!cpus_count(&client->mask))
+		return "it ended before the agent met it";
+	if (client->cpu_limit < 2)
+		return client->quota < 2 ? "its quota pays for less than two CPUs" :
+					   "its affinity allows one CPU";
+	if (!cpus->demand.workers)
+		return "it has stopped making calls";
+	if (!cpus_count(&client->arbiter->online))
+		return "/proc/stat does not show which of its CPUs are idle; see \"corelend doctor\"";
+	if (!cpus->crowding.relieved)
+		return "the program itself has to wait for a CPU";
+	return cpus->grant.reclaimed ?: arbiter_why_no_loan(client->arbiter, cpus);
+}
+
+bool speculation_explain(const void *state, char *text, size_t size)
+{
+	const struct speculation_state *speculation = state;
+	const struct client_view *client = speculation->client;
+	const struct corelend_cpus *lent = &client->cpus->grant.lent;
+	char cpus[CPUS_TEXT_SIZE];
+	const char *obstacle;
+
+	if (!client->totals.calls)
+		return false;
+	obstacle = client->totals.calls_dispatched ? NULL : read_obstacle(speculation);
+	if (obstacle)
+		snprintf(text, size, "its calls run serially: %s", obstacle);
+	else if (cpus_count(lent))
+		snprintf(text, size, "%s idle CPU%s %.60s",
+			 is_dry_run(client) ? "would lend" : "lent",
+			 cpus_count(lent) > 1 ? "s" : "", cpus_format(lent, cpus, sizeof(cpus)));
+	else if (speculation->limits_read_ns && !speculation->max_workers)
+		explain_limits(&speculation->limits, text, size);
+	else
+		snprintf(text, size, "no core lent: %s", why_no_loan(client));
+	return true;
 }
 
 static bool is_used(const struct corelend_place *place)
@@ -54,19 +123,19 @@ static bool is_used(const struct corelend_place *place)
 	return place->region && place->region < CORELEND_REGION_COUNT;
 }
 
-static json_t *describe_place(const struct corelend_functions *record,
-			      const struct corelend_place *place)
+static json_t *place_to_json(const struct corelend_functions *record,
+			     const struct corelend_place *place)
 {
 	bool in_module = place->region == CORELEND_REGION_MODULE &&
 			 place->module < CORELEND_MODULES;
 
 	return json_pack("{s:s, s:o?, s:o}", "region", region_names[place->region], "module",
-			 in_module ? describe_text(record->modules[place->module]) : NULL,
-			 "address", json_sprintf("0x%llx", place->address));
+			 in_module ? text_to_json(record->modules[place->module]) : NULL, "address",
+			 json_sprintf("0x%llx", place->address));
 }
 
-static json_t *describe_function(const struct corelend_functions *record,
-				 const struct corelend_function *function)
+static json_t *function_to_json(const struct corelend_functions *record,
+				const struct corelend_function *function)
 {
 	json_t *failures = json_object(), *conflicts = json_array();
 
@@ -80,12 +149,12 @@ static json_t *describe_function(const struct corelend_functions *record,
 		if (is_used(&conflict->place))
 			json_array_append_new(conflicts,
 					      json_pack("{s:o, s:I, s:I}", "place",
-							describe_place(record, &conflict->place),
+							place_to_json(record, &conflict->place),
 							"attempts", (json_int_t)conflict->attempts,
 							"written", (json_int_t)conflict->written));
 	}
 	return json_pack("{s:o, s:I, s:I, s:I, s:f, s:f, s:o, s:o?, s:I, s:o}", "place",
-			 describe_place(record, &function->place), "calls",
+			 place_to_json(record, &function->place), "calls",
 			 (json_int_t)function->calls, "dispatched",
 			 (json_int_t)function->dispatched, "committed",
 			 (json_int_t)function->committed, "saved_ms",
@@ -107,28 +176,63 @@ static json_t *sum_savings(const struct corelend_functions *record)
 	return json_real(saved_ns / MILLISECOND);
 }
 
-json_t *describe_saving(const struct client *client)
+/* A client without the section has an empty record. */
+static void read_record(const struct speculation_state *speculation,
+			struct corelend_functions *record)
+{
+	if (speculation)
+		section_read(speculation->section, offsetof(struct corelend_speculation, functions),
+			     record, sizeof(*record));
+	else
+		memset(record, 0, sizeof(*record));
+}
+
+static json_t *savings_to_json(const struct speculation_state *speculation)
 {
 	struct corelend_functions record;
 
-	client_read(client, functions, &record);
+	if (!speculation || !speculation->client->totals.calls)
+		return json_real(0);
+	read_record(speculation, &record);
 	return sum_savings(&record);
 }
 
-void describe_functions(const struct client *client, json_t *speculation)
+static void add_functions(const struct speculation_state *speculation, json_t *object)
 {
 	struct corelend_functions record;
 	json_t *functions = json_array();
 
-	client_read(client, functions, &record);
+	read_record(speculation, &record);
 	for (size_t index = 0; index < CORELEND_MODULES; index++)
 		record.modules[index][CORELEND_MODULE_PATH_SIZE - 1] = '\0';
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
 		if (is_used(&record.functions[index].place))
 			json_array_append_new(functions,
-					      describe_function(&record, &record.functions[index]));
-	json_object_set_new(speculation, "saved_ms", sum_savings(&record));
-	json_object_set_new(speculation, "functions", functions);
-	json_object_set_new(speculation, "obstacle",
+					      function_to_json(&record, &record.functions[index]));
+	json_object_set_new(object, "saved_ms", sum_savings(&record));
+	json_object_set_new(object, "functions", functions);
+	json_object_set_new(object, "obstacle",
 			    json_string(name_obstacle(record.obstacle)) ?: json_null());
+}
+
+static uint64_t count_options(const struct speculation_state *speculation)
+{
+	if (!speculation)
+		return 0;
+	return speculation->options_learnt +
+	       (speculation->learner ? speculation->learner->table.updates : 0);
+}
+
+/* The core has made the "speculation" object, from the client's counters. */
+void speculation_report(const void *state, const struct report_options *options, json_t *client)
+{
+	json_t *object = json_object_get(client, "speculation");
+
+	if (options->detail == REPORT_OVERVIEW) {
+		json_object_set_new(object, "saved_ms", savings_to_json(state));
+		return;
+	}
+	json_object_set_new(client, "options_learnt", json_integer(count_options(state)));
+	if (options->detail == REPORT_FULL)
+		add_functions(state, object);
 }

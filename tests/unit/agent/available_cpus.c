@@ -15,7 +15,7 @@ static struct machine {
 	unsigned int cpus, copies, hogs;
 	double stolen, idle_ns;
 	struct copy {
-		struct room room;
+		struct available_cpus available;
 		unsigned int threads;
 		uint64_t age_ns;
 	} copy[MOST_COPIES];
@@ -31,7 +31,7 @@ static void run_round(void)
 	machine.idle_ns += saturating_delta(runnable, machine.cpus) * ROUND * (1 - machine.stolen);
 	ticks = (uint64_t)(machine.idle_ns / TICK) - ticks;
 	for (struct copy *copy = machine.copy; copy < machine.copy + machine.copies; copy++) {
-		struct room_sample sample = {
+		struct available_cpus_sample sample = {
 			.ceiling = machine.cpus,
 			.sharers = machine.copies,
 			.vacant = saturating_delta(runnable - copy->threads, machine.cpus),
@@ -42,7 +42,7 @@ static void run_round(void)
 			.idle_ns = ticks * TICK,
 		};
 
-		copy->threads = room_step(&copy->room, &sample);
+		copy->threads = available_cpus_update(&copy->available, &sample);
 		copy->age_ns += ROUND;
 	}
 }

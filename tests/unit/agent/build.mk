@@ -6,8 +6,11 @@ UNIT_LIBS_agent := $(AGENT_LIBS)
 $(BUILD)/tests/unit/agent/isolation: $(call objects,lib/client/join.c)
 $(BUILD)/tests/sanitized/agent/isolation: $(call sanitized_objects,lib/client/join.c)
 
+$(BUILD)/tests/unit/agent/controller: $(call objects,tests/unit/agent/toy/toy.c)
+$(BUILD)/tests/sanitized/agent/controller: $(call sanitized_objects,tests/unit/agent/toy/toy.c)
+
 # These reach a model of the kernel instead.
 MODELLED := cpus_get_affinity cpus_set_affinity mask_read_whole cgroup_cpus process_threads \
-	    process_list process_newest watchdog_ensure clock_gettime nanosleep
+	    process_list process_newest clock_gettime nanosleep
 $(addprefix $(BUILD)/tests/,unit/agent/masks sanitized/agent/masks): \
 	private UNIT_LIBS_agent += $(MODELLED:%=-Wl,--wrap=%)

@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include "agent/client.h"
-#include "agent/report/report.h"
+#include "agent/report/history.h"
 #include "common/cpus.h"
 #include "common/units.h"
 #include "tests/unit/unit.h"
@@ -18,14 +17,6 @@ static double real_at(const json_t *object, const char *key)
 static const char *text_at(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key));
-}
-
-static json_t *describe(const struct history *history)
-{
-	static struct client client;
-
-	client.history = *history;
-	return describe_history(&client);
 }
 
 static void readings_span_any_life_and_lose_no_work(void **state)
@@ -44,7 +35,7 @@ static void readings_span_any_life_and_lose_no_work(void **state)
 			totals.progress += below(&seed, 100000);
 			history_sample(&history, &totals, age_ns);
 		}
-		described = describe(&history);
+		described = history_to_json(&history, 0);
 		json_array_foreach(json_object_get(described, "readings"), index, reading) {
 			assert_float_equal(real_at(reading, "at_ms"), until_ms, 0.01);
 			assert_true(real_at(reading, "milliseconds") * MILLISECOND < age_ns / 16.0);
@@ -73,7 +64,7 @@ static void each_decision_has_the_rates_that_followed_it(void **state)
 	history_sample(&history, &(struct corelend_counts){ .calls = 500, .calls_committed = 100 },
 		       3 * SECOND);
 
-	described = describe(&history);
+	described = history_to_json(&history, 0);
 	first = json_array_get(json_object_get(described, "decisions"), 0);
 	second = json_array_get(json_object_get(described, "decisions"), 1);
 	assert_string_equal(text_at(described, "kpi"), "calls");
@@ -99,7 +90,7 @@ static void only_the_latest_decisions_are_kept(void **state)
 		snprintf(reason, sizeof(reason), "%d", number);
 		history_decide(&history, &(struct corelend_decision){ 0 }, reason);
 	}
-	described = describe(&history);
+	described = history_to_json(&history, 0);
 	json_array_foreach(json_object_get(described, "decisions"), index, decision) {
 		snprintf(reason, sizeof(reason), "%zu", 1000 - HISTORY_DECISIONS + index);
 		assert_string_equal(text_at(decision, "reason"), reason);

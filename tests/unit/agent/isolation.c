@@ -13,6 +13,8 @@
 #include <sys/wait.h>
 
 #include "lib/client/join.h"
+#include "agent/controllers/search/search.h"
+#include "agent/controllers/search/state.h"
 #include "tests/unit/agent/local_agent.h"
 
 #define NEIGHBOUR (STRANGER + 1)
@@ -124,15 +126,17 @@ static bool is_answered(int connection)
 
 static void a_request_does_not_wait_for_all_of_anothers(void **state)
 {
+	struct search_state *search;
 	int others[400], own;
 
 	/* A client with much to describe makes each request of its user dear. */
 	start_child(STRANGER, NULL, join_as_the_runtime_does);
 	serve_until(agent.client_count);
-	TAILQ_FIRST(&agent.clients)->tuner.trial_count = TUNER_HISTORY;
-	TAILQ_FIRST(&agent.clients)->weighed_trials = TUNER_HISTORY;
+	search = state_of(TAILQ_FIRST(&agent.clients), &search_controller);
+	search->tuner.trial_count = TUNER_HISTORY;
+	search->weighed_trials = TUNER_HISTORY;
 	for (size_t index = 0; index < TUNER_HISTORY; index++)
-		TAILQ_FIRST(&agent.clients)->tuner.history[index].stage = TUNER_BASELINE;
+		search->tuner.history[index].stage = TUNER_BASELINE;
 	for (size_t index = 0; index < ARRAY_SIZE(others); index++)
 		others[index] = ask(connect_as(STRANGER), CORELEND_REQUEST_STATUS, 0, -1);
 	own = ask(connect_as(NEIGHBOUR), CORELEND_REQUEST_STATUS, 0, -1);
@@ -154,7 +158,7 @@ static void a_connection_past_the_limit_is_told_so(void **state)
 	stranger->connections = 0;
 }
 
-static void an_throttled_user_may_still_open_a_run_but_not_stay_silent(void **state)
+static void a_throttled_user_may_still_open_a_run_but_not_stay_silent(void **state)
 {
 	int mute = connect_as(STRANGER), run;
 
@@ -164,7 +168,7 @@ static void an_throttled_user_may_still_open_a_run_but_not_stay_silent(void **st
 	run = connect_as(STRANGER);
 	serve_until(agent_user(&agent, STRANGER)->connections == 2 || is_answered(mute));
 	ask(run, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
-	serve_until(!LIST_EMPTY(&agent.runs));
+	serve_until(!LIST_EMPTY(&server.sessions));
 	/* Silent ones are looked at whenever anybody connects. */
 	serve_until(!close(protocol_connect(path)) && is_answered(mute));
 	assert_refused(mute, "too much");
@@ -218,7 +222,7 @@ static void sockets_that_linger_hold_nothing_up(void **state)
 	}
 	await_closings();
 	assert_true(monotonic_ns() - started_ns < LINGER_SECONDS * SECOND / 2);
-	assert_int_equal(agent.tally.refused, ARRAY_SIZE(readers) / 3);
+	assert_int_equal(agent.totals.refused, ARRAY_SIZE(readers) / 3);
 	for (size_t index = 0; index < ARRAY_SIZE(readers); index++)
 		close(readers[index]);
 }
@@ -297,7 +301,7 @@ static void a_file_that_never_closes_hangs_neither_agent_nor_watchdog(void **sta
 		skip();
 	}
 	close(fuse_device);
-	serve_until(agent.tally.refused);
+	serve_until(agent.totals.refused);
 	start_child(NEIGHBOUR, NULL, join_as_the_runtime_does);
 	serve_until(agent.client_count && watchdog_is_on_duty());
 	/* A thread that was stuck would keep a killed agent's descriptors open. */
@@ -332,7 +336,7 @@ static void pages_that_the_agent_allocates_do_not_outlast_the_client(void **stat
 	serve_until(!agent.client_count && !blocks_of(kept_channel));
 
 	close(ask(connect_as(STRANGER), CORELEND_REQUEST_JOIN, 0, kept_channel));
-	serve_until(agent.tally.refused);
+	serve_until(agent.totals.refused);
 	assert_int_equal(blocks_of(kept_channel), 0);
 	close(kept_channel);
 }
@@ -358,21 +362,20 @@ static void do_nothing(struct work_item *work_item)
 {
 }
 
-static bool note_place(struct store_request *request, struct store *store)
+static bool note_place(struct store *store, const struct workload_key *key, const void *data)
 {
-	if (request->key.uid == NEIGHBOUR)
+	if (key->uid == NEIGHBOUR)
 		neighbours_place = store_requests_run;
 	store_requests_run++;
 	return true;
 }
 
+static const struct store_type number_type = { .size = sizeof(int), .write = note_place };
+
 static void send_request(struct client *client)
 {
-	struct store_request *request = malloc(sizeof(*request));
-
-	assert_non_null(request);
-	*request = (struct store_request){ .work = note_place, .writes = true };
-	memory_send(client, request);
+	store_save(&(struct store_entry){ .client = &client->store, .type = &number_type },
+		   &(int){ 0 });
 }
 
 static void users_take_turns_at_the_store(void **state)
@@ -397,18 +400,20 @@ static void users_take_turns_at_the_store(void **state)
 
 static void what_could_not_be_read_is_not_overwritten(void **state)
 {
-	struct team_model model = { 0 };
+	struct store_entry entry = { .type = &number_type, .on_load = store_discard };
 	struct client *client;
+	int number = 0;
 
 	join_well(0, 1);
 	settle();
 	workqueue_flush(&agent.workqueue);
 	client = TAILQ_FIRST(&agent.clients);
-	client->user->store_requests = STORE_REQUESTS_PER_USER;
-	memory_recall_teams(client, 2, &model);
-	client->user->store_requests = 0;
-	memory_keep_teams(client, 2, &model);
-	assert_int_equal(client->user->store_requests, 0);
+	entry.client = &client->store;
+	client->view.user->store_requests = STORE_REQUESTS_PER_USER;
+	store_load(&entry, &number);
+	client->view.user->store_requests = 0;
+	store_save(&entry, &number);
+	assert_int_equal(client->view.user->store_requests, 0);
 }
 
 static void a_full_log_holds_nothing_up_and_says_what_it_lost(void **state)
@@ -454,24 +459,24 @@ static void put(const char *name, const char *text)
 
 static void subordinate_ids_have_their_owners(void **state)
 {
-	struct owners owners = { .directory = etc };
+	struct subuids subuids = { .directory = etc };
 
 	put("passwd", "root:x:0:0::/:\nann:x:1000:1000::/:\n");
 	put("subuid", "# note:1:9\n\nann:100000:65536\r\n1001:200000:10\nremote:300000:10\n"
 		      "remote:400000:10\nroot:1000000:1000000\nroot:0:5\nbroken:7");
-	assert_int_equal(owner_of(&owners, 100000), 1000);
-	assert_int_equal(owner_of(&owners, 165535), 1000);
-	assert_int_equal(owner_of(&owners, 165536), 165536);
-	assert_int_equal(owner_of(&owners, 200009), 1001);
-	assert_int_equal(owner_of(&owners, 400005), 300000);
-	assert_int_equal(owner_of(&owners, 1070000), 1065536);
-	assert_int_equal(owner_of(&owners, 3), 3);
-	assert_int_equal(owner_of(&owners, 7), 7);
+	assert_int_equal(subuid_owner(&subuids, 100000), 1000);
+	assert_int_equal(subuid_owner(&subuids, 165535), 1000);
+	assert_int_equal(subuid_owner(&subuids, 165536), 165536);
+	assert_int_equal(subuid_owner(&subuids, 200009), 1001);
+	assert_int_equal(subuid_owner(&subuids, 400005), 300000);
+	assert_int_equal(subuid_owner(&subuids, 1070000), 1065536);
+	assert_int_equal(subuid_owner(&subuids, 3), 3);
+	assert_int_equal(subuid_owner(&subuids, 7), 7);
 	put("subuid", "1002:100000:1");
-	assert_int_equal(owner_of(&owners, 100000), 1002);
+	assert_int_equal(subuid_owner(&subuids, 100000), 1002);
 	put("subuid", NULL);
-	assert_int_equal(owner_of(&owners, 100000), 100000);
-	owners_free(&owners);
+	assert_int_equal(subuid_owner(&subuids, 100000), 100000);
+	subuids_free(&subuids);
 }
 
 static size_t count_seen_by(uid_t uid)
@@ -488,14 +493,14 @@ static size_t count_seen_by(uid_t uid)
 static void subordinate_ids_share_a_ration_and_nothing_else(void **state)
 {
 	put("subuid", "1000:100000:65536\n");
-	agent.owners.directory = etc;
+	agent.subuids.directory = etc;
 	agent.configuration.clients_per_user = 1;
 	start_child(100001, NULL, join_as_the_runtime_does);
 	serve_until(agent.client_count);
 	start_child(100002, NULL, join_as_the_runtime_does);
-	serve_until(agent.tally.joined + agent.tally.refused == 2);
-	assert_int_equal(agent.tally.refused, 1);
-	assert_int_equal(memory_key(TAILQ_FIRST(&agent.clients)).uid, 100001);
+	serve_until(agent.totals.joined + agent.totals.refused == 2);
+	assert_int_equal(agent.totals.refused, 1);
+	assert_int_equal(TAILQ_FIRST(&agent.clients)->store.key.uid, 100001);
 	assert_int_equal(count_seen_by(100001), 1);
 	assert_int_equal(count_seen_by(100002) + count_seen_by(1000), 0);
 }
@@ -507,7 +512,7 @@ int main(void)
 		TEST(a_full_queue_keeps_nobody_out),
 		TEST(a_request_does_not_wait_for_all_of_anothers),
 		TEST(a_connection_past_the_limit_is_told_so),
-		TEST(an_throttled_user_may_still_open_a_run_but_not_stay_silent),
+		TEST(a_throttled_user_may_still_open_a_run_but_not_stay_silent),
 		TEST(sockets_that_linger_hold_nothing_up),
 		TEST(a_file_that_never_closes_hangs_neither_agent_nor_watchdog),
 		TEST(pages_that_the_agent_allocates_do_not_outlast_the_client),

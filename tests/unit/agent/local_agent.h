@@ -3,16 +3,21 @@
 #ifndef CORELEND_TESTS_LOCAL_AGENT_H
 #define CORELEND_TESTS_LOCAL_AGENT_H
 
+#include <corelend/channel.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/client.h"
-#include "agent/ipc/deferred_close.h"
+#include "agent/controllers/table.h"
+#include "agent/loop.h"
+#include "agent/fd/deferred_close.h"
 #include "agent/ipc/server.h"
 #include "common/protocol.h"
 #include "tests/unit/unit.h"
@@ -37,14 +42,34 @@ static inline int count_descriptors(void)
 	return directory && !closedir(directory) ? count : -1;
 }
 
-static inline int start(void **state)
+static inline int start_with(const struct controller_ops *const *controllers)
 {
 	descriptors_before = count_descriptors();
 	memset(&agent, 0, sizeof(agent));
 	snprintf(path, sizeof(path), P_tmpdir "/corelend-test-%d.sock", getpid());
 	agent.watchdog.local = true;
-	return platform_open_local(&agent.platform) || agent_start(&agent) ||
+	return platform_open_local(&agent.platform) || loop_start(&agent, controllers) ||
 	       server_start(&server, &agent, protocol_listen(path));
+}
+
+static inline int start(void **state)
+{
+	return start_with(controller_table);
+}
+
+static inline void *state_of(const struct client *client, const struct controller_ops *ops)
+{
+	const struct controller *controller = client->controllers;
+
+	while (controller->ops != ops)
+		controller++;
+	return controller->state;
+}
+
+static inline void run_round(struct client *client)
+{
+	client->due_ns = 0;
+	loop_run_round(&agent);
 }
 
 static inline void await_closings(void)
@@ -60,7 +85,7 @@ static inline int stop(void **state)
 {
 	server_stop(&server);
 	await_closings();
-	agent_stop(&agent);
+	loop_stop(&agent);
 	return unlink(path) || count_descriptors() != descriptors_before;
 }
 
@@ -99,9 +124,10 @@ static inline int make_channel(size_t size, int seals, uint32_t version, uint64_
 	int memfd = memfd_create("test", MFD_ALLOW_SEALING);
 
 	assert_int_equal(ftruncate(memfd, size) || fcntl(memfd, F_ADD_SEALS, seals), 0);
-	channel = mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+	channel = mmap(NULL, MAX(size, sizeof(*channel)), PROT_READ | PROT_WRITE, MAP_SHARED, memfd,
+		       0);
 	/* The watchdog is forked from this process, and must not pass for the program. */
-	madvise(channel, sizeof(*channel), MADV_DONTFORK);
+	madvise(channel, MAX(size, sizeof(*channel)), MADV_DONTFORK);
 	corelend_header_init(&channel->header);
 	channel->header.version = version;
 	channel->header.slots_used = 2;

@@ -18,21 +18,21 @@ static struct machine {
 	struct arbiter arbiter;
 	struct topology topology;
 	struct arbiter_user users[3];
-	struct consumer consumers[MOST_PROGRAMS];
-	unsigned int consumer_count;
+	struct arbiter_client clients[MOST_PROGRAMS];
+	unsigned int client_count;
 	double neighbours[CORELEND_MAX_CPUS]; /* the share of each CPU that others take */
 	double teams[CORELEND_MAX_CPUS]; /* and that parallel programs take, in this round */
 	double appetites[MOST_PROGRAMS]; /* the share of a core that each of those threads takes */
 	struct corelend_cpus offline;
 	double group_load,
 		group_used_ns; /* of the other processes in the shared group, and of all */
-	double waiting; /* the share of its time that the first consumer waits */
+	double waiting; /* the share of its time that the first client waits */
 	uint64_t now_ns, idle_ns[CORELEND_MAX_CPUS];
 } machine;
 
 static inline void end_last_program(void)
 {
-	arbiter_remove(&machine.arbiter, &machine.consumers[--machine.consumer_count]);
+	arbiter_remove(&machine.arbiter, &machine.clients[--machine.client_count]);
 }
 
 /* @fast, if it is not NULL, lists the CPUs of the faster of two kinds. */
@@ -41,7 +41,7 @@ static inline void boot_hybrid(const char *shape, const char *fast)
 	hwloc_bitmap_t kind = hwloc_bitmap_alloc();
 	hwloc_topology_t tree;
 
-	while (machine.consumer_count)
+	while (machine.client_count)
 		end_last_program();
 	memset(&machine, 0, sizeof(machine));
 	arbiter_init(&machine.arbiter);
@@ -63,73 +63,74 @@ static inline void boot(const char *shape)
 	boot_hybrid(shape, NULL);
 }
 
-static inline struct consumer *start_as(unsigned int user, const char *allowed)
+static inline struct arbiter_client *start_as(unsigned int user, const char *allowed)
 {
-	struct consumer *consumer = &machine.consumers[machine.consumer_count];
+	struct arbiter_client *client = &machine.clients[machine.client_count];
 
-	machine.appetites[machine.consumer_count++] = 1;
-	arbiter_add(&machine.arbiter, consumer, &machine.users[user]);
-	consumer->allowed = cpu_set(allowed);
-	consumer->home = CORELEND_MAX_CPUS;
-	return consumer;
+	machine.appetites[machine.client_count++] = 1;
+	arbiter_add(&machine.arbiter, client, &machine.users[user]);
+	client->allowed = cpu_set(allowed);
+	client->home = CORELEND_MAX_CPUS;
+	return client;
 }
 
-static inline struct consumer *start_serial(unsigned int user, unsigned int home,
-					    const char *allowed, unsigned int wanted)
+static inline struct arbiter_client *start_serial(unsigned int user, unsigned int home,
+						  const char *allowed, unsigned int wanted)
 {
-	struct consumer *consumer = start_as(user, allowed);
+	struct arbiter_client *client = start_as(user, allowed);
 
-	consumer->home = home;
-	consumer->wanted = wanted;
-	return consumer;
+	client->home = home;
+	client->demand.workers = wanted;
+	return client;
 }
 
-static inline struct consumer *start_parallel(unsigned int user, const char *allowed,
-					      unsigned int threads)
+static inline struct arbiter_client *start_parallel(unsigned int user, const char *allowed,
+						    unsigned int threads)
 {
-	struct consumer *consumer = start_as(user, allowed);
+	struct arbiter_client *client = start_as(user, allowed);
 
-	consumer->parallel = threads;
-	return consumer;
+	client->demand.threads = threads;
+	return client;
 }
 
-/* Puts the consumer under a quota of @outer CPUs that all share, and perhaps one of its own. */
-static inline void confine(struct consumer *consumer, unsigned int outer, unsigned int inner)
+/* Puts the client under a quota of @outer CPUs that all share, and perhaps one of its own. */
+static inline void confine(struct arbiter_client *client, unsigned int outer, unsigned int inner)
 {
 	struct quotas quotas = { 1 + !!inner,
 				 { { .group = 1, .cpus = outer },
-				   { .group = (uintptr_t)consumer, .cpus = inner } } };
+				   { .group = (uintptr_t)client, .cpus = inner } } };
 
-	arbiter_set_quotas(&machine.arbiter, consumer, &quotas);
+	arbiter_set_quotas(&machine.arbiter, client, &quotas);
 }
 
 /* A parallel program keeps to its share. */
 static inline double demand_of(unsigned int index)
 {
-	const struct consumer *consumer = &machine.consumers[index];
+	const struct arbiter_client *client = &machine.clients[index];
 
-	return machine.appetites[index] * (consumer->bound ? consumer->share : consumer->parallel);
+	return machine.appetites[index] *
+	       (client->grant.enforced ? client->grant.share : client->demand.threads);
 }
 
 /* It spreads over what is left of its CPUs. */
-static inline void run_parallel(struct consumer *consumer, double unmet)
+static inline void run_parallel(struct arbiter_client *client, double unmet)
 {
-	for_each_cpu_in(cpu, &consumer->allowed) {
+	for_each_cpu_in(cpu, &client->allowed) {
 		double taken = fmin(unmet, 1 - machine.neighbours[cpu] - machine.teams[cpu]) *
 			       !cpus_has(&machine.offline, cpu);
 
 		machine.teams[cpu] += taken;
-		consumer->cpu_ns += taken * ROUND;
+		client->cpu_ns += taken * ROUND;
 		machine.group_used_ns += taken * ROUND;
 		unmet -= taken;
 	}
-	consumer->clocked_ns = machine.now_ns;
+	client->clocked_ns = machine.now_ns;
 }
 
-static inline void run_serial(struct consumer *consumer)
+static inline void run_serial(struct arbiter_client *client)
 {
-	consumer->ran_ns = (1 + cpus_count(&consumer->lent)) * ROUND;
-	machine.group_used_ns += consumer->ran_ns;
+	client->ran_ns = (1 + cpus_count(&client->grant.lent)) * ROUND;
+	machine.group_used_ns += client->ran_ns;
 }
 
 static inline void run_cpu(unsigned int cpu, bool is_home)
@@ -142,7 +143,7 @@ static inline void run_cpu(unsigned int cpu, bool is_home)
 		machine.idle_ns[cpu] += spare_ns;
 }
 
-/* Has all consumers read what their group has used, which is theirs and machine.group_load. */
+/* Has all clients read what their group has used, which is theirs and machine.group_load. */
 static inline void read_group(unsigned int cpus)
 {
 	const struct quotas quotas = { 1,
@@ -151,8 +152,8 @@ static inline void read_group(unsigned int cpus)
 					   .used_ns = machine.group_used_ns,
 					   .read_ns = machine.now_ns } } };
 
-	for (unsigned int index = 0; index < machine.consumer_count; index++)
-		arbiter_set_quotas(&machine.arbiter, &machine.consumers[index], &quotas);
+	for (unsigned int index = 0; index < machine.client_count; index++)
+		arbiter_set_quotas(&machine.arbiter, &machine.clients[index], &quotas);
 }
 
 static inline void pass(unsigned int milliseconds)
@@ -163,24 +164,23 @@ static inline void pass(unsigned int milliseconds)
 		struct corelend_cpus homes = { 0 };
 		double demand = 0;
 
-		for (unsigned int index = 0; index < machine.consumer_count; index++)
+		for (unsigned int index = 0; index < machine.client_count; index++)
 			demand += demand_of(index);
 		machine.now_ns += ROUND;
 		machine.group_used_ns += machine.group_load * ROUND;
-		machine.consumers[0].waited_ns += machine.waiting * ROUND;
+		machine.clients[0].waited_ns += machine.waiting * ROUND;
 		memset(machine.teams, 0, sizeof(machine.teams));
 		/* A different one is served first each time, as under a scheduler. */
-		for (unsigned int turn = 0; turn < machine.consumer_count; turn++) {
-			unsigned int index = (turn + machine.now_ns / ROUND) %
-					     machine.consumer_count;
+		for (unsigned int turn = 0; turn < machine.client_count; turn++) {
+			unsigned int index = (turn + machine.now_ns / ROUND) % machine.client_count;
 
-			if (machine.consumers[index].parallel)
-				run_parallel(&machine.consumers[index],
+			if (machine.clients[index].demand.threads)
+				run_parallel(&machine.clients[index],
 					     demand_of(index) *
 						     fmin(machine.topology.count / demand, 1));
-			if (machine.consumers[index].home < CORELEND_MAX_CPUS) {
-				cpus_add(&homes, machine.consumers[index].home);
-				run_serial(&machine.consumers[index]);
+			if (machine.clients[index].home < CORELEND_MAX_CPUS) {
+				cpus_add(&homes, machine.clients[index].home);
+				run_serial(&machine.clients[index]);
 			}
 		}
 		for (unsigned int cpu = 0; cpu < machine.topology.count; cpu++) {

@@ -17,7 +17,7 @@
 #define SEEDS 1000
 #define ROUNDS 12
 
-static struct watchdog watchdog;
+static struct journal *journal;
 static struct platform platform;
 static uint64_t clock_ns;
 static struct seed seed;
@@ -78,11 +78,6 @@ pid_t __wrap_process_newest(void)
 	return FIRST_TID;
 }
 
-int __wrap_watchdog_ensure(struct watchdog *unused)
-{
-	return 0;
-}
-
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
 	*now = (struct timespec){ clock_ns / SECOND, clock_ns % SECOND };
@@ -104,7 +99,7 @@ static int narrow(struct platform *unused, const struct platform_client *client,
 	struct model_task *task = task_of(tid);
 	unsigned int mask;
 
-	if (watchdog.journal->local)
+	if (journal->local)
 		return model_setaffinity(task, model_bits(cpus));
 	model_yield();
 	mask = task->mask & model_bits(cpus);
@@ -123,15 +118,15 @@ static void start(struct setting setting, unsigned int wish)
 {
 	const struct platform_client self = { .pid = getpid() };
 
-	watchdog.journal = watchdog.journal ?: journal_create(NULL);
-	watchdog.journal->used = watchdog.journal->records[0].pid = 0;
-	watchdog.journal->local = setting.local;
+	journal = journal ?: journal_create(NULL);
+	journal->used = journal->records[0].pid = 0;
+	journal->local = setting.local;
 	platform.operations = &operations;
 	clock_ns += 100 * SECOND;
 	model_boot(setting.remembers, setting.root);
 	for (int index = 0; index < 3; index++)
 		model_setaffinity(&model.tasks[index], wish);
-	placement_expect(&watchdog, &self);
+	placement_expect(journal, &self);
 	snprintf(story, sizeof(story), "Linux %s, %s platform, %s cpuset, wish %#x",
 		 setting.remembers ? "6.12" : "6.1", setting.local ? "local" : "kernel",
 		 setting.root ? "root" : "child", wish);
@@ -143,8 +138,8 @@ static void place(unsigned int cpus)
 	const struct plan plan = { .cpus = model_cpus(cpus), .count = 1 };
 
 	clock_ns += ROUND;
-	journal_tend(watchdog.journal, clock_ns);
-	assert_int_equal(placement_apply(&watchdog, &platform, &self, &plan, NULL, 0), 0);
+	journal_heartbeat(journal, clock_ns);
+	assert_int_equal(placement_apply(journal, &platform, &self, &plan, NULL, 0), 0);
 }
 
 static void assert_masks(unsigned int expected)
@@ -170,11 +165,11 @@ static void grow_in_mid_round(struct setting setting)
 	/* As on an overloaded machine. */
 	for (int round = 0; round < 2 * ROUNDS_TO_ADOPT; round++)
 		place(0x2);
-	placement_withdraw(&watchdog, getpid());
+	placement_withdraw(journal, getpid());
 	model_settle();
 	place(0x2);
 	assert_masks(0x2);
-	journal_restore_all(watchdog.journal);
+	journal_restore_all(journal);
 	assert_masks(0xe);
 	model_open_up();
 	assert_masks(EVERY_CPU);
@@ -191,7 +186,7 @@ static void restore_while_a_cpu_leaves(struct setting setting)
 	start(setting, EVERY_CPU);
 	place(0x6);
 	model_toggle(2);
-	journal_restore_all(watchdog.journal);
+	journal_restore_all(journal);
 	assert_masks(0xb);
 }
 
@@ -249,7 +244,7 @@ static void a_round_leaves_no_thread_outside_a_cpuset_that_shrank_during_it(void
 
 static void stall(void)
 {
-	journal_restore_during_stall(watchdog.journal);
+	journal_restore_during_stall(journal);
 }
 
 static void stall_at_each_step(struct setting setting)
@@ -259,7 +254,7 @@ static void stall_at_each_step(struct setting setting)
 		place(0x1);
 		if (!place_with(0x2, stall, step))
 			break;
-		placement_withdraw(&watchdog, getpid());
+		placement_withdraw(journal, getpid());
 		assert_masks(0x7);
 	}
 }
@@ -280,7 +275,7 @@ static void choose_anew(struct setting setting)
 			place(0x9);
 		if (rounds == ROUNDS_TO_ADOPT)
 			assert_masks(0x8);
-		journal_restore_all(watchdog.journal);
+		journal_restore_all(journal);
 		assert_masks(0xc);
 	}
 }
@@ -299,7 +294,7 @@ static void pin_between_joining_and_placement(struct setting setting)
 		place(1U << round % 2);
 		assert_int_equal(model.tasks[3].mask, 0x1);
 	}
-	placement_withdraw(&watchdog, getpid());
+	placement_withdraw(journal, getpid());
 	assert_int_equal(model.tasks[3].mask, 0x1);
 }
 
@@ -317,7 +312,7 @@ static void a_choice_outlasts_a_cpuset_that_hides_part_of_it(void **state)
 		model_settle();
 		for (int round = 0; round < ROUNDS_TO_ADOPT; round++)
 			place(0x4);
-		journal_restore_all(watchdog.journal);
+		journal_restore_all(journal);
 		model_open_up();
 		assert_masks(0x7);
 	}
@@ -328,7 +323,7 @@ static void a_thread_that_cannot_be_restored_does_not_stop_the_rest(void **state
 	start((struct setting){ 0 }, EVERY_CPU);
 	place(0x1);
 	stubborn_tid = FIRST_TID;
-	journal_restore_all(watchdog.journal);
+	journal_restore_all(journal);
 	stubborn_tid = 0;
 	assert_int_equal(model.tasks[0].mask, 0x1);
 	assert_int_equal(model.tasks[1].mask & model.tasks[2].mask, EVERY_CPU);
@@ -376,7 +371,7 @@ static void live_through_changes(void)
 		if (below(&seed, 5))
 			place(1 + below(&seed, EVERY_CPU));
 		else
-			placement_withdraw(&watchdog, getpid());
+			placement_withdraw(journal, getpid());
 	}
 }
 
@@ -388,7 +383,7 @@ static void follow_any_changes(struct setting setting)
 		sprintf(story + strlen(story), ", seed %u", number);
 		live_through_changes();
 		changes_left = 1;
-		journal_restore_all(watchdog.journal);
+		journal_restore_all(journal);
 		model.meanwhile = NULL;
 		model_settle();
 		assert_masks(model.effective);
@@ -434,7 +429,7 @@ static void keep_a_choice(bool local, unsigned int number)
 	model.meanwhile = NULL;
 	/* Linux refuses to be asked for a mask that has no CPU of the cpuset. */
 	model_edit(wish | below(&seed, EVERY_CPU));
-	journal_restore_all(watchdog.journal);
+	journal_restore_all(journal);
 	model_open_up();
 	assert_masks(wish);
 }

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/watchdog/watchdog.h"
 #include "common/units.h"
 #include "tests/unit/agent/cpu_lists.h"
 
@@ -48,7 +49,9 @@ static void place(const struct corelend_cpus *cpus, const struct corelend_task_s
 	const struct platform_client self = { .pid = getpid() };
 	const struct plan plan = { .cpus = *cpus, .count = 1 };
 
-	assert_int_equal(placement_apply(&watchdog, &platform, &self, &plan, task, !!task), 0);
+	assert_int_equal(watchdog_ensure(&watchdog), 0);
+	assert_int_equal(placement_apply(watchdog.journal, &platform, &self, &plan, task, !!task),
+			 0);
 }
 
 static void start_child(const struct corelend_cpus *cpus)
@@ -74,7 +77,7 @@ static void a_task_born_while_its_parent_moves_gets_its_own_mask_back(void **sta
 	place(&second, NULL);
 	assert_mask(0, &second);
 	start_child(&first);
-	placement_withdraw(&watchdog, getpid());
+	placement_withdraw(watchdog.journal, getpid());
 	assert_mask(0, &own);
 	assert_mask(child, &own);
 }
@@ -131,7 +134,7 @@ static void an_orphan_is_restored_and_a_bystander_with_its_mask_is_not(void **st
 	place(&first, NULL);
 	orphan = start_orphan();
 	assert_mask(orphan, &first);
-	placement_withdraw(&watchdog, getpid());
+	placement_withdraw(watchdog.journal, getpid());
 	cpus_get_affinity(orphan, &mask);
 	orphans_limit = lock_limit(orphan);
 	kill(orphan, SIGKILL);
@@ -151,7 +154,8 @@ static void a_process_that_cannot_be_restored_does_not_stop_the_rest(void **stat
 	start_child(&own);
 	other.pid = child;
 	plan.cpus = first;
-	assert_int_equal(placement_apply(&watchdog, &platform, &other, &plan, NULL, 0), 0);
+	assert_int_equal(watchdog_ensure(&watchdog), 0);
+	assert_int_equal(placement_apply(watchdog.journal, &platform, &other, &plan, NULL, 0), 0);
 	place(&first, NULL);
 	record = journal_find(watchdog.journal, child);
 	/* The kernel refuses a mask with no CPU that exists. */

@@ -7,14 +7,15 @@
 #include <sys/wait.h>
 
 #include "agent/report/report.h"
-#include "agent/session.h"
+#include "agent/join.h"
+#include "agent/sources/channel.h"
 #include "tests/unit/agent/local_agent.h"
 
 /* The description of a client whose channel is bloated is between these. */
 #define BLOATED_LEAST (300 << 10)
 #define BLOATED_MOST (500 << 10)
 
-#define CROWD (DESCRIPTION_ROOM / BLOATED_LEAST + 2)
+#define CROWD (REPLY_BUDGET / BLOATED_LEAST + 2)
 
 /* Every place is in a module whose path is all escapes. */
 static void bloat_channel(void)
@@ -35,8 +36,8 @@ static pid_t join_bloated_child(void)
 	struct join_args join_args = {
 		.user = user_find(&agent.users, geteuid()),
 		.pid = fork(),
-		.build_id = (uint8_t[CORELEND_BUILD_ID_SIZE]){ 0 },
-		.run = run_find(&agent, geteuid(), TOKEN),
+		.group = &session_find(&server.sessions, geteuid(), TOKEN)->group,
+		.source = &channel_source,
 	};
 	int memfd;
 
@@ -47,7 +48,7 @@ static pid_t join_bloated_child(void)
 	}
 	memfd = make_channel(sizeof(*channel), SEALS, CORELEND_UAPI_VERSION, 1);
 	bloat_channel();
-	join_args.channel = &memfd;
+	join_args.source_arg = &(struct channel_args){ .fd = &memfd };
 	assert_null(client_join(&agent, &join_args));
 	return join_args.pid;
 }
@@ -61,10 +62,10 @@ static void running_clients_fill_a_reply_only_so_far(void **state)
 	settle();
 	for (size_t index = 0; index < CROWD; index++)
 		children[index] = join_bloated_child();
-	status = describe_agent(&agent, geteuid());
+	status = status_to_json(&agent, geteuid());
 	clients = json_object_get(status, "clients");
-	assert_in_range(json_dumpb(status, NULL, 0, JSON_COMPACT), DESCRIPTION_ROOM,
-			DESCRIPTION_ROOM + BLOATED_MOST);
+	assert_in_range(json_dumpb(status, NULL, 0, JSON_COMPACT), REPLY_BUDGET,
+			REPLY_BUDGET + BLOATED_MOST);
 	assert_int_equal(json_array_size(clients), CROWD);
 	assert_null(json_object_get(json_array_get(clients, 0), "abridged"));
 	assert_true(json_is_true(json_object_get(json_array_get(clients, CROWD - 1), "abridged")));
@@ -80,8 +81,8 @@ static void join_bloated_and_depart(uint64_t token)
 	join_well(token, 1);
 	bloat_channel();
 	settle();
-	TAILQ_FIRST(&agent.clients)->ended = true;
-	agent_round(&agent);
+	TAILQ_FIRST(&agent.clients)->view.ended = true;
+	loop_run_round(&agent);
 }
 
 static void a_users_open_runs_share_one_limit(void **state)
@@ -101,7 +102,7 @@ static void a_users_open_runs_share_one_limit(void **state)
 	assert_int_equal(user->report_bytes, earlier);
 }
 
-static void an_throttled_users_departures_are_only_counted(void **state)
+static void a_throttled_users_departures_are_only_counted(void **state)
 {
 	int run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
 	struct user *user;
@@ -111,8 +112,8 @@ static void an_throttled_users_departures_are_only_counted(void **state)
 	user = user_find(&agent.users, geteuid());
 	user_find(&agent.users, STRANGER)->clients = 1;
 	user_charge(user, 1000 * SECOND, monotonic_ns());
-	TAILQ_FIRST(&agent.clients)->ended = true;
-	agent_round(&agent);
+	TAILQ_FIRST(&agent.clients)->view.ended = true;
+	loop_run_round(&agent);
 	assert_int_equal(user->report_bytes, 0);
 	assert_reported(run, 1, 7, "not listed, since their user has had too much");
 }
@@ -128,31 +129,31 @@ static void a_round_that_a_user_forces_costs_the_others_nothing(void **state)
 	settle();
 	workqueue_flush(&agent.workqueue);
 	bystander = TAILQ_FIRST(&agent.clients);
-	bystander->user->work = (struct bucket){ 0 };
+	bystander->view.user->work = (struct bucket){ 0 };
 	bystander->due_ns = 0;
-	sampled_ns = bystander->sampled_ns;
+	sampled_ns = bystander->view.sampled_ns;
 	sd_event_source_set_enabled(agent.timer, SD_EVENT_OFF);
 	ask(run, CORELEND_REQUEST_REPORT, 0, -1);
 	while (protocol_receive_json(run, 0, &report) == -ETIMEDOUT)
 		sd_event_run(agent.event, UINT64_MAX);
-	assert_true(bystander->sampled_ns > sampled_ns);
-	assert_int_equal(bystander->user->work.level_ns, 0);
+	assert_true(bystander->view.sampled_ns > sampled_ns);
+	assert_int_equal(bystander->view.user->work.level_ns, 0);
 	json_decref(report);
 	close(run);
 }
 
 static void assert_unwritable_store_reported(mode_t directory_mode, mode_t file_mode)
 {
-	char directory[] = P_tmpdir "/corelend-test-XXXXXX", *file = agent.memory.path;
+	char directory[] = P_tmpdir "/corelend-test-XXXXXX", *file = agent.store.path;
 	struct store store;
 	int run;
 
 	assert_non_null(mkdtemp(directory));
-	snprintf(file, sizeof(agent.memory.path), "%s/store.db", directory);
+	snprintf(file, sizeof(agent.store.path), "%s/store.db", directory);
 	assert_true(store_open(&store, file, true, 0));
 	store_close(&store);
 	assert_int_equal(chmod(file, file_mode) || chmod(directory, directory_mode), 0);
-	/* Modes do not hold root back. The work queue' thread starts here, and stays a stranger. */
+	/* Modes do not hold root back. The work queue's thread starts here, and stays a stranger. */
 	setfsuid(STRANGER);
 	agent_inspect(&agent, monotonic_ns());
 	setfsuid(geteuid());
@@ -175,7 +176,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(running_clients_fill_a_reply_only_so_far),
 		TEST(a_users_open_runs_share_one_limit),
-		TEST(an_throttled_users_departures_are_only_counted),
+		TEST(a_throttled_users_departures_are_only_counted),
 		TEST(a_round_that_a_user_forces_costs_the_others_nothing),
 		TEST(a_store_that_cannot_be_written_is_named_before_it_is_due_to_be),
 	};

@@ -4,6 +4,8 @@
 #include <semaphore.h>
 #include <sys/prctl.h>
 
+#include "agent/controllers/speculation/speculation.h"
+#include "agent/controllers/speculation/state.h"
 #include "agent/report/report.h"
 #include "common/cpus.h"
 #include "common/units.h"
@@ -67,8 +69,8 @@ static void status_shows_a_user_only_its_own_and_names_as_text(void **state)
 	prctl(PR_SET_NAME, "\xc3\xa9\033[2J\n\xff\xc2\x9b");
 	join_well(0, 1);
 	settle();
-	own = describe_agent(&agent, getuid());
-	other = describe_agent(&agent, getuid() + 1);
+	own = status_to_json(&agent, getuid());
+	other = status_to_json(&agent, getuid() + 1);
 	assert_string_equal(json_string_value(json_object_get(
 				    json_array_get(json_object_get(own, "clients"), 0), "name")),
 			    "\xc3\xa9\\x1b[2J\\x0a\\xff\\xc2\\x9b");
@@ -116,8 +118,8 @@ static void a_scribbled_channel_harms_nothing(void **state)
 			((uint32_t *)channel)[word] = below(&seed, 2) ? 0 :
 									below(&seed, UINT32_MAX);
 		TAILQ_FIRST(&agent.clients)->due_ns = 0;
-		agent_round(&agent);
-		status = describe_agent(&agent, 0);
+		loop_run_round(&agent);
+		status = status_to_json(&agent, 0);
 		assert_int_equal(json_array_size(json_object_get(status, "clients")), 1);
 		json_decref(status);
 	}
@@ -148,10 +150,10 @@ static void the_agents_own_work_does_not_make_a_core_wanted(void **state)
 	agent.platform.operations = &operations;
 	join_well(0, 1);
 	settle();
-	agent_round(&agent);
+	loop_run_round(&agent);
 	for (start_ns = agent.cpus[cpu].time_ns;
 	     agent.cpus[cpu].time_ns - start_ns < 100 * MILLISECOND;)
-		agent_round(&agent);
+		loop_run_round(&agent);
 	assert_int_equal(cpus_set_affinity(0, &own), 0);
 	assert_true(cpus_has(&agent.arbiter.idle, cpu));
 }
@@ -173,14 +175,14 @@ static void a_runtime_of_another_version_is_named_in_the_report(void **state)
 	assert_reported(run, 0, 0, note);
 }
 
-static void a_program_that_drops_its_channel_is_steered_no_more(void **state)
+static void a_program_that_drops_its_channel_is_tuned_no_more(void **state)
 {
 	join_well(0, 1);
 	settle();
 	assert_int_equal(agent.client_count, 1);
 	munmap(channel, sizeof(*channel));
 	TAILQ_FIRST(&agent.clients)->due_ns = TAILQ_FIRST(&agent.clients)->inspected_ns = 0;
-	agent_round(&agent);
+	loop_run_round(&agent);
 	assert_int_equal(agent.client_count, 0);
 }
 
@@ -196,18 +198,18 @@ static void log_option(struct client *client)
 	channel->ring.entries[channel->ring.head++] = (struct corelend_experience){
 		.option = CORELEND_OPTION_DISPATCH, .steps = 1, .saved_ns = 1, .duration_ns = 2
 	};
-	client->due_ns = 0;
-	agent_round(&agent);
+	run_round(client);
 }
 
 static void await_loan(struct client *client)
 {
-	client->settings.knobs.dispatch = CORELEND_DISPATCH_LEARNED;
+	const struct speculation_state *speculation = state_of(client, &speculation_controller);
+
+	client->view.settings.knobs.dispatch = CORELEND_DISPATCH_LEARNED;
 	while (!cpus_count(&client->decision.lent_cpus)) {
-		assert_null(client->learner);
+		assert_null(speculation->learner);
 		channel->slots[1].counts.calls++;
-		client->due_ns = 0;
-		agent_round(&agent);
+		run_round(client);
 	}
 	workqueue_flush(&agent.workqueue);
 }
@@ -215,6 +217,7 @@ static void await_loan(struct client *client)
 static void a_client_has_a_learner_only_around_its_loans(void **state)
 {
 	static struct platform_operations operations;
+	struct speculation_state *speculation;
 	struct client *client;
 	json_t *described;
 
@@ -225,18 +228,20 @@ static void a_client_has_a_learner_only_around_its_loans(void **state)
 	join_well(0, 0);
 	settle();
 	client = TAILQ_FIRST(&agent.clients);
+	speculation = state_of(client, &speculation_controller);
 	for (int loan = 0; loan < 2; loan++) {
 		await_loan(client);
 		/* The second comes from the store, with what the first has learnt. */
 		assert_int_equal(
-			!!client->learner->table.values[0][CORELEND_OPTION_DISPATCH].visits, loan);
+			!!speculation->learner->table.values[0][CORELEND_OPTION_DISPATCH].visits,
+			loan);
 		log_option(client);
-		client->settings.knobs.dispatch = CORELEND_DISPATCH_NEVER;
-		client->lent_ns = client->due_ns = 0;
-		agent_round(&agent);
-		assert_null(client->learner);
+		client->view.settings.knobs.dispatch = CORELEND_DISPATCH_NEVER;
+		speculation->lent_ns = client->due_ns = 0;
+		loop_run_round(&agent);
+		assert_null(speculation->learner);
 	}
-	described = describe_client(client);
+	described = client_to_json(client);
 	assert_int_equal(json_integer_value(json_object_get(described, "options_learnt")), 2);
 	json_decref(described);
 }
@@ -351,7 +356,7 @@ static void mangled_requests_of_every_kind_leave_the_agent_working(void **state)
 		close(connections[index]);
 	settle();
 	await_closings();
-	assert_true(agent.tally.joined && agent.tally.refused);
+	assert_true(agent.totals.joined && agent.totals.refused);
 	run = ask(-1, CORELEND_REQUEST_OPEN_RUN, TOKEN, -1);
 	join_well(TOKEN, 42);
 	assert_reported(run, 1, 42, "[]");
@@ -370,7 +375,7 @@ int main(void)
 		TEST(a_scribbled_channel_harms_nothing),
 		TEST(the_agents_own_work_does_not_make_a_core_wanted),
 		TEST(a_runtime_of_another_version_is_named_in_the_report),
-		TEST(a_program_that_drops_its_channel_is_steered_no_more),
+		TEST(a_program_that_drops_its_channel_is_tuned_no_more),
 		TEST(a_client_has_a_learner_only_around_its_loans),
 		TEST(a_second_agent_cannot_take_the_socket),
 		TEST(another_user_can_neither_see_nor_replace_a_client),

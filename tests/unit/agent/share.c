@@ -2,11 +2,11 @@
 /* Shares of the cores for parallel programs. */
 #include "tests/unit/agent/machine.h"
 
-static void measure(struct consumer *program, double one, double four, double eight)
+static void measure(struct arbiter_client *program, double one, double four, double eight)
 {
-	gain_record(&program->gain, 1, one);
-	gain_record(&program->gain, 4, four);
-	gain_record(&program->gain, 8, eight);
+	gain_record(&program->demand.gain, 1, one);
+	gain_record(&program->demand.gain, 4, four);
+	gain_record(&program->demand.gain, 8, eight);
 }
 
 static void a_gain_is_read_between_and_beyond_what_was_measured(void **state)
@@ -29,50 +29,50 @@ static void a_gain_is_read_between_and_beyond_what_was_measured(void **state)
 
 static void a_program_alone_is_not_bound(void **state)
 {
-	struct consumer *program;
+	struct arbiter_client *program;
 
 	boot("core:8 pu:1");
 	program = start_parallel(0, "0-7", 8);
 	measure(program, 10, 5, 2);
 	pass(500);
-	assert_int_equal(program->share, 8);
-	assert_false(program->bound);
+	assert_int_equal(program->grant.share, 8);
+	assert_false(program->grant.enforced);
 }
 
 static void cores_go_to_the_program_that_gains(void **state)
 {
-	struct consumer *flat, *middling, *scaling;
+	struct arbiter_client *flat, *middling, *scaling;
 
 	boot("core:16 pu:1");
 	flat = start_parallel(0, "0-15", 16);
 	middling = start_parallel(0, "0-15", 16);
 	scaling = start_parallel(0, "0-15", 16);
 	pass(500);
-	assert_in_range(flat->share, 5, 6);
+	assert_in_range(flat->grant.share, 5, 6);
 	measure(flat, 900, 800, 700);
 	measure(middling, 1, 4, 4);
 	measure(scaling, 10, 40, 78);
 	pass(500);
-	assert_int_equal(flat->share, 1);
-	assert_int_equal(middling->share, 4);
-	assert_int_equal(scaling->share, 11);
-	assert_true(flat->bound && middling->bound && scaling->bound);
-	assert_string_equal(cpu_list(middling->share_cpus), "1-4");
-	assert_string_equal(cpu_list(scaling->share_cpus), "5-15");
+	assert_int_equal(flat->grant.share, 1);
+	assert_int_equal(middling->grant.share, 4);
+	assert_int_equal(scaling->grant.share, 11);
+	assert_true(flat->grant.enforced && middling->grant.enforced && scaling->grant.enforced);
+	assert_string_equal(cpu_list(middling->grant.share_cpus), "1-4");
+	assert_string_equal(cpu_list(scaling->grant.share_cpus), "5-15");
 }
 
 static void more_programs_win_a_user_no_more_cores(void **state)
 {
-	struct consumer *lone;
+	struct arbiter_client *lone;
 
 	boot("package:4 core:64 pu:2");
 	for (int index = 0; index < 64; index++)
 		start_parallel(0, "0-511", 512);
 	lone = start_parallel(1, "0-511", 512);
 	pass(1000);
-	assert_int_equal(lone->share, 256);
+	assert_int_equal(lone->grant.share, 256);
 	for (int index = 0; index < 64; index++)
-		assert_int_equal(machine.consumers[index].share, 4);
+		assert_int_equal(machine.clients[index].grant.share, 4);
 }
 
 static void every_program_keeps_one_core_in_a_crowd(void **state)
@@ -81,41 +81,41 @@ static void every_program_keeps_one_core_in_a_crowd(void **state)
 	for (int index = 0; index < 3; index++)
 		start_parallel(0, "0-1", 2);
 	pass(500);
-	for (struct consumer *each = machine.consumers; each < machine.consumers + 3; each++) {
-		assert_true(each->bound && each->share == 1);
-		assert_float_equal(each->assured, 0.5, 0);
+	for (struct arbiter_client *each = machine.clients; each < machine.clients + 3; each++) {
+		assert_true(each->grant.enforced && each->grant.share == 1);
+		assert_float_equal(each->grant.assured, 0.5, 0);
 	}
 	end_last_program();
 	end_last_program();
 	pass(300);
-	assert_true(!machine.consumers->bound && machine.consumers->share == 2);
+	assert_true(!machine.clients->grant.enforced && machine.clients->grant.share == 2);
 }
 
 static void other_work_counts_as_one_more_user(void **state)
 {
-	struct consumer *program;
+	struct arbiter_client *program;
 
 	boot("core:8 pu:1");
 	program = start_parallel(0, "0-7", 8);
 	pass(300);
 	machine.neighbours[6] = machine.neighbours[7] = 0.9;
 	pass(280);
-	assert_int_equal(program->share, 6);
+	assert_int_equal(program->grant.share, 6);
 	/* Giving way to it is no duty, but for a team that would otherwise wait at every barrier. */
-	assert_false(program->bound);
-	program->lockstep = true;
+	assert_false(program->grant.enforced);
+	program->demand.lockstep = true;
 	for (unsigned int cpu = 1; cpu < 8; cpu++)
 		machine.neighbours[cpu] = 1;
 	pass(1000);
-	assert_true(program->bound && program->share == 4);
+	assert_true(program->grant.enforced && program->grant.share == 4);
 	memset(machine.neighbours, 0, sizeof(machine.neighbours));
 	pass(500);
-	assert_true(!program->bound && program->share == 8);
+	assert_true(!program->grant.enforced && program->grant.share == 8);
 }
 
 static void work_outside_the_mask_does_not_count(void **state)
 {
-	struct consumer *left, *right;
+	struct arbiter_client *left, *right;
 
 	boot("core:12 pu:1");
 	left = start_parallel(0, "0-3", 4);
@@ -123,36 +123,37 @@ static void work_outside_the_mask_does_not_count(void **state)
 	for (unsigned int cpu = 8; cpu < 12; cpu++)
 		machine.neighbours[cpu] = 1;
 	pass(1000);
-	assert_true(left->share == 4 && right->share == 4 && !left->bound && !right->bound);
+	assert_true(left->grant.share == 4 && right->grant.share == 4 && !left->grant.enforced &&
+		    !right->grant.enforced);
 }
 
 static void a_narrow_mask_is_served_first(void **state)
 {
-	struct consumer *wide, *narrow;
+	struct arbiter_client *wide, *narrow;
 
 	boot("core:8 pu:1");
 	wide = start_parallel(0, "0-7", 8);
 	narrow = start_parallel(0, "0-3", 4);
 	pass(1000);
-	assert_string_equal(cpu_list(wide->share_cpus), "4-7");
-	assert_string_equal(cpu_list(narrow->share_cpus), "0-3");
+	assert_string_equal(cpu_list(wide->grant.share_cpus), "4-7");
+	assert_string_equal(cpu_list(narrow->grant.share_cpus), "0-3");
 }
 
 static void a_program_that_mostly_sleeps_takes_no_part(void **state)
 {
-	struct consumer *sleeper, *worker;
+	struct arbiter_client *sleeper, *worker;
 
 	boot("core:4 pu:1");
 	sleeper = start_parallel(0, "0-3", 4);
 	machine.appetites[0] = 0.01;
 	worker = start_parallel(0, "0-3", 4);
 	pass(500);
-	assert_true(!sleeper->share && !worker->bound && worker->share == 4);
+	assert_true(!sleeper->grant.share && !worker->grant.enforced && worker->grant.share == 4);
 }
 
 static void a_quota_is_divided_and_hotplug_followed(void **state)
 {
-	struct consumer *first, *second;
+	struct arbiter_client *first, *second;
 
 	boot("core:16 pu:1");
 	first = start_parallel(0, "0-15", 6);
@@ -160,30 +161,31 @@ static void a_quota_is_divided_and_hotplug_followed(void **state)
 	confine(first, 6, 0);
 	confine(second, 6, 0);
 	pass(500);
-	assert_true(first->share == 3 && second->share == 3 && first->bound);
+	assert_true(first->grant.share == 3 && second->grant.share == 3 && first->grant.enforced);
 	confine(first, 6, 2);
 	pass(500);
-	assert_true(first->share == 2 && second->share == 4);
+	assert_true(first->grant.share == 2 && second->grant.share == 4);
 	machine.offline = cpu_set("2-15");
 	pass(1);
-	assert_true(first->share == 1 && second->share == 1);
+	assert_true(first->grant.share == 1 && second->grant.share == 1);
 }
 
 static void other_processes_in_the_group_get_up_to_half_its_quota(void **state)
 {
-	struct consumer *team;
+	struct arbiter_client *team;
 
 	boot("core:16 pu:1");
 	team = start_parallel(0, "0-15", 8);
-	team->lockstep = true;
+	team->demand.lockstep = true;
 	pass_in_group(8, 0);
-	assert_true(team->share == 8 && arbiter_quota_left(team) == 8);
+	assert_true(team->grant.share == 8 && arbiter_quota_left(team) == 8);
 	pass_in_group(8, 2);
-	assert_true(team->bound && team->share == 6 && arbiter_quota_left(team) == 6);
+	assert_true(team->grant.enforced && team->grant.share == 6 &&
+		    arbiter_quota_left(team) == 6);
 	pass_in_group(8, 7);
-	assert_int_equal(team->share, 4);
+	assert_int_equal(team->grant.share, 4);
 	pass_in_group(8, 0);
-	assert_int_equal(team->share, 8);
+	assert_int_equal(team->grant.share, 8);
 	assert_int_equal(machine.arbiter.shares, 1);
 	end_last_program();
 	assert_int_equal(machine.arbiter.shares, 0);
@@ -198,15 +200,15 @@ static void noise_does_not_move_the_shares(void **state)
 	for (int index = 0; index < 3; index++)
 		start_parallel(0, "0-15", 16);
 	for (int step = 0; step < 600; step++) {
-		struct consumer *program = &machine.consumers[step % 3];
+		struct arbiter_client *program = &machine.clients[step % 3];
 
-		program->gain = (struct gain_curve){ 0 };
+		program->demand.gain = (struct gain_curve){ 0 };
 		measure(program, 1, 3.6 * exp(0.02 * normal(&seed)),
 			6.5 * exp(0.02 * normal(&seed)));
 		machine.neighbours[15] = 0.2 + 0.6 * uniform(&seed);
 		pass(50);
-		changes += step > 30 && program->share != shares[step % 3];
-		shares[step % 3] = program->share;
+		changes += step > 30 && program->grant.share != shares[step % 3];
+		shares[step % 3] = program->grant.share;
 	}
 	assert_int_equal(shares[0] + shares[1] + shares[2], 15);
 	assert_int_equal(changes, 0);
@@ -221,25 +223,27 @@ static void shares_stay_within_limits(void **state)
 	for (unsigned int index = 0; index < 5; index++)
 		start_parallel(index % 3, "0-15", 4);
 	for (int step = 0; step < 400; step++) {
-		struct consumer *changed = &machine.consumers[below(&seed, 5)];
+		struct arbiter_client *changed = &machine.clients[below(&seed, 5)];
 		uint64_t taken = 0;
 
 		changed->allowed.words[0] = 1 + below(&seed, (1 << 16) - 1);
-		changed->parallel = below(&seed, 1 + cpus_count(&changed->allowed));
-		gain_record(&changed->gain, 1 + below(&seed, 16), uniform(&seed));
+		changed->demand.threads = below(&seed, 1 + cpus_count(&changed->allowed));
+		gain_record(&changed->demand.gain, 1 + below(&seed, 16), uniform(&seed));
 		confine(changed, 4 + below(&seed, 16), 0);
 		machine.neighbours[below(&seed, 16)] = !below(&seed, 4);
 		pass(1 + below(&seed, 100));
-		for (struct consumer *each = machine.consumers; each < machine.consumers + 5;
+		for (struct arbiter_client *each = machine.clients; each < machine.clients + 5;
 		     each++) {
-			assert_true(each->share <= each->parallel);
-			if (!each->share)
+			assert_true(each->grant.share <= each->demand.threads);
+			if (!each->grant.share)
 				continue;
-			assert_int_equal(
-				each->share_cpus.words[0] & (taken | ~each->allowed.words[0]), 0);
-			assert_true(each->assured > 0 && each->assured <= each->share);
-			taken |= each->share_cpus.words[0];
-			bound += each->bound;
+			assert_int_equal(each->grant.share_cpus.words[0] &
+						 (taken | ~each->allowed.words[0]),
+					 0);
+			assert_true(each->grant.assured > 0 &&
+				    each->grant.assured <= each->grant.share);
+			taken |= each->grant.share_cpus.words[0];
+			bound += each->grant.enforced;
 		}
 	}
 	assert_true(bound > 200);

@@ -4,34 +4,48 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/client.h"
+#include "agent/controllers/search/search_queue.h"
 #include "tests/unit/agent/cpu_lists.h"
 
-static struct agent agent;
-static struct client clients[SEARCHES_PER_USER + 2];
+static struct users users;
 
-static struct client *add_client(uid_t uid, const char *allowed, bool bound)
+static struct test_client {
+	struct client_view view;
+	struct arbiter_client cpus;
+	struct search_state search;
+} clients[SEARCHES_PER_USER + 2];
+
+static unsigned int client_count;
+
+static void wake(const struct client_view *client)
 {
-	struct client *client = &clients[agent.client_count++];
+}
 
-	*client = (struct client){ .agent = &agent, .user = user_find(&agent.users, uid) };
-	client->user->clients++;
-	client->consumer.allowed = cpu_set(allowed);
-	client->consumer.bound = bound;
-	TAILQ_INSERT_TAIL(&agent.clients, client, link);
-	return client;
+static struct client_view *add_client(uid_t uid, const char *allowed, bool enforced)
+{
+	struct test_client *client = &clients[client_count++];
+
+	*client = (struct test_client){
+		.view = { .user = user_find(&users, uid), .cpus = &client->cpus, .wake = wake },
+		.cpus = { .allowed = cpu_set(allowed), .grant.enforced = enforced },
+		.search.client = &client->view,
+	};
+	client->view.user->clients++;
+	search_queue_add(&client->search);
+	return &client->view;
 }
 
 static int start(void **state)
 {
-	memset(&agent, 0, sizeof(agent));
-	TAILQ_INIT(&agent.clients);
+	LIST_INIT(&users);
 	return 0;
 }
 
 static int stop(void **state)
 {
-	users_free(&agent.users);
+	while (client_count)
+		search_queue_remove(&clients[--client_count].search);
+	users_free(&users);
 	return 0;
 }
 
@@ -41,15 +55,15 @@ static const char *round_at(uint64_t now_ns)
 	static char searching[ARRAY_SIZE(clients) + 1];
 
 	memset(searching, 0, sizeof(searching));
-	turns_review(&agent, now_ns);
-	for (unsigned int index = 0; index < agent.client_count; index++) {
-		struct tuner *tuner = &clients[index].tuner;
+	search_queue_begin_round(now_ns);
+	for (unsigned int index = 0; index < client_count; index++) {
+		struct tuner *tuner = &clients[index].search.tuner;
 
-		turns_restrain(&clients[index]);
+		search_queue_before_step(&clients[index].search);
 		tuner->wants_turn = tuner->stage == TUNER_WAITING && tuner->held;
 		if (tuner->stage == TUNER_WAITING && !tuner->held)
 			tuner->stage = TUNER_BASELINE;
-		turns_note(&clients[index], now_ns);
+		search_queue_after_step(&clients[index].search, now_ns);
 		searching[index] = '0' + tuner_is_trying(tuner);
 	}
 	return searching;
@@ -63,7 +77,7 @@ static void rivals_search_in_turn_and_users_alternate(void **state)
 	add_client(1, "4-5", true);
 	assert_string_equal(round_at(SECOND), "1001");
 	assert_string_equal(round_at(SECOND + MILLISECOND), "1001");
-	clients[0].tuner.stage = TUNER_SETTLED;
+	clients[0].search.tuner.stage = TUNER_SETTLED;
 	assert_string_equal(round_at(SECOND + 2 * MILLISECOND), "0011");
 	/* A search that drags on holds the others up no longer. */
 	assert_string_equal(round_at(3 * SECOND), "0111");
@@ -83,15 +97,15 @@ static void a_user_is_throttled_only_at_anothers_expense(void **state)
 	uint64_t now_ns = monotonic_ns();
 
 	user_charge(greedy, 10 * SECOND, now_ns);
-	assert_false(user_is_throttled(&agent.users, greedy, now_ns));
+	assert_false(user_is_throttled(&users, greedy, now_ns));
 	modest = add_client(2, "0", false)->user;
 	for (int step = 0; step < 1000; step++, now_ns += 10 * MILLISECOND) {
 		user_charge(modest, 2 * MILLISECOND, now_ns);
-		assert_false(user_is_throttled(&agent.users, modest, now_ns));
+		assert_false(user_is_throttled(&users, modest, now_ns));
 	}
 	user_charge(greedy, SECOND / 2, now_ns);
-	assert_true(user_is_throttled(&agent.users, greedy, now_ns));
-	assert_false(user_is_throttled(&agent.users, greedy, now_ns + SECOND));
+	assert_true(user_is_throttled(&users, greedy, now_ns));
+	assert_false(user_is_throttled(&users, greedy, now_ns + SECOND));
 }
 
 static void one_users_flood_leaves_the_log_to_others(void **state)

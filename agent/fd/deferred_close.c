@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "agent/ipc/deferred_close.h"
+#include "agent/fd/deferred_close.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "agent/workqueue.h"
@@ -15,9 +13,6 @@
 /* The signal comes when a plain close would be over, and again in case that was too early. */
 #define FIRST_SIGNAL (50 * MICROSECOND)
 #define SIGNAL_PERIOD (5 * MILLISECOND)
-
-/* A transparent huge page, which is what a small file may occupy. */
-#define LARGEST_PAGE (2 << 20)
 
 struct close_item {
 	STAILQ_ENTRY(close_item) link;
@@ -138,7 +133,7 @@ static struct close_queue *start_close_queue(uid_t owner)
 	return close_queue;
 }
 
-void dispose_of(uid_t owner, int descriptor, bool empties)
+void deferred_close(uid_t owner, int descriptor, bool empties)
 {
 	struct close_item *close_item = malloc(sizeof(*close_item));
 	struct close_queue *close_queue;
@@ -175,18 +170,4 @@ void deferred_close_forget(void)
 {
 	pthread_mutex_init(&piles_lock, NULL);
 	LIST_INIT(&piles);
-}
-
-bool is_sealed_memfd(int descriptor, size_t size)
-{
-	const int needed = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
-	/* First, since it asks no file system. */
-	int seals = fcntl(descriptor, F_GET_SEALS);
-	struct statfs filesystem;
-	struct stat status;
-
-	return seals >= 0 && (seals & needed) == needed && !fstatfs(descriptor, &filesystem) &&
-	       filesystem.f_type == TMPFS_MAGIC && !fstat(descriptor, &status) &&
-	       (size_t)status.st_size <= size + LARGEST_PAGE &&
-	       (size_t)status.st_blocks * S_BLKSIZE <= size + LARGEST_PAGE;
 }

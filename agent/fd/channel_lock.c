@@ -1,11 +1,29 @@
 // SPDX-License-Identifier: MIT
-#include "agent/channel_lock.h"
+#include "agent/fd/channel_lock.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
+#include "agent/fd/deferred_close.h"
 #include "common/process.h"
+
+bool channel_is_safe(int descriptor)
+{
+	const int needed = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+	/* First, since it asks no file system. */
+	int seals = fcntl(descriptor, F_GET_SEALS);
+	struct statfs filesystem;
+	struct stat status;
+
+	return seals >= 0 && (seals & needed) == needed && !fstatfs(descriptor, &filesystem) &&
+	       filesystem.f_type == TMPFS_MAGIC && !fstat(descriptor, &status) &&
+	       (size_t)status.st_size <= LARGEST_CHANNEL &&
+	       (size_t)status.st_blocks * S_BLKSIZE <= LARGEST_CHANNEL + LARGEST_PAGE;
+}
 
 int channel_adopt(int sent)
 {

@@ -6,28 +6,34 @@
  * agent, such a descriptor would hang every child that inherited it. And a thread that was stuck on
  * it would keep a killed agent's socket and lease alive, so that no other could start.
  */
-#ifndef CORELEND_AGENT_IPC_FD_PROXY_H
-#define CORELEND_AGENT_IPC_FD_PROXY_H
+#ifndef CORELEND_AGENT_FD_FD_PROXY_H
+#define CORELEND_AGENT_FD_FD_PROXY_H
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct agent;
+#include "agent/placement/journal.h"
 
 /* While this many of a user's descriptors will not close, no further one is taken in. */
 #define STUCK_PER_USER 2048
 
-/* Zeroed, it is not running. It is started when it is needed, and ends when its @line does. */
+/**
+ * struct fd_proxy - it is started when it is first needed
+ * @journal: set by the caller: where the agent keeps its mapping, which the process must not keep
+ * @running: it has been started
+ * @line: its socket; it exits when that is closed
+ */
 struct fd_proxy {
+	struct journal *const *journal;
 	bool running;
 	int line;
 };
 
 /* Takes the next packet off @connection. Returns NULL having set *@channel, or what was wrong. */
-const char *fd_proxy_fetch(struct agent *agent, uid_t owner, int connection, int *channel);
+const char *fd_proxy_fetch(struct fd_proxy *fd_proxy, uid_t owner, int connection, int *channel);
 
 /* Has the pages of a channel freed, whoever else keeps it open. The caller still closes @channel. */
-void fd_proxy_empty(struct agent *agent, uid_t owner, int channel);
+void fd_proxy_empty(struct fd_proxy *fd_proxy, uid_t owner, int channel);
 
 void fd_proxy_stop(struct fd_proxy *fd_proxy);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "agent/ipc/fd_proxy.h"
+#include "agent/fd/fd_proxy.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -10,8 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/client.h"
-#include "agent/ipc/deferred_close.h"
+#include "agent/fd/channel_lock.h"
+#include "agent/fd/deferred_close.h"
+#include "agent/users/user.h"
 #include "common/protocol.h"
 
 #define FD_PROXY_NAME "corelend-porter"
@@ -45,13 +46,12 @@ static enum verdict unpack(uid_t owner, int connection, int *channel)
 	if (deferred_close_backlog(owner) >= STUCK_PER_USER)
 		return VERDICT_STUCK;
 	protocol_receive_packet(connection, &byte, 1, &packet, PACKET_CAPACITY);
-	if (packet.count == 1 &&
-	    is_sealed_memfd(packet.descriptors[0], sizeof(struct corelend_channel))) {
+	if (packet.count == 1 && channel_is_safe(packet.descriptors[0])) {
 		*channel = packet.descriptors[0];
 		return VERDICT_CHANNEL;
 	}
 	for (size_t index = 0; index < packet.count; index++)
-		dispose_of(owner, packet.descriptors[index], false);
+		deferred_close(owner, packet.descriptors[index], false);
 	return VERDICT_UNSAFE;
 }
 
@@ -80,7 +80,7 @@ static _Noreturn void take_orders(void)
 		if (order.kind == ORDER_FETCH)
 			fetch(order.owner, passed);
 		else if (passed >= 0)
-			dispose_of(order.owner, passed, true);
+			deferred_close(order.owner, passed, true);
 	}
 	_exit(0);
 }
@@ -105,7 +105,7 @@ static _Noreturn void become_fd_proxy(struct journal *journal, int line)
 	_exit(0);
 }
 
-static bool start(struct agent *agent)
+static bool start(struct fd_proxy *fd_proxy)
 {
 	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
 	int ends[2];
@@ -117,11 +117,12 @@ static bool start(struct agent *agent)
 	setsockopt(ends[1], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	child = fork();
 	if (!child)
-		become_fd_proxy(agent->watchdog.journal, ends[0]);
+		become_fd_proxy(*fd_proxy->journal, ends[0]);
 	close(ends[0]);
 	if (child > 0)
 		waitpid(child, NULL, 0);
-	agent->fd_proxy = (struct fd_proxy){ .running = true, .line = ends[1] };
+	fd_proxy->running = true;
+	fd_proxy->line = ends[1];
 	return true;
 }
 
@@ -132,12 +133,11 @@ void fd_proxy_stop(struct fd_proxy *fd_proxy)
 	fd_proxy->running = false;
 }
 
-static bool try_order(struct agent *agent, const struct order *order, int passed)
+static bool try_order(struct fd_proxy *fd_proxy, const struct order *order, int passed)
 {
-	struct fd_proxy *fd_proxy = &agent->fd_proxy;
 	int error;
 
-	if (!fd_proxy->running && !start(agent))
+	if (!fd_proxy->running && !start(fd_proxy))
 		return false;
 	while ((error = protocol_send(fd_proxy->line, order, sizeof(*order), passed)) == -EINTR)
 		;
@@ -147,10 +147,10 @@ static bool try_order(struct agent *agent, const struct order *order, int passed
 }
 
 /* A descriptor helper that was killed is found out only by the next order. */
-static bool give_order(struct agent *agent, const struct order *order, int passed)
+static bool give_order(struct fd_proxy *fd_proxy, const struct order *order, int passed)
 {
-	return (agent->fd_proxy.running && try_order(agent, order, passed)) ||
-	       try_order(agent, order, passed);
+	return (fd_proxy->running && try_order(fd_proxy, order, passed)) ||
+	       try_order(fd_proxy, order, passed);
 }
 
 static bool hear_verdict(struct fd_proxy *fd_proxy, enum verdict *verdict, int *passed)
@@ -165,13 +165,12 @@ static bool hear_verdict(struct fd_proxy *fd_proxy, enum verdict *verdict, int *
 	return size > 0;
 }
 
-const char *fd_proxy_fetch(struct agent *agent, uid_t owner, int connection, int *channel)
+const char *fd_proxy_fetch(struct fd_proxy *fd_proxy, uid_t owner, int connection, int *channel)
 {
-	struct fd_proxy *fd_proxy = &agent->fd_proxy;
 	enum verdict verdict;
 
 	*channel = -1;
-	if (!give_order(agent, &(struct order){ owner, ORDER_FETCH }, connection) ||
+	if (!give_order(fd_proxy, &(struct order){ owner, ORDER_FETCH }, connection) ||
 	    !hear_verdict(fd_proxy, &verdict, channel) ||
 	    !hear_verdict(fd_proxy, &verdict, &(int){ 0 }))
 		return "the agent's porter, which takes in channels, cannot start or does not answer";
@@ -182,7 +181,7 @@ const char *fd_proxy_fetch(struct agent *agent, uid_t owner, int connection, int
 	return *channel < 0 ? "the agent is out of descriptors" : NULL;
 }
 
-void fd_proxy_empty(struct agent *agent, uid_t owner, int channel)
+void fd_proxy_empty(struct fd_proxy *fd_proxy, uid_t owner, int channel)
 {
-	give_order(agent, &(struct order){ owner, ORDER_EMPTY }, channel);
+	give_order(fd_proxy, &(struct order){ owner, ORDER_EMPTY }, channel);
 }

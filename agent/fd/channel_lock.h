@@ -7,11 +7,23 @@
  * takes there. The agent holds the channel through another open file, so the lock goes exactly when
  * the program ends or calls exec.
  */
-#ifndef CORELEND_AGENT_CHANNEL_LOCK_H
-#define CORELEND_AGENT_CHANNEL_LOCK_H
+#ifndef CORELEND_AGENT_FD_CHANNEL_LOCK_H
+#define CORELEND_AGENT_FD_CHANNEL_LOCK_H
 
 #include <stdbool.h>
 #include <sys/types.h>
+
+/* Several times what today's runtimes need, which leaves space for sections yet to come. */
+#define LARGEST_CHANNEL (2 << 20)
+
+#define CHANNEL_IS_UNSAFE \
+	"its channel is not a small memfd, sealed against resizing and further seals"
+
+/*
+ * Whether it is a small memfd that can neither shrink nor grow. Nor may it take further seals, one
+ * of which would keep it from being emptied.
+ */
+bool channel_is_safe(int descriptor);
 
 /* Returns the agent's own descriptor for the sealed memfd @sent, or -1. Close @sent next. */
 int channel_adopt(int sent);
@@ -20,7 +32,7 @@ bool channel_is_in_use(int own);
 
 bool pidfd_has_ended(int pidfd);
 
-/* Whether @uid may have the process steered: it is root, or the process's effective user. */
+/* Whether @uid may have the process tuned: it is root, or the process's effective user. */
 bool process_belongs_to(pid_t pid, uid_t uid);
 
 #endif

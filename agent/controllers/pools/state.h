@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* What the pools controller keeps for one client. */
+#ifndef CORELEND_AGENT_CONTROLLERS_POOLS_STATE_H
+#define CORELEND_AGENT_CONTROLLERS_POOLS_STATE_H
+
+#include "agent/controller.h"
+#include "agent/controllers/pools/available_cpus.h"
+#include "common/learn/openmp/team_size.h"
+#include "common/learn/openmp/wait_policy.h"
+
+/**
+ * struct pools_state - set up when a client's channel first says that it has loaded libgomp
+ * @client: whose
+ * @shared: its section of the channel
+ * @busy: it is using the CPUs
+ * @busy_link: among those that are
+ * @flags: the channel's CORELEND_TEAMS_*
+ * @site_count: of those that have a key
+ * @regions: over all sites
+ * @resizable: those of them that OpenMP permits to be resized
+ * @resized: those given fewer threads than they asked for
+ * @resized_for: most of those again, by enum corelend_team_cause
+ * @sleeping: those whose threads slept when they waited
+ * @widest: the largest team asked for in the last round that started any
+ * @permitted: whether any region of that round could be resized
+ * @surplus_threads: over sleeping regions that could not be, the threads that had no CPU
+ * @mask: the CPUs that its threads may use
+ * @load_unknown: the platform has no sample of any of those
+ * @sampled_ns: when the next two were read
+ * @own_ns: its CPU time
+ * @idle_ns: the idle time of @mask
+ * @usage: the CPUs that it has used of late
+ * @available: estimates @cpus
+ * @cpus: how many it can count on
+ * @fewest_cpus: the least that it had while it started regions
+ * @free_cpus: how many it could count on without its quota
+ * @sharers: the busy OpenMP processes on its CPUs, with itself
+ * @capacity: the CPUs that its quota and those leave it
+ * @ceiling: how many it was allowed at first, which is part of its key in the store
+ * @waits: see there
+ * @imposed_threads: the limit that the user or an earlier controller has set, or 0
+ * @stored: its model in the store
+ * @loaded: that has arrived or has taken too long, and @sizer is started
+ * @sizer: see there
+ * @sites: a copy of the channel's. Last, since most programs touch few of these pages
+ */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
+struct pools_state {
+	const struct client_view *client;
+	struct corelend_teams *shared;
+	bool busy;
+	LIST_ENTRY(pools_state) busy_link;
+	uint32_t flags;
+	size_t site_count;
+	uint64_t regions, resizable, resized, resized_for[CORELEND_CAUSE_COUNT], sleeping;
+	unsigned int widest;
+	bool permitted;
+	double surplus_threads;
+
+	struct corelend_cpus mask;
+	bool load_unknown;
+	uint64_t sampled_ns, own_ns, idle_ns;
+	double usage;
+	struct available_cpus available;
+	unsigned int cpus, fewest_cpus, free_cpus, sharers;
+	double capacity;
+	unsigned int ceiling;
+	struct waits waits;
+
+	unsigned int imposed_threads;
+	struct store_entry stored;
+	bool loaded;
+	struct sizer sizer;
+	struct corelend_team_site sites[CORELEND_TEAM_SITES];
+};
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Loads the stored measurements that a search starts from, and saves its own. */
+#ifndef CORELEND_AGENT_CONTROLLERS_SEARCH_ROWS_H
+#define CORELEND_AGENT_CONTROLLERS_SEARCH_ROWS_H
+
+#include "agent/controllers/search/state.h"
+
+/* For a tuner whose context is its struct search_state. It gets what rows_prepare() has loaded. */
+extern const struct tuner_memory rows_memory;
+
+void rows_init(struct search_state *search);
+
+/* Loads the rows for a search at @shape. True once they are here, or not worth waiting for. */
+bool rows_prepare(struct search_state *search, const struct shape *shape, uint64_t now_ns);
+
+#endif

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Runs a tuner (common/learn/recommend/) for each client. It takes every client, since any may
+ * begin to commit transactions or to report progress.
+ */
+#include "agent/controllers/search/search.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "agent/controllers/search/report.h"
+#include "agent/controllers/search/rows.h"
+#include "agent/controllers/search/rtm_check.h"
+#include "agent/controllers/search/search_queue.h"
+#include "common/knobs.h"
+
+static bool is_measurable(const struct search_state *search)
+{
+	return search->client->totals.commits || search->client->totals.progress;
+}
+
+static struct shape shape_of(const struct search_state *search)
+{
+	return (struct shape){ .threads = search->client->threads,
+			       .cpus = usable_cpus(search->client),
+			       .backends = search->backends };
+}
+
+static void start_tuner(struct search_state *search)
+{
+	struct shape shape = shape_of(search);
+
+	tuner_init(&search->tuner, &search->client->settings, &shape, &rows_memory, search);
+	search->weighed_trials = 0;
+}
+
+static bool search_probe(void *state, const struct client_view *client,
+			 const struct section *section)
+{
+	struct search_state *search = state;
+
+	search->client = client;
+	search->backends = rtm_trusted_backends(client->backends, client->joined_ns);
+	rows_init(search);
+	start_tuner(search);
+	search_queue_add(search);
+	rows_prepare(search, &(struct shape){ .cpus = usable_cpus(client) }, client->joined_ns);
+	return true;
+}
+
+/* The tuner's trials are what tells the arbiter how much each CPU is worth. */
+static void weigh_trials(struct search_state *search)
+{
+	const struct tuner *tuner = &search->tuner;
+
+	for (; search->weighed_trials < tuner->trial_count; search->weighed_trials++) {
+		const struct trial_record *trial =
+			&tuner->history[search->weighed_trials % TUNER_HISTORY];
+		unsigned int admitted = space_admitted(&tuner->shape, &trial->knobs);
+
+		if (search->weighed_workloads != tuner->workloads)
+			search->measured = (struct gain_curve){ 0 };
+		search->weighed_workloads = tuner->workloads;
+		gain_record(&search->measured, MIN(admitted, tuner->shape.cpus), trial->rate);
+	}
+}
+
+static void search_observe(void *state, const struct interval *interval, uint64_t now_ns)
+{
+	struct search_state *search = state;
+	struct tuner *tuner = &search->tuner;
+	struct shape shape;
+
+	search->backends = rtm_trusted_backends(search->client->backends, now_ns);
+	shape = shape_of(search);
+	search_queue_before_step(search);
+	/* Its last best may be on its way from the store, and make a search unnecessary. */
+	tuner->held |= search->rows.loading && !search->rows_shape.threads &&
+		       now_ns - search->client->joined_ns < STORE_TIMEOUT;
+	tuner->unprepared = tuner->stage == TUNER_BASELINE && !rows_prepare(search, &shape, now_ns);
+	tuner_step(tuner, &shape, interval);
+	search_queue_after_step(search, now_ns);
+	weigh_trials(search);
+}
+
+static void search_demand(void *state, struct cpu_demand *demand, uint64_t now_ns)
+{
+	const struct search_state *search = state;
+
+	if (is_measurable(search))
+		demand->threads = search->client->threads;
+	/* Not earlier, or a search would move the very share that it is measuring. */
+	if (search->tuner.stage == TUNER_SETTLED)
+		demand->gain = search->measured;
+}
+
+static void follow_share(struct search_state *search, const struct cpu_grant *grant)
+{
+	const struct client_view *client = search->client;
+	bool grew = search->searched_share && grant->share > search->searched_share;
+	struct terms terms = { .share = client->enforced_share };
+
+	terms.assured = terms.share ? grant->assured : 0;
+	tuner_set_terms(&search->tuner, &terms, usable_cpus(client));
+	/* A choice that was made beside other work is in doubt once that has gone. */
+	if (grew && !terms.share)
+		tuner_reconsider(&search->tuner, grant->share);
+	if (grew || tuner_is_trying(&search->tuner))
+		search->searched_share = grant->share < client->cpus->demand.threads ?
+						 grant->share :
+						 0;
+}
+
+static void check_backend(const struct search_state *search)
+{
+	const struct corelend_knobs *fixed = &search->client->settings.knobs;
+	char value[KNOB_VALUE_SIZE], message[CORELEND_REASON_SIZE];
+
+	if (!fixed->backend || !search->backends || search->backends & (1U << fixed->backend))
+		return;
+	snprintf(message, sizeof(message),
+		 "the runtime cannot run backend=%s here, so it ran untuned",
+		 knob_format(fixed, CORELEND_KNOB_BACKEND, value));
+	search->client->warn(search->client, message);
+}
+
+/* The user or the store may name a hardware back end, which the tuner would not have tried. */
+static void check_hardware(const struct client_view *client, struct corelend_knobs *knobs,
+			   uint64_t now_ns)
+{
+	if (rtm_trusted_backends(1U << knobs->backend, now_ns))
+		return;
+	client->warn(
+		client,
+		"htm and hybrid have not passed the check of atomicity here, so the default back end ran");
+	knobs->backend = CORELEND_BACKEND_UNTUNED;
+}
+
+static void search_decide(void *state, const struct cpu_grant *grant, struct proposal *proposal,
+			  uint64_t now_ns)
+{
+	const unsigned int knobs = KNOBS_OF_TRANSACTIONS | KNOBS_OF_THREADS;
+	struct search_state *search = state;
+
+	follow_share(search, grant);
+	check_backend(search);
+	if (is_measurable(search))
+		proposal->claimed |= knobs;
+	if (is_dry_run(search->client))
+		return;
+	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
+		if (knobs & 1U << knob)
+			knob_set(&proposal->knobs, knob, knob_get(&search->tuner.knobs, knob));
+	check_hardware(search->client, &proposal->knobs, now_ns);
+}
+
+static bool search_explain(const void *state, char *text, size_t size)
+{
+	const struct search_state *search = state;
+
+	snprintf(text, size, "%s", search->tuner.reason);
+	return is_measurable(search);
+}
+
+static enum sample_rate search_sample_rate(const void *state)
+{
+	const struct search_state *search = state;
+
+	if (tuner_is_trying(&search->tuner))
+		return SAMPLE_TRIAL;
+	return search->tuner.wants_turn ? SAMPLE_WATCHING : SAMPLE_IDLE;
+}
+
+static bool search_interrupt(void *state)
+{
+	struct search_state *search = state;
+	struct corelend_knobs before = search->tuner.knobs;
+
+	tuner_interrupt(&search->tuner);
+	/* It asks again at its next step. Until then it must not keep the others waiting. */
+	search->tuner.wants_turn = false;
+	return !knobs_same_configuration(&before, &search->tuner.knobs);
+}
+
+static void search_reconfigure(void *state)
+{
+	struct search_state *search = state;
+
+	tuner_destroy(&search->tuner);
+	start_tuner(search);
+}
+
+static void search_stats(const void *state, struct controller_stats *stats)
+{
+	const struct search_state *search = state;
+	bool has_transactions = search->backends || search->client->totals.commits;
+
+	if (has_transactions || is_measurable(search))
+		stats->knobs |= knobs_of_search(has_transactions);
+	stats->speedup = search->tuner.gain;
+}
+
+static void search_finish(void *state)
+{
+	struct search_state *search = state;
+
+	tuner_conclude(&search->tuner);
+}
+
+static void search_release(void *state)
+{
+	struct search_state *search = state;
+
+	search_queue_remove(search);
+	store_discard(&search->rows);
+	tuner_destroy(&search->tuner);
+}
+
+const struct controller_ops search_controller = {
+	.name = "search",
+	.state_size = sizeof(struct search_state),
+	.probe = search_probe,
+	.begin_round = search_queue_begin_round,
+	.observe = search_observe,
+	.demand = search_demand,
+	.decide = search_decide,
+	.explain = search_explain,
+	.sample_rate = search_sample_rate,
+	.interrupt = search_interrupt,
+	.reconfigure = search_reconfigure,
+	.stats = search_stats,
+	.report = search_report,
+	.finish = search_finish,
+	.release = search_release,
+};
