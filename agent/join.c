@@ -74,7 +74,7 @@ static const char *admit(struct agent *agent, const struct client_view *joining)
 
 	if (joining->user->clients - (previous && previous->view.user == joining->user) >=
 	    (agent->configuration.clients_per_user ?: CLIENTS_PER_USER))
-		return "its user already has the greatest number of clients allowed";
+		return "its user has reached the limit on tuned processes (clients_per_user in agent.conf)";
 	if (!previous)
 		return NULL;
 	if (joining->ended && previous->view.uid != joining->uid)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "agent/decide.h"
@@ -182,6 +183,15 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *agent)
 	return 0;
 }
 
+/* A mapping of it holds a lock that the next agent needs. */
+static void unmap_journal(const struct fd_proxy *fd_proxy)
+{
+	struct journal *journal = container_of(fd_proxy, struct agent, fd_proxy)->watchdog.journal;
+
+	if (journal)
+		munmap(journal, sizeof(*journal));
+}
+
 int loop_start(struct agent *agent, const struct controller_ops *const *controllers)
 {
 	int error = sd_event_new(&agent->event);
@@ -189,7 +199,7 @@ int loop_start(struct agent *agent, const struct controller_ops *const *controll
 	agent->controllers = controllers;
 	agent->store.workqueue = &agent->workqueue;
 	agent->store.users = &agent->users;
-	agent->fd_proxy.journal = &agent->watchdog.journal;
+	agent->fd_proxy.after_fork = unmap_journal;
 	TAILQ_INIT(&agent->clients);
 	arbiter_init(&agent->arbiter);
 	topology_init(&agent->topology);

@@ -35,7 +35,7 @@ static const char usage[] =
 	"  --config FILE   read FILE in place of " CONFIGURATION_SYSTEM_PATH "\n"
 	"  --dry-run       observe and advise, and change nothing\n"
 	"  --check         only check the file\n"
-	"  --show          only print the settings that the file amounts to\n"
+	"  --show          only print the settings that result from the file\n"
 	"  --json          the same, as JSON\n"
 	"  --restore       only give back the affinity masks that a killed agent left narrowed\n"
 	"  --local SOCKET  serve one user, without the module, on the listening socket that is\n"

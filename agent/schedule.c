@@ -39,8 +39,7 @@ static uint64_t choose_period(const struct client *client, uint64_t now_ns)
 
 	if (age_ns < TRIAL_PERIOD && !client->view.counted_ns)
 		return FIRST_PERIOD;
-	for_each_controller(controller, client, sample_rate)
-	{
+	for_each_controller(controller, client, sample_rate) {
 		enum sample_rate rate = controller->ops->sample_rate(controller->state);
 
 		fastest = MAX(fastest, rate);
@@ -63,7 +62,8 @@ void schedule_next_round(struct client *client, uint64_t now_ns)
 
 void schedule_throttle(struct client *client, uint64_t now_ns)
 {
-	client_warn(client, "its user has had too much of the agent's time, so tuning paused");
+	client_warn(client,
+		    "its user has used too much of the agent's CPU time, so tuning was paused");
 	/* Nothing would end a trial or a loan that is not measured. */
 	client_interrupt(client);
 	client->cpus.demand.workers = 0;

@@ -27,6 +27,7 @@ struct client;
  * @sample: fills @tasks, which has CORELEND_SLOTS entries, and returns how many are used; or
  *          returns a negative errno and sets *@error
  * @backends: see struct client_view
+ * @untuned_forks: how many of its forked children could not become clients
  * @apply: puts a decision into force and returns 0; or returns a negative errno and sets *@error.
  *         -ESRCH means that the process has gone, and -ETIME that the agent has stalled
  * @register_watchdog: gives the watchdog what it needs to restore the client, and to hand it to
@@ -45,6 +46,7 @@ struct source_ops {
 	int (*sample)(struct client *client, struct corelend_task_sample *tasks,
 		      const char **error);
 	uint32_t (*backends)(const struct client *client);
+	uint32_t (*untuned_forks)(const struct client *client);
 	int (*apply)(struct client *client, const struct corelend_decision *decision,
 		     const char *reason, const char **error);
 	bool (*register_watchdog)(struct client *client);

@@ -51,8 +51,8 @@ struct store_request {
 
 static void fall_back_to_memory(struct store_async *async)
 {
-	snprintf(async->error, sizeof(async->error), "nothing learnt is kept, since %s",
-		 async->store.error);
+	snprintf(async->error, sizeof(async->error),
+		 "nothing that is learnt will be saved, since %s", async->store.error);
 	store_close(&async->store);
 	store_open(&async->store, NULL, false, 0);
 	async->opened_ns = monotonic_ns();
@@ -80,8 +80,8 @@ static void check_writable(struct store_async *async)
 
 	if (error)
 		snprintf(async->error, sizeof(async->error),
-			 "nothing learnt is kept, since %s cannot be written: %s", async->path,
-			 strerror(-error));
+			 "nothing that is learnt will be saved, since %s cannot be written: %s",
+			 async->path, strerror(-error));
 }
 
 static struct store *open_store(struct store_async *async, bool writes)

@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-/* Work queue that keep their order, while lines take turns with each other. Zeroed, it is empty. */
+/* Work items that run in order. The lists are served round-robin. Zeroed, it is empty. */
 struct work_list {
 	STAILQ_ENTRY(work_list) link;
 	STAILQ_HEAD(, work_item) items;
@@ -19,7 +19,7 @@ struct work_list {
  * @link: in one of the queues
  * @list_link: in @list
  * @list: set by the caller; with NULL, it runs as soon as all that were sent before it have
- * @run: on the work queue' thread
+ * @run: on the work queue's thread
  * @finish: afterwards, on the loop's; may free the work item, and send others
  */
 struct work_item {
@@ -35,7 +35,7 @@ struct work_item {
  * @lock: guards @waiting, @lists and what is in them, @done and @stopping
  * @sent: signalled when one of those changes for the thread
  * @waiting: not yet run, oldest first
- * @lists: those that have any of them, in the order of their turns
+ * @lists: those that have any of them, in the order in which they are served
  * @done: not yet finished
  * @stopping: the thread is to end once @waiting is empty
  * @thread: see @started

@@ -2,9 +2,9 @@
 /*
  * Judges which CPUs other work wants, and keeps the list of clients.
  *
- * Whether a CPU is wanted is judged by a leaky sum of the time that others ran there. A threshold on
- * each round would not do: /proc counts in steps of 10 ms, as long as a round, and only in a sum do
- * those errors cancel.
+ * Whether a CPU is wanted is judged by a leaky sum of the time that others ran there. A threshold
+ * on each round would not do: /proc counts in steps of 10 ms, as long as a round, and only in a sum
+ * do those errors cancel.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -20,7 +20,9 @@
 /* Above the rounding errors of one idle time (10 ms) and one run time (a scheduler tick). */
 #define RECLAIM_LEVEL (20 * MILLISECOND)
 
-/* Leaks away in 160 ms, which is how long a core that was wanted must stay idle to be lent again. */
+/*
+ * Leaks away in 160 ms, which is how long a core that was wanted must stay idle to be lent again.
+ */
 #define HIGHEST_LEVEL (40 * MILLISECOND)
 
 /* Leaks away in 12 ms: a short look at a core with no record, so that short programs gain too. */
@@ -138,8 +140,10 @@ unsigned int arbiter_quota_left(const struct arbiter_client *client)
 /* A parallel program is not looked at in every round, so its last load stands in. */
 static void note_own_use(struct arbiter_client *client, uint64_t elapsed_ns)
 {
-	for_each_cgroup_quota(cgroup_quota, client) cgroup_quota->own_ns +=
-		client->grant.share ? fabs(client->sharing.load) * elapsed_ns : client->ran_ns;
+	for_each_cgroup_quota(cgroup_quota, client)
+		cgroup_quota->own_ns += client->grant.share ?
+						fabs(client->sharing.load) * elapsed_ns :
+						client->ran_ns;
 	client->ran_ns = 0;
 }
 

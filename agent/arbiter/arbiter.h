@@ -26,7 +26,7 @@ struct pressure {
  * struct arbiter_user - a user, among whom cores are divided before they are among clients; zero it
  * @lent: how many its clients have on loan
  * @most_lent: the most that one of them has, as of the start of the round
- * @shared: how many they have been dealt, while shares are worked out
+ * @shared: how many they have been allocated, while shares are worked out
  * @served_ns: when one of them was last lent a core
  */
 struct arbiter_user {
@@ -130,9 +130,9 @@ struct arbiter_client {
 		unsigned int parallel;
 		struct corelend_cpus allowed;
 		struct foreign_work foreign; /* on the CPUs that it competes for */
-		uint64_t due_more_ns; /* since when it has been dealt more than its share */
+		uint64_t due_more_ns; /* since when it has been allocated more than its share */
 		struct arbiter_client *next; /* the rest is scratch */
-		unsigned int dealt, cursor;
+		unsigned int allocated, cursor;
 		double worth;
 	} sharing;
 };
@@ -196,7 +196,9 @@ unsigned int arbiter_quota_left(const struct arbiter_client *client);
  */
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker);
 
-/* Takes the round's samples, by CPU, and updates every share and loan. CPUs from @end on have none. */
+/*
+ * Takes the round's samples, by CPU, and updates every share and loan. CPUs from @end on have none.
+ */
 void arbiter_round(struct arbiter *arbiter, const struct topology *topology,
 		   const struct corelend_cpu_sample *samples, unsigned int end, uint64_t now_ns);
 

@@ -14,14 +14,16 @@
 /* Whether every quota over the client has more than what is spent of it. */
 static inline bool can_afford(const struct arbiter_client *client)
 {
-	for_each_cgroup_quota(cgroup_quota, client) if (cgroup_quota->spent >=
-							cgroup_quota->quota.cpus) return false;
+	for_each_cgroup_quota(cgroup_quota, client)
+		if (cgroup_quota->spent >= cgroup_quota->quota.cpus)
+			return false;
 	return true;
 }
 
 static inline void spend(const struct arbiter_client *client, int cores)
 {
-	for_each_cgroup_quota(cgroup_quota, client) cgroup_quota->spent += cores;
+	for_each_cgroup_quota(cgroup_quota, client)
+		cgroup_quota->spent += cores;
 }
 
 /* Against programs' own threads, the rest of the group counts as one more user, and so has half. */
@@ -31,7 +33,7 @@ static inline unsigned int foreign_share(const struct cgroup_quota *cgroup_quota
 }
 
 /* Workers get only what is idle, so @for_loans the rest of the group has all that it wants. */
-static inline void refill_cgroup_quotas(struct arbiter *arbiter, bool for_loans)
+static inline void reset_quotas(struct arbiter *arbiter, bool for_loans)
 {
 	struct cgroup_quota *cgroup_quota;
 

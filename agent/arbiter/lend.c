@@ -17,7 +17,7 @@
 #include "common/units.h"
 
 /* With fewer idle cores than users, each keeps one for this long: a hundred starts of a worker. */
-#define TURN (2 * SECOND)
+#define LOAN_SLICE (2 * SECOND)
 
 /* What speaks against a CPU. Each outweighs all those after it. */
 enum drawback {
@@ -66,7 +66,8 @@ static void begin_loan(struct lending *lending, unsigned int cpu, struct arbiter
 
 	if (state->holder) {
 		spend(state->holder, -1);
-		end_loan(lending->arbiter, cpu, "it was another program's turn");
+		end_loan(lending->arbiter, cpu,
+			 "its CPU was lent to another program, for fairness");
 	} else {
 		lending->workers[lending->topology->core[cpu]]++;
 	}
@@ -85,7 +86,7 @@ static void begin_loan(struct lending *lending, unsigned int cpu, struct arbiter
  * The scheduler may leave a newcomer on the program's core, taking the lent one for busy. Then only
  * the program's own waits show that a core is wanted.
  */
-static unsigned int entitlement(const struct arbiter_client *client)
+static unsigned int workers_allowed(const struct arbiter_client *client)
 {
 	return client->crowding.relieved ? client->demand.workers : 0;
 }
@@ -113,7 +114,7 @@ static void spend_on_programs(struct arbiter *arbiter)
 {
 	struct arbiter_client *client;
 
-	refill_cgroup_quotas(arbiter, true);
+	reset_quotas(arbiter, true);
 	TAILQ_FOREACH(client, &arbiter->clients, link) {
 		client->user->most_lent = 0;
 		if (client->grant.share)
@@ -134,12 +135,12 @@ static const char *why_reclaim(const struct lending *lending, const struct arbit
 		return "its affinity no longer allows that CPU";
 	if (cpus_has(&arbiter->barred, cpu) ||
 	    (arbiter->most_per_user && client->user->lent > arbiter->most_per_user))
-		return "the agent's settings no longer allow the loan";
+		return "agent.conf (never_lend or lent_cpus_per_user) no longer allows the loan";
 	if (!cpus_has(&lending->lendable, cpu))
 		return "other work wants the CPU that it had";
-	if (kept >= entitlement(client) || client->dry)
-		return "it cannot use as many";
-	return can_afford(client) ? NULL : "its cgroup's quota is spent";
+	if (kept >= workers_allowed(client) || client->dry)
+		return "it no longer needs that many workers";
+	return can_afford(client) ? NULL : "its cgroup's CPU quota is used up";
 }
 
 static void review_loan(struct lending *lending, struct arbiter_client *client)
@@ -163,7 +164,7 @@ static void review_loan(struct lending *lending, struct arbiter_client *client)
 	client->user->most_lent = MAX(client->user->most_lent, kept);
 }
 
-static bool has_room(const struct arbiter *arbiter, const struct arbiter_client *client)
+static bool is_within_limits(const struct arbiter *arbiter, const struct arbiter_client *client)
 {
 	return can_afford(client) &&
 	       (!arbiter->most_per_user || client->user->lent < arbiter->most_per_user);
@@ -188,13 +189,13 @@ static bool may_take(const struct lending *lending, const struct arbiter_client 
 	const struct arbiter_user *user = client->user;
 
 	if (!holder)
-		return cpus_has(&lending->free, cpu) && has_room(arbiter, client);
+		return cpus_has(&lending->free, cpu) && is_within_limits(arbiter, client);
 	if (client->dry || !could_afford(client, holder))
 		return false;
 	if (holder->user == user)
 		return cpus_count(&holder->grant.lent) >= cpus_count(&client->grant.lent) + 2;
 	return holder->user->lent >= user->lent + 2 ||
-	       (!user->lent && lending->now_ns - arbiter->cpus[cpu].lent_ns >= TURN);
+	       (!user->lent && lending->now_ns - arbiter->cpus[cpu].lent_ns >= LOAN_SLICE);
 }
 
 static unsigned int drawbacks(const struct lending *lending, const struct arbiter_client *client,
@@ -234,7 +235,7 @@ static unsigned int choose_cpu(const struct lending *lending, const struct arbit
 	return best;
 }
 
-static bool is_needier(const struct arbiter_client *one, const struct arbiter_client *other)
+static bool has_priority(const struct arbiter_client *one, const struct arbiter_client *other)
 {
 	if (one->user->lent != other->user->lent)
 		return one->user->lent < other->user->lent;
@@ -243,24 +244,24 @@ static bool is_needier(const struct arbiter_client *one, const struct arbiter_cl
 	return cpus_count(&one->grant.lent) < cpus_count(&other->grant.lent);
 }
 
-static bool is_hungry(const struct lending *lending, const struct arbiter_client *client)
+static bool can_take_more(const struct lending *lending, const struct arbiter_client *client)
 {
-	return cpus_count(&client->grant.lent) < entitlement(client) &&
+	return cpus_count(&client->grant.lent) < workers_allowed(client) &&
 	       choose_cpu(lending, client) < CORELEND_MAX_CPUS;
 }
 
-/* @hungry is a list through sharing.next, from which a client drops once it can have no more. */
-static void feed(struct lending *lending, struct arbiter_client *hungry)
+/* @waiting is a list through sharing.next, from which a client drops once it can have no more. */
+static void lend_to_waiting(struct lending *lending, struct arbiter_client *waiting)
 {
-	while (hungry && lending->arbiter->loans + cpus_count(&lending->free)) {
-		struct arbiter_client **neediest = &hungry, *client;
+	while (waiting && lending->arbiter->loans + cpus_count(&lending->free)) {
+		struct arbiter_client **first = &waiting, *client;
 		unsigned int cpu;
 
-		for (struct arbiter_client **next = &hungry; *next; next = &(*next)->sharing.next)
-			if (is_needier(*next, *neediest))
-				neediest = next;
-		client = *neediest;
-		cpu = cpus_count(&client->grant.lent) < entitlement(client) ?
+		for (struct arbiter_client **next = &waiting; *next; next = &(*next)->sharing.next)
+			if (has_priority(*next, *first))
+				first = next;
+		client = *first;
+		cpu = cpus_count(&client->grant.lent) < workers_allowed(client) ?
 			      choose_cpu(lending, client) :
 			      CORELEND_MAX_CPUS;
 		if (cpu < CORELEND_MAX_CPUS) {
@@ -268,8 +269,8 @@ static void feed(struct lending *lending, struct arbiter_client *hungry)
 			continue;
 		}
 		/* All at once, or a thousand that wait for one core would each cost a search. */
-		for (struct arbiter_client **next = &hungry; *next;) {
-			if (is_hungry(lending, *next))
+		for (struct arbiter_client **next = &waiting; *next;) {
+			if (can_take_more(lending, *next))
 				next = &(*next)->sharing.next;
 			else
 				*next = (*next)->sharing.next;
@@ -278,9 +279,9 @@ static void feed(struct lending *lending, struct arbiter_client *hungry)
 }
 
 /* A dry run is told what it would get, of what nobody else has, and holds nothing. */
-static void pretend(struct lending *lending, struct arbiter_client *client)
+static void lend_dry(struct lending *lending, struct arbiter_client *client)
 {
-	while (is_hungry(lending, client)) {
+	while (can_take_more(lending, client)) {
 		unsigned int cpu = choose_cpu(lending, client);
 
 		cpus_add(&client->grant.lent, cpu);
@@ -291,7 +292,7 @@ static void pretend(struct lending *lending, struct arbiter_client *client)
 void lend_cores(struct arbiter *arbiter, const struct topology *topology, uint64_t now_ns)
 {
 	struct lending lending = { .arbiter = arbiter, .topology = topology, .now_ns = now_ns };
-	struct arbiter_client *client, *hungry = NULL, **last = &hungry;
+	struct arbiter_client *client, *waiting = NULL, **last = &waiting;
 
 	find_lendable(&lending);
 	spend_on_programs(arbiter);
@@ -300,16 +301,16 @@ void lend_cores(struct arbiter *arbiter, const struct topology *topology, uint64
 		lending.most_lent = MAX(lending.most_lent, client->user->lent);
 	}
 	TAILQ_FOREACH(client, &arbiter->clients, link) {
-		if (!client->dry && is_hungry(&lending, client)) {
+		if (!client->dry && can_take_more(&lending, client)) {
 			*last = client;
 			last = &client->sharing.next;
 		}
 	}
 	*last = NULL;
-	feed(&lending, hungry);
+	lend_to_waiting(&lending, waiting);
 	TAILQ_FOREACH(client, &arbiter->clients, link)
 		if (client->dry)
-			pretend(&lending, client);
+			lend_dry(&lending, client);
 }
 
 const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct arbiter_client *client)
@@ -324,11 +325,11 @@ const char *arbiter_why_no_loan(const struct arbiter *arbiter, const struct arbi
 		return "none of its CPUs is idle";
 	}
 	if (!can_afford(client))
-		return "its cgroup's quota is spent";
-	if (!cpus_count(&permitted) || !has_room(arbiter, client))
-		return "the agent's settings do not allow it an idle one";
+		return "its cgroup's CPU quota is used up";
+	if (!cpus_count(&permitted) || !is_within_limits(arbiter, client))
+		return "agent.conf (never_lend or lent_cpus_per_user) allows it no idle CPU";
 	for_each_cpu_in(cpu, &permitted)
 		if (arbiter->cpus[cpu].holder)
-			return "the idle ones are lent to other programs";
+			return "the idle CPUs are lent to other programs";
 	return "each idle CPU shares its core with other work";
 }

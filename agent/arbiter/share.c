@@ -2,10 +2,10 @@
 /*
  * Shares the cores among the parallel programs that are busy.
  *
- * Programs whose masks overlap compete for the union of those masks, their arena. Its cores are
- * dealt one at a time: to the user who has fewest, and there to the program that gains most. All
- * other work in the arena counts as one more user, who wants as many cores as it has been using.
- * A core that nobody gains from is dealt last, so that it goes to one who does.
+ * Programs whose masks overlap compete for the union of those masks, their group. Its cores are
+ * allocated one at a time: to the user who has fewest, and there to the program that gains most.
+ * All other work in the group counts as one more user, who wants as many cores as it has been
+ * using. A core that nobody gains from is allocated last, so that it goes to one who does.
  *
  * Invariant: a share is at least 1, and otherwise within the program's mask and quotas.
  *
@@ -40,15 +40,15 @@
 #define INCUMBENCY 1.25
 
 /**
- * struct arena - CPUs, and the programs that compete for them
+ * struct cpu_group - CPUs, and the programs that compete for them
  * @members: oldest first, through sharing.next
  * @cpus: the union of their masks
- * @free: those not yet dealt
+ * @free: those not yet allocated
  * @order: all of them; those that the fewest members may use first, and then neighbours together
  * @count: how many
  * @foreign: how many other work wants
  */
-struct arena {
+struct cpu_group {
 	struct arbiter_client *members;
 	struct corelend_cpus cpus, free;
 	uint16_t order[CORELEND_MAX_CPUS];
@@ -109,25 +109,25 @@ static bool find_busy(struct arbiter *arbiter, bool window_over)
 	return changed;
 }
 
-/* Moves the first of @rest, and all that overlap it directly or through others, into an arena. */
-static void gather(struct arena *arena, struct arbiter_client **rest,
+/* Moves the first of @rest, and all that overlap it directly or through others, into a group. */
+static void gather(struct cpu_group *group, struct arbiter_client **rest,
 		   const struct corelend_cpus *online)
 {
-	struct arbiter_client **last = &arena->members;
+	struct arbiter_client **last = &group->members;
 	struct corelend_cpus before;
 
-	arena->cpus = cpus_intersection(&(*rest)->allowed, online);
+	group->cpus = cpus_intersection(&(*rest)->allowed, online);
 	do {
-		before = arena->cpus;
+		before = group->cpus;
 		for (struct arbiter_client *other = *rest; other; other = other->sharing.next)
-			if (cpus_overlap(&other->allowed, &arena->cpus))
-				arena->cpus = cpus_union(&arena->cpus, &other->allowed);
-		arena->cpus = cpus_intersection(&arena->cpus, online);
-	} while (!cpus_equal(&before, &arena->cpus));
+			if (cpus_overlap(&other->allowed, &group->cpus))
+				group->cpus = cpus_union(&group->cpus, &other->allowed);
+		group->cpus = cpus_intersection(&group->cpus, online);
+	} while (!cpus_equal(&before, &group->cpus));
 	while (*rest) {
 		struct arbiter_client *other = *rest;
 
-		if (last != &arena->members && !cpus_overlap(&other->allowed, &arena->cpus)) {
+		if (last != &group->members && !cpus_overlap(&other->allowed, &group->cpus)) {
 			rest = &other->sharing.next;
 			continue;
 		}
@@ -138,25 +138,25 @@ static void gather(struct arena *arena, struct arbiter_client **rest,
 	*last = NULL;
 }
 
-#define for_each_member(member, arena)                                      \
-	for (struct arbiter_client * (member) = (arena)->members; (member); \
+#define for_each_member(member, group)                                      \
+	for (struct arbiter_client * (member) = (group)->members; (member); \
 	     (member) = (member)->sharing.next)
 
-static void order_cpus(struct arena *arena, const struct topology *topology)
+static void order_cpus(struct cpu_group *group, const struct topology *topology)
 {
 	uint64_t keys[CORELEND_MAX_CPUS];
 
-	arena->count = 0;
-	for_each_cpu_in(cpu, &arena->cpus) {
-		arena->order[arena->count++] = cpu;
+	group->count = 0;
+	for_each_cpu_in(cpu, &group->cpus) {
+		group->order[group->count++] = cpu;
 		keys[cpu] = cpu;
 	}
 	for (unsigned int index = 0; index < topology->count; index++)
 		keys[topology->compact[index]] = index;
-	for_each_member(member, arena)
-		for_each_cpu_in(cpu, &arena->cpus)
+	for_each_member(member, group)
+		for_each_cpu_in(cpu, &group->cpus)
 			keys[cpu] += CORELEND_MAX_CPUS * cpus_has(&member->allowed, cpu);
-	cpus_sort(arena->order, arena->count, keys);
+	cpus_sort(group->order, group->count, keys);
 }
 
 void follow_foreign_work(struct foreign_work *foreign, double load)
@@ -173,43 +173,44 @@ void follow_foreign_work(struct foreign_work *foreign, double load)
 		};
 }
 
-/* The oldest member carries the verdict from one window to the next. */
-static void weigh_foreign_work(const struct arbiter *arbiter, struct arena *arena, bool window_over)
+/* The oldest member carries the estimate from one window to the next. */
+static void weigh_foreign_work(const struct arbiter *arbiter, struct cpu_group *group,
+			       bool window_over)
 {
-	struct foreign_work foreign = arena->members->sharing.foreign;
+	struct foreign_work foreign = group->members->sharing.foreign;
 	double load = 0;
 
-	for_each_cpu_in(cpu, &arena->cpus)
+	for_each_cpu_in(cpu, &group->cpus)
 		load += arbiter->cpus[cpu].load;
-	for_each_member(member, arena) {
+	for_each_member(member, group) {
 		window_over &= member->sharing.load >= 0;
 		load -= member->sharing.load;
 	}
 	if (window_over)
 		follow_foreign_work(&foreign, load);
-	arena->foreign = foreign.cores;
-	for_each_member(member, arena)
+	group->foreign = foreign.cores;
+	for_each_member(member, group)
 		member->sharing.foreign = foreign;
 }
 
 /* Returns the next free CPU that the member may use, or CORELEND_MAX_CPUS. */
-static unsigned int next_cpu(const struct arena *arena, struct arbiter_client *member)
+static unsigned int next_cpu(const struct cpu_group *group, struct arbiter_client *member)
 {
-	for (unsigned int *cursor = &member->sharing.cursor; *cursor < arena->count; ++*cursor) {
-		unsigned int cpu = arena->order[*cursor];
+	for (unsigned int *cursor = &member->sharing.cursor; *cursor < group->count; ++*cursor) {
+		unsigned int cpu = group->order[*cursor];
 
-		if (cpus_has(&arena->free, cpu) && cpus_has(&member->allowed, cpu))
+		if (cpus_has(&group->free, cpu) && cpus_has(&member->allowed, cpu))
 			return cpu;
 	}
 	return CORELEND_MAX_CPUS;
 }
 
-static void appraise(struct arbiter_client *member)
+static void update_worth(struct arbiter_client *member)
 {
 	struct sharing *sharing = &member->sharing;
 
-	sharing->worth = gain_of_next(&member->demand.gain, sharing->dealt) *
-			 (sharing->dealt < member->grant.share ? INCUMBENCY : 1);
+	sharing->worth = gain_of_next(&member->demand.gain, sharing->allocated) *
+			 (sharing->allocated < member->grant.share ? INCUMBENCY : 1);
 }
 
 static bool comes_before(const struct arbiter_client *one, const struct arbiter_client *other)
@@ -220,60 +221,61 @@ static bool comes_before(const struct arbiter_client *one, const struct arbiter_
 		return one->user->shared < other->user->shared;
 	if (one->sharing.worth != other->sharing.worth)
 		return one->sharing.worth > other->sharing.worth;
-	return one->sharing.dealt < other->sharing.dealt;
+	return one->sharing.allocated < other->sharing.allocated;
 }
 
-static struct arbiter_client *next_member(const struct arena *arena)
+static struct arbiter_client *next_member(const struct cpu_group *group)
 {
 	struct arbiter_client *first = NULL;
 
-	for_each_member(member, arena)
-		if (member->sharing.dealt < member->demand.threads &&
+	for_each_member(member, group)
+		if (member->sharing.allocated < member->demand.threads &&
 		    (!first || comes_before(member, first)) &&
-		    (!member->sharing.dealt || can_afford(member)) &&
-		    next_cpu(arena, member) < CORELEND_MAX_CPUS)
+		    (!member->sharing.allocated || can_afford(member)) &&
+		    next_cpu(group, member) < CORELEND_MAX_CPUS)
 			first = member;
 	return first;
 }
 
-static void deal(struct arena *arena)
+static void allocate(struct cpu_group *group)
 {
-	unsigned int foreign_dealt = 0;
+	unsigned int foreign_allocated = 0;
 	struct arbiter_client *member;
 
-	arena->free = arena->cpus;
-	for_each_member(each, arena) {
-		each->user->shared = each->sharing.dealt = each->sharing.cursor = 0;
-		appraise(each);
+	group->free = group->cpus;
+	for_each_member(each, group) {
+		each->user->shared = each->sharing.allocated = each->sharing.cursor = 0;
+		update_worth(each);
 	}
-	while ((member = next_member(arena))) {
-		cpus_remove(&arena->free, next_cpu(arena, member));
-		if (foreign_dealt < arena->foreign &&
-		    (foreign_dealt < member->user->shared || !member->sharing.worth)) {
-			foreign_dealt++;
+	while ((member = next_member(group))) {
+		cpus_remove(&group->free, next_cpu(group, member));
+		if (foreign_allocated < group->foreign &&
+		    (foreign_allocated < member->user->shared || !member->sharing.worth)) {
+			foreign_allocated++;
 			continue;
 		}
 		/* The first core was paid for beforehand, since the program runs without it too. */
-		spend(member, member->sharing.dealt++ > 0);
+		spend(member, member->sharing.allocated++ > 0);
 		member->user->shared++;
-		appraise(member);
+		update_worth(member);
 	}
 }
 
-static void announce(struct arbiter_client *member, bool rivalled, double crowd, uint64_t now_ns)
+static void publish_share(struct arbiter_client *member, bool contended, double overcommit,
+			  uint64_t now_ns)
 {
 	struct sharing *sharing = &member->sharing;
-	unsigned int share = MAX(sharing->dealt, 1);
-	bool bound;
+	unsigned int share = MAX(sharing->allocated, 1);
+	bool enforced;
 
-	for_each_cgroup_quota(cgroup_quota, member)
-	{
-		rivalled |= cgroup_quota->sharers > 1;
-		crowd = fmax(crowd, (double)cgroup_quota->spent / cgroup_quota->quota.cpus);
+	for_each_cgroup_quota(cgroup_quota, member) {
+		contended |= cgroup_quota->sharers > 1;
+		overcommit = fmax(overcommit,
+				  (double)cgroup_quota->spent / cgroup_quota->quota.cpus);
 	}
-	bound = share < member->demand.threads && (rivalled || member->demand.lockstep);
+	enforced = share < member->demand.threads && (contended || member->demand.lockstep);
 	if (!member->grant.share ||
-	    (share <= member->grant.share && (bound || !member->grant.enforced)) ||
+	    (share <= member->grant.share && (enforced || !member->grant.enforced)) ||
 	    member->grant.share > member->demand.threads)
 		sharing->due_more_ns = 0;
 	else
@@ -282,29 +284,32 @@ static void announce(struct arbiter_client *member, bool rivalled, double crowd,
 		return;
 	sharing->due_more_ns = 0;
 	member->grant.share = share;
-	member->grant.enforced = bound;
+	member->grant.enforced = enforced;
 	/* Threads do not get equal parts of a CPU: some share theirs with one more than others. */
-	member->grant.assured = share / ceil(fmax(crowd, 1));
+	member->grant.assured = share / ceil(fmax(overcommit, 1));
 }
 
-/* Dealing in turn splits cores and caches between programs, so each now takes its own in one go. */
-static void settle_arena(struct arena *arena, uint64_t now_ns)
+/*
+ * Allocating one at a time splits cores and caches between programs, so each now takes its own in
+ * one go.
+ */
+static void publish_group(struct cpu_group *group, uint64_t now_ns)
 {
-	unsigned int threads = arena->foreign;
+	unsigned int threads = group->foreign;
 
-	for_each_member(member, arena)
-		threads += MAX(member->sharing.dealt, 1);
-	arena->free = arena->cpus;
-	for_each_member(member, arena) {
-		announce(member, arena->members->sharing.next,
-			 (double)threads / MAX(arena->count, 1), now_ns);
+	for_each_member(member, group)
+		threads += MAX(member->sharing.allocated, 1);
+	group->free = group->cpus;
+	for_each_member(member, group) {
+		publish_share(member, group->members->sharing.next,
+			      (double)threads / MAX(group->count, 1), now_ns);
 		member->grant.share_cpus = (struct corelend_cpus){ 0 };
 		member->sharing.cursor = 0;
 		for (unsigned int taken = 0, cpu;
-		     taken < member->sharing.dealt &&
-		     (cpu = next_cpu(arena, member)) < CORELEND_MAX_CPUS;
+		     taken < member->sharing.allocated &&
+		     (cpu = next_cpu(group, member)) < CORELEND_MAX_CPUS;
 		     taken++) {
-			cpus_remove(&arena->free, cpu);
+			cpus_remove(&group->free, cpu);
 			cpus_add(&member->grant.share_cpus, cpu);
 		}
 	}
@@ -314,12 +319,12 @@ void share_cores(struct arbiter *arbiter, const struct topology *topology, bool 
 		 uint64_t now_ns)
 {
 	struct arbiter_client *client, *busy = NULL, **last = &busy;
-	struct arena arena;
+	struct cpu_group group;
 
 	if (!find_busy(arbiter, window_over) && !window_over && !arbiter->reshare)
 		return;
 	arbiter->reshare = false;
-	refill_cgroup_quotas(arbiter, false);
+	reset_quotas(arbiter, false);
 	arbiter->shares = 0;
 	TAILQ_FOREACH(client, &arbiter->clients, link) {
 		spend(client, client->sharing.busy || client->demand.workers);
@@ -328,17 +333,18 @@ void share_cores(struct arbiter *arbiter, const struct topology *topology, bool 
 			client->grant.enforced = false;
 			continue;
 		}
-		for_each_cgroup_quota(cgroup_quota, client) cgroup_quota->sharers++;
+		for_each_cgroup_quota(cgroup_quota, client)
+			cgroup_quota->sharers++;
 		arbiter->shares++;
 		*last = client;
 		last = &client->sharing.next;
 	}
 	*last = NULL;
 	while (busy) {
-		gather(&arena, &busy, &arbiter->online);
-		order_cpus(&arena, topology);
-		weigh_foreign_work(arbiter, &arena, window_over);
-		deal(&arena);
-		settle_arena(&arena, now_ns);
+		gather(&group, &busy, &arbiter->online);
+		order_cpus(&group, topology);
+		weigh_foreign_work(arbiter, &group, window_over);
+		allocate(&group);
+		publish_group(&group, now_ns);
 	}
 }

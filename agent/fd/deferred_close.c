@@ -20,23 +20,23 @@ struct close_item {
 	bool empties;
 };
 
-/* One user's castoffs, the first of which its thread is at. That frees the queue with the last. */
+/* One user's descriptors. Its thread is closing the first, and frees the queue after the last. */
 struct close_queue {
 	LIST_ENTRY(close_queue) link;
 	uid_t owner;
-	STAILQ_HEAD(, close_item) close_items;
+	STAILQ_HEAD(, close_item) items;
 	size_t count;
 };
 
 /* Guards the list, and everything in it. */
-static pthread_mutex_t piles_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, close_queue) piles;
+static pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, close_queue) queues;
 
 static void interrupt(int number)
 {
 }
 
-static void hurry(void (*closing)(int), int descriptor)
+static void close_interruptibly(void (*closing)(int), int descriptor)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG };
 	const struct itimerspec times = { { 0, SIGNAL_PERIOD }, { 0, FIRST_SIGNAL } };
@@ -65,109 +65,111 @@ static void close_one(int descriptor)
 
 void close_without_waiting(int descriptor)
 {
-	hurry(close_one, descriptor);
+	close_interruptibly(close_one, descriptor);
 }
 
 void close_from_without_waiting(int first)
 {
-	hurry(closefrom, first);
+	close_interruptibly(closefrom, first);
 }
 
-static struct close_queue *find_close_queue(uid_t owner)
+static struct close_queue *find_queue(uid_t owner)
 {
-	struct close_queue *close_queue;
+	struct close_queue *queue;
 
-	LIST_FOREACH(close_queue, &piles, link)
-		if (close_queue->owner == owner)
+	LIST_FOREACH(queue, &queues, link)
+		if (queue->owner == owner)
 			break;
-	return close_queue;
+	return queue;
 }
 
-static void discard(const struct close_item *close_item)
+static void discard(const struct close_item *item)
 {
 	struct stat status;
 
-	/* It takes the inode's lock, which a write from a page that never comes can keep for good. */
-	if (close_item->empties && !fstat(close_item->descriptor, &status))
-		fallocate(close_item->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+	/*
+	 * It takes the inode's lock, which a write from a page that never comes can keep for good.
+	 */
+	if (item->empties && !fstat(item->descriptor, &status))
+		fallocate(item->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
 			  status.st_size + LARGEST_PAGE);
-	close_without_waiting(close_item->descriptor);
+	close_without_waiting(item->descriptor);
 }
 
-static void *clear_close_queue(void *context)
+static void *drain_queue(void *context)
 {
-	struct close_queue *close_queue = context;
-	struct close_item *close_item;
+	struct close_queue *queue = context;
+	struct close_item *item;
 
-	pthread_mutex_lock(&piles_lock);
-	while ((close_item = STAILQ_FIRST(&close_queue->close_items))) {
-		pthread_mutex_unlock(&piles_lock);
-		discard(close_item);
-		pthread_mutex_lock(&piles_lock);
-		STAILQ_REMOVE_HEAD(&close_queue->close_items, link);
-		close_queue->count--;
-		free(close_item);
+	pthread_mutex_lock(&queues_lock);
+	while ((item = STAILQ_FIRST(&queue->items))) {
+		pthread_mutex_unlock(&queues_lock);
+		discard(item);
+		pthread_mutex_lock(&queues_lock);
+		STAILQ_REMOVE_HEAD(&queue->items, link);
+		queue->count--;
+		free(item);
 	}
-	LIST_REMOVE(close_queue, link);
-	free(close_queue);
-	pthread_mutex_unlock(&piles_lock);
+	LIST_REMOVE(queue, link);
+	free(queue);
+	pthread_mutex_unlock(&queues_lock);
 	return NULL;
 }
 
-/* With the lock held, so the thread sees the queue only once that has its first queued descriptor. */
-static struct close_queue *start_close_queue(uid_t owner)
+/* With the lock held, so the thread sees the queue only once that has its first item. */
+static struct close_queue *start_queue(uid_t owner)
 {
-	struct close_queue *close_queue = malloc(sizeof(*close_queue));
+	struct close_queue *queue = malloc(sizeof(*queue));
 	pthread_t thread;
 
-	if (!close_queue)
+	if (!queue)
 		return NULL;
-	*close_queue = (struct close_queue){ .owner = owner };
-	STAILQ_INIT(&close_queue->close_items);
-	if (thread_create_nosignal(&thread, clear_close_queue, close_queue)) {
-		free(close_queue);
+	*queue = (struct close_queue){ .owner = owner };
+	STAILQ_INIT(&queue->items);
+	if (thread_create_nosignal(&thread, drain_queue, queue)) {
+		free(queue);
 		return NULL;
 	}
 	pthread_detach(thread);
-	LIST_INSERT_HEAD(&piles, close_queue, link);
-	return close_queue;
+	LIST_INSERT_HEAD(&queues, queue, link);
+	return queue;
 }
 
 void deferred_close(uid_t owner, int descriptor, bool empties)
 {
-	struct close_item *close_item = malloc(sizeof(*close_item));
-	struct close_queue *close_queue;
+	struct close_item *item = malloc(sizeof(*item));
+	struct close_queue *queue;
 	bool queued;
 
-	pthread_mutex_lock(&piles_lock);
-	close_queue = close_item ? find_close_queue(owner) ?: start_close_queue(owner) : NULL;
-	queued = close_queue && close_queue->count < DEFERRED_CLOSES_PER_USER;
+	pthread_mutex_lock(&queues_lock);
+	queue = item ? find_queue(owner) ?: start_queue(owner) : NULL;
+	queued = queue && queue->count < DEFERRED_CLOSES_PER_USER;
 	if (queued) {
-		*close_item = (struct close_item){ .descriptor = descriptor, .empties = empties };
-		STAILQ_INSERT_TAIL(&close_queue->close_items, close_item, link);
-		close_queue->count++;
+		*item = (struct close_item){ .descriptor = descriptor, .empties = empties };
+		STAILQ_INSERT_TAIL(&queue->items, item, link);
+		queue->count++;
 	}
-	pthread_mutex_unlock(&piles_lock);
+	pthread_mutex_unlock(&queues_lock);
 	if (queued)
 		return;
-	free(close_item);
+	free(item);
 	close_without_waiting(descriptor);
 }
 
 size_t deferred_close_backlog(uid_t owner)
 {
-	const struct close_queue *close_queue;
+	const struct close_queue *queue;
 	size_t count;
 
-	pthread_mutex_lock(&piles_lock);
-	close_queue = find_close_queue(owner);
-	count = close_queue ? close_queue->count : 0;
-	pthread_mutex_unlock(&piles_lock);
+	pthread_mutex_lock(&queues_lock);
+	queue = find_queue(owner);
+	count = queue ? queue->count : 0;
+	pthread_mutex_unlock(&queues_lock);
 	return count;
 }
 
 void deferred_close_forget(void)
 {
-	pthread_mutex_init(&piles_lock, NULL);
-	LIST_INIT(&piles);
+	pthread_mutex_init(&queues_lock, NULL);
+	LIST_INIT(&queues);
 }

@@ -19,7 +19,9 @@
 /* With this many of a user's waiting, deferred_close() falls back on close_without_waiting(). */
 #define DEFERRED_CLOSES_PER_USER 4096
 
-/* Closes it on a thread that works for @owner alone. With @empties, a memfd first loses its pages. */
+/*
+ * Closes it on a thread that works for @owner alone. With @empties, a memfd first loses its pages.
+ */
 void deferred_close(uid_t owner, int descriptor, bool empties);
 
 /* How many of @owner's are not closed yet. */

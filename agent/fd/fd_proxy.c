@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "agent/fd/fd_proxy.h"
 
+#include <corelend/decision.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,152 +12,148 @@
 
 #include "agent/fd/channel_lock.h"
 #include "agent/fd/deferred_close.h"
-#include "agent/users/user.h"
 #include "common/protocol.h"
 
 #define FD_PROXY_NAME "corelend-porter"
 
 /* No user can make it wait, so one that is silent for two leases was stopped, and is replaced. */
-#define PATIENCE_SECONDS (2 * CORELEND_LEASE_MS / 1000)
-
-_Static_assert(STUCK_PER_USER + PACKET_CAPACITY + CLIENTS_PER_USER <= DEFERRED_CLOSES_PER_USER,
-	       "the porter's own thread must never have to close what a user sent");
+#define TIMEOUT_SECONDS (2 * CORELEND_LEASE_MS / 1000)
 
 /* It comes with a connection to fetch from, or with a channel to empty. */
-struct order {
+struct request {
 	uid_t owner;
 	enum {
-		ORDER_FETCH,
-		ORDER_EMPTY
+		REQUEST_FETCH,
+		REQUEST_EMPTY
 	} kind;
 };
 
-enum verdict {
-	VERDICT_CHANNEL,
-	VERDICT_UNSAFE,
-	VERDICT_STUCK
+enum result {
+	RESULT_CHANNEL,
+	RESULT_UNSAFE,
+	RESULT_STUCK
 };
 
-static enum verdict unpack(uid_t owner, int connection, int *channel)
+static enum result unpack(uid_t owner, int connection, int *channel)
 {
 	struct packet packet;
 	char byte;
 
 	if (deferred_close_backlog(owner) >= STUCK_PER_USER)
-		return VERDICT_STUCK;
+		return RESULT_STUCK;
 	protocol_receive_packet(connection, &byte, 1, &packet, PACKET_CAPACITY);
 	if (packet.count == 1 && channel_is_safe(packet.descriptors[0])) {
 		*channel = packet.descriptors[0];
-		return VERDICT_CHANNEL;
+		return RESULT_CHANNEL;
 	}
 	for (size_t index = 0; index < packet.count; index++)
 		deferred_close(owner, packet.descriptors[index], false);
-	return VERDICT_UNSAFE;
+	return RESULT_UNSAFE;
 }
 
 /*
- * The verdict goes twice, the second time when the descriptor helper holds nothing any more. Until then its
+ * The result is sent twice, the second time when the helper holds nothing any more. Until then its
  * copy of the channel would pass for the sender's: see channel_lock.h.
  */
 static void fetch(uid_t owner, int connection)
 {
 	int channel = -1;
-	enum verdict verdict = unpack(owner, connection, &channel);
+	enum result result = unpack(owner, connection, &channel);
 
-	protocol_send(STDIN_FILENO, &verdict, sizeof(verdict), channel);
+	protocol_send(STDIN_FILENO, &result, sizeof(result), channel);
 	if (channel >= 0)
 		close(channel);
 	close(connection);
-	protocol_send(STDIN_FILENO, &verdict, sizeof(verdict), -1);
+	protocol_send(STDIN_FILENO, &result, sizeof(result), -1);
 }
 
-static _Noreturn void take_orders(void)
+static _Noreturn void serve_requests(void)
 {
-	struct order order;
+	struct request request;
 	int passed;
 
-	while (protocol_receive(STDIN_FILENO, &order, sizeof(order), &passed) > 0) {
-		if (order.kind == ORDER_FETCH)
-			fetch(order.owner, passed);
+	while (protocol_receive(STDIN_FILENO, &request, sizeof(request), &passed) > 0) {
+		if (request.kind == REQUEST_FETCH)
+			fetch(request.owner, passed);
 		else if (passed >= 0)
-			deferred_close(order.owner, passed, true);
+			deferred_close(request.owner, passed, true);
 	}
 	_exit(0);
 }
 
-/* Forks again, since a descriptor helper with a stuck thread could never be waited for. */
-static _Noreturn void become_fd_proxy(struct journal *journal, int line)
+/* Forks again, since a helper with a stuck thread could never be waited for. */
+static _Noreturn void fd_proxy_main(const struct fd_proxy *fd_proxy, int fd)
 {
 	sigset_t everything;
 
 	sigfillset(&everything);
 	sigprocmask(SIG_SETMASK, &everything, NULL);
-	dup2(line, STDIN_FILENO);
+	dup2(fd, STDIN_FILENO);
 	close_from_without_waiting(STDIN_FILENO + 1);
 	deferred_close_forget();
-	/* Its mapping holds a lock that the next agent needs. */
-	if (journal)
-		munmap(journal, sizeof(*journal));
+	if (fd_proxy->after_fork)
+		fd_proxy->after_fork(fd_proxy);
 	prctl(PR_SET_NAME, FD_PROXY_NAME);
 	strncpy(program_invocation_name, FD_PROXY_NAME, strlen(program_invocation_name));
 	if (!fork())
-		take_orders();
+		serve_requests();
 	_exit(0);
 }
 
 static bool start(struct fd_proxy *fd_proxy)
 {
-	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
 	int ends[2];
 	pid_t child;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return false;
-	setsockopt(ends[1], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	setsockopt(ends[1], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(ends[1], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	setsockopt(ends[1], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	child = fork();
 	if (!child)
-		become_fd_proxy(*fd_proxy->journal, ends[0]);
+		fd_proxy_main(fd_proxy, ends[0]);
 	close(ends[0]);
 	if (child > 0)
 		waitpid(child, NULL, 0);
 	fd_proxy->running = true;
-	fd_proxy->line = ends[1];
+	fd_proxy->socket = ends[1];
 	return true;
 }
 
 void fd_proxy_stop(struct fd_proxy *fd_proxy)
 {
 	if (fd_proxy->running)
-		close(fd_proxy->line);
+		close(fd_proxy->socket);
 	fd_proxy->running = false;
 }
 
-static bool try_order(struct fd_proxy *fd_proxy, const struct order *order, int passed)
+static bool try_request(struct fd_proxy *fd_proxy, const struct request *request, int passed)
 {
 	int error;
 
 	if (!fd_proxy->running && !start(fd_proxy))
 		return false;
-	while ((error = protocol_send(fd_proxy->line, order, sizeof(*order), passed)) == -EINTR)
+	while ((error = protocol_send(fd_proxy->socket, request, sizeof(*request), passed)) ==
+	       -EINTR)
 		;
 	if (error)
 		fd_proxy_stop(fd_proxy);
 	return !error;
 }
 
-/* A descriptor helper that was killed is found out only by the next order. */
-static bool give_order(struct fd_proxy *fd_proxy, const struct order *order, int passed)
+/* A helper that was killed is found out only by the next request. */
+static bool send_request(struct fd_proxy *fd_proxy, const struct request *request, int passed)
 {
-	return (fd_proxy->running && try_order(fd_proxy, order, passed)) ||
-	       try_order(fd_proxy, order, passed);
+	return (fd_proxy->running && try_request(fd_proxy, request, passed)) ||
+	       try_request(fd_proxy, request, passed);
 }
 
-static bool hear_verdict(struct fd_proxy *fd_proxy, enum verdict *verdict, int *passed)
+static bool receive_result(struct fd_proxy *fd_proxy, enum result *result, int *passed)
 {
 	ssize_t size;
 
-	while ((size = protocol_receive(fd_proxy->line, verdict, sizeof(*verdict), passed)) ==
+	while ((size = protocol_receive(fd_proxy->socket, result, sizeof(*result), passed)) ==
 	       -EINTR)
 		;
 	if (size <= 0)
@@ -167,21 +163,21 @@ static bool hear_verdict(struct fd_proxy *fd_proxy, enum verdict *verdict, int *
 
 const char *fd_proxy_fetch(struct fd_proxy *fd_proxy, uid_t owner, int connection, int *channel)
 {
-	enum verdict verdict;
+	enum result result;
 
 	*channel = -1;
-	if (!give_order(fd_proxy, &(struct order){ owner, ORDER_FETCH }, connection) ||
-	    !hear_verdict(fd_proxy, &verdict, channel) ||
-	    !hear_verdict(fd_proxy, &verdict, &(int){ 0 }))
-		return "the agent's porter, which takes in channels, cannot start or does not answer";
-	if (verdict == VERDICT_STUCK)
-		return "its user's earlier descriptors will not close";
-	if (verdict == VERDICT_UNSAFE)
+	if (!send_request(fd_proxy, &(struct request){ owner, REQUEST_FETCH }, connection) ||
+	    !receive_result(fd_proxy, &result, channel) ||
+	    !receive_result(fd_proxy, &result, &(int){ 0 }))
+		return "the agent's helper process for receiving descriptors (corelend-porter) cannot start or does not answer";
+	if (result == RESULT_STUCK)
+		return "too many close() calls on descriptors from its user are blocked; look for a hung FUSE mount";
+	if (result == RESULT_UNSAFE)
 		return CHANNEL_IS_UNSAFE;
-	return *channel < 0 ? "the agent is out of descriptors" : NULL;
+	return *channel < 0 ? "the agent has no file descriptors left; raise its ulimit -n" : NULL;
 }
 
 void fd_proxy_empty(struct fd_proxy *fd_proxy, uid_t owner, int channel)
 {
-	give_order(fd_proxy, &(struct order){ owner, ORDER_EMPTY }, channel);
+	send_request(fd_proxy, &(struct request){ owner, REQUEST_EMPTY }, channel);
 }

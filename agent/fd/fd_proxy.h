@@ -12,27 +12,27 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "agent/placement/journal.h"
-
 /* While this many of a user's descriptors will not close, no further one is taken in. */
 #define STUCK_PER_USER 2048
 
 /**
  * struct fd_proxy - it is started when it is first needed
- * @journal: set by the caller: where the agent keeps its mapping, which the process must not keep
+ * @after_fork: set by the caller, or NULL: runs in the new process, to drop what it must not keep
  * @running: it has been started
- * @line: its socket; it exits when that is closed
+ * @socket: its socket; it exits when that is closed
  */
 struct fd_proxy {
-	struct journal *const *journal;
+	void (*after_fork)(const struct fd_proxy *fd_proxy);
 	bool running;
-	int line;
+	int socket;
 };
 
 /* Takes the next packet off @connection. Returns NULL having set *@channel, or what was wrong. */
 const char *fd_proxy_fetch(struct fd_proxy *fd_proxy, uid_t owner, int connection, int *channel);
 
-/* Has the pages of a channel freed, whoever else keeps it open. The caller still closes @channel. */
+/*
+ * Has the pages of a channel freed, whoever else keeps it open. The caller still closes @channel.
+ */
 void fd_proxy_empty(struct fd_proxy *fd_proxy, uid_t owner, int channel);
 
 void fd_proxy_stop(struct fd_proxy *fd_proxy);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The listener has one queue for everyone, so it is emptied as fast as can be, into a list for each
- * user. Those lists are then heard in turn.
+ * user. Those lists are then served in turn.
  */
 #include "agent/ipc/server.h"
 
@@ -22,14 +22,14 @@
 #include "common/knobs.h"
 #include "common/protocol.h"
 
-/* Connections are taken for this long at a time, so that a flood cannot hold up the rounds. */
-#define ADMISSION_SLICE (20 * MILLISECOND)
+/* Connections are accepted for this long at a time, so that a flood cannot hold up the rounds. */
+#define ACCEPT_SLICE (20 * MILLISECOND)
 
-/* Each user is then heard for this long: some twenty joins. */
-#define HEARING_SLICE (5 * MILLISECOND)
+/* Each user is then served for this long: some twenty joins. */
+#define USER_SLICE (5 * MILLISECOND)
 
-/* How long a report waits for the processes of its run to be heard: a thousand joins. */
-#define LONGEST_HEARING (500 * MILLISECOND)
+/* How long a report waits for the processes of its session to be served: a thousand joins. */
+#define JOIN_BACKLOG_TIMEOUT (500 * MILLISECOND)
 
 /* A reply costs ten times a bare hang-up, so a user past its connections gets one this often. */
 #define REFUSAL_PERIOD MILLISECOND
@@ -37,28 +37,32 @@
 /* An honest peer speaks within this long of connecting, even on a loaded machine. */
 #define LONGEST_SILENCE SECOND
 
-/* How long to stop listening when the agent is out of descriptors. */
+/* How long to stop listening when the agent has no file descriptors left; raise its ulimit -n. */
 #define PAUSE_US 100000
 
 /* How long a report waits where there may be no later chance to write: a slow disk's commit. */
-#define CONTAINED_PATIENCE (2 * SECOND)
+#define CONTAINED_TIMEOUT (2 * SECOND)
 
 #define REFUSAL_SIZE 160
-#define NO_ROOM_FOR_REPLY "its limits on file size, descriptors or memory leave no room for a reply"
-#define THROTTLED "its user has had too much of the agent's time for the moment"
+#define CANNOT_REPLY \
+	"the agent cannot create a reply: its limit on file size, descriptors or memory is too low"
+#define THROTTLED "its user has used too much of the agent's CPU time; try again in a moment"
+
+_Static_assert(STUCK_PER_USER + PACKET_CAPACITY + CLIENTS_PER_USER <= DEFERRED_CLOSES_PER_USER,
+	       "the helper's main thread must never have to close what a user sent");
 
 /**
  * struct connection - one that is open
  * @link: among the server's
- * @queue_link: among its user's silent ones until its first packet, after which only a run's stays
- *              open; then among the server's reporting ones, while @report_ns
+ * @queue_link: among its user's silent ones until its first packet, after which only a session's
+ *              stays open; then among the server's reporting ones, while @report_ns
  * @server: whose
  * @user: the peer's
  * @socket: it
  * @watch: on it
  * @peer: who connected
- * @silent: nothing that it sent has been heard yet
- * @laden: its last packet has descriptors, and is still queued
+ * @silent: nothing that it sent has been read yet
+ * @has_fds: its last packet has descriptors, and is still queued
  * @session: the one that it opened, or NULL
  * @accepted_ns: when it was taken
  * @report_ns: when it asked for the report that it has yet to get, or 0
@@ -70,7 +74,7 @@ struct connection {
 	int socket;
 	sd_event_source *watch;
 	struct ucred peer;
-	bool silent, laden;
+	bool silent, has_fds;
 	struct session *session;
 	uint64_t accepted_ns, report_ns;
 };
@@ -92,7 +96,7 @@ static void drop_socket(const struct user *user, int socket)
 		deferred_close(user->uid, socket, false);
 }
 
-void server_finish_run(struct server *server)
+void server_finish_session(struct server *server)
 {
 	if (server->finishing >= 0)
 		close(server->finishing);
@@ -112,7 +116,7 @@ static void hang_up(struct connection *connection)
 	TAILQ_REMOVE(&server->connections, connection, link);
 	sd_event_source_unref(connection->watch);
 	if (server->defers_finish && connection->session && is_trusted(&connection->peer)) {
-		server_finish_run(server);
+		server_finish_session(server);
 		server->finishing = connection->socket;
 	} else {
 		drop_socket(connection->user, connection->socket);
@@ -127,13 +131,13 @@ static void reply(struct user *user, int socket, json_t *object)
 
 	json_decref(object);
 	if (memfd == -ENOMEM) {
-		object = json_pack("{s:s}", "error", NO_ROOM_FOR_REPLY);
+		object = json_pack("{s:s}", "error", CANNOT_REPLY);
 		memfd = protocol_send_json(socket, object);
 		json_decref(object);
 	}
 	/* Without a reply or a hang-up, the peer would wait out its whole time. */
 	if (memfd >= 0)
-		user_lend_reply(user, memfd);
+		user_keep_reply(user, memfd);
 	else
 		shutdown(socket, SHUT_RDWR);
 }
@@ -154,14 +158,14 @@ static bool is_throttled(const struct connection *connection)
 static struct session *find_session(const struct connection *connection, uint64_t token)
 {
 	const struct sessions *sessions = &connection->server->sessions;
+	struct session *own = session_find(sessions, connection->peer.uid, token);
 
 	/* What root runs may drop its privileges, as servers do. */
-	return session_find(sessions, connection->peer.uid, token) ?:
-								     session_find(sessions, 0, token);
+	return own ?: session_find(sessions, 0, token);
 }
 
-/* The runtime reads no reply, so the user hears of it through the run. */
-static void turn_away(struct connection *connection, uint64_t token, const char *refusal)
+/* The runtime reads no reply, so the user hears of it through the session. */
+static void refuse_join(struct connection *connection, uint64_t token, const char *refusal)
 {
 	struct session *session = find_session(connection, token);
 	char note[PLATFORM_ERROR_SIZE + 32];
@@ -180,17 +184,18 @@ static const char *find_channel(struct connection *connection, struct packet *pa
 	uint64_t began_ns = monotonic_ns(), now_ns;
 	const char *refusal;
 
-	if (!connection->laden && !packet->count)
-		return "no channel came from it: see whether ulimit -f or ulimit -n is too low for one";
-	if (!connection->laden)
-		return packet->count == 1 ? NULL : "it did not send one channel";
+	if (!connection->has_fds && !packet->count)
+		return "it could not create a channel: check whether ulimit -f or ulimit -n is too low";
+	if (!connection->has_fds)
+		return packet->count == 1 ? NULL :
+					    "it sent more than one descriptor as its channel";
 	packet->count = 1;
 	refusal = fd_proxy_fetch(&connection->server->agent->fd_proxy, connection->user->uid,
 				 connection->socket, packet->descriptors);
 	now_ns = monotonic_ns();
-	/* The descriptor helper's work on a packet full of descriptors, but not a wait for the descriptor helper itself. */
+	/* Charged for the helper's work on its packet, but not for a wait for the helper. */
 	if (refusal)
-		user_charge(connection->user, MIN(now_ns - began_ns, HEARING_SLICE), now_ns);
+		user_charge(connection->user, MIN(now_ns - began_ns, USER_SLICE), now_ns);
 	return refusal;
 }
 
@@ -198,7 +203,7 @@ static void join(struct connection *connection, const struct corelend_request *r
 		 struct packet *packet)
 {
 	struct session *session = find_session(connection, request->run);
-	struct join_args join_args = {
+	struct join_args args = {
 		.user = connection->user,
 		.uid = connection->peer.uid,
 		.pid = connection->peer.pid,
@@ -209,26 +214,26 @@ static void join(struct connection *connection, const struct corelend_request *r
 	const char *refusal;
 
 	if (session) {
-		join_args.group = &session->group;
-		join_args.settings = session->settings;
+		args.group = &session->group;
+		args.settings = session->settings;
 	}
-	/* Its user's settings went with the run, and tuning it might go against them. */
+	/* Its user's settings went with the session, and tuning it might go against them. */
 	if (request->run && !session)
-		refusal = "the run that it belongs to is over";
+		refusal = "the \"corelend run\" that started it has exited";
 	else if (is_throttled(connection))
 		refusal = THROTTLED;
 	else
 		refusal = find_channel(connection, packet) ?:
-				  client_join(connection->server->agent, &join_args);
+				  client_join(connection->server->agent, &args);
 	if (refusal)
-		turn_away(connection, request->run, refusal);
+		refuse_join(connection, request->run, refusal);
 }
 
 static const char *take_over(struct connection *connection, const struct corelend_request *request,
 			     struct packet *packet)
 {
 	struct agent *agent = connection->server->agent;
-	struct join_args join_args = {
+	struct join_args args = {
 		.uid = request->uid,
 		.pid = request->pid,
 		.pidfd = &packet->descriptors[1],
@@ -242,9 +247,9 @@ static const char *take_over(struct connection *connection, const struct corelen
 	if (!is_trusted(&connection->peer))
 		return "only the agent's own user may hand a client over";
 	if (packet->count != 2 || !settings_valid(&request->settings))
-		return "the client that is handed over is not whole";
-	join_args.user = agent_user(agent, request->uid);
-	refusal = join_args.user ? client_join(agent, &join_args) : OUT_OF_MEMORY;
+		return "the hand-over message is incomplete or invalid";
+	args.user = agent_user(agent, request->uid);
+	refusal = args.user ? client_join(agent, &args) : OUT_OF_MEMORY;
 	if (!refusal)
 		reply(connection->user, connection->socket, json_object());
 	return refusal;
@@ -266,13 +271,13 @@ static const char *open_session(struct connection *connection,
 
 static void send_ready_reports(struct server *server)
 {
-	uint64_t patience_ns = server->contained ? CONTAINED_PATIENCE : STORE_TIMEOUT;
+	uint64_t timeout_ns = server->contained ? CONTAINED_TIMEOUT : STORE_TIMEOUT;
 	uint64_t now_ns = monotonic_ns();
 	struct connection *connection, *next;
 
 	for (connection = TAILQ_FIRST(&server->reporting); connection; connection = next) {
 		next = TAILQ_NEXT(connection, queue_link);
-		if (now_ns - connection->report_ns < patience_ns &&
+		if (now_ns - connection->report_ns < timeout_ns &&
 		    store_is_busy_for(&server->agent->store, &connection->session->group.store,
 				      server->contained))
 			continue;
@@ -285,20 +290,20 @@ static void send_ready_reports(struct server *server)
 	connection = TAILQ_FIRST(&server->reporting);
 	if (connection)
 		sd_event_source_set_time(server->deadline,
-					 (connection->report_ns + patience_ns) / MICROSECOND + 1);
+					 (connection->report_ns + timeout_ns) / MICROSECOND + 1);
 	sd_event_source_set_enabled(server->deadline, connection ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
-static bool hear_everyone(struct server *server, const struct user *awaited);
+static bool serve_all_users(struct server *server, const struct user *awaited);
 
 static void report(struct connection *connection)
 {
 	struct server *server = connection->server;
-	uint64_t deadline_ns = monotonic_ns() + LONGEST_HEARING;
+	uint64_t deadline_ns = monotonic_ns() + JOIN_BACKLOG_TIMEOUT;
 	struct client *client;
 
 	/* A short program may have come and gone, with its channel still in the queue. */
-	while (!hear_everyone(server, connection->user) && monotonic_ns() < deadline_ns)
+	while (!serve_all_users(server, connection->user) && monotonic_ns() < deadline_ns)
 		;
 	TAILQ_FOREACH(client, &server->agent->clients, link) {
 		if (client->group != &connection->session->group)
@@ -324,13 +329,14 @@ static const char *refuse_version(struct connection *connection,
 	if (size < offsetof(struct corelend_request, settings) ||
 	    request->kind != CORELEND_REQUEST_JOIN)
 		return refusal;
-	turn_away(connection, request->run, refusal);
+	refuse_join(connection, request->run, refusal);
 	return NULL;
 }
 
 /* Returns NULL, or why the request is refused. */
-static const char *obey(struct connection *connection, const struct corelend_request *request,
-			size_t size, struct packet *packet)
+static const char *handle_request(struct connection *connection,
+				  const struct corelend_request *request, size_t size,
+				  struct packet *packet)
 {
 	struct agent *agent = connection->server->agent;
 	struct user *user = connection->user;
@@ -340,8 +346,8 @@ static const char *obey(struct connection *connection, const struct corelend_req
 		return refuse_version(connection, request, size);
 	if (size != sizeof(*request))
 		return "the request has the wrong size";
-	if (connection->laden && request->kind != CORELEND_REQUEST_JOIN)
-		return "only a join may carry a descriptor";
+	if (connection->has_fds && request->kind != CORELEND_REQUEST_JOIN)
+		return "only a join request may carry a descriptor";
 	if (is_throttled(connection) && request->kind != CORELEND_REQUEST_JOIN &&
 	    request->kind != CORELEND_REQUEST_OPEN_RUN)
 		return THROTTLED;
@@ -363,7 +369,7 @@ static const char *obey(struct connection *connection, const struct corelend_req
 	else if (request->kind == CORELEND_REQUEST_CLIENT)
 		reply(user, connection->socket, process_to_json(agent, viewer, request->pid));
 	else
-		return "the request is of an unknown kind, or out of place";
+		return "the request is of an unknown kind, or is not valid on this connection";
 	return NULL;
 }
 
@@ -378,7 +384,7 @@ static bool serve(struct connection *connection)
 			       protocol_receive_packet(connection->socket, &request,
 						       sizeof(request), &packet, PACKET_CAPACITY) :
 			       protocol_receive_unladen(connection->socket, &request,
-							sizeof(request), &connection->laden);
+							sizeof(request), &connection->has_fds);
 
 	if (size == -EAGAIN) {
 		/* Even looking takes time, where there are thousands. */
@@ -392,52 +398,58 @@ static bool serve(struct connection *connection)
 		TAILQ_REMOVE(&user->silent, connection, queue_link);
 	connection->silent = false;
 	if (size > 0)
-		refusal = obey(connection, &request, size, &packet);
+		refusal = handle_request(connection, &request, size, &packet);
 	for (size_t index = 0; index < packet.count; index++)
 		if (packet.descriptors[index] >= 0)
 			close(packet.descriptors[index]);
 	if (refusal)
 		refuse(user, connection->socket, &connection->peer, refusal);
-	if (size <= 0 || refusal || !connection->session || connection->laden)
+	if (size <= 0 || refusal || !connection->session || connection->has_fds)
 		hang_up(connection);
 	return true;
 }
 
-/* Oldest first, so that a run is open before any of its processes is heard. False if time ran out. */
-static bool hear_user(struct server *server, struct user *user)
+/*
+ * Oldest first, so that a session is open before any of its processes is served. False if time ran
+ * out.
+ */
+static bool serve_user(struct server *server, struct user *user)
 {
 	uint64_t deadline_ns;
 
 	if (TAILQ_EMPTY(&user->silent))
 		return true;
-	deadline_ns = monotonic_ns() + HEARING_SLICE;
+	deadline_ns = monotonic_ns() + USER_SLICE;
 	agent_charge(server->agent, NULL);
 	for (struct connection *connection = TAILQ_FIRST(&user->silent), *next; connection;
 	     connection = next) {
-		bool spoke;
+		bool served;
 
 		next = TAILQ_NEXT(connection, queue_link);
-		spoke = serve(connection);
+		served = serve(connection);
 		agent_charge(server->agent, user);
-		if (spoke && next && monotonic_ns() >= deadline_ns)
+		if (served && next && monotonic_ns() >= deadline_ns)
 			return false;
 	}
 	return true;
 }
 
-/* Returns whether @awaited, which may be NULL, was heard to the end. What is left is still watched. */
-static bool hear_everyone(struct server *server, const struct user *awaited)
+/*
+ * Returns whether @awaited, which may be NULL, was served to the end. What is left is still
+ * watched.
+ */
+static bool serve_all_users(struct server *server, const struct user *awaited)
 {
 	struct user *user;
 	bool finished = true;
 
-	server_admit(server);
-	/* Root is heard out first, since its runs are good for other users' processes. */
+	server_accept(server);
+	/* Root is served first, since its sessions are good for other users' processes. */
 	LIST_FOREACH(user, &server->agent->users, link)
-		if (!user->uid && !hear_user(server, user))
+		if (!user->uid && !serve_user(server, user))
 			return false;
 	LIST_FOREACH(user, &server->agent->users, link)
-		if (user->uid && !hear_user(server, user) && user == awaited)
+		if (user->uid && !serve_user(server, user) && user == awaited)
 			finished = false;
 	return finished;
 }
@@ -449,7 +461,7 @@ static int on_packet(sd_event_source *watch, int socket, uint32_t events, void *
 	struct user *user = connection->user;
 
 	if (connection->silent) {
-		hear_everyone(connection->server, NULL);
+		serve_all_users(connection->server, NULL);
 		return 0;
 	}
 	agent_charge(agent, NULL);
@@ -458,13 +470,13 @@ static int on_packet(sd_event_source *watch, int socket, uint32_t events, void *
 	return 0;
 }
 
-static const char *take(struct server *server, struct user *user, int socket,
-			const struct ucred *peer)
+static const char *add_connection(struct server *server, struct user *user, int socket,
+				  const struct ucred *peer)
 {
 	struct connection *connection;
 
 	if (user->connections >= CONNECTIONS_PER_USER)
-		return "the user already has the greatest number of connections allowed";
+		return "the user has reached the limit on connections to the agent";
 	connection = calloc(1, sizeof(*connection));
 	if (!connection || sd_event_add_io(server->agent->event, &connection->watch, socket,
 					   EPOLLIN, on_packet, connection) < 0) {
@@ -493,7 +505,7 @@ static int on_pause_over(sd_event_source *pause, uint64_t due_us, void *context)
 static bool accept_one(struct server *server)
 {
 	int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	const char *refusal = "it has no credentials, or the agent is out of memory";
+	const char *refusal = "its credentials cannot be read, or the agent is out of memory";
 	struct ucred peer = { 0 };
 	struct user *user = NULL;
 
@@ -501,7 +513,7 @@ static bool accept_one(struct server *server)
 		if (errno == EAGAIN)
 			return false;
 		user_log(agent_user(server->agent, geteuid()), LOG_WARNING,
-			 "cannot take a connection: %s", strerror(errno));
+			 "cannot accept a connection: %s", strerror(errno));
 		sd_event_source_set_enabled(server->watch, SD_EVENT_OFF);
 		sd_event_source_set_time_relative(server->pause, PAUSE_US);
 		sd_event_source_set_enabled(server->pause, SD_EVENT_ONESHOT);
@@ -510,7 +522,7 @@ static bool accept_one(struct server *server)
 	if (!getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
 		user = agent_user(server->agent, peer.uid);
 	if (user)
-		refusal = take(server, user, socket, &peer);
+		refusal = add_connection(server, user, socket, &peer);
 	if (refusal && (!user || monotonic_ns() - user->replied_ns >= REFUSAL_PERIOD))
 		refuse(user, socket, &peer, refusal);
 	if (refusal)
@@ -518,9 +530,9 @@ static bool accept_one(struct server *server)
 	return true;
 }
 
-void server_admit(struct server *server)
+void server_accept(struct server *server)
 {
-	uint64_t deadline_ns = monotonic_ns() + ADMISSION_SLICE;
+	uint64_t deadline_ns = monotonic_ns() + ACCEPT_SLICE;
 
 	while (accept_one(server) && monotonic_ns() < deadline_ns)
 		;
@@ -528,11 +540,11 @@ void server_admit(struct server *server)
 
 static int on_connection(sd_event_source *watch, int listener, uint32_t events, void *server)
 {
-	hear_everyone(server, NULL);
+	serve_all_users(server, NULL);
 	return 0;
 }
 
-static int on_aftermath(sd_event_source *aftermath, void *context)
+static int on_post_event(sd_event_source *post_event, void *context)
 {
 	struct server *server = context;
 
@@ -543,7 +555,7 @@ static int on_aftermath(sd_event_source *aftermath, void *context)
 
 static int on_deadline(sd_event_source *deadline, uint64_t due_us, void *server)
 {
-	return on_aftermath(NULL, server);
+	return on_post_event(NULL, server);
 }
 
 int server_start(struct server *server, struct agent *agent, int listener)
@@ -565,7 +577,7 @@ int server_start(struct server *server, struct agent *agent, int listener)
 		error = sd_event_add_time(agent->event, &server->deadline, CLOCK_MONOTONIC, 0,
 					  MILLISECOND / MICROSECOND, on_deadline, server);
 	if (error >= 0)
-		error = sd_event_add_post(agent->event, &server->aftermath, on_aftermath, server);
+		error = sd_event_add_post(agent->event, &server->post_event, on_post_event, server);
 	return error < 0 ? error : 0;
 }
 
@@ -577,10 +589,10 @@ void server_stop(struct server *server)
 		next = TAILQ_NEXT(connection, link);
 		hang_up(connection);
 	}
-	server_finish_run(server);
+	server_finish_session(server);
 	sd_event_source_unref(server->watch);
 	sd_event_source_unref(server->pause);
-	sd_event_source_unref(server->aftermath);
+	sd_event_source_unref(server->post_event);
 	sd_event_source_unref(server->deadline);
 	/* Connections that were never taken may hold descriptors too. */
 	drop_socket(NULL, server->listener);

@@ -73,18 +73,27 @@ struct session *session_find(const struct sessions *sessions, uid_t uid, uint64_
 	return session;
 }
 
+static void add_client(struct session_totals *totals, const struct client *client)
+{
+	counts_accumulate(&totals->counts, NULL, &client->view.totals);
+	totals->processes++;
+	totals->regions += client_stats(client).regions;
+	if (client->source->untuned_forks)
+		totals->untuned_forks += client->source->untuned_forks(client);
+}
+
 static void on_leave(struct client_group *group, const struct client *client)
 {
 	struct session *session = container_of(group, struct session, group);
 
-	counts_accumulate(&session->totals, NULL, &client->view.totals);
-	session->processes++;
-	session->regions += client_stats(client).regions;
+	add_client(&session->totals, client);
 	/* A client's exit cannot be put off, and a thousand may fall in one round. */
 	if (user_is_throttled(&session->agent->users, client->view.user, monotonic_ns()))
-		session_note(session, UNLISTED "their user has had too much of the agent's time");
+		session_note(session,
+			     UNLISTED "their user has used too much of the agent's CPU time");
 	else if (!list_client(session, client))
-		session_note(session, UNLISTED "the user's open runs hold too much");
+		session_note(session, UNLISTED
+			     "the reports of the user's open runs have reached their memory limit");
 }
 
 static void on_store_warning(struct store_group *store, const char *message)
@@ -128,28 +137,27 @@ void session_note(struct session *session, const char *note)
 
 json_t *session_to_json(struct session *session)
 {
-	struct corelend_counts totals = session->totals;
+	struct session_totals totals = session->totals;
 	json_t *clients = listed_clients(session), *report;
-	uint64_t processes = session->processes, regions = session->regions;
 	size_t budget = REPLY_BUDGET;
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &session->agent->clients, link) {
 		if (client->group != &session->group)
 			continue;
-		counts_accumulate(&totals, NULL, &client->view.totals);
-		processes++;
-		regions += client_stats(client).regions;
+		add_client(&totals, client);
 		if (budget)
 			json_array_append_new(clients,
 					      report_charge(&budget, client_to_json(client)));
 		else
 			session_note(session, UNLISTED "too many are still running");
 	}
-	report = json_pack("{s:s, s:I}", "platform", session->agent->platform.name, "processes",
-			   (json_int_t)processes);
-	json_object_update_new(report, counts_to_json(&totals));
-	json_object_set_new(report, "openmp", json_pack("{s:I}", "regions", (json_int_t)regions));
+	report = json_pack("{s:s, s:I, s:I}", "platform", session->agent->platform.name,
+			   "processes", (json_int_t)totals.processes, "untuned_forks",
+			   (json_int_t)totals.untuned_forks);
+	json_object_update_new(report, counts_to_json(&totals.counts));
+	json_object_set_new(report, "openmp",
+			    json_pack("{s:I}", "regions", (json_int_t)totals.regions));
 	json_object_set_new(report, "clients", clients);
 	json_object_set(report, "notes", session->notes);
 	return report;

@@ -17,10 +17,8 @@
  * @uid: who opened it
  * @user: whose limits that counts against
  * @settings: for its clients
- * @totals: of the clients that have left, as are the next three
- * @processes: how many
- * @regions: their OpenMP regions
- * @clients: the JSON of each as a string, which takes a tenth of the memory
+ * @totals: of the clients that have left
+ * @clients: the JSON of each of those as a string, which takes a tenth of the memory
  * @notes: what its user is to be told
  */
 struct session {
@@ -31,8 +29,10 @@ struct session {
 	uid_t uid;
 	struct user *user;
 	struct corelend_settings settings;
-	struct corelend_counts totals;
-	uint64_t processes, regions;
+	struct session_totals {
+		struct corelend_counts counts;
+		uint64_t processes, regions, untuned_forks;
+	} totals;
 	json_t *clients;
 	json_t *notes;
 };

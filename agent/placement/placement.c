@@ -65,8 +65,8 @@ static int read_cpuset(struct journal_record *record)
 }
 
 /* Enters new threads before any mask moves, while an inherited one can be recognised. */
-static bool survey(struct journal *journal, struct journal_record *record,
-		   const struct pid_list *threads)
+static bool scan(struct journal *journal, struct journal_record *record,
+		 const struct pid_list *threads)
 {
 	bool alive[JOURNAL_THREADS] = { 0 }, first = !record->count;
 
@@ -92,7 +92,7 @@ static bool survey(struct journal *journal, struct journal_record *record,
 	for (unsigned int index = 0; index < record->count; index++)
 		if (!alive[index])
 			record->tids[index] = 0;
-	record->surveys++;
+	record->scans++;
 	if (first && read_cpuset(record) > 0)
 		record->count = 0;
 	return true;
@@ -120,11 +120,14 @@ void placement_expect(struct journal *journal, const struct platform_client *cli
 		return;
 	threads = process_threads(client->pid);
 	if (threads.count <= JOURNAL_THREADS)
-		survey(journal, record, &threads);
+		scan(journal, record, &threads);
 	free(threads.pids);
 }
 
-/* Whether @mask may be from the former cpuset. Linux 6.1 replaces any choice with the whole new one. */
+/*
+ * Whether @mask may be from the former cpuset. Linux 6.1 replaces any choice with the whole new
+ * one.
+ */
 static bool may_be_left_over(const struct journal_record *record, const struct corelend_cpus *mask)
 {
 	return record->changed_ns && monotonic_ns() - record->changed_ns < LONGEST_CHANGE &&
@@ -142,7 +145,7 @@ static struct journal_entry *examine(struct journal *journal, struct journal_rec
 	if (known < 0)
 		return NULL;
 	if (known) {
-		if (entry->newcomer_survey)
+		if (entry->newcomer_scan)
 			journal_write(journal, record, tid, &copy);
 		entry->strange_ns = 0;
 		return entry;
@@ -199,14 +202,17 @@ static int move_thread(struct journal *journal, struct journal_record *record,
 		return 0;
 	entry = *known;
 	untouched = cpus_equal(&entry.applied, &entry.own);
-	/* One that has lost all of its own CPUs could not be given them back, so it is not narrowed. */
+	/*
+	 * One that has lost all of its own CPUs could not be given them back, so it is not
+	 * narrowed.
+	 */
 	if (!cpus_overlap(&entry.own, &record->cpuset))
 		return untouched ? 0 : keep_inside(journal, record, tid, &mask, entry);
 	usable = cpus_intersection(&entry.own, &record->cpuset);
 	target = mask_within(planned, &usable);
 	if (untouched && cpus_equal(&target, &usable))
 		return 0;
-	if (!entry.newcomer_survey && cpus_equal(&target, &entry.applied) &&
+	if (!entry.newcomer_scan && cpus_equal(&target, &entry.applied) &&
 	    cpus_equal(&target, &mask))
 		return 0;
 	/* By way of its own mask, so that the journal is right at every step. */
@@ -217,11 +223,11 @@ static int move_thread(struct journal *journal, struct journal_record *record,
 				     "cannot restore the affinity of thread %d: %s", tid,
 				     strerror(-error));
 	entry.previous = entry.applied;
-	entry.previous_survey = entry.applied_survey;
+	entry.previous_scan = entry.applied_scan;
 	entry.moved_ns = monotonic_ns();
 	entry.applied = target;
-	entry.applied_survey = record->surveys;
-	entry.newcomer_survey = 0;
+	entry.applied_scan = record->scans;
+	entry.newcomer_scan = 0;
 	journal_write(journal, record, tid, &entry);
 	if (cpus_equal(&target, &usable))
 		return 1;
@@ -239,15 +245,18 @@ static int move_threads(struct journal *journal, struct journal_record *record,
 
 	journal_restore_newborn(journal);
 	threads = process_threads(client->pid);
-	if (threads.count > JOURNAL_THREADS || !survey(journal, record, &threads))
+	if (threads.count > JOURNAL_THREADS || !scan(journal, record, &threads))
 		outcome = platform_fail(platform, -E2BIG,
-					"it is not placed, since it has too many threads");
+					"its threads are not pinned, since it has too many");
 	for (size_t index = 0; index < threads.count && outcome >= 0; index++) {
 		pid_t tid = threads.pids[index];
 		struct corelend_cpus planned = planned_mask(plan, tid, tasks, task_count);
 		int moved = move_thread(journal, record, platform, client, tid, &planned);
 
-		/* Threads end all the time, and a CPU that has just gone is planned around next time. */
+		/*
+		 * Threads end all the time, and a CPU that has just gone is planned around next
+		 * time.
+		 */
 		if (moved && moved != -ESRCH)
 			outcome = moved == -EINVAL ? 1 : moved;
 	}
@@ -260,11 +269,11 @@ static int fail_to_record(struct platform *platform, int error)
 	if (error == EDQUOT)
 		return platform_fail(
 			platform, -error,
-			"it is not placed, since %d of a user's processes and %d in all are the most that are",
+			"its threads are not pinned, since at most %d processes of one user, and %d in all, can be",
 			JOURNAL_RECORDS_PER_USER, JOURNAL_RECORDS);
 	return platform_fail(
 		platform, -error,
-		"it is not placed, since its children could not be told by their RLIMIT_LOCKS: %s",
+		"its threads are not pinned, since its RLIMIT_LOCKS, which marks the children that inherit the mask, cannot be set: %s",
 		strerror(error));
 }
 
@@ -300,9 +309,9 @@ void placement_withdraw(struct journal *journal, pid_t pid)
 	for (struct journal_entry *entry = record->entries; entry < record->entries + record->count;
 	     entry++) {
 		entry->previous = entry->applied;
-		entry->previous_survey = entry->applied_survey;
+		entry->previous_scan = entry->applied_scan;
 		entry->applied = entry->own;
-		entry->newcomer_survey = 0;
+		entry->newcomer_scan = 0;
 		entry->moved_ns = record->retired_ns;
 	}
 }

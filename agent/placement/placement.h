@@ -16,13 +16,15 @@ int placement_own_mask(struct journal *journal, pid_t pid, struct corelend_cpus 
 /* Call when a process joins, or a narrowed mask that it inherited would be taken for its own. */
 void placement_admit(struct journal *journal, pid_t pid);
 
-/* Call next if it may ever be placed: its masks are noted, to compare with those that it has then. */
+/*
+ * Call next if it may ever be placed: its masks are noted, to compare with those that it has then.
+ */
 void placement_expect(struct journal *journal, const struct platform_client *client);
 
 /*
  * Threads that hold a slot in @tasks are the plan's working threads, and the others may use all of
- * its CPUs. Call it again from time to time, for the threads and children that have been born since.
- * On failure, platform.error says why.
+ * its CPUs. Call it again from time to time, for the threads and children that have been born
+ * since. On failure, platform.error says why.
  */
 int placement_apply(struct journal *journal, struct platform *platform,
 		    const struct platform_client *client, const struct plan *plan,

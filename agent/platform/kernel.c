@@ -159,7 +159,7 @@ static int connect_module(struct platform *platform, struct kernel_netlink *netl
 	if (error == -ENOENT)
 		return platform_fail(
 			platform, error,
-			"the module is out of reach: run the agent in the initial network namespace");
+			"the module cannot be reached from this network namespace: run the agent in the initial network namespace");
 	if (error)
 		return platform_fail(platform, error, "cannot open netlink: %s", netlink->refusal);
 	return 0;

@@ -92,7 +92,7 @@ static int read_acknowledgement(struct kernel_netlink *netlink, struct nlmsghdr 
 
 	if (!nlmsg_ok(reply, size) || reply->nlmsg_type != NLMSG_ERROR ||
 	    !nlmsg_valid_hdr(reply, sizeof(*verdict)))
-		return refuse(netlink, -EBADMSG, "the reply is no acknowledgement");
+		return refuse(netlink, -EBADMSG, "the module's reply is not an acknowledgement");
 	if (!verdict->error)
 		return 0;
 	text = nlmsg_find_attr(reply, sizeof(*verdict), NLMSGERR_ATTR_MSG);

@@ -51,7 +51,9 @@ struct local {
 	size_t client_count;
 };
 
-/* Returns how many namespaces the task is in, from the agent's down. Sets its number in the last. */
+/*
+ * Returns how many namespaces the task is in, from the agent's down. Sets its number in the last.
+ */
 static size_t innermost_number(pid_t tid, pid_t *number)
 {
 	unsigned long numbers[DEEPEST_NAMESPACE];
@@ -185,7 +187,7 @@ static int local_read_tasks(struct platform *platform, const struct platform_cli
 	if (member->nested)
 		translate(member, tasks, count);
 	/*
-	 * Two files for each task are dear, and only lending reads the result. The other threads
+	 * Two files for each task are costly, and only lending reads the result. The other threads
 	 * are taken at their word: the client is the user's own, and they are only counted.
 	 */
 	for (struct corelend_task_sample *task = tasks; task < tasks + count; task++)
@@ -206,7 +208,9 @@ static int local_apply(struct platform *platform, struct platform_client *client
 static int local_narrow(struct platform *platform, const struct platform_client *client, pid_t tid,
 			const struct corelend_cpus *cpus)
 {
-	/* Not cut down to the present mask: Linux would remember what a passing cpuset left of it. */
+	/*
+	 * Not cut down to the present mask: Linux would remember what a passing cpuset left of it.
+	 */
 	int error = cpus_set_affinity(tid, cpus);
 
 	if (error)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Where and how long tasks have run, from /proc. Opening a file there costs more than reading it. */
+/*
+ * Where and how long tasks have run, from /proc. Opening a file there costs more than reading it.
+ */
 #ifndef CORELEND_AGENT_LOCAL_SCHEDULE_H
 #define CORELEND_AGENT_LOCAL_SCHEDULE_H
 

@@ -18,9 +18,9 @@
 /**
  * struct platform_client - a client, as far as a platform needs to know it
  * @pid: the process; no two attached clients share one
- * @pidfd: the same process, or -1 if it ended before the agent met it and only counts remain
+ * @pidfd: the same process, or -1 if it exited before it was attached and only counts remain
  * @uid: its user
- * @owner: whose limits it draws on: see subuid.h
+ * @owner: whose limits it counts against: see subuid.h
  * @channel: the agent's mapping of its channel
  * @sequence: the platform's own; zero before attach()
  * @index: the same

@@ -67,7 +67,9 @@ static json_t *readings_to_json(const struct history *history, const struct work
 	json_t *readings = json_array();
 	struct mark from = { 0 };
 
-	/* The last one runs on to the latest sample, which alone would make a short and noisy one. */
+	/*
+	 * The last one runs on to the latest sample, which alone would make a short and noisy one.
+	 */
 	for (unsigned int index = 0; index < history->mark_count || !index; index++) {
 		struct mark to = index + 1 < history->mark_count ? history_mark(history, index) :
 								   history->latest;

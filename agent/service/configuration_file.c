@@ -198,7 +198,7 @@ static bool parse_path(struct parser *parser, const char *text, char path[PATH_M
 {
 	snprintf(path, PATH_MAX, "%s", text);
 	return !*text || !fnmatch("/*.prom", text, 0) ||
-	       fault(parser, "a whole path that ends in .prom, or nothing");
+	       fault(parser, "an absolute path that ends in .prom, or nothing");
 }
 
 static bool parse_group(struct parser *parser, const char *text, struct metrics_settings *metrics)
@@ -350,7 +350,7 @@ static char *next_line(char *room, int size, void *context)
 	if (snprintf(room, size, "%s", line) >= size)
 		fault(parser, "the line is longer than %d bytes", size - 1);
 	else if (*line == '[' && strcspn(line, "]") + 1 != strlen(line))
-		fault(parser, "a heading stands alone on its line, as in [agent]");
+		fault(parser, "a section heading must be alone on its line, as in [agent]");
 	return parser->fault[0] ? NULL : room;
 }
 

@@ -28,7 +28,9 @@
 #define LOCAL_EXIT_TIMEOUT_SECONDS 3
 #define SYSTEM_EXIT_TIMEOUT_SECONDS 20
 
-/* How long an agent without clients stays for work on a disk, such as a wait for the store's lock. */
+/*
+ * How long an agent without clients stays for work on a disk, such as a wait for the store's lock.
+ */
 #define WORK_TIMEOUT (3 * SECOND)
 
 /* CPU time without a return to the loop. By then every decision has long expired. */
@@ -154,7 +156,7 @@ static bool try_leaving(struct server *server)
 		close(directory);
 		return false;
 	}
-	server_admit(server);
+	server_accept(server);
 	if (is_unused(server)) {
 		set_exit_deadline();
 		/* From here on a connection is refused, and a new agent takes over the path. */
@@ -180,7 +182,7 @@ static int after_event(sd_event_source *source, void *context)
 	    ((working && now_ns - local_agent.unused_since_ns < WORK_TIMEOUT) ||
 	     !try_leaving(server)))
 		agent_reschedule(server->agent, LEAVING_PERIOD);
-	server_finish_run(server);
+	server_finish_session(server);
 	return 0;
 }
 

@@ -11,7 +11,9 @@ void lifetime_set_limits(bool local);
 /* SIGTERM and SIGINT end the loop, or else the process. Returns 0 or a negative errno. */
 int lifetime_handle_signals(sd_event *event, bool local);
 
-/* Makes a local agent, which nobody supervises, end when it is unused or spins. Returns the same. */
+/*
+ * Makes a local agent, which nobody supervises, end when it is unused or spins. Returns the same.
+ */
 int lifetime_end_when_unused(struct server *server, const char *socket_path);
 
 #endif

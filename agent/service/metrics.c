@@ -79,7 +79,9 @@ static void print_machine(FILE *file, const struct agent *agent, bool reloaded)
 			     read_counter(&totals, counter));
 }
 
-/* A client's name is printable UTF-8 already, which leaves two characters for the format to quote. */
+/*
+ * A client's name is printable UTF-8 already, which leaves two characters for the format to quote.
+ */
 static void print_series(FILE *file, const char *name, const struct client *client)
 {
 	fprintf(file, "corelend_program_%s{pid=\"%d\",uid=\"%u\",name=\"", name, client->handle.pid,

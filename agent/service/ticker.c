@@ -21,7 +21,7 @@ static void schedule(struct ticker *ticker)
 	sd_event_source_set_time(ticker->timer,
 				 (ticker->ticked_ns + ticker->period_ns) / MICROSECOND);
 	sd_event_source_set_enabled(ticker->timer, due ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
-	sd_event_source_set_enabled(ticker->lookout, due ? SD_EVENT_OFF : SD_EVENT_ON);
+	sd_event_source_set_enabled(ticker->post_event, due ? SD_EVENT_OFF : SD_EVENT_ON);
 }
 
 void ticker_tick(struct ticker *ticker)
@@ -38,7 +38,7 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *ticker)
 	return 0;
 }
 
-static int on_event(sd_event_source *lookout, void *ticker)
+static int on_event(sd_event_source *post_event, void *ticker)
 {
 	schedule(ticker);
 	return 0;
@@ -54,12 +54,12 @@ int ticker_start(struct ticker *ticker)
 	if (error >= 0)
 		error = sd_event_source_set_priority(ticker->timer, SD_EVENT_PRIORITY_IMPORTANT);
 	if (error >= 0)
-		error = sd_event_add_post(event, &ticker->lookout, on_event, ticker);
+		error = sd_event_add_post(event, &ticker->post_event, on_event, ticker);
 	return MIN(error, 0);
 }
 
 void ticker_stop(struct ticker *ticker)
 {
 	ticker->timer = sd_event_source_unref(ticker->timer);
-	ticker->lookout = sd_event_source_unref(ticker->lookout);
+	ticker->post_event = sd_event_source_unref(ticker->post_event);
 }

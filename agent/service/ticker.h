@@ -11,7 +11,7 @@
  * @tick: the work. It runs once more after the last client has left, however briefly that stayed
  * @period_ns: the least time between two ticks
  * @timer: on while there is work
- * @lookout: on otherwise; runs after any other event, and wakes nothing itself
+ * @post_event: on otherwise; runs after any other event, and wakes nothing itself
  * @ticked_ns: when the latest tick was
  * @arrivals: how many programs had tried to join by then
  */
@@ -19,7 +19,7 @@ struct ticker {
 	struct agent *agent;
 	void (*tick)(struct ticker *ticker);
 	uint64_t period_ns;
-	sd_event_source *timer, *lookout;
+	sd_event_source *timer, *post_event;
 	uint64_t ticked_ns, arrivals;
 };
 

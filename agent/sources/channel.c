@@ -54,7 +54,7 @@ static const char *channel_open(struct client *client, void *arg)
 		return CHANNEL_IS_UNSAFE;
 	if (fstat(*args->fd, &status) ||
 	    (size_t)status.st_size < sizeof(struct corelend_channel_base))
-		return "the size of its channel is too small";
+		return "its channel is smaller than the minimum size";
 	channel->size = status.st_size;
 	channel->fd = args->adopted ? *args->fd : channel_adopt(*args->fd);
 	if (!args->adopted)
@@ -124,6 +124,11 @@ static uint32_t channel_backends(const struct client *client)
 	return __atomic_load_n(&client->handle.channel->header.backends, __ATOMIC_RELAXED);
 }
 
+static uint32_t channel_untuned_forks(const struct client *client)
+{
+	return __atomic_load_n(&client->handle.channel->header.untuned_forks, __ATOMIC_RELAXED);
+}
+
 static int channel_apply(struct client *client, const struct corelend_decision *decision,
 			 const char *reason, const char **error)
 {
@@ -178,6 +183,7 @@ const struct source_ops channel_source = {
 	.find_section = channel_find_section,
 	.sample = channel_sample,
 	.backends = channel_backends,
+	.untuned_forks = channel_untuned_forks,
 	.apply = channel_apply,
 	.register_watchdog = channel_register_watchdog,
 	.detach = channel_detach,

@@ -74,7 +74,9 @@ static void refresh(struct subuids *subuids)
 	fclose(file);
 }
 
-/* Not through NSS, which may wait for a network. A name that is only there has one more ration. */
+/*
+ * Not through NSS, which may wait for a network. A name that is only there gets limits of its own.
+ */
 static uid_t look_up(const struct subuids *subuids, const char *name)
 {
 	const struct id_range *first = subuids->ranges;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whose ration a user ID draws on. A user with subordinate IDs can run as any of thousands, and
- * through a setuid file even outside a user namespace. So subuid(5) is asked, and not the process.
+ * Whose limits a user ID counts against. A user with subordinate IDs can run as any of thousands,
+ * and through a setuid file even outside a user namespace. So subuid(5) is asked, and not the
+ * process.
  */
 #ifndef CORELEND_AGENT_USERS_SUBUID_H
 #define CORELEND_AGENT_USERS_SUBUID_H

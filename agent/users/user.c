@@ -45,7 +45,7 @@ static void reclaim_replies(struct user *user)
 		reclaim_reply(user);
 }
 
-void user_lend_reply(struct user *user, int memfd)
+void user_keep_reply(struct user *user, int memfd)
 {
 	uint64_t now_ns = monotonic_ns();
 	struct stat status;
@@ -122,7 +122,7 @@ bool user_is_throttled(const struct users *users, struct user *user, uint64_t no
 	LIST_FOREACH(other, users, link)
 		if (other != user && other->clients)
 			return true;
-	/* With nobody to wrong, it runs up no debt. */
+	/* While no other user needs the agent, nothing is held against it. */
 	user->work.level_ns = WORK_FRACTION * WORK_BURST;
 	return false;
 }

@@ -12,7 +12,7 @@
 /* A client costs the agent two descriptors, and the memory that Documentation/agent.md gives. */
 #define CLIENTS_PER_USER 1024
 
-/* One for each open run, and for a moment one for each process that joins. */
+/* One for each open session, and for a moment one for each process that joins. */
 #define CONNECTIONS_PER_USER 2048
 
 /* Searches at once, each with a matrix of up to a few megabytes. Others wait their turn. */
@@ -21,7 +21,7 @@
 /* Uses of the store that are waiting: enough for all of a user's clients to arrive and to leave. */
 #define STORE_REQUESTS_PER_USER (3 * CLIENTS_PER_USER)
 
-/* What open runs hold on the processes that have left them. */
+/* What open sessions hold on the processes that have left them. */
 #define REPORT_BYTES_PER_USER (16 << 20)
 
 /* Replies that a user may keep in memory. Beyond these the oldest are emptied. */
@@ -83,7 +83,7 @@ struct user *user_find(struct users *users, uid_t uid);
 void users_free(struct users *users);
 
 /* Takes over a reply that was sent to @user, which may be NULL. Its pages count as the agent's. */
-void user_lend_reply(struct user *user, int memfd);
+void user_keep_reply(struct user *user, int memfd);
 
 /* Notes CPU time that the agent spent for @user. */
 void user_charge(struct user *user, uint64_t spent_ns, uint64_t now_ns);

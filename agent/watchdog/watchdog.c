@@ -49,7 +49,7 @@ int watchdog_ensure(struct watchdog *watchdog)
 		return -errno;
 	pid = fork();
 	if (!pid)
-		guard(watchdog, ends[0]);
+		watchdog_main(watchdog, ends[0]);
 	error = -errno;
 	close(ends[0]);
 	if (pid < 0) {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A process that answers for the agent's clients when the agent cannot. If the agent dies or stalls
+ * A process that looks after the agent's clients when the agent cannot. If the agent dies or stalls
  * it gives threads their own masks back, which the module cannot: that cannot see cpusets, and so
  * may only narrow. It also holds each client's channel, of which the program keeps no descriptor,
  * and hands those to the next agent.
@@ -45,7 +45,7 @@ void watchdog_heartbeat(struct watchdog *watchdog);
 /* Lets it go. It stays for as long as it has clients for a next agent. */
 void watchdog_stop(struct watchdog *watchdog);
 
-/* The watchdog's own life. @control_fd is its end of that. */
-_Noreturn void guard(const struct watchdog *watchdog, int control_fd);
+/* The watchdog process. @control_fd is its end of that. */
+_Noreturn void watchdog_main(const struct watchdog *watchdog, int control_fd);
 
 #endif

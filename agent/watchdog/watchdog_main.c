@@ -23,18 +23,21 @@
 #define WATCHDOG_NAME "corelend-guard"
 
 /*
- * A stall is counted in looks and not by the clock, which runs on while a suspend has both processes
- * frozen. It is noticed within the lease and one more look.
+ * A stall is counted in checks and not by the clock, which runs on while a suspend has both
+ * processes frozen. It is noticed within the lease and one more check.
  */
 #define WATCH_PERIOD_MS 500
-#define LOOKS_IN_A_STALL (CORELEND_LEASE_MS / WATCH_PERIOD_MS)
+#define CHECKS_IN_A_STALL (CORELEND_LEASE_MS / WATCH_PERIOD_MS)
 
 /* How often to look for the next agent, and how long that may take over one client. */
-#define SUCCESSION_PERIOD (100 * MILLISECOND)
+#define RECONNECT_PERIOD (100 * MILLISECOND)
 #define HAND_OVER_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
 
-/* Held clients that have ended are dropped every so many looks, and when they have doubled from this. */
-#define LOOKS_BETWEEN_PRUNINGS 4
+/*
+ * Held clients that have ended are dropped every so many checks, and when they have doubled from
+ * this.
+ */
+#define CHECKS_BETWEEN_PRUNINGS 4
 #define FEWEST_TO_PRUNE 16
 
 struct held_client {
@@ -110,14 +113,16 @@ static bool take_held_client(void)
 
 static void watch_agent(struct journal *journal)
 {
-	uint64_t seen_ns = 0, next_look_ns = 0;
-	unsigned int looks = 0, silent_looks = 0;
+	uint64_t seen_ns = 0, next_check_ns = 0;
+	unsigned int checks = 0, silent_checks = 0;
 
 	for (;;) {
 		uint64_t now_ns = monotonic_ns(), heartbeat_ns;
-		/* An agent without clients is silent for good reason, and a new one comes by here. */
-		bool resting = !held_clients.count && silent_looks > LOOKS_IN_A_STALL;
-		int wait_ms = (saturating_delta(now_ns, next_look_ns) + MILLISECOND - 1) /
+		/*
+		 * An agent without clients is silent for good reason, and a new one comes by here.
+		 */
+		bool resting = !held_clients.count && silent_checks > CHECKS_IN_A_STALL;
+		int wait_ms = (saturating_delta(now_ns, next_check_ns) + MILLISECOND - 1) /
 			      MILLISECOND;
 
 		if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, resting ? -1 : wait_ms) >
@@ -125,15 +130,15 @@ static void watch_agent(struct journal *journal)
 		    !take_held_client())
 			return;
 		now_ns = monotonic_ns();
-		if (now_ns < next_look_ns)
+		if (now_ns < next_check_ns)
 			continue;
-		next_look_ns = now_ns + WATCH_PERIOD_MS * MILLISECOND;
+		next_check_ns = now_ns + WATCH_PERIOD_MS * MILLISECOND;
 		heartbeat_ns = __atomic_load_n(&journal->heartbeat_ns, __ATOMIC_RELAXED);
-		silent_looks = heartbeat_ns == seen_ns ? silent_looks + 1 : 0;
+		silent_checks = heartbeat_ns == seen_ns ? silent_checks + 1 : 0;
 		seen_ns = heartbeat_ns;
-		if (silent_looks == LOOKS_IN_A_STALL)
+		if (silent_checks == CHECKS_IN_A_STALL)
 			journal_restore_during_stall(journal);
-		if (!(++looks % LOOKS_BETWEEN_PRUNINGS))
+		if (!(++checks % CHECKS_BETWEEN_PRUNINGS))
 			prune_held_clients();
 	}
 }
@@ -176,7 +181,7 @@ static bool hand_over(const char *socket_path, const struct held_client *held_cl
 
 static void await_next_agent(const char *socket_path)
 {
-	const struct timespec period = { .tv_nsec = SUCCESSION_PERIOD };
+	const struct timespec period = { .tv_nsec = RECONNECT_PERIOD };
 	char *directory = dirname(strdupa(socket_path));
 	sigset_t dismissal;
 
@@ -191,7 +196,7 @@ static void await_next_agent(const char *socket_path)
 	}
 }
 
-void guard(const struct watchdog *watchdog, int control_fd)
+void watchdog_main(const struct watchdog *watchdog, int control_fd)
 {
 	/* It may lie among the arguments, which are about to be written over. */
 	char *socket_path = watchdog->socket_path ? strdupa(watchdog->socket_path) : NULL;

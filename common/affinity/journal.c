@@ -170,7 +170,7 @@ struct journal_record *journal_find(struct journal *journal, pid_t pid)
 	return NULL;
 }
 
-static bool is_within_ration(const struct journal *journal, uid_t uid)
+static bool is_within_user_limit(const struct journal *journal, uid_t uid)
 {
 	uint64_t now_ns = monotonic_ns();
 	unsigned int count = 0;
@@ -182,7 +182,7 @@ static bool is_within_ration(const struct journal *journal, uid_t uid)
 }
 
 /* A free record or else, which costs its client only what was known of it, a dormant one. */
-static struct journal_record *find_room(struct journal *journal)
+static struct journal_record *find_free_record(struct journal *journal)
 {
 	struct journal_record *record = journal_find(journal, 0);
 	uint64_t now_ns = monotonic_ns();
@@ -202,7 +202,7 @@ struct journal_record *journal_enter(struct journal *journal, pid_t pid, uid_t u
 
 	if (record)
 		return record;
-	record = find_room(journal);
+	record = find_free_record(journal);
 	errno = EDQUOT;
 	if (!record || !reserve(journal, record, offsetof(struct journal_record, entries)))
 		return NULL;
@@ -227,13 +227,15 @@ struct journal_record *journal_open(struct journal *journal, pid_t pid, uid_t ui
 
 	if (!record)
 		return NULL;
-	if (is_dormant(record, monotonic_ns()) && !is_within_ration(journal, uid)) {
+	if (is_dormant(record, monotonic_ns()) && !is_within_user_limit(journal, uid)) {
 		errno = EDQUOT;
 		return NULL;
 	}
 	/* Should this fail, the record stays retired. */
 	record->retired_ns = monotonic_ns();
-	/* The watchdog takes a silence for a stall only if it has seen the agent alive before it. */
+	/*
+	 * The watchdog takes a silence for a stall only if it has seen the agent alive before it.
+	 */
 	__atomic_store_n(&journal->heartbeat_ns, record->retired_ns, __ATOMIC_RELAXED);
 	if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit))
 		return NULL;
@@ -264,7 +266,9 @@ bool journal_write(struct journal *journal, struct journal_record *record, pid_t
 	if (index == JOURNAL_THREADS ||
 	    (!place && !reserve(journal, &record->entries[index], sizeof(*entry))))
 		return false;
-	/* The watchdog reads once the agent has stopped, so only the compiler could reorder these. */
+	/*
+	 * The watchdog reads once the agent has stopped, so only the compiler could reorder these.
+	 */
 	record->tids[index] = 0;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	record->entries[index] = *entry;
@@ -274,27 +278,29 @@ bool journal_write(struct journal *journal, struct journal_record *record, pid_t
 	return true;
 }
 
-/* Whether @mask stems from one that @parent had been given before that @survey. Sets @heir if so. */
+/*
+ * Whether @mask stems from one that @parent had been given before that @scan. Sets @inherited if
+ * so.
+ */
 static bool inherit(const struct journal *journal, const struct journal_entry *parent,
-		    uint64_t survey, const struct corelend_cpus *cpuset,
-		    const struct corelend_cpus *mask, struct journal_entry *heir)
+		    uint64_t scan, const struct corelend_cpus *cpuset,
+		    const struct corelend_cpus *mask, struct journal_entry *inherited)
 {
-	bool present = parent->applied_survey < survey &&
-		       !cpus_equal(&parent->applied, &parent->own) &&
+	bool present = parent->applied_scan < scan && !cpus_equal(&parent->applied, &parent->own) &&
 		       mask_stems_from(mask, &parent->applied, cpuset);
 	/* By the agent's last round, since the watchdog may come long after it. */
-	bool previous = !present && parent->moved_ns && parent->previous_survey < survey &&
+	bool previous = !present && parent->moved_ns && parent->previous_scan < scan &&
 			saturating_delta(parent->moved_ns, journal->heartbeat_ns) < LONGEST_BIRTH &&
 			mask_stems_from(mask, &parent->previous, cpuset);
 
 	if (!present && !previous)
 		return false;
-	*heir = (struct journal_entry){
+	*inherited = (struct journal_entry){
 		.own = parent->own,
 		.applied = present ? parent->applied : parent->previous,
-		.applied_survey = present ? parent->applied_survey : parent->previous_survey,
+		.applied_scan = present ? parent->applied_scan : parent->previous_scan,
 	};
-	heir->newcomer_survey = cpus_equal(&heir->applied, &heir->own) ? 0 : survey;
+	inherited->newcomer_scan = cpus_equal(&inherited->applied, &inherited->own) ? 0 : scan;
 	return true;
 }
 
@@ -304,16 +310,16 @@ static bool account_for(const struct journal *journal, struct journal_record *re
 {
 	const struct journal_entry *known = journal_entry(record, tid);
 	const struct journal_entry *end = record->entries + record->count;
-	uint64_t survey = known ? known->newcomer_survey : record->surveys + 1;
+	uint64_t scan = known ? known->newcomer_scan : record->scans + 1;
 
-	if (known && !survey) {
+	if (known && !scan) {
 		*entry = *known;
 		return mask_stems_from(mask, &known->applied, cpuset) ||
 		       mask_stems_from(mask, &known->own, cpuset);
 	}
 	/* A task that was born since has the mask of the thread that made it. */
 	for (known = record->entries; known < end; known++)
-		if (inherit(journal, known, survey, cpuset, mask, entry))
+		if (inherit(journal, known, scan, cpuset, mask, entry))
 			return true;
 	for (known = record->entries; known < end; known++)
 		if (mask_stems_from(mask, &known->own, cpuset)) {
@@ -321,8 +327,8 @@ static bool account_for(const struct journal *journal, struct journal_record *re
 			return true;
 		}
 	*entry = (struct journal_entry){ .own = mask_of_everything, .applied = mask_of_everything };
-	entry->newcomer_survey = mask_stems_from(mask, &mask_of_everything, cpuset) ? 0 : survey;
-	return !entry->newcomer_survey;
+	entry->newcomer_scan = mask_stems_from(mask, &mask_of_everything, cpuset) ? 0 : scan;
+	return !entry->newcomer_scan;
 }
 
 int journal_identify(const struct journal *journal, struct journal_record *record, pid_t tid,
@@ -345,7 +351,9 @@ static int give_back(const struct journal *journal, pid_t tid, const struct core
 
 	if (cpus_overlap(own, cpuset))
 		return cpus_set_affinity(tid, own);
-	/* Linux refuses that mask for now, and is running the thread on the whole cpuset instead. */
+	/*
+	 * Linux refuses that mask for now, and is running the thread on the whole cpuset instead.
+	 */
 	if (!journal->local && mask_is_inside(mask, cpuset))
 		return 0;
 	return cpus_set_affinity(tid, &with_cpuset);
@@ -383,7 +391,7 @@ static bool restore_threads(struct journal *journal, struct journal_record *reco
 		struct corelend_cpus mask;
 		int known = journal_identify(journal, record, tid, &cpuset, &mask, &entry);
 
-		if (known < 0 || (cpus_equal(&entry.applied, &entry.own) && !entry.newcomer_survey))
+		if (known < 0 || (cpus_equal(&entry.applied, &entry.own) && !entry.newcomer_scan))
 			continue;
 		if (!known) {
 			*changing |= may_return(journal, &entry);

@@ -33,26 +33,26 @@
  * @strange: a mask that it was found with, and that stems from neither @own nor @applied. Either
  *           someone else has set it, or its cpuset is changing. The thread is left alone meanwhile
  * @strange_ns: since when it has had that, or 0
- * @applied_survey: the survey after which @applied was given
- * @previous_survey: the same of @previous
- * @newcomer_survey: the survey that found it, while it is only a guess which narrowed mask it was
+ * @applied_scan: the scan after which @applied was given
+ * @previous_scan: the same of @previous
+ * @newcomer_scan: the scan that found it, while it is only a guess which narrowed mask it was
  *                   born with, if any; otherwise 0
  */
 struct journal_entry {
 	struct corelend_cpus own, applied, previous, strange;
 	uint64_t moved_ns, strange_ns;
-	uint64_t applied_survey, previous_survey, newcomer_survey;
+	uint64_t applied_scan, previous_scan, newcomer_scan;
 };
 
 /**
  * struct journal_record - one process
  * @pid: it, or 0 in a free record
- * @uid: whose ration it draws on
+ * @uid: whose limits it counts against
  * @tag: see above
  * @limit: what its soft limit was before
  * @retired_ns: when it ceased to be placed, or 0; children may be under way for a while yet
  * @kept: it is a client, so what is known of its masks is kept while there is room
- * @surveys: how often its threads have been listed
+ * @scans: how often its threads have been listed
  * @cpuset: the CPUs that it could have, when last read
  * @changed_ns: when they were last found to have changed, or 0
  * @worker_count: how many @workers
@@ -67,7 +67,7 @@ struct journal_record {
 	rlim_t tag, limit;
 	uint64_t retired_ns;
 	bool kept;
-	uint64_t surveys;
+	uint64_t scans;
 	struct corelend_cpus cpuset;
 	uint64_t changed_ns;
 	unsigned int worker_count;
@@ -130,8 +130,9 @@ bool journal_write(struct journal *journal, struct journal_record *record, pid_t
 		   const struct journal_entry *entry);
 
 /*
- * Reads the @mask of a thread of the process, or of a descendant, that is in @cpuset. Returns 1 with
- * the @entry that accounts for it, which for a newcomer is inherited; 0 if it is strange; or -ESRCH.
+ * Reads the @mask of a thread of the process, or of a descendant, that is in @cpuset. Returns 1
+ * with the @entry that accounts for it, which for a newcomer is inherited; 0 if it is strange; or
+ * -ESRCH.
  */
 int journal_identify(const struct journal *journal, struct journal_record *record, pid_t tid,
 		     const struct corelend_cpus *cpuset, struct corelend_cpus *mask,

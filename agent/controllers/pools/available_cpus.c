@@ -38,7 +38,7 @@ static void weigh(struct available_cpus *available, struct available_cpus_eviden
 		set_estimate(available, evidence->usable_ns / evidence->elapsed_ns + TOLERANCE);
 }
 
-/* Returns whether the belief has changed. */
+/* Returns whether the estimate has changed. */
 static bool share_equally(struct available_cpus *available,
 			  const struct available_cpus_sample *sample)
 {
@@ -69,7 +69,9 @@ unsigned int available_cpus_update(struct available_cpus *available,
 		      usable_ns - (available->estimate + 1 - TOLERANCE) * elapsed_ns, usable_ns,
 		      elapsed_ns);
 	}
-	/* The best of all glances, since a task that is runnable at one may be gone by the next. */
+	/*
+	 * The best of all readings, since a task that is runnable at one may be gone by the next.
+	 */
 	if (sample->age_ns < RUN_QUEUE_TIME_NS) {
 		available->most_vacant = MAX(available->most_vacant, MAX(sample->vacant, 1));
 		return MIN(available->estimate, available->most_vacant);

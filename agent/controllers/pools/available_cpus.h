@@ -24,7 +24,7 @@ struct available_cpus_sample {
 	uint64_t age_ns, elapsed_ns, own_ns, idle_ns;
 };
 
-/* Evidence that the room is other than believed, and what was usable while that built up. */
+/* Evidence that the estimate is wrong, and what was usable while that built up. */
 struct available_cpus_evidence {
 	double level_ns, usable_ns, elapsed_ns;
 };

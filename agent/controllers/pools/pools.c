@@ -110,7 +110,7 @@ static bool pools_probe(void *state, const struct client_view *client,
 	if (pools->flags & CORELEND_TEAMS_WAIT_HIDDEN)
 		client->warn(
 			client,
-			"its libgomp does not spin as GCC's does by default, so its waiting was left alone");
+			"corelend cannot find the spin count in its libgomp, so how its threads wait was not tuned");
 	return true;
 }
 
@@ -249,7 +249,7 @@ static void count_cpus(struct pools_state *pools, uint64_t now_ns)
 	struct available_cpus_sample sample = { .age_ns = saturating_delta(pools->client->joined_ns,
 									   now_ns) };
 	unsigned int limit = MIN(pools->client->quota, arbiter_quota_left(pools->client->cpus));
-	bool rivalled = pools->client->arbiter->shares > !!pools->client->cpus->grant.share;
+	bool contended = pools->client->arbiter->shares > !!pools->client->cpus->grant.share;
 	double fraction = quota_fraction(pools), others_usage = 0, quota = limit + fraction;
 
 	sample_times(pools, &sample);
@@ -269,7 +269,7 @@ static void count_cpus(struct pools_state *pools, uint64_t now_ns)
 	}
 	if (pools->permitted && fraction >= USEFUL_FRACTION)
 		limit++;
-	if (rivalled && pools->client->cpus->grant.enforced) {
+	if (contended && pools->client->cpus->grant.enforced) {
 		limit = MIN(limit, pools->client->cpus->grant.share);
 		if (has_quota(pools))
 			quota = fmin(quota, pools->client->cpus->grant.share);
@@ -418,7 +418,8 @@ static enum sample_rate pools_sample_rate(const void *state)
 		return SAMPLE_TRIAL;
 	/* A round takes a CPU from a team, so a steady program gets no more than it needs. */
 	if (pools->busy &&
-	    (pools->sizer.stage != SIZER_RESTING || available_cpus_may_fall(&pools->available) ||
+	    (pools->sizer.stage != SIZER_RESTING ||
+	     (pools->cpus > 1 && available_cpus_may_fall(&pools->available)) ||
 	     age_ns < RUN_QUEUE_TIME_NS ||
 	     (pools->permitted && pools->cpus > 1 && !pools->sizer.trials && age_ns < EAGER_AGE)))
 		return SAMPLE_MEASURING;

@@ -34,14 +34,13 @@ static void explain_cpus(const struct pools_state *pools, char *text, size_t siz
 	const struct cgroup_quota *tightest = pools->client->cpus->cgroup_quotas[0];
 	unsigned int allowed = cpus_count(&pools->mask);
 	const char *why = pools->load_unknown ? "of unknown load" : "to itself";
+	bool is_crowded = pools->cpus < MIN(allowed, pools->client->quota);
 	double cpus = pools->cpus;
 
-	if (pools->cpus < MIN(allowed, pools->client->quota)) {
-		why = "beside other work";
-	} else if (tightest && tightest->quota.exact < allowed) {
+	if (!is_crowded && tightest && tightest->quota.exact < allowed) {
 		why = "under its quota";
 		cpus = tightest->quota.exact;
-	} else if (pools->sharers > 1) {
+	} else if (is_crowded || pools->sharers > 1) {
 		why = "beside other work";
 	}
 	if (pools->fewest_cpus && pools->fewest_cpus < MIN(floor(cpus), pools->widest))
@@ -59,12 +58,12 @@ static const char *why_waiting(const struct pools_state *pools)
 	case WAITS_UNTUNED:
 		return "wait as libgomp chose, as sleeping measured no faster";
 	case WAITS_RARE:
-		return "sleep when they wait, which is too seldom to slow them";
+		return "sleep when they wait, since they wait too rarely for that to matter";
 	case WAITS_UNCOUNTED:
 		return "wait as libgomp chose, as the cost of sleeping cannot be measured";
 	default:
 		if (pools->waits.stage != WAITS_RESTING)
-			return "sleep and spin by turns, to measure which is faster";
+			return "alternate between sleeping and spinning, to measure which is faster";
 		return pools->widest <= pools->free_cpus ?
 			       "wait as libgomp chose, until sleeping has been measured" :
 			       "sleep when they wait, until spinning has been measured";
@@ -105,8 +104,8 @@ static void explain_sizes(const struct pools_state *pools, char *text, size_t si
 		return;
 	}
 	if (serial && limit > 1)
-		snprintf(sites, sizeof(sites), "; %u of %zu sites measured faster with one", serial,
-			 pools->site_count);
+		snprintf(sites, sizeof(sites), "; %u of %zu regions measured faster with one",
+			 serial, pools->site_count);
 	snprintf(text, size, "teams have up to %u thread%s%s%s", limit, limit > 1 ? "s" : "",
 		 limit == width && width < pools->cpus ? ", as more measured slower" : "", sites);
 }
@@ -118,7 +117,7 @@ bool pools_explain(const void *state, char *text, size_t size)
 
 	if (!pools->regions || !pools->cpus) {
 		snprintf(text, size, "OpenMP: %s",
-			 pools->regions ? "it ended before its first round" :
+			 pools->regions ? "it exited before the agent had sampled it" :
 					  "no parallel region seen yet");
 		return true;
 	}
@@ -153,10 +152,10 @@ static const char *advise(const struct pools_state *pools)
 	double cost_ns = pools->surplus_threads * SURPLUS_THREAD_COST;
 
 	if (cost_ns > MAX(ADVICE_SHARE * pools->own_ns, ADVICE_LEAST))
-		return "its OpenMP teams outnumber the CPUs, and smaller ones should be faster; if it is right with any size of team, permit them with OMP_DYNAMIC=true";
+		return "its OpenMP teams have more threads than it has CPUs, and smaller teams should be faster; if its results do not depend on the team size, set OMP_DYNAMIC=true";
 	if (pools->client->settings.knobs.threads &&
 	    pools->client->settings.knobs.threads < pools->widest && !pools->resizable)
-		return "the threads setting does not limit its OpenMP teams; if it is right with any size of team, permit that with OMP_DYNAMIC=true";
+		return "the threads setting does not limit its OpenMP teams; if its results do not depend on the team size, set OMP_DYNAMIC=true";
 	return NULL;
 }
 

@@ -132,7 +132,7 @@ static void check_hardware(const struct client_view *client, struct corelend_kno
 		return;
 	client->warn(
 		client,
-		"htm and hybrid have not passed the check of atomicity here, so the default back end ran");
+		"hardware transactions have not passed the atomicity check on this machine, so the default back end ran in place of htm or hybrid");
 	knobs->backend = CORELEND_BACKEND_UNTUNED;
 }
 

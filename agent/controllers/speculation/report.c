@@ -81,9 +81,9 @@ static const char *why_no_loan(const struct client_view *client)
 	    (knob_is_fixed(settings, CORELEND_KNOB_WORKERS) && !settings->knobs.workers))
 		return "the user turned speculation off";
 	if (!cpus_count(&client->mask))
-		return "it ended before the agent met it";
+		return "it exited before the agent had registered it";
 	if (client->cpu_limit < 2)
-		return client->quota < 2 ? "its quota pays for less than two CPUs" :
+		return client->quota < 2 ? "its cgroup's CPU quota is less than two CPUs" :
 					   "its affinity allows one CPU";
 	if (!cpus->demand.workers)
 		return "it has stopped making calls";

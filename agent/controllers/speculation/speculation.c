@@ -12,7 +12,7 @@
 #include "common/cpus.h"
 #include "common/knobs.h"
 
-/* How often the shared limits are read; more often with workers, within so many times their need. */
+/* How often the shared limits are read: sooner while they allow few more workers than it has. */
 #define LIMITS_PERIOD SECOND
 #define NEAR_LIMIT_PERIOD (20 * MILLISECOND)
 #define NEAR_LIMIT_FACTOR 16

@@ -74,8 +74,8 @@ test_an_error_names_its_line_and_the_remedy() {
 	refused 2 "unknown knob 'speed'" '[knobs]\nspeed = 1\n'
 	refused 2 'one of lock' '[knobs]\nbackend = fast\n'
 	refused 2 'expected KEY = VALUE' '[agent]\ndry_run\nlog_level = loud\n'
-	refused 1 'heading stands alone' '[agent] dry_run = yes\n'
-	refused 1 'heading stands alone' '[agent\n'
+	refused 1 'heading must be alone' '[agent] dry_run = yes\n'
+	refused 1 'heading must be alone' '[agent\n'
 	refused 1 'not plain text' '# a\r[agent]\rdry_run = yes\r'
 	refused 1 'not plain text' '\xff\xfe[\0a\0]\0\n\0'
 	refused 2 'longer than 199 bytes' "[limits]\nnever_lend = $(seq -s, 100)\n"

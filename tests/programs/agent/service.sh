@@ -126,7 +126,7 @@ test_a_client_past_its_users_limit_runs_untuned() {
 	corelend run -- "$POOL" >out &
 	eventually status_holds '.clients | length == 1'
 	corelend run --report report.json -- "$BUILD/workloads/bank" --operations 1000
-	expect_json report.json '.processes == 0 and (.notes[0] | contains("number of clients"))'
+	expect_json report.json '.processes == 0 and (.notes[0] | contains("clients_per_user"))'
 	eventually metric_is clients_refused_total 1
 }
 

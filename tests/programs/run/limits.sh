@@ -222,7 +222,7 @@ test_a_read_only_home_is_named() {
 	need_mounts
 	mkdir home
 	expect_match "$("${read_only[@]}" corelend run -- "${BANK[@]}" --seconds 0.1 2>&1)" \
-		'nothing learnt is kept, since .*store.db cannot be written: Read-only file system'
+		'nothing that is learnt will be saved, since .*store.db cannot be written: Read-only file system'
 	expect_match "$("${read_only[@]}" corelend explain 2>&1)" 'cannot be written \(Read-only file system\)'
 }
 

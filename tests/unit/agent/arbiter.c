@@ -18,7 +18,9 @@ static void only_cores_seen_idle_are_lent(void **state)
 
 static void a_wanted_core_goes_back_and_is_lent_again_later(void **state)
 {
-	/* A neighbour in another cgroup gets only half of a core that an idle-class worker is on. */
+	/*
+	 * A neighbour in another cgroup gets only half of a core that an idle-class worker is on.
+	 */
 	static const double shares[] = { 1, 0.5 };
 
 	for (size_t index = 0; index < ARRAY_SIZE(shares); index++) {
@@ -292,12 +294,13 @@ static void a_missing_loan_has_its_own_reason(void **state)
 	machine.neighbours[3] = 0;
 	cpus_add(&machine.arbiter.barred, 2);
 	pass(300);
-	expect_no_loan(program, "the agent's settings do not allow it an idle one");
+	expect_no_loan(program,
+		       "agent.conf (never_lend or lent_cpus_per_user) allows it no idle CPU");
 	cpus_remove(&machine.arbiter.barred, 2);
 	pass(10);
 	program = start_serial(0, 4, "2,4", 1);
 	pass(10);
-	expect_no_loan(program, "the idle ones are lent to other programs");
+	expect_no_loan(program, "the idle CPUs are lent to other programs");
 }
 
 static void a_dry_run_takes_nothing(void **state)

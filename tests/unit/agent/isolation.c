@@ -154,7 +154,7 @@ static void a_connection_past_the_limit_is_told_so(void **state)
 
 	stranger = agent_user(&agent, STRANGER);
 	stranger->connections = CONNECTIONS_PER_USER;
-	assert_refused(connection, "greatest number of connections");
+	assert_refused(connection, "limit on connections");
 	stranger->connections = 0;
 }
 
@@ -209,14 +209,18 @@ static void sockets_that_linger_hold_nothing_up(void **state)
 	for (size_t index = 0; index < ARRAY_SIZE(readers); index++) {
 		int connection = connect_as(STRANGER), writer = lingering_socket(&readers[index]);
 
-		/* As a channel, with another request, and behind one after which the agent hangs up. */
+		/*
+		 * As a channel, with another request, and behind one after which the agent hangs
+		 * up.
+		 */
 		if (index % 3 == 2)
 			ask(connection, CORELEND_REQUEST_REPORT, 0, -1);
 		ask(connection, index % 3 ? CORELEND_REQUEST_OPEN_RUN : CORELEND_REQUEST_JOIN,
 		    index % 3, writer);
 		close(writer);
 		if (index % 3)
-			assert_refused(connection, index % 3 == 1 ? "only a join" : "out of place");
+			assert_refused(connection, index % 3 == 1 ? "only a join" :
+								    "not valid on this connection");
 		else
 			close(connection);
 	}
@@ -256,7 +260,10 @@ static void serve_fuse(void)
 	}
 }
 
-/* Over the agent's socket, only because that is a file of the test's, and in a namespace of its own. */
+/*
+ * Over the agent's socket, only because that is a file of the test's, and in a namespace of its
+ * own.
+ */
 static bool open_fuse_file(void)
 {
 	char options[96];
@@ -345,7 +352,7 @@ static void a_killed_fd_proxy_is_replaced(void **state)
 {
 	start_child(STRANGER, NULL, join_as_the_runtime_does);
 	serve_until(agent.client_count);
-	shutdown(agent.fd_proxy.line, SHUT_RDWR);
+	shutdown(agent.fd_proxy.socket, SHUT_RDWR);
 	start_child(NEIGHBOUR, NULL, join_as_the_runtime_does);
 	serve_until(agent.client_count == 2);
 }

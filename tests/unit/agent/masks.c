@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Places threads of a modelled kernel, whose cpuset and CPUs change between any two of its steps. */
+/*
+ * Places threads of a modelled kernel, whose cpuset and CPUs change between any two of its steps.
+ */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

@@ -21,7 +21,7 @@
 static void bloat_channel(void)
 {
 	const struct corelend_place place = { .region = CORELEND_REGION_MODULE };
-	struct corelend_functions *record = &channel->functions;
+	struct corelend_functions *record = &channel->speculation.functions;
 
 	memset(record->modules, 1, sizeof(record->modules));
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++) {
@@ -97,7 +97,7 @@ static void a_users_open_runs_share_one_limit(void **state)
 	join_bloated_and_depart(TOKEN + 1);
 	assert_in_range(user->report_bytes, earlier + BLOATED_LEAST, REPORT_BYTES_PER_USER);
 	assert_reported(first, 1, 1, "[]");
-	assert_reported(second, 1, 1, "open runs hold too much");
+	assert_reported(second, 1, 1, "have reached their memory limit");
 	settle();
 	assert_int_equal(user->report_bytes, earlier);
 }
@@ -115,7 +115,7 @@ static void a_throttled_users_departures_are_only_counted(void **state)
 	TAILQ_FIRST(&agent.clients)->view.ended = true;
 	loop_run_round(&agent);
 	assert_int_equal(user->report_bytes, 0);
-	assert_reported(run, 1, 7, "not listed, since their user has had too much");
+	assert_reported(run, 1, 7, "not listed, since their user has used too much");
 }
 
 static void a_round_that_a_user_forces_costs_the_others_nothing(void **state)
@@ -153,7 +153,9 @@ static void assert_unwritable_store_reported(mode_t directory_mode, mode_t file_
 	assert_true(store_open(&store, file, true, 0));
 	store_close(&store);
 	assert_int_equal(chmod(file, file_mode) || chmod(directory, directory_mode), 0);
-	/* Modes do not hold root back. The work queue's thread starts here, and stays a stranger. */
+	/*
+	 * Modes do not hold root back. The work queue's thread starts here, and stays a stranger.
+	 */
 	setfsuid(STRANGER);
 	agent_inspect(&agent, monotonic_ns());
 	setfsuid(geteuid());

@@ -195,9 +195,11 @@ static int sample_idle_cpus(struct platform *platform, struct corelend_cpu_sampl
 
 static void log_option(struct client *client)
 {
-	channel->ring.entries[channel->ring.head++] = (struct corelend_experience){
-		.option = CORELEND_OPTION_DISPATCH, .steps = 1, .saved_ns = 1, .duration_ns = 2
-	};
+	channel->speculation.ring.entries[channel->speculation.ring.head++] =
+		(struct corelend_experience){ .option = CORELEND_OPTION_DISPATCH,
+					      .steps = 1,
+					      .saved_ns = 1,
+					      .duration_ns = 2 };
 	run_round(client);
 }
 

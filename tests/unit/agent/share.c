@@ -101,7 +101,9 @@ static void other_work_counts_as_one_more_user(void **state)
 	machine.neighbours[6] = machine.neighbours[7] = 0.9;
 	pass(280);
 	assert_int_equal(program->grant.share, 6);
-	/* Giving way to it is no duty, but for a team that would otherwise wait at every barrier. */
+	/*
+	 * Giving way to it is no duty, but for a team that would otherwise wait at every barrier.
+	 */
 	assert_false(program->grant.enforced);
 	program->demand.lockstep = true;
 	for (unsigned int cpu = 1; cpu < 8; cpu++)

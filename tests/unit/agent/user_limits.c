@@ -128,7 +128,7 @@ static void replies_that_a_user_hoards_are_emptied(void **state)
 	for (size_t index = 0; index < ARRAY_SIZE(kept); index++) {
 		kept[index] = memfd_create("test", 0);
 		assert_int_equal(ftruncate(kept[index], REPLY_BYTES_PER_USER / 2), 0);
-		user_lend_reply(hoarder, dup(kept[index]));
+		user_keep_reply(hoarder, dup(kept[index]));
 	}
 	for (size_t index = 0; index < ARRAY_SIZE(kept); index++) {
 		assert_int_equal(lseek(kept[index], 0, SEEK_END),

@@ -111,7 +111,9 @@ static void every_space_has_distinct_columns_that_keep_the_settings(void **state
 	}
 }
 
-/* Workloads that are in no row: blends of two, with each back end faster or slower than modelled. */
+/*
+ * Workloads that are in no row: blends of two, with each back end faster or slower than modelled.
+ */
 static void a_search_gets_close_in_far_fewer_trials_than_columns(void **state)
 {
 	const struct shape shape = { 64, 32, SOFTWARE_BACKENDS };

@@ -416,7 +416,10 @@ static void scribbled_counters_do_no_harm(void **state)
 	assert_true(tuner.trial_count > 100);
 }
 
-/* Gets CPU time by its threads' number, among neighbours that come and go, and makes the most of it. */
+/*
+ * Gets CPU time by its threads' number, among neighbours that come and go, and makes the most of
+ * it.
+ */
 static void scales_in_a_crowd(const struct corelend_knobs *knobs, struct interval *interval)
 {
 	double cores = (knobs->threads == 1 ? 0.5 : 1.2) * (1 + uniform(&seed) * 0.6);
