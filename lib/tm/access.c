@@ -22,19 +22,19 @@
 /* In bytes: more than any thread's stack. To take other memory for stack is safe. */
 #define LARGEST_STACK (1ULL << 32)
 
-void tm_make_room(struct tm_thread *self, struct tm_log *log, size_t entry_size)
+void tm_make_room(struct tm_thread *self, struct tm_vector *log, size_t entry_size)
 {
-	if (tm_log_size(log) >= LARGEST_LOG)
+	if (tm_vector_size(log) >= LARGEST_LOG)
 		tm_require_direct(self);
-	tm_log_grow(log, entry_size);
+	tm_vector_grow(log, entry_size);
 }
 
-uint64_t tm_read_piece(struct tm_thread *self, const void *address, unsigned int size)
+uint64_t tm_read_subword(struct tm_thread *self, const void *address, unsigned int size)
 {
 	uint64_t value;
 
 	if (tm_in_new_frame(self, address) || tm_in_range(&self->newest_block, address))
-		return tm_piece_load(address, size);
+		return tm_subword_load(address, size);
 	value = self->backend->read(self, address, size);
 	if (self->access == TM_BUFFERED)
 		value = tm_write_set_overlay(&self->writes, address, value, size);
@@ -55,47 +55,48 @@ static bool should_buffer(const struct tm_thread *self, const void *address, boo
 	       tm_write_set_find(&self->writes, address);
 }
 
-void tm_write_piece(struct tm_thread *self, void *address, uint64_t value, unsigned int size)
+void tm_write_subword(struct tm_thread *self, void *address, uint64_t value, unsigned int size)
 {
 	bool in_new_frame = tm_in_new_frame(self, address);
 	bool in_old_frame = tm_in_old_frame(self, address);
 
 	if (!in_new_frame && !in_old_frame)
-		self->monitor.wrote = true;
+		self->sampler.wrote = true;
 	if (in_new_frame || tm_in_range(&self->newest_block, address)) {
 		/* Only a nested transaction can be rolled back and leave this place alive. */
 		if (self->depth > 1)
-			tm_remember_piece(self, address, size, in_new_frame);
+			tm_remember_subword(self, address, size, in_new_frame);
 	} else if (should_buffer(self, address, in_old_frame)) {
 		if (self->backend->announce)
 			self->backend->announce(self, address);
-		if (unlikely(tm_log_full(&self->writes.log)))
+		if (unlikely(tm_vector_full(&self->writes.log)))
 			tm_make_room(self, &self->writes.log, sizeof(struct tm_write));
 		tm_write_set_add(&self->writes, address, value, size);
 		self->access = TM_BUFFERED;
 		return;
 	} else {
-		if (unlikely(tm_log_full(&self->undo)))
+		if (unlikely(tm_vector_full(&self->undo)))
 			tm_make_room(self, &self->undo, sizeof(struct tm_undo_entry));
 		self->backend->claim(self, address);
 		self->wrote_in_place = true;
-		tm_remember_piece(self, address, size, false);
+		tm_remember_subword(self, address, size, false);
 	}
-	tm_piece_store(address, value, size);
+	tm_subword_store(address, value, size);
 }
 
 void tm_read_range(struct tm_thread *self, void *buffer, const void *address, size_t size)
 {
 	if (self->access == TM_DIRECT) {
-		self->monitor.footprint += (uintptr_t)address;
+		self->sampler.footprint += (uintptr_t)address;
 		memcpy(buffer, address, size);
 		return;
 	}
-	for (size_t done = 0, piece; done < size; done += piece) {
+	for (size_t done = 0, subword; done < size; done += subword) {
 		const char *from = (const char *)address + done;
 
-		piece = tm_piece_size(from, size - done);
-		tm_piece_store((char *)buffer + done, tm_read_piece(self, from, piece), piece);
+		subword = tm_subword_size(from, size - done);
+		tm_subword_store((char *)buffer + done, tm_read_subword(self, from, subword),
+				 subword);
 	}
 }
 
@@ -103,16 +104,17 @@ void tm_write_range(struct tm_thread *self, void *address, const void *buffer, s
 {
 	if (self->access == TM_DIRECT) {
 		if (!tm_in_new_frame(self, address) && !tm_in_old_frame(self, address))
-			self->monitor.wrote = true;
+			self->sampler.wrote = true;
 		tm_remember_range(self, address, size);
 		memcpy(address, buffer, size);
 		return;
 	}
-	for (size_t done = 0, piece; done < size; done += piece) {
+	for (size_t done = 0, subword; done < size; done += subword) {
 		char *to = (char *)address + done;
 
-		piece = tm_piece_size(to, size - done);
-		tm_write_piece(self, to, tm_piece_load((const char *)buffer + done, piece), piece);
+		subword = tm_subword_size(to, size - done);
+		tm_write_subword(self, to, tm_subword_load((const char *)buffer + done, subword),
+				 subword);
 	}
 }
 
@@ -122,19 +124,19 @@ void tm_remember_range(struct tm_thread *self, const void *address, size_t size)
 
 	if (!tm_revocable(self))
 		return;
-	for (size_t done = 0, piece; done < size; done += piece) {
-		piece = tm_piece_size((const char *)address + done, size - done);
-		tm_remember_piece(self, (const char *)address + done, piece, in_new_frame);
+	for (size_t done = 0, subword; done < size; done += subword) {
+		subword = tm_subword_size((const char *)address + done, size - done);
+		tm_remember_subword(self, (const char *)address + done, subword, in_new_frame);
 	}
 }
 
 void tm_undo(struct tm_thread *self, const struct tm_checkpoint *checkpoint)
 {
-	while (tm_log_size(&self->undo) > checkpoint->undo_mark) {
-		const struct tm_undo_entry *entry = tm_log_pop(&self->undo, sizeof(*entry));
+	while (tm_vector_size(&self->undo) > checkpoint->undo_mark) {
+		const struct tm_undo_entry *entry = tm_vector_pop(&self->undo, sizeof(*entry));
 
 		if (!entry->in_new_frame ||
 		    (uintptr_t)entry->address >= checkpoint->registers.stack)
-			tm_piece_store(entry->address, entry->value, entry->size);
+			tm_subword_store(entry->address, entry->value, entry->size);
 	}
 }

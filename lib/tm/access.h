@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Transactional reads and writes of any piece, on any back end. */
+/* Transactional reads and writes of any subword, on any back end. */
 #ifndef CORELEND_TM_ACCESS_H
 #define CORELEND_TM_ACCESS_H
 
@@ -39,12 +39,12 @@ static inline bool tm_in_old_frame(const struct tm_thread *self, const void *add
 	return height < TM_STACK_REACH && height < self->stack_end - self->stack_top;
 }
 
-static always_inlined void tm_remember_piece(struct tm_thread *self, const void *address,
-					     unsigned int size, bool in_new_frame)
+static always_inlined void tm_remember_subword(struct tm_thread *self, const void *address,
+					       unsigned int size, bool in_new_frame)
 {
-	struct tm_undo_entry *entry = tm_log_push(&self->undo, sizeof(*entry));
+	struct tm_undo_entry *entry = tm_vector_push(&self->undo, sizeof(*entry));
 
-	*entry = (struct tm_undo_entry){ (void *)address, tm_piece_load(address, size), size,
+	*entry = (struct tm_undo_entry){ (void *)address, tm_subword_load(address, size), size,
 					 in_new_frame };
 }
 
@@ -55,17 +55,17 @@ static always_inlined void tm_note_direct_write(struct tm_thread *self, const vo
 	bool in_new_frame = tm_in_new_frame(self, address);
 
 	if (!in_new_frame && !tm_in_old_frame(self, address))
-		self->monitor.wrote = true;
+		self->sampler.wrote = true;
 	if (tm_revocable(self))
-		tm_remember_piece(self, address, size, in_new_frame);
+		tm_remember_subword(self, address, size, in_new_frame);
 }
 
 /* Grows a full log of a speculating transaction's accesses, or restarts that to run alone. */
-void tm_make_room(struct tm_thread *self, struct tm_log *log, size_t entry_size);
+void tm_make_room(struct tm_thread *self, struct tm_vector *log, size_t entry_size);
 
 /* For transactions that are not TM_DIRECT. */
-uint64_t tm_read_piece(struct tm_thread *self, const void *address, unsigned int size);
-void tm_write_piece(struct tm_thread *self, void *address, uint64_t value, unsigned int size);
+uint64_t tm_read_subword(struct tm_thread *self, const void *address, unsigned int size);
+void tm_write_subword(struct tm_thread *self, void *address, uint64_t value, unsigned int size);
 
 /* For any transaction. The buffer is private to it, and apart from the range. */
 void tm_read_range(struct tm_thread *self, void *buffer, const void *address, size_t size);

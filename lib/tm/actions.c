@@ -3,55 +3,55 @@
 
 #include "lib/tm/abi.h"
 
-void tm_events_add(struct tm_thread *self, struct tm_event event)
+void tm_actions_add(struct tm_thread *self, struct tm_action entry)
 {
-	*(struct tm_event *)tm_log_push(&self->events, sizeof(event)) = event;
+	*(struct tm_action *)tm_vector_push(&self->actions, sizeof(entry)) = entry;
 	self->bare = false;
 }
 
-static void undo_events(struct tm_log *events, size_t mark)
+static void undo_actions(struct tm_vector *actions, size_t mark)
 {
-	while (tm_log_size(events) > mark) {
-		const struct tm_event *event = tm_log_pop(events, sizeof(*event));
+	while (tm_vector_size(actions) > mark) {
+		const struct tm_action *entry = tm_vector_pop(actions, sizeof(*entry));
 
-		if (event->on_undo)
-			event->on_undo(event->argument);
+		if (entry->on_undo)
+			entry->on_undo(entry->argument);
 	}
 }
 
-void tm_events_undo(struct tm_thread *self, size_t mark)
+void tm_actions_undo(struct tm_thread *self, size_t mark)
 {
-	undo_events(&self->events, mark);
+	undo_actions(&self->actions, mark);
 }
 
-void tm_events_finish(struct tm_thread *self, bool committed)
+void tm_actions_finish(struct tm_thread *self, bool committed)
 {
 	/* An action may run transactions, which need a log of their own. */
-	struct tm_log events = self->events;
-	const struct tm_event *event;
+	struct tm_vector actions = self->actions;
+	const struct tm_action *entry;
 
-	self->events = (struct tm_log){ 0 };
+	self->actions = (struct tm_vector){ 0 };
 	if (committed) {
-		tm_log_for_each(event, &events) {
-			if (event->on_commit)
-				event->on_commit(event->argument);
-			else if (event->on_commit_sized)
-				event->on_commit_sized(event->argument, event->size);
+		tm_vector_for_each(entry, &actions) {
+			if (entry->on_commit)
+				entry->on_commit(entry->argument);
+			else if (entry->on_commit_sized)
+				entry->on_commit_sized(entry->argument, entry->size);
 		}
 	} else {
-		undo_events(&events, 0);
+		undo_actions(&actions, 0);
 	}
-	if (self->events.start)
-		tm_log_free(&self->events);
-	tm_log_clear(&events);
-	self->events = events;
+	if (self->actions.start)
+		tm_vector_free(&self->actions);
+	tm_vector_clear(&actions);
+	self->actions = actions;
 }
 
 void _ITM_addUserCommitAction(void (*action)(void *), uint64_t resuming_id, void *argument)
 {
 	if (tm_self && tm_self->depth)
-		tm_events_add(tm_self,
-			      (struct tm_event){ .on_commit = action, .argument = argument });
+		tm_actions_add(tm_self,
+			       (struct tm_action){ .on_commit = action, .argument = argument });
 	else
 		action(argument);
 }
@@ -59,6 +59,6 @@ void _ITM_addUserCommitAction(void (*action)(void *), uint64_t resuming_id, void
 void _ITM_addUserUndoAction(void (*action)(void *), void *argument)
 {
 	if (tm_self && tm_revocable(tm_self))
-		tm_events_add(tm_self,
-			      (struct tm_event){ .on_undo = action, .argument = argument });
+		tm_actions_add(tm_self,
+			       (struct tm_action){ .on_undo = action, .argument = argument });
 }

@@ -6,7 +6,7 @@
 #include "lib/tm/thread.h"
 
 /* Exactly one of the functions is set. */
-struct tm_event {
+struct tm_action {
 	void (*on_commit)(void *argument);
 	void (*on_undo)(void *argument);
 	void (*on_commit_sized)(void *argument, size_t size);
@@ -14,12 +14,12 @@ struct tm_event {
 	size_t size;
 };
 
-void tm_events_add(struct tm_thread *self, struct tm_event event);
+void tm_actions_add(struct tm_thread *self, struct tm_action entry);
 
 /* Runs them all, outside any transaction: in order after a commit, and otherwise in reverse. */
-void tm_events_finish(struct tm_thread *self, bool committed);
+void tm_actions_finish(struct tm_thread *self, bool committed);
 
 /* Undoes those since @mark, for a nested transaction. */
-void tm_events_undo(struct tm_thread *self, size_t mark);
+void tm_actions_undo(struct tm_thread *self, size_t mark);
 
 #endif

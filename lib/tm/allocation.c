@@ -36,7 +36,7 @@ static void *allocated(void *block, size_t size, void (*release)(void *))
 	struct tm_thread *self = tm_self;
 
 	if (block && self && tm_revocable(self)) {
-		tm_events_add(self, (struct tm_event){ .on_undo = release, .argument = block });
+		tm_actions_add(self, (struct tm_action){ .on_undo = release, .argument = block });
 		self->newest_block = (struct tm_range){ (uintptr_t)block, size };
 		widen(&self->all_blocks, (uintptr_t)block, (uintptr_t)block + size);
 	}
@@ -46,8 +46,8 @@ static void *allocated(void *block, size_t size, void (*release)(void *))
 static void release_at_commit(void *block, void (*release)(void *))
 {
 	if (block && tm_self && tm_revocable(tm_self))
-		tm_events_add(tm_self,
-			      (struct tm_event){ .on_commit = release, .argument = block });
+		tm_actions_add(tm_self,
+			       (struct tm_action){ .on_commit = release, .argument = block });
 	else
 		release(block);
 }
@@ -120,9 +120,9 @@ void _ZGTtdaPvRKSt9nothrow_t(void *block, const void *nothrow)
 void _ZGTtdlPvm(void *block, size_t size)
 {
 	if (block && tm_self && tm_revocable(tm_self))
-		tm_events_add(tm_self, (struct tm_event){ .on_commit_sized = tm_cxx(_ZdlPvm),
-							  .argument = block,
-							  .size = size });
+		tm_actions_add(tm_self, (struct tm_action){ .on_commit_sized = tm_cxx(_ZdlPvm),
+							    .argument = block,
+							    .size = size });
 	else
 		tm_cxx(_ZdlPvm)(block, size);
 }

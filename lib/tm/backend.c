@@ -30,7 +30,7 @@ uint32_t tm_runnable_backends(void)
 static bool acceptable(const struct corelend_knobs *knobs)
 {
 	if (knobs->backend >= CORELEND_BACKEND_COUNT || knobs->budget > CORELEND_MAX_BUDGET ||
-	    knobs->capacity >= CORELEND_CAPACITY_COUNT || knobs->threads > TM_MOST_SEATS)
+	    knobs->capacity >= CORELEND_CAPACITY_COUNT || knobs->threads > TM_MOST_SLOTS)
 		return false;
 	return !knobs->backend || tm_runnable_backends() & 1U << knobs->backend;
 }
@@ -43,7 +43,7 @@ struct tm_configuration tm_configure(const struct corelend_knobs *knobs)
 		knobs = &untuned;
 	return (struct tm_configuration){
 		.backend = backends[knobs->backend ?: CORELEND_BACKEND_DEFAULT],
-		.seats = knobs->threads ?: TM_MOST_SEATS,
+		.slots = knobs->threads ?: TM_MOST_SLOTS,
 		.budget = knobs->budget ?: DEFAULT_BUDGET,
 		.capacity = knobs->capacity,
 		.untuned = !knobs->backend,
@@ -52,7 +52,7 @@ struct tm_configuration tm_configure(const struct corelend_knobs *knobs)
 
 bool tm_same_configuration(const struct tm_configuration *one, const struct tm_configuration *other)
 {
-	return one->backend == other->backend && one->seats == other->seats &&
+	return one->backend == other->backend && one->slots == other->slots &&
 	       one->budget == other->budget && one->capacity == other->capacity &&
 	       one->untuned == other->untuned;
 }

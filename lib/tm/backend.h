@@ -11,9 +11,9 @@
  * @speculates: @begin may return something other than TM_DIRECT, which needs instrumented code
  * @buffers: writes go to the write set, where they can
  * @begin: starts an attempt, and says how its barriers reach memory
- * @read: returns a piece as it was at the snapshot, without regard to the write set
- * @announce: optional; told of a piece before it goes into the write set
- * @claim: obtains the right to write a piece in place
+ * @read: returns a subword as it was at the snapshot, without regard to the write set
+ * @announce: optional; told of a subword before it goes into the write set
+ * @claim: obtains the right to write a subword in place
  * @commit: returns whether the transactions that are running must end before the caller goes on
  * @roll_back: ends an attempt whose writes in place have been undone
  *
@@ -38,25 +38,25 @@ extern struct tm_mutex tm_global_lock;
 void tm_take_global_lock(struct tm_thread *self);
 
 /* More threads than this take turns, as under any other limit. */
-#define TM_MOST_SEATS CORELEND_MAX_CPUS
+#define TM_MOST_SLOTS CORELEND_MAX_CPUS
 
 /**
  * struct tm_configuration - a decision that has been checked, with its defaults filled in
  * @backend: the algorithm
- * @seats: how many threads are admitted at once
+ * @slots: how many threads are admitted at once
  * @budget: attempts that a hardware transaction gets
  * @capacity: what a capacity abort does to those that are left
  * @untuned: nobody chose @backend, so a thread that finds itself alone need not use it
  */
 struct tm_configuration {
 	const struct tm_backend *backend;
-	uint32_t seats;
+	uint32_t slots;
 	uint32_t budget;
 	enum corelend_capacity capacity;
 	bool untuned;
 } cache_aligned;
 
-/* The gate changes it, and only while no transaction runs. */
+/* Admission control changes it, and only while no transaction runs. */
 extern struct tm_configuration tm_configuration;
 
 /* Bit n is set when enum corelend_backend n can run on this machine. */

@@ -20,8 +20,8 @@ static never_inlined uint64_t read_slowly(const void *address, unsigned int size
 {
 	uint64_t value = 0;
 
-	if (tm_piece_size(address, size) == size)
-		return tm_read_piece(tm_self, address, size);
+	if (tm_subword_size(address, size) == size)
+		return tm_read_subword(tm_self, address, size);
 	tm_read_range(tm_self, &value, address, size);
 	return value;
 }
@@ -36,8 +36,8 @@ static always_inlined uint64_t read_scalar(const void *address, unsigned int siz
 		if (likely(aligned && tm_orec_try_read(self, address, size, &value)))
 			return value;
 	} else if (self->access == TM_DIRECT) {
-		self->monitor.footprint += (uintptr_t)address;
-		return tm_piece_load(address, size);
+		self->sampler.footprint += (uintptr_t)address;
+		return tm_subword_load(address, size);
 	} else if (self->access == TM_BY_VALUE) {
 		if (likely(aligned && tm_norec_try_read(self, address, size, &value)))
 			return value;
@@ -56,9 +56,9 @@ static always_inlined void write_scalar(void *address, uint64_t value, unsigned 
 
 	if (self->access == TM_DIRECT) {
 		tm_note_direct_write(self, address, size);
-		tm_piece_store(address, value, size);
+		tm_subword_store(address, value, size);
 	} else if (likely((uintptr_t)address % size == 0)) {
-		tm_write_piece(self, address, value, size);
+		tm_write_subword(self, address, value, size);
 	} else {
 		write_unaligned(address, value, size);
 	}

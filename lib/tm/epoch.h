@@ -11,8 +11,8 @@ extern uint64_t tm_switches;
 static inline void tm_epoch_open(struct tm_presence *presence)
 {
 	/*
-	 * The odd epoch before every load that follows, the permit's among them. Pairs with the
-	 * fence after a permit is revoked, and with the atomic operations of a writer's commit.
+	 * The odd epoch before every load that follows, the fast-path flag's among them. Pairs with
+	 * the fence after that is cleared, and with the atomic operations of a writer's commit.
 	 */
 	if (likely(presence->unfenced)) {
 		store_relaxed(&presence->epoch, presence->epoch + 1);

@@ -61,7 +61,7 @@ void *_ITM_cxa_allocate_exception(size_t size)
 		self->uncaught = &tm_cxx(__cxa_get_globals)()->uncaught;
 	object = tm_cxx(__cxa_allocate_exception)(size);
 	if (tm_revocable(self)) {
-		struct own_exception *own = tm_log_push(&self->exceptions, sizeof(*own));
+		struct own_exception *own = tm_vector_push(&self->exceptions, sizeof(*own));
 
 		*own = (struct own_exception){ .header = object - 1 };
 	}
@@ -73,7 +73,7 @@ void _ITM_cxa_free_exception(void *object)
 {
 	struct own_exception *own;
 
-	tm_log_for_each(own, &tm_self->exceptions) {
+	tm_vector_for_each(own, &tm_self->exceptions) {
 		if (own->header + 1 == object) {
 			own->kept = true;
 			return;
@@ -92,7 +92,7 @@ void *_ITM_cxa_begin_catch(void *exception)
 	struct tm_thread *self = tm_self;
 	struct own_exception *own;
 
-	tm_log_for_each(own, &self->exceptions) {
+	tm_vector_for_each(own, &self->exceptions) {
 		if (&own->header->unwind == exception && !own->kept) {
 			own->kept = true;
 			__atomic_fetch_add(&own->header->references, 1, __ATOMIC_RELAXED);
@@ -107,7 +107,7 @@ static struct exception_header *find_finished(const struct tm_thread *self)
 {
 	const struct own_exception *own;
 
-	tm_log_for_each(own, &self->exceptions) {
+	tm_vector_for_each(own, &self->exceptions) {
 		struct exception_header *header = own->header;
 
 		if (own->kept && load_relaxed(&header->references) == 1 && header->destructor &&
@@ -135,8 +135,8 @@ void _ITM_cxa_end_catch(void)
 
 void tm_exceptions_commit(struct tm_thread *self)
 {
-	while (!tm_log_empty(&self->exceptions)) {
-		const struct own_exception *own = tm_log_pop(&self->exceptions, sizeof(*own));
+	while (!tm_vector_empty(&self->exceptions)) {
+		const struct own_exception *own = tm_vector_pop(&self->exceptions, sizeof(*own));
 		struct _Unwind_Exception *unwind = &own->header->unwind;
 
 		if (!own->kept)
@@ -159,8 +159,8 @@ void tm_exceptions_roll_back(struct tm_thread *self, const struct tm_checkpoint 
 	if (*self->uncaught != checkpoint->uncaught)
 		*self->uncaught = checkpoint->uncaught;
 
-	while (tm_log_size(&self->exceptions) > checkpoint->exception_mark) {
-		const struct own_exception *own = tm_log_pop(&self->exceptions, sizeof(*own));
+	while (tm_vector_size(&self->exceptions) > checkpoint->exception_mark) {
+		const struct own_exception *own = tm_vector_pop(&self->exceptions, sizeof(*own));
 
 		tm_cxx(__cxa_free_exception)(own->header + 1);
 	}

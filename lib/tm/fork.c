@@ -3,8 +3,8 @@
  * A fork waits until no transaction runs, so that the child sees none half done.
  *
  * Where dlopen() brought the runtime, handlers that were registered earlier run in between. They may
- * transact or wait for a thread that does. So no lock is held across the fork, and the gate stays
- * shut only for a while.
+ * transact or wait for a thread that does. So no lock is held across the fork, and admission is
+ * blocked only for a while.
  */
 #include "lib/tm/fork.h"
 
@@ -17,7 +17,7 @@
 #include "lib/tm/sampling.h"
 
 __thread bool tm_forking;
-static __thread bool shut_gate;
+static __thread bool blocks_admission;
 /* Its ID changes in the child, which shows that without a system call. */
 static __thread pid_t forking_thread;
 
@@ -30,17 +30,17 @@ static void before_fork(void)
 	__atomic_fetch_add(&forks, 1, __ATOMIC_RELAXED);
 	tm_forking = true;
 	/* A transaction that forks is irrevocable, so it has already stopped the others. */
-	shut_gate = !(tm_self && tm_self->depth) && tm_admission_shut_for_fork();
+	blocks_admission = !(tm_self && tm_self->depth) && tm_admission_block_for_fork();
 	if (tm_self)
-		tm_monitor_alert(&tm_self->monitor);
+		tm_sampler_invalidate(&tm_self->sampler);
 }
 
 static void after_fork_in_parent(void)
 {
 	tm_forking = false;
 	__atomic_fetch_sub(&forks, 1, __ATOMIC_RELAXED);
-	if (shut_gate)
-		tm_admission_open_after_fork();
+	if (blocks_admission)
+		tm_admission_unblock_after_fork();
 }
 
 static bool holds_global_lock(const struct tm_thread *self)
@@ -61,7 +61,7 @@ static void after_fork_in_child(void)
 {
 	forget_other_threads();
 	if (tm_self)
-		tm_monitor_detach(tm_self);
+		tm_sampler_detach(tm_self);
 	tm_forking = false;
 	/* The resets before the count; pairs with tm_fork_catch_up(). */
 	store_release(&forks, 0);

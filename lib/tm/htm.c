@@ -48,8 +48,8 @@ uint32_t tm_htm_attempt(struct tm_thread *self)
 		status = tm_rtm_begin(&tm_global_lock.held);
 		if (status == TM_RTM_STARTED)
 			break;
-		corelend_count(&self->monitor.counts->aborts, 1);
-		corelend_count(&self->monitor.counts->hardware_aborts, 1);
+		corelend_count(&self->sampler.counts->aborts, 1);
+		corelend_count(&self->sampler.counts->hardware_aborts, 1);
 		budget = budget_after(budget, status);
 	} while (budget);
 	return status;

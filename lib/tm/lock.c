@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * One lock around every transaction, which then needs no barriers. Unlike a turn at the gate it
+ * One lock around every transaction, which then needs no barriers. Unlike an admission slot it
  * is released after each transaction, which suits threads that wait for each other.
  */
 #include "lib/tm/backend.h"
@@ -12,7 +12,7 @@ void tm_take_global_lock(struct tm_thread *self)
 {
 	/* Where transactions are slow, the next sample is too far off to notice an expiry. */
 	if (unlikely(!tm_mutex_try(&tm_global_lock)) && tm_mutex_wait(&tm_global_lock))
-		tm_monitor_alert(&self->monitor);
+		tm_sampler_invalidate(&self->sampler);
 }
 
 static enum tm_access lock_begin(struct tm_thread *self)

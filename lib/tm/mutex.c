@@ -26,27 +26,27 @@ static bool spin_for(struct tm_mutex *mutex, bool is_head)
 
 static void become_head(struct tm_mutex *mutex, uint32_t ticket)
 {
-	uint32_t *bell = &mutex->bells[ticket % TM_MUTEX_BELLS];
+	uint32_t *futex = &mutex->futexes[ticket % TM_MUTEX_FUTEXES];
 
 	for (;;) {
-		/* The bell before the head's ticket; pairs with promote(). */
-		uint32_t rung = load_acquire(bell);
+		/* The futex word before the head's ticket; pairs with promote(). */
+		uint32_t rung = load_acquire(futex);
 
 		if (load_acquire(&mutex->head_ticket) == ticket)
 			return;
-		tm_sleep(bell, rung, TM_LONG_SLEEP_NS);
+		tm_sleep(futex, rung, TM_LONG_SLEEP_NS);
 	}
 }
 
 static void promote(struct tm_mutex *mutex, uint32_t ticket)
 {
-	uint32_t *bell = &mutex->bells[ticket % TM_MUTEX_BELLS];
+	uint32_t *futex = &mutex->futexes[ticket % TM_MUTEX_FUTEXES];
 
 	store_release(&mutex->head_ticket, ticket);
 	/* The new head before the look at the queue; pairs with the drawing of a ticket. */
-	__atomic_fetch_add(bell, 1, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(futex, 1, __ATOMIC_SEQ_CST);
 	if (load_acquire(&mutex->next_ticket) != ticket)
-		tm_wake(bell);
+		tm_wake(futex);
 }
 
 static void sleep_as_head(struct tm_mutex *mutex, bool reserve)

@@ -5,7 +5,7 @@
 #include "lib/tm/system.h"
 
 /* Queued threads are spread over this many futexes, so that a wake-up seldom disturbs others. */
-#define TM_MUTEX_BELLS 32
+#define TM_MUTEX_FUTEXES 32
 
 /**
  * struct tm_mutex - a lock that starves nobody; all zeroes is unlocked
@@ -14,7 +14,7 @@
  * @head_sleeps: the head of the queue wants a wake-up
  * @next_ticket: the place in the queue that the next thread gets
  * @head_ticket: the place of the head
- * @bells: bell n % TM_MUTEX_BELLS changes when ticket n becomes the head
+ * @futexes: futex n % TM_MUTEX_FUTEXES changes when ticket n becomes the head
  */
 struct tm_mutex {
 	uint32_t held;
@@ -22,7 +22,7 @@ struct tm_mutex {
 	bool head_sleeps;
 	uint32_t next_ticket;
 	uint32_t head_ticket;
-	uint32_t bells[TM_MUTEX_BELLS];
+	uint32_t futexes[TM_MUTEX_FUTEXES];
 } cache_aligned;
 
 /* Takes the lock, and returns whether it had to queue for that. */

@@ -28,8 +28,8 @@ static bool values_stand(const struct tm_thread *self)
 {
 	const struct tm_value_read *read;
 
-	tm_log_for_each(read, &self->value_reads) {
-		if (tm_piece_load(read->address, read->size) != read->value)
+	tm_vector_for_each(read, &self->value_reads) {
+		if (tm_subword_load(read->address, read->size) != read->value)
 			return false;
 	}
 	return true;
@@ -64,7 +64,7 @@ static uint64_t norec_read(struct tm_thread *self, const void *address, unsigned
 	uint64_t value;
 
 	while (!tm_norec_try_read(self, address, size, &value)) {
-		if (tm_log_full(&self->value_reads))
+		if (tm_vector_full(&self->value_reads))
 			tm_make_room(self, &self->value_reads, sizeof(struct tm_value_read));
 		else
 			validate(self);

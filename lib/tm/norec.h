@@ -29,7 +29,7 @@ static always_inlined bool tm_norec_try_read(struct tm_thread *self, const void 
 {
 	struct tm_value_read *entry = (struct tm_value_read *)self->value_reads.next;
 
-	*value = tm_piece_load(address, size);
+	*value = tm_subword_load(address, size);
 	/* The data before the sequence; pairs with a writer's compare-and-swap of the sequence. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	if (unlikely(load_relaxed(&tm_norec_lock.sequence) != self->snapshot ||

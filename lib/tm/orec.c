@@ -38,7 +38,7 @@ static void validate(struct tm_thread *self)
 {
 	const uint64_t *const *orec;
 
-	tm_log_for_each(orec, &self->version_reads) {
+	tm_vector_for_each(orec, &self->version_reads) {
 		uint64_t version = load_relaxed(*orec);
 
 		if (unlikely(version > self->snapshot) && version != locked_by(self))
@@ -80,7 +80,7 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 		if (version == locked_by(self)) {
 			/* The lock hides the data's age, which matters to a cancel. */
 			self->saw_recent |= self->snapshot != self->settled_version;
-			return tm_piece_load(address, size);
+			return tm_subword_load(address, size);
 		}
 		if (version > self->snapshot) {
 			if (!extend)
@@ -91,7 +91,7 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 			self->version_limit = self->snapshot;
 			self->saw_recent = true;
 		}
-		if (tm_log_full(&self->version_reads))
+		if (tm_vector_full(&self->version_reads))
 			tm_make_room(self, &self->version_reads, sizeof(const uint64_t *));
 	}
 	return value;
@@ -109,7 +109,8 @@ void tm_orec_lock(struct tm_thread *self, const void *address)
 		if (version > self->snapshot) {
 			extend_snapshot(self);
 		} else if (compare_and_swap(orec, version, locked_by(self))) {
-			struct tm_held_orec *held = tm_log_push(&self->orec_locks, sizeof(*held));
+			struct tm_held_orec *held = tm_vector_push(&self->orec_locks,
+								   sizeof(*held));
 
 			*held = (struct tm_held_orec){ orec, version };
 			return;
@@ -121,7 +122,7 @@ void tm_orec_lock_write_set(struct tm_thread *self)
 {
 	const struct tm_write *write;
 
-	tm_log_for_each(write, &self->writes.log)
+	tm_vector_for_each(write, &self->writes.log)
 		tm_orec_lock(self, write->word);
 }
 
@@ -131,9 +132,9 @@ static void unlock_all(struct tm_thread *self, uint64_t version)
 	const struct tm_held_orec *held;
 
 	/* The data before the record; pairs with a reader's first load of the record. */
-	tm_log_for_each(held, &self->orec_locks)
+	tm_vector_for_each(held, &self->orec_locks)
 		store_release(held->orec, version ?: held->version);
-	tm_log_clear(&self->orec_locks);
+	tm_vector_clear(&self->orec_locks);
 }
 
 bool tm_orec_commit(struct tm_thread *self)
@@ -141,7 +142,7 @@ bool tm_orec_commit(struct tm_thread *self)
 	uint64_t time;
 
 	/* A true result makes the caller wait out the older attempts, which settles the time. */
-	if (tm_log_empty(&self->orec_locks)) {
+	if (tm_vector_empty(&self->orec_locks)) {
 		if (self->saw_recent)
 			self->settled_version = self->snapshot;
 		return self->saw_recent;

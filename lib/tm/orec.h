@@ -40,7 +40,7 @@ static always_inlined bool tm_orec_try_read(struct tm_thread *self, const void *
 	/* The record before the data; pairs with the release of the record. */
 	uint64_t version = load_acquire(orec);
 
-	*value = tm_piece_load(address, size);
+	*value = tm_subword_load(address, size);
 	/* The data before the record; pairs with a writer's compare-and-swap of the record. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	if (unlikely(version > self->version_limit || version != load_relaxed(orec) ||

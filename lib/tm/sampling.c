@@ -8,7 +8,7 @@
  *   that is instrumented in any case counts only for itself.
  * - If it wrote nothing and read just what the last sample read, the thread is polling.
  * - Its length and the sizes of its logs are counted, as features of the workload.
- * - It reads the clock, for the gate's upkeep.
+ * - It reads the clock, for tm_admission_maintain().
  */
 #include "lib/tm/sampling.h"
 
@@ -53,19 +53,19 @@ unsigned int tm_site_bucket(uintptr_t site)
 
 static void draw_gap(struct tm_thread *self)
 {
-	struct tm_monitor *monitor = &self->monitor;
+	struct tm_sampler *sampler = &self->sampler;
 
-	monitor->gap = monitor->mean_gap / 2 + tm_random(self) % monitor->mean_gap;
-	monitor->countdown = monitor->gap;
+	sampler->gap = sampler->mean_gap / 2 + tm_random(self) % sampler->mean_gap;
+	sampler->countdown = sampler->gap;
 }
 
-void tm_monitor_attach(struct tm_thread *self)
+void tm_sampler_attach(struct tm_thread *self)
 {
 	struct corelend_channel *channel = corelend_client_channel();
 
 	/* The back ends before any count; pairs with the sampler's reads of the two. */
 	store_release(&channel->header.backends, tm_runnable_backends());
-	self->monitor = (struct tm_monitor){
+	self->sampler = (struct tm_sampler){
 		.counts = corelend_client_counts(),
 		.page = &channel->decision_page,
 		.sequence = tm_admission_refresh(),
@@ -74,78 +74,78 @@ void tm_monitor_attach(struct tm_thread *self)
 	draw_gap(self);
 }
 
-void tm_monitor_detach(struct tm_thread *self)
+void tm_sampler_detach(struct tm_thread *self)
 {
-	self->monitor.counts = &no_counts;
-	self->monitor.site_commits = no_counts.site_commits;
-	self->monitor.sampled = false;
-	self->monitor.countdown = 1;
+	self->sampler.counts = &no_counts;
+	self->sampler.site_commits = no_counts.site_commits;
+	self->sampler.sampled = false;
+	self->sampler.countdown = 1;
 }
 
-void tm_monitor_attend(struct tm_thread *self, uintptr_t site)
+void tm_sampler_begin_slow(struct tm_thread *self, uintptr_t site)
 {
-	struct tm_monitor *monitor = &self->monitor;
+	struct tm_sampler *sampler = &self->sampler;
 
-	if (monitor->counts == &no_counts)
-		tm_monitor_attach(self);
-	if (monitor->sequence != load_relaxed(&monitor->page->sequence))
-		monitor->sequence = tm_admission_refresh();
-	monitor->site = site;
-	monitor->site_commits = &monitor->counts->site_commits[tm_site_bucket(site)];
-	monitor->sampled = !monitor->countdown;
-	if (monitor->sampled) {
-		monitor->began_ns = tm_now_ns();
-		tm_admission_maintain(monitor->began_ns);
+	if (sampler->counts == &no_counts)
+		tm_sampler_attach(self);
+	if (sampler->sequence != load_relaxed(&sampler->page->sequence))
+		sampler->sequence = tm_admission_refresh();
+	sampler->site = site;
+	sampler->site_commits = &sampler->counts->site_commits[tm_site_bucket(site)];
+	sampler->sampled = !sampler->countdown;
+	if (sampler->sampled) {
+		sampler->began_ns = tm_now_ns();
+		tm_admission_maintain(sampler->began_ns);
 	}
 }
 
-void tm_monitor_count_sample(struct tm_thread *self)
+void tm_sampler_count_sample(struct tm_thread *self)
 {
-	struct corelend_counts *counts = self->monitor.counts;
+	struct corelend_counts *counts = self->sampler.counts;
 
 	corelend_count(&counts->samples, 1);
 	if (self->access == TM_DIRECT)
 		return;
 	corelend_count(&counts->logged_samples, 1);
 	corelend_count(&counts->sampled_reads,
-		       tm_log_size(&self->version_reads) / sizeof(uintptr_t) +
-			       tm_log_size(&self->value_reads) / sizeof(struct tm_value_read));
+		       tm_vector_size(&self->version_reads) / sizeof(uintptr_t) +
+			       tm_vector_size(&self->value_reads) / sizeof(struct tm_value_read));
 	corelend_count(&counts->sampled_writes,
-		       tm_log_size(&self->writes.log) / sizeof(struct tm_write) ?:
-			       tm_log_size(&self->orec_locks) / sizeof(struct tm_held_orec));
-	corelend_count(&counts->sampled_ns, tm_now_ns() - self->monitor.began_ns);
+		       tm_vector_size(&self->writes.log) / sizeof(struct tm_write) ?:
+			       tm_vector_size(&self->orec_locks) / sizeof(struct tm_held_orec));
+	corelend_count(&counts->sampled_ns, tm_now_ns() - self->sampler.began_ns);
 }
 
-bool tm_monitor_is_polling(struct tm_thread *self)
+bool tm_sampler_is_polling(struct tm_thread *self)
 {
-	struct tm_monitor *monitor = &self->monitor;
-	uint64_t last_footprint = monitor->last_footprint;
+	struct tm_sampler *sampler = &self->sampler;
+	uint64_t last_footprint = sampler->last_footprint;
 	const struct tm_value_read *read;
 	const uintptr_t *orec;
 
-	tm_log_for_each(orec, &self->version_reads)
-		monitor->footprint += *orec;
-	tm_log_for_each(read, &self->value_reads)
-		monitor->footprint += (uintptr_t)read->address;
-	monitor->last_footprint = monitor->wrote ? 0 : monitor->footprint;
-	return last_footprint && last_footprint == monitor->last_footprint;
+	tm_vector_for_each(orec, &self->version_reads)
+		sampler->footprint += *orec;
+	tm_vector_for_each(read, &self->value_reads)
+		sampler->footprint += (uintptr_t)read->address;
+	sampler->last_footprint = sampler->wrote ? 0 : sampler->footprint;
+	return last_footprint && last_footprint == sampler->last_footprint;
 }
 
-void tm_monitor_end_sample(struct tm_thread *self, bool polling)
+void tm_sampler_end_sample(struct tm_thread *self, bool polling)
 {
-	struct tm_monitor *monitor = &self->monitor;
+	struct tm_sampler *sampler = &self->sampler;
 
 	if (polling)
-		monitor->mean_gap = LEAST_MEAN_GAP;
-	else if (monitor->began_ns - monitor->sample_ns < SAMPLE_INTERVAL_NS)
-		monitor->mean_gap *= monitor->mean_gap < GREATEST_MEAN_GAP ? 2 : 1;
-	else if (monitor->mean_gap > LEAST_MEAN_GAP)
-		monitor->mean_gap /= 2;
-	monitor->sample_ns = monitor->began_ns;
-	monitor->sampled = false;
+		sampler->mean_gap = LEAST_MEAN_GAP;
+	else if (sampler->began_ns - sampler->sample_ns < SAMPLE_INTERVAL_NS)
+		sampler->mean_gap *= sampler->mean_gap < GREATEST_MEAN_GAP ? 2 : 1;
+	else if (sampler->mean_gap > LEAST_MEAN_GAP)
+		sampler->mean_gap /= 2;
+	sampler->sample_ns = sampler->began_ns;
+	sampler->sampled = false;
 	draw_gap(self);
 
-	monitor->polls = polling ? monitor->polls + 1 : 0;
+	sampler->polls = polling ? sampler->polls + 1 : 0;
 	if (polling)
-		tm_admission_give_way(self, monitor->polls);
+		tm_admission_give_way(self, sampler->polls);
 }

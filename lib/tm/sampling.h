@@ -19,50 +19,50 @@ static inline unsigned int tm_site_hash(uintptr_t site)
 
 unsigned int tm_site_bucket(uintptr_t site);
 
-/* Notes that a transaction begins. If this returns false, tm_monitor_attend() must follow. */
-static inline bool tm_monitor_begin(struct tm_monitor *monitor, uintptr_t site)
+/* Notes that a transaction begins. If this returns false, tm_sampler_begin_slow() must follow. */
+static inline bool tm_sampler_begin(struct tm_sampler *sampler, uintptr_t site)
 {
-	if (unlikely(!--monitor->countdown ||
-		     monitor->sequence != load_relaxed(&monitor->page->sequence)))
+	if (unlikely(!--sampler->countdown ||
+		     sampler->sequence != load_relaxed(&sampler->page->sequence)))
 		return false;
-	if (unlikely(site != monitor->site)) {
+	if (unlikely(site != sampler->site)) {
 		uintptr_t entry = load_relaxed(&tm_sites[tm_site_hash(site)]);
 		uintptr_t bucket = entry - site * CORELEND_SITES;
 
 		if (unlikely(bucket >= CORELEND_SITES))
 			return false;
-		monitor->site = site;
-		monitor->site_commits = &monitor->counts->site_commits[bucket];
+		sampler->site = site;
+		sampler->site_commits = &sampler->counts->site_commits[bucket];
 	}
 	return true;
 }
 
-void tm_monitor_attend(struct tm_thread *self, uintptr_t site);
+void tm_sampler_begin_slow(struct tm_thread *self, uintptr_t site);
 
-/* Sends the next transaction through tm_monitor_attend(), which reads the decision afresh. */
-static inline void tm_monitor_alert(struct tm_monitor *monitor)
+/* Sends the next transaction through tm_sampler_begin_slow(), which reads the decision afresh. */
+static inline void tm_sampler_invalidate(struct tm_sampler *sampler)
 {
 	/* Odd, so the page has it at most for a moment. */
-	monitor->sequence = UINT32_MAX;
+	sampler->sequence = UINT32_MAX;
 }
 
-static inline void tm_monitor_count_commit(struct tm_monitor *monitor)
+static inline void tm_sampler_count_commit(struct tm_sampler *sampler)
 {
 	/* As corelend_count(), which the compiler makes three instructions of. */
-	__asm__ volatile("incq %0" : "+m"(monitor->counts->commits));
-	__asm__ volatile("incq %0" : "+m"(*monitor->site_commits));
+	__asm__ volatile("incq %0" : "+m"(sampler->counts->commits));
+	__asm__ volatile("incq %0" : "+m"(*sampler->site_commits));
 }
 
 /* For a sample that is about to commit. */
-void tm_monitor_count_sample(struct tm_thread *self);
+void tm_sampler_count_sample(struct tm_thread *self);
 
 /* These two bracket the end of a sample: while its logs stand, and once it is outside. */
-bool tm_monitor_is_polling(struct tm_thread *self);
-void tm_monitor_end_sample(struct tm_thread *self, bool polling);
+bool tm_sampler_is_polling(struct tm_thread *self);
+void tm_sampler_end_sample(struct tm_thread *self, bool polling);
 
-void tm_monitor_attach(struct tm_thread *self);
+void tm_sampler_attach(struct tm_thread *self);
 
 /* In the child of a fork: the thread joins afresh, but only if it transacts again. */
-void tm_monitor_detach(struct tm_thread *self);
+void tm_sampler_detach(struct tm_thread *self);
 
 #endif

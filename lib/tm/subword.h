@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A piece is 1 to 8 bytes within one aligned word, the unit that back ends read and write. Its
- * value is in the low bytes of an integer. No access touches a byte outside its piece, because
+ * A subword is 1 to 8 bytes within one aligned word, the unit that back ends read and write. Its
+ * value is in the low bytes of an integer. No access touches a byte outside its subword, because
  * that byte may belong to another thread.
  */
 #ifndef CORELEND_TM_SUBWORD_H
@@ -15,8 +15,8 @@ typedef uint16_t __attribute__((may_alias, aligned(1))) tm_any16;
 typedef uint32_t __attribute__((may_alias, aligned(1))) tm_any32;
 typedef uint64_t __attribute__((may_alias, aligned(1))) tm_any64;
 
-/* The size of the first piece of a range. */
-static inline unsigned int tm_piece_size(const void *address, size_t size)
+/* The size of the first subword of a range. */
+static inline unsigned int tm_subword_size(const void *address, size_t size)
 {
 	size_t room = TM_WORD - (uintptr_t)address % TM_WORD;
 
@@ -24,7 +24,7 @@ static inline unsigned int tm_piece_size(const void *address, size_t size)
 }
 
 /* Volatile, so that it keeps its place between the checks that say whether it raced. */
-static always_inlined uint64_t tm_piece_load(const void *address, unsigned int size)
+static always_inlined uint64_t tm_subword_load(const void *address, unsigned int size)
 {
 	uint64_t value = 0;
 
@@ -39,7 +39,7 @@ static always_inlined uint64_t tm_piece_load(const void *address, unsigned int s
 	return value;
 }
 
-static always_inlined void tm_piece_store(void *address, uint64_t value, unsigned int size)
+static always_inlined void tm_subword_store(void *address, uint64_t value, unsigned int size)
 {
 	if (likely(size == 8)) {
 		*(volatile tm_any64 *)address = value;

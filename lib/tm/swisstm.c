@@ -73,9 +73,9 @@ static void swisstm_announce(struct tm_thread *self, const void *address)
 			contend(self, owner);
 		tm_pause();
 	}
-	*(struct tm_thread ***)tm_log_push(&self->write_locks, sizeof(void *)) = lock;
+	*(struct tm_thread ***)tm_vector_push(&self->write_locks, sizeof(void *)) = lock;
 	if (!self->contention.birth &&
-	    tm_log_size(&self->write_locks) == GREEDY_WRITES * sizeof(void *))
+	    tm_vector_size(&self->write_locks) == GREEDY_WRITES * sizeof(void *))
 		store_relaxed(&self->contention.birth,
 			      __atomic_add_fetch(&births.last, 1, __ATOMIC_RELAXED));
 }
@@ -91,9 +91,9 @@ static void release_write_locks(struct tm_thread *self)
 	struct tm_thread **const *lock;
 
 	/* The record's release before the write lock's; pairs with swisstm_announce(). */
-	tm_log_for_each(lock, &self->write_locks)
+	tm_vector_for_each(lock, &self->write_locks)
 		store_release(*lock, NULL);
-	tm_log_clear(&self->write_locks);
+	tm_vector_clear(&self->write_locks);
 }
 
 static bool swisstm_commit(struct tm_thread *self)

@@ -68,7 +68,7 @@ struct tm_thread *tm_thread_attach(void)
 			pthread_setspecific(exit_key, self);
 		tm_self = self;
 	}
-	tm_monitor_attach(self);
+	tm_sampler_attach(self);
 	return self;
 }
 
@@ -78,15 +78,15 @@ struct tm_thread *tm_thread_attach(void)
  */
 static void free_logs(struct tm_thread *self)
 {
-	struct tm_log *const logs[] = { &self->version_reads, &self->value_reads,
-					&self->checkpoints,   &self->undo,
-					&self->events,	      &self->orec_locks,
-					&self->write_locks,   &self->exceptions };
+	struct tm_vector *const logs[] = { &self->version_reads, &self->value_reads,
+					   &self->checkpoints,	 &self->undo,
+					   &self->actions,	 &self->orec_locks,
+					   &self->write_locks,	 &self->exceptions };
 	ptrdiff_t kept = tm_unrestricted ? 0 : LARGEST_KEPT_LOG;
 
 	for (size_t index = 0; index < sizeof(logs) / sizeof(logs[0]); index++)
 		if (logs[index]->end - logs[index]->start > kept)
-			tm_log_free(logs[index]);
+			tm_vector_free(logs[index]);
 	if (self->writes.log.end - self->writes.log.start > kept)
 		tm_write_set_free(&self->writes);
 }

@@ -19,7 +19,7 @@ struct tm_registers {
 struct tm_checkpoint {
 	struct tm_registers registers;
 	size_t undo_mark;
-	size_t event_mark;
+	size_t action_mark;
 	size_t exception_mark;
 	uint32_t depth;
 	uint32_t catches;
@@ -38,48 +38,48 @@ enum tm_access {
 	TM_BUFFERED,
 };
 
-enum tm_permit {
-	/* The thread must ask the gate. */
-	TM_PERMIT_NONE,
+enum tm_fast_path {
+	/* The thread must call tm_admission_ask(). */
+	TM_FAST_PATH_NONE,
 	/* It may run transactions on the current back end. */
-	TM_PERMIT_SHARED,
-	/* No other thread is in a transaction or has a permit. */
-	TM_PERMIT_ALONE,
+	TM_FAST_PATH_SHARED,
+	/* No other thread is in a transaction or has its flag set. */
+	TM_FAST_PATH_ALONE,
 };
 
 /**
  * struct tm_presence - what other threads watch; see admission.h
  * @epoch: odd while the thread attempts a transaction, and different for each attempt
- * @permit: an enum tm_permit, written under the gate's lock
- * @unfenced: it opens its epoch without a fence, and whoever revokes @permit must supply one
+ * @fast_path: an enum tm_fast_path, written under the admission lock
+ * @unfenced: it opens its epoch without a fence, and whoever clears @fast_path must supply one
  * @watched: somebody sleeps until @epoch changes
  */
 struct tm_presence {
 	uint32_t epoch;
-	uint32_t permit;
+	uint32_t fast_path;
 	bool unfenced;
 	bool watched;
 } cache_aligned;
 
 /**
- * struct tm_admission - the thread's place at the gate, under the gate's lock
- * @seat: the entry that names the thread in the table of seats, or NULL
- * @seated_ns: when its turn began
+ * struct tm_admission - the thread's slot or place in the queue, under the admission lock
+ * @slot: the entry that names the thread in the table of slots, or NULL
+ * @admitted_ns: when its time slice began
  * @swept_epoch: its epoch at the last search for idle threads
- * @idle_epoch: its epoch when it last lost its seat for being idle
- * @preemptions: how many times it has taken a seat without queueing, since it was last idle
- * @bell: a futex that changes when the thread, in the queue, should look again
- * @queued: it is waiting for a seat
- * @waking: it was given a seat in its sleep, and its turn has yet to begin
+ * @idle_epoch: its epoch when it last lost its slot for being idle
+ * @preemptions: how many times it has taken a slot without queueing, since it was last idle
+ * @futex: changes when the thread, in the queue, should look again
+ * @queued: it is waiting for a slot
+ * @waking: it was given a slot in its sleep, and its time slice has yet to begin
  * @next: in the queue, or among the spare descriptors
  */
 struct tm_admission {
-	struct tm_thread **seat;
-	uint64_t seated_ns;
+	struct tm_thread **slot;
+	uint64_t admitted_ns;
 	uint32_t swept_epoch;
 	uint32_t idle_epoch;
 	uint32_t preemptions;
-	uint32_t bell;
+	uint32_t futex;
 	bool queued;
 	bool waking;
 	struct tm_thread *next;
@@ -96,7 +96,7 @@ struct tm_contention {
 } cache_aligned;
 
 /**
- * struct tm_monitor - counting and sampling; see sampling.c
+ * struct tm_sampler - counting and sampling; see sampling.c
  * @counts: the thread's counters in the channel
  * @site: where in the code the latest transaction began
  * @site_commits: the one among @counts for that site
@@ -114,7 +114,7 @@ struct tm_contention {
  * @footprint: a hash of the addresses that the transaction has read
  * @last_footprint: that of the last sample, or 0 if it wrote
  */
-struct tm_monitor {
+struct tm_sampler {
 	struct corelend_counts *counts;
 	uintptr_t site;
 	__u64 *site_commits;
@@ -146,7 +146,7 @@ struct tm_thread {
 	enum tm_access access;
 	/* Alone and uninstrumented, with nothing logged: the commit has only to count. */
 	bool bare;
-	/* The gate is locked on this transaction's behalf, and keeps all others out. */
+	/* This transaction holds the admission lock, which keeps all others out. */
 	bool serial;
 	/* It has seen a commit that older transactions may not know of yet. */
 	bool saw_recent;
@@ -167,10 +167,10 @@ struct tm_thread {
 	uint64_t settled_sequence;
 	/* The newest version that a read accepts without further ado. */
 	uint64_t version_limit;
-	struct tm_log version_reads;
-	struct tm_log value_reads;
+	struct tm_vector version_reads;
+	struct tm_vector value_reads;
 
-	struct tm_monitor monitor;
+	struct tm_sampler sampler;
 
 	/* Frames below @stack_top came into being inside the transaction. */
 	uintptr_t stack_top;
@@ -179,15 +179,15 @@ struct tm_thread {
 	/* Covers every block that the transaction has allocated. */
 	struct tm_range all_blocks;
 
-	struct tm_log checkpoints;
-	struct tm_log undo;
-	struct tm_log events;
-	struct tm_log orec_locks;
-	struct tm_log write_locks;
+	struct tm_vector checkpoints;
+	struct tm_vector undo;
+	struct tm_vector actions;
+	struct tm_vector orec_locks;
+	struct tm_vector write_locks;
 	struct tm_write_set writes;
 
 	/* C++: exceptions made here, open handlers, and the one that is leaving the transaction. */
-	struct tm_log exceptions;
+	struct tm_vector exceptions;
 	uint32_t catches;
 	void *leaving_exception;
 	uint32_t *uncaught;
@@ -233,7 +233,7 @@ static inline void tm_set_snapshot(struct tm_thread *self, uint64_t time)
 
 static inline bool tm_revocable(const struct tm_thread *self)
 {
-	return !tm_log_empty(&self->checkpoints);
+	return !tm_vector_empty(&self->checkpoints);
 }
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Begin, commit, cancel and restart, on whichever back end the gate allows.
+ * Begin, commit, cancel and restart, on whichever back end admission control allows.
  *
  * Nested transactions are flattened, except that one that may cancel gets a checkpoint. While
  * there is any checkpoint, all code runs instrumented and every write can be taken back.
@@ -54,7 +54,7 @@ static struct tm_checkpoint *own_checkpoint(const struct tm_thread *self)
 static always_inlined void push_checkpoint(struct tm_thread *self,
 					   const struct tm_registers *registers)
 {
-	struct tm_checkpoint *checkpoint = tm_log_push(&self->checkpoints, sizeof(*checkpoint));
+	struct tm_checkpoint *checkpoint = tm_vector_push(&self->checkpoints, sizeof(*checkpoint));
 	const volatile uintptr_t *saved = registers->callee_saved;
 
 	/* By words, as they were stored a moment ago: a wider load would wait for the stores. */
@@ -63,9 +63,9 @@ static always_inlined void push_checkpoint(struct tm_thread *self,
 	for (int index = 0; index < 6; index++)
 		checkpoint->registers.callee_saved[index] = saved[index];
 	checkpoint->registers.return_address = registers->return_address;
-	checkpoint->undo_mark = tm_log_size(&self->undo);
-	checkpoint->event_mark = tm_log_size(&self->events);
-	checkpoint->exception_mark = tm_log_size(&self->exceptions);
+	checkpoint->undo_mark = tm_vector_size(&self->undo);
+	checkpoint->action_mark = tm_vector_size(&self->actions);
+	checkpoint->exception_mark = tm_vector_size(&self->exceptions);
 	checkpoint->depth = self->depth;
 	checkpoint->catches = self->catches;
 	checkpoint->uncaught = *self->uncaught;
@@ -75,20 +75,20 @@ static always_inlined void push_checkpoint(struct tm_thread *self,
 static always_inlined uint32_t start_attempt(struct tm_thread *self, uint32_t properties,
 					     const struct tm_registers *registers, bool alone)
 {
-	struct tm_monitor *monitor = &self->monitor;
+	struct tm_sampler *sampler = &self->sampler;
 
 	self->properties = properties;
 	self->stack_top = registers->stack;
-	monitor->wrote = false;
-	monitor->weight = 1;
-	monitor->footprint = 0;
+	sampler->wrote = false;
+	sampler->weight = 1;
+	sampler->footprint = 0;
 	if (!alone) {
 		self->backend = tm_configuration.backend;
 		self->access = self->backend->begin(self);
 	}
 
 	if (unlikely(must_be_irrevocable(properties))) {
-		monitor->wrote = true;
+		sampler->wrote = true;
 		return properties & ITM_HAS_UNINSTRUMENTED ? ITM_RUN_UNINSTRUMENTED :
 							     ITM_RUN_INSTRUMENTED;
 	}
@@ -97,8 +97,8 @@ static always_inlined uint32_t start_attempt(struct tm_thread *self, uint32_t pr
 		return ITM_RUN_INSTRUMENTED | ITM_SAVE_VARIABLES;
 	}
 	if (properties & ITM_HAS_UNINSTRUMENTED) {
-		monitor->weight = monitor->sampled ? monitor->gap : 0;
-		if (!monitor->sampled)
+		sampler->weight = sampler->sampled ? sampler->gap : 0;
+		if (!sampler->sampled)
 			return ITM_RUN_UNINSTRUMENTED;
 	}
 	return ITM_RUN_INSTRUMENTED;
@@ -112,19 +112,19 @@ static never_inlined uint32_t begin_serial(struct tm_thread *self, uint32_t prop
 	return start_attempt(self, properties, registers, true);
 }
 
-/* The thread's epoch is open, and it found @permit. */
-static never_inlined uint32_t begin_with_permit(uint32_t properties,
-						const struct tm_registers *registers,
-						struct tm_thread *self, enum tm_permit permit)
+/* The thread's epoch is open, and it found @fast_path. */
+static never_inlined uint32_t begin_in_epoch(uint32_t properties,
+					     const struct tm_registers *registers,
+					     struct tm_thread *self, enum tm_fast_path fast_path)
 {
-	if (unlikely(permit == TM_PERMIT_NONE))
-		permit = tm_admission_ask(self);
-	if (unlikely(must_be_irrevocable(properties)) && permit == TM_PERMIT_SHARED &&
+	if (unlikely(fast_path == TM_FAST_PATH_NONE))
+		fast_path = tm_admission_ask(self);
+	if (unlikely(must_be_irrevocable(properties)) && fast_path == TM_FAST_PATH_SHARED &&
 	    tm_configuration.backend->speculates) {
 		tm_epoch_close(&self->presence);
 		return begin_serial(self, properties, registers);
 	}
-	return start_attempt(self, properties, registers, permit == TM_PERMIT_ALONE);
+	return start_attempt(self, properties, registers, fast_path == TM_FAST_PATH_ALONE);
 }
 
 static never_inlined uint32_t begin_attended(uint32_t properties,
@@ -134,11 +134,11 @@ static never_inlined uint32_t begin_attended(uint32_t properties,
 
 	tm_fork_catch_up();
 	self = tm_self ?: tm_thread_attach();
-	tm_monitor_attend(self, registers->return_address);
+	tm_sampler_begin_slow(self, registers->return_address);
 	if (tm_forking)
-		tm_monitor_alert(&self->monitor);
+		tm_sampler_invalidate(&self->sampler);
 	self->depth = 1;
-	return begin_with_permit(properties, registers, self, tm_admission_try(self));
+	return begin_in_epoch(properties, registers, self, tm_admission_try(self));
 }
 
 static never_inlined uint32_t begin_nested(uint32_t properties,
@@ -157,7 +157,7 @@ static never_inlined uint32_t begin_nested(uint32_t properties,
 		push_checkpoint(self, registers);
 		return ITM_RUN_INSTRUMENTED | ITM_SAVE_VARIABLES;
 	}
-	if (tm_revocable(self) || self->monitor.weight || !(properties & ITM_HAS_UNINSTRUMENTED))
+	if (tm_revocable(self) || self->sampler.weight || !(properties & ITM_HAS_UNINSTRUMENTED))
 		return ITM_RUN_INSTRUMENTED;
 	return ITM_RUN_UNINSTRUMENTED;
 }
@@ -165,24 +165,24 @@ static never_inlined uint32_t begin_nested(uint32_t properties,
 uint32_t tm_begin(uint32_t properties, const struct tm_registers *registers)
 {
 	struct tm_thread *self = tm_self;
-	enum tm_permit permit;
+	enum tm_fast_path fast_path;
 
 	if (unlikely(!self))
 		return begin_attended(properties, registers);
 	if (unlikely(self->depth))
 		return begin_nested(properties, registers, self);
-	if (!tm_monitor_begin(&self->monitor, registers->return_address))
+	if (!tm_sampler_begin(&self->sampler, registers->return_address))
 		return begin_attended(properties, registers);
 	self->depth = 1;
-	permit = tm_admission_try(self);
-	if (likely(permit == TM_PERMIT_ALONE && may_skip_barriers(properties))) {
+	fast_path = tm_admission_try(self);
+	if (likely(fast_path == TM_FAST_PATH_ALONE && may_skip_barriers(properties))) {
 		self->bare = true;
 		return ITM_RUN_UNINSTRUMENTED;
 	}
-	return begin_with_permit(properties, registers, self, permit);
+	return begin_in_epoch(properties, registers, self, fast_path);
 }
 
-/* Lets go of the gate and clears every log but the events, once the back end has finished. */
+/* Drops the admission lock and clears every log but the actions, once the back end is done. */
 static always_inlined void end_attempt(struct tm_thread *self)
 {
 	tm_epoch_close(&self->presence);
@@ -197,18 +197,18 @@ static always_inlined void end_attempt(struct tm_thread *self)
 	self->wrote_in_place = false;
 	self->newest_block.size = 0;
 	self->all_blocks.size = 0;
-	self->monitor.weight = 0;
-	tm_log_clear(&self->version_reads);
-	tm_log_clear(&self->value_reads);
-	tm_log_clear(&self->checkpoints);
-	tm_log_clear(&self->undo);
+	self->sampler.weight = 0;
+	tm_vector_clear(&self->version_reads);
+	tm_vector_clear(&self->value_reads);
+	tm_vector_clear(&self->checkpoints);
+	tm_vector_clear(&self->undo);
 	tm_write_set_clear(&self->writes);
 }
 
 /* Ends the outermost transaction for good, whether it committed or was cancelled. */
 static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 {
-	bool polling = unlikely(self->monitor.sampled) && tm_monitor_is_polling(self);
+	bool polling = unlikely(self->sampler.sampled) && tm_sampler_is_polling(self);
 
 	/* While the epoch is open, which holds any switch back. */
 	if (quiesce)
@@ -218,43 +218,43 @@ static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 	self->id = 0;
 	if (quiesce)
 		tm_admission_quiesce(self);
-	if (unlikely(self->monitor.sampled))
-		tm_monitor_end_sample(self, polling);
+	if (unlikely(self->sampler.sampled))
+		tm_sampler_end_sample(self, polling);
 }
 
 /* Nothing that the transaction has done so far can be rolled back any more. */
 static void forget_checkpoints(struct tm_thread *self)
 {
-	tm_log_clear(&self->checkpoints);
-	tm_log_clear(&self->undo);
+	tm_vector_clear(&self->checkpoints);
+	tm_vector_clear(&self->undo);
 	tm_exceptions_commit(self);
 }
 
 static never_inlined void commit_with_logs(struct tm_thread *self)
 {
-	struct tm_monitor *monitor = &self->monitor;
+	struct tm_sampler *sampler = &self->sampler;
 	bool quiesce;
 
 	if (unlikely(self->depth > 1)) {
 		if (own_checkpoint(self))
-			tm_log_pop(&self->checkpoints, sizeof(struct tm_checkpoint));
+			tm_vector_pop(&self->checkpoints, sizeof(struct tm_checkpoint));
 		if (!tm_revocable(self))
 			forget_checkpoints(self);
 		self->depth--;
 		return;
 	}
-	if (unlikely(!tm_log_empty(&self->exceptions)))
+	if (unlikely(!tm_vector_empty(&self->exceptions)))
 		forget_checkpoints(self);
-	if (unlikely(monitor->sampled))
-		tm_monitor_count_sample(self);
+	if (unlikely(sampler->sampled))
+		tm_sampler_count_sample(self);
 	quiesce = self->backend && self->backend->commit(self);
 	self->leaving_exception = NULL;
-	tm_monitor_count_commit(monitor);
-	if (monitor->wrote)
-		corelend_count(&monitor->counts->updates, monitor->weight);
+	tm_sampler_count_commit(sampler);
+	if (sampler->wrote)
+		corelend_count(&sampler->counts->updates, sampler->weight);
 	end_transaction(self, quiesce);
-	if (!tm_log_empty(&self->events))
-		tm_events_finish(self, true);
+	if (!tm_vector_empty(&self->actions))
+		tm_actions_finish(self, true);
 }
 
 void _ITM_commitTransaction(void)
@@ -267,7 +267,7 @@ void _ITM_commitTransaction(void)
 	}
 	self->bare = false;
 	self->depth = 0;
-	tm_monitor_count_commit(&self->monitor);
+	tm_sampler_count_commit(&self->sampler);
 	tm_epoch_close(&self->presence);
 }
 
@@ -288,14 +288,14 @@ static void undo_memory(struct tm_thread *self, const struct tm_checkpoint *chec
 }
 
 /* An undo action may run transactions of its own, which must not disturb the one that restarts. */
-static void undo_events_for_restart(struct tm_thread *self)
+static void undo_actions_for_restart(struct tm_thread *self)
 {
-	struct tm_monitor monitor = self->monitor;
+	struct tm_sampler sampler = self->sampler;
 
-	self->monitor.sampled = false;
-	self->monitor.countdown = UINT32_MAX;
-	tm_events_finish(self, false);
-	self->monitor = monitor;
+	self->sampler.sampled = false;
+	self->sampler.countdown = UINT32_MAX;
+	tm_actions_finish(self, false);
+	self->sampler = sampler;
 }
 
 static _Noreturn void run_again(struct tm_thread *self, bool serial)
@@ -307,9 +307,9 @@ static _Noreturn void run_again(struct tm_thread *self, bool serial)
 	undo_memory(self, &checkpoint);
 	self->backend->roll_back(self);
 	end_attempt(self);
-	corelend_count(&self->monitor.counts->aborts, 1);
-	if (!tm_log_empty(&self->events))
-		undo_events_for_restart(self);
+	corelend_count(&self->sampler.counts->aborts, 1);
+	if (!tm_vector_empty(&self->actions))
+		undo_actions_for_restart(self);
 
 	self->restarts = restarts;
 	self->depth = 1;
@@ -318,8 +318,8 @@ static _Noreturn void run_again(struct tm_thread *self, bool serial)
 	} else {
 		for (uint32_t spin = tm_random(self) % (FIRST_BACKOFF << restarts); spin; spin--)
 			tm_pause();
-		actions = begin_with_permit(properties, &checkpoint.registers, self,
-					    tm_admission_try(self));
+		actions = begin_in_epoch(properties, &checkpoint.registers, self,
+					 tm_admission_try(self));
 	}
 	tm_resume((actions & ~ITM_SAVE_VARIABLES) | ITM_RESTORE_VARIABLES, &checkpoint.registers);
 }
@@ -341,7 +341,7 @@ void tm_become_irrevocable(struct tm_thread *self)
 		self->properties |= ITM_GOES_IRREVOCABLE;
 		run_again(self, true);
 	}
-	self->monitor.wrote = true;
+	self->sampler.wrote = true;
 	forget_checkpoints(self);
 }
 
@@ -359,10 +359,10 @@ static void cancel_nested(struct tm_thread *self, const struct tm_checkpoint *ch
 	if (self->access != TM_BY_VERSION)
 		tm_require_direct(self);
 	undo_memory(self, checkpoint);
-	tm_log_pop(&self->checkpoints, sizeof(*checkpoint));
+	tm_vector_pop(&self->checkpoints, sizeof(*checkpoint));
 	self->depth--;
 	self->newest_block.size = 0;
-	tm_events_undo(self, checkpoint->event_mark);
+	tm_actions_undo(self, checkpoint->action_mark);
 }
 
 static void cancel_outermost(struct tm_thread *self, const struct tm_checkpoint *checkpoint)
@@ -374,9 +374,9 @@ static void cancel_outermost(struct tm_thread *self, const struct tm_checkpoint 
 		self->backend->roll_back(self);
 	else if (self->backend)
 		quiesce = self->backend->commit(self);
-	self->monitor.wrote = false;
+	self->sampler.wrote = false;
 	end_transaction(self, quiesce);
-	tm_events_finish(self, false);
+	tm_actions_finish(self, false);
 }
 
 void _ITM_abortTransaction(uint32_t reason)

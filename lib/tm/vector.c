@@ -3,21 +3,21 @@
 
 #include <stdlib.h>
 
-/* Entries in a new log: enough for most transactions, and little for an idle thread to hold. */
+/* Entries in a new vector: enough for most transactions, and little for an idle thread to hold. */
 #define FIRST_ROOM 32
 
-void tm_log_grow(struct tm_log *log, size_t entry_size)
+void tm_vector_grow(struct tm_vector *vector, size_t entry_size)
 {
-	size_t used = tm_log_size(log);
+	size_t used = tm_vector_size(vector);
 	size_t room = used ? 2 * used : FIRST_ROOM * entry_size;
 
-	log->start = tm_reallocate(log->start, room);
-	log->next = log->start + used;
-	log->end = log->start + room;
+	vector->start = tm_reallocate(vector->start, room);
+	vector->next = vector->start + used;
+	vector->end = vector->start + room;
 }
 
-void tm_log_free(struct tm_log *log)
+void tm_vector_free(struct tm_vector *vector)
 {
-	free(log->start);
-	*log = (struct tm_log){ 0 };
+	free(vector->start);
+	*vector = (struct tm_vector){ 0 };
 }

@@ -57,7 +57,7 @@ struct tm_write *tm_write_set_find(const struct tm_write_set *set, const void *a
 
 		return position ? &entries_of(set)[position - 1] : NULL;
 	}
-	tm_log_for_each(write, &set->log) {
+	tm_vector_for_each(write, &set->log) {
 		if (write->word == word)
 			return write;
 	}
@@ -86,11 +86,11 @@ void tm_write_set_add(struct tm_write_set *set, void *address, uint64_t value, u
 	uint64_t mask = mask_of(size) << shift_of(address);
 
 	if (!write) {
-		write = tm_log_push(&set->log, sizeof(*write));
+		write = tm_vector_push(&set->log, sizeof(*write));
 		*write = (struct tm_write){ (char *)address - (uintptr_t)address % TM_WORD, 0, 0 };
 		set->filter |= filter_bit(address);
-		if (tm_log_size(&set->log) > LONGEST_SCAN * sizeof(*write))
-			index_newest(set, tm_log_size(&set->log) / sizeof(*write));
+		if (tm_vector_size(&set->log) > LONGEST_SCAN * sizeof(*write))
+			index_newest(set, tm_vector_size(&set->log) / sizeof(*write));
 	}
 	write->value = (write->value & ~mask) | (value << shift_of(address) & mask);
 	write->mask |= mask;
@@ -114,7 +114,7 @@ static void apply_bytes(const struct tm_write *write)
 
 		size = (uint32_t)mask == UINT32_MAX ? 4 : 1;
 		if (mask & 1)
-			tm_piece_store(write->word + offset, write->value >> 8 * offset, size);
+			tm_subword_store(write->word + offset, write->value >> 8 * offset, size);
 	}
 }
 
@@ -122,9 +122,9 @@ void tm_write_set_apply(const struct tm_write_set *set)
 {
 	const struct tm_write *write;
 
-	tm_log_for_each(write, &set->log) {
+	tm_vector_for_each(write, &set->log) {
 		if (write->mask == UINT64_MAX)
-			tm_piece_store(write->word, write->value, TM_WORD);
+			tm_subword_store(write->word, write->value, TM_WORD);
 		else
 			apply_bytes(write);
 	}
@@ -132,7 +132,7 @@ void tm_write_set_apply(const struct tm_write_set *set)
 
 void tm_write_set_free(struct tm_write_set *set)
 {
-	tm_log_free(&set->log);
+	tm_vector_free(&set->log);
 	free(set->index);
 	*set = (struct tm_write_set){ 0 };
 }

@@ -20,7 +20,7 @@ struct tm_write {
  * @index_size: slots of @index in use, a power of two; 0 while a scan of @log is quicker
  */
 struct tm_write_set {
-	struct tm_log log;
+	struct tm_vector log;
 	uint64_t filter;
 	uint32_t *index;
 	size_t index_size;
@@ -29,7 +29,7 @@ struct tm_write_set {
 struct tm_write *tm_write_set_find(const struct tm_write_set *set, const void *address);
 void tm_write_set_add(struct tm_write_set *set, void *address, uint64_t value, unsigned int size);
 
-/* Returns @value, which was read from a piece, with the bytes that the set has for that piece. */
+/* Returns @value, which was read from a subword, with the bytes that the set has for that subword. */
 uint64_t tm_write_set_overlay(const struct tm_write_set *set, const void *address, uint64_t value,
 			      unsigned int size);
 void tm_write_set_apply(const struct tm_write_set *set);
@@ -37,7 +37,7 @@ void tm_write_set_free(struct tm_write_set *set);
 
 static inline void tm_write_set_clear(struct tm_write_set *set)
 {
-	tm_log_clear(&set->log);
+	tm_vector_clear(&set->log);
 	set->filter = 0;
 	set->index_size = 0;
 }

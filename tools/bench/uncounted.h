@@ -6,5 +6,5 @@
 #include "lib/tm/sampling.h"
 
 #define corelend_count(counter, amount) ((void)(counter), (void)(amount))
-#define tm_monitor_count_commit(monitor) ((void)(monitor))
-#define tm_monitor_begin(monitor, site) true
+#define tm_sampler_count_commit(sampler) ((void)(sampler))
+#define tm_sampler_begin(sampler, site) true

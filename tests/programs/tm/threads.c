@@ -5,7 +5,7 @@
 
 #include "tests/programs/tm/check.h"
 
-/* More than there are seats at the gate or slots in the channel. */
+/* More than there are admission slots, or slots in the channel. */
 #define CROWD 1100
 #define WORDS 1000
 

@@ -53,14 +53,14 @@ static void any_bad_knob_means_untuned(void **state)
 		{ .backend = UINT32_MAX },
 		{ .backend = CORELEND_BACKEND_TL2, .budget = CORELEND_MAX_BUDGET + 1 },
 		{ .backend = CORELEND_BACKEND_TL2, .capacity = CORELEND_CAPACITY_COUNT },
-		{ .backend = CORELEND_BACKEND_TL2, .threads = TM_MOST_SEATS + 1 },
+		{ .backend = CORELEND_BACKEND_TL2, .threads = TM_MOST_SLOTS + 1 },
 	};
 
 	for (size_t index = 0; index < ARRAY_SIZE(bad); index++) {
 		publish_knobs(bad[index]);
 		increment(&word);
 		assert_ptr_equal(tm_configuration.backend, &tm_tinystm_backend);
-		assert_true(tm_configuration.untuned && tm_configuration.seats == TM_MOST_SEATS);
+		assert_true(tm_configuration.untuned && tm_configuration.slots == TM_MOST_SLOTS);
 	}
 }
 
@@ -90,7 +90,7 @@ static void *increment_twice(void *unused)
 }
 
 /* These two cannot wait for a sample, which hundreds of slow transactions may precede. */
-static void notices_expiry_after_losing_its_seat(void **state)
+static void notices_expiry_after_losing_its_slot(void **state)
 {
 	pthread_t thread;
 
@@ -128,19 +128,19 @@ static void *keep_incrementing(void *unused)
 	return NULL;
 }
 
-/* Returns in how many hops the thread had to queue, which rings its bell. */
+/* Returns in how many hops the thread had to queue, which rings its futex. */
 static void *relay(void *number)
 {
 	uintptr_t own = (uintptr_t)number, queued = 0;
 
 	increment(&word);
 	for (int hop = 0; hop < HOPS; hop++) {
-		uint32_t bell;
+		uint32_t futex;
 
 		sem_wait(&requests[own]);
-		bell = load_relaxed(&tm_self->admission.bell);
+		futex = load_relaxed(&tm_self->admission.futex);
 		increment_twice(NULL);
-		queued += load_relaxed(&tm_self->admission.bell) != bell;
+		queued += load_relaxed(&tm_self->admission.futex) != futex;
 		sem_post(&requests[!own]);
 	}
 	return (void *)queued;
@@ -285,7 +285,7 @@ int main(void)
 		cmocka_unit_test(the_next_transaction_obeys),
 		cmocka_unit_test(any_bad_knob_means_untuned),
 		cmocka_unit_test(notices_expiry),
-		cmocka_unit_test(notices_expiry_after_losing_its_seat),
+		cmocka_unit_test(notices_expiry_after_losing_its_slot),
 		cmocka_unit_test(notices_expiry_after_queueing_for_the_lock),
 		cmocka_unit_test(a_hand_off_does_not_wait_for_a_turn),
 		cmocka_unit_test(an_idle_thread_does_not_keep_it_instrumented),

@@ -182,7 +182,7 @@ static void without_rtm_they_mean_untuned(void **state)
 		assert_false(tm_runnable_backends() & 1U << backends[index]);
 		decide(.backend = backends[index], .threads = 2);
 		assert_int_equal(attempts_on(&started, 1), 0);
-		assert_true(tm_configuration.untuned && tm_configuration.seats == TM_MOST_SEATS);
+		assert_true(tm_configuration.untuned && tm_configuration.slots == TM_MOST_SLOTS);
 	}
 	rtm_present = true;
 }

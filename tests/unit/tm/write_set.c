@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The write set against a plain array, on seeded random pieces. */
+/* The write set against a plain array, on seeded random subwords. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +14,7 @@ static unsigned int seed = 1;
 static void write_and_read(struct tm_write_set *set, size_t span)
 {
 	size_t offset = rand_r(&seed) % span;
-	unsigned int size = tm_piece_size(memory + offset, 1 + rand_r(&seed) % TM_WORD);
+	unsigned int size = tm_subword_size(memory + offset, 1 + rand_r(&seed) % TM_WORD);
 	uint64_t value = rand_r(&seed) * 0x9e3779b97f4a7c15, expected = 0;
 
 	if (rand_r(&seed) % 2) {
@@ -22,7 +22,7 @@ static void write_and_read(struct tm_write_set *set, size_t span)
 		memcpy(model + offset, &value, size);
 	}
 	memcpy(&expected, model + offset, size);
-	value = tm_piece_load(memory + offset, size);
+	value = tm_subword_load(memory + offset, size);
 	assert_int_equal(tm_write_set_overlay(set, memory + offset, value, size), expected);
 }
 
