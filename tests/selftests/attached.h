@@ -10,7 +10,7 @@
 FIXTURE(attached)
 {
 	struct platform platform;
-	struct subject subject;
+	struct test_process process;
 	struct corelend_cpu_sample cpus[CORELEND_MAX_CPUS];
 	struct corelend_task_sample tasks[CORELEND_SLOTS];
 };
@@ -18,7 +18,7 @@ FIXTURE(attached)
 #define PLATFORM(operation, ...) \
 	self->platform.operations->operation(&self->platform, ##__VA_ARGS__)
 
-#define CLIENT (&self->subject.client)
+#define CLIENT (&self->process.client)
 
 static const struct corelend_decision tuned = {
 	.knobs = { .backend = CORELEND_BACKEND_NOREC,
@@ -35,18 +35,18 @@ static const struct corelend_decision tuned = {
 
 static const struct corelend_decision in_hardware = { .knobs.backend = CORELEND_BACKEND_HTM };
 
-static inline bool page_holds(const struct subject *subject,
+static inline bool page_holds(const struct test_process *process,
 			      const struct corelend_decision *decision)
 {
-	const struct corelend_decision_page *page = &subject->client.channel->decision_page;
+	const struct corelend_decision_page *page = &process->client.channel->decision_page;
 
 	return page->sequence % 2 == 0 && !memcmp(&page->decision, decision, sizeof(*decision));
 }
 
-static inline bool withdrawn(const struct subject *subject)
+static inline bool withdrawn(const struct test_process *process)
 {
-	return page_holds(subject, &(struct corelend_decision){ 0 }) &&
-	       !subject->client.channel->decision_page.expiry_ns;
+	return page_holds(process, &(struct corelend_decision){ 0 }) &&
+	       !process->client.channel->decision_page.expiry_ns;
 }
 
 static inline int sample_tasks(FIXTURE_DATA(attached) * self, const struct platform_client *client)
@@ -71,7 +71,7 @@ static inline int count_page_faults(FIXTURE_DATA(attached) * self)
 FIXTURE_SETUP(attached)
 {
 	ASSERT_EQ(0, module_load(""));
-	subject_start(&self->subject, 0);
+	test_process_start(&self->process, 0);
 	if (!platform_open_kernel(&self->platform))
 		PLATFORM(attach, CLIENT);
 	ASSERT_STREQ("", self->platform.error);
@@ -79,7 +79,7 @@ FIXTURE_SETUP(attached)
 
 FIXTURE_TEARDOWN(attached)
 {
-	subject_end(&self->subject);
+	test_process_end(&self->process);
 	if (self->platform.state)
 		PLATFORM(close);
 	EXPECT_EQ(0, module_unload());

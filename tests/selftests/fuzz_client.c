@@ -2,8 +2,8 @@
 /*
  * A client of the guest's agent that gets everything wrong, by seeded choices.
  *
- *   careless packets    sends spoilt requests, some of them with a descriptor
- *   careless channel    joins, and writes all over its channel until SIGUSR1
+ *   fuzz_client packets    sends malformed requests, some of them with a descriptor
+ *   fuzz_client channel    joins, and writes all over its channel until SIGUSR1
  */
 #include <corelend/channel.h>
 #include <corelend/socket.h>
@@ -70,7 +70,7 @@ static int any_descriptor(int connection)
 	}
 }
 
-static void send_spoilt(int connection)
+static void send_malformed(int connection)
 {
 	struct corelend_request requests[2] = {
 		{ .version = CORELEND_UAPI_VERSION,
@@ -93,7 +93,7 @@ static void send_packets(unsigned int connections)
 		int connection = connect_agent();
 
 		do
-			send_spoilt(connection);
+			send_malformed(connection);
 		while (random_below(2));
 		/* Some wait for the agent to hang up, which keeps its backlog short. */
 		if (random_below(2) && !shutdown(connection, SHUT_WR))
@@ -145,6 +145,6 @@ int main(int argc, char **argv)
 	else if (argc == 2 && !strcmp(argv[1], "channel"))
 		join_and_scribble();
 	else
-		errx(2, "usage: careless packets|channel");
+		errx(2, "usage: fuzz_client packets|channel");
 	return 0;
 }

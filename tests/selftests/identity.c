@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Nothing but the program that was attached is sampled or steered, whatever takes its number. */
+/* Nothing but the program that was attached is sampled or tuned, whatever takes its number. */
 #include <sched.h>
 #include <sys/syscall.h>
 
@@ -11,54 +11,54 @@
 static const struct corelend_cpus first_cpu = { { 1 } };
 
 /* The heir even maps the channel, since the test forks it. */
-TEST_F(attached, a_reused_number_is_a_stranger)
+TEST_F(attached, a_reused_number_is_not_the_client)
 {
 	unsigned long everything = mask_of(0);
-	struct subject heir;
+	struct test_process heir;
 	char last[16];
 
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
-	subject_end(&self->subject);
+	test_process_end(&self->process);
 	snprintf(last, sizeof(last), "%d", CLIENT->pid - 1);
 	/* A kernel thread may get there first. */
 	do {
 		ASSERT_TRUE(write_file("/proc/sys/kernel/ns_last_pid", last));
-		subject_start(&heir, 0);
-	} while (heir.client.pid != CLIENT->pid && (subject_end(&heir), true));
+		test_process_start(&heir, 0);
+	} while (heir.client.pid != CLIENT->pid && (test_process_end(&heir), true));
 
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, self->tasks[1].tid);
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 	EXPECT_EQ(-ESRCH, PLATFORM(narrow, CLIENT, CLIENT->pid, &first_cpu));
 	EXPECT_EQ(everything, mask_of(heir.client.pid));
-	EXPECT_STREQ("", client_file(&self->subject, "cpus"));
+	EXPECT_STREQ("", client_file(&self->process, "cpus"));
 
 	PLATFORM(release, CLIENT);
 	EXPECT_EQ(-ESRCH, PLATFORM(attach, CLIENT));
 	EXPECT_EQ(0, PLATFORM(attach, &heir.client));
 	EXPECT_EQ(0, PLATFORM(narrow, &heir.client, heir.client.pid, &first_cpu));
-	subject_end(&heir);
+	test_process_end(&heir);
 }
 
 TEST_F(attached, a_forked_child_is_not_its_parent)
 {
-	pid_t child = subject_order(&self->subject, ORDER_START_CHILD);
+	pid_t child = test_process_request(&self->process, REQUEST_START_CHILD);
 
-	subject_claim(&self->subject, 1, child, 0);
+	test_process_claim(&self->process, 1, child, 0);
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, self->tasks[1].tid);
 	EXPECT_EQ(-ESRCH, PLATFORM(narrow, CLIENT, child, &first_cpu));
-	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+	EXPECT_TRUE(page_holds(&self->process, &tuned));
 }
 
-TEST_F(attached, a_setuid_program_is_neither_counted_nor_steered)
+TEST_F(attached, a_setuid_program_is_neither_counted_nor_tuned)
 {
 	unsigned long everything = mask_of(0);
 
 	ASSERT_EQ(0, count_page_faults(self));
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
 	ASSERT_NE(0, self->tasks[1].hardware.available);
@@ -66,31 +66,32 @@ TEST_F(attached, a_setuid_program_is_neither_counted_nor_steered)
 	/* NOLINTNEXTLINE(cert-env33-c) */
 	ASSERT_EQ(0, system("install --mode=4755 /bin/sh " SETUID_SHELL));
 	EXPECT_EQ(0,
-		  memcmp("root", &(pid_t){ subject_order(&self->subject, ORDER_EXEC_SETUID) }, 4));
+		  memcmp("root",
+			 &(pid_t){ test_process_request(&self->process, REQUEST_EXEC_SETUID) }, 4));
 	unlink(SETUID_SHELL);
 	/* Even before a sample has told the module of it. */
 	EXPECT_EQ(-ESRCH, PLATFORM(narrow, CLIENT, CLIENT->pid, &first_cpu));
 	EXPECT_EQ(everything, mask_of(CLIENT->pid));
-	EXPECT_STREQ("", client_file(&self->subject, "cpus"));
+	EXPECT_STREQ("", client_file(&self->process, "cpus"));
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, self->tasks[1].tid);
 	EXPECT_EQ(0, self->tasks[1].hardware.available);
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 }
 
 TEST_F(attached, a_program_outlives_its_main_thread)
 {
-	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
+	pid_t thread = test_process_request(&self->process, REQUEST_START_THREAD);
 
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
-	subject_claim(&self->subject, 2, thread, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 2, thread, 0);
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
-	subject_order(&self->subject, ORDER_END_MAIN_THREAD);
+	test_process_request(&self->process, REQUEST_END_MAIN_THREAD);
 	do {
 		ASSERT_EQ(3, sample_tasks(self, CLIENT));
 	} while (self->tasks[1].tid);
 	EXPECT_EQ(thread, self->tasks[2].tid);
-	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+	EXPECT_TRUE(page_holds(&self->process, &tuned));
 
 	PLATFORM(release, CLIENT);
 	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
@@ -98,7 +99,7 @@ TEST_F(attached, a_program_outlives_its_main_thread)
 }
 
 /* The search for a client's mapping is short, and later ones do not hide it. */
-TEST_F(attached, a_program_with_many_heirs_to_its_channel_is_steered)
+TEST_F(attached, a_program_with_many_children_that_map_its_channel_is_tuned)
 {
 	for (int count = 0; count < MANY_MAPPINGS; count++)
 		ASSERT_NE(MAP_FAILED,
@@ -112,8 +113,8 @@ static bool steers_by_its_own_numbers(FIXTURE_DATA(attached) * self)
 {
 	pid_t outsider = CLIENT->pid;
 
-	subject_start(&self->subject, 0);
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	test_process_start(&self->process, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
 	return CLIENT->pid == 2 && !platform_open_kernel(&self->platform) &&
 	       !PLATFORM(attach, CLIENT) && sample_tasks(self, CLIENT) == 2 &&
 	       self->tasks[1].tid == 2 && !strcmp("1", module_file("agent")) &&

@@ -7,9 +7,9 @@
 #define LEASE_NS (CORELEND_LEASE_MS * 1000000ULL)
 #define POLL_US 10000
 
-static uint64_t expiry_of(const struct subject *subject)
+static uint64_t expiry_of(const struct test_process *process)
 {
-	return __atomic_load_n(&subject->client.channel->decision_page.expiry_ns, __ATOMIC_RELAXED);
+	return __atomic_load_n(&process->client.channel->decision_page.expiry_ns, __ATOMIC_RELAXED);
 }
 
 TEST_F(attached, closing_withdraws_and_forgets)
@@ -19,16 +19,16 @@ TEST_F(attached, closing_withdraws_and_forgets)
 	uint32_t sequence;
 
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
-	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+	EXPECT_TRUE(page_holds(&self->process, &tuned));
 	EXPECT_EQ(-EBUSY, platform_open_kernel(&second));
 	EXPECT_EQ(0, access(CORELEND_MAP_DIRECTORY "/tasks", F_OK));
 	EXPECT_GT(pinned_pages(), 0);
 	EXPECT_EQ(-EWOULDBLOCK, module_unload());
 
 	PLATFORM(close);
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 	EXPECT_STREQ("none", module_file("agent"));
-	EXPECT_STREQ("ENOENT", client_file(&self->subject, "reason"));
+	EXPECT_STREQ("ENOENT", client_file(&self->process, "reason"));
 	EXPECT_NE(0, access(CORELEND_MAP_DIRECTORY, F_OK));
 
 	/* A program that saw a sequence from one agent must not see it again from the next. */
@@ -57,7 +57,7 @@ TEST_F(attached, a_killed_agent_leaves_empty_maps)
 	ASSERT_EQ(agent, waitpid(agent, &status, 0));
 	ASSERT_TRUE(WIFSIGNALED(status));
 
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 	EXPECT_STREQ("none", module_file("agent"));
 	EXPECT_EQ(-ENOENT, map_look_up("decisions", &CLIENT->pid, &record));
 	EXPECT_EQ(-ENOENT, map_look_up("tasks", &key, self->tasks));
@@ -75,29 +75,29 @@ TEST_F(attached, a_stall_withdraws_and_is_reported_once)
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
 	before_ns = now_ns();
 	ASSERT_LT(0, PLATFORM(sample, self->cpus));
-	expiry_ns = expiry_of(&self->subject);
+	expiry_ns = expiry_of(&self->process);
 	EXPECT_GE(expiry_ns, before_ns + LEASE_NS);
 	EXPECT_LE(expiry_ns, now_ns() + LEASE_NS);
 
-	while (expiry_of(&self->subject))
+	while (expiry_of(&self->process))
 		usleep(POLL_US);
 	EXPECT_GE(now_ns(), expiry_ns);
 	EXPECT_EQ(-ETIME, PLATFORM(sample, self->cpus));
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 	ASSERT_EQ(0, map_look_up("decisions", &CLIENT->pid, &record));
 	EXPECT_EQ(0, record.decision.knobs.threads);
 	EXPECT_STREQ("withdrawn: the agent stalled", record.reason);
 
 	EXPECT_LT(0, PLATFORM(sample, self->cpus));
 	EXPECT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "again"));
-	EXPECT_TRUE(page_holds(&self->subject, &tuned));
-	EXPECT_GT(expiry_of(&self->subject), expiry_ns);
+	EXPECT_TRUE(page_holds(&self->process, &tuned));
+	EXPECT_GT(expiry_of(&self->process), expiry_ns);
 }
 
 TEST_F(attached, a_stall_is_not_blamed_for_a_later_client)
 {
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
-	while (expiry_of(&self->subject))
+	while (expiry_of(&self->process))
 		usleep(POLL_US);
 	PLATFORM(release, CLIENT);
 	ASSERT_EQ(0, PLATFORM(attach, CLIENT));
@@ -107,11 +107,11 @@ TEST_F(attached, a_stall_is_not_blamed_for_a_later_client)
 TEST_F(attached, a_stall_releases_the_perf_events)
 {
 	ASSERT_EQ(0, count_page_faults(self));
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
-	subject_order(&self->subject, ORDER_TOUCH_PAGES);
-	while (expiry_of(&self->subject))
+	test_process_request(&self->process, REQUEST_TOUCH_PAGES);
+	while (expiry_of(&self->process))
 		usleep(POLL_US);
 	/* No sample comes between the two decisions, so events that were kept would count on. */
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "again"));
@@ -125,7 +125,7 @@ TEST_F(attached, silence_without_clients_is_no_stall)
 	uint64_t expiry_ns;
 
 	ASSERT_LT(0, PLATFORM(sample, self->cpus));
-	expiry_ns = expiry_of(&self->subject);
+	expiry_ns = expiry_of(&self->process);
 	PLATFORM(release, CLIENT);
 	/* A timer of this length may be a quarter of a second late. */
 	while (now_ns() < expiry_ns + LEASE_NS / 4)
@@ -146,11 +146,11 @@ TEST_F(attached, a_suspend_is_no_stall)
 	ASSERT_TRUE(write_file("/sys/power/state", "freeze"));
 	EXPECT_GT(now_ns() - before_ns, LEASE_NS);
 
-	EXPECT_TRUE(page_holds(&self->subject, &tuned));
-	EXPECT_GT(expiry_of(&self->subject), now_ns());
+	EXPECT_TRUE(page_holds(&self->process, &tuned));
+	EXPECT_GT(expiry_of(&self->process), now_ns());
 	EXPECT_LT(0, PLATFORM(sample, self->cpus));
 	/* A stall after it is one again. */
-	while (expiry_of(&self->subject))
+	while (expiry_of(&self->process))
 		usleep(POLL_US);
 	EXPECT_EQ(-ETIME, PLATFORM(sample, self->cpus));
 }

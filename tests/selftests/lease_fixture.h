@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The fixture "holder": the lease on a bare socket, which does not keep the module loaded. */
+/* The fixture "lease": the lease on a bare socket, which does not keep the module loaded. */
 #ifndef CORELEND_SELFTESTS_LEASE_FIXTURE_H
 #define CORELEND_SELFTESTS_LEASE_FIXTURE_H
 
@@ -8,10 +8,10 @@
 #include "agent/platform/kernel_netlink.h"
 #include "tests/selftests/test_process.h"
 
-FIXTURE(holder)
+FIXTURE(lease)
 {
 	struct kernel_netlink netlink;
-	struct subject subject;
+	struct test_process process;
 	pid_t pid;
 };
 
@@ -62,18 +62,18 @@ static inline struct nl_msg *with_decision(struct nl_msg *message, int knob, uin
 	return message;
 }
 
-FIXTURE_SETUP(holder)
+FIXTURE_SETUP(lease)
 {
 	ASSERT_EQ(0, module_load(""));
-	subject_start(&self->subject, 0);
-	self->pid = self->subject.client.pid;
+	test_process_start(&self->process, 0);
+	self->pid = self->process.client.pid;
 	ASSERT_EQ(0, kernel_netlink_open(&self->netlink));
 	ASSERT_EQ(0, SEND(ACQUIRE(CORELEND_UAPI_VERSION)));
 }
 
-FIXTURE_TEARDOWN(holder)
+FIXTURE_TEARDOWN(lease)
 {
-	subject_end(&self->subject);
+	test_process_end(&self->process);
 	kernel_netlink_close(&self->netlink);
 	EXPECT_EQ(0, module_unload());
 	EXPECT_EQ(0, pinned_pages());

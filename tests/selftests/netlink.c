@@ -24,14 +24,14 @@ static const char *excerpt(const char *whole, const char *part)
 	return strstr(whole, part) ? part : whole;
 }
 
-TEST_F(holder, only_the_holder_commands)
+TEST_F(lease, only_the_holder_commands)
 {
 	struct kernel_netlink first = self->netlink;
 
 	ASSERT_EQ(0, kernel_netlink_open(&self->netlink));
 	EXPECT_REFUSAL(-EBUSY, "another agent", ACQUIRE(CORELEND_UAPI_VERSION));
 	EXPECT_REFUSAL(-ENOLCK, "lease", BARE(SAMPLE));
-	EXPECT_REFUSAL(-ENOLCK, "lease", ATTACH(&self->subject.client));
+	EXPECT_REFUSAL(-ENOLCK, "lease", ATTACH(&self->process.client));
 
 	kernel_netlink_close(&first);
 	EXPECT_REFUSAL(-EPROTO, "only version", ACQUIRE(CORELEND_UAPI_VERSION + 1));
@@ -52,15 +52,15 @@ static int drop_capability(int capability)
 	return syscall(SYS_capset, &header, sets) ? -errno : 0;
 }
 
-TEST_F(holder, nothing_is_narrowed_that_could_not_be_widened)
+TEST_F(lease, nothing_is_narrowed_that_could_not_be_widened)
 {
-	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	ASSERT_EQ(0, SEND(ATTACH(&self->process.client)));
 	ASSERT_EQ(0, drop_capability(CAP_SYS_NICE));
 	EXPECT_REFUSAL(-EPERM, "CAP_SYS_NICE", NARROW(self->pid, 0x1));
 	EXPECT_EQ(mask_of(0), mask_of(self->pid));
 }
 
-TEST_F(holder, every_command_needs_sys_admin)
+TEST_F(lease, every_command_needs_sys_admin)
 {
 	ASSERT_EQ(0, drop_capability(CAP_SYS_ADMIN));
 	for (int command = CORELEND_COMMAND_ACQUIRE; command < CORELEND_COMMAND_COUNT; command++)
@@ -68,7 +68,7 @@ TEST_F(holder, every_command_needs_sys_admin)
 			       kernel_netlink_message(&self->netlink, command));
 }
 
-TEST_F(holder, a_user_namespace_grants_nothing)
+TEST_F(lease, a_user_namespace_grants_nothing)
 {
 	pid_t child = fork();
 	int status;
@@ -79,9 +79,9 @@ TEST_F(holder, a_user_namespace_grants_nothing)
 	EXPECT_EQ(EPERM, WEXITSTATUS(status));
 }
 
-TEST_F(holder, attach_checks_the_process)
+TEST_F(lease, attach_checks_the_process)
 {
-	struct platform_client client = self->subject.client;
+	struct platform_client client = self->process.client;
 	struct nl_msg *message;
 
 	EXPECT_REFUSAL(-EINVAL, "missing", ABOUT(ATTACH, self->pid));
@@ -99,24 +99,24 @@ TEST_F(holder, attach_checks_the_process)
 	client.pid = KTHREADD_PID;
 	client.pidfd = syscall(SYS_pidfd_open, KTHREADD_PID, 0);
 	EXPECT_REFUSAL(-EINVAL, "kernel thread", ATTACH(&client));
-	client = self->subject.client;
+	client = self->process.client;
 	client.uid = -1;
 	EXPECT_REFUSAL(-EINVAL, "user", ATTACH(&client));
-	client = self->subject.client;
+	client = self->process.client;
 	client.owner = -1;
 	EXPECT_REFUSAL(-EINVAL, "user", ATTACH(&client));
 
 	EXPECT_REFUSAL(-ENOENT, "not a client", ABOUT(RELEASE, self->pid));
-	EXPECT_EQ(0, SEND(ATTACH(&self->subject.client)));
-	EXPECT_REFUSAL(-EEXIST, "already", ATTACH(&self->subject.client));
+	EXPECT_EQ(0, SEND(ATTACH(&self->process.client)));
+	EXPECT_REFUSAL(-EEXIST, "already", ATTACH(&self->process.client));
 	EXPECT_EQ(0, SEND(ABOUT(RELEASE, self->pid)));
-	EXPECT_STREQ("ENOENT", client_file(&self->subject, "reason"));
+	EXPECT_STREQ("ENOENT", client_file(&self->process, "reason"));
 }
 
-TEST_F(holder, attach_checks_the_channel)
+TEST_F(lease, attach_checks_the_channel)
 {
-	struct corelend_channel *channel = self->subject.client.channel;
-	struct platform_client client = self->subject.client;
+	struct corelend_channel *channel = self->process.client.channel;
+	struct platform_client client = self->process.client;
 	static struct corelend_channel unshared;
 
 	client.channel = NULL;
@@ -134,11 +134,11 @@ TEST_F(holder, attach_checks_the_channel)
 	EXPECT_REFUSAL(-EFAULT, "pinned", ATTACH(&client));
 }
 
-TEST_F(holder, a_channel_needs_only_its_fixed_part)
+TEST_F(lease, a_channel_needs_only_its_fixed_part)
 {
 	const size_t fixed = sizeof(struct corelend_channel_base);
 	const size_t sizes[] = { fixed, 64 * sizeof(struct corelend_channel) };
-	struct platform_client client = self->subject.client;
+	struct platform_client client = self->process.client;
 
 	for (size_t index = 0; index < ARRAY_SIZE(sizes); index++) {
 		int memfd = memfd_create("corelend", MFD_CLOEXEC);
@@ -166,22 +166,23 @@ TEST_F(holder, a_channel_needs_only_its_fixed_part)
 		EXPECT_EQ(0, SEND(ATTACH(&client)));
 		EXPECT_EQ(0, SEND(BARE(SAMPLE)));
 		EXPECT_EQ(fixed / CORELEND_PAGE_SIZE, pinned_pages());
-		EXPECT_STREQ("12", client_file(&(struct subject){ .client = client }, "commits"));
+		EXPECT_STREQ("12",
+			     client_file(&(struct test_process){ .client = client }, "commits"));
 		EXPECT_EQ(0, SEND(with_decision(ABOUT(DECIDE, client.pid),
 						CORELEND_KNOB_ATTRIBUTE_THREADS, 3, "any size")));
 		EXPECT_EQ(3, channel->decision_page.decision.knobs.threads);
 		EXPECT_EQ(0, SEND(ABOUT(RELEASE, client.pid)));
-		subject_end(&(struct subject){ .client = client });
+		test_process_end(&(struct test_process){ .client = client });
 		close(client.pidfd);
 		munmap(channel, sizes[index]);
 	}
 }
 
-TEST_F(holder, knobs_that_the_module_does_not_know_reach_the_page)
+TEST_F(lease, knobs_that_the_module_does_not_know_reach_the_page)
 {
-	const struct corelend_decision_page *page = &self->subject.client.channel->decision_page;
+	const struct corelend_decision_page *page = &self->process.client.channel->decision_page;
 
-	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	ASSERT_EQ(0, SEND(ATTACH(&self->process.client)));
 	for (int knob = CORELEND_KNOB_ATTRIBUTE_COUNT; knob <= CORELEND_MAX_KNOBS; knob++) {
 		uint32_t expected[CORELEND_MAX_KNOBS] = { 0 };
 
@@ -190,20 +191,20 @@ TEST_F(holder, knobs_that_the_module_does_not_know_reach_the_page)
 			  SEND(with_decision(ABOUT(DECIDE, self->pid), knob, UINT32_MAX, "new")));
 		EXPECT_EQ(0, memcmp(&page->decision.knobs, expected, sizeof(expected)));
 	}
-	EXPECT_STREQ("learned", client_file(&self->subject, "dispatch"));
+	EXPECT_STREQ("learned", client_file(&self->process, "dispatch"));
 	EXPECT_EQ(0, SEND(ABOUT(RELEASE, self->pid)));
 	EXPECT_EQ(0, memcmp(&page->decision.knobs, &(struct corelend_knobs){ 0 },
 			    sizeof(struct corelend_knobs)));
 }
 
-TEST_F(holder, a_bad_decision_changes_nothing)
+TEST_F(lease, a_bad_decision_changes_nothing)
 {
-	const struct corelend_decision_page *page = &self->subject.client.channel->decision_page;
+	const struct corelend_decision_page *page = &self->process.client.channel->decision_page;
 	char reason[CORELEND_REASON_SIZE + 1] = { 0 };
 	uint32_t sequence;
 
 	EXPECT_REFUSAL(-ENOENT, "not a client", DECIDE(THREADS, 1, "early"));
-	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	ASSERT_EQ(0, SEND(ATTACH(&self->process.client)));
 	sequence = page->sequence;
 
 	EXPECT_REFUSAL(-ERANGE, "range", DECIDE(BACKEND, CORELEND_BACKEND_COUNT, "bad"));
@@ -231,18 +232,18 @@ TEST_F(holder, a_bad_decision_changes_nothing)
 	EXPECT_EQ(sequence, page->sequence);
 
 	EXPECT_EQ(0, SEND(DECIDE(THREADS, 1, reason + 1)));
-	EXPECT_STREQ(reason + 1, client_file(&self->subject, "reason"));
+	EXPECT_STREQ(reason + 1, client_file(&self->process, "reason"));
 	EXPECT_EQ(0, SEND(DECIDE(THREADS, 1, "3\u00d7 faster")));
 	EXPECT_EQ(sequence + 4, page->sequence);
 }
 
-TEST_F(holder, narrow_only_narrows_the_clients_threads)
+TEST_F(lease, narrow_only_narrows_the_clients_threads)
 {
-	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
-	pid_t child = subject_order(&self->subject, ORDER_START_CHILD);
+	pid_t thread = test_process_request(&self->process, REQUEST_START_THREAD);
+	pid_t child = test_process_request(&self->process, REQUEST_START_CHILD);
 	unsigned long everything = mask_of(self->pid);
 
-	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	ASSERT_EQ(0, SEND(ATTACH(&self->process.client)));
 	EXPECT_EQ(0, SEND(NARROW(thread, 0x6)));
 	EXPECT_EQ(0x6, mask_of(thread));
 	EXPECT_EQ(0, SEND(NARROW(thread, 0xd)));
@@ -253,25 +254,25 @@ TEST_F(holder, narrow_only_narrows_the_clients_threads)
 	EXPECT_REFUSAL(-ESRCH, "no such thread", NARROW(child, 0x1));
 	EXPECT_REFUSAL(-ESRCH, "no such thread", NARROW(getpid(), 0x1));
 	EXPECT_REFUSAL(-ESRCH, "no such thread", NARROW(KTHREADD_PID, 0x1));
-	subject_order(&self->subject, ORDER_EXEC);
+	test_process_request(&self->process, REQUEST_EXEC);
 	EXPECT_REFUSAL(-ESRCH, "no such thread", NARROW(self->pid, 0x1));
 	EXPECT_EQ(everything, mask_of(self->pid));
 }
 
-TEST_F(holder, exec_before_attach_is_noticed)
+TEST_F(lease, exec_before_attach_is_noticed)
 {
-	subject_order(&self->subject, ORDER_EXEC);
-	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	test_process_request(&self->process, REQUEST_EXEC);
+	ASSERT_EQ(0, SEND(ATTACH(&self->process.client)));
 	EXPECT_REFUSAL(-ESRCH, "no such thread", NARROW(self->pid, 0x1));
 	EXPECT_EQ(0, SEND(DECIDE(THREADS, 1, "late")));
-	EXPECT_NE(NULL, strstr(client_file(&self->subject, "reason"), "not steered"));
+	EXPECT_NE(NULL, strstr(client_file(&self->process, "reason"), "not tuned"));
 }
 
-TEST_F(holder, rmmod_withdraws_decisions)
+TEST_F(lease, rmmod_withdraws_decisions)
 {
-	const struct corelend_decision_page *page = &self->subject.client.channel->decision_page;
+	const struct corelend_decision_page *page = &self->process.client.channel->decision_page;
 
-	ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+	ASSERT_EQ(0, SEND(ATTACH(&self->process.client)));
 	ASSERT_EQ(0, SEND(DECIDE(THREADS, 1, "for now")));
 	ASSERT_EQ(0, module_unload());
 	EXPECT_EQ(0, page->decision.knobs.threads);
@@ -280,13 +281,13 @@ TEST_F(holder, rmmod_withdraws_decisions)
 	ASSERT_EQ(0, module_load(""));
 }
 
-static struct nl_msg *any_request(FIXTURE_DATA(holder) * self)
+static struct nl_msg *any_request(FIXTURE_DATA(lease) * self)
 {
 	switch (random_below(CORELEND_COMMAND_COUNT + 2)) {
 	case CORELEND_COMMAND_ACQUIRE:
 		return ACQUIRE(CORELEND_UAPI_VERSION);
 	case CORELEND_COMMAND_ATTACH:
-		return ATTACH(&self->subject.client);
+		return ATTACH(&self->process.client);
 	case CORELEND_COMMAND_SAMPLE:
 		return ABOUT(SAMPLE, self->pid);
 	case CORELEND_COMMAND_NARROW:
@@ -298,8 +299,8 @@ static struct nl_msg *any_request(FIXTURE_DATA(holder) * self)
 	}
 }
 
-/* Spoils the attributes. The headers before them are netlink's to check, and not the module's. */
-static void spoil(struct nl_msg *message)
+/* Corrupts the attributes. The headers before them are netlink's to check, and not the module's. */
+static void corrupt(struct nl_msg *message)
 {
 	struct nlmsghdr *header = nlmsg_hdr(message);
 	uint8_t *attributes = (uint8_t *)nlmsg_data(header) + GENL_HDRLEN, junk[200];
@@ -324,23 +325,23 @@ static void spoil(struct nl_msg *message)
 	}
 }
 
-TEST_F_TIMEOUT(holder, spoilt_requests_are_refused_with_text_or_are_valid, STRESS_SECONDS)
+TEST_F_TIMEOUT(lease, malformed_requests_are_refused_with_text_or_are_valid, STRESS_SECONDS)
 {
-	const struct corelend_decision_page *page = &self->subject.client.channel->decision_page;
+	const struct corelend_decision_page *page = &self->process.client.channel->decision_page;
 	unsigned int requests = stress_count(1000, 20000), refusals = 0;
 	unsigned long own_mask = mask_of(0);
 
 	for (unsigned int count = 0; count < requests; count++) {
 		struct nl_msg *message = any_request(self);
 		struct corelend_decision_page before;
-		int error = SEND(ATTACH(&self->subject.client));
+		int error = SEND(ATTACH(&self->process.client));
 
 		ASSERT_TRUE(!error || error == -EEXIST);
 		/* A stall would change the page too. */
 		SEND(BARE(SAMPLE));
 		before = *page;
 		do
-			spoil(message);
+			corrupt(message);
 		while (!random_below(3));
 		error = SEND(message);
 		refusals += !!error;

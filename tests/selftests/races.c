@@ -8,9 +8,9 @@
 #define COMMAND_US 2000
 #define CYCLE_US 60000
 
-static bool is_untuned(const struct subject *subject)
+static bool is_untuned(const struct test_process *process)
 {
-	const struct corelend_decision_page *page = &subject->client.channel->decision_page;
+	const struct corelend_decision_page *page = &process->client.channel->decision_page;
 
 	return !page->decision.knobs.backend && !page->expiry_ns;
 }
@@ -34,23 +34,23 @@ static bool tune_once(struct platform_client *client)
 	return tuned;
 }
 
-TEST_F_TIMEOUT(holder, loads_and_unloads_leave_nothing_behind, STRESS_SECONDS)
+TEST_F_TIMEOUT(lease, loads_and_unloads_leave_nothing_behind, STRESS_SECONDS)
 {
 	unsigned int cycles = stress_count(30, 200);
 
-	subject_claim(&self->subject, 1, self->pid, 0);
+	test_process_claim(&self->process, 1, self->pid, 0);
 	for (unsigned int cycle = 0; cycle < cycles; cycle++) {
 		kernel_netlink_close(&self->netlink);
 		ASSERT_EQ(0, module_load(cycle % 2 ? "software_events=1" : ""));
-		ASSERT_TRUE(cycle % 5 || tune_once(&self->subject.client));
+		ASSERT_TRUE(cycle % 5 || tune_once(&self->process.client));
 		ASSERT_EQ(0, kernel_netlink_open(&self->netlink));
 		ASSERT_EQ(0, SEND(ACQUIRE(CORELEND_UAPI_VERSION)));
-		ASSERT_EQ(0, SEND(ATTACH(&self->subject.client)));
+		ASSERT_EQ(0, SEND(ATTACH(&self->process.client)));
 		ASSERT_EQ(0, SEND(DECIDE(BACKEND, CORELEND_BACKEND_HTM, "a trial")));
 		ASSERT_EQ(0, SEND(BARE(SAMPLE)));
-		ASSERT_FALSE(is_untuned(&self->subject));
+		ASSERT_FALSE(is_untuned(&self->process));
 		ASSERT_EQ(0, module_unload());
-		ASSERT_TRUE(is_untuned(&self->subject));
+		ASSERT_TRUE(is_untuned(&self->process));
 	}
 	EXPECT_STREQ("ENOENT", module_file("agent"));
 	ASSERT_EQ(0, module_load(""));
@@ -82,7 +82,7 @@ static void read_files(volatile struct race *race)
 	static const char *const names[] = { "cpus", "threads", "commits", "reason" };
 
 	while (!race->over) {
-		client_file(&(struct subject){ .client.pid = race->latest_client },
+		client_file(&(struct test_process){ .client.pid = race->latest_client },
 			    names[random_below(ARRAY_SIZE(names))]);
 		usleep(random_below(CYCLE_US / 4));
 	}
@@ -100,11 +100,11 @@ static pid_t start_racer(void (*run)(volatile struct race *race), volatile struc
 	return racer;
 }
 
-/* Kills the subject before one of the commands, and does not wait for it to end. */
-static int serve_a_dying_client(FIXTURE_DATA(holder) * self, unsigned int *steered)
+/* Kills the test process before one of the commands, and does not wait for it to end. */
+static int serve_a_dying_client(FIXTURE_DATA(lease) * self, unsigned int *tuned)
 {
 	struct nl_msg *requests[] = {
-		ATTACH(&self->subject.client),
+		ATTACH(&self->process.client),
 		BARE(SAMPLE),
 		DECIDE(BACKEND, CORELEND_BACKEND_HTM, "a trial"),
 		NARROW(self->pid, 0x3),
@@ -119,36 +119,36 @@ static int serve_a_dying_client(FIXTURE_DATA(holder) * self, unsigned int *steer
 		int result;
 
 		if (index == fatal) {
-			pidfd_send_signal(self->subject.client.pidfd, SIGKILL, NULL, 0);
+			pidfd_send_signal(self->process.client.pidfd, SIGKILL, NULL, 0);
 			if (random_below(2))
 				usleep(random_below(COMMAND_US));
 		}
 		result = SEND(requests[index]);
-		was_tuned |= !is_untuned(&self->subject);
+		was_tuned |= !is_untuned(&self->process);
 		if (!error && result != -ESRCH && result != -ETIME)
 			error = result;
 	}
-	*steered += was_tuned;
+	*tuned += was_tuned;
 	return error;
 }
 
-TEST_F_TIMEOUT(holder, attach_races_with_exit_and_rmmod, STRESS_SECONDS)
+TEST_F_TIMEOUT(lease, attach_races_with_exit_and_rmmod, STRESS_SECONDS)
 {
 	volatile struct race *race = mmap(NULL, sizeof(*race), PROT_READ | PROT_WRITE,
 					  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	unsigned int wanted = stress_count(10, 100), clients = 0, steered = 0, unloads = 0;
+	unsigned int wanted = stress_count(10, 100), clients = 0, tuned = 0, unloads = 0;
 	pid_t racers[] = { start_racer(reload, race), start_racer(read_files, race) };
 
 	race->leased = true;
 	/* Until attach, exit and rmmod have each won some of the races. */
-	while (unloads < wanted || !steered || steered == clients) {
+	while (unloads < wanted || !tuned || tuned == clients) {
 		int error;
 
-		subject_free(&self->subject);
-		subject_start(&self->subject, 0);
-		race->latest_client = self->pid = self->subject.client.pid;
-		subject_claim(&self->subject, 1, self->pid, 0);
-		error = serve_a_dying_client(self, &steered);
+		test_process_free(&self->process);
+		test_process_start(&self->process, 0);
+		race->latest_client = self->pid = self->process.client.pid;
+		test_process_claim(&self->process, 1, self->pid, 0);
+		error = serve_a_dying_client(self, &tuned);
 		clients++;
 		/* The family has gone; or it is back under its old number, with no lease. */
 		EXPECT_TRUE(!error || error == -ENOENT || error == -ENOLCK);
@@ -161,7 +161,7 @@ TEST_F_TIMEOUT(holder, attach_races_with_exit_and_rmmod, STRESS_SECONDS)
 					     SEND(ACQUIRE(CORELEND_UAPI_VERSION)));
 			race->leased = true;
 		}
-		EXPECT_TRUE(is_untuned(&self->subject));
+		EXPECT_TRUE(is_untuned(&self->process));
 	}
 	race->over = true;
 	for (size_t index = 0; index < ARRAY_SIZE(racers); index++) {

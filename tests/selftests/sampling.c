@@ -11,14 +11,14 @@
 
 TEST_F(attached, counters_reach_the_maps_and_leave_with_the_client)
 {
-	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
+	pid_t thread = test_process_request(&self->process, REQUEST_START_THREAD);
 	struct corelend_counts counts = { .commits = 1, .hardware_aborts = 2 };
 	struct corelend_task_key key = { CLIENT->pid, 2 };
 	struct corelend_decision_record record;
 	struct corelend_task_sample pinned;
 	uint64_t before_ns = now_ns();
 
-	subject_claim(&self->subject, 2, thread, 0);
+	test_process_claim(&self->process, 2, thread, 0);
 	CLIENT->channel->slots[2].counts = counts;
 	EXPECT_EQ(0, PLATFORM(read_tasks, CLIENT, self->tasks));
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
@@ -38,7 +38,7 @@ TEST_F(attached, counters_reach_the_maps_and_leave_with_the_client)
 	EXPECT_STREQ("a trial", record.reason);
 
 	PLATFORM(release, CLIENT);
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 	EXPECT_EQ(-ENOENT, map_look_up("tasks", &key, &pinned));
 	EXPECT_EQ(-ENOENT, map_look_up("decisions", &CLIENT->pid, &record));
 }
@@ -48,14 +48,14 @@ TEST_F(attached, the_scheduler_says_where_and_how_long_a_task_ran)
 	const struct corelend_cpus last_cpu = { { 1 << 3 } };
 	struct corelend_task_sample before;
 
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
 	before = self->tasks[1];
 	ASSERT_EQ(0, PLATFORM(narrow, CLIENT, CLIENT->pid, &last_cpu));
 	/* A task that wakes on an idle CPU may not wait at all, so it has to share this one. */
 	ASSERT_EQ(0, sched_setaffinity(0, sizeof(last_cpu), (const cpu_set_t *)&last_cpu));
 	do {
-		subject_order(&self->subject, ORDER_TOUCH_PAGES);
+		test_process_request(&self->process, REQUEST_TOUCH_PAGES);
 		ASSERT_EQ(2, sample_tasks(self, CLIENT));
 	} while (self->tasks[1].run_ns == before.run_ns ||
 		 self->tasks[1].wait_ns == before.wait_ns);
@@ -87,8 +87,8 @@ TEST_F(attached, idle_time_grows_on_online_cpus)
 
 TEST_F(attached, a_slot_names_only_the_clients_tasks)
 {
-	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
-	pid_t child = subject_order(&self->subject, ORDER_START_CHILD);
+	pid_t thread = test_process_request(&self->process, REQUEST_START_THREAD);
+	pid_t child = test_process_request(&self->process, REQUEST_START_CHILD);
 	const struct {
 		pid_t tid;
 		uint32_t flags;
@@ -106,7 +106,7 @@ TEST_F(attached, a_slot_names_only_the_clients_tasks)
 	};
 
 	for (size_t slot = 0; slot < ARRAY_SIZE(claims); slot++)
-		subject_claim(&self->subject, slot, claims[slot].tid, claims[slot].flags);
+		test_process_claim(&self->process, slot, claims[slot].tid, claims[slot].flags);
 	ASSERT_EQ(ARRAY_SIZE(claims), sample_tasks(self, CLIENT));
 	for (size_t slot = 0; slot < ARRAY_SIZE(claims); slot++) {
 		bool genuine = claims[slot].genuine;
@@ -119,27 +119,27 @@ TEST_F(attached, a_slot_names_only_the_clients_tasks)
 
 TEST_F(attached, a_slot_is_read_in_the_clients_namespace)
 {
-	struct subject contained;
+	struct test_process contained;
 
-	subject_start(&contained, CLONE_NEWPID);
-	subject_claim(&contained, 1, 1, 0);
-	subject_claim(&contained, 2, contained.client.pid, 0);
+	test_process_start(&contained, CLONE_NEWPID);
+	test_process_claim(&contained, 1, 1, 0);
+	test_process_claim(&contained, 2, contained.client.pid, 0);
 	ASSERT_EQ(0, PLATFORM(attach, &contained.client));
 	EXPECT_EQ(3, sample_tasks(self, &contained.client));
 	EXPECT_EQ(contained.client.pid, self->tasks[1].tid);
 	EXPECT_EQ(0, self->tasks[2].tid);
 	EXPECT_EQ(1, PLATFORM(read_tasks, CLIENT, self->tasks));
-	subject_end(&contained);
+	test_process_end(&contained);
 }
 
-TEST_F(attached, a_scribbled_channel_harms_nothing)
+TEST_F(attached, a_corrupt_channel_harms_nothing)
 {
 	struct corelend_task_key key = { CLIENT->pid, CORELEND_SLOTS - 1 };
 
 	memset(CLIENT->channel, 0xff, sizeof(*CLIENT->channel));
 	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
-	EXPECT_TRUE(page_holds(&self->subject, &tuned));
+	EXPECT_TRUE(page_holds(&self->process, &tuned));
 
 	ASSERT_EQ(0, madvise(CLIENT->channel, sizeof(*CLIENT->channel), MADV_REMOVE));
 	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
@@ -188,15 +188,15 @@ static _Noreturn void scribble(struct corelend_channel *channel, pid_t latest_pi
 	}
 }
 
-TEST_F_TIMEOUT(attached, a_scribbler_affects_only_itself, STRESS_SECONDS)
+TEST_F_TIMEOUT(attached, a_client_that_writes_garbage_affects_only_itself, STRESS_SECONDS)
 {
 	unsigned int rounds = stress_count(20, 200), own_tasks = 0;
-	struct subject vandal;
+	struct test_process vandal;
 	pid_t scribbler;
 
 	ASSERT_EQ(0, count_page_faults(self));
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
-	subject_start(&vandal, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
+	test_process_start(&vandal, 0);
 	ASSERT_EQ(0, PLATFORM(attach, &vandal.client));
 	scribbler = fork();
 	if (!scribbler) {
@@ -224,7 +224,7 @@ TEST_F_TIMEOUT(attached, a_scribbler_affects_only_itself, STRESS_SECONDS)
 	waitpid(scribbler, NULL, 0);
 	PLATFORM(release, &vandal.client);
 	EXPECT_EQ(2, map_entries("tasks"));
-	subject_end(&vandal);
+	test_process_end(&vandal);
 }
 
 /* Each client has an owner of its own, and wants every slot. */
@@ -241,7 +241,7 @@ TEST_F_TIMEOUT(attached, full_maps_lose_no_client, STRESS_SECONDS)
 		ASSERT_EQ(0, PLATFORM(attach, &client));
 	}
 	EXPECT_EQ(-ENOSPC, PLATFORM(attach, &client));
-	EXPECT_NE(NULL, strstr(self->platform.error, "as many clients as it takes"));
+	EXPECT_NE(NULL, strstr(self->platform.error, "cannot take more than"));
 
 	EXPECT_EQ(CORELEND_SLOTS, sample_tasks(self, CLIENT));
 	/* The last free entry is never granted. */
@@ -288,9 +288,9 @@ TEST_F(attached, one_user_cannot_fill_the_map)
 
 TEST_F(attached, counts_outlast_the_process)
 {
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
 	CLIENT->channel->slots[1].counts.commits = 42;
-	subject_end(&self->subject);
+	test_process_end(&self->process);
 	/* As it was attached, then with the pidfd of a process that is gone, then with none. */
 	for (int round = 0; round < 3; round++) {
 		ASSERT_EQ(2, sample_tasks(self, CLIENT));
@@ -303,16 +303,16 @@ TEST_F(attached, counts_outlast_the_process)
 	}
 }
 
-TEST_F(attached, exec_ends_steering)
+TEST_F(attached, exec_ends_tuning)
 {
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "a trial"));
-	subject_order(&self->subject, ORDER_EXEC);
+	test_process_request(&self->process, REQUEST_EXEC);
 	ASSERT_EQ(2, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, self->tasks[1].tid);
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 	EXPECT_EQ(0, PLATFORM(apply, CLIENT, &tuned, "too late"));
-	EXPECT_TRUE(withdrawn(&self->subject));
+	EXPECT_TRUE(withdrawn(&self->process));
 }
 
 TEST_F(attached, perf_counts_each_thread_under_a_hardware_back_end)
@@ -320,14 +320,15 @@ TEST_F(attached, perf_counts_each_thread_under_a_hardware_back_end)
 	const struct corelend_hardware_counts *busy = &self->tasks[1].hardware;
 
 	ASSERT_EQ(0, count_page_faults(self));
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
-	subject_claim(&self->subject, 2, subject_order(&self->subject, ORDER_START_THREAD), 0);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 2,
+			   test_process_request(&self->process, REQUEST_START_THREAD), 0);
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, busy->available);
 	ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
 
-	subject_order(&self->subject, ORDER_TOUCH_PAGES);
+	test_process_request(&self->process, REQUEST_TOUCH_PAGES);
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
 	EXPECT_EQ(ALL_EVENTS, busy->available);
 	EXPECT_GE(busy->starts, PAGES_TO_TOUCH);
@@ -347,7 +348,7 @@ TEST_F(attached, perf_counts_each_thread_under_a_hardware_back_end)
 	EXPECT_EQ(ALL_EVENTS, busy->available);
 	EXPECT_LT(busy->starts, PAGES_TO_TOUCH);
 
-	subject_end(&self->subject);
+	test_process_end(&self->process);
 	ASSERT_EQ(3, sample_tasks(self, CLIENT));
 	EXPECT_EQ(0, busy->available);
 }
@@ -356,8 +357,8 @@ TEST_F(attached, a_client_has_events_for_no_more_threads_than_slots)
 {
 	ASSERT_EQ(0, count_page_faults(self));
 	for (int threads = 1; threads <= 3; threads++) {
-		subject_claim(&self->subject, 1, subject_order(&self->subject, ORDER_START_THREAD),
-			      0);
+		test_process_claim(&self->process, 1,
+				   test_process_request(&self->process, REQUEST_START_THREAD), 0);
 		ASSERT_EQ(0, PLATFORM(apply, CLIENT, &in_hardware, "a trial"));
 		ASSERT_EQ(2, sample_tasks(self, CLIENT));
 		EXPECT_EQ(threads <= 2 ? ALL_EVENTS : 0, self->tasks[1].hardware.available);

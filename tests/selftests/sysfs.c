@@ -6,13 +6,13 @@
 
 #include "tests/selftests/attached.h"
 
-#define EXPECT_FILE(name, text) EXPECT_STREQ(text, client_file(&self->subject, name))
+#define EXPECT_FILE(name, text) EXPECT_STREQ(text, client_file(&self->process, name))
 
 TEST_F(attached, files_follow_the_client)
 {
 	struct corelend_slot *slots = CLIENT->channel->slots;
-	pid_t thread = subject_order(&self->subject, ORDER_START_THREAD);
-	pid_t worker = subject_order(&self->subject, ORDER_START_CHILD);
+	pid_t thread = test_process_request(&self->process, REQUEST_START_THREAD);
+	pid_t worker = test_process_request(&self->process, REQUEST_START_CHILD);
 
 	EXPECT_EQ(getpid(), strtol(module_file("agent"), NULL, 10));
 	EXPECT_FILE("backend", "tinystm");
@@ -22,9 +22,9 @@ TEST_F(attached, files_follow_the_client)
 	EXPECT_FILE("commits", "0");
 	EXPECT_FILE("reason", "untuned: the agent has not decided yet");
 
-	subject_claim(&self->subject, 1, CLIENT->pid, 0);
-	subject_claim(&self->subject, 2, thread, 0);
-	subject_claim(&self->subject, 3, worker, CORELEND_TASK_WORKER);
+	test_process_claim(&self->process, 1, CLIENT->pid, 0);
+	test_process_claim(&self->process, 2, thread, 0);
+	test_process_claim(&self->process, 3, worker, CORELEND_TASK_WORKER);
 	slots[0].counts = (struct corelend_counts){ 1, 2, 3, 4, 5, 6, 7, .site_commits = { 0 } };
 	slots[2].counts = (struct corelend_counts){ 10, 20, 30, 40,
 						    50, 60, 70, .site_commits = { 0 } };
@@ -68,7 +68,7 @@ TEST_F(attached, only_the_owner_and_root_read_a_client)
 			continue;
 		files++;
 		ASSERT_EQ(0, seteuid(OWNER_UID));
-		EXPECT_STRNE("EACCES", client_file(&self->subject, entry->d_name));
+		EXPECT_STRNE("EACCES", client_file(&self->process, entry->d_name));
 		ASSERT_EQ(0, seteuid(0) || seteuid(STRANGER_UID));
 		EXPECT_FILE(entry->d_name, "EACCES");
 		ASSERT_EQ(0, seteuid(0));

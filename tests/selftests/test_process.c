@@ -42,45 +42,45 @@ static void touch_pages(void)
 		pages[page * CORELEND_PAGE_SIZE] = 1;
 }
 
-static _Noreturn void serve(int orders)
+static _Noreturn void serve(int requests)
 {
-	enum order order;
+	enum test_request request;
 	pthread_t thread;
 
-	dup2(orders, STDIN_FILENO);
+	dup2(requests, STDIN_FILENO);
 	close_range(STDERR_FILENO + 1, ~0U, 0);
-	while (read(STDIN_FILENO, &order, sizeof(order)) == sizeof(order)) {
-		switch (order) {
-		case ORDER_START_THREAD:
+	while (read(STDIN_FILENO, &request, sizeof(request)) == sizeof(request)) {
+		switch (request) {
+		case REQUEST_START_THREAD:
 			pthread_create(&thread, NULL, announce_and_rest, NULL);
 			break;
-		case ORDER_START_CHILD:
+		case REQUEST_START_CHILD:
 			if (!fork()) {
 				prctl(PR_SET_PDEATHSIG, SIGKILL);
 				announce_and_rest(NULL);
 			}
 			break;
-		case ORDER_TOUCH_PAGES:
+		case REQUEST_TOUCH_PAGES:
 			touch_pages();
 			answer(0);
 			break;
-		case ORDER_END_MAIN_THREAD:
+		case REQUEST_END_MAIN_THREAD:
 			answer(0);
 			syscall(SYS_exit, 0);
 			break;
-		case ORDER_EXEC_SETUID:
+		case REQUEST_EXEC_SETUID:
 			if (!setresuid(OWNER_UID, OWNER_UID, OWNER_UID))
 				execl(SETUID_SHELL, "sh", "-pc", "printf $(id -un) >&0; read line",
 				      NULL);
 			_exit(1);
-		case ORDER_EXEC:
+		case REQUEST_EXEC:
 			execlp("sh", "sh", "-c", "printf 'done' >&0; read line", NULL);
 		}
 	}
 	_exit(0);
 }
 
-void subject_start(struct subject *subject, unsigned long clone_flags)
+void test_process_start(struct test_process *process, unsigned long clone_flags)
 {
 	int memfd = memfd_create("corelend", MFD_CLOEXEC), ends[2];
 	struct corelend_channel *channel;
@@ -96,29 +96,29 @@ void subject_start(struct subject *subject, unsigned long clone_flags)
 
 	pid = syscall(SYS_clone, clone_flags | SIGCHLD, NULL, NULL, NULL, 0);
 	if (pid < 0)
-		err(1, "cannot start the subject");
+		err(1, "cannot start the test process");
 	if (!pid)
 		serve(ends[1]);
 	close(ends[1]);
-	*subject = (struct subject){
+	*process = (struct test_process){
 		.client = { pid, syscall(SYS_pidfd_open, pid, 0), OWNER_UID, OWNER_UID, channel },
-		.orders = ends[0],
+		.requests = ends[0],
 	};
 }
 
-pid_t subject_order(struct subject *subject, enum order order)
+pid_t test_process_request(struct test_process *process, enum test_request request)
 {
 	pid_t result;
 
-	if (write(subject->orders, &order, sizeof(order)) != sizeof(order) ||
-	    read(subject->orders, &result, sizeof(result)) != sizeof(result))
-		errx(1, "the subject does not answer");
+	if (write(process->requests, &request, sizeof(request)) != sizeof(request) ||
+	    read(process->requests, &result, sizeof(result)) != sizeof(result))
+		errx(1, "the test process does not answer");
 	return result;
 }
 
-void subject_claim(struct subject *subject, unsigned int slot, pid_t tid, uint32_t flags)
+void test_process_claim(struct test_process *process, unsigned int slot, pid_t tid, uint32_t flags)
 {
-	struct corelend_channel *channel = subject->client.channel;
+	struct corelend_channel *channel = process->client.channel;
 
 	channel->slots[slot].tid = tid;
 	channel->slots[slot].flags = flags;
@@ -126,18 +126,18 @@ void subject_claim(struct subject *subject, unsigned int slot, pid_t tid, uint32
 		channel->header.slots_used = slot + 1;
 }
 
-void subject_end(struct subject *subject)
+void test_process_end(struct test_process *process)
 {
-	if (!syscall(SYS_pidfd_send_signal, subject->client.pidfd, SIGKILL, NULL, 0))
-		waitpid(subject->client.pid, NULL, 0);
+	if (!syscall(SYS_pidfd_send_signal, process->client.pidfd, SIGKILL, NULL, 0))
+		waitpid(process->client.pid, NULL, 0);
 }
 
-void subject_free(struct subject *subject)
+void test_process_free(struct test_process *process)
 {
-	subject_end(subject);
-	close(subject->client.pidfd);
-	close(subject->orders);
-	munmap(subject->client.channel, sizeof(*subject->client.channel));
+	test_process_end(process);
+	close(process->client.pidfd);
+	close(process->requests);
+	munmap(process->client.channel, sizeof(*process->client.channel));
 }
 
 int module_load(const char *parameters)
@@ -227,11 +227,11 @@ const char *module_file(const char *name)
 	return line;
 }
 
-const char *client_file(const struct subject *subject, const char *name)
+const char *client_file(const struct test_process *process, const char *name)
 {
 	char path[NAME_MAX];
 
-	snprintf(path, sizeof(path), "clients/%d/%s", subject->client.pid, name);
+	snprintf(path, sizeof(path), "clients/%d/%s", process->client.pid, name);
 	return module_file(path);
 }
 

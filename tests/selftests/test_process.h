@@ -16,33 +16,33 @@
 
 #define PAGES_TO_TOUCH 200
 
-enum order {
-	ORDER_START_THREAD,
-	ORDER_START_CHILD,
-	ORDER_TOUCH_PAGES,
-	ORDER_END_MAIN_THREAD,
-	ORDER_EXEC,
-	ORDER_EXEC_SETUID, /* as OWNER_UID, of SETUID_SHELL, which answers with its user's name */
+enum test_request {
+	REQUEST_START_THREAD,
+	REQUEST_START_CHILD,
+	REQUEST_TOUCH_PAGES,
+	REQUEST_END_MAIN_THREAD,
+	REQUEST_EXEC,
+	REQUEST_EXEC_SETUID, /* as OWNER_UID, of SETUID_SHELL, which answers with its user's name */
 };
 
 /**
- * struct subject - a process that shares a channel with the test, which fills in its slots
+ * struct test_process - a process that shares a channel with the test, which fills in its slots
  * @client: ready to be attached
- * @orders: the test's end of a socket to it
+ * @requests: the test's end of a socket to it
  */
-struct subject {
+struct test_process {
 	struct platform_client client;
-	int orders;
+	int requests;
 };
 
 /* Each of these ends the test if it cannot do its job. */
-void subject_start(struct subject *subject, unsigned long clone_flags);
-/* Returns when it is carried out, with a new task's number in the subject's PID namespace. */
-pid_t subject_order(struct subject *subject, enum order order);
-void subject_claim(struct subject *subject, unsigned int slot, pid_t tid, uint32_t flags);
-/* Leaves its channel and its pidfd, which subject_free() does not. */
-void subject_end(struct subject *subject);
-void subject_free(struct subject *subject);
+void test_process_start(struct test_process *process, unsigned long clone_flags);
+/* Returns when it is carried out, with a new task's number in the test process's PID namespace. */
+pid_t test_process_request(struct test_process *process, enum test_request request);
+void test_process_claim(struct test_process *process, unsigned int slot, pid_t tid, uint32_t flags);
+/* Leaves its channel and its pidfd, which test_process_free() does not. */
+void test_process_end(struct test_process *process);
+void test_process_free(struct test_process *process);
 
 /* These return 0 or a negative errno. */
 int module_load(const char *parameters);
@@ -59,7 +59,7 @@ bool write_file(const char *path, const char *text);
 
 /* The first line of a file, or the name of the errno; good until the next call. */
 const char *module_file(const char *name);
-const char *client_file(const struct subject *subject, const char *name);
+const char *client_file(const struct test_process *process, const char *name);
 
 /* In the whole guest, where only the module pins any. */
 long pinned_pages(void);
