@@ -264,8 +264,9 @@ bool knobs_parse_column(const char *column, struct corelend_knobs *knobs, char *
 	} while (*column++);
 	if (settings.flags || knob_is_fixed(&settings, CORELEND_KNOB_WORKERS) ||
 	    knob_is_fixed(&settings, CORELEND_KNOB_DISPATCH)) {
-		snprintf(error, error_size,
-			 "a search does not vary workers, dispatch or placement=auto");
+		snprintf(
+			error, error_size,
+			"a column cannot set workers, dispatch or placement=auto, since no search varies them");
 		return false;
 	}
 	*knobs = settings.knobs;

@@ -148,7 +148,7 @@ const char *process_proc_obstacle(void)
 	if (access("/proc/stat", F_OK) && access("/proc/self", F_OK))
 		return "/proc is not mounted: mount it";
 	if (!process_numbers_agree())
-		return "/proc is not that of the agent's PID namespace: mount one that is";
+		return "/proc belongs to another PID namespace: mount /proc in the agent's";
 	if (access("/proc/stat", R_OK))
 		return "/proc/stat is hidden: mount /proc without subset=pid";
 	return NULL;

@@ -110,7 +110,7 @@ int corelend_channel_pin(struct corelend_pinned_channel *channel, unsigned long 
 	header = SHARED(channel, header);
 	if (READ_ONCE(header->magic) != CORELEND_CHANNEL_MAGIC ||
 	    READ_ONCE(header->version) != CORELEND_UAPI_VERSION) {
-		NL_SET_ERR_MSG(extack, "the channel is not of the module's version, " VERSION_TEXT);
+		NL_SET_ERR_MSG(extack, "the module needs a channel of version " VERSION_TEXT);
 		return -EPROTO;
 	}
 	/* Counts on from an earlier agent. A client that forges this misleads only itself. */

@@ -9,7 +9,7 @@
 #include "sysfs.h"
 #include "trace.h"
 
-#define REASON_GONE "not steered: the program has ended or called exec"
+#define REASON_GONE "not tuned: the program has ended or called exec"
 
 static void set_decision(struct corelend_client *client, const struct corelend_decision *decision,
 			 const char *reason, u64 expiry_ns)
@@ -34,20 +34,20 @@ void corelend_client_withdraw(struct corelend_client *client, const char *reason
 {
 	static const struct corelend_decision untuned;
 
-	set_decision(client, &untuned, client->steered ? reason : REASON_GONE, 0);
+	set_decision(client, &untuned, client->running ? reason : REASON_GONE, 0);
 }
 
-static bool still_steered(struct corelend_client *client)
+static bool still_running(struct corelend_client *client)
 {
-	if (client->steered && !corelend_process_runs(&client->process)) {
-		client->steered = false;
+	if (client->running && !corelend_process_runs(&client->process)) {
+		client->running = false;
 		corelend_client_withdraw(client, REASON_GONE);
 	}
-	return client->steered;
+	return client->running;
 }
 
 /**
- * corelend_client_decide() - put a decision into force, if the client is still steered
+ * corelend_client_decide() - put a decision into force, if the client is still tuned
  * @client: the client
  * @decision: a valid one
  * @reason: why
@@ -57,7 +57,7 @@ void corelend_client_decide(struct corelend_client *client,
 			    const struct corelend_decision *decision, const char *reason,
 			    u64 expiry_ns)
 {
-	if (still_steered(client))
+	if (still_running(client))
 		set_decision(client, decision, reason, expiry_ns);
 }
 
@@ -90,8 +90,8 @@ static void sample_task(struct corelend_client *client, const struct corelend_sl
 	sample->wait_ns = READ_ONCE(task->sched_info.run_delay);
 #endif
 	if (uses_hardware(client) && !(slot->flags & CORELEND_TASK_WORKER))
-		corelend_hardware_read(&client->hardware, task, client->slots_sampled,
-				       &sample->hardware);
+		corelend_tsx_events_read(&client->hardware, task, client->slots_sampled,
+					 &sample->hardware);
 	put_task_struct(task);
 }
 
@@ -106,13 +106,13 @@ static void sample_more_slots(struct corelend_client *client, u32 slots)
 }
 
 /**
- * corelend_client_renew() - let the decision stand for longer, if the client is still steered
+ * corelend_client_renew() - let the decision stand for longer, if the client is still tuned
  * @client: the client
  * @expiry_ns: the new expiry
  */
 void corelend_client_renew(struct corelend_client *client, u64 expiry_ns)
 {
-	if (still_steered(client))
+	if (still_running(client))
 		corelend_channel_renew(&client->channel, expiry_ns);
 }
 
@@ -125,9 +125,9 @@ void corelend_client_sample(struct corelend_client *client)
 	u32 slots = max(corelend_channel_claimed(&client->channel), client->slots_sampled);
 
 	if (uses_hardware(client))
-		corelend_hardware_prune(&client->hardware);
+		corelend_tsx_events_prune(&client->hardware);
 	else
-		corelend_hardware_clear(&client->hardware);
+		corelend_tsx_events_clear(&client->hardware);
 	if (slots > client->slots_sampled)
 		sample_more_slots(client, slots);
 	for (u32 index = 0; index < client->slots_sampled; index++) {
@@ -193,7 +193,7 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 	}
 	kobject_init(&client->kobject, &client_type);
 	spin_lock_init(&client->record_lock);
-	corelend_hardware_init(&client->hardware);
+	corelend_tsx_events_init(&client->hardware);
 	client->pid = attachment->pid;
 	client->owner = attachment->owner;
 	client->quota_user = attachment->quota_user;
@@ -204,7 +204,7 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 		kobject_put(&client->kobject);
 		return ERR_PTR(error);
 	}
-	client->steered = corelend_process_runs(&client->process);
+	client->running = corelend_process_runs(&client->process);
 	corelend_client_withdraw(client, "untuned: the agent has not decided yet");
 	return client;
 }
@@ -220,7 +220,7 @@ void corelend_client_destroy(struct corelend_client *client, const char *reason)
 	for (u32 index = 0; index < client->slots_sampled; index++)
 		trace_corelend_release(client->pid, index);
 	corelend_quota_return(client->quota_user, client->slots_sampled - 1);
-	corelend_hardware_clear(&client->hardware);
+	corelend_tsx_events_clear(&client->hardware);
 	kobject_del(&client->kobject);
 	kobject_put(&client->kobject);
 }

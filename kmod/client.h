@@ -15,12 +15,12 @@
  * @kobject: its directory in sysfs, whose last reference frees it
  * @pid: its number in the agent's PID namespace
  * @owner: who may read its files
- * @quota_user: whose room in the map it draws on
+ * @quota_user: whose quota of map entries it counts against
  * @process: its identity
  * @channel: the memory that it shares
  * @hardware: its threads' perf events
- * @steered: false once it is known to have ended or called exec
- * @slots_sampled: how many of its slots have room in the map; all but one are rationed
+ * @running: false once it is known to have ended or called exec
+ * @slots_sampled: how many of its slots have room in the map; all but one count against the quota
  * @record_lock: lets sysfs read @record
  * @record: its latest decision
  *
@@ -34,8 +34,8 @@ struct corelend_client {
 	kuid_t quota_user;
 	struct corelend_process process;
 	struct corelend_pinned_channel channel;
-	struct corelend_hardware hardware;
-	bool steered;
+	struct corelend_tsx_events hardware;
+	bool running;
 	u32 slots_sampled;
 	spinlock_t record_lock; /* innermost */
 	struct corelend_decision_record record;
@@ -46,7 +46,7 @@ struct corelend_client {
  * @pid: the process
  * @pidfd: the agent's descriptor for it, or -1
  * @owner: who may read its files
- * @quota_user: whose room in the map it draws on
+ * @quota_user: whose quota of map entries it counts against
  * @address: where the agent has its channel mapped
  */
 struct corelend_attachment {

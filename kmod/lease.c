@@ -21,6 +21,8 @@
 #include "idle.h"
 
 #define LEASE_NS ((u64)CORELEND_LEASE_MS * NSEC_PER_MSEC)
+#define TOO_MANY_CLIENTS \
+	"the module cannot take more than " __stringify(CORELEND_MAX_CLIENTS) " clients"
 
 /* Guards all below but @agent, and every client. */
 DEFINE_MUTEX(corelend_lease_lock);
@@ -114,7 +116,7 @@ static void withdraw_all(void)
 		corelend_client_withdraw(client, "withdrawn: the agent stalled");
 	/* No sample may come to release the events. That takes a while, so it comes second. */
 	xa_for_each(&clients, pid, client) {
-		corelend_hardware_clear(&client->hardware);
+		corelend_tsx_events_clear(&client->hardware);
 		cond_resched();
 	}
 	expiry_ns = 0;
@@ -194,7 +196,7 @@ int corelend_lease_attach(const struct corelend_attachment *attachment,
 		return -EEXIST;
 	}
 	if (client_count == CORELEND_MAX_CLIENTS) {
-		NL_SET_ERR_MSG(extack, "the module has as many clients as it takes");
+		NL_SET_ERR_MSG(extack, TOO_MANY_CLIENTS);
 		return -ENOSPC;
 	}
 	client = corelend_client_create(attachment, extack);

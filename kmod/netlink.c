@@ -104,7 +104,7 @@ static int acquire(struct genl_info *info)
 	if (lacks(info, CORELEND_ATTRIBUTE_VERSION))
 		return -EINVAL;
 	if (nla_get_u32(info->attrs[CORELEND_ATTRIBUTE_VERSION]) != CORELEND_UAPI_VERSION) {
-		GENL_SET_ERR_MSG(info, "the module speaks only version " VERSION_TEXT);
+		GENL_SET_ERR_MSG(info, "the module supports only version " VERSION_TEXT);
 		return -EPROTO;
 	}
 	return corelend_lease_acquire(info->snd_portid, info->extack);
@@ -125,7 +125,7 @@ static int attach(struct genl_info *info)
 	attachment.owner = make_kuid(current_user_ns(), nla_get_u32(uid));
 	attachment.quota_user = make_kuid(current_user_ns(), nla_get_u32(quota_uid));
 	if (!uid_valid(attachment.owner) || !uid_valid(attachment.quota_user)) {
-		GENL_SET_ERR_MSG(info, "no user can have that number");
+		GENL_SET_ERR_MSG(info, "the user ID is not valid");
 		return -EINVAL;
 	}
 	return corelend_lease_attach(&attachment, info->extack);
@@ -201,7 +201,7 @@ static int narrow(struct genl_info *info)
 	if (lacks(info, CORELEND_ATTRIBUTE_TID) || lacks(info, CORELEND_ATTRIBUTE_CPUS))
 		return -EINVAL;
 	if (!capable(CAP_SYS_NICE)) {
-		GENL_SET_ERR_MSG(info, "without CAP_SYS_NICE the mask could not be given back");
+		GENL_SET_ERR_MSG(info, "CAP_SYS_NICE is needed to restore the mask later");
 		return -EPERM;
 	}
 	nla_memcpy(&cpus, info->attrs[CORELEND_ATTRIBUTE_CPUS], sizeof(cpus));

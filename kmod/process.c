@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which tasks are a client's. No other task is ever sampled or steered on its behalf. */
+/* Which tasks are a client's. No other task is ever sampled or tuned on its behalf. */
 #include "process.h"
 
 #include <linux/file.h>
@@ -87,7 +87,7 @@ int corelend_process_get(struct corelend_process *process, pid_t number, unsigne
 	int error = 0;
 
 	if (pid && !is_pidfd_of(pidfd, pid)) {
-		NL_SET_ERR_MSG(extack, "the pidfd is not that process's");
+		NL_SET_ERR_MSG(extack, "the pidfd does not refer to that process");
 		error = -ESRCH;
 	} else if (leader && (leader->flags & PF_KTHREAD)) {
 		NL_SET_ERR_MSG(extack, "a kernel thread cannot be a client");
@@ -152,7 +152,7 @@ struct task_struct *corelend_process_any_thread(const struct corelend_process *p
 }
 
 /**
- * corelend_process_runs() - tell whether a program may still be steered
+ * corelend_process_runs() - tell whether a program may still be tuned
  * @process: the program
  *
  * Return: false once it has ended or called exec.

@@ -41,7 +41,7 @@ static unsigned int add_thread(const struct task_struct *thread, struct cpumask 
  * Counts the threads that hold a slot, and adds the CPUs that they may use to @cpus, if given.
  * Until one of them has claimed a slot, the oldest thread stands for the program.
  */
-static unsigned int survey_threads(struct corelend_client *client, struct cpumask *cpus)
+static unsigned int count_threads(struct corelend_client *client, struct cpumask *cpus)
 {
 	const struct corelend_process *process = &client->process;
 	u32 slots = corelend_channel_slots(&client->channel);
@@ -65,7 +65,7 @@ static ssize_t threads_show(struct kobject *kobject, struct kobj_attribute *file
 {
 	u32 limit = decision_of(kobject).knobs.threads;
 
-	return sysfs_emit(text, "%u\n", limit ?: survey_threads(client_of(kobject), NULL));
+	return sysfs_emit(text, "%u\n", limit ?: count_threads(client_of(kobject), NULL));
 }
 
 static ssize_t cpus_show(struct kobject *kobject, struct kobj_attribute *file, char *text)
@@ -75,7 +75,7 @@ static ssize_t cpus_show(struct kobject *kobject, struct kobj_attribute *file, c
 
 	if (!zalloc_cpumask_var(&cpus, GFP_KERNEL))
 		return -ENOMEM;
-	survey_threads(client_of(kobject), cpus);
+	count_threads(client_of(kobject), cpus);
 	cpumask_and(cpus, cpus, cpu_online_mask);
 	length = sysfs_emit(text, "%*pbl\n", cpumask_pr_args(cpus));
 	free_cpumask_var(cpus);

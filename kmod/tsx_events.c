@@ -64,7 +64,7 @@ static struct perf_event *create_event(struct task_struct *task, unsigned int ki
 	return IS_ERR(event) ? NULL : event;
 }
 
-static struct thread_events *add_thread(struct corelend_hardware *hardware,
+static struct thread_events *add_thread(struct corelend_tsx_events *hardware,
 					struct task_struct *task, pid_t tid)
 {
 	struct thread_events *thread;
@@ -81,7 +81,7 @@ static struct thread_events *add_thread(struct corelend_hardware *hardware,
 	return thread;
 }
 
-static void remove_thread(struct corelend_hardware *hardware, unsigned long tid)
+static void remove_thread(struct corelend_tsx_events *hardware, unsigned long tid)
 {
 	struct thread_events *thread = xa_erase(&hardware->threads, tid);
 
@@ -109,24 +109,24 @@ static u64 read_event(const struct thread_events *thread, unsigned int kind, u64
 }
 
 /**
- * corelend_hardware_init() - start with no events
+ * corelend_tsx_events_init() - start with no events
  * @hardware: a client's
  */
-void corelend_hardware_init(struct corelend_hardware *hardware)
+void corelend_tsx_events_init(struct corelend_tsx_events *hardware)
 {
 	xa_init(&hardware->threads);
 	hardware->count = 0;
 }
 
 /**
- * corelend_hardware_read() - read a thread's events, creating them the first time
+ * corelend_tsx_events_read() - read a thread's events, creating them the first time
  * @hardware: its client's, just pruned, so that no entry is left under a reused number
  * @task: the thread
  * @most_threads: how many of the client's threads may have events, for which nobody is charged
  * @counts: zeroed; stays so where nothing can be counted
  */
-void corelend_hardware_read(struct corelend_hardware *hardware, struct task_struct *task,
-			    unsigned int most_threads, struct corelend_hardware_counts *counts)
+void corelend_tsx_events_read(struct corelend_tsx_events *hardware, struct task_struct *task,
+			      unsigned int most_threads, struct corelend_hardware_counts *counts)
 {
 	pid_t tid = task_pid_nr(task);
 	struct thread_events *thread;
@@ -147,10 +147,10 @@ void corelend_hardware_read(struct corelend_hardware *hardware, struct task_stru
 }
 
 /**
- * corelend_hardware_prune() - release the events of threads that have ended
+ * corelend_tsx_events_prune() - release the events of threads that have ended
  * @hardware: a client's
  */
-void corelend_hardware_prune(struct corelend_hardware *hardware)
+void corelend_tsx_events_prune(struct corelend_tsx_events *hardware)
 {
 	struct thread_events *thread;
 	unsigned long tid;
@@ -162,10 +162,10 @@ void corelend_hardware_prune(struct corelend_hardware *hardware)
 }
 
 /**
- * corelend_hardware_clear() - release every event
+ * corelend_tsx_events_clear() - release every event
  * @hardware: a client's
  */
-void corelend_hardware_clear(struct corelend_hardware *hardware)
+void corelend_tsx_events_clear(struct corelend_tsx_events *hardware)
 {
 	struct thread_events *thread;
 	unsigned long tid;

@@ -98,14 +98,14 @@ bool store_get_policy(struct store *store, const struct workload_key *key, struc
 bool store_visit_policies(struct store *store, uid_t uid,
 			  void (*visit)(const char *name, const char *build, int64_t choices));
 
-/* A program has one set of lessons for each number of CPUs that it has been allowed. */
+/* A program has one model of its teams for each number of CPUs that it has been allowed. */
 bool store_put_teams(struct store *store, const struct workload_key *key, unsigned int cpus,
 		     const struct team_model *model);
 bool store_get_teams(struct store *store, const struct workload_key *key, unsigned int cpus,
 		     struct team_model *model);
 bool store_has_teams(struct store *store);
 
-/* The visitor gets each set in words, newest first. */
+/* The visitor gets each model in words, newest first. */
 bool store_visit_teams(struct store *store, uid_t uid,
 		       void (*visit)(const char *name, const char *build, const char *model));
 

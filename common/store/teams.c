@@ -110,7 +110,7 @@ bool store_visit_teams(struct store *store, uid_t uid,
 	statement = statement_prepare(
 		store,
 		"SELECT name, build, printf('OpenMP on %d CPUs: teams of up to %d;"
-		" %d of %d tried sites serial', cpus, coalesce(max(nullif(threads * (site = 0), 0)), cpus),"
+		" %d of %d regions tried run serially', cpus, coalesce(max(nullif(threads * (site = 0), 0)), cpus),"
 		" sum(site AND threads), count(*) - 1) FROM teams WHERE uid = ?"
 		" GROUP BY learnt_ms, machine, build, name, cpus ORDER BY learnt_ms DESC");
 	sqlite3_bind_int64(statement, 1, uid);

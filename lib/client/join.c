@@ -34,7 +34,7 @@ bool agent_is_present(char **environment)
 
 	run_token = text_number(text_variable(environment, CORELEND_ENV_RUN), 16);
 	awaits_decision = text_variable(environment, CORELEND_ENV_AWAIT);
-	/* Whoever started a setuid program must not get to steer it. */
+	/* Whoever started a setuid program must not get to control it. */
 	if (__getauxval(AT_SECURE))
 		return false;
 	for (size_t index = 0; index < sizeof(address.sun_path); index++) {

@@ -28,7 +28,7 @@ test_another_network_namespace() {
 
 test_an_agent_of_another_version() {
 	load_module
-	expect_refusal "module speaks only version $(</sys/module/corelend/version) and this agent version 9999" \
+	expect_refusal "module supports only version $(</sys/module/corelend/version) and this agent version 9999" \
 		"$HELPERS/other-version/corelend-agent"
 	expect_file $MODULE/agent none
 }

@@ -58,7 +58,7 @@
 /* Long enough to count the regions of a program that shares its one core with others. */
 #define RATE_WINDOW (250 * MILLISECOND)
 
-/* What was remembered is audited at a random age below this, so that short runs mend it too. */
+/* What was remembered is audited at a random age below this, so that short runs correct it too. */
 #define FIRST_AUDIT_MS 1000
 
 static const struct team_verdict *find_verdict(const struct team_model *model, uint32_t key)

@@ -64,7 +64,7 @@ enum sizer_stage {
 /**
  * struct sizer - one process's
  * @model: the result
- * @changed: @model are worth storing again
+ * @changed: @model is worth storing again
  * @trials: how many were run
  * @gain: the other result: the whole program's speed by threads, as of the last series of trials
  * @gain_expiry_ns: when that is forgotten, should there be no further one

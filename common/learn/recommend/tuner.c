@@ -115,7 +115,7 @@ static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain
 	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.metric, false_alarm);
 }
 
-/* With nothing to try, or no leave to try it, there is only advice to give. */
+/* With nothing to try, or no permission to try it, there is only advice to give. */
 static void advise_only(struct tuner *tuner)
 {
 	struct search *search = search_create(&tuner->shape, &tuner->settings, NULL, 0);
@@ -123,7 +123,7 @@ static void advise_only(struct tuner *tuner)
 	struct advice advice;
 
 	if (search && search->mixture.columns > 1 && search_advise(search, &advice))
-		explain(tuner, "would search, expecting most of %s",
+		explain(tuner, "would search, starting with %s",
 			name_knobs(tuner,
 				   tuner->has_head_start ? &tuner->remembered :
 							   &search->columns[advice.next],
@@ -145,7 +145,7 @@ static void await_turn(struct tuner *tuner, const struct shape *shape)
 	    space_admitted(shape, &knobs) > tuner->terms.share) {
 		knobs.threads = tuner->terms.share;
 		enter(tuner, TUNER_WAITING, &knobs);
-		explain(tuner, "threads=%u, its share of the cores, until its turn to search",
+		explain(tuner, "threads=%u, its share of the CPUs, until its search can start",
 			knobs.threads);
 	}
 }
@@ -192,7 +192,8 @@ static void choose_next(struct tuner *tuner)
 			name_knobs(tuner, &tuner->knobs, text), 100 * advice.improvement);
 	} else if (reading_of(search, advice.best) <
 		   reading_of(search, UNTUNED_COLUMN) + log(WINNING_MARGIN)) {
-		explain(tuner, "%s stays: nothing did better, of %zu tried",
+		explain(tuner,
+			"keeping %s: %zu settings were tried, and no other was clearly faster",
 			name_knobs(tuner, &tuner->settings.knobs, text), search->reading_count);
 		settle(tuner, tuner->settings.knobs, 1);
 	} else {
@@ -241,7 +242,7 @@ static void finish_head_start(struct tuner *tuner, const struct shape *shape)
 
 	log_trial(tuner);
 	tuner->has_head_start = false;
-	begin_search(tuner, shape, &recent, "checking what was remembered");
+	begin_search(tuner, shape, &recent, "checking the result of an earlier run");
 }
 
 static void finish_baseline(struct tuner *tuner, const struct shape *shape)
@@ -265,7 +266,7 @@ static void finish_baseline(struct tuner *tuner, const struct shape *shape)
 		confirm(tuner);
 	} else {
 		explain(tuner,
-			"left as it is: nothing did better when this workload was last seen");
+			"keeping its settings: no other was faster when this workload last ran");
 		settle(tuner, tuner->settings.knobs, 1);
 	}
 }
@@ -291,10 +292,10 @@ static void announce_winner(struct tuner *tuner, double gain, const char *basis)
 	uneven = site_gain * UNEVEN_FACTOR < gain;
 	if (uneven)
 		gain = site_gain;
-	explain(tuner, "%s made %.2f times the untuned %s a second%s, %s",
+	explain(tuner, "%s gave %.2f times the untuned %s per second%s (%s)",
 		name_knobs(tuner, &tuner->knobs, text), gain,
 		kpi_name(uneven ? KPI_COMMITS : tuner->trial.metric.kpi),
-		uneven ? " at the site that gained least" : "", basis);
+		uneven ? " in the transaction that gained least" : "", basis);
 	settle(tuner, tuner->knobs, gain);
 	tuner->uneven = uneven;
 }
@@ -304,7 +305,7 @@ static void finish_confirmation(struct tuner *tuner)
 	double gain = trial_rate(&tuner->trial) / trial_rate(&tuner->untuned[1]);
 	bool starves = trial_starves(&tuner->trial, tuner->untuned);
 	bool wins = !starves && gain >= WINNING_MARGIN;
-	char basis[32] = "as it did before";
+	char basis[32] = "as in an earlier run";
 
 	if (starves && gain >= WINNING_MARGIN && tuner->trial.sum.duration_ns < PROBATION)
 		return;
@@ -366,7 +367,7 @@ static void watch(struct tuner *tuner, const struct shape *shape, const struct i
 		begin_search(tuner, shape, &tuner->monitor.window.sum.counts, tuner->change);
 	} else if (audit) {
 		begin_search(tuner, shape, &interval->counts,
-			     "the run is long enough for a search");
+			     "the program has run long enough for a full search");
 	}
 }
 
@@ -429,7 +430,7 @@ void tuner_set_terms(struct tuner *tuner, const struct terms *terms, unsigned in
 		enter(tuner, TUNER_SETTLED, &tuner->knobs);
 		monitor_start(&tuner->monitor, &shape, &tuner->trial.metric, false);
 	} else if (!same_share) {
-		wait_for_work(tuner, "its share of the cores has changed");
+		wait_for_work(tuner, "its share of the CPUs has changed");
 	}
 }
 
@@ -447,7 +448,7 @@ void tuner_conclude(struct tuner *tuner)
 
 void tuner_recall(struct tuner *tuner, const struct shape *shape)
 {
-	/* What was best alone says nothing of a crowd. */
+	/* What was best alone may not be best while it shares the CPUs. */
 	if (recall_last_best(tuner, shape) && tuner->stage == TUNER_WAITING && !tuner->searches &&
 	    !tuner->terms.share) {
 		tuner->has_head_start = true;

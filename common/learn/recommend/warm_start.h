@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The tuner's dealings with its memory. */
+/* Starts a search from the rows of earlier runs, and saves its own. */
 #ifndef CORELEND_COMMON_LEARN_RECOMMEND_WARM_START_H
 #define CORELEND_COMMON_LEARN_RECOMMEND_WARM_START_H
 

@@ -100,7 +100,7 @@ struct corelend_conflict {
 /**
  * struct corelend_function - one function that was given to corelend_call()
  * @place: where it is; a record in CORELEND_REGION_NONE is unused
- * @calls: its calls, less those that the runtime let pass while it was dormant
+ * @calls: its calls, less those that the runtime did not look at while it was backing off
  * @dispatched: predicted calls of it that were handed to a worker
  * @committed: calls whose result was taken from a worker
  * @saved_ns: the time saved, measured, less that lost to failures and to the runtime

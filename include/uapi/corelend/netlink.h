@@ -31,7 +31,7 @@
  * withdrawn; the next one then samples nothing and returns -ETIME. A suspend does not count towards
  * that time. It has no attributes.
  *
- * CORELEND_COMMAND_DECIDE writes a client's decision page. For a client that is not steered it
+ * CORELEND_COMMAND_DECIDE writes a client's decision page. For a client that is not tuned it
  * succeeds and does nothing, since any process may end just before it.
  *
  *     CORELEND_ATTRIBUTE_PID: u32
@@ -51,7 +51,7 @@
  *         without control characters
  *
  * CORELEND_COMMAND_NARROW confines a thread to those of the CPUs that it may already use.
- * -ESRCH: it is no thread of a steered client. -EINVAL: no CPU would be left. -EPERM: the caller
+ * -ESRCH: it is no thread of a tuned client. -EINVAL: no CPU would be left. -EPERM: the caller
  * lacks CAP_SYS_NICE, which it would need to widen the mask again.
  *
  *     CORELEND_ATTRIBUTE_PID: u32

@@ -162,7 +162,7 @@ test_a_closed_or_broken_stderr_leaves_the_status_alone() {
 
 test_a_dry_run_advises_and_neither_decides_nor_learns() {
 	corelend run --dry-run --report report.json -- "$BUILD/workloads/bank" --threads 4 --seconds 0.4 2>err
-	expect_match "$(cat err)" 'corelend: bank: dry run: would search, expecting most of backend='
+	expect_match "$(cat err)" 'corelend: bank: dry run: would search, starting with backend='
 	expect_json report.json '.clients[0] | .tuning.trials == [] and (.history.decisions |
 		length > 1 and all(.configuration == "backend=tinystm threads=all" and .lent_cpus == ""))'
 	corelend run --dry-run --report report.json -- "$BUILD/workloads/darts" 300 100000

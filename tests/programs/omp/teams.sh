@@ -222,7 +222,7 @@ test_what_is_learnt_carries_over() {
 	# Other work may keep a run from its trials, so it gets several.
 	eventually learns_to_be_serial
 	expect_json report.json '.clients[0].openmp.resized_for | .trial > 0 and .choice > 0'
-	eventually eval 'corelend db | grep "1 of 1 tried sites serial"'
+	eventually eval 'corelend db | grep "1 of 1 regions tried run serially"'
 	occupy_every_cpu
 	tuned -- "$FIXTURES/fixtures" empty
 	expect_json report.json '.clients[0].openmp.sites[0].serial'

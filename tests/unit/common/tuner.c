@@ -179,7 +179,7 @@ static void it_finds_the_best_and_stays_there(void **state)
 	run(likes_turns, 300);
 	assert_settled_on("backend=lock threads=1");
 	assert_float_equal(tuner.gain, 6, 1);
-	assert_non_null(strstr(tuner.reason, "backend=lock threads=1 made"));
+	assert_non_null(strstr(tuner.reason, "backend=lock threads=1 gave"));
 	run(likes_turns, 120000);
 	run(pauses, 20000);
 	run(likes_turns, 1000);
@@ -271,7 +271,7 @@ static void the_gain_is_that_of_the_site_that_gained_least(void **state)
 	assert_settled_on("backend=lock threads=1");
 	assert_true(tuner.uneven);
 	assert_float_equal(tuner.gain, 1.5, 0.25);
-	assert_non_null(strstr(tuner.reason, "at the site that gained least"));
+	assert_non_null(strstr(tuner.reason, "in the transaction that gained least"));
 }
 
 static void an_unlucky_recheck_does_not_inflate_the_gain(void **state)
@@ -344,7 +344,7 @@ static void a_phase_that_returns_is_recognised_without_a_search(void **state)
 	run(likes_turns, 500);
 	assert_settled_on("backend=lock threads=1");
 	assert_int_equal(tuner.trial_count - trials, 2);
-	assert_non_null(strstr(tuner.reason, "as it did before"));
+	assert_non_null(strstr(tuner.reason, "as in an earlier run"));
 }
 
 static void a_known_program_starts_at_its_best_and_is_audited_once(void **state)
