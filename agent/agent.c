@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/cpus.h"
+#include "common/clock.h"
 
 #define INSPECTION_PERIOD SECOND
 
@@ -50,10 +51,7 @@ void agent_inspect(struct agent *agent, uint64_t now_ns)
 
 uint64_t thread_cpu_ns(void)
 {
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return used.tv_sec * SECOND + used.tv_nsec;
+	return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 struct user *agent_user(struct agent *agent, uid_t uid)

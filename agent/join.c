@@ -13,6 +13,7 @@
 #include "agent/placement/placement.h"
 #include "agent/sample.h"
 #include "agent/schedule.h"
+#include "common/clock.h"
 
 /* Processes that exit within this long of each other share their last round. */
 #define EXIT_DELAY (2 * MILLISECOND)

@@ -12,6 +12,7 @@
 #include "agent/sample.h"
 #include "agent/schedule.h"
 #include "common/cpus.h"
+#include "common/clock.h"
 
 #define TIMER_ACCURACY_US 100
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/log.h"
+#include "common/clock.h"
 
 /* Long enough for another agent's commit on a slow disk. */
 #define BUSY_TIMEOUT_MS 2000

@@ -11,6 +11,7 @@
 #include "common/cpus.h"
 #include "common/process.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* One reading serves all the clients in a group for this long. */
 #define FRESH_FOR (200 * MILLISECOND)

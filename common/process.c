@@ -14,6 +14,7 @@
 
 #include "common/escape.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* Its inode number, which is fixed: the kernel's PROC_PID_INIT_INO. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
@@ -251,12 +252,9 @@ struct pid_list process_children(pid_t pid)
 
 uint64_t process_cpu_ns(pid_t pid)
 {
-	struct timespec used;
 	clockid_t clock;
 
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return used.tv_sec * SECOND + used.tv_nsec;
+	return clock_getcpuclockid(pid, &clock) ? 0 : read_clock_ns(clock);
 }
 
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE])

@@ -14,6 +14,7 @@
 #include "common/affinity/journal.h"
 #include "common/protocol.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* The lock is held for a fork. One who keeps it this long is stopped. */
 #define LOCK_TIMEOUT SECOND

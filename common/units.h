@@ -4,7 +4,6 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <time.h>
 
 /* Times are in nanoseconds unless their name says otherwise. */
 #define MICROSECOND INT64_C(1000)
@@ -16,23 +15,7 @@
 /* The structure of @type in which @pointer points to @member. */
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-static inline uint64_t monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
-}
-
-static inline int64_t wall_clock_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / MILLISECOND;
-}
-
-/* How far a running total has moved. One that ran backwards was scribbled on, or changed hands. */
+/* How far a running total has moved. One that ran backwards was overwritten, or changed hands. */
 static inline uint64_t saturating_delta(uint64_t before, uint64_t after)
 {
 	return after > before ? after - before : 0;

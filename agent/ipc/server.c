@@ -21,6 +21,7 @@
 #include "agent/sources/channel.h"
 #include "common/knobs.h"
 #include "common/protocol.h"
+#include "common/clock.h"
 
 /* Connections are accepted for this long at a time, so that a flood cannot hold up the rounds. */
 #define ACCEPT_SLICE (20 * MILLISECOND)

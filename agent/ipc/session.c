@@ -6,6 +6,7 @@
 
 #include "agent/report/report.h"
 #include "common/to_json.h"
+#include "common/clock.h"
 
 /* A build may run a million processes. The totals cover them all; the lists do not. */
 #define LISTED_CLIENTS 64

@@ -9,6 +9,7 @@
 #include "common/cgroup.h"
 #include "common/process.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /*
  * A strange mask that lasts this long is someone's choice; but not this soon after its cpuset is

@@ -15,6 +15,7 @@
 #include "common/process.h"
 #include "common/units.h"
 #include "common/proc_stat.h"
+#include "common/clock.h"
 
 /* The lines for the CPUs, which come first in /proc/stat, and which hold ten numbers each. */
 #define STATISTICS_SIZE ((CORELEND_MAX_CPUS + 1) * 160)
@@ -110,10 +111,9 @@ static int sample_cpus(struct local *local, struct corelend_cpu_sample *cpus)
 static bool was_suspended(struct local *local)
 {
 	uint64_t before_ns = local->suspended_ns;
-	struct timespec up;
+	uint64_t up_ns = read_clock_ns(CLOCK_BOOTTIME);
 
-	clock_gettime(CLOCK_BOOTTIME, &up);
-	local->suspended_ns = saturating_delta(monotonic_ns(), up.tv_sec * SECOND + up.tv_nsec);
+	local->suspended_ns = saturating_delta(monotonic_ns(), up_ns);
 	return saturating_delta(before_ns, local->suspended_ns) >= SHORTEST_SUSPEND;
 }
 

@@ -8,6 +8,7 @@
 #include "common/knobs.h"
 #include "common/to_json.h"
 #include "common/version.h"
+#include "common/clock.h"
 
 static json_t *features_to_json(const struct corelend_counts *counts)
 {

@@ -17,6 +17,7 @@
 #include "common/process.h"
 #include "common/socket_directory.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* What Linux allows by default: enough for over a hundred users, each at all of its limits. */
 #define MOST_DESCRIPTORS (1 << 20)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "common/units.h"
+#include "common/clock.h"
 
 /* sd-event's default: within this much, a tick shares a round's wake-up. */
 #define TICK_ACCURACY_US 250000

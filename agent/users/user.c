@@ -9,6 +9,7 @@
 
 #include "agent/log.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* A user may take one part in this many of the agent's time, and this much at once. */
 #define WORK_FRACTION 4

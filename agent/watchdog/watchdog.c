@@ -13,6 +13,7 @@
 
 #include "common/protocol.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* How soon a watchdog that has gone, or could not be started, is tried again. */
 #define RESTART_PERIOD (100 * MILLISECOND)

@@ -19,6 +19,7 @@
 #include "common/protocol.h"
 #include "common/socket_directory.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 #define WATCHDOG_NAME "corelend-guard"
 

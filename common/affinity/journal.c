@@ -17,6 +17,7 @@
 #include "common/cgroup.h"
 #include "common/process.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* From a task's inheriting a mask to the next sweep's seeing it, on a loaded machine. */
 #define LONGEST_BIRTH SECOND

@@ -9,6 +9,7 @@
 
 #include "common/store/store.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* An agent that takes longer to commit is stopped, and the store is read as it stands. */
 #define LONGEST_WAIT (3 * SECOND)

@@ -11,15 +11,14 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
+#include "lib/base/units.h"
+
 #pragma GCC visibility push(hidden)
 
 #define PAGE_BYTES 4096UL
 #define PAGE_WORDS (PAGE_BYTES / 8)
 #define KIB (1UL << 10)
 #define MIB (1UL << 20)
-#define MICROSECOND 1000ULL
-#define MILLISECOND 1000000ULL
-#define SECOND 1000000000ULL
 
 #define PAGE_ALIGNED __attribute__((aligned(PAGE_BYTES)))
 

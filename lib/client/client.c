@@ -14,6 +14,7 @@
 
 #include "lib/client/join.h"
 #include "lib/client/sandbox.h"
+#include "lib/base/clock.h"
 
 /* A writer that is still at it after this many reads was preempted or killed. */
 #define DECISION_READ_ATTEMPTS 64
@@ -148,13 +149,10 @@ void corelend_client_remove_worker(struct corelend_slot *slot)
 
 static bool expired(const struct corelend_decision_page *page)
 {
-	struct timespec now;
-
 	if (!__atomic_load_n(&page->expiry_ns, __ATOMIC_RELAXED))
 		return true;
 	/* Exact enough for a lease, and needs neither the kernel nor the time-stamp counter. */
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return !corelend_decision_stands(page, now.tv_sec * 1000000000ULL + now.tv_nsec);
+	return !corelend_decision_stands(page, read_clock_ns(CLOCK_MONOTONIC_COARSE));
 }
 
 uint32_t corelend_client_decision(struct corelend_decision *decision)

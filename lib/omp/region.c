@@ -16,6 +16,7 @@
 #include "lib/omp/libgomp.h"
 #include "lib/omp/site.h"
 #include "lib/omp/waiting.h"
+#include "lib/base/clock.h"
 
 #define load(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
@@ -47,19 +48,11 @@ static __thread bool starts_regions;
 static __thread unsigned int wait_counter;
 static unsigned int counting_threads;
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
-
 /* The coarse clock is exact enough for a lease, and several times as quick. */
 static bool plan_stands(const struct corelend_channel *channel)
 {
 	return corelend_decision_stands(&channel->decision_page,
-					read_clock(CLOCK_MONOTONIC_COARSE));
+					read_clock_ns(CLOCK_MONOTONIC_COARSE));
 }
 
 static struct corelend_channel *joined_channel(void)
@@ -107,7 +100,7 @@ static unsigned int choose_size(struct region *region, const struct corelend_tea
 	bool serial = rule & CORELEND_RULE_SERIAL;
 	enum corelend_team_arm arm;
 
-	region->began_ns = read_clock(CLOCK_MONOTONIC);
+	region->began_ns = read_clock_ns(CLOCK_MONOTONIC);
 	arm = find_arm(plan, region->began_ns);
 	if (arm == CORELEND_ARM_CHALLENGER) {
 		region->on_trial = load(plan->trial_threads) || rule & CORELEND_RULE_ON_TRIAL;
@@ -236,7 +229,7 @@ void region_end(const struct region *region)
 	if (region->added)
 		add(latest.at_work, -region->added);
 	if (region->tally) {
-		uint64_t taken_ns = read_clock(CLOCK_MONOTONIC) - region->began_ns;
+		uint64_t taken_ns = read_clock_ns(CLOCK_MONOTONIC) - region->began_ns;
 
 		if (region->slice_ns && taken_ns > region->slice_ns)
 			add(region->tally->long_ns, taken_ns);

@@ -11,15 +11,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
+
 bool tm_unrestricted;
 
 uint64_t tm_now_ns(void)
 {
-	struct timespec now;
-
 	/* The exact clock may be a system call, or read a counter that strict mode has disabled. */
-	clock_gettime(tm_unrestricted ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	return read_clock_ns(tm_unrestricted ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE);
 }
 
 void tm_yield(void)

@@ -16,6 +16,7 @@
 
 #include "lib/speculate/model/predictor.h"
 #include "lib/trace/writer.h"
+#include "lib/base/clock.h"
 
 /* Sites that are remembered at once. Beyond them, each call counts as its site's first. */
 #define SITES 1024
@@ -68,10 +69,7 @@ static uint64_t began_ns;
 
 static uint64_t now_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return read_clock_ns(CLOCK_MONOTONIC);
 }
 
 /* A plug-in's libcorelend is not in the global scope, where RTLD_NEXT would look. */

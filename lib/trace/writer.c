@@ -10,6 +10,8 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 
+#include "lib/base/clock.h"
+
 /* The recorder empties a small part of the ring in this time. */
 #define FULL_RING_WAIT_NS (200 * MICROSECOND)
 
@@ -60,14 +62,11 @@ static bool attach(const char *address)
 /* Runs before every other constructor, libc's and a sanitizer's too, and so can use neither. */
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
-	struct timespec now = { 0 };
-
 	if (!attach(find_variable(environment)))
 		return;
 	SYSCALL(readlink, "/proc/self/exe", executable, sizeof(executable) - 1);
 	take_over_coverage();
-	SYSCALL(clock_gettime, CLOCK_MONOTONIC, &now);
-	loaded_ns = now.tv_sec * SECOND + now.tv_nsec;
+	loaded_ns = monotonic_ns_nolibc();
 }
 
 bool writer_claim(enum subject subject)

@@ -11,6 +11,7 @@
 
 #include "common/units.h"
 #include "tools/bench/bench.h"
+#include "common/clock.h"
 
 #define MIX_SIZE 3
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "common/units.h"
+#include "common/clock.h"
 
 #define CALLS 50000000
 

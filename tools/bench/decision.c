@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "tools/eval/support.h"
 #include "tools/eval/train.h"
+#include "common/clock.h"
 
 #define COLUMNS 200
 #define THREAD_COUNTS 20

@@ -22,6 +22,7 @@
 
 #include "common/process.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* Long enough for ten searches in turn, and for a watchdog to find that it has nothing to do. */
 #define SETTLING_SECONDS 5

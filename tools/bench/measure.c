@@ -14,6 +14,7 @@
 
 #include "common/units.h"
 #include "tools/eval/support.h"
+#include "common/clock.h"
 
 static char *scratch;
 

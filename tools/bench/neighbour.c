@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/units.h"
+#include "common/clock.h"
 
 #define STEPS 100000
 #define PHASE SECOND

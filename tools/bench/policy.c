@@ -11,6 +11,7 @@
 
 #include "common/units.h"
 #include "tools/bench/dispatch.h"
+#include "common/clock.h"
 
 /* A neighbour that leaves its core idle enough to be lent. Otherwise no policy is asked. */
 #define BUSY_NS (4 * MILLISECOND)

@@ -14,6 +14,7 @@
 
 #include "common/units.h"
 #include "tools/corelend/watch/tsx.h"
+#include "common/clock.h"
 
 /* About a second at an instruction a nanosecond, which is twenty of the agent's quiet rounds. */
 #define ROUND_TRIPS_IN_A_HALF 150000

@@ -9,6 +9,7 @@
 #include "tools/bench/bench.h"
 #include "tools/eval/support.h"
 #include "tools/trace/builder.h"
+#include "common/clock.h"
 
 /* In millions of symbols a second. */
 #define LEAST_RATE 5

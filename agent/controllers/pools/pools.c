@@ -15,6 +15,7 @@
 #include "common/knobs.h"
 #include "common/process.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* A process is busy above this many CPUs, over about this long. A new one is taken to be. */
 #define BUSY_USAGE 0.3

@@ -12,6 +12,7 @@
 
 #include "agent/workqueue.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* On as many cache lines, so that a transaction is long enough to be seen half done. */
 #define COUNTERS 8

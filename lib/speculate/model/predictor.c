@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#include "lib/base/units.h"
 
 /* How far back a new period is checked, in symbols, which bounds the cost of one call. */
 #define LONGEST_CHECK 64

@@ -15,6 +15,7 @@
 #include "lib/speculate/shared/call_stack.h"
 #include "lib/speculate/shared/frozen.h"
 #include "lib/speculate/parent/process_info.h"
+#include "lib/base/clock.h"
 
 /* How often the decision's expiry, the program's affinity and the workers' health are looked at. */
 #define REVIEW_NS (4 * MILLISECOND)
@@ -48,14 +49,6 @@ static void unlock_worker_pool(void)
 {
 	/* Our writes before the next holder's; pairs with try_lock_worker_pool(). */
 	__atomic_store_n(&worker_pool_holder, NULL, __ATOMIC_RELEASE);
-}
-
-static uint64_t coarse_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
 static uint32_t decision_sequence(const struct corelend_channel *channel)
@@ -102,7 +95,7 @@ static bool is_backing_off(void)
 	if (!backoff->until_ns)
 		return false;
 	if (backoff_skips_clock(backoff) ||
-	    (coarse_now_ns() < backoff->until_ns &&
+	    (read_clock_ns(CLOCK_MONOTONIC_COARSE) < backoff->until_ns &&
 	     decision_sequence(runtime->channel) == runtime->sequence))
 		return true;
 	backoff_end(backoff, corelend_client_counts()->calls);
@@ -263,7 +256,7 @@ static void schedule_call(struct call *call)
 	scheduler_enter(scheduler, now_ns, corelend_client_counts()->calls);
 	observed = observe(call);
 	if (!observed || !scheduler_run(scheduler)) {
-		scheduler_back_off(scheduler, coarse_now_ns());
+		scheduler_back_off(scheduler, read_clock_ns(CLOCK_MONOTONIC_COARSE));
 		syscall_detect_remove();
 	}
 	if (observed)

@@ -20,6 +20,7 @@
 #include "lib/speculate/api/modules.h"
 #include "lib/speculate/shared/chunk.h"
 #include "lib/speculate/shared/mailbox.h"
+#include "lib/base/clock.h"
 
 /* The kernel keeps other mappings at least this far from an unlimited stack's top. */
 #define DEEPEST_STACK (1024 * MIB)
@@ -238,8 +239,5 @@ bool process_is_readable(const void *word)
 
 uint64_t process_now_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return read_clock_ns(CLOCK_MONOTONIC);
 }

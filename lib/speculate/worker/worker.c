@@ -15,6 +15,7 @@
 #include <time.h>
 
 #include "lib/base/decode.h"
+#include "lib/base/clock.h"
 
 /* How often a busy worker checks that it may go on: about as often as the agent decides. */
 #define BUSY_CHECK_NS (10 * MILLISECOND)
@@ -35,14 +36,6 @@
 struct worker_region *worker;
 const size_t worker_region_bytes = sizeof(struct worker_region);
 struct worker_origin worker_origin;
-
-static uint64_t now_ns(void)
-{
-	struct timespec now = { 0 };
-
-	SYSCALL(clock_gettime, CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 static void protect_state(int protection)
 {
@@ -104,9 +97,9 @@ static uint64_t await_job(void)
 	const struct timespec timeout = { .tv_nsec = IDLE_CHECK_NS };
 	struct progress *progress = &worker->mailbox.progress;
 	uint32_t *submitted = &worker->mailbox.submitted;
-	uint64_t since = now_ns(), now;
+	uint64_t since = monotonic_ns_nolibc(), now;
 
-	for (now = since;; now = now_ns()) {
+	for (now = since;; now = monotonic_ns_nolibc()) {
 		if (now - worker->state.checked_ns >= BUSY_CHECK_NS) {
 			worker->state.checked_ns = now;
 			if (!may_go_on(now))
@@ -142,7 +135,7 @@ static _Noreturn void finish_job(void)
 	state->report->heap_bytes = heap_used();
 	state->report->stack_start = state->stack_start;
 	state->report->output_bytes = output_length();
-	state->report->busy_ns = now_ns() - progress->started_ns;
+	state->report->busy_ns = monotonic_ns_nolibc() - progress->started_ns;
 	byte_track_report();
 	if (!pages_report() || !output_write(&worker->mailbox.slots[state->slot].report,
 					     state->report, sizeof(*state->report)))
@@ -236,7 +229,7 @@ static void take_job(void)
 		state->jobs++;
 		state->report->idle_ns = idle_ns;
 		state->report->used_warmup = false;
-		__atomic_store_n(&progress->started_ns, now_ns(), __ATOMIC_RELAXED);
+		__atomic_store_n(&progress->started_ns, monotonic_ns_nolibc(), __ATOMIC_RELAXED);
 		__atomic_store_n(&progress->started, next_job(progress->finished),
 				 __ATOMIC_RELAXED);
 		if (!cancelled())
@@ -335,7 +328,7 @@ static enum corelend_failure handle_signal(int signal, const siginfo_t *info, uc
 {
 	switch (signal) {
 	case ATTENTION_SIGNAL:
-		return check_job(now_ns());
+		return check_job(monotonic_ns_nolibc());
 	case SIGSEGV:
 		return handle_fault(info, context);
 	case SIGTRAP:

@@ -6,6 +6,7 @@
 #include "agent/report/report.h"
 #include "tests/unit/agent/local_agent.h"
 #include "tests/unit/agent/toy/toy.h"
+#include "common/clock.h"
 
 /* The toy's section is a page of its own, after those of today's runtimes. */
 #define TOY_OFFSET sizeof(struct corelend_channel)

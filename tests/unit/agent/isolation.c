@@ -16,6 +16,7 @@
 #include "agent/controllers/search/search.h"
 #include "agent/controllers/search/state.h"
 #include "tests/unit/agent/local_agent.h"
+#include "common/clock.h"
 
 #define NEIGHBOUR (STRANGER + 1)
 #define LINGER_SECONDS 60

@@ -16,6 +16,7 @@
 #include "agent/watchdog/watchdog.h"
 #include "common/units.h"
 #include "tests/unit/agent/cpu_lists.h"
+#include "common/clock.h"
 
 static struct platform platform;
 static struct watchdog watchdog;

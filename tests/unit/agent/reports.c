@@ -10,6 +10,7 @@
 #include "agent/join.h"
 #include "agent/sources/channel.h"
 #include "tests/unit/agent/local_agent.h"
+#include "common/clock.h"
 
 /* The description of a client whose channel is bloated is between these. */
 #define BLOATED_LEAST (300 << 10)

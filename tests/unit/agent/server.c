@@ -10,6 +10,7 @@
 #include "common/cpus.h"
 #include "common/units.h"
 #include "tests/unit/agent/local_agent.h"
+#include "common/clock.h"
 
 static void a_client_gets_its_runs_settings_until_the_agent_stops(void **state)
 {

@@ -2,6 +2,7 @@
 /* The local platform tells a suspend from a stall, on clocks that the test moves. */
 #include <errno.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "agent/platform/platform.h"

@@ -6,6 +6,7 @@
 
 #include "agent/controllers/search/search_queue.h"
 #include "tests/unit/agent/cpu_lists.h"
+#include "common/clock.h"
 
 static struct users users;
 

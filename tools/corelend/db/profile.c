@@ -17,6 +17,7 @@
 #include "tools/corelend/run/child.h"
 #include "tools/corelend/util/options.h"
 #include "tools/eval/support.h"
+#include "common/clock.h"
 
 #define MOST_RUNS 99
 

@@ -11,6 +11,7 @@
 
 #include "common/knobs.h"
 #include "common/units.h"
+#include "common/clock.h"
 
 /* "corelend run --report FILE", "--set" and a value for each knob, "--", and the end. */
 #define OWN_ARGUMENTS (4 + 2 * CORELEND_KNOB_COUNT + 2)

@@ -248,13 +248,10 @@ static void pass_on_the_rest(struct child *child, const sigset_t *signals)
 
 static bool is_stopped(pid_t pid)
 {
-	char text[64];
-	const char *name_end;
+	struct task_status status;
 
-	if (!read_text(text, sizeof(text), "/proc/%d/stat", pid))
-		return false;
-	name_end = strrchr(text, ')');
-	return name_end && !strncasecmp(name_end, ") T", 3);
+	return process_task_status(pid, pid, &status) &&
+	       (status.state == 'T' || status.state == 't');
 }
 
 /* Someone may continue or kill the program alone, which a stopped parent would never see. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tools/corelend/top/model.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,32 +8,20 @@
 #include "common/cpus.h"
 #include "tools/corelend/run/summary.h"
 #include "tools/corelend/util/json_get.h"
+#include "common/proc_stat.h"
 
 /* The share of a core that other work may use while the agent still takes it for idle. */
 #define IDLE_LOAD 0.25
-
-/* The fields of a CPU's line in /proc/stat. Those that follow count time a second time. */
-enum {
-	STAT_IDLE = 3,
-	STAT_WAITING = 4,
-	STAT_FIELDS = 8
-};
 
 #define TAGS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SHARED_TAG '+'
 
 const char *const top_cpu_state_names[TOP_CPU_STATES] = { "offline", "busy", "idle", "lent" };
 
-static void take_cpu(struct top_cpu *cpu, char *fields)
+static void take_cpu(struct top_cpu *cpu, const struct cpu_ticks *ticks)
 {
-	unsigned long long busy = 0, all = 0;
+	unsigned long long busy = ticks->busy, all = busy + ticks->idle;
 
-	for (int field = 0; field < STAT_FIELDS; field++) {
-		unsigned long long ticks = strtoull(fields, &fields, 10);
-
-		all += ticks;
-		busy += field == STAT_IDLE || field == STAT_WAITING ? 0 : ticks;
-	}
 	if (all > cpu->all_ticks && busy >= cpu->busy_ticks)
 		cpu->load = fmin((double)(busy - cpu->busy_ticks) / (all - cpu->all_ticks), 1);
 	cpu->busy_ticks = busy;
@@ -44,18 +31,17 @@ static void take_cpu(struct top_cpu *cpu, char *fields)
 
 void top_update_cpus(struct top_model *model, FILE *stat)
 {
-	char line[256], *fields;
+	struct cpu_ticks ticks;
 
 	for (int cpu = 0; cpu < model->cpu_count; cpu++)
 		model->cpus[cpu].online = false;
 	model->cpu_count = 0;
-	while (fgets(line, sizeof(line), stat) && !strncmp(line, "cpu", 3)) {
-		unsigned int cpu = cpu_numbering_translate(&model->numbering,
-							   strtoul(line + 3, &fields, 10));
+	while (proc_stat_read_cpu(stat, &ticks)) {
+		unsigned int cpu = cpu_numbering_translate(&model->numbering, ticks.number);
 
-		if (!isdigit((unsigned char)line[3]) || cpu >= CORELEND_MAX_CPUS)
+		if (cpu >= CORELEND_MAX_CPUS)
 			continue;
-		take_cpu(&model->cpus[cpu], fields);
+		take_cpu(&model->cpus[cpu], &ticks);
 		model->cpu_count = cpu + 1;
 	}
 }

@@ -18,6 +18,7 @@
 #include "tools/corelend/util/agent_client.h"
 #include "tools/corelend/util/json_get.h"
 #include "tools/corelend/util/options.h"
+#include "common/clock.h"
 
 /* /proc/stat counts in steps of 10 ms, so a shorter look says little of a CPU's load. */
 #define SHORTEST_INTERVAL_S 0.1

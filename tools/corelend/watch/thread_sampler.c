@@ -14,6 +14,7 @@
 #include "common/process.h"
 #include "common/units.h"
 #include "tools/corelend/watch/tsx.h"
+#include "common/clock.h"
 
 #define CHANNEL_PATH "/memfd:corelend (deleted)"
 

@@ -138,12 +138,9 @@ static void watch(struct thread_sampler *sampler, int pidfd, const struct option
 
 static bool is_kernel_thread(pid_t pid)
 {
-	char text[1024], flags[16];
+	struct task_status status;
 
-	/* The flags are the seventh field after the name, which may hold parentheses too. */
-	return read_text(text, sizeof(text), "/proc/%d/stat", pid) &&
-	       sscanf(strrchr(text, ')') ?: "", ") %*s %*s %*s %*s %*s %*s %15s", flags) == 1 &&
-	       strtoul(flags, NULL, 10) & KERNEL_THREAD_FLAG;
+	return process_task_status(pid, pid, &status) && status.flags & KERNEL_THREAD_FLAG;
 }
 
 /* Returns a pidfd, or complains. */

@@ -13,8 +13,7 @@
 #include "lib/tm/backend.h"
 #include "lib/tm/rtm.h"
 #include "tests/unit/unit.h"
-
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+#include "lib/base/units.h"
 
 #define MAY_CANCEL (ITM_HAS_INSTRUMENTED | ITM_HAS_UNINSTRUMENTED)
 #define ORDINARY (MAY_CANCEL | ITM_NEVER_CANCELS)
