@@ -18,8 +18,8 @@ $(BUILD)/lint/%.tidy: % .clang-tidy
 		$(if $(filter %.cc,$<),$(filter-out -std=%,$(LANGUAGE)),$(LANGUAGE)) >$@ 2>&1 || \
 		{ cat $@; false; }
 
-.PHONY: lint lint-format lint-shell lint-licences format
-lint: lint-format lint-shell lint-licences $(TIDIED) $(LINTS) $(PRODUCTS) $(WORKLOADS)
+.PHONY: lint lint-format lint-shell lint-licences lint-dependencies format
+lint: lint-format lint-shell lint-licences lint-dependencies $(TIDIED) $(LINTS) $(PRODUCTS) $(WORKLOADS)
 
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
@@ -29,6 +29,9 @@ lint-shell:
 
 lint-licences:
 	$(Q)! grep -L SPDX-License-Identifier $(C_FILES) $(SHELL_FILES) | sed 's/$$/: no SPDX line/' | grep .
+
+lint-dependencies:
+	$(Q)scripts/check-dependencies
 
 format:
 	$(Q)clang-format -i $(C_FILES)
