@@ -108,7 +108,7 @@ static void scribble(void)
 	struct corelend_slot *slot = &channel->slots[random_below(8)];
 
 	fill_randomly((char *)channel + offset, random_below(CORELEND_PAGE_SIZE));
-	fill_randomly(&channel->ring.head, sizeof(channel->ring.head));
+	fill_randomly(&channel->speculation.ring.head, sizeof(channel->speculation.ring.head));
 	fill_randomly(&channel->decision_page, sizeof(struct corelend_decision));
 	fill_randomly(slot, sizeof(*slot));
 	slot->tid = random_below(2) ? getpid() : (pid_t)random_below(getpid());

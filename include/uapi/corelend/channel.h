@@ -26,14 +26,7 @@ struct corelend_channel {
 	struct corelend_header header;
 	struct corelend_decision_page decision_page;
 	struct corelend_slot slots[CORELEND_SLOTS];
-	union {
-		struct corelend_speculation speculation;
-		struct {
-			struct corelend_ring ring;
-			struct corelend_policy_entry policy[CORELEND_STATES];
-			struct corelend_functions functions;
-		};
-	};
+	struct corelend_speculation speculation;
 	struct corelend_teams teams __attribute__((aligned(CORELEND_PAGE_SIZE)));
 };
 

@@ -64,7 +64,7 @@ enum corelend_option policy_choose(const struct corelend_channel *channel, uint1
 	struct corelend_policy_entry entry;
 	unsigned int option;
 
-	__atomic_load(&channel->policy[state], &entry, __ATOMIC_RELAXED);
+	__atomic_load(&channel->speculation.policy[state], &entry, __ATOMIC_RELAXED);
 	/* Knuth's linear congruential generator, of which only the top bits are good. */
 	*random = *random * 6364136223846793005ULL + 1442695040888963407ULL;
 	option = *random >> 48 < entry.exploration ? entry.alternative : entry.option;
@@ -73,9 +73,9 @@ enum corelend_option policy_choose(const struct corelend_channel *channel, uint1
 
 void policy_log(struct corelend_channel *channel, const struct corelend_experience *experience)
 {
-	uint64_t head = __atomic_load_n(&channel->ring.head, __ATOMIC_RELAXED);
+	uint64_t head = __atomic_load_n(&channel->speculation.ring.head, __ATOMIC_RELAXED);
 
-	channel->ring.entries[head % CORELEND_RING_SIZE] = *experience;
+	channel->speculation.ring.entries[head % CORELEND_RING_SIZE] = *experience;
 	/* The entry before the head; pairs with the agent's load of it. */
-	__atomic_store_n(&channel->ring.head, head + 1, __ATOMIC_RELEASE);
+	__atomic_store_n(&channel->speculation.ring.head, head + 1, __ATOMIC_RELEASE);
 }

@@ -35,7 +35,7 @@ static bool find_path(const char *name, char *path)
 
 static uint32_t module_index(const struct link_map *module)
 {
-	struct corelend_functions *functions = &corelend_client_channel()->functions;
+	struct corelend_functions *functions = &corelend_client_channel()->speculation.functions;
 	char path[CORELEND_MODULE_PATH_SIZE] = { 0 };
 
 	if (!find_path(module->l_name, path))
@@ -67,7 +67,8 @@ static struct corelend_place place_of(uintptr_t address)
 
 struct corelend_function *function_stats_find(struct function_stats *stats, uintptr_t function)
 {
-	struct corelend_function *records = corelend_client_channel()->functions.functions;
+	struct corelend_function *records =
+		corelend_client_channel()->speculation.functions.functions;
 
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++) {
 		if (!stats->functions[index]) {
@@ -102,7 +103,7 @@ void function_stats_conflict(struct corelend_function *record, uintptr_t address
 
 void function_stats_obstacle(enum corelend_obstacle obstacle)
 {
-	__u32 *last = &corelend_client_channel()->functions.obstacle;
+	__u32 *last = &corelend_client_channel()->speculation.functions.obstacle;
 
 	/* Threads that meet the same one at every call then share the line without writing it. */
 	if (__atomic_load_n(last, __ATOMIC_RELAXED) != obstacle)
@@ -111,6 +112,6 @@ void function_stats_obstacle(enum corelend_obstacle obstacle)
 
 void function_stats_lift_obstacle(enum corelend_obstacle obstacle)
 {
-	if (corelend_client_channel()->functions.obstacle == obstacle)
+	if (corelend_client_channel()->speculation.functions.obstacle == obstacle)
 		function_stats_obstacle(CORELEND_OBSTACLE_NONE);
 }

@@ -96,7 +96,8 @@ static void coroutine_in_a_frame(long round)
 static void check_other_stack(void)
 {
 	CHECK(!corelend_client_counts()->calls_committed);
-	CHECK(corelend_client_channel()->functions.obstacle == CORELEND_OBSTACLE_OTHER_STACK);
+	CHECK(corelend_client_channel()->speculation.functions.obstacle ==
+	      CORELEND_OBSTACLE_OTHER_STACK);
 }
 
 static sigjmp_buf escape;
@@ -267,7 +268,8 @@ static void check_room(void)
 	plain_loop(0);
 	block = malloc(128 << 20);
 	CHECK(block && !first_worker());
-	CHECK(corelend_client_channel()->functions.obstacle == CORELEND_OBSTACLE_RESOURCE_LIMIT);
+	CHECK(corelend_client_channel()->speculation.functions.obstacle ==
+	      CORELEND_OBSTACLE_RESOURCE_LIMIT);
 	free(block);
 }
 
@@ -314,7 +316,8 @@ static void lock_memory(void)
 {
 	(void)mlockall(MCL_CURRENT | MCL_ONFAULT);
 	CHECK(!first_worker());
-	CHECK(corelend_client_channel()->functions.obstacle == CORELEND_OBSTACLE_LOCKED_MEMORY);
+	CHECK(corelend_client_channel()->speculation.functions.obstacle ==
+	      CORELEND_OBSTACLE_LOCKED_MEMORY);
 }
 
 static void leave_namespace(void)

@@ -178,7 +178,7 @@ static void dependent_calls(long round)
 
 static bool is_place(struct corelend_place place, uintptr_t address)
 {
-	const char *path = corelend_client_channel()->functions.modules[place.module];
+	const char *path = corelend_client_channel()->speculation.functions.modules[place.module];
 	struct dl_find_object found;
 
 	return place.region == CORELEND_REGION_MODULE && path[0] == '/' && strstr(path, "/hints") &&

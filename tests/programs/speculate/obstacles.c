@@ -20,7 +20,7 @@ static enum corelend_obstacle expected;
 
 static bool is_recorded(void)
 {
-	return corelend_client_channel()->functions.obstacle == expected;
+	return corelend_client_channel()->speculation.functions.obstacle == expected;
 }
 
 static void expect(enum corelend_obstacle obstacle)

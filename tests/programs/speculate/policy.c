@@ -7,7 +7,7 @@
 static void fill_table(struct corelend_policy_entry entry, enum corelend_dispatch dispatch)
 {
 	for (int state = 0; state < CORELEND_STATES; state++)
-		corelend_client_channel()->policy[state] = entry;
+		corelend_client_channel()->speculation.policy[state] = entry;
 	lend(1, dispatch);
 }
 
@@ -65,7 +65,7 @@ static void dependent_calls(long round)
 /* Counts the logged options whose reward has the given sign. */
 static size_t logged(int sign)
 {
-	const struct corelend_ring *ring = &corelend_client_channel()->ring;
+	const struct corelend_ring *ring = &corelend_client_channel()->speculation.ring;
 	size_t count = 0;
 
 	for (size_t index = 0; index < ring->head && index < CORELEND_RING_SIZE; index++) {
@@ -111,7 +111,7 @@ static void check_declines(void)
 		be_patient();
 	}
 	check_nothing_dispatched();
-	CHECK(!corelend_client_channel()->ring.head);
+	CHECK(!corelend_client_channel()->speculation.ring.head);
 	table_dispatches();
 	check_loss();
 }
@@ -119,7 +119,7 @@ static void check_declines(void)
 static void check_only_counted(void)
 {
 	CHECK(corelend_client_counts()->calls == 4 * ROUND_CALLS);
-	CHECK(!corelend_client_channel()->ring.head);
+	CHECK(!corelend_client_channel()->speculation.ring.head);
 	check_nothing_dispatched();
 }
 

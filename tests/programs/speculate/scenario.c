@@ -87,13 +87,15 @@ uint64_t failures(enum corelend_failure failure)
 	uint64_t count = 0;
 
 	for (size_t index = 0; index < CORELEND_FUNCTIONS; index++)
-		count += corelend_client_channel()->functions.functions[index].failures[failure];
+		count += corelend_client_channel()
+				 ->speculation.functions.functions[index]
+				 .failures[failure];
 	return count;
 }
 
 const struct corelend_function *first_function(void)
 {
-	return corelend_client_channel()->functions.functions;
+	return corelend_client_channel()->speculation.functions.functions;
 }
 
 static void print_counts(void)

@@ -26,13 +26,13 @@ static int start(void **state)
 
 static void log_option(unsigned int from, unsigned int option, double share, unsigned int to)
 {
-	channel.ring.entries[channel.ring.head++ % CORELEND_RING_SIZE] =
+	channel.speculation.ring.entries[channel.speculation.ring.head++ % CORELEND_RING_SIZE] =
 		(struct corelend_experience){ from, to, option, 4, share * OPTION_NS, OPTION_NS };
 }
 
 static unsigned int choose(unsigned int from)
 {
-	struct corelend_policy_entry entry = channel.policy[from];
+	struct corelend_policy_entry entry = channel.speculation.policy[from];
 
 	return below(&seed, 65536) < entry.exploration ? entry.alternative : entry.option;
 }
@@ -90,7 +90,7 @@ static void a_small_gain_after_high_hopes_brings_no_pause(void **state)
 	for (int option = 0; option < 2000; option++) {
 		log_option(7, CORELEND_OPTION_DISPATCH, 0.04, 7);
 		learner_drain(&learner, &channel.speculation);
-		assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DISPATCH);
+		assert_int_equal(channel.speculation.policy[7].option, CORELEND_OPTION_DISPATCH);
 	}
 }
 
@@ -101,7 +101,7 @@ static void one_bad_option_brings_no_pause(void **state)
 	learner.table.values[8][CORELEND_OPTION_DISPATCH].value = -0.01F;
 	log_option(7, CORELEND_OPTION_DISPATCH, -1, 8);
 	learner_drain(&learner, &channel.speculation);
-	assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DISPATCH);
+	assert_int_equal(channel.speculation.policy[7].option, CORELEND_OPTION_DISPATCH);
 }
 
 static void it_dispatches_where_that_pays_and_only_there(void **state)
@@ -109,7 +109,7 @@ static void it_dispatches_where_that_pays_and_only_there(void **state)
 	assert_true(act(7, 0.4, 2000) > 0.98);
 	act(8, -0.3, 200);
 	assert_true(act(8, -0.3, 2000) < 0.02);
-	assert_int_not_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
+	assert_int_not_equal(channel.speculation.policy[7].option, CORELEND_OPTION_DECLINE);
 }
 
 static void it_follows_a_change_either_way(void **state)
@@ -126,9 +126,9 @@ static void the_next_run_starts_from_the_policy_and_can_overturn_it(void **state
 	act(7, -0.3, 5000);
 	memset(&channel, 0, sizeof(channel));
 	learner_start(&learner, &channel.speculation);
-	assert_int_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
+	assert_int_equal(channel.speculation.policy[7].option, CORELEND_OPTION_DECLINE);
 	act(7, 0.6, 300);
-	assert_int_not_equal(channel.policy[7].option, CORELEND_OPTION_DECLINE);
+	assert_int_not_equal(channel.speculation.policy[7].option, CORELEND_OPTION_DECLINE);
 }
 
 /* In state 0 a dispatch costs a little, but leads to state 1, where it saves a lot. */
@@ -143,8 +143,8 @@ static void it_takes_a_small_loss_for_a_later_large_gain(void **state)
 		learner_drain(&learner, &channel.speculation);
 		from = to;
 	}
-	assert_int_equal(channel.policy[0].option, CORELEND_OPTION_DISPATCH);
-	assert_int_equal(channel.policy[1].option, CORELEND_OPTION_DISPATCH);
+	assert_int_equal(channel.speculation.policy[0].option, CORELEND_OPTION_DISPATCH);
+	assert_int_equal(channel.speculation.policy[1].option, CORELEND_OPTION_DISPATCH);
 }
 
 static void a_lagging_learner_reads_only_whole_entries(void **state)
@@ -161,8 +161,10 @@ static void a_lagging_learner_reads_only_whole_entries(void **state)
 static void a_scribbled_ring_leaves_the_table_sound(void **state)
 {
 	for (int round = 0; round < 1000; round++) {
-		for (size_t byte = 0; byte < sizeof(channel.ring); byte++)
-			((uint8_t *)&channel.ring)[byte] = below(&seed, 3) ? 0 : below(&seed, 256);
+		for (size_t byte = 0; byte < sizeof(channel.speculation.ring); byte++)
+			((uint8_t *)&channel.speculation.ring)[byte] = below(&seed, 3) ?
+									       0 :
+									       below(&seed, 256);
 		learner_drain(&learner, &channel.speculation);
 	}
 	assert_true(learner.table.updates > 100);

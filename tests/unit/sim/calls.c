@@ -189,11 +189,11 @@ static void the_loss_budget_keeps_the_record_that_makes_the_state(void **state)
 	struct loss_budget budget;
 
 	for (size_t from = 0; from < CORELEND_STATES; from++)
-		channel.policy[from].option = CORELEND_OPTION_DISPATCH;
+		channel.speculation.policy[from].option = CORELEND_OPTION_DISPATCH;
 	loss_budget_open(&budget, 1);
 	loss_budget_decide(&budget, &channel, 24, 0, 1);
 	for (uint64_t index = 0; index < sizeof(options) / sizeof(*options); index++) {
-		const struct corelend_experience *logged = &channel.ring.entries[index];
+		const struct corelend_experience *logged = &channel.speculation.ring.entries[index];
 		uint64_t spared_ns = options[index].spared * unit_ns;
 		uint64_t spent_ns = options[index].spent * unit_ns;
 

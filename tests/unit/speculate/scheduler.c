@@ -95,7 +95,7 @@ static int start(void **state)
 	memset(&queues, 0, sizeof(queues));
 	queues.count = 1;
 	for (size_t index = 0; index < CORELEND_STATES; index++)
-		channel.policy[index].option = CORELEND_OPTION_DISPATCH;
+		channel.speculation.policy[index].option = CORELEND_OPTION_DISPATCH;
 	scheduler_start(&scheduler, &(struct scheduler_ops){ read_clock, &submit, &complete },
 			&channel, predictor, &queues, mock.now_ns);
 	return !predictor;

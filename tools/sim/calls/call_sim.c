@@ -104,10 +104,10 @@ static bool schedule_call(struct sim_state *run)
 
 static void drain(struct sim_state *run)
 {
-	const struct corelend_experience *entries = run->channel.ring.entries;
+	const struct corelend_experience *entries = run->channel.speculation.ring.entries;
 
 	for (uint64_t at = run->learner.tail;
-	     run->request->on_experience && at < run->channel.ring.head; at++)
+	     run->request->on_experience && at < run->channel.speculation.ring.head; at++)
 		run->request->on_experience(&entries[at % CORELEND_RING_SIZE]);
 	learner_drain(&run->learner, &run->channel.speculation);
 	run->drained_ns = run->now_ns;
