@@ -184,26 +184,26 @@ static void list_values(const struct knob *knob, char *text, size_t size)
 
 static void refuse_value(const struct knob *knob, const char *text, char *error, size_t size)
 {
-	struct nearest nearest = { .typed = text };
+	struct spelling spelling = { .typed = text };
 
 	for (uint32_t value = knob->lowest; knob->values && value <= knob->highest; value++)
-		nearest_word(&nearest, knob->values[value]);
+		spelling_consider(&spelling, knob->values[value]);
 	if (knob->word)
-		nearest_word(&nearest, knob->word);
+		spelling_consider(&spelling, knob->word);
 	snprintf(error, size, "%s cannot be '%.40s'%s: give %s=VALUE, with ", knob->name, text,
-		 nearest.question, knob->name);
+		 spelling.question, knob->name);
 	list_values(knob, error, size);
 }
 
 static void refuse_key(const char *assignment, int key_length, char *error, size_t size)
 {
 	char key[41];
-	struct nearest nearest = { .typed = key };
+	struct spelling spelling = { .typed = key };
 
 	snprintf(key, sizeof(key), "%.*s", key_length, assignment);
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
-		nearest_word(&nearest, table[knob].name);
-	snprintf(error, size, "unknown knob '%s'%s: use ", key, nearest.question);
+		spelling_consider(&spelling, table[knob].name);
+	snprintf(error, size, "unknown knob '%s'%s: use ", key, spelling.question);
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
 		append(error, size, knob ? ", " : "one of ", table[knob].name);
 }

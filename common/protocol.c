@@ -112,15 +112,15 @@ ssize_t protocol_receive(int connection, void *data, size_t size, int *passed)
 	return length;
 }
 
-ssize_t protocol_receive_unladen(int connection, void *data, size_t size, bool *laden)
+ssize_t protocol_receive_plain(int connection, void *data, size_t size, bool *has_descriptors)
 {
 	struct msghdr message = { .msg_iov = &(struct iovec){ data, size }, .msg_iovlen = 1 };
 	ssize_t length = recvmsg(connection, &message, MSG_PEEK | MSG_TRUNC);
 
-	*laden = length >= 0 && message.msg_flags & MSG_CTRUNC;
+	*has_descriptors = length >= 0 && message.msg_flags & MSG_CTRUNC;
 	if (length < 0)
 		return -errno;
-	if (!*laden)
+	if (!*has_descriptors)
 		recv(connection, NULL, 0, 0);
 	return length;
 }

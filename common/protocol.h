@@ -31,8 +31,8 @@ int protocol_send_packet(int connection, const void *data, size_t size,
 ssize_t protocol_receive_packet(int connection, void *data, size_t size, struct packet *packet,
 				size_t room);
 
-/* Reads the next packet. One that carries descriptors is *@laden, and stays queued with them. */
-ssize_t protocol_receive_unladen(int connection, void *data, size_t size, bool *laden);
+/* Reads the next packet. If it sets *@has_descriptors, the packet stays queued with them. */
+ssize_t protocol_receive_plain(int connection, void *data, size_t size, bool *has_descriptors);
 
 /* Returns the memfd, which the receiver can only read. */
 int protocol_send_json(int connection, const json_t *reply);

@@ -10,8 +10,8 @@
 /* No name is this long, so a longer word is near to none. */
 #define LONGEST_WORD 32
 
-/* A slip in every third letter still leaves a word that can be recognised. */
-#define LETTERS_PER_SLIP 3
+/* A typo in every third letter still leaves a word that can be recognised. */
+#define LETTERS_PER_TYPO 3
 
 static int same(char one, char other)
 {
@@ -39,21 +39,22 @@ static unsigned int edit_distance(const char *one, size_t rows, const char *othe
 	return cost[rows][columns];
 }
 
-void nearest_word(struct nearest *nearest, const char *candidate)
+void spelling_consider(struct spelling *spelling, const char *candidate)
 {
-	size_t typed = strlen(nearest->typed), length = strlen(candidate);
+	size_t typed = strlen(spelling->typed), length = strlen(candidate);
 	unsigned int distance;
 
 	if (!typed || MAX(typed, length) > LONGEST_WORD)
 		return;
-	distance = edit_distance(nearest->typed, typed, candidate, length);
-	/* The start of a word is no slip, but an abbreviation. */
-	if (typed > 1 && !strncasecmp(nearest->typed, candidate, typed))
+	distance = edit_distance(spelling->typed, typed, candidate, length);
+	/* The start of a word is no typo, but an abbreviation. */
+	if (typed > 1 && !strncasecmp(spelling->typed, candidate, typed))
 		distance = MIN(distance, 1);
-	if (distance * LETTERS_PER_SLIP > MAX(typed, length) ||
-	    (nearest->word && distance >= nearest->distance))
+	if (distance * LETTERS_PER_TYPO > MAX(typed, length) ||
+	    (spelling->word && distance >= spelling->distance))
 		return;
-	nearest->word = candidate;
-	nearest->distance = distance;
-	snprintf(nearest->question, sizeof(nearest->question), " (did you mean '%s'?)", candidate);
+	spelling->word = candidate;
+	spelling->distance = distance;
+	snprintf(spelling->question, sizeof(spelling->question), " (did you mean '%s'?)",
+		 candidate);
 }

@@ -3,13 +3,13 @@
 #ifndef CORELEND_COMMON_SPELLING_H
 #define CORELEND_COMMON_SPELLING_H
 
-struct nearest {
+struct spelling {
 	const char *typed;
 	const char *word; /* the nearest so far, or NULL while none is near */
 	unsigned int distance;
 	char question[64]; /* " (did you mean 'word'?)", or empty */
 };
 
-void nearest_word(struct nearest *nearest, const char *candidate);
+void spelling_consider(struct spelling *spelling, const char *candidate);
 
 #endif

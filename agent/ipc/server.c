@@ -384,8 +384,8 @@ static bool serve(struct connection *connection)
 	ssize_t size = is_trusted(&connection->peer) ?
 			       protocol_receive_packet(connection->socket, &request,
 						       sizeof(request), &packet, PACKET_CAPACITY) :
-			       protocol_receive_unladen(connection->socket, &request,
-							sizeof(request), &connection->has_fds);
+			       protocol_receive_plain(connection->socket, &request, sizeof(request),
+						      &connection->has_fds);
 
 	if (size == -EAGAIN) {
 		/* Even looking takes time, where there are thousands. */

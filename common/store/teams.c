@@ -93,7 +93,7 @@ bool store_get_teams(struct store *store, const struct workload_key *key, unsign
 
 		if (site == ALL_SITES)
 			model->width = threads > 1 && threads <= cpus ? threads : 0;
-		else if (model->count < SIZER_VERDICTS && isfinite(region_ns))
+		else if (model->count < TEAM_SIZE_VERDICTS && isfinite(region_ns))
 			model->verdicts[model->count++] = (struct team_verdict){ site, threads == 1,
 										 region_ns };
 	}

@@ -90,24 +90,24 @@ static void time_creation(size_t past_count)
 {
 	static struct past_cell cells[SEARCH_MOST_PAST_ROWS][PAST_CELLS];
 	static struct past_row past[SEARCH_MOST_PAST_ROWS];
-	const struct shape shape = { 64, 64, SOFTWARE_BACKENDS };
+	const struct search_bounds bounds = { 64, 64, SOFTWARE_BACKENDS };
 	const struct corelend_settings settings = { 0 };
-	size_t columns = space_enumerate(&shape, &settings, NULL);
+	size_t columns = space_enumerate(&bounds, &settings, NULL);
 	struct corelend_knobs *knobs = allocate(columns, sizeof(struct corelend_knobs));
 	struct random random = { 2 };
 	double durations[SAMPLES];
 
-	space_enumerate(&shape, &settings, knobs);
+	space_enumerate(&bounds, &settings, knobs);
 	for (size_t row = 0; row < past_count; row++) {
 		for (struct past_cell *cell = cells[row]; cell < cells[row] + PAST_CELLS; cell++) {
 			cell->knobs = knobs[(size_t)(random_uniform(&random) * columns)];
-			cell->rate = prior_throughput(row % prior_rows(), &shape, &cell->knobs);
+			cell->rate = prior_throughput(row % prior_rows(), &bounds, &cell->knobs);
 		}
 		past[row] = (struct past_row){ cells[row], PAST_CELLS };
 	}
 	for (int sample = 0; sample < SAMPLES; sample++) {
 		uint64_t start = monotonic_ns();
-		struct search *search = search_create(&shape, &settings, past, past_count);
+		struct search *search = search_create(&bounds, &settings, past, past_count);
 
 		durations[sample] = monotonic_ns() - start;
 		require_memory(search);

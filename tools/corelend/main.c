@@ -72,7 +72,7 @@ static int show_help(void)
 
 static int dispatch(int argc, char **argv)
 {
-	struct nearest nearest = { .typed = argv[0] };
+	struct spelling spelling = { .typed = argv[0] };
 
 	if (!argc)
 		return command_status(1, (char *[]){ "status", NULL });
@@ -86,10 +86,10 @@ static int dispatch(int argc, char **argv)
 	if (!strcmp(argv[0], "--version"))
 		return puts("corelend " CORELEND_VERSION) < 0;
 	for (size_t index = 0; index < ARRAY_SIZE(commands); index++)
-		nearest_word(&nearest, commands[index].name);
-	nearest_word(&nearest, "--help");
-	nearest_word(&nearest, "--version");
-	complain("unknown command '%s'%s: see corelend --help", argv[0], nearest.question);
+		spelling_consider(&spelling, commands[index].name);
+	spelling_consider(&spelling, "--help");
+	spelling_consider(&spelling, "--version");
+	complain("unknown command '%s'%s: see corelend --help", argv[0], spelling.question);
 	return EXIT_USAGE;
 }
 

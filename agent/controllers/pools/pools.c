@@ -63,7 +63,7 @@ static void on_model_load(struct store_entry *entry)
 	pools->client->wake(pools->client);
 }
 
-/* Starts the sizer from the stored model, or without it if the store takes too long. */
+/* Starts the team size learner from the stored model, or without it if the store is slow. */
 static void load_model(struct pools_state *pools, uint64_t now_ns)
 {
 	struct stored_model empty = { .cpus = pools->ceiling };
@@ -74,7 +74,8 @@ static void load_model(struct pools_state *pools, uint64_t now_ns)
 	stored = pools->stored.data;
 	if (!stored && !store_has_timed_out(&pools->stored, now_ns))
 		return;
-	sizer_init(&pools->sizer, stored ? &stored->model : &empty.model, now_ns, arc4random());
+	team_size_init(&pools->team_size, stored ? &stored->model : &empty.model, now_ns,
+		       arc4random());
 	store_discard(&pools->stored);
 	pools->loaded = true;
 }
@@ -315,14 +316,15 @@ static bool is_short(const struct pools_state *pools)
 static void choose_waits(struct pools_state *pools, bool applies)
 {
 	const struct corelend_teams *shared = pools->shared;
-	struct waits_sample sample = { .totals.waits = pools->regions,
-				       .capacity = pools->capacity,
-				       .threads = MIN(MAX(pools->widest, pools->client->threads),
-						      cpus_count(&pools->mask)),
-				       .throttled = has_quota(pools) };
+	struct wait_policy_sample sample = { .totals.waits = pools->regions,
+					     .capacity = pools->capacity,
+					     .threads =
+						     MIN(MAX(pools->widest, pools->client->threads),
+							 cpus_count(&pools->mask)),
+					     .throttled = has_quota(pools) };
 
 	if (!applies || !is_short(pools)) {
-		pools->waits = (struct waits){ 0 };
+		pools->wait_policy = (struct wait_policy){ 0 };
 		return;
 	}
 	for (size_t index = 0; index < CORELEND_TEAM_WAIT_COUNTERS; index++)
@@ -331,10 +333,11 @@ static void choose_waits(struct pools_state *pools, bool applies)
 	sample.totals.cpu_ns = process_cpu_ns(pools->client->pid);
 	sample.totals.ns = monotonic_ns();
 	if (pools->busy && !pools->permitted &&
-	    (pools->waits.verdict == WAITS_RARE || waits_are_undecided(&pools->waits)))
+	    (pools->wait_policy.verdict == WAIT_POLICY_RARE ||
+	     wait_policy_is_undecided(&pools->wait_policy)))
 		sample.totals.sleeps = count_sleeps(pools);
 	sample.limits_usually_win = pools->permitted || pools->sharers > 1;
-	waits_step(&pools->waits, &sample);
+	wait_policy_step(&pools->wait_policy, &sample);
 }
 
 /* Only a change, since every region reads these lines. */
@@ -365,12 +368,12 @@ static void pools_demand(void *state, struct cpu_demand *demand, uint64_t now_ns
 	demand->threads = pools->widest;
 	demand->lockstep = true;
 	/* A team that cannot be resized has no trials, and needs a CPU for each of its threads. */
-	demand->gain = pools->permitted ? pools->sizer.gain : (struct gain_curve){ 0 };
+	demand->gain = pools->permitted ? pools->team_size.gain : (struct gain_curve){ 0 };
 }
 
 static bool is_trying_waits(const struct pools_state *pools)
 {
-	return pools->waits.stage != WAITS_RESTING;
+	return pools->wait_policy.stage != WAIT_POLICY_RESTING;
 }
 
 static void pools_decide(void *state, const struct cpu_grant *grant, struct proposal *proposal,
@@ -387,7 +390,7 @@ static void pools_decide(void *state, const struct cpu_grant *grant, struct prop
 	take_sites(pools, pools->shared->sites);
 	count_cpus(pools, now_ns);
 	choose_waits(pools, applies);
-	untuned = waits_are_untuned(&pools->waits);
+	untuned = wait_policy_is_untuned(&pools->wait_policy);
 	sizes = applies && !untuned && !fixed && !claimed;
 	/* The store is not opened for a program that it cannot help. */
 	if (!pools->loaded && (pools->resizable || pools->flags & CORELEND_TEAMS_DYNAMIC)) {
@@ -396,16 +399,16 @@ static void pools_decide(void *state, const struct cpu_grant *grant, struct prop
 			knobs->threads = pools->cpus;
 	}
 	if (pools->loaded)
-		sizer_step(&pools->sizer, pools->sites, pools->site_count,
-			   sizes && !is_trying_waits(pools) ? pools->cpus : 0, now_ns);
+		team_size_step(&pools->team_size, pools->sites, pools->site_count,
+			       sizes && !is_trying_waits(pools) ? pools->cpus : 0, now_ns);
 	if (sizes && pools->loaded) {
-		sizer_plan(&pools->sizer, &plan);
-		knobs->threads = MIN(pools->cpus, pools->sizer.model.width ?: pools->cpus);
+		team_size_plan(&pools->team_size, &plan);
+		knobs->threads = MIN(pools->cpus, pools->team_size.model.width ?: pools->cpus);
 		proposal->claimed |= 1U << CORELEND_KNOB_THREADS;
 	}
 	plan.cpus = applies && !untuned ? pools->cpus : 0;
 	/* Spinning can do little harm for a few rounds while every thread has a CPU. */
-	plan.spinners = waits_are_undecided(&pools->waits) ? pools->free_cpus : 0;
+	plan.spinners = wait_policy_is_undecided(&pools->wait_policy) ? pools->free_cpus : 0;
 	plan.unlimited = applies && fixed && !knobs->threads;
 	publish(&pools->shared->plan, &plan);
 }
@@ -418,11 +421,11 @@ static enum sample_rate pools_sample_rate(const void *state)
 	if (is_trying_waits(pools))
 		return SAMPLE_TRIAL;
 	/* A round takes a CPU from a team, so a steady program gets no more than it needs. */
-	if (pools->busy &&
-	    (pools->sizer.stage != SIZER_RESTING ||
-	     (pools->cpus > 1 && available_cpus_may_fall(&pools->available)) ||
-	     age_ns < RUN_QUEUE_TIME_NS ||
-	     (pools->permitted && pools->cpus > 1 && !pools->sizer.trials && age_ns < EAGER_AGE)))
+	if (pools->busy && (pools->team_size.stage != TEAM_SIZE_RESTING ||
+			    (pools->cpus > 1 && available_cpus_may_fall(&pools->available)) ||
+			    age_ns < RUN_QUEUE_TIME_NS ||
+			    (pools->permitted && pools->cpus > 1 && !pools->team_size.trials &&
+			     age_ns < EAGER_AGE)))
 		return SAMPLE_MEASURING;
 	return SAMPLE_IDLE;
 }
@@ -454,12 +457,13 @@ static void pools_finish(void *state)
 	take_sites(pools, pools->shared->sites);
 	if (!pools->loaded)
 		return;
-	sizer_step(&pools->sizer, pools->sites, pools->site_count, pools->sizer.cpus,
-		   monotonic_ns());
-	sizer_conclude(&pools->sizer);
-	if (pools->sizer.changed)
-		store_save(&pools->stored, &(struct stored_model){ .cpus = pools->ceiling,
-								   .model = pools->sizer.model });
+	team_size_step(&pools->team_size, pools->sites, pools->site_count, pools->team_size.cpus,
+		       monotonic_ns());
+	team_size_conclude(&pools->team_size);
+	if (pools->team_size.changed)
+		store_save(&pools->stored,
+			   &(struct stored_model){ .cpus = pools->ceiling,
+						   .model = pools->team_size.model });
 }
 
 static void pools_release(void *state)

@@ -25,7 +25,7 @@ static unsigned int count_serial(const struct pools_state *pools)
 	unsigned int count = 0;
 
 	for (size_t index = 0; index < pools->site_count; index++)
-		count += sizer_is_serial(&pools->sizer, pools->sites[index].key);
+		count += team_size_is_serial(&pools->team_size, pools->sites[index].key);
 	return count;
 }
 
@@ -52,17 +52,17 @@ static void explain_cpus(const struct pools_state *pools, char *text, size_t siz
 
 static const char *why_waiting(const struct pools_state *pools)
 {
-	switch (pools->waits.verdict) {
-	case WAITS_LIMITED:
+	switch (pools->wait_policy.verdict) {
+	case WAIT_POLICY_LIMITED:
 		return "sleep when they wait, which measured faster";
-	case WAITS_UNTUNED:
+	case WAIT_POLICY_UNTUNED:
 		return "wait as libgomp chose, as sleeping measured no faster";
-	case WAITS_RARE:
+	case WAIT_POLICY_RARE:
 		return "sleep when they wait, since they wait too rarely for that to matter";
-	case WAITS_UNCOUNTED:
+	case WAIT_POLICY_UNCOUNTED:
 		return "wait as libgomp chose, as the cost of sleeping cannot be measured";
 	default:
-		if (pools->waits.stage != WAITS_RESTING)
+		if (pools->wait_policy.stage != WAIT_POLICY_RESTING)
 			return "alternate between sleeping and spinning, to measure which is faster";
 		return pools->widest <= pools->free_cpus ?
 			       "wait as libgomp chose, until sleeping has been measured" :
@@ -86,7 +86,7 @@ static void explain_waiting(const struct pools_state *pools, char *text, size_t 
 
 static void explain_sizes(const struct pools_state *pools, char *text, size_t size)
 {
-	unsigned int width = pools->sizer.model.width, serial = count_serial(pools);
+	unsigned int width = pools->team_size.model.width, serial = count_serial(pools);
 	unsigned int limit = MIN(pools->imposed_threads ?: pools->cpus, width ?: UINT_MAX);
 	char sites[64] = "";
 
@@ -99,7 +99,7 @@ static void explain_sizes(const struct pools_state *pools, char *text, size_t si
 		snprintf(text, size, "teams are as the user set them");
 		return;
 	}
-	if (pools->waits.verdict == WAITS_UNTUNED) {
+	if (pools->wait_policy.verdict == WAIT_POLICY_UNTUNED) {
 		snprintf(text, size, "libgomp sizes its teams, as smaller ones measured no faster");
 		return;
 	}
@@ -142,7 +142,7 @@ static json_t *site_to_json(const struct pools_state *pools, const struct corele
 	}
 	return json_pack("{s:o, s:I, s:b, s:b, s:I, s:o?}", "place", text_to_json(site->place),
 			 "requested", (json_int_t)site->requested, "resizable", !!site->most,
-			 "serial", sizer_is_serial(&pools->sizer, site->key), "regions",
+			 "serial", team_size_is_serial(&pools->team_size, site->key), "regions",
 			 (json_int_t)site->regions, "region_us",
 			 regions ? json_real(round(ns / regions) / MICROSECOND) : NULL);
 }
@@ -181,7 +181,7 @@ static void add_details(const struct pools_state *pools, json_t *object)
 				      (json_int_t)pools->resized, "resized_for",
 				      causes_to_json(pools), "sleeping_regions",
 				      (json_int_t)pools->sleeping, "cpus", pools->cpus, "trials",
-				      pools->sizer.trials, "sites", sites));
+				      pools->team_size.trials, "sites", sites));
 	advice = advise(pools);
 	if (advice)
 		json_object_set_new(object, "advice", json_string(advice));

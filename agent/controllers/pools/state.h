@@ -37,11 +37,11 @@
  * @sharers: the busy OpenMP processes on its CPUs, with itself
  * @capacity: the CPUs that its quota and those leave it
  * @ceiling: how many it was allowed at first, which is part of its key in the store
- * @waits: see there
+ * @wait_policy: see there
  * @imposed_threads: the limit that the user or an earlier controller has set, or 0
  * @stored: its model in the store
- * @loaded: that has arrived or has taken too long, and @sizer is started
- * @sizer: see there
+ * @loaded: that has arrived or has taken too long, and @team_size is started
+ * @team_size: see there
  * @sites: a copy of the channel's. Last, since most programs touch few of these pages
  */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
@@ -65,12 +65,12 @@ struct pools_state {
 	unsigned int cpus, fewest_cpus, free_cpus, sharers;
 	double capacity;
 	unsigned int ceiling;
-	struct waits waits;
+	struct wait_policy wait_policy;
 
 	unsigned int imposed_threads;
 	struct store_entry stored;
 	bool loaded;
-	struct sizer sizer;
+	struct team_size team_size;
 	struct corelend_team_site sites[CORELEND_TEAM_SITES];
 };
 

@@ -9,7 +9,7 @@
 static json_t *trial_to_json(const struct trial_record *trial, unsigned int knobs)
 {
 	static const char *const purposes[] = {
-		[TUNER_RECALLING] = "remembered",    [TUNER_BASELINE] = "baseline",
+		[TUNER_WARM_START] = "remembered",   [TUNER_BASELINE] = "baseline",
 		[TUNER_SEARCHING] = "search",	     [TUNER_RECHECKING] = "recheck",
 		[TUNER_CONFIRMING] = "confirmation",
 	};

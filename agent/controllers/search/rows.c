@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A load selects by @shape and fills @found. A save adds @learnt. */
+/* A load selects by @bounds and fills @found. A save adds @learnt. */
 struct stored_rows {
-	struct shape shape;
+	struct search_bounds bounds;
 	struct rows found;
 	struct row learnt;
 };
@@ -33,9 +33,9 @@ static bool read_rows(struct store *store, const struct workload_key *key, void 
 		.machine = key->machine,
 		.build = key->build,
 		.name = key->name,
-		.own_only = !stored->shape.threads,
-		.cpus = stored->shape.cpus,
-		.threads = stored->shape.threads,
+		.own_only = !stored->bounds.threads,
+		.cpus = stored->bounds.cpus,
+		.threads = stored->bounds.threads,
 		.limit = SEARCH_MOST_PAST_ROWS,
 	};
 
@@ -72,7 +72,7 @@ static void on_load(struct store_entry *entry)
 
 	if (search->rows_shape.threads)
 		return;
-	tuner_recall(&search->tuner, &search->rows_shape);
+	tuner_warm_start(&search->tuner, &search->rows_shape);
 	search->client->wake(search->client);
 }
 
@@ -83,28 +83,28 @@ void rows_init(struct search_state *search)
 					     .on_load = on_load };
 }
 
-static bool has_arrived(const struct search_state *search, const struct shape *shape)
+static bool has_arrived(const struct search_state *search, const struct search_bounds *bounds)
 {
-	return search->rows.data && search->rows_shape.threads == shape->threads &&
-	       search->rows_shape.cpus == shape->cpus;
+	return search->rows.data && search->rows_shape.threads == bounds->threads &&
+	       search->rows_shape.cpus == bounds->cpus;
 }
 
-bool rows_prepare(struct search_state *search, const struct shape *shape, uint64_t now_ns)
+bool rows_prepare(struct search_state *search, const struct search_bounds *bounds, uint64_t now_ns)
 {
-	if (has_arrived(search, shape))
+	if (has_arrived(search, bounds))
 		return true;
 	if (!search->rows.loading)
-		search->rows_shape = *shape;
-	store_load(&search->rows, &(struct stored_rows){ .shape = *shape });
+		search->rows_shape = *bounds;
+	store_load(&search->rows, &(struct stored_rows){ .bounds = *bounds });
 	return store_has_timed_out(&search->rows, now_ns);
 }
 
-static struct rows recall(void *context, const struct shape *shape)
+static struct rows recall(void *context, const struct search_bounds *bounds)
 {
 	struct search_state *search = context;
 	struct rows rows = { 0 };
 
-	if (has_arrived(search, shape)) {
+	if (has_arrived(search, bounds)) {
 		struct stored_rows *stored = search->rows.data;
 
 		rows = stored->found;
@@ -128,4 +128,4 @@ static void remember(void *context, const struct row *row)
 	store_save(&search->rows, &stored);
 }
 
-const struct tuner_memory rows_memory = { recall, remember };
+const struct tuner_store rows_memory = { recall, remember };

@@ -6,11 +6,11 @@
 #include "agent/controllers/search/state.h"
 
 /* For a tuner whose context is its struct search_state. It gets what rows_prepare() has loaded. */
-extern const struct tuner_memory rows_memory;
+extern const struct tuner_store rows_memory;
 
 void rows_init(struct search_state *search);
 
-/* Loads the rows for a search at @shape. True once they are here, or not worth waiting for. */
-bool rows_prepare(struct search_state *search, const struct shape *shape, uint64_t now_ns);
+/* Loads the rows for a search at @bounds. True once they are here, or not worth waiting for. */
+bool rows_prepare(struct search_state *search, const struct search_bounds *bounds, uint64_t now_ns);
 
 #endif

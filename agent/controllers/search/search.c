@@ -19,18 +19,18 @@ static bool is_measurable(const struct search_state *search)
 	return search->client->totals.commits || search->client->totals.progress;
 }
 
-static struct shape shape_of(const struct search_state *search)
+static struct search_bounds shape_of(const struct search_state *search)
 {
-	return (struct shape){ .threads = search->client->threads,
-			       .cpus = usable_cpus(search->client),
-			       .backends = search->backends };
+	return (struct search_bounds){ .threads = search->client->threads,
+				       .cpus = usable_cpus(search->client),
+				       .backends = search->backends };
 }
 
 static void start_tuner(struct search_state *search)
 {
-	struct shape shape = shape_of(search);
+	struct search_bounds bounds = shape_of(search);
 
-	tuner_init(&search->tuner, &search->client->settings, &shape, &rows_memory, search);
+	tuner_init(&search->tuner, &search->client->settings, &bounds, &rows_memory, search);
 	search->weighed_trials = 0;
 }
 
@@ -44,7 +44,8 @@ static bool search_probe(void *state, const struct client_view *client,
 	rows_init(search);
 	start_tuner(search);
 	search_queue_add(search);
-	rows_prepare(search, &(struct shape){ .cpus = usable_cpus(client) }, client->joined_ns);
+	rows_prepare(search, &(struct search_bounds){ .cpus = usable_cpus(client) },
+		     client->joined_ns);
 	return true;
 }
 
@@ -56,12 +57,12 @@ static void weigh_trials(struct search_state *search)
 	for (; search->weighed_trials < tuner->trial_count; search->weighed_trials++) {
 		const struct trial_record *trial =
 			&tuner->history[search->weighed_trials % TUNER_HISTORY];
-		unsigned int admitted = space_admitted(&tuner->shape, &trial->knobs);
+		unsigned int admitted = space_admitted(&tuner->bounds, &trial->knobs);
 
 		if (search->weighed_workloads != tuner->workloads)
 			search->measured = (struct gain_curve){ 0 };
 		search->weighed_workloads = tuner->workloads;
-		gain_record(&search->measured, MIN(admitted, tuner->shape.cpus), trial->rate);
+		gain_record(&search->measured, MIN(admitted, tuner->bounds.cpus), trial->rate);
 	}
 }
 
@@ -69,16 +70,17 @@ static void search_observe(void *state, const struct interval *interval, uint64_
 {
 	struct search_state *search = state;
 	struct tuner *tuner = &search->tuner;
-	struct shape shape;
+	struct search_bounds bounds;
 
 	search->backends = rtm_trusted_backends(search->client->backends, now_ns);
-	shape = shape_of(search);
+	bounds = shape_of(search);
 	search_queue_before_step(search);
 	/* Its last best may be on its way from the store, and make a search unnecessary. */
 	tuner->held |= search->rows.loading && !search->rows_shape.threads &&
 		       now_ns - search->client->joined_ns < STORE_TIMEOUT;
-	tuner->unprepared = tuner->stage == TUNER_BASELINE && !rows_prepare(search, &shape, now_ns);
-	tuner_step(tuner, &shape, interval);
+	tuner->unprepared = tuner->stage == TUNER_BASELINE &&
+			    !rows_prepare(search, &bounds, now_ns);
+	tuner_step(tuner, &bounds, interval);
 	search_queue_after_step(search, now_ns);
 	weigh_trials(search);
 }
@@ -98,12 +100,12 @@ static void follow_share(struct search_state *search, const struct cpu_grant *gr
 {
 	const struct client_view *client = search->client;
 	bool grew = search->searched_share && grant->share > search->searched_share;
-	struct terms terms = { .share = client->enforced_share };
+	struct cpu_share cpu_share = { .share = client->enforced_share };
 
-	terms.assured = terms.share ? grant->assured : 0;
-	tuner_set_terms(&search->tuner, &terms, usable_cpus(client));
+	cpu_share.assured = cpu_share.share ? grant->assured : 0;
+	tuner_set_cpu_share(&search->tuner, &cpu_share, usable_cpus(client));
 	/* A choice that was made beside other work is in doubt once that has gone. */
-	if (grew && !terms.share)
+	if (grew && !cpu_share.share)
 		tuner_reconsider(&search->tuner, grant->share);
 	if (grew || tuner_is_trying(&search->tuner))
 		search->searched_share = grant->share < client->cpus->demand.threads ?

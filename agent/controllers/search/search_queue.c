@@ -28,7 +28,7 @@ void search_queue_remove(struct search_state *search)
 
 static bool is_searching(const struct search_state *search)
 {
-	return tuner_is_trying(&search->tuner) && search->tuner.stage != TUNER_RECALLING;
+	return tuner_is_trying(&search->tuner) && search->tuner.stage != TUNER_WARM_START;
 }
 
 static bool competes(const struct search_state *search)

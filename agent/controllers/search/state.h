@@ -28,7 +28,7 @@ struct search_state {
 	uint64_t began_ns;
 	uint32_t backends;
 	struct store_entry rows;
-	struct shape rows_shape;
+	struct search_bounds rows_shape;
 	unsigned int searched_share;
 	size_t weighed_trials;
 	unsigned int weighed_workloads;

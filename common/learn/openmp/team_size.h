@@ -10,7 +10,7 @@
 
 #include "common/learn/gain.h"
 
-#define SIZER_VERDICTS CORELEND_TEAM_SITES
+#define TEAM_SIZE_VERDICTS CORELEND_TEAM_SITES
 
 /**
  * struct team_model - what is known of a program, in this run or from its last
@@ -26,15 +26,15 @@ struct team_model {
 		uint32_t key;
 		bool serial;
 		double region_ns;
-	} verdicts[SIZER_VERDICTS];
+	} verdicts[TEAM_SIZE_VERDICTS];
 };
 
-struct sizer_tally {
+struct team_size_tally {
 	double regions, ns, long_ns;
 };
 
 /**
- * struct sizer_site - one site of the channel
+ * struct team_size_site - one site of the channel
  * @key: as there
  * @most: as there
  * @seen: its tallies at the last step
@@ -44,25 +44,25 @@ struct sizer_tally {
  * @team_gain: how many times as fast as one thread its team was in this audit, or 0
  * @regions: how many it had started at the last step
  */
-struct sizer_site {
+struct team_size_site {
 	uint32_t key, most;
 	struct corelend_team_tally seen[CORELEND_ARM_COUNT];
-	struct sizer_tally recent[CORELEND_ARM_COUNT];
+	struct team_size_tally recent[CORELEND_ARM_COUNT];
 	bool on_trial;
 	unsigned int wins;
 	double team_gain;
 	uint64_t regions;
 };
 
-enum sizer_stage {
-	SIZER_RESTING,
-	SIZER_WIDENING,
-	SIZER_NARROWING,
-	SIZER_SORTING, /* sites into those that gain from a team and those that do not */
+enum team_size_stage {
+	TEAM_SIZE_RESTING,
+	TEAM_SIZE_WIDENING,
+	TEAM_SIZE_NARROWING,
+	TEAM_SIZE_SORTING, /* sites into those that gain from a team and those that do not */
 };
 
 /**
- * struct sizer - one process's
+ * struct team_size - one process's
  * @model: the result
  * @changed: @model is worth storing again
  * @trials: how many were run
@@ -80,14 +80,14 @@ enum sizer_stage {
  * @trial_ns: how long the trial lasts
  * @trial_end_ns: when it ends
  * @audit_ns: when every choice is next tried again
- * @began_ns: the time of sizer_init()
+ * @began_ns: the time of team_size_init()
  * @stepped_ns: and of the last step
  * @steady_ns: the time that the steady tallies cover, fading as they do
  * @saved_ns: of that, what changes of width have since taken out of the tallies
  * @site_count: of @sites
  * @sites: as the channel numbers them; the rest are never touched
  */
-struct sizer {
+struct team_size {
 	struct team_model model;
 	bool changed;
 	unsigned int trials;
@@ -99,27 +99,27 @@ struct sizer {
 	bool untimed;
 
 	unsigned int cpus;
-	enum sizer_stage stage;
+	enum team_size_stage stage;
 	unsigned int trial_threads, wins;
 	uint64_t trial_ns, trial_end_ns, audit_ns, began_ns, stepped_ns;
 	double steady_ns, saved_ns;
 	size_t site_count;
-	struct sizer_site sites[CORELEND_TEAM_SITES];
+	struct team_size_site sites[CORELEND_TEAM_SITES];
 };
 
-void sizer_init(struct sizer *sizer, const struct team_model *remembered, uint64_t now_ns,
-		uint32_t seed);
+void team_size_init(struct team_size *team_size, const struct team_model *remembered,
+		    uint64_t now_ns, uint32_t seed);
 
 /* Takes a copy of the channel's sites. With fewer than two @cpus there are no trials. */
-void sizer_step(struct sizer *sizer, const struct corelend_team_site *sites, size_t count,
-		unsigned int cpus, uint64_t now_ns);
+void team_size_step(struct team_size *team_size, const struct corelend_team_site *sites,
+		    size_t count, unsigned int cpus, uint64_t now_ns);
 
 /* Says that the program has ended, so that a clear result counts without being confirmed. */
-void sizer_conclude(struct sizer *sizer);
+void team_size_conclude(struct team_size *team_size);
 
 /* Fills in all of @plan but its CPUs. */
-void sizer_plan(const struct sizer *sizer, struct corelend_team_plan *plan);
+void team_size_plan(const struct team_size *team_size, struct corelend_team_plan *plan);
 
-bool sizer_is_serial(const struct sizer *sizer, uint32_t key);
+bool team_size_is_serial(const struct team_size *team_size, uint32_t key);
 
 #endif

@@ -58,175 +58,178 @@
 /* A trial that takes longer has met a process that hardly runs. */
 #define LONGEST_TRIAL SECOND
 
-static uint64_t window_length(const struct waits *waits)
+static uint64_t window_length(const struct wait_policy *policy)
 {
-	return MIN(WINDOW * (1 + (waits->last.ns - waits->began_ns) / WINDOW_GROWTH),
+	return MIN(WINDOW * (1 + (policy->last.ns - policy->began_ns) / WINDOW_GROWTH),
 		   LONGEST_WINDOW);
 }
 
-static void take_sample(struct waits *waits, const struct waits_sample *sample)
+static void take_sample(struct wait_policy *policy, const struct wait_policy_sample *sample)
 {
-	uint64_t cpu_ns = saturating_delta(waits->last.cpu_ns, sample->totals.cpu_ns);
-	uint64_t ns = saturating_delta(waits->last.ns, sample->totals.ns);
+	uint64_t cpu_ns = saturating_delta(policy->last.cpu_ns, sample->totals.cpu_ns);
+	uint64_t ns = saturating_delta(policy->last.ns, sample->totals.ns);
 
-	if (!waits->settling) {
-		waits->window.ns += sample->throttled && cpu_ns < THROTTLED_USAGE * ns ? cpu_ns :
-											 ns;
-		waits->window.cpu_ns += cpu_ns;
-		waits->window.waits += saturating_delta(waits->last.waits, sample->totals.waits);
-		if (waits->last.sleeps)
-			waits->window.sleeps += saturating_delta(waits->last.sleeps,
-								 sample->totals.sleeps);
+	if (!policy->settling) {
+		policy->window.ns += sample->throttled && cpu_ns < THROTTLED_USAGE * ns ? cpu_ns :
+											  ns;
+		policy->window.cpu_ns += cpu_ns;
+		policy->window.waits += saturating_delta(policy->last.waits, sample->totals.waits);
+		if (policy->last.sleeps)
+			policy->window.sleeps += saturating_delta(policy->last.sleeps,
+								  sample->totals.sleeps);
 	}
-	waits->settling = false;
-	waits->last = sample->totals;
+	policy->settling = false;
+	policy->last = sample->totals;
 }
 
-static bool is_rare(const struct waits_totals *window)
+static bool is_rare(const struct wait_policy_totals *window)
 {
 	return (double)window->waits * SECOND < (double)LEAST_RATE * window->ns;
 }
 
-static void enter(struct waits *waits, enum waits_stage stage)
+static void enter(struct wait_policy *policy, enum wait_policy_stage stage)
 {
-	bool was_untuned = waits_are_untuned(waits) || waits_are_undecided(waits);
+	bool was_untuned = wait_policy_is_untuned(policy) || wait_policy_is_undecided(policy);
 
-	waits->stage = stage;
-	waits->settling = was_untuned != waits_are_untuned(waits);
-	waits->window = (struct waits_totals){ 0 };
+	policy->stage = stage;
+	policy->settling = was_untuned != wait_policy_is_untuned(policy);
+	policy->window = (struct wait_policy_totals){ 0 };
 }
 
-static void start_trial(struct waits *waits, bool is_early)
+static void start_trial(struct wait_policy *policy, bool is_early)
 {
-	waits->false_alarms = is_early ? waits->false_alarms + 1 : 0;
-	waits->due_ns = waits->last.ns + LONGEST_TRIAL;
-	enter(waits, WAITS_TRYING_LIMITED);
+	policy->false_alarms = is_early ? policy->false_alarms + 1 : 0;
+	policy->due_ns = policy->last.ns + LONGEST_TRIAL;
+	enter(policy, WAIT_POLICY_TRYING_LIMITED);
 }
 
-static void rest(struct waits *waits, enum waits_verdict verdict, unsigned int windows)
+static void rest(struct wait_policy *policy, enum wait_policy_verdict verdict, unsigned int windows)
 {
-	waits->verdict = verdict;
-	waits->due_ns = waits->last.ns + windows * window_length(waits);
-	enter(waits, WAITS_RESTING);
+	policy->verdict = verdict;
+	policy->due_ns = policy->last.ns + windows * window_length(policy);
+	enter(policy, WAIT_POLICY_RESTING);
 }
 
 /* The end of a parallel phase can spoil one trial, so it takes two running to unseat untuned. */
-static void conclude(struct waits *waits, enum waits_verdict verdict, unsigned int windows)
+static void conclude(struct wait_policy *policy, enum wait_policy_verdict verdict,
+		     unsigned int windows)
 {
-	waits->doubted = !waits->doubted && waits->verdict == WAITS_UNTUNED &&
-			 verdict != WAITS_UNTUNED;
-	if (waits->doubted) {
-		waits->due_ns = waits->last.ns + LONGEST_TRIAL;
-		enter(waits, WAITS_TRYING_LIMITED);
+	policy->doubted = !policy->doubted && policy->verdict == WAIT_POLICY_UNTUNED &&
+			  verdict != WAIT_POLICY_UNTUNED;
+	if (policy->doubted) {
+		policy->due_ns = policy->last.ns + LONGEST_TRIAL;
+		enter(policy, WAIT_POLICY_TRYING_LIMITED);
 		return;
 	}
-	if (verdict != WAITS_RARE)
-		waits->winner = verdict;
-	rest(waits, verdict, windows);
+	if (verdict != WAIT_POLICY_RARE)
+		policy->winner = verdict;
+	rest(policy, verdict, windows);
 }
 
-static bool has_slowed(const struct waits *waits)
+static bool has_slowed(const struct wait_policy *policy)
 {
-	return waits->window.waits &&
-	       waits->window.cpu_ns > pow(ALARM_FACTOR, 1 + waits->false_alarms) *
-					      waits->untuned_cpu_ns * waits->window.waits;
+	return policy->window.waits &&
+	       policy->window.cpu_ns > pow(ALARM_FACTOR, 1 + policy->false_alarms) *
+					       policy->untuned_cpu_ns * policy->window.waits;
 }
 
-static void watch(struct waits *waits)
+static void watch(struct wait_policy *policy)
 {
-	const struct waits_totals *window = &waits->window;
-	bool is_due = waits->last.ns >= waits->due_ns;
+	const struct wait_policy_totals *window = &policy->window;
+	bool is_due = policy->last.ns >= policy->due_ns;
 
-	if (waits->verdict == WAITS_UNTUNED) {
-		if (has_slowed(waits) || (is_due && window->waits))
-			start_trial(waits, !is_due);
-	} else if (waits->verdict == WAITS_UNCOUNTED) {
+	if (policy->verdict == WAIT_POLICY_UNTUNED) {
+		if (has_slowed(policy) || (is_due && window->waits))
+			start_trial(policy, !is_due);
+	} else if (policy->verdict == WAIT_POLICY_UNCOUNTED) {
 		if (is_due)
-			waits->verdict = WAITS_RARE;
+			policy->verdict = WAIT_POLICY_RARE;
 	} else if (!is_rare(window)) {
 		if (is_due)
-			start_trial(waits, false);
+			start_trial(policy, false);
 		else
-			waits->verdict = waits->winner;
+			policy->verdict = policy->winner;
 	} else if ((double)window->sleeps * SECOND > (double)MOST_SLEEPS * window->ns) {
-		rest(waits, WAITS_UNCOUNTED, REST);
+		rest(policy, WAIT_POLICY_UNCOUNTED, REST);
 	} else if (window->waits) {
-		waits->verdict = WAITS_RARE;
+		policy->verdict = WAIT_POLICY_RARE;
 	}
-	waits->window = (struct waits_totals){ 0 };
+	policy->window = (struct wait_policy_totals){ 0 };
 }
 
-static void measure_limited(struct waits *waits, double cost_ns)
+static void measure_limited(struct wait_policy *policy, double cost_ns)
 {
 	/* A serial phase says nothing of the regions around it. */
-	if (!waits->window.waits) {
-		rest(waits, waits->verdict, 0);
-	} else if (is_rare(&waits->window)) {
-		conclude(waits, WAITS_RARE, 0);
-	} else if (waits->window.waits >= WAITS_TO_JUDGE) {
-		waits->second_chance = false;
-		waits->limited_ns = cost_ns;
-		waits->limited_waits = waits->window.waits;
-		enter(waits, WAITS_TRYING_UNTUNED);
+	if (!policy->window.waits) {
+		rest(policy, policy->verdict, 0);
+	} else if (is_rare(&policy->window)) {
+		conclude(policy, WAIT_POLICY_RARE, 0);
+	} else if (policy->window.waits >= WAITS_TO_JUDGE) {
+		policy->second_chance = false;
+		policy->limited_ns = cost_ns;
+		policy->limited_waits = policy->window.waits;
+		enter(policy, WAIT_POLICY_TRYING_UNTUNED);
 	}
 }
 
-static void measure_untuned(struct waits *waits, const struct waits_sample *sample, double cost_ns)
+static void measure_untuned(struct wait_policy *policy, const struct wait_policy_sample *sample,
+			    double cost_ns)
 {
-	double count = waits->window.waits;
-	double gain = cost_ns * waits->limited_waits / (waits->limited_ns * fmax(count, 1));
-	bool expected = waits->winner == WAITS_LIMITED || sample->limits_usually_win;
+	double count = policy->window.waits;
+	double gain = cost_ns * policy->limited_waits / (policy->limited_ns * fmax(count, 1));
+	bool expected = policy->winner == WAIT_POLICY_LIMITED || sample->limits_usually_win;
 
-	if (count < WAITS_TO_JUDGE && cost_ns < MARGIN * waits->limited_ns)
+	if (count < WAITS_TO_JUDGE && cost_ns < MARGIN * policy->limited_ns)
 		return;
 	/* A quota stops the CPUs one by one, and a window that meets that is far from typical. */
-	if (sample->throttled && gain >= MARGIN && !waits->second_chance) {
-		waits->second_chance = true;
-		enter(waits, WAITS_TRYING_UNTUNED);
-		waits->settling = true;
+	if (sample->throttled && gain >= MARGIN && !policy->second_chance) {
+		policy->second_chance = true;
+		enter(policy, WAIT_POLICY_TRYING_UNTUNED);
+		policy->settling = true;
 		return;
 	}
-	waits->untuned_cpu_ns = waits->window.cpu_ns / fmax(count, 1);
+	policy->untuned_cpu_ns = policy->window.cpu_ns / fmax(count, 1);
 	if (gain < MARGIN)
-		conclude(waits, WAITS_UNTUNED,
-			 gain > NEAR_TIE && waits->winner != WAITS_UNTUNED ? SHORT_REST : REST);
+		conclude(policy, WAIT_POLICY_UNTUNED,
+			 gain > NEAR_TIE && policy->winner != WAIT_POLICY_UNTUNED ? SHORT_REST :
+										    REST);
 	else if (expected)
-		conclude(waits, WAITS_LIMITED, REST);
+		conclude(policy, WAIT_POLICY_LIMITED, REST);
 	else
-		conclude(waits, WAITS_LIMITED, gain >= CLEAR_GAIN ? SHORT_REST : 0);
+		conclude(policy, WAIT_POLICY_LIMITED, gain >= CLEAR_GAIN ? SHORT_REST : 0);
 }
 
-void waits_step(struct waits *waits, const struct waits_sample *sample)
+void wait_policy_step(struct wait_policy *policy, const struct wait_policy_sample *sample)
 {
 	double cpu_ns, cost_ns;
 
-	if (!waits->began_ns) {
-		waits->began_ns = sample->totals.ns;
-		waits->due_ns = waits->began_ns + TRIAL_DELAY;
-		waits->last = sample->totals;
+	if (!policy->began_ns) {
+		policy->began_ns = sample->totals.ns;
+		policy->due_ns = policy->began_ns + TRIAL_DELAY;
+		policy->last = sample->totals;
 		if (!sample->limits_usually_win)
-			start_trial(waits, false);
+			start_trial(policy, false);
 		return;
 	}
-	take_sample(waits, sample);
+	take_sample(policy, sample);
 	/* The ticks at which CPU time is added need not fall evenly into a window. */
-	cpu_ns = fmin(waits->window.cpu_ns, (double)sample->threads * waits->window.ns);
-	cost_ns = fmax(waits->window.ns, cpu_ns / sample->capacity);
-	if (waits->stage != WAITS_RESTING && waits->last.ns >= waits->due_ns)
-		rest(waits, waits->verdict, SHORT_REST);
-	else if (waits->window.ns + JITTER < window_length(waits))
+	cpu_ns = fmin(policy->window.cpu_ns, (double)sample->threads * policy->window.ns);
+	cost_ns = fmax(policy->window.ns, cpu_ns / sample->capacity);
+	if (policy->stage != WAIT_POLICY_RESTING && policy->last.ns >= policy->due_ns)
+		rest(policy, policy->verdict, SHORT_REST);
+	else if (policy->window.ns + JITTER < window_length(policy))
 		return;
-	else if (waits->stage == WAITS_RESTING)
-		watch(waits);
-	else if (waits->stage == WAITS_TRYING_LIMITED)
-		measure_limited(waits, cost_ns);
+	else if (policy->stage == WAIT_POLICY_RESTING)
+		watch(policy);
+	else if (policy->stage == WAIT_POLICY_TRYING_LIMITED)
+		measure_limited(policy, cost_ns);
 	else
-		measure_untuned(waits, sample, cost_ns);
+		measure_untuned(policy, sample, cost_ns);
 }
 
-bool waits_are_untuned(const struct waits *waits)
+bool wait_policy_is_untuned(const struct wait_policy *policy)
 {
-	if (waits->stage != WAITS_RESTING)
-		return waits->stage == WAITS_TRYING_UNTUNED;
-	return waits->verdict == WAITS_UNTUNED || waits->verdict == WAITS_UNCOUNTED;
+	if (policy->stage != WAIT_POLICY_RESTING)
+		return policy->stage == WAIT_POLICY_TRYING_UNTUNED;
+	return policy->verdict == WAIT_POLICY_UNTUNED || policy->verdict == WAIT_POLICY_UNCOUNTED;
 }

@@ -10,47 +10,47 @@
 #include <stdint.h>
 
 /**
- * struct waits_totals - running totals of a process, or their growth over a window
+ * struct wait_policy_totals - running totals of a process, or their growth over a window
  * @ns: the time
  * @cpu_ns: its CPU time
  * @waits: the regions, barriers and other waits that the runtime counts
  * @sleeps: how often its threads have slept, for whatever cause
  */
-struct waits_totals {
+struct wait_policy_totals {
 	uint64_t ns, cpu_ns, waits, sleeps;
 };
 
 /**
- * struct waits_sample - taken at each round of a shortage
+ * struct wait_policy_sample - taken at each round of a shortage
  * @totals: so far
  * @capacity: the CPUs that its quota and other OpenMP processes leave it
  * @threads: how many of its threads can run at once
  * @throttled: it has a quota, which may stop it for a part of each period
  * @limits_usually_win: so the first trial can wait, and a win of theirs is not confirmed
  */
-struct waits_sample {
-	struct waits_totals totals;
+struct wait_policy_sample {
+	struct wait_policy_totals totals;
 	double capacity;
 	unsigned int threads;
 	bool throttled, limits_usually_win;
 };
 
-enum waits_verdict {
-	WAITS_UNMEASURED,
-	WAITS_LIMITED, /* that was faster */
-	WAITS_UNTUNED, /* limiting was not faster */
-	WAITS_RARE, /* limited: it waits too seldom for sleeping to cost it anything */
-	WAITS_UNCOUNTED, /* untuned: it sleeps often, in waits that give no measure of its speed */
+enum wait_policy_verdict {
+	WAIT_POLICY_UNMEASURED,
+	WAIT_POLICY_LIMITED, /* that was faster */
+	WAIT_POLICY_UNTUNED, /* limiting was not faster */
+	WAIT_POLICY_RARE, /* limited: it waits too seldom for sleeping to cost it anything */
+	WAIT_POLICY_UNCOUNTED, /* untuned: it sleeps often, in waits that give no measure of its speed */
 };
 
-enum waits_stage {
-	WAITS_RESTING,
-	WAITS_TRYING_LIMITED,
-	WAITS_TRYING_UNTUNED,
+enum wait_policy_stage {
+	WAIT_POLICY_RESTING,
+	WAIT_POLICY_TRYING_LIMITED,
+	WAIT_POLICY_TRYING_UNTUNED,
 };
 
 /**
- * struct waits - zeroed while there is no shortage
+ * struct wait_policy - zeroed while there is no shortage
  * @verdict: what holds between trials, and why
  * @winner: of the last trial that compared the two
  * @stage: of the trial
@@ -66,25 +66,25 @@ enum waits_stage {
  * @untuned_cpu_ns: the CPU time of a wait in the last untuned window
  * @false_alarms: trials running that came early, and changed nothing
  */
-struct waits {
-	enum waits_verdict verdict, winner;
-	enum waits_stage stage;
+struct wait_policy {
+	enum wait_policy_verdict verdict, winner;
+	enum wait_policy_stage stage;
 	bool settling, second_chance, doubted;
 	uint64_t began_ns, due_ns;
-	struct waits_totals last, window;
+	struct wait_policy_totals last, window;
 	double limited_ns, limited_waits, untuned_cpu_ns;
 	unsigned int false_alarms;
 };
 
-void waits_step(struct waits *waits, const struct waits_sample *sample);
+void wait_policy_step(struct wait_policy *policy, const struct wait_policy_sample *sample);
 
 /* Whether the process is to run untuned until the next step. */
-bool waits_are_untuned(const struct waits *waits);
+bool wait_policy_is_untuned(const struct wait_policy *policy);
 
 /* Whether it is for the caller to say that, since nothing has been measured yet. */
-static inline bool waits_are_undecided(const struct waits *waits)
+static inline bool wait_policy_is_undecided(const struct wait_policy *policy)
 {
-	return waits->verdict == WAITS_UNMEASURED && waits->stage == WAITS_RESTING;
+	return policy->verdict == WAIT_POLICY_UNMEASURED && policy->stage == WAIT_POLICY_RESTING;
 }
 
 #endif

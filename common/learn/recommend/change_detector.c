@@ -23,13 +23,13 @@
 /* After a false alarm they are this much harder to trip: a shared host alone can halve a rate. */
 #define WARY_FACTOR 2.5
 
-void monitor_start(struct monitor *monitor, const struct shape *shape, const struct metric *metric,
-		   bool wary)
+void change_detector_start(struct change_detector *detector, const struct search_bounds *bounds,
+			   const struct metric *metric, bool wary)
 {
 	double reluctance = wary ? WARY_FACTOR : 1;
 
-	*monitor = (struct monitor){
-		.shape = *shape,
+	*detector = (struct change_detector){
+		.bounds = *bounds,
 		.window.metric = *metric,
 		.throughput.least_shift = THROUGHPUT_SHIFT * reluctance,
 		.contention.least_shift = CONTENTION_SHIFT * reluctance,
@@ -41,34 +41,35 @@ static bool far_apart(unsigned int one, unsigned int other)
 	return one >= 2 * other || other >= 2 * one;
 }
 
-static const char *judge(struct monitor *monitor, const struct shape *shape)
+static const char *judge(struct change_detector *detector, const struct search_bounds *bounds)
 {
-	const struct corelend_counts *counts = &monitor->window.sum.counts;
+	const struct corelend_counts *counts = &detector->window.sum.counts;
 	double attempts = (double)counts->commits + (double)counts->aborts;
 
 	/* A pause is no change of workload. */
 	if (!attempts && !counts->progress)
 		return NULL;
-	monitor->reshaped_windows = far_apart(shape->threads, monitor->shape.threads) ?
-					    monitor->reshaped_windows + 1 :
+	detector->resized_windows = far_apart(bounds->threads, detector->bounds.threads) ?
+					    detector->resized_windows + 1 :
 					    0;
-	if (monitor->reshaped_windows >= RESHAPED_WINDOWS)
+	if (detector->resized_windows >= RESHAPED_WINDOWS)
 		return "the number of threads changed";
-	if (far_apart(shape->cpus, monitor->shape.cpus))
+	if (far_apart(bounds->cpus, detector->bounds.cpus))
 		return "the number of CPUs changed";
-	if (kpi_choose(counts) < monitor->window.metric.kpi)
+	if (kpi_choose(counts) < detector->window.metric.kpi)
 		return "the program began another kind of work";
-	if (cusum_observe(&monitor->throughput, log(trial_rate(&monitor->window))))
+	if (cusum_observe(&detector->throughput, log(trial_rate(&detector->window))))
 		return "the throughput changed";
-	if (cusum_observe(&monitor->contention, counts->aborts / fmax(attempts, 1)))
+	if (cusum_observe(&detector->contention, counts->aborts / fmax(attempts, 1)))
 		return "the abort rate changed";
 	return NULL;
 }
 
-const char *monitor_observe(struct monitor *monitor, const struct shape *shape,
-			    const struct interval *interval)
+const char *change_detector_observe(struct change_detector *detector,
+				    const struct search_bounds *bounds,
+				    const struct interval *interval)
 {
-	struct trial *window = &monitor->window;
+	struct trial *window = &detector->window;
 	const char *change;
 	double events;
 
@@ -76,7 +77,7 @@ const char *monitor_observe(struct monitor *monitor, const struct shape *shape,
 	events = fmax(trial_work(window), (double)window->sum.counts.commits / COMMITS_PER_EVENT);
 	if (window->sum.duration_ns < (events < WINDOW_EVENTS ? LONGEST_WINDOW : WINDOW))
 		return NULL;
-	change = judge(monitor, shape);
+	change = judge(detector, bounds);
 	if (!change)
 		*window = (struct trial){ .metric = window->metric };
 	return change;

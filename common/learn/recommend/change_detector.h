@@ -7,20 +7,21 @@
 #include "common/learn/recommend/space.h"
 #include "common/learn/recommend/trial.h"
 
-struct monitor {
-	struct shape shape;
-	unsigned int reshaped_windows; /* how many in a row had another number of threads */
+struct change_detector {
+	struct search_bounds bounds;
+	unsigned int resized_windows; /* how many in a row had another number of threads */
 	struct trial window; /* after an alarm, the one that raised it */
 	struct cusum throughput; /* of the KPI's logarithm */
 	struct cusum contention; /* of the share of attempts that abort */
 };
 
 /* @wary says that the last alarm led back to where it began. */
-void monitor_start(struct monitor *monitor, const struct shape *shape, const struct metric *metric,
-		   bool wary);
+void change_detector_start(struct change_detector *detector, const struct search_bounds *bounds,
+			   const struct metric *metric, bool wary);
 
 /* Returns what has changed, as a clause, or NULL. */
-const char *monitor_observe(struct monitor *monitor, const struct shape *shape,
-			    const struct interval *interval);
+const char *change_detector_observe(struct change_detector *detector,
+				    const struct search_bounds *bounds,
+				    const struct interval *interval);
 
 #endif

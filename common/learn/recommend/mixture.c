@@ -140,11 +140,11 @@ double student_improvement(double lead, double variance)
 	return (lead + (lead * lead + 2 * variance) / sqrt(lead * lead + 4 * variance + 1e-30)) / 2;
 }
 
-static void add_scaled(double *restrict sums, const double *restrict terms, double scale,
+static void add_scaled(double *restrict sums, const double *restrict cpu_share, double scale,
 		       size_t length)
 {
 	for (size_t index = 0; index < length; index++)
-		sums[index] += scale * terms[index];
+		sums[index] += scale * cpu_share[index];
 }
 
 /* Highest first, and then by column, so that the order of the trials never matters. */

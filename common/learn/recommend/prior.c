@@ -152,12 +152,13 @@ static double in_hardware(const struct workload *workload, const struct corelend
 		    too_large * wasted[knobs->capacity] * workload->body_ns / running);
 }
 
-double prior_throughput(size_t row, const struct shape *shape, const struct corelend_knobs *knobs)
+double prior_throughput(size_t row, const struct search_bounds *bounds,
+			const struct corelend_knobs *knobs)
 {
 	enum corelend_backend backend = knobs->backend ?: CORELEND_BACKEND_DEFAULT;
 	struct workload workload = describe(row);
-	double admitted = space_admitted(shape, knobs);
-	double running = fmin(admitted, fmax(shape->cpus, 1));
+	double admitted = space_admitted(bounds, knobs);
+	double running = fmin(admitted, fmax(bounds->cpus, 1));
 	double throughput;
 
 	if (admitted == 1)
@@ -170,7 +171,7 @@ double prior_throughput(size_t row, const struct shape *shape, const struct core
 		throughput = optimistically(&workload, &backend_costs[backend], running);
 
 	throughput *= pow(running / admitted, CROWDING_EXPONENT);
-	if (admitted < shape->threads)
+	if (admitted < bounds->threads)
 		throughput *= sqrt(workload.turn_share);
 	if (knobs->placement)
 		throughput *= 1 + PLACEMENT_EFFECT * (2 * workload.updates - 1) *

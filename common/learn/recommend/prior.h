@@ -10,6 +10,7 @@
 size_t prior_rows(void);
 
 /* The throughput of the prior's workload number @row under @knobs, in arbitrary units. */
-double prior_throughput(size_t row, const struct shape *shape, const struct corelend_knobs *knobs);
+double prior_throughput(size_t row, const struct search_bounds *bounds,
+			const struct corelend_knobs *knobs);
 
 #endif

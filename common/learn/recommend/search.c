@@ -30,7 +30,7 @@ static void spread_row(struct mixture *mixture, size_t row)
 					 (1 - SPREAD_GROWTH * mixture->ratings[cell]);
 }
 
-static void add_prior(struct search *search, const struct shape *shape)
+static void add_prior(struct search *search, const struct search_bounds *bounds)
 {
 	struct mixture *mixture = &search->mixture;
 	size_t columns = mixture->columns;
@@ -39,14 +39,14 @@ static void add_prior(struct search *search, const struct shape *shape)
 		double *ratings = mixture->ratings + mixture->rows * columns;
 
 		for (size_t column = 0; column < columns; column++)
-			ratings[column] = prior_throughput(mixture->rows, shape,
+			ratings[column] = prior_throughput(mixture->rows, bounds,
 							   &search->columns[column]);
 		mixture_normalise(ratings, columns);
 		spread_row(mixture, mixture->rows);
 	}
 	for (size_t one = 0; one < columns; one++) {
 		for (size_t other = 0; other <= one; other++) {
-			double similarity = space_similarity(shape, &search->columns[one],
+			double similarity = space_similarity(bounds, &search->columns[one],
 							     &search->columns[other]);
 
 			mixture->similarity[one * columns + other] = similarity;
@@ -106,11 +106,12 @@ static bool add_past_row(struct search *search, const struct past_row *past)
 	return true;
 }
 
-struct search *search_create(const struct shape *shape, const struct corelend_settings *settings,
-			     const struct past_row *past, size_t past_count)
+struct search *search_create(const struct search_bounds *bounds,
+			     const struct corelend_settings *settings, const struct past_row *past,
+			     size_t past_count)
 {
 	size_t rows = prior_rows() + MIN(past_count, SEARCH_MOST_PAST_ROWS);
-	size_t columns = space_enumerate(shape, settings, NULL);
+	size_t columns = space_enumerate(bounds, settings, NULL);
 	struct search *search = calloc(1, sizeof(*search));
 
 	if (!search)
@@ -119,8 +120,8 @@ struct search *search_create(const struct shape *shape, const struct corelend_se
 	search->excluded = calloc(columns, sizeof(*search->excluded));
 	if (!search->columns || !search->excluded || !mixture_init(&search->mixture, rows, columns))
 		goto fail;
-	space_enumerate(shape, settings, search->columns);
-	add_prior(search, shape);
+	space_enumerate(bounds, settings, search->columns);
+	add_prior(search, bounds);
 	for (size_t index = 0; index < past_count && search->mixture.rows < rows; index++)
 		if (!add_past_row(search, &past[index]))
 			goto fail;

@@ -31,7 +31,7 @@ struct past_row {
 
 /**
  * search_create() - begin a search
- * @shape: what the program has to work with
+ * @bounds: what the program has to work with
  * @settings: the user's
  * @past: this user's earlier workloads, newest first; not kept. A cell counts if its knobs are
  *	  those of one of the search's columns, and a row if two of its cells do
@@ -39,8 +39,9 @@ struct past_row {
  *
  * Return: the search, or NULL when out of memory.
  */
-struct search *search_create(const struct shape *shape, const struct corelend_settings *settings,
-			     const struct past_row *past, size_t past_count);
+struct search *search_create(const struct search_bounds *bounds,
+			     const struct corelend_settings *settings, const struct past_row *past,
+			     size_t past_count);
 void search_destroy(struct search *search);
 
 /* A second reading of a column replaces the first. */

@@ -15,7 +15,7 @@
 static const uint32_t budgets[] = { 2, 5, 16 };
 
 struct listing {
-	const struct shape *shape;
+	const struct search_bounds *bounds;
 	const struct corelend_settings *settings;
 	struct corelend_knobs *columns;
 	size_t count;
@@ -47,15 +47,15 @@ static unsigned int next_limit(unsigned int limit, unsigned int cpus)
 
 static void vary_threads(struct listing *listing, struct corelend_knobs knobs)
 {
-	const struct shape *shape = listing->shape;
+	const struct search_bounds *bounds = listing->bounds;
 
 	vary_placement(listing, knobs);
 	/* A lock admits one thread at a time under any limit. */
 	if (knob_is_fixed(listing->settings, CORELEND_KNOB_THREADS) ||
 	    knobs.backend == CORELEND_BACKEND_LOCK)
 		return;
-	for (knobs.threads = 2; knobs.threads < shape->threads && knobs.threads <= shape->cpus;
-	     knobs.threads = next_limit(knobs.threads, shape->cpus))
+	for (knobs.threads = 2; knobs.threads < bounds->threads && knobs.threads <= bounds->cpus;
+	     knobs.threads = next_limit(knobs.threads, bounds->cpus))
 		vary_placement(listing, knobs);
 }
 
@@ -79,11 +79,11 @@ static void vary_hardware(struct listing *listing, struct corelend_knobs knobs)
 	}
 }
 
-size_t space_enumerate(const struct shape *shape, const struct corelend_settings *settings,
+size_t space_enumerate(const struct search_bounds *bounds, const struct corelend_settings *settings,
 		       struct corelend_knobs *columns)
 {
-	struct listing listing = { shape, settings, columns, 0 };
-	bool backend_free = shape->backends && !knob_is_fixed(settings, CORELEND_KNOB_BACKEND);
+	struct listing listing = { bounds, settings, columns, 0 };
+	bool backend_free = bounds->backends && !knob_is_fixed(settings, CORELEND_KNOB_BACKEND);
 	struct corelend_knobs knobs = settings->knobs;
 
 	/* One thread at a time runs uninstrumented, so that back ends make no difference to it. */
@@ -94,7 +94,7 @@ size_t space_enumerate(const struct shape *shape, const struct corelend_settings
 	vary_hardware(&listing, knobs);
 	for (uint32_t backend = 1; backend_free && backend < CORELEND_BACKEND_COUNT; backend++) {
 		knobs.backend = backend;
-		if (backend != CORELEND_BACKEND_DEFAULT && shape->backends & (1U << backend))
+		if (backend != CORELEND_BACKEND_DEFAULT && bounds->backends & (1U << backend))
 			vary_hardware(&listing, knobs);
 	}
 	if (!knob_is_fixed(settings, CORELEND_KNOB_THREADS)) {
@@ -105,9 +105,9 @@ size_t space_enumerate(const struct shape *shape, const struct corelend_settings
 	return listing.count;
 }
 
-unsigned int space_admitted(const struct shape *shape, const struct corelend_knobs *knobs)
+unsigned int space_admitted(const struct search_bounds *bounds, const struct corelend_knobs *knobs)
 {
-	return MAX(1, knobs->threads ? MIN(knobs->threads, shape->threads) : shape->threads);
+	return MAX(1, knobs->threads ? MIN(knobs->threads, bounds->threads) : bounds->threads);
 }
 
 static double likeness(double shared, double closeness)
@@ -120,12 +120,12 @@ static double closeness(unsigned int one, unsigned int other)
 	return exp(-fabs(log2(MAX(one, 1)) - log2(MAX(other, 1))));
 }
 
-double space_similarity(const struct shape *shape, const struct corelend_knobs *one,
+double space_similarity(const struct search_bounds *bounds, const struct corelend_knobs *one,
 			const struct corelend_knobs *other)
 {
 	return likeness(SHARED_ACROSS_OTHERS, one->backend == other->backend) *
 	       likeness(SHARED_ACROSS_OTHERS,
-			closeness(space_admitted(shape, one), space_admitted(shape, other))) *
+			closeness(space_admitted(bounds, one), space_admitted(bounds, other))) *
 	       likeness(SHARED_ACROSS_OTHERS, one->placement == other->placement) *
 	       likeness(SHARED_ACROSS_BUDGET, closeness(one->budget, other->budget)) *
 	       likeness(SHARED_ACROSS_CAPACITY, one->capacity == other->capacity);

@@ -117,13 +117,13 @@ static double work_done(const struct trial *trial)
  */
 static double charged_ns(const struct trial *trial)
 {
-	const struct terms *terms = &trial->metric.terms;
+	const struct cpu_share *cpu_share = &trial->metric.cpu_share;
 
-	if (!terms->share)
+	if (!cpu_share->share)
 		return trial->sum.duration_ns;
 	return fmax(trial->sum.cpu_ns * (trial->metric.greedy ? GREED_SURCHARGE : 1),
-		    trial->sum.duration_ns * terms->assured) /
-	       terms->share;
+		    trial->sum.duration_ns * cpu_share->assured) /
+	       cpu_share->share;
 }
 
 double trial_rate(const struct trial *trial)
@@ -157,7 +157,7 @@ bool trial_finished(const struct trial *trial, double best_rate)
 
 	if (trial->sum.duration_ns >= LONGEST_TRIAL)
 		return true;
-	if (trial->metric.terms.share && trial->sum.duration_ns < USUAL_LIMIT)
+	if (trial->metric.cpu_share.share && trial->sum.duration_ns < USUAL_LIMIT)
 		return false;
 	if (trial->intervals >= 2 && best_work >= LEAST_WORK &&
 	    trial_rate(trial) * (1 + 2 * error) < HOPELESS_SHARE * best_rate)

@@ -39,11 +39,11 @@ enum kpi {
 };
 
 /**
- * struct terms - what the arbiter asks of a program that competes with others; zeroes for none
+ * struct cpu_share - what the arbiter asks of a program that competes with others; zeroes for none
  * @share: the cores that it is to keep to
  * @assured: the CPU time that those are good for, in cores
  */
-struct terms {
+struct cpu_share {
 	unsigned int share;
 	double assured;
 };
@@ -52,13 +52,13 @@ struct terms {
  * struct metric - what the trials of one search are measured by
  * @kpi: what counts as work
  * @update_share: of the untuned program's commits, or 0 while that is not known
- * @terms: under which a rate is what the program would make of its share, whatever it really got
+ * @cpu_share: with one, a rate is what the program would achieve on it, whatever it really got
  * @greedy: the configuration admits more threads than that share
  */
 struct metric {
 	enum kpi kpi;
 	double update_share;
-	struct terms terms;
+	struct cpu_share cpu_share;
 	bool greedy;
 };
 

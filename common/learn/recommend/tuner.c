@@ -56,7 +56,7 @@ __attribute__((format(printf, 2, 3))) static void explain(struct tuner *tuner, c
 static const char *name_knobs(const struct tuner *tuner, const struct corelend_knobs *knobs,
 			      char text[KNOBS_TEXT_SIZE])
 {
-	return knobs_format_only(knobs, knobs_of_search(tuner->shape.backends || knobs->backend),
+	return knobs_format_only(knobs, knobs_of_search(tuner->bounds.backends || knobs->backend),
 				 text);
 }
 
@@ -68,8 +68,8 @@ static void enter(struct tuner *tuner, enum tuner_stage stage, const struct core
 	tuner->change = NULL;
 	tuner->trial = (struct trial){ .metric = tuner->trial.metric };
 	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE)
-		tuner->trial.metric.terms = tuner->terms;
-	tuner->trial.metric.greedy = space_admitted(&tuner->shape, knobs) > tuner->terms.share;
+		tuner->trial.metric.cpu_share = tuner->cpu_share;
+	tuner->trial.metric.greedy = space_admitted(&tuner->bounds, knobs) > tuner->cpu_share.share;
 	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE) {
 		search_destroy(tuner->search);
 		tuner->search = NULL;
@@ -105,20 +105,20 @@ static void settle(struct tuner *tuner, struct corelend_knobs knobs, double gain
 	bool false_alarm = tuner->gain && same && !tuner->audit_ns;
 
 	if (tuner->search)
-		recall_keep(tuner, tuner->expected_gain ? ORIGIN_RECOGNISED : ORIGIN_SEARCH);
+		warm_start_save(tuner, tuner->expected_gain ? ORIGIN_RECOGNISED : ORIGIN_SEARCH);
 	tuner->searched |= !tuner->expected_gain;
 	tuner->audit_ns = tuner->searched ? 0 : tuner->clock_ns + AUDIT_DELAY;
 	tuner->chosen = knobs;
 	tuner->gain = gain;
 	tuner->uneven = false;
 	enter(tuner, TUNER_SETTLED, &knobs);
-	monitor_start(&tuner->monitor, &tuner->shape, &tuner->trial.metric, false_alarm);
+	change_detector_start(&tuner->detector, &tuner->bounds, &tuner->trial.metric, false_alarm);
 }
 
 /* With nothing to try, or no permission to try it, there is only advice to give. */
 static void advise_only(struct tuner *tuner)
 {
-	struct search *search = search_create(&tuner->shape, &tuner->settings, NULL, 0);
+	struct search *search = search_create(&tuner->bounds, &tuner->settings, NULL, 0);
 	char text[KNOBS_TEXT_SIZE];
 	struct advice advice;
 
@@ -136,31 +136,31 @@ static void advise_only(struct tuner *tuner)
 }
 
 /* Meanwhile a choice stays in force, and a program that has none keeps to its share. */
-static void await_turn(struct tuner *tuner, const struct shape *shape)
+static void await_turn(struct tuner *tuner, const struct search_bounds *bounds)
 {
 	struct corelend_knobs knobs = tuner->knobs;
 
 	tuner->wants_turn = true;
-	if (tuner->stage == TUNER_WAITING && tuner->terms.share &&
-	    space_admitted(shape, &knobs) > tuner->terms.share) {
-		knobs.threads = tuner->terms.share;
+	if (tuner->stage == TUNER_WAITING && tuner->cpu_share.share &&
+	    space_admitted(bounds, &knobs) > tuner->cpu_share.share) {
+		knobs.threads = tuner->cpu_share.share;
 		enter(tuner, TUNER_WAITING, &knobs);
 		explain(tuner, "threads=%u, its share of the CPUs, until its search can start",
 			knobs.threads);
 	}
 }
 
-static void begin_search(struct tuner *tuner, const struct shape *shape,
+static void begin_search(struct tuner *tuner, const struct search_bounds *bounds,
 			 const struct corelend_counts *recent, const char *why)
 {
-	tuner->shape = *shape;
+	tuner->bounds = *bounds;
 	tuner->trial.metric = (struct metric){ .kpi = kpi_choose(recent) };
 	tuner->expected_gain = 0;
 	if (tuner->settings.flags & CORELEND_RUN_DRY ||
-	    space_enumerate(shape, &tuner->settings, NULL) == 1) {
+	    space_enumerate(bounds, &tuner->settings, NULL) == 1) {
 		advise_only(tuner);
 	} else if (tuner->has_head_start) {
-		run_remembered(tuner, TUNER_RECALLING);
+		run_remembered(tuner, TUNER_WARM_START);
 	} else {
 		tuner->searches++;
 		tuner->best_rate = 0;
@@ -236,25 +236,25 @@ static void confirm(struct tuner *tuner)
 	explain(tuner, "confirming %s", name_knobs(tuner, &tuner->knobs, text));
 }
 
-static void finish_head_start(struct tuner *tuner, const struct shape *shape)
+static void finish_head_start(struct tuner *tuner, const struct search_bounds *bounds)
 {
 	struct corelend_counts recent = tuner->trial.sum.counts;
 
 	log_trial(tuner);
 	tuner->has_head_start = false;
-	begin_search(tuner, shape, &recent, "checking the result of an earlier run");
+	begin_search(tuner, bounds, &recent, "checking the result of an earlier run");
 }
 
-static void finish_baseline(struct tuner *tuner, const struct shape *shape)
+static void finish_baseline(struct tuner *tuner, const struct search_bounds *bounds)
 {
 	const struct corelend_counts *counts = &tuner->trial.sum.counts;
 	bool audit = tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns;
 
 	/* Only now, since threads are often still being started when the first of them commits. */
-	tuner->shape = *shape;
+	tuner->bounds = *bounds;
 	tuner->trial.metric.update_share = fmin(counts->updates / fmax(counts->commits, 1), 1);
 	tuner->untuned[0] = tuner->trial;
-	tuner->expected_gain = recall_into_search(tuner) * !audit;
+	tuner->expected_gain = warm_start_search(tuner) * !audit;
 	if (!tuner->search) {
 		wait_for_work(tuner, OUT_OF_MEMORY);
 		return;
@@ -322,16 +322,16 @@ static void finish_confirmation(struct tuner *tuner)
 	announce_winner(tuner, gain, basis);
 }
 
-static void finish_trial(struct tuner *tuner, const struct shape *shape)
+static void finish_trial(struct tuner *tuner, const struct search_bounds *bounds)
 {
 	bool untuned = tuner->stage == TUNER_BASELINE || tuner->stage == TUNER_RECHECKING;
 
 	if (untuned && !trial_work(&tuner->trial)) {
 		wait_for_work(tuner, "the program has paused");
-	} else if (tuner->stage == TUNER_RECALLING) {
-		finish_head_start(tuner, shape);
+	} else if (tuner->stage == TUNER_WARM_START) {
+		finish_head_start(tuner, bounds);
 	} else if (tuner->stage == TUNER_BASELINE) {
-		finish_baseline(tuner, shape);
+		finish_baseline(tuner, bounds);
 	} else if (tuner->stage == TUNER_SEARCHING) {
 		record(tuner, tuner->column);
 		choose_next(tuner);
@@ -345,7 +345,7 @@ static void finish_trial(struct tuner *tuner, const struct shape *shape)
 
 static bool trial_is_over(const struct tuner *tuner)
 {
-	if (tuner->stage == TUNER_RECALLING)
+	if (tuner->stage == TUNER_WARM_START)
 		return tuner->trial.sum.duration_ns >= HEAD_START;
 	if (tuner->stage == TUNER_BASELINE && tuner->unprepared)
 		return false;
@@ -353,47 +353,50 @@ static bool trial_is_over(const struct tuner *tuner)
 			      tuner->stage == TUNER_CONFIRMING ? 0 : tuner->best_rate);
 }
 
-static void watch(struct tuner *tuner, const struct shape *shape, const struct interval *interval)
+static void watch(struct tuner *tuner, const struct search_bounds *bounds,
+		  const struct interval *interval)
 {
 	bool audit = tuner->audit_ns && tuner->clock_ns >= tuner->audit_ns &&
 		     kpi_choose(&interval->counts) == tuner->trial.metric.kpi;
 
-	tuner->change = tuner->change ?: monitor_observe(&tuner->monitor, shape, interval);
+	tuner->change = tuner->change ?:
+					change_detector_observe(&tuner->detector, bounds, interval);
 	if (tuner->held && (tuner->change || audit)) {
-		await_turn(tuner, shape);
+		await_turn(tuner, bounds);
 	} else if (tuner->change) {
 		tuner->audit_ns = 0;
 		tuner->workloads++;
-		begin_search(tuner, shape, &tuner->monitor.window.sum.counts, tuner->change);
+		begin_search(tuner, bounds, &tuner->detector.window.sum.counts, tuner->change);
 	} else if (audit) {
-		begin_search(tuner, shape, &interval->counts,
+		begin_search(tuner, bounds, &interval->counts,
 			     "the program has run long enough for a full search");
 	}
 }
 
-void tuner_step(struct tuner *tuner, const struct shape *shape, const struct interval *interval)
+void tuner_step(struct tuner *tuner, const struct search_bounds *bounds,
+		const struct interval *interval)
 {
 	bool working = interval->counts.commits || interval->counts.progress;
 
 	tuner->clock_ns += interval->duration_ns;
 	tuner->wants_turn = false;
-	/* A choice is left to the monitor, so that threads may come and go between phases. */
-	if (shape->threads < 2 && working && tuner->stage != TUNER_SETTLED) {
+	/* A choice is left to the change detector, so that threads may come and go between phases. */
+	if (bounds->threads < 2 && working && tuner->stage != TUNER_SETTLED) {
 		wait_for_work(tuner, "only one thread is at work");
 	} else if (tuner->stage == TUNER_WAITING) {
 		if (working && tuner->held)
-			await_turn(tuner, shape);
+			await_turn(tuner, bounds);
 		else if (working)
-			begin_search(tuner, shape, &interval->counts,
+			begin_search(tuner, bounds, &interval->counts,
 				     "several threads are at work");
 	} else if (!tuner->warm) {
 		tuner->warm = true;
 	} else if (tuner->stage == TUNER_SETTLED) {
-		watch(tuner, shape, interval);
+		watch(tuner, bounds, interval);
 	} else {
 		trial_add(&tuner->trial, interval);
 		if (trial_is_over(tuner))
-			finish_trial(tuner, shape);
+			finish_trial(tuner, bounds);
 	}
 }
 
@@ -409,26 +412,26 @@ static bool was_short_of_cores(const struct tuner *tuner, unsigned int had)
 	return tuner->knobs.threads && tuner->knobs.threads >= had;
 }
 
-void tuner_set_terms(struct tuner *tuner, const struct terms *terms, unsigned int cpus)
+void tuner_set_cpu_share(struct tuner *tuner, const struct cpu_share *cpu_share, unsigned int cpus)
 {
-	bool same_share = terms->share == tuner->terms.share;
-	bool fits = space_admitted(&tuner->shape, &tuner->knobs) <= cpus || !terms->share;
-	bool cramped = cpus > tuner->shape.cpus &&
-		       (was_short_of_cores(tuner, tuner->shape.cpus) || !tuner->knobs.threads);
+	bool same_share = cpu_share->share == tuner->cpu_share.share;
+	bool fits = space_admitted(&tuner->bounds, &tuner->knobs) <= cpus || !cpu_share->share;
+	bool cramped = cpus > tuner->bounds.cpus &&
+		       (was_short_of_cores(tuner, tuner->bounds.cpus) || !tuner->knobs.threads);
 
-	if (same_share && terms->assured == tuner->terms.assured)
+	if (same_share && cpu_share->assured == tuner->cpu_share.assured)
 		return;
-	tuner->terms = *terms;
+	tuner->cpu_share = *cpu_share;
 	/* A search keeps the metric that it began with. */
 	if (same_share && tuner_is_trying(tuner))
 		return;
 	tuner->has_head_start = false;
 	if (tuner->stage == TUNER_SETTLED && (same_share || (fits && !cramped))) {
-		struct shape shape = tuner->shape;
+		struct search_bounds bounds = tuner->bounds;
 
-		shape.cpus = cpus;
+		bounds.cpus = cpus;
 		enter(tuner, TUNER_SETTLED, &tuner->knobs);
-		monitor_start(&tuner->monitor, &shape, &tuner->trial.metric, false);
+		change_detector_start(&tuner->detector, &bounds, &tuner->trial.metric, false);
 	} else if (!same_share) {
 		wait_for_work(tuner, "its share of the CPUs has changed");
 	}
@@ -443,29 +446,29 @@ void tuner_reconsider(struct tuner *tuner, unsigned int cpus)
 void tuner_conclude(struct tuner *tuner)
 {
 	if (tuner->search && tuner->search->reading_count > 1)
-		recall_keep(tuner, ORIGIN_PARTIAL);
+		warm_start_save(tuner, ORIGIN_PARTIAL);
 }
 
-void tuner_recall(struct tuner *tuner, const struct shape *shape)
+void tuner_warm_start(struct tuner *tuner, const struct search_bounds *bounds)
 {
 	/* What was best alone may not be best while it shares the CPUs. */
-	if (recall_last_best(tuner, shape) && tuner->stage == TUNER_WAITING && !tuner->searches &&
-	    !tuner->terms.share) {
+	if (warm_start_find_best(tuner, bounds) && tuner->stage == TUNER_WAITING &&
+	    !tuner->searches && !tuner->cpu_share.share) {
 		tuner->has_head_start = true;
 		run_remembered(tuner, TUNER_WAITING);
 	}
 }
 
 void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
-		const struct shape *shape, const struct tuner_memory *memory, void *context)
+		const struct search_bounds *bounds, const struct tuner_store *store, void *context)
 {
 	memset(tuner, 0, offsetof(struct tuner, history));
 	tuner->chosen = settings->knobs;
 	tuner->settings = *settings;
-	tuner->memory = memory;
+	tuner->store = store;
 	tuner->context = context;
 	wait_for_work(tuner, "no work seen yet");
-	tuner_recall(tuner, shape);
+	tuner_warm_start(tuner, bounds);
 }
 
 void tuner_destroy(struct tuner *tuner)

@@ -11,7 +11,7 @@
 
 enum tuner_stage {
 	TUNER_WAITING, /* for two threads at work */
-	TUNER_RECALLING, /* running on what was best last time, before that is checked */
+	TUNER_WARM_START, /* running on what was best last time, before that is checked */
 	TUNER_BASELINE, /* measuring the untuned program */
 	TUNER_SEARCHING,
 	TUNER_RECHECKING, /* the untuned program again, in case the workload moved meanwhile */
@@ -20,14 +20,14 @@ enum tuner_stage {
 };
 
 /**
- * struct tuner_memory - where a tuner's learning goes, and comes back from
- * @recall: returns the rows that bear on a search at this shape, the program's own first; with no
- *          threads in the shape, only those
- * @remember: takes a copy of a row
+ * struct tuner_store - where a tuner's learning goes, and comes back from
+ * @load: returns the rows for a search within these bounds, the program's own first; with no
+ *        threads in the bounds, only those
+ * @save: takes a copy of a row
  */
-struct tuner_memory {
-	struct rows (*recall)(void *context, const struct shape *shape);
-	void (*remember)(void *context, const struct row *row);
+struct tuner_store {
+	struct rows (*load)(void *context, const struct search_bounds *bounds);
+	void (*save)(void *context, const struct row *row);
 };
 
 struct trial_record {
@@ -49,19 +49,19 @@ struct trial_record {
  * @uneven: @gain is that of the transaction site that gained least, since the sum gained far more
  * @searches: how many were begun
  * @trial_count: how many were run
- * @terms: see tuner_set_terms()
+ * @cpu_share: see tuner_set_cpu_share()
  * @held: set by the caller: no search may begin
- * @unprepared: set by the caller: the rows that a search needs cannot be recalled yet
+ * @unprepared: set by the caller: the rows that a search needs cannot be loaded yet
  * @wants_turn: an output: it would begin one, were it not @held
  * @workloads: an output: how many times the workload was seen to change
  * @settings: the user's
- * @memory: see above
- * @context: for @memory
+ * @store: see above
+ * @context: for @store
  * @remembered: what was best in the program's last run
  * @has_head_start: the first search is still to come, and @remembered is to run before it
  * @clock_ns: the sum of all intervals
  * @stage: where it is
- * @shape: what the present search, or the last, was made for
+ * @bounds: what the present search, or the last, was made for
  * @search: while one is on
  * @column: the one on trial, or the winner during a recheck
  * @warm: whether the interval in which the program changed over has passed
@@ -70,7 +70,7 @@ struct trial_record {
  * @best_rate: the best that the search has measured
  * @expected_gain: if the workload seems known, what @column gained it before; otherwise 0
  * @audit_ns: when a choice that was only recognised gets a full search, or 0
- * @monitor: once settled
+ * @detector: once settled
  * @change: what it has seen, while the search has to wait
  * @searched: a full search has finished in this run
  * @history: trial n is at n % TUNER_HISTORY. Last, since it is not touched before it is needed
@@ -83,18 +83,18 @@ struct tuner {
 	bool uneven;
 	unsigned int searches;
 	size_t trial_count;
-	struct terms terms;
+	struct cpu_share cpu_share;
 	bool held, unprepared, wants_turn;
 	unsigned int workloads;
 
 	struct corelend_settings settings;
-	const struct tuner_memory *memory;
+	const struct tuner_store *store;
 	void *context;
 	struct corelend_knobs remembered;
 	bool has_head_start;
 	uint64_t clock_ns;
 	enum tuner_stage stage;
-	struct shape shape;
+	struct search_bounds bounds;
 	struct search *search;
 	size_t column;
 	bool warm;
@@ -103,31 +103,32 @@ struct tuner {
 	double best_rate;
 	double expected_gain;
 	uint64_t audit_ns;
-	struct monitor monitor;
+	struct change_detector detector;
 	const char *change;
 	bool searched;
 	struct trial_record history[TUNER_HISTORY];
 };
 
-/* Of @shape, only the CPUs need be known. */
+/* Of @bounds, only the CPUs need be known. */
 void tuner_init(struct tuner *tuner, const struct corelend_settings *settings,
-		const struct shape *shape, const struct tuner_memory *memory, void *context);
+		const struct search_bounds *bounds, const struct tuner_store *store, void *context);
 void tuner_destroy(struct tuner *tuner);
 
-/* Looks again for the program's last best, for a memory that had nothing at hand at first. */
-void tuner_recall(struct tuner *tuner, const struct shape *shape);
+/* Looks again for the program's last best, for a store that had nothing at hand at first. */
+void tuner_warm_start(struct tuner *tuner, const struct search_bounds *bounds);
 
 /*
  * Says what the arbiter now asks, and how many CPUs that leaves. A choice stays if it is within
  * them, and was not made for want of more. Otherwise there is a new search.
  */
-void tuner_set_terms(struct tuner *tuner, const struct terms *terms, unsigned int cpus);
+void tuner_set_cpu_share(struct tuner *tuner, const struct cpu_share *cpu_share, unsigned int cpus);
 
 /* Says that cores have come free, so that a choice of fewer threads than @cpus is in doubt. */
 void tuner_reconsider(struct tuner *tuner, unsigned int cpus);
 
 /* Takes what the program did under tuner.knobs since the last call. */
-void tuner_step(struct tuner *tuner, const struct shape *shape, const struct interval *interval);
+void tuner_step(struct tuner *tuner, const struct search_bounds *bounds,
+		const struct interval *interval);
 
 /* Says that tuner.knobs were not in force for a while, so that a search must start over. */
 void tuner_interrupt(struct tuner *tuner);

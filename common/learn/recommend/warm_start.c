@@ -7,10 +7,10 @@
 
 #include "common/knobs.h"
 
-bool recall_last_best(struct tuner *tuner, const struct shape *shape)
+bool warm_start_find_best(struct tuner *tuner, const struct search_bounds *bounds)
 {
-	struct rows rows = tuner->memory->recall(tuner->context,
-						 &(struct shape){ .cpus = shape->cpus });
+	struct rows rows = tuner->store->load(tuner->context,
+					      &(struct search_bounds){ .cpus = bounds->cpus });
 	const struct past_cell *best = NULL;
 	bool found;
 
@@ -26,8 +26,8 @@ bool recall_last_best(struct tuner *tuner, const struct shape *shape)
 
 static struct row describe_baseline(const struct tuner *tuner, struct past_cell *cells)
 {
-	struct row row = { .threads = tuner->shape.threads,
-			   .cpus = tuner->shape.cpus,
+	struct row row = { .threads = tuner->bounds.threads,
+			   .cpus = tuner->bounds.cpus,
 			   .cells = cells };
 
 	snprintf(row.kpi, sizeof(row.kpi), "%s", kpi_name(tuner->untuned->metric.kpi));
@@ -51,9 +51,9 @@ static double recognise(struct tuner *tuner, const struct rows *rows)
 	return 0;
 }
 
-double recall_into_search(struct tuner *tuner)
+double warm_start_search(struct tuner *tuner)
 {
-	struct rows rows = tuner->memory->recall(tuner->context, &tuner->shape);
+	struct rows rows = tuner->store->load(tuner->context, &tuner->bounds);
 	struct past_row past[SEARCH_MOST_PAST_ROWS];
 	size_t count = 0;
 	double gain = 0;
@@ -74,14 +74,14 @@ double recall_into_search(struct tuner *tuner)
 								     0 :
 								     row->count };
 	}
-	tuner->search = search_create(&tuner->shape, &tuner->settings, past, count);
+	tuner->search = search_create(&tuner->bounds, &tuner->settings, past, count);
 	if (tuner->search)
 		gain = recognise(tuner, &rows);
 	rows_free(&rows);
 	return gain;
 }
 
-void recall_keep(const struct tuner *tuner, enum origin origin)
+void warm_start_save(const struct tuner *tuner, enum origin origin)
 {
 	const struct search *search = tuner->search;
 	struct past_cell cells[MIXTURE_MAX_READINGS];
@@ -95,5 +95,5 @@ void recall_keep(const struct tuner *tuner, enum origin origin)
 			cells[row.count++] = (struct past_cell){ search->columns[reading->column],
 								 exp(reading->value) };
 	}
-	tuner->memory->remember(tuner->context, &row);
+	tuner->store->save(tuner->context, &row);
 }

@@ -72,9 +72,9 @@ static void every_space_has_distinct_columns_that_keep_the_settings(void **state
 	struct seed seed = seeded(2);
 
 	for (int round = 0; round < 60; round++) {
-		struct shape shape = { 2 + below(&seed, 600), 1 + below(&seed, 512),
-				       (uint32_t[]){ 0, SOFTWARE_BACKENDS,
-						     ALL_BACKENDS }[round % 3] };
+		struct search_bounds bounds = { 2 + below(&seed, 600), 1 + below(&seed, 512),
+						(uint32_t[]){ 0, SOFTWARE_BACKENDS,
+							      ALL_BACKENDS }[round % 3] };
 		struct corelend_settings settings = { 0 };
 		const struct corelend_knobs *columns;
 		struct search *search;
@@ -88,7 +88,7 @@ static void every_space_has_distinct_columns_that_keep_the_settings(void **state
 			settings.knobs.threads = below(&seed, 3);
 			settings.flags = CORELEND_RUN_AUTO_PLACEMENT;
 		}
-		search = search_create(&shape, &settings, NULL, 0);
+		search = search_create(&bounds, &settings, NULL, 0);
 		columns = search->columns;
 		assert_memory_equal(&columns[UNTUNED_COLUMN], &settings.knobs, sizeof(*columns));
 		for (size_t column = 0; column < search->mixture.columns; column++) {
@@ -98,7 +98,7 @@ static void every_space_has_distinct_columns_that_keep_the_settings(void **state
 			if (settings.knobs.backend)
 				assert_int_equal(columns[column].backend, settings.knobs.backend);
 			else if (columns[column].backend)
-				assert_true(shape.backends & 1 << columns[column].backend);
+				assert_true(bounds.backends & 1 << columns[column].backend);
 			if (settings.flags)
 				assert_int_equal(columns[column].threads, settings.knobs.threads);
 			else
@@ -116,13 +116,13 @@ static void every_space_has_distinct_columns_that_keep_the_settings(void **state
  */
 static void a_search_gets_close_in_far_fewer_trials_than_columns(void **state)
 {
-	const struct shape shape = { 64, 32, SOFTWARE_BACKENDS };
+	const struct search_bounds bounds = { 64, 32, SOFTWARE_BACKENDS };
 	const int workloads = 40;
 	struct seed seed = seeded(3);
 	double loss = 0, trials = 0;
 
 	for (int round = 0; round < workloads; round++) {
-		struct search *search = search_create(&shape, &(struct corelend_settings){ 0 },
+		struct search *search = search_create(&bounds, &(struct corelend_settings){ 0 },
 						      NULL, 0);
 		size_t rows[] = { below(&seed, prior_rows()), below(&seed, prior_rows()) };
 		struct advice advice = { .next = UNTUNED_COLUMN };
@@ -134,8 +134,8 @@ static void a_search_gets_close_in_far_fewer_trials_than_columns(void **state)
 		for (size_t column = 0; column < search->mixture.columns; column++) {
 			const struct corelend_knobs *knobs = &search->columns[column];
 
-			truth[column] = 0.7 * log(prior_throughput(rows[0], &shape, knobs)) +
-					0.3 * log(prior_throughput(rows[1], &shape, knobs)) +
+			truth[column] = 0.7 * log(prior_throughput(rows[0], &bounds, knobs)) +
+					0.3 * log(prior_throughput(rows[1], &bounds, knobs)) +
 					bias[knobs->backend];
 			best = fmax(best, truth[column]);
 		}
@@ -182,9 +182,9 @@ static size_t trials_to_find(struct search *search, size_t winner)
 
 static void earlier_workloads_teach_what_the_prior_lacks(void **state)
 {
-	const struct shape shape = { 16, 16, SOFTWARE_BACKENDS };
+	const struct search_bounds bounds = { 16, 16, SOFTWARE_BACKENDS };
 	const struct corelend_settings settings = { 0 };
-	struct search *naive = search_create(&shape, &settings, NULL, 0), *taught;
+	struct search *naive = search_create(&bounds, &settings, NULL, 0), *taught;
 	struct past_cell cells[] = { { naive->columns[UNTUNED_COLUMN], 100 },
 				     { { .backend = CORELEND_BACKEND_HTM }, 1e9 },
 				     { { .backend = CORELEND_BACKEND_LOCK, .threads = 1 }, 100 },
@@ -196,7 +196,7 @@ static void earlier_workloads_teach_what_the_prior_lacks(void **state)
 
 	while (memcmp(&naive->columns[winner], &cells[4].knobs, sizeof(cells[4].knobs)))
 		winner++;
-	taught = search_create(&shape, &settings, past, ARRAY_SIZE(past));
+	taught = search_create(&bounds, &settings, past, ARRAY_SIZE(past));
 	assert_int_equal(taught->mixture.rows, prior_rows() + 3);
 	assert_true(trials_to_find(naive, winner) > 8);
 	assert_in_range(trials_to_find(taught, winner), 2, 6);

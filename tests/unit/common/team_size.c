@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The sizer, against modelled programs that follow its plan as the runtime does. */
+/* The team size learner, against modelled programs that follow its plan as the runtime does. */
 #include "common/learn/openmp/team_size.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ static struct program {
 	struct model models[MOST_SITES];
 	size_t count;
 	unsigned int cpus;
-	struct sizer sizer;
+	struct team_size team_size;
 	struct seed seed;
 	uint64_t now_ns, passes;
 } program;
@@ -43,8 +43,8 @@ static void start(unsigned int seed, unsigned int cpus, const struct model *mode
 			.key = (index + 2) * CORELEND_TEAM_RULES - 1,
 			.most = cpus,
 		};
-	sizer_init(&program.sizer, remembered ?: &none, 0, 999);
-	sizer_plan(&program.sizer, &program.plan);
+	team_size_init(&program.team_size, remembered ?: &none, 0, 999);
+	team_size_plan(&program.team_size, &program.plan);
 }
 
 static uint32_t rule_of(uint32_t key)
@@ -59,7 +59,7 @@ static uint32_t rule_of(uint32_t key)
 
 static void run_region(struct corelend_team_site *site, const struct model *model)
 {
-	unsigned int threads = program.sizer.model.width ?: program.cpus;
+	unsigned int threads = program.team_size.model.width ?: program.cpus;
 	uint32_t rule = rule_of(site->key);
 	bool serial = rule & CORELEND_RULE_SERIAL;
 	enum corelend_team_arm arm = CORELEND_ARM_STEADY;
@@ -89,9 +89,9 @@ static void run_for(uint64_t duration_ns)
 		     program.passes++)
 			for (size_t index = 0; index < program.count; index++)
 				run_region(&program.sites[index], &program.models[index]);
-		sizer_step(&program.sizer, program.sites, program.count, program.cpus,
-			   program.now_ns);
-		sizer_plan(&program.sizer, &program.plan);
+		team_size_step(&program.team_size, program.sites, program.count, program.cpus,
+			       program.now_ns);
+		team_size_plan(&program.team_size, &program.plan);
 	}
 }
 
@@ -144,11 +144,11 @@ static void the_width_follows_the_program_both_ways(void **state)
 		start(seed, 64, &contended, 1, NULL);
 		run_for(400 * MILLISECOND);
 		/* The best is 8, and these are within 15% of it. */
-		assert_in_range(program.sizer.model.width, 5, 13);
+		assert_in_range(program.team_size.model.width, 5, 13);
 		program.models[0].thread_us = 0.01;
 		program.models[0].work_us = 1000;
 		run_for(2 * SECOND);
-		assert_int_equal(program.sizer.model.width, 0);
+		assert_int_equal(program.team_size.model.width, 0);
 	}
 }
 
@@ -158,7 +158,7 @@ static void trials_cost_little_where_nothing_is_gained(void **state)
 
 	start(0, 2, &perfect, 1, NULL);
 	run_for(5 * SECOND);
-	assert_true(program.sizer.trials > 0);
+	assert_true(program.team_size.trials > 0);
 	assert_true(program.passes * 100.0 * MICROSECOND > 0.985 * program.now_ns);
 }
 
@@ -166,10 +166,10 @@ static void long_regions_and_a_lone_cpu_get_no_trials(void **state)
 {
 	start(0, 2, &(struct model){ .work_us = 50000 }, 1, NULL);
 	run_for(2 * SECOND);
-	assert_int_equal(program.sizer.trials, 0);
+	assert_int_equal(program.team_size.trials, 0);
 	start(0, 1, mixed, 2, NULL);
 	run_for(SECOND);
-	assert_int_equal(program.sizer.trials, 0);
+	assert_int_equal(program.team_size.trials, 0);
 }
 
 static void a_short_run_teaches_the_next_through_the_store(void **state)
@@ -185,25 +185,25 @@ static void a_short_run_teaches_the_next_through_the_store(void **state)
 	for (size_t pass = 0; pass < 2; pass++)
 		for (uint64_t due_ns = program.now_ns + 6 * MILLISECOND; program.now_ns < due_ns;)
 			run_region(&program.sites[0], &mixed[0]);
-	sizer_step(&program.sizer, program.sites, 2, 2, program.now_ns);
-	sizer_conclude(&program.sizer);
-	assert_true(program.sizer.changed);
+	team_size_step(&program.team_size, program.sites, 2, 2, program.now_ns);
+	team_size_conclude(&program.team_size);
+	assert_true(program.team_size.changed);
 
 	assert_true(store_open(&store, NULL, true, 0));
 	assert_true(store_get_teams(&store, &key, 2, &model) && !model.count);
 	for (size_t pass = 0; pass < 2; pass++)
-		assert_true(store_put_teams(&store, &key, 2, &program.sizer.model));
+		assert_true(store_put_teams(&store, &key, 2, &program.team_size.model));
 	assert_true(store_get_teams(&store, &key, 4, &model) && !model.count);
 	assert_true(store_get_teams(&store, &(struct workload_key){ 1001, "1x2x2", "abcd", "", 1 },
 				    2, &model) &&
 		    !model.count);
 	assert_true(store_get_teams(&store, &key, 2, &model));
-	assert_int_equal(model.count, program.sizer.model.count);
+	assert_int_equal(model.count, program.team_size.model.count);
 
 	start(1, 2, mixed, 1, &model);
 	assert_true(is_serial(0));
 	run_for(500 * MILLISECOND);
-	assert_int_equal(program.sizer.trials, 0);
+	assert_int_equal(program.team_size.trials, 0);
 	assert_true(store_forget(&store, key.uid, "mixed", &forgotten) && forgotten);
 	assert_true(store_get_teams(&store, &key, 2, &model) && !model.count);
 	store_close(&store);
@@ -221,7 +221,7 @@ static void a_wrong_memory_is_mended(void **state)
 
 static double gain_at(unsigned int cores)
 {
-	return gain_of_next(&program.sizer.gain, cores);
+	return gain_of_next(&program.team_size.gain, cores);
 }
 
 static void the_trials_say_what_a_core_is_worth(void **state)
@@ -235,7 +235,7 @@ static void the_trials_say_what_a_core_is_worth(void **state)
 	for (unsigned int seed = 0; seed < SEEDS; seed++) {
 		start(seed, 8, &perfect, 1, NULL);
 		run_for(2 * SECOND);
-		assert_true(program.sizer.gain.count);
+		assert_true(program.team_size.gain.count);
 		assert_float_equal(gain_at(1), 1, 0.3);
 		assert_float_equal(gain_at(8), 0.125, 0.06);
 		start(seed, 64, &contended, 1, NULL);
@@ -254,19 +254,19 @@ static void a_gain_is_not_guessed_nor_kept_for_ever(void **state)
 {
 	start(0, 2, mixed, 1, NULL);
 	run_for(SECOND);
-	assert_true(program.sizer.gain.count);
+	assert_true(program.team_size.gain.count);
 	program.cpus = 1;
 	run_for(3 * SECOND);
-	assert_int_equal(program.sizer.gain.count, 0);
+	assert_int_equal(program.team_size.gain.count, 0);
 
 	start(0, 2, mixed, 1, NULL);
 	run_for(5 * SECOND);
 	program.cpus = 1;
 	run_for(SECOND);
-	assert_true(program.sizer.gain.count);
+	assert_true(program.team_size.gain.count);
 	program.models[0].work_us = 1000;
 	run_for(SECOND);
-	assert_int_equal(program.sizer.gain.count, 0);
+	assert_int_equal(program.team_size.gain.count, 0);
 
 	/* The time of a team that cannot be resized would pass for serial. */
 	start(0, 2, mixed, 1, NULL);
@@ -274,9 +274,9 @@ static void a_gain_is_not_guessed_nor_kept_for_ever(void **state)
 	program.count = 2;
 	for (int round = 0; round < 50; round++) {
 		run_for(ROUND);
-		assert_int_equal(program.sizer.gain.count, 0);
+		assert_int_equal(program.team_size.gain.count, 0);
 	}
-	assert_true(program.sizer.trials);
+	assert_true(program.team_size.trials);
 }
 
 static void any_tallies_are_survived(void **state)
@@ -288,9 +288,9 @@ static void any_tallies_are_survived(void **state)
 		for (size_t byte = 0; byte < sizeof(sites); byte++)
 			((uint8_t *)sites)[byte] = below(&program.seed, 256) *
 						   !below(&program.seed, 3);
-		sizer_step(&program.sizer, sites, CORELEND_TEAM_SITES, 8, now_ns);
-		sizer_plan(&program.sizer, &program.plan);
-		assert_in_range(program.sizer.model.width, 0, 8);
+		team_size_step(&program.team_size, sites, CORELEND_TEAM_SITES, 8, now_ns);
+		team_size_plan(&program.team_size, &program.plan);
+		assert_in_range(program.team_size.model.width, 0, 8);
 		assert_in_range(program.plan.trial_threads, 0, 8);
 		assert_true(gain_at(2) >= 0);
 	}

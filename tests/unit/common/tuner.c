@@ -16,7 +16,7 @@
 typedef void program(const struct corelend_knobs *knobs, struct interval *interval);
 
 static struct tuner tuner;
-static struct shape shape;
+static struct search_bounds bounds;
 static struct seed seed;
 
 static struct rows learnt;
@@ -31,7 +31,7 @@ static void copy_row(struct rows *rows, size_t place, const struct row *row)
 					 row->count * sizeof(*row->cells));
 }
 
-static struct rows recall(void *context, const struct shape *wanted)
+static struct rows recall(void *context, const struct search_bounds *wanted)
 {
 	struct rows rows = { 0 };
 
@@ -48,14 +48,14 @@ static void remember(void *context, const struct row *row)
 /* Another run of the same program. */
 static void start_with(struct corelend_settings settings)
 {
-	static const struct tuner_memory memory = { recall, remember };
+	static const struct tuner_store memory = { recall, remember };
 
 	tuner_conclude(&tuner);
 	tuner_destroy(&tuner);
-	tuner_init(&tuner, &settings, &shape, &memory, NULL);
-	shape = (struct shape){ THREADS, 2,
-				1 << CORELEND_BACKEND_LOCK | 1 << CORELEND_BACKEND_NOREC |
-					1 << CORELEND_BACKEND_TINYSTM };
+	tuner_init(&tuner, &settings, &bounds, &memory, NULL);
+	bounds = (struct search_bounds){ THREADS, 2,
+					 1 << CORELEND_BACKEND_LOCK | 1 << CORELEND_BACKEND_NOREC |
+						 1 << CORELEND_BACKEND_TINYSTM };
 	seed = seeded(4);
 }
 
@@ -73,13 +73,13 @@ static void run(program *behave, unsigned int milliseconds)
 		struct interval interval = { .duration_ns = TICK, .counts.updates = 1000 };
 		struct corelend_counts *counts = &interval.counts;
 
-		interval.alive.words[0] = interval.active.words[0] = (1 << shape.threads) - 1;
+		interval.alive.words[0] = interval.active.words[0] = (1 << bounds.threads) - 1;
 		behave(&tuner.knobs, &interval);
 		counts->updates *= exp(0.08 * normal(&seed));
 		counts->site_commits[0] += counts->updates;
 		counts->commits += counts->site_commits[0] + counts->site_commits[1];
 		counts->samples = counts->commits / SAMPLING_GAP;
-		tuner_step(&tuner, &shape, &interval);
+		tuner_step(&tuner, &bounds, &interval);
 	}
 }
 
@@ -204,12 +204,12 @@ static void a_change_of_workload_starts_a_new_search(void **state)
 static void only_a_lasting_change_of_threads_starts_a_new_search(void **state)
 {
 	run(likes_turns, 1000);
-	shape.threads = 2;
+	bounds.threads = 2;
 	run(likes_turns, 80);
-	shape.threads = THREADS;
+	bounds.threads = THREADS;
 	run(likes_turns, 1000);
 	assert_int_equal(tuner.searches, 1);
-	shape.threads = 3 * THREADS;
+	bounds.threads = 3 * THREADS;
 	run(likes_turns, 200);
 	assert_int_equal(tuner.searches, 2);
 }
@@ -308,10 +308,10 @@ static void a_fixed_knob_is_never_varied(void **state)
 
 static void one_thread_and_a_dry_run_get_no_trials(void **state)
 {
-	shape.threads = 1;
+	bounds.threads = 1;
 	run(likes_turns, 500);
 	assert_int_equal(tuner.trial_count, 0);
-	shape.threads = THREADS;
+	bounds.threads = THREADS;
 	run(likes_turns, 500);
 	assert_settled_on("backend=lock threads=1");
 
@@ -408,8 +408,8 @@ static void scribbled_counters_do_no_harm(void **state)
 			((uint8_t *)&interval)[byte] = below(&seed, 8) ? 0 : below(&seed, 256);
 		interval.duration_ns = below(&seed, 3) * TICK;
 		if (!below(&seed, 100))
-			shape.threads = below(&seed, 1 << below(&seed, 11));
-		tuner_step(&tuner, &shape, &interval);
+			bounds.threads = below(&seed, 1 << below(&seed, 11));
+		tuner_step(&tuner, &bounds, &interval);
 		assert_true(tuner.knobs.backend < CORELEND_BACKEND_COUNT);
 		assert_true(isfinite(tuner.gain));
 	}
@@ -431,7 +431,7 @@ static void scales_in_a_crowd(const struct corelend_knobs *knobs, struct interva
 /* Its threads mostly wait for something else, so that fewer of them do less. */
 static void sleeps(const struct corelend_knobs *knobs, struct interval *interval)
 {
-	double threads = space_admitted(&shape, knobs);
+	double threads = space_admitted(&bounds, knobs);
 
 	interval->cpu_ns = 0.05 * threads * TICK;
 	interval->counts.updates *= threads;
@@ -439,13 +439,13 @@ static void sleeps(const struct corelend_knobs *knobs, struct interval *interval
 
 static void bind_to(unsigned int share, double assured)
 {
-	shape.cpus = share ?: 2;
-	tuner_set_terms(&tuner, &(struct terms){ share, assured }, shape.cpus);
+	bounds.cpus = share ?: 2;
+	tuner_set_cpu_share(&tuner, &(struct cpu_share){ share, assured }, bounds.cpus);
 }
 
 static void a_program_keeps_to_its_share_until_that_is_lifted(void **state)
 {
-	shape.backends = 0;
+	bounds.backends = 0;
 	bind_to(1, 0.5);
 	tuner.held = true;
 	run(scales_in_a_crowd, 100);
@@ -462,7 +462,7 @@ static void a_program_keeps_to_its_share_until_that_is_lifted(void **state)
 
 static void a_share_does_not_cripple_a_program_whose_threads_sleep(void **state)
 {
-	shape.backends = 0;
+	bounds.backends = 0;
 	bind_to(1, 1);
 	run(sleeps, 1000);
 	assert_settled_on("backend=tinystm threads=all");

@@ -16,8 +16,8 @@ struct way {
 };
 
 static struct program {
-	struct waits waits;
-	struct waits_sample sample;
+	struct wait_policy policy;
+	struct wait_policy_sample sample;
 	double done, slept, budget_ns;
 	uint64_t due_ns;
 } program;
@@ -41,7 +41,7 @@ static void set_quota(double cpus, uint64_t phase_ns)
 /* Returns the percentage of its running time in which it was untuned. */
 static unsigned int run(unsigned int milliseconds, struct way untuned, struct way limited)
 {
-	struct waits_totals *totals = &program.sample.totals;
+	struct wait_policy_totals *totals = &program.sample.totals;
 	unsigned int steps = 0, untuned_steps = 0;
 
 	for (uint64_t end_ns = totals->ns + milliseconds * MILLISECOND; totals->ns < end_ns;
@@ -51,17 +51,17 @@ static unsigned int run(unsigned int milliseconds, struct way untuned, struct wa
 		if (totals->ns >= program.due_ns) {
 			totals->waits = program.done;
 			totals->sleeps = 1 + program.slept;
-			waits_step(&program.waits, &program.sample);
+			wait_policy_step(&program.policy, &program.sample);
 			program.due_ns = totals->ns +
-					 (program.waits.stage ? TRIAL_ROUND : RESTING_ROUND);
+					 (program.policy.stage ? TRIAL_ROUND : RESTING_ROUND);
 		}
 		if (!(totals->ns % QUOTA_PERIOD))
 			program.budget_ns = program.sample.capacity * QUOTA_PERIOD;
 		if (program.sample.throttled && program.budget_ns <= 0)
 			continue;
-		way = waits_are_untuned(&program.waits) ? untuned : limited;
+		way = wait_policy_is_untuned(&program.policy) ? untuned : limited;
 		steps++;
-		untuned_steps += waits_are_untuned(&program.waits);
+		untuned_steps += wait_policy_is_untuned(&program.policy);
 		program.done += way.rate * STEP / SECOND;
 		program.slept += way.sleeps * STEP / SECOND;
 		program.budget_ns -= way.usage * STEP;
@@ -122,7 +122,7 @@ static void untuned_can_win_where_it_seldom_does(void **state)
 static void rare_waits_sleep(void **state)
 {
 	assert_int_equal(run(5000, WAY(100, 2), WAY(200, 1, 400)), 0);
-	assert_int_equal(program.waits.verdict, WAITS_RARE);
+	assert_int_equal(program.policy.verdict, WAIT_POLICY_RARE);
 }
 
 static void frequent_sleeps_that_cannot_be_judged_are_not_imposed(void **state)
@@ -158,7 +158,7 @@ static void a_program_that_stops_ends_its_trial(void **state)
 {
 	set_quota(1, 0);
 	run(1200, WAY(0), WAY(0));
-	assert_int_equal(program.waits.stage, WAITS_RESTING);
+	assert_int_equal(program.policy.stage, WAIT_POLICY_RESTING);
 }
 
 int main(void)

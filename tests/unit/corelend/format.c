@@ -50,12 +50,12 @@ static void a_typo_gets_a_suggestion_and_nonsense_none(void **state)
 	};
 
 	for (size_t index = 0; index < ARRAY_SIZE(cases); index++) {
-		struct nearest nearest = { .typed = cases[index][0] };
+		struct spelling spelling = { .typed = cases[index][0] };
 
 		for (size_t word = 0; word < ARRAY_SIZE(words); word++)
-			nearest_word(&nearest, words[word]);
-		assert_string_equal(nearest.word ?: "", cases[index][1]);
-		assert_int_equal(!nearest.question[0], !nearest.word);
+			spelling_consider(&spelling, words[word]);
+		assert_string_equal(spelling.word ?: "", cases[index][1]);
+		assert_int_equal(!spelling.question[0], !spelling.word);
 	}
 }
 

@@ -237,13 +237,13 @@ static const struct action {
 
 static const struct action *find_action(const char *name, const struct request *request)
 {
-	struct nearest nearest = { .typed = name };
+	struct spelling spelling = { .typed = name };
 
 	for (const struct action *action = actions; action < actions + ARRAY_SIZE(actions);
 	     action++) {
 		int given = request->operand_count + request->all;
 
-		nearest_word(&nearest, action->name);
+		spelling_consider(&spelling, action->name);
 		if (strcmp(name, action->name))
 			continue;
 		if (given >= action->fewest_operands && given <= action->most_operands &&
@@ -254,7 +254,7 @@ static const struct action *find_action(const char *name, const struct request *
 		return NULL;
 	}
 	complain("db has no action '%s'%s: use list, export, import, merge or forget", name,
-		 nearest.question);
+		 spelling.question);
 	return NULL;
 }
 

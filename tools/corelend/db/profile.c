@@ -183,16 +183,17 @@ static bool save(struct profile *profile, enum origin origin)
 /* Returns how many cells failed, or -1 if the store did. */
 static int fill_row(struct profile *profile)
 {
-	const struct shape shape = { profile->row.threads, profile->row.cpus, profile->backends };
+	const struct search_bounds bounds = { profile->row.threads, profile->row.cpus,
+					      profile->backends };
 	const struct corelend_settings no_fixed_knobs = { 0 };
-	size_t count = space_enumerate(&shape, &no_fixed_knobs, NULL);
+	size_t count = space_enumerate(&bounds, &no_fixed_knobs, NULL);
 	struct corelend_knobs *columns = calloc(count, sizeof(*columns));
 	char text[KNOBS_TEXT_SIZE];
 	int failures = 0;
 
 	if (!columns)
 		return count;
-	space_enumerate(&shape, &no_fixed_knobs, columns);
+	space_enumerate(&bounds, &no_fixed_knobs, columns);
 	for (size_t column = 0; column < count && failures >= 0; column++) {
 		double rate = row_rate(&profile->row, &columns[column]);
 

@@ -79,15 +79,15 @@ struct request {
 
 static bool parse_action(const char *word, enum action *action)
 {
-	struct nearest nearest = { .typed = word };
+	struct spelling spelling = { .typed = word };
 
 	for (*action = 0; *action < ARRAY_SIZE(actions); ++*action) {
 		if (!strcmp(word, actions[*action].name))
 			return true;
-		nearest_word(&nearest, actions[*action].name);
+		spelling_consider(&spelling, actions[*action].name);
 	}
 	complain("unknown action '%s'%s: trace takes record, summary or expand first", word,
-		 nearest.question);
+		 spelling.question);
 	return false;
 }
 

@@ -65,7 +65,7 @@ bool parse_u32(const char *option, const char *text, uint32_t least, uint32_t mo
 bool parse_choice(const char *what, const char *text, const char *const *names, size_t count,
 		  size_t *choice)
 {
-	struct nearest nearest = { .typed = text };
+	struct spelling spelling = { .typed = text };
 	char known[256] = "";
 
 	for (*choice = 0; *choice < count; ++*choice) {
@@ -73,11 +73,11 @@ bool parse_choice(const char *what, const char *text, const char *const *names, 
 
 		if (!strcmp(text, names[*choice]))
 			return true;
-		nearest_word(&nearest, names[*choice]);
+		spelling_consider(&spelling, names[*choice]);
 		snprintf(known + length, sizeof(known) - length, "%s%s", length ? ", " : "",
 			 names[*choice]);
 	}
-	complain("no %s is named '%s'%s: choose from %s", what, text, nearest.question, known);
+	complain("no %s is named '%s'%s: choose from %s", what, text, spelling.question, known);
 	return false;
 }
 
@@ -99,18 +99,18 @@ static void complain_of_long_option(char **argv, const struct option *options)
 {
 	const char *given = argv[optind - 1], *name = given + strlen("--");
 	char typed[64];
-	struct nearest nearest = { .typed = typed };
+	struct spelling spelling = { .typed = typed };
 
 	snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(name, "="), name);
 	for (; options->name; options++)
-		nearest_word(&nearest, options->name);
-	if (!nearest.word)
+		spelling_consider(&spelling, options->name);
+	if (!spelling.word)
 		complain("unknown option '%s': see corelend %s --help", given, argv[0]);
-	else if (!strcmp(nearest.word, typed))
+	else if (!strcmp(spelling.word, typed))
 		complain("--%s takes no value: see corelend %s --help", typed, argv[0]);
 	else
 		complain("unknown option '%s' (did you mean '--%s'?): see corelend %s --help",
-			 given, nearest.word, argv[0]);
+			 given, spelling.word, argv[0]);
 }
 
 /* @option is what getopt_long() returned: ':' or '?'. */
