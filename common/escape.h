@@ -4,7 +4,9 @@
 
 #define ESCAPED_SIZE(length) (4 * (length) + 1)
 
-/* Makes valid UTF-8 that a terminal takes for text, by writing other bytes as \xNN. Returns @text. */
+/*
+ * Makes valid UTF-8 that a terminal takes for text, by writing other bytes as \xNN. Returns @text.
+ */
 const char *escape_text(const char *raw, char *text);
 
 #endif

@@ -156,7 +156,9 @@ int protocol_receive_json(int connection, int timeout_ms, json_t **reply)
 	if (TEMP_FAILURE_RETRY(poll(&readable, 1, timeout_ms)) <= 0)
 		return -ETIMEDOUT;
 	length = protocol_receive(connection, &byte, 1, &memfd);
-	/* A peer that closed with our next packet unread reports that first, and its reply second. */
+	/*
+	 * A peer that closed with our next packet unread reports that first, and its reply second.
+	 */
 	if (length == -ECONNRESET)
 		length = protocol_receive(connection, &byte, 1, &memfd);
 	if (memfd < 0)

@@ -15,7 +15,10 @@ struct packet {
 	int descriptors[PACKET_CAPACITY];
 };
 
-/* Each returns a socket that does not block. Listening replaces what is at @path, unless it listens. */
+/*
+ * Each returns a socket that does not block. Listening replaces what is at @path, unless it
+ * listens.
+ */
 int protocol_listen(const char *path);
 int protocol_connect(const char *path);
 

@@ -22,7 +22,10 @@ struct shared_limits {
 	struct shared_limit tasks, memory;
 };
 
-/* For a process, or 0 for the caller. Its user's tasks are counted only if under @ample may be left. */
+/*
+ * For a process, or 0 for the caller. Its user's tasks are counted only if under @ample may be
+ * left.
+ */
 struct shared_limits shared_limits_read(pid_t pid, uid_t uid, uint64_t ample);
 
 /* These return UINT64_MAX for a group that sets no such limit. */

@@ -106,7 +106,9 @@ void topology_reduce(struct topology *topology, hwloc_topology_t machine)
 
 bool topology_load(struct topology *topology, const char *synthetic)
 {
-	/* Clients may use CPUs that the agent may not, and visiting each CPU waits for a busy one. */
+	/*
+	 * Clients may use CPUs that the agent may not, and visiting each CPU waits for a busy one.
+	 */
 	const unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
 				    HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING |
 				    HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |

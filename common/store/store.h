@@ -82,19 +82,27 @@ bool store_put(struct store *store, const struct workload_key *key, const struct
 	       enum store_mode mode);
 bool store_commit(struct store *store);
 
-/* Forgets the user's rows, policies and teams of the program with this name or build ID, or all of them for NULL. */
+/*
+ * Forgets the user's rows, policies and teams of the program with this name or build ID, or all of
+ * them for NULL.
+ */
 bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *count);
 
 /* The visitor takes over each row's cells, and stops the walk by returning false. */
 bool store_visit(struct store *store, const struct store_filter *filter, store_visitor *visit,
 		 void *context);
 
-/* A program has one dispatch policy. Getting sets the values that were learnt, and leaves the rest. */
+/*
+ * A program has one dispatch policy. Getting sets the values that were learnt, and leaves the rest.
+ */
 bool store_put_policy(struct store *store, const struct workload_key *key,
 		      const struct q_table *table);
 bool store_get_policy(struct store *store, const struct workload_key *key, struct q_table *table);
 
-/* The visitor gets each program that has a policy, newest first, and how many choices that rests on. */
+/*
+ * The visitor gets each program that has a policy, newest first, and how many choices that rests
+ * on.
+ */
 bool store_visit_policies(struct store *store, uid_t uid,
 			  void (*visit)(const char *name, const char *build, int64_t choices));
 

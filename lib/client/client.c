@@ -186,7 +186,9 @@ static bool child_may_join(void)
 static void blank_channel(void)
 {
 	if (channel == &shareable_channel && child_may_join()) {
-		/* Should this fail, the two share counters, which costs only the tuner's accuracy. */
+		/*
+		 * Should this fail, the two share counters, which costs only the tuner's accuracy.
+		 */
 		(void)mmap(channel, sizeof(*channel), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 		return;

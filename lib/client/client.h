@@ -7,7 +7,8 @@
  * the channel is private memory whose decision has expired.
  *
  * In the child of a fork the channel is blank and may have moved, so a runtime must ask again there
- * for the channel and its slots. That joins the child as a new client, unless a filter may forbid that.
+ * for the channel and its slots. That joins the child as a new client, unless a filter may forbid
+ * that.
  */
 #ifndef CORELEND_LIB_CLIENT_H
 #define CORELEND_LIB_CLIENT_H
@@ -70,7 +71,9 @@ extern bool client_precedes_libc __attribute__((visibility("hidden")));
 int __pthread_key_create(pthread_key_t *key, void (*destructor)(void *))
 	__attribute__((visibility("default")));
 
-/* gettid() without a system call. libc knows the ID, and the kernel's ABI puts it in the clock's. */
+/*
+ * gettid() without a system call. libc knows the ID, and the kernel's ABI puts it in the clock's.
+ */
 static inline pid_t corelend_thread_id(void)
 {
 	clockid_t clock = 0;

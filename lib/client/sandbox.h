@@ -10,7 +10,9 @@ bool sandbox_is_present(char **environment);
 /* Whether the program has the means to install a filter. Makes no system call. */
 bool sandbox_is_possible(void);
 
-/* Whether the program or a library of its own links libcorelend, and so any filter allows for it. */
+/*
+ * Whether the program or a library of its own links libcorelend, and so any filter allows for it.
+ */
 bool sandbox_knows_corelend(void);
 
 #endif

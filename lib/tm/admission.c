@@ -247,7 +247,9 @@ static uint64_t slice_ns(void)
 	return share_ns < LONGEST_SLICE_NS ? share_ns : LONGEST_SLICE_NS;
 }
 
-/* Returns an idle owner, or else the one that was admitted first, if that was by @admitted_by_ns. */
+/*
+ * Returns an idle owner, or else the one that was admitted first, if that was by @admitted_by_ns.
+ */
 static struct tm_thread *find_slot_to_take(uint64_t admitted_by_ns)
 {
 	struct tm_thread *found = NULL;

@@ -2,8 +2,8 @@
 /*
  * A fork waits until no transaction runs, so that the child sees none half done.
  *
- * Where dlopen() brought the runtime, handlers that were registered earlier run in between. They may
- * transact or wait for a thread that does. So no lock is held across the fork, and admission is
+ * Where dlopen() brought the runtime, handlers that were registered earlier run in between. They
+ * may transact or wait for a thread that does. So no lock is held across the fork, and admission is
  * blocked only for a while.
  */
 #include "lib/tm/fork.h"

@@ -27,8 +27,9 @@ static struct {
 
 /*
  * A fault aborts with no cause given, as does the loader when it binds a function lazily, and the
- * abort undoes the binding. Software runs other code, so the next attempt would meet the same again.
- * Hence the uninstrumented code must now and then run outside hardware, which it can only do alone.
+ * abort undoes the binding. Software runs other code, so the next attempt would meet the same
+ * again. Hence the uninstrumented code must now and then run outside hardware, which it can only do
+ * alone.
  */
 static bool should_run_alone(struct tm_thread *self, uint32_t status)
 {

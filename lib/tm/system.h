@@ -43,7 +43,8 @@ static inline void tm_pause(void)
 
 /*
  * Set at load if no seccomp filter can object to the runtime's system calls. Otherwise it makes
- * only those of libitm: FUTEX_WAIT_PRIVATE and FUTEX_WAKE_PRIVATE when threads contend, and malloc's.
+ * only those of libitm: FUTEX_WAIT_PRIVATE and FUTEX_WAKE_PRIVATE when threads contend, and
+ * malloc's.
  */
 extern bool tm_unrestricted;
 

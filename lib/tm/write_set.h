@@ -29,7 +29,9 @@ struct tm_write_set {
 struct tm_write *tm_write_set_find(const struct tm_write_set *set, const void *address);
 void tm_write_set_add(struct tm_write_set *set, void *address, uint64_t value, unsigned int size);
 
-/* Returns @value, which was read from a subword, with the bytes that the set has for that subword. */
+/*
+ * Returns @value, which was read from a subword, with the bytes that the set has for that subword.
+ */
 uint64_t tm_write_set_overlay(const struct tm_write_set *set, const void *address, uint64_t value,
 			      unsigned int size);
 void tm_write_set_apply(const struct tm_write_set *set);

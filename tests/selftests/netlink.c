@@ -305,7 +305,9 @@ static void corrupt(struct nl_msg *message)
 	struct nlmsghdr *header = nlmsg_hdr(message);
 	uint8_t *attributes = (uint8_t *)nlmsg_data(header) + GENL_HDRLEN, junk[200];
 	size_t size = nlmsg_datalen(header) - GENL_HDRLEN;
-	/* Headers and small numbers lie near the start, and a mask of CPUs fills most of the rest. */
+	/*
+	 * Headers and small numbers lie near the start, and a mask of CPUs fills most of the rest.
+	 */
 	size_t place = random_below(random_below(2) ? size : MIN(size, 40));
 
 	switch (size ? random_below(5) : 0) {

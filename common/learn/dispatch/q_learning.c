@@ -31,11 +31,16 @@
 #define LONGEST_RETRY_INTERVAL 1024
 
 const struct q_rule q_live_rule = {
-	/* For each millisecond. Starting costs time for 10 to 40 ms, and the horizon must be longer. */
+	/*
+	 * For each millisecond. Starting costs time for 10 to 40 ms, and the horizon must be
+	 * longer.
+	 */
 	.discount = 0.99,
 	/* So that one unlucky start does not undo the initial value. */
 	.prior_visits = 3,
-	/* An option is a small part of the horizon, so even this step evens out hundreds of them. */
+	/*
+	 * An option is a small part of the horizon, so even this step evens out hundreds of them.
+	 */
 	.least_step_size = 0.2,
 	.per_step = true,
 };

@@ -26,7 +26,9 @@ struct q_rule {
 	bool per_step;
 };
 
-/* Learns that an option earned @reward in @steps steps, and ended where the best was worth @next. */
+/*
+ * Learns that an option earned @reward in @steps steps, and ended where the best was worth @next.
+ */
 void q_update(struct q_value *taken, const struct q_rule *rule, double reward, double steps,
 	      double next);
 

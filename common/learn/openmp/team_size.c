@@ -31,7 +31,9 @@
 /* The steady tallies fade by a factor of e in this many trials' time. */
 #define MEMORY_TRIALS 8
 
-/* A site is tried if a trial would meet this many of its regions, and judged on this many a side. */
+/*
+ * A site is tried if a trial would meet this many of its regions, and judged on this many a side.
+ */
 #define REGIONS_TO_TRY 48
 #define REGIONS_TO_JUDGE 8
 
@@ -242,7 +244,9 @@ static void draw_gain(struct team_size *team_size)
 	}
 	serial_ns = fmax(team_size->steady_ns - team_size->saved_ns - teams_ns, 0);
 	note_width(team_size, size, 1, alone_ns ? teams_ns / alone_ns : 1);
-	/* On past the widest that was tried, for a program that has had too few CPUs to try more. */
+	/*
+	 * On past the widest that was tried, for a program that has had too few CPUs to try more.
+	 */
 	for (unsigned int threads = 1; threads <= CORELEND_MAX_CPUS;
 	     threads += powerof2(threads) ? (threads + 1) / 2 : threads / 3)
 		gain_record(gain, threads,
@@ -389,7 +393,9 @@ static bool judge_site(struct team_size *team_size, struct team_size_site *site,
 
 	site->team_gain = serial ? gain : 1 / gain;
 	if (!can_judge(site)) {
-		/* It is not asked again at once, or a site that comes in bursts would be for ever. */
+		/*
+		 * It is not asked again at once, or a site that comes in bursts would be for ever.
+		 */
 		if (!serial && !is_last)
 			pass_verdict(team_size, site, false, 0);
 		site->on_trial = false;

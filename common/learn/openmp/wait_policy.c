@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Sleeping costs every wait a wake-up or two. Spinning costs a time slice whenever a thread has lost
- * its CPU, and uses up a quota. Either can be the greater under any shortage, so a trial runs the
- * process limited and then untuned, in adjacent windows, and compares the cost of a wait. Untuned
- * wins a tie.
+ * Sleeping costs every wait a wake-up or two. Spinning costs a time slice whenever a thread has
+ * lost its CPU, and uses up a quota. Either can be the greater under any shortage, so a trial runs
+ * the process limited and then untuned, in adjacent windows, and compares the cost of a wait.
+ * Untuned wins a tie.
  *
  * A window costs its length, or the time in which the process earns the CPU time that it used, if
  * that is longer. So a window far shorter than a quota's period gives the speed over whole periods,
@@ -35,7 +35,9 @@
 /* Sleeps a second: too many to come from waits below that rate. */
 #define MOST_SLEEPS (8 * LEAST_RATE)
 
-/* Limited must be this many times as fast. Unless it wins by the second, it is tried again at once. */
+/*
+ * Limited must be this many times as fast. Unless it wins by the second, it is tried again at once.
+ */
 #define MARGIN 1.05
 #define CLEAR_GAIN 1.5
 

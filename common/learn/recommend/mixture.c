@@ -34,16 +34,22 @@
 /* Rows are no exhaustive list of workloads, so their likelihoods are taken at this power. */
 #define TEMPERING 0.5
 
-/* Less than full variance: a short search gains more from likely columns than from doubtful ones. */
+/*
+ * Less than full variance: a short search gains more from likely columns than from doubtful ones.
+ */
 #define EXPLORATION 0.2
 
-/* A gain counts for less as it nears 1 / this, so that one row's wild hope cannot outvote the rest. */
+/*
+ * A gain counts for less as it nears 1 / this, so that one row's wild hope cannot outvote the rest.
+ */
 #define SATURATION 2.0
 
 /* Less than 1, or rows with narrow spreads would win on that alone. */
 #define DENSITY_POWER 0.8
 
-/* The static portfolio's say after one reading that fits. Misfit raises it, and readings lower it. */
+/*
+ * The static portfolio's say after one reading that fits. Misfit raises it, and readings lower it.
+ */
 #define HEDGE 0.05
 
 /* Beyond this the portfolio would drown out what the readings do show. */
@@ -173,7 +179,9 @@ static void select_readings(struct evidence *evidence, const struct reading *rea
 		kept[index].value = fmax(kept[index].value - evidence->highest, LOWEST_RATING);
 }
 
-/* Noise does not grow with a row's spread, but the shared factor needs it to: take a typical one. */
+/*
+ * Noise does not grow with a row's spread, but the shared factor needs it to: take a typical one.
+ */
 static double relative_noise(const struct mixture *mixture, const struct reading *reading)
 {
 	size_t voters = MIN(mixture->rows, TYPICAL_ROWS);

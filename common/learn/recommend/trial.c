@@ -14,7 +14,9 @@
 /* ...or after this long in any case. */
 #define LONGEST_TRIAL SECOND
 
-/* It is cut short when even two standard errors more would leave it below this share of the best. */
+/*
+ * It is cut short when even two standard errors more would leave it below this share of the best.
+ */
 #define HOPELESS_SHARE 0.8
 
 /*
@@ -26,7 +28,10 @@
 /* Neighbours and drift, which no short trial can see: 2% of the rate. */
 #define LEAST_VARIANCE 4e-4
 
-/* How far sampling alone takes the count of updates: deviations, and gaps that the trial's ends cut. */
+/*
+ * How far sampling alone takes the count of updates: deviations, and gaps that the trial's ends
+ * cut.
+ */
 #define SAMPLING_DEVIATIONS 3
 #define UNFINISHED_GAPS 4
 
@@ -86,8 +91,9 @@ void trial_add(struct trial *trial, const struct interval *interval)
 }
 
 /*
- * Updates may be estimated from a few samples, while commits are exact. As long as the samples agree
- * with the untuned program's share of updates, nothing is polling and commits are the better count.
+ * Updates may be estimated from a few samples, while commits are exact. As long as the samples
+ * agree with the untuned program's share of updates, nothing is polling and commits are the better
+ * count.
  */
 static bool commits_will_do(const struct trial *trial)
 {

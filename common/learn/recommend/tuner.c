@@ -38,7 +38,9 @@
 /* After this long a search costs under 1%, and mends a remembered choice that was unlucky. */
 #define AUDIT_DELAY (10 * SECOND)
 
-/* A site that gains this many times less than the sum shows that the sum is not the program's gain. */
+/*
+ * A site that gains this many times less than the sum shows that the sum is not the program's gain.
+ */
 #define UNEVEN_FACTOR 1.5
 
 #define OUT_OF_MEMORY "the agent is out of memory"
@@ -380,7 +382,9 @@ void tuner_step(struct tuner *tuner, const struct search_bounds *bounds,
 
 	tuner->clock_ns += interval->duration_ns;
 	tuner->wants_turn = false;
-	/* A choice is left to the change detector, so that threads may come and go between phases. */
+	/*
+	 * A choice is left to the change detector, so that threads may come and go between phases.
+	 */
 	if (bounds->threads < 2 && working && tuner->stage != TUNER_SETTLED) {
 		wait_for_work(tuner, "only one thread is at work");
 	} else if (tuner->stage == TUNER_WAITING) {

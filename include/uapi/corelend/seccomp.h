@@ -53,7 +53,9 @@ static inline int corelend_seccomp_filters(const char *status)
 	CORELEND_SYSCALL(close, file);
 	if (length < 0)
 		return -1;
-	/* Before Linux 5.9 there is only the mode, and a kernel without seccomp has neither line. */
+	/*
+	 * Before Linux 5.9 there is only the mode, and a kernel without seccomp has neither line.
+	 */
 	return mode.value > 0 ? filters.value : 0;
 }
 
