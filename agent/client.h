@@ -34,10 +34,9 @@ struct controller {
 };
 
 /* Visits the client's active controllers that implement @op. */
-#define for_each_controller(controller, client, op)                                        \
-	for (const struct controller *controller = (client)->controllers; controller->ops; \
-	     controller++)                                                                 \
-		if (controller->active && controller->ops->op)
+#define for_each_controller(each, client, op)                                                \
+	for (const struct controller *(each) = (client)->controllers; (each)->ops; (each)++) \
+		if ((each)->active && (each)->ops->op)
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): by topic, in pages of its own */
 struct client {

@@ -186,8 +186,9 @@ static void finish_request(struct work_item *work_item)
 	complete(request);
 }
 
-static void submit(struct store_request *request)
+static void submit(struct store_async *async, struct store_request *request)
 {
+	request->async = async;
 	request->work_item = (struct work_item){ .run = run_request, .finish = finish_request };
 	if (request->user) {
 		request->work_item.list = &request->user->work_list;
@@ -199,7 +200,7 @@ static void submit(struct store_request *request)
 		LIST_INSERT_HEAD(&request->group->requests, request, group_link);
 		request->group->loads += !request->writes;
 	}
-	workqueue_submit(request->async->workqueue, &request->work_item);
+	workqueue_submit(async->workqueue, &request->work_item);
 }
 
 static void note_change(struct store_async *async, struct workload_key *key)
@@ -228,7 +229,6 @@ static bool send_request(struct store_entry *entry, const void *data, bool write
 		return false;
 	}
 	*request = (struct store_request){
-		.async = client->async,
 		.type = entry->type,
 		.data = memcpy(copy, data, entry->type->size),
 		.writes = writes,
@@ -248,7 +248,7 @@ static bool send_request(struct store_entry *entry, const void *data, bool write
 	}
 	if (writes)
 		note_change(client->async, &request->key);
-	submit(request);
+	submit(client->async, request);
 	return true;
 }
 
@@ -314,10 +314,10 @@ void store_flush(struct store_async *async, bool idle)
 	request = malloc(sizeof(*request));
 	if (!request)
 		return;
-	*request = (struct store_request){ .async = async, .writes = true };
+	*request = (struct store_request){ .writes = true };
 	async->changed_ns = 0;
 	async->commits++;
-	submit(request);
+	submit(async, request);
 }
 
 void store_async_close(struct store_async *async)
