@@ -4,7 +4,7 @@ corelend-agent(8)
 
 # NAME
 
-corelend-agent - tune how every program on the machine uses the cores
+corelend-agent - tune the programs of all users that use corelend
 
 # SYNOPSIS
 
@@ -12,40 +12,44 @@ corelend-agent - tune how every program on the machine uses the cores
 
 # DESCRIPTION
 
-The system agent tunes every program that runs under *corelend run* or links corelend's libraries.
-It runs as root, in the foreground, and needs the *corelend* kernel module. It is usually started by
-*corelend-agent.service*, which also loads the module.
+The system agent tunes the programs that load one of corelend's libraries, because they were linked
+with it or started by *corelend run*. It divides the cores fairly among their users, and leaves all
+other programs alone. It runs as root, in the foreground, and needs the *corelend* kernel module. It
+is usually started by *corelend-agent.service*, which also loads the module.
 
-When it ends, crashes or stalls, every program gets its own settings back and runs on. The next
-agent takes those programs over.
+If it exits, crashes or stalls, the programs continue with their own settings. The next agent takes
+them over.
 
 It logs to standard error. Under systemd each message has a priority, and the agent reports when it
-is ready. It answers the watchdog while it has clients, and does not wake while it has none.
+is ready. It uses systemd's watchdog timer only while it is tuning programs, and does not wake up
+while there are none.
 
 # OPTIONS
 
 *--config* _FILE_
-	Read _FILE_ in place of _/etc/corelend/agent.conf_. See *corelend-agent.conf*(5).
+	Read _FILE_ instead of _/etc/corelend/agent.conf_. See *corelend-agent.conf*(5).
 
 *--dry-run*
-	Observe and advise, and change nothing, whatever the file says.
+	Only report what would be done, and change nothing. This overrides the configuration file.
 
 *--check*
-	Only check the file. Prints nothing if it is good.
+	Check the configuration file, and exit. Prints the first error with its line number, or nothing.
 
 *--show*
-	Only print the settings that the file amounts to, defaults included.
+	Print all settings, including the defaults, and exit.
 
 *--json*
-	The same, as JSON: an object for each section, with the values as strings.
+	Like *--show*, but as JSON. There is an object for each section, and the values are strings.
 
 *--restore*
-	Only give back the affinity masks that were left narrowed when an agent was killed together with
-	its guardian process, *corelend-guard*. The unit runs this whenever the agent has ended.
+	Restore any affinity masks that an earlier agent left narrowed, and exit. That is needed if the
+	agent was killed together with its watchdog process, *corelend-guard*. The systemd unit runs
+	this whenever the agent has exited.
 
 *--local* _SOCKET_
-	Serve one user, without the module, on the listening socket that is standard input.
-	*corelend run* does this when no system agent runs. Only a file named by *--config* is read.
+	Run as a local agent, which serves one user and needs no module. Standard input must be the
+	listening socket. *corelend run* uses this when no system agent is running. A configuration file
+	is read only if *--config* names one.
 
 *--help*, *--version*
 	Print the usage, or the version.
@@ -53,35 +57,36 @@ is ready. It answers the watchdog while it has clients, and does not wake while 
 # SIGNALS
 
 *SIGHUP*
-	Read the file again. If it is bad, the error is logged and the earlier settings stay in force.
+	Read the configuration file again. If it has an error, that is logged and the old settings stay.
 
 *SIGTERM*, *SIGINT*
-	Give every program its own settings back, and end.
+	Give every program its own settings back, and exit.
 
 # EXIT STATUS
 
-0 after a signal to end, 2 for bad usage, 78 for a bad file, and 1 for any other failure.
+0 after *SIGTERM* or *SIGINT*, 2 for bad usage, 78 for an error in the configuration file, and 1 for
+any other failure.
 
 # FILES
 
 _/etc/corelend/agent.conf_
-	The settings. It need not exist.
+	The configuration file, which is optional.
 
 _/run/corelend/agent.sock_
-	Where programs join, and where *corelend*(1) asks.
+	The socket to which programs and *corelend*(1) connect.
 
 _/run/corelend/metrics.prom_
 	The metrics, in Prometheus's text format.
 
 _/var/lib/corelend/store.db_
-	What has been learnt, for each user apart.
+	What has been learnt, kept separately for each user.
 
 _/sys/kernel/corelend/_, _/sys/fs/bpf/corelend/_
-	The module's view of each client, and the pinned maps.
+	The module's files for each tuned program, and the pinned BPF maps.
 
 # EXAMPLES
 
-Watch what the agent would do, before letting it:
+See what the agent would do, without letting it change anything:
 
 ```
 systemctl stop corelend-agent

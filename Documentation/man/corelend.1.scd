@@ -4,7 +4,7 @@ corelend(1)
 
 # NAME
 
-corelend - learn how a program should use the cores
+corelend - make programs faster by tuning how they use the cores
 
 # SYNOPSIS
 
@@ -12,12 +12,13 @@ corelend - learn how a program should use the cores
 
 # DESCRIPTION
 
-corelend tunes running programs, and never changes their results. A parallel program, transactional
-or OpenMP, gets the thread count and the algorithm that make it fastest. A serial program that uses
-*corelend_call*(3) is lent idle cores, which run its predicted calls ahead.
+corelend tunes running programs, and never changes their results. A program that uses GCC's
+transactional memory gets the thread count and the algorithm that make it fastest. An OpenMP program
+stops wasting CPU time when it has fewer cores than threads. A serial program that uses
+*corelend_call*(3) borrows idle cores, which run its predicted calls ahead of time.
 
 With no command it shows the status. *--version* prints the version, and every command takes
-*--help*. Where a command takes *--json*, that is the form for scripts.
+*--help*. Scripts should use *--json* where a command offers it.
 
 # COMMANDS
 
@@ -26,23 +27,22 @@ With no command it shows the status. *--version* prints the version, and every c
 *corelend run* [_OPTION_]... *--* _PROG_ [_ARGUMENT_]...
 
 Runs _PROG_, and tunes it and its descendants. Its input, output, signals and exit status pass
-through. A few lines on standard error then say what was chosen and gained. It uses
-*corelend-agent*(8) if that runs, and otherwise starts an agent for the user, which needs no
-privileges. Static and setuid programs run untuned. So does any program whose resource limits or
-control group leave too little room for corelend beside it, and a line names the limit.
+through. When it ends, a summary on standard error says what was chosen and gained, or why the
+program ran untuned. It uses *corelend-agent*(8) if that is running, and otherwise starts a local
+agent, which needs no privileges.
 
 *--set* _KEY_=_VALUE_
-	Fix one of the *KNOBS*, and leave the others to the tuner.
+	Fix one of the *KNOBS*. The others are still tuned. This option may be repeated.
 
 *--report* _FILE_
 	Write what was counted, tried and chosen, as JSON. If _FILE_ is an open stream, such as
-	_/dev/stderr_, the report follows what is already there.
+	_/dev/stderr_, the report is appended to it.
 
 *--dry-run*
-	Observe and advise, but change nothing.
+	Only report what would be done, and change nothing.
 
 *-q*, *--quiet*
-	Leave the closing lines out. Warnings still appear.
+	Do not print the summary. Warnings still appear.
 
 ## status
 
@@ -56,31 +56,33 @@ Shows the programs being tuned, with each decision and its reason. Root sees eve
 
 Shows, live, which cores are busy, idle or lent, and how each program is doing: its configuration,
 its rate of work and the trend of that, its aborts, the share of its calls that ran ahead, and its
-gain over the untuned program. *q* quits, the arrows select a program and show its reason, *s*
-changes the order, and *c* gives the CPUs more room. With no terminal, it prints and ends.
+gain over the untuned program. *q* quits, the arrow keys select a program and show the reason for
+its configuration, *s* changes the order, and *c* gives the CPUs more room. Without a terminal, it
+prints one view and exits.
 
 *--interval* _SECONDS_
-	The time between two views; 1 by default.
+	The time between two views, from 0.1 to 3600. The default is 1.
 
 *--count* _N_
-	Print _N_ views, and end.
+	Print _N_ views, and exit.
 
 *--json*
-	Print each as JSON.
+	Print each view as JSON.
 
 ## explain
 
 *corelend explain* [_OPTION_]... [_PID_]
 
-Gives each recent decision for a running program, or with no _PID_ for the last *corelend run*, with
-the trials and readings behind it. For each function given to *corelend_call*(3) it says what was
-saved, why attempts failed and what would mend that.
+Shows the recent decisions for the last *corelend run*, with the measurements behind them. _PID_
+selects one process, which is either being tuned now or was part of that run. For each function
+given to *corelend_call*(3), it shows the time saved, why calls failed to run ahead, and how to fix
+that.
 
 *--report* _FILE_
 	Explain the run that wrote this report.
 
 *--json*
-	Print the same as in a report.
+	Print JSON, in the format of a report.
 
 *--svg*
 	Draw a timeline of the rate of work and the decisions.
@@ -89,8 +91,8 @@ saved, why attempts failed and what would mend that.
 
 *corelend doctor* [*--json*]
 
-Checks the kernel, the module, BPF, perf, RTM, the ptrace policy, limits and quotas, the CPUs and the
-agent, and gives a remedy for whatever is amiss. It changes and loads nothing. The status is 1 if a
+Checks the kernel, the module, BPF, perf, RTM, the ptrace policy, limits and quotas, the CPUs and
+the agent, and gives a remedy for each problem. It changes and loads nothing. The status is 1 if a
 check finds something broken.
 
 ## watch
@@ -99,13 +101,13 @@ check finds something broken.
 
 Shows what each thread of any process did in each interval: its time on and waiting for a CPU, its
 TSX events, and what corelend's runtime counted. The process is not tuned. A count that was not
-measured is *n/a*. Needs root and the module.
+measured is shown as *n/a*. This command needs root.
 
 *--interval* _SECONDS_
-	1 by default.
+	The length of an interval. The default is 1.
 
 *--count* _N_
-	Stop after _N_ intervals, and not when the process ends.
+	Stop after _N_ intervals. By default it continues until the process ends.
 
 *--json*
 	Print each interval as one line of JSON.
@@ -114,16 +116,16 @@ measured is *n/a*. Needs root and the module.
 
 *corelend profile* [_OPTION_]... *--* _PROG_ [_ARGUMENT_]...
 
-Runs _PROG_ under every configuration, with no input and its output dropped. The row goes into the
-store, where later runs learn from it, and to standard output as CSV. The same command resumes a
-profile that was interrupted.
+Runs _PROG_ under every configuration, with no input and with its output discarded. The results are
+saved as one row in the store, where later runs learn from them, and are printed as CSV. If a
+profile is interrupted, the same command resumes it.
 
 *--runs* _N_
-	Take the median of _N_ runs for each cell; 3 by default.
+	Take the median of _N_ runs for each configuration; 3 by default.
 
 *--kpi* _KPI_
-	What to count each second: *runs*, the default, for a fixed amount of work; or *updates*,
-	*commits* or *progress* for a fixed time.
+	What to measure per second. *runs*, the default, suits a program that does a fixed amount of
+	work. For one that runs for a fixed time, use *updates*, *commits* or *progress*.
 
 *--name* _NAME_
 	The row's name; by default the command.
@@ -139,21 +141,28 @@ profile that was interrupted.
 *corelend db merge* _FILE_...++
 *corelend db forget* _PROGRAM_... | *--all*
 
-Shows and edits what has been learnt. *export* writes the rows as a CSV matrix. *import* adds a
-matrix's rows in place of those already there, and *merge* adds only what is missing. *forget* takes
-a program's name or build ID.
+Shows and edits the store, which holds what has been learnt. It has a row for each search, with the
+speed of each configuration that was tried. *list* shows each row's best configuration and gain, the
+dispatch policies and the OpenMP team sizes.
+
+*export* writes the rows as a CSV matrix, by default to standard output. *import* adds the rows of
+such files, and replaces those that are already in the store. *merge* adds only the rows and cells
+that are missing. The file name *-* means standard input.
+
+*forget* deletes the rows, the policy and the team sizes of each _PROGRAM_, which is a name or a
+build ID. With *--all*, it deletes those of all the user's programs.
 
 *--json*
 	List every cell and feature.
 
 *--store* _FILE_
-	Use this store, and not the user's own.
+	Use this store instead of your own.
 
 *--system*
-	Use the system agent's, which needs root.
+	Use the system agent's store. This needs root.
 
 *--user* _USER_
-	Use this user's rows, by name or number.
+	Use the rows of this user, given by name or ID.
 
 ## suggest
 
@@ -170,16 +179,17 @@ cell is untried.
 	Lower is better, as for times.
 
 *--noise* _PERCENT_
-	How much a reading varies.
+	How much repeated measurements vary.
 
 *--json*
-	Print JSON in place of CSV.
+	Print JSON instead of CSV.
 
 ## eval
 
 *corelend eval* [_OPTION_]... _MATRIX.csv_
 
-Trains on some rows of a matrix and tunes the others. Prints the mean distance from the optimum and
+Scores search methods: trains each on some rows of a matrix, and simulates a search on the others.
+Prints the mean distance from the optimum and
 the mean error of the predictions, in percent. A _LIST_ has commas between its values, and every
 combination is evaluated. *corelend eval --help* gives the methods and the defaults.
 
@@ -190,28 +200,29 @@ combination is evaluated. *corelend eval --help* gives the methods and the defau
 	Lower is better, as for times.
 
 *--sparsity* _LIST_, *--noise* _LIST_
-	The percentage of training cells to remove, and by which to vary each reading.
+	The percentage of training cells to remove, and the percentage of noise to add to each reading.
 
 *--training* _PERCENT_, *--repeats* _N_, *--seed* _N_
 	How many rows are drawn for training, how often, and from what seed.
 
 *--families* _FILE_, *--hold-out* _LIST_
-	Hold out each family of workloads in turn instead, and report on these one by one.
+	Instead of drawing rows at random, hold out each family of workloads in turn. Each line of
+	_FILE_ names a workload and its family. The families in _LIST_ are reported separately.
 
 *--passive*
-	Draw the trials at random, and answer with the best prediction.
+	Do not search. Reveal cells at random, and score the column that is predicted to be best.
 
 *--stop*
-	Let each method's stop rule end its search.
+	Let each method decide when to end its search.
 
 *--rank-features*
 	Only rank the matrix's feature columns.
 
 *--normalisation* _LIST_, *--features* _LIST_, *--neighbours* _N_, *--factors* _N_, *--regularisation* _X_
-	The learners' parameters.
+	Parameters of the nearest-neighbour and factorisation methods.
 
 *--json*, *--svg*
-	Print JSON, or a plot, in place of the table.
+	Print JSON, or a plot, instead of the table.
 
 ## trace
 
@@ -219,9 +230,9 @@ combination is evaluated. *corelend eval --help* gives the methods and the defau
 *corelend trace summary* [*--top* _N_] [*--length* _N_] [*--json*] _FILE_++
 *corelend trace expand* [*--json*] _FILE_
 
-*record* runs _PROG_ and stores what it did, as a grammar. A program that uses *corelend_call*(3)
-gives its calls, with their durations and conflicts. One that was compiled and linked as follows gives
-its acyclic paths:
+*record* runs _PROG_ and stores what it did, as a grammar. For a program that uses
+*corelend_call*(3), it records the calls, with their durations and conflicts. For one that was
+compiled and linked as follows, it records the acyclic paths through its functions:
 
 ```
 clang -O2 -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table
@@ -233,10 +244,11 @@ clang -O2 -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table
 	Where the trace goes.
 
 *--paths*, *--calls*
-	Record only the one or the other.
+	Record only paths, or only calls.
 
 *--top* _N_, *--length* _N_
-	How many functions and sub-paths to list, and the most paths or calls in one sub-path.
+	How many functions and sub-paths to list, and the maximum number of paths or calls in a
+	sub-path.
 
 ## sim
 
@@ -247,16 +259,17 @@ one of paths compares policies in an ideal machine. *corelend sim --help* gives 
 defaults.
 
 *--cpus* _N_
-	Processors, the program's own included.
+	The number of processors, including the program's own.
 
 *--policy* _LIST_
 	The dispatch policies to compare.
 
 *--threshold* _X_
-	Fix the heuristics' threshold, and do not tune it.
+	Use this threshold for the heuristic policies, instead of tuning it.
 
 *--load* _PERCENT_
-	The time for which other work takes each other processor.
+	The share of the time for which other work occupies each processor, apart from the program's
+	own.
 
 *--seed* _N_, *--seeds* _N_
 	The first seed, and how many to run. More than one gives 95% intervals.
@@ -270,47 +283,57 @@ For a trace of paths, where a step is the time of one path:
 	Predict from another trace of the same program.
 
 *--predictions* _K_, *--actions* _SET_
-	How many predictions are made at each step, and whether one may have several processors.
+	How many predictions are made at each step, and whether a prediction goes to one processor
+	(*single*) or may be divided among several (*split*).
 
 *--cost* _STEPS_, *--penalty* _STEPS_
-	Of assigning one processor, and of an invalid choice.
+	The time that it costs to assign one processor, and to make an invalid choice.
 
 *--reward* _NAME_, *--others* _D_, *--discount* _D_
-	The learner's reward, its weight for other options' processors, and the discount for each step.
+	The learner's reward function, the weight that it gives to processors assigned by other choices,
+	and the discount for each step.
 
 *--episodes* _N_, *--portion* _N_
-	How many portions of the trace a learner trains on, and the paths in each.
+	How many portions of the trace a learner trains on, and the number of paths in each.
 
 # KNOBS
 
+A knob is a setting that corelend chooses for a program, unless you fix it with *--set*.
+
 *backend*
-	The transactional-memory algorithm: *lock*, *norec*, *tl2*, *tinystm* or *swisstm*; or with RTM,
-	*htm* or *hybrid*.
+	The transactional-memory algorithm: *lock*, *norec*, *tl2*, *tinystm* or *swisstm*; on a CPU
+	with Intel's RTM, also *htm* or *hybrid*.
 
 *budget*
-	How many attempts a hardware transaction gets, from 1 to 20.
+	How many times a transaction is attempted in hardware before it falls back to software, from 1
+	to 20. The default is 5.
 
 *capacity*
-	What a capacity abort does to them: *giveup*, *decrease* or *halve*.
+	What happens to the remaining attempts when a hardware transaction overflows the cache: *giveup*
+	drops them all, *decrease* takes one away, and *halve* halves them.
 
 *threads*
-	How many threads may run transactions, or join a team, at once; or *all*.
+	How many threads may run transactions at once, or *all*. It also limits the OpenMP teams that
+	may be resized, and the result of *corelend_threads*(3).
 
 *placement*
-	Where the program's threads run: *none* (the default), *compact*, *spread*, or *auto* to let the
-	tuner choose.
+	Which CPUs the program's threads are bound to. *none*, the default, leaves their affinity alone.
+	*compact* takes CPUs that share cores and caches, and *spread* takes CPUs that do not. *auto*
+	tries all three.
 
 *workers*
-	The most idle cores to lend.
+	The maximum number of cores to lend to a serial program. Only idle cores are ever lent.
 
 *dispatch*
-	Which predicted calls go to a worker: *learned* (the default), *always* or *never*.
+	When predicted calls are run ahead on lent cores: *always*, *never*, or *learned*, the default,
+	which does so when experience shows that it saves time.
 
 # EXIT STATUS
 
-2 for bad usage. *corelend run* and *trace record* otherwise end as _PROG_ did; or with 125 if
-their file cannot be written, 126 if _PROG_ cannot be run, and 127 if it is not found. The
-other commands give 0 or 1.
+All commands exit with 2 for bad usage. Otherwise *corelend run* and *corelend trace record* end
+with the same status or signal as _PROG_. They exit with 125 if the report or the trace cannot be
+written, 126 if _PROG_ cannot be run, and 127 if it is not found. The other commands exit with 0 for
+success and 1 for failure.
 
 # ENVIRONMENT
 
@@ -320,10 +343,10 @@ other commands give 0 or 1.
 # FILES
 
 _$XDG_STATE_HOME/corelend/_, by default _~/.local/state/corelend/_
-	What the user's own agent has learnt, and the report of the last run.
+	What the local agent has learnt, and the report of the last run.
 
 _$XDG_RUNTIME_DIR/corelend-UID/_, by default in _/tmp_
-	That agent's socket.
+	The local agent's socket.
 
 # EXAMPLES
 

@@ -22,27 +22,31 @@ Compile and link with *pkg-config --cflags --libs corelend*.
 # DESCRIPTION
 
 *corelend_call*() means exactly _fn_(_args_), followed by the actions that _fn_ deferred, in order.
-_size_ is the size of what _args_ points to, from which later calls are predicted.
+_size_ is the size of the object that _args_ points to. corelend predicts later calls from its
+contents, but _fn_ gets the original pointer, and not a copy.
 
-Under *corelend run* or the system agent, predicted calls run ahead on idle cores. A result is taken
+Under *corelend run* or the system agent, predicted calls run ahead on idle cores. A result is used
 only when the program reaches that call and every byte that the call touched is still the same.
-Otherwise the program makes the call itself, so calls need not be independent: dependences cost
-speed, never correctness. With no agent every call runs serially. There is no init call.
+Otherwise the program makes the call itself. So calls do not have to be independent: a dependence
+costs speed, but never correctness. Without an agent, every call runs serially. No initialisation is
+needed.
 
-*corelend_defer*() copies _size_ bytes of _data_, aligned for any type, and runs _action_ on the copy
-when the innermost call has returned. Outside a call, _action_ runs at once. A call that makes a
-system call cannot run ahead, so put output, and updates of totals, in an action.
+*corelend_defer*() copies _size_ bytes of _data_, aligned for any type, and runs _action_ on the
+copy when the innermost call has returned. Outside a call, _action_ runs at once. A call that makes
+a system call cannot run ahead, so put output, and updates of totals, in an action.
 
-Both may be used in any thread, and inside a call.
+Both functions have the same meaning with and without an agent, and may be used in any thread and
+inside a call.
 
 # NOTES
 
-Calls gain when they take 20 microseconds or more, touch few pages, and have arguments that move by
-steps. *corelend explain* says why a function's attempts failed, and what would mend that.
+Calls gain when they take 20 microseconds or more, touch few pages, and have arguments that change
+by a constant step. *corelend explain* says why a function's calls failed to run ahead, and how to
+fix that.
 
-A call that is left by *longjmp*(3) or an exception has not returned, so its actions are dropped. The
-same goes for a coroutine that is suspended inside a call and never resumed. Its stack may be freed
-or reused.
+A call that is left by *longjmp*(3) or an exception has not returned, so its actions are dropped.
+The same goes for a coroutine that is suspended inside a call and never resumed. Its stack may be
+freed or reused.
 
 # EXAMPLES
 

@@ -21,27 +21,27 @@ Compile and link with *pkg-config --cflags --libs corelend*.
 
 A pool reports the work that it does, and asks how many of its workers should run. The agent tries
 several numbers, keeps the one with the most work a second, and tries again when the work or the
-load changes. There is no init call. Any thread may call either function.
+load changes. No initialisation is needed. Any thread may call either function.
 
-*corelend_progress*() adds _units_ to the work done. Any unit will do, if the program keeps to it and
-equal counts take about equal effort. Report finished work only, never polling or waiting. Each
-thread has a counter of its own, so a call takes no lock and makes no system call, but for a
-thread's first. Call it from every worker, a few hundred times a second or more.
+*corelend_progress*() adds _units_ to the work done. Any unit will do, if the program keeps to it
+and equal counts take about equal effort. Report finished work only, never polling or waiting. Each
+thread has a counter of its own, so a call takes no lock and makes no system call, except for a
+thread's first call. Call it from every worker, a few hundred times a second or more.
 
 *corelend_threads*() says how many of _max_ workers should run now. The answer may change every few
 milliseconds, so ask between tasks. It is advice: corelend stops no thread of a pool.
 
 # RETURN VALUE
 
-*corelend_threads*() returns from 1 to _max_, or 0 if _max_ is 0. With no agent it returns _max_, and
-it does so again within 2 seconds if the agent dies.
+*corelend_threads*() returns from 1 to _max_, or 0 if _max_ is 0. With no agent it returns _max_,
+and it does so again within 2 seconds if the agent dies.
 
 Neither function fails or changes _errno_.
 
 # NOTES
 
-A worker that stands aside must hold no lock and no task, and must ask again from time to time. The
-pool must get all its work done with any number of workers, down to one.
+A worker that is told not to run must hold no lock and no task, and must ask again from time to
+time. The pool must get all its work done with any number of workers, down to one.
 
 The answer is for the process as a whole. Two pools in one process get the same limit, and their
 units are added up. The child of a *fork*(2) is tuned by itself. Neither function may be called from
@@ -63,7 +63,8 @@ static void *work(void *rank)
 }
 ```
 
-Run the program with *corelend run -- ./program*. A whole one is _examples/pool.c_ in the manual.
+Run the program with *corelend run -- ./program*. _Documentation/examples/pool.c_ in corelend's
+source is a complete program.
 
 # SEE ALSO
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Counts and seeded choices for the tests that repeat: see Documentation/kernel.md. */
+/* Counts and seeded choices for the tests that repeat: see Documentation/contributing.md. */
 #ifndef CORELEND_SELFTESTS_STRESS_H
 #define CORELEND_SELFTESTS_STRESS_H
 

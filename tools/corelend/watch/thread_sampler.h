@@ -12,7 +12,7 @@ struct thread_sampler;
 struct thread_sampler *thread_sampler_open(pid_t pid);
 void thread_sampler_close(struct thread_sampler *sampler);
 
-/* Returns what was counted since the last call, in the form that Documentation/kernel.md gives. */
+/* Returns what was counted since the last call, in the form of Documentation/commands.md. */
 json_t *thread_sampler_interval(struct thread_sampler *sampler);
 
 #endif
