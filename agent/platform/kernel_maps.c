@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "maps.skel.h"
+#include "common/units.h"
 
 struct kernel_maps {
 	struct maps_bpf *program;
@@ -28,7 +29,7 @@ static const char *const pins[] = {
 
 static void unpin(void)
 {
-	for (size_t index = 0; index < sizeof(pins) / sizeof(*pins); index++)
+	for (size_t index = 0; index < ARRAY_SIZE(pins); index++)
 		unlink(pins[index]);
 	rmdir(CORELEND_MAP_DIRECTORY);
 }

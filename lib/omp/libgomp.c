@@ -16,6 +16,7 @@
 #include "lib/omp/dynamic.h"
 #include "lib/omp/newer.h"
 #include "lib/omp/search.h"
+#include "lib/base/units.h"
 
 /* As the loader ends a program whose symbol is missing. */
 #define EXIT_UNRESOLVED 127
@@ -25,7 +26,7 @@ const struct libgomp_export libgomp_exports[] = {
 #include "libgomp_exports.inc"
 };
 
-#define EXPORT_COUNT (sizeof(libgomp_exports) / sizeof(*libgomp_exports))
+#define EXPORT_COUNT ARRAY_SIZE(libgomp_exports)
 const size_t libgomp_export_count = EXPORT_COUNT;
 
 /* Shared with forward.S. */
@@ -68,7 +69,7 @@ static unsigned int count_chosen_directories(const Dl_serinfo *list)
 	for (; count; count--) {
 		unsigned int match = 0;
 
-		for (size_t index = 0; index < sizeof(system) / sizeof(*system); index++)
+		for (size_t index = 0; index < ARRAY_SIZE(system); index++)
 			if (!strcmp(list->dls_serpath[count - 1].dls_name, system[index]))
 				match = 1U << index;
 		if (!(match & ~seen))

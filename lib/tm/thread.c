@@ -13,6 +13,7 @@
 #include "lib/tm/mutex.h"
 #include "lib/tm/sampling.h"
 #include "lib/tm/transaction.h"
+#include "lib/base/units.h"
 
 #define LARGEST_KEPT_LOG (16 << 10)
 
@@ -84,7 +85,7 @@ static void free_logs(struct tm_thread *self)
 					   &self->write_locks,	 &self->exceptions };
 	ptrdiff_t kept = tm_unrestricted ? 0 : LARGEST_KEPT_LOG;
 
-	for (size_t index = 0; index < sizeof(logs) / sizeof(logs[0]); index++)
+	for (size_t index = 0; index < ARRAY_SIZE(logs); index++)
 		if (logs[index]->end - logs[index]->start > kept)
 			tm_vector_free(logs[index]);
 	if (self->writes.log.end - self->writes.log.start > kept)

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "lib/trace/writer.h"
+#include "lib/base/units.h"
 
 #define FUNCTION_ALIGNMENT 16
 
@@ -92,7 +93,7 @@ void take_over_coverage(void)
 	void *const theirs[] = { __sanitizer_cov_trace_pc_guard,
 				 __sanitizer_cov_trace_pc_guard_init, __sanitizer_cov_pcs_init };
 	void *const ours[] = { reach_block, take_guards, take_table };
-	const size_t count = sizeof(ours) / sizeof(*ours);
+	const size_t count = ARRAY_SIZE(ours);
 
 	if (!(recording->wanted & SUBJECT_PATHS))
 		return;

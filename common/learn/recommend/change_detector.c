@@ -17,7 +17,7 @@
 #define THROUGHPUT_SHIFT 0.6
 #define CONTENTION_SHIFT 0.2
 
-/* Threads end one by one, at the close of a phase or of the program. That is no new shape. */
+/* Threads end one by one, at the close of a phase or of the program. That is no change. */
 #define RESHAPED_WINDOWS 3
 
 /* After a false alarm they are this much harder to trip: a shared host alone can halve a rate. */

@@ -20,6 +20,7 @@
 #include "lib/speculate/parent/dispatch.h"
 #include "lib/speculate/parent/process_info.h"
 #include "lib/speculate/worker/worker.h"
+#include "lib/base/units.h"
 
 #define DECLARE(name, number, shift) \
 	extern const char interposed_##name[] __attribute__((visibility("hidden")));
@@ -34,7 +35,7 @@ static const struct interposed {
 	int shift;
 } functions[] = { FOR_EACH_INTERPOSED(DESCRIBE) };
 
-#define FUNCTION_COUNT (sizeof(functions) / sizeof(*functions))
+#define FUNCTION_COUNT ARRAY_SIZE(functions)
 
 static const void *next_definitions[FUNCTION_COUNT];
 

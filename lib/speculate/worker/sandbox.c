@@ -14,6 +14,7 @@
 
 #include "lib/speculate/shared/frozen.h"
 #include "lib/speculate/worker/internal.h"
+#include "lib/base/units.h"
 
 /* With four levels of page tables, and with five. */
 #define USER_SPACE_END 0x7ffffffff000UL
@@ -50,7 +51,7 @@ static bool close_other_files(void)
 	for (unsigned int first = 0;;) {
 		unsigned int next = ~0U;
 
-		for (size_t index = 0; index < sizeof(kept) / sizeof(*kept); index++)
+		for (size_t index = 0; index < ARRAY_SIZE(kept); index++)
 			if ((unsigned int)kept[index] >= first)
 				next = smaller(next, kept[index]);
 		if (next > first && SYSCALL(close_range, first, next - 1))
@@ -152,7 +153,7 @@ static bool catch_signals(void)
 	const stack_t stack = { .ss_sp = worker->signal_stack,
 				.ss_size = sizeof(worker->signal_stack) };
 
-	for (size_t index = 0; index < sizeof(caught) / sizeof(*caught); index++)
+	for (size_t index = 0; index < ARRAY_SIZE(caught); index++)
 		if (SYSCALL(rt_sigaction, caught[index], &action, NULL, sizeof(action.mask)))
 			return false;
 	return !SYSCALL(sigaltstack, &stack, NULL);
@@ -197,7 +198,7 @@ static bool trap_outside_world(void)
 		REQUIRE(worker_origin.program),
 		RETURN(SECCOMP_RET_ALLOW),
 	};
-	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
+	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
 
 	/* Where cpuid cannot be trapped, it answers as if the program had moved to this core. */
 	SYSCALL(arch_prctl, ARCH_SET_CPUID, 0);

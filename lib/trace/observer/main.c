@@ -12,6 +12,7 @@
 
 #include "lib/trace/observer/history.h"
 #include "lib/trace/observer/observer.h"
+#include "lib/base/units.h"
 
 #define KERNEL_SA_RESTORER 0x04000000
 
@@ -132,7 +133,7 @@ static bool trap_outside_world(void)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	const struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
+	const struct sock_fprog program = { ARRAY_SIZE(filter), filter };
 
 	return !SYSCALL(prctl, PR_SET_TSC, PR_TSC_SIGSEGV) &&
 	       !SYSCALL(prctl, PR_SET_NO_NEW_PRIVS, 1) &&

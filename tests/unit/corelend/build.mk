@@ -2,6 +2,6 @@
 
 UNIT_SOURCES_corelend := $(addprefix tools/corelend/,doctor/checks.c run/summary.c top/canvas.c \
 			 top/draw.c top/model.c util/format.c watch/tsx.c) \
-			 $(addprefix common/,cgroup.c cpu_numbering.c cpus.c escape.c failures.c process.c spelling.c)
-UNIT_SOURCES_corelend += common/proc_stat.c
+			 $(addprefix common/,cgroup.c cpu_numbering.c cpus.c escape.c failures.c \
+			 proc_stat.c process.c spelling.c)
 UNIT_LIBS_corelend := -lhwloc -ljansson -lz
