@@ -7,7 +7,8 @@
 static void finish_controllers(struct client *client)
 {
 	client_probe(client);
-	for_each_controller(controller, client, finish) controller->ops->finish(controller->state);
+	for_each_controller(controller, client, finish)
+		controller->ops->finish(controller->state);
 	history_count_regions(&client->history, client_stats(client).regions);
 	reason_finalize(client);
 }

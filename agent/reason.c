@@ -16,8 +16,7 @@ static bool join_clauses(const struct client *client, char text[CORELEND_REASON_
 	bool found = false;
 
 	text[0] = '\0';
-	for_each_controller(controller, client, explain)
-	{
+	for_each_controller(controller, client, explain) {
 		char clause[CORELEND_REASON_SIZE] = "";
 
 		if (controller->ops->explain(controller->state, clause, sizeof(clause))) {
