@@ -147,7 +147,7 @@ test_masks_are_restored_when_it_is_killed() {
 	kill_for_good main
 }
 
-test_masks_are_restored_when_its_guardian_is_killed_too() {
+test_masks_are_restored_when_its_watchdog_is_killed_too() {
 	kill_for_good all
 }
 

@@ -222,11 +222,11 @@ test_the_next_agent_takes_a_program_over_with_its_settings() {
 	eventually has_ended "$guard"
 }
 
-has_another_guardian() {
+has_another_watchdog() {
 	pgrep -P "$agent" | grep -qvx "$1"
 }
 
-test_a_killed_guardian_is_replaced() {
+test_a_killed_watchdog_is_replaced() {
 	local guard
 
 	need_two_cpus
@@ -234,13 +234,13 @@ test_a_killed_guardian_is_replaced() {
 	eventually masks_match "$pool" '[0-9]+'
 	guard=$(pgrep -P "$agent")
 	kill -KILL "$guard"
-	eventually has_another_guardian "$guard"
+	eventually has_another_watchdog "$guard"
 	kill -KILL "$agent"
 	eventually masks_match "$pool" "$OWN_MASK"
 	stop_pool
 }
 
-test_the_next_agent_restores_masks_if_the_guardian_died_too() {
+test_the_next_agent_restores_masks_if_the_watchdog_died_too() {
 	local guard
 
 	need_two_cpus
