@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Escapes untrusted text, such as the name of a program, for printing. */
 #ifndef CORELEND_COMMON_ESCAPE_H
 #define CORELEND_COMMON_ESCAPE_H
 

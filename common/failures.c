@@ -28,10 +28,11 @@ const struct failure_text failure_texts[CORELEND_FAILURE_COUNT] = {
 		"no_worker", "no worker could be started", NULL },
 	[CORELEND_FAILURE_SYSTEM_CALL] = {
 		"system_call", "the call made the system call",
-		"if it is output, make it in an action given to corelend_defer(); if it is input, make it before the loop" },
+		"if it writes output, move it into a function passed to corelend_defer(); "
+		"if it reads input, move it before the loop" },
 	[CORELEND_FAILURE_CLOCK] = {
 		"clock", "the call read a clock",
-		"read it outside the call, or in a deferred action" },
+		"read it outside the call, or in a function passed to corelend_defer()" },
 	[CORELEND_FAILURE_INSTRUCTION] = {
 		"instruction", "the call ran an instruction such as rdtsc",
 		"move that out of the call" },

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The watchdog process: it watches the agent, restores what that leaves, and awaits the next. */
+/*
+ * The watchdog process. When the agent dies or stalls, it restores the affinity masks recorded in
+ * the journal (common/affinity/journal.h). After a death, it hands the clients to the next agent.
+ */
 #include <corelend/publish.h>
 #include <errno.h>
 #include <libgen.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Dispatch policies into the store and out of it. */
+/* Reads and writes the store's dispatch policies. */
 #include <math.h>
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Rows into the store and out of it. */
+/* Reads and writes the store's rows, each of which is what was learnt about one workload. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

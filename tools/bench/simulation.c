@@ -165,7 +165,7 @@ static void add_sums(struct sums *total, const struct sums *part)
 		total->log_speedup[seed] += part->log_speedup[seed];
 }
 
-/* Every setting of every heuristic, with the sum of the logarithms of its rehearsed speed-ups. */
+/* Every setting of every heuristic, with the sum of the logarithms of its speed-ups in tuning. */
 struct field {
 	size_t count;
 	struct setting settings[HEURISTICS * MOST_SETTINGS];

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes a matrix as CSV. */
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>

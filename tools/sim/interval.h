@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Confidence intervals for the simulators' results. */
 #ifndef CORELEND_SIM_INTERVAL_H
 #define CORELEND_SIM_INTERVAL_H
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Chooses whether OpenMP threads spin or sleep when they wait. lib/omp/waiting.c carries that out.
+ *
  * Sleeping costs every wait a wake-up or two. Spinning costs a time slice whenever a thread has
  * lost its CPU, and uses up a quota. Either can be the greater under any shortage, so a trial runs
  * the process limited and then untuned, in adjacent windows, and compares the cost of a wait.

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Checks that the memory that a speculated call used is unchanged, and then applies its result.
+ *
  * A call in a worker is a function of its entry point, the processor's mode, and the bytes that it
  * touched, code included. If all of those are the same here and now, under the same protections,
  * the program would do just what the worker did.

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* One timed run of a program in a fixed configuration, for "corelend profile". */
 #ifndef CORELEND_COMMAND_DB_PROFILE_RUN_H
 #define CORELEND_COMMAND_DB_PROFILE_RUN_H
 

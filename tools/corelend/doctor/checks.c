@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Each check of "corelend doctor", with what it found and how to fix that. */
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -23,7 +23,7 @@ static const char *const system_calls[] = {
 #include "system_calls.inc"
 };
 
-#define DEFER "make it in an action given to corelend_defer()"
+#define DEFER "move the update into a function passed to corelend_defer()"
 
 /* Returns the size of the variable at @place, or 0 if that is not known. */
 static uint64_t name_place(const json_t *place, char name[NAME_SIZE])
@@ -77,10 +77,12 @@ static bool is_written_by_call(const json_t *conflict)
 static const char *conflict_hint(const json_t *conflict, uint64_t size)
 {
 	if (!is_written_by_call(conflict))
-		return "it changes between calls: if an older value is good enough, give it a copy from corelend_freeze() or in its argument";
+		return "it changes between calls: if an older value is good enough, "
+		       "give the call a copy, from corelend_freeze() or in its argument";
 	if (size && size <= LARGEST_TOTAL)
 		return "each call updates it: " DEFER;
-	return "if its old contents do not matter, begin the call with corelend_scratch() on it; if the call updates it, " DEFER;
+	return "if its old contents do not matter, begin the call with corelend_scratch() "
+	       "on it; if the call updates it, " DEFER;
 }
 
 static void explain_conflicts(const json_t *function, json_int_t attempts, json_t *findings)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Turns the counts of failed speculated calls into causes and hints for the user. */
 #ifndef CORELEND_COMMAND_EXPLAIN_ANNOTATE_H
 #define CORELEND_COMMAND_EXPLAIN_ANNOTATE_H
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The list of decisions that "corelend explain" prints. */
 #ifndef CORELEND_COMMAND_EXPLAIN_DECISIONS_H
 #define CORELEND_COMMAND_EXPLAIN_DECISIONS_H
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Names an address from the symbols of an ELF file. */
 #ifndef CORELEND_COMMAND_EXPLAIN_SYMBOLS_H
 #define CORELEND_COMMAND_EXPLAIN_SYMBOLS_H
 

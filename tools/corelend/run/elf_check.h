@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Reads a program's ELF file to tell whether it can load corelend's runtimes. */
 #ifndef CORELEND_COMMAND_RUN_ELF_CHECK_H
 #define CORELEND_COMMAND_RUN_ELF_CHECK_H
 

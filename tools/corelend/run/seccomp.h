@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Whether the runtimes can work under the seccomp filters that "corelend run" inherited. */
 #ifndef CORELEND_COMMAND_RUN_SECCOMP_H
 #define CORELEND_COMMAND_RUN_SECCOMP_H
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Detects that a service manager, such as systemd, relies on the PID of "corelend run". */
 #ifndef CORELEND_COMMAND_RUN_SERVICE_MANAGER_H
 #define CORELEND_COMMAND_RUN_SERVICE_MANAGER_H
 
