@@ -79,8 +79,8 @@ static const uint8_t *find_pair(const uint8_t *start, const uint8_t *end, const 
 static bool has_string(const uint8_t *start, const uint8_t *end, const char *string)
 {
 	for (; (start = find_pair(start, end, string)); start++)
-		for (size_t index = 0; start + index < end && start[index] == string[index];
-		     index++)
+		for (size_t index = 0;
+		     start + index < end && start[index] == (uint8_t)string[index]; index++)
 			if (!string[index])
 				return true;
 	return false;

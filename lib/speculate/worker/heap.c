@@ -141,6 +141,8 @@ static void heap_free(void *block)
 	struct call_scratch *scratch = &worker->scratch;
 	struct arena *arena = arena_of(block);
 
+	if (!block)
+		return;
 	if (arena) {
 		size_t slot = slot_bytes(chunk_bytes((uintptr_t)block));
 		void **list = free_list(arena, slot);
@@ -151,7 +153,7 @@ static void heap_free(void *block)
 		arena->live--;
 		*(void **)block = *list;
 		*list = block;
-	} else if (block) {
+	} else {
 		if (scratch->frees >= MOST_FREES)
 			worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 		scratch->freed[scratch->frees++] = block;
