@@ -506,7 +506,7 @@ static int on_pause_over(sd_event_source *pause, uint64_t due_us, void *context)
 static bool accept_one(struct server *server)
 {
 	int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	const char *refusal = "its credentials cannot be read, or the agent is out of memory";
+	const char *refusal = "the kernel did not say who connected, or the agent is out of memory";
 	struct ucred peer = { 0 };
 	struct user *user = NULL;
 

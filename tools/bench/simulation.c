@@ -173,7 +173,7 @@ struct field {
 };
 
 /* Returns the best setting for this scenario. */
-static struct setting rehearse_all(struct field *field, struct training training)
+static struct setting score_settings(struct field *field, struct training training)
 {
 	double best_speedup = 0;
 	size_t best = 0;
@@ -198,7 +198,7 @@ static struct setting rehearse_all(struct field *field, struct training training
 static void run_scenario(struct standings *standings, struct field *field,
 			 const struct training *training)
 {
-	struct setting tuned = rehearse_all(field, *training);
+	struct setting tuned = score_settings(field, *training);
 
 	printf("  cost %2u, load %2.0f%%:", training->environment.cost,
 	       100 * training->environment.load);

@@ -117,7 +117,7 @@ test_a_terminated_agent_leaves_nothing_behind() {
 	stop_pool
 }
 
-test_no_socket_or_ledger_outlasts_a_run() {
+test_no_socket_or_journal_outlasts_a_run() {
 	local guard
 
 	corelend run -- "$BUILD/workloads/bank" --threads 1 --seconds 0.05

@@ -498,7 +498,7 @@ static size_t count_seen_by(uid_t uid)
 	return count;
 }
 
-static void subordinate_ids_share_a_ration_and_nothing_else(void **state)
+static void subordinate_ids_share_a_limit_and_nothing_else(void **state)
 {
 	put("subuid", "1000:100000:65536\n");
 	agent.subuids.directory = etc;
@@ -527,7 +527,7 @@ int main(void)
 		TEST(a_killed_fd_proxy_is_replaced),
 		TEST(users_take_turns_at_the_store),
 		TEST(what_could_not_be_read_is_not_overwritten),
-		TEST(subordinate_ids_share_a_ration_and_nothing_else),
+		TEST(subordinate_ids_share_a_limit_and_nothing_else),
 		cmocka_unit_test(subordinate_ids_have_their_owners),
 		cmocka_unit_test(a_full_log_holds_nothing_up_and_says_what_it_lost),
 	};
