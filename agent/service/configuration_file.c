@@ -19,7 +19,6 @@
 #include "common/knobs.h"
 #include "common/to_json.h"
 #include "common/units.h"
-#include "common/units.h"
 
 /* A reload holds up the rounds, so a file that was named by mistake must be refused unread. */
 #define LARGEST_FILE (1 << 20)
