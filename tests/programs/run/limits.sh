@@ -86,7 +86,7 @@ test_with_no_room_the_program_runs_alone_and_the_limit_is_named() {
 	for limit in '-f 0' '-f 100' '-v 20000' '-v 300000' '-d 4000' '-s 32' '-s 200' '-n 40'; do
 		expect_untuned "ulimit ${limit% *} is ${limit#* }," limited "$limit"
 	done
-	expect_equal "$(limited '-n 4' corelend run -- echo ran)" ran
+	expect_equal "$(limited '-n 4' corelend run -- echo ran 3>&-)" ran
 }
 
 # expect_doctor 'ULIMIT_OPTION...' STATUS STATE FINDING
