@@ -17,6 +17,10 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -Iinclude/uapi -I$(BUILD)/gen
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # GCC 12 miscompiles transactions without the last two: see Documentation/transactions.md.
 TM_FLAGS := -fgnu-tm -fno-tree-loop-distribute-patterns -fno-isolate-erroneous-paths-dereference
+# Later versions need one more.
+ifeq ($(filter 12 12.%,$(shell $(CC) -dumpversion 2>/dev/null)),)
+TM_FLAGS += -fno-tree-coalesce-vars
+endif
 LINK_CORELEND := -L$(BUILD)/lib -lcorelend -Wl,-rpath,$(abspath $(BUILD)/lib)
 
 PRODUCTS :=	# what "make" builds, and "make install" installs

@@ -9,8 +9,7 @@ source "$(dirname "$0")/steer.bash"
 same_result() {
 	local command=("$BUILD/workloads/$2" --threads 3 --operations "$1" "${@:3}")
 
-	# With GCC 16, libitm's default method sometimes never finishes the linked lists.
-	ITM_DEFAULT_METHOD=serialirr "${command[@]}" >expected 2>report
+	"${command[@]}" >expected 2>report
 	expect_match "$(<expected)" '^result [0-9a-f]{16}$'
 	expect_match "$(<report)" "^operations $1 seconds [0-9.]+ throughput [0-9]+$"
 	everywhere "${command[@]}" >results
