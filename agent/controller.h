@@ -45,6 +45,7 @@
  * @counted_ns: when any of @totals last grew, or 0
  * @placed_ns: when its threads were last pinned; 0 while they are not
  * @ended: it has exited or called exec, and is removed after one more sample
+ * @takes_turns: it is being gang scheduled, so its speed says nothing about its knobs
  * @cpus: its demand and its grant, and the CPUs and quotas within which the arbiter keeps it
  * @arbiter: the state of the whole machine
  * @cpu_samples: the latest sample of each CPU, by number
@@ -66,7 +67,7 @@ struct client_view {
 	struct corelend_cpus mask;
 	unsigned int quota, cpu_limit, enforced_share;
 	uint64_t joined_ns, sampled_ns, counted_ns, placed_ns;
-	bool ended;
+	bool ended, takes_turns;
 
 	const struct arbiter_client *cpus;
 	const struct arbiter *arbiter;

@@ -19,6 +19,8 @@ static const char *const backends[] = { CORELEND_BACKEND_NAMES };
 static const char *const capacities[] = { CORELEND_CAPACITY_NAMES };
 static const char *const placements[] = { CORELEND_PLACEMENT_NAMES };
 static const char *const dispatches[] = { CORELEND_DISPATCH_NAMES };
+static const char *const gangs[] = { CORELEND_GANG_NAMES };
+static const char *const resizes[] = { CORELEND_RESIZE_NAMES };
 
 /**
  * struct knob - how one knob is written
@@ -47,6 +49,8 @@ static const struct knob {
 	[CORELEND_KNOB_WORKERS] = { FIELD(workers), 0, CORELEND_MAX_CPUS, NULL, NULL },
 	[CORELEND_KNOB_DISPATCH] = { FIELD(dispatch), 0, ARRAY_SIZE(dispatches) - 1, dispatches,
 				     NULL },
+	[CORELEND_KNOB_GANG] = { FIELD(gang), 0, ARRAY_SIZE(gangs) - 1, gangs, NULL },
+	[CORELEND_KNOB_RESIZE] = { FIELD(resize), 0, ARRAY_SIZE(resizes) - 1, resizes, NULL },
 #undef FIELD
 };
 
@@ -262,11 +266,10 @@ bool knobs_parse_column(const char *column, struct corelend_knobs *knobs, char *
 			return false;
 		column += length;
 	} while (*column++);
-	if (settings.flags || knob_is_fixed(&settings, CORELEND_KNOB_WORKERS) ||
-	    knob_is_fixed(&settings, CORELEND_KNOB_DISPATCH)) {
-		snprintf(
-			error, error_size,
-			"a column cannot set workers, dispatch or placement=auto, since no search varies them");
+	if (settings.flags || settings.fixed & ~knobs_of_search(true)) {
+		snprintf(error, error_size,
+			 "a column cannot set workers, dispatch, gang, resize or placement=auto, "
+			 "since no search varies them");
 		return false;
 	}
 	*knobs = settings.knobs;

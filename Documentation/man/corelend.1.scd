@@ -328,6 +328,14 @@ A knob is a setting that corelend chooses for a program, unless you fix it with 
 	When predicted calls are run ahead on lent cores: *always*, *never*, or *learned*, the default,
 	which does so when experience shows that it saves time.
 
+*gang*
+	Whether processes whose threads spin take turns on the cores: *off*, or *auto*, the default,
+	with which they do while that measures as a gain.
+
+*resize*
+	Whether BLAS libraries and OpenMP may be given other thread counts: *no*, the default, or *yes*.
+	The last bits of results may then differ.
+
 # EXIT STATUS
 
 All commands exit with 2 for bad usage. Otherwise *corelend run* and *corelend trace record* end

@@ -88,7 +88,8 @@ static void wait_for_work(struct tuner *tuner, const char *why)
 {
 	enter(tuner, TUNER_WAITING, &tuner->settings.knobs);
 	explain(tuner, "%s: %s",
-		tuner->settings.fixed & ~KNOBS_OF_CALLS ? "as the user set it" : "untuned", why);
+		tuner->settings.fixed & knobs_of_search(true) ? "as the user set it" : "untuned",
+		why);
 }
 
 static void run_remembered(struct tuner *tuner, enum tuner_stage stage)

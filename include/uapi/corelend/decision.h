@@ -68,6 +68,20 @@ enum corelend_dispatch {
 
 #define CORELEND_DISPATCH_NAMES "learned", "always", "never"
 
+enum corelend_gang {
+	CORELEND_GANG_AUTO,
+	CORELEND_GANG_OFF
+};
+
+#define CORELEND_GANG_NAMES "auto", "off"
+
+enum corelend_resize {
+	CORELEND_RESIZE_NO,
+	CORELEND_RESIZE_YES
+};
+
+#define CORELEND_RESIZE_NAMES "no", "yes"
+
 /* CPU n is bit n % 64 of word n / 64, as in the mask of sched_setaffinity(2). */
 struct corelend_cpus {
 	__u64 words[CORELEND_MAX_CPUS / 64];
@@ -84,6 +98,8 @@ struct corelend_cpus {
  * @placement: an enum corelend_placement
  * @workers: how many cores are lent
  * @dispatch: an enum corelend_dispatch
+ * @gang: an enum corelend_gang, whether processes that spin may take turns on the CPUs
+ * @resize: an enum corelend_resize, whether BLAS and OpenMP may be given other thread counts
  * @reserved: zero; a new knob takes the first, and the module carries it without knowing it
  */
 struct corelend_knobs {
@@ -94,7 +110,9 @@ struct corelend_knobs {
 	__u32 placement;
 	__u32 workers;
 	__u32 dispatch;
-	__u32 reserved[9];
+	__u32 gang;
+	__u32 resize;
+	__u32 reserved[7];
 };
 
 /**

@@ -59,6 +59,8 @@ static void a_bad_setting_is_named_with_its_remedy(void **state)
 		{ "budget=21", "'21'", "from 1 to 20" },
 		{ "backend=untuned", "'untuned'", "one of lock, norec" },
 		{ "placement=1", "'1'", "spread, or auto" },
+		{ "gang=on", "'on'", "one of auto, off" },
+		{ "resize=1", "'1'", "one of no, yes" },
 	};
 
 	for (size_t index = 0; index < ARRAY_SIZE(cases); index++) {

@@ -47,6 +47,10 @@ static const char usage[] =
 	"             to try each\n"
 	"  workers    the most idle cores on which to run calls ahead\n"
 	"  dispatch   when to run a predicted call ahead: learned (the default), always or never\n"
+	"  gang       whether processes that spin take turns on the cores: auto (the default)\n"
+	"             or off\n"
+	"  resize     whether BLAS and OpenMP may get other thread counts, which can change the\n"
+	"             last bits of results: no (the default) or yes\n"
 	"\n"
 	"Example: corelend run --set threads=4 --report report.json -- ./program\n";
 
@@ -140,7 +144,8 @@ static void open_run(struct agent_client *connection, const struct corelend_sett
 	snprintf(token, sizeof(token), "%" PRIx64, (uint64_t)request.run);
 	setenv(CORELEND_ENV_SOCKET, connection->path, 1);
 	setenv(CORELEND_ENV_RUN, token, 1);
-	if (settings->fixed)
+	/* The gang knob needs nothing of a runtime. */
+	if (settings->fixed & ~(1U << CORELEND_KNOB_GANG))
 		setenv(CORELEND_ENV_AWAIT, "1", 1);
 	else
 		unsetenv(CORELEND_ENV_AWAIT);
