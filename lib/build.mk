@@ -5,7 +5,7 @@
 SHARED := -shared -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-z,noexecstack
 LIBRARY_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec
 
-# The directory that "corelend run" puts on LD_LIBRARY_PATH.
+# The loader hook, and what it loads.
 OFFERED := $(BUILD)/lib/corelend
 
 LIBCORELEND := $(BUILD)/lib/libcorelend.so

@@ -46,11 +46,8 @@ bool sandbox_is_present(char **environment)
 
 static bool is_system_library(const char *path)
 {
-	const char *name = path;
+	const char *name = text_file_name(path);
 
-	while (*path)
-		if (*path++ == '/')
-			name = path;
 	for (size_t index = 0; index < COUNT_OF(system_libraries); index++)
 		if (text_after(name, system_libraries[index]))
 			return true;

@@ -3,6 +3,7 @@
 #ifndef CORELEND_LIB_TEXT_H
 #define CORELEND_LIB_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,33 @@ static inline const char *text_after(const char *text, const char *prefix)
 		if (*text++ != *prefix++)
 			return NULL;
 	return text;
+}
+
+static inline bool text_equal(const char *text, const char *other)
+{
+	const char *rest = text_after(text, other);
+
+	return rest && !*rest;
+}
+
+static inline size_t text_length(const char *text)
+{
+	size_t length = 0;
+
+	while (text[length])
+		length++;
+	return length;
+}
+
+/* Returns the last component of @path. */
+static inline const char *text_file_name(const char *path)
+{
+	const char *name = path;
+
+	while (*path)
+		if (*path++ == '/')
+			name = path;
+	return name;
 }
 
 /* Reads digits and lower-case letters. NULL gives 0. */

@@ -9,6 +9,7 @@
 
 #include "common/knobs.h"
 #include "common/units.h"
+#include "lib/hook/path.h"
 #include "lib/tm/rtm.h"
 #include "tools/corelend/commands.h"
 #include "tools/corelend/explain/annotate.h"
@@ -106,30 +107,44 @@ static int parse(int argc, char **argv, struct request *request)
 	return EXIT_SUCCESS;
 }
 
-/*
- * By the library path and not by LD_PRELOAD: only programs that ask for libitm or libgomp then load
- * anything, and a preloaded library would stop any ASan program from starting.
- */
-static void offer_runtime(const char *program)
+/* Takes the hook of an outer run out of LD_AUDIT, and keeps the user's own entries. */
+static void remove_hook(void)
 {
-	char directory[PATH_MAX], libgomp[PATH_MAX];
-	bool use_shim = elf_shim_covers_libgomp(program, libgomp);
+	char *copy = strdup(getenv(HOOK_VARIABLE) ?: ""), *end;
 
-	if (!use_shim)
+	if (copy && strstr(copy, HOOK_FILE)) {
+		unsetenv(HOOK_VARIABLE);
+		do {
+			char *entry = (end = strrchr(copy, ':')) ? end + 1 : copy;
+
+			if (*entry && strcmp(basename(entry), HOOK_FILE))
+				prepend_variable(HOOK_VARIABLE, entry);
+			if (end)
+				*end = '\0';
+		} while (end);
+	}
+	free(copy);
+}
+
+/* Not by LD_PRELOAD, which would stop any ASan program from starting. */
+static void offer_hook(void)
+{
+	char path[PATH_MAX];
+
+	remove_hook();
+	installed_path(path, "lib/corelend/" HOOK_FILE);
+	if (access(path, R_OK)) {
 		complain(
-			"OpenMP is not tuned: %s has functions that this version of corelend does not support",
-			libgomp);
-	installed_path(directory, use_shim ? "lib/corelend" : "lib/corelend/without-openmp");
-	if (access(directory, R_OK | X_OK))
+			"cannot read %s (%s), so transactions and thread pools are not tuned: build or install corelend again",
+			path, strerror(errno));
+	} else if (strpbrk(path, ":$")) {
 		complain(
-			"cannot read %s (%s), so transactions and OpenMP are not tuned: build or install corelend again",
-			directory, strerror(errno));
-	else if (strpbrk(directory, ":;$"))
-		complain(
-			"%s cannot go on LD_LIBRARY_PATH, so transactions and OpenMP are not tuned: move corelend to a path without ':', ';' or '$'",
-			directory);
-	else
-		prepend_variable("LD_LIBRARY_PATH", directory);
+			"%s cannot go in LD_AUDIT, so transactions and thread pools are not tuned: move corelend to a path without ':' or '$'",
+			path);
+	} else {
+		installed_path(path, "lib/corelend" HOOK_ENTRY);
+		prepend_variable(HOOK_VARIABLE, path);
+	}
 }
 
 static void open_run(struct agent_client *connection, const struct corelend_settings *settings)
@@ -229,7 +244,7 @@ static _Noreturn void run_tuned(struct request *request, struct agent_client *co
 	if (!seccomp_can_count_filters())
 		complain(
 			"transactions and OpenMP are not tuned: /proc does not say how many seccomp filters are in force, as before Linux 5.9");
-	offer_runtime(path);
+	offer_hook();
 	status = run_program(request, connection);
 	if (status < 0) {
 		agent_client_close(connection, true);

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+# The loader hook, which "corelend run" names in LD_AUDIT.
+
+HOOK := $(OFFERED)/libcorelend-hook.so
+PRODUCTS += $(HOOK)
+
+# It has no libc, so the compiler may add no calls of its own.
+$(BUILD)/obj/lib/hook/%.o: PART_CFLAGS += -ffreestanding -minline-all-stringops \
+	-fno-stack-protector -U_FORTIFY_SOURCE
+
+# Every process loads it, so it has only two mappings.
+$(HOOK): private PART_LIBS = -Wl,-z,defs,-z,noexecstack,-z,noseparate-code,-z,norelro
+$(HOOK): $(call objects,$(wildcard lib/hook/*.[cS]) lib/base/arch_x86_64.S)
+	$(call link,-shared -nostdlib)
