@@ -4,7 +4,6 @@
 #include <math.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -114,16 +113,6 @@ struct outcome {
 	struct contender wall[MIX_SIZE + 1], cpu[MIX_SIZE + 1];
 };
 
-static void note_seconds(struct contender *contender, double seconds)
-{
-	contender->speeds[contender->rounds++] = 1 / seconds;
-}
-
-static double seconds_of(struct timeval time)
-{
-	return time.tv_sec + time.tv_usec / 1e6;
-}
-
 /* Starts them all at once. */
 static void race(const char *prefix, const char *const programs[MIX_SIZE], struct outcome *outcome)
 {
@@ -153,7 +142,7 @@ static void race(const char *prefix, const char *const programs[MIX_SIZE], struc
 		if (index == MIX_SIZE || status)
 			errx(EXIT_FAILURE, "one of the programs failed under '%s'", prefix);
 		seconds = (double)(monotonic_ns() - started_ns) / SECOND;
-		cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+		cpu_seconds = cpu_seconds_of(&usage);
 		note_seconds(&outcome->wall[index], seconds);
 		note_seconds(&outcome->cpu[index], cpu_seconds);
 		total_seconds += seconds;
@@ -191,7 +180,7 @@ static void compare_mixes(const struct bench_options *options)
 		const struct outcome *tuned = &outcomes[0], *plain = &outcomes[1],
 				     *dry = &outcomes[2];
 
-		if (options->workload && !strstr(mixes[mix][0], options->workload))
+		if (!is_selected(options, mixes[mix][0]))
 			continue;
 		for (size_t turn = 0; turn < options->rounds * ARRAY_SIZE(prefixes); turn++) {
 			size_t which = (turn + turn / ARRAY_SIZE(prefixes)) % ARRAY_SIZE(prefixes);

@@ -14,18 +14,23 @@
 #include "common/units.h"
 #include "tools/bench/headline.h"
 
-#define USAGE                                                                               \
-	"usage: bench [--rounds N] [--seconds S] [--workload TEXT] [--peer LIBRARY] BUILD " \
+#define USAGE                                                                                \
+	"usage: bench [--rounds N] [--seconds S] [--workload REGEX] [--peer LIBRARY] BUILD " \
 	"[SECTION]..."
 
 static unsigned int targets, misses;
+
+bool is_selected(const struct bench_options *options, const char *name)
+{
+	return !options->workload || !regexec(options->workload, name, 0, NULL, 0);
+}
 
 void target(const char *what, const char *figure, double value, enum bound bound, double limit,
 	    const char *unit)
 {
 	bool met = bound == AT_LEAST ? value >= limit : value <= limit;
 
-	printf("%-6s %-62s %-26s target %s %g%s\n", met ? "met" : "MISSED", what, figure,
+	printf("%-6s %-70s %-26s target %s %g%s\n", met ? "met" : "MISSED", what, figure,
 	       bound == AT_LEAST ? ">=" : "<=", limit, unit);
 	targets++;
 	misses += !met;
@@ -118,6 +123,7 @@ static const struct section {
 	{ "prediction", bench_prediction, MANY_ROUNDS },
 	{ "choice", bench_choice, USUAL_ROUNDS },
 	{ "openmp", bench_openmp, USUAL_ROUNDS },
+	{ "pools", bench_pools, USUAL_ROUNDS },
 	{ "module", bench_module, USUAL_ROUNDS },
 	{ "cost", bench_cost, USUAL_ROUNDS },
 	{ "lease", bench_lease, USUAL_ROUNDS },
@@ -141,6 +147,15 @@ static void run_section(const struct section *section, const struct bench_option
 	section->run(&own);
 }
 
+static const regex_t *compile_pattern(const char *text)
+{
+	static regex_t pattern;
+
+	if (regcomp(&pattern, text, REG_EXTENDED | REG_NOSUB))
+		errx(2, "--workload: '%s' is not an extended regular expression", text);
+	return &pattern;
+}
+
 /* Returns the peer library's path, or NULL. */
 static char *parse(int argc, char **argv, struct bench_options *options)
 {
@@ -161,7 +176,7 @@ static char *parse(int argc, char **argv, struct bench_options *options)
 		else if (option == 's')
 			options->seconds = strtod(optarg, NULL);
 		else if (option == 'w')
-			options->workload = optarg;
+			options->workload = compile_pattern(optarg);
 		else if (option == 'p')
 			peer = optarg;
 		else

@@ -3,6 +3,7 @@
 #ifndef CORELEND_BENCH_BENCH_H
 #define CORELEND_BENCH_BENCH_H
 
+#include <regex.h>
 #include <stdbool.h>
 
 #include "tools/bench/measure.h"
@@ -11,13 +12,13 @@
  * struct bench_options - from the command line
  * @rounds: how many times each command runs
  * @seconds: how long a timed workload runs
- * @workload: if set, only workloads whose command contains this
+ * @workload: if set, only the workloads or rows that match this
  * @has_peer: whether the directory "peer" holds another libitm.so.1
  */
 struct bench_options {
 	size_t rounds;
 	double seconds;
-	const char *workload;
+	const regex_t *workload;
 	bool has_peer;
 };
 
@@ -25,6 +26,9 @@ enum bound {
 	AT_LEAST,
 	AT_MOST
 };
+
+/* Whether --workload is absent, or matches a part of @name. */
+bool is_selected(const struct bench_options *options, const char *name);
 
 /* Prints a figure beside its target, and counts a miss. */
 void target(const char *what, const char *figure, double value, enum bound bound, double limit,
@@ -46,6 +50,7 @@ void bench_handoffs(const struct bench_options *options);
 void bench_settling(const struct bench_options *options);
 void bench_steadiness(const struct bench_options *options);
 void bench_openmp(const struct bench_options *options);
+void bench_pools(const struct bench_options *options);
 void bench_traces(const struct bench_options *options);
 void bench_module(const struct bench_options *options);
 void bench_cost(const struct bench_options *options);

@@ -54,6 +54,9 @@ $(BUILD)/bench/sweeps: $(call objects,tools/bench/sweeps.c)
 $(BUILD)/bench/openmp-job: tools/bench/openmp-job
 	$(Q)install -D $< $@
 
+bench: pool-jobs
+$(BUILD)/bench/bench: $(call objects,tools/bench/pools.c tools/bench/copies.c)
+
 MODULE_BENCH := $(addprefix $(BUILD)/bench/,switches counting-guest)
 bench: $(MODULE_BENCH)
 TEST_NEEDS += $(MODULE_BENCH)

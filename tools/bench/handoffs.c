@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Threads that wait for each other outside transactions, beside two that transact without pause. */
-#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "common/units.h"
 #include "tools/bench/bench.h"
@@ -18,15 +16,6 @@ static const struct handoff {
 	{ "a condition variable", "--medium 2" },
 };
 
-static double longest_seconds(const struct contender *contender)
-{
-	double seconds = 0;
-
-	for (size_t round = 0; round < contender->rounds; round++)
-		seconds = fmax(seconds, 1 / contender->speeds[round]);
-	return seconds;
-}
-
 static void race(const struct bench_options *options)
 {
 	for (const struct handoff *handoff = handoffs; handoff < handoffs + ARRAY_SIZE(handoffs);
@@ -37,7 +26,7 @@ static void race(const struct bench_options *options)
 		};
 		double tuned, plain;
 
-		if (!strstr(handoff->name, options->workload ?: ""))
+		if (!is_selected(options, handoff->name))
 			continue;
 		measure(pair, ARRAY_SIZE(pair), METRIC_WALL_TIME, options->rounds);
 		tuned = longest_seconds(&pair[0]);

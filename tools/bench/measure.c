@@ -58,7 +58,7 @@ struct contender contender(const char *format, ...)
 	return result;
 }
 
-static const char *last_errors(void)
+const char *last_errors(void)
 {
 	static char text[4096];
 	FILE *file = fopen("stderr", "r");
@@ -70,30 +70,49 @@ static const char *last_errors(void)
 	return text;
 }
 
-void shell(const char *format, ...)
+/* The last command that the shell was given. */
+static char command_line[1024];
+
+__attribute__((format(printf, 1, 0))) static bool run_shell(const char *format, va_list arguments)
 {
 	const int flags = O_WRONLY | O_CREAT | O_TRUNC;
 	posix_spawn_file_actions_t actions;
-	char command[1024];
-	va_list arguments;
 	int status = -1;
 	pid_t child;
 
-	va_start(arguments, format);
-	vsnprintf(command, sizeof(command), format, arguments);
-	va_end(arguments);
+	vsnprintf(command_line, sizeof(command_line), format, arguments);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "stdout", flags, 0600);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "stderr", flags, 0600);
-	if (!posix_spawn(&child, "/bin/sh", &actions, NULL, (char *[]){ "sh", "-c", command, NULL },
-			 environ))
+	if (!posix_spawn(&child, "/bin/sh", &actions, NULL,
+			 (char *[]){ "sh", "-c", command_line, NULL }, environ))
 		waitpid(child, &status, 0);
 	posix_spawn_file_actions_destroy(&actions);
-	if (status)
-		errx(EXIT_FAILURE, "this failed: %s\n%s", command, last_errors());
+	return !status;
 }
 
-void forget_everything(void)
+void shell(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (!run_shell(format, arguments))
+		errx(EXIT_FAILURE, "this failed: %s\n%s", command_line, last_errors());
+	va_end(arguments);
+}
+
+bool shell_succeeds(const char *format, ...)
+{
+	va_list arguments;
+	bool succeeded;
+
+	va_start(arguments, format);
+	succeeded = run_shell(format, arguments);
+	va_end(arguments);
+	return succeeded;
+}
+
+const char *forget_everything(void)
 {
 	char *state;
 
@@ -101,6 +120,7 @@ void forget_everything(void)
 		err(EXIT_FAILURE, "%s", scratch);
 	setenv("XDG_STATE_HOME", state, 1);
 	free(state);
+	return getenv("XDG_STATE_HOME");
 }
 
 static double run_once(const char *command, enum metric metric)
@@ -132,6 +152,26 @@ void measure(struct contender *contenders, size_t count, enum metric metric, siz
 			next->speeds[next->rounds++] = run_once(next->command, metric);
 		}
 	}
+}
+
+void note_seconds(struct contender *contender, double seconds)
+{
+	contender->speeds[contender->rounds++] = 1 / seconds;
+}
+
+double longest_seconds(const struct contender *contender)
+{
+	double seconds = 0;
+
+	for (size_t round = 0; round < contender->rounds; round++)
+		seconds = fmax(seconds, 1 / contender->speeds[round]);
+	return seconds;
+}
+
+double cpu_seconds_of(const struct rusage *usage)
+{
+	return usage->ru_utime.tv_sec + usage->ru_stime.tv_sec +
+	       (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
 }
 
 double median(const double *values, size_t count)

@@ -4,7 +4,9 @@
 #define CORELEND_BENCH_MEASURE_H
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <sys/resource.h>
 
 #define MOST_ROUNDS 50
 
@@ -33,11 +35,22 @@ __attribute__((format(printf, 1, 2))) struct contender contender(const char *for
 /* Runs a command with its output in the files "stdout" and "stderr". Its failure ends us. */
 __attribute__((format(printf, 1, 2))) void shell(const char *format, ...);
 
-/* Makes the next commands start with nothing learnt. */
-void forget_everything(void);
+/* The same, for a command that may fail. */
+__attribute__((format(printf, 1, 2))) bool shell_succeeds(const char *format, ...);
+
+/* Returns the start of the file "stderr". */
+const char *last_errors(void);
+
+/* Makes the next commands start with nothing learnt. Returns their state directory. */
+const char *forget_everything(void);
 
 /* Adds @rounds rounds. In each, every contender runs once, and a different one goes first. */
 void measure(struct contender *contenders, size_t count, enum metric metric, size_t rounds);
+
+/* Adds a round that took @seconds. */
+void note_seconds(struct contender *contender, double seconds);
+double longest_seconds(const struct contender *contender);
+double cpu_seconds_of(const struct rusage *usage);
 
 double median(const double *values, size_t count);
 double median_speed(const struct contender *contender);

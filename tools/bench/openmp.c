@@ -2,7 +2,6 @@
 /* Debian's own OpenMP programs, alone, beside their copies and under a quota; and the pool API. */
 #include <err.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,11 +65,6 @@ static const char *const fixed_settings[] = {
 	"OMP_THREAD_LIMIT=2",
 	"OMP_THREAD_LIMIT=2 OMP_WAIT_POLICY=passive",
 };
-
-static bool is_wanted(const char *name, const struct bench_options *options)
-{
-	return !options->workload || strstr(name, options->workload);
-}
 
 /* Every run's output is compared with that of the untuned program. */
 static struct contender checked(const struct program *program, const struct load *load,
@@ -155,14 +149,6 @@ static void compare_with_untuned(const struct program *program, const struct loa
 	       1 / median_speed(&pair[0]));
 }
 
-static bool enter_quota(const char *name)
-{
-	if (quota_enter())
-		return true;
-	printf("skip   %s: no control group can be made; run as root\n", name);
-	return false;
-}
-
 static void bench_programs(const struct bench_options *options)
 {
 	double logarithms = 0, overall;
@@ -175,12 +161,12 @@ static void bench_programs(const struct bench_options *options)
 
 		for (const struct load *load = loads; load < loads + ARRAY_SIZE(loads); load++) {
 			snprintf(text, sizeof(text), "%s, %s", program->name, load->name);
-			if (!is_wanted(text, options))
+			if (!is_selected(options, text))
 				continue;
 			if (!prepared)
 				prepare(program);
 			prepared = true;
-			if (load->has_quota && !enter_quota(text))
+			if (load->has_quota && !quota_enter_or_skip(text))
 				continue;
 			logarithms += log(compare_with_fixed(program, load, options->rounds));
 			cases++;
@@ -222,7 +208,7 @@ static void bench_quota(const struct quota_case *entry, size_t rounds)
 				    checked(&entry->program, loads, TUNED) };
 
 	prepare(&entry->program);
-	if (!enter_quota(entry->program.name))
+	if (!quota_enter_or_skip(entry->program.name))
 		return;
 	measure(pair, 2, METRIC_WALL_TIME, NO_HARM_ROUNDS_FACTOR * rounds);
 	quota_leave();
@@ -259,47 +245,16 @@ static void bound_pair(const char *command, const char *const names[2], double l
 	}
 }
 
-static void bench_launch(size_t rounds)
+static void bench_all(const struct bench_options *options)
 {
-	struct contender pair[] = { contender(TUNED " true"), contender("/bin/true") };
-	char figure[32];
-	double ms;
-
-	measure(pair, 2, METRIC_WALL_TIME, NO_HARM_ROUNDS_FACTOR * rounds);
-	ms = 1000 / median_speed(&pair[0]);
-	snprintf(figure, sizeof(figure), "%.1f ms (true: %.1f)", ms, 1000 / median_speed(&pair[1]));
-	target("corelend run -- true, with a shell and a new agent", figure, ms, AT_MOST, 15,
-	       " ms");
-}
-
-/* The targets are for two cores. */
-static bool keep_two_cpus(const cpu_set_t *allowed)
-{
-	cpu_set_t two;
-
-	CPU_ZERO(&two);
-	for (int cpu = 0; cpu < CPU_SETSIZE && CPU_COUNT(&two) < 2; cpu++)
-		if (CPU_ISSET(cpu, allowed))
-			CPU_SET(cpu, &two);
-	return CPU_COUNT(&two) == 2 && !sched_setaffinity(0, sizeof(two), &two);
-}
-
-void bench_openmp(const struct bench_options *options)
-{
-	cpu_set_t allowed;
-
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) || !keep_two_cpus(&allowed)) {
-		puts("skip   this section needs two CPUs");
-		return;
-	}
 	bench_programs(options);
 	for (size_t index = 0; index < ARRAY_SIZE(already_best); index++)
-		if (is_wanted(already_best[index].name, options))
+		if (is_selected(options, already_best[index].name))
 			bench_no_harm(&already_best[index], options->rounds);
 	for (size_t index = 0; index < ARRAY_SIZE(quota_cases); index++)
-		if (is_wanted(quota_cases[index].program.name, options))
+		if (is_selected(options, quota_cases[index].program.name))
 			bench_quota(&quota_cases[index], options->rounds);
-	if (is_wanted("reactions", options)) {
+	if (is_selected(options, "reactions")) {
 		bound_pair(DYNAMIC TUNED " neighbour",
 			   (const char *[]){ "Teams adapted after a neighbour starts",
 					     "Teams adapted after it stops" },
@@ -308,7 +263,10 @@ void bench_openmp(const struct bench_options *options)
 			   (const char *[]){ "corelend_progress(), on one thread",
 					     "corelend_progress(), on two at once" },
 			   5, " ns", options->rounds);
-		bench_launch(options->rounds);
 	}
-	sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
+void bench_openmp(const struct bench_options *options)
+{
+	with_two_cpus(bench_all, options);
 }

@@ -69,8 +69,7 @@ static const struct {
 
 static bool is_wanted(const struct workload *workload, const struct bench_options *options)
 {
-	return !options->workload || strstr(workload->title, options->workload) ||
-	       strstr(workload->program, options->workload);
+	return is_selected(options, workload->title) || is_selected(options, workload->program);
 }
 
 static void make_inputs(void)

@@ -68,6 +68,14 @@ bool quota_enter(void)
 	return false;
 }
 
+bool quota_enter_or_skip(const char *name)
+{
+	if (quota_enter())
+		return true;
+	printf("skip   %s: no control group can be made; run as root\n", name);
+	return false;
+}
+
 void quota_leave(void)
 {
 	if (!*group)

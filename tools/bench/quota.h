@@ -8,6 +8,9 @@
 /* False if no control group can be made. */
 bool quota_enter(void);
 
+/* The same, and if it fails prints that the row @name is skipped. */
+bool quota_enter_or_skip(const char *name);
+
 /* Goes back, and removes the group. Does nothing outside one. Also called at exit. */
 void quota_leave(void);
 

@@ -117,7 +117,7 @@ void bench_paper(const struct bench_options *options)
 		struct training training;
 		struct prediction_index *prediction_index;
 
-		if (options->workload && !strstr(programs[index], options->workload))
+		if (!is_selected(options, programs[index]))
 			continue;
 		prediction_index = load_prediction_index(programs[index], false);
 		training = training_default(prediction_index);
@@ -286,7 +286,7 @@ void bench_simulation(const struct bench_options *options)
 	for (size_t index = 0; index < ARRAY_SIZE(programs); index++) {
 		struct standings standings = { 0 };
 
-		if (options->workload && !strstr(programs[index], options->workload))
+		if (!is_selected(options, programs[index]))
 			continue;
 		printf("%s, with the grammar of another input: speed-ups\n", programs[index]);
 		prediction_indexes[count] = load_prediction_index(programs[index], true);

@@ -61,11 +61,6 @@ static const struct row {
 	{ "The other core busy", "anneal", "2500 5000", WORST_CASE, .busy = true },
 };
 
-static bool is_wanted(const char *what, const struct bench_options *options)
-{
-	return !options->workload || strstr(what, options->workload);
-}
-
 static void make_input(const char *arguments)
 {
 	if (access("input", F_OK))
@@ -87,7 +82,7 @@ static void bench_row(const struct row *row, const struct bench_options *options
 
 	snprintf(what, sizeof(what), "%s: %s %.*s", row->title, row->program,
 		 (int)strcspn(row->arguments, "/"), row->arguments);
-	if (!is_wanted(what, options))
+	if (!is_selected(options, what))
 		return;
 	make_input(row->arguments);
 	if (row->busy)
@@ -120,7 +115,7 @@ static void bench_worker_memory(const struct bench_options *options)
 	double mebibytes;
 	FILE *file;
 
-	if (!is_wanted(what, options))
+	if (!is_selected(options, what))
 		return;
 	make_input(RESIDENT);
 	/* The shell leaves its process ID, which exec hands on to the program. */
@@ -186,9 +181,9 @@ static void bench_neighbours(const struct bench_options *options)
 	static const char same[] = "A CPU-bound neighbour's time";
 	static const char other[] = "A CPU-bound neighbour's time, in another cgroup";
 
-	if (is_wanted(same, options))
+	if (is_selected(options, same))
 		bench_neighbour(same, NULL, options);
-	if (!is_wanted(other, options))
+	if (!is_selected(options, other))
 		return;
 	if (make_cgroup())
 		bench_neighbour(other, own_cgroup, options);

@@ -120,9 +120,9 @@ void bench_traces(const struct bench_options *options)
 	static const char *const commands[] = { "anneal 400 5000", "match 3 1000",
 						"darts 10000 7500", "chain 10000 3000" };
 
-	if (!options->workload || strstr("gzip", options->workload))
+	if (is_selected(options, "gzip"))
 		bench_grammar(options->rounds);
 	for (size_t index = 0; index < ARRAY_SIZE(commands); index++)
-		if (!options->workload || strstr(commands[index], options->workload))
+		if (is_selected(options, commands[index]))
 			bench_inflation(commands[index], options->rounds);
 }

@@ -231,7 +231,7 @@ void bench_transactions(const struct bench_options *options)
 	for (size_t index = 0; index < ARRAY_SIZE(races); index++) {
 		races[count].workload = &workloads[index / ARRAY_SIZE(thread_counts)];
 		races[count].threads = thread_counts[index % ARRAY_SIZE(thread_counts)];
-		if (strstr(races[count].workload->command, options->workload ?: ""))
+		if (is_selected(options, races[count].workload->command))
 			screen(&races[count++], options);
 	}
 	best_on_average = best_candidate(races, count, true);
