@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs copies of a command at once, for a limited time, with a clean environment and a new store. */
+/* Runs copies of a command at once, with a time limit, a clean environment and a new store. */
 #ifndef CORELEND_BENCH_COPIES_H
 #define CORELEND_BENCH_COPIES_H
 

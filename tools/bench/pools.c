@@ -185,7 +185,7 @@ struct study {
 	struct sample samples[LOADS][WAYS];
 };
 
-/* What is known of a true value, given the one that was measured. The last is both of the others. */
+/* What a measured value says of the true one. UNKNOWN is OR_MORE | OR_LESS. */
 enum certainty {
 	EXACT,
 	OR_MORE,
@@ -251,7 +251,7 @@ static double fair_seconds(const struct study *study, enum load load)
 	return study->alone_seconds * loads[load].slowdown;
 }
 
-/* Each candidate runs once, until it has lost. These runs are in no sample, as the best was lucky. */
+/* Each candidate runs once, until it has lost. No sample gets the best run, which may be luck. */
 static enum way choose_by_hand(const struct study *study, enum load load)
 {
 	double best_seconds = CUT_OFF_FACTOR * fair_seconds(study, load);
@@ -294,7 +294,7 @@ static void advance(struct study *study, const struct row *row, size_t count)
 	struct sample *reference = &study->samples[load][way];
 	double factor = loads[row->load].copies > 1 ? CUT_OFF_FACTOR : TUNED_CUT_OFF_FACTOR;
 
-	/* The order alternates. The tuned run is first at first, as the other's limit depends on it. */
+	/* The order alternates. The tuned run begins, since the other's limit depends on it. */
 	for (size_t turn = count; turn < count + 2; turn++) {
 		if (turn % 2 && tuned->wall.rounds < count)
 			add_run(study, row->load, row->way, factor * fair_seconds(study, row->load),

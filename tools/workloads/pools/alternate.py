@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Calls threaded BLAS and an OpenMP loop in turn, so that each pool idles while the other works."""
+"""Calls threaded BLAS and an OpenMP loop in turn, so each pool idles while the other works."""
 import ctypes
 import hashlib
 import pathlib

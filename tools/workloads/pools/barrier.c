@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The membrane, with a thread for each CPU. They meet after each step at a barrier that only spins. */
+/* The membrane, with a thread for each CPU. After each step they spin at a barrier. */
 #include <err.h>
 #include <pthread.h>
 #include <sched.h>

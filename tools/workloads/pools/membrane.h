@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A wave on a square membrane. The rows of one step are independent, and take about 100 us in all. */
+/* A wave on a square membrane. The rows of a step are independent, and take about 100 us in all. */
 #ifndef CORELEND_WORKLOADS_MEMBRANE_H
 #define CORELEND_WORKLOADS_MEMBRANE_H
 
