@@ -136,6 +136,25 @@ void session_note(struct session *session, const char *note)
 	json_decref(text);
 }
 
+/* Every client's, each with the name of its process. */
+static json_t *collect_pools(const json_t *clients)
+{
+	json_t *pools = json_array(), *client, *pool;
+	size_t index, other;
+
+	json_array_foreach(clients, index, client) {
+		json_array_foreach(json_object_get(client, "pools"), other, pool) {
+			json_t *named = json_pack("{s:O, s:O}", "pid",
+						  json_object_get(client, "pid"), "name",
+						  json_object_get(client, "name"));
+
+			json_object_update(named, pool);
+			json_array_append_new(pools, named);
+		}
+	}
+	return pools;
+}
+
 json_t *session_to_json(struct session *session)
 {
 	struct session_totals totals = session->totals;
@@ -159,6 +178,7 @@ json_t *session_to_json(struct session *session)
 	json_object_update_new(report, counts_to_json(&totals.counts));
 	json_object_set_new(report, "openmp",
 			    json_pack("{s:I}", "regions", (json_int_t)totals.regions));
+	json_object_set_new(report, "pools", collect_pools(clients));
 	json_object_set_new(report, "clients", clients);
 	json_object_set(report, "notes", session->notes);
 	return report;

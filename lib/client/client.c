@@ -19,8 +19,8 @@
 /* A writer that is still at it after this many reads was preempted or killed. */
 #define DECISION_READ_ATTEMPTS 64
 
-/* Tells that the program uses OpenMP, whose runtime joins at load. */
-extern void GOMP_parallel(void) __attribute__((weak));
+/* Tells that the pools runtime has brought this library, and not the program. */
+extern void corelend_pools_add(void) __attribute__((weak));
 
 /* Joining maps the memfd over these pages, so there is always a channel. */
 static struct corelend_channel shareable_channel;
@@ -72,6 +72,11 @@ struct corelend_channel *corelend_client_channel(void)
 	while (__atomic_load_n(&offer, __ATOMIC_ACQUIRE) != OFFERED)
 		offer_channel();
 	return channel;
+}
+
+bool corelend_client_may_join(void)
+{
+	return channel != &private_channel && !client_sandboxed;
 }
 
 static void note_slots_used(uint32_t count)
@@ -227,7 +232,7 @@ static void prepare_for_stand_in(char **environment)
 {
 	bool sandboxed = sandbox_is_present(environment);
 
-	client_restricted = sandboxed || sandbox_is_possible();
+	client_restricted = client_restricted || sandboxed || sandbox_is_possible();
 	links_corelend = sandbox_knows_corelend();
 	client_serves_stand_in = true;
 	prepare_client(environment, !sandboxed);
@@ -247,7 +252,7 @@ __attribute__((constructor(101))) static void start_client(void)
 
 	if (client_serves_stand_in)
 		return;
-	if (GOMP_parallel)
+	if (corelend_pools_add)
 		prepare_for_stand_in(environ);
 	else
 		prepare_client(environ, true);

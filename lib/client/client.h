@@ -31,6 +31,9 @@ bool corelend_client_start(char **environment);
 /* Returns the channel. The first use in a process offers it to the agent. */
 struct corelend_channel *corelend_client_channel(void);
 
+/* False where a seccomp filter might kill the process for that, as in the child of a fork. */
+bool corelend_client_may_join(void);
+
 /* Returns the calling thread's counters, which are its own until it ends. */
 struct corelend_counts *corelend_client_counts(void);
 
@@ -50,7 +53,7 @@ uint32_t corelend_client_decision(struct corelend_decision *decision);
 /* The calling thread's, once it has asked for its counts. Spares libcorelend itself that call. */
 extern __thread struct corelend_slot *client_slot __attribute__((visibility("hidden")));
 
-/* The library came with the stand-in for libitm or libgomp. */
+/* The library came with the replacement for libitm, or with the pools runtime. */
 extern bool client_serves_stand_in __attribute__((visibility("hidden")));
 
 /*

@@ -15,12 +15,11 @@
 #include <stdint.h>
 
 #include "lib/base/syscall_opcode.h"
+#include "lib/base/units.h"
 #include "lib/client/text.h"
 
 /* Searching this much takes a few milliseconds. A larger program is taken to have the means. */
 #define MOST_BYTES_SEARCHED (4 << 20)
-
-#define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 
 /* Every sanitizer has this. They make system calls of their own, and would object to the search. */
 extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
@@ -29,7 +28,7 @@ extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 static const char *const system_libraries[] = {
 	"ld-linux-x86-64.so.", "linux-vdso.so.",    "libc.so.",		  "libm.so.",
 	"libgcc_s.so.",	       "libstdc++.so.",	    "libgomp.so.",	  "libitm.so.",
-	"libcorelend.so.",     "libcorelend-tm.so", "libcorelend-omp.so",
+	"libcorelend.so.",     "libcorelend-tm.so", "libcorelend-pools.so",
 };
 
 static const char *const functions[] = { "prctl", "syscall", "dlopen", "dlmopen", "mprotect" };
@@ -48,7 +47,7 @@ static bool is_system_library(const char *path)
 {
 	const char *name = text_file_name(path);
 
-	for (size_t index = 0; index < COUNT_OF(system_libraries); index++)
+	for (size_t index = 0; index < ARRAY_SIZE(system_libraries); index++)
 		if (text_after(name, system_libraries[index]))
 			return true;
 	return false;
@@ -85,7 +84,7 @@ static bool has_string(const uint8_t *start, const uint8_t *end, const char *str
 
 static bool names_a_function(const uint8_t *start, size_t size)
 {
-	for (size_t index = 0; index < COUNT_OF(functions); index++)
+	for (size_t index = 0; index < ARRAY_SIZE(functions); index++)
 		if (has_string(start, start + size, functions[index]))
 			return true;
 	return false;

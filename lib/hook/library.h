@@ -11,6 +11,7 @@
 #define CORELEND_LIB_HOOK_LIBRARY_H
 
 #include <link.h>
+#include <stdbool.h>
 
 #include "lib/hook/symbols.h"
 
@@ -37,6 +38,7 @@ struct hook_redirect {
  * @segments: its program headers
  * @segment_count: how many
  * @find: returns the address of a symbol that this library itself defines, or NULL
+ * @imports: whether its own calls of a function go through the symbol, and so through a thunk
  * @redirects: by enum hook_symbol
  */
 struct hook_library {
@@ -46,6 +48,7 @@ struct hook_library {
 	const Elf64_Phdr *segments;
 	unsigned int segment_count;
 	void *(*find)(const struct hook_library *library, const char *name);
+	bool (*imports)(const struct hook_library *library, const char *name);
 	struct hook_redirect redirects[HOOK_SYMBOL_COUNT];
 };
 

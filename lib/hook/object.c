@@ -164,6 +164,26 @@ void *object_address(const struct object *object, const char *name)
 	return address_of(object, object_symbol(object, name));
 }
 
+static bool table_refers_to(const struct object *object, Elf64_Sxword tag, Elf64_Sxword size_tag,
+			    const Elf64_Sym *symbol)
+{
+	const Elf64_Rela *table = find_table(object, tag);
+	const Elf64_Dyn *size = object_entry(object, size_tag);
+
+	for (size_t index = table && size ? size->d_un.d_val / sizeof(*table) : 0; index--;)
+		if (&object->symbols[ELF64_R_SYM(table[index].r_info)] == symbol)
+			return true;
+	return false;
+}
+
+bool object_relocates(const struct object *object, const char *name)
+{
+	const Elf64_Sym *symbol = object_symbol(object, name);
+
+	return table_refers_to(object, DT_JMPREL, DT_PLTRELSZ, symbol) ||
+	       table_refers_to(object, DT_RELA, DT_RELASZ, symbol);
+}
+
 static Elf64_Word count_symbols(const struct object *object)
 {
 	const Elf64_Word *table = object->gnu_hash;

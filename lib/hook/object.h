@@ -33,6 +33,9 @@ const Elf64_Sym *object_symbol(const struct object *object, const char *name);
 /* The same as an address. An IFUNC and a thread's variable have none. */
 void *object_address(const struct object *object, const char *name);
 
+/* Whether a relocation refers to that definition. -Bsymbolic leaves none. */
+bool object_relocates(const struct object *object, const char *name);
+
 /* Makes the symbols writable, if that is possible without harm. */
 bool object_unprotect(const struct object *object);
 void object_protect(const struct object *object);

@@ -62,6 +62,11 @@ static void *find(const struct hook_library *library, const char *name)
 	return thunk < HOOK_SYMBOL_COUNT ? library->redirects[thunk].original : address;
 }
 
+static bool imports(const struct hook_library *library, const char *name)
+{
+	return object_relocates(&pools_records[library->index].object, name);
+}
+
 /* Where libc keeps this thread's pending dlerror(), which any further call would discard. */
 static void **find_pending_error(int *error_number)
 {
@@ -182,6 +187,7 @@ static void take_library(const struct object *object, enum hook_kind kind)
 	record->library.segments = object->segments;
 	record->library.segment_count = object->segment_count;
 	record->library.find = find;
+	record->library.imports = imports;
 	if (take_constructors(record)) {
 		redirect_symbols(record);
 		owners[record->library.index] = object->map;

@@ -9,6 +9,7 @@
 	DO(HOOK_LIBGOMP, "GOMP_parallel_start") \
 	DO(HOOK_OPENBLAS, "exec_blas_async_wait")
 
+/* Those that the runtime treats alike stand together, since it names them by ranges. */
 #define FOR_EACH_HOOK_SYMBOL(DO)                          \
 	DO(GOMP_parallel)                                 \
 	DO(GOMP_parallel_sections)                        \
@@ -44,11 +45,18 @@
 	DO(omp_get_max_threads_)                          \
 	DO(omp_set_num_threads)                           \
 	DO(omp_set_num_threads_)                          \
+	DO(omp_set_num_threads_8_)                        \
 	DO(__kmpc_fork_call)                              \
+	DO(__kmpc_push_num_threads)                       \
+	DO(__kmpc_serialized_parallel)                    \
+	DO(__kmpc_omp_taskwait)                           \
 	DO(__kmpc_barrier)                                \
 	DO(kmp_get_blocktime)                             \
+	DO(kmp_get_blocktime_)                            \
 	DO(kmp_set_blocktime)                             \
+	DO(kmp_set_blocktime_)                            \
 	DO(exec_blas_async)                               \
+	DO(exec_blas_async_wait)                          \
 	DO(blas_memory_alloc)
 
 #define HOOK_KIND_NAME(kind, symbol) kind,

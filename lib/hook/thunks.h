@@ -9,7 +9,7 @@
 #define THUNK_BYTES 16
 
 #define RECORD_BYTES 2048
-#define FIRST_REDIRECT 40
+#define FIRST_REDIRECT 48
 #define REDIRECT_BYTES 24
 
 #endif

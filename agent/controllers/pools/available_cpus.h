@@ -12,7 +12,7 @@
 /**
  * struct available_cpus_sample - what was seen since the last one
  * @ceiling: the CPUs that the process's mask allows
- * @sharers: the busy OpenMP processes on those CPUs, counting this one even if it is idle
+ * @sharers: the busy clients with pools on those CPUs, counting this one even if it is idle
  * @vacant: the machine's CPUs less the tasks of others that are runnable at this instant
  * @age_ns: of the process
  * @elapsed_ns: the time that the next two cover, which may be 0

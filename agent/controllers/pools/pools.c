@@ -3,12 +3,12 @@
 #include "agent/controllers/pools/pools.h"
 
 #include <corelend/channel.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
+#include "agent/controllers/pools/counts.h"
+#include "agent/controllers/pools/cpus.h"
 #include "agent/controllers/pools/report.h"
 #include "agent/controllers/pools/state.h"
 #include "common/cpus.h"
@@ -17,18 +17,8 @@
 #include "common/units.h"
 #include "common/clock.h"
 
-/* A process is busy above this many CPUs, over about this long. A new one is taken to be. */
-#define BUSY_USAGE 0.3
-#define USAGE_MEMORY (50.0 * MILLISECOND)
-
 /* Until this age, a first trial starts without waiting for a resting round. */
 #define EAGER_AGE (500 * MILLISECOND)
-
-/* This much of a CPU, beyond the whole ones of a quota, pays for one more thread. */
-#define USEFUL_FRACTION 0.2
-
-/* Those that are using the CPUs, and so are at most a few for each. */
-static LIST_HEAD(, pools_state) busy_clients;
 
 /* A program has one model for each number of @cpus that it has been allowed. */
 struct stored_model {
@@ -80,207 +70,27 @@ static void load_model(struct pools_state *pools, uint64_t now_ns)
 	pools->loaded = true;
 }
 
-static void set_busy(struct pools_state *pools, bool busy)
-{
-	if (busy && !pools->busy)
-		LIST_INSERT_HEAD(&busy_clients, pools, busy_link);
-	else if (!busy && pools->busy)
-		LIST_REMOVE(pools, busy_link);
-	pools->busy = busy;
-}
-
 static bool pools_probe(void *state, const struct client_view *client,
 			const struct section *section)
 {
 	struct pools_state *pools = state;
-	uint32_t flags;
+	uint32_t present;
 
 	if (!section)
 		return false;
-	section_read(section, offsetof(struct corelend_teams, flags), &flags, sizeof(flags));
-	if (!flags)
+	section_read(section, offsetof(struct corelend_teams, present), &present, sizeof(present));
+	if (!present)
 		return false;
+	/* Pairs with the runtime's store, after that of its mask. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	pools->client = client;
 	pools->shared = section->memory;
-	/* Pairs with the runtime's store, after that of its mask. */
-	pools->flags = __atomic_load_n(&pools->shared->flags, __ATOMIC_ACQUIRE);
-	pools->usage = 1;
+	family_init(&pools->family, client->pid);
 	pools->stored = (struct store_entry){ .client = client->store,
 					      .type = &model_type,
 					      .on_load = on_model_load };
-	set_busy(pools, true);
-	if (pools->flags & CORELEND_TEAMS_WAIT_HIDDEN)
-		client->warn(
-			client,
-			"corelend cannot find the spin count in its libgomp, so how its threads wait was not tuned");
+	pools_set_busy(pools, true);
 	return true;
-}
-
-static void take_site(struct pools_state *pools, size_t index,
-		      const struct corelend_team_site *shared, unsigned int *widest,
-		      bool *permitted)
-{
-	struct corelend_team_site before = pools->sites[index], *site = &pools->sites[index];
-	uint64_t regions;
-
-	*site = *shared;
-	site->place[sizeof(site->place) - 1] = '\0';
-	regions = saturating_delta(before.regions, site->regions);
-	pools->regions += regions;
-	pools->resized += saturating_delta(before.resized, site->resized);
-	for (enum corelend_team_cause cause = 0; cause < CORELEND_CAUSE_COUNT; cause++)
-		pools->resized_for[cause] += saturating_delta(before.resized_for[cause],
-							      site->resized_for[cause]);
-	pools->sleeping += saturating_delta(before.sleeping, site->sleeping);
-	if (!regions)
-		return;
-	*widest = MAX(*widest, site->requested);
-	*permitted |= site->most;
-	if (site->most)
-		pools->resizable += regions;
-	else if (pools->cpus)
-		pools->surplus_threads += (double)saturating_delta(before.sleeping,
-								   site->sleeping) *
-					  saturating_delta(pools->cpus, site->requested);
-}
-
-static void take_sites(struct pools_state *pools, const struct corelend_team_site *sites)
-{
-	const size_t overflow = CORELEND_TEAM_SITES - 1;
-	unsigned int widest = 0;
-	bool permitted = false;
-
-	/* Pairs with the runtime's store of the key, after the rest. */
-	while (pools->site_count < overflow &&
-	       __atomic_load_n(&sites[pools->site_count].key, __ATOMIC_ACQUIRE))
-		pools->site_count++;
-	for (size_t index = 0; index < pools->site_count; index++)
-		take_site(pools, index, &sites[index], &widest, &permitted);
-	if (pools->site_count == overflow)
-		take_site(pools, overflow, &sites[overflow], &widest, &permitted);
-	if (widest) {
-		pools->widest = widest;
-		pools->permitted = permitted;
-		pools->fewest_cpus = MIN(pools->fewest_cpus ?: pools->cpus, pools->cpus);
-	}
-}
-
-/* The main thread's mask says little once threads are bound one to a CPU. */
-static struct corelend_cpus find_mask(const struct pools_state *pools)
-{
-	struct corelend_cpus initial = pools->shared->cpus;
-	struct corelend_cpus mask = pools->client->cpus->allowed, own;
-
-	if (cpus_count(&mask) >= cpus_count(&initial))
-		return mask;
-	if (pools->flags & CORELEND_TEAMS_BOUND)
-		return initial;
-	for (size_t slot = 0; slot < pools->client->task_count; slot++)
-		if (pools->client->tasks[slot].tid &&
-		    !cpus_get_affinity(pools->client->tasks[slot].tid, &own))
-			for_each_cpu_in(cpu, &own)
-				cpus_add(&mask, cpu);
-	return mask;
-}
-
-static void sample_times(struct pools_state *pools, struct available_cpus_sample *sample)
-{
-	struct corelend_cpus mask = find_mask(pools);
-	uint64_t sampled_ns = 0, idle_ns = 0, own_ns;
-
-	for_each_cpu_in(cpu, &mask) {
-		sampled_ns = MAX(sampled_ns, pools->client->cpu_samples[cpu].time_ns);
-		idle_ns += pools->client->cpu_samples[cpu].idle_ns;
-	}
-	pools->load_unknown = !sampled_ns && pools->client->arbiter->previous_ns;
-	if (pools->load_unknown)
-		sampled_ns = pools->client->arbiter->previous_ns;
-	if (!cpus_equal(&mask, &pools->mask))
-		pools->sampled_ns = 0;
-	pools->mask = mask;
-	own_ns = process_cpu_ns(pools->client->pid);
-	if (!own_ns || sampled_ns <= MAX(pools->client->joined_ns, pools->sampled_ns))
-		return;
-	if (pools->sampled_ns) {
-		sample->elapsed_ns = sampled_ns - pools->sampled_ns;
-		sample->own_ns = saturating_delta(pools->own_ns, own_ns);
-		sample->idle_ns = saturating_delta(pools->idle_ns, idle_ns);
-		pools->usage += ((double)sample->own_ns / sample->elapsed_ns - pools->usage) *
-				(1 - exp(sample->elapsed_ns / -USAGE_MEMORY));
-		set_busy(pools, pools->usage >= BUSY_USAGE);
-	}
-	pools->sampled_ns = sampled_ns;
-	pools->own_ns = own_ns;
-	pools->idle_ns = idle_ns;
-}
-
-/* Adds the CPUs that the others use to *@usage. */
-static unsigned int count_sharers(const struct pools_state *pools, double *usage)
-{
-	const struct pools_state *other;
-	unsigned int sharers = 1;
-
-	LIST_FOREACH(other, &busy_clients, busy_link) {
-		if (other == pools || other->client->ended ||
-		    !cpus_overlap(&pools->mask, &other->mask))
-			continue;
-		sharers++;
-		*usage += other->usage;
-	}
-	return sharers;
-}
-
-static bool has_quota(const struct pools_state *pools)
-{
-	return pools->client->quota < cpus_count(&pools->mask);
-}
-
-static double quota_fraction(const struct pools_state *pools)
-{
-	const struct cgroup_quota *tightest = pools->client->cpus->cgroup_quotas[0];
-
-	return tightest ? tightest->quota.fraction : 0;
-}
-
-/*
- * The arbiter's share of the CPUs is fair among clients and users, but it takes 300 ms to follow
- * other work, in which a spinning team could lose all of its time. So this measures them too.
- */
-static void count_cpus(struct pools_state *pools, uint64_t now_ns)
-{
-	struct available_cpus_sample sample = { .age_ns = saturating_delta(pools->client->joined_ns,
-									   now_ns) };
-	unsigned int limit = MIN(pools->client->quota, arbiter_quota_left(pools->client->cpus));
-	bool contended = pools->client->arbiter->shares > !!pools->client->cpus->grant.share;
-	double fraction = quota_fraction(pools), others_usage = 0, quota = limit + fraction;
-
-	sample_times(pools, &sample);
-	sample.sharers = pools->sharers = count_sharers(pools, &others_usage);
-	sample.ceiling = MAX(cpus_count(&pools->mask), 1);
-	if (sample.age_ns < RUN_QUEUE_TIME_NS) {
-		/* The agent is runnable too. */
-		uint64_t others = saturating_delta(1 + MAX(pools->client->threads, 1),
-						   process_runnable());
-
-		sample.vacant = saturating_delta(others, sysconf(_SC_NPROCESSORS_ONLN));
-	}
-	/* Then only its sharers and its limits count. */
-	if (pools->load_unknown) {
-		sample.elapsed_ns = 0;
-		sample.vacant = sample.ceiling;
-	}
-	if (pools->permitted && fraction >= USEFUL_FRACTION)
-		limit++;
-	if (contended && pools->client->cpus->grant.enforced) {
-		limit = MIN(limit, pools->client->cpus->grant.share);
-		if (has_quota(pools))
-			quota = fmin(quota, pools->client->cpus->grant.share);
-	}
-	pools->free_cpus = available_cpus_update(&pools->available, &sample);
-	pools->cpus = MIN(pools->free_cpus, limit);
-	pools->capacity = fmin(quota, fmax((double)sample.ceiling / sample.sharers,
-					   sample.ceiling - others_usage));
-	pools->ceiling = pools->ceiling ?: MIN(sample.ceiling, pools->client->quota);
 }
 
 /* Two threads stand for all: the first and the newest, which is one of a team. */
@@ -304,24 +114,28 @@ static uint64_t count_sleeps(const struct pools_state *pools)
 /* Whether being limited to its CPUs changes anything for the process. */
 static bool is_short(const struct pools_state *pools)
 {
-
+	/* In its turns it has a CPU for each thread. */
+	if (pools->client->takes_turns)
+		return false;
 	/* libgomp itself keeps a team that may be resized within the mask. */
 	if (pools->permitted)
 		return pools->cpus < MIN(pools->widest, cpus_count(&pools->mask)) &&
 		       !knob_is_fixed(&pools->client->settings, CORELEND_KNOB_THREADS);
-	return pools->cpus < pools->widest &&
-	       !(pools->flags & (CORELEND_TEAMS_WAIT_SET | CORELEND_TEAMS_WAIT_HIDDEN));
+	return pools->cpus < pools->widest && pools->lead &&
+	       !(pools->lead->flags & CORELEND_POOL_WAIT_KEPT);
 }
 
 static void choose_waits(struct pools_state *pools, bool applies)
 {
 	const struct corelend_teams *shared = pools->shared;
-	struct wait_policy_sample sample = { .totals.waits = pools->regions,
-					     .capacity = pools->capacity,
-					     .threads =
-						     MIN(MAX(pools->widest, pools->client->threads),
-							 cpus_count(&pools->mask)),
-					     .throttled = has_quota(pools) };
+	struct wait_policy_sample sample = {
+		.totals.waits = pools->regions,
+		.capacity = pools->capacity,
+		.threads = MIN(MAX(pools->widest, pools->client->threads) *
+				       family_busy_members(&pools->family),
+			       cpus_count(&pools->mask)),
+		.throttled = pools_have_quota(pools)
+	};
 
 	if (!applies || !is_short(pools)) {
 		pools->wait_policy = (struct wait_policy){ 0 };
@@ -330,13 +144,14 @@ static void choose_waits(struct pools_state *pools, bool applies)
 	for (size_t index = 0; index < CORELEND_TEAM_WAIT_COUNTERS; index++)
 		sample.totals.waits += __atomic_load_n(&shared->waits[index].count,
 						       __ATOMIC_RELAXED);
-	sample.totals.cpu_ns = process_cpu_ns(pools->client->pid);
+	sample.totals.cpu_ns = family_cpu_ns(&pools->family);
 	sample.totals.ns = monotonic_ns();
 	if (pools->busy && !pools->permitted &&
 	    (pools->wait_policy.verdict == WAIT_POLICY_RARE ||
 	     wait_policy_is_undecided(&pools->wait_policy)))
 		sample.totals.sleeps = count_sleeps(pools);
-	sample.limits_usually_win = pools->permitted || pools->sharers > 1;
+	sample.limits_usually_win = pools->permitted || pools->sharers > 1 ||
+				    family_busy_members(&pools->family) > 1;
 	wait_policy_step(&pools->wait_policy, &sample);
 }
 
@@ -353,7 +168,8 @@ static void publish(struct corelend_team_plan *shared, const struct corelend_tea
 		PUBLISH(rules[index]);
 	PUBLISH(cpus);
 	PUBLISH(spinners);
-	PUBLISH(unlimited);
+	PUBLISH(threads);
+	PUBLISH(fork_count);
 	PUBLISH(trial_threads);
 	PUBLISH(slice_ns);
 	PUBLISH(trial_end_ns);
@@ -387,13 +203,13 @@ static void pools_decide(void *state, const struct cpu_grant *grant, struct prop
 	struct corelend_team_plan plan = { 0 };
 
 	pools->imposed_threads = knobs->threads;
-	take_sites(pools, pools->shared->sites);
-	count_cpus(pools, now_ns);
+	pools_take_counts(pools);
+	pools_count_cpus(pools, now_ns);
 	choose_waits(pools, applies);
 	untuned = wait_policy_is_untuned(&pools->wait_policy);
 	sizes = applies && !untuned && !fixed && !claimed;
 	/* The store is not opened for a program that it cannot help. */
-	if (!pools->loaded && (pools->resizable || pools->flags & CORELEND_TEAMS_DYNAMIC)) {
+	if (!pools->loaded && (pools->resizable || pools->flags & CORELEND_POOL_DYNAMIC)) {
 		load_model(pools, now_ns);
 		if (!pools->loaded && sizes)
 			knobs->threads = pools->cpus;
@@ -409,7 +225,11 @@ static void pools_decide(void *state, const struct cpu_grant *grant, struct prop
 	plan.cpus = applies && !untuned ? pools->cpus : 0;
 	/* Spinning can do little harm for a few rounds while every thread has a CPU. */
 	plan.spinners = wait_policy_is_undecided(&pools->wait_policy) ? pools->free_cpus : 0;
-	plan.unlimited = applies && fixed && !knobs->threads;
+	if (pools->client->takes_turns)
+		plan.spinners = pools->widest;
+	if (applies)
+		plan.threads = pools->imposed_threads ?: fixed ? UINT32_MAX : pools->cpus;
+	plan.fork_count = pools->family.fork_count;
 	publish(&pools->shared->plan, &plan);
 }
 
@@ -437,7 +257,7 @@ static bool pools_has_settled(const void *state)
 
 	/* What holds it back may be a task that has left the run queue by the next round. */
 	return pools->available.most_vacant >= MIN(pools->available.estimate, client->quota) &&
-	       (pools->loaded || !(pools->flags & CORELEND_TEAMS_DYNAMIC)) && !client->counted_ns &&
+	       (pools->loaded || !(pools->flags & CORELEND_POOL_DYNAMIC)) && !client->counted_ns &&
 	       !client->placed_ns;
 }
 
@@ -454,7 +274,7 @@ static void pools_finish(void *state)
 {
 	struct pools_state *pools = state;
 
-	take_sites(pools, pools->shared->sites);
+	pools_take_counts(pools);
 	if (!pools->loaded)
 		return;
 	team_size_step(&pools->team_size, pools->sites, pools->site_count, pools->team_size.cpus,
@@ -470,12 +290,12 @@ static void pools_release(void *state)
 {
 	struct pools_state *pools = state;
 
-	set_busy(pools, false);
+	pools_set_busy(pools, false);
 	store_discard(&pools->stored);
 }
 
 const struct controller_ops pools_controller = {
-	.name = "OpenMP",
+	.name = "thread pool",
 	.state_size = sizeof(struct pools_state),
 	.section = { CORELEND_SECTION_TEAMS, CORELEND_TEAMS_VERSION,
 		     sizeof(struct corelend_teams) },

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "agent/controllers/pools/state.h"
+#include "agent/controllers/pools/runtimes.h"
 #include "common/cpus.h"
 #include "common/knobs.h"
 #include "common/to_json.h"
@@ -56,27 +56,31 @@ static const char *why_waiting(const struct pools_state *pools)
 	case WAIT_POLICY_LIMITED:
 		return "sleep when they wait, which measured faster";
 	case WAIT_POLICY_UNTUNED:
-		return "wait as libgomp chose, as sleeping measured no faster";
+		return "wait as their library chose, as sleeping measured no faster";
 	case WAIT_POLICY_RARE:
 		return "sleep when they wait, since they wait too rarely for that to matter";
 	case WAIT_POLICY_UNCOUNTED:
-		return "wait as libgomp chose, as the cost of sleeping cannot be measured";
+		return "wait as their library chose, as the cost of sleeping cannot be measured";
 	default:
 		if (pools->wait_policy.stage != WAIT_POLICY_RESTING)
 			return "alternate between sleeping and spinning, to measure which is faster";
 		return pools->widest <= pools->free_cpus ?
-			       "wait as libgomp chose, until sleeping has been measured" :
+			       "wait as their library chose, until sleeping has been measured" :
 			       "sleep when they wait, until spinning has been measured";
 	}
 }
 
 static void explain_waiting(const struct pools_state *pools, char *text, size_t size)
 {
-
-	if (pools->flags & CORELEND_TEAMS_WAIT_SET)
+	if (pools->lead->flags & CORELEND_POOL_WAIT_SET)
 		snprintf(text, size, "its threads wait as the user set it");
-	else if (pools->flags & CORELEND_TEAMS_WAIT_HIDDEN || pools->widest <= pools->cpus)
-		snprintf(text, size, "teams of %u wait as libgomp chose", pools->widest);
+	else if (pools->lead->flags & CORELEND_POOL_WAIT_KEPT)
+		snprintf(text, size, "teams of %u wait as their library chose", pools->widest);
+	else if (pools->client->takes_turns)
+		snprintf(text, size, "teams of %u take turns on the CPUs with other programs",
+			 pools->widest);
+	else if (pools->widest <= pools->cpus)
+		snprintf(text, size, "teams of %u spin while they have work", pools->widest);
 	else if (is_dry_run(pools->client))
 		snprintf(text, size, "teams of %u would sleep if that measured faster",
 			 pools->widest);
@@ -100,7 +104,8 @@ static void explain_sizes(const struct pools_state *pools, char *text, size_t si
 		return;
 	}
 	if (pools->wait_policy.verdict == WAIT_POLICY_UNTUNED) {
-		snprintf(text, size, "libgomp sizes its teams, as smaller ones measured no faster");
+		snprintf(text, size,
+			 "its library sizes its teams, as smaller ones measured no faster");
 		return;
 	}
 	if (serial && limit > 1)
@@ -114,11 +119,16 @@ bool pools_explain(const void *state, char *text, size_t size)
 {
 	const struct pools_state *pools = state;
 	char choice[CORELEND_REASON_SIZE], cpus[72];
+	const char *name = "OpenMP";
 
-	if (!pools->regions || !pools->cpus) {
-		snprintf(text, size, "OpenMP: %s",
-			 pools->regions ? "it exited before the agent had sampled it" :
-					  "no parallel region seen yet");
+	if (!pools->lead) {
+		snprintf(text, size, "its thread pools have had no work yet");
+		return false;
+	}
+	if (pools->lead->runtime == CORELEND_RUNTIME_OPENBLAS)
+		name = runtime_name(pools->lead->runtime);
+	if (!pools->cpus) {
+		snprintf(text, size, "%s: it exited before the agent had sampled it", name);
 		return true;
 	}
 	if (pools->widest < 2)
@@ -128,7 +138,7 @@ bool pools_explain(const void *state, char *text, size_t size)
 	else
 		explain_waiting(pools, choice, sizeof(choice));
 	explain_cpus(pools, cpus, sizeof(cpus));
-	snprintf(text, size, "OpenMP has %s: %.120s", cpus, choice);
+	snprintf(text, size, "%s has %s: %.120s", name, cpus, choice);
 	return true;
 }
 
@@ -151,11 +161,13 @@ static const char *advise(const struct pools_state *pools)
 {
 	double cost_ns = pools->surplus_threads * SURPLUS_THREAD_COST;
 
+	if (pools->client->settings.knobs.resize)
+		return NULL;
 	if (cost_ns > MAX(ADVICE_SHARE * pools->own_ns, ADVICE_LEAST))
-		return "its OpenMP teams have more threads than it has CPUs, and smaller teams should be faster; if its results do not depend on the team size, set OMP_DYNAMIC=true";
+		return "its OpenMP teams have more threads than it has CPUs, and smaller teams should be faster; if the last bits of its results may change, use --set resize=yes, or OMP_DYNAMIC=true if it is right with any team size";
 	if (pools->client->settings.knobs.threads &&
 	    pools->client->settings.knobs.threads < pools->widest && !pools->resizable)
-		return "the threads setting does not limit its OpenMP teams; if its results do not depend on the team size, set OMP_DYNAMIC=true";
+		return "the threads setting does not limit its OpenMP teams; if the last bits of its results may change, use --set resize=yes, or OMP_DYNAMIC=true if it is right with any team size";
 	return NULL;
 }
 
@@ -191,6 +203,8 @@ void pools_report(const void *state, const struct report_options *options, json_
 {
 	const struct pools_state *pools = state;
 
+	if (options->detail == REPORT_FULL)
+		json_object_set_new(client, "pools", runtimes_to_json(pools));
 	if (options->detail == REPORT_FULL && pools)
 		add_details(pools, client);
 	else if (options->detail == REPORT_FULL)

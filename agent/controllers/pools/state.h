@@ -5,16 +5,19 @@
 
 #include "agent/controller.h"
 #include "agent/controllers/pools/available_cpus.h"
+#include "agent/controllers/pools/family.h"
 #include "common/learn/openmp/team_size.h"
 #include "common/learn/openmp/wait_policy.h"
 
 /**
- * struct pools_state - set up when a client's channel first says that it has loaded libgomp
+ * struct pools_state - set up when a client's channel first says that it has a pool
  * @client: whose
  * @shared: its section of the channel
  * @busy: it is using the CPUs
  * @busy_link: among those that are
- * @flags: the channel's CORELEND_TEAMS_*
+ * @records: a copy of the channel's pools
+ * @lead: the one of them that its reason speaks of, or NULL until any has had work
+ * @flags: every CORELEND_POOL_* that any of them has had
  * @site_count: of those that have a key
  * @regions: over all sites
  * @resizable: those of them that OpenMP permits to be resized
@@ -29,12 +32,12 @@
  * @sampled_ns: when the next two were read
  * @own_ns: its CPU time
  * @idle_ns: the idle time of @mask
- * @usage: the CPUs that it has used of late
  * @available: estimates @cpus
- * @cpus: how many it can count on
+ * @cpus: how many each of its processes can count on
  * @fewest_cpus: the least that it had while it started regions
  * @free_cpus: how many it could count on without its quota
- * @sharers: the busy OpenMP processes on its CPUs, with itself
+ * @sharers: the busy clients with pools on its CPUs, with itself
+ * @stacked: the most of the others that were bound to the same CPU as its first thread
  * @capacity: the CPUs that its quota and those leave it
  * @ceiling: how many it was allowed at first, which is part of its key in the store
  * @wait_policy: see there
@@ -42,6 +45,7 @@
  * @stored: its model in the store
  * @loaded: that has arrived or has taken too long, and @team_size is started
  * @team_size: see there
+ * @family: see there
  * @sites: a copy of the channel's. Last, since most programs touch few of these pages
  */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
@@ -50,6 +54,8 @@ struct pools_state {
 	struct corelend_teams *shared;
 	bool busy;
 	LIST_ENTRY(pools_state) busy_link;
+	struct corelend_pool records[CORELEND_POOLS];
+	const struct corelend_pool *lead;
 	uint32_t flags;
 	size_t site_count;
 	uint64_t regions, resizable, resized, resized_for[CORELEND_CAUSE_COUNT], sleeping;
@@ -60,9 +66,8 @@ struct pools_state {
 	struct corelend_cpus mask;
 	bool load_unknown;
 	uint64_t sampled_ns, own_ns, idle_ns;
-	double usage;
 	struct available_cpus available;
-	unsigned int cpus, fewest_cpus, free_cpus, sharers;
+	unsigned int cpus, fewest_cpus, free_cpus, sharers, stacked;
 	double capacity;
 	unsigned int ceiling;
 	struct wait_policy wait_policy;
@@ -71,6 +76,7 @@ struct pools_state {
 	struct store_entry stored;
 	bool loaded;
 	struct team_size team_size;
+	struct family family;
 	struct corelend_team_site sites[CORELEND_TEAM_SITES];
 };
 

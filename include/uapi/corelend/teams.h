@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
 /*
- * An OpenMP program's part of the channel: what it counts of its parallel regions, and the plan
- * that it follows at the start of each. The plan stands for as long as the decision page does.
- * Each word of it is safe to act on alone, so it needs no sequence.
+ * The part of the channel for thread pools: what a program counts of them and of its parallel
+ * regions, and the plan that it follows at the start of each. The plan stands for as long as the
+ * decision page does. Each word of it is safe to act on alone, so it needs no sequence.
  */
 #ifndef _UAPI_CORELEND_TEAMS_H
 #define _UAPI_CORELEND_TEAMS_H
 
 #include <corelend/decision.h>
 
-#define CORELEND_TEAMS_VERSION 1
+#define CORELEND_TEAMS_VERSION 2
 
-/* The last site stands for all that come after it, and is never planned for. */
+/* The last site stands for all later ones and for those of forks, and is never planned for. */
 #define CORELEND_TEAM_SITES 128
 
 /* A power of two, and enough to keep the probes short. */
@@ -22,11 +22,56 @@
 /* Threads take these in turn, so that few count in the same cache line. */
 #define CORELEND_TEAM_WAIT_COUNTERS 16
 
-#define CORELEND_TEAMS_PRESENT 0x1 /* the process has loaded libgomp */
-#define CORELEND_TEAMS_BOUND 0x2 /* libgomp binds its threads to places */
-#define CORELEND_TEAMS_WAIT_SET 0x4 /* the user chose how threads wait */
-#define CORELEND_TEAMS_WAIT_HIDDEN 0x8 /* this libgomp's spin count was not found */
-#define CORELEND_TEAMS_DYNAMIC 0x10 /* resizing is permitted from the start */
+/* Later forks take the places of the earliest. */
+#define CORELEND_TEAM_FORKS 256
+
+#define CORELEND_POOLS 8
+#define CORELEND_POOL_LIBRARY_SIZE 200
+
+enum corelend_runtime {
+	CORELEND_RUNTIME_NONE,
+	CORELEND_RUNTIME_LIBGOMP,
+	CORELEND_RUNTIME_LIBOMP, /* LLVM's or Intel's */
+	CORELEND_RUNTIME_OPENBLAS, /* on threads of its own */
+	CORELEND_RUNTIME_COUNT
+};
+
+#define CORELEND_POOL_STARTED 0x1 /* an OpenMP library has read its environment */
+#define CORELEND_POOL_BOUND 0x2 /* it binds its threads to places */
+#define CORELEND_POOL_DYNAMIC 0x4 /* it permits resizing from the start */
+#define CORELEND_POOL_SIZED 0x8 /* the program has set its count of threads, or relies on it */
+#define CORELEND_POOL_WAIT_SET 0x10 /* the user or the program chose how its threads wait */
+#define CORELEND_POOL_WAIT_HIDDEN 0x20 /* the variable that decides that was not found */
+#define CORELEND_POOL_UNSEEN 0x40 /* its calls cannot be followed */
+
+#define CORELEND_POOL_WAIT_KEPT \
+	(CORELEND_POOL_WAIT_SET | CORELEND_POOL_WAIT_HIDDEN | CORELEND_POOL_UNSEEN)
+
+/**
+ * struct corelend_pool - one loaded library; some of its counts may be lost
+ * @runtime: an enum corelend_runtime; stored last
+ * @flags: CORELEND_POOL_*
+ * @threads: of its latest region that had several
+ * @reserved: zero
+ * @regions: parallel regions, or calls that used its threads
+ * @sleeping: those whose threads slept whenever they waited, for lack of CPUs
+ * @alternating: those whose threads hardly spun, since another pool needed the CPUs in between
+ * @pausing: those after which its threads hardly spun, since a pause was expected
+ * @resized: regions, calls and answers to the program with fewer threads than its usual count
+ * @library: the end of its path, terminated
+ */
+struct corelend_pool {
+	__u32 runtime;
+	__u32 flags;
+	__u32 threads;
+	__u32 reserved;
+	__u64 regions;
+	__u64 sleeping;
+	__u64 alternating;
+	__u64 pausing;
+	__u64 resized;
+	char library[CORELEND_POOL_LIBRARY_SIZE];
+} __attribute__((aligned(64)));
 
 enum corelend_team_arm {
 	CORELEND_ARM_STEADY, /* no trial was on */
@@ -35,7 +80,7 @@ enum corelend_team_arm {
 	CORELEND_ARM_COUNT
 };
 
-/* Why a region was given fewer threads than it asked for, where libgomp would have given more. */
+/* Why a region was given fewer threads than it asked for, where its library would give more. */
 enum corelend_team_cause {
 	CORELEND_CAUSE_CPUS, /* the plan has no more for it */
 	CORELEND_CAUSE_CHOICE, /* its rule, or the decision's threads */
@@ -89,7 +134,9 @@ struct corelend_team_site {
  * struct corelend_team_plan - written by the agent
  * @cpus: how many the process can count on, or 0 to leave it untuned. Threads in excess of it sleep
  *        when they wait, and it limits teams while the decision's threads do not
- * @unlimited: 1 if the user asked for all threads, so that @cpus does not limit teams
+ * @threads: the limit for pools that are resized without trials; all ones if the user asked for
+ *           all threads, so that @cpus does not limit teams either
+ * @fork_count: the forks that @cpus allows for
  * @spinners: this many threads spin even in excess of @cpus, until that has been measured
  * @trial_threads: the limit in the challenger's slices, or 0 for the same as in the others
  * @slice_ns: how long each side of a trial has at a time
@@ -98,7 +145,8 @@ struct corelend_team_site {
  */
 struct corelend_team_plan {
 	__u32 cpus;
-	__u32 unlimited;
+	__u32 threads;
+	__u32 fork_count;
 	__u32 spinners;
 	__u32 trial_threads;
 	__u64 slice_ns;
@@ -108,16 +156,25 @@ struct corelend_team_plan {
 
 /**
  * struct corelend_teams - written by the program, but for @plan
- * @flags: CORELEND_TEAMS_*; stored after @cpus
- * @cpus: its affinity mask before libgomp was loaded
+ * @present: 1 once the process has a pool; stored after @cpus
+ * @cpus: its affinity mask before any thread was bound to a place
+ * @counting_threads: how many have taken one of @waits
+ * @fork_count: how many forked descendants have had work, and could not join with their own channel
+ * @forks: their IDs; they count here and follow @plan
  * @plan: see above
- * @waits: their sum grows at each barrier, ordered section and wait for tasks; some may be lost
+ * @pools: in no order
+ * @waits: their sum grows at each barrier, ordered section, wait for tasks and threaded BLAS call;
+ *         some may be lost
  * @sites: in order of first use
  */
 struct corelend_teams {
-	__u32 flags;
+	__u32 present;
 	struct corelend_cpus cpus;
+	__u32 counting_threads;
+	__u32 fork_count;
+	__u32 forks[CORELEND_TEAM_FORKS];
 	struct corelend_team_plan plan;
+	struct corelend_pool pools[CORELEND_POOLS];
 	struct {
 		__u64 count;
 	} __attribute__((aligned(64))) waits[CORELEND_TEAM_WAIT_COUNTERS];

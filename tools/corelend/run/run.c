@@ -164,6 +164,10 @@ static void open_run(struct agent_client *connection, const struct corelend_sett
 		setenv(CORELEND_ENV_AWAIT, "1", 1);
 	else
 		unsetenv(CORELEND_ENV_AWAIT);
+	if (settings->flags & CORELEND_RUN_DRY)
+		setenv(CORELEND_ENV_DRY_RUN, "1", 1);
+	else
+		unsetenv(CORELEND_ENV_DRY_RUN);
 }
 
 /* Returns the agent's report, or one that says why there is none. */
@@ -193,7 +197,8 @@ static bool save_report(const struct request *request, const json_t *report)
 /* With no client, a warning may have said why already, and "nothing to tune" would be wrong. */
 static bool needs_summary(const json_t *report, const char *obstacle, int status)
 {
-	if (json_array_size(json_object_get(report, "clients")))
+	if (json_array_size(json_object_get(report, "clients")) ||
+	    json_array_size(json_object_get(report, "pools")))
 		return true;
 	return !obstacle && !json_object_get(report, "error") &&
 	       !json_array_size(json_object_get(report, "notes")) &&

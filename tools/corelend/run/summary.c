@@ -7,13 +7,12 @@
 #include <string.h>
 
 #include "common/units.h"
+#include "tools/corelend/run/pool_summary.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
 
 /* A build may run thousands of processes. Only those that lived longest are shown. */
 #define SUMMARISED_CLIENTS 3
-
-#define PREFIX "corelend: "
 
 double summary_gain(const json_t *client)
 {
@@ -42,24 +41,25 @@ static void print_tuning(const json_t *client, FILE *stream)
 
 	if (json_is_true(json_object_get(tuning, "uneven")))
 		fprintf(stream,
-			PREFIX
+			SUMMARY_PREFIX
 			"%s: chose %s: %.2f times the untuned commits a second, for the transaction that gained least\n",
 			name, chosen, get_real(tuning, "gain"));
 	else if (get_real(tuning, "gain") > 1)
-		fprintf(stream, PREFIX "%s: chose %s: %.2f times the untuned %s a second\n", name,
-			chosen, get_real(tuning, "gain"), kpi);
+		fprintf(stream, SUMMARY_PREFIX "%s: chose %s: %.2f times the untuned %s a second\n",
+			name, chosen, get_real(tuning, "gain"), kpi);
 	else if (*chosen)
-		fprintf(stream, PREFIX "%s: kept %s: no other setting was faster\n", name, chosen);
+		fprintf(stream, SUMMARY_PREFIX "%s: kept %s: no other setting was faster\n", name,
+			chosen);
 	else if (searches)
 		fprintf(stream,
-			PREFIX
+			SUMMARY_PREFIX
 			"%s: nothing was chosen: the search was interrupted after %zu trial%s\n",
 			name, json_array_size(trials), plural(json_array_size(trials)));
 	else
-		fprintf(stream, PREFIX "%s: %s\n", name, summary_reason(client));
+		fprintf(stream, SUMMARY_PREFIX "%s: %s\n", name, summary_reason(client));
 	if (*chosen && searches > 1)
 		fprintf(stream,
-			PREFIX
+			SUMMARY_PREFIX
 			"%s: %lld searches were started, and that is the result of the last to finish\n",
 			name, searches);
 }
@@ -82,7 +82,7 @@ static void print_root_cause(const char *name, const json_t *speculation, FILE *
 	}
 	if (!root || lost <= get_real(speculation, "committed"))
 		return;
-	fprintf(stream, PREFIX "%s: %lld attempt%s failed because %s", name,
+	fprintf(stream, SUMMARY_PREFIX "%s: %lld attempt%s failed because %s", name,
 		get_integer(root, "attempts"), plural(get_integer(root, "attempts")),
 		get_text(root, "cause"));
 	if (discarded)
@@ -98,7 +98,8 @@ static void print_speculation(const json_t *client, FILE *stream)
 	double saved_ms = get_real(speculation, "saved_ms");
 	const char *name = get_text(client, "name");
 
-	fprintf(stream, PREFIX "%s: %lld of %lld calls ran ahead on lent cores; %s %s in %s", name,
+	fprintf(stream,
+		SUMMARY_PREFIX "%s: %lld of %lld calls ran ahead on lent cores; %s %s in %s", name,
 		committed, get_integer(speculation, "calls"), format_duration(fabs(saved_ms)).text,
 		saved_ms < 0 ? "lost" : "saved", format_duration(get_real(client, "age_ms")).text);
 	if (!get_real(json_object_get(client, "tuning"), "gain"))
@@ -129,8 +130,8 @@ static void print_regions(const char *name, const json_t *openmp, FILE *stream)
 	long long regions = get_integer(openmp, "regions");
 	bool listed = false;
 
-	fprintf(stream, PREFIX "%s: %lld OpenMP region%s: %lld with a smaller team", name, regions,
-		plural(regions), get_integer(openmp, "resized_regions"));
+	fprintf(stream, SUMMARY_PREFIX "%s: %lld OpenMP region%s: %lld with a smaller team", name,
+		regions, plural(regions), get_integer(openmp, "resized_regions"));
 	for (size_t index = 0; index < ARRAY_SIZE(causes); index++) {
 		long long count = get_integer(json_object_get(openmp, "resized_for"),
 					      causes[index][0]);
@@ -139,8 +140,7 @@ static void print_regions(const char *name, const json_t *openmp, FILE *stream)
 			fprintf(stream, "%s%lld %s", listed ? ", " : " (", count, causes[index][1]);
 		listed = listed || count;
 	}
-	fprintf(stream, "%s, %lld in which waiting threads slept for lack of CPUs\n",
-		listed ? ")" : "", get_integer(openmp, "sleeping_regions"));
+	fputs(listed ? ")\n" : "\n", stream);
 }
 
 static void print_client(const json_t *client, FILE *stream)
@@ -150,7 +150,7 @@ static void print_client(const json_t *client, FILE *stream)
 	const json_t *openmp = json_object_get(client, "openmp");
 	bool searched = get_integer(json_object_get(client, "tuning"), "searches");
 
-	if (get_integer(openmp, "regions"))
+	if (get_integer(openmp, "resized_regions"))
 		print_regions(name, openmp, stream);
 	if (get_integer(speculation, "dispatched")) {
 		if (searched)
@@ -158,7 +158,7 @@ static void print_client(const json_t *client, FILE *stream)
 		print_speculation(client, stream);
 	} else if (!searched && was_lent_cores(client) && !*get_text(speculation, "obstacle")) {
 		fprintf(stream,
-			PREFIX
+			SUMMARY_PREFIX
 			"%s: cores were lent, but none of its %lld calls was predictable and long enough to run on one\n",
 			name, get_integer(speculation, "calls"));
 	} else {
@@ -167,9 +167,9 @@ static void print_client(const json_t *client, FILE *stream)
 	/* A search's result replaces the reason, but says nothing of teams or of a CPU limit. */
 	if (searched &&
 	    (get_integer(openmp, "regions") || json_is_true(json_object_get(client, "bound"))))
-		fprintf(stream, PREFIX "%s: %s\n", name, summary_reason(client));
+		fprintf(stream, SUMMARY_PREFIX "%s: %s\n", name, summary_reason(client));
 	if (*get_text(client, "advice"))
-		fprintf(stream, PREFIX "%s: hint: %s\n", name, get_text(client, "advice"));
+		fprintf(stream, SUMMARY_PREFIX "%s: hint: %s\n", name, get_text(client, "advice"));
 }
 
 size_t summary_longest_lived(const json_t *report, const json_t **chosen, size_t most)
@@ -204,8 +204,12 @@ void summary_print(const json_t *report, FILE *stream)
 	long long others = get_integer(report, "processes");
 	long long forks = get_integer(report, "untuned_forks");
 
+	pool_summary_print(json_object_get(report, "pools"), stream);
+	if (!count && json_array_size(json_object_get(report, "pools")))
+		return;
 	if (!count) {
-		fputs(PREFIX "nothing to tune: no process ran " SUMMARY_WAYS_TO_JOIN "\n", stream);
+		fputs(SUMMARY_PREFIX "nothing to tune: no process ran " SUMMARY_WAYS_TO_JOIN "\n",
+		      stream);
 		return;
 	}
 	for (size_t index = 0; index < count; index++) {
@@ -216,13 +220,13 @@ void summary_print(const json_t *report, FILE *stream)
 	}
 	if (forks)
 		fprintf(stream,
-			PREFIX
+			SUMMARY_PREFIX
 			"%lld forked process%s had work but ran untuned: the program can install a seccomp filter, which might kill a child that connects to the agent\n",
 			forks, forks == 1 ? "" : "es");
 	if (others > 0)
-		fprintf(stream, PREFIX "%lld more process%s used corelend; ", others,
+		fprintf(stream, SUMMARY_PREFIX "%lld more process%s used corelend; ", others,
 			others == 1 ? "" : "es");
 	else
-		fputs(PREFIX, stream);
+		fputs(SUMMARY_PREFIX, stream);
 	fputs("\"corelend explain\" shows each decision\n", stream);
 }

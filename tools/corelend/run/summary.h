@@ -5,8 +5,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#define SUMMARY_PREFIX "corelend: "
+
 #define SUMMARY_WAYS_TO_JOIN \
-	"a transaction, an OpenMP region or a corelend call, unless it was started under a seccomp filter that kept it from joining"
+	"a transaction, a corelend call or a thread pool that corelend knows, unless it has another C library or was started under a seccomp filter that kept it from joining"
 
 /* A few lines on an annotated report: what was chosen and gained, or why nothing could be tuned. */
 void summary_print(const json_t *report, FILE *stream);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* An open hash table that only grows, so that a lookup takes no lock. */
-#include "lib/omp/site.h"
+#include "lib/pools/site.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -100,9 +100,9 @@ static struct corelend_team_site *add_site(struct corelend_teams *teams,
 struct corelend_team_site *site_find(struct corelend_teams *teams, const struct likeness *likeness)
 {
 	struct entry *end;
-	struct corelend_team_site *site = probe(likeness, &end);
+	struct corelend_team_site *site = likeness ? probe(likeness, &end) : NULL;
 
-	if (!site && __atomic_load_n(&site_count, __ATOMIC_RELAXED) < OVERFLOW_SITE)
+	if (likeness && !site && __atomic_load_n(&site_count, __ATOMIC_RELAXED) < OVERFLOW_SITE)
 		site = add_site(teams, likeness);
 	return site ?: &teams->sites[OVERFLOW_SITE];
 }
