@@ -54,8 +54,10 @@ static void set_spin(struct pool *pool, enum spin spin)
 {
 	if (!(load(pool->flags) & CORELEND_POOL_STARTED))
 		start(pool);
-	if (!(load(pool->flags) & CORELEND_POOL_WAIT_SET) &&
-	    get_blocktime(pool) != blocktimes[spin])
+	if (load(pool->flags) & CORELEND_POOL_WAIT_SET)
+		return;
+	/* With more threads than CPUs, the library answers 0 for a blocktime that was never set. */
+	if (spin == SPIN_NONE || get_blocktime(pool) != blocktimes[spin])
 		((void (*)(int))ORIGINAL(pool, kmp_set_blocktime))(blocktimes[spin]);
 }
 

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
 
 OMP_FIXTURES := $(BUILD)/tests/omp
-OMP_PROGRAMS := $(addprefix $(OMP_FIXTURES)/,fixed entries fixtures)
+OMP_PROGRAMS := $(addprefix $(OMP_FIXTURES)/,fixed entries fixtures pools)
 TEST_NEEDS += $(OMP_PROGRAMS) $(addprefix $(OMP_FIXTURES)/,fixed-asan host plugin.so pool-example)
+TEST_NEEDS += $(OMP_FIXTURES)/pools-clang
 
 $(BUILD)/obj/tests/programs/omp/%.o $(BUILD)/sanitized/tests/programs/omp/%.o: \
 	PART_CFLAGS += -fopenmp -fPIC
@@ -16,6 +17,10 @@ $(OMP_PROGRAMS) $(OMP_FIXTURES)/host: $(OMP_FIXTURES)/%: $(call objects,tests/pr
 
 $(OMP_FIXTURES)/fixed-asan: $(call sanitized_objects,tests/programs/omp/fixed.c)
 	$(call link,-fopenmp $(SANITIZE))
+
+$(OMP_FIXTURES)/pools-clang: tests/programs/omp/pools.c
+	$(call announce,CLANG)
+	$(Q)clang -O2 -D_GNU_SOURCE -fopenmp -o $@ $<
 
 $(OMP_FIXTURES)/plugin.so: $(call objects,tests/programs/omp/plugin.c)
 	$(call link,-fopenmp -shared)

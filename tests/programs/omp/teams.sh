@@ -3,23 +3,10 @@
 # OpenMP programs under "corelend run". A knob that is set holds from the first region on, so most
 # of these need no clock.
 # shellcheck disable=SC2016
-# shellcheck source=tests/tap.bash
-. "$(dirname "$0")/../../tap.bash"
+# shellcheck source=tests/programs/omp/omp.bash
+. "$(dirname "$0")/omp.bash"
 
-FIXTURES=$BUILD/tests/omp
-unset "${!OMP_@}" "${!GOMP_@}"
 export OMP_NUM_THREADS=4
-
-# Any setting has a program wait until its agent is up. This one does nothing else to it.
-AWAIT=(--set workers=0)
-
-tuned() {
-	corelend run --quiet --report report.json "$@"
-}
-
-need_two_cpus() {
-	(($(env -u OMP_NUM_THREADS nproc) > 1)) || skip "needs two CPUs"
-}
 
 occupy_every_cpu() {
 	for _ in $(seq "$(env -u OMP_NUM_THREADS nproc)"); do
@@ -28,14 +15,7 @@ occupy_every_cpu() {
 }
 
 reason_matches() {
-	# Asking without pause would itself take a CPU.
-	sleep 0.2
-	corelend status --json | jq -e --arg pattern "$1" 'any(.clients[]; .reason | test($pattern))'
-}
-
-# ends_with FILE WORD: the last five lines are all that word.
-ends_with() {
-	[[ $(tail -n 5 "$1" | grep -cx "$2") == 5 ]]
+	status_shows "any(.clients[]; .reason | test(\"$1\"))"
 }
 
 test_programs_that_assume_a_fixed_team_stay_right() {

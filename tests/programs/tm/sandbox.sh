@@ -47,11 +47,14 @@ test_openmp() {
 }
 
 test_children_that_may_not_join_are_counted() {
-	for program in sandbox sandbox-openmp; do
-		corelend run --report report.json -- "$PROGRAMS/$program" children 2>errors
-		expect_json report.json '.processes == 1 and .untuned_forks == 2'
-		expect_match "$(<errors)" '2 forked processes had work but ran untuned'
-	done
+	corelend run --report report.json -- "$PROGRAMS/sandbox" children 2>errors
+	expect_json report.json '.processes == 1 and .untuned_forks == 2'
+	expect_match "$(<errors)" '2 forked processes had work but ran untuned'
+}
+
+test_their_pools_use_the_parents_channel() {
+	corelend run --report report.json -- "$PROGRAMS/sandbox-openmp" children
+	expect_json report.json '.processes == 1 and .untuned_forks == 0 and .openmp.regions >= 2'
 }
 
 test_children_of_a_program_that_links_corelend_join_until_it_asks_for_a_filter() {
