@@ -43,17 +43,31 @@ static inline const char *text_file_name(const char *path)
 	return name;
 }
 
-/* Reads digits and lower-case letters. NULL gives 0. */
+/* Reads as many digits of that @base, up to 16, as there are. NULL gives 0. */
 static inline uint64_t text_number(const char *text, unsigned int base)
 {
 	uint64_t number = 0;
 
-	for (; text && *text; text++)
-		number = number * base + (*text >= 'a' ? *text - 'a' + 10 : *text - '0');
+	for (; text; text++) {
+		unsigned int digit = *text > '9' ? (*text | ' ') - 'a' + 10 : *text - '0';
+
+		if (digit >= base || (*text > '9' && digit < 10))
+			break;
+		number = number * base + digit;
+	}
 	return number;
 }
 
-static inline const char *text_variable(char **environment, const char *name)
+static inline size_t text_count(char *const *strings)
+{
+	size_t count = 0;
+
+	while (strings[count])
+		count++;
+	return count;
+}
+
+static inline const char *text_variable(char *const *environment, const char *name)
 {
 	for (; environment && *environment; environment++) {
 		const char *rest = text_after(*environment, name);

@@ -8,7 +8,8 @@ PRODUCTS += $(HOOK)
 $(BUILD)/obj/lib/hook/%.o: PART_CFLAGS += -ffreestanding -minline-all-stringops \
 	-fno-stack-protector -U_FORTIFY_SOURCE
 
-# Every process loads it, so it has only two mappings.
 $(HOOK): private PART_LIBS = -Wl,-z,defs,-z,noexecstack,-z,noseparate-code,-z,norelro
-$(HOOK): $(call objects,$(wildcard lib/hook/*.[cS]) lib/base/arch_x86_64.S)
-	$(call link,-shared -nostdlib)
+$(HOOK): $(call objects,$(wildcard lib/hook/*.[cS]) lib/base/arch_x86_64.S) lib/hook/hook.lds
+	$(call link,-shared -nostdlib -T lib/hook/hook.lds)
+
+$(BUILD)/bin/corelend: $(call objects,lib/hook/program.c lib/base/arch_x86_64.S)

@@ -87,8 +87,43 @@ bool object_read(struct object *object, const struct link_map *map)
 	object->versions = find_table(object, DT_VERSYM);
 	object->gnu_hash = find_table(object, DT_GNU_HASH);
 	object->sysv_hash = object->gnu_hash ? NULL : find_table(object, DT_HASH);
-	object->relocations = (uintptr_t)find_table(object, DT_RELA);
 	return object->symbols && object->strings && (object->gnu_hash || object->sysv_hash);
+}
+
+static size_t find_number(const struct object *object, Elf64_Sxword tag)
+{
+	const Elf64_Dyn *entry = object_entry(object, tag);
+
+	return entry ? entry->d_un.d_val : 0;
+}
+
+bool object_is_named(const struct object *object, const char *prefix)
+{
+	return text_after(object->strings + find_number(object, DT_SONAME), prefix);
+}
+
+bool object_any_reference(const struct object *object, enum reference kind,
+			  bool (*match)(const char *name, Elf64_Word type, const void *context),
+			  const void *context)
+{
+	for (int is_plt = 0; is_plt <= 1; is_plt++) {
+		const Elf64_Rela *table = find_table(object, is_plt ? DT_JMPREL : DT_RELA);
+		size_t count = find_number(object, is_plt ? DT_PLTRELSZ : DT_RELASZ) /
+			       sizeof(*table);
+
+		for (size_t index = is_plt ? 0 : find_number(object, DT_RELACOUNT);
+		     table && index < count; index++) {
+			const Elf64_Sym *symbol =
+				&object->symbols[ELF64_R_SYM(table[index].r_info)];
+
+			if ((symbol->st_shndx == SHN_UNDEF) == (kind == TO_OTHER_OBJECT) &&
+			    symbol->st_name &&
+			    match(object->strings + symbol->st_name,
+				  ELF64_R_TYPE(table[index].r_info), context))
+				return true;
+		}
+	}
+	return false;
 }
 
 /* Four words, a Bloom filter of 64-bit words, the buckets, and a word for each hashed symbol. */
@@ -164,26 +199,6 @@ void *object_address(const struct object *object, const char *name)
 	return address_of(object, object_symbol(object, name));
 }
 
-static bool table_refers_to(const struct object *object, Elf64_Sxword tag, Elf64_Sxword size_tag,
-			    const Elf64_Sym *symbol)
-{
-	const Elf64_Rela *table = find_table(object, tag);
-	const Elf64_Dyn *size = object_entry(object, size_tag);
-
-	for (size_t index = table && size ? size->d_un.d_val / sizeof(*table) : 0; index--;)
-		if (&object->symbols[ELF64_R_SYM(table[index].r_info)] == symbol)
-			return true;
-	return false;
-}
-
-bool object_relocates(const struct object *object, const char *name)
-{
-	const Elf64_Sym *symbol = object_symbol(object, name);
-
-	return table_refers_to(object, DT_JMPREL, DT_PLTRELSZ, symbol) ||
-	       table_refers_to(object, DT_RELA, DT_RELASZ, symbol);
-}
-
 static Elf64_Word count_symbols(const struct object *object)
 {
 	const Elf64_Word *table = object->gnu_hash;
@@ -205,6 +220,7 @@ static Elf64_Word count_symbols(const struct object *object)
  */
 static bool set_protection(const struct object *object, int protection)
 {
+	uintptr_t relocations = (uintptr_t)find_table(object, DT_RELA);
 	uintptr_t start = (uintptr_t)object->symbols;
 	uintptr_t end = round_up((uintptr_t)(object->symbols + count_symbols(object)), PAGE_BYTES);
 
@@ -218,7 +234,7 @@ static bool set_protection(const struct object *object, int protection)
 		if (segment->p_flags & PF_W)
 			return true;
 		if (segment->p_flags & PF_X &&
-		    (object->relocations < end || object->relocations - base >= segment->p_memsz))
+		    (relocations < end || relocations - base >= segment->p_memsz))
 			return false;
 		return !SYSCALL(mprotect, page_of(start), end - page_of(start), protection);
 	}

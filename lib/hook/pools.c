@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "lib/base/arch_x86_64.h"
+#include "lib/client/text.h"
 #include "lib/hook/hook.h"
 #include "lib/hook/library.h"
 #include "lib/hook/thunks.h"
@@ -46,13 +47,12 @@ _Static_assert(sizeof(union record) == RECORD_BYTES && HOOK_LIBRARIES == THUNK_L
 
 #pragma GCC visibility push(hidden)
 extern const char pools_thunks[HOOK_LIBRARIES][THUNKS_EACH][THUNK_BYTES];
-union record pools_records[HOOK_LIBRARIES];
+union record pools_records[HOOK_LIBRARIES] __attribute__((section(".rarely_used")));
 void pools_construct(int count, char **arguments, char **environment, union record *record);
 #pragma GCC visibility pop
 
 /* Whose each record is. Apart from them, so that most processes never touch their pages. */
 static const struct link_map *owners[HOOK_LIBRARIES];
-static struct object libc;
 
 static void *find(const struct hook_library *library, const char *name)
 {
@@ -62,9 +62,15 @@ static void *find(const struct hook_library *library, const char *name)
 	return thunk < HOOK_SYMBOL_COUNT ? library->redirects[thunk].original : address;
 }
 
+static bool is_named(const char *name, Elf64_Word type, const void *sought)
+{
+	return text_equal(name, sought);
+}
+
 static bool imports(const struct hook_library *library, const char *name)
 {
-	return object_relocates(&pools_records[library->index].object, name);
+	return object_any_reference(&pools_records[library->index].object, TO_OWN_SYMBOL, is_named,
+				    name);
 }
 
 /* Where libc keeps this thread's pending dlerror(), which any further call would discard. */
@@ -78,18 +84,34 @@ static void **find_pending_error(int *error_number)
 	return (void **)((char *)error_number - known->st_value + sought->st_value);
 }
 
-/* By libc's own functions: a wrapper of them may not have been constructed yet. */
+/* By libc's own function: a wrapper of it may not have been constructed yet. */
+static void *load_runtime(void)
+{
+	void *(*open)(Lmid_t, const char *, int) = object_address(&libc, "dlmopen");
+	const char *found = files_find(POOLS_RUNTIME);
+	const struct link_map *map;
+	struct object runtime;
+	char *path;
+
+	if (!open || !found)
+		return NULL;
+	/* Loading it calls files_find() again. */
+	path = __builtin_alloca(text_length(found) + 1);
+	copy_bytes(path, found, text_length(found) + 1);
+	map = open(LM_ID_BASE, path, RTLD_NOW | RTLD_NODELETE);
+	return map && object_read(&runtime, map) ? object_address(&runtime, "corelend_pools_add") :
+						   NULL;
+}
+
 static void add_to_runtime(struct hook_library *library, char **environment)
 {
 	int *(*errno_location)(void) = object_address(&libc, "__errno_location");
-	void *(*open)(Lmid_t, const char *, int) = object_address(&libc, "dlmopen");
 	char *(*take_error)(void) = object_address(&libc, "dlerror");
 	static typeof(corelend_pools_add) *add;
-	static char path[PATH_MAX];
 	void **pending, *saved_error = NULL;
 	int saved_errno;
 
-	if (!errno_location || !open || !take_error)
+	if (!errno_location || !take_error)
 		return;
 	saved_errno = *errno_location();
 	pending = find_pending_error(errno_location());
@@ -97,13 +119,7 @@ static void add_to_runtime(struct hook_library *library, char **environment)
 		saved_error = *pending;
 		*pending = NULL;
 	}
-	if (!add && files_find(POOLS_RUNTIME, path)) {
-		const struct link_map *map = open(LM_ID_BASE, path, RTLD_NOW | RTLD_NODELETE);
-		struct object runtime;
-
-		if (map && object_read(&runtime, map))
-			add = object_address(&runtime, "corelend_pools_add");
-	}
+	add = add ?: load_runtime();
 	if (add)
 		add(library, environment);
 	/* The second call frees the message. */
@@ -200,9 +216,6 @@ void pools_open(const struct object *object)
 	/* The program's own calls do not go through its symbols. */
 	if (!object->map->l_prev)
 		return;
-	if (!libc.map && object_symbol(object, "gnu_get_libc_version") &&
-	    object_symbol(object, "errno"))
-		libc = *object;
 	for (enum hook_kind kind = 0; kind < HOOK_KIND_COUNT; kind++) {
 		if (object_symbol(object, kind_symbols[kind])) {
 			take_library(object, kind);

@@ -6,41 +6,12 @@
 #define LIBITM "libitm.so.1"
 #define LIBCORELEND "libcorelend.so.0"
 
-static struct object loader;
+/* It is never unloaded. */
 static bool has_replacement;
 
 void replace_open(const struct object *object)
 {
-	const Elf64_Dyn *entry = object_entry(object, DT_SONAME);
-	const char *name = entry ? object->strings + entry->d_un.d_val : "";
-
-	if (text_after(name, "ld-linux-x86-64.so."))
-		loader = *object;
-	/* It is never unloaded. */
-	if (text_after(name, "libcorelend-tm.so."))
-		has_replacement = true;
-}
-
-/*
- * A library that the loader then refuses would keep the program from starting. libc may not have
- * been loaded yet, so this goes by what the loader would print for --version.
- */
-static bool glibc_is_recent(void)
-{
-	for (unsigned int index = 0; index < loader.segment_count; index++) {
-		const Elf64_Phdr *segment = &loader.segments[index];
-		const char *text = (const char *)(loader.map->l_addr + segment->p_vaddr);
-
-		if (segment->p_type != PT_LOAD)
-			continue;
-		for (const char *end = text + segment->p_filesz; end - text > 32; text++) {
-			const char *minor = text_after(text, " release version 2.");
-
-			if (minor)
-				return (minor[0] - '0') * 10 + minor[1] - '0' >= __GLIBC_MINOR__;
-		}
-	}
-	return false;
+	has_replacement |= object_is_named(object, "libcorelend-tm.so.");
 }
 
 /*
@@ -60,13 +31,9 @@ static bool asks_for_libitm(const char *name, unsigned int step)
 
 const char *replace_library(const char *name, unsigned int step)
 {
-	static char path[PATH_MAX];
-	bool is_libitm = asks_for_libitm(name, step);
-
-	if (!is_libitm && !(step == LA_SER_ORIG && text_equal(name, LIBCORELEND)))
-		return name;
-	if (!glibc_is_recent() || !files_find(LIBCORELEND, path) ||
-	    (is_libitm && !files_find(LIBITM, path)))
-		return name;
-	return path;
+	if (asks_for_libitm(name, step))
+		return files_find(LIBCORELEND) ? files_find(LIBITM) ?: name : name;
+	if (step == LA_SER_ORIG && text_equal(name, LIBCORELEND))
+		return files_find(LIBCORELEND) ?: name;
+	return name;
 }

@@ -3,7 +3,7 @@
 #include "lib/base/assembly.inc"
 #include "lib/hook/thunks.h"
 
-	.text
+	.section .thunks, "ax", @progbits
 function pools_thunks
 	.set library, 0
 	.rept THUNK_LIBRARIES

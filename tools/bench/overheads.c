@@ -9,7 +9,7 @@
 
 #define FIXED(backend, threads) \
 	"corelend run --set backend=" backend " --set threads=" threads " --"
-#define UNCOUNTED " sh -c 'LD_LIBRARY_PATH=$BUILD/bench/uncounted:$LD_LIBRARY_PATH exec \"$@\"' -"
+#define UNCOUNTED " env -u LD_AUDIT LD_LIBRARY_PATH=\"$BUILD/bench/uncounted\""
 
 /* The first command's time for an operation, over the second's. */
 static struct ratio time_ratio(const char *ours, const char *other, const char *workload,

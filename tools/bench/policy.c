@@ -116,7 +116,7 @@ static void race(const struct workload *workload, enum machine machine, struct t
 
 	for (size_t variant = 0; variant < VARIANT_COUNT; variant++)
 		contenders[variant] = contender(
-			"corelend run -q -- env LD_LIBRARY_PATH=\"$BUILD/bench/baseline_policy\" %s %s %s",
+			"corelend run -q -- env -u LD_AUDIT LD_LIBRARY_PATH=\"$BUILD/bench/baseline_policy\" %s %s %s",
 			variants[variant].environment, workload->program, workload->arguments);
 	/* The first run finds its files and memory cold, and would always be the learner's. */
 	shell("%s %s", workload->program, workload->arguments);

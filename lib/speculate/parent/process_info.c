@@ -116,7 +116,7 @@ __attribute__((constructor(102))) static void read_process_info(void)
 
 	process_info.libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 	client_precedes_libc = interpose_start(process_info.libc);
-	/* Only the shim for libitm or libgomp has loaded the library, into a possible sandbox. */
+	/* Only another runtime of ours has loaded the library, into a possible sandbox. */
 	if (client_restricted && !client_precedes_libc) {
 		process_info.obstacle = CORELEND_OBSTACLE_SECCOMP;
 		errno = saved_errno;

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 RUN_FIXTURES := $(BUILD)/tests/run
-TEST_NEEDS += $(addprefix $(RUN_FIXTURES)/,bystander-static bystander-asan bystander-rpath pool rival closer sandboxed \
+TEST_NEEDS += $(addprefix $(RUN_FIXTURES)/,bystander-static bystander-asan bystander-libitm pool rival closer sandboxed \
 	signals spinner.so)
 
 $(BUILD)/obj/tests/programs/run/closer.o: PART_CFLAGS += $(TM_FLAGS) -Wno-clobbered
@@ -12,9 +12,8 @@ $(RUN_FIXTURES)/bystander-static: $(call objects,tests/programs/run/bystander.c)
 $(RUN_FIXTURES)/bystander-asan: $(call sanitized_objects,tests/programs/run/bystander.c)
 	$(call link,$(SANITIZE))
 
-$(RUN_FIXTURES)/bystander-rpath: private PART_LIBS = -Wl,--no-as-needed -litm -Wl,--disable-new-dtags \
-	-Wl,-rpath,$(dir $(realpath $(shell $(CC) -print-file-name=libitm.so)))
-$(RUN_FIXTURES)/bystander-rpath: $(call objects,tests/programs/run/bystander.c)
+$(RUN_FIXTURES)/bystander-libitm: private PART_LIBS = -Wl,--no-as-needed -litm
+$(RUN_FIXTURES)/bystander-libitm: $(call objects,tests/programs/run/bystander.c)
 	$(link)
 
 RUN_CLIENTS := $(addprefix $(RUN_FIXTURES)/,pool rival sandboxed)

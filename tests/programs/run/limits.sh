@@ -39,7 +39,7 @@ in_group() {
 expect_untuned() {
 	local output
 
-	output=$("${@:2}" sh -c 'echo $$; exec corelend run -- sh -c "echo \$\$ \$LD_LIBRARY_PATH"' 2>&1)
+	output=$("${@:2}" sh -c 'echo $$; exec corelend run -- sh -c "echo \$\$ \$LD_AUDIT"' 2>&1)
 	expect_match "$output" $'^([0-9]+)\ncorelend: [^\n]*'"$1"$'[^\n]*; the program runs untuned\n([0-9]+)$'
 	expect_equal "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}"
 }
@@ -81,7 +81,7 @@ start_agent_with() {
 }
 
 test_with_no_room_the_program_runs_alone_and_the_limit_is_named() {
-	unset LD_LIBRARY_PATH
+	unset LD_AUDIT
 	need_local_agent
 	for limit in '-f 0' '-f 100' '-v 20000' '-v 300000' '-d 4000' '-s 32' '-s 200' '-n 40'; do
 		expect_untuned "ulimit ${limit% *} is ${limit#* }," limited "$limit"
@@ -122,7 +122,7 @@ test_a_program_keeps_all_of_its_users_tasks() {
 }
 
 test_a_program_keeps_all_of_a_small_control_group() {
-	unset LD_LIBRARY_PATH
+	unset LD_AUDIT
 	need_mounts
 	expect_untuned 'pids.max is 6, which leaves 4' in_group 'echo 6 >pids.max; echo 2 >pids.current'
 	expect_untuned 'pids.max is 900, which leaves 3' in_group 'echo 900 >pids.max; echo 897 >pids.current'
@@ -207,7 +207,7 @@ test_an_agent_that_waits_for_a_file_is_not_left_behind() {
 test_a_missing_proc_is_named() {
 	local hidden=("${ISOLATED[@]}" sh -c 'mount -t tmpfs none /proc && exec "$@"' -)
 
-	unset LD_LIBRARY_PATH
+	unset LD_AUDIT
 	need_local_agent
 	need_mounts
 	expect_untuned '/proc is not mounted' "${hidden[@]}"

@@ -256,11 +256,6 @@ test_after_unshare_the_programs_first_child_is_the_first_process() {
 	expect_match "$(cat err)" 'another PID namespace.* runs untuned$'
 }
 
-test_the_library_path_gains_no_empty_entry() {
-	expect_equal "$(LD_LIBRARY_PATH='' corelend run printenv LD_LIBRARY_PATH)" "$(realpath "$BUILD")/lib/corelend"
-	expect_match "$(LD_LIBRARY_PATH=/mine corelend run printenv LD_LIBRARY_PATH)" '/lib/corelend:/mine$'
-}
-
 test_an_asan_or_static_child_is_undisturbed() {
 	for kind in asan static; do
 		corelend run --quiet -- sh -c '"$0"; echo $?' "$FIXTURES/bystander-$kind" >out 2>&1
@@ -270,14 +265,12 @@ test_an_asan_or_static_child_is_undisturbed() {
 
 test_an_unreachable_program_runs_and_the_reason_is_given() {
 	expect_equal "$(ending_of corelend run -- "$FIXTURES/bystander-static" 2>err)" "user $EUID"$'\nstatus 7'
-	expect_match "$(cat err)" '^corelend: .* runs untuned: it is linked statically$'
-	expect_equal "$(ending_of corelend run -- "$FIXTURES/bystander-rpath" 2>err)" "user $EUID"$'\nstatus 7'
-	expect_match "$(cat err)" 'runs untuned: its rpath'
+	expect_match "$(cat err)" '^corelend: only gang scheduling applies to .*: it is linked statically$'
 }
 
 test_a_setuid_program_keeps_its_privileges() {
 	((EUID == 0)) || skip 'only root can make a program setuid to another user'
-	install -o 65534 -m 4755 "$FIXTURES/bystander-rpath" setuid
+	install -o 65534 -m 4755 "$FIXTURES/bystander-libitm" setuid
 	expect_equal "$(corelend run -- ./setuid 2>err)" "$(./setuid)"
 	expect_match "$(cat err)" 'runs untuned: it is setuid'
 }

@@ -44,7 +44,10 @@ static bool rtm_always_aborts(void)
 
 static const char *find_missing_file(char path[PATH_MAX])
 {
-	static const char *const names[] = { "bin/corelend-agent", "lib/corelend/libitm.so.1" };
+	static const char *const names[] = { "bin/corelend-agent",
+					     "lib/corelend/libcorelend-hook.so",
+					     "lib/corelend/libcorelend-pools.so",
+					     "lib/corelend/libitm.so.1" };
 
 	for (size_t index = 0; index < ARRAY_SIZE(names); index++) {
 		installed_path(path, names[index]);

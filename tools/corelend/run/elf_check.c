@@ -11,19 +11,20 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "lib/hook/environment.h"
+
 /* Larger constants take too long to search for the words of a libgomp that is linked in. */
 #define LARGEST_CONSTANTS (1 << 20)
 
 /* @elf is NULL if the file cannot be read, which libelf's calls take. */
 struct object {
-	const char *path;
 	int file;
 	Elf *elf;
 };
 
 static struct object object_open(const char *path)
 {
-	struct object object = { path, open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), NULL };
+	struct object object = { open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), NULL };
 
 	elf_version(EV_CURRENT);
 	if (object.file >= 0)
@@ -38,7 +39,7 @@ static void object_close(struct object *object)
 		close(object->file);
 }
 
-static bool gains_privileges(const char *path)
+bool elf_gains_privileges(const char *path)
 {
 	struct stat status;
 
@@ -49,14 +50,21 @@ static bool gains_privileges(const char *path)
 	       (getuid() && getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
-static bool has_interpreter(Elf *elf)
+/* Returns the path of the program's loader, "" if that is malformed, or NULL if it has none. */
+static const char *find_interpreter(Elf *elf)
 {
 	GElf_Phdr header;
 
-	for (int index = 0; gelf_getphdr(elf, index, &header); index++)
-		if (header.p_type == PT_INTERP)
-			return true;
-	return false;
+	for (int index = 0; gelf_getphdr(elf, index, &header); index++) {
+		const Elf_Data *path;
+
+		if (header.p_type != PT_INTERP)
+			continue;
+		path = elf_getdata_rawchunk(elf, header.p_offset, header.p_filesz, ELF_T_BYTE);
+		return path && path->d_size && memchr(path->d_buf, 0, path->d_size) ? path->d_buf :
+										      "";
+	}
+	return NULL;
 }
 
 /* Returns the contents of the first section of that @type, and of that @name unless it is NULL. */
@@ -73,13 +81,25 @@ static Elf_Data *find_section(Elf *elf, GElf_Word type, const char *name, GElf_S
 	return NULL;
 }
 
-static const char *inspect(const struct object *program)
+static bool is_32_bit(Elf *elf)
 {
-	if (gelf_getclass(program->elf) != ELFCLASS64)
-		return "it is a 32-bit program";
-	if (!has_interpreter(program->elf))
-		return "it is linked statically";
-	return NULL;
+	return gelf_getclass(elf) == ELFCLASS32;
+}
+
+static bool is_static(Elf *elf)
+{
+	return !find_interpreter(elf);
+}
+
+static bool has_other_loader(Elf *elf)
+{
+	struct object loader = object_open(find_interpreter(elf) ?: "");
+	size_t size = 0;
+	const char *bytes = elf_rawfile(loader.elf, &size);
+	bool is_other = bytes && !hook_loader_is_recent(bytes, size, __GLIBC_MINOR__);
+
+	object_close(&loader);
+	return is_other;
 }
 
 /* By the start of its messages, which stripping leaves. */
@@ -97,28 +117,32 @@ static bool contains_libgomp(Elf *elf)
 	return found && found[strlen(mark)] == ':';
 }
 
-static const char *inspect_openmp(const struct object *program)
-{
-	return contains_libgomp(program->elf) ? "its libgomp is linked statically" : NULL;
-}
-
-static const char *examine(const char *path, const char *(*find)(const struct object *program))
+static bool examine(const char *path, bool (*holds)(Elf *elf))
 {
 	struct object program = object_open(path);
-	const char *obstacle = elf_kind(program.elf) == ELF_K_ELF ? find(&program) : NULL;
+	bool result = elf_kind(program.elf) == ELF_K_ELF && holds(program.elf);
 
 	object_close(&program);
-	return obstacle;
+	return result;
 }
 
 const char *elf_check_runtime(const char *path)
 {
-	if (gains_privileges(path))
+	if (elf_gains_privileges(path))
 		return "it is setuid, or gains privileges in another way";
-	return examine(path, inspect);
+	if (examine(path, is_32_bit))
+		return "it is a 32-bit program";
+	return examine(path, is_static) ? "it is linked statically" : NULL;
 }
 
-const char *elf_check_openmp(const char *path)
+const char *elf_check_loader(const char *path)
 {
-	return examine(path, inspect_openmp);
+	if (examine(path, has_other_loader))
+		return "its C library is not glibc, or is older than the one that corelend was built for";
+	return NULL;
+}
+
+bool elf_contains_libgomp(const char *path)
+{
+	return examine(path, contains_libgomp);
 }

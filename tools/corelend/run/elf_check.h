@@ -3,10 +3,18 @@
 #ifndef CORELEND_COMMAND_RUN_ELF_CHECK_H
 #define CORELEND_COMMAND_RUN_ELF_CHECK_H
 
-/* Returns why the program at @path would not load a runtime of ours, or NULL. */
+#include <stdbool.h>
+
+/* Returns why no library can be loaded into the program at @path, or NULL. */
 const char *elf_check_runtime(const char *path);
 
-/* The same for its OpenMP alone. */
-const char *elf_check_openmp(const char *path);
+/* One of those reasons. */
+bool elf_gains_privileges(const char *path);
+
+/* Returns why its loader would not load corelend's runtimes, or NULL. */
+const char *elf_check_loader(const char *path);
+
+/* Whether libgomp is linked into it. */
+bool elf_contains_libgomp(const char *path);
 
 #endif

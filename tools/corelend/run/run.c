@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* corelend run: opens a run with an agent, runs the program in it, and fetches the report. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 
 #include "common/knobs.h"
 #include "common/units.h"
-#include "lib/hook/path.h"
+#include "lib/hook/environment.h"
+#include "lib/hook/program.h"
 #include "lib/tm/rtm.h"
 #include "tools/corelend/commands.h"
 #include "tools/corelend/explain/annotate.h"
@@ -110,41 +112,55 @@ static int parse(int argc, char **argv, struct request *request)
 /* Takes the hook of an outer run out of LD_AUDIT, and keeps the user's own entries. */
 static void remove_hook(void)
 {
-	char *copy = strdup(getenv(HOOK_VARIABLE) ?: ""), *end;
+	char *list = strdupa(getenv(HOOK_VARIABLE) ?: "");
+	struct hook_entry entry;
 
-	if (copy && strstr(copy, HOOK_FILE)) {
-		unsetenv(HOOK_VARIABLE);
-		do {
-			char *entry = (end = strrchr(copy, ':')) ? end + 1 : copy;
-
-			if (*entry && strcmp(basename(entry), HOOK_FILE))
-				prepend_variable(HOOK_VARIABLE, entry);
-			if (end)
-				*end = '\0';
-		} while (end);
+	while (hook_entry_find(list, &entry)) {
+		hook_entry_remove(list, &entry);
+		setenv(HOOK_VARIABLE, list, 1);
 	}
-	free(copy);
 }
 
 /* Not by LD_PRELOAD, which would stop any ASan program from starting. */
-static void offer_hook(void)
+static void offer_hook(const char *program)
 {
+	static const char untuned[] = "so transactions and thread pools are not tuned";
 	char path[PATH_MAX];
 
 	remove_hook();
-	installed_path(path, "lib/corelend/" HOOK_FILE);
+	if (program_examine(AT_FDCWD, program) == PROGRAM_FOREIGN)
+		return;
+	installed_path(path, "lib/corelend" HOOK_FILE);
 	if (access(path, R_OK)) {
-		complain(
-			"cannot read %s (%s), so transactions and thread pools are not tuned: build or install corelend again",
-			path, strerror(errno));
+		complain("cannot read %s (%s), %s: build or install corelend again", path,
+			 strerror(errno), untuned);
 	} else if (strpbrk(path, ":$")) {
+		complain("%s cannot go in LD_AUDIT, %s: move corelend to a path without ':' or '$'",
+			 path, untuned);
+	} else if (!hook_has_namespace(getenv(TUNABLES_VARIABLE))) {
 		complain(
-			"%s cannot go in LD_AUDIT, so transactions and thread pools are not tuned: move corelend to a path without ':' or '$'",
-			path);
+			"GLIBC_TUNABLES leaves no namespace for corelend, %s: set glibc.rtld.nns to %d or less",
+			untuned, LOADER_NAMESPACES - 1);
 	} else {
-		installed_path(path, "lib/corelend" HOOK_ENTRY);
 		prepend_variable(HOOK_VARIABLE, path);
 	}
+}
+
+/* Says what is out of reach in the @program, and returns whether anything is. */
+static bool report_obstacle(const char *name, const char *program)
+{
+	const char *obstacle = elf_check_runtime(program) ?: elf_check_loader(program);
+	bool has_libgomp = elf_contains_libgomp(program);
+
+	if (elf_gains_privileges(program))
+		complain("%s runs untuned: %s", name, obstacle);
+	else if (obstacle || has_libgomp)
+		complain("only gang scheduling applies to %s: %s%s", name,
+			 obstacle ?: "its libgomp is linked statically",
+			 has_libgomp ?
+				 "; if it has to share the cores, set OMP_WAIT_POLICY=passive" :
+				 "");
+	return obstacle || has_libgomp;
 }
 
 static void open_run(struct agent_client *connection, const struct corelend_settings *settings)
@@ -195,7 +211,7 @@ static bool save_report(const struct request *request, const json_t *report)
 }
 
 /* With no client, a warning may have said why already, and "nothing to tune" would be wrong. */
-static bool needs_summary(const json_t *report, const char *obstacle, int status)
+static bool needs_summary(const json_t *report, bool obstacle, int status)
 {
 	if (json_array_size(json_object_get(report, "clients")) ||
 	    json_array_size(json_object_get(report, "pools")))
@@ -239,17 +255,16 @@ static int run_program(struct request *request, const struct agent_client *conne
 static _Noreturn void run_tuned(struct request *request, struct agent_client *connection)
 {
 	const char *path = request->path;
-	const char *obstacle = elf_check_runtime(path) ?: elf_check_openmp(path);
+	bool obstacle;
 	json_t *report;
 	int status;
 
 	open_run(connection, &request->settings);
-	if (obstacle)
-		complain("%s runs untuned: %s", request->command[0], obstacle);
+	obstacle = report_obstacle(request->command[0], path);
 	if (!seccomp_can_count_filters())
 		complain(
 			"transactions and OpenMP are not tuned: /proc does not say how many seccomp filters are in force, as before Linux 5.9");
-	offer_hook();
+	offer_hook(path);
 	status = run_program(request, connection);
 	if (status < 0) {
 		agent_client_close(connection, true);
