@@ -31,12 +31,17 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 	active = files_locate(environment) && !is_unwanted(environment);
 }
 
+static void withdraw(void)
+{
+	active = false;
+	restart_without_hook();
+}
+
 /* Never 0, which asks to be unloaded: that crashes loaders before glibc 2.30. */
 EXPORT unsigned int la_version(unsigned int version)
 {
-	active &= version >= AUDIT_VERSION;
-	if (!active)
-		restart_without_hook();
+	if (!active || version < AUDIT_VERSION)
+		withdraw();
 	return version < AUDIT_VERSION ? version : AUDIT_VERSION;
 }
 
@@ -59,6 +64,9 @@ EXPORT unsigned int la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t
 		return 0;
 	if (!loader.map && object_is_named(&object, "ld-linux-x86-64.so.")) {
 		loader = object;
+		/* Some distributions gave that version to loaders that lack the rest of 2.35. */
+		if (!object_symbol(&loader, "__rseq_offset"))
+			withdraw();
 		return 0;
 	}
 	if (!libc.map && object_is_named(&object, "libc.so.")) {

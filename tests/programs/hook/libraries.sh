@@ -134,7 +134,8 @@ test_the_real_runtime_is_reached() {
 
 	unset OMP_WAIT_POLICY
 	gcc -o program "$FIXED" -fopenmp -Wl,--disable-new-dtags,-rpath,"$(dirname "$LIBGOMP")"
-	for program in ./program "$omp/fixed-asan"; do
+	gcc -o sanitized "$FIXED" -fopenmp -fsanitize=address
+	for program in ./program ./sanitized; do
 		expect_equal "$(corelend run -q --report report.json -- "$program" 2>&1)" right
 		expect_json report.json '.openmp.regions == 250'
 	done

@@ -2,11 +2,10 @@
 
 OMP_FIXTURES := $(BUILD)/tests/omp
 OMP_PROGRAMS := $(addprefix $(OMP_FIXTURES)/,fixed entries fixtures pools)
-TEST_NEEDS += $(OMP_PROGRAMS) $(addprefix $(OMP_FIXTURES)/,fixed-asan host plugin.so pool-example)
+TEST_NEEDS += $(OMP_PROGRAMS) $(addprefix $(OMP_FIXTURES)/,host plugin.so pool-example)
 TEST_NEEDS += $(OMP_FIXTURES)/pools-clang
 
-$(BUILD)/obj/tests/programs/omp/%.o $(BUILD)/sanitized/tests/programs/omp/%.o: \
-	PART_CFLAGS += -fopenmp -fPIC
+$(BUILD)/obj/tests/programs/omp/%.o: PART_CFLAGS += -fopenmp -fPIC
 
 # Clang reads the programs as serial ones, with GCC's header.
 OMP_TIDY_FLAGS := -idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(...)=__malloc__'
@@ -14,9 +13,6 @@ $(BUILD)/lint/tests/programs/omp/%: PART_TIDY_FLAGS += $(OMP_TIDY_FLAGS)
 
 $(OMP_PROGRAMS) $(OMP_FIXTURES)/host: $(OMP_FIXTURES)/%: $(call objects,tests/programs/omp/%.c)
 	$(call link,-fopenmp)
-
-$(OMP_FIXTURES)/fixed-asan: $(call sanitized_objects,tests/programs/omp/fixed.c)
-	$(call link,-fopenmp $(SANITIZE))
 
 $(OMP_FIXTURES)/pools-clang: tests/programs/omp/pools.c
 	$(call announce,CLANG)

@@ -4,29 +4,11 @@
 
 # shellcheck source=tests/programs/tm/steer.bash
 source "$(dirname "$0")/steer.bash"
+# shellcheck source=tests/gcc-source.bash
+source "$SOURCE/tests/gcc-source.bash"
 
-CACHE=${CORELEND_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/corelend}
 SUITE=$CACHE/libitm-12
 BINARIES=$PROGRAMS/libitm
-
-unpack_suite() (
-	set -e -o pipefail
-	mkdir -p "$CACHE"
-	scratch=$(mktemp -d -p "$CACHE")
-	trap 'rm -rf "$scratch"' EXIT
-	cd "$scratch"
-	if ! apt-get download -qq gcc-12-source; then
-		# The machine's package lists may be stale or absent, and only root can update them.
-		own_lists=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
-		mkdir -p lists/partial
-		apt-get "${own_lists[@]}" update
-		apt-get "${own_lists[@]}" download gcc-12-source
-	fi
-	dpkg-deb --extract gcc-12-source_*.deb .
-	tar -xf usr/src/gcc-12/gcc-12*.tar.xz --strip-components=1 --wildcards \
-		'*/libitm/libitm.h' '*/libitm/testsuite/*'
-	mv -T libitm "$SUITE" || [[ -d $SUITE ]]
-)
 
 # Leaves out those that GCC only compiles, skips, or expects to fail.
 runnable_sources() {
@@ -34,7 +16,7 @@ runnable_sources() {
 }
 
 test_suite_builds() {
-	[[ -d $SUITE ]] || unpack_suite
+	unpack_gcc_source libitm libitm.h 'testsuite/*'
 	mkdir -p "$BINARIES"
 	for source in $(runnable_sources); do
 		binary=$BINARIES/$(basename "${source%.*}") compiler=(gcc)
