@@ -22,9 +22,10 @@ static bool read_head(int directory, const char *path, union head *head)
 	if (file < 0)
 		return false;
 	fill_bytes(head, 0, sizeof(*head));
-	length = SYSCALL(pread64, file, head, sizeof(head->text) - 1, 0);
-	if (*path)
-		SYSCALL(close, file);
+	if (!*path)
+		return SYSCALL(pread64, file, head, sizeof(head->text) - 1, 0) >= 0;
+	length = SYSCALL(read, file, head, sizeof(head->text) - 1);
+	SYSCALL(close, file);
 	return length >= 0;
 }
 
