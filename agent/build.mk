@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 
 AGENT := $(BUILD)/bin/corelend-agent
-AGENT_SOURCES := $(sort $(shell find agent -name '*.c'))
+TRACER_SOURCES := $(wildcard agent/gang/tracer/*.c)
+AGENT_SOURCES := $(filter-out $(TRACER_SOURCES),$(sort $(shell find agent -name '*.c')))
 AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd inih
 AGENT_CFLAGS := $(call package_cflags,$(AGENT_PACKAGES)) $(COMMON_CFLAGS)
 AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(AGENT_PACKAGES)) $(COMMON_LIBS)
@@ -17,4 +18,11 @@ $(AGENT_ARCHIVE): $(call objects,$(filter-out agent/main.c,$(AGENT_SOURCES)) $(C
 
 $(AGENT): private PART_LIBS = $(AGENT_LIBS)
 $(AGENT): $(call objects,agent/main.c) $(AGENT_ARCHIVE)
+	$(link)
+
+TRACER := $(BUILD)/lib/corelend/corelend-gang
+PRODUCTS += $(TRACER)
+
+$(TRACER): private PART_LIBS = -lZydis $(COMMON_LIBS)
+$(TRACER): $(call objects,$(TRACER_SOURCES)) $(COMMON_ARCHIVE)
 	$(link)

@@ -3,11 +3,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,6 +49,16 @@ bool read_text(char *text, size_t size, const char *format, ...)
 		return false;
 	text[length - (length && text[length - 1] == '\n')] = '\0';
 	return true;
+}
+
+void installed_path(char path[PATH_MAX], const char *name)
+{
+	char *self = realpath("/proc/self/exe", NULL) ?:
+			     realpath((const char *)getauxval(AT_EXECFN), NULL);
+
+	/* This program is in PREFIX/bin. */
+	snprintf(path, PATH_MAX, "%s/%s", self ? dirname(dirname(self)) : "", name);
+	free(self);
 }
 
 bool task_status_parse(char *text, struct task_status *status)

@@ -3,6 +3,7 @@
 #ifndef CORELEND_COMMON_PROCESS_H
 #define CORELEND_COMMON_PROCESS_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,6 +30,9 @@ struct pid_list {
 /* Reads a small file whose path is given printf-style, less its last newline. */
 __attribute__((format(printf, 3, 4))) bool read_text(char *text, size_t size, const char *format,
 						     ...);
+
+/* Writes the path of a file that is installed with this program, such as "lib/corelend". */
+void installed_path(char path[PATH_MAX], const char *name);
 
 /* Room for the text of /proc/PID/stat, which parsing consumes. */
 #define TASK_STATUS_SIZE 1024

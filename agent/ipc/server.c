@@ -266,7 +266,7 @@ static const char *open_session(struct connection *connection,
 	if (!request->run || session_find(&server->sessions, connection->peer.uid, request->run))
 		return "the run's token is zero or in use";
 	connection->session = session_open(&server->sessions, server->agent, connection->user,
-					   connection->peer.uid, request);
+					   &connection->peer, request);
 	return connection->session ? NULL : OUT_OF_MEMORY;
 }
 

@@ -56,6 +56,7 @@ static json_t *listed_clients(const struct session *session)
 void session_close(struct session *session)
 {
 	client_group_dissolve(session->agent, &session->group);
+	gang_close(&session->gang);
 	LIST_REMOVE(session, link);
 	while (json_array_size(session->clients))
 		unlist_oldest(session);
@@ -103,7 +104,7 @@ static void on_store_warning(struct store_group *store, const char *message)
 }
 
 struct session *session_open(struct sessions *sessions, struct agent *agent, struct user *user,
-			     uid_t uid, const struct corelend_request *request)
+			     const struct ucred *peer, const struct corelend_request *request)
 {
 	struct session *session = calloc(1, sizeof(*session));
 
@@ -113,12 +114,13 @@ struct session *session_open(struct sessions *sessions, struct agent *agent, str
 		.agent = agent,
 		.group = { .store.warn = on_store_warning, .on_leave = on_leave },
 		.token = request->run,
-		.uid = uid,
+		.uid = peer->uid,
 		.user = user,
 		.settings = request->settings,
 		.clients = json_array(),
 		.notes = json_array(),
 	};
+	gang_open(&session->gang, agent, peer, &session->settings);
 	LIST_INSERT_HEAD(sessions, session, link);
 	return session;
 }
@@ -181,5 +183,7 @@ json_t *session_to_json(struct session *session)
 	json_object_set_new(report, "pools", collect_pools(clients));
 	json_object_set_new(report, "clients", clients);
 	json_object_set(report, "notes", session->notes);
+	gang_collect(&session->gang);
+	gang_report(&session->gang, report);
 	return report;
 }

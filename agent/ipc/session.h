@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 #include "agent/client.h"
+#include "agent/gang/gang.h"
 
 /**
  * struct session - lasts as long as the connection that opened it
@@ -17,6 +18,7 @@
  * @uid: who opened it
  * @user: whose limits that counts against
  * @settings: for its clients
+ * @gang: its processes, as gang scheduling knows them
  * @totals: of the clients that have left
  * @clients: the JSON of each of those as a string, which takes a tenth of the memory
  * @notes: what its user is to be told
@@ -29,6 +31,7 @@ struct session {
 	uid_t uid;
 	struct user *user;
 	struct corelend_settings settings;
+	struct gang_run gang;
 	struct session_totals {
 		struct corelend_counts counts;
 		uint64_t processes, regions, untuned_forks;
@@ -41,7 +44,7 @@ LIST_HEAD(sessions, session);
 
 /* Returns NULL when out of memory. */
 struct session *session_open(struct sessions *sessions, struct agent *agent, struct user *user,
-			     uid_t uid, const struct corelend_request *request);
+			     const struct ucred *peer, const struct corelend_request *request);
 
 /* Clients that outlive their session keep its settings. */
 void session_close(struct session *session);

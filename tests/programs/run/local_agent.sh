@@ -124,7 +124,7 @@ test_no_socket_or_journal_outlasts_a_run() {
 	expect_equal "$(ls "corelend-$EUID")" ''
 	for victims in 'TERM $agent' 'KILL $agent' 'KILL $guard $agent'; do
 		start_pool
-		guard=$(pgrep -P "$agent")
+		guard=$(pgrep -P "$agent" corelend-guard)
 		expect_match "$(echo "corelend-$EUID"/*)" '\.sock .*\.ledger$'
 		eval "kill -s $victims"
 		eventually has_ended "$agent"
@@ -138,7 +138,7 @@ test_what_a_killed_job_left_is_removed_by_the_next() {
 	XDG_STATE_HOME=$PWD/other start_pool
 	kill -STOP "$agent"
 	# shellcheck disable=SC2046
-	kill -KILL "$runner" $(pgrep -P "$agent") "$agent"
+	kill -KILL "$runner" $(pgrep -P "$agent" corelend-guard) "$agent"
 	eventually has_ended "$agent"
 	expect_match "$(ls "corelend-$EUID")" '\.sock'
 	corelend run -- true
@@ -206,7 +206,7 @@ test_the_next_agent_takes_a_program_over_with_its_settings() {
 
 	start_pool --set threads=1
 	for signal in KILL TERM; do
-		guard=$(pgrep -P "$agent")
+		guard=$(pgrep -P "$agent" corelend-guard)
 		kill "-$signal" "$agent"
 		eventually last_line_is 'threads 4'
 		eventually has_ended "$agent"
@@ -217,13 +217,13 @@ test_the_next_agent_takes_a_program_over_with_its_settings() {
 		eventually has_ended "$guard"
 		wait $!
 	done
-	guard=$(pgrep -P "$agent")
+	guard=$(pgrep -P "$agent" corelend-guard)
 	stop_pool
 	eventually has_ended "$guard"
 }
 
 has_another_watchdog() {
-	pgrep -P "$agent" | grep -qvx "$1"
+	pgrep -P "$agent" corelend-guard | grep -qvx "$1"
 }
 
 test_a_killed_watchdog_is_replaced() {
@@ -232,7 +232,7 @@ test_a_killed_watchdog_is_replaced() {
 	need_two_cpus
 	start_pool --set threads=1 --set placement=compact
 	eventually masks_match "$pool" '[0-9]+'
-	guard=$(pgrep -P "$agent")
+	guard=$(pgrep -P "$agent" corelend-guard)
 	kill -KILL "$guard"
 	eventually has_another_watchdog "$guard"
 	kill -KILL "$agent"
@@ -246,7 +246,7 @@ test_the_next_agent_restores_masks_if_the_watchdog_died_too() {
 	need_two_cpus
 	start_pool --set threads=1 --set placement=compact
 	eventually masks_match "$pool" '[0-9]+'
-	guard=$(pgrep -P "$agent")
+	guard=$(pgrep -P "$agent" corelend-guard)
 	kill -STOP "$agent"
 	kill -KILL "$guard" "$agent"
 	eventually has_ended "$guard"

@@ -2,22 +2,10 @@
 #include "tools/corelend/util/system.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <unistd.h>
-
-void installed_path(char path[PATH_MAX], const char *name)
-{
-	char *self = realpath("/proc/self/exe", NULL) ?:
-			     realpath((const char *)getauxval(AT_EXECFN), NULL);
-
-	/* This program is PREFIX/bin/corelend. */
-	snprintf(path, PATH_MAX, "%s/%s", self ? dirname(dirname(self)) : "", name);
-	free(self);
-}
 
 bool prepend_variable(const char *name, const char *first)
 {

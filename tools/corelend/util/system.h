@@ -7,8 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Writes the path of a file that is installed with this program, such as "lib/corelend". */
-void installed_path(char path[PATH_MAX], const char *name);
+#include "common/process.h"
 
 /* Puts @first at the head of the colon-separated list in the environment variable @name. */
 bool prepend_variable(const char *name, const char *first);

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+#include "common/learn/gang/turn_trial.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "common/units.h"
+
+/* A measure with enough samples forgets over this time. It carries little to its next phase. */
+#define ENOUGH_SAMPLES 32
+#define MEMORY (300 * MILLISECOND)
+#define CARRIED_OVER (20 * MILLISECOND)
+
+/* The least on which running freely is judged. It is short, since a collapse loses all of it. */
+#define SHORTEST_FREE (10 * MILLISECOND)
+#define FEWEST_SAMPLES 8
+
+/* Turns can lose clearly after two of them, and have to be ahead after six. */
+#define SHORTEST_TURNS (60 * MILLISECOND)
+#define FULL_TRIAL (180 * MILLISECOND)
+
+/* With a smaller part of the time spent spinning, turns have too little to win. */
+#define LEAST_WASTE 0.25
+
+/* A smaller gain is a tie. */
+#define LEAST_GAIN 1.1
+
+/* Turns are checked again after this times their gain, since the check costs more the larger it is. */
+#define RECHECK (300 * MILLISECOND)
+#define MOST_GAIN_COUNTED 4
+
+/* After a loss, turns wait for this, and for so many times the work that the trial lost. */
+#define SHORTEST_RETRY (60 * MILLISECOND)
+#define RETRY_PER_LOSS 32
+
+/* Both waits double with each result that is the same, so many times. */
+#define MOST_RECHECK_DOUBLINGS 3
+#define MOST_RETRY_DOUBLINGS 6
+
+static void scale(struct gang_measure *measure, double factor)
+{
+	measure->wall_ns *= factor;
+	measure->cpu_ns *= factor;
+	measure->samples *= factor;
+	measure->spinning *= factor;
+}
+
+/* The part spent spinning, moved by so many standard errors. Laplace's rule keeps it from 0 and 1. */
+static double waste(const struct gang_measure *measure, double errors)
+{
+	double count = measure->samples + 2, part = (measure->spinning + 1) / count;
+
+	return part + errors * sqrt(part * (1 - part) / count);
+}
+
+/* In CPUs, moved likewise. */
+static double useful(const struct gang_measure *measure, double errors)
+{
+	return measure->wall_ns ?
+		       measure->cpu_ns / measure->wall_ns * (1 - waste(measure, -errors)) :
+		       0;
+}
+
+static bool turns_win(const struct turn_trial *trial, double errors)
+{
+	return useful(&trial->turns, errors) > LEAST_GAIN * useful(&trial->free, -errors);
+}
+
+static void enter(struct turn_trial *trial, bool on)
+{
+	struct gang_measure *measure = on ? &trial->turns : &trial->free;
+
+	if (measure->wall_ns > CARRIED_OVER)
+		scale(measure, CARRIED_OVER / measure->wall_ns);
+	trial->on = on;
+	trial->phase_ns = 0;
+}
+
+static void judge_free(struct turn_trial *trial)
+{
+	if (trial->phase_ns >= SHORTEST_FREE && trial->free.samples >= FEWEST_SAMPLES &&
+	    waste(&trial->free, -1) >= LEAST_WASTE &&
+	    (trial->phase_ns >= trial->retry_ns || turns_win(trial, -1)))
+		enter(trial, true);
+}
+
+static void judge_turns(struct turn_trial *trial)
+{
+	double gain = turn_trial_gain(trial);
+	uint64_t recheck_ns = RECHECK * MIN(gain, MOST_GAIN_COUNTED);
+
+	if (trial->phase_ns < SHORTEST_TURNS)
+		return;
+	if (!turns_win(trial, trial->phase_ns < FULL_TRIAL ? 1 : 0)) {
+		double lost_ns = MAX(1 - gain, 0) * MIN(trial->phase_ns, FULL_TRIAL);
+
+		/* Turns that had been winning were no trial: the programs have changed. */
+		trial->retry_ns = SHORTEST_RETRY + (trial->wins ? 0 : RETRY_PER_LOSS * lost_ns);
+		trial->retry_ns <<= MIN(trial->losses, MOST_RETRY_DOUBLINGS);
+		trial->losses++;
+		trial->wins = 0;
+		enter(trial, false);
+	} else if (trial->phase_ns >= recheck_ns << MIN(trial->wins, MOST_RECHECK_DOUBLINGS)) {
+		trial->retry_ns = FULL_TRIAL;
+		trial->wins++;
+		trial->losses = 0;
+		enter(trial, false);
+	}
+}
+
+void turn_trial_step(struct turn_trial *trial, const struct gang_measure *tick)
+{
+	struct gang_measure *measure = trial->on ? &trial->turns : &trial->free;
+
+	if (measure->samples > ENOUGH_SAMPLES)
+		scale(measure, exp(-tick->wall_ns / MEMORY));
+	measure->wall_ns += tick->wall_ns;
+	measure->cpu_ns += tick->cpu_ns;
+	measure->samples += tick->samples;
+	measure->spinning += tick->spinning;
+	trial->phase_ns += tick->wall_ns;
+	(trial->on ? judge_turns : judge_free)(trial);
+}
+
+bool turn_trial_is_deciding(const struct turn_trial *trial)
+{
+	return trial->phase_ns < MEMORY;
+}
+
+bool turn_trial_shows_gain(const struct turn_trial *trial)
+{
+	return trial->on && trial->phase_ns >= SHORTEST_TURNS && turns_win(trial, -1);
+}
+
+double turn_trial_gain(const struct turn_trial *trial)
+{
+	double without = useful(&trial->free, 0);
+
+	return without ? useful(&trial->turns, 0) / without : 0;
+}

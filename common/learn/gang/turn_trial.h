@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Decides whether processes take turns, by comparing their useful work with and without: the CPU
+ * time that they get, less the part in which they spin. Running freely wins a tie, and whichever
+ * has lost is tried again at growing intervals.
+ */
+#ifndef CORELEND_COMMON_LEARN_GANG_TURN_TRIAL_H
+#define CORELEND_COMMON_LEARN_GANG_TURN_TRIAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/**
+ * struct gang_measure - what the processes that spin did together over some time
+ * @wall_ns: how long that was
+ * @cpu_ns: how long their threads ran
+ * @samples: how often a thread was looked at
+ * @spinning: how often it was spinning then
+ */
+struct gang_measure {
+	double wall_ns, cpu_ns, samples, spinning;
+};
+
+/**
+ * struct turn_trial - zeroed to start. Its times count only ticks in which the processes do not fit
+ * @on: the result: they take turns
+ * @free: the recent past without turns
+ * @turns: and with them
+ * @phase_ns: how long @on has had its value
+ * @retry_ns: how long they run freely before turns are tried without new evidence
+ * @wins: how many times in a row turns have lasted until they were checked again
+ * @losses: how many times in a row they have been ended as no gain
+ */
+struct turn_trial {
+	bool on;
+	struct gang_measure free, turns;
+	uint64_t phase_ns, retry_ns;
+	unsigned int wins, losses;
+};
+
+void turn_trial_step(struct turn_trial *trial, const struct gang_measure *tick);
+
+/* Whether a decision is near, and so is worth a sample in every tick. */
+bool turn_trial_is_deciding(const struct turn_trial *trial);
+
+/* Whether turns are on, and have been measured for long enough to be ahead. */
+bool turn_trial_shows_gain(const struct turn_trial *trial);
+
+/* Useful work with turns over that without, or 0 until both are known. */
+double turn_trial_gain(const struct turn_trial *trial);
+
+#endif
