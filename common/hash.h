@@ -4,14 +4,20 @@
 #define CORELEND_COMMON_HASH_H
 
 #include <stdint.h>
+#include <string.h>
 
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 
+static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+	for (size_t index = 0; index < size; index++)
+		hash = (hash ^ ((const uint8_t *)bytes)[index]) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
 static inline uint64_t hash_text(uint64_t hash, const char *text)
 {
-	for (; *text; text++)
-		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-	return hash;
+	return hash_bytes(hash, text, strlen(text));
 }
 
 #endif

@@ -7,17 +7,10 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "agent/gang/tracer/tracer.h"
 #include "common/clock.h"
-
-/* The kernel's own: repeat the call, unless a signal handler runs first. */
-#define ERESTARTNOHAND 514
-
-/* The code segment of 64-bit programs. */
-#define USER_CS 0x33
 
 /* A thread that was caught in a long transfer, or could not be attached, is left for this long. */
 #define SPARED_TIME SECOND
@@ -140,21 +133,6 @@ void hold_release(struct process *process)
 			detach(thread, 0);
 }
 
-/* The syscall instruction leaves its return address in rcx; entering a signal handler does not. */
-static bool is_leaving_call(const struct user_regs_struct *registers)
-{
-	return registers->cs == USER_CS && (long)registers->orig_rax >= 0 &&
-	       registers->rcx == registers->rip;
-}
-
-/* Most calls restart by themselves, but not epoll_wait() and a few more. close() never may. */
-static void restart_call(pid_t tid, const struct user_regs_struct *registers)
-{
-	if ((long)registers->rax == -EINTR && registers->orig_rax != SYS_close)
-		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
-		       -(long)ERESTARTNOHAND);
-}
-
 static void handle_stop(struct thread *thread, int status)
 {
 	bool is_signal = status >> 16 != PTRACE_EVENT_STOP;
@@ -166,12 +144,8 @@ static void handle_stop(struct thread *thread, int status)
 		hold_forget(thread);
 		return;
 	}
-	if (is_leaving_call(&registers)) {
-		restart_call(thread->tid, &registers);
-		if (is_ours && !thread->transfer)
-			thread->transfer = transfer_begin(thread->process->pid, thread->tid,
-							  &registers);
-	}
+	if (transfer_restart_call(thread->tid, &registers) && is_ours && !thread->transfer)
+		thread->transfer = transfer_begin(thread->process->pid, thread->tid, &registers);
 	thread->wants_sample = false;
 	if (thread->transfer) {
 		thread->state = THREAD_TRANSFERRING;

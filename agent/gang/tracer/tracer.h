@@ -13,7 +13,7 @@
 #include <sys/queue.h>
 
 #include "agent/gang/page.h"
-#include "agent/gang/tracer/transfer.h"
+#include "common/transfer.h"
 #include "common/learn/gang/turn_trial.h"
 #include "common/learn/gang/turns.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "agent/gang/tracer/transfer.h"
+#include "common/transfer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +19,9 @@
 
 #include "common/process.h"
 #include "common/units.h"
+
+/* The kernel's own: repeat the call, unless a signal handler runs first. */
+#define ERESTARTNOHAND 514
 
 /* The kernel's MAX_RW_COUNT: no call moves more. */
 #define LONGEST_TRANSFER 0x7ffff000
@@ -49,6 +52,19 @@ struct transfer {
 	size_t done, total;
 	struct iovec buffers[IOV_MAX];
 };
+
+bool transfer_restart_call(pid_t tid, const struct user_regs_struct *registers)
+{
+	/* The syscall instruction leaves its return address in rcx; entering a handler does not. */
+	if (registers->cs != USER_CS || (long)registers->orig_rax < 0 ||
+	    registers->rcx != registers->rip)
+		return false;
+	/* Most calls restart by themselves, but not epoll_wait() and a few more. close() never may. */
+	if ((long)registers->rax == -EINTR && registers->orig_rax != SYS_close)
+		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
+		       -(long)ERESTARTNOHAND);
+	return true;
+}
 
 static bool copy_in(pid_t tid, void *local, void *remote, size_t size)
 {

@@ -5,15 +5,21 @@
  * repeat the call with other arguments would corrupt it if the tracer died meanwhile; this way its
  * registers always tell the truth.
  */
-#ifndef CORELEND_AGENT_GANG_TRACER_TRANSFER_H
-#define CORELEND_AGENT_GANG_TRACER_TRANSFER_H
+#ifndef CORELEND_COMMON_TRANSFER_H
+#define CORELEND_COMMON_TRANSFER_H
 
 #include <poll.h>
 #include <stdbool.h>
 #include <sys/types.h>
 #include <sys/user.h>
 
+/* The code segment of 64-bit programs. */
+#define USER_CS 0x33
+
 struct transfer;
+
+/* For a stopped thread. Undoes an EINTR, and returns whether it is leaving a system call. */
+bool transfer_restart_call(pid_t tid, const struct user_regs_struct *registers);
 
 /* For a thread that is stopped on its return from a system call. NULL if nothing is missing. */
 struct transfer *transfer_begin(pid_t pid, pid_t tid, const struct user_regs_struct *registers);
