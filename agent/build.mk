@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 
+include agent/loops/runner/code/build.mk
+
 AGENT := $(BUILD)/bin/corelend-agent
 TRACER_SOURCES := $(wildcard agent/gang/tracer/*.c)
-AGENT_SOURCES := $(filter-out $(TRACER_SOURCES),$(sort $(shell find agent -name '*.c')))
+AGENT_SOURCES := $(filter-out $(TRACER_SOURCES) agent/loops/runner/%,$(sort $(shell find agent -name '*.c')))
 AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd inih
 AGENT_CFLAGS := $(call package_cflags,$(AGENT_PACKAGES)) $(COMMON_CFLAGS)
 AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(AGENT_PACKAGES)) $(COMMON_LIBS)

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+/* Looks up symbols and source lines, in the files that are on this machine. */
+#include <dwarf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "agent/loops/runner/code/process.h"
+
+/* After module.h, which sees to the headers of libiberty. */
+#include <libiberty/demangle.h>
+
+/* Unlike libdwfl's standard search, this never asks a debuginfod server. */
+static int find_debug_file(Dwfl_Module *symbols, void **data, const char *name, Dwarf_Addr base,
+			   const char *file, const char *link, GElf_Word checksum, char **found)
+{
+	char path[PATH_MAX] = "/usr/lib/debug/.build-id/", *end = path + strlen(path);
+	const unsigned char *id;
+	GElf_Addr address;
+	Dwarf_Addr bias;
+	int length = dwfl_module_build_id(symbols, &id, &address);
+
+	/* With DWARF at hand it wants the file that dwz has split off, which libdw finds itself. */
+	dwfl_module_info(symbols, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
+	if (length < 2 || length > 64 || bias != (Dwarf_Addr)-1)
+		return -1;
+	for (int index = 0; index < length; index++)
+		end += sprintf(end, index ? "%02x" : "%02x/", id[index]);
+	memcpy(end, ".debug", sizeof(".debug"));
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static int open_if_same(const struct module *module, const char *path)
+{
+	struct stat status;
+	int file;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return -1;
+	file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (file < 0 || module_is_at(module, file, 0))
+		return file;
+	close(file);
+	return -1;
+}
+
+static Dwfl_Module *symbols_of(const struct program *program, struct module *module)
+{
+	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file };
+	char path[PATH_MAX];
+	int file;
+
+	if (!module->symbols) {
+		module->symbols = dwfl_begin(&callbacks);
+		file = open_if_same(module, module->path);
+		/* An executable can still be read after it has been deleted. */
+		snprintf(path, sizeof(path), "/proc/%d/exe", program->pid);
+		if (file < 0)
+			file = open_if_same(module, path);
+		if (file >= 0 &&
+		    (!module->symbols || !dwfl_report_elf(module->symbols, module->path,
+							  module->path, file, module->bias, true)))
+			close(file);
+		if (module->symbols)
+			dwfl_report_end(module->symbols, NULL, NULL);
+	}
+	return dwfl_addrmodule(module->symbols, module->code.start);
+}
+
+uintptr_t program_find_symbol(struct program *program, const char *name, const char *symbol)
+{
+	Dwfl_Module *symbols = NULL;
+
+	program->generation++;
+	regions_update(program);
+	for (size_t index = 0; index < program->region_count && !symbols; index++) {
+		const struct region *region = &program->regions[index];
+		struct module *module;
+
+		if (region->permissions[2] != 'x' || strcmp(lbasename(region->path), name))
+			continue;
+		module = module_at(program, region->range.start);
+		symbols = module ? symbols_of(program, module) : NULL;
+	}
+	for (int index = symbols ? dwfl_module_getsymtab(symbols) : 0; --index > 0;) {
+		GElf_Addr address;
+		GElf_Sym entry;
+		const char *found = dwfl_module_getsym_info(symbols, index, &entry, &address, NULL,
+							    NULL, NULL);
+
+		if (found && entry.st_shndx != SHN_UNDEF && !strcmp(found, symbol))
+			return address;
+	}
+	return 0;
+}
+
+/* Without parameters, and without a suffix such as ".constprop.0" or "@GLIBC_2.2.5". */
+static void print_name(const char *symbol, char *text, size_t size)
+{
+	char *demangled = cplus_demangle(symbol, DMGL_AUTO);
+
+	if (demangled)
+		snprintf(text, size, "%s", demangled);
+	else
+		snprintf(text, size, "%.*s", (int)strcspn(symbol, ".@"), symbol);
+	free(demangled);
+}
+
+static bool print_symbol(Dwfl_Module *symbols, uintptr_t address, char *text, size_t size)
+{
+	GElf_Off offset;
+	GElf_Sym entry;
+	const char *name = dwfl_module_addrinfo(symbols, address, &offset, &entry, NULL, NULL,
+						NULL);
+
+	if (!name || offset >= entry.st_size)
+		return false;
+	print_name(name, text, size);
+	return true;
+}
+
+static void print_offset(const struct module *module, uintptr_t address, char *text, size_t size)
+{
+	snprintf(text, size, "%s+%#" PRIxPTR, lbasename(module->path), address - module->bias);
+}
+
+/* The innermost function that was inlined at @address and has @other too, or NULL. */
+static const char *inlined_name(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Addr other)
+{
+	Dwarf_Die *scopes = NULL;
+	int count = dwarf_getscopes(unit, address, &scopes);
+	const char *name = NULL;
+	Dwarf_Attribute linkage;
+
+	for (int index = 0; index < count && !name; index++)
+		if (dwarf_tag(&scopes[index]) == DW_TAG_inlined_subroutine &&
+		    dwarf_haspc(&scopes[index], other) > 0)
+			name = dwarf_formstring(dwarf_attr_integrate(&scopes[index], DW_AT_linkage_name, &linkage)) ?:
+				       dwarf_diename(&scopes[index]);
+	free(scopes);
+	return name;
+}
+
+void loop_describe(struct program *program, const struct loop *loop, char *function, char *source,
+		   size_t size)
+{
+	const struct natural_loop *natural = container_of(loop, struct natural_loop, loop);
+	/* The exit test has the line of the "for", whereas the header has one of the body. */
+	uintptr_t address = (loop_exit_branch(natural) ?: natural->latch->last)->address;
+	Dwfl_Module *symbols = symbols_of(program, natural->function->module);
+	Dwarf_Die *unit = NULL;
+	const char *name;
+	Dwarf_Line *line;
+	Dwarf_Addr bias;
+	int number;
+
+	*source = '\0';
+	if (!symbols || !print_symbol(symbols, loop->header, function, size))
+		print_offset(natural->function->module, loop->header, function, size);
+	/* Clang writes no .debug_aranges, on which libdw's own search depends. */
+	do
+		unit = dwfl_module_nextcu(symbols, unit, &bias);
+	while (unit && dwarf_haspc(unit, address - bias) <= 0);
+	if (!unit)
+		return;
+	name = inlined_name(unit, address - bias, loop->header - bias);
+	if (name)
+		print_name(name, function, size);
+	line = dwarf_getsrc_die(unit, address - bias);
+	name = dwarf_linesrc(line, NULL, NULL);
+	if (name && !dwarf_lineno(line, &number) && number)
+		snprintf(source, size, "%s:%d", lbasename(name), number);
+}
+
+/* Its variables follow its code, and the zero-filled ones are in no mapping of its file. */
+static struct module *module_around(struct program *program, uintptr_t address)
+{
+	for (size_t index = program->region_count; index--;) {
+		const struct region *region = &program->regions[index];
+		struct module *module;
+
+		if (region->range.start > address || region->permissions[2] != 'x')
+			continue;
+		module = module_at(program, region->range.start);
+		return module && range_has(module->all, address) ? module : NULL;
+	}
+	return NULL;
+}
+
+void program_describe_address(struct program *program, uintptr_t address, char *text, size_t size)
+{
+	const struct region *region;
+	struct module *module;
+
+	program->generation++;
+	regions_update(program);
+	module = module_around(program, address);
+	region = region_at(program, address);
+	if (module) {
+		Dwfl_Module *symbols = symbols_of(program, module);
+
+		if (!symbols || !print_symbol(symbols, address, text, size))
+			print_offset(module, address, text, size);
+	} else if (region && !strcmp(region->path, "[stack]")) {
+		snprintf(text, size, "a variable on the stack");
+	} else if (region && region->inode) {
+		snprintf(text, size, "a mapping of %s", lbasename(region->path));
+	} else {
+		snprintf(text, size, "%s memory at %#" PRIxPTR, region ? "allocated" : "unmapped",
+			 address);
+	}
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* What an instruction does to the registers. */
+#ifndef CORELEND_AGENT_LOOPS_RUNNER_CODE_REGISTERS_H
+#define CORELEND_AGENT_LOOPS_RUNNER_CODE_REGISTERS_H
+
+#include "agent/loops/runner/code/function.h"
+
+/* A vector register has two members: its low 128 bits, and the rest, which SSE code leaves alone. */
+typedef unsigned __int128 register_set;
+
+#define FLAGS_SHIFT 16
+#define LOW_SHIFT 32
+#define UPPER_SHIFT 64
+
+/* @number is that of <sys/ucontext.h>. */
+#define GENERAL(number) ((register_set)1 << (number))
+#define ALL_GENERAL ((register_set)0xffff)
+#define FLAGS                                                                    \
+	((register_set)(ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | \
+			ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)  \
+	 << FLAGS_SHIFT)
+#define LOW(mask) ((register_set)(mask) << LOW_SHIFT)
+#define UPPER(mask) ((register_set)(mask) << UPPER_SHIFT)
+#define EVERYTHING (ALL_GENERAL | FLAGS | LOW(UINT32_MAX) | UPPER(UINT32_MAX))
+
+/**
+ * struct effect - of an instruction or of several; it errs towards more @uses and fewer @kills
+ * @uses: what it may read
+ * @kills: what it is sure to overwrite completely
+ * @writes: what it may change
+ */
+struct effect {
+	register_set uses, kills, writes;
+};
+
+/* For a call or return, only that of the instruction itself. */
+struct effect effect_of(const struct decoded *decoded);
+
+/* The number of the general register of which @name is a part, or -1. */
+int general_register(ZydisRegister name);
+
+/* Whether its last two operands are one register. */
+bool has_same_sources(const struct decoded *decoded);
+
+#endif

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: MIT
+#include "agent/loops/runner/code/stub.h"
+
+#define OPCODE_JMP 0xe9
+#define OPCODE_JCC 0x80 /* after 0x0f, and with the condition in its low bits */
+
+/* Offsets in the prologue. */
+enum {
+	BYPASS = 1,
+	AT_LOWER = 2,
+	AT_PUSH = 7,
+	AT_CALL = 13,
+	AT_RAISE = 19,
+	PROLOGUE_BYTES = 27
+};
+
+/* clang-format off */
+static const uint8_t prologue[PROLOGUE_BYTES] = {
+	0xeb, 0,							/* jmp .+2 */
+	0x48, 0x8d, 0x64, 0x24, 0x80,					/* lea -128(%rsp), %rsp */
+	0xff, 0x35, offsetof(struct stub, site) - AT_CALL, 0, 0, 0,	/* push site(%rip) */
+	0xff, 0x15, offsetof(struct stub, entry) - AT_RAISE, 0, 0, 0,	/* call *entry(%rip) */
+	0x48, 0x8d, 0xa4, 0x24, 136, 0, 0, 0,				/* lea 136(%rsp), %rsp */
+};
+/* clang-format on */
+
+/* Pushes the word that follows the jump that follows. */
+static const uint8_t push_return[] = { 0xff, 0x35, JUMP_BYTES, 0, 0, 0 };
+
+uintptr_t stub_address(const struct module *module, unsigned int number)
+{
+	size_t after = (module->slack.end - module->code.end) / sizeof(struct stub);
+	size_t before = (module->code.start - module->slack.start) / sizeof(struct stub);
+
+	if (number < after)
+		return module->slack.end - (number + 1) * sizeof(struct stub);
+	if (number - after < before)
+		return module->slack.start + (number - after) * sizeof(struct stub);
+	return 0;
+}
+
+bool stub_read(const struct module *module, unsigned int number, struct stub *stub)
+{
+	uintptr_t address = stub_address(module, number);
+
+	return address && memory_read(module->memory, address, stub, sizeof(*stub)) &&
+	       !memcmp(stub->code + AT_LOWER, prologue + AT_LOWER, PROLOGUE_BYTES - AT_LOWER) &&
+	       range_has(module->code, stub->site);
+}
+
+/* Has room for more than a stub, so that only the total needs a check. */
+struct output {
+	uintptr_t address;
+	uint8_t bytes[2 * sizeof(struct stub)];
+	size_t size;
+	bool is_out_of_reach;
+};
+
+static void put(struct output *output, const void *bytes, size_t size)
+{
+	memcpy(output->bytes + output->size, bytes, size);
+	output->size += size;
+}
+
+/* Points the displacement at offset @field of the latest instruction to @target. */
+static void aim(struct output *output, size_t field, uintptr_t target)
+{
+	int64_t distance = target - (output->address + output->size);
+
+	output->is_out_of_reach |= distance != (int32_t)distance;
+	memcpy(output->bytes + field, &distance, sizeof(int32_t));
+}
+
+static void put_jump(struct output *output, uint8_t opcode, uintptr_t target)
+{
+	put(output, (uint8_t[JUMP_BYTES]){ opcode }, JUMP_BYTES);
+	aim(output, output->size - sizeof(int32_t), target);
+}
+
+static void relocate(struct module *module, const struct instruction *instruction,
+		     struct output *output)
+{
+	uintptr_t next = instruction->address + instruction->length;
+	size_t start = output->size;
+	struct decoded decoded;
+
+	decode(module, instruction->address, &decoded);
+	switch (instruction->flow) {
+	case FLOW_CALL:
+		put(output, push_return, sizeof(push_return));
+		put_jump(output, OPCODE_JMP, instruction->target);
+		put(output, &next, sizeof(next));
+		break;
+	case FLOW_JUMP:
+		put_jump(output, OPCODE_JMP, instruction->target);
+		break;
+	case FLOW_BRANCH:
+		put(output, "\x0f", 1);
+		put_jump(output, OPCODE_JCC | (decoded.is.opcode & 0xf), instruction->target);
+		break;
+	default:
+		put(output, module_bytes(module, instruction->address, instruction->length),
+		    instruction->length);
+		if (decoded.is.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
+			aim(output, start + decoded.is.raw.disp.offset,
+			    next + decoded.is.raw.disp.value);
+	}
+}
+
+bool stub_build(struct module *module, const struct instruction *site, unsigned int count,
+		uintptr_t address, struct stub *stub)
+{
+	const struct instruction *last = site + count - 1;
+	struct output output = { .address = address };
+
+	put(&output, prologue, sizeof(prologue));
+	for (const struct instruction *instruction = site; instruction <= last; instruction++)
+		relocate(module, instruction, &output);
+	if (last->flow != FLOW_CALL && last->flow != FLOW_JUMP)
+		put_jump(&output, OPCODE_JMP, last->address + last->length);
+	*stub = (struct stub){ .site = site->address };
+	memcpy(stub->code, output.bytes, sizeof(stub->code));
+	memcpy(stub->original, module_bytes(module, site->address, JUMP_BYTES), JUMP_BYTES);
+	return output.size <= sizeof(stub->code) && !output.is_out_of_reach;
+}
+
+static struct output hook_jump(const struct module *module, unsigned int number,
+			       const struct stub *stub)
+{
+	struct output output = { .address = stub->site };
+
+	put_jump(&output, OPCODE_JMP, stub_address(module, number));
+	return output;
+}
+
+bool stub_is_hooked(const struct module *module, unsigned int number, const struct stub *stub)
+{
+	struct output jump = hook_jump(module, number, stub);
+	uint8_t site[JUMP_BYTES];
+
+	return memory_read(module->memory, stub->site, site, sizeof(site)) &&
+	       !memcmp(site, jump.bytes, sizeof(site));
+}
+
+bool stub_is_bypassed(const struct stub *stub)
+{
+	return stub->code[BYPASS];
+}
+
+bool stub_has_same_code(const struct stub *first, const struct stub *second)
+{
+	return !memcmp(first->code + AT_LOWER, second->code + AT_LOWER,
+		       offsetof(struct stub, entry) - AT_LOWER);
+}
+
+/* Each write is within one page, so not even SIGKILL leaves a part of it undone. */
+static bool write_code(const struct module *module, uintptr_t address, const void *bytes,
+		       size_t size)
+{
+	return pwrite(module->memory, bytes, size, address) == (ssize_t)size;
+}
+
+bool stub_hook(const struct module *module, unsigned int number, const struct stub *stub)
+{
+	struct output jump = hook_jump(module, number, stub);
+
+	return write_code(module, stub_address(module, number), stub, sizeof(*stub)) &&
+	       write_code(module, stub->site, jump.bytes, JUMP_BYTES);
+}
+
+bool stub_unhook(const struct module *module, const struct stub *stub)
+{
+	return write_code(module, stub->site, stub->original, JUMP_BYTES);
+}
+
+bool stub_bypass(const struct module *module, unsigned int number)
+{
+	return write_code(module, stub_address(module, number) + BYPASS,
+			  &(uint8_t){ PROLOGUE_BYTES - AT_LOWER }, 1);
+}
+
+bool stub_unwind(const struct module *module, uint64_t *pc, uint64_t *sp)
+{
+	struct stub stub;
+
+	for (unsigned int number = 0; stub_read(module, number, &stub); number++) {
+		size_t offset = *pc - stub_address(module, number);
+
+		if (offset >= sizeof(stub.code))
+			continue;
+		if (offset == AT_PUSH)
+			*sp += 128;
+		else if (offset == AT_CALL || offset == AT_RAISE)
+			*sp += 136;
+		else if (offset > PROLOGUE_BYTES &&
+			 !memcmp(stub.code + offset - sizeof(push_return), push_return,
+				 sizeof(push_return)))
+			*sp += 8;
+		*pc = stub.site;
+		return true;
+	}
+	return false;
+}
