@@ -115,6 +115,7 @@ static const struct section {
 	{ "steadiness", bench_steadiness, USUAL_ROUNDS },
 	{ "transactions", bench_transactions, USUAL_ROUNDS },
 	{ "handoffs", bench_handoffs, HANDOFF_ROUNDS },
+	{ "loops", bench_loops, USUAL_ROUNDS },
 	{ "speculation", bench_speculation, USUAL_ROUNDS },
 	{ "traces", bench_traces, USUAL_ROUNDS },
 	{ "paper", bench_paper, USUAL_ROUNDS },

@@ -54,6 +54,9 @@ $(BUILD)/bench/sweeps: $(call objects,tools/bench/sweeps.c)
 $(BUILD)/bench/openmp-job: tools/bench/openmp-job
 	$(Q)install -D $< $@
 
+bench: loop-jobs
+$(BUILD)/bench/bench: $(call objects,tools/bench/loops.c)
+
 bench: pool-jobs
 $(BUILD)/bench/bench: $(call objects,tools/bench/pools.c tools/bench/copies.c)
 

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+/* Unmodified serial programs on two cores: a first run with an empty store, and a second run. */
+#include <math.h>
+#include <stdio.h>
+
+#include "common/units.h"
+#include "tools/bench/bench.h"
+
+#define STOCK "\"$BUILD\"/workloads/loops/"
+#define PYTHON "/usr/bin/python3 " STOCK
+
+#define FIRST_MEAN_TARGET 1.65
+#define SECOND_MEAN_TARGET 1.8
+#define NO_HARM 0.97
+
+/* SECOND_RUN is last, since it has to follow FIRST_RUN. The others take turns. */
+enum way {
+	PLAIN,
+	FIRST_RUN,
+	OPENMP,
+	AUTOMATIC,
+	SECOND_RUN,
+	WAYS
+};
+
+/**
+ * struct row - one program
+ * @title: what it stands for
+ * @command: how to run it; its output is compared
+ * @least: the target for its speed-up, in both runs
+ * @is_kernel: it counts in the means, and has builds with OpenMP and -ftree-parallelize-loops
+ * @prepare: a command that makes its input, or NULL
+ */
+static const struct row {
+	const char *title, *command;
+	double least;
+	bool is_kernel;
+	const char *prepare;
+} rows[] = {
+	{ "matrix: a textbook product", STOCK "matrix", 1.6, .is_kernel = true },
+	{ "render: a path tracer", STOCK "render", NO_HARM, .is_kernel = true },
+	{ "orbits: an ephemeris", STOCK "orbits", NO_HARM, .is_kernel = true },
+	{ "dgemm in Debian's reference BLAS", STOCK "dgemm", .least = 1.5 },
+	{ "cdist in Debian's scipy", PYTHON "distances.py", .least = 1.5 },
+	{ "relax: a stencil in place", STOCK "relax", .least = NO_HARM },
+	{ "walk: a shared generator", STOCK "walk", .least = NO_HARM },
+	{ "xz", "xz -T1 -c part", NO_HARM,
+	  .prepare = "head -c 2M \"$(gcc -print-prog-name=cc1)\" >part" },
+	{ "gcc", "gcc -O2 -S -o - functions.c", NO_HARM,
+	  .prepare = "seq 150 | sed 's/.*/void f&(int *a, int n) { for (int i = 0; i < n; i++) "
+		     "for (int j = 0; j < i; j++) a[i] += a[j] % &; }/' >functions.c" },
+	{ "sqlite3", "sqlite3 <" STOCK "groups.sql", .least = NO_HARM },
+	{ "A Python loop", PYTHON "primes.py", .least = NO_HARM },
+};
+
+static void measure_row(const struct row *row, struct contender ways[WAYS], size_t rounds)
+{
+	ways[PLAIN] = contender("%s >plain", row->command);
+	ways[FIRST_RUN] = contender("echo \"$XDG_STATE_HOME\" >store; corelend run -- %s >first",
+				    row->command);
+	ways[SECOND_RUN] = contender("read -r XDG_STATE_HOME <store; corelend run -- %s >second",
+				     row->command);
+	ways[OPENMP] = contender("%s-openmp >openmp", row->command);
+	ways[AUTOMATIC] = contender("%s-automatic >automatic", row->command);
+	if (row->prepare)
+		shell("%s && sync -f .", row->prepare);
+	for (size_t round = 0; round < rounds; round++) {
+		measure(ways, row->is_kernel ? SECOND_RUN : OPENMP, METRIC_WALL_TIME, 1);
+		measure(&ways[SECOND_RUN], 1, METRIC_WALL_TIME, 1);
+		shell("test -s plain && for way in first second %s; do cmp plain $way >&2 || exit; done",
+		      row->is_kernel ? "openmp automatic" : "");
+	}
+}
+
+static void mean_target(const char *what, double product, unsigned int count, double least)
+{
+	double mean = pow(product, 1.0 / count);
+
+	target(what, passing_text("%.2fx over %u", mean, count), mean, AT_LEAST, least, "x");
+}
+
+static void bench_rows(const struct bench_options *options)
+{
+	double first_product = 1, second_product = 1;
+	unsigned int kernels = 0;
+
+	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		struct contender ways[WAYS];
+		struct ratio first, second;
+
+		if (!is_selected(options, row->title))
+			continue;
+		measure_row(row, ways, options->rounds);
+		first = speed_ratio(&ways[FIRST_RUN], &ways[PLAIN]);
+		second = speed_ratio(&ways[SECOND_RUN], &ways[PLAIN]);
+		ratio_target(passing_text("%s, %.2f s", row->title, 1 / median_speed(&ways[PLAIN])),
+			     first, AT_LEAST, row->least);
+		ratio_target("  a second run", second, AT_LEAST, row->least);
+		if (!row->is_kernel)
+			continue;
+		for (enum way way = OPENMP; way <= AUTOMATIC; way++)
+			printf("%-8s %-68s %s\n", "",
+			       way == OPENMP ? "OpenMP by hand" : "-ftree-parallelize-loops=2",
+			       ratio_text(speed_ratio(&ways[way], &ways[PLAIN])));
+		first_product *= first.value;
+		second_product *= second.value;
+		kernels++;
+	}
+	if (!kernels)
+		return;
+	mean_target("The kernels' geometric mean", first_product, kernels, FIRST_MEAN_TARGET);
+	mean_target("  a second run", second_product, kernels, SECOND_MEAN_TARGET);
+}
+
+void bench_loops(const struct bench_options *options)
+{
+	with_two_cpus(bench_rows, options);
+}
