@@ -67,6 +67,7 @@ struct client *client_alloc(struct agent *agent, const struct source_ops *source
 		.cpus = &client->cpus,
 		.arbiter = &agent->arbiter,
 		.cpu_samples = agent->cpus,
+		.event = agent->event,
 		.warn = warn_from_view,
 		.wake = wake_from_view,
 	};
@@ -91,6 +92,16 @@ void client_free(struct client *client)
 	history_free(&client->history);
 	free(client->view.tasks);
 	munmap(client, client->size);
+}
+
+struct client *client_find(const struct agent *agent, pid_t pid)
+{
+	struct client *client;
+
+	TAILQ_FOREACH(client, &agent->clients, link)
+		if (client->view.pid == pid)
+			break;
+	return client;
 }
 
 void client_warn(struct client *client, const char *message)
@@ -148,6 +159,16 @@ struct controller_stats client_stats(const struct client *client)
 	for_each_controller(controller, client, stats)
 		controller->ops->stats(controller->state, &stats);
 	return stats;
+}
+
+bool client_is_hidden(const struct client *client)
+{
+	struct controller_stats stats;
+
+	if (!client->view.discovered)
+		return false;
+	stats = client_stats(client);
+	return client->replaced ? !stats.committed_iterations : !stats.has_findings;
 }
 
 void client_group_dissolve(struct agent *agent, struct client_group *group)

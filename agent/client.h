@@ -51,6 +51,8 @@ struct client {
 	uint8_t build_id[CORELEND_BUILD_ID_SIZE];
 	sd_event_source *exit_watch;
 	bool has_other_clock; /* then it takes every decision to have expired */
+	bool replaced; /* its process has joined again */
+	uint64_t head_start_ns; /* how long it had computed when it was discovered */
 	const struct source_ops *source;
 	void *source_state;
 	unsigned int watchdog_generation; /* of the watchdog with which it is registered */
@@ -77,6 +79,9 @@ struct client {
 struct client *client_alloc(struct agent *agent, const struct source_ops *source);
 void client_free(struct client *client);
 
+/* Returns NULL if the process is no client. */
+struct client *client_find(const struct agent *agent, pid_t pid);
+
 /* Tells the log and the client's group, the first time only. */
 void client_warn(struct client *client, const char *message);
 
@@ -96,6 +101,9 @@ void client_probe(struct client *client);
 void client_interrupt(struct client *client);
 
 struct controller_stats client_stats(const struct client *client);
+
+/* A discovered client is neither shown nor counted until there is something to tell. */
+bool client_is_hidden(const struct client *client);
 
 /* Makes the clients of a group that is about to be freed forget it. */
 void client_group_dissolve(struct agent *agent, struct client_group *group);

@@ -17,6 +17,7 @@
 
 #include <corelend/socket.h>
 #include <jansson.h>
+#include <systemd/sd-event.h>
 
 #include "agent/arbiter/arbiter.h"
 #include "agent/log.h"
@@ -27,7 +28,9 @@
 /**
  * struct client_view - what a controller may know of a client; the core keeps it up to date
  * @pid: the process
+ * @pidfd: the same, unless it had ended when it joined
  * @uid: its user ID
+ * @gid: the group ID of its run, once @computes
  * @user: whose limits it counts against
  * @store: for loading and saving what is learnt about its program
  * @settings: its user's, with the administrator's for the rest
@@ -46,15 +49,20 @@
  * @placed_ns: when its threads were last pinned; 0 while they are not
  * @ended: it has exited or called exec, and is removed after one more sample
  * @takes_turns: it is being gang scheduled, so its speed says nothing about its knobs
+ * @discovered: it has no runtime and did not ask to be a client, so only its loops are tuned
+ * @computes: its main thread was seen computing, and its run is still open
  * @cpus: its demand and its grant, and the CPUs and quotas within which the arbiter keeps it
  * @arbiter: the state of the whole machine
  * @cpu_samples: the latest sample of each CPU, by number
+ * @event: the event loop
  * @warn: tells the log and the user of something that could not be done; only the first is kept
  * @wake: makes the client due for a round at once
  */
 struct client_view {
 	pid_t pid;
+	int pidfd;
 	uid_t uid;
+	gid_t gid;
 	struct user *user;
 	struct store_client *store;
 	struct corelend_settings settings;
@@ -67,11 +75,12 @@ struct client_view {
 	struct corelend_cpus mask;
 	unsigned int quota, cpu_limit, enforced_share;
 	uint64_t joined_ns, sampled_ns, counted_ns, placed_ns;
-	bool ended, takes_turns;
+	bool ended, takes_turns, discovered, computes;
 
 	const struct arbiter_client *cpus;
 	const struct arbiter *arbiter;
 	const struct corelend_cpu_sample *cpu_samples;
+	sd_event *event;
 
 	void (*warn)(const struct client_view *client, const char *message);
 	void (*wake)(const struct client_view *client);
@@ -114,11 +123,15 @@ enum sample_rate {
  * @knobs: bit n is set if enum corelend_knob n has any effect on the client
  * @speedup: its measured speed relative to the untuned program, or 0 if that is not known
  * @regions: how many parallel regions it has started
+ * @iterations: how many iterations of its loops were given to workers
+ * @committed_iterations: and how many of those were used
+ * @has_findings: there is something to tell its user, even if it is only a discovered client
  */
 struct controller_stats {
 	unsigned int knobs;
 	double speedup;
-	uint64_t regions;
+	uint64_t regions, iterations, committed_iterations;
+	bool has_findings;
 };
 
 enum report_detail {
@@ -149,6 +162,7 @@ struct report_options {
  * @begin_round: once in each round, before any client is sampled
  * @observe: learns from what the client did since its last sample
  * @demand: asks for CPUs. The counts in @demand start from 0 each time, and its gain curve is kept
+ * @note_tasks: tells the arbiter where those of its tasks have run that are in no slot
  * @decide: sets its knobs within @grant, and writes whatever else it decides into its section
  * @explain: writes a clause that says what is in force and why. Returns false if that is of
  *           interest only when no other controller has anything to say
@@ -171,6 +185,7 @@ struct controller_ops {
 	void (*begin_round)(uint64_t now_ns);
 	void (*observe)(void *state, const struct interval *interval, uint64_t now_ns);
 	void (*demand)(void *state, struct cpu_demand *demand, uint64_t now_ns);
+	void (*note_tasks)(void *state, struct arbiter *arbiter, struct arbiter_client *cpus);
 	void (*decide)(void *state, const struct cpu_grant *grant, struct proposal *proposal,
 		       uint64_t now_ns);
 	bool (*explain)(const void *state, char *text, size_t size);

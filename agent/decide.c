@@ -33,6 +33,9 @@ static struct corelend_decision ask_controllers(struct client *client, uint64_t 
 	client_probe(client);
 	if (!is_dry_run(&client->view)) {
 		proposal.knobs = client->view.settings.knobs;
+		/* Nothing of a discovered process is changed but by its runner. */
+		if (client->view.discovered)
+			proposal.knobs.placement = 0;
 		proposal.knobs.workers = cpus_count(&grant->lent);
 	}
 	for_each_controller(controller, client, decide)

@@ -50,7 +50,7 @@ static const char *identify(struct client *client, const struct join_args *args)
 		snprintf(client->name, sizeof(client->name), "?");
 		return NULL;
 	}
-	client->handle.pidfd = pidfd;
+	client->view.pidfd = client->handle.pidfd = pidfd;
 	client->has_other_clock = process_has_other_clock(args->pid);
 	if (sd_event_add_io(client->agent->event, &client->exit_watch, pidfd, EPOLLIN,
 			    on_process_exit, client) < 0)
@@ -58,20 +58,10 @@ static const char *identify(struct client *client, const struct join_args *args)
 	return NULL;
 }
 
-static struct client *find_client(struct agent *agent, pid_t pid)
-{
-	struct client *client;
-
-	TAILQ_FOREACH(client, &agent->clients, link)
-		if (client->view.pid == pid)
-			break;
-	return client;
-}
-
-/* A process that joins again has called exec, and the new program replaces the old client. */
+/* A process that joins again has called exec, or had been discovered. It replaces its client. */
 static const char *admit(struct agent *agent, const struct client_view *joining)
 {
-	struct client *previous = find_client(agent, joining->pid);
+	struct client *previous = client_find(agent, joining->pid);
 
 	if (joining->user->clients - (previous && previous->view.user == joining->user) >=
 	    (agent->configuration.clients_per_user ?: CLIENTS_PER_USER))
@@ -80,9 +70,9 @@ static const char *admit(struct agent *agent, const struct client_view *joining)
 		return NULL;
 	if (joining->ended && previous->view.uid != joining->uid)
 		return "it has exited, and its PID now belongs to another user";
-	previous->view.ended = true;
+	previous->view.ended = previous->replaced = true;
 	loop_run_round_for(agent, joining->user);
-	return find_client(agent, joining->pid) ? "the agent is stopping" : NULL;
+	return client_find(agent, joining->pid) ? "the agent is stopping" : NULL;
 }
 
 static void set_store_key(struct client *client)
@@ -156,14 +146,16 @@ static void add_client(struct client *client, const struct join_args *args)
 	client->store.group = args->group ? &args->group->store : NULL;
 	client->requested = args->settings;
 	client->view.settings = configuration_settings(&agent->configuration, &client->requested);
-	agent->totals.joined++;
-	user_log(args->user, LOG_INFO, "%s (%d) of user %u %s", client->name, args->pid, args->uid,
-		 args->pidfd ? "was taken over" : "joined");
+	if (!args->discovered) {
+		agent->totals.joined++;
+		user_log(args->user, LOG_INFO, "%s (%d) of user %u %s", client->name, args->pid,
+			 args->uid, args->pidfd ? "was taken over" : "joined");
+	}
 	TAILQ_INSERT_TAIL(&agent->clients, client, link);
 	agent->client_count++;
 	args->user->clients++;
 	arbiter_add(&agent->arbiter, &client->cpus, &args->user->arbiter_user);
-	if (!client->view.ended)
+	if (!client->view.ended && !args->discovered)
 		protect(client);
 	start_tuning(client, monotonic_ns());
 }
@@ -179,7 +171,7 @@ const char *client_join(struct agent *agent, const struct join_args *args)
 	if (!process_numbers_agree())
 		return process_proc_obstacle();
 	/* Two watchdogs hold it if an agent died before it could answer the first. */
-	if (args->pidfd && find_client(agent, args->pid))
+	if (args->pidfd && client_find(agent, args->pid))
 		return NULL;
 	client = client_alloc(agent, source);
 	if (!client)
@@ -187,6 +179,7 @@ const char *client_join(struct agent *agent, const struct join_args *args)
 	client->view.pid = client->handle.pid = args->pid;
 	client->view.uid = client->handle.uid = args->uid;
 	client->view.user = client->store.user = args->user;
+	client->view.discovered = args->discovered;
 	client->handle.owner = args->user->uid;
 	if (source->open)
 		refusal = source->open(client, args->source_arg);

@@ -16,6 +16,7 @@
  * @group: the one that it belongs to, or NULL
  * @source: where its samples come from
  * @source_arg: for that source's open()
+ * @discovered: see struct client_view
  */
 struct join_args {
 	struct user *user;
@@ -27,6 +28,7 @@ struct join_args {
 	struct client_group *group;
 	const struct source_ops *source;
 	void *source_arg;
+	bool discovered;
 };
 
 /* Returns NULL, or why the process was refused. */

@@ -17,8 +17,10 @@ void client_leave(struct client *client)
 {
 	struct agent *agent = client->agent;
 
-	user_log(client->view.user, LOG_INFO, "%s (%d) left: %s", client->name, client->view.pid,
-		 client->reason[0] ? client->reason : "nothing was decided");
+	if (!client_is_hidden(client))
+		user_log(client->view.user, LOG_INFO, "%s (%d) left: %s", client->name,
+			 client->view.pid,
+			 client->reason[0] ? client->reason : "nothing was decided");
 	counts_accumulate(&agent->totals.departed, NULL, &client->view.totals);
 	finish_controllers(client);
 	if (client->group)

@@ -218,6 +218,9 @@ void sample_client(struct client *client, uint64_t now_ns)
 		if (tasks[slot].tid)
 			note_task(client, previous_sample(view, slot), &tasks[slot],
 				  interval.duration_ns);
+	for_each_controller(controller, client, note_tasks)
+		controller->ops->note_tasks(controller->state, &client->agent->arbiter,
+					    &client->cpus);
 	if (!keep_samples(view, tasks, count)) {
 		client_warn(client, OUT_OF_MEMORY);
 		/* The next interval would include this one. */

@@ -21,6 +21,7 @@ static const char *const placements[] = { CORELEND_PLACEMENT_NAMES };
 static const char *const dispatches[] = { CORELEND_DISPATCH_NAMES };
 static const char *const gangs[] = { CORELEND_GANG_NAMES };
 static const char *const resizes[] = { CORELEND_RESIZE_NAMES };
+static const char *const loop_modes[] = { CORELEND_LOOPS_NAMES };
 
 /**
  * struct knob - how one knob is written
@@ -51,6 +52,7 @@ static const struct knob {
 				     NULL },
 	[CORELEND_KNOB_GANG] = { FIELD(gang), 0, ARRAY_SIZE(gangs) - 1, gangs, NULL },
 	[CORELEND_KNOB_RESIZE] = { FIELD(resize), 0, ARRAY_SIZE(resizes) - 1, resizes, NULL },
+	[CORELEND_KNOB_LOOPS] = { FIELD(loops), 0, ARRAY_SIZE(loop_modes) - 1, loop_modes, NULL },
 #undef FIELD
 };
 
@@ -268,8 +270,8 @@ bool knobs_parse_column(const char *column, struct corelend_knobs *knobs, char *
 	} while (*column++);
 	if (settings.flags || settings.fixed & ~knobs_of_search(true)) {
 		snprintf(error, error_size,
-			 "a column cannot set workers, dispatch, gang, resize or placement=auto, "
-			 "since no search varies them");
+			 "a column cannot set workers, dispatch, gang, resize, loops or "
+			 "placement=auto, since no search varies them");
 		return false;
 	}
 	*knobs = settings.knobs;

@@ -28,6 +28,19 @@ static inline bool knob_is_fixed(const struct corelend_settings *settings, enum 
 	return settings->fixed & (1U << knob);
 }
 
+/* Whether the user has ruled out running anything ahead. */
+static inline bool settings_forbid_workers(const struct corelend_settings *settings)
+{
+	return settings->knobs.dispatch == CORELEND_DISPATCH_NEVER ||
+	       (knob_is_fixed(settings, CORELEND_KNOB_WORKERS) && !settings->knobs.workers);
+}
+
+static inline bool settings_allow_loops(const struct corelend_settings *settings)
+{
+	return settings->knobs.loops == CORELEND_LOOPS_AUTO && !settings_forbid_workers(settings) &&
+	       !(settings->flags & CORELEND_RUN_DRY);
+}
+
 static inline bool backend_uses_hardware(enum corelend_backend backend)
 {
 	return backend == CORELEND_BACKEND_HTM || backend == CORELEND_BACKEND_HYBRID;

@@ -21,6 +21,13 @@
 /* Its inode number, which is fixed: the kernel's PROC_PID_INIT_INO. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 
+/* The low bits of the ID of a process's clock, from the kernel's posix-timers.h. */
+enum {
+	CPUCLOCK_PROF = 0, /* user and system time */
+	CPUCLOCK_VIRT = 1, /* user time */
+	CPUCLOCK_KIND_MASK = 3
+};
+
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
 	STAT_STATE = 3,
@@ -125,6 +132,14 @@ size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers
 		numbers[count++] = strtoul(strsep(&rest, "\t"), NULL, 10);
 	free(value);
 	return count;
+}
+
+bool process_has_only_uid(pid_t pid, uid_t uid)
+{
+	unsigned long users[3];
+
+	return process_status_numbers(pid, "Uid", users, 3) == 3 && users[0] == uid &&
+	       users[1] == uid && users[2] == uid;
 }
 
 /* Its last two fields are "RUNNABLE/ALL NEWEST". */
@@ -267,6 +282,35 @@ uint64_t process_cpu_ns(pid_t pid)
 	clockid_t clock;
 
 	return clock_getcpuclockid(pid, &clock) ? 0 : read_clock_ns(clock);
+}
+
+struct process_times process_times(pid_t pid)
+{
+	struct process_times times = { 0 };
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock))
+		return times;
+	clock &= ~CPUCLOCK_KIND_MASK;
+	times.user_ns = read_clock_ns(clock | CPUCLOCK_VIRT);
+	times.system_ns = saturating_delta(times.user_ns, read_clock_ns(clock | CPUCLOCK_PROF));
+	return times;
+}
+
+struct task_schedule task_schedule_parse(const char *text)
+{
+	char *rest;
+	uint64_t run_ns = strtoull(text, &rest, 10);
+
+	return (struct task_schedule){ run_ns, strtoull(rest, NULL, 10) };
+}
+
+struct task_schedule process_schedule(pid_t pid)
+{
+	char text[64] = "";
+
+	read_text(text, sizeof(text), "/proc/%d/schedstat", pid);
+	return task_schedule_parse(text);
 }
 
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE])

@@ -22,6 +22,16 @@ struct task_status {
 	uint64_t start_ticks; /* tells a process from a later one with its number */
 };
 
+/* How long a thread has run, and has waited on a run queue. */
+struct task_schedule {
+	uint64_t run_ns, wait_ns;
+};
+
+/* A process's time in each mode, as sampled at scheduler ticks. */
+struct process_times {
+	uint64_t user_ns, system_ns;
+};
+
 struct pid_list {
 	pid_t *pids;
 	size_t count;
@@ -46,6 +56,9 @@ char *process_status_value(pid_t pid, const char *key);
 
 /* Reads up to @most numbers from a line of /proc/PID/status, and returns how many there were. */
 size_t process_status_numbers(pid_t pid, const char *key, unsigned long *numbers, size_t most);
+
+/* Whether its real, effective and saved user IDs are all @uid. */
+bool process_has_only_uid(pid_t pid, uid_t uid);
 
 /* The last number that was given to a task, and how many tasks are runnable; 0 if unknown. */
 pid_t process_newest(void);
@@ -78,6 +91,11 @@ bool pid_list_has(const struct pid_list *list, pid_t pid);
 
 /* How long all its threads have run, to within a scheduler tick for each that is running. */
 uint64_t process_cpu_ns(pid_t pid);
+struct process_times process_times(pid_t pid);
+
+/* Parses the text of /proc/PID/schedstat, or reads that of the main thread; zero if it has gone. */
+struct task_schedule task_schedule_parse(const char *text);
+struct task_schedule process_schedule(pid_t pid);
 
 /* The name, as escape_text() leaves it. */
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);

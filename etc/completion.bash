@@ -19,13 +19,14 @@ _corelend_knob() {
 	backend=*) values='lock norec tl2 tinystm swisstm htm hybrid' ;;
 	capacity=*) values='giveup decrease halve' ;;
 	dispatch=*) values='learned always never' ;;
-	gang=*) values='auto off' ;;
+	gang=* | loops=*) values='auto off' ;;
 	placement=*) values='none compact spread auto' ;;
 	resize=*) values='no yes' ;;
 	threads=*) values=all ;;
 	*=*) return ;;
 	*)
-		_corelend_offer backend= budget= capacity= dispatch= gang= placement= resize= threads= workers=
+		_corelend_offer backend= budget= capacity= dispatch= gang= loops= placement= resize= \
+			threads= workers=
 		compopt -o nospace 2>/dev/null
 		return
 		;;

@@ -328,6 +328,11 @@ A knob is a setting that corelend chooses for a program, unless you fix it with 
 	When predicted calls are run ahead on lent cores: *always*, *never*, or *learned*, the default,
 	which does so when experience shows that it saves time.
 
+*loops*
+	Whether corelend looks for the loops of a program that computes beside an idle core, and runs
+	their later iterations ahead there: *off*, or *auto*, the default. *workers* and *dispatch* apply
+	to loops too.
+
 *gang*
 	Whether processes whose threads spin take turns on the cores: *off*, or *auto*, the default,
 	with which they do while that measures as a gain.

@@ -3,19 +3,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/client.h"
+#include "agent/helper.h"
 #include "common/clock.h"
 #include "common/cpus.h"
 
@@ -228,18 +225,11 @@ static int on_tracer_exit(sd_event_source *watch, int pidfd, uint32_t events, vo
 /* Returns the memfd, or -1. */
 static int create_page(struct gang_user *user)
 {
-	int memfd = memfd_create(GANG_TRACER_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	struct gang_page *page = MAP_FAILED;
+	int memfd;
+	struct gang_page *page = helper_create_page(GANG_TRACER_NAME, sizeof(*page), &memfd);
 
-	if (memfd < 0)
+	if (!page)
 		return -1;
-	if (!ftruncate(memfd, sizeof(*page)) &&
-	    !fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
-	if (page == MAP_FAILED) {
-		close(memfd);
-		return -1;
-	}
 	/* The next tracer carries on with the records of the last. */
 	if (user->page) {
 		page->next_record = user->page->next_record;
@@ -253,44 +243,20 @@ static int create_page(struct gang_user *user)
 	return memfd;
 }
 
-/* This and the next return 0 or an errno. */
+/* Returns 0 or an errno. */
 static int spawn_tracer(struct gang_user *user, int lifeline, int memfd)
 {
-	char path[PATH_MAX], uid[16], gid[16];
-	char *arguments[] = { GANG_TRACER_NAME, uid, gid, NULL }, *environment[] = { NULL };
-	posix_spawn_file_actions_t actions;
-	pid_t pid;
-	int error;
+	char uid[16], gid[16];
+	const struct helper_args args = {
+		.arguments = { GANG_TRACER_NAME, uid, gid },
+		.files = { { lifeline, STDIN_FILENO }, { memfd, GANG_PAGE_FD } },
+		.on_exit = on_tracer_exit,
+		.context = user,
+	};
 
-	installed_path(path, "lib/corelend/" GANG_TRACER_NAME);
 	snprintf(uid, sizeof(uid), "%u", user->owner.uid);
 	snprintf(gid, sizeof(gid), "%u", user->owner.gid);
-	posix_spawn_file_actions_init(&actions);
-	error = posix_spawn_file_actions_adddup2(&actions, lifeline, STDIN_FILENO)	?:
-			posix_spawn_file_actions_adddup2(&actions, memfd, GANG_PAGE_FD) ?:
-			posix_spawn(&pid, path, &actions, NULL, arguments, environment);
-	posix_spawn_file_actions_destroy(&actions);
-	if (!error)
-		user->pid = pid;
-	return error;
-}
-
-static int watch_tracer(struct gang_user *user)
-{
-	int pidfd = pidfd_open(user->pid, 0);
-	int error = pidfd < 0 ? errno :
-				-MIN(sd_event_add_io(user->agent->event, &user->exit_watch, pidfd,
-						     EPOLLIN, on_tracer_exit, user),
-				     0);
-
-	if (!error)
-		return -sd_event_source_set_io_fd_own(user->exit_watch, true);
-	if (pidfd >= 0)
-		close(pidfd);
-	if (!kill(user->pid, SIGKILL))
-		waitpid(user->pid, NULL, 0);
-	user->pid = 0;
-	return error;
+	return helper_start(user->agent->event, &args, &user->pid, &user->exit_watch);
 }
 
 static void start_tracer(struct gang_user *user)
@@ -301,7 +267,7 @@ static void start_tracer(struct gang_user *user)
 		error = errno;
 	} else {
 		user->lifeline = ends[1];
-		error = spawn_tracer(user, ends[0], memfd) ?: watch_tracer(user);
+		error = spawn_tracer(user, ends[0], memfd);
 		close(ends[0]);
 	}
 	if (memfd >= 0)

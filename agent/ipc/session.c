@@ -55,6 +55,7 @@ static json_t *listed_clients(const struct session *session)
 
 void session_close(struct session *session)
 {
+	discovery_close(&session->discovery);
 	client_group_dissolve(session->agent, &session->group);
 	gang_close(&session->gang);
 	LIST_REMOVE(session, link);
@@ -77,9 +78,13 @@ struct session *session_find(const struct sessions *sessions, uid_t uid, uint64_
 
 static void add_client(struct session_totals *totals, const struct client *client)
 {
+	struct controller_stats stats = client_stats(client);
+
 	counts_accumulate(&totals->counts, NULL, &client->view.totals);
+	totals->counts.calls_dispatched += stats.iterations;
+	totals->counts.calls_committed += stats.committed_iterations;
 	totals->processes++;
-	totals->regions += client_stats(client).regions;
+	totals->regions += stats.regions;
 	if (client->source->untuned_forks)
 		totals->untuned_forks += client->source->untuned_forks(client);
 }
@@ -88,6 +93,10 @@ static void on_leave(struct client_group *group, const struct client *client)
 {
 	struct session *session = container_of(group, struct session, group);
 
+	if (client->view.computes)
+		discovery_hasten(&session->discovery);
+	if (client_is_hidden(client))
+		return;
 	add_client(&session->totals, client);
 	/* A client's exit cannot be put off, and a thousand may fall in one round. */
 	if (user_is_throttled(&session->agent->users, client->view.user, monotonic_ns()))
@@ -121,6 +130,11 @@ struct session *session_open(struct sessions *sessions, struct agent *agent, str
 		.notes = json_array(),
 	};
 	gang_open(&session->gang, agent, peer, &session->settings);
+	discovery_open(&session->discovery, agent,
+		       &(struct discovery_args){ .owner = *peer,
+						 .user = user,
+						 .group = &session->group,
+						 .settings = &session->settings });
 	LIST_INSERT_HEAD(sessions, session, link);
 	return session;
 }
@@ -138,23 +152,25 @@ void session_note(struct session *session, const char *note)
 	json_decref(text);
 }
 
-/* Every client's, each with the name of its process. */
-static json_t *collect_pools(const json_t *clients)
+/* Every client's array @key, in its object @within if that is not NULL, with each item's process. */
+static json_t *collect(const json_t *clients, const char *within, const char *key)
 {
-	json_t *pools = json_array(), *client, *pool;
+	json_t *items = json_array(), *client, *item;
 	size_t index, other;
 
 	json_array_foreach(clients, index, client) {
-		json_array_foreach(json_object_get(client, "pools"), other, pool) {
+		json_t *object = within ? json_object_get(client, within) : client;
+
+		json_array_foreach(json_object_get(object, key), other, item) {
 			json_t *named = json_pack("{s:O, s:O}", "pid",
 						  json_object_get(client, "pid"), "name",
 						  json_object_get(client, "name"));
 
-			json_object_update(named, pool);
-			json_array_append_new(pools, named);
+			json_object_update(named, item);
+			json_array_append_new(items, named);
 		}
 	}
-	return pools;
+	return items;
 }
 
 json_t *session_to_json(struct session *session)
@@ -165,7 +181,7 @@ json_t *session_to_json(struct session *session)
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &session->agent->clients, link) {
-		if (client->group != &session->group)
+		if (client->group != &session->group || client_is_hidden(client))
 			continue;
 		add_client(&totals, client);
 		if (budget)
@@ -180,7 +196,9 @@ json_t *session_to_json(struct session *session)
 	json_object_update_new(report, counts_to_json(&totals.counts));
 	json_object_set_new(report, "openmp",
 			    json_pack("{s:I}", "regions", (json_int_t)totals.regions));
-	json_object_set_new(report, "pools", collect_pools(clients));
+	json_object_set_new(report, "pools", collect(clients, NULL, "pools"));
+	json_object_set_new(json_object_get(report, "speculation"), "loops",
+			    collect(clients, "speculation", "loops"));
 	json_object_set_new(report, "clients", clients);
 	json_object_set(report, "notes", session->notes);
 	gang_collect(&session->gang);

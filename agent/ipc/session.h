@@ -8,6 +8,7 @@
 
 #include "agent/client.h"
 #include "agent/gang/gang.h"
+#include "agent/sources/discovery.h"
 
 /**
  * struct session - lasts as long as the connection that opened it
@@ -19,6 +20,7 @@
  * @user: whose limits that counts against
  * @settings: for its clients
  * @gang: its processes, as gang scheduling knows them
+ * @discovery: finds those of them that compute
  * @totals: of the clients that have left
  * @clients: the JSON of each of those as a string, which takes a tenth of the memory
  * @notes: what its user is to be told
@@ -32,6 +34,7 @@ struct session {
 	struct user *user;
 	struct corelend_settings settings;
 	struct gang_run gang;
+	struct discovery discovery;
 	struct session_totals {
 		struct corelend_counts counts;
 		uint64_t processes, regions, untuned_forks;

@@ -72,6 +72,9 @@ static int local_attach(struct platform *platform, struct platform_client *clien
 
 	if (!grown)
 		return platform_fail(platform, -ENOMEM, "out of memory");
+	/* With nobody to decide for, a long silence was no stall. */
+	if (!local->client_count)
+		local->sampled_ns = 0;
 	client->sequence = corelend_last_sequence(&client->channel->decision_page);
 	client->index = local->client_count;
 	grown[local->client_count++] = (struct member){
@@ -123,7 +126,7 @@ static int local_sample(struct platform *platform, struct corelend_cpu_sample *c
 	uint64_t previous_ns = local->sampled_ns;
 
 	local->sampled_ns = monotonic_ns();
-	if (!was_suspended(local) && previous_ns &&
+	if (!was_suspended(local) && previous_ns && local->client_count &&
 	    local->sampled_ns - previous_ns > CORELEND_LEASE_MS * MILLISECOND)
 		return platform_fail(platform, -ETIME,
 				     "the agent stalled, so its decisions expired");
@@ -229,9 +232,6 @@ static void local_release(struct platform *platform, struct platform_client *cli
 	free(member->aliases);
 	*member = local->members[--local->client_count];
 	member->client->index = client->index;
-	/* With nobody to decide for, a long silence is no stall. */
-	if (!local->client_count)
-		local->sampled_ns = 0;
 }
 
 static void local_close(struct platform *platform)

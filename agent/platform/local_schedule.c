@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static void unwatch(struct watched_task *watched)
@@ -36,7 +35,7 @@ bool schedules_read(struct schedules *schedules, pid_t client, struct corelend_t
 	struct watched_task *watched = &schedules->tasks[task->tid % WATCHED_TASKS];
 	bool worker = task->flags & CORELEND_TASK_WORKER;
 	pid_t tid = task->tid, pid = worker ? tid : client;
-	char text[TASK_STATUS_SIZE], *rest;
+	char text[TASK_STATUS_SIZE];
 
 	if (watched->client != client || watched->tid != tid) {
 		unwatch(watched);
@@ -46,8 +45,10 @@ bool schedules_read(struct schedules *schedules, pid_t client, struct corelend_t
 						  .times_file = open_file(pid, tid, "schedstat") };
 	}
 	if (reread(watched->times_file, text, sizeof(text))) {
-		task->run_ns = strtoull(text, &rest, 10);
-		task->wait_ns = strtoull(rest, NULL, 10);
+		struct task_schedule schedule = task_schedule_parse(text);
+
+		task->run_ns = schedule.run_ns;
+		task->wait_ns = schedule.wait_ns;
 	}
 	/* A task that has not run is where it was. */
 	if ((!task->run_ns || task->run_ns != watched->run_ns) &&

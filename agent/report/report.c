@@ -59,9 +59,10 @@ static json_t *workload_to_json(const struct client *client)
 
 json_t *age_to_json(const struct client *client)
 {
-	return json_real(round((double)saturating_delta(client->view.joined_ns, monotonic_ns()) /
-			       MICROSECOND) /
-			 1000);
+	uint64_t age_ns = client->head_start_ns +
+			  saturating_delta(client->view.joined_ns, monotonic_ns());
+
+	return json_real(round((double)age_ns / MICROSECOND) / 1000);
 }
 
 void report_controllers(const struct client *client, const struct report_options *options,
@@ -115,7 +116,8 @@ json_t *report_charge(size_t *budget, json_t *object)
 
 bool client_is_visible(const struct client *client, uid_t viewer)
 {
-	return !client->view.ended && (!viewer || client->handle.uid == viewer);
+	return !client->view.ended && (!viewer || client->handle.uid == viewer) &&
+	       !client_is_hidden(client);
 }
 
 json_t *identity_to_json(const struct agent *agent)

@@ -58,7 +58,7 @@ static void print_machine(FILE *file, const struct agent *agent, bool reloaded)
 	TAILQ_FOREACH(client, &agent->clients, link) {
 		counts_accumulate(&totals, NULL, &client->view.totals);
 		lent += cpus_count(&client->decision.lent_cpus);
-		clients++;
+		clients += !client_is_hidden(client);
 	}
 	introduce(file, "", "agent_info", "gauge", "The agent that wrote this file.");
 	fprintf(file, "corelend_agent_info{version=\"%s\",platform=\"%s\"} 1\n", CORELEND_VERSION,
@@ -102,12 +102,16 @@ static void print_programs(FILE *file, const struct agent *agent)
 	     counter++) {
 		introduce(file, "program_", counter->name, "counter", counter->help);
 		TAILQ_FOREACH(client, &agent->clients, link) {
+			if (client->view.discovered)
+				continue;
 			print_series(file, counter->name, client);
 			fprintf(file, "%" PRIu64 "\n", read_counter(&client->view.totals, counter));
 		}
 	}
 	introduce(file, "program_", "lent_cpus", "gauge", "CPUs lent to its workers.");
 	TAILQ_FOREACH(client, &agent->clients, link) {
+		if (client_is_hidden(client))
+			continue;
 		print_series(file, "lent_cpus", client);
 		fprintf(file, "%u\n", cpus_count(&client->decision.lent_cpus));
 	}

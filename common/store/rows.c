@@ -104,17 +104,22 @@ bool store_put(struct store *store, const struct workload_key *key, const struct
 
 bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *count)
 {
-#define CHOSEN " WHERE uid = ?1 AND (?2 IS NULL OR name = ?2 OR (build = ?2 AND build != ''))"
-	static const char *const removals[] = { "DELETE FROM workloads" CHOSEN,
-						"DELETE FROM policies" CHOSEN,
-						"DELETE FROM teams" CHOSEN };
+	static const char *const tables[] = { "workloads", "policies", "teams", "loops" };
 
 	*count = 0;
 	if (!store_begin(store))
 		return false;
-	for (size_t index = 0; index < ARRAY_SIZE(removals) - !store_has_teams(store); index++) {
-		sqlite3_stmt *statement = statement_prepare(store, removals[index]);
+	for (size_t index = 0; index < ARRAY_SIZE(tables); index++) {
+		sqlite3_stmt *statement;
+		char text[128];
 
+		if (!store_has_table(store, tables[index]))
+			continue;
+		snprintf(text, sizeof(text),
+			 "DELETE FROM %s WHERE uid = ?1"
+			 " AND (?2 IS NULL OR name = ?2 OR (build = ?2 AND build != ''))",
+			 tables[index]);
+		statement = statement_prepare(store, text);
 		sqlite3_bind_int64(statement, 1, uid);
 		statement_bind_text(statement, 2, program);
 		if (!statement_finish(store, statement))

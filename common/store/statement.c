@@ -38,6 +38,25 @@ bool statement_finish(struct store *store, sqlite3_stmt *statement)
 	return statement_close(store, statement) && (result == SQLITE_DONE || store_fail(store));
 }
 
+bool store_has_table(struct store *store, const char *name)
+{
+	return !sqlite3_table_column_metadata(store->database, NULL, name, NULL, NULL, NULL, NULL,
+					      NULL, NULL);
+}
+
+bool statement_visit_texts(struct store *store, const char *query, uid_t uid,
+			   store_text_visitor *visit)
+{
+	sqlite3_stmt *statement = statement_prepare(store, query);
+
+	sqlite3_bind_int64(statement, 1, uid);
+	while (sqlite3_step(statement) == SQLITE_ROW)
+		visit((const char *)sqlite3_column_text(statement, 0) ?: "",
+		      (const char *)sqlite3_column_text(statement, 1) ?: "",
+		      (const char *)sqlite3_column_text(statement, 2) ?: "");
+	return statement_close(store, statement);
+}
+
 bool store_begin(struct store *store)
 {
 	return !sqlite3_get_autocommit(store->database) ||

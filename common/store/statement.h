@@ -26,4 +26,11 @@ bool statement_finish(struct store *store, sqlite3_stmt *statement);
 /* Frees a statement whose rows have been read, and says whether that went well. */
 bool statement_close(struct store *store, sqlite3_stmt *statement);
 
+/* Some tables are made only with their first row. */
+bool store_has_table(struct store *store, const char *name);
+
+/* Runs a query whose parameter is the user, and whose rows are the visitor's arguments. */
+bool statement_visit_texts(struct store *store, const char *query, uid_t uid,
+			   store_text_visitor *visit);
+
 #endif

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "common/learn/dispatch/q_learning.h"
+#include "common/learn/dispatch/loop_policy.h"
 #include "common/learn/openmp/team_size.h"
 #include "common/learn/recommend/row.h"
 
@@ -83,8 +83,8 @@ bool store_put(struct store *store, const struct workload_key *key, const struct
 bool store_commit(struct store *store);
 
 /*
- * Forgets the user's rows, policies and teams of the program with this name or build ID, or all of
- * them for NULL.
+ * Forgets the user's rows, policies, teams and loops of the program with this name or build ID, or
+ * all of them for NULL.
  */
 bool store_forget(struct store *store, uid_t uid, const char *program, int64_t *count);
 
@@ -111,10 +111,19 @@ bool store_put_teams(struct store *store, const struct workload_key *key, unsign
 		     const struct team_model *model);
 bool store_get_teams(struct store *store, const struct workload_key *key, unsigned int cpus,
 		     struct team_model *model);
-bool store_has_teams(struct store *store);
 
-/* The visitor gets each model in words, newest first. */
-bool store_visit_teams(struct store *store, uid_t uid,
-		       void (*visit)(const char *name, const char *build, const char *model));
+/*
+ * Putting adds to a program's loops, and replaces the values that it has again. Getting gives the
+ * newest loops that fit.
+ */
+bool store_put_loops(struct store *store, const struct workload_key *key,
+		     const struct loop_policy *policy);
+bool store_get_loops(struct store *store, const struct workload_key *key,
+		     struct loop_policy *policy);
+
+/* The visitor gets each model of teams, or each program's loops, in words, newest first. */
+typedef void store_text_visitor(const char *name, const char *build, const char *text);
+bool store_visit_teams(struct store *store, uid_t uid, store_text_visitor *visit);
+bool store_visit_loops(struct store *store, uid_t uid, store_text_visitor *visit);
 
 #endif

@@ -24,12 +24,6 @@ static const char schema[] =
 static const char lookup[] =
 	"CREATE INDEX IF NOT EXISTS teams_by_program ON teams (uid, machine, build)";
 
-bool store_has_teams(struct store *store)
-{
-	return !sqlite3_table_column_metadata(store->database, NULL, "teams", NULL, NULL, NULL,
-					      NULL, NULL, NULL);
-}
-
 static sqlite3_stmt *prepare_with_cpus(struct store *store, const char *text,
 				       const struct workload_key *key, unsigned int cpus)
 {
@@ -80,7 +74,7 @@ bool store_get_teams(struct store *store, const struct workload_key *key, unsign
 	sqlite3_stmt *statement;
 
 	*model = (struct team_model){ 0 };
-	if (!store_has_teams(store))
+	if (!store_has_table(store, "teams"))
 		return true;
 	statement = prepare_with_cpus(store,
 				      "SELECT site, threads, region_ns FROM teams WHERE " PROGRAM
@@ -100,23 +94,14 @@ bool store_get_teams(struct store *store, const struct workload_key *key, unsign
 	return statement_close(store, statement);
 }
 
-bool store_visit_teams(struct store *store, uid_t uid,
-		       void (*visit)(const char *name, const char *build, const char *model))
+bool store_visit_teams(struct store *store, uid_t uid, store_text_visitor *visit)
 {
-	sqlite3_stmt *statement;
-
-	if (!store_has_teams(store))
-		return true;
-	statement = statement_prepare(
-		store,
-		"SELECT name, build, printf('OpenMP on %d CPUs: teams of up to %d;"
-		" %d of %d regions tried run serially', cpus, coalesce(max(nullif(threads * (site = 0), 0)), cpus),"
-		" sum(site AND threads), count(*) - 1) FROM teams WHERE uid = ?"
-		" GROUP BY learnt_ms, machine, build, name, cpus ORDER BY learnt_ms DESC");
-	sqlite3_bind_int64(statement, 1, uid);
-	while (sqlite3_step(statement) == SQLITE_ROW)
-		visit((const char *)sqlite3_column_text(statement, 0) ?: "",
-		      (const char *)sqlite3_column_text(statement, 1) ?: "",
-		      (const char *)sqlite3_column_text(statement, 2) ?: "");
-	return statement_close(store, statement);
+	return !store_has_table(store, "teams") ||
+	       statement_visit_texts(
+		       store,
+		       "SELECT name, build, printf('OpenMP on %d CPUs: teams of up to %d;"
+		       " %d of %d regions tried run serially', cpus, coalesce(max(nullif(threads * (site = 0), 0)), cpus),"
+		       " sum(site AND threads), count(*) - 1) FROM teams WHERE uid = ?"
+		       " GROUP BY learnt_ms, machine, build, name, cpus ORDER BY learnt_ms DESC",
+		       uid, visit);
 }

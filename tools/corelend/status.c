@@ -58,6 +58,11 @@ static void print_client(const json_t *client)
 		printf("  calls: %lld made, %lld dispatched, %lld committed\n",
 		       get_integer(speculation, "calls"), get_integer(speculation, "dispatched"),
 		       get_integer(speculation, "committed"));
+	if (json_array_size(json_object_get(speculation, "loops")))
+		printf("  loops: %zu found; %lld iterations dispatched, %lld committed\n",
+		       json_array_size(json_object_get(speculation, "loops")),
+		       get_integer(speculation, "dispatched"),
+		       get_integer(speculation, "committed"));
 }
 
 static void print_status(const json_t *status)

@@ -38,10 +38,12 @@ static json_t *tuner_to_json(const struct tuner *tuner, const struct report_opti
 
 void search_report(const void *state, const struct report_options *options, json_t *client)
 {
+	static const struct tuner unused;
 	const struct search_state *search = state;
+	const struct tuner *tuner = search ? &search->tuner : &unused;
 
 	json_object_set_new(client, "tuning",
 			    options->detail == REPORT_OVERVIEW ?
-				    json_pack("{s:f}", "gain", search->tuner.gain) :
-				    tuner_to_json(&search->tuner, options));
+				    json_pack("{s:f}", "gain", tuner->gain) :
+				    tuner_to_json(tuner, options));
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Runs a tuner (common/learn/recommend/) for each client. It takes every client, since any may
- * begin to commit transactions or to report progress.
+ * Runs a tuner (common/learn/recommend/) for each client. It takes every client that has joined,
+ * since any may begin to commit transactions or to report progress.
  */
 #include "agent/controllers/search/search.h"
 
@@ -39,6 +39,8 @@ static bool search_probe(void *state, const struct client_view *client,
 {
 	struct search_state *search = state;
 
+	if (client->discovered)
+		return false;
 	search->client = client;
 	search->backends = rtm_trusted_backends(client->backends, client->joined_ns);
 	rows_init(search);

@@ -2,13 +2,10 @@
 /* Addresses are reported as numbers. The user's own command looks up their names. */
 #include "agent/controllers/speculation/report.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "agent/controllers/speculation/state.h"
-#include "common/cpus.h"
 #include "common/failures.h"
-#include "common/knobs.h"
 #include "common/to_json.h"
 
 static const char *const obstacle_names[CORELEND_OBSTACLE_COUNT] = {
@@ -58,48 +55,10 @@ static const char *read_obstacle(const struct speculation_state *speculation)
 	return name_obstacle(obstacle);
 }
 
-static void explain_limits(const struct shared_limits *limits, char *text, size_t size)
-{
-	if (limits->tasks.left < TASKS_PER_WORKER)
-		snprintf(text, size,
-			 "no core lent: %s is %" PRIu64
-			 ", and a worker starts only with %d tasks free",
-			 limits->tasks.name, limits->tasks.value, TASKS_PER_WORKER);
-	else
-		snprintf(text, size,
-			 "no core lent: %s is %" PRIu64
-			 " MB, and a worker runs only with %llu MB free",
-			 limits->memory.name, limits->memory.value >> 20, BYTES_PER_WORKER >> 20);
-}
-
-static const char *why_no_loan(const struct client_view *client)
-{
-	const struct corelend_settings *settings = &client->settings;
-	const struct arbiter_client *cpus = client->cpus;
-
-	if (settings->knobs.dispatch == CORELEND_DISPATCH_NEVER ||
-	    (knob_is_fixed(settings, CORELEND_KNOB_WORKERS) && !settings->knobs.workers))
-		return "the user turned speculation off";
-	if (!cpus_count(&client->mask))
-		return "it exited before the agent had registered it";
-	if (client->cpu_limit < 2)
-		return client->quota < 2 ? "its cgroup's CPU quota is less than two CPUs" :
-					   "its affinity allows one CPU";
-	if (!cpus->demand.workers)
-		return "it has stopped making calls";
-	if (!cpus_count(&client->arbiter->online))
-		return "/proc/stat does not show which of its CPUs are idle; see \"corelend doctor\"";
-	if (!cpus->crowding.relieved)
-		return "the program itself has to wait for a CPU";
-	return cpus->grant.reclaimed ?: arbiter_why_no_loan(client->arbiter, cpus);
-}
-
 bool speculation_explain(const void *state, char *text, size_t size)
 {
 	const struct speculation_state *speculation = state;
 	const struct client_view *client = speculation->client;
-	const struct corelend_cpus *lent = &client->cpus->grant.lent;
-	char cpus[CPUS_TEXT_SIZE];
 	const char *obstacle;
 
 	if (!client->totals.calls)
@@ -107,14 +66,9 @@ bool speculation_explain(const void *state, char *text, size_t size)
 	obstacle = client->totals.calls_dispatched ? NULL : read_obstacle(speculation);
 	if (obstacle)
 		snprintf(text, size, "its calls run serially: %s", obstacle);
-	else if (cpus_count(lent))
-		snprintf(text, size, "%s idle CPU%s %.60s",
-			 is_dry_run(client) ? "would lend" : "lent",
-			 cpus_count(lent) > 1 ? "s" : "", cpus_format(lent, cpus, sizeof(cpus)));
-	else if (speculation->limits_read_ns && !speculation->max_workers)
-		explain_limits(&speculation->limits, text, size);
 	else
-		snprintf(text, size, "no core lent: %s", why_no_loan(client));
+		loan_explain(&speculation->limits, client, "it has stopped making calls", text,
+			     size);
 	return true;
 }
 

@@ -12,11 +12,6 @@
 #include "common/cpus.h"
 #include "common/knobs.h"
 
-/* How often the shared limits are read: sooner while they allow few more workers than it has. */
-#define LIMITS_PERIOD SECOND
-#define NEAR_LIMIT_PERIOD (20 * MILLISECOND)
-#define NEAR_LIMIT_FACTOR 16
-
 /* A program keeps its loan this long after a call, or for this many times its last gap in calls. */
 #define LOAN_LINGER SECOND
 #define LOAN_LINGER_GAPS 4
@@ -118,23 +113,6 @@ static void speculation_observe(void *state, const struct interval *interval, ui
 		learner_drain(speculation->learner, speculation->section->memory);
 }
 
-static unsigned int workers_within_limits(struct speculation_state *speculation, uint64_t now_ns)
-{
-	const struct client_view *client = speculation->client;
-	uint64_t lent = cpus_count(&client->cpus->grant.lent);
-	bool is_near = speculation->max_workers < NEAR_LIMIT_FACTOR * lent;
-
-	if (!speculation->limits_read_ns ||
-	    now_ns - speculation->limits_read_ns >= (is_near ? NEAR_LIMIT_PERIOD : LIMITS_PERIOD)) {
-		speculation->limits = shared_limits_read(
-			client->pid, client->uid, (uint64_t)TASKS_PER_WORKER * client->cpu_limit);
-		speculation->max_workers = MIN(speculation->limits.tasks.left / TASKS_PER_WORKER,
-					       speculation->limits.memory.left / BYTES_PER_WORKER);
-		speculation->limits_read_ns = now_ns;
-	}
-	return MIN(speculation->max_workers, CORELEND_MAX_CPUS);
-}
-
 static void speculation_demand(void *state, struct cpu_demand *demand, uint64_t now_ns)
 {
 	struct speculation_state *speculation = state;
@@ -144,9 +122,7 @@ static void speculation_demand(void *state, struct cpu_demand *demand, uint64_t 
 	    now_ns - speculation->called_ns >
 		    MAX(LOAN_LINGER, LOAN_LINGER_GAPS * speculation->call_gap_ns))
 		return;
-	demand->workers = workers_within_limits(speculation, now_ns);
-	if (knob_is_fixed(settings, CORELEND_KNOB_WORKERS))
-		demand->workers = MIN(demand->workers, settings->knobs.workers);
+	demand->workers = loan_most_workers(&speculation->limits, speculation->client, now_ns);
 }
 
 /* Only a program with a worker has choices to make, so there are about as many learners as CPUs. */
@@ -154,7 +130,7 @@ static void speculation_decide(void *state, const struct cpu_grant *grant,
 			       struct proposal *proposal, uint64_t now_ns)
 {
 	struct speculation_state *speculation = state;
-	bool lent = proposal->knobs.workers;
+	bool lent = proposal->knobs.workers && speculation->called_ns;
 
 	if (lent)
 		speculation->lent_ns = now_ns;

@@ -6,15 +6,8 @@
 #include <corelend/speculation.h>
 
 #include "agent/controller.h"
+#include "agent/loan.h"
 #include "common/learn/dispatch/learner.h"
-#include "common/shared_limits.h"
-
-/*
- * What must be free under a shared limit for each worker. A worker needs one task and seldom 64 MB;
- * the rest is what the program can take in the time that the agent needs to notice.
- */
-#define TASKS_PER_WORKER 64
-#define BYTES_PER_WORKER (384ULL << 20)
 
 /**
  * struct speculation_state - one client's
@@ -23,8 +16,6 @@
  * @called_ns: when it was last seen to make a call
  * @call_gap_ns: how long it had made none before that
  * @limits: those that it shares with its workers
- * @limits_read_ns: when they were read; 0 until it has wanted a worker
- * @max_workers: how many they allow
  * @learner: NULL unless it has a loan, or recently had
  * @policy: the learner's table in the store
  * @lent_ns: when it last had a loan
@@ -35,8 +26,7 @@ struct speculation_state {
 	const struct client_view *client;
 	const struct section *section;
 	uint64_t called_ns, call_gap_ns;
-	struct shared_limits limits;
-	uint64_t limits_read_ns, max_workers;
+	struct loan_limits limits;
 	struct learner *learner;
 	struct store_entry policy;
 	uint64_t lent_ns, first_option, options_learnt;

@@ -82,6 +82,13 @@ enum corelend_resize {
 
 #define CORELEND_RESIZE_NAMES "no", "yes"
 
+enum corelend_loops {
+	CORELEND_LOOPS_AUTO,
+	CORELEND_LOOPS_OFF
+};
+
+#define CORELEND_LOOPS_NAMES "auto", "off"
+
 /* CPU n is bit n % 64 of word n / 64, as in the mask of sched_setaffinity(2). */
 struct corelend_cpus {
 	__u64 words[CORELEND_MAX_CPUS / 64];
@@ -100,6 +107,7 @@ struct corelend_cpus {
  * @dispatch: an enum corelend_dispatch
  * @gang: an enum corelend_gang, whether processes that spin may take turns on the CPUs
  * @resize: an enum corelend_resize, whether BLAS and OpenMP may be given other thread counts
+ * @loops: an enum corelend_loops, whether the agent looks for loops to run ahead by itself
  * @reserved: zero; a new knob takes the first, and the module carries it without knowing it
  */
 struct corelend_knobs {
@@ -112,7 +120,8 @@ struct corelend_knobs {
 	__u32 dispatch;
 	__u32 gang;
 	__u32 resize;
-	__u32 reserved[7];
+	__u32 loops;
+	__u32 reserved[6];
 };
 
 /**

@@ -60,6 +60,7 @@ static void a_bad_setting_is_named_with_its_remedy(void **state)
 		{ "backend=untuned", "'untuned'", "one of lock, norec" },
 		{ "placement=1", "'1'", "spread, or auto" },
 		{ "gang=on", "'on'", "one of auto, off" },
+		{ "loops=on", "'on'", "one of auto, off" },
 		{ "resize=1", "'1'", "one of no, yes" },
 	};
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 
-UNIT_SOURCES_corelend := $(addprefix tools/corelend/,doctor/checks.c run/summary.c top/canvas.c \
+UNIT_SOURCES_corelend := $(addprefix tools/corelend/,doctor/checks.c run/loop_summary.c \
+			 run/pool_summary.c run/summary.c top/canvas.c \
 			 top/draw.c top/model.c util/format.c watch/tsx.c) \
 			 $(addprefix common/,cgroup.c cpu_numbering.c cpus.c escape.c failures.c \
 			 proc_stat.c process.c spelling.c)

@@ -89,9 +89,9 @@ static void print_policy(const char *name, const char *build, int64_t choices)
 	listed++;
 }
 
-static void print_teams(const char *name, const char *build, const char *model)
+static void print_text(const char *name, const char *build, const char *text)
 {
-	printf("%-16s %-8.8s %s\n", name, *build ? build : "-", model);
+	printf("%-16s %-8.8s %s\n", name, *build ? build : "-", text);
 	listed++;
 }
 
@@ -103,7 +103,8 @@ static bool list(struct request *request)
 
 	if (ok && !request->as_json &&
 	    !(store_visit_policies(&request->store, request->uid, print_policy) &&
-	      store_visit_teams(&request->store, request->uid, print_teams))) {
+	      store_visit_teams(&request->store, request->uid, print_text) &&
+	      store_visit_loops(&request->store, request->uid, print_text))) {
 		complain("%s", request->store.error);
 		ok = false;
 	}

@@ -63,8 +63,11 @@ struct outcome profile_run(char **command, const struct corelend_knobs *knobs)
 	arguments = calloc(OWN_ARGUMENTS + length, sizeof(*arguments));
 	if (arguments && report >= 0) {
 		snprintf(report_path, sizeof(report_path), "/proc/%d/fd/%d", getpid(), report);
-		next = mempcpy(arguments, (char *[]){ "corelend", "run", "--report", report_path },
-			       4 * sizeof(*arguments));
+		/* A loan to its loops would blur the comparison of configurations. */
+		next = mempcpy(arguments,
+			       (char *[]){ "corelend", "run", "--report", report_path, "--set",
+					   "loops=off" },
+			       6 * sizeof(*arguments));
 		for (knobs_column(knobs, column); rest; *next++ = strsep(&rest, ":"))
 			*next++ = "--set";
 		*next++ = "--";

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/corelend/explain/annotate.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,11 +110,16 @@ static void explain_conflicts(const json_t *function, json_int_t attempts, json_
 		add_finding(findings, kind->name, attempts, json_string(kind->cause), kind->hint);
 }
 
+static const char *name_system_call(size_t number)
+{
+	return number < ARRAY_SIZE(system_calls) ? system_calls[number] : NULL;
+}
+
 static void explain_system_call(const json_t *function, json_int_t attempts, json_t *findings)
 {
 	const struct failure_text *kind = &failure_texts[CORELEND_FAILURE_SYSTEM_CALL];
 	size_t number = get_integer(function, "system_call_number");
-	const char *known = number < ARRAY_SIZE(system_calls) ? system_calls[number] : NULL;
+	const char *known = name_system_call(number);
 	json_t *name = known ? json_string(known) : json_sprintf("number %zu", number);
 	json_t *finding = add_finding(findings, kind->name, attempts,
 				      json_sprintf("%s %s", kind->cause, json_string_value(name)),
@@ -153,6 +159,26 @@ static void annotate_function(json_t *function)
 	json_object_set_new(function, "findings", findings);
 }
 
+/* The agent knows a system call only by its number. */
+static void annotate_loops(const json_t *holder)
+{
+	json_t *loop;
+	size_t index;
+
+	json_array_foreach(json_object_get(json_object_get(holder, "speculation"), "loops"), index,
+			   loop) {
+		const char *cause = get_text(loop, "cause");
+		const char *name = isdigit((unsigned char)*cause) ?
+					   name_system_call(strtoul(cause, NULL, 10)) :
+					   NULL;
+
+		if (name && !strcmp(get_text(loop, "outcome"), "system_call"))
+			json_object_set_new(loop, "reason",
+					    json_sprintf("It makes the system call %s too often",
+							 name));
+	}
+}
+
 void annotate_clients(json_t *report)
 {
 	json_t *client, *function;
@@ -163,5 +189,7 @@ void annotate_clients(json_t *report)
 
 		json_array_foreach(json_object_get(speculation, "functions"), other, function)
 			annotate_function(function);
+		annotate_loops(client);
 	}
+	annotate_loops(report);
 }

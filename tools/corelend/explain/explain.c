@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* corelend explain: a client's decisions in plain words, and what became of its calls. */
+/* corelend explain: a client's decisions in plain words, and what became of its loops and calls. */
 #include <stdlib.h>
 
 #include "tools/corelend/commands.h"
@@ -7,8 +7,10 @@
 #include "tools/corelend/explain/decisions.h"
 #include "tools/corelend/explain/last_run.h"
 #include "tools/corelend/explain/timeline.h"
+#include "tools/corelend/run/loop_summary.h"
 #include "tools/corelend/run/summary.h"
 #include "tools/corelend/util/agent_client.h"
+#include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
 #include "tools/corelend/util/options.h"
 #include "tools/corelend/util/style.h"
@@ -20,9 +22,9 @@ static const char usage[] =
 	"Usage: corelend explain [--report FILE] [--json | --svg] [PID]\n"
 	"\n"
 	"Shows the recent decisions for a program, and the measurements behind them. For each\n"
-	"function passed to corelend_call(), it shows how much time was saved, why attempts to\n"
-	"run it ahead failed, and how to fix that. Without a PID, it explains the last program\n"
-	"that you ran with \"corelend run\".\n"
+	"loop that was found, and each function passed to corelend_call(), it shows how much\n"
+	"time was saved and why attempts to run it ahead failed. Without a PID, it explains the\n"
+	"last program that you ran with \"corelend run\".\n"
 	"\n"
 	"  --report FILE  explain the run that wrote this report\n"
 	"  --json         print JSON, in the form of a report\n"
@@ -59,9 +61,27 @@ static void print_function(const json_t *function)
 		printf("            hint: give each call %d us of work or more\n", SHORT_CALL_US);
 }
 
+static void print_loop(const json_t *loop)
+{
+	double saved_ms = get_real(loop, "saved_ms");
+	char name[LOOP_NAME_SIZE];
+
+	putchar('\n');
+	style_fold(printf("  "), "Loop in %s, at depth %lld: %s of the time", loop_name(loop, name),
+		   get_integer(loop, "depth"), format_share(get_real(loop, "share")).text);
+	if (get_integer(loop, "jobs"))
+		style_fold(printf("    "),
+			   "%lld of %lld jobs and %lld of %lld iterations committed; %s %s (%s)",
+			   get_integer(loop, "committed_jobs"), get_integer(loop, "jobs"),
+			   get_integer(loop, "committed"), get_integer(loop, "dispatched"),
+			   format_duration(fabs(saved_ms)).text, saved_ms < 0 ? "lost" : "saved",
+			   format_gain(get_real(loop, "gain")).text);
+	style_fold(printf("    "), "%s.", get_text(loop, "reason"));
+}
+
 static void print_client(const json_t *client)
 {
-	const json_t *speculation = json_object_get(client, "speculation"), *function;
+	const json_t *speculation = json_object_get(client, "speculation"), *function, *loop;
 	size_t index;
 
 	style_print(STYLE_HEADING, "%s (%lld)", get_text(client, "name"),
@@ -70,12 +90,16 @@ static void print_client(const json_t *client)
 	if (*get_text(client, "trouble"))
 		printf("  Error: %s\n", get_text(client, "trouble"));
 	if (*get_text(speculation, "obstacle"))
-		printf("  Calls ran serially when %s.\n", get_text(speculation, "obstacle"));
+		printf("  %s ran serially when %s.\n",
+		       get_integer(speculation, "calls") ? "Calls" : "Loops",
+		       get_text(speculation, "obstacle"));
 	if (*get_text(client, "advice"))
 		style_fold(printf("  Hint: "), "%s", get_text(client, "advice"));
 	explain_decisions(client);
 	json_array_foreach(json_object_get(speculation, "functions"), index, function)
 		print_function(function);
+	json_array_foreach(json_object_get(speculation, "loops"), index, loop)
+		print_loop(loop);
 }
 
 static void print_report(const json_t *report, const char *which)

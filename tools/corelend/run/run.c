@@ -50,6 +50,8 @@ static const char usage[] =
 	"             to try each\n"
 	"  workers    the most idle cores on which to run calls ahead\n"
 	"  dispatch   when to run a predicted call ahead: learned (the default), always or never\n"
+	"  loops      whether to find the program's loops and run them ahead on idle cores: auto\n"
+	"             (the default) or off\n"
 	"  gang       whether processes that spin take turns on the cores: auto (the default)\n"
 	"             or off\n"
 	"  resize     whether BLAS and OpenMP may get other thread counts, which can change the\n"
@@ -175,8 +177,8 @@ static void open_run(struct agent_client *connection, const struct corelend_sett
 	snprintf(token, sizeof(token), "%" PRIx64, (uint64_t)request.run);
 	setenv(CORELEND_ENV_SOCKET, connection->path, 1);
 	setenv(CORELEND_ENV_RUN, token, 1);
-	/* The gang knob needs nothing of a runtime. */
-	if (settings->fixed & ~(1U << CORELEND_KNOB_GANG))
+	/* These knobs need nothing of a runtime. */
+	if (settings->fixed & ~(1U << CORELEND_KNOB_GANG | 1U << CORELEND_KNOB_LOOPS))
 		setenv(CORELEND_ENV_AWAIT, "1", 1);
 	else
 		unsetenv(CORELEND_ENV_AWAIT);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/units.h"
+#include "tools/corelend/run/loop_summary.h"
 #include "tools/corelend/run/pool_summary.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
@@ -152,11 +153,14 @@ static void print_client(const json_t *client, FILE *stream)
 
 	if (get_integer(openmp, "resized_regions"))
 		print_regions(name, openmp, stream);
-	if (get_integer(speculation, "dispatched")) {
+	if (loop_summary_applies(client) && !searched) {
+		loop_summary_print(client, stream);
+	} else if (get_integer(speculation, "dispatched") && get_integer(speculation, "calls")) {
 		if (searched)
 			print_tuning(client, stream);
 		print_speculation(client, stream);
-	} else if (!searched && was_lent_cores(client) && !*get_text(speculation, "obstacle")) {
+	} else if (!searched && get_integer(speculation, "calls") && was_lent_cores(client) &&
+		   !*get_text(speculation, "obstacle")) {
 		fprintf(stream,
 			SUMMARY_PREFIX
 			"%s: cores were lent, but none of its %lld calls was predictable and long enough to run on one\n",

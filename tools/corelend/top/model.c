@@ -113,7 +113,8 @@ static void measure(struct top_client *client, const json_t *before)
 	client->rate = 1000 * growth(before, now, "work", "total") / elapsed_ms;
 	client->abort_rate = share(aborts, aborts + growth(before, now, "tm", "commits"));
 	client->hit_rate = share(growth(before, now, "speculation", "committed"),
-				 growth(before, now, "speculation", "calls"));
+				 growth(before, now, "speculation", "calls") ?:
+					 growth(before, now, "speculation", "dispatched"));
 	if (client->trend_length == TOP_TREND)
 		memmove(client->trend, client->trend + 1, --client->trend_length * sizeof(double));
 	client->trend[client->trend_length++] = client->rate;
