@@ -28,3 +28,10 @@ PRODUCTS += $(TRACER)
 $(TRACER): private PART_LIBS = -lZydis $(COMMON_LIBS)
 $(TRACER): $(call objects,$(TRACER_SOURCES)) $(COMMON_ARCHIVE)
 	$(link)
+
+RUNNER := $(BUILD)/lib/corelend/corelend-loops
+PRODUCTS += $(RUNNER)
+
+$(RUNNER): private PART_LIBS = $(LOOP_CODE_LIBS) $(COMMON_LIBS)
+$(RUNNER): $(call objects,$(wildcard agent/loops/runner/*.c) $(LOOP_CODE_SOURCES)) $(COMMON_ARCHIVE)
+	$(link)

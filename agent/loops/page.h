@@ -29,7 +29,6 @@ enum loop_obstacle {
 	LOOP_OBSTACLE_SECCOMP, /* it has a filter that the runner has not */
 	LOOP_OBSTACLE_THREADS, /* another of its threads is at work, or can wake by itself */
 	LOOP_OBSTACLE_SANITIZER, /* or Valgrind */
-	LOOP_OBSTACLE_GENERATED_CODE, /* it has executable memory that no file backs */
 	LOOP_OBSTACLE_LIMIT, /* on its address space or data */
 	LOOP_OBSTACLE_PROCESSOR, /* XSAVE or FSGSBASE is missing, or it uses AMX or a shadow stack */
 	LOOP_OBSTACLE_NO_WORKER, /* one could not be started */
@@ -47,6 +46,7 @@ enum loop_outcome {
 	LOOP_MEMORY, /* the same, through the variable or address @cause */
 	LOOP_SYSTEM_CALL, /* it makes one too often; @cause is its number */
 	LOOP_UNTRACKED, /* it reads a clock, or touches shared memory or too much memory */
+	LOOP_UNPREDICTABLE, /* workers faulted where they were predicted to start */
 	LOOP_COSTLY, /* results were right, but cost more than they saved */
 	LOOP_OUTCOME_COUNT
 };

@@ -26,7 +26,6 @@ static const char *const obstacles[LOOP_OBSTACLE_COUNT] = {
 	[LOOP_OBSTACLE_SECCOMP] = "it has installed a seccomp filter",
 	[LOOP_OBSTACLE_THREADS] = "another of its threads is at work, or can wake by itself",
 	[LOOP_OBSTACLE_SANITIZER] = "it runs under a sanitizer or Valgrind",
-	[LOOP_OBSTACLE_GENERATED_CODE] = "it generates code as it runs",
 	[LOOP_OBSTACLE_LIMIT] =
 		"it has a limit on address space or data; run it without ulimit -v and ulimit -d",
 	[LOOP_OBSTACLE_PROCESSOR] =
@@ -50,6 +49,7 @@ static const struct outcome_text {
 	[LOOP_SYSTEM_CALL] = { "system_call", "It makes a system call too often", ": number " },
 	[LOOP_UNTRACKED] = { "untracked",
 			     "It reads a clock, or touches shared memory or too much memory" },
+	[LOOP_UNPREDICTABLE] = { "unpredictable", "Its state could not be predicted" },
 	[LOOP_COSTLY] = { "costly", "Running it ahead cost more time than it saved" },
 };
 

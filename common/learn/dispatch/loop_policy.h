@@ -26,4 +26,23 @@ struct loop_policy {
 	struct loop_values loops[LOOP_POLICY_LOOPS];
 };
 
+/* Returns blank values for a loop that is not known. */
+struct loop_values loop_policy_get(const struct loop_policy *policy, uint64_t key);
+
+/* A full policy forgets the loop with the fewest rounds. */
+void loop_policy_put(struct loop_policy *policy, const struct loop_values *values);
+
+/* For how long the program itself runs in a round of that option. */
+uint64_t loop_option_ns(unsigned int option);
+
+unsigned int loop_choose_option(const struct loop_values *values);
+
+/* A round with jobs of that length has saved that @share of its own time. */
+void loop_learn(struct loop_values *values, uint64_t job_ns, double share);
+
+double loop_best_share(const struct loop_values *values);
+
+/* Whether it has been tried, and no option has saved anything. */
+bool loop_has_failed(const struct loop_values *values);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include <ucontext.h>
 
+#include "lib/base/isolate.h"
 #include "lib/base/proc_maps.h"
 #include "lib/speculate/shared/call_stack.h"
 #include "lib/speculate/shared/process_info.h"
@@ -19,10 +20,6 @@
 #define HEAP_CLASSES 128
 #define WARMUP_PAGES 1024
 #define MOST_FREES (1 << 20)
-
-/* In a page fault's error code. */
-#define FAULT_WAS_STORE 0x2
-#define FAULT_WAS_FETCH 0x10
 
 /**
  * struct open_page - a page of the program that is mapped here

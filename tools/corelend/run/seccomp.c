@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-/* Those of lib/client and lib/tm. Any may fail, as long as the process lives. */
+/* Those of lib/client, lib/tm and a hooked loop. Any may fail, as long as the process lives. */
 static void make_runtime_calls(void)
 {
 	int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -37,6 +37,8 @@ static void make_runtime_calls(void)
 	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &(struct timespec){ 0 });
 	sched_yield();
+	sigaltstack(NULL, NULL);
+	madvise(NULL, 0, MADV_DONTFORK);
 }
 
 static bool child_survives_runtime_calls(void)

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A parked program cannot wake the runner, since a seccomp filter might forbid that. So the runner
+ * polls, more often as the program nears its limit. It is on a lent CPU, where it preempts a worker
+ * at once and costs the program nothing.
+ */
+#include "agent/loops/runner/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include "agent/loops/runner/machine.h"
+#include "common/clock.h"
+
+/* A poll takes some 5 us from a worker. The program waits for half of a period, on average. */
+#define SHORTEST_POLL (30 * MICROSECOND)
+#define LONGEST_POLL MILLISECOND
+#define POLLS_PER_ITERATION 64
+
+/* The program waits this long for a runner that may be dead: for the first word, and for a check. */
+#define PATIENCE (3 * LONGEST_POLL)
+#define BLOCKED_PATIENCE (100 * MILLISECOND)
+#define CALIBRATION_PAUSES 256
+
+/* The runner spins this long for a step of the program's, and then sleeps: they may share a CPU. */
+#define SPIN_TIME (200 * MICROSECOND)
+#define STEP_TIMEOUT BLOCKED_PATIENCE
+
+/* A loop has been left when its counter has stood still for both of these. */
+#define STALL_TIME (1500 * MICROSECOND)
+#define STALL_ITERATIONS 6
+
+/* Iterations have grown so much longer that the jobs are probably beyond the loop's end. */
+#define LATE_FACTOR 6
+#define LATE_TIME (20 * MILLISECOND)
+
+/* The kernel keeps other mappings this far from a stack. */
+#define STACK_GAP (1UL << 20)
+
+#define STAGING_BYTES (sizeof(struct corelend_loop_commit) + CORELEND_LOOP_CHANGE_BYTES)
+
+#define FIELD(member) (runner.control_address + offsetof(struct corelend_loop_control, member))
+
+/* The program's memory for commits, once it has been mapped. */
+static uintptr_t staging;
+
+/* The last wait that was given a command. */
+static uint64_t commanded;
+
+static bool write_memory(uintptr_t address, const void *data, size_t size)
+{
+	return pwrite(runner.memory, data, size, address) == (ssize_t)size;
+}
+
+static bool write_word(uintptr_t address, uint64_t word)
+{
+	return write_memory(address, &word, sizeof(word));
+}
+
+static bool read_control(size_t size)
+{
+	if (pread(runner.memory, &runner.control, size, runner.control_address) != (ssize_t)size)
+		runner.ending = true;
+	return !runner.ending;
+}
+
+bool control_read(void)
+{
+	return read_control(offsetof(struct corelend_loop_control, machine));
+}
+
+static double time_pause(void)
+{
+	uint64_t least_ns = UINT64_MAX;
+
+	for (int round = 0; round < 4; round++) {
+		uint64_t began_ns = monotonic_ns();
+
+		for (int pause = 0; pause < CALIBRATION_PAUSES; pause++)
+			_mm_pause();
+		least_ns = MIN(least_ns, monotonic_ns() - began_ns);
+	}
+	return (double)MAX(least_ns, 1) / CALIBRATION_PAUSES;
+}
+
+bool control_find_stack(void)
+{
+	FILE *maps = fdopen(runner_open("maps", O_RDONLY), "r");
+	char *line = NULL, *end;
+	size_t size = 0;
+
+	runner.stack = (struct corelend_loop_range){ 0 };
+	while (maps && getline(&line, &size, maps) > 0) {
+		if (strchr(line, '/') || !strstr(line, " [stack]"))
+			continue;
+		runner.stack.start = strtoul(line, &end, 16);
+		runner.stack.end = strtoul(end + 1, NULL, 16);
+	}
+	free(line);
+	if (maps)
+		fclose(maps);
+	return runner.stack.start && write_word(FIELD(stack_end), runner.stack.end) &&
+	       write_word(FIELD(stack_start), runner.stack.start - STACK_GAP);
+}
+
+bool control_prepare(void)
+{
+	double pause_ns = time_pause();
+
+	/* An earlier runner may have died with limits set. */
+	for (int slot = 0; slot < CORELEND_LOOP_SLOTS; slot++)
+		control_set_limit(slot, 0);
+	return write_word(FIELD(on_limit), runner.code + CORELEND_LOOP_PARK) &&
+	       write_word(FIELD(components), machine_components()) &&
+	       write_word(FIELD(patience), PATIENCE / pause_ns) &&
+	       write_word(FIELD(blocked_patience), BLOCKED_PATIENCE / pause_ns) &&
+	       control_find_stack();
+}
+
+static uintptr_t counter_address(int slot)
+{
+	return FIELD(counters) + slot * sizeof(struct corelend_loop_counter);
+}
+
+void control_set_limit(int slot, uint64_t limit)
+{
+	write_word(counter_address(slot) + offsetof(struct corelend_loop_counter, limit), limit);
+}
+
+/* The second reading starts after the wait did, so it has all that was published before. */
+static bool has_parked(void)
+{
+	uint64_t number = runner.control.waiting;
+
+	return number && number != commanded && read_control(sizeof(runner.control)) &&
+	       runner.control.waiting == number;
+}
+
+enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns)
+{
+	uint64_t began_ns = monotonic_ns(), moved_ns = began_ns, late_ns = 0, seen = 0;
+
+	while (control_read()) {
+		uint64_t hits = runner.control.counters[slot].hits, now_ns = monotonic_ns();
+		double left_ns = saturating_delta(hits + 1, limit) * iteration_ns;
+
+		if (has_parked())
+			return ARRIVAL_PARKED;
+		if (hits != seen)
+			moved_ns = now_ns;
+		seen = hits;
+		late_ns = late_ns ?:
+				    now_ns + LATE_TIME + grace_ns +
+					  LATE_FACTOR * (left_ns + iteration_ns);
+		if (hits > limit || now_ns > late_ns)
+			return ARRIVAL_MISSED;
+		if (now_ns - moved_ns > STALL_TIME + STALL_ITERATIONS * iteration_ns + grace_ns ||
+		    !runner_has_loan())
+			break;
+		runner_sleep(fmin(fmax(left_ns / 2,
+				       fmax(iteration_ns / POLLS_PER_ITERATION, SHORTEST_POLL)),
+				  LONGEST_POLL));
+	}
+	return ARRIVAL_NEVER;
+}
+
+static bool send_command(enum corelend_loop_verb verb, const long arguments[7])
+{
+	struct corelend_loop_command command = { .verb = verb };
+
+	if (!runner.control.waiting || runner.control.waiting == commanded)
+		return false;
+	commanded = runner.control.waiting;
+	if (arguments)
+		memcpy(command.arguments, arguments, sizeof(command.arguments));
+	return write_memory(FIELD(command), &command, sizeof(command)) &&
+	       write_word(FIELD(command_number), commanded);
+}
+
+/* Until a word of the control block is @wanted. */
+static bool await_word(const __u64 *word, uint64_t wanted, uint64_t timeout_ns)
+{
+	uint64_t began_ns = monotonic_ns();
+
+	while (control_read() && *word != wanted) {
+		uint64_t waited_ns = monotonic_ns() - began_ns;
+
+		if (waited_ns > timeout_ns || runner.control.waits > commanded + 1)
+			return false;
+		if (waited_ns > SPIN_TIME)
+			runner_sleep(SHORTEST_POLL);
+	}
+	return !runner.ending;
+}
+
+/*
+ * No limit is set meanwhile, so the wait that follows is part of the same park. Only a program that
+ * has left it and reached a worker's old limit could start another, and that obeys nothing but
+ * CORELEND_LOOP_BLOCK.
+ */
+static bool take_step(enum corelend_loop_verb verb, const long arguments[7])
+{
+	return send_command(verb, arguments) &&
+	       await_word(&runner.control.waiting, commanded + 1, PATIENCE) && has_parked();
+}
+
+bool control_block(void)
+{
+	return take_step(CORELEND_LOOP_BLOCK, NULL);
+}
+
+void control_resume(void)
+{
+	/* A step that was given up on may have been taken since. */
+	if (runner.control.waiting == commanded || !runner.control.waiting)
+		control_read();
+	send_command(CORELEND_LOOP_RESUME, NULL);
+}
+
+long control_call(enum corelend_loop_verb verb, const long arguments[7])
+{
+	return take_step(verb, arguments) ? runner.control.result : -ETIME;
+}
+
+/* Not where the kernel would put it: the program may have freed that range to map it again. */
+static bool map_staging(void)
+{
+	long address = runner_far_address();
+
+	if (control_call(CORELEND_LOOP_CALL,
+			 (long[7]){ SYS_mmap, address, STAGING_BYTES, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
+					    MAP_FIXED_NOREPLACE,
+				    -1 }) != address)
+		return false;
+	staging = address;
+	return control_call(CORELEND_LOOP_CALL, (long[7]){ SYS_madvise, address, STAGING_BYTES,
+							   MADV_DONTFORK }) != -ETIME;
+}
+
+bool control_commit(struct corelend_loop_worker *job, int slot,
+		    struct corelend_loop_counter counter)
+{
+	const struct {
+		struct corelend_loop_change counter_change;
+		struct corelend_loop_counter counter;
+		struct corelend_loop_change commits_change;
+		__u64 commits;
+		struct corelend_loop_change end;
+	} last = {
+		.counter_change = { counter_address(slot), sizeof(counter) },
+		.counter = counter,
+		.commits_change = { FIELD(commits), sizeof(last.commits) },
+		.commits = runner.control.commits + 1,
+	};
+	size_t bytes = job->answer.change_bytes;
+
+	if (bytes > sizeof(job->changes) - sizeof(last) || (!staging && !map_staging()))
+		return false;
+	memcpy(job->changes + bytes, &last, sizeof(last));
+	return write_memory(staging, &job->commit, sizeof(job->commit)) &&
+	       write_memory(staging + sizeof(job->commit), job->changes, bytes + sizeof(last)) &&
+	       send_command(CORELEND_LOOP_COMMIT, (long[7]){ staging }) &&
+	       await_word(&runner.control.commits, last.commits, STEP_TIMEOUT);
+}

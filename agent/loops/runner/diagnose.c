@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A job can fail for want of a better guess, and each kind has a remedy: a page that was opened in
+ * vain is not opened ahead again, a page that keeps changing is predicted, and anything else may be
+ * mended by a longer warm-up. What no remedy mends is a dependence, and the last cause stands.
+ */
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "agent/loops/runner/runner.h"
+
+/* Each longer warm-up is four times the last. */
+#define WARMUP_STEP 2
+
+static void blame(struct level *level, enum loop_outcome outcome, const char *cause)
+{
+	level->record.outcome = outcome;
+	snprintf(level->record.cause, sizeof(level->record.cause), "%s", cause);
+}
+
+/* One failure among successes is a rare dependence, which no warm-up helps. */
+static void lengthen_warmup(struct level *level)
+{
+	if (level->failures++ || !level->record.committed_jobs)
+		level->values.warmup_shift += WARMUP_STEP;
+}
+
+static bool is_among(uintptr_t page, const uintptr_t *pages, size_t count)
+{
+	while (count && pages[count - 1] != page)
+		count--;
+	return count;
+}
+
+static bool watch(struct level *level, uintptr_t page)
+{
+	uintptr_t stack = level->plain_stack & ~(PAGE_BYTES - 1);
+
+	if (page - stack < STACK_IMAGES * PAGE_BYTES || level->watched_count == WATCHED_PAGES ||
+	    is_among(page, level->watched, level->watched_count))
+		return false;
+	level->watched[level->watched_count++] = page;
+	return true;
+}
+
+static bool diagnose_memory(struct level *level, const struct corelend_loop_answer *answer)
+{
+	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	uintptr_t pages[CORELEND_LOOP_CONFLICTS] = { 0 }, cause = 0;
+	bool watches = false, is_predicted = false, is_new = false;
+
+	for (size_t index = 0; index < count; index++) {
+		const struct corelend_loop_conflict *conflict = &answer->conflicts[index];
+
+		pages[index] = conflict->address & ~(PAGE_BYTES - 1);
+		if (conflict->kind == CORELEND_CONFLICT_GUESSED) {
+			is_new = level->exact_count < CORELEND_LOOP_EXACT_PAGES;
+			level->exact[level->exact_count++ % CORELEND_LOOP_EXACT_PAGES] =
+				pages[index];
+			continue;
+		}
+		cause = cause ?: conflict->address;
+		is_predicted |= conflict->kind == CORELEND_CONFLICT_PREDICTED;
+		/* So many are the program's data, and not its counters. */
+		if (count < CORELEND_LOOP_CONFLICTS &&
+		    is_among(pages[index], level->last_conflicts, CORELEND_LOOP_CONFLICTS))
+			watches |= watch(level, pages[index]);
+	}
+	memcpy(level->last_conflicts, pages, sizeof(pages));
+	level->record.outcome = LOOP_MEMORY;
+	program_describe_address(runner.program, cause ?: pages[0], level->record.cause,
+				 sizeof(level->record.cause));
+	if (watches)
+		level->values.warmup_shift = 0;
+	else if (is_predicted)
+		lengthen_warmup(level);
+	else
+		level->failures += cause || !is_new;
+	return watches;
+}
+
+bool diagnose(struct level *level, const struct corelend_loop_answer *answer, const char *reg)
+{
+	char number[16];
+
+	if (reg) {
+		blame(level, LOOP_REGISTER, reg);
+		lengthen_warmup(level);
+		return false;
+	}
+	if (answer->conflict_count)
+		return diagnose_memory(level, answer);
+	snprintf(number, sizeof(number), "%u", answer->system_call);
+	if (answer->ending == CORELEND_ENDING_SYSTEM_CALL)
+		blame(level, LOOP_SYSTEM_CALL, number);
+	else if (answer->ending == CORELEND_ENDING_UNTRACKED)
+		blame(level, LOOP_UNTRACKED, "");
+	else if (level->record.outcome == LOOP_UNTRIED)
+		blame(level, LOOP_UNPREDICTABLE, "");
+	level->failures++;
+	return false;
+}

@@ -1,0 +1,387 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Every loop that a sample shows is hooked, so that its counter gives the length of its iterations.
+ * The outermost that has been seen to repeat is tried first, since it lasts longest. A hook that is
+ * reached often is taken out unless it is the one in use, and a loop that does not pay is left alone
+ * for longer each time.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "agent/loops/runner/control.h"
+#include "agent/loops/runner/patch.h"
+#include "agent/loops/runner/workers.h"
+#include "common/clock.h"
+#include "common/cpus.h"
+
+/* A hook takes about 3 ns. It is used at most every first of these, and else stays at the second. */
+#define SHORTEST_ITERATION 150
+#define IDLE_HOOK_ITERATION (5 * MICROSECOND)
+#define LONGEST_ITERATION (200 * MILLISECOND)
+
+/* A loop must run for this long each time that it is entered. */
+#define SHORTEST_LOOP (3 * MILLISECOND)
+
+/* Counters are first read this long after hooking, and then at a part of the time since. */
+#define FIRST_READING (150 * MICROSECOND)
+#define HITS_TO_TIME 2
+
+/* A sample stops the program for some 50 us. They get rarer while they bring nothing. */
+#define SHORTEST_REST (500 * MICROSECOND)
+#define LONGEST_REST (500 * MILLISECOND)
+#define EAGER_REST (2 * MILLISECOND)
+#define FRUITLESS_PER_REST 4
+
+/* The loan is given back for a rest this long. */
+#define REST_WITHOUT_LOAN (100 * MILLISECOND)
+
+#define FIRST_BACKOFF (250 * MILLISECOND)
+#define MOST_BACKOFFS 8
+#define EAGER_BACKOFF (10 * MILLISECOND)
+
+/* Taking hooks out needs the program to be running. It is asked so often, a millisecond apart. */
+#define REMOVAL_ATTEMPTS 100
+
+/* The latest sample, outermost first, and the loop that each counter is hooked to. */
+static struct level *nest[CORELEND_LOOP_SLOTS], *hooked[CORELEND_LOOP_SLOTS];
+static size_t nest_size;
+
+/* Whose each of the agent's records is. */
+static struct level *recorded[LOOP_RECORDS];
+
+/* Up to when the time has been given to a nest. */
+static uint64_t timed_ns;
+
+static bool claim_record(struct level *level)
+{
+	struct loops_page *page = runner.page;
+	size_t place = MIN(page->record_count, LOOP_RECORDS - 1);
+
+	for (size_t index = 0; page->record_count >= LOOP_RECORDS && index < LOOP_RECORDS; index++)
+		if (recorded[index]->record.time_ns < recorded[place]->record.time_ns)
+			place = index;
+	if (recorded[place] && recorded[place]->record.time_ns >= level->record.time_ns)
+		return false;
+	if (recorded[place])
+		recorded[place]->published = NULL;
+	if (!*level->record.function)
+		loop_describe(runner.program, level->loop, level->record.function,
+			      level->record.source, LOOP_TEXT_SIZE);
+	recorded[place] = level;
+	level->published = &page->records[place];
+	*level->published = level->record;
+	/* The record before the count; pairs with the agent's load. */
+	__atomic_store_n(&page->record_count, MAX(page->record_count, place + 1), __ATOMIC_RELEASE);
+	return true;
+}
+
+static void charge_time(uint64_t now_ns)
+{
+	for (size_t index = 0; index < nest_size; index++) {
+		nest[index]->record.time_ns += now_ns - timed_ns;
+		if (nest[index]->published)
+			nest[index]->published->time_ns = nest[index]->record.time_ns;
+	}
+	timed_ns = now_ns;
+}
+
+void level_publish(struct level *level)
+{
+	charge_time(monotonic_ns());
+	if (level->published || claim_record(level))
+		*level->published = level->record;
+	if (!is_eager())
+		loop_policy_put(&runner.page->policy, &level->values);
+}
+
+static void back_off(struct level *level, uint64_t now_ns)
+{
+	level->retry_ns = now_ns + (is_eager() ? EAGER_BACKOFF : FIRST_BACKOFF << level->backoffs);
+	level->backoffs = MIN(level->backoffs + 1, MOST_BACKOFFS);
+	level->failures = 0;
+}
+
+/* What the store has may arrive after the first sample. */
+static void recall(struct level *level, uint64_t now_ns)
+{
+	static bool has_policy;
+
+	if (!has_policy && __atomic_load_n(&runner.page->has_policy, __ATOMIC_ACQUIRE)) {
+		struct loop_policy learnt = runner.page->policy;
+
+		has_policy = true;
+		runner.page->policy = runner.page->stored_policy;
+		for (size_t index = 0; index < LOOP_POLICY_LOOPS; index++)
+			if (learnt.loops[index].key)
+				loop_policy_put(&runner.page->policy, &learnt.loops[index]);
+	}
+	if (level->record.jobs || level->backoffs || is_eager())
+		return;
+	level->values = loop_policy_get(&runner.page->policy, level->loop->key);
+	if (loop_has_failed(&level->values))
+		back_off(level, now_ns);
+}
+
+/* Returns 0 or a negative errno. */
+static int sample(void)
+{
+	struct loop *loops[CORELEND_LOOP_SLOTS];
+	int count = program_sample(runner.program, loops, ARRAY_SIZE(loops));
+	uint64_t now_ns = monotonic_ns();
+
+	for (nest_size = 0; (int)nest_size < count; nest_size++) {
+		struct level *level = loops[nest_size]->state ?: calloc(1, sizeof(*level));
+
+		if (!level)
+			break;
+		level->loop = loops[nest_size];
+		level->loop->state = nest[nest_size] = level;
+		level->record.depth = nest_size;
+		level->values.key = level->loop->key;
+		if (!level->loop->site)
+			level->record.outcome = LOOP_NO_SITE;
+		recall(level, now_ns);
+	}
+	charge_time(now_ns);
+	return MIN(count, 0);
+}
+
+static bool is_in_nest(const struct level *level)
+{
+	for (size_t index = 0; index < nest_size; index++)
+		if (nest[index] == level)
+			return true;
+	return false;
+}
+
+static bool may_place(void)
+{
+	return !obstacles_check().obstacle;
+}
+
+static int apply(const struct patch *patches, size_t count)
+{
+	int error = count ? patch_apply(runner.program, patches, count, may_place) : 0;
+	uint64_t now_ns = monotonic_ns();
+
+	if (!count || !control_read())
+		return 0;
+	for (int slot = 0; slot < CORELEND_LOOP_SLOTS; slot++)
+		if (hooked[slot] && hooked[slot]->loop->slot != slot)
+			hooked[slot] = NULL;
+	for (const struct patch *patch = patches; patch < patches + count; patch++) {
+		struct level *level = patch->loop->state;
+
+		if (patch->slot < 0 || patch->loop->slot != patch->slot)
+			continue;
+		hooked[patch->slot] = level;
+		level->hooked_ns = now_ns;
+		level->hooked_hits = runner.control.counters[patch->slot].hits;
+	}
+	return error;
+}
+
+/* Takes out the hooks that @stays rejects. */
+static int unhook(bool (*stays)(const struct level *level, const void *context),
+		  const void *context)
+{
+	struct patch patches[CORELEND_LOOP_SLOTS];
+	size_t count = 0;
+
+	for (int slot = 0; slot < CORELEND_LOOP_SLOTS; slot++)
+		if (hooked[slot] && !(stays && stays(hooked[slot], context)))
+			patches[count++] = (struct patch){ hooked[slot]->loop, -1, 0 };
+	return apply(patches, count);
+}
+
+/* A loop within one whose iterations are short is itself over too soon. */
+static bool is_candidate(size_t index, uint64_t now_ns)
+{
+	const struct level *level = nest[index];
+
+	for (size_t outer = 0; outer < index; outer++)
+		if (nest[outer]->iteration_ns && nest[outer]->iteration_ns < SHORTEST_LOOP)
+			return false;
+	return level->loop->site && now_ns >= level->retry_ns;
+}
+
+/* Returns whether any loop of the nest is hooked. */
+static bool hook_nest(uint64_t now_ns)
+{
+	struct patch patches[2 * CORELEND_LOOP_SLOTS];
+	size_t count = 0;
+	bool has_any = false;
+	int slot = 0;
+
+	for (int used = 0; used < CORELEND_LOOP_SLOTS; used++)
+		if (hooked[used] && !is_in_nest(hooked[used]))
+			patches[count++] = (struct patch){ hooked[used]->loop, -1, 0 };
+	for (size_t index = 0; index < nest_size; index++) {
+		if (nest[index]->loop->slot >= 0 || !is_candidate(index, now_ns))
+			continue;
+		while (slot < CORELEND_LOOP_SLOTS && hooked[slot])
+			slot++;
+		if (slot == CORELEND_LOOP_SLOTS)
+			break;
+		patches[count++] = (struct patch){ nest[index]->loop, slot,
+						   runner.code + slot * CORELEND_LOOP_ENTRY_BYTES };
+		slot++;
+	}
+	apply(patches, count);
+	for (size_t index = 0; index < nest_size; index++)
+		has_any |= nest[index]->loop->slot >= 0;
+	return has_any;
+}
+
+/* By @runner.control. Returns 0 if it has not been seen to repeat. */
+static double time_iteration(const struct level *level, uint64_t now_ns)
+{
+	uint64_t hits = level->loop->slot < 0 ?
+				0 :
+				saturating_delta(level->hooked_hits,
+						 runner.control.counters[level->loop->slot].hits);
+
+	return hits < HITS_TO_TIME ? 0 : (double)(now_ns - level->hooked_ns) / hits;
+}
+
+static bool is_ready(size_t index, uint64_t now_ns)
+{
+	double iteration_ns = time_iteration(nest[index], now_ns);
+
+	return is_candidate(index, now_ns) && iteration_ns >= SHORTEST_ITERATION &&
+	       iteration_ns <= LONGEST_ITERATION;
+}
+
+bool level_has_outer(const struct level *level)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	for (size_t index = 0; index < nest_size && nest[index] != level; index++)
+		if (is_ready(index, now_ns))
+			return true;
+	return false;
+}
+
+/* Reads the counters, and returns the loop to try, or NULL. */
+static struct level *choose(uint64_t now_ns)
+{
+	struct level *chosen = NULL;
+
+	for (size_t index = 0; index < nest_size; index++) {
+		struct level *level = nest[index];
+		double iteration_ns = time_iteration(level, now_ns);
+
+		if (!iteration_ns)
+			continue;
+		level->iteration_ns = iteration_ns;
+		if (is_ready(index, now_ns)) {
+			chosen = chosen ?: level;
+		} else if (now_ns >= level->retry_ns && !chosen) {
+			if (level->record.outcome == LOOP_UNTRIED)
+				level->record.outcome = iteration_ns > LONGEST_ITERATION ?
+								LOOP_TOO_LONG :
+								LOOP_TOO_SHORT;
+			back_off(level, now_ns);
+			level_publish(level);
+		}
+	}
+	return chosen;
+}
+
+static bool is_chosen_or_idle(const struct level *level, const void *chosen)
+{
+	uint64_t now_ns = monotonic_ns();
+	double iteration_ns = time_iteration(level, now_ns);
+
+	return level == chosen || (now_ns >= level->retry_ns &&
+				   (!iteration_ns || iteration_ns >= IDLE_HOOK_ITERATION));
+}
+
+/* Returns whether time was saved. */
+static bool try_level(struct level *level)
+{
+	uint64_t committed = level->record.committed_jobs;
+
+	if (!rounds_run(level)) {
+		if (!level->record.committed_jobs && !is_eager())
+			loop_learn(&level->values, 0, 0);
+		back_off(level, monotonic_ns());
+	}
+	level_publish(level);
+	/* Its counter has skipped what the workers did. */
+	if (level->loop->slot >= 0) {
+		level->hooked_ns = monotonic_ns();
+		level->hooked_hits = runner.control.counters[level->loop->slot].hits;
+	}
+	return level->record.committed_jobs != committed;
+}
+
+/* Returns whether time was saved. */
+static bool serve_nest(uint64_t rest_ns)
+{
+	uint64_t began_ns = monotonic_ns(), now_ns = began_ns;
+	struct level *chosen = NULL;
+
+	if (obstacles_check().obstacle || sample() || !hook_nest(monotonic_ns()))
+		return false;
+	while (!chosen && now_ns - began_ns < MAX(rest_ns, 2 * SHORTEST_LOOP) &&
+	       runner_has_loan() && runner_sleep(MAX(FIRST_READING, (now_ns - began_ns) / 4)) &&
+	       control_read()) {
+		now_ns = monotonic_ns();
+		chosen = choose(now_ns);
+		unhook(is_chosen_or_idle, chosen);
+	}
+	return chosen && try_level(chosen);
+}
+
+/* False if the runner is to end. */
+static bool await_loan(void)
+{
+	uint64_t began_ns = monotonic_ns();
+
+	runner.page->wanted_workers = LOOP_WORKERS;
+	do {
+		struct corelend_cpus lent = runner.page->lent;
+
+		if (!cpus_equal(&lent, &runner.lent) && cpus_count(&lent))
+			cpus_set_affinity(0, &lent);
+		runner.lent = lent;
+		workers_update();
+		if (cpus_count(&lent))
+			return !runner.ending;
+		unhook(NULL, NULL);
+		timed_ns = monotonic_ns();
+	} while (runner_sleep(
+		MIN(SHORTEST_REST + (monotonic_ns() - began_ns) / 8, REST_WITHOUT_LOAN)));
+	return false;
+}
+
+void levels_run(void)
+{
+	uint64_t gained_ns = timed_ns = monotonic_ns();
+
+	while (await_loan()) {
+		uint64_t rest_ns = MIN((monotonic_ns() - gained_ns) / FRUITLESS_PER_REST,
+				       is_eager() ? EAGER_REST : LONGEST_REST);
+		uint64_t began_ns = monotonic_ns();
+
+		if (serve_nest(MIN(rest_ns, REST_WITHOUT_LOAN))) {
+			gained_ns = monotonic_ns();
+			continue;
+		}
+		unhook(is_chosen_or_idle, NULL);
+		if (rest_ns >= REST_WITHOUT_LOAN)
+			runner.page->wanted_workers = 0;
+		runner_sleep(
+			MAX(saturating_delta(monotonic_ns() - began_ns, rest_ns), SHORTEST_REST));
+	}
+	/* A program that has gone fails the reading, and ends this again. */
+	runner.ending = false;
+	for (int attempt = 0;
+	     attempt < REMOVAL_ATTEMPTS && control_read() && unhook(NULL, NULL) == -EAGAIN;
+	     attempt++)
+		usleep(1000);
+}

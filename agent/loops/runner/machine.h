@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Compares and predicts the states of a program at a hook. */
+#ifndef CORELEND_AGENT_LOOPS_RUNNER_MACHINE_H
+#define CORELEND_AGENT_LOOPS_RUNNER_MACHINE_H
+
+#include <corelend/loop_worker.h>
+
+#include "agent/loops/runner/program.h"
+
+/* The XSAVE components that make up a machine, or 0 if this processor cannot be served. */
+uint64_t machine_components(void);
+
+/* Fills in the components that XSAVE has marked as unused. False if AMX is in use. */
+bool machine_complete(struct corelend_machine *machine);
+
+/* For two complete machines at @loop's site. Names a live register that differs, or returns NULL. */
+const char *machine_difference(const struct corelend_machine *one,
+			       const struct corelend_machine *other, const struct loop *loop);
+
+/* Each word of @latest goes on changing as it has since @earlier, if that was by equal steps. */
+void machine_predict(struct corelend_loop_state *predicted,
+		     const struct corelend_loop_state *earlier,
+		     const struct corelend_loop_state *latest, uint64_t hits);
+
+#endif

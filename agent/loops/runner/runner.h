@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The runner, corelend-loops, speculates in the loops of one program. Documentation/loops.md has the
+ * method. Its parts:
+ *
+ *	levels.c	samples the program, hooks its loops, and picks one
+ *	rounds.c	plans jobs in that loop, and has them checked and committed
+ *	diagnose.c	learns from a job that failed
+ *	machine.c	predicts and compares states
+ *	control.c	waits for the program to park, and commands it
+ *	workers.c	starts workers, and hands them jobs
+ *	obstacles.c	says whether the process may be touched at all
+ *	protect.c	has the kernel note the program's writes to its large inputs
+ *	code/		finds loops in the program's code, and patches it
+ */
+#ifndef CORELEND_AGENT_LOOPS_RUNNER_RUNNER_H
+#define CORELEND_AGENT_LOOPS_RUNNER_RUNNER_H
+
+#include <corelend/loop_worker.h>
+
+#include "agent/loops/page.h"
+#include "agent/loops/runner/program.h"
+
+#define PAGE_BYTES 4096UL
+
+/* Of the stack, from its pointer up, that a state has images of. The rest are a loop's own. */
+#define STACK_IMAGES 2
+#define WATCHED_PAGES (CORELEND_LOOP_IMAGES - STACK_IMAGES)
+
+/**
+ * struct runner - what all parts use
+ * @pid: the program
+ * @pidfd: the same
+ * @memory: its /proc/PID/mem. Every write goes through this, which an exec cuts off
+ * @page: shared with the agent
+ * @program: its code
+ * @code: the address of its corelend_loop_code
+ * @control_address: and of its control block
+ * @control: a copy of that, as last read
+ * @stack: its main stack
+ * @lent: the CPUs that the workers are on
+ * @ending: the program has gone, or the runner is to exit
+ */
+struct runner {
+	pid_t pid;
+	int pidfd, memory;
+	struct loops_page *page;
+	struct program *program;
+	uintptr_t code, control_address;
+	struct corelend_loop_control control;
+	struct corelend_loop_range stack;
+	struct corelend_cpus lent;
+	volatile sig_atomic_t ending;
+};
+
+extern struct runner runner;
+
+/**
+ * struct level - what the runner knows of one loop; it is the loop's state
+ * @loop: which
+ * @record: for the agent
+ * @published: where that is in the agent's page, or NULL
+ * @values: what has been learnt
+ * @hooked_ns: when it was last hooked
+ * @hooked_hits: its counter then
+ * @iteration_ns: the latest estimate, or 0
+ * @retry_ns: it is left alone until then
+ * @backoffs: how often in a row that has been so
+ * @failures: jobs in a row that have failed, and have taught nothing new
+ * @least_job_ns: shorter jobs have ended before their warm-up
+ * @flushes: what workers have fetched is out of date each time that the loop is entered
+ * @plain_stack: a stack pointer below which nothing was found to be in use
+ * @watched_count: how many of @watched are in use
+ * @watched: pages that keep changing, and so are predicted
+ * @exact_count: how many pages have been added to @exact, which is a ring
+ * @exact: pages that a worker must not open ahead
+ * @last_conflicts: the pages at which the last job failed
+ */
+struct level {
+	struct loop *loop;
+	struct loop_record record, *published;
+	struct loop_values values;
+	uint64_t hooked_ns, hooked_hits;
+	double iteration_ns;
+	uint64_t retry_ns;
+	unsigned int backoffs, failures;
+	uint64_t least_job_ns;
+	bool flushes;
+	uintptr_t plain_stack;
+	unsigned int watched_count;
+	uintptr_t watched[WATCHED_PAGES];
+	unsigned int exact_count;
+	__u64 exact[CORELEND_LOOP_EXACT_PAGES];
+	uintptr_t last_conflicts[CORELEND_LOOP_CONFLICTS];
+};
+
+/* With dispatch=always there is no back-off, and jobs are tiny, so that tests see many. */
+static inline bool is_eager(void)
+{
+	return runner.page->dispatch == CORELEND_DISPATCH_ALWAYS;
+}
+
+/* main.c: false, at once, if the runner is to end. */
+bool runner_sleep(uint64_t ns);
+
+/* Whether the CPUs that are lent are still those in @runner.lent. */
+bool runner_has_loan(void);
+
+/* An address far from where the kernel, a sanitizer or a language's runtime puts anything. */
+uintptr_t runner_far_address(void);
+
+/* Returns a descriptor of one of the program's files in /proc, or -1. */
+int runner_open(const char *name, int flags);
+
+/* levels.c */
+void levels_run(void);
+void level_publish(struct level *level);
+
+/* Whether a loop around @level's is ready to be tried. */
+bool level_has_outer(const struct level *level);
+
+/* rounds.c: returns once the loop has ended, or false if it is not worth going on. */
+bool rounds_run(struct level *level);
+
+/* diagnose.c: @reg names the register that differed, if one did. True if more pages are watched. */
+bool diagnose(struct level *level, const struct corelend_loop_answer *answer, const char *reg);
+
+/* obstacles.c */
+enum loop_obstacle obstacles_prepare(void);
+
+/* The rest is set only if there is no obstacle. */
+struct process_state {
+	enum loop_obstacle obstacle;
+	bool is_running, has_threads, has_filter, has_pinned_pages;
+};
+
+struct process_state obstacles_check(void);
+
+/* protect.c: for a program that is parked with its signals blocked. */
+bool protect_ranges(const struct corelend_loop_range *ranges, size_t count);
+
+#endif

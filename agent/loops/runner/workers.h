@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The runner's side of <corelend/loop_worker.h>. There is one worker for each lent CPU. */
+#ifndef CORELEND_AGENT_LOOPS_RUNNER_WORKERS_H
+#define CORELEND_AGENT_LOOPS_RUNNER_WORKERS_H
+
+#include "agent/loops/runner/runner.h"
+
+/**
+ * struct worker - one of them
+ * @pid: 0 if there is none
+ * @cpu: where it runs
+ * @shared: with it
+ * @loop: of its last job
+ * @protections: how often pages had been protected again, at its last check
+ * @protected: the ranges of its last answer have been protected
+ */
+struct worker {
+	pid_t pid;
+	unsigned int cpu;
+	struct corelend_loop_worker *shared;
+	const struct loop *loop;
+	uint64_t protections;
+	bool protected;
+};
+
+/* Starts and ends workers to match @runner.lent, and replaces those that have died. */
+void workers_update(void);
+
+/* Fills in those that are free for a job, and returns how many there are. */
+size_t workers_find_free(struct worker *found[LOOP_WORKERS]);
+
+void worker_submit(struct worker *worker);
+
+/* Ends its job, and does not wait. */
+void worker_cancel(struct worker *worker);
+
+/* Ends its job and has that checked. False if there was no answer in time. */
+bool worker_check(struct worker *worker, bool trusts, uint64_t timeout_ns);
+
+#endif

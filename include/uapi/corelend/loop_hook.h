@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The loader hook's part in speculating in a program's own loops. A hooked loop calls an entry that
+ * counts. When the count reaches its limit the program "parks": it publishes its registers, and
+ * spins for a bounded time while it waits for commands. The runner reads and writes the control
+ * block through /proc/PID/mem, so the program makes no system call that it was not told to make.
+ *
+ * A command counts only for the wait whose number it carries. So one that comes late does nothing,
+ * and the runner may die at any moment.
+ */
+#ifndef _UAPI_CORELEND_LOOP_HOOK_H
+#define _UAPI_CORELEND_LOOP_HOOK_H
+
+#define CORELEND_LOOP_SLOTS 8
+
+/* Offsets from the symbol corelend_loop_code, at which the entries lie in a row. */
+#define CORELEND_LOOP_ENTRY_BYTES 64
+#define CORELEND_LOOP_AT_LIMIT 512 /* jumps to on_limit; all registers are as at the entry */
+#define CORELEND_LOOP_PASS 520 /* goes on from there */
+#define CORELEND_LOOP_PARK 528 /* the program's on_limit */
+
+/* Offsets from the symbol corelend_loop_control. */
+#define CORELEND_LOOP_COUNTER_BYTES 16
+#define CORELEND_LOOP_ON_LIMIT 128
+
+/* Between the entry's return address and the program's stack pointer: the site and the red zone. */
+#define CORELEND_LOOP_RED_ZONE 16
+#define CORELEND_LOOP_STUB_STACK 144
+
+#ifndef __ASSEMBLER__
+
+#include <linux/types.h>
+#include <sys/ucontext.h>
+
+/* Every component up to AMX's configuration, and the signal frame's end mark. */
+#define CORELEND_XSAVE_BYTES 3072
+
+/* @registers are in the order of a signal frame, and @xsave is in the standard format. */
+struct corelend_machine {
+	greg_t registers[NGREG];
+	__u8 xsave[CORELEND_XSAVE_BYTES] __attribute__((aligned(64)));
+};
+
+/* The program writes only @hits, and the runner only @limit. */
+struct corelend_loop_counter {
+	__u64 hits;
+	__u64 limit;
+};
+
+enum corelend_loop_verb {
+	CORELEND_LOOP_RESUME,
+	CORELEND_LOOP_BLOCK, /* block all signals until the park ends; the rest need that first */
+	CORELEND_LOOP_CALL, /* make the system call @arguments[0] */
+	CORELEND_LOOP_OPEN, /* the same; the descriptor is closed after the next wait */
+	CORELEND_LOOP_COMMIT, /* apply the struct corelend_loop_commit at @arguments[0] */
+};
+
+/**
+ * struct corelend_loop_control - one page; the runner writes down to @command_number
+ * @counters: one for each entry
+ * @on_limit: where an entry goes when its counter has reached its limit
+ * @stack_start: only a thread whose stack pointer is from here...
+ * @stack_end: ...to here parks
+ * @components: those that XSAVE is to save
+ * @patience: how many "pause" instructions a wait lasts
+ * @blocked_patience: the same once signals are blocked, when a check may be under way
+ * @command: see enum corelend_loop_verb
+ * @command.verb: which
+ * @command.arguments: its arguments
+ * @command_number: the wait that it is for; written after it
+ * @waiting: the number of the present wait, or 0; written after all that follows
+ * @waits: how many there have been
+ * @commits: how many have been applied to the end
+ * @result: of the last system call
+ * @fs_base: at the park
+ * @gs_base: the same
+ * @machine: the same, as at CORELEND_LOOP_AT_LIMIT
+ */
+struct corelend_loop_control {
+	struct corelend_loop_counter counters[CORELEND_LOOP_SLOTS];
+	__u64 on_limit;
+	__u64 stack_start;
+	__u64 stack_end;
+	__u64 components;
+	__u64 patience;
+	__u64 blocked_patience;
+	struct corelend_loop_command {
+		__u64 verb;
+		long arguments[7];
+	} command;
+	__u64 command_number;
+
+	__u64 waiting;
+	__u64 waits;
+	__u64 commits;
+	long result;
+	__u64 fs_base;
+	__u64 gs_base;
+	struct corelend_machine machine;
+} __attribute__((aligned(4096)));
+
+_Static_assert(sizeof(struct corelend_loop_control) == 4096, "a worker has a page of its own here");
+
+/* @bytes follow, and then padding to a multiple of 8. A change with no bytes ends the row. */
+struct corelend_loop_change {
+	__u64 address;
+	__u64 bytes;
+};
+
+/**
+ * struct corelend_loop_commit - the state that the program is to take; changes follow it
+ * @context: scratch, for rt_sigreturn()
+ * @machine: a worker's, as its signal frame had it
+ */
+struct corelend_loop_commit {
+	ucontext_t context;
+	struct corelend_machine machine;
+};
+
+#endif
+#endif

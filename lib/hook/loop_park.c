@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* Serves the runner at a hook. Built to use no vector register, since those are the program's. */
+#include <corelend/loop_hook.h>
+#include <signal.h>
+
+#include "lib/base/arch_x86_64.h"
+
+_Static_assert(offsetof(struct corelend_loop_control, on_limit) == CORELEND_LOOP_ON_LIMIT &&
+		       sizeof(struct corelend_loop_counter) == CORELEND_LOOP_COUNTER_BYTES,
+	       "loop_entries.S is right");
+
+#pragma GCC visibility push(hidden)
+extern volatile struct corelend_loop_control loop_control;
+_Noreturn void loop_apply(const void *changes, ucontext_t *context);
+void loop_park(const greg_t *registers, greg_t at_limit);
+#pragma GCC visibility pop
+
+static void publish(const greg_t *registers, greg_t at_limit)
+{
+	uint64_t components = loop_control.components, base;
+
+	for (int index = 0; index <= REG_EFL; index++)
+		loop_control.machine.registers[index] = registers[index];
+	loop_control.machine.registers[REG_RSP] = (greg_t)&registers[REG_EFL + 1];
+	loop_control.machine.registers[REG_RIP] = at_limit;
+	__asm__ volatile("xsave64 %0"
+			 : "+m"(loop_control.machine.xsave)
+			 : "a"((uint32_t)components), "d"(components >> 32));
+	__asm__ volatile("rdfsbase %0" : "=r"(base));
+	loop_control.fs_base = base;
+	__asm__ volatile("rdgsbase %0" : "=r"(base));
+	loop_control.gs_base = base;
+}
+
+/* Not by a clock, which the program may have forbidden. Its stores and loads stay in order on x86. */
+static enum corelend_loop_verb await_command(uint64_t patience)
+{
+	uint64_t number = ++loop_control.waits;
+
+	loop_control.waiting = number;
+	while (loop_control.command_number != number && patience--)
+		__asm__ volatile("pause");
+	loop_control.waiting = 0;
+	return loop_control.command_number == number ? loop_control.command.verb :
+						       CORELEND_LOOP_RESUME;
+}
+
+/* The registers, the signal mask and the place in the code all change in one system call. */
+static _Noreturn void commit(struct corelend_loop_commit *state, uint64_t mask)
+{
+	ucontext_t *context = &state->context;
+
+	context->uc_flags = 0;
+	SYSCALL(sigaltstack, NULL, &context->uc_stack);
+	copy_bytes(context->uc_mcontext.gregs, state->machine.registers, sizeof(gregset_t));
+	context->uc_mcontext.fpregs = (void *)state->machine.xsave;
+	copy_bytes(&context->uc_sigmask, &mask, sizeof(mask));
+	loop_apply(state + 1, context);
+}
+
+static long make_call(void)
+{
+	const volatile long *words = loop_control.command.arguments;
+
+	return arch_syscall(words[0], words[1], words[2], words[3], words[4], words[5], words[6]);
+}
+
+void loop_park(const greg_t *registers, greg_t at_limit)
+{
+	uint64_t everything = ~0ULL, mask = 0;
+	enum corelend_loop_verb verb;
+	long descriptor = -1;
+
+	if ((uintptr_t)registers < loop_control.stack_start ||
+	    (uintptr_t)registers >= loop_control.stack_end)
+		return;
+	publish(registers, at_limit);
+	if (await_command(loop_control.patience) != CORELEND_LOOP_BLOCK ||
+	    SYSCALL(rt_sigprocmask, SIG_SETMASK, &everything, &mask, sizeof(mask)))
+		return;
+	do {
+		/* Again, since a handler may have parked meanwhile. */
+		publish(registers, at_limit);
+		verb = await_command(loop_control.blocked_patience);
+		if (descriptor >= 0)
+			SYSCALL(close, descriptor);
+		descriptor = -1;
+		if (verb == CORELEND_LOOP_COMMIT)
+			commit((void *)loop_control.command.arguments[0], mask);
+		if (verb == CORELEND_LOOP_CALL || verb == CORELEND_LOOP_OPEN)
+			loop_control.result = make_call();
+		if (verb == CORELEND_LOOP_OPEN)
+			descriptor = loop_control.result;
+	} while (verb != CORELEND_LOOP_RESUME);
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+}
