@@ -3,6 +3,7 @@
  * Puts hooks into the program's loops. A site jumps to a stub in the unused end of its module's code
  * segment, which does this:
  *
+ *	jmp	.+2			or past the next four, to bypass a hook that is in use
  *	lea	-128(%rsp), %rsp
  *	push	site(%rip)		the site's address, for unwinders
  *	call	*entry(%rip)		changes no register and no flag
@@ -10,7 +11,7 @@
  *	...				the instructions that the jump has replaced
  *	jmp	site + length
  *
- * A stub is never changed or used for another site, since a thread may be in it at any time.
+ * A stub is never used for another site, since a thread may be in it at any time.
  * Whenever the runner dies, the program is left with whole hooks or none.
  */
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_PATCH_H
@@ -38,6 +39,9 @@ struct patch {
  * has changed. Hooks are placed only if @may_place returns true during the stop; it is to check that
  * no other thread can run. A hook whose module has gone counts as taken out. Returns 0 or a negative
  * errno: -EAGAIN if it is worth trying again. A loop whose stub does not fit loses its site.
+ *
+ * Taking a hook out never fails. If the thread cannot be stopped, or @may_place returns false, its
+ * stub is only bypassed, and its site is restored by a later call.
  */
 int patch_apply(struct program *program, const struct patch *patches, size_t count,
 		bool (*may_place)(void));

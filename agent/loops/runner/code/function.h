@@ -100,6 +100,7 @@ struct natural_loop {
  * @block_count: how many
  * @entry: the block at its start
  * @loops: a list
+ * @effects: for liveness.c, or NULL
  * @has_landing_pads: exceptions can enter it
  * @has_unknown_targets: control may arrive at instructions that are not marked as targets
  */
@@ -112,16 +113,16 @@ struct function {
 	size_t block_count;
 	struct block *entry;
 	struct natural_loop *loops;
+	struct effects *effects;
 	bool has_landing_pads, has_unknown_targets;
 };
 
-#define for_each_block(block, function)                \
-	for (struct block *block = (function)->blocks; \
-	     block && block < (function)->blocks + (function)->block_count; block++)
+#define for_each_block(name, function)                \
+	for (struct block *name = (function)->blocks; \
+	     name && name < (function)->blocks + (function)->block_count; name++)
 
-#define for_each_instruction(instruction, block)                                             \
-	for (struct instruction *instruction = (block)->first; instruction <= (block)->last; \
-	     instruction++)
+#define for_each_instruction(name, within) \
+	for (struct instruction *name = (within)->first; name <= (within)->last; name++)
 
 /* graph.c */
 

@@ -226,7 +226,6 @@ static void add_cases(struct function *function, struct jumps *jumps)
 
 		if (jump->flow != FLOW_INDIRECT)
 			continue;
-		function->has_unknown_targets = true;
 		found[count].jump = jump;
 		found[count++].table = find_table(function, jump);
 	}
@@ -299,8 +298,9 @@ static void make_blocks(struct function *function, const struct jumps *jumps)
 	for_each_block(block, function) {
 		const struct instruction *last = block->last;
 
-		block->leaves = last->flow == FLOW_INDIRECT || last->flow == FLOW_IMPORT ||
-				(last->flow != FLOW_CALL && last->target && !block->out);
+		block->leaves = last->flow == FLOW_INDIRECT || last->flow == FLOW_IMPORT;
+		function->has_unknown_targets |= block->leaves;
+		block->leaves |= last->flow != FLOW_CALL && last->target && !block->out;
 		if (last->flow > FLOW_BRANCH)
 			continue;
 		if (last + 1 < end && last[1].address == last->address + last->length)
@@ -366,6 +366,7 @@ static void function_free(struct function *function)
 		next = loop->next;
 		free(loop);
 	}
+	free(function->effects);
 	free(function->blocks);
 	free(function->instructions);
 	free(function);

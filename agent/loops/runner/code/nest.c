@@ -3,10 +3,13 @@
  * Finds the natural loops of a graph. Dominators are found as in Cooper, Harvey and Kennedy, "A
  * Simple, Fast Dominance Algorithm".
  */
-#include "agent/loops/runner/code/function.h"
+#include "agent/loops/runner/code/registers.h"
 
 /* Compilers' graphs settle in three or four. */
 #define MOST_PASSES 32
+
+/* A larger loop with many back edges is an interpreter, and would be decoded once for each. */
+#define MOST_SPLIT_BLOCKS 64
 
 struct block_list {
 	struct block **all;
@@ -141,6 +144,45 @@ static struct block *next_latch(const struct block *header, const struct block *
 	return next;
 }
 
+/* The general registers that @count blocks set afresh, and those that they add to. */
+struct changes {
+	register_set set, stepped;
+};
+
+static struct changes changes_in(struct module *module, struct block *const *blocks, size_t count)
+{
+	struct changes changes = { 0 };
+	struct decoded decoded;
+
+	for (size_t index = 0; index < count; index++)
+		for_each_instruction(at, blocks[index]) {
+			struct effect effect;
+
+			decode(module, at->address, &decoded);
+			effect = effect_of(&decoded);
+			changes.set |= effect.kills & ~effect.uses & ALL_GENERAL;
+			if (decoded.is.meta.category == ZYDIS_CATEGORY_BINARY ||
+			    decoded.is.mnemonic == ZYDIS_MNEMONIC_LEA)
+				changes.stepped |= effect.kills & effect.uses & ALL_GENERAL;
+		}
+	return changes;
+}
+
+/*
+ * Two back edges to one header are two paths of one loop, unless the second comes after the first
+ * and starts a counter of the first again. Then it is that of a loop around the first.
+ */
+static bool restarts_counter(struct module *module, const struct block_list *body, size_t inner)
+{
+	struct changes first, second;
+
+	if (body->count == inner || body->count > MOST_SPLIT_BLOCKS)
+		return false;
+	first = changes_in(module, body->all, inner);
+	second = changes_in(module, body->all + inner, body->count - inner);
+	return first.stepped & ~first.set & second.set;
+}
+
 static void add_loops_of(struct function *function, struct block *header, struct block_list *body)
 {
 	struct block *latch = NULL, *passed = NULL;
@@ -149,7 +191,14 @@ static void add_loops_of(struct function *function, struct block *header, struct
 	header->mark = header;
 	append(body, header);
 	while ((latch = next_latch(header, latch))) {
+		size_t inner = body->count;
+
 		extend_body(body, latch);
+		if (passed && dominates(passed, latch) &&
+		    restarts_counter(function->module, body, inner)) {
+			add_loop(function, body->all, inner, passed);
+			passed = NULL;
+		}
 		passed = common_dominator(passed, latch);
 	}
 	if (passed)

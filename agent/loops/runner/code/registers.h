@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What an instruction does to the registers. */
+/* What instructions do to the registers, and which of those are live. */
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_CODE_REGISTERS_H
 #define CORELEND_AGENT_LOOPS_RUNNER_CODE_REGISTERS_H
 
@@ -33,6 +33,8 @@ struct effect {
 	register_set uses, kills, writes;
 };
 
+/* registers.c */
+
 /* For a call or return, only that of the instruction itself. */
 struct effect effect_of(const struct decoded *decoded);
 
@@ -41,5 +43,15 @@ int general_register(ZydisRegister name);
 
 /* Whether its last two operands are one register. */
 bool has_same_sources(const struct decoded *decoded);
+
+/* liveness.c */
+
+/* What may be read after each block of the loop's function. The caller frees it. */
+register_set *live_at_block_ends(const struct natural_loop *loop);
+
+/* Both need live_at_block_ends() to have been called. */
+register_set live_before(const struct function *function, const struct instruction *instruction,
+			 register_set after);
+void mark_dead(struct natural_loop *loop, register_set live);
 
 #endif

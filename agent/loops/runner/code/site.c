@@ -2,6 +2,7 @@
 /* Chooses the instructions of a loop that a hook replaces. */
 #include <limits.h>
 
+#include "agent/loops/runner/code/registers.h"
 #include "agent/loops/runner/code/stub.h"
 #include "common/hash.h"
 
@@ -11,7 +12,7 @@
 /* Of a long loop, only the sites in this many instructions are compared. */
 #define MOST_CANDIDATES 2048
 
-/* What makes a site worse, in rising order. */
+/* What makes a site worse, in rising order. Each live register costs 1: it must be predicted. */
 enum {
 	COST_CALL = 1 << 8, /* its return is mispredicted */
 	COST_SEVERAL = 1 << 9,
@@ -111,15 +112,24 @@ static unsigned int count_replaced(const struct natural_loop *loop, const struct
 
 struct search {
 	struct natural_loop *loop;
+	register_set *live_at_end, live_at_site;
 	unsigned int least_cost, candidates;
 };
 
-/* Tries @block and the loop's blocks that dominate it. The first among equals wins. */
+static unsigned int count_registers(register_set live)
+{
+	return __builtin_popcount(live & ALL_GENERAL) + !!(live & FLAGS) +
+	       __builtin_popcount(live >> LOW_SHIFT | live >> UPPER_SHIFT);
+}
+
+/* Tries @block and the loop's blocks that dominate it. Of equals, the nearest to the header wins. */
 static void search_up_from(struct search *search, const struct block *block, unsigned int base_cost)
 {
 	struct natural_loop *loop = search->loop;
 
 	for (; block && loop_has(loop, block); block = block->dominator) {
+		register_set live = search->live_at_end[block - loop->function->blocks];
+
 		if (block->loop != loop)
 			continue;
 		for (const struct instruction *site = block->last + 1; site-- != block->first;) {
@@ -127,7 +137,9 @@ static void search_up_from(struct search *search, const struct block *block, uns
 
 			if (cost > search->least_cost || search->candidates++ > MOST_CANDIDATES)
 				return;
-			count = count_replaced(loop, site);
+			live = live_before(loop->function, site, live);
+			cost += count_registers(live);
+			count = cost <= search->least_cost ? count_replaced(loop, site) : 0;
 			if (!count)
 				continue;
 			cost += count > 1 ? COST_SEVERAL : 0;
@@ -135,6 +147,7 @@ static void search_up_from(struct search *search, const struct block *block, uns
 			if (cost > search->least_cost)
 				continue;
 			search->least_cost = cost;
+			search->live_at_site = live;
 			loop->site = site;
 			loop->site_count = count;
 		}
@@ -166,12 +179,16 @@ void site_choose(struct natural_loop *loop, const struct block *seen)
 		.header = loop->header->first->address,
 		.slot = -1,
 	};
+	search.live_at_end = live_at_block_ends(loop);
 	search_up_from(&search, loop->latch, 0);
 	search_up_from(&search, seen, COST_NOT_ALWAYS);
 	for (const struct edge *edge = loop->header->in; edge; edge = edge->next_in)
 		search_up_from(&search, edge->from, COST_NOT_SEEN);
-	if (loop->site)
-		loop->loop.site = loop->site->address;
+	free(search.live_at_end);
+	if (!loop->site)
+		return;
+	loop->loop.site = loop->site->address;
+	mark_dead(loop, search.live_at_site);
 }
 
 struct range site_range(const struct natural_loop *loop)
