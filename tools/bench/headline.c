@@ -28,6 +28,15 @@ static struct headline compare(const char *plain, const char *tuned, size_t roun
 	};
 }
 
+struct headline headline_unmodified(const char *title, const char *workload, size_t rounds)
+{
+	struct headline headline = compare(passing_text(STOCK "%s >plain", workload),
+					   passing_text(STOCK "%s >tuned", workload), rounds);
+
+	snprintf(headline.title, sizeof(headline.title), "%s", title);
+	return headline;
+}
+
 struct headline headline_compress(size_t rounds)
 {
 	struct headline headline;

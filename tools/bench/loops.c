@@ -6,7 +6,6 @@
 #include "common/units.h"
 #include "tools/bench/bench.h"
 
-#define STOCK "\"$BUILD\"/workloads/loops/"
 #define PYTHON "/usr/bin/python3 " STOCK
 
 #define FIRST_MEAN_TARGET 1.65

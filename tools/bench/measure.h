@@ -10,6 +10,9 @@
 
 #define MOST_ROUNDS 50
 
+/* For the shell: where the programs of tools/workloads/loops are. */
+#define STOCK "\"$BUILD\"/workloads/loops/"
+
 enum metric {
 	METRIC_WALL_TIME, /* of the whole command */
 	METRIC_THROUGHPUT, /* as a transactional workload reports it */
