@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# For the tests of speculation in a program's own loops.
+# shellcheck source=tests/tap.bash
+. "$(dirname "${BASH_SOURCE[0]}")/../../tap.bash"
+
+SETTINGS=(--set dispatch=always)
+ulimit -c 0
+
+# outcome COMMAND...: its output and its status. The limit only ends a hang.
+outcome() {
+	local status=0
+
+	timeout -k 5 "${HANG_SECONDS:-120}" "$@" || status=$?
+	echo "status $status"
+}
+
+# matches_plain COMMAND...: under corelend, its outcome is the file "plain". Leaves report.json.
+matches_plain() {
+	rm -f report.json
+	outcome corelend run "${SETTINGS[@]}" --report report.json -- "$@" >tuned
+	diff plain tuned >&2
+}
+
+committed() {
+	jq '.speculation.committed // 0' report.json
+}
+
+# build_nest SEED PASS_NS: makes ./nest-SEED. Any eight seeds in a row use each compiler and level.
+build_nest() {
+	local compilers=(gcc clang) level=$(($1 / 2 % 4)) layouts=(-pie -no-pie '-pie -s')
+
+	awk -v seed="$1" -v pass_ns=$((level ? $2 : $2 / 2)) \
+		-f "$SOURCE/tests/programs/loops/generate.awk" >"nest-$1.c"
+	# shellcheck disable=SC2086
+	"${compilers[$1 % 2]}" -O$level ${layouts[$1 % 3]} -I"$SOURCE" -o "nest-$1" "nest-$1.c" \
+		"$BUILD/obj/tests/programs/loops/harness.o" -pthread -lm
+}
+
+# compare_nest SEED PASSES
+compare_nest() {
+	local kept
+
+	outcome "./nest-$1" "$2" >plain
+	# The statuses from 64 to 95 are those of leave().
+	[[ $(tail -n 1 plain) =~ ^status\ (0|6[4-9]|[78].|9[0-5])$ ]] &&
+		matches_plain "./nest-$1" "$2" && return
+	kept=$(mktemp -d --tmpdir "corelend-seed-$1-XXXXXX")
+	cp "nest-$1" "nest-$1.c" plain tuned report.json "$kept" || true
+	fail "seed $1 failed with $2 passes; its source and output are in $kept"
+}
