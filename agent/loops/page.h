@@ -40,6 +40,7 @@ enum loop_outcome {
 	LOOP_UNTRIED, /* another level of its nest was used, or it ended first */
 	LOOP_GAINED,
 	LOOP_NO_SITE, /* it has no instruction that can be hooked safely */
+	LOOP_OTHER_STACK, /* it runs in a coroutine or a signal handler, or cannot be unwound */
 	LOOP_TOO_SHORT, /* its iterations, or the whole loop, take too little time */
 	LOOP_TOO_LONG, /* too few of its iterations were seen */
 	LOOP_REGISTER, /* each iteration depends on the one before, through the register @cause */

@@ -49,6 +49,8 @@ static const struct outcome_text {
 	[LOOP_SYSTEM_CALL] = { "system_call", "It makes a system call too often", ": number " },
 	[LOOP_UNTRACKED] = { "untracked",
 			     "It reads a clock, or touches shared memory or too much memory" },
+	[LOOP_OTHER_STACK] = { "other_stack",
+			       "It runs in a coroutine or a signal handler, or beneath code that has no unwind tables" },
 	[LOOP_UNPREDICTABLE] = { "unpredictable", "Its state could not be predicted" },
 	[LOOP_COSTLY] = { "costly", "Running it ahead cost more time than it saved" },
 };

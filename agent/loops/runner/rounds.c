@@ -628,7 +628,7 @@ bool rounds_run(struct level *level)
 		now_ns = monotonic_ns();
 		if (arrival == ARRIVAL_PARKED && !observe(now_ns)) {
 			control_resume();
-			level->record.outcome = level->record.outcome ?: LOOP_NO_SITE;
+			level->record.outcome = level->record.outcome ?: LOOP_OTHER_STACK;
 			is_worth = false;
 			break;
 		}

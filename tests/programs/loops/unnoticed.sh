@@ -32,6 +32,11 @@ left_alone() {
 	reports "$GAINED | not" "$@" || fail "iterations committed in: $*"
 }
 
+on_another_stack() {
+	run_plainly "$SCENES" "$1"
+	eventually reports 'any(.speculation.loops[]; .outcome == "other_stack")' "$SCENES" "$1"
+}
+
 test_nothing_changes_in_the_process() { speculated process; }
 test_all_signals_blocked() { speculated blocked; }
 test_all_signals_handled() { speculated handled; }
@@ -44,8 +49,8 @@ test_exception() { speculated throws; }
 test_longjmp() { speculated jumps; }
 test_backtrace() { speculated backtraces; }
 test_backtrace_from_a_timer() { speculated sampled_backtraces; }
-test_stack_carved_from_the_main_stack() { speculated carved_stack; }
-test_loop_in_a_signal_handler() { speculated in_handler; }
+test_stack_carved_from_the_main_stack() { on_another_stack carved_stack; }
+test_loop_in_a_signal_handler() { on_another_stack in_handler; }
 test_file_written_under_a_private_mapping() { speculated private_file; }
 test_shared_memory_changed_by_another_process() { speculated shared_memory; }
 test_clocks_never_go_back() { speculated clocks; }
@@ -86,37 +91,40 @@ test_report_names_the_variable_of_a_dependence() {
 		"$SCENES" dependent
 }
 
-# descendant PID NAME: prints the ID of one.
-descendant() {
-	local child
+# child PID NAME: sets $found to the ID of one. It starts no process, which would take the lent core.
+child() {
+	local children name
 
-	pgrep --parent "$1" --exact --oldest "$2" && return
-	for child in $(pgrep --parent "$1"); do
-		descendant "$child" "$2" && return
+	read -ra children 2>/dev/null <"/proc/$1/task/$1/children" || true
+	for found in "${children[@]}"; do
+		read -r name 2>/dev/null <"/proc/$found/comm" && [[ $name == "$2" ]] && return
 	done
 	return 1
 }
 
-# signal_one SIGNAL NAME: once $program has a worker, signals that process and sets $victim.
+# signal_one SIGNAL NAME: once $agent has a worker, signals that process and sets $victim.
 signal_one() {
-	local agent
+	local found runner
 
-	descendant "$program" scenes >/dev/null &&
-		agent=$(corelend status --json | jq -e .agent.pid) &&
-		descendant "$agent" corelend-worker >/dev/null || return
-	sleep "$(printf 0.%04d $((RANDOM % 300)))"
-	victim=$agent
-	[[ $2 == agent ]] || victim=$(descendant "$agent" "$2") || return
+	sleep 0.1
+	child "$agent" corelend-loops && runner=$found && child "$runner" corelend-worker || return
+	case $2 in
+	agent) victim=$agent ;;
+	corelend-loops) victim=$runner ;;
+	*) victim=$found ;;
+	esac
 	kill "-$1" "$victim"
 }
 
 # survives SIGNAL NAME
 survives() {
-	local victim program finished=0
+	local agent found victim program finished=0
 
 	rm -f stop tuned
 	corelend run "${SETTINGS[@]}" -- "$SCENES" until_stopped >tuned &
 	program=$!
+	eventually child $program scenes
+	agent=$(corelend status --json | jq -e .agent.pid)
 	eventually signal_one "$@"
 	touch stop
 	# The program must finish while the victim is still stopped.
@@ -130,7 +138,6 @@ survives() {
 survives_all() {
 	local round
 
-	RANDOM=${CORELEND_TEST_SEED:-1}
 	touch stop
 	"$SCENES" until_stopped >plain
 	for ((round = 0; round < ${CORELEND_TEST_ROUNDS:-3}; round++)); do
