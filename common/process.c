@@ -182,6 +182,14 @@ const char *process_proc_obstacle(void)
 	return NULL;
 }
 
+int process_ptrace_scope(void)
+{
+	char text[16] = "0";
+
+	read_text(text, sizeof(text), "/proc/sys/kernel/yama/ptrace_scope");
+	return strtol(text, NULL, 10);
+}
+
 void process_set_oom_score(int adjustment)
 {
 	int file = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);

@@ -70,6 +70,9 @@ bool process_numbers_agree(void);
 /* Returns why /proc is of no use to an agent, with the remedy; or NULL. */
 const char *process_proc_obstacle(void);
 
+/* kernel.yama.ptrace_scope, which is 0 without Yama. */
+int process_ptrace_scope(void);
+
 /* Whether a time namespace sets the process's CLOCK_MONOTONIC apart from the caller's. */
 bool process_has_other_clock(pid_t pid);
 

@@ -14,6 +14,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "lib/client/ptracer.h"
 #include "lib/client/text.h"
 
 /* Enough for an agent to start on a loaded machine. Spent only when the user fixed a knob. */
@@ -26,6 +27,7 @@ unsigned long __getauxval(unsigned long type);
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
 static uint64_t run_token;
 static bool awaits_decision;
+static long ptracer;
 
 bool agent_is_present(char **environment)
 {
@@ -34,6 +36,7 @@ bool agent_is_present(char **environment)
 
 	run_token = text_number(text_variable(environment, CORELEND_ENV_RUN), 16);
 	awaits_decision = text_variable(environment, CORELEND_ENV_AWAIT);
+	ptracer = ptracer_find(environment);
 	/* Whoever started a setuid program must not get to control it. */
 	if (__getauxval(AT_SECURE))
 		return false;
@@ -141,6 +144,7 @@ void join_agent(struct corelend_channel *channel)
 
 	if (connection < 0)
 		return;
+	ptracer_allow(ptracer);
 	memfd = share_channel(channel);
 	/* Even without a channel, so that the run can say why this process was not tuned. */
 	if (send_join(connection, memfd) > 0 && awaits_decision)

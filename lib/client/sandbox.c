@@ -9,7 +9,6 @@
  */
 #include "lib/client/sandbox.h"
 
-#include <corelend/seccomp.h>
 #include <emmintrin.h>
 #include <link.h>
 #include <stdint.h>
@@ -26,22 +25,20 @@ extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
 /* These make system calls, but install no filter unless the program asks them to by name. */
 static const char *const system_libraries[] = {
-	"ld-linux-x86-64.so.", "linux-vdso.so.",    "libc.so.",		  "libm.so.",
-	"libgcc_s.so.",	       "libstdc++.so.",	    "libgomp.so.",	  "libitm.so.",
-	"libcorelend.so.",     "libcorelend-tm.so", "libcorelend-pools.so",
+	"ld-linux-x86-64.so.",
+	"linux-vdso.so.",
+	"libc.so.",
+	"libm.so.",
+	"libgcc_s.so.",
+	"libstdc++.so.",
+	"libgomp.so.",
+	"libitm.so.",
+	"libcorelend.so.",
+	"libcorelend-tm.so",
+	"libcorelend-pools.so",
 };
 
 static const char *const functions[] = { "prctl", "syscall", "dlopen", "dlmopen", "mprotect" };
-
-bool sandbox_is_present(char **environment)
-{
-	int filters = corelend_seccomp_filters(CORELEND_THREAD_STATUS);
-
-	return filters < 0 ||
-	       (filters &&
-		(uint64_t)filters !=
-			text_number(text_variable(environment, CORELEND_ENV_FILTERS), 10));
-}
 
 static bool is_system_library(const char *path)
 {

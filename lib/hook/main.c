@@ -3,6 +3,8 @@
  * What the loader calls: see rtld-audit(7). There is no la_symbind() and no PLT callback, which
  * would slow the program's calls down and miss those that go through the GOT.
  */
+#include "lib/client/ptracer.h"
+#include "lib/client/sandbox.h"
 #include "lib/hook/environment.h"
 #include "lib/hook/hook.h"
 #include "lib/hook/restart.h"
@@ -29,6 +31,8 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 {
 	tls_prepare(restart_prepare(arguments, environment));
 	active = files_locate(environment) && !is_unwanted(environment);
+	if (active && ptracer_find(environment) && !sandbox_is_present(environment))
+		ptracer_allow(ptracer_find(environment));
 }
 
 static void withdraw(void)

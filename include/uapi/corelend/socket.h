@@ -22,6 +22,7 @@
 #define CORELEND_ENV_RUN "CORELEND_RUN" /* the run's token, in hexadecimal */
 #define CORELEND_ENV_AWAIT "CORELEND_AWAIT" /* knobs are fixed: briefly await the first decision */
 #define CORELEND_ENV_DRY_RUN "CORELEND_DRY_RUN" /* change nothing before that decision either */
+#define CORELEND_ENV_PTRACER "CORELEND_PTRACER" /* the agent's PID, if Yama must be told it */
 
 #define CORELEND_BUILD_ID_SIZE 20
 

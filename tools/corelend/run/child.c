@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/corelend/run/child.h"
 
+#include <corelend/socket.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -112,6 +113,11 @@ int child_find(const char *name, char path[PATH_MAX])
 
 void child_exec(const char *path, char **argv)
 {
+	const char *ptracer = getenv(CORELEND_ENV_PTRACER);
+
+	/* The loader hook does this too, but a static program has none. */
+	if (ptracer)
+		prctl(PR_SET_PTRACER, strtol(ptracer, NULL, 10));
 	signal(SIGPIPE, inherited.broken_pipe);
 	signal(SIGXFSZ, inherited.file_too_large);
 	signal(SIGCHLD, inherited.child_ended);

@@ -169,6 +169,7 @@ static void open_run(struct agent_client *connection, const struct corelend_sett
 {
 	struct corelend_request request = { .kind = CORELEND_REQUEST_OPEN_RUN,
 					    .settings = *settings };
+	pid_t ptracer = agent_client_ptracer(connection);
 	char token[17];
 
 	arc4random_buf(&request.run, sizeof(request.run));
@@ -177,6 +178,11 @@ static void open_run(struct agent_client *connection, const struct corelend_sett
 	snprintf(token, sizeof(token), "%" PRIx64, (uint64_t)request.run);
 	setenv(CORELEND_ENV_SOCKET, connection->path, 1);
 	setenv(CORELEND_ENV_RUN, token, 1);
+	snprintf(token, sizeof(token), "%d", ptracer);
+	if (ptracer && !settings->knobs.gang && !(settings->flags & CORELEND_RUN_DRY))
+		setenv(CORELEND_ENV_PTRACER, token, 1);
+	else
+		unsetenv(CORELEND_ENV_PTRACER);
 	/* These knobs need nothing of a runtime. */
 	if (settings->fixed & ~(1U << CORELEND_KNOB_GANG | 1U << CORELEND_KNOB_LOOPS))
 		setenv(CORELEND_ENV_AWAIT, "1", 1);

@@ -29,6 +29,9 @@
 /* An agent answers a hang-up within a control interval, unless it is stopped. */
 #define HANG_UP_TIMEOUT_MS 500
 
+/* The ptrace_scope at which a process may name its ptracer. */
+#define YAMA_RELATIONAL 1
+
 /* A socket's path holds 107 bytes, of which this leaves enough for our own names. */
 #define LONGEST_RUNTIME_DIRECTORY 64
 
@@ -114,6 +117,26 @@ static _Noreturn void become_agent(const char *program, const char *path, int li
 	_exit(EXIT_FAILURE);
 }
 
+/*
+ * As fork_detached(). To those who connect, the peer is whoever last called listen(), so under Yama
+ * the child does that again before the next command can connect, and tells this one its PID.
+ */
+static int fork_agent(struct agent_client *connection, int listener)
+{
+	int ends[2], result;
+
+	if (process_ptrace_scope() != YAMA_RELATIONAL || pipe2(ends, O_CLOEXEC))
+		return fork_detached();
+	result = fork_detached();
+	if (!result && !listen(listener, SOMAXCONN))
+		write_all(ends[1], (const char *)&(pid_t){ getpid() }, sizeof(pid_t));
+	close(ends[1]);
+	if (result > 0 && read(ends[0], &connection->started, sizeof(pid_t)) != sizeof(pid_t))
+		connection->started = 0;
+	close(ends[0]);
+	return result;
+}
+
 /* Listens on the agent's behalf, so that nobody has to wait for it to start. */
 static int start_agent(struct agent_client *connection)
 {
@@ -130,7 +153,7 @@ static int start_agent(struct agent_client *connection)
 			    strerror(errno));
 	listener = protocol_listen(connection->path);
 	connection->socket = listener < 0 ? listener : protocol_connect(connection->path);
-	result = connection->socket < 0 ? connection->socket : fork_detached();
+	result = connection->socket < 0 ? connection->socket : fork_agent(connection, listener);
 	if (!result)
 		become_agent(program, connection->path, listener);
 	if (listener >= 0 && result < 0)
@@ -207,6 +230,16 @@ int agent_client_open(struct agent_client *connection, bool start)
 	flock(directory, LOCK_UN);
 	close(directory);
 	return error;
+}
+
+pid_t agent_client_ptracer(const struct agent_client *connection)
+{
+	struct ucred peer = { 0 };
+
+	if (process_ptrace_scope() == YAMA_RELATIONAL)
+		getsockopt(connection->socket, SOL_SOCKET, SO_PEERCRED, &peer,
+			   &(socklen_t){ sizeof(peer) });
+	return connection->started ?: peer.pid;
 }
 
 void agent_client_close(struct agent_client *connection, bool answered)

@@ -12,12 +12,16 @@
 struct agent_client {
 	int socket;
 	bool local;
+	pid_t started; /* the agent that this command started, if Yama needs that known */
 	char path[PATH_MAX];
 	char error[PATH_MAX + 256]; /* after a failure: the cause, and the remedy */
 };
 
 /* Returns 0, or a negative errno: -ENOENT when no agent runs and @start is false. */
 int agent_client_open(struct agent_client *connection, bool start);
+
+/* The PID that a process must name under Yama to be gang scheduled, or 0 if it need name none. */
+pid_t agent_client_ptracer(const struct agent_client *connection);
 
 /* Ends a run. If a local agent has not @answered, whatever it left behind is removed. */
 void agent_client_close(struct agent_client *connection, bool answered);
