@@ -35,6 +35,9 @@
 #define TWO_TEAMS 4
 #define LOOK_PERIOD (2 * SECOND)
 
+/* Of the tracers that one user can have, through other groups and subordinate IDs. */
+#define TRACERS_PER_USER 8
+
 /* A build may run a million processes. */
 #define RECORDS_PER_RUN 64
 
@@ -43,6 +46,7 @@
  * @link: among all of them
  * @agent: whose
  * @owner: the user and the group
+ * @account: the user whose limits they count against
  * @runs: newest first; it is freed when it has none, and no tracer
  * @taken: which slots of the roots they have
  * @timer: reads the load, or serves the tracer
@@ -59,6 +63,7 @@ struct gang_user {
 	LIST_ENTRY(gang_user) link;
 	struct agent *agent;
 	struct ucred owner;
+	uid_t account;
 	LIST_HEAD(, gang_run) runs;
 	bool taken[GANG_ROOTS];
 	sd_event_source *timer;
@@ -73,11 +78,6 @@ struct gang_user {
 
 static LIST_HEAD(, gang_user) users;
 
-static bool is_enabled(const struct corelend_settings *settings)
-{
-	return settings->knobs.gang == CORELEND_GANG_AUTO && !(settings->flags & CORELEND_RUN_DRY);
-}
-
 /* A run that is not enabled is a root too, since it may be inside one that is. */
 static void publish(struct gang_user *user)
 {
@@ -85,15 +85,10 @@ static void publish(struct gang_user *user)
 
 	LIST_FOREACH(run, &user->runs, link) {
 		run->settings = configuration_settings(&user->agent->configuration, run->requested);
-		for (size_t slot = 0; slot < GANG_ROOTS && run->slot == GANG_ROOTS; slot++)
-			if (!user->taken[slot])
-				run->slot = slot;
-		if (run->slot == GANG_ROOTS)
-			continue;
-		user->taken[run->slot] = true;
 		if (!user->page)
 			continue;
-		user->page->roots[run->slot].run = is_enabled(&run->settings) ? run->number : 0;
+		user->page->roots[run->slot].run = gang_is_enabled(&run->settings) ? run->number :
+										     0;
 		__atomic_store_n(&user->page->roots[run->slot].pid, run->root, __ATOMIC_RELEASE);
 	}
 	if (user->page)
@@ -126,25 +121,21 @@ static void keep_record(struct gang_run *run, const struct gang_record *record)
 		*kept = *record;
 }
 
-/* A record can affect no client but those of its own user. */
-static void mark_client(const struct gang_user *user, pid_t pid)
+/* A record can affect no client but those of its own user, unless that is root. */
+static void mark_client(const struct gang_user *user, const struct gang_record *record)
 {
 	struct client *client;
 
 	TAILQ_FOREACH(client, &user->agent->clients, link)
-		if (client->view.pid == pid &&
+		if (client->view.pid == record->pid &&
 		    (client->view.uid == user->owner.uid || !user->owner.uid))
-			client->view.takes_turns = true;
+			client->view.takes_turns = record->takes_turns && user->pid;
 }
 
 static void collect(struct gang_user *user)
 {
-	struct client *client;
 	struct gang_run *run;
 
-	TAILQ_FOREACH(client, &user->agent->clients, link)
-		if (client->view.uid == user->owner.uid || !user->owner.uid)
-			client->view.takes_turns = false;
 	for (size_t index = 0; index < GANG_RECORDS; index++) {
 		struct gang_record record;
 
@@ -155,8 +146,8 @@ static void collect(struct gang_user *user)
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
 		record.name[sizeof(record.name) - 1] = '\0';
 		record.library[sizeof(record.library) - 1] = '\0';
-		if (record.takes_turns && user->pid)
-			mark_client(user, record.pid);
+		if (record.outcome >= GANG_NO_RIVAL)
+			mark_client(user, &record);
 		LIST_FOREACH(run, &user->runs, link)
 			if (run->number == record.run && record.outcome < GANG_OUTCOMES)
 				keep_record(run, &record);
@@ -288,7 +279,7 @@ static bool needs_tracer(struct gang_user *user, uint64_t now_ns)
 	struct gang_run *run;
 
 	LIST_FOREACH(run, &user->runs, link)
-		if (!loaded && others > 2 && is_enabled(&run->settings) &&
+		if (!loaded && others > 2 && gang_is_enabled(&run->settings) &&
 		    !cpus_get_affinity(run->root, &mask))
 			loaded = others > cpus_count(&mask) ||
 				 (others >= TWO_TEAMS && now_ns - user->alone_ns >= LOOK_PERIOD);
@@ -315,7 +306,7 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *context)
 		period_ns = MAX((now_ns - user->loaded_ns) / QUIET_PER_PERIOD, SHORTEST_PERIOD);
 	/* A reload may enable any run whose own user has not said no. */
 	LIST_FOREACH(run, &user->runs, link)
-		if (is_enabled(run->requested))
+		if (gang_is_enabled(run->requested))
 			break;
 	if (run)
 		set_timer(user, MIN(period_ns, LONGEST_PERIOD));
@@ -324,46 +315,58 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *context)
 	return 0;
 }
 
-static struct gang_user *find_user(struct agent *agent, const struct ucred *owner)
+/* Sets errno if it returns NULL. */
+static struct gang_user *find_user(struct agent *agent, const struct ucred *owner, uid_t account)
 {
+	unsigned int count = 0;
 	struct gang_user *user;
 
-	LIST_FOREACH(user, &users, link)
-		if (user->agent == agent && user->owner.uid == owner->uid &&
-		    user->owner.gid == owner->gid)
+	LIST_FOREACH(user, &users, link) {
+		if (user->agent != agent || user->account != account)
+			continue;
+		if (user->owner.uid == owner->uid && user->owner.gid == owner->gid)
 			return user;
-	user = malloc(sizeof(*user));
+		count++;
+	}
+	errno = EUSERS;
+	user = count < TRACERS_PER_USER ? malloc(sizeof(*user)) : NULL;
 	if (!user)
 		return NULL;
-	*user = (struct gang_user){
-		.agent = agent, .owner = *owner, .lifeline = -1, .alone_ns = monotonic_ns()
-	};
+	*user = (struct gang_user){ .agent = agent,
+				    .owner = *owner,
+				    .account = account,
+				    .lifeline = -1,
+				    .alone_ns = monotonic_ns() };
 	if (sd_event_add_time(agent->event, &user->timer, CLOCK_MONOTONIC, UINT64_MAX,
 			      MILLISECOND / MICROSECOND, on_timer, user) < 0) {
 		free(user);
+		errno = ENOMEM;
 		return NULL;
 	}
 	LIST_INSERT_HEAD(&users, user, link);
 	return user;
 }
 
-void gang_open(struct gang_run *run, struct agent *agent, const struct ucred *owner,
+void gang_open(struct gang_run *run, struct agent *agent, const struct ucred *owner, uid_t account,
 	       const struct corelend_settings *settings)
 {
 	static uint32_t last_number;
-	struct gang_user *user = find_user(agent, owner);
+	struct gang_user *user = find_user(agent, owner, account);
+	int error = user ? EUSERS : errno;
+	bool *free_slot = user ? memchr(user->taken, false, GANG_ROOTS) : NULL;
 	uint64_t due_us = UINT64_MAX;
 
-	*run = (struct gang_run){
-		.user = user,
-		.requested = settings,
-		.root = owner->pid,
-		.number = ++last_number ?: ++last_number,
-		.slot = GANG_ROOTS,
-		.error = user ? 0 : ENOMEM,
-	};
-	if (!user)
+	*run = (struct gang_run){ .requested = settings,
+				  .settings = *settings,
+				  .root = owner->pid };
+	if (!free_slot) {
+		run->error = error;
 		return;
+	}
+	*free_slot = true;
+	run->user = user;
+	run->slot = free_slot - user->taken;
+	run->number = ++last_number ?: ++last_number;
 	user->loaded_ns = monotonic_ns();
 	/* Runs that open one after another must not keep putting the timer off. */
 	if (sd_event_source_get_enabled(user->timer, NULL) > 0)
@@ -382,10 +385,8 @@ void gang_close(struct gang_run *run)
 	if (!user)
 		return;
 	LIST_REMOVE(run, link);
-	if (run->slot < GANG_ROOTS) {
-		user->taken[run->slot] = false;
-		if (user->page)
-			__atomic_store_n(&user->page->roots[run->slot].pid, 0, __ATOMIC_RELAXED);
-	}
+	user->taken[run->slot] = false;
+	if (user->page)
+		__atomic_store_n(&user->page->roots[run->slot].pid, 0, __ATOMIC_RELAXED);
 	free_if_unused(user);
 }

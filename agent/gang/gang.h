@@ -20,8 +20,8 @@
  * @settings: those in force
  * @root: the process at its top
  * @number: by which records name it
- * @slot: among the roots of the page, or GANG_ROOTS while none is free
- * @error: the errno for which it last had no tracer when it needed one, or 0
+ * @slot: among the roots of the page
+ * @error: the errno for which it last had no tracer when it needed one, or 0; EUSERS at a limit
  * @record_count: how many of @records are in use
  * @records: checked copies, the most telling ones of all its tracers
  */
@@ -38,8 +38,13 @@ struct gang_run {
 	struct gang_record *records;
 };
 
-/* @owner's process is the root. @settings must last until gang_close(). */
-void gang_open(struct gang_run *run, struct agent *agent, const struct ucred *owner,
+static inline bool gang_is_enabled(const struct corelend_settings *settings)
+{
+	return settings->knobs.gang == CORELEND_GANG_AUTO && !(settings->flags & CORELEND_RUN_DRY);
+}
+
+/* @owner's process is the root, and counts against @account. @settings must outlast @run. */
+void gang_open(struct gang_run *run, struct agent *agent, const struct ucred *owner, uid_t account,
 	       const struct corelend_settings *settings);
 void gang_close(struct gang_run *run);
 

@@ -9,29 +9,24 @@
 
 #define NO_TURNS "did not take turns, since "
 
-/* For a process that has no record. */
+/* Why a process that has no record was not watched, or NULL if it was, or was not meant to be. */
 static json_t *explain_run(const struct gang_run *run)
 {
-	if (run->settings.flags & CORELEND_RUN_DRY)
-		return json_string(NO_TURNS "this is a dry run");
-	if (run->settings.knobs.gang == CORELEND_GANG_OFF)
-		return json_string(NO_TURNS "gang=off is set");
-	if (run->error)
-		return json_sprintf(NO_TURNS GANG_TRACER_NAME " could not be started (%s)",
-				    strerror(run->error));
-	if (run->slot == GANG_ROOTS)
-		return json_sprintf(NO_TURNS "its user has over %d runs open", GANG_ROOTS);
-	return json_string(NO_TURNS "its threads were not seen waiting for CPUs");
+	if (!run->error || !gang_is_enabled(&run->settings))
+		return NULL;
+	if (run->error == EUSERS)
+		return json_string(NO_TURNS "its user has too many runs open");
+	return json_sprintf(NO_TURNS GANG_TRACER_NAME " could not be started (%s)",
+			    strerror(run->error));
 }
 
 static json_t *explain_refusal(int error)
 {
-	char scope[8] = "0";
+	int scope = process_ptrace_scope();
 
-	read_text(scope, sizeof(scope), "/proc/sys/kernel/yama/ptrace_scope");
-	if (error == EPERM && strcmp(scope, "0"))
+	if (error == EPERM && scope)
 		return json_sprintf(NO_TURNS
-				    "ptrace was refused, and kernel.yama.ptrace_scope is %s",
+				    "ptrace was refused, and kernel.yama.ptrace_scope is %d",
 				    scope);
 	return json_sprintf(NO_TURNS "ptrace was refused (%s), as it is under a debugger, for a "
 				     "set-user-ID program and in some containers",
@@ -42,7 +37,7 @@ static json_t *explain(const struct gang_record *record)
 {
 	switch (record->outcome) {
 	case GANG_COMPUTES:
-		return json_string(NO_TURNS "it was seldom or never seen spinning");
+		return json_string(NO_TURNS "it was seldom seen spinning");
 	case GANG_NOT_64_BIT:
 		return json_string(NO_TURNS "it is not a 64-bit program");
 	case GANG_REFUSED:
@@ -74,12 +69,14 @@ static json_t *find_pool(const json_t *pools, pid_t pid)
 	return NULL;
 }
 
-/* @record may be NULL. */
+/* Any of these may be NULL. Takes over @explanation. */
 static void add_figures(json_t *pool, const struct gang_record *record, json_t *explanation)
 {
 	bool sampled = record && record->outcome != GANG_NOT_64_BIT &&
 		       record->outcome != GANG_REFUSED;
 
+	if (!explanation)
+		return;
 	json_object_set_new(pool, "spin_ms",
 			    sampled ? json_integer(record->spin_ns / MILLISECOND) : json_null());
 	json_object_set_new(pool, "held_ms",
@@ -109,7 +106,8 @@ void gang_report(const struct gang_run *run, json_t *report)
 
 		if (!find_pool(pools, record->pid) && record->outcome >= GANG_REFUSED)
 			json_array_append_new(pools, unknown_pool(record));
-		add_figures(find_pool(pools, record->pid), record, explain(record));
+		if (record->outcome != GANG_COMPUTES || record->spin_ns)
+			add_figures(find_pool(pools, record->pid), record, explain(record));
 	}
 	json_array_foreach(pools, index, pool)
 		if (!json_object_get(pool, "gang") &&

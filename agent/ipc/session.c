@@ -129,7 +129,7 @@ struct session *session_open(struct sessions *sessions, struct agent *agent, str
 		.clients = json_array(),
 		.notes = json_array(),
 	};
-	gang_open(&session->gang, agent, peer, &session->settings);
+	gang_open(&session->gang, agent, peer, user->uid, &session->settings);
 	discovery_open(&session->discovery, agent,
 		       &(struct discovery_args){ .owner = *peer,
 						 .user = user,

@@ -78,7 +78,8 @@ static void run(void)
 	uint64_t cost_ns = 0;
 
 	tracer.ticked_ns = tracer.needed_ns = now_ns;
-	while (!terminated && now_ns - tracer.needed_ns < IDLE_TIMEOUT &&
+	while (!terminated &&
+	       (now_ns - tracer.needed_ns < IDLE_TIMEOUT || !TAILQ_EMPTY(&tracer.attached)) &&
 	       now_ns < __atomic_load_n(&tracer.page->expiry_ns, __ATOMIC_RELAXED)) {
 		uint64_t period_ns, before_ns = used_ns;
 

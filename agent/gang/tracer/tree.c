@@ -12,6 +12,9 @@
 /* Walking the trees takes at most one part in so many of a CPU. */
 #define WALK_COST_RATIO 100
 
+/* A task has its number before /proc shows it, so they are walked this often even with none new. */
+#define WALK_PERIOD (500 * MILLISECOND)
+
 static struct gang_root read_root(size_t index)
 {
 	const struct gang_root *root = &tracer.page->roots[index];
@@ -78,11 +81,10 @@ static void walk(void)
 
 	for_each_process(process)
 	{
-		struct pid_list list;
+		/* One that is left alone gets no threads, and is dropped once its children know. */
+		struct pid_list list = process->run ? process_threads(process->pid) :
+						      (struct pid_list){ 0 };
 
-		if (!process->run)
-			continue;
-		list = process_threads(process->pid);
 		for (size_t index = 0; index < list.count; index++)
 			add_thread(process, list.pids[index]);
 		free(list.pids);
@@ -210,7 +212,7 @@ void tree_update(uint64_t now_ns, uint64_t elapsed_ns)
 {
 	pid_t newest = process_newest();
 
-	if (follow_roots() || (newest != tracer.newest && now_ns >= tracer.walk_ns)) {
+	if (follow_roots() || now_ns >= tracer.walk_ns + (newest == tracer.newest) * WALK_PERIOD) {
 		uint64_t used_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		walk();

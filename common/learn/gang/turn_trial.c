@@ -22,6 +22,9 @@
 /* With a smaller part of the time spent spinning, turns have too little to win. */
 #define LEAST_WASTE 0.25
 
+/* Turns with more spinning than this are all loss: the processes are waiting for each other. */
+#define MOST_WASTE 0.8
+
 /* A smaller gain is a tie. */
 #define LEAST_GAIN 1.1
 
@@ -63,7 +66,8 @@ static double useful(const struct gang_measure *measure, double errors)
 
 static bool turns_win(const struct turn_trial *trial, double errors)
 {
-	return useful(&trial->turns, errors) > LEAST_GAIN * useful(&trial->free, -errors);
+	return waste(&trial->turns, -errors) < MOST_WASTE &&
+	       useful(&trial->turns, errors) > LEAST_GAIN * useful(&trial->free, -errors);
 }
 
 static void enter(struct turn_trial *trial, bool on)
@@ -87,7 +91,7 @@ static void judge_free(struct turn_trial *trial)
 static void judge_turns(struct turn_trial *trial)
 {
 	double gain = turn_trial_gain(trial);
-	uint64_t recheck_ns = RECHECK * MIN(gain, MOST_GAIN_COUNTED);
+	uint64_t recheck_ns = RECHECK * MIN(MAX(gain, 1), MOST_GAIN_COUNTED);
 
 	if (trial->phase_ns < SHORTEST_TURNS)
 		return;
@@ -136,5 +140,7 @@ double turn_trial_gain(const struct turn_trial *trial)
 {
 	double without = useful(&trial->free, 0);
 
-	return without ? useful(&trial->turns, 0) / without : 0;
+	return without && waste(&trial->turns, 0) < MOST_WASTE ?
+		       useful(&trial->turns, 0) / without :
+		       0;
 }

@@ -58,7 +58,9 @@ static void print_pool(const json_t *pool, size_t others, FILE *stream)
 	long long stacked = get_integer(pool, "stacked");
 
 	print_work(pool, others, stream);
-	if (*get_text(pool, "gang"))
+	if (json_is_null(json_object_get(pool, "spin_ms")))
+		fprintf(stream, SUMMARY_PREFIX "%s: %s\n", name, get_text(pool, "gang"));
+	else if (*get_text(pool, "gang"))
 		fprintf(stream, SUMMARY_PREFIX "%s: about %s of CPU time went on spinning; %s\n",
 			name, format_duration(get_real(pool, "spin_ms")).text,
 			get_text(pool, "gang"));
