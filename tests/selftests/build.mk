@@ -16,6 +16,7 @@ SELFTEST_REFERENCE := $(BUILD)/tests/selftests/plain/arguments
 OTHER_VERSION := $(BUILD)/tests/selftests/other-version
 SELFTEST_NEEDS := $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE) \
 		  $(addprefix $(BUILD)/tests/selftests/,caller fuzz_client) \
+		  $(addprefix $(BUILD)/tests/gang/,barrier barrier-static) \
 		  $(addprefix $(OTHER_VERSION)/,corelend-agent libcorelend.so.0)
 TEST_NEEDS += $(SELFTEST_NEEDS)
 GUEST_TESTS += tests/selftests/guest $(GUEST_KERNELS:%=$(BUILD)/tests/selftests/linux-%)

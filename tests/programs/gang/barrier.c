@@ -1,41 +1,47 @@
 // SPDX-License-Identifier: MIT
 /*
- * barrier WAIT THREADS ROUNDS [WORK]: a team that meets at a barrier of its own after every WORK
- * steps, and prints a checksum. WAIT is "pause" or "plain" for the two ways to spin, or "none" for
- * threads that only compute. With 0 ROUNDS it goes on until SIGUSR1.
+ * barrier WAIT [ROUNDS]: two threads that meet at a barrier of their own every 40 microseconds or
+ * so, for ROUNDS or until the file "end" exists, and print a checksum. WAIT is one of:
+ *
+ *	pause, plain	the two ways to spin
+ *	none		they only compute
+ *	pair		there are two such processes, which all meet at one barrier
+ *	produce		as "pause", and it writes a page after each round
+ *	consume		as "pause", and it reads one before each, until there are no more
  */
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "tests/programs/gang/team.h"
 
-static volatile sig_atomic_t told_to_end;
-
-static void on_signal(int number)
-{
-	told_to_end = true;
-}
-
 int main(int argc, char **argv)
 {
-	static struct team team = { .work = 20000 };
-	unsigned long rounds;
+	struct team *team = mmap(NULL, sizeof(*team), PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	unsigned long rounds = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
+	const char *mode = argc > 1 ? argv[1] : "pause";
+	static char page[4096];
 
-	if (argc < 4)
-		return 2;
-	signal(SIGUSR1, on_signal);
-	team.waits = strcmp(argv[1], "none");
-	team.pauses = !strcmp(argv[1], "pause");
-	team.size = strtoul(argv[2], NULL, 10);
-	rounds = strtoul(argv[3], NULL, 10);
-	if (argc > 4)
-		team.work = strtoul(argv[4], NULL, 10);
-	team_start(&team);
-	for (unsigned long round = 0; rounds ? round < rounds : !told_to_end; round++)
-		team_round(&team);
-	printf("%016lx\n", team.sum);
-	return 0;
+	*team = (struct team){ .size = strcmp(mode, "pair") ? 2 : 4,
+			       .work = 20000,
+			       .waits = strcmp(mode, "none"),
+			       .pauses = strcmp(mode, "plain") };
+	if (team->size == 4 && !fork()) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		team_start(team);
+		team_help(team);
+	}
+	team_start(team);
+	for (unsigned long round = 1; rounds ? round <= rounds : !team_should_end(round); round++) {
+		if (!strcmp(mode, "consume") && !fread(page, sizeof(page), 1, stdin))
+			break;
+		team_round(team);
+		if (!strcmp(mode, "produce"))
+			fwrite(page, sizeof(page), 1, stdout);
+	}
+	return fprintf(strcmp(mode, "produce") ? stdout : stderr, "%016lx\n", team->sum) < 0;
 }

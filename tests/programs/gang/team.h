@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /**
  * struct team - the calling thread and its helpers
@@ -59,13 +61,21 @@ static inline void *team_help(void *team)
 	return NULL;
 }
 
-/* The helpers run until the process ends, so @team must last as long. */
+/* A test ends its programs by creating this file. One that fails removes their directory. */
+static inline bool team_should_end(unsigned long round)
+{
+	struct stat directory;
+
+	return !(round % 8) &&
+	       (!access("end", F_OK) || stat(".", &directory) || !directory.st_nlink);
+}
+
+/* Starts one helper. It runs until the process ends, so @team must last as long. */
 static inline void team_start(struct team *team)
 {
 	pthread_t helper;
 
-	for (unsigned long index = 1; index < team->size; index++)
-		pthread_create(&helper, NULL, team_help, team);
+	pthread_create(&helper, NULL, team_help, team);
 }
 
 #endif
