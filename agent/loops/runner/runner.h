@@ -4,7 +4,7 @@
  * method. Its parts:
  *
  *	levels.c	samples the program, hooks its loops, and picks one
- *	rounds.c	plans jobs in that loop, and has them checked and committed
+ *	rounds.c	serves the parks in that loop, with observe.c, plan.c and commit.c
  *	diagnose.c	learns from a job that failed
  *	machine.c	predicts and compares states
  *	control.c	waits for the program to park, and commands it

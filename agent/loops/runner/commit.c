@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+/* Has a job checked when the program reaches it, and committed if it is right. */
+#include <sys/param.h>
+
+#include "agent/loops/runner/control.h"
+#include "agent/loops/runner/machine.h"
+#include "agent/loops/runner/rounds.h"
+
+/* The program waits for a check for this long, or for this part of its own stretch. */
+#define CHECK_TIME (3 * MILLISECOND)
+#define CHECK_FRACTION 3
+#define LONGEST_CHECK (60 * MILLISECOND)
+
+/* To check and commit a written page, with a margin. A few are the stack's. */
+#define PAGE_COST (10 * MICROSECOND)
+#define FEW_PAGES 8
+
+/* Less than this is compared sooner than it is looked up. */
+#define LEAST_PROTECTED_BYTES (512 * 1024UL)
+
+/* Grows whenever a page that was written is protected again, which hides that from other workers. */
+static uint64_t protections;
+
+void add_saving(int64_t saved_ns)
+{
+	rounds.round_saved_ns += saved_ns;
+	rounds.level->record.saved_ns += saved_ns;
+	runner.page->saved_ns += saved_ns;
+}
+
+uint64_t count_iterations(const struct worker *worker)
+{
+	const struct corelend_loop_worker *shared = worker->shared;
+
+	return shared->answer.has_snapshot ?
+		       saturating_delta(shared->job.snapshot_hits, shared->answer.hits) :
+		       0;
+}
+
+/* Stops the program in earnest: nothing of it can run or change until it is resumed. */
+static bool hold_program(const struct worker *worker)
+{
+	rounds.process = obstacles_check();
+	return !rounds.process.obstacle && rounds.process.is_running &&
+	       rounds.process.has_threads <= worker->shared->job.has_threads && control_block() &&
+	       runner.control.fs_base == rounds.fs_base &&
+	       runner.control.gs_base == rounds.gs_base &&
+	       runner.control.machine.registers[REG_RSP] == (greg_t)rounds.level->plain_stack &&
+	       machine_complete(&runner.control.machine);
+}
+
+static void note_failure(struct worker *worker, bool is_answered, const char *reg)
+{
+	const struct corelend_loop_answer *answer = &worker->shared->answer;
+	struct level *level = rounds.level;
+
+	/* Later jobs of a round fail whenever the loop ends sooner than was thought. */
+	if (rounds.next_job > 1)
+		return;
+	if (!is_answered || (!answer->has_snapshot && answer->ending == CORELEND_ENDING_ASKED)) {
+		level->failures += level->least_job_ns == LONGEST_JOB;
+		level->least_job_ns = MIN(3 * rounds.stretch_ns, LONGEST_JOB);
+		return;
+	}
+	if (rounds.is_fresh && answer->conflict_count && level->record.committed_jobs)
+		level->flushes = true;
+	if (diagnose(level, answer, reg))
+		start_afresh();
+}
+
+/* As with a loop that only fills memory. The iteration at which the worker stopped counts too. */
+static bool costs_more_than_it_saves(const struct worker *worker)
+{
+	uint64_t pages = worker->shared->answer.change_bytes / PAGE_BYTES;
+
+	return !is_eager() && pages > FEW_PAGES &&
+	       pages * PAGE_COST > (count_iterations(worker) + 1) * rounds.level->iteration_ns;
+}
+
+bool check_job(struct worker *worker)
+{
+	struct corelend_loop_answer *answer = &worker->shared->answer;
+	uint64_t timeout_ns = MIN(CHECK_TIME + rounds.stretch_ns / CHECK_FRACTION, LONGEST_CHECK);
+	const char *reg = NULL;
+	bool is_answered;
+
+	if (observation(0)->hits != worker->shared->job.snapshot_hits || !hold_program(worker)) {
+		worker_cancel(worker);
+		return false;
+	}
+	is_answered = worker_check(worker,
+				   worker->protections == protections &&
+					   !rounds.process.has_pinned_pages,
+				   timeout_ns);
+	if (is_answered && answer->has_snapshot) {
+		if (answer->ending != CORELEND_ENDING_UNUSABLE)
+			worker->protections = protections;
+		rounds.level->record.dispatched += count_iterations(worker);
+		runner.page->dispatched += count_iterations(worker);
+		machine_complete(&answer->snapshot);
+		reg = machine_difference(&runner.control.machine, &answer->snapshot,
+					 rounds.level->loop);
+	}
+	if (is_answered && answer->is_valid && !reg && costs_more_than_it_saves(worker)) {
+		rounds.level->record.outcome = LOOP_COSTLY;
+		rounds.level->failures = MOST_FAILURES;
+		return false;
+	}
+	/* Less than an iteration is worth a commit only if it is the loop's last. */
+	if (is_answered && answer->is_valid && !reg &&
+	    (count_iterations(worker) || answer->ending == CORELEND_ENDING_ASKED))
+		return true;
+	note_failure(worker, is_answered, reg);
+	return false;
+}
+
+bool protect_inputs(struct worker *worker)
+{
+	const struct corelend_loop_answer *answer = &worker->shared->answer;
+	size_t count = MIN(answer->reused_count, CORELEND_LOOP_REUSED_RANGES), bytes = 0;
+
+	for (size_t index = 0; index < count; index++)
+		bytes += answer->reused[index].end - answer->reused[index].start;
+	if (bytes < (is_eager() ? 1 : LEAST_PROTECTED_BYTES) || rounds.process.has_filter ||
+	    rounds.process.has_pinned_pages)
+		return false;
+	/* The pages that this worker trusts were found unwritten in this same park. */
+	if (answer->reused_were_written)
+		worker->protections = ++protections;
+	return protect_ranges(answer->reused, count);
+}
+
+void note_success(const struct worker *worker)
+{
+	struct level *level = rounds.level;
+	uint64_t iterations = count_iterations(worker), busy_ns = worker->shared->answer.busy_ns;
+	double worth_ns = iterations * level->iteration_ns;
+
+	add_saving(fmin(worth_ns, busy_ns));
+	level->record.outcome = LOOP_GAINED;
+	level->record.committed_jobs++;
+	level->failures = level->backoffs = 0;
+	level->least_job_ns /= 2;
+	if (iterations > 1 && busy_ns)
+		rounds.speed += (fmin(worth_ns / busy_ns, 1) - rounds.speed) / 2;
+}
+
+bool commit_job(struct worker *worker, struct corelend_loop_counter counter, uint64_t iterations,
+		bool protects)
+{
+	struct loop_record *record = &rounds.level->record;
+
+	/* Beforehand, since the program may exit as soon as it has the job's state. */
+	record->committed += iterations;
+	runner.page->committed += iterations;
+	if (control_commit(worker->shared, rounds.slot, counter)) {
+		/* Only now is it known that the program stayed parked while they were protected. */
+		worker->protected = protects;
+		return true;
+	}
+	if (!runner.ending) {
+		record->committed_jobs--;
+		record->committed -= iterations;
+		runner.page->committed -= iterations;
+		add_saving(-(int64_t)(iterations * rounds.level->iteration_ns));
+	}
+	return false;
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* Records the program's state at each park. */
+#include <string.h>
+#include <sys/param.h>
+#include <sys/uio.h>
+
+#include "agent/loops/runner/control.h"
+#include "agent/loops/runner/machine.h"
+#include "agent/loops/runner/rounds.h"
+
+static void cancel_jobs(void)
+{
+	while (rounds.next_job < rounds.job_count)
+		worker_cancel(rounds.workers[rounds.next_job++]);
+	rounds.is_planned = false;
+}
+
+void start_afresh(void)
+{
+	cancel_jobs();
+	rounds.observations = 0;
+	rounds.is_fresh = true;
+}
+
+static void read_images(struct corelend_loop_state *state)
+{
+	uintptr_t stack = state->machine.registers[REG_RSP] & ~(PAGE_BYTES - 1);
+	struct iovec remote[CORELEND_LOOP_IMAGES] = { 0 };
+	size_t count = 0;
+	ssize_t bytes;
+
+	for (; count < STACK_IMAGES && stack < runner.stack.end; stack += PAGE_BYTES)
+		state->addresses[count++] = stack;
+	for (size_t index = 0; index < rounds.level->watched_count; index++)
+		state->addresses[count++] = rounds.level->watched[index];
+	for (size_t index = 0; index < count; index++)
+		remote[index] = (struct iovec){ (void *)state->addresses[index], PAGE_BYTES };
+	bytes = process_vm_readv(runner.pid,
+				 &(struct iovec){ state->images, sizeof(state->images) }, 1, remote,
+				 count, 0);
+	state->image_count = MAX(bytes, 0) / PAGE_BYTES;
+	if (state->image_count < count)
+		rounds.level->watched_count = 0;
+}
+
+/*
+ * Workers ignore the stack below its pointer, and the registers that the loop's site does not use.
+ * So the program must be at that site, and not in a coroutine or a signal handler.
+ */
+static bool is_at_site(const struct corelend_loop_state *state)
+{
+	struct level *level = rounds.level;
+	uintptr_t pointer = state->machine.registers[REG_RSP], site = 0;
+	size_t offset = (pointer + sizeof(site)) - state->addresses[0];
+	gregset_t registers;
+
+	if (offset + sizeof(site) <= MIN(state->image_count, STACK_IMAGES) * PAGE_BYTES)
+		memcpy(&site, (const char *)state->images + offset, sizeof(site));
+	if (site != level->loop->site)
+		return false;
+	memcpy(registers, state->machine.registers, sizeof(registers));
+	registers[REG_RSP] += CORELEND_LOOP_STUB_STACK;
+	registers[REG_RIP] = site;
+	if (pointer != level->plain_stack || !rounds.observations) {
+		if ((pointer < runner.stack.start && !control_find_stack()) ||
+		    !program_stack_is_plain(runner.program, registers))
+			return false;
+		level->plain_stack = pointer;
+	}
+	rounds.distances[0] = rounds.distances[1];
+	rounds.has_distance = loop_distance(runner.program, level->loop, registers,
+					    &rounds.distances[1]);
+	return true;
+}
+
+bool observe(uint64_t now_ns)
+{
+	struct corelend_loop_state *state = observation(1), *last = observation(0);
+	struct level *level = rounds.level;
+
+	state->hits = runner.control.counters[rounds.slot].hits;
+	state->machine = runner.control.machine;
+	read_images(state);
+	if (!machine_complete(&state->machine) || !is_at_site(state))
+		return false;
+	if (rounds.left_ns && state->hits > rounds.left_hits &&
+	    (!rounds.next_job || rounds.next_job == rounds.job_count))
+		level->iteration_ns = (double)(now_ns - rounds.left_ns) /
+				      (state->hits - rounds.left_hits);
+	/* A job that stops at a limit has the program park there again. */
+	if (rounds.observations && state->hits <= last->hits) {
+		*last = *state;
+		return true;
+	}
+	if (rounds.observations &&
+	    state->machine.registers[REG_RSP] != last->machine.registers[REG_RSP]) {
+		rounds.states[0] = *state;
+		start_afresh();
+	}
+	rounds.observations++;
+	return true;
+}
+
+int64_t iterations_left(uint64_t hits)
+{
+	int64_t steps = observation(0)->hits - observation(1)->hits;
+	int64_t change = (uint64_t)rounds.distances[1] - rounds.distances[0];
+	double left;
+
+	if (!rounds.has_distance || !change || change % steps)
+		return INT64_MAX;
+	left = -(double)rounds.distances[1] * steps / change;
+	if (left < 0 || left > INT64_MAX / 2)
+		return INT64_MAX;
+	return (int64_t)left - (int64_t)(hits - observation(0)->hits);
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/* Predicting and comparing the states of a program. */
+#include "agent/loops/runner/machine.h"
+
+#include <string.h>
+
+#include "tests/unit/unit.h"
+
+#define XMM(number) (160 + 16 * (number))
+#define MXCSR 24
+#define X87_TAGS 4
+#define X87_FIRST 32
+#define X87_LAST_INSTRUCTION 8
+#define COMPONENTS_IN_USE 512
+
+static struct corelend_loop_state earlier, latest, predicted;
+
+/* Of a word of memory that was @first at hit 100 and @second @steps later, 1000 hits after that. */
+static uint64_t predict(uint64_t first, uint64_t second, uint64_t steps)
+{
+	earlier = (struct corelend_loop_state){ .hits = 100, .image_count = 1 };
+	latest = (struct corelend_loop_state){ .hits = 100 + steps, .image_count = 1 };
+	earlier.images[0][7] = earlier.machine.registers[REG_RBX] = first;
+	latest.images[0][7] = latest.machine.registers[REG_RBX] = second;
+	machine_predict(&predicted, &earlier, &latest, latest.hits + 1000);
+	assert_int_equal(predicted.machine.registers[REG_RBX], predicted.images[0][7]);
+	return predicted.images[0][7];
+}
+
+static void steps_are_continued(void **state)
+{
+	assert_int_equal(predict(5, 5, 3), 5);
+	assert_int_equal(predict(0x7f0000001000, 0x7f0000001030, 3), 0x7f0000001030 + 16000);
+	assert_int_equal(predict(5000, 4996, 4), 3996);
+	assert_int_equal(predict(0xfffffff0, 0x100000010, 2), 0x100000010 + 16000);
+}
+
+static void what_has_no_equal_steps_stays(void **state)
+{
+	assert_int_equal(predict(7, 8, 50), 8);
+}
+
+static void a_counter_may_share_its_word(void **state)
+{
+	assert_int_equal(predict(10ULL << 32 | 0xdeadbeef, 11ULL << 32 | 0x12345678, 1) >> 32,
+			 1011);
+	assert_int_equal((uint32_t)predict(77ULL << 32 | 10, 79ULL << 32 | 13, 3), 1013);
+}
+
+static void a_page_that_is_newly_watched_is_taken_as_it_is(void **state)
+{
+	predict(1, 3, 2);
+	latest.addresses[0] = 4096;
+	machine_predict(&predicted, &earlier, &latest, 5000);
+	assert_int_equal(predicted.images[0][7], 3);
+}
+
+static struct corelend_machine one, other;
+
+static void only_live_registers_count(void **state)
+{
+	struct loop loop = { 0 };
+
+	one = other = (struct corelend_machine){ 0 };
+	assert_null(machine_difference(&one, &other, &loop));
+	other.registers[REG_R13] = 1;
+	other.registers[REG_EFL] = 0x40;
+	other.xsave[XMM(3) + 15] = 1;
+	assert_string_equal(machine_difference(&one, &other, &loop), "r13");
+	loop.dead_registers = 1 << REG_R13;
+	assert_string_equal(machine_difference(&one, &other, &loop), "eflags");
+	loop.dead_registers |= 1 << REG_EFL;
+	assert_string_equal(machine_difference(&one, &other, &loop), "xmm3");
+	loop.dead_vectors = 1 << 3;
+	assert_null(machine_difference(&one, &other, &loop));
+}
+
+static void modes_and_the_stack_pointer_always_count(void **state)
+{
+	const struct loop loop = { .dead_registers = ~0U, .dead_vectors = ~0U };
+
+	one = other = (struct corelend_machine){ 0 };
+	other.xsave[X87_LAST_INSTRUCTION] = other.xsave[X87_FIRST] = 1;
+	assert_null(machine_difference(&one, &other, &loop));
+	one.xsave[X87_TAGS] = other.xsave[X87_TAGS] = 0x80;
+	assert_string_equal(machine_difference(&one, &other, &loop), "st");
+	other.xsave[MXCSR] = 0x20;
+	assert_string_equal(machine_difference(&one, &other, &loop), "mxcsr");
+	other.registers[REG_EFL] = 0x400;
+	assert_string_equal(machine_difference(&one, &other, &loop), "eflags");
+	other.registers[REG_RSP] = 8;
+	assert_string_equal(machine_difference(&one, &other, &loop), "rsp");
+}
+
+static void an_unused_component_has_its_initial_value(void **state)
+{
+	one = other = (struct corelend_machine){ 0 };
+	memset(&one.xsave[XMM(0)], 0x55, XMM(16) - XMM(0));
+	other.xsave[COMPONENTS_IN_USE] = 0x3;
+	memcpy(other.xsave, &(uint16_t){ 0x37f }, sizeof(uint16_t));
+	assert_true(machine_complete(&one) && machine_complete(&other));
+	assert_null(machine_difference(&one, &other, &(struct loop){ 0 }));
+	one.xsave[COMPONENTS_IN_USE + 2] = 0x2;
+	assert_false(machine_complete(&one));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(steps_are_continued),
+		cmocka_unit_test(what_has_no_equal_steps_stays),
+		cmocka_unit_test(a_counter_may_share_its_word),
+		cmocka_unit_test(a_page_that_is_newly_watched_is_taken_as_it_is),
+		cmocka_unit_test(only_live_registers_count),
+		cmocka_unit_test(modes_and_the_stack_pointer_always_count),
+		cmocka_unit_test(an_unused_component_has_its_initial_value),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
