@@ -11,7 +11,8 @@
  *	...				the instructions that the jump has replaced
  *	jmp	site + length
  *
- * A stub is never used for another site, since a thread may be in it at any time.
+ * A stub is used for another site only if there is no more room, and no thread can be in it. So a
+ * hook must not be placed while a worker's result, which may end anywhere, can still be committed.
  * Whenever the runner dies, the program is left with whole hooks or none.
  */
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_PATCH_H

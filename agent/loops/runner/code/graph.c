@@ -11,9 +11,11 @@
 #define MOST_CASES 1024
 #define MOST_EDGES 65536
 
-/* How many instructions before its jump a table is read, and how many before that it is named. */
+/* A table is read at most this many instructions before its jump. */
 #define TABLE_READ_REACH 6
-#define TABLE_ADDRESS_REACH 512
+
+/* The length of "lea table(%rip), %register". */
+#define LEA_BYTES 7
 
 bool decode(struct module *module, uintptr_t address, struct decoded *decoded)
 {
@@ -148,38 +150,6 @@ struct jump_table {
 	size_t entry_size;
 };
 
-/* A guess from the usual instructions. Only the shape of the loops depends on it. */
-static struct jump_table find_table(const struct function *function, const struct instruction *jump)
-{
-	size_t reach = MIN(jump - function->instructions, TABLE_ADDRESS_REACH);
-	ZydisRegister base = ZYDIS_REGISTER_NONE;
-	struct decoded decoded;
-
-	for (size_t back = 0; back <= reach && (base || back < TABLE_READ_REACH); back++) {
-		const struct instruction *at = jump - back;
-		const ZydisDecodedOperand *source = &decoded.operands[back ? 1 : 0];
-
-		if (!decode(function->module, at->address, &decoded) ||
-		    decoded.is.operand_count_visible != (back ? 2 : 1))
-			continue;
-		if (source->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-			if (!base && decoded.is.mnemonic == ZYDIS_MNEMONIC_ADD)
-				base = source->reg.value;
-		} else if (source->type != ZYDIS_OPERAND_TYPE_MEMORY) {
-			continue;
-		} else if (!base && !source->mem.base && source->mem.scale == 8) {
-			return (struct jump_table){ source->mem.disp.value, 8 };
-		} else if (decoded.is.mnemonic == ZYDIS_MNEMONIC_LEA &&
-			   source->mem.base == ZYDIS_REGISTER_RIP &&
-			   decoded.operands[0].reg.value == base) {
-			return (struct jump_table){
-				at->address + at->length + source->mem.disp.value, 4
-			};
-		}
-	}
-	return (struct jump_table){ 0 };
-}
-
 static struct instruction *table_case(const struct function *function, struct jump_table table,
 				      size_t number)
 {
@@ -192,6 +162,52 @@ static struct instruction *table_case(const struct function *function, struct ju
 		return NULL;
 	memcpy(&value, entry, table.entry_size);
 	return starting_at(function, table.entry_size == 8 ? value : table.start + (int32_t)value);
+}
+
+/* The address may be loaded outside a loop, which can be laid out after the jump as well. */
+static struct jump_table find_table_in(const struct function *function,
+				       const struct instruction *jump, ZydisRegister base)
+{
+	size_t index = jump - function->instructions;
+	struct decoded decoded;
+	const ZydisDecodedOperand *source = &decoded.operands[1];
+
+	for (size_t tried = 0; tried < function->instruction_count; tried++) {
+		const struct instruction *at;
+		struct jump_table table;
+
+		index = (index ?: function->instruction_count) - 1;
+		at = &function->instructions[index];
+		if (at->length != LEA_BYTES || !decode(function->module, at->address, &decoded) ||
+		    decoded.is.mnemonic != ZYDIS_MNEMONIC_LEA ||
+		    source->mem.base != ZYDIS_REGISTER_RIP || decoded.operands[0].reg.value != base)
+			continue;
+		table = (struct jump_table){ at->address + at->length + source->mem.disp.value, 4 };
+		if (table_case(function, table, 0))
+			return table;
+	}
+	return (struct jump_table){ 0 };
+}
+
+/* A guess from the usual instructions. Only the shape of the loops depends on it. */
+static struct jump_table find_table(const struct function *function, const struct instruction *jump)
+{
+	struct decoded decoded;
+
+	for (int back = 0; back <= MIN(jump - function->instructions, TABLE_READ_REACH); back++) {
+		const ZydisDecodedOperand *source = &decoded.operands[back ? 1 : 0];
+
+		if (!decode(function->module, jump[-back].address, &decoded) ||
+		    decoded.is.operand_count_visible != (back ? 2 : 1))
+			continue;
+		if (source->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    decoded.is.mnemonic == ZYDIS_MNEMONIC_ADD)
+			return find_table_in(function, jump, source->reg.value);
+		if (source->type == ZYDIS_OPERAND_TYPE_MEMORY && !source->mem.base &&
+		    source->mem.scale == 8)
+			return (struct jump_table){ source->mem.disp.value, 8 };
+	}
+	return (struct jump_table){ 0 };
 }
 
 /* Jumps are collected before there are blocks to join. */

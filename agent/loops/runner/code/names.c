@@ -123,7 +123,10 @@ static bool print_symbol(Dwfl_Module *symbols, uintptr_t address, char *text, si
 
 static void print_offset(const struct module *module, uintptr_t address, char *text, size_t size)
 {
-	snprintf(text, size, "%s+%#" PRIxPTR, lbasename(module->path), address - module->bias);
+	const char *name = lbasename(module->path);
+	const char *end = strstr(name, " (deleted)") ?: strchr(name, '\0');
+
+	snprintf(text, size, "%.*s+%#" PRIxPTR, (int)(end - name), name, address - module->bias);
 }
 
 /* The innermost function that was inlined at @address and has @other too, or NULL. */

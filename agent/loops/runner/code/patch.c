@@ -5,6 +5,7 @@
 
 #include "agent/loops/runner/code/process.h"
 #include "agent/loops/runner/code/stub.h"
+#include "common/process.h"
 
 static struct natural_loop *natural(struct loop *loop)
 {
@@ -90,37 +91,75 @@ static bool site_is_unchanged(const struct natural_loop *loop)
 	       !memcmp(now, module_bytes(module, site.start, size), size);
 }
 
-/* Uses the stub that the site has had before, or else the first that is free. */
-static bool place_hook(struct program *program, const struct patch *patch)
+/* The stub that the site has had before, or else a new one, or else one that is out of use. */
+static int choose_stub(const struct natural_loop *loop, bool *is_anothers)
 {
-	const struct natural_loop *loop = natural(patch->loop);
 	struct module *module = loop->function->module;
 	struct stub stub, old;
+	int unused = -1;
 
-	if (!module_is_loaded(program, module) || !is_file_code(program, patch->loop->site) ||
-	    !site_is_unchanged(loop))
-		return false;
-	for (unsigned int number = 0;; number++) {
-		uintptr_t address = stub_address(module, number);
-
-		if (!address || !stub_build(module, loop->site, loop->site_count, address, &stub))
-			return false;
-		stub.entry = patch->entry;
+	*is_anothers = false;
+	for (int number = 0; stub_address(module, number); number++) {
+		stub_build(module, loop->site, loop->site_count, stub_address(module, number),
+			   &stub);
 		if (!stub_read(module, number, &old) || stub_has_same_code(&old, &stub))
-			return is_file_code(program, address) && stub_hook(module, number, &stub);
+			return number;
+		if (!stub_is_hooked(module, number, &old))
+			unused = number;
 	}
+	*is_anothers = true;
+	return unused;
 }
 
-/* Whether the thread will not go on from the middle of the jump, now or after a signal handler. */
-static bool is_clear_of(struct program *program, const struct user_regs_struct *stopped,
-			const struct natural_loop *loop)
+/* Whether no signal handler can return to wherever it has interrupted the thread. */
+static bool has_plain_stack(struct program *program, const struct user_regs_struct *stopped)
 {
-	struct range inside = { loop->site->address + 1, site_range(loop).end };
 	gregset_t registers;
 
 	registers_from_ptrace(stopped, registers);
-	return loop->site_count == 1 ||
-	       (!range_has(inside, stopped->rip) && program_stack_is_plain(program, registers));
+	return program_stack_is_plain(program, registers);
+}
+
+static bool is_outside_stubs(struct program *program, uintptr_t pc)
+{
+	const struct module *module = module_at(program, pc);
+
+	return module && module_is_programs_own(module) && range_has(module->code, pc);
+}
+
+static bool has_one_thread(pid_t pid)
+{
+	unsigned long threads;
+
+	return process_status_numbers(pid, "Threads", &threads, 1) && threads == 1;
+}
+
+/* Returns 0, -EAGAIN if the thread is in the way, or another error if the site is of no use. */
+static int place_hook(struct program *program, const struct user_regs_struct *stopped,
+		      const struct patch *patch)
+{
+	const struct natural_loop *loop = natural(patch->loop);
+	struct range site = site_range(loop);
+	struct module *module = loop->function->module;
+	bool is_anothers;
+	struct stub stub;
+	int number;
+
+	if (!module_is_loaded(program, module) || !is_file_code(program, site.start) ||
+	    !site_is_unchanged(loop))
+		return -ESTALE;
+	number = choose_stub(loop, &is_anothers);
+	if (number < 0 || !is_file_code(program, stub_address(module, number)) ||
+	    !stub_build(module, loop->site, loop->site_count, stub_address(module, number),
+			&stub) ||
+	    (is_anothers && !has_one_thread(program->pid)))
+		return -ENOSPC;
+	if ((stopped->rip > site.start && stopped->rip < site.end) ||
+	    (is_anothers && !is_outside_stubs(program, stopped->rip)) ||
+	    ((is_anothers || loop->site_count > 1) && !has_plain_stack(program, stopped)))
+		return -EAGAIN;
+	stub.entry = patch->entry;
+	return stub_hook(module, number, &stub) ? 0 : -EIO;
 }
 
 /* Does what is slow before the stop. */
@@ -151,19 +190,20 @@ int patch_apply(struct program *program, const struct patch *patches, size_t cou
 	if (stands_still)
 		remove_bypassed_hooks(program);
 	for (const struct patch *patch = patches; patch < patches + count; patch++) {
-		if (patch->slot < 0) {
+		int result = stop_error ?: -EAGAIN;
+
+		if (patch->slot < 0 || stands_still)
 			remove_hook(program, patch->loop, stands_still);
-		} else if (!patch->loop->site) {
+		if (patch->slot < 0 || !patch->loop->site)
 			continue;
-		} else if (!stands_still || !is_clear_of(program, &stopped, natural(patch->loop))) {
-			error = stop_error ?: -EAGAIN;
-		} else {
-			remove_hook(program, patch->loop, true);
-			if (place_hook(program, patch))
-				patch->loop->slot = patch->slot;
-			else
-				patch->loop->site = 0;
-		}
+		if (stands_still)
+			result = place_hook(program, &stopped, patch);
+		if (!result)
+			patch->loop->slot = patch->slot;
+		else if (stands_still && result != -EAGAIN)
+			patch->loop->site = 0;
+		else
+			error = result;
 	}
 	if (!stop_error)
 		thread_resume(program->pid);
