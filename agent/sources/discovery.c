@@ -95,8 +95,7 @@ static void add_candidate(struct discovery *discovery, pid_t pid)
 	TAILQ_FOREACH(candidate, &discovery->processes, link)
 		if (candidate->pid == pid)
 			return;
-	/* A run that is the first process of a container inherits the agent. */
-	if (pid == getpid() || discovery->process_count == MOST_PROCESSES)
+	if (discovery->process_count == MOST_PROCESSES)
 		return;
 	candidate = calloc(1, sizeof(*candidate));
 	if (!candidate)
@@ -125,9 +124,11 @@ static void forget_candidates(struct discovery *discovery)
 static void add_children(struct discovery *discovery, pid_t pid)
 {
 	struct pid_list children = process_children(pid);
+	bool is_ours = children.count && (pid == discovery->run.owner.pid || !is_command(pid));
 
-	if (children.count && (pid == discovery->run.owner.pid || !is_command(pid)))
-		for (size_t index = 0; index < children.count; index++)
+	/* A run that is the first process of a container inherits the agent. */
+	for (size_t index = 0; is_ours && index < children.count; index++)
+		if (children.pids[index] != getpid())
 			add_candidate(discovery, children.pids[index]);
 	free(children.pids);
 }

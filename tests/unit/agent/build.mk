@@ -14,3 +14,8 @@ MODELLED := cpus_get_affinity cpus_set_affinity mask_read_whole cgroup_cpus proc
 	    process_list process_newest clock_gettime nanosleep
 $(addprefix $(BUILD)/tests/,unit/agent/masks sanitized/agent/masks): \
 	private UNIT_LIBS_agent += $(MODELLED:%=-Wl,--wrap=%)
+
+MODELLED_FOR_LOOPS := process_cpu_ns process_schedule process_times process_task_status \
+		      process_runnable posix_spawn
+$(addprefix $(BUILD)/tests/,unit/agent/loops sanitized/agent/loops): \
+	private UNIT_LIBS_agent += $(MODELLED_FOR_LOOPS:%=-Wl,--wrap=%)

@@ -142,12 +142,28 @@ static void teams_have_their_sizes_for_each_cpu_count(void **state)
 	expect_verdict(&model.verdicts[0], 7, true, 4e6);
 }
 
+static void it_gains_a_table_of_loops_with_the_first_that_is_put(void **state)
+{
+	static const struct workload_key key = { 1000, "1x4x8", "", "gemm", 1 };
+	static const struct loop_policy learnt = { .loops[0] = { 7, 1, { { 0.5F, 3 } } } };
+	static struct loop_policy policy;
+
+	assert_true(store_get_loops(&store, &key, &policy));
+	assert_int_equal(policy.loops[0].key, 0);
+	assert_true(store_put_loops(&store, &key, &learnt) && store_commit(&store));
+	store_close(&store);
+	assert_true(store_open(&store, path, false, 0) && store_get_loops(&store, &key, &policy));
+	assert_int_equal(policy.loops[0].options[0].visits, 3);
+	the_policy_has_its_values_and_no_others(state);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_row_has_its_key_features_and_cells),
 		cmocka_unit_test(the_policy_has_its_values_and_no_others),
 		cmocka_unit_test(teams_have_their_sizes_for_each_cpu_count),
+		cmocka_unit_test(it_gains_a_table_of_loops_with_the_first_that_is_put),
 	};
 
 	return cmocka_run_group_tests(tests, open_copy, remove_copy);

@@ -248,6 +248,40 @@ static void a_killed_writer_leaves_whole_rows(void **state)
 		assert_int_equal(found.rows[index].count, 2);
 }
 
+static void loops_add_up_within_a_bound_until_forgotten(void **state)
+{
+	static struct loop_policy learnt, policy;
+	struct workload_key key = tree;
+	int64_t count;
+
+	learnt.loops[5] = (struct loop_values){ UINT64_MAX, 2, { { 0.5F, 3 }, { NAN, 1 } } };
+	assert_true(store_put_loops(&store, &key, &learnt));
+	learnt.loops[5].key = 7;
+	key.learnt_ms++;
+	assert_true(store_put_loops(&store, &key, &learnt) &&
+		    store_get_loops(&store, &key, &policy));
+	assert_int_equal(policy.loops[0].key, 7);
+	assert_int_equal(policy.loops[1].key, UINT64_MAX);
+	assert_int_equal(policy.loops[1].warmup_shift, 2);
+	assert_true(policy.loops[1].options[0].value == 0.5F && !policy.loops[1].options[1].visits);
+	key.uid++;
+	assert_true(store_get_loops(&store, &key, &policy) && !policy.loops[0].key);
+
+	for (unsigned int round = 0; round < 17; round++, key.learnt_ms++) {
+		for (size_t index = 0; index < LOOP_POLICY_LOOPS; index++) {
+			learnt.loops[index].key = 1 + round * LOOP_POLICY_LOOPS + index;
+			for (size_t option = 0; option < LOOP_OPTIONS; option++)
+				learnt.loops[index].options[option] = (struct q_value){ 1, 1 };
+		}
+		assert_true(store_put_loops(&store, &key, &learnt));
+	}
+	assert_true(store_get_loops(&store, &key, &policy));
+	assert_int_equal(policy.loops[0].key, learnt.loops[0].key);
+	assert_true(store_forget(&store, key.uid, "tree", &count));
+	assert_int_equal(count, 8192);
+	assert_true(store_get_loops(&store, &tree, &policy) && policy.loops[1].key);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
@@ -258,6 +292,7 @@ int main(void)
 		TEST(many_runs_push_out_neither_the_verdict_nor_an_import),
 		TEST(a_policy_comes_back_to_its_own_program_until_forgotten),
 		TEST(a_policy_of_another_layout_is_passed_over_and_then_replaced),
+		TEST(loops_add_up_within_a_bound_until_forgotten),
 		TEST(writers_that_race_to_create_it_lose_nothing),
 		TEST(a_killed_writer_leaves_whole_rows),
 	};

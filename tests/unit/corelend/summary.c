@@ -70,6 +70,23 @@ static void speculation_is_summed_up_and_a_loss_admitted(void **state)
 		"corelend: a: 13 attempts failed because why; 265 more were discarded\ncorelend: ");
 }
 
+static void loops_get_their_gain_or_one_line(void **state)
+{
+	expect_summary(
+		1,
+		"[{'name':'a', 'age_ms':1000, 'speculation':{'dispatched':50, 'saved_ms':700, 'loops':["
+		"{'function':'f', 'source':'f.c:3', 'share':0.9, 'saved_ms':700, 'gain':1.8},"
+		"{'function':'main'}]}}]",
+		"corelend: a: loops ran ahead on lent cores; saved 700 ms in 1.00 s (1.70x)\n"
+		"corelend: a: the loop in f (f.c:3) took 90% of the time, at 1.80x\ncorelend: ");
+	expect_summary(1,
+		       "[{'name':'a', 'age_ms':1000, 'speculation':{'loops':[{'outcome':'untried'},"
+		       "{'function':'f', 'outcome':'too_short', 'reason':'It is short'}]}}]",
+		       "corelend: a: its loops gained nothing; in f, it is short\ncorelend: ");
+	expect_summary(1, "[{'name':'a', 'speculation':{'obstacle':'why', 'loops':[{}]}}]",
+		       "corelend: a: its loops ran serially: why\ncorelend: ");
+}
+
 static void openmp_gets_its_totals_and_its_reason(void **state)
 {
 	expect_summary(
@@ -103,6 +120,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_search_is_summed_up),
 		cmocka_unit_test(speculation_is_summed_up_and_a_loss_admitted),
+		cmocka_unit_test(loops_get_their_gain_or_one_line),
 		cmocka_unit_test(openmp_gets_its_totals_and_its_reason),
 		cmocka_unit_test(only_the_longest_lived_of_many_are_shown),
 	};
