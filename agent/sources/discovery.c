@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -24,7 +25,10 @@
 #define QUIET_PER_PERIOD 32
 #define TIMER_ACCURACY_US 250
 
-/* They take at most one part in so many of a CPU, which is an idle one. */
+/* Any wake-up adds a runnable task for a moment, so the first reading of a full load is repeated. */
+#define SECOND_READING (2 * MILLISECOND)
+
+/* Scans take at most one part in so many of a CPU, which is an idle one. */
 #define COST_RATIO 25
 
 /* How long a process must have computed. Most of the processes of a build or a script end sooner. */
@@ -57,13 +61,14 @@
  * @cpu_ns: its CPU time at the last scan
  * @since_ns: since when it has had nearly all of a CPU, as far as is known
  * @since_cpu_ns: its CPU time then
- * @others_ns: the CPU time of its other threads, when it was last examined
+ * @main_ns: the CPU time of its main thread, when it was last examined
+ * @others_ns: and that of its other threads
  * @times: its user and system time at the start of the USER_TIME_WINDOW
  */
 struct candidate {
 	TAILQ_ENTRY(candidate) link;
 	pid_t pid;
-	uint64_t cpu_ns, since_ns, since_cpu_ns, others_ns;
+	uint64_t cpu_ns, since_ns, since_cpu_ns, main_ns, others_ns;
 	struct process_times times;
 };
 
@@ -149,13 +154,23 @@ static void follow_clock(struct candidate *candidate, uint64_t cpu_ns, uint64_t 
 	candidate->cpu_ns = cpu_ns;
 }
 
+static bool is_runnable(pid_t pid)
+{
+	char *state = process_status_value(pid, "State");
+	bool runnable = state && *state == 'R';
+
+	free(state);
+	return runnable;
+}
+
 static bool are_other_threads_idle(struct candidate *candidate)
 {
-	uint64_t before_ns = candidate->others_ns;
+	uint64_t main_ns = candidate->main_ns, others_ns = candidate->others_ns;
 
-	candidate->others_ns = saturating_delta(process_schedule(candidate->pid).run_ns,
-						process_cpu_ns(candidate->pid));
-	return saturating_delta(before_ns, candidate->others_ns) < COMPUTING_TIME / SLACK_FRACTION;
+	candidate->main_ns = process_schedule(candidate->pid).run_ns;
+	candidate->others_ns = saturating_delta(candidate->main_ns, process_cpu_ns(candidate->pid));
+	return SLACK_FRACTION * saturating_delta(others_ns, candidate->others_ns) <
+	       saturating_delta(main_ns, candidate->main_ns);
 }
 
 static bool is_mostly_in_user_mode(struct candidate *candidate)
@@ -200,7 +215,8 @@ static void examine(struct discovery *discovery, struct candidate *candidate, bo
 
 	if (client && (client->view.computes || client->group != run->group))
 		return;
-	if (!are_other_threads_idle(candidate) || !(eager || is_mostly_in_user_mode(candidate)) ||
+	if (!is_runnable(candidate->pid) || !are_other_threads_idle(candidate) ||
+	    !(eager || is_mostly_in_user_mode(candidate)) ||
 	    !process_has_only_uid(candidate->pid, run->owner.uid))
 		return;
 	client = client ?: join(discovery, candidate, now_ns);
@@ -240,12 +256,25 @@ static uint64_t scan(struct discovery *discovery, bool eager, uint64_t now_ns)
 			continue;
 		}
 		follow_clock(candidate, cpu_ns, now_ns);
-		if (has_run && now_ns - candidate->since_ns >= needed_ns)
+		if (cpu_ns == candidate->since_cpu_ns)
+			continue;
+		if (now_ns - candidate->since_ns >= needed_ns)
 			examine(discovery, candidate, eager, now_ns);
-		else if (has_run)
+		else
 			due_ns = MIN(due_ns, candidate->since_ns + needed_ns);
 	}
 	return due_ns;
+}
+
+/* The agent is one of the runnable tasks, and so is every worker that has a job. */
+static uint64_t scan_if_idle(struct discovery *discovery, bool eager, uint64_t now_ns)
+{
+	bool was_busy = discovery->was_busy;
+
+	discovery->was_busy = process_runnable() > discovery->cpu_count;
+	if (!discovery->was_busy)
+		return scan(discovery, eager, now_ns);
+	return was_busy ? UINT64_MAX : now_ns + SECOND_READING;
 }
 
 static void set_timer(struct discovery *discovery, uint64_t due_ns)
@@ -265,14 +294,31 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *context)
 	uint64_t period_ns = MAX((now_ns - discovery->active_ns) / QUIET_PER_PERIOD,
 				 eager ? EAGER_TIME : SHORTEST_PERIOD);
 
+	{
+		FILE *f = fopen("/tmp/ag/log", "a");
+		fprintf(f,
+			"D %lu "
+			"scan r=%u"
+			"\n",
+			monotonic_ns(), process_runnable());
+		fclose(f);
+	}
 	agent_charge(agent, NULL);
-	/* The agent is one of the runnable tasks, and so is every worker that has a job. */
-	if (settings_allow_loops(&settings) && process_runnable() <= discovery->cpu_count &&
+	if (settings_allow_loops(&settings) &&
 	    !user_is_throttled(&agent->users, discovery->run.user, now_ns))
-		due_ns = scan(discovery, eager, now_ns);
+		due_ns = scan_if_idle(discovery, eager, now_ns);
 	agent_charge(agent, discovery->run.user);
 	due_ns = MIN(due_ns, now_ns + MIN(period_ns, LONGEST_PERIOD));
 	used_ns = thread_cpu_ns() - used_ns;
+	{
+		FILE *f = fopen("/tmp/ag/log", "a");
+		fprintf(f,
+			"D %lu "
+			"cost %lu"
+			"\n",
+			monotonic_ns(), used_ns / 1000);
+		fclose(f);
+	}
 	set_timer(discovery, MAX(due_ns, now_ns + COST_RATIO * used_ns));
 	return 0;
 }

@@ -31,6 +31,7 @@ struct discovery_args {
  * @run: see there
  * @timer: for the next scan; NULL if its user has ruled out loops
  * @cpu_count: how many CPUs were online when it was opened
+ * @was_busy: none of them was idle at the last reading
  * @active_ns: when it was opened, or a process last began or ceased to be a client that computes
  * @scanned_ns: when @processes were last brought up to date
  * @processes: those of the tree that are known, parents first
@@ -42,6 +43,7 @@ struct discovery {
 	struct discovery_args run;
 	sd_event_source *timer;
 	unsigned int cpu_count;
+	bool was_busy;
 	uint64_t active_ns, scanned_ns;
 	TAILQ_HEAD(, candidate) processes;
 	unsigned int process_count;

@@ -13,7 +13,7 @@
 #define IDLE_FRACTION 4
 
 /* A program keeps its loan over a pause this long, as for reading its next input. */
-#define LINGER (200 * MILLISECOND)
+#define LINGER (120 * MILLISECOND)
 
 static void begin_window(struct usage *usage, pid_t pid, uint64_t now_ns)
 {

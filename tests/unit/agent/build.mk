@@ -16,6 +16,6 @@ $(addprefix $(BUILD)/tests/,unit/agent/masks sanitized/agent/masks): \
 	private UNIT_LIBS_agent += $(MODELLED:%=-Wl,--wrap=%)
 
 MODELLED_FOR_LOOPS := process_cpu_ns process_schedule process_times process_task_status \
-		      process_runnable posix_spawn
+		      process_runnable process_status_value posix_spawn
 $(addprefix $(BUILD)/tests/,unit/agent/loops sanitized/agent/loops): \
 	private UNIT_LIBS_agent += $(MODELLED_FOR_LOOPS:%=-Wl,--wrap=%)

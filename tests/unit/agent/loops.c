@@ -66,6 +66,7 @@ struct task_schedule __wrap_process_schedule(pid_t pid);
 struct process_times __wrap_process_times(pid_t pid);
 bool __wrap_process_task_status(pid_t pid, pid_t tid, struct task_status *status);
 unsigned int __wrap_process_runnable(void);
+char *__wrap_process_status_value(pid_t pid, const char *key);
 int __wrap_posix_spawn(pid_t *pid);
 
 uint64_t __wrap_process_cpu_ns(pid_t pid)
@@ -98,6 +99,12 @@ bool __wrap_process_task_status(pid_t pid, pid_t tid, struct task_status *status
 unsigned int __wrap_process_runnable(void)
 {
 	return model.runnable;
+}
+
+char *__wrap_process_status_value(pid_t pid, const char *key)
+{
+	assert_string_equal(key, "State");
+	return strdup(pid == model.program ? "R (running)" : "S (sleeping)");
 }
 
 int __wrap_posix_spawn(pid_t *pid)
@@ -157,6 +164,7 @@ static void open_run(const char *setting)
 	char error[256];
 
 	need_two_cpus();
+	assert_true(settings_parse(&request.settings, "gang=off", error, sizeof(error)));
 	assert_true(!setting || settings_parse(&request.settings, setting, error, sizeof(error)));
 	model.program = model.program ?: start_sleeper();
 	run = protocol_connect(path);
@@ -259,8 +267,9 @@ static void only_a_lone_thread_in_user_mode_beside_an_idle_cpu_is_found(void **s
 	model.system_share = 0;
 	model.runnable = CORELEND_MAX_CPUS + 1;
 	pass(WHILE);
-	model.runnable = 2;
 	model.others_rate = 1;
+	pass(WHILE);
+	model.runnable = 2;
 	pass(WHILE);
 	assert_int_equal(agent.client_count, 0);
 	model.others_rate = 0;
