@@ -57,6 +57,7 @@
 	DO(kmp_set_blocktime_)                            \
 	DO(exec_blas_async)                               \
 	DO(exec_blas_async_wait)                          \
+	DO(goto_set_num_threads)                          \
 	DO(blas_memory_alloc)
 
 #define HOOK_KIND_NAME(kind, symbol) kind,

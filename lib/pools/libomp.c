@@ -40,21 +40,24 @@ static bool prepare(struct pool *pool, char **environment)
 	       ORIGINAL(pool, kmp_set_blocktime);
 }
 
-/* At the first region. The blocktime is another on hybrid processors, and with KMP_LIBRARY. */
+/* At the first region. The blocktime is another on hybrid processors. */
 static void start(struct pool *pool)
 {
-	bool is_set = getenv("KMP_BLOCKTIME") || getenv("OMP_WAIT_POLICY") ||
-		      get_blocktime(pool) != blocktimes[SPIN_OWN];
+	uint32_t flags = CORELEND_POOL_STARTED |
+			 (pool->omp.get_proc_bind() ? CORELEND_POOL_BOUND : 0);
 
-	plan_flag(pool, CORELEND_POOL_STARTED | (is_set ? CORELEND_POOL_WAIT_SET : 0) |
-				(pool->omp.get_proc_bind() ? CORELEND_POOL_BOUND : 0));
+	if (getenv("KMP_BLOCKTIME") || getenv("OMP_WAIT_POLICY") || getenv("KMP_LIBRARY"))
+		flags |= CORELEND_POOL_WAIT_SET;
+	else if (get_blocktime(pool) != blocktimes[SPIN_OWN])
+		flags |= CORELEND_POOL_WAIT_HIDDEN;
+	plan_flag(pool, flags);
 }
 
 static void set_spin(struct pool *pool, enum spin spin)
 {
 	if (!(load(pool->flags) & CORELEND_POOL_STARTED))
 		start(pool);
-	if (load(pool->flags) & CORELEND_POOL_WAIT_SET)
+	if (load(pool->flags) & CORELEND_POOL_WAIT_KEPT)
 		return;
 	/* With more threads than CPUs, the library answers 0 for a blocktime that was never set. */
 	if (spin == SPIN_NONE || get_blocktime(pool) != blocktimes[spin])
@@ -70,7 +73,7 @@ static bool on_set_blocktime(struct pool *pool, struct call *call)
 static bool on_get_blocktime(struct pool *pool, struct call *call)
 {
 	call->result = blocktimes[SPIN_OWN];
-	return (load(pool->flags) & (CORELEND_POOL_STARTED | CORELEND_POOL_WAIT_SET)) ==
+	return (load(pool->flags) & (CORELEND_POOL_STARTED | CORELEND_POOL_WAIT_KEPT)) ==
 	       CORELEND_POOL_STARTED;
 }
 

@@ -60,9 +60,12 @@ static uint32_t prepare_waiting(struct pool *pool, char **environment)
 static bool prepare(struct pool *pool, char **environment)
 {
 	pool->openblas.threads = pool_symbol(pool, "blas_cpu_number");
-	if (!pool->openblas.threads || !pool->library->imports(pool->library, "exec_blas_async"))
-		return false;
 	pool->flags = prepare_waiting(pool, environment);
+	if (!pool->openblas.threads)
+		return false;
+	pool->first_threads = *pool->openblas.threads;
+	if (!pool->library->imports(pool->library, "exec_blas_async"))
+		return false;
 	/* Its threads have been spinning since its constructor, and its first call may never come. */
 	if (!text_variable(environment, CORELEND_ENV_DRY_RUN))
 		pool_set_spin(pool, SPIN_BRIEF);
@@ -103,6 +106,13 @@ static bool on_buffer(struct pool *pool, struct call *call)
 	return false;
 }
 
+/* Even a count that equals the one set here is then the program's. */
+static bool on_set_threads(struct pool *pool, struct call *call)
+{
+	store(pool->openblas.threads_set, 0);
+	return false;
+}
+
 static bool on_start(struct pool *pool, struct call *call)
 {
 	struct corelend_channel *channel = plan_channel();
@@ -129,6 +139,8 @@ static bool on_end(struct pool *pool, struct call *call)
 static handler *find_handler(enum hook_symbol symbol)
 {
 	switch (symbol) {
+	case HOOK_goto_set_num_threads:
+		return on_set_threads;
 	case HOOK_blas_memory_alloc:
 		return on_buffer;
 	case HOOK_exec_blas_async:

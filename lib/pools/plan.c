@@ -14,6 +14,12 @@ static struct corelend_cpus initial_cpus;
 static struct corelend_channel *channel;
 static struct corelend_channel *inherited;
 
+/* Grows in the child of each fork, whose pools must then find their records again. */
+static unsigned int forks;
+
+/* For the pools that the channel has no room for. */
+static struct corelend_pool unreported;
+
 /* One more than the index of this thread's counter of waits. */
 static __thread unsigned int wait_counter;
 
@@ -66,6 +72,7 @@ void plan_forget(void)
 	else
 		inherited = channel ?: inherited;
 	channel = NULL;
+	forks++;
 	wait_counter = 0;
 }
 
@@ -86,24 +93,37 @@ unsigned int plan_cpus(const struct corelend_channel *shared)
 	return cpus && new_forks > 1 ? MAX(cpus / new_forks, 1) : cpus;
 }
 
-struct corelend_pool *plan_describe(const struct pool *pool)
+/* Forks that share the channel may each load a library, and a process may load one again. */
+static struct corelend_pool *find_record(const struct pool *pool)
 {
-	struct corelend_pool *record = &plan_channel()->teams.pools[pool->library->index];
+	struct corelend_pool *records = plan_channel()->teams.pools, *record;
 	const char *path = pool->library->map->l_name;
 	size_t length = strlen(path), kept = MIN(length, sizeof(record->library) - 1);
 
-	*record = (struct corelend_pool){ .flags = load(pool->flags) };
-	memcpy(record->library, path + length - kept, kept);
-	/* The rest before the runtime; pairs with the agent's load of it. */
-	__atomic_store_n(&record->runtime, pool->ops->runtime, __ATOMIC_RELEASE);
-	return record;
+	path += length - kept;
+	for (record = records; record < records + CORELEND_POOLS; record++) {
+		if (__sync_bool_compare_and_swap(&record->is_taken, 0, 1)) {
+			memcpy(record->library, path, kept);
+			record->threads = pool->first_threads;
+			record->flags = load(pool->flags);
+			/* The rest before the runtime; pairs with the loads here and in the agent. */
+			__atomic_store_n(&record->runtime, pool->ops->runtime, __ATOMIC_RELEASE);
+			return record;
+		}
+		if (__atomic_load_n(&record->runtime, __ATOMIC_ACQUIRE) == pool->ops->runtime &&
+		    !strncmp(record->library, path, sizeof(record->library)))
+			return record;
+	}
+	return &unreported;
 }
 
-struct corelend_pool *plan_record(const struct pool *pool)
+struct corelend_pool *plan_record(struct pool *pool)
 {
-	struct corelend_pool *record = &plan_channel()->teams.pools[pool->library->index];
-
-	return load(record->runtime) ? record : plan_describe(pool);
+	if (!load(pool->record) || load(pool->record_forks) != forks) {
+		store(pool->record, find_record(pool));
+		store(pool->record_forks, forks);
+	}
+	return load(pool->record);
 }
 
 void plan_flag(struct pool *pool, uint32_t flags)

@@ -28,11 +28,8 @@ bool plan_stands(const struct corelend_channel *channel);
 /* How many CPUs the process can count on, or 0 to leave it untuned. Only if the plan stands. */
 unsigned int plan_cpus(const struct corelend_channel *channel);
 
-/* Starts the pool's record afresh. */
-struct corelend_pool *plan_describe(const struct pool *pool);
-
 /* Returns the pool's record. */
-struct corelend_pool *plan_record(const struct pool *pool);
+struct corelend_pool *plan_record(struct pool *pool);
 
 /* Sets CORELEND_POOL_* flags. */
 void plan_flag(struct pool *pool, uint32_t flags);

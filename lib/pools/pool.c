@@ -9,8 +9,6 @@
 #include "lib/pools/site.h"
 #include "lib/pools/waiting.h"
 
-_Static_assert(HOOK_LIBRARIES <= CORELEND_POOLS, "each library has a record in the channel");
-
 static const struct pool_ops *const kinds[HOOK_KIND_COUNT] = {
 	[HOOK_LIBOMP] = &libomp_ops,
 	[HOOK_LIBGOMP] = &libgomp_ops,
@@ -58,8 +56,8 @@ __attribute__((visibility("default"))) void corelend_pools_add(struct hook_libra
 		return;
 	*pool = (struct pool){ .ops = kinds[library->kind], .library = library };
 	if (!pool->ops->prepare(pool, environment))
-		pool->flags = CORELEND_POOL_UNSEEN;
-	plan_describe(pool);
+		pool->flags |= CORELEND_POOL_UNSEEN;
+	plan_record(pool);
 	if (pool->flags & CORELEND_POOL_UNSEEN)
 		return;
 	for (enum hook_symbol symbol = 0; symbol < HOOK_SYMBOL_COUNT; symbol++) {

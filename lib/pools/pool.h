@@ -74,6 +74,9 @@ struct openmp {
  * @library: the hook's record
  * @handlers: by enum hook_symbol
  * @flags: CORELEND_POOL_*
+ * @record: in the channel, or NULL
+ * @record_forks: see plan.c
+ * @first_threads: how many threads it has from the start, if that is known
  * @omp: for an OpenMP library
  * @crowd: how many OpenMP threads were at work when it last started a team of several
  * @within: how its threads wait within the latest region, unless CPUs are short
@@ -88,6 +91,8 @@ struct pool {
 	struct hook_library *library;
 	handler *handlers[HOOK_SYMBOL_COUNT];
 	uint32_t flags;
+	struct corelend_pool *record;
+	unsigned int record_forks, first_threads;
 	struct openmp omp;
 	unsigned int crowd;
 	enum spin within;

@@ -14,13 +14,15 @@
  * @latest: to anyone; a module that has not asked may have been told by one that has
  * @modules: entries are claimed in order, and never freed
  * @modules.map: the module that asked
- * @modules.threads: its latest answer
+ * @modules.threads: the least that it was told
+ * @modules.is_fixed: it has started a team of that size, and may rely on it from now on
  */
 static struct answers {
 	unsigned int latest;
 	struct answer {
 		const struct link_map *map;
 		unsigned int threads;
+		bool is_fixed;
 	} modules[MODULES];
 } all_answers[HOOK_LIBRARIES];
 
@@ -43,7 +45,7 @@ unsigned int resize_limit(void)
 	return load(channel->teams.plan.threads) ?: load(knobs->threads) ?: UINT_MAX;
 }
 
-static struct answer *find_answer(struct answers *answers, void *code, bool claims)
+static struct answer *find_answer(struct answers *answers, void *code)
 {
 	struct dl_find_object object;
 
@@ -51,9 +53,8 @@ static struct answer *find_answer(struct answers *answers, void *code, bool clai
 		return NULL;
 	for (struct answer *answer = answers->modules; answer < answers->modules + MODULES;
 	     answer++) {
-		if (!load(answer->map) && !claims)
-			break;
-		__sync_bool_compare_and_swap(&answer->map, NULL, object.dlfo_link_map);
+		if (!load(answer->map))
+			__sync_bool_compare_and_swap(&answer->map, NULL, object.dlfo_link_map);
 		if (load(answer->map) == object.dlfo_link_map)
 			return answer;
 	}
@@ -68,14 +69,19 @@ static bool may_resize(const struct pool *pool)
 unsigned int resize_team(const struct pool *pool, void *code)
 {
 	struct answers *answers = &all_answers[pool->library->index];
-	const struct answer *answer;
+	struct answer *answer;
 
 	if (!may_resize(pool) || pool->omp.get_level())
 		return 0;
 	if (!load(pool->usual_threads))
 		return RESIZE_ANY;
-	answer = find_answer(answers, code, false);
-	return (answer ? load(answer->threads) : 0) ?: load(answers->latest);
+	answer = find_answer(answers, code);
+	if (!answer)
+		return load(answers->latest);
+	if (!load(answer->threads))
+		store(answer->threads, load(answers->latest));
+	store_change(answer->is_fixed, true);
+	return load(answer->threads);
 }
 
 /* Inside a region the answer must agree with the team that is at work. */
@@ -90,7 +96,7 @@ static unsigned int choose_answer(struct pool *pool, const struct answer *answer
 		return load(answer->threads) ?:
 			       latest	     ?:
 					       MIN((unsigned int)pool->omp.get_team_size(1), usual);
-	threads = MIN(usual, resize_limit());
+	threads = load(answer->is_fixed) ? load(answer->threads) : MIN(usual, resize_limit());
 	/* For regions that start by a way that is not watched. */
 	pool->omp.set_num_threads(threads);
 	return threads;
@@ -111,10 +117,10 @@ bool resize_on_get_threads(struct pool *pool, struct call *call)
 		*answers = (struct answers){ 0 };
 		store(pool->usual_threads, pool->omp.get_max_threads());
 	}
-	answer = find_answer(answers, call->caller, true);
+	answer = find_answer(answers, call->caller);
 	call->result = choose_answer(pool, answer, load(answers->latest));
 	if (answer)
-		store(answer->threads, call->result);
+		store(answer->threads, MIN(load(answer->threads) ?: UINT_MAX, call->result));
 	store(answers->latest, call->result);
 	if (call->result < load(pool->usual_threads))
 		count(plan_record(pool)->resized);

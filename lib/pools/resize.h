@@ -2,8 +2,9 @@
 /*
  * Thread counts under the knob resize=yes, for programs that have not set OpenMP's dynamic flag.
  * Such a program may rely on any count that it knows. So a num_threads clause is always obeyed,
- * nothing changes once it has called omp_set_num_threads(), and a module that has called
- * omp_get_max_threads() gets teams of the size that it was last told.
+ * and nothing changes once it has called omp_set_num_threads(). A module's answer from
+ * omp_get_max_threads() follows the load only until the module starts a team with no clause. From
+ * then on both stay at the least that it was told, so no array that it has sized is too short.
  */
 #ifndef CORELEND_POOLS_RESIZE_H
 #define CORELEND_POOLS_RESIZE_H

@@ -73,18 +73,22 @@ static void sample_times(struct pools_state *pools, struct available_cpus_sample
 	pools->idle_ns = idle_ns;
 }
 
-/* Each process binds its first thread to the first place, whoever else is there. */
+/*
+ * Each process binds its first thread to the first place, whoever else is there. A child of one that
+ * is bound has only that place to begin with.
+ */
 static bool is_bound(const struct pools_state *pools)
 {
 	return pools->flags & CORELEND_POOL_BOUND &&
-	       cpus_count(&pools->client->mask) < cpus_count(&pools->mask);
+	       cpus_count(&pools->client->mask) < cpus_count(&pools->client->arbiter->online);
 }
 
 /* Adds the CPUs that the others use to *@usage, and notes those that are bound to the same. */
 static unsigned int count_sharers(struct pools_state *pools, double *usage)
 {
 	const struct pools_state *other;
-	unsigned int sharers = 1, stacked = 0;
+	unsigned int sharers = 1;
+	unsigned int stacked = is_bound(pools) ? family_busy_members(&pools->family) - 1 : 0;
 
 	LIST_FOREACH(other, &busy_clients, busy_link) {
 		if (other == pools || other->client->ended ||

@@ -43,12 +43,14 @@ static void add_count(char action[ACTION_SIZE], const char *what, unsigned long 
 /* Returns NULL if corelend could tune how it waits. */
 static const char *why_untuned(const struct pools_state *pools, const struct corelend_pool *pool)
 {
+	if (pool->flags & CORELEND_POOL_WAIT_SET)
+		return "its waiting was left as the environment or the program set it";
 	if (pool->flags & CORELEND_POOL_UNSEEN)
 		return "not reached, since it lacks a function that corelend needs, or was linked with -Bsymbolic";
 	if (pool->flags & CORELEND_POOL_WAIT_HIDDEN)
-		return "its waiting was not tuned, since corelend cannot find its spin count";
-	if (pool->flags & CORELEND_POOL_WAIT_SET)
-		return "its waiting was left as the environment or the program set it";
+		return pool->runtime == CORELEND_RUNTIME_LIBOMP ?
+			       "its waiting was not tuned, since its blocktime is not the usual 200 ms" :
+			       "its waiting was not tuned, since corelend cannot find its spin count";
 	return is_dry_run(pools->client) ? "nothing was changed in this dry run" : NULL;
 }
 
@@ -64,13 +66,13 @@ static void describe_action(const struct pools_state *pools, const struct corele
 		add_count(action, "made way for another pool", pool->alternating, "");
 		add_count(action, "stopped spinning", pool->pausing, " before a pause");
 	}
+	add_count(action, "was given fewer threads", pool->resized, "");
 	if (!*action && pool->threads < 2)
-		add_clause(action, pool->runtime == CORELEND_RUNTIME_OPENBLAS ?
-					   "had no work, and its threads were put to sleep" :
-					   "had no work for a second thread");
+		add_clause(action, "used no second thread");
+	else if (!*action && !pool->regions)
+		add_clause(action, "made no threaded call, and its idle threads were put to sleep");
 	else if (!*action)
 		add_clause(action, "was left to spin while it had work");
-	add_count(action, "was given fewer threads", pool->resized, "");
 	if (pools->client->settings.knobs.resize && pool->flags & CORELEND_POOL_SIZED &&
 	    !pool->resized)
 		add_clause(action, "was not resized, since the program sets its own thread count");
@@ -79,6 +81,8 @@ static void describe_action(const struct pools_state *pools, const struct corele
 static json_t *pool_to_json(const struct pools_state *pools, const struct corelend_pool *pool)
 {
 	bool is_reached = !(pool->flags & (CORELEND_POOL_UNSEEN | CORELEND_POOL_WAIT_HIDDEN));
+	bool needs_variable = !is_reached && !(pool->flags & CORELEND_POOL_WAIT_SET) &&
+			      pool->threads != 1;
 	char action[ACTION_SIZE] = "";
 
 	describe_action(pools, pool, action);
@@ -87,7 +91,7 @@ static json_t *pool_to_json(const struct pools_state *pools, const struct corele
 			 "threads", (json_int_t)pool->threads, "regions", (json_int_t)pool->regions,
 			 "sleeping_regions", (json_int_t)pool->sleeping, "resized",
 			 (json_int_t)pool->resized, "reached", is_reached, "action", action,
-			 "variable", is_reached ? NULL : runtimes[pool->runtime].variable,
+			 "variable", needs_variable ? runtimes[pool->runtime].variable : NULL,
 			 "stacked", pool->flags & CORELEND_POOL_BOUND ? pools->stacked : 0);
 }
 

@@ -25,7 +25,7 @@
 /* Later forks take the places of the earliest. */
 #define CORELEND_TEAM_FORKS 256
 
-#define CORELEND_POOLS 8
+#define CORELEND_POOLS 16
 #define CORELEND_POOL_LIBRARY_SIZE 200
 
 enum corelend_runtime {
@@ -41,7 +41,7 @@ enum corelend_runtime {
 #define CORELEND_POOL_DYNAMIC 0x4 /* it permits resizing from the start */
 #define CORELEND_POOL_SIZED 0x8 /* the program has set its count of threads, or relies on it */
 #define CORELEND_POOL_WAIT_SET 0x10 /* the user or the program chose how its threads wait */
-#define CORELEND_POOL_WAIT_HIDDEN 0x20 /* the variable that decides that was not found */
+#define CORELEND_POOL_WAIT_HIDDEN 0x20 /* the variable that decides that was not found, or is unusual */
 #define CORELEND_POOL_UNSEEN 0x40 /* its calls cannot be followed */
 
 #define CORELEND_POOL_WAIT_KEPT \
@@ -51,8 +51,8 @@ enum corelend_runtime {
  * struct corelend_pool - one loaded library; some of its counts may be lost
  * @runtime: an enum corelend_runtime; stored last
  * @flags: CORELEND_POOL_*
- * @threads: of its latest region that had several
- * @reserved: zero
+ * @threads: of its latest region that had several; until then, as many as it is known to have
+ * @is_taken: 1 once a process has claimed the record
  * @regions: parallel regions, or calls that used its threads
  * @sleeping: those whose threads slept whenever they waited, for lack of CPUs
  * @alternating: those whose threads hardly spun, since another pool needed the CPUs in between
@@ -64,7 +64,7 @@ struct corelend_pool {
 	__u32 runtime;
 	__u32 flags;
 	__u32 threads;
-	__u32 reserved;
+	__u32 is_taken;
 	__u64 regions;
 	__u64 sleeping;
 	__u64 alternating;

@@ -97,6 +97,19 @@ static void inside(void)
 	printf("%d\n", agree);
 }
 
+/* The count that an array was sized for, and those after there is a file "stop". */
+static void asks_again(void)
+{
+	int first = omp_get_max_threads();
+
+	printf("%d ", team());
+	fflush(stdout);
+	while (access("stop", F_OK))
+		usleep(PAUSE_US);
+	printf("%d %d", first, omp_get_max_threads());
+	printf(" %d\n", team());
+}
+
 static void blas_threads(void)
 {
 	multiply();
@@ -158,6 +171,7 @@ int main(int argc, char **argv)
 		{ "workers", workers },
 		{ "arguments", arguments },
 		{ "blocktime", blocktime },
+		{ "asks_again", asks_again },
 	};
 	size_t index = sizeof(scenes) / sizeof(*scenes);
 

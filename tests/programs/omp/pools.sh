@@ -81,7 +81,17 @@ test_counts_change_only_with_permission() {
 	expect_json report.json '.pools[0].resized > 0'
 }
 
-test_so_does_that_of_openblas() {
+test_a_count_that_teams_rely_on_never_rises() {
+	OMP_NUM_THREADS=4 tuned --set threads=2 --set resize=yes -- "$GCC" asks_again >out 2>err &
+	eventually test -s out
+	kill -KILL "$(corelend status --json | jq .agent.pid)"
+	sleep 0.2
+	touch stop
+	wait $!
+	expect_equal "$(<out)" '2 2 2 2'
+}
+
+test_openblas_is_resized_only_with_permission() {
 	need_two_cpus
 	expect_equal "$(tuned --set threads=1 -- "$GCC" blas_threads $OPENBLAS)" 2
 	expect_equal "$(tuned --set threads=1 --set resize=yes -- "$GCC" blas_threads $OPENBLAS)" 1
@@ -103,6 +113,11 @@ test_stacked_processes_are_named() {
 	touch stop
 	wait $!
 	expect_match "$(<err)" 'OMP_PROC_BIND .* same core as that of 1 other process'
+	rm stop
+	OMP_PROC_BIND=true tuned --set gang=off -- "$GCC" workers &
+	eventually status_shows 'any(.clients[].pools[]; .stacked >= 3)'
+	touch stop
+	wait $!
 }
 
 # is_left_alone SOURCE WORDS VARIABLE [FLAG]: the source defines intact(), and is loaded by dlopen().
