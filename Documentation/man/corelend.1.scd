@@ -76,7 +76,8 @@ prints one view and exits.
 Shows the recent decisions for the last *corelend run*, with the measurements behind them. _PID_
 selects one process, which is either being tuned now or was part of that run. For each function
 given to *corelend_call*(3), it shows the time saved, why calls failed to run ahead, and how to fix
-that.
+that. For each loop that was found, it shows its share of the time, and its gain or what kept it
+serial.
 
 *--report* _FILE_
 	Explain the run that wrote this report.
@@ -143,14 +144,14 @@ profile is interrupted, the same command resumes it.
 
 Shows and edits the store, which holds what has been learnt. It has a row for each search, with the
 speed of each configuration that was tried. *list* shows each row's best configuration and gain, the
-dispatch policies and the OpenMP team sizes.
+dispatch policies, the OpenMP team sizes and the programs whose loops have been tried.
 
 *export* writes the rows as a CSV matrix, by default to standard output. *import* adds the rows of
 such files, and replaces those that are already in the store. *merge* adds only the rows and cells
 that are missing. The file name *-* means standard input.
 
-*forget* deletes the rows, the policy and the team sizes of each _PROGRAM_, which is a name or a
-build ID. With *--all*, it deletes those of all the user's programs.
+*forget* deletes the rows, the policy, the team sizes and the loops of each _PROGRAM_, which is a
+name or a build ID. With *--all*, it deletes those of all the user's programs.
 
 *--json*
 	List every cell and feature.
