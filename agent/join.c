@@ -130,7 +130,8 @@ static void start_tuning(struct client *client, uint64_t now_ns)
 	sample_limits(client, now_ns);
 	find_sections(client);
 	client_probe(client);
-	if (!client->view.ended)
+	/* No runtime waits for the first decision about a discovered process. */
+	if (!client->view.ended && !client->view.discovered)
 		decide(client, now_ns);
 	schedule_first_round(client);
 }

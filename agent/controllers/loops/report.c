@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "agent/controllers/loops/report.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "agent/controllers/loops/state.h"
+#include "common/cpus.h"
 #include "common/knobs.h"
 #include "common/to_json.h"
 
@@ -114,8 +114,8 @@ bool loops_explain(const void *state, char *text, size_t size)
 			     loops->active ? "none of its loops can use one at present" :
 					     "it is not computing in its main thread alone",
 			     text, size);
-	/* A client that has joined keeps the reason that it had, unless its loops are of use. */
-	return loops->client->discovered || findings->committed;
+	/* A client that has joined keeps the reason that it had, unless its loops have a loan. */
+	return loops->client->discovered || cpus_count(&loops->client->cpus->grant.lent);
 }
 
 void loops_stats(const void *state, struct controller_stats *stats)

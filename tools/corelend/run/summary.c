@@ -168,8 +168,8 @@ static void print_client(const json_t *client, FILE *stream)
 	} else {
 		print_tuning(client, stream);
 	}
-	/* A search's result replaces the reason, but says nothing of teams or of a CPU limit. */
-	if (searched &&
+	/* A search or the loops replace the reason, but say nothing of teams or of a CPU limit. */
+	if ((searched || loop_summary_applies(client)) &&
 	    (get_integer(openmp, "regions") || json_is_true(json_object_get(client, "bound"))))
 		fprintf(stream, SUMMARY_PREFIX "%s: %s\n", name, summary_reason(client));
 	if (*get_text(client, "advice"))
