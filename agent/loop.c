@@ -30,12 +30,19 @@ static int sample_machine(struct agent *agent)
 {
 	int result = agent->platform.operations->sample(&agent->platform, agent->cpus);
 	struct client *client;
+	bool stalled = false;
 
 	if (result != -ETIME)
 		return result;
-	agent_log("%s", agent->platform.error);
-	TAILQ_FOREACH(client, &agent->clients, link)
+	TAILQ_FOREACH(client, &agent->clients, link) {
+		/* The platform is not told of these, so the pause before one may look like a stall. */
+		if (client->view.discovered && !client->reason[0])
+			continue;
 		decision_withdraw(client, "withdrawn, since the agent stalled");
+		stalled = true;
+	}
+	if (stalled)
+		agent_log("%s", agent->platform.error);
 	return agent->platform.operations->sample(&agent->platform, agent->cpus);
 }
 
@@ -117,7 +124,17 @@ static void arbitrate(struct agent *agent, unsigned int end, uint64_t now_ns)
 	arbiter->barred = cpus_union(&agent->isolated, &agent->configuration.never_lend);
 	arbiter->most_per_user = agent->configuration.lent_cpus_per_user;
 	arbiter->vacant = is_vacant(agent);
-{FILE*f=fopen("/tmp/ag/log","a");fprintf(f,"D %lu " "round v=%d home=%d me=%d" "\n",monotonic_ns(),arbiter->vacant,TAILQ_EMPTY(&agent->clients)?9:TAILQ_FIRST(&agent->clients)->cpus.home,sched_getcpu());fclose(f);}
+	{
+		FILE *f = fopen("/tmp/ag/log", "a");
+		fprintf(f,
+			"D %lu "
+			"round v=%d home=%d me=%d"
+			"\n",
+			monotonic_ns(), arbiter->vacant,
+			TAILQ_EMPTY(&agent->clients) ? 9 : TAILQ_FIRST(&agent->clients)->cpus.home,
+			sched_getcpu());
+		fclose(f);
+	}
 	arbiter_round(arbiter, &agent->topology, agent->cpus, end, now_ns);
 	agent_inspect(agent, now_ns);
 }

@@ -126,7 +126,7 @@ static int local_sample(struct platform *platform, struct corelend_cpu_sample *c
 	uint64_t previous_ns = local->sampled_ns;
 
 	local->sampled_ns = monotonic_ns();
-	if (!was_suspended(local) && previous_ns && local->client_count &&
+	if (!was_suspended(local) && previous_ns &&
 	    local->sampled_ns - previous_ns > CORELEND_LEASE_MS * MILLISECOND)
 		return platform_fail(platform, -ETIME,
 				     "the agent stalled, so its decisions expired");
