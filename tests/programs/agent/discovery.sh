@@ -14,14 +14,14 @@ gains() {
 }
 
 test_a_descendant_is_found_reported_and_remembered() {
-	eventually gains --set dispatch=always -- sh -c '("$@"; true); true' - "${PROGRAM[@]}"
+	eventually gains -- sh -c '("$0"; true); true' "$BUILD/workloads/loops/matrix"
 	expect_json report.json '.processes == 1 and (.clients[0] as $client |
-		$client.name == "scenes" and $client.speculation.committed == .speculation.committed and
+		$client.name == "matrix" and $client.speculation.committed == .speculation.committed and
 		all(.speculation.loops[]; .pid == $client.pid and .share <= 1 and .reason != ""))'
-	expect_match "$(<err)" '^corelend: scenes: .*loops'
-	expect_match "$(corelend explain)" 'Loop in run_rows .* iterations committed'
-	expect_match "$(corelend db)" 'scenes +- +loops: [1-9][0-9]* tried'
-	corelend db forget scenes
+	expect_match "$(<err)" '^corelend: matrix: .*loops'
+	expect_match "$(corelend explain)" 'Loop in main .* iterations committed'
+	expect_match "$(corelend db)" 'matrix +- +loops: [1-9][0-9]* tried'
+	corelend db forget matrix
 	expect_match "$(corelend db)" '^Nothing has been learnt'
 }
 
