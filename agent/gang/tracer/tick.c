@@ -165,7 +165,7 @@ static uint64_t sample_period(const struct process *process)
 	return MAX(back_off_ns, 4 * SAMPLE_PERIOD);
 }
 
-/* Returns whether the process spins, or may be about to be seen spinning. */
+/* Returns whether the process may be about to be seen spinning. */
 static bool watch(struct process *process, uint64_t now_ns)
 {
 	bool competes = tracer.contended && process->member.spins && process->member.width;
@@ -181,7 +181,7 @@ static bool watch(struct process *process, uint64_t now_ns)
 		process->sampled_ns = now_ns;
 		sample_one_thread(process, competes && tracer.trial.on, now_ns);
 	}
-	return process->member.spins || sample_period(process) < SHORTEST_TICK;
+	return !process->member.spins && sample_period(process) < SHORTEST_TICK;
 }
 
 /* The tracer would otherwise stay on one CPU, and always sample the same thread of each process. */
@@ -204,13 +204,14 @@ static uint64_t next_tick(bool urgent, uint64_t now_ns)
 	const struct process *process;
 	unsigned int threaded = 0;
 
+	for_each_process(process)
+		threaded += !TAILQ_EMPTY(&process->threads) &&
+			    TAILQ_NEXT(TAILQ_FIRST(&process->threads), link);
+	if (threaded < 2)
+		return IDLE_TICK;
 	if (urgent ||
 	    (tracer.contended && !tracer.trial.on && turn_trial_is_deciding(&tracer.trial)))
 		return FAST_TICK;
-	for_each_process(process) threaded += !TAILQ_EMPTY(&process->threads) &&
-					      TAILQ_NEXT(TAILQ_FIRST(&process->threads), link);
-	if (threaded < 2)
-		return IDLE_TICK;
 	return MAX(MIN((now_ns - tracer.changed_ns) / STEADY_PER_TICK, LONGEST_TICK),
 		   tracer.contended ? SHORTEST_TICK : 2 * SHORTEST_TICK);
 }
@@ -218,8 +219,8 @@ static uint64_t next_tick(bool urgent, uint64_t now_ns)
 uint64_t tick(uint64_t now_ns)
 {
 	uint64_t elapsed_ns = now_ns - tracer.ticked_ns;
-	unsigned int watched = 0, undecided = 0;
 	struct process *process;
+	bool urgent = !elapsed_ns; /* the first tick can only see which threads there are */
 
 	tracer.ticked_ns = now_ns;
 	tree_update(now_ns, elapsed_ns);
@@ -228,14 +229,11 @@ uint64_t tick(uint64_t now_ns)
 	tracer.turns_here += carry_out(now_ns);
 	for_each_process(process)
 	{
-		if (watch(process, now_ns)) {
-			watched++;
-			undecided += !process->member.spins;
-		}
+		urgent |= watch(process, now_ns);
 		if (process->member.spins)
 			record_trial(process, now_ns);
 	}
 	if (tracer.turns_here >= TURNS_PER_MOVE)
 		move_to_next_cpu();
-	return next_tick(watched >= 2 && undecided, now_ns);
+	return next_tick(urgent, now_ns);
 }

@@ -99,7 +99,7 @@ struct process {
  * @measure: of the tick in progress
  * @contended: the processes that spin did not all fit in that tick
  * @ticked_ns: when it began
- * @changed_ns: when the width of a process that spins last changed
+ * @changed_ns: when the width of a team last changed
  * @turns_here: how many turns have begun since the tracer last moved to another CPU
  * @needed_ns: when a process last had busy threads that waited for CPUs
  */

@@ -169,7 +169,7 @@ static void observe_threads(struct process *process, uint64_t elapsed_ns)
 		}
 	}
 	process->member.width = runnable && process->run && !process->stopped ? process->busy : 0;
-	if (process->member.spins && process->member.width != width)
+	if (process->member.width != width && (process->member.spins || process->member.width > 1))
 		tracer.changed_ns = tracer.ticked_ns;
 	if (process->held)
 		return;

@@ -15,9 +15,10 @@
 #define SHORTEST_FREE (10 * MILLISECOND)
 #define FEWEST_SAMPLES 8
 
-/* Turns can lose clearly after two of them, and have to be ahead after six. */
+/* Turns can lose clearly after the first time, and have to be ahead after a full trial. */
 #define SHORTEST_TURNS (60 * MILLISECOND)
 #define FULL_TRIAL (180 * MILLISECOND)
+#define FULL_TRIAL_SAMPLES 20
 
 /* With a smaller part of the time spent spinning, turns have too little to win. */
 #define LEAST_WASTE 0.25
@@ -32,9 +33,9 @@
 #define RECHECK (300 * MILLISECOND)
 #define MOST_GAIN_COUNTED 4
 
-/* After a loss, turns wait for this, and for so many times the work that the trial lost. */
-#define SHORTEST_RETRY (60 * MILLISECOND)
-#define RETRY_PER_LOSS 32
+/* After a loss, turns wait for this, and for so many times the time that the trial surely lost. */
+#define SHORTEST_RETRY (100 * MILLISECOND)
+#define RETRY_PER_LOSS 64
 
 /* Both waits double with each result that is the same, so many times. */
 #define MOST_RECHECK_DOUBLINGS 3
@@ -56,12 +57,16 @@ static double waste(const struct gang_measure *measure, double errors)
 	return part + errors * sqrt(part * (1 - part) / count);
 }
 
-/* In CPUs, moved likewise. */
+/* Never quite 0, so that it can divide. */
+static double cpus_used(const struct gang_measure *measure)
+{
+	return (measure->cpu_ns + 1) / (measure->wall_ns + MICROSECOND);
+}
+
+/* In CPUs, and moved by so many standard errors. */
 static double useful(const struct gang_measure *measure, double errors)
 {
-	return measure->wall_ns ?
-		       measure->cpu_ns / measure->wall_ns * (1 - waste(measure, -errors)) :
-		       0;
+	return cpus_used(measure) * (1 - waste(measure, -errors));
 }
 
 static bool turns_win(const struct turn_trial *trial, double errors)
@@ -95,8 +100,10 @@ static void judge_turns(struct turn_trial *trial)
 
 	if (trial->phase_ns < SHORTEST_TURNS)
 		return;
-	if (!turns_win(trial, trial->phase_ns < FULL_TRIAL ? 1 : 0)) {
-		double lost_ns = MAX(1 - gain, 0) * MIN(trial->phase_ns, FULL_TRIAL);
+	if (!turns_win(trial, turn_trial_is_deciding(trial) ? 1 : 0)) {
+		double lost = MAX(useful(&trial->free, -1) - useful(&trial->turns, 1), 0);
+		double lost_ns = MIN(lost / cpus_used(&trial->free), 1) *
+				 MIN(trial->phase_ns, FULL_TRIAL);
 
 		/* Turns that had been winning were no trial: the programs have changed. */
 		trial->retry_ns = SHORTEST_RETRY + (trial->wins ? 0 : RETRY_PER_LOSS * lost_ns);
@@ -128,7 +135,9 @@ void turn_trial_step(struct turn_trial *trial, const struct gang_measure *tick)
 
 bool turn_trial_is_deciding(const struct turn_trial *trial)
 {
-	return trial->phase_ns < MEMORY;
+	if (trial->on && trial->turns.samples < FULL_TRIAL_SAMPLES)
+		return true;
+	return trial->phase_ns < FULL_TRIAL;
 }
 
 bool turn_trial_shows_gain(const struct turn_trial *trial)
@@ -138,9 +147,5 @@ bool turn_trial_shows_gain(const struct turn_trial *trial)
 
 double turn_trial_gain(const struct turn_trial *trial)
 {
-	double without = useful(&trial->free, 0);
-
-	return without && waste(&trial->turns, 0) < MOST_WASTE ?
-		       useful(&trial->turns, 0) / without :
-		       0;
+	return useful(&trial->turns, 0) / useful(&trial->free, 0);
 }

@@ -46,7 +46,7 @@ bool turn_trial_is_deciding(const struct turn_trial *trial);
 /* Whether turns are on, and have been measured for long enough to be ahead. */
 bool turn_trial_shows_gain(const struct turn_trial *trial);
 
-/* Useful work with turns over that without, or 0 until both are known. */
+/* Useful work with turns over that without. */
 double turn_trial_gain(const struct turn_trial *trial);
 
 #endif
