@@ -59,7 +59,7 @@ bool transfer_restart_call(pid_t tid, const struct user_regs_struct *registers)
 	if (registers->cs != USER_CS || (long)registers->orig_rax < 0 ||
 	    registers->rcx != registers->rip)
 		return false;
-	/* Most calls restart by themselves, but not epoll_wait() and a few more. close() never may. */
+	/* Most calls restart by themselves, but not epoll_wait() and its like. close() may not. */
 	if ((long)registers->rax == -EINTR && registers->orig_rax != SYS_close)
 		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
 		       -(long)ERESTARTNOHAND);

@@ -16,7 +16,7 @@
 #include "common/clock.h"
 #include "common/cpus.h"
 
-/* The load is read at first this often, and then at a part of the time for which it has been low. */
+/* The load is read this often at first, and less often the longer it has been low. */
 #define SHORTEST_PERIOD (10 * MILLISECOND)
 #define LONGEST_PERIOD (250 * MILLISECOND)
 #define QUIET_PER_PERIOD 32

@@ -13,7 +13,8 @@ one_is_held() {
 
 	for pid in "${programs[@]}"; do
 		tasks=("/proc/$pid"/task/*)
-		reads "${tasks[0]}/stat" '.*\) t .*' && reads "${tasks[1]:-}/stat" '.*\) t .*' || continue
+		reads "${tasks[0]}/stat" '.*\) t .*' || continue
+		reads "${tasks[1]:-}/stat" '.*\) t .*' || continue
 		mapfile -t lines <"/proc/$pid/status"
 		[[ ${lines[*]} =~ TracerPid:[[:space:]]([1-9][0-9]*) ]] || continue
 		tracer=${BASH_REMATCH[1]}

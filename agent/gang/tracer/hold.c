@@ -15,7 +15,7 @@
 /* A thread that was caught in a long transfer, or could not be attached, is left for this long. */
 #define SPARED_TIME SECOND
 
-/* Each has one event at a time, or two if it is killed. Further transfers are served by the tick. */
+/* Each has one event at a time, or two if it is killed. Further transfers wait for the tick. */
 #define MOST_ATTACHED 4096
 #define MOST_POLLED 64
 
@@ -32,8 +32,8 @@ static size_t attached_count;
 static sigset_t child_signal, while_waiting;
 
 /*
- * A handler, since PTRACE_SEIZE waits for an exec in the same process, which in turn waits until the
- * tracer has reaped the held threads that it killed.
+ * A handler, since PTRACE_SEIZE waits for an exec in the same process, which in turn waits until
+ * the tracer has reaped the held threads that it killed.
  */
 static void collect_events(int number)
 {
@@ -52,7 +52,7 @@ void hold_init(void)
 	sigaddset(&child_signal, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child_signal, &while_waiting);
 	sigdelset(&while_waiting, SIGCHLD);
-	signal(SIGCHLD, collect_events);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = collect_events }, NULL);
 }
 
 static int seize(pid_t tid)

@@ -100,8 +100,7 @@ static void release_all(void)
 	struct process *process;
 
 	for (;;) {
-		for_each_process(process)
-		{
+		for_each_process(process) {
 			hold_release(process);
 			if (process->record)
 				process->record->takes_turns = false;

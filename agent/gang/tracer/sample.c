@@ -19,7 +19,9 @@ static bool is_in_use(const struct gang_record *record)
 {
 	const struct process *process;
 
-	for_each_process(process) if (process->record == record) return true;
+	for_each_process(process)
+		if (process->record == record)
+			return true;
 	return false;
 }
 
@@ -119,7 +121,7 @@ void sample_take(struct thread *thread, const struct user_regs_struct *registers
 	bool yields = registers->orig_rax == SYS_sched_yield, spinning;
 
 	process->calm_samples++;
-	/* One that was woken or has yielded is found waiting in the kernel, where it uses no CPU. */
+	/* One that was woken or has yielded is found waiting in the kernel, at no cost. */
 	if ((long)registers->orig_rax >= 0 && process_is_starved(process))
 		return;
 	spinning = yields || spins_at(thread->tid, registers->rip);

@@ -39,8 +39,7 @@ static void measure(uint64_t elapsed_ns)
 	struct process *process;
 
 	tracer.measure.wall_ns = elapsed_ns;
-	for_each_process(process)
-	{
+	for_each_process(process) {
 		if (process->member.spins)
 			tracer.measure.cpu_ns += process->ran_ns;
 		if (process->held)
@@ -57,9 +56,11 @@ static void plan(uint64_t elapsed_ns)
 	struct process *process;
 	size_t count = 0;
 
-	for_each_process(process) if ((process->member.spins || process->member.width) &&
-				      count < MOST_MEMBERS) members[count++] = &process->member;
-	else process->member.waits = false;
+	for_each_process(process)
+		if ((process->member.spins || process->member.width) && count < MOST_MEMBERS)
+			members[count++] = &process->member;
+		else
+			process->member.waits = false;
 	tracer.contended = gang_plan_turns(members, count, elapsed_ns);
 }
 
@@ -69,9 +70,10 @@ static bool has_rival(const struct process *process)
 	const struct process *other;
 
 	if (process->member.running)
-		for_each_process(other) if (other->member.waits &&
-					    cpus_overlap(&other->member.mask,
-							 &process->member.mask)) return true;
+		for_each_process(other)
+			if (other->member.waits &&
+			    cpus_overlap(&other->member.mask, &process->member.mask))
+				return true;
 	return process->member.waits;
 }
 
@@ -100,16 +102,14 @@ static bool carry_out(uint64_t now_ns)
 	struct thread *thread;
 	bool began = false;
 
-	for_each_process(process)
-	{
+	for_each_process(process) {
 		if (!tracer.trial.on || !process->member.waits)
 			continue;
 		process->held = true;
 		for_each_thread(thread, process)
 			hold_interrupt(thread, now_ns);
 	}
-	for_each_process(process)
-	{
+	for_each_process(process) {
 		if (tracer.trial.on && process->member.waits)
 			continue;
 		if (process->held) {
@@ -227,8 +227,7 @@ uint64_t tick(uint64_t now_ns)
 	measure(elapsed_ns);
 	plan(elapsed_ns);
 	tracer.turns_here += carry_out(now_ns);
-	for_each_process(process)
-	{
+	for_each_process(process) {
 		urgent |= watch(process, now_ns);
 		if (process->member.spins)
 			record_trial(process, now_ns);

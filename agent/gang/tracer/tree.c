@@ -43,7 +43,9 @@ static void add_process(pid_t pid, uint32_t run)
 {
 	struct process *process;
 
-	for_each_process(process) if (process->pid == pid) break;
+	for_each_process(process)
+		if (process->pid == pid)
+			break;
 	/* A run that is the first process of a container inherits the agent. */
 	if (!process && pid != getppid() && (process = calloc(1, sizeof(*process)))) {
 		process->pid = pid;
@@ -79,8 +81,7 @@ static void walk(void)
 {
 	struct process *process;
 
-	for_each_process(process)
-	{
+	for_each_process(process) {
 		/* One that is left alone gets no threads, and is dropped once its children know. */
 		struct pid_list list = process->run ? process_threads(process->pid) :
 						      (struct pid_list){ 0 };
@@ -110,7 +111,8 @@ static bool follow_roots(void)
 	}
 	if (!changed)
 		return false;
-	for_each_process(process) process->run = run_of(process->pid, process->run);
+	for_each_process(process)
+		process->run = run_of(process->pid, process->run);
 	for (size_t index = 0; index < GANG_ROOTS; index++)
 		if (known[index].pid)
 			add_process(known[index].pid, known[index].run);

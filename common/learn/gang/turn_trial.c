@@ -29,7 +29,7 @@
 /* A smaller gain is a tie. */
 #define LEAST_GAIN 1.1
 
-/* Turns are checked again after this times their gain, since the check costs more the larger it is. */
+/* Turns are checked again after this times their gain, since a check loses that gain. */
 #define RECHECK (300 * MILLISECOND)
 #define MOST_GAIN_COUNTED 4
 
@@ -49,7 +49,7 @@ static void scale(struct gang_measure *measure, double factor)
 	measure->spinning *= factor;
 }
 
-/* The part spent spinning, moved by so many standard errors. Laplace's rule keeps it from 0 and 1. */
+/* The part spent spinning, moved by so many standard errors. By Laplace's rule, never 0 or 1. */
 static double waste(const struct gang_measure *measure, double errors)
 {
 	double count = measure->samples + 2, part = (measure->spinning + 1) / count;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* parent PROGRAM [ARGUMENT]...: runs it, and prints each stop and continuation that wait() shows. */
+/* parent PROGRAM [ARGUMENT]...: runs it, and prints each stop and continuation that it sees. */
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
