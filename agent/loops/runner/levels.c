@@ -29,11 +29,23 @@
 #define FIRST_READING (150 * MICROSECOND)
 #define HITS_TO_TIME 2
 
-/* A sample stops the program for some 50 us. They get rarer while they bring nothing. */
+/* Samples get rarer while they bring nothing. */
 #define SHORTEST_REST (500 * MICROSECOND)
-#define LONGEST_REST (500 * MILLISECOND)
+#define LONGEST_REST (250 * MILLISECOND)
 #define EAGER_REST (2 * MILLISECOND)
-#define FRUITLESS_PER_REST 4
+#define FRUITLESS_PER_REST 16
+
+/*
+ * Stops and parks may cost the program this much at first, and then one part in so many of its time.
+ * What has been saved counts too, up to a limit.
+ */
+#define FIRST_ALLOWANCE (3 * MILLISECOND)
+#define TIME_PER_ALLOWANCE 150
+#define LARGEST_ALLOWANCE (10 * MILLISECOND)
+
+/* A stop, and what a new hook in a short loop costs until it is taken out. */
+#define STOP_COST (80 * MICROSECOND)
+#define HOOK_COST FIRST_READING
 
 /* The loan is given back for a rest this long. */
 #define REST_WITHOUT_LOAN (100 * MILLISECOND)
@@ -54,6 +66,9 @@ static struct level *recorded[LOOP_RECORDS];
 
 /* Up to when the time has been given to a nest. */
 static uint64_t timed_ns;
+
+/* What may yet be spent. */
+static int64_t allowance_ns = FIRST_ALLOWANCE;
 
 static bool claim_record(struct level *level)
 {
@@ -132,6 +147,7 @@ static int sample(void)
 	int count = program_sample(runner.program, loops, ARRAY_SIZE(loops));
 	uint64_t now_ns = monotonic_ns();
 
+	allowance_ns -= count < 0 ? 0 : STOP_COST;
 	for (nest_size = 0; (int)nest_size < count; nest_size++) {
 		struct level *level = loops[nest_size]->state ?: calloc(1, sizeof(*level));
 
@@ -169,6 +185,7 @@ static int apply(const struct patch *patches, size_t count)
 
 	if (!count || !control_read())
 		return 0;
+	allowance_ns -= STOP_COST + (patches[count - 1].slot < 0 ? 0 : HOOK_COST);
 	for (int slot = 0; slot < CORELEND_LOOP_SLOTS; slot++)
 		if (hooked[slot] && hooked[slot]->loop->slot != slot)
 			hooked[slot] = NULL;
@@ -300,11 +317,8 @@ static bool is_chosen_or_idle(const struct level *level, const void *chosen)
 				   (!iteration_ns || iteration_ns >= IDLE_HOOK_ITERATION));
 }
 
-/* Returns whether time was saved. */
-static bool try_level(struct level *level)
+static void try_level(struct level *level)
 {
-	uint64_t committed = level->record.committed_jobs;
-
 	if (!rounds_run(level)) {
 		if (!level->record.committed_jobs && !is_eager())
 			loop_learn(&level->values, 0, 0);
@@ -316,10 +330,9 @@ static bool try_level(struct level *level)
 		level->hooked_ns = monotonic_ns();
 		level->hooked_hits = runner.control.counters[level->loop->slot].hits;
 	}
-	return level->record.committed_jobs != committed;
 }
 
-/* Returns whether time was saved. */
+/* Returns whether a loop was tried. */
 static bool serve_nest(uint64_t rest_ns)
 {
 	uint64_t began_ns = monotonic_ns(), now_ns = began_ns;
@@ -334,7 +347,9 @@ static bool serve_nest(uint64_t rest_ns)
 		chosen = choose(now_ns);
 		unhook(is_chosen_or_idle, chosen);
 	}
-	return chosen && try_level(chosen);
+	if (chosen)
+		try_level(chosen);
+	return chosen;
 }
 
 /* False if the runner is to end. */
@@ -359,24 +374,54 @@ static bool await_loan(void)
 	return false;
 }
 
+/* Returns how long to rest so that the allowance is kept to. */
+static uint64_t settle_allowance(int64_t saved_ns)
+{
+	static uint64_t settled_ns;
+	uint64_t now_ns = monotonic_ns();
+
+	allowance_ns += saved_ns + (int64_t)(now_ns - (settled_ns ?: now_ns)) / TIME_PER_ALLOWANCE;
+	allowance_ns = MIN(allowance_ns, LARGEST_ALLOWANCE);
+	settled_ns = now_ns;
+	return is_eager() || allowance_ns > 0 ? 0 : -allowance_ns * TIME_PER_ALLOWANCE;
+}
+
+/* In pieces, so that the end of the lease is noticed. */
+static void rest(uint64_t ns)
+{
+	for (uint64_t piece_ns; ns; ns -= piece_ns) {
+		piece_ns = MIN(ns, LONGEST_REST);
+		if (!runner_sleep(piece_ns))
+			return;
+	}
+}
+
 void levels_run(void)
 {
 	uint64_t gained_ns = timed_ns = monotonic_ns();
 
 	while (await_loan()) {
-		uint64_t rest_ns = MIN((monotonic_ns() - gained_ns) / FRUITLESS_PER_REST,
+		uint64_t began_ns = monotonic_ns(), owed_ns;
+		uint64_t rest_ns = MIN((began_ns - gained_ns) / FRUITLESS_PER_REST,
 				       is_eager() ? EAGER_REST : LONGEST_REST);
-		uint64_t began_ns = monotonic_ns();
+		int64_t saved_ns = runner.page->saved_ns;
+		bool has_tried = serve_nest(MIN(rest_ns, REST_WITHOUT_LOAN));
 
-		if (serve_nest(MIN(rest_ns, REST_WITHOUT_LOAN))) {
+		saved_ns = runner.page->saved_ns - saved_ns;
+		if (saved_ns > 0)
 			gained_ns = monotonic_ns();
+		/* After one loop of a nest, another may be ready. */
+		rest_ns = has_tried ? 0 :
+				      MAX(saturating_delta(monotonic_ns() - began_ns, rest_ns),
+					  SHORTEST_REST);
+		owed_ns = settle_allowance(saved_ns);
+		rest_ns = MAX(rest_ns, owed_ns);
+		if (!rest_ns)
 			continue;
-		}
 		unhook(is_chosen_or_idle, NULL);
 		if (rest_ns >= REST_WITHOUT_LOAN)
 			runner.page->wanted_workers = 0;
-		runner_sleep(
-			MAX(saturating_delta(monotonic_ns() - began_ns, rest_ns), SHORTEST_REST));
+		rest(rest_ns);
 	}
 	/* A program that has gone fails the reading, and ends this again. */
 	runner.ending = false;

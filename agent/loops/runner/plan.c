@@ -15,7 +15,7 @@
 #define LARGEST_WARMUP_SHIFT 24
 
 /* A job is at least so many warm-ups long: while they are on trial, and once they work. */
-#define TRIAL_WARMUPS 2
+#define TRIAL_WARMUPS 3
 #define STEADY_WARMUPS 12
 
 static uint64_t choose_warmup(void)
