@@ -162,20 +162,34 @@ static size_t check_run(struct block *block, size_t start, size_t end)
 	return end;
 }
 
+static void check_blocks(bool changed)
+{
+	const unsigned int changes = PAGE_WRITABLE | PAGE_PREDICTED;
+
+	for_each_block(block) {
+		for (size_t start = 0, end; start < BLOCK_PAGES && !has_enough_conflicts();
+		     start = end) {
+			unsigned int flags = block->flags[start];
+
+			end = block_run_end(block, start,
+					    changes | PAGE_OPEN | PAGE_CODE | PAGE_REUSED);
+			if (flags & PAGE_OPEN && !!(flags & changes) == changed)
+				end = check_run(block, start, end);
+		}
+	}
+}
+
+/* The few pages that the worker has changed come first, since they are the likeliest to differ. */
 void check_pages(void)
 {
-	const unsigned int kinds = PAGE_OPEN | PAGE_WRITABLE | PAGE_CODE | PAGE_REUSED;
 	struct corelend_loop_answer *answer = &worker->shared.answer;
 
 	answer->reused_were_written = false;
 	worker->mappings.count = 0;
-	for_each_block(block) {
-		for (size_t start = 0, end; start < BLOCK_PAGES && !has_enough_conflicts();
-		     start = end) {
-			end = block_run_end(block, start, kinds);
-			if (block->flags[start] & PAGE_OPEN)
-				end = check_run(block, start, end);
-		}
-	}
+	check_blocks(true);
+	if (answer->conflict_count)
+		pages_keep_unchecked();
+	else
+		check_blocks(false);
 	answer->is_valid = !answer->conflict_count;
 }

@@ -67,7 +67,7 @@ static bool begin_job(ucontext_t *context)
 	struct corelend_loop_answer *answer = &worker->shared.answer;
 
 	await(&worker->shared.submitted, ++worker->number);
-	answer->has_snapshot = answer->is_valid = false;
+	answer->is_valid = false;
 	answer->conflict_count = answer->reused_count = 0;
 	fill_bytes(control()->counters, 0, sizeof(control()->counters));
 	control()->counters[job->slot].hits = job->start.hits;
@@ -89,7 +89,8 @@ static void take_snapshot(ucontext_t *context)
 		red_zone, job->dead_red_zone ? pointer + CORELEND_LOOP_STUB_STACK : red_zone
 	};
 	save_machine(&worker->shared.answer.snapshot, context);
-	worker->shared.answer.has_snapshot = true;
+	/* The snapshot before the flag; pairs with the runner's load. */
+	__atomic_store_n(&worker->shared.answer.has_snapshot, true, __ATOMIC_RELEASE);
 	worker->snapshot_ns = monotonic_ns_nolibc();
 	pages_take_snapshot();
 	count_until(context, job->end_hits);

@@ -45,11 +45,10 @@ static bool hold_program(const struct worker *worker)
 	       rounds.process.has_threads <= worker->shared->job.has_threads && control_block() &&
 	       runner.control.fs_base == rounds.fs_base &&
 	       runner.control.gs_base == rounds.gs_base &&
-	       runner.control.machine.registers[REG_RSP] == (greg_t)rounds.level->plain_stack &&
-	       machine_complete(&runner.control.machine);
+	       runner.control.machine.registers[REG_RSP] == (greg_t)rounds.level->plain_stack;
 }
 
-static void note_failure(struct worker *worker, bool is_answered, const char *reg)
+static void note_failure(struct worker *worker, bool was_in_time, const char *reg)
 {
 	const struct corelend_loop_answer *answer = &worker->shared->answer;
 	struct level *level = rounds.level;
@@ -57,7 +56,7 @@ static void note_failure(struct worker *worker, bool is_answered, const char *re
 	/* Later jobs of a round fail whenever the loop ends sooner than was thought. */
 	if (rounds.next_job > 1)
 		return;
-	if (!is_answered || (!answer->has_snapshot && answer->ending == CORELEND_ENDING_ASKED)) {
+	if (!was_in_time) {
 		level->failures += level->least_job_ns == LONGEST_JOB;
 		level->least_job_ns = MIN(3 * rounds.stretch_ns, LONGEST_JOB);
 		return;
@@ -77,40 +76,51 @@ static bool costs_more_than_it_saves(const struct worker *worker)
 	       pages * PAGE_COST > (count_iterations(worker) + 1) * rounds.level->iteration_ns;
 }
 
+/* Names a register in which the job's snapshot differs from the parked program, or returns NULL. */
+static const char *compare_registers(struct worker *worker)
+{
+	struct corelend_machine *snapshot = &worker->shared->answer.snapshot;
+
+	if (!machine_complete(snapshot) || !machine_complete(&runner.control.machine))
+		return "tiles";
+	return machine_difference(&runner.control.machine, snapshot, rounds.level->loop);
+}
+
 bool check_job(struct worker *worker)
 {
 	struct corelend_loop_answer *answer = &worker->shared->answer;
 	uint64_t timeout_ns = MIN(CHECK_TIME + rounds.stretch_ns / CHECK_FRACTION, LONGEST_CHECK);
-	const char *reg = NULL;
-	bool is_answered;
+	/* Pairs with the worker's store, after that of the snapshot. */
+	bool has_snapshot = __atomic_load_n(&answer->has_snapshot, __ATOMIC_ACQUIRE);
+	const char *reg = has_snapshot ? compare_registers(worker) : NULL;
+	bool checks = has_snapshot && !reg, is_answered;
+	bool trusts = worker->protections == protections;
 
-	if (observation(0)->hits != worker->shared->job.snapshot_hits || !hold_program(worker)) {
+	if (observation(0)->hits != worker->shared->job.snapshot_hits ||
+	    (checks && !hold_program(worker))) {
 		worker_cancel(worker);
 		return false;
 	}
-	is_answered = worker_check(worker,
-				   worker->protections == protections &&
-					   !rounds.process.has_pinned_pages,
-				   timeout_ns);
-	if (is_answered && answer->has_snapshot) {
-		if (answer->ending != CORELEND_ENDING_UNUSABLE)
-			worker->protections = protections;
+	/* Again, since a signal handler may have run before signals were blocked. */
+	reg = checks ? compare_registers(worker) : reg;
+	is_answered = worker_finish(worker, checks, trusts && !rounds.process.has_pinned_pages,
+				    timeout_ns);
+	if (is_answered) {
 		rounds.level->record.dispatched += count_iterations(worker);
 		runner.page->dispatched += count_iterations(worker);
-		machine_complete(&answer->snapshot);
-		reg = machine_difference(&runner.control.machine, &answer->snapshot,
-					 rounds.level->loop);
 	}
-	if (is_answered && answer->is_valid && !reg && costs_more_than_it_saves(worker)) {
-		rounds.level->record.outcome = LOOP_COSTLY;
-		rounds.level->failures = MOST_FAILURES;
+	if (is_answered && answer->is_valid)
+		worker->protections = protections;
+	/* Less than an iteration is worth a commit only if it is the loop's last. */
+	if (!is_answered || !answer->is_valid || reg ||
+	    (!count_iterations(worker) && answer->ending != CORELEND_ENDING_ASKED)) {
+		note_failure(worker, is_answered && (has_snapshot || answer->ending), reg);
 		return false;
 	}
-	/* Less than an iteration is worth a commit only if it is the loop's last. */
-	if (is_answered && answer->is_valid && !reg &&
-	    (count_iterations(worker) || answer->ending == CORELEND_ENDING_ASKED))
+	if (!costs_more_than_it_saves(worker))
 		return true;
-	note_failure(worker, is_answered, reg);
+	rounds.level->record.outcome = LOOP_COSTLY;
+	rounds.level->failures = MOST_FAILURES;
 	return false;
 }
 

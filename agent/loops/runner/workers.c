@@ -171,6 +171,7 @@ static void publish(__u32 *word, uint32_t number)
 
 void worker_submit(struct worker *worker)
 {
+	worker->shared->answer.has_snapshot = false;
 	publish(&worker->shared->submitted, worker->shared->submitted + 1);
 }
 
@@ -188,12 +189,12 @@ void worker_cancel(struct worker *worker)
 		request(worker, false, false);
 }
 
-bool worker_check(struct worker *worker, bool trusts, uint64_t timeout_ns)
+bool worker_finish(struct worker *worker, bool checks, bool trusts, uint64_t timeout_ns)
 {
 	struct corelend_loop_worker *shared = worker->shared;
 	uint64_t deadline_ns = monotonic_ns() + timeout_ns;
 
-	request(worker, true, trusts);
+	request(worker, checks, trusts);
 	while (!has_answered(worker) && monotonic_ns() < deadline_ns)
 		syscall(SYS_futex, &shared->answered, FUTEX_WAIT_BITSET, shared->submitted - 1,
 			&(struct timespec){ deadline_ns / SECOND, deadline_ns % SECOND }, NULL,

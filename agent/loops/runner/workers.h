@@ -34,7 +34,7 @@ void worker_submit(struct worker *worker);
 /* Ends its job, and does not wait. */
 void worker_cancel(struct worker *worker);
 
-/* Ends its job and has that checked. False if there was no answer in time. */
-bool worker_check(struct worker *worker, bool trusts, uint64_t timeout_ns);
+/* Ends its job, with a check if it @checks. False if there was no answer in time. */
+bool worker_finish(struct worker *worker, bool checks, bool trusts, uint64_t timeout_ns);
 
 #endif

@@ -102,7 +102,7 @@ enum corelend_loop_conflict_kind {
  * struct corelend_loop_answer - how a job went
  * @ending: an enum corelend_loop_ending
  * @system_call: the number of the one at which it ended
- * @has_snapshot: it got that far; otherwise the rest is not set
+ * @has_snapshot: it got that far; the runner clears this, and may read it and @snapshot at any time
  * @is_valid: the pages were checked, and all were equal
  * @hits: the counter at its end
  * @busy_ns: how long it ran after the snapshot
