@@ -61,7 +61,7 @@ test_children_of_a_program_that_links_corelend_join_until_it_asks_for_a_filter()
 	corelend run --report report.json -- "$PROGRAMS/sandbox-linked" children
 	expect_json report.json '.processes == 3 and .untuned_forks == 0'
 	lives "$PROGRAMS/sandbox-linked" fork
-	expect_json report.json '.processes == 1 and .untuned_forks > 0'
+	expect_json report.json '.processes == 1 and .openmp.regions > 0'
 }
 
 test_a_wrappers_filter_is_not_taken_for_a_lack_of_work() {
