@@ -35,7 +35,7 @@ static int sample_machine(struct agent *agent)
 	if (result != -ETIME)
 		return result;
 	TAILQ_FOREACH(client, &agent->clients, link) {
-		/* The platform is not told of these, so the pause before one may look like a stall. */
+		/* The platform does not know these, and takes the pause before one for a stall. */
 		if (client->view.discovered && !client->reason[0])
 			continue;
 		decision_withdraw(client, "withdrawn, since the agent stalled");

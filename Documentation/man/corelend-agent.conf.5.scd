@@ -37,7 +37,7 @@ reported with its line number, and nothing in the file is then used.
 # [knobs]
 
 The knobs of *corelend run --set*, which *corelend*(1) describes: *backend*, *budget*, *capacity*,
-*threads*, *placement*, *workers*, *dispatch*, *loops*, *gang* and *resize*. A knob that is set here
+*threads*, *placement*, *workers*, *dispatch*, *gang*, *resize* and *loops*. A knob that is set here
 is fixed for every program, unless its user sets another value. So these are defaults, and not
 limits. If a reload changes a program's knobs, its tuning starts again.
 

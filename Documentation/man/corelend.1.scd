@@ -329,11 +329,6 @@ A knob is a setting that corelend chooses for a program, unless you fix it with 
 	When predicted calls are run ahead on lent cores: *always*, *never*, or *learned*, the default,
 	which does so when experience shows that it saves time.
 
-*loops*
-	Whether corelend looks for the loops of a program that computes beside an idle core, and runs
-	their later iterations ahead there: *off*, or *auto*, the default. *workers* and *dispatch* apply
-	to loops too.
-
 *gang*
 	Whether processes whose threads spin take turns on the cores: *off*, or *auto*, the default,
 	with which they do while that measures as a gain.
@@ -341,6 +336,11 @@ A knob is a setting that corelend chooses for a program, unless you fix it with 
 *resize*
 	Whether BLAS libraries and OpenMP may be given other thread counts: *no*, the default, or *yes*.
 	The last bits of results may then differ.
+
+*loops*
+	Whether corelend looks for the loops of a program that computes beside an idle core, and runs
+	their later iterations ahead there: *off*, or *auto*, the default. *workers* and *dispatch* apply
+	to loops too.
 
 # EXIT STATUS
 

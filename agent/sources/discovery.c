@@ -25,13 +25,13 @@
 #define QUIET_PER_PERIOD 32
 #define TIMER_ACCURACY_US 250
 
-/* Any wake-up adds a runnable task for a moment, so the first reading of a full load is repeated. */
+/* Any wake-up adds a runnable task for a moment, so a first reading of full load is repeated. */
 #define SECOND_READING (2 * MILLISECOND)
 
 /* Scans take at most one part in so many of a CPU, which is an idle one. */
 #define COST_RATIO 25
 
-/* How long a process must have computed. Most of the processes of a build or a script end sooner. */
+/* How long a process must have computed. Most processes of a build or a script end sooner. */
 #define COMPUTING_TIME (21 * MILLISECOND)
 
 /* With dispatch=always, this is both that time and the period. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The source for a discovered process, which has no runtime, counts nothing and reads no decision. */
+/* The source for a discovered process, which counts nothing and reads no decision. */
 #ifndef CORELEND_AGENT_SOURCES_PROCESS_H
 #define CORELEND_AGENT_SOURCES_PROCESS_H
 

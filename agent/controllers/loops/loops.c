@@ -3,7 +3,6 @@
 #include "agent/controllers/loops/loops.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "agent/controllers/loops/report.h"
@@ -49,22 +48,23 @@ static void on_policy_load(struct store_entry *entry)
 	store_discard(entry);
 }
 
-static bool has_values(const struct loop_policy *policy)
+static uint64_t count_visits(const struct loop_policy *policy)
 {
+	uint64_t visits = 0;
+
 	for (size_t index = 0; index < LOOP_POLICY_LOOPS; index++)
 		for (size_t option = 0; option < LOOP_OPTIONS; option++)
-			if (policy->loops[index].options[option].visits)
-				return true;
-	return false;
+			visits += policy->loops[index].options[option].visits;
+	return visits;
 }
 
 /* Most programs teach it nothing, and cause no write. */
 static void save_policy(struct loops_state *loops)
 {
 	struct loops_page *page = loops->runner->page;
+	uint64_t visits = count_visits(&page->policy);
 
-	if (has_values(&page->policy) &&
-	    memcmp(&page->policy, &page->stored_policy, sizeof(page->policy)))
+	if (visits && visits != count_visits(&page->stored_policy))
 		store_save(&loops->policy, &page->policy);
 }
 

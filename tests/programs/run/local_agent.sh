@@ -56,7 +56,7 @@ test_the_report_sums_the_process_tree() {
 	corelend run --report report.json -- sh -c 'for i in $(seq 70); do "$0" >/dev/null & done; wait' \
 		"$BUILD/tests/run/closer"
 	expect_json report.json '.processes == 140 and .tm.commits == 210000 and .tm.aborts == 0'
-	expect_json report.json '.speculation == { calls: 0, dispatched: 0, committed: 0 }'
+	expect_json report.json '.speculation == { calls: 0, dispatched: 0, committed: 0, loops: [] }'
 }
 
 test_runs_share_one_agent_which_ends_with_the_last() {

@@ -50,12 +50,12 @@ static const char usage[] =
 	"             to try each\n"
 	"  workers    the most idle cores on which to run calls ahead\n"
 	"  dispatch   when to run a predicted call ahead: learned (the default), always or never\n"
-	"  loops      whether to find the program's loops and run them ahead on idle cores: auto\n"
-	"             (the default) or off\n"
 	"  gang       whether processes that spin take turns on the cores: auto (the default)\n"
 	"             or off\n"
 	"  resize     whether BLAS and OpenMP may get other thread counts, which can change the\n"
 	"             last bits of results: no (the default) or yes\n"
+	"  loops      whether to find the program's loops and run them ahead on idle cores: auto\n"
+	"             (the default) or off\n"
 	"\n"
 	"Example: corelend run --set threads=4 --report report.json -- ./program\n";
 
