@@ -102,14 +102,25 @@ function loop_apply
 	mov %rsi, %rsp
 	mov %rdi, %rsi
 1:	mov (%rsi), %rdi
-	mov 8(%rsi), %rcx
+	mov 8(%rsi), %ecx
+	mov 12(%rsi), %edx
 	add $16, %rsi
-	jrcxz 2f
-	rep movsb
-	add $7, %rsi
-	and $-8, %rsi
+	jrcxz 5f
+	test %edx, %edx
+	jnz 2f
+	rep movsq
 	jmp 1b
-2:	mov $SYS_rt_sigreturn, %eax
+	/* The first word is always written to, so that the page is. */
+2:	mov (%rsi), %rax
+	lock xor %rax, (%rdi)
+3:	add $8, %rsi
+	add $8, %rdi
+	sub $1, %ecx
+	jz 1b
+	cmpq $0, (%rsi)
+	jne 2b
+	jmp 3b
+5:	mov $SYS_rt_sigreturn, %eax
 	syscall
 	ud2
 end loop_apply

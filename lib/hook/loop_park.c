@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Serves the runner at a hook. Built to use no vector register, since those are the program's. */
+#include <asm/prctl.h>
 #include <corelend/loop_hook.h>
 #include <signal.h>
 
 #include "lib/base/arch_x86_64.h"
+
+/* XSAVE components. */
+#define KEY_RIGHTS (1 << 9)
+#define TILE_CONFIGURATION (1 << 17)
+#define TILES (1 << 18)
 
 _Static_assert(offsetof(struct corelend_loop_control, on_limit) == CORELEND_LOOP_ON_LIMIT &&
 		       sizeof(struct corelend_loop_counter) == CORELEND_LOOP_COUNTER_BYTES,
@@ -55,7 +61,20 @@ static _Noreturn void commit(struct corelend_loop_commit *state, uint64_t mask)
 	copy_bytes(context->uc_mcontext.gregs, state->machine.registers, sizeof(gregset_t));
 	context->uc_mcontext.fpregs = (void *)state->machine.xsave;
 	copy_bytes(&context->uc_sigmask, &mask, sizeof(mask));
+	/* The job may have opened a protection key for its stores. rt_sigreturn() closes it again. */
+	if (loop_control.components & KEY_RIGHTS)
+		__asm__ volatile("wrpkru" : : "a"(0), "c"(0), "d"(0) : "memory");
 	loop_apply(state + 1, context);
+}
+
+/* Its signal frames are then larger than a worker's, and some kernels restore only part of those. */
+static bool may_use_tiles(void)
+{
+	uint64_t permitted = 0;
+
+	if (loop_control.components & TILE_CONFIGURATION)
+		SYSCALL(arch_prctl, ARCH_GET_XCOMP_PERM, &permitted);
+	return permitted & TILES;
 }
 
 static long make_call(void)
@@ -75,7 +94,7 @@ void loop_park(const greg_t *registers, greg_t at_limit)
 	    (uintptr_t)registers >= loop_control.stack_end)
 		return;
 	publish(registers, at_limit);
-	if (await_command(loop_control.patience) != CORELEND_LOOP_BLOCK ||
+	if (await_command(loop_control.patience) != CORELEND_LOOP_BLOCK || may_use_tiles() ||
 	    SYSCALL(rt_sigprocmask, SIG_SETMASK, &everything, &mask, sizeof(mask)))
 		return;
 	do {

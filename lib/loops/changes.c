@@ -1,62 +1,65 @@
 // SPDX-License-Identifier: MIT
+/*
+ * A page's change is the bits that the job has flipped. So a commit undoes nothing that a device, the
+ * kernel or another process writes beside them meanwhile.
+ */
 #include "lib/loops/worker.h"
-
-/* The size of a sig_atomic_t, which a handler in another thread may set during a commit. */
-typedef uint32_t __attribute__((may_alias)) half_word;
-
-#define PAGE_HALVES (PAGE_BYTES / sizeof(half_word))
 
 /* The runner adds a few changes of its own. */
 #define SPARE_BYTES 1024
 
-static bool add_change(uintptr_t address, size_t bytes)
+/* Returns where its words go, or NULL. */
+static memory_word *add_change(uintptr_t address, size_t bytes, bool flips)
 {
 	struct corelend_loop_worker *shared = &worker->shared;
 	struct corelend_loop_change *change = (void *)&shared->changes[shared->answer.change_bytes];
 
-	shared->answer.change_bytes += sizeof(*change) + round_up(bytes, sizeof(uint64_t));
+	shared->answer.change_bytes += sizeof(*change) + bytes;
 	if (shared->answer.change_bytes > sizeof(shared->changes) - SPARE_BYTES)
-		return false;
-	*change = (struct corelend_loop_change){ address, bytes };
-	copy_bytes(change + 1, (void *)address, bytes);
-	return true;
+		return NULL;
+	*change = (struct corelend_loop_change){ address, bytes / sizeof(memory_word), flips };
+	return (memory_word *)(change + 1);
 }
 
-/* Where the stack was not in use, the program's may hold anything. */
-static bool differs(const half_word *now, const half_word *before, size_t index, bool has_dead)
+/* Where the stack was not in use, the program's may hold anything, and is overwritten. */
+static bool add_dead_words(uintptr_t page)
 {
-	return now[index] != before[index] || (has_dead && is_dead((uintptr_t)&now[index]));
-}
+	for (size_t index = 0; index < ARRAY_SIZE(worker->dead); index++) {
+		uintptr_t start = larger(worker->dead[index].start, page);
+		uintptr_t end = smaller(worker->dead[index].end, page + PAGE_BYTES);
+		memory_word *words;
 
-static bool add_changed_words(uintptr_t address, const struct page *before)
-{
-	const half_word *now = (void *)address, *old = (const void *)before;
-	bool has_dead = has_dead_part(address);
-
-	for (size_t start = 0, end; start < PAGE_HALVES; start = end + 1) {
-		for (end = start; end < PAGE_HALVES && differs(now, old, end, has_dead);)
-			end++;
-		if (end > start &&
-		    !add_change((uintptr_t)&now[start], (end - start) * sizeof(*now)))
+		if (start >= end)
+			continue;
+		words = add_change(start, end - start, false);
+		if (!words)
 			return false;
+		copy_bytes(words, (void *)start, end - start);
 	}
 	return true;
 }
 
-/* The kernel keeps the number of the thread's CPU in an area near the thread pointer. */
-static bool has_other_writers(uintptr_t page)
-{
-	return worker->shared.job.has_threads ||
-	       page - page_of(worker->shared.job.fs_base) + PAGE_BYTES <= 2 * PAGE_BYTES;
-}
-
 static bool add_page(uintptr_t address, const struct page *before, unsigned int flags)
 {
-	/* The store alone makes a file's page the program's own. */
-	if (!has_dead_part(address) && pages_equal((void *)address, before))
-		return !(flags & PAGE_OF_FILE) || add_change(address, 1);
-	return has_other_writers(address) ? add_changed_words(address, before) :
-					    add_change(address, PAGE_BYTES);
+	const struct page *now = (void *)address;
+	size_t first = next_difference(now, before, 0);
+	memory_word *words;
+
+	if (first < PAGE_WORDS) {
+		words = add_change((uintptr_t)&now->words[first],
+				   (PAGE_WORDS - first) * sizeof(*words), true);
+		if (!words)
+			return false;
+		for (size_t word = first; word < PAGE_WORDS; word++)
+			*words++ = now->words[word] ^ before->words[word];
+	} else if (flags & PAGE_OF_FILE) {
+		/* The store alone makes a file's page the program's own. */
+		words = add_change(address, sizeof(*words), true);
+		if (!words)
+			return false;
+		*words = 0;
+	}
+	return add_dead_words(address);
 }
 
 /* False if they do not fit. */

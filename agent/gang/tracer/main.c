@@ -13,9 +13,7 @@
 
 #include "agent/gang/tracer/tracer.h"
 #include "common/clock.h"
-
-/* A tracer that has not ticked for this long is killed, which releases every thread. */
-#define STALL_SECONDS 1
+#include "common/stall_timer.h"
 
 /* It exits when it has had nothing to watch for this long. The agent starts another if need be. */
 #define IDLE_TIMEOUT (2 * SECOND)
@@ -32,7 +30,6 @@ struct tracer tracer = {
 	.attached = TAILQ_HEAD_INITIALIZER(tracer.attached),
 };
 
-static timer_t stall_timer;
 static volatile sig_atomic_t terminated;
 
 /* From here on the kernel decides which processes the tracer may touch. */
@@ -66,12 +63,6 @@ static void on_terminate(int number)
 	terminated = true;
 }
 
-static void put_off_stall_timer(void)
-{
-	timer_settime(stall_timer, 0, &(struct itimerspec){ .it_value.tv_sec = STALL_SECONDS },
-		      NULL);
-}
-
 static void run(void)
 {
 	uint64_t now_ns = monotonic_ns(), used_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -83,7 +74,7 @@ static void run(void)
 	       now_ns < __atomic_load_n(&tracer.page->expiry_ns, __ATOMIC_RELAXED)) {
 		uint64_t period_ns, before_ns = used_ns;
 
-		put_off_stall_timer();
+		stall_timer_start();
 		period_ns = tick(now_ns);
 		period_ns = MIN(MAX(period_ns, COST_RATIO * cost_ns), LONGEST_TICK);
 		if (!hold_serve(monotonic_ns() + period_ns, STDIN_FILENO))
@@ -107,7 +98,7 @@ static void release_all(void)
 		}
 		if (TAILQ_EMPTY(&tracer.attached))
 			return;
-		put_off_stall_timer();
+		stall_timer_start();
 		hold_serve(monotonic_ns() + 10 * MILLISECOND, -1);
 		tree_update(monotonic_ns(), 0);
 	}
@@ -115,8 +106,6 @@ static void release_all(void)
 
 int main(int argc, char **argv)
 {
-	struct sigevent kill_self = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
-
 	tracer.page = mmap(NULL, sizeof(*tracer.page), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   GANG_PAGE_FD, 0);
 	if (argc != 3 || tracer.page == MAP_FAILED) {
@@ -125,8 +114,7 @@ int main(int argc, char **argv)
 	}
 	close_range(GANG_PAGE_FD, ~0U, 0);
 	/* The agent reports the status as an errno. */
-	if (!become(strtoul(argv[1], NULL, 10), strtoul(argv[2], NULL, 10)) ||
-	    timer_create(CLOCK_MONOTONIC, &kill_self, &stall_timer))
+	if (!become(strtoul(argv[1], NULL, 10), strtoul(argv[2], NULL, 10)) || !stall_timer_start())
 		return errno;
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGTERM, on_terminate);

@@ -37,12 +37,19 @@ uint64_t count_iterations(const struct worker *worker)
 		       0;
 }
 
-/* Stops the program in earnest: nothing of it can run or change until it is resumed. */
-static bool hold_program(const struct worker *worker)
+static bool is_alone(void)
 {
 	rounds.process = obstacles_check();
-	return !rounds.process.obstacle && rounds.process.is_running &&
-	       rounds.process.has_threads <= worker->shared->job.has_threads && control_block() &&
+	return !rounds.process.obstacle && rounds.process.is_running;
+}
+
+/*
+ * Afterwards nothing of the program can run until it is resumed. A signal handler may have woken
+ * another thread before signals were blocked, so those are looked at again.
+ */
+static bool hold_program(void)
+{
+	return is_alone() && control_block() && (!rounds.process.has_threads || is_alone()) &&
 	       runner.control.fs_base == rounds.fs_base &&
 	       runner.control.gs_base == rounds.gs_base &&
 	       runner.control.machine.registers[REG_RSP] == (greg_t)rounds.level->plain_stack;
@@ -97,7 +104,7 @@ bool check_job(struct worker *worker)
 	bool trusts = worker->protections == protections;
 
 	if (observation(0)->hits != worker->shared->job.snapshot_hits ||
-	    (checks && !hold_program(worker))) {
+	    (checks && !hold_program())) {
 		worker_cancel(worker);
 		return false;
 	}
@@ -117,8 +124,9 @@ bool check_job(struct worker *worker)
 		note_failure(worker, is_answered && (has_snapshot || answer->ending), reg);
 		return false;
 	}
+	/* A signal for the process may have woken another thread during the check. */
 	if (!costs_more_than_it_saves(worker))
-		return true;
+		return !rounds.process.has_threads || is_alone();
 	rounds.level->record.outcome = LOOP_COSTLY;
 	rounds.level->failures = MOST_FAILURES;
 	return false;
@@ -137,7 +145,10 @@ bool protect_inputs(struct worker *worker)
 	/* The pages that this worker trusts were found unwritten in this same park. */
 	if (answer->reused_were_written)
 		worker->protections = ++protections;
-	return protect_ranges(answer->reused, count);
+	if (protect_ranges(answer->reused, count))
+		return true;
+	protections++;
+	return false;
 }
 
 void note_success(const struct worker *worker)
@@ -168,6 +179,8 @@ bool commit_job(struct worker *worker, struct corelend_loop_counter counter, uin
 		worker->protected = protects;
 		return true;
 	}
+	/* It may have left the park, and written to them, before they were protected. */
+	protections += protects;
 	if (!runner.ending) {
 		record->committed_jobs--;
 		record->committed -= iterations;

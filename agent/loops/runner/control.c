@@ -257,9 +257,9 @@ bool control_commit(struct corelend_loop_worker *job, int slot,
 		__u64 commits;
 		struct corelend_loop_change end;
 	} last = {
-		.counter_change = { counter_address(slot), sizeof(counter) },
+		.counter_change = { counter_address(slot), sizeof(counter) / sizeof(__u64) },
 		.counter = counter,
-		.commits_change = { FIELD(commits), sizeof(last.commits) },
+		.commits_change = { FIELD(commits), 1 },
 		.commits = runner.control.commits + 1,
 	};
 	size_t bytes = job->answer.change_bytes;

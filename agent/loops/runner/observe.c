@@ -87,13 +87,9 @@ bool observe(uint64_t now_ns)
 	    (!rounds.next_job || rounds.next_job == rounds.job_count))
 		level->iteration_ns = (double)(now_ns - rounds.left_ns) /
 				      (state->hits - rounds.left_hits);
-	/* A job that stops at a limit has the program park there again. */
-	if (rounds.observations && state->hits <= last->hits) {
-		*last = *state;
-		return true;
-	}
 	if (rounds.observations &&
-	    state->machine.registers[REG_RSP] != last->machine.registers[REG_RSP]) {
+	    (state->hits <= last->hits ||
+	     state->machine.registers[REG_RSP] != last->machine.registers[REG_RSP])) {
 		rounds.states[0] = *state;
 		start_afresh();
 	}

@@ -70,7 +70,6 @@ static void fill_job(struct worker *worker, uint64_t start, uint64_t warmup, uin
 	job->stack = runner.stack;
 	job->dead_red_zone = level->loop->dead_red_zone;
 	job->flush = worker->loop != level->loop || (rounds.is_fresh && level->flushes);
-	job->has_threads = rounds.process.has_threads;
 	job->exact_count = MIN(level->exact_count, CORELEND_LOOP_EXACT_PAGES);
 	memcpy(job->exact, level->exact, sizeof(job->exact));
 	worker->loop = level->loop;

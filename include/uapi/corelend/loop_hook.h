@@ -101,10 +101,16 @@ struct corelend_loop_control {
 
 _Static_assert(sizeof(struct corelend_loop_control) == 4096, "a worker has a page of its own here");
 
-/* @bytes follow, and then padding to a multiple of 8. A change with no bytes ends the row. */
+/**
+ * struct corelend_loop_change - is followed by its words
+ * @address: of the first
+ * @words: how many, of 8 bytes each; 0 ends the row of changes
+ * @flips: 1 if each is the bits to flip, atomically; 0 if it is to be stored
+ */
 struct corelend_loop_change {
 	__u64 address;
-	__u64 bytes;
+	__u32 words;
+	__u32 flips;
 };
 
 /**

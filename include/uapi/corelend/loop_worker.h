@@ -28,9 +28,9 @@
 #define CORELEND_LOOP_CONFLICTS 8
 #define CORELEND_LOOP_REUSED_RANGES 256
 
-/* A job ends when it has written this many pages. Each may take twice its size to describe. */
+/* A job ends when it has written this many pages. Those of the stack may be described twice. */
 #define CORELEND_LOOP_WRITTEN_PAGES 4096
-#define CORELEND_LOOP_CHANGE_BYTES ((CORELEND_LOOP_WRITTEN_PAGES * 2 + 1) * 4096UL)
+#define CORELEND_LOOP_CHANGE_BYTES ((CORELEND_LOOP_WRITTEN_PAGES + 256) * 4096UL)
 
 struct corelend_loop_range {
 	__u64 start;
@@ -64,7 +64,6 @@ struct corelend_loop_state {
  * @dead_red_zone: nor in the red zone
  * @flush: pages that earlier jobs fetched are not worth keeping
  * @protected: the last answer's reused ranges have been write-protected
- * @has_threads: changes must leave out every word that has not changed
  * @exact_count: how many of @exact are in use
  * @exact: pages that are opened only when they are touched
  * @start: where the warm-up begins
@@ -76,7 +75,7 @@ struct corelend_loop_job {
 	__u64 fs_base;
 	__u64 gs_base;
 	struct corelend_loop_range stack;
-	bool dead_red_zone, flush, protected, has_threads;
+	bool dead_red_zone, flush, protected;
 	__u32 exact_count;
 	__u64 exact[CORELEND_LOOP_EXACT_PAGES];
 	struct corelend_loop_state start;

@@ -348,6 +348,27 @@ static void private_file()
 	run([](long row) { require(pwrite(file, &row, sizeof(row), 0) == sizeof(row)); });
 }
 
+static int key;
+
+/* Stores that need a key which is closed at the hook. Without keys they are ordinary ones. */
+static void protection_key()
+{
+	alignas(4096) static long guarded[512];
+
+	key = pkey_alloc(0, PKEY_DISABLE_WRITE);
+	require(key < 0 || !pkey_mprotect(guarded, sizeof(guarded), PROT_READ | PROT_WRITE, key));
+	run(
+		[](long row) {
+			if (key >= 0)
+				pkey_set(key, 0);
+			guarded[0] = row;
+			if (key >= 0)
+				pkey_set(key, PKEY_DISABLE_WRITE);
+		},
+		1);
+	printf("%ld\n", guarded[0]);
+}
+
 /* The two processes take turns without a system call. */
 static void shared_memory()
 {
@@ -471,7 +492,7 @@ static const struct {
 	SCENE(private_file),   SCENE(shared_memory),
 	SCENE(clocks),	       SCENE(libraries),
 	SCENE(traced),	       SCENE(dependent),
-	SCENE(until_stopped),
+	SCENE(until_stopped),  SCENE(protection_key),
 };
 
 int main(int argc, char **argv)

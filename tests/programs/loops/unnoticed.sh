@@ -53,6 +53,7 @@ test_stack_carved_from_the_main_stack() { on_another_stack carved_stack; }
 test_loop_in_a_signal_handler() { on_another_stack in_handler; }
 test_file_written_under_a_private_mapping() { speculated private_file; }
 test_shared_memory_changed_by_another_process() { speculated shared_memory; }
+test_protection_key() { speculated protection_key; }
 test_clocks_never_go_back() { speculated clocks; }
 test_library_replaced() { speculated libraries "$FIXTURES"/rows-{23,31,23}.so; }
 test_traced_process() { left_alone "$SCENES" traced; }

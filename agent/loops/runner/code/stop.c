@@ -7,6 +7,7 @@
 
 #include "agent/loops/runner/code/process.h"
 #include "common/process.h"
+#include "common/stall_timer.h"
 #include "common/transfer.h"
 
 /* How soon a signal for the thread is noticed while its transfer waits. */
@@ -27,12 +28,13 @@ static void finish_transfer(pid_t pid, const struct user_regs_struct *registers)
 	while (transfer && transfer_continue(transfer) && is_still_stopped(pid)) {
 		struct pollfd ready = transfer_pollfd(transfer);
 
+		stall_timer_start();
 		poll(&ready, 1, SIGNAL_CHECK_MS);
 	}
 	transfer_free(transfer);
 }
 
-int thread_stop(pid_t pid, struct user_regs_struct *registers)
+static int seize(pid_t pid, struct user_regs_struct *registers)
 {
 	struct task_status task;
 	bool in_call;
@@ -60,10 +62,20 @@ int thread_stop(pid_t pid, struct user_regs_struct *registers)
 	return -EAGAIN;
 }
 
+int thread_stop(pid_t pid, struct user_regs_struct *registers)
+{
+	int error = stall_timer_start() ? seize(pid, registers) : -errno;
+
+	if (error)
+		stall_timer_stop();
+	return error;
+}
+
 void thread_resume(pid_t pid)
 {
 	/* One that was killed meanwhile reaches its parent only once its tracer has waited for it. */
 	while (ptrace(PTRACE_DETACH, pid, 0, 0) &&
 	       TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL)) == pid)
 		;
+	stall_timer_stop();
 }
