@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -79,7 +78,7 @@ static __attribute__((noinline)) void repeat_nest(int unused)
 		}
 		rounds++;
 	}
-	exit(1);
+	_exit(1);
 }
 
 static volatile sig_atomic_t signals;
@@ -101,14 +100,14 @@ static void repeat_calls(void)
 	       write(STDOUT_FILENO, data, sizeof(data)) == sizeof(data) && !raise(SIGUSR1) &&
 	       signals == (sig_atomic_t)(rounds + 1))
 		rounds++;
-	exit(1);
+	_exit(1);
 }
 
 int main(int argc, char **argv)
 {
 	/* For Yama, since the tracer is no ancestor. */
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-	(void)signal(SIGUSR2, repeat_nest); /* NOLINT(bugprone-signal-handler,cert-*) */
+	(void)signal(SIGUSR2, repeat_nest);
 	close(open("started", O_CREAT | O_WRONLY, 0600));
 	if (!strcmp(argv[1], "calls"))
 		repeat_calls();

@@ -11,7 +11,7 @@
 
 #define ADDRESS(name)                    \
 	({                               \
-		extern char name[];      \
+		extern char(name)[];     \
 		(uintptr_t) & (name)[0]; \
 	})
 #define LOOP(name) loop_at(ADDRESS(name##_here))

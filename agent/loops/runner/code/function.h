@@ -117,12 +117,14 @@ struct function {
 	bool has_landing_pads, has_unknown_targets;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): they declare @name */
 #define for_each_block(name, function)                \
 	for (struct block *name = (function)->blocks; \
 	     name && name < (function)->blocks + (function)->block_count; name++)
 
 #define for_each_instruction(name, within) \
 	for (struct instruction *name = (within)->first; name <= (within)->last; name++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* graph.c */
 

@@ -275,8 +275,9 @@ static bool add_instructions(struct function *function, const struct fde *part)
 {
 	if (!add_part(function, part->code))
 		return false;
-	qsort(function->instructions, function->instruction_count, sizeof(struct instruction),
-	      compare_addresses);
+	if (part->code.start < function->fde.code.start)
+		qsort(function->instructions, function->instruction_count,
+		      sizeof(struct instruction), compare_addresses);
 	if (!fde_landing_pads(function->module, part, mark_landing_pad, function))
 		function->has_landing_pads = function->has_unknown_targets = true;
 	return true;

@@ -12,6 +12,8 @@
 /* After module.h, which sees to the headers of libiberty. */
 #include <libiberty/demangle.h>
 
+#define DEEPEST_NAMESPACE 16
+
 /* Unlike libdwfl's standard search, this never asks a debuginfod server. */
 static int find_debug_file(Dwfl_Module *symbols, void **data, const char *name, Dwarf_Addr base,
 			   const char *file, const char *link, GElf_Word checksum, char **found)
@@ -69,7 +71,7 @@ static Dwfl_Module *symbols_of(const struct program *program, struct module *mod
 	return dwfl_addrmodule(module->symbols, module->code.start);
 }
 
-uintptr_t program_find_symbol(struct program *program, const char *name, const char *symbol)
+uintptr_t program_find_symbol(struct program *program, const char *module, const char *symbol)
 {
 	Dwfl_Module *symbols = NULL;
 
@@ -77,20 +79,20 @@ uintptr_t program_find_symbol(struct program *program, const char *name, const c
 	regions_update(program);
 	for (size_t index = 0; index < program->region_count && !symbols; index++) {
 		const struct region *region = &program->regions[index];
-		struct module *module;
+		struct module *found;
 
-		if (region->permissions[2] != 'x' || strcmp(lbasename(region->path), name))
+		if (region->permissions[2] != 'x' || strcmp(lbasename(region->path), module))
 			continue;
-		module = module_at(program, region->range.start);
-		symbols = module ? symbols_of(program, module) : NULL;
+		found = module_at(program, region->range.start);
+		symbols = found ? symbols_of(program, found) : NULL;
 	}
 	for (int index = symbols ? dwfl_module_getsymtab(symbols) : 0; --index > 0;) {
 		GElf_Addr address;
 		GElf_Sym entry;
-		const char *found = dwfl_module_getsym_info(symbols, index, &entry, &address, NULL,
-							    NULL, NULL);
+		const char *name = dwfl_module_getsym_info(symbols, index, &entry, &address, NULL,
+							   NULL, NULL);
 
-		if (found && entry.st_shndx != SHN_UNDEF && !strcmp(found, symbol))
+		if (name && entry.st_shndx != SHN_UNDEF && !strcmp(name, symbol))
 			return address;
 	}
 	return 0;
@@ -129,35 +131,89 @@ static void print_offset(const struct module *module, uintptr_t address, char *t
 	snprintf(text, size, "%.*s+%#" PRIxPTR, (int)(end - name), name, address - module->bias);
 }
 
-/* The innermost function that was inlined at @address and has @other too, or NULL. */
-static const char *inlined_name(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Addr other)
+static bool has_most_of(Dwarf_Die *scope, const struct natural_loop *loop, Dwarf_Addr bias)
 {
-	Dwarf_Die *scopes = NULL;
-	int count = dwarf_getscopes(unit, address, &scopes);
-	const char *name = NULL;
-	Dwarf_Attribute linkage;
+	long balance = 0;
 
-	for (int index = 0; index < count && !name; index++)
-		if (dwarf_tag(&scopes[index]) == DW_TAG_inlined_subroutine &&
-		    dwarf_haspc(&scopes[index], other) > 0)
-			name = dwarf_formstring(dwarf_attr_integrate(&scopes[index], DW_AT_linkage_name, &linkage)) ?:
-				       dwarf_diename(&scopes[index]);
-	free(scopes);
-	return name;
+	for_each_block(block, loop->function)
+		if (loop_has(loop, block))
+			for_each_instruction(at, block)
+				balance += dwarf_haspc(scope, at->address - bias) > 0 ? 1 : -1;
+	return balance > 0;
+}
+
+/* Finds the child of @scope that has @address. In C++ and Rust, namespaces come in between. */
+static bool find_inner_scope(Dwarf_Die *scope, Dwarf_Addr address, int depth, Dwarf_Die *inner)
+{
+	Dwarf_Die child;
+
+	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		if (dwarf_haspc(&child, address) > 0) {
+			*inner = child;
+			return true;
+		}
+		if (dwarf_tag(&child) == DW_TAG_namespace && depth < DEEPEST_NAMESPACE &&
+		    find_inner_scope(&child, address, depth + 1, inner))
+			return true;
+	}
+	return false;
+}
+
+static Dwarf_Word number_of(Dwarf_Die *scope, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(scope, name, &attribute), &number) ? 0 : number;
+}
+
+struct place {
+	const char *function, *file;
+	int line;
+};
+
+/*
+ * A loop belongs to the innermost inlined function that has most of its code. If its test is in a
+ * further one, such as an iterator's, the line is that of the call.
+ */
+static struct place find_place(Dwarf_Die *unit, const struct natural_loop *loop, Dwarf_Addr bias)
+{
+	/* The exit test has the line of the "for", whereas the header has one of the body. */
+	Dwarf_Addr address = (loop_exit_branch(loop) ?: loop->latch->last)->address - bias;
+	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	struct place place = { .file = dwarf_linesrc(line, NULL, NULL) };
+	Dwarf_Attribute name;
+	Dwarf_Die scope = *unit;
+	Dwarf_Files *files;
+
+	dwarf_lineno(line, &place.line);
+	while (find_inner_scope(&scope, address, 0, &scope)) {
+		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+			continue;
+		if (!has_most_of(&scope, loop, bias)) {
+			place.line = number_of(&scope, DW_AT_call_line);
+			place.file = dwarf_getsrcfiles(unit, &files, NULL) ?
+					     NULL :
+					     dwarf_filesrc(files,
+							   number_of(&scope, DW_AT_call_file), NULL,
+							   NULL);
+			break;
+		}
+		place.function =
+			dwarf_formstring(dwarf_attr_integrate(&scope, DW_AT_linkage_name, &name));
+		place.function = place.function ?: dwarf_diename(&scope);
+	}
+	return place;
 }
 
 void loop_describe(struct program *program, const struct loop *loop, char *function, char *source,
 		   size_t size)
 {
 	const struct natural_loop *natural = container_of(loop, struct natural_loop, loop);
-	/* The exit test has the line of the "for", whereas the header has one of the body. */
-	uintptr_t address = (loop_exit_branch(natural) ?: natural->latch->last)->address;
 	Dwfl_Module *symbols = symbols_of(program, natural->function->module);
 	Dwarf_Die *unit = NULL;
-	const char *name;
-	Dwarf_Line *line;
+	struct place place;
 	Dwarf_Addr bias;
-	int number;
 
 	*source = '\0';
 	if (!symbols || !print_symbol(symbols, loop->header, function, size))
@@ -165,16 +221,14 @@ void loop_describe(struct program *program, const struct loop *loop, char *funct
 	/* Clang writes no .debug_aranges, on which libdw's own search depends. */
 	do
 		unit = dwfl_module_nextcu(symbols, unit, &bias);
-	while (unit && dwarf_haspc(unit, address - bias) <= 0);
+	while (unit && dwarf_haspc(unit, loop->header - bias) <= 0);
 	if (!unit)
 		return;
-	name = inlined_name(unit, address - bias, loop->header - bias);
-	if (name)
-		print_name(name, function, size);
-	line = dwarf_getsrc_die(unit, address - bias);
-	name = dwarf_linesrc(line, NULL, NULL);
-	if (name && !dwarf_lineno(line, &number) && number)
-		snprintf(source, size, "%s:%d", lbasename(name), number);
+	place = find_place(unit, natural, bias);
+	if (place.function)
+		print_name(place.function, function, size);
+	if (place.file && place.line)
+		snprintf(source, size, "%s:%d", lbasename(place.file), place.line);
 }
 
 /* Its variables follow its code, and the zero-filled ones are in no mapping of its file. */

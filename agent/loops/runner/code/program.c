@@ -55,6 +55,7 @@ void regions_update(struct program *program)
 		struct region region;
 		int length = 0;
 
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel's numbers are in range */
 		if (sscanf(line, "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %*s %" SCNu64 " %n",
 			   &region.range.start, &region.range.end, region.permissions,
 			   &region.offset, &region.inode, &length) != 5)
