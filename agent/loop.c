@@ -124,17 +124,6 @@ static void arbitrate(struct agent *agent, unsigned int end, uint64_t now_ns)
 	arbiter->barred = cpus_union(&agent->isolated, &agent->configuration.never_lend);
 	arbiter->most_per_user = agent->configuration.lent_cpus_per_user;
 	arbiter->vacant = is_vacant(agent);
-	{
-		FILE *f = fopen("/tmp/ag/log", "a");
-		fprintf(f,
-			"D %lu "
-			"round v=%d home=%d me=%d"
-			"\n",
-			monotonic_ns(), arbiter->vacant,
-			TAILQ_EMPTY(&agent->clients) ? 9 : TAILQ_FIRST(&agent->clients)->cpus.home,
-			sched_getcpu());
-		fclose(f);
-	}
 	arbiter_round(arbiter, &agent->topology, agent->cpus, end, now_ns);
 	agent_inspect(agent, now_ns);
 }

@@ -294,15 +294,6 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *context)
 	uint64_t period_ns = MAX((now_ns - discovery->active_ns) / QUIET_PER_PERIOD,
 				 eager ? EAGER_TIME : SHORTEST_PERIOD);
 
-	{
-		FILE *f = fopen("/tmp/ag/log", "a");
-		fprintf(f,
-			"D %lu "
-			"scan r=%u"
-			"\n",
-			monotonic_ns(), process_runnable());
-		fclose(f);
-	}
 	agent_charge(agent, NULL);
 	if (settings_allow_loops(&settings) &&
 	    !user_is_throttled(&agent->users, discovery->run.user, now_ns))
@@ -310,15 +301,6 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *context)
 	agent_charge(agent, discovery->run.user);
 	due_ns = MIN(due_ns, now_ns + MIN(period_ns, LONGEST_PERIOD));
 	used_ns = thread_cpu_ns() - used_ns;
-	{
-		FILE *f = fopen("/tmp/ag/log", "a");
-		fprintf(f,
-			"D %lu "
-			"cost %lu"
-			"\n",
-			monotonic_ns(), used_ns / 1000);
-		fclose(f);
-	}
 	set_timer(discovery, MAX(due_ns, now_ns + COST_RATIO * used_ns));
 	return 0;
 }
