@@ -79,11 +79,17 @@ static int watch(sd_event *event, const struct helper_args *args, pid_t pid,
 
 	if (pidfd < 0)
 		return errno;
-	result = sd_event_add_io(event, exit_watch, pidfd, EPOLLIN, args->on_exit, args->context);
+	result = sd_event_add_io(event, exit_watch, pidfd, EPOLLIN | EPOLLET, args->on_exit,
+				 args->context);
 	if (result >= 0)
 		return -sd_event_source_set_io_fd_own(*exit_watch, true);
 	close(pidfd);
 	return -result;
+}
+
+bool helper_reap(pid_t pid, int *status)
+{
+	return waitpid(pid, status, WNOHANG);
 }
 
 int helper_start(sd_event *event, const struct helper_args *args, pid_t *pid,

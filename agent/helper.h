@@ -3,6 +3,7 @@
 #ifndef CORELEND_AGENT_HELPER_H
 #define CORELEND_AGENT_HELPER_H
 
+#include <stdbool.h>
 #include <sys/socket.h>
 #include <systemd/sd-event.h>
 
@@ -32,5 +33,8 @@ void *helper_create_page(const char *name, size_t size, int *memfd);
 /* Sets *@pid and *@exit_watch and returns 0, or returns an errno. */
 int helper_start(sd_event *event, const struct helper_args *args, pid_t *pid,
 		 sd_event_source **exit_watch);
+
+/* For on_exit. False while its user traces it; on_exit is then called again later. */
+bool helper_reap(pid_t pid, int *status);
 
 #endif

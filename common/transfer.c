@@ -29,6 +29,10 @@
 /* Then other threads get their attention: about a millisecond of copying. */
 #define PIECES_AT_ONCE 256
 
+/* /dev/zero, full, random and urandom. Others, such as kmsg, return one record at a time. */
+#define ZERO_MINOR 5
+#define URANDOM_MINOR 9
+
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
@@ -116,6 +120,20 @@ static int copy_descriptor(pid_t pid, int descriptor)
 	return file;
 }
 
+/* A terminal, or a pipe with another writer, may have less room than a piece needs. */
+static void reopen_without_blocking(struct transfer *transfer)
+{
+	char path[32];
+	int file;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", transfer->file);
+	file = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (file < 0)
+		return;
+	close(transfer->file);
+	transfer->file = file;
+}
+
 /* Whether only a signal or an error makes this call return less than it was asked for. */
 static bool promises_all(struct transfer *transfer)
 {
@@ -126,12 +144,22 @@ static bool promises_all(struct transfer *transfer)
 	if (fstat(transfer->file, &status))
 		return false;
 	if (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR)
-		return true;
+		return minor(status.st_rdev) >= ZERO_MINOR &&
+		       minor(status.st_rdev) <= URANDOM_MINOR;
 	if (fcntl(transfer->file, F_GETFL) & O_NONBLOCK)
 		return false;
 	transfer->is_socket = S_ISSOCK(status.st_mode);
-	if (!transfer->is_socket)
-		return !transfer->reads && (S_ISFIFO(status.st_mode) || isatty(transfer->file));
+	if (!transfer->is_socket) {
+		if (transfer->reads || (!S_ISFIFO(status.st_mode) && !isatty(transfer->file)))
+			return false;
+		/* Opening the master of a terminal would make another. */
+		if (major(status.st_rdev) != TTYAUX_MAJOR)
+			reopen_without_blocking(transfer);
+		return true;
+	}
+	/* The peer could be told the tracer's credentials. */
+	if (!transfer->reads && !process_has_only_uid(transfer->tid, geteuid()))
+		return false;
 	getsockopt(transfer->file, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
 	getsockopt(transfer->file, SOL_SOCKET, transfer->reads ? SO_RCVTIMEO : SO_SNDTIMEO,
 		   &timeout, &(socklen_t){ sizeof(timeout) });

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finishes a system call that a stop has cut short, such as a long write to a pipe. The tracer moves
- * the rest of the data itself, and adds each piece to the stopped thread's result. Making the thread
- * repeat the call with other arguments would corrupt it if the tracer died meanwhile; this way its
- * registers always tell the truth.
+ * Finishes a system call that a stop has cut short, such as a long write to a pipe. The tracer
+ * moves the rest of the data itself, and adds each piece to the stopped thread's result. Making the
+ * thread repeat the call with other arguments would corrupt it if the tracer died meanwhile; this
+ * way its registers always tell the truth.
  */
 #ifndef CORELEND_COMMON_TRANSFER_H
 #define CORELEND_COMMON_TRANSFER_H

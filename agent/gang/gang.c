@@ -201,7 +201,8 @@ static int on_tracer_exit(sd_event_source *watch, int pidfd, uint32_t events, vo
 	struct gang_user *user = context;
 	int status = 0;
 
-	waitpid(user->pid, &status, 0);
+	if (!helper_reap(user->pid, &status))
+		return 0;
 	user->pid = 0;
 	user->exit_watch = sd_event_source_unref(user->exit_watch);
 	user->alone_ns = monotonic_ns();

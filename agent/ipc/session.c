@@ -152,7 +152,9 @@ void session_note(struct session *session, const char *note)
 	json_decref(text);
 }
 
-/* Every client's array @key, in its object @within unless that is NULL, with each item's process. */
+/*
+ * Every client's array @key, in its object @within unless that is NULL, with each item's process.
+ */
 static json_t *collect(const json_t *clients, const char *within, const char *key)
 {
 	json_t *items = json_array(), *client, *item;

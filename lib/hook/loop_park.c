@@ -38,7 +38,9 @@ static void publish(const greg_t *registers, greg_t at_limit)
 	loop_control.gs_base = base;
 }
 
-/* Not by a clock, which the program may have forbidden. Its stores and loads stay in order on x86. */
+/*
+ * Not by a clock, which the program may have forbidden. Its stores and loads stay in order on x86.
+ */
 static enum corelend_loop_verb await_command(uint64_t patience)
 {
 	uint64_t number = ++loop_control.waits;
@@ -61,13 +63,17 @@ static _Noreturn void commit(struct corelend_loop_commit *state, uint64_t mask)
 	copy_bytes(context->uc_mcontext.gregs, state->machine.registers, sizeof(gregset_t));
 	context->uc_mcontext.fpregs = (void *)state->machine.xsave;
 	copy_bytes(&context->uc_sigmask, &mask, sizeof(mask));
-	/* The job may have opened a protection key for its stores. rt_sigreturn() closes it again. */
+	/*
+	 * The job may have opened a protection key for its stores. rt_sigreturn() closes it again.
+	 */
 	if (loop_control.components & KEY_RIGHTS)
 		__asm__ volatile("wrpkru" : : "a"(0), "c"(0), "d"(0) : "memory");
 	loop_apply(state + 1, context);
 }
 
-/* Its signal frames are then larger than a worker's, and some kernels restore only part of those. */
+/*
+ * Its signal frames are then larger than a worker's, and some kernels restore only part of those.
+ */
 static bool may_use_tiles(void)
 {
 	uint64_t permitted = 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A page's change is the bits that the job has flipped. So a commit undoes nothing that a device, the
- * kernel or another process writes beside them meanwhile.
+ * A page's change is the bits that the job has flipped. So a commit undoes nothing that a device,
+ * the kernel or another process writes beside them meanwhile.
  */
 #include "lib/loops/worker.h"
 

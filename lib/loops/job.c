@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A job can end at any instruction, and the program goes on from there. So whatever a worker may not
- * do, such as a system call, or cannot do, such as divide by zero, is left for the program to do at
- * the same point.
+ * A job can end at any instruction, and the program goes on from there. So whatever a worker may
+ * not do, such as a system call, or cannot do, such as divide by zero, is left for the program to
+ * do at the same point.
  */
 #include <linux/audit.h>
 #include <linux/futex.h>

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * A page is closed until the job touches it, and read-only until the job stores to it. A fault costs
- * microseconds, so a fault that continues a run of open pages opens as many again.
+ * A page is closed until the job touches it, and read-only until the job stores to it. A fault
+ * costs microseconds, so a fault that continues a run of open pages opens as many again.
  *
- * Pages are fetched while the program runs, and so may be torn or out of date. The check finds that.
+ * Pages are fetched while the program runs, and so may be torn or out of date. The check finds
+ * that.
  */
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -213,7 +214,9 @@ static bool may_guess(const struct mapping *mapping, uintptr_t page)
 	return page >= mapping->start && page < mapping->end && page != worker->shared.control;
 }
 
-/* Returns the indices of the pages that a fault is to give that @flag, all of which have @needed. */
+/*
+ * Returns the indices of the pages that a fault is to give that @flag, all of which have @needed.
+ */
 static struct address_range choose_pages(const struct block *block, const struct mapping *mapping,
 					 size_t index, unsigned int flag, unsigned int needed)
 {
@@ -224,7 +227,9 @@ static struct address_range choose_pages(const struct block *block, const struct
 
 	if (block->flags[index] & PAGE_REUSED && flag == PAGE_OPEN)
 		forward *= REUSE_FACTOR;
-	/* So that a long run takes whole blocks, although a column may skip a block's first pages. */
+	/*
+	 * So that a long run takes whole blocks, although a column may skip a block's first pages.
+	 */
 	if (forward >= BLOCK_PAGES / 2 && index <= WIDEST_GAP) {
 		forward = BLOCK_PAGES;
 		backward = index;

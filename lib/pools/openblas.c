@@ -66,7 +66,9 @@ static bool prepare(struct pool *pool, char **environment)
 	pool->first_threads = *pool->openblas.threads;
 	if (!pool->library->imports(pool->library, "exec_blas_async"))
 		return false;
-	/* Its threads have been spinning since its constructor, and its first call may never come. */
+	/*
+	 * Its threads have been spinning since its constructor, and its first call may never come.
+	 */
 	if (!text_variable(environment, CORELEND_ENV_DRY_RUN))
 		pool_set_spin(pool, SPIN_BRIEF);
 	return true;

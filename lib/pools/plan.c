@@ -106,7 +106,9 @@ static struct corelend_pool *find_record(const struct pool *pool)
 			memcpy(record->library, path, kept);
 			record->threads = pool->first_threads;
 			record->flags = load(pool->flags);
-			/* The rest before the runtime; pairs with the loads here and in the agent. */
+			/*
+			 * The rest before the runtime; pairs with the loads here and in the agent.
+			 */
 			__atomic_store_n(&record->runtime, pool->ops->runtime, __ATOMIC_RELEASE);
 			return record;
 		}

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Follows the agent's plan. A team's size is touched only if resize.h permits that, or if the thread
- * that starts it has libgomp's dynamic flag set at that moment. It then stays within what the
- * library could have given. With that flag libgomp would cut the team further by the load average,
- * so the flag is cleared while the team starts, and set again in each thread before the program's
- * code runs.
+ * Follows the agent's plan. A team's size is touched only if resize.h permits that, or if the
+ * thread that starts it has libgomp's dynamic flag set at that moment. It then stays within what
+ * the library could have given. With that flag libgomp would cut the team further by the load
+ * average, so the flag is cleared while the team starts, and set again in each thread before the
+ * program's code runs.
  */
 #include "lib/pools/region.h"
 

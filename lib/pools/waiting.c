@@ -24,7 +24,9 @@ static const uint64_t spin_ns[SPIN_COUNT] = {
 	[SPIN_LONG] = 4 * MILLISECOND,
 };
 
-/* The other pool is taken to have finished once a burst has this many regions more than the last. */
+/*
+ * The other pool is taken to have finished once a burst has this many regions more than the last.
+ */
 #define ALTERNATION_REGIONS 64
 
 /* Regions that start closer together than this part of a pause are not timed at their end. */

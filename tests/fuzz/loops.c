@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Whatever a module holds, its analysis must end, and its sites be in their loops. A fault aborts. */
+/*
+ * Whatever a module holds, its analysis must end, and its sites be in their loops. A fault aborts.
+ */
 #include "tests/fuzz/loops.h"
 
 #include <assert.h>

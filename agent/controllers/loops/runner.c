@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/helper.h"
 #include "common/cpus.h"
+#include "common/process.h"
 
 #define RUNNER_NAME "corelend-loops"
 
@@ -43,7 +43,8 @@ static int on_runner_exit(sd_event_source *watch, int pidfd, uint32_t events, vo
 {
 	struct runner *runner = context;
 
-	waitpid(runner->pid, &runner->status, 0);
+	if (!helper_reap(runner->pid, &runner->status))
+		return 0;
 	runner->pid = 0;
 	if (runner->client)
 		runner->client->wake(runner->client);
@@ -115,7 +116,14 @@ struct runner *runner_start(const struct client_view *client, uint64_t now_ns)
 static int on_deadline(sd_event_source *deadline, uint64_t due_us, void *context)
 {
 	const struct runner *runner = context;
+	unsigned long tracer;
 
+	/* It is finishing a write for the program, which its death would cut short. */
+	if (process_status_numbers(runner->program, "TracerPid", &tracer, 1) &&
+	    (pid_t)tracer == runner->pid) {
+		sd_event_source_set_time_relative(deadline, EXIT_TIMEOUT / MICROSECOND);
+		return sd_event_source_set_enabled(deadline, SD_EVENT_ONESHOT);
+	}
 	kill(runner->pid, SIGKILL);
 	return 0;
 }

@@ -74,8 +74,8 @@ static void sample_times(struct pools_state *pools, struct available_cpus_sample
 }
 
 /*
- * Each process binds its first thread to the first place, whoever else is there. A child of one that
- * is bound has only that place to begin with.
+ * Each process binds its first thread to the first place, whoever else is there. A child of one
+ * that is bound has only that place to begin with.
  */
 static bool is_bound(const struct pools_state *pools)
 {

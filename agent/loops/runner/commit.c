@@ -18,7 +18,9 @@
 /* Less than this is compared sooner than it is looked up. */
 #define LEAST_PROTECTED_BYTES (512 * 1024UL)
 
-/* Grows whenever a page that was written is protected again, which hides that from other workers. */
+/*
+ * Grows whenever a page that was written is protected again, which hides that from other workers.
+ */
 static uint64_t protections;
 
 void add_saving(int64_t saved_ns)

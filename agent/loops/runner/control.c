@@ -26,7 +26,9 @@
 #define LONGEST_POLL MILLISECOND
 #define POLLS_PER_ITERATION 64
 
-/* The program waits this long for a runner that may be dead: for the first word, and for a check. */
+/*
+ * The program waits this long for a runner that may be dead: for the first word, and for a check.
+ */
 #define PATIENCE (3 * LONGEST_POLL)
 #define BLOCKED_PATIENCE (100 * MILLISECOND)
 #define CALIBRATION_PAUSES 256

@@ -2,8 +2,8 @@
 /*
  * Every loop that a sample shows is hooked, so that its counter gives the length of its iterations.
  * The outermost that has been seen to repeat is tried first, since it lasts longest. A hook that is
- * reached often is taken out unless it is the one in use, and a loop that does not pay is left alone
- * for longer each time.
+ * reached often is taken out unless it is the one in use, and a loop that does not pay is left
+ * alone for longer each time.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -17,7 +17,9 @@
 #include "common/clock.h"
 #include "common/cpus.h"
 
-/* A hook takes about 3 ns. It is used at most every first of these, and else stays at the second. */
+/*
+ * A hook takes about 3 ns. It is used at most every first of these, and else stays at the second.
+ */
 #define SHORTEST_ITERATION 150
 #define IDLE_HOOK_ITERATION (5 * MICROSECOND)
 #define LONGEST_ITERATION (200 * MILLISECOND)
@@ -36,8 +38,8 @@
 #define FRUITLESS_PER_REST 16
 
 /*
- * Stops and parks may cost the program this much at first, and then one part in so many of its time.
- * What has been saved counts too, up to a limit.
+ * Stops and parks may cost the program this much at first, and then one part in so many of its
+ * time. What has been saved counts too, up to a limit.
  */
 #define FIRST_ALLOWANCE (3 * MILLISECOND)
 #define TIME_PER_ALLOWANCE 150
@@ -46,6 +48,9 @@
 /* A stop, and what a new hook in a short loop costs until it is taken out. */
 #define STOP_COST (80 * MICROSECOND)
 #define HOOK_COST FIRST_READING
+
+/* While the program sleeps, a hook that would slow it cannot be taken out. */
+#define REST_WITH_HOOKS (10 * MILLISECOND)
 
 /* The loan is given back for a rest this long. */
 #define REST_WITHOUT_LOAN (100 * MILLISECOND)
@@ -185,13 +190,21 @@ static int apply(const struct patch *patches, size_t count)
 
 	if (!count || !control_read())
 		return 0;
-	allowance_ns -= STOP_COST + (patches[count - 1].slot < 0 ? 0 : HOOK_COST);
+	if (error != -EAGAIN || patches[count - 1].slot >= 0)
+		allowance_ns -= STOP_COST + (patches[count - 1].slot < 0 ? 0 : HOOK_COST);
 	for (int slot = 0; slot < CORELEND_LOOP_SLOTS; slot++)
 		if (hooked[slot] && hooked[slot]->loop->slot != slot)
 			hooked[slot] = NULL;
 	for (const struct patch *patch = patches; patch < patches + count; patch++) {
 		struct level *level = patch->loop->state;
 
+		if (patch->slot >= 0 && (error == -EXDEV || !patch->loop->site)) {
+			if (level->record.outcome == LOOP_UNTRIED)
+				level->record.outcome = patch->loop->site ? LOOP_OTHER_STACK :
+									    LOOP_NO_SITE;
+			back_off(level, now_ns);
+			level_publish(level);
+		}
 		if (patch->slot < 0 || patch->loop->slot != patch->slot)
 			continue;
 		hooked[patch->slot] = level;
@@ -418,7 +431,8 @@ void levels_run(void)
 		rest_ns = MAX(rest_ns, owed_ns);
 		if (!rest_ns)
 			continue;
-		unhook(is_chosen_or_idle, NULL);
+		if (unhook(is_chosen_or_idle, NULL) == -EAGAIN)
+			rest_ns = MIN(rest_ns, REST_WITH_HOOKS);
 		if (rest_ns >= REST_WITHOUT_LOAN)
 			runner.page->wanted_workers = 0;
 		rest(rest_ns);

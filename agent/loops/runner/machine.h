@@ -13,7 +13,9 @@ uint64_t machine_components(void);
 /* Fills in the components that XSAVE has marked as unused. False if AMX is in use. */
 bool machine_complete(struct corelend_machine *machine);
 
-/* For two complete machines at @loop's site. Names a live register that differs, or returns NULL. */
+/*
+ * For two complete machines at @loop's site. Names a live register that differs, or returns NULL.
+ */
 const char *machine_difference(const struct corelend_machine *one,
 			       const struct corelend_machine *other, const struct loop *loop);
 

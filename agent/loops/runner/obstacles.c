@@ -113,7 +113,9 @@ static bool read_status(char status[STATUS_BYTES])
 	return read_file(status_file, status, STATUS_BYTES);
 }
 
-/* One thread might wake or start another, and fall asleep itself, while they are being looked at. */
+/*
+ * One thread might wake or start another, and fall asleep itself, while they are being looked at.
+ */
 static bool other_threads_are_idle(char status[STATUS_BYTES])
 {
 	struct pid_list threads = process_threads(runner.pid);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Puts hooks into the program's loops. A site jumps to a stub in the unused end of its module's code
- * segment, which does this:
+ * Puts hooks into the program's loops. A site jumps to a stub in the unused end of its module's
+ * code segment, which does this:
  *
  *	jmp	.+2			or past the next four, to bypass a hook that is in use
  *	lea	-128(%rsp), %rsp
@@ -37,9 +37,10 @@ struct patch {
 
 /*
  * Makes the changes in one brief stop of the main thread, and sets the slot of each loop that it
- * has changed. Hooks are placed only if @may_place returns true during the stop; it is to check that
- * no other thread can run. A hook whose module has gone counts as taken out. Returns 0 or a negative
- * errno: -EAGAIN if it is worth trying again. A loop whose stub does not fit loses its site.
+ * has changed. Hooks are placed only if @may_place returns true during the stop; it is to check
+ * that no other thread can run. A hook whose module has gone counts as taken out. Returns 0 or a
+ * negative errno: -EAGAIN if it is worth trying again, and -EXDEV if the stack was not plain. A
+ * loop whose stub does not fit loses its site.
  *
  * Taking a hook out never fails. If the thread cannot be stopped, or @may_place returns false, its
  * stub is only bypassed, and its site is restored by a later call.

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * From Linux 6.7, userfaultfd can write-protect pages so that the kernel itself lifts the protection
- * at the first write, and notes that. The program opens the descriptor, and closes it within the
- * same park. The runner keeps a copy, and all protection ends when the runner does.
+ * From Linux 6.7, userfaultfd can write-protect pages so that the kernel itself lifts the
+ * protection at the first write, and notes that. The program opens the descriptor, and closes it
+ * within the same park. The runner keeps a copy, and all protection ends when the runner does.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -7,8 +7,8 @@
  *	worker 2				   warm-up |------------- . . .
  *
  * The program parks where each job's warm-up ends. If the job is right the program takes its state,
- * and is then at or near the next job's start. It never waits for a job to end. The last worker runs
- * on until it is stopped, also out of the loop.
+ * and is then at or near the next job's start. It never waits for a job to end. The last worker
+ * runs on until it is stopped, also out of the loop.
  */
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_ROUNDS_H
 #define CORELEND_AGENT_LOOPS_RUNNER_ROUNDS_H

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The runner, corelend-loops, speculates in the loops of one program. Documentation/loops.md has the
- * method. Its parts:
+ * The runner, corelend-loops, speculates in the loops of one program. Documentation/loops.md has
+ * the method. Its parts:
  *
  *	levels.c	samples the program, hooks its loops, and picks one
  *	rounds.c	serves the parks in that loop, with observe.c, plan.c and commit.c

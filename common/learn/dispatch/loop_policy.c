@@ -16,7 +16,9 @@
 #define FIRST_OPTION 2
 #define FIRST_STEP 2
 
-/* A share is noisy, and the fixed costs are certain. So each doubling counts as this much better. */
+/*
+ * A share is noisy, and the fixed costs are certain. So each doubling counts as this much better.
+ */
 #define LENGTH_BONUS 0.05
 
 /* One round in this many tries a neighbour of the best: by turns the longer and the shorter. */

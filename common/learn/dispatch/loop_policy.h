@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* What is learnt about a program's own loops: which are worth a core, and in jobs of what length. */
+/*
+ * What is learnt about a program's own loops: which are worth a core, and in jobs of what length.
+ */
 #ifndef CORELEND_COMMON_LEARN_DISPATCH_LOOP_POLICY_H
 #define CORELEND_COMMON_LEARN_DISPATCH_LOOP_POLICY_H
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * code_hooker count|rotate|plain|stop PID NAME [FILE]: works on the code_nests that has that PID and file
- * name, as a runner would. FILE is deleted once its symbols have been read.
+ * code_hooker count|rotate|plain|stop PID NAME [FILE]: works on the code_nests that has that PID
+ * and file name, as a runner would. FILE is deleted once its symbols have been read.
  *
  *	count	hooks its nest, and prints each level with its iterations in one round
  *	rotate	the same, one level at a time; then prints how many can be hooked at once

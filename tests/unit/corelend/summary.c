@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tests/unit/unit.h"
+#include "tools/corelend/run/pool_summary.h"
 
 /* @clients is JSON with ' for ". The pointer to "corelend explain" follows @expected. */
 static void expect_summary(int processes, const char *clients, const char *expected)
@@ -89,18 +90,44 @@ static void loops_get_their_gain_or_one_line(void **state)
 
 static void openmp_gets_its_totals_and_its_reason(void **state)
 {
-	expect_summary(
-		1,
-		"[{'name':'a', 'reason':'why', 'openmp':{'regions':9, 'resized_regions':2,"
-		"'sleeping_regions':3}}]",
-		"corelend: a: 9 OpenMP regions: 2 with a smaller team, 3 in which waiting threads slept for lack of CPUs\n"
-		"corelend: a: why\ncorelend: ");
+	expect_summary(1,
+		       "[{'name':'a', 'reason':'why', 'openmp':{'regions':9, 'resized_regions':2,"
+		       "'sleeping_regions':3}}]",
+		       "corelend: a: 9 OpenMP regions: 2 with a smaller team\n"
+		       "corelend: a: why\ncorelend: ");
 	expect_summary(
 		1,
 		"[{'name':'a', 'reason':'why', 'openmp':{'regions':9, 'resized_regions':7,"
 		"'resized_for':{'cpus':2, 'choice':0, 'trial':5}}}]",
-		"corelend: a: 9 OpenMP regions: 7 with a smaller team (2 for lack of CPUs, 5 in trials), 0 in which waiting threads slept for lack of CPUs\n"
+		"corelend: a: 9 OpenMP regions: 7 with a smaller team (2 for lack of CPUs, 5 in trials)\n"
 		"corelend: a: why\ncorelend: ");
+}
+
+static void pools_that_need_help_come_first_and_alike_ones_once(void **state)
+{
+	char *text = NULL,
+	     *pools = strdupa(
+		     "[{'name':'a', 'runtime':'libgomp', 'library':'/x/libgomp.so.1', 'threads':2, 'regions':9, 'action':'did'},"
+		     "{'name':'a', 'runtime':'libgomp', 'library':'/x/libgomp.so.1', 'regions':1},"
+		     "{'name':'b', 'runtime':'OpenBLAS', 'library':'blas.so', 'action':'not', 'variable':'X=4'},"
+		     "{'name':'c', 'runtime':'unknown', 'library':'/c', 'spin_ms':250, 'gang':'it took turns'}]");
+	FILE *stream = open_memstream(&text, &(size_t){ 0 });
+	json_t *array;
+
+	for (char *quote = pools; (quote = strchr(quote, '\''));)
+		*quote = '"';
+	array = json_loads(pools, 0, NULL);
+	pool_summary_print(array, stream);
+	fclose(stream);
+	assert_string_equal(
+		text,
+		"corelend: b: OpenBLAS in blas.so: not\n"
+		"corelend: b: hint: set X=4 to keep those threads from spinning\n"
+		"corelend: c: threads of no known runtime in c\n"
+		"corelend: c: about 250 ms of CPU time went on spinning; it took turns\n"
+		"corelend: a: libgomp in libgomp.so.1, 2 threads, 9 regions: did (1 more process had the same pool)\n");
+	json_decref(array);
+	free(text);
 }
 
 static void only_the_longest_lived_of_many_are_shown(void **state)
@@ -122,6 +149,7 @@ int main(void)
 		cmocka_unit_test(speculation_is_summed_up_and_a_loss_admitted),
 		cmocka_unit_test(loops_get_their_gain_or_one_line),
 		cmocka_unit_test(openmp_gets_its_totals_and_its_reason),
+		cmocka_unit_test(pools_that_need_help_come_first_and_alike_ones_once),
 		cmocka_unit_test(only_the_longest_lived_of_many_are_shown),
 	};
 

@@ -46,10 +46,13 @@ struct budget {
 };
 
 static const struct effect unknown_code = { .uses = EVERYTHING };
-static const struct effect abi_call = { .uses = ARGUMENTS, .writes = SCRATCH };
+
+/* OCaml and Swift also pass arguments in registers that the ABI has for other uses. */
+static const struct effect abi_call = { .uses = ARGUMENTS | CALLEE_SAVED | LOW(0x300),
+					.writes = SCRATCH };
 
 /* A thunk may take its argument in any general register. */
-static const struct effect unread_callee = { .uses = ARGUMENTS | ALL_GENERAL };
+static const struct effect unread_callee = { .uses = ARGUMENTS | ALL_GENERAL | LOW(0x300) };
 
 static void find_effects(struct function *function, struct budget *budget);
 
@@ -105,12 +108,15 @@ static struct effect tail_effect(const struct function *function, const struct b
 				 struct budget *budget)
 {
 	const struct instruction *last = block->last;
+	struct effect effect;
 
 	if (!last->target || last->flow == FLOW_CALL ||
 	    function_instruction(function, last->target) ||
 	    (last->flow == FLOW_BRANCH && !block->out))
 		return unknown_code;
-	return callee_effect(function->module, last->target, budget);
+	effect = callee_effect(function->module, last->target, budget);
+	/* It may be the function's own cold part, which can read any register. */
+	return effect.uses == unread_callee.uses ? unknown_code : effect;
 }
 
 register_set live_before(const struct function *function, const struct instruction *instruction,

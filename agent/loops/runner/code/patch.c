@@ -2,6 +2,7 @@
 #include "agent/loops/runner/patch.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "agent/loops/runner/code/process.h"
 #include "agent/loops/runner/code/stub.h"
@@ -111,7 +112,7 @@ static int choose_stub(const struct natural_loop *loop, bool *is_anothers)
 	return unused;
 }
 
-/* Whether no signal handler can return to wherever it has interrupted the thread. */
+/* Otherwise a handler could return into a site, or a hook could overrun a small stack. */
 static bool has_plain_stack(struct program *program, const struct user_regs_struct *stopped)
 {
 	gregset_t registers;
@@ -134,6 +135,24 @@ static bool has_one_thread(pid_t pid)
 	return process_status_numbers(pid, "Threads", &threads, 1) && threads == 1;
 }
 
+/*
+ * A handler for one of these may keep its frame for long, anywhere: as that of a collector does in
+ * another thread, or a scheduler's on the stack of a coroutine.
+ */
+static bool may_keep_signal_frames(pid_t pid)
+{
+	static const int numbers[] = { SIGALRM, SIGVTALRM, SIGPROF, SIGUSR1,
+				       SIGUSR2, SIGURG,	   SIGPWR,  SIGXCPU };
+	char *text = process_status_value(pid, "SigCgt");
+	uint64_t caught = text ? strtoull(text, NULL, 16) : UINT64_MAX;
+	bool may = caught >> (SIGRTMIN - 1);
+
+	free(text);
+	for (size_t index = 0; index < ARRAY_SIZE(numbers); index++)
+		may |= caught >> (numbers[index] - 1) & 1;
+	return may;
+}
+
 /* Returns 0, -EAGAIN if the thread is in the way, or another error if the site is of no use. */
 static int place_hook(struct program *program, const struct user_regs_struct *stopped,
 		      const struct patch *patch)
@@ -154,10 +173,14 @@ static int place_hook(struct program *program, const struct user_regs_struct *st
 			&stub) ||
 	    (is_anothers && !has_one_thread(program->pid)))
 		return -ENOSPC;
-	if ((stopped->rip > site.start && stopped->rip < site.end) ||
-	    (is_anothers && !is_outside_stubs(program, stopped->rip)) ||
-	    ((is_anothers || loop->site_count > 1) && !has_plain_stack(program, stopped)))
-		return -EAGAIN;
+	if (is_anothers || loop->site_count > 1) {
+		if (may_keep_signal_frames(program->pid))
+			return -EBUSY;
+		/* In the loader hook it may be about to take a worker's place in the code. */
+		if ((stopped->rip > site.start && stopped->rip < site.end) ||
+		    !is_outside_stubs(program, stopped->rip))
+			return -EAGAIN;
+	}
 	stub.entry = patch->entry;
 	return stub_hook(module, number, &stub) ? 0 : -EIO;
 }
@@ -177,35 +200,42 @@ int patch_apply(struct program *program, const struct patch *patches, size_t cou
 		bool (*may_place)(void))
 {
 	struct user_regs_struct stopped;
-	int stop_error, error = 0;
-	bool stands_still;
+	int error;
+	bool stands_still, places = false;
 
 	program->generation++;
-	for (size_t index = 0; index < count; index++)
+	for (size_t index = 0; index < count; index++) {
 		if (patches[index].slot >= 0)
 			prepare(program, patches[index].loop);
-	stop_error = thread_stop(program->pid, &stopped);
-	stands_still = !stop_error && may_place && may_place();
+		places |= patches[index].slot >= 0;
+	}
+	/* Even to bypass a hook, since the thread could otherwise unload its module just then. */
+	error = thread_stop(program->pid, &stopped);
+	if (error)
+		return error;
+	stands_still = may_place && may_place();
 	program->generation++;
+	if (places && stands_still && !has_plain_stack(program, &stopped))
+		error = -EXDEV;
+	places = stands_still && !error;
 	if (stands_still)
 		remove_bypassed_hooks(program);
 	for (const struct patch *patch = patches; patch < patches + count; patch++) {
-		int result = stop_error ?: -EAGAIN;
+		int result = error ?: -EAGAIN;
 
 		if (patch->slot < 0 || stands_still)
 			remove_hook(program, patch->loop, stands_still);
 		if (patch->slot < 0 || !patch->loop->site)
 			continue;
-		if (stands_still)
+		if (places)
 			result = place_hook(program, &stopped, patch);
 		if (!result)
 			patch->loop->slot = patch->slot;
-		else if (stands_still && result != -EAGAIN)
+		else if (places && result != -EAGAIN)
 			patch->loop->site = 0;
 		else
 			error = result;
 	}
-	if (!stop_error)
-		thread_resume(program->pid);
+	thread_resume(program->pid);
 	return error;
 }

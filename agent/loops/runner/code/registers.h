@@ -5,7 +5,9 @@
 
 #include "agent/loops/runner/code/function.h"
 
-/* A vector register has two members: its low 128 bits, and the rest, which SSE code leaves alone. */
+/*
+ * A vector register has two members: its low 128 bits, and the rest, which SSE code leaves alone.
+ */
 typedef unsigned __int128 register_set;
 
 #define FLAGS_SHIFT 16

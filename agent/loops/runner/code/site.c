@@ -122,7 +122,9 @@ static unsigned int count_registers(register_set live)
 	       __builtin_popcount(live >> LOW_SHIFT | live >> UPPER_SHIFT);
 }
 
-/* Tries @block and the loop's blocks that dominate it. Of equals, the nearest to the header wins. */
+/*
+ * Tries @block and the loop's blocks that dominate it. Of equals, the nearest to the header wins.
+ */
 static void search_up_from(struct search *search, const struct block *block, unsigned int base_cost)
 {
 	struct natural_loop *loop = search->loop;

@@ -13,11 +13,13 @@
 /* How soon a signal for the thread is noticed while its transfer waits. */
 #define SIGNAL_CHECK_MS 5
 
+/* Any event means that it was killed, as by another thread's exit or exec. */
 static bool is_still_stopped(pid_t pid)
 {
-	unsigned long message;
+	siginfo_t event = { 0 };
 
-	return !ptrace(PTRACE_GETEVENTMSG, pid, 0, &message);
+	return !waitid(P_PID, pid, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) &&
+	       !event.si_pid;
 }
 
 /* It takes as long as the thread itself would have been in the call. */
@@ -73,7 +75,9 @@ int thread_stop(pid_t pid, struct user_regs_struct *registers)
 
 void thread_resume(pid_t pid)
 {
-	/* One that was killed meanwhile reaches its parent only once its tracer has waited for it. */
+	/*
+	 * One that was killed meanwhile reaches its parent only once its tracer has waited for it.
+	 */
 	while (ptrace(PTRACE_DETACH, pid, 0, 0) &&
 	       TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL)) == pid)
 		;

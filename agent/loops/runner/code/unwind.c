@@ -126,7 +126,9 @@ bool frame_next(struct program *program, struct frame *frame)
 				caller.known |= 1U << number;
 	}
 	free(rules);
-	/* The counters call themselves signal frames too, since no call of the program's led there. */
+	/*
+	 * The counters call themselves signal frames too, since no call of the program's led there.
+	 */
 	caller.saw_signal = frame->saw_signal ||
 			    (caller.was_interrupted && module_is_programs_own(frame->module));
 	if (!(caller.known & 1U << DWARF_PC) || caller.depth == MOST_FRAMES ||
