@@ -198,7 +198,9 @@ static int apply(const struct patch *patches, size_t count)
 	for (const struct patch *patch = patches; patch < patches + count; patch++) {
 		struct level *level = patch->loop->state;
 
-		if (patch->slot >= 0 && (error == -EXDEV || !patch->loop->site)) {
+		/* Once, it may have been in a stub or a brief handler. */
+		if (patch->slot >= 0 &&
+		    (!patch->loop->site || (error == -EXDEV && level->failures++))) {
 			if (level->record.outcome == LOOP_UNTRIED)
 				level->record.outcome = patch->loop->site ? LOOP_OTHER_STACK :
 									    LOOP_NO_SITE;
@@ -208,6 +210,7 @@ static int apply(const struct patch *patches, size_t count)
 		if (patch->slot < 0 || patch->loop->slot != patch->slot)
 			continue;
 		hooked[patch->slot] = level;
+		level->failures = 0;
 		level->hooked_ns = now_ns;
 		level->hooked_hits = runner.control.counters[patch->slot].hits;
 	}

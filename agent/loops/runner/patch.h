@@ -42,13 +42,11 @@ struct patch {
  * negative errno: -EAGAIN if it is worth trying again, and -EXDEV if the stack was not plain. A
  * loop whose stub does not fit loses its site.
  *
- * Taking a hook out never fails. If the thread cannot be stopped, or @may_place returns false, its
- * stub is only bypassed, and its site is restored by a later call.
+ * If @may_place returns false, a hook that is to be taken out is only bypassed, and its site is
+ * restored by a later call. No hook may be placed while a worker's result can still be committed,
+ * since its place in the code could lie within the new jump.
  */
 int patch_apply(struct program *program, const struct patch *patches, size_t count,
 		bool (*may_place)(void));
-
-/* Takes a hook out with no stop, for a caller that knows that no thread is running its code. */
-void patch_remove_now(struct program *program, struct loop *loop);
 
 #endif

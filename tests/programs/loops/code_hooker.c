@@ -79,7 +79,7 @@ static void apply(struct program *program, struct loop **nest, int first_slot, b
 
 	for (int level = 0; level < DEPTH; level++)
 		patches[level] = make_patch(nest[level], first_slot < 0 ? -1 : first_slot + level);
-	while ((error = patch_apply(program, patches, DEPTH, may)) == -EAGAIN)
+	while ((error = patch_apply(program, patches, DEPTH, may)) == -EAGAIN || error == -EXDEV)
 		usleep(100);
 	for (int level = 0; level < DEPTH; level++)
 		if (error || nest[level]->slot != patches[level].slot)

@@ -107,11 +107,11 @@ int main(int argc, char **argv)
 {
 	/* For Yama, since the tracer is no ancestor. */
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-	(void)signal(SIGUSR2, repeat_nest);
+	(void)signal(SIGHUP, repeat_nest);
 	close(open("started", O_CREAT | O_WRONLY, 0600));
 	if (!strcmp(argv[1], "calls"))
 		repeat_calls();
 	if (!strcmp(argv[1], "handler"))
-		return raise(SIGUSR2);
+		return raise(SIGHUP);
 	repeat_nest(0);
 }

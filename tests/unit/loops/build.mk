@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 LOOP_FUZZ_SOURCES := tests/fuzz/loops.c $(LOOP_CODE_SOURCES) \
-		     $(addprefix common/,escape.c process.c transfer.c)
+		     $(addprefix common/,escape.c process.c stall_timer.c transfer.c)
 UNIT_SOURCES_loops += $(LOOP_FUZZ_SOURCES) tests/unit/loops/code_cases.S
 UNIT_LIBS_loops += $(LOOP_CODE_LIBS)
 

@@ -162,7 +162,7 @@ static void a_call_does_what_its_callee_does(void **state)
 	assert_int_equal(DEAD(calls_known).dead_registers,
 			 BIT(REG_R8) | BIT(REG_RSI) | BIT(REG_EFL));
 	assert_int_equal(DEAD(calls_unknown).dead_registers, BIT(REG_R11) | BIT(REG_EFL));
-	assert_int_equal(DEAD(calls_unknown).dead_vectors, ~0xffU);
+	assert_int_equal(DEAD(calls_unknown).dead_vectors, ~0x3ffU);
 }
 
 static void unknown_code_reads_everything(void **state)

@@ -35,12 +35,6 @@ static void remove_hook(struct program *program, struct loop *loop, bool stands_
 	}
 }
 
-void patch_remove_now(struct program *program, struct loop *loop)
-{
-	program->generation++;
-	remove_hook(program, loop, true);
-}
-
 /* Those of an earlier runner would count in the slots that this one hands out. */
 static void bypass_old_hooks(struct program *program)
 {
