@@ -97,7 +97,8 @@ static char **copy_without_hook(char *const *environment, char **copy)
 	char *rest = (char *)(copy + text_count(environment) + 1), **next = copy;
 	struct hook_entry entry;
 
-	copy_bytes(rest, list - prefix, prefix + text_length(list) + 1);
+	for (size_t index = 0; (rest[index] = (list - prefix)[index]); index++)
+		;
 	while (hook_entry_find(rest + prefix, &entry))
 		hook_entry_remove(rest + prefix, &entry);
 	for (; *environment; environment++)

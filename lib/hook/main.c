@@ -50,17 +50,17 @@ EXPORT unsigned int la_version(unsigned int version)
 }
 
 /* The program's code can run only after this has first said that its objects are all there. */
-EXPORT void la_activity(uintptr_t *cookie, unsigned int activity)
+EXPORT void la_activity(uintptr_t *cookie, unsigned int flag)
 {
-	started |= activity == LA_ACT_CONSISTENT;
+	started |= flag == LA_ACT_CONSISTENT;
 }
 
 /* A @cookie starts as the address of the object's record. We clear those that we leave alone. */
-EXPORT unsigned int la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *cookie)
+EXPORT unsigned int la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
 {
 	struct object object;
 
-	if (!active || namespace != LM_ID_BASE) {
+	if (!active || lmid != LM_ID_BASE) {
 		*cookie = 0;
 		return 0;
 	}
@@ -92,7 +92,7 @@ EXPORT unsigned int la_objclose(uintptr_t *cookie)
 	return 0;
 }
 
-EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int step)
+EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag)
 {
-	return (char *)(active && *cookie ? replace_library(name, step) : name);
+	return (char *)(active && *cookie ? replace_library(name, flag) : name);
 }

@@ -119,7 +119,8 @@ static void add_to_runtime(struct hook_library *library, char **environment)
 		saved_error = *pending;
 		*pending = NULL;
 	}
-	add = add ?: load_runtime();
+	if (!add)
+		add = load_runtime();
 	if (add)
 		add(library, environment);
 	/* The second call frees the message. */

@@ -46,7 +46,6 @@ static void find_unwritten(const struct block *block, size_t start, size_t end, 
 	};
 	long count = SYSCALL(ioctl, CORELEND_LOOP_PAGEMAP_FILE, SCAN_REQUEST, &scan);
 
-	fill_bytes(&unwritten[start], false, end - start);
 	for (long index = 0; index < count; index++)
 		fill_bytes(&unwritten[(regions[index].start - block->base) / PAGE_BYTES], true,
 			   (regions[index].end - regions[index].start) / PAGE_BYTES);
@@ -118,7 +117,7 @@ static void offer(struct block *block, size_t start, size_t end, const bool *unw
 /* For anonymous pages that an earlier job has fetched, and this one has only read. */
 static void check_reused(struct block *block, size_t first, size_t last)
 {
-	bool unwritten[BLOCK_PAGES];
+	bool unwritten[BLOCK_PAGES] = { false };
 
 	find_unwritten(block, first, last, unwritten);
 	for (size_t index = first; index < last; index++) {

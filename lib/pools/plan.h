@@ -23,10 +23,10 @@ struct corelend_channel *plan_channel(void);
 bool plan_is_inherited(void);
 
 /* Whether the agent is still renewing it. */
-bool plan_stands(const struct corelend_channel *channel);
+bool plan_stands(const struct corelend_channel *shared);
 
 /* How many CPUs the process can count on, or 0 to leave it untuned. Only if the plan stands. */
-unsigned int plan_cpus(const struct corelend_channel *channel);
+unsigned int plan_cpus(const struct corelend_channel *shared);
 
 /* Returns the pool's record. */
 struct corelend_pool *plan_record(struct pool *pool);
@@ -38,6 +38,6 @@ void plan_flag(struct pool *pool, uint32_t flags);
 void plan_set_cpus(const struct corelend_cpus *cpus);
 
 /* Adds to the measure of the process's speed. */
-void plan_count_wait(struct corelend_channel *channel);
+void plan_count_wait(struct corelend_channel *shared);
 
 #endif

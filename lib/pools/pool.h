@@ -70,6 +70,7 @@ struct openmp {
 
 /**
  * struct pool - see above
+ * @burst: what waiting.c keeps. Written at every region, so apart from the rest
  * @ops: of its kind
  * @library: the hook's record
  * @handlers: by enum hook_symbol
@@ -84,9 +85,13 @@ struct openmp {
  * @libgomp: what libgomp.c keeps
  * @libomp: what libomp.c keeps
  * @openblas: what openblas.c keeps
- * @burst: what waiting.c keeps. Written at every region, so apart from the rest
  */
 struct pool {
+	struct __attribute__((aligned(CORELEND_CACHE_LINE))) burst {
+		uint64_t ticks;
+		unsigned int length, last_length, threads;
+		bool alternates;
+	} burst;
 	const struct pool_ops *ops;
 	struct hook_library *library;
 	handler *handlers[HOOK_SYMBOL_COUNT];
@@ -109,11 +114,6 @@ struct pool {
 			int *threads, threads_set;
 		} openblas;
 	};
-	struct burst {
-		uint64_t ticks;
-		unsigned int length, last_length, threads;
-		bool alternates;
-	} burst __attribute__((aligned(CORELEND_CACHE_LINE)));
 };
 
 static inline void *pool_symbol(const struct pool *pool, const char *name)

@@ -88,7 +88,7 @@ int main(int argc, char **argv)
 
 	runner.page = mmap(NULL, sizeof(*runner.page), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   STDIN_FILENO, 0);
-	if (argc != 2 || runner.page == MAP_FAILED) {
+	if (argc != 2 || !runner.page || runner.page == MAP_FAILED) {
 		fputs("corelend-loops is started by corelend-agent\n", stderr);
 		return EXIT_FAILURE;
 	}

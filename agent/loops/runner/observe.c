@@ -106,7 +106,7 @@ int64_t iterations_left(uint64_t hits)
 	if (!rounds.has_distance || !change || change % steps)
 		return INT64_MAX;
 	left = -(double)rounds.distances[1] * steps / change;
-	if (left < 0 || left > INT64_MAX / 2)
+	if (left < 0 || left > 0x1p62)
 		return INT64_MAX;
 	return (int64_t)left - (int64_t)(hits - observation(0)->hits);
 }

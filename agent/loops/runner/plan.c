@@ -52,7 +52,7 @@ static uint64_t choose_stretch(uint64_t warmup, int64_t left, size_t workers)
 	if (even < 1.5 * stretch)
 		stretch = even;
 	if (stretch < TRIAL_WARMUPS * warmup || (int64_t)stretch >= left ||
-	    stretch * level->iteration_ns < (is_eager() ? EAGER_JOB : SHORTEST_JOB) / 2)
+	    stretch * level->iteration_ns < 0.5 * (is_eager() ? EAGER_JOB : SHORTEST_JOB))
 		return 0;
 	return stretch;
 }

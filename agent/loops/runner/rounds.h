@@ -33,9 +33,9 @@
 
 /**
  * struct rounds - the state while the program is in one loop
- * @level: that loop
- * @slot: its counter
  * @states: the last two observations; the latest is at index (@observations - 1) % 2
+ * @level: the loop
+ * @slot: its counter
  * @observations: how many there have been since the loop was last seen to start afresh
  * @distances: at those, as from loop_distance()
  * @has_distance: both are known
@@ -60,9 +60,9 @@
  * @parks: since then
  */
 struct rounds {
+	struct corelend_loop_state states[2];
 	struct level *level;
 	int slot;
-	struct corelend_loop_state states[2];
 	uint64_t observations;
 	int64_t distances[2];
 	bool has_distance, is_fresh;

@@ -29,25 +29,25 @@
 
 /**
  * struct runner - what all parts use
+ * @control: a copy of the program's control block, as last read
  * @pid: the program
  * @pidfd: the same
  * @memory: its /proc/PID/mem. Every write goes through this, which an exec cuts off
  * @page: shared with the agent
  * @program: its code
  * @code: the address of its corelend_loop_code
- * @control_address: and of its control block
- * @control: a copy of that, as last read
+ * @control_address: and that of its control block
  * @stack: its main stack
  * @lent: the CPUs that the workers are on
  * @ending: the program has gone, or the runner is to exit
  */
 struct runner {
+	struct corelend_loop_control control;
 	pid_t pid;
 	int pidfd, memory;
 	struct loops_page *page;
 	struct program *program;
 	uintptr_t code, control_address;
-	struct corelend_loop_control control;
 	struct corelend_loop_range stack;
 	struct corelend_cpus lent;
 	volatile sig_atomic_t ending;

@@ -41,7 +41,7 @@ enum corelend_runtime {
 #define CORELEND_POOL_DYNAMIC 0x4 /* it permits resizing from the start */
 #define CORELEND_POOL_SIZED 0x8 /* the program has set its count of threads, or relies on it */
 #define CORELEND_POOL_WAIT_SET 0x10 /* the user or the program chose how its threads wait */
-#define CORELEND_POOL_WAIT_HIDDEN 0x20 /* the variable that decides that was not found, or is unusual */
+#define CORELEND_POOL_WAIT_HIDDEN 0x20 /* its variable for that was not found, or is unusual */
 #define CORELEND_POOL_UNSEEN 0x40 /* its calls cannot be followed */
 
 #define CORELEND_POOL_WAIT_KEPT \

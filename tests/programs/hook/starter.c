@@ -61,9 +61,9 @@ int main(int argc, char **argv)
 	else if (IS("execle"))
 		execle(argv[2], WORDS, environ);
 	else if (IS("system"))
-		status = system(command);
+		status = system(command); /* NOLINT(cert-env33-c): it is what is tested */
 	else if (IS("popen"))
-		status = pclose(popen(command, "w"));
+		status = pclose(popen(command, "w")); /* NOLINT(cert-env33-c): likewise */
 	else if (!(IS("posix_spawn") ? posix_spawn : posix_spawnp)(&child, argv[2], NULL, NULL,
 								   words, environ))
 		waitpid(child, &status, 0);

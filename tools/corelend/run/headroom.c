@@ -205,7 +205,7 @@ uint32_t headroom_limits_hash(void)
 		rlim_t hard = limit_of(resource).rlim_max;
 
 		if (hard < resource->ample)
-			hash = hash_limit(hash, (char[]){ resource->option, '\0' }, hard);
+			hash = hash_limit(hash_bytes(hash, &resource->option, 1), "", hard);
 	}
 	/* Behind other work an agent stalls, and it cannot raise its own priority. */
 	if (getpriority(PRIO_PROCESS, 0) > 0 || sched_getscheduler(0) == SCHED_IDLE)

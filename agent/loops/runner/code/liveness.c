@@ -18,7 +18,7 @@
 #define SCRATCH (VALUES & ~CALLEE_SAVED)
 
 /* With rax for a variable number of them, and r10 for the static chain. */
-#define ARGUMENTS ((SCRATCH & ALL_GENERAL & ~GENERAL(REG_R11)) | GENERAL(REG_RSP) | LOW(0xff))
+#define ARGUMENTS (((SCRATCH | GENERAL(REG_RSP)) & ALL_GENERAL & ~GENERAL(REG_R11)) | LOW(0xff))
 
 /* LLVM returns more in registers than the ABI does, from functions that it alone calls. */
 #define RESULTS (GENERAL(REG_RAX) | GENERAL(REG_RDX) | GENERAL(REG_RCX) | LOW(0xf))
