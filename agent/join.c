@@ -68,7 +68,8 @@ static const char *admit(struct agent *agent, const struct client_view *joining)
 		return "its user has reached the limit on tuned processes (clients_per_user in agent.conf)";
 	if (!previous)
 		return NULL;
-	if (joining->ended && previous->view.uid != joining->uid)
+	/* If both have ended, it may be one process that changed its user in between. */
+	if (joining->ended && previous->view.uid != joining->uid && client_is_alive(previous))
 		return "it has exited, and its PID now belongs to another user";
 	previous->view.ended = previous->replaced = true;
 	loop_run_round_for(agent, joining->user);

@@ -38,7 +38,7 @@ start_agent() {
 		exec "$BUILD/bin/corelend-agent" --config "$PWD/agent.conf" ${1:-} "\$@" 2>>"$PWD/log"
 	EOF
 	chmod +x bin/corelend-agent
-	bin/corelend run --quiet --set gang=off -- sleep infinity &
+	bin/corelend run --quiet --set gang=off --set loops=off -- sleep infinity &
 	keeper=$!
 	eventually status_holds .agent
 	agent=$(corelend status --json | jq .agent.pid)
