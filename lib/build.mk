@@ -9,10 +9,11 @@ LIBRARY_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec
 OFFERED := $(BUILD)/lib/corelend
 
 LIBCORELEND := $(BUILD)/lib/libcorelend.so
-LIBCORELEND_SOURCES := $(wildcard lib/base/*.[cS] lib/client/*.c lib/speculate/*/*.[cS])
+PREDICT_SOURCES := $(wildcard common/learn/predict/*.c)
+LIBCORELEND_SOURCES := $(wildcard lib/base/*.[cS] lib/client/*.c lib/speculate/*/*.[cS]) $(PREDICT_SOURCES)
 PRODUCTS += $(LIBCORELEND) $(OFFERED)/libcorelend.so.0
 
-$(BUILD)/obj/lib/%.o: PART_CFLAGS += $(LIBRARY_CFLAGS)
+$(BUILD)/obj/lib/%.o $(BUILD)/obj/common/learn/predict/%.o: PART_CFLAGS += $(LIBRARY_CFLAGS)
 
 # These run before other libraries' constructors, so their loops must not be turned into calls.
 $(call objects,lib/client/join.c lib/client/sandbox.c): private PART_CFLAGS += -ffreestanding

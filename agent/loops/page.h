@@ -15,9 +15,11 @@
 #include <sys/types.h>
 
 #include "common/learn/dispatch/loop_policy.h"
+#include "common/loop_pass.h"
 
 #define LOOP_WORKERS 64
 #define LOOP_RECORDS 32
+#define LOOP_PASSES 8192
 #define LOOP_TEXT_SIZE 160
 
 /* Why nothing can be done for the whole process at present. */
@@ -54,6 +56,7 @@ enum loop_outcome {
 
 /**
  * struct loop_record - one loop that was found
+ * @key: the same in every run of one build
  * @function: demangled; without symbols, the module's name and the offset in it
  * @source: "FILE:LINE", or empty
  * @cause: see enum loop_outcome
@@ -67,10 +70,17 @@ enum loop_outcome {
  * @saved_ns: the time that those would have taken, less all that this loop cost the program
  */
 struct loop_record {
+	uint64_t key;
 	char function[LOOP_TEXT_SIZE], source[LOOP_TEXT_SIZE], cause[LOOP_TEXT_SIZE];
 	uint32_t outcome, depth;
 	uint64_t time_ns, jobs, committed_jobs, dispatched, committed;
 	int64_t saved_ns;
+};
+
+/* A pass through the loop with that @key, which began at that time of CLOCK_MONOTONIC. */
+struct loop_event {
+	uint64_t key, began_ns;
+	struct loop_pass pass;
 };
 
 /**
@@ -89,6 +99,8 @@ struct loop_record {
  * @dispatched: the total over all loops, dropped ones included
  * @committed: the same
  * @saved_ns: the same
+ * @pass_count: how many passes there have been; the last may still be growing
+ * @passes: the first of them
  */
 struct loops_page {
 	uint64_t expiry_ns;
@@ -103,6 +115,8 @@ struct loops_page {
 	struct loop_record records[LOOP_RECORDS];
 	uint64_t dispatched, committed;
 	int64_t saved_ns;
+	uint64_t pass_count;
+	struct loop_event passes[LOOP_PASSES];
 };
 
 #endif

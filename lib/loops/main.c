@@ -30,6 +30,21 @@ static bool is_free_in_program(const struct address_range *range)
 	       !mappings_find(&worker->mappings, range->end - 1, &mapping);
 }
 
+static bool map_own_pages(void)
+{
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+	uintptr_t marker = worker->shared.marker;
+
+	if (!map_at(worker->shared.control, PAGE_BYTES, flags, -1))
+		return false;
+	if (!marker)
+		return true;
+	if (!map_at(marker, PAGE_BYTES, flags, -1))
+		return false;
+	*(bool *)marker = true;
+	return !SYSCALL(mprotect, marker, PAGE_BYTES, PROT_READ);
+}
+
 static _Noreturn void set_up(void)
 {
 	const struct address_range kept[] = {
@@ -43,8 +58,7 @@ static _Noreturn void set_up(void)
 	if (is_free_in_program(&kept[0]) && is_free_in_program(&kept[1]) &&
 	    isolate_process(SYSCALL(getppid, 0)) && !isolate_memory(kept, ARRAY_SIZE(kept)) &&
 	    !SYSCALL(mprotect, page_of((uintptr_t)&worker), PAGE_BYTES, PROT_READ) &&
-	    map_at(worker->shared.control, PAGE_BYTES,
-		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1) &&
+	    map_own_pages() &&
 	    isolate_signals(job_signal, &stack) && isolate_system_calls(worker->shared.program))
 		worker_trap();
 	fail();

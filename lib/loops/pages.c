@@ -211,7 +211,8 @@ static bool may_guess(const struct mapping *mapping, uintptr_t page)
 	for (size_t index = 0; index < job->exact_count; index++)
 		if (job->exact[index] == page)
 			return false;
-	return page >= mapping->start && page < mapping->end && page != worker->shared.control;
+	return page >= mapping->start && page < mapping->end && page != worker->shared.control &&
+	       page != worker->shared.marker;
 }
 
 /*

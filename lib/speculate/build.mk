@@ -13,5 +13,5 @@ $(call objects,lib/speculate/api/call.c lib/speculate/parent/dispatch.c): PART_C
 LIBCORELEND_LIBS := -static-libgcc -Wl,--wrap=_Unwind_Find_FDE
 $(LIBCORELEND).0: private PART_LIBS += $(LIBCORELEND_LIBS)
 
-UNIT_SOURCES_speculate := $(wildcard lib/speculate/model/*.c) lib/base/decode.c \
+UNIT_SOURCES_speculate := $(wildcard lib/speculate/model/*.c) $(PREDICT_SOURCES) lib/base/decode.c \
 			  lib/speculate/worker/read_ahead.c

@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: MIT
 # The simulator, which runs the runtime's own scheduler, and the agent's learner.
 
-SIM_SOURCES := $(wildcard tools/sim/*.c tools/sim/*/*.c) \
-	       $(filter-out %/sequitur.c,$(wildcard lib/speculate/model/*.c))
+SIM_SOURCES := $(wildcard tools/sim/*.c tools/sim/*/*.c) $(wildcard lib/speculate/model/*.c)
 SIM_NEEDS = $(SIM_SOURCES) $(TRACE_SOURCES) $(wildcard common/learn/dispatch/*.c) tools/eval/support.c
 
 $(BUILD)/bin/corelend: $(call objects,$(SIM_SOURCES))

@@ -2,7 +2,7 @@
 
 # What reads, writes and builds traces.
 TRACE_SOURCES := $(addprefix tools/trace/,builder.c key_table.c read.c trace.c write.c) \
-		 lib/speculate/model/sequitur.c
+		 $(PREDICT_SOURCES)
 TRACE_LIBS := -lz
 
 $(BUILD)/bin/corelend: private PART_LIBS += $(TRACE_LIBS)

@@ -3,7 +3,7 @@
 #ifndef CORELEND_TOOLS_TRACE_BUILDER_H
 #define CORELEND_TOOLS_TRACE_BUILDER_H
 
-#include "lib/speculate/model/sequitur.h"
+#include "common/learn/predict/sequitur.h"
 #include "tools/trace/key_table.h"
 #include "tools/trace/trace.h"
 

@@ -18,12 +18,6 @@ static bool copy_record(struct loop_record *copy, const struct loop_record *shar
 	return copy->outcome < LOOP_OUTCOME_COUNT;
 }
 
-static bool is_same_loop(const struct loop_record *one, const struct loop_record *other)
-{
-	return one->depth == other->depth && !strcmp(one->function, other->function) &&
-	       !strcmp(one->source, other->source);
-}
-
 /* The later outcome stands, if there is one. */
 static void merge(struct loop_record *sum, const struct loop_record *later)
 {
@@ -54,7 +48,7 @@ void findings_add(struct findings *findings, const struct loops_page *page)
 
 		if (!copy_record(&record, &page->records[index]))
 			continue;
-		while (place < earlier && !is_same_loop(&findings->records[place], &record))
+		while (place < earlier && findings->records[place].key != record.key)
 			place++;
 		if (place < earlier)
 			merge(&findings->records[place], &record);

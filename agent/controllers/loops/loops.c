@@ -75,6 +75,8 @@ static void end_runner(void *state)
 	if (!loops->runner)
 		return;
 	findings_add(&loops->earlier, loops->runner->page);
+	if (records_passes(loops->client))
+		passes_keep(&loops->passes, loops->client->user, loops->runner->page);
 	save_policy(loops);
 	runner_dismiss(loops->runner);
 	loops->runner = NULL;
@@ -114,7 +116,7 @@ static void start_runner(struct loops_state *loops, uint64_t now_ns)
 
 static bool is_permitted(const struct client_view *client)
 {
-	return client->computes && settings_allow_loops(&client->settings) && !has_counters(client);
+	return client->computes && settings_allow_loops(&client->settings);
 }
 
 static bool loops_probe(void *state, const struct client_view *client,
@@ -145,7 +147,8 @@ static void review_runner(struct loops_state *loops, uint64_t now_ns)
 		loops->exit_status = loops->runner->status;
 		end_runner(loops);
 		count_exit(loops, now_ns);
-	} else if (!is_permitted(loops->client) || has_left_root(loops->client)) {
+	} else if (!is_permitted(loops->client) || is_for_others(loops) ||
+		   has_left_root(loops->client)) {
 		end_runner(loops);
 	} else if (saturating_delta(loops->useful_ns, now_ns) > USELESS_TIMEOUT) {
 		if (loops->active && !wanted_workers(loops, now_ns))
@@ -159,10 +162,16 @@ static void loops_observe(void *state, const struct interval *interval, uint64_t
 	struct loops_state *loops = state;
 	const struct client_view *client = loops->client;
 
+	if (is_permitted(client) && client->settings.knobs.dispatch == CORELEND_DISPATCH_LEARNED &&
+	    !client->totals.commits && !client->totals.progress)
+		call_trial_step(&loops->calls, &client->totals,
+				loops->runner ? loops->runner->page->saved_ns : 0, now_ns);
+	else
+		loops->calls.uses_loops = false;
 	if (loops->runner)
 		review_runner(loops, now_ns);
 	loops->active = false;
-	if (!is_permitted(client))
+	if (!is_permitted(client) || is_for_others(loops))
 		return;
 	usage_sample(&loops->usage, client->pid, now_ns);
 	loops->active = usage_is_computing(&loops->usage, now_ns) && !client->takes_turns;
@@ -199,6 +208,8 @@ static void loops_decide(void *state, const struct cpu_grant *grant, struct prop
 {
 	struct loops_state *loops = state;
 
+	if (loops->calls.uses_loops)
+		proposal->knobs.dispatch = CORELEND_DISPATCH_NEVER;
 	if (has_loan(loops))
 		loops->useful_ns = now_ns;
 	if (loops->runner)
@@ -225,6 +236,13 @@ static bool loops_has_settled(const void *state)
 	return loops->client->discovered && (loops->runner || !loops->client->cpus->demand.workers);
 }
 
+static void loops_release(void *state)
+{
+	struct loops_state *loops = state;
+
+	passes_release(&loops->passes, loops->client->user);
+}
+
 const struct controller_ops loops_controller = {
 	.name = "loops",
 	.state_size = sizeof(struct loops_state),
@@ -239,4 +257,5 @@ const struct controller_ops loops_controller = {
 	.stats = loops_stats,
 	.report = loops_report,
 	.finish = end_runner,
+	.release = loops_release,
 };

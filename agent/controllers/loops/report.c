@@ -92,7 +92,7 @@ static const char *obstacle_to_tell(const struct loops_state *loops,
 {
 	const struct client_view *client = loops->client;
 
-	if (has_counters(client) || (loops->usage.total_ns < NOTICEABLE_TIME &&
+	if (is_for_others(loops) || (loops->usage.total_ns < NOTICEABLE_TIME &&
 				     client->settings.knobs.dispatch != CORELEND_DISPATCH_ALWAYS))
 		return NULL;
 	return name_obstacle(loops, findings->obstacle, text);
@@ -105,8 +105,12 @@ bool loops_explain(const void *state, char *text, size_t size)
 	char sentence[SENTENCE_SIZE];
 	const char *obstacle = obstacle_to_tell(loops, findings, sentence);
 
-	if (has_counters(loops->client))
+	if (is_for_others(loops))
 		return false;
+	if (loops->calls.uses_loops) {
+		snprintf(text, size, "no call has committed, so its loops run ahead instead");
+		return true;
+	}
 	if (obstacle)
 		snprintf(text, size, "its loops run serially: %s", obstacle);
 	else
@@ -190,8 +194,13 @@ static void add_loops(const struct loops_state *loops, const struct findings *fi
 
 	memcpy(sorted, findings->records, sizeof(sorted));
 	qsort(sorted, findings->record_count, sizeof(*sorted), compare_records);
-	for (size_t index = 0; index < findings->record_count; index++)
-		json_array_append_new(array, record_to_json(loops, &sorted[index]));
+	for (size_t index = 0; index < findings->record_count; index++) {
+		json_t *loop = record_to_json(loops, &sorted[index]);
+
+		if (records_passes(loops->client))
+			json_object_set_new(loop, "key", json_integer(sorted[index].key));
+		json_array_append_new(array, loop);
+	}
 }
 
 static void add_count(json_t *object, const char *key, uint64_t count)
@@ -205,6 +214,7 @@ static void add_count(json_t *object, const char *key, uint64_t count)
 void loops_report(const void *state, const struct report_options *options, json_t *client)
 {
 	json_t *object = json_object_get(client, "speculation");
+	const struct loops_state *loops = state;
 	json_t *saved = json_object_get(object, "saved_ms");
 	const struct findings *findings;
 	char sentence[SENTENCE_SIZE];
@@ -221,6 +231,8 @@ void loops_report(const void *state, const struct report_options *options, json_
 	if (options->detail != REPORT_FULL)
 		return;
 	add_loops(state, findings, json_object_get(object, "loops"));
+	if (records_passes(loops->client))
+		passes_report(&loops->passes, object);
 	obstacle = obstacle_to_tell(state, findings, sentence);
 	if (obstacle)
 		json_object_set_new(object, "obstacle", json_string(obstacle));

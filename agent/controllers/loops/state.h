@@ -3,7 +3,9 @@
 #ifndef CORELEND_AGENT_CONTROLLERS_LOOPS_STATE_H
 #define CORELEND_AGENT_CONTROLLERS_LOOPS_STATE_H
 
+#include "agent/controllers/loops/calls.h"
 #include "agent/controllers/loops/findings.h"
+#include "agent/controllers/loops/passes.h"
 #include "agent/controllers/loops/usage.h"
 #include "agent/loan.h"
 
@@ -21,6 +23,8 @@
  * @policy: what is learnt about its loops, in the store
  * @usage: see there
  * @earlier: what the runners before @runner have found
+ * @passes: and their passes, if those are being recorded
+ * @calls: see there
  */
 struct loops_state {
 	const struct client_view *client;
@@ -33,12 +37,16 @@ struct loops_state {
 	struct store_entry policy;
 	struct usage usage;
 	struct findings earlier;
+	struct kept_passes passes;
+	struct call_trial calls;
 };
 
-/* The calls, transactions and progress of a program are for the other controllers to speed up. */
-static inline bool has_counters(const struct client_view *client)
+/* Transactions, progress and, as a rule, calls are for the other controllers to speed up. */
+static inline bool is_for_others(const struct loops_state *loops)
 {
-	return client->totals.calls || client->totals.commits || client->totals.progress;
+	const struct corelend_counts *totals = &loops->client->totals;
+
+	return totals->commits || totals->progress || (totals->calls && !loops->calls.uses_loops);
 }
 
 #endif

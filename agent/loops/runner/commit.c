@@ -61,6 +61,7 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 {
 	const struct corelend_loop_answer *answer = &worker->shared->answer;
 	struct level *level = rounds.level;
+	bool follows_success = level->record.committed_jobs && !level->failures;
 
 	/* Later jobs of a round fail whenever the loop ends sooner than was thought. */
 	if (rounds.next_job > 1)
@@ -72,7 +73,8 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	}
 	if (rounds.is_fresh && answer->conflict_count && level->record.committed_jobs)
 		level->flushes = true;
-	if (diagnose(level, answer, reg))
+	/* The loop may have been entered again, so that the last two parks give no step. */
+	if (diagnose(level, answer, reg) || follows_success)
 		start_afresh();
 }
 

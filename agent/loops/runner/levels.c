@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Every loop that a sample shows is hooked, so that its counter gives the length of its iterations.
- * The outermost that has been seen to repeat is tried first, since it lasts longest. A hook that is
- * reached often is taken out unless it is the one in use, and a loop that does not pay is left
- * alone for longer each time.
+ * The learner picks among those that have been seen to repeat. A hook that is reached often is taken
+ * out unless it is the one in use, and a loop that does not pay is left alone for longer each time.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -59,6 +58,13 @@
 #define MOST_BACKOFFS 8
 #define EAGER_BACKOFF (10 * MILLISECOND)
 
+/*
+ * A line table takes 25 ns for each byte of its compilation unit. A unit of the first size is read
+ * at once, and a larger one when that takes a twentieth of the loop's time so far.
+ */
+#define SMALL_UNIT_BYTES (256 * 1024UL)
+#define TIME_PER_UNIT_BYTE 500
+
 /* Taking hooks out needs the program to be running. It is asked so often, a millisecond apart. */
 #define REMOVAL_ATTEMPTS 100
 
@@ -75,6 +81,19 @@ static uint64_t timed_ns;
 /* What may yet be spent. */
 static int64_t allowance_ns = FIRST_ALLOWANCE;
 
+static void describe(struct level *level)
+{
+	struct loop_record *record = &level->record;
+
+	if (record->time_ns < level->describe_ns)
+		return;
+	level->describe_ns = loop_describe(runner.program, level->loop,
+					   SMALL_UNIT_BYTES + record->time_ns / TIME_PER_UNIT_BYTE,
+					   record->function, record->source, LOOP_TEXT_SIZE) ?
+				     UINT64_MAX :
+				     2 * record->time_ns + SECOND;
+}
+
 static bool claim_record(struct level *level)
 {
 	struct loops_page *page = runner.page;
@@ -87,9 +106,7 @@ static bool claim_record(struct level *level)
 		return false;
 	if (recorded[place])
 		recorded[place]->published = NULL;
-	if (!*level->record.function)
-		loop_describe(runner.program, level->loop, level->record.function,
-			      level->record.source, LOOP_TEXT_SIZE);
+	describe(level);
 	recorded[place] = level;
 	level->published = &page->records[place];
 	*level->published = level->record;
@@ -111,8 +128,10 @@ static void charge_time(uint64_t now_ns)
 void level_publish(struct level *level)
 {
 	charge_time(monotonic_ns());
-	if (level->published || claim_record(level))
+	if (level->published || claim_record(level)) {
+		describe(level);
 		*level->published = level->record;
+	}
 	if (!is_eager())
 		loop_policy_put(&runner.page->policy, &level->values);
 }
@@ -161,7 +180,7 @@ static int sample(void)
 		level->loop = loops[nest_size];
 		level->loop->state = nest[nest_size] = level;
 		level->record.depth = nest_size;
-		level->values.key = level->loop->key;
+		level->record.key = level->values.key = level->loop->key;
 		if (!level->loop->site)
 			level->record.outcome = LOOP_NO_SITE;
 		recall(level, now_ns);
@@ -288,13 +307,18 @@ static bool is_ready(size_t index, uint64_t now_ns)
 	       iteration_ns <= LONGEST_ITERATION;
 }
 
-bool level_has_outer(const struct level *level)
+bool level_has_better(const struct level *level)
 {
 	uint64_t now_ns = monotonic_ns();
+	bool is_outer = true;
 
-	for (size_t index = 0; index < nest_size && nest[index] != level; index++)
-		if (is_ready(index, now_ns))
+	for (size_t index = 0; index < nest_size; index++) {
+		if (nest[index] == level)
+			is_outer = false;
+		else if (is_ready(index, now_ns) &&
+			 loop_prefers(&nest[index]->values, &level->values, is_outer))
 			return true;
+	}
 	return false;
 }
 
@@ -311,7 +335,8 @@ static struct level *choose(uint64_t now_ns)
 			continue;
 		level->iteration_ns = iteration_ns;
 		if (is_ready(index, now_ns)) {
-			chosen = chosen ?: level;
+			if (!chosen || loop_prefers(&level->values, &chosen->values, false))
+				chosen = level;
 		} else if (now_ns >= level->retry_ns && !chosen) {
 			if (level->record.outcome == LOOP_UNTRIED)
 				level->record.outcome = iteration_ns > LONGEST_ITERATION ?
@@ -337,7 +362,7 @@ static void try_level(struct level *level)
 {
 	if (!rounds_run(level)) {
 		if (!level->record.committed_jobs && !is_eager())
-			loop_learn(&level->values, 0, 0);
+			loop_learn(&level->values, 0, 0, 0);
 		back_off(level, monotonic_ns());
 	}
 	level_publish(level);

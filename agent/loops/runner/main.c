@@ -13,6 +13,7 @@
 #include "common/cpus.h"
 
 #define HOOK_NAME "libcorelend-hook.so"
+#define LIBRARY_NAME "libcorelend.so.0"
 
 /* Above the shadow memory of sanitizers, and below a worker's own code. */
 #define FAR_START 0x180000000000UL
@@ -78,6 +79,7 @@ static enum loop_obstacle attach(void)
 						     "corelend_loop_control");
 	if (!runner.code || !runner.control_address)
 		return LOOP_OBSTACLE_NO_HOOK;
+	runner.marker = program_find_symbol(runner.program, LIBRARY_NAME, CORELEND_LOOP_MARKER);
 	return control_prepare() ? LOOP_OBSTACLE_NONE : LOOP_OBSTACLE_NO_ACCESS;
 }
 

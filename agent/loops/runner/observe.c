@@ -8,7 +8,7 @@
 #include "agent/loops/runner/machine.h"
 #include "agent/loops/runner/rounds.h"
 
-static void cancel_jobs(void)
+void cancel_jobs(void)
 {
 	while (rounds.next_job < rounds.job_count)
 		worker_cancel(rounds.workers[rounds.next_job++]);
@@ -93,7 +93,8 @@ bool observe(uint64_t now_ns)
 		rounds.states[0] = *state;
 		start_afresh();
 	}
-	rounds.observations++;
+	if (!rounds.observations++)
+		passes_begin(state->hits);
 	return true;
 }
 

@@ -14,10 +14,6 @@
 #define LONGEST_WARMUP_ITERATIONS 4
 #define LARGEST_WARMUP_SHIFT 24
 
-/* A job is at least so many warm-ups long: while they are on trial, and once they work. */
-#define TRIAL_WARMUPS 3
-#define STEADY_WARMUPS 12
-
 static uint64_t choose_warmup(void)
 {
 	struct loop_values *values = &rounds.level->values;
@@ -30,31 +26,37 @@ static uint64_t choose_warmup(void)
 	return least << values->warmup_shift;
 }
 
-/* Returns how many iterations the program is to run itself, or 0 if too few are left. */
-static uint64_t choose_stretch(uint64_t warmup, int64_t left, size_t workers)
+/* Also notes the option, for end_round(). */
+static struct loop_prediction choose_prediction(uint64_t hits, uint64_t warmup, int64_t left,
+						unsigned int workers)
 {
 	const struct level *level = rounds.level;
-	bool is_steady = !level->failures && loop_best_share(&level->values) > 0 && !is_eager();
-	uint64_t job_ns = loop_option_ns(loop_choose_option(&level->values)), stretch;
-	double even;
+	bool has_gained = loop_best_share(&level->values) > 0;
+	struct loop_prediction predictions[LOOP_OPTIONS];
+	struct loop_outlook outlook = {
+		.iteration_ns = level->iteration_ns,
+		.speed = rounds.speed,
+		.warmup = warmup,
+		.left = left,
+		.elapsed_ns = monotonic_ns() - rounds.began_ns,
+		.least_job_ns = level->least_job_ns,
+		.longest_job_ns = level->failures > 1 ? 2 * LOOP_SHORTEST_JOB : LONGEST_JOB,
+		.workers = workers,
+		.is_steady = !level->failures && has_gained && !is_eager(),
+	};
 
-	if (is_eager())
-		job_ns = EAGER_JOB + arc4random_uniform(3 * EAGER_JOB);
-	else if (level->failures > 1)
-		job_ns = MIN(job_ns, 2 * SHORTEST_JOB);
-	/* The last job of a loop whose end is not known is lost. */
-	if (left == INT64_MAX)
-		job_ns = MIN(job_ns, MAX((monotonic_ns() - rounds.began_ns) / 4, 2 * SHORTEST_JOB));
-	stretch = MAX(iterations_in(MAX(job_ns, level->least_job_ns)),
-		      warmup * (is_steady ? STEADY_WARMUPS : TRIAL_WARMUPS));
-	/* So that the program and the workers reach the end together. */
-	even = ((double)left + workers * warmup) / (1 + workers * rounds.speed);
-	if (even < 1.5 * stretch)
-		stretch = even;
-	if (stretch < TRIAL_WARMUPS * warmup || (int64_t)stretch >= left ||
-	    stretch * level->iteration_ns < 0.5 * (is_eager() ? EAGER_JOB : SHORTEST_JOB))
-		return 0;
-	return stretch;
+	passes_foresee(hits, &outlook);
+	/* Until a job has worked, one says as much as many. */
+	if (level->failures > 1 || !(level->record.committed_jobs || has_gained))
+		outlook.workers = 1;
+	if (is_eager()) {
+		outlook.longest_job_ns = EAGER_JOB + arc4random_uniform(3 * EAGER_JOB);
+		outlook.least_job_ns = MAX(outlook.least_job_ns, outlook.longest_job_ns);
+	}
+	loop_predict(&outlook, predictions);
+	rounds.option = loop_choose(&level->values, predictions);
+	rounds.free_workers = outlook.workers;
+	return predictions[rounds.option];
 }
 
 static void fill_job(struct worker *worker, uint64_t start, uint64_t warmup, uint64_t end)
@@ -78,39 +80,36 @@ static void fill_job(struct worker *worker, uint64_t start, uint64_t warmup, uin
 
 uint64_t plan_round(uint64_t hits)
 {
-	uint64_t gap = iterations_in(LIMIT_MARGIN), warmup, stretch, length;
+	uint64_t gap = iterations_in(LIMIT_MARGIN), warmup;
+	struct loop_prediction chosen;
 	int64_t left;
 	size_t count;
 
 	if (rounds.observations < 2)
-		return hits + gap + (rounds.level->iteration_ns < SHORTEST_JOB);
+		return hits + gap + (rounds.level->iteration_ns < LOOP_SHORTEST_JOB);
 	left = iterations_left(hits);
 	count = workers_find_free(rounds.workers);
 	rounds.job_count = rounds.next_job = 0;
 	if (!count)
-		return hits + iterations_in(SHORTEST_JOB);
+		return hits + iterations_in(LOOP_SHORTEST_JOB);
 	warmup = choose_warmup();
-	stretch = left > 0 ? choose_stretch(warmup, left, count) : 0;
-	if (!stretch) {
+	chosen = choose_prediction(hits, warmup, left, count);
+	if (!chosen.stretch) {
 		start_afresh();
 		return hits + (left == INT64_MAX ? 0 : MAX(left, 0)) + gap;
 	}
-	/* Until a job has worked, one says as much as many. */
-	if (rounds.level->failures > 1 || !rounds.level->record.committed_jobs)
-		count = 1;
-	length = fmax(stretch * rounds.speed - warmup, 1);
 	rounds.fs_base = runner.control.fs_base;
 	rounds.gs_base = runner.control.gs_base;
-	for (size_t index = 0; index < count; index++) {
-		uint64_t start = hits + stretch + index * length;
+	for (size_t index = 0; index < chosen.workers; index++) {
+		uint64_t start = hits + chosen.stretch + index * chosen.length;
 
 		fill_job(rounds.workers[index], start, warmup,
-			 index + 1 < count ? start + length : 0);
+			 index + 1 < chosen.workers ? start + chosen.length : 0);
 	}
-	rounds.job_count = count;
+	rounds.job_count = chosen.workers;
 	rounds.is_planned = true;
-	rounds.stretch_ns = stretch * rounds.level->iteration_ns;
-	return hits + stretch;
+	rounds.stretch_ns = chosen.stretch * rounds.level->iteration_ns;
+	return hits + chosen.stretch;
 }
 
 void submit_round(void)
@@ -128,5 +127,4 @@ void submit_round(void)
 	}
 	record->jobs += rounds.job_count;
 	rounds.is_planned = false;
-	rounds.round_ns = rounds.left_ns;
 }

@@ -63,9 +63,12 @@ bool program_stack_is_plain(struct program *program, const greg_t *registers);
 bool loop_distance(struct program *program, const struct loop *loop, const greg_t *registers,
 		   int64_t *distance);
 
-/* As struct loop_record has them. Each buffer has @size bytes. */
-void loop_describe(struct program *program, const struct loop *loop, char *function, char *source,
-		   size_t size);
+/*
+ * As struct loop_record has them. Each buffer has @size bytes. Returns false, with only a symbol
+ * found, if the source line is in a compilation unit of more than @most_bytes.
+ */
+bool loop_describe(struct program *program, const struct loop *loop, size_t most_bytes,
+		   char *function, char *source, size_t size);
 
 /* Names the variable at @address by its symbol, or else says what mapping that is in. */
 void program_describe_address(struct program *program, uintptr_t address, char *text, size_t size);

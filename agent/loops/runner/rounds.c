@@ -4,26 +4,27 @@
 
 #include "agent/loops/runner/control.h"
 #include "common/clock.h"
-#include "common/cpus.h"
 
 /* Or when it has saved less than this share of the time, over so many parks. */
 #define LEAST_SHARE 0.03
 #define JUDGED_PARKS 24
 
-/* An outer loop is tried unless each worker saves this share. */
-#define GOOD_SHARE 0.8
-
 struct rounds rounds;
 
-/* Its last commit is yet to be paid for, and counts against the next round. */
-static void end_round(void)
+/*
+ * A round counts from the end of the last, so that a loop pays for the time between its passes.
+ * Its last commit is yet to be paid for, and counts against the next.
+ */
+static void end_round(uint64_t now_ns)
 {
 	struct level *level = rounds.level;
+	double share = (double)rounds.round_saved_ns / (now_ns - rounds.round_ns);
 
 	if (level->record.committed_jobs && !is_eager())
-		loop_learn(&level->values, rounds.stretch_ns,
-			   (double)rounds.round_saved_ns / (monotonic_ns() - rounds.round_ns));
+		loop_learn(&level->values, rounds.option, rounds.stretch_ns,
+			   share / rounds.free_workers);
 	rounds.round_saved_ns = 0;
+	rounds.round_ns = now_ns;
 }
 
 /* Returns where the program goes on, and the limit at which it is to park next. */
@@ -47,8 +48,11 @@ static uint64_t serve_park(uint64_t parked_ns)
 	struct worker *worker = has_job ? rounds.workers[rounds.next_job++] : NULL;
 	uint64_t iterations = 0, checked_ns;
 
-	if (worker && !check_job(worker))
+	/* A new round is over as soon as the next job would be reached, and is likelier to work. */
+	if (worker && !check_job(worker)) {
 		worker = NULL;
+		cancel_jobs();
+	}
 	if (worker) {
 		iterations = count_iterations(worker);
 		protects = protect_inputs(worker);
@@ -59,18 +63,25 @@ static uint64_t serve_park(uint64_t parked_ns)
 	if (has_job) {
 		rounds.is_fresh = !rounds.observations;
 		if (rounds.next_job == rounds.job_count)
-			end_round();
+			end_round(checked_ns);
 	}
 	counter = plan_next_park(worker);
-	if (worker)
+	if (worker) {
+		/* Beforehand, since the program may exit as soon as it has the job's state. */
+		passes_advance(counter.hits, checked_ns);
 		is_on_course = commit_job(worker, counter, iterations, protects);
-	else
+	} else {
 		control_set_limit(rounds.slot, counter.limit);
+	}
 	if (!worker || !is_on_course)
 		control_resume();
 	rounds.left_ns = monotonic_ns();
 	rounds.left_hits = counter.hits;
 	add_saving(-(int64_t)(rounds.left_ns - checked_ns));
+	if (worker && is_on_course)
+		passes_add_job(iterations, worker->shared->answer.busy_ns,
+			       rounds.left_ns - parked_ns);
+	passes_advance(counter.hits, rounds.left_ns);
 	if (rounds.is_planned && is_on_course)
 		submit_round();
 	return is_on_course ? counter.limit : 0;
@@ -130,7 +141,8 @@ bool rounds_run(struct level *level)
 	rounds.level = level;
 	rounds.slot = level->loop->slot;
 	rounds.speed = 1;
-	rounds.began_ns = rounds.judged_ns = now_ns;
+	rounds.began_ns = rounds.judged_ns = rounds.round_ns = now_ns;
+	rounds.round_saved_ns = 0;
 	rounds.judged_saved_ns = level->record.saved_ns;
 	rounds.judged_jobs = level->record.committed_jobs;
 	rounds.parks = 0;
@@ -154,12 +166,12 @@ bool rounds_run(struct level *level)
 		level_publish(level);
 		if (rounds.next_job == rounds.job_count)
 			workers_update();
-		if (loop_best_share(&level->values) < GOOD_SHARE * cpus_count(&runner.lent) &&
-		    level_has_outer(level))
+		if (level_has_better(level))
 			break;
 	}
 	control_set_limit(rounds.slot, 0);
 	start_afresh();
+	passes_end();
 	if (control_read())
 		control_resume();
 	return is_worth;

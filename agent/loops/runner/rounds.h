@@ -21,8 +21,6 @@
 /* Time for a limit to be written before the program gets there. Also between two observations. */
 #define LIMIT_MARGIN (100 * MICROSECOND)
 
-/* A commit costs the program a good part of the first. */
-#define SHORTEST_JOB MILLISECOND
 #define LONGEST_JOB (512 * MILLISECOND)
 #define EAGER_JOB (500 * MICROSECOND)
 
@@ -51,9 +49,11 @@
  * @began_ns: when the runner took up the loop
  * @left_ns: when the program last left a park
  * @left_hits: and where it went on
- * @round_ns: when this round began
- * @stretch_ns: how long the program's own part of it is
- * @round_saved_ns: what it has saved so far
+ * @round_ns: when the last round ended
+ * @stretch_ns: how long the program's own part of this one is
+ * @option: the learner's for it
+ * @free_workers: how many it could have had
+ * @round_saved_ns: what has been saved since @round_ns
  * @judged_ns: when the gain was last judged
  * @judged_saved_ns: the loop's saving by then
  * @judged_jobs: and its committed jobs
@@ -73,6 +73,7 @@ struct rounds {
 	bool is_planned;
 	double speed;
 	uint64_t began_ns, left_ns, left_hits, round_ns, stretch_ns;
+	unsigned int option, free_workers;
 	int64_t round_saved_ns;
 	uint64_t judged_ns;
 	int64_t judged_saved_ns;
@@ -95,6 +96,9 @@ static inline uint64_t iterations_in(double ns)
 
 /* observe.c */
 
+/* Ends the round's remaining jobs. */
+void cancel_jobs(void);
+
 void start_afresh(void);
 
 /* False if the loop cannot be served as the program now is. */
@@ -102,6 +106,22 @@ bool observe(uint64_t now_ns);
 
 /* Returns how many iterations the loop has from @hits on, or INT64_MAX if that is not known. */
 int64_t iterations_left(uint64_t hits);
+
+/* passes.c */
+
+/* The program has parked at @hits with no earlier observation, so a new pass begins. */
+void passes_begin(uint64_t hits);
+
+/* The program's counter was at @hits then. */
+void passes_advance(uint64_t hits, uint64_t now_ns);
+
+/* A job has been committed, for which the program was parked so long. */
+void passes_add_job(uint64_t iterations, uint64_t busy_ns, uint64_t cost_ns);
+
+void passes_end(void);
+
+/* Fills in the forecast, and notes what the rest of @outlook says of the pass. */
+void passes_foresee(uint64_t hits, struct loop_outlook *outlook);
 
 /* plan.c */
 

@@ -5,6 +5,7 @@
  *
  *	levels.c	samples the program, hooks its loops, and picks one
  *	rounds.c	serves the parks in that loop, with observe.c, plan.c and commit.c
+ *	passes.c	notes how long the program stays in a loop
  *	diagnose.c	learns from a job that failed
  *	machine.c	predicts and compares states
  *	control.c	waits for the program to park, and commands it
@@ -37,6 +38,7 @@
  * @program: its code
  * @code: the address of its corelend_loop_code
  * @control_address: and that of its control block
+ * @marker: that of CORELEND_LOOP_MARKER, or 0
  * @stack: its main stack
  * @lent: the CPUs that the workers are on
  * @ending: the program has gone, or the runner is to exit
@@ -47,7 +49,7 @@ struct runner {
 	int pidfd, memory;
 	struct loops_page *page;
 	struct program *program;
-	uintptr_t code, control_address;
+	uintptr_t code, control_address, marker;
 	struct corelend_loop_range stack;
 	struct corelend_cpus lent;
 	volatile sig_atomic_t ending;
@@ -60,6 +62,7 @@ extern struct runner runner;
  * @loop: which
  * @record: for the agent
  * @published: where that is in the agent's page, or NULL
+ * @describe_ns: its source line is looked for when it has had this much time
  * @values: what has been learnt
  * @hooked_ns: when it was last hooked
  * @hooked_hits: its counter then
@@ -79,6 +82,7 @@ extern struct runner runner;
 struct level {
 	struct loop *loop;
 	struct loop_record record, *published;
+	uint64_t describe_ns;
 	struct loop_values values;
 	uint64_t hooked_ns, hooked_hits;
 	double iteration_ns;
@@ -116,8 +120,8 @@ int runner_open(const char *name, int flags);
 void levels_run(void);
 void level_publish(struct level *level);
 
-/* Whether a loop around @level's is ready to be tried. */
-bool level_has_outer(const struct level *level);
+/* Whether another loop of the nest is ready, and is expected to save more. */
+bool level_has_better(const struct level *level);
 
 /* rounds.c: returns once the loop has ended, or false if it is not worth going on. */
 bool rounds_run(struct level *level);

@@ -92,6 +92,7 @@ static void start(struct worker *worker, unsigned int cpu)
 		shared->program = runner.pid;
 		shared->control = runner.control_address;
 		shared->code = runner.code;
+		shared->marker = runner.marker;
 		*worker = (struct worker){ .pid = spawn(files), .cpu = cpu, .shared = shared };
 		if (!worker->pid)
 			forget(worker);

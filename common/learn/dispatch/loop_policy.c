@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
  * A long job spreads its fixed costs, and a short one loses less to a rare dependence. A loop is a
- * state, each length is an option, and the reward is the share of a round's time that it saved. An
+ * state, each prediction is an option, and the reward is the share of the time that it saved. An
  * option leaves the loop as it found it, so nothing is carried from one to the next.
+ *
+ * Source: Yost, "Speculative Distribution of Sub-Threads Across Processors", section 2.4.
  */
 #include "common/learn/dispatch/loop_policy.h"
 
@@ -10,10 +12,8 @@
 #include <stddef.h>
 #include <sys/param.h>
 
-#include "common/units.h"
-
-/* Lengths start here, and grow by this many options at a time while they do no worse. */
-#define FIRST_OPTION 2
+/* Lengths start here, and grow by this many at a time while they do no worse. */
+#define FIRST_LENGTH 2
 #define FIRST_STEP 2
 
 /*
@@ -21,11 +21,24 @@
  */
 #define LENGTH_BONUS 0.05
 
-/* One round in this many tries a neighbour of the best: by turns the longer and the shorter. */
+/* One round in this many tries a neighbour of the best option. */
 #define ROUNDS_PER_TRIAL 8
 
-/* No more cores than this can be lent, so no share is larger. */
-#define LARGEST_SHARE 1024
+/* A job of more than the sure length must be this likely to be reached. */
+#define SURE_LENGTH 1
+#define LEAST_CONFIDENCE 0.8
+
+/*
+ * Until it has had so many rounds, a loop is expected to save these shares. An outer one lasts
+ * longer. One loop replaces another if it is better by the margin.
+ */
+#define PROVING_ROUNDS 8
+#define OUTER_SHARE 0.8
+#define INNER_SHARE 0.4
+#define LEVEL_MARGIN 0.05
+
+/* A worker saves at most the time for which it runs, which may have begun before the round. */
+#define LARGEST_SHARE 2
 
 static const struct q_rule rule = { .least_step_size = 0.25 };
 
@@ -65,11 +78,6 @@ void loop_policy_put(struct loop_policy *policy, const struct loop_values *value
 	*place = *values;
 }
 
-uint64_t loop_option_ns(unsigned int option)
-{
-	return (uint64_t)MILLISECOND << option;
-}
-
 double loop_best_share(const struct loop_values *values)
 {
 	return values->options[q_best(values->options, LOOP_OPTIONS)].value;
@@ -80,34 +88,110 @@ bool loop_has_failed(const struct loop_values *values)
 	return count_visits(values) && loop_best_share(values) <= 0;
 }
 
-unsigned int loop_choose_option(const struct loop_values *values)
+static bool is_usable(const struct loop_prediction *predictions, unsigned int option)
 {
-	const struct q_value *options = values->options;
-	uint64_t rounds = count_visits(values);
-	unsigned int best = 0, longest = 0;
-
-	for (unsigned int option = 1; option < LOOP_OPTIONS; option++) {
-		if (!options[option].visits)
-			continue;
-		longest = option;
-		if (options[option].value >= options[best].value - LENGTH_BONUS * (option - best))
-			best = option;
-	}
-	if (!longest)
-		return FIRST_OPTION;
-	if (best == longest && options[best].value > -LENGTH_BONUS)
-		return MIN(best + FIRST_STEP, LOOP_OPTIONS - 1);
-	if (rounds % ROUNDS_PER_TRIAL)
-		return best;
-	return rounds / ROUNDS_PER_TRIAL % 2 ? MIN(best + 1, LOOP_OPTIONS - 1) : MAX(best, 1) - 1;
+	return option % LOOP_LENGTHS <= SURE_LENGTH ||
+	       predictions[option].confidence >= LEAST_CONFIDENCE;
 }
 
-void loop_learn(struct loop_values *values, uint64_t job_ns, double share)
+/* Returns the option of that length with the same split, or the longest usable one below it. */
+static unsigned int with_length(const struct loop_prediction *predictions, unsigned int option,
+				unsigned int length)
 {
-	unsigned int option = 0;
+	option += MIN(length, LOOP_LENGTHS - 1) - option % LOOP_LENGTHS;
+	while (!is_usable(predictions, option))
+		option--;
+	return option;
+}
 
+/* Returns LOOP_OPTIONS if only the shortest length, which also marks a failure, has been tried. */
+static unsigned int find_best(const struct q_value *options,
+			      const struct loop_prediction *predictions)
+{
+	unsigned int best = 0;
+	double best_score = -INFINITY;
+	bool has_tried = false;
+
+	for (unsigned int option = 0; option < LOOP_OPTIONS; option++) {
+		double score = options[option].value * predictions[option].confidence +
+			       LENGTH_BONUS * (option % LOOP_LENGTHS);
+
+		if (option && !options[option].visits)
+			continue;
+		has_tried |= option;
+		if (score > best_score) {
+			best = option;
+			best_score = score;
+		}
+	}
+	return has_tried ? best : LOOP_OPTIONS;
+}
+
+static bool is_longest_tried(const struct q_value *options, unsigned int option)
+{
+	while (++option % LOOP_LENGTHS)
+		if (options[option].visits)
+			return false;
+	return true;
+}
+
+/* Returns @best if it has no neighbouring split that could be better. */
+static unsigned int other_split(const struct q_value *options,
+				const struct loop_prediction *predictions, unsigned int best,
+				bool fewer)
+{
+	unsigned int other = fewer ? best + LOOP_LENGTHS : best - LOOP_LENGTHS;
+
+	if (other >= LOOP_OPTIONS || predictions[other].workers == predictions[best].workers ||
+	    predictions[other].workers <= options[best].value * predictions[0].workers)
+		return best;
+	return other;
+}
+
+unsigned int loop_choose(const struct loop_values *values,
+			 const struct loop_prediction predictions[LOOP_OPTIONS])
+{
+	const struct q_value *options = values->options;
+	uint64_t rounds = count_visits(values), trial = rounds / ROUNDS_PER_TRIAL;
+	unsigned int best = find_best(options, predictions), length = best % LOOP_LENGTHS;
+	bool is_trial = !(rounds % ROUNDS_PER_TRIAL);
+
+	if (best == LOOP_OPTIONS)
+		return with_length(predictions, 0, FIRST_LENGTH);
+	if (is_trial && trial / 2 % 2) {
+		unsigned int other = other_split(options, predictions, best, trial % 2);
+
+		if (other != best)
+			return with_length(predictions, other, length);
+	}
+	if (is_longest_tried(options, best) && options[best].value > -LENGTH_BONUS)
+		length += FIRST_STEP;
+	else if (is_trial)
+		length = trial % 2 ? length + 1 : MAX(length, 1) - 1;
+	return with_length(predictions, best, length);
+}
+
+void loop_learn(struct loop_values *values, unsigned int option, uint64_t job_ns, double share)
+{
 	/* The nearest, since a job has a whole number of iterations and ends with its loop. */
-	while (option + 1 < LOOP_OPTIONS && job_ns > loop_option_ns(option) * M_SQRT2)
+	option -= option % LOOP_LENGTHS;
+	while ((option + 1) % LOOP_LENGTHS && job_ns > loop_option_ns(option) * M_SQRT2)
 		option++;
 	q_update(&values->options[option], &rule, fmax(-1, fmin(share, LARGEST_SHARE)), 1, 0);
+}
+
+static double expected_share(const struct loop_values *values, bool is_outer)
+{
+	double share = loop_best_share(values);
+
+	if (count_visits(values) >= PROVING_ROUNDS)
+		return share;
+	return fmax(share, is_outer ? OUTER_SHARE : INNER_SHARE);
+}
+
+bool loop_prefers(const struct loop_values *other, const struct loop_values *own,
+		  bool other_is_outer)
+{
+	return expected_share(other, other_is_outer) >
+	       expected_share(own, !other_is_outer) + LEVEL_MARGIN;
 }

@@ -1,21 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * What is learnt about a program's own loops: which are worth a core, and in jobs of what length.
- */
+/* What is learnt about a program's own loops: which are worth cores, and in what jobs. */
 #ifndef CORELEND_COMMON_LEARN_DISPATCH_LOOP_POLICY_H
 #define CORELEND_COMMON_LEARN_DISPATCH_LOOP_POLICY_H
 
+#include "common/learn/dispatch/loop_predict.h"
 #include "common/learn/dispatch/q_learning.h"
 
-/* An option is a length of job. Each is twice the one before. */
-#define LOOP_OPTIONS 8
 #define LOOP_POLICY_LOOPS 64
 
 /**
  * struct loop_values - for one loop; anything may be in a stored one, and its user checks it
  * @key: from the build ID of its module and its offset there; 0 for an unused entry
  * @warmup_shift: a job's warm-up is this power of two times the least
- * @options: the share of the time that each has saved
+ * @options: the share of the time that each has saved, for each worker that was free
  */
 struct loop_values {
 	uint64_t key;
@@ -34,13 +31,16 @@ struct loop_values loop_policy_get(const struct loop_policy *policy, uint64_t ke
 /* A full policy forgets the loop with the fewest rounds. */
 void loop_policy_put(struct loop_policy *policy, const struct loop_values *values);
 
-/* For how long the program itself runs in a round of that option. */
-uint64_t loop_option_ns(unsigned int option);
+/* Returns an option. Its prediction is empty only if all are. */
+unsigned int loop_choose(const struct loop_values *values,
+			 const struct loop_prediction predictions[LOOP_OPTIONS]);
 
-unsigned int loop_choose_option(const struct loop_values *values);
+/* A round of that @option, in which the program's stretch came to @job_ns, has saved that @share. */
+void loop_learn(struct loop_values *values, unsigned int option, uint64_t job_ns, double share);
 
-/* A round with jobs of that length has saved that @share of its own time. */
-void loop_learn(struct loop_values *values, uint64_t job_ns, double share);
+/* Whether @other is to be used in place of @own, which is a loop of the same nest. */
+bool loop_prefers(const struct loop_values *other, const struct loop_values *own,
+		  bool other_is_outer);
 
 double loop_best_share(const struct loop_values *values);
 

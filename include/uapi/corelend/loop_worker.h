@@ -23,6 +23,12 @@
 #define CORELEND_LOOP_MAPS_FILE 1
 #define CORELEND_LOOP_PAGEMAP_FILE 2
 
+/*
+ * A page of libcorelend's that is all zeroes. A worker has its own, whose first byte is set, so that
+ * corelend_call() is a plain call there.
+ */
+#define CORELEND_LOOP_MARKER "corelend_client_marker"
+
 #define CORELEND_LOOP_IMAGES 12
 #define CORELEND_LOOP_EXACT_PAGES 64
 #define CORELEND_LOOP_CONFLICTS 8
@@ -139,6 +145,7 @@ struct corelend_loop_answer {
  * @program: its PID
  * @control: the address of the program's struct corelend_loop_control
  * @code: and that of its corelend_loop_code
+ * @marker: and that of its CORELEND_LOOP_MARKER, or 0
  * @submitted: the latest job
  * @requested: the latest that is to be answered
  * @answered: the latest that has been
@@ -154,6 +161,7 @@ struct corelend_loop_worker {
 	__s32 program;
 	__u64 control;
 	__u64 code;
+	__u64 marker;
 	__u32 submitted, requested, answered;
 	bool checks, trusts;
 	struct corelend_loop_job job;

@@ -52,6 +52,7 @@ enum corelend_knob {
 
 #define CORELEND_RUN_DRY 0x1 /* observe and advise, but apply nothing */
 #define CORELEND_RUN_AUTO_PLACEMENT 0x2 /* the tuner may place the program's threads */
+#define CORELEND_RUN_PASSES 0x4 /* the report lists the passes through loops, for a trace */
 
 /**
  * struct corelend_settings - what a user asked of a run

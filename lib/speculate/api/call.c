@@ -16,6 +16,9 @@
 /* The latest of the frames on this thread's own stack. */
 static __thread struct frame *innermost;
 
+/* See CORELEND_LOOP_MARKER in <corelend/loop_worker.h>. */
+__attribute__((visibility("protected"), aligned(PAGE_BYTES))) volatile bool corelend_client_marker[PAGE_BYTES];
+
 /* In glibc's ABI, though no longer in its headers. */
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routine)(void *),
 			   void *argument);
@@ -169,6 +172,7 @@ static void finish_call(const struct call *call, struct frame *frame)
 void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 {
 	struct call call = { .function = fn, .args = args, .size = size };
+	bool is_plain = client_sandboxed || *corelend_client_marker;
 	struct frame frame;
 
 	call.stack = (uintptr_t)__builtin_dwarf_cfa();
@@ -176,13 +180,13 @@ void corelend_call(void (*fn)(const void *args), const void *args, size_t size)
 		worker_call(fn, args, call.stack);
 		return;
 	}
-	if (!client_sandboxed)
+	if (!is_plain)
 		corelend_count(&corelend_client_counts()->calls, 1);
 	call.caller = (uintptr_t)__builtin_return_address(0);
 	if (innermost)
 		forget_abandoned(&frame);
 	call.outermost = !innermost && process_stack_holds(call.stack);
-	if (!innermost && !client_sandboxed)
+	if (!innermost && !is_plain)
 		dispatch_call(&call);
 	begin_frame(&frame, call.actions);
 	call_guarded(&call, &frame, finish_call);

@@ -1,25 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
  * Each call becomes a symbol: its function, and how its argument differs from that function's last
- * one. Sequitur finds the longest phrase that the symbol completes and where that phrase occurred
- * before. What followed it there is the prediction, and adding the differences gives real calls.
- *
- * Each such place is kept as a distance back into the history. Of the few that still agree with
- * the sequence, the one that has agreed longest predicts, so an outer loop outvotes an inner one.
- *
- * Source: Yost, "Speculative Distribution of Sub-Threads Across Processors", section 2.1.
+ * one. The sequence of those is predicted, and adding the differences gives real calls.
  */
 #include "lib/speculate/model/predictor.h"
 
 #include <string.h>
 
 #include "lib/base/units.h"
-
-/* How far back a new period is checked, in symbols, which bounds the cost of one call. */
-#define LONGEST_CHECK 64
-
-/* A period that has held so long survives one surprise, with more credit than chance gives. */
-#define FORGIVEN_RUN 4
 
 size_t predictor_size(void)
 {
@@ -30,13 +18,14 @@ static void make_room(struct predictor *predictor)
 {
 	struct predictor_memory *memory = &predictor->memory;
 
-	if (memory->grammar.nodes) {
-		if (memory->grammar.length < PREDICTOR_HISTORY &&
+	if (memory->sequence.grammar.nodes) {
+		if (memory->sequence.grammar.length < PREDICTOR_HISTORY &&
 		    memory->pool_used + PREDICTOR_WORDS <= ARRAY_SIZE(memory->pool))
 			return;
 		memset(memory, 0, predictor_size() - offsetof(struct predictor, memory));
 	}
-	sequitur_init(&memory->grammar, predictor + 1, PREDICTOR_HISTORY);
+	sequitur_init(&memory->sequence.grammar, predictor + 1, PREDICTOR_HISTORY);
+	memory->sequence.history = memory->history;
 }
 
 static uint32_t find_site(const struct predictor *predictor, uintptr_t function, uintptr_t caller,
@@ -83,59 +72,14 @@ static uint32_t intern(struct predictor_memory *memory, const struct call_symbol
 	}
 }
 
-static uint32_t best_period(const struct predictor_memory *memory)
-{
-	const struct period *best = memory->periods;
-
-	for (uint32_t index = 1; index < PREDICTOR_PERIODS; index++)
-		if (memory->periods[index].run > best->run)
-			best = &memory->periods[index];
-	return best->run ? best->length : 0;
-}
-
-/* Considers that the sequence is repeating what led up to position @end. */
-static void propose(struct predictor_memory *memory, uint32_t end)
-{
-	uint32_t now = memory->grammar.length, run = 0;
-	struct period *weakest = memory->periods;
-
-	if (!end || end >= now)
-		return;
-	for (uint32_t index = 0; index < PREDICTOR_PERIODS; index++) {
-		struct period *period = &memory->periods[index];
-
-		if (period->length == now - end)
-			return;
-		if (period->run < weakest->run)
-			weakest = period;
-	}
-	while (run < end && run < LONGEST_CHECK &&
-	       memory->history[end - run - 1] == memory->history[now - run - 1])
-		run++;
-	if (run > weakest->run)
-		*weakest = (struct period){ now - end, run };
-}
-
-static void learn(struct predictor *predictor, uint32_t symbol)
+static void learn(struct predictor *predictor, uint32_t number)
 {
 	struct predictor_memory *memory = &predictor->memory;
-	uint32_t now = memory->grammar.length, best = best_period(memory);
+	struct call_symbol *symbol = &memory->symbols[number];
+	bool was_predicted = sequence_append(&memory->sequence, number, symbol->last_end);
 
-	predictor->confidence = share_update(predictor->confidence,
-					     best && memory->history[now - best] == symbol);
-	memory->history[now] = symbol;
-	for (uint32_t index = 0; index < PREDICTOR_PERIODS; index++) {
-		struct period *period = &memory->periods[index];
-		bool holds = period->length && memory->history[now - period->length] == symbol;
-
-		period->run = holds			   ? period->run + 1 :
-			      period->run >= LONGEST_CHECK ? FORGIVEN_RUN :
-							     0;
-	}
-	sequitur_append(&memory->grammar, symbol);
-	propose(memory, memory->symbols[symbol].last_end);
-	propose(memory, memory->grammar.echo);
-	memory->symbols[symbol].last_end = now + 1;
+	predictor->confidence = share_update(predictor->confidence, was_predicted);
+	symbol->last_end = memory->sequence.grammar.length;
 }
 
 uint32_t predictor_observe(struct predictor *predictor, uintptr_t function, uintptr_t caller,
@@ -175,7 +119,7 @@ void forecast_start(struct forecast *forecast, const struct predictor *predictor
 {
 	forecast->visited = 0;
 	forecast->distance = 0;
-	forecast->period = best_period(&predictor->memory);
+	forecast->period = sequence_period(&predictor->memory.sequence);
 }
 
 uint32_t forecast_next(struct forecast *forecast, const struct predictor *predictor)
@@ -186,7 +130,7 @@ uint32_t forecast_next(struct forecast *forecast, const struct predictor *predic
 
 	if (forecast->period)
 		symbol =
-			&memory->symbols[memory->history[memory->grammar.length - forecast->period +
+			&memory->symbols[memory->history[memory->sequence.grammar.length - forecast->period +
 							 forecast->distance % forecast->period]];
 	site = &forecast->sites[symbol->site];
 	if (!(forecast->visited & 1U << symbol->site))

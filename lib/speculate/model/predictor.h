@@ -3,7 +3,7 @@
 #ifndef CORELEND_SPECULATE_MODEL_PREDICTOR_H
 #define CORELEND_SPECULATE_MODEL_PREDICTOR_H
 
-#include "lib/speculate/model/sequitur.h"
+#include "common/learn/predict/sequence.h"
 
 /* Sites told apart at once. A further one takes the place of the least recently called. */
 #define PREDICTOR_SITES 16
@@ -13,9 +13,6 @@
 
 /* Calls remembered before learning starts afresh. The longest period found is half of it. */
 #define PREDICTOR_HISTORY 65536
-
-/* Rival explanations of the sequence that are followed at once: one for each level of loop. */
-#define PREDICTOR_PERIODS 4
 
 /* A share, such as a confidence, is counted in these parts. */
 #define SHARE_ONE 1024
@@ -50,15 +47,8 @@ struct call_symbol {
 	uint16_t words;
 };
 
-/* The guess that each symbol repeats the one @length before, which has held @run times in a row. */
-struct period {
-	uint32_t length;
-	uint32_t run;
-};
-
 struct predictor_memory {
-	struct sequitur grammar;
-	struct period periods[PREDICTOR_PERIODS];
+	struct sequence sequence;
 	uint32_t symbol_count;
 	uint32_t pool_used;
 	uint32_t history[PREDICTOR_HISTORY];
@@ -91,7 +81,7 @@ struct predictor {
  * @visited: bit n is set when the walk has passed a call of site n
  * @latest: the site of the last
  * @distance: how many calls it has passed
- * @period: see struct period; 0 when the grammar has no prediction
+ * @period: as from sequence_period(); 0 when the grammar has no prediction
  */
 struct forecast {
 	struct call_site sites[PREDICTOR_SITES];

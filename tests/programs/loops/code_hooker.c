@@ -119,7 +119,7 @@ static void count(void)
 	for (int level = 0; level < DEPTH; level++) {
 		if (nest[level]->key != old[level].key || nest[level]->site != old[level].site)
 			errx(1, "level %d looks different with a hook", level);
-		loop_describe(program, nest[level], function, source, sizeof(source));
+		loop_describe(program, nest[level], SIZE_MAX, function, source, sizeof(source));
 		printf("%s %" PRIu64 " %s\n", function,
 		       read_word(last_round + (DEPTH + level) * sizeof(uint64_t)), source);
 	}

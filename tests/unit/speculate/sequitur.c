@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
-#include "lib/speculate/model/sequitur.h"
+#include "common/learn/predict/sequitur.h"
 #include "tests/unit/unit.h"
 
 #define LONGEST 400

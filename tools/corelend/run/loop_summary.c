@@ -28,8 +28,15 @@ const char *loop_name(const json_t *loop, char name[LOOP_NAME_SIZE])
 
 bool loop_summary_applies(const json_t *client)
 {
-	return json_array_size(loops_of(client)) &&
-	       !get_integer(json_object_get(client, "speculation"), "calls");
+	const json_t *speculation = json_object_get(client, "speculation");
+
+	if (!json_array_size(loops_of(client)))
+		return false;
+	/* A program with calls or teams is not expected to gain from its loops. */
+	return !(get_integer(speculation, "calls") ||
+		 get_integer(json_object_get(client, "openmp"), "regions")) ||
+	       (get_real(json_array_get(loops_of(client), 0), "saved_ms") >
+		get_real(speculation, "saved_ms") / 2 && summary_gain(client) > 1);
 }
 
 static void print_gain(const json_t *client, FILE *stream)
@@ -77,6 +84,8 @@ static void print_no_gain(const json_t *client, FILE *stream)
 	fprintf(stream, SUMMARY_PREFIX "%s: ", get_text(client, "name"));
 	if (*obstacle)
 		fprintf(stream, "its loops ran serially: %s\n", obstacle);
+	else if (!rank(chosen))
+		fputs("none of its loops repeated for long enough to run ahead\n", stream);
 	else if (!*reason || get_real(chosen, "saved_ms") > 0)
 		fputs("running its loops ahead saved no time overall\n", stream);
 	else

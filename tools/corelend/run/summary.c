@@ -201,6 +201,23 @@ static bool are_alike(const json_t *one, const json_t *other)
 	       !strcmp(summary_reason(one), summary_reason(other));
 }
 
+/* Then the line about its pool has said all. */
+static bool has_only_unused_pools(const json_t *report, const json_t *client)
+{
+	const json_t *pool;
+	size_t index;
+
+	if (get_integer(json_object_get(client, "openmp"), "regions") ||
+	    get_integer(json_object_get(client, "speculation"), "calls") ||
+	    get_integer(json_object_get(client, "tm"), "commits") || get_integer(client, "progress") ||
+	    loop_summary_applies(client))
+		return false;
+	json_array_foreach(json_object_get(report, "pools"), index, pool)
+		if (get_integer(pool, "pid") == get_integer(client, "pid"))
+			return true;
+	return false;
+}
+
 void summary_print(const json_t *report, FILE *stream)
 {
 	const json_t *shown[SUMMARISED_CLIENTS];
@@ -219,7 +236,8 @@ void summary_print(const json_t *report, FILE *stream)
 	for (size_t index = 0; index < count; index++) {
 		if (index && are_alike(shown[index - 1], shown[index]))
 			continue;
-		print_client(shown[index], stream);
+		if (!has_only_unused_pools(report, shown[index]))
+			print_client(shown[index], stream);
 		others--;
 	}
 	if (forks)

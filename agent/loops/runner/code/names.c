@@ -206,8 +206,17 @@ static struct place find_place(Dwarf_Die *unit, const struct natural_loop *loop,
 	return place;
 }
 
-void loop_describe(struct program *program, const struct loop *loop, char *function, char *source,
-		   size_t size)
+static size_t unit_bytes(Dwarf_Die *unit)
+{
+	Dwarf_Off start = dwarf_dieoffset(unit) - dwarf_cuoffset(unit), end;
+
+	if (dwarf_nextcu(dwarf_cu_getdwarf(unit->cu), start, &end, NULL, NULL, NULL, NULL))
+		return 0;
+	return end - start;
+}
+
+bool loop_describe(struct program *program, const struct loop *loop, size_t most_bytes,
+		   char *function, char *source, size_t size)
 {
 	const struct natural_loop *natural = container_of(loop, struct natural_loop, loop);
 	Dwfl_Module *symbols = symbols_of(program, natural->function->module);
@@ -222,13 +231,14 @@ void loop_describe(struct program *program, const struct loop *loop, char *funct
 	do
 		unit = dwfl_module_nextcu(symbols, unit, &bias);
 	while (unit && dwarf_haspc(unit, loop->header - bias) <= 0);
-	if (!unit)
-		return;
+	if (!unit || unit_bytes(unit) > most_bytes)
+		return !unit;
 	place = find_place(unit, natural, bias);
 	if (place.function)
 		print_name(place.function, function, size);
 	if (place.file && place.line)
 		snprintf(source, size, "%s:%d", lbasename(place.file), place.line);
+	return true;
 }
 
 /* Its variables follow its code, and the zero-filled ones are in no mapping of its file. */

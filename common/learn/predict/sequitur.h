@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A grammar that is inferred from a sequence, one terminal at a time, in the caller's memory. */
-#ifndef CORELEND_SPECULATE_MODEL_SEQUITUR_H
-#define CORELEND_SPECULATE_MODEL_SEQUITUR_H
+#ifndef CORELEND_COMMON_LEARN_PREDICT_SEQUITUR_H
+#define CORELEND_COMMON_LEARN_PREDICT_SEQUITUR_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -9,7 +9,7 @@
  * Source: Nevill-Manning and Witten, "Identifying Hierarchical Structure in Sequences: A
  * Linear-Time Algorithm", JAIR 7, 1997.
  */
-#include "lib/speculate/model/sequitur.h"
+#include "common/learn/predict/sequitur.h"
 
 #define UNUSED (SEQUITUR_GUARD | 1)
 #define LAST_PENDING INT32_MAX
