@@ -16,9 +16,9 @@
 
 #define TRIAL_TIME (300 * MILLISECOND)
 
-/* Calls need so many to be predicted. With long ones, the wait ends at this multiple of its time. */
+/* Calls need so many to be predicted. Long calls, and loops that have gained, get more time. */
 #define LEAST_CALLS 8
-#define LONG_CALL_FACTOR 16
+#define LONG_WAIT_FACTOR 16
 
 void call_trial_step(struct call_trial *trial, const struct corelend_counts *totals,
 		     int64_t saved_ns, uint64_t now_ns)
@@ -28,8 +28,8 @@ void call_trial_step(struct call_trial *trial, const struct corelend_counts *tot
 	if (!totals->calls || (totals->calls_committed && !trial->uses_loops))
 		return;
 	trial->since_ns = trial->since_ns ?: now_ns;
-	if (totals->calls - trial->since_calls < LEAST_CALLS)
-		wait_ns *= LONG_CALL_FACTOR;
+	if (totals->calls - trial->since_calls < LEAST_CALLS || trial->saved_ns)
+		wait_ns *= LONG_WAIT_FACTOR;
 	if (trial->uses_loops && saved_ns > trial->saved_ns) {
 		trial->saved_ns = saved_ns;
 	} else if (now_ns - trial->since_ns >= wait_ns) {

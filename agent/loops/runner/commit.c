@@ -11,6 +11,9 @@
 #define CHECK_FRACTION 3
 #define LONGEST_CHECK (60 * MILLISECOND)
 
+/* A job that has ended by itself answers at once. One that is still fetching pages may not. */
+#define ANSWER_TIME (150 * MICROSECOND)
+
 /* To check and commit a written page, with a margin. A few are the stack's. */
 #define PAGE_COST (10 * MICROSECOND)
 #define FEW_PAGES 8
@@ -115,7 +118,7 @@ bool check_job(struct worker *worker)
 	/* Again, since a signal handler may have run before signals were blocked. */
 	reg = checks ? compare_registers(worker) : reg;
 	is_answered = worker_finish(worker, checks, trusts && !rounds.process.has_pinned_pages,
-				    timeout_ns);
+				    has_snapshot ? timeout_ns : ANSWER_TIME);
 	if (is_answered) {
 		rounds.level->record.dispatched += count_iterations(worker);
 		runner.page->dispatched += count_iterations(worker);

@@ -189,7 +189,7 @@ static int sample(void)
 	return MIN(count, 0);
 }
 
-static bool is_in_nest(const struct level *level)
+bool level_is_in_nest(const struct level *level)
 {
 	for (size_t index = 0; index < nest_size; index++)
 		if (nest[index] == level)
@@ -269,7 +269,7 @@ static bool hook_nest(uint64_t now_ns)
 	int slot = 0;
 
 	for (int used = 0; used < CORELEND_LOOP_SLOTS; used++)
-		if (hooked[used] && !is_in_nest(hooked[used]))
+		if (hooked[used] && !level_is_in_nest(hooked[used]))
 			patches[count++] = (struct patch){ hooked[used]->loop, -1, 0 };
 	for (size_t index = 0; index < nest_size; index++) {
 		if (nest[index]->loop->slot >= 0 || !is_candidate(index, now_ns))

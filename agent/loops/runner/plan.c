@@ -71,10 +71,10 @@ static void fill_job(struct worker *worker, uint64_t start, uint64_t warmup, uin
 	job->gs_base = rounds.gs_base;
 	job->stack = runner.stack;
 	job->dead_red_zone = level->loop->dead_red_zone;
-	job->flush = worker->loop != level->loop || (rounds.is_fresh && level->flushes);
+	job->flush = !level_is_in_nest(worker->level) || (rounds.is_fresh && level->flushes);
 	job->exact_count = MIN(level->exact_count, CORELEND_LOOP_EXACT_PAGES);
 	memcpy(job->exact, level->exact, sizeof(job->exact));
-	worker->loop = level->loop;
+	worker->level = level;
 	job->start.hits = start - warmup;
 }
 

@@ -120,6 +120,9 @@ int runner_open(const char *name, int flags);
 void levels_run(void);
 void level_publish(struct level *level);
 
+/* Whether the latest sample showed it. */
+bool level_is_in_nest(const struct level *level);
+
 /* Whether another loop of the nest is ready, and is expected to save more. */
 bool level_has_better(const struct level *level);
 

@@ -10,7 +10,7 @@
  * @pid: 0 if there is none
  * @cpu: where it runs
  * @shared: with it
- * @loop: of its last job
+ * @level: of its last job
  * @protections: how often pages had been protected again, at its last check
  * @protected: the ranges of its last answer have been protected
  */
@@ -18,7 +18,7 @@ struct worker {
 	pid_t pid;
 	unsigned int cpu;
 	struct corelend_loop_worker *shared;
-	const struct loop *loop;
+	const struct level *level;
 	uint64_t protections;
 	bool protected;
 };

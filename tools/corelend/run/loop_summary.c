@@ -39,6 +39,17 @@ bool loop_summary_applies(const json_t *client)
 		get_real(speculation, "saved_ms") / 2 && summary_gain(client) > 1);
 }
 
+long long loop_summary_iterations(const json_t *client)
+{
+	long long iterations = 0;
+	const json_t *loop;
+	size_t index;
+
+	json_array_foreach(loops_of(client), index, loop)
+		iterations += get_integer(loop, "committed");
+	return iterations;
+}
+
 static void print_gain(const json_t *client, FILE *stream)
 {
 	const json_t *speculation = json_object_get(client, "speculation");

@@ -95,7 +95,7 @@ static void print_root_cause(const char *name, const json_t *speculation, FILE *
 static void print_speculation(const json_t *client, FILE *stream)
 {
 	const json_t *speculation = json_object_get(client, "speculation");
-	long long committed = get_integer(speculation, "committed");
+	long long committed = get_integer(speculation, "committed") - loop_summary_iterations(client);
 	double saved_ms = get_real(speculation, "saved_ms");
 	const char *name = get_text(client, "name");
 
@@ -218,6 +218,17 @@ static bool has_only_unused_pools(const json_t *report, const json_t *client)
 	return false;
 }
 
+/* A process that computes before it loads a runtime is a client twice. */
+static bool is_prelude(const json_t *const *shown, size_t index)
+{
+	if (!loop_summary_applies(shown[index]) || summary_gain(shown[index]) > 1)
+		return false;
+	for (size_t other = 0; other < index; other++)
+		if (get_integer(shown[other], "pid") == get_integer(shown[index], "pid"))
+			return true;
+	return false;
+}
+
 void summary_print(const json_t *report, FILE *stream)
 {
 	const json_t *shown[SUMMARISED_CLIENTS];
@@ -236,7 +247,7 @@ void summary_print(const json_t *report, FILE *stream)
 	for (size_t index = 0; index < count; index++) {
 		if (index && are_alike(shown[index - 1], shown[index]))
 			continue;
-		if (!has_only_unused_pools(report, shown[index]))
+		if (!has_only_unused_pools(report, shown[index]) && !is_prelude(shown, index))
 			print_client(shown[index], stream);
 		others--;
 	}
