@@ -49,11 +49,6 @@ void agent_inspect(struct agent *agent, uint64_t now_ns)
 	}
 }
 
-uint64_t thread_cpu_ns(void)
-{
-	return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
 struct user *agent_user(struct agent *agent, uid_t uid)
 {
 	return user_find(&agent->users,

@@ -85,9 +85,6 @@ struct agent {
 	struct corelend_task_sample tasks[CORELEND_SLOTS];
 };
 
-/* The CPU time of the calling thread. */
-uint64_t thread_cpu_ns(void);
-
 /* Brings the next round forward, if it is further off than @delay_ns. */
 void agent_reschedule(struct agent *agent, uint64_t delay_ns);
 

@@ -19,6 +19,12 @@ static inline uint64_t monotonic_ns(void)
 	return read_clock_ns(CLOCK_MONOTONIC);
 }
 
+/* The CPU time of the calling thread. */
+static inline uint64_t thread_cpu_ns(void)
+{
+	return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static inline int64_t wall_clock_ms(void)
 {
 	return read_clock_ns(CLOCK_REALTIME) / MILLISECOND;

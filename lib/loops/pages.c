@@ -188,20 +188,26 @@ void pages_take_snapshot(void)
 	}
 }
 
-/* Returns how far the run of pages with that @flag reaches from @page, in steps of @step. */
+/*
+ * Returns how far the run of pages with that @flag reaches from @page, in steps of @step. Pages that
+ * lie ahead and were all guessed show only that the job is going forwards.
+ */
 static size_t measure_run(uintptr_t page, intptr_t step, unsigned int flag, size_t most)
 {
 	size_t length = 0, found = 0;
+	bool is_used = step < 0;
 
 	for (size_t distance = 1; distance <= most && distance - length <= WIDEST_GAP; distance++) {
 		const struct block *block = find_block(page += step, false);
+		unsigned int flags = block ? block->flags[index_of(page)] : 0;
 
-		if (block && block->flags[index_of(page)] & flag) {
+		if (flags & flag) {
 			length = distance;
 			found++;
+			is_used |= !(flags & PAGE_GUESSED);
 		}
 	}
-	return found >= SHORTEST_RUN ? length : 0;
+	return found >= SHORTEST_RUN && is_used ? length : 0;
 }
 
 static bool may_guess(const struct mapping *mapping, uintptr_t page)

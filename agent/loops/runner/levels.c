@@ -48,6 +48,13 @@
 #define STOP_COST (80 * MICROSECOND)
 #define HOOK_COST FIRST_READING
 
+/*
+ * Reading code slows a program that shares a core or a cache with the runner. So a sample that leads
+ * to no gain is followed by a rest of this many times its CPU time, beyond the little that any takes.
+ */
+#define REST_PER_CPU_TIME 4
+#define FREE_CPU_TIME MILLISECOND
+
 /* While the program sleeps, a hook that would slow it cannot be taken out. */
 #define REST_WITH_HOOKS (10 * MILLISECOND)
 
@@ -373,13 +380,15 @@ static void try_level(struct level *level)
 	}
 }
 
-/* Returns whether a loop was tried. */
-static bool serve_nest(uint64_t rest_ns)
+/* Returns whether a loop was tried, and sets *@cpu_ns to what finding the nest took. */
+static bool serve_nest(uint64_t rest_ns, uint64_t *cpu_ns)
 {
-	uint64_t began_ns = monotonic_ns(), now_ns = began_ns;
+	uint64_t began_ns = monotonic_ns(), now_ns = began_ns, used_ns = thread_cpu_ns();
 	struct level *chosen = NULL;
+	bool has_hooks = !obstacles_check().obstacle && !sample() && hook_nest(monotonic_ns());
 
-	if (obstacles_check().obstacle || sample() || !hook_nest(monotonic_ns()))
+	*cpu_ns = thread_cpu_ns() - used_ns;
+	if (!has_hooks)
 		return false;
 	while (!chosen && now_ns - began_ns < MAX(rest_ns, 2 * SHORTEST_LOOP) &&
 	       runner_has_loan() && runner_sleep(MAX(FIRST_READING, (now_ns - began_ns) / 4)) &&
@@ -442,11 +451,11 @@ void levels_run(void)
 	uint64_t gained_ns = timed_ns = monotonic_ns();
 
 	while (await_loan()) {
-		uint64_t began_ns = monotonic_ns(), owed_ns;
+		uint64_t began_ns = monotonic_ns(), owed_ns, cpu_ns;
 		uint64_t rest_ns = MIN((began_ns - gained_ns) / FRUITLESS_PER_REST,
 				       is_eager() ? EAGER_REST : LONGEST_REST);
 		int64_t saved_ns = runner.page->saved_ns;
-		bool has_tried = serve_nest(MIN(rest_ns, REST_WITHOUT_LOAN));
+		bool has_tried = serve_nest(MIN(rest_ns, REST_WITHOUT_LOAN), &cpu_ns);
 
 		saved_ns = runner.page->saved_ns - saved_ns;
 		if (saved_ns > 0)
@@ -456,6 +465,8 @@ void levels_run(void)
 				      MAX(saturating_delta(monotonic_ns() - began_ns, rest_ns),
 					  SHORTEST_REST);
 		owed_ns = settle_allowance(saved_ns);
+		if (saved_ns <= 0 && !is_eager())
+			owed_ns = MAX(owed_ns, REST_PER_CPU_TIME * saturating_delta(FREE_CPU_TIME, cpu_ns));
 		rest_ns = MAX(rest_ns, owed_ns);
 		if (!rest_ns)
 			continue;
