@@ -188,26 +188,25 @@ void pages_take_snapshot(void)
 	}
 }
 
-/*
- * Returns how far the run of pages with that @flag reaches from @page, in steps of @step. Pages that
- * lie ahead and were all guessed show only that the job is going forwards.
- */
-static size_t measure_run(uintptr_t page, intptr_t step, unsigned int flag, size_t most)
+static bool has_flags(uintptr_t page, unsigned int flags)
+{
+	const struct block *block = find_block(page, false);
+
+	return block && (block->flags[index_of(page)] & flags) == flags;
+}
+
+/* Returns how far the run of pages with those @flags reaches from @page, in steps of @step. */
+static size_t measure_run(uintptr_t page, intptr_t step, unsigned int flags, size_t most)
 {
 	size_t length = 0, found = 0;
-	bool is_used = step < 0;
 
 	for (size_t distance = 1; distance <= most && distance - length <= WIDEST_GAP; distance++) {
-		const struct block *block = find_block(page += step, false);
-		unsigned int flags = block ? block->flags[index_of(page)] : 0;
-
-		if (flags & flag) {
+		if (has_flags(page += step, flags)) {
 			length = distance;
 			found++;
-			is_used |= !(flags & PAGE_GUESSED);
 		}
 	}
-	return found >= SHORTEST_RUN && is_used ? length : 0;
+	return found >= SHORTEST_RUN ? length : 0;
 }
 
 static bool may_guess(const struct mapping *mapping, uintptr_t page)
@@ -221,16 +220,24 @@ static bool may_guess(const struct mapping *mapping, uintptr_t page)
 	       page != worker->shared.marker;
 }
 
+/* The indices of the pages that a fault opens, and the flags that they get. */
+struct choice {
+	size_t start, end;
+	unsigned int flags;
+};
+
 /*
- * Returns the indices of the pages that a fault is to give that @flag, all of which have @needed.
+ * All of them have @needed. The pages below a job's are often those that the program is writing, so
+ * they are guessed only once several faults have gone downwards.
  */
-static struct address_range choose_pages(const struct block *block, const struct mapping *mapping,
-					 size_t index, unsigned int flag, unsigned int needed)
+static struct choice choose_pages(const struct block *block, const struct mapping *mapping,
+				  size_t index, unsigned int flag, unsigned int needed)
 {
 	uintptr_t page = block_address(block, index);
 	size_t most = flag == PAGE_OPEN ? READ_AHEAD : WRITE_AHEAD, start = index, end = index + 1;
 	size_t forward = measure_run(page, -PAGE_BYTES, flag, most);
-	size_t backward = forward ? 0 : measure_run(page, PAGE_BYTES, flag, most);
+	size_t backward = forward ? 0 : measure_run(page, PAGE_BYTES, flag | PAGE_DESCENDING, most);
+	bool descends = !forward && measure_run(page, PAGE_BYTES, flag, WIDEST_GAP);
 
 	if (block->flags[index] & PAGE_REUSED && flag == PAGE_OPEN)
 		forward *= REUSE_FACTOR;
@@ -249,7 +256,7 @@ static struct address_range choose_pages(const struct block *block, const struct
 	       may_guess(mapping, block_address(block, start - 1));
 	     backward--)
 		start--;
-	return (struct address_range){ start, end };
+	return (struct choice){ start, end, flag | (descends ? PAGE_DESCENDING : 0) };
 }
 
 /* Generated code may change under a job in ways that only its generator knows to be safe. */
@@ -258,14 +265,13 @@ static bool is_code(const struct mapping *mapping)
 	return mapping->has_file && (mapping->protection & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC;
 }
 
-static void open_pages(struct block *block, const struct mapping *mapping, size_t start,
-		       size_t last)
+static void open_pages(struct block *block, const struct mapping *mapping, struct choice pages)
 {
-	unsigned int flags = PAGE_OPEN | PAGE_GUESSED | (is_code(mapping) ? PAGE_CODE : 0) |
+	unsigned int flags = pages.flags | PAGE_GUESSED | (is_code(mapping) ? PAGE_CODE : 0) |
 			     (mapping->has_file ? PAGE_OF_FILE : 0);
 
-	for (size_t end; start < last; start = end) {
-		end = smaller(block_run_end(block, start, PAGE_CACHED), last);
+	for (size_t start = pages.start, end; start < pages.end; start = end) {
+		end = smaller(block_run_end(block, start, PAGE_CACHED), pages.end);
 		if (!block->flags[start] && !map(block, start, end, NULL))
 			continue;
 		require(protect(block, start, end, PROT_READ | (is_code(mapping) ? PROT_EXEC : 0)));
@@ -276,19 +282,17 @@ static void open_pages(struct block *block, const struct mapping *mapping, size_
 
 static bool open_for_reading(struct block *block, const struct mapping *mapping, size_t index)
 {
-	struct address_range pages = choose_pages(block, mapping, index, PAGE_OPEN, 0);
-
-	open_pages(block, mapping, pages.start, pages.end);
+	open_pages(block, mapping, choose_pages(block, mapping, index, PAGE_OPEN, 0));
 	/* A guessed page may lie beyond the end of a file. */
 	if (!(block->flags[index] & PAGE_OPEN))
-		open_pages(block, mapping, index, index + 1);
+		open_pages(block, mapping, (struct choice){ index, index + 1, PAGE_OPEN });
 	return block->flags[index] & PAGE_OPEN;
 }
 
 /* A file's page stops following its file at the first store, so none of those is guessed. */
 static bool open_for_writing(struct block *block, const struct mapping *mapping, size_t index)
 {
-	struct address_range pages = { index, index + 1 };
+	struct choice pages = { index, index + 1, PAGE_WRITABLE };
 	bool keeps_before = worker->shared.answer.has_snapshot;
 
 	if (!mapping->has_file)
@@ -298,7 +302,7 @@ static bool open_for_writing(struct block *block, const struct mapping *mapping,
 	    !protect(block, pages.start, pages.end, PROT_READ | PROT_WRITE))
 		return false;
 	for (index = pages.start; index < pages.end; index++) {
-		block->flags[index] |= PAGE_WRITABLE;
+		block->flags[index] |= pages.flags;
 		if (!keeps_before)
 			continue;
 		block->before[index] = worker->written_pages++;

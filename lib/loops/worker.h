@@ -44,6 +44,7 @@ enum page_flag {
 	PAGE_REUSED = 0x100, /* an earlier job has fetched it */
 	PAGE_OFFERED = 0x200, /* it is among the answer's reused ranges */
 	PAGE_TRUSTED = 0x400, /* it was equal when the program's was write-protected */
+	PAGE_DESCENDING = 0x800, /* it was opened after the pages just above it */
 };
 
 /* For a page that is writable after the snapshot, @before is its index among the worker's. */

@@ -369,7 +369,7 @@ static void try_level(struct level *level)
 {
 	if (!rounds_run(level)) {
 		if (!level->record.committed_jobs && !is_eager())
-			loop_learn(&level->values, 0, 0, 0);
+			loop_learn(&level->values, 0, 0);
 		back_off(level, monotonic_ns());
 	}
 	level_publish(level);

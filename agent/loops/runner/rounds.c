@@ -21,8 +21,7 @@ static void end_round(uint64_t now_ns)
 	double share = (double)rounds.round_saved_ns / (now_ns - rounds.round_ns);
 
 	if (level->record.committed_jobs && !is_eager())
-		loop_learn(&level->values, rounds.option, rounds.stretch_ns,
-			   share / rounds.free_workers);
+		loop_learn(&level->values, rounds.option, share / rounds.free_workers);
 	rounds.round_saved_ns = 0;
 	rounds.round_ns = now_ns;
 }

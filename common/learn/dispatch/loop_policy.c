@@ -12,9 +12,10 @@
 #include <stddef.h>
 #include <sys/param.h>
 
-/* Lengths start here, and grow by this many at a time while they do no worse. */
+/* Lengths start here, and grow by this many at a time while they do no worse, or all do poorly. */
 #define FIRST_LENGTH 2
 #define FIRST_STEP 2
+#define POOR_SHARE 0.2
 
 /*
  * A share is noisy, and the fixed costs are certain. So each doubling counts as this much better.
@@ -104,35 +105,33 @@ static unsigned int with_length(const struct loop_prediction *predictions, unsig
 	return option;
 }
 
-/* Returns LOOP_OPTIONS if only the shortest length, which also marks a failure, has been tried. */
+/* Returns LOOP_OPTIONS if none has been tried. */
 static unsigned int find_best(const struct q_value *options,
 			      const struct loop_prediction *predictions)
 {
-	unsigned int best = 0;
+	unsigned int best = LOOP_OPTIONS;
 	double best_score = -INFINITY;
-	bool has_tried = false;
 
 	for (unsigned int option = 0; option < LOOP_OPTIONS; option++) {
 		double score = options[option].value * predictions[option].confidence +
 			       LENGTH_BONUS * (option % LOOP_LENGTHS);
 
-		if (option && !options[option].visits)
-			continue;
-		has_tried |= option;
-		if (score > best_score) {
+		if (options[option].visits && score > best_score) {
 			best = option;
 			best_score = score;
 		}
 	}
-	return has_tried ? best : LOOP_OPTIONS;
+	return best;
 }
 
-static bool is_longest_tried(const struct q_value *options, unsigned int option)
+/* Among the options with the same split as that one, which has been tried. */
+static unsigned int longest_tried(const struct q_value *options, unsigned int option)
 {
-	while (++option % LOOP_LENGTHS)
-		if (options[option].visits)
-			return false;
-	return true;
+	unsigned int length = LOOP_LENGTHS - 1;
+
+	while (!options[option - option % LOOP_LENGTHS + length].visits)
+		length--;
+	return length;
 }
 
 /* Returns @best if it has no neighbouring split that could be better. */
@@ -153,7 +152,7 @@ unsigned int loop_choose(const struct loop_values *values,
 {
 	const struct q_value *options = values->options;
 	uint64_t rounds = count_visits(values), trial = rounds / ROUNDS_PER_TRIAL;
-	unsigned int best = find_best(options, predictions), length = best % LOOP_LENGTHS;
+	unsigned int best = find_best(options, predictions), length = best % LOOP_LENGTHS, longest;
 	bool is_trial = !(rounds % ROUNDS_PER_TRIAL);
 
 	if (best == LOOP_OPTIONS)
@@ -164,19 +163,16 @@ unsigned int loop_choose(const struct loop_values *values,
 		if (other != best)
 			return with_length(predictions, other, length);
 	}
-	if (is_longest_tried(options, best) && options[best].value > -LENGTH_BONUS)
-		length += FIRST_STEP;
+	longest = longest_tried(options, best);
+	if (longest < LOOP_LENGTHS - 1 && (length == longest || options[best].value < POOR_SHARE))
+		length = longest + FIRST_STEP;
 	else if (is_trial)
 		length = trial % 2 ? length + 1 : MAX(length, 1) - 1;
 	return with_length(predictions, best, length);
 }
 
-void loop_learn(struct loop_values *values, unsigned int option, uint64_t job_ns, double share)
+void loop_learn(struct loop_values *values, unsigned int option, double share)
 {
-	/* The nearest, since a job has a whole number of iterations and ends with its loop. */
-	option -= option % LOOP_LENGTHS;
-	while ((option + 1) % LOOP_LENGTHS && job_ns > loop_option_ns(option) * M_SQRT2)
-		option++;
 	q_update(&values->options[option], &rule, fmax(-1, fmin(share, LARGEST_SHARE)), 1, 0);
 }
 

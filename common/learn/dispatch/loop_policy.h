@@ -35,8 +35,7 @@ void loop_policy_put(struct loop_policy *policy, const struct loop_values *value
 unsigned int loop_choose(const struct loop_values *values,
 			 const struct loop_prediction predictions[LOOP_OPTIONS]);
 
-/* A round of that @option, in which the program's stretch came to @job_ns, has saved that @share. */
-void loop_learn(struct loop_values *values, unsigned int option, uint64_t job_ns, double share);
+void loop_learn(struct loop_values *values, unsigned int option, double share);
 
 /* Whether @other is to be used in place of @own, which is a loop of the same nest. */
 bool loop_prefers(const struct loop_values *other, const struct loop_values *own,
