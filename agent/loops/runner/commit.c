@@ -77,7 +77,7 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	if (rounds.is_fresh && answer->conflict_count && level->record.committed_jobs)
 		level->flushes = true;
 	/* The loop may have been entered again, so that the last two parks give no step. */
-	if (diagnose(level, answer, reg) || follows_success)
+	if (diagnose(level, worker->shared, reg) || follows_success)
 		start_afresh();
 }
 

@@ -147,7 +147,8 @@ static bool has_parked(void)
 	       runner.control.waiting == number;
 }
 
-enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns)
+enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns,
+			   bool is_counted)
 {
 	uint64_t began_ns = monotonic_ns(), moved_ns = began_ns, late_ns = 0, seen = 0;
 
@@ -157,13 +158,16 @@ enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64
 
 		if (has_parked())
 			return ARRIVAL_PARKED;
+		/* Iterations can grow longer, as in a triangular nest. */
+		if (seen && hits > seen && is_counted)
+			iteration_ns += ((double)(now_ns - moved_ns) / (hits - seen) - iteration_ns) / 4;
 		if (hits != seen)
 			moved_ns = now_ns;
 		seen = hits;
 		late_ns = late_ns ?:
 				    now_ns + LATE_TIME + grace_ns +
 					  LATE_FACTOR * (left_ns + iteration_ns);
-		if (hits > limit || now_ns > late_ns)
+		if (hits > limit || (now_ns > late_ns && !is_counted))
 			return ARRIVAL_MISSED;
 		if (now_ns - moved_ns > STALL_TIME + STALL_ITERATIONS * iteration_ns + grace_ns ||
 		    !runner_has_loan())

@@ -23,8 +23,11 @@ enum arrival {
 	ARRIVAL_NEVER, /* it has left the loop, or the loan or the runner is at an end */
 };
 
-/* The program may stand still for @grace_ns longer than usual, as when it has been preempted. */
-enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns);
+/*
+ * The program may stand still for @grace_ns longer than usual, as when it has been preempted. If it
+ * @is_counted, the loop is known to last until @limit, however late that comes.
+ */
+enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns, bool is_counted);
 
 /* These are for a parked program. They fail if it has stopped waiting. */
 bool control_block(void);

@@ -10,8 +10,8 @@
 
 #include "agent/loops/runner/runner.h"
 
-/* Each longer warm-up is four times the last. */
-#define WARMUP_STEP 2
+/* A warm-up of fewer iterations than this is doubled, and a longer one grows fourfold. */
+#define SHORT_WARMUP 4
 
 static void blame(struct level *level, enum loop_outcome outcome, const char *cause)
 {
@@ -19,11 +19,16 @@ static void blame(struct level *level, enum loop_outcome outcome, const char *ca
 	snprintf(level->record.cause, sizeof(level->record.cause), "%s", cause);
 }
 
-/* One failure among successes is a rare dependence, which no warm-up helps. */
-static void lengthen_warmup(struct level *level)
+/*
+ * One failure among successes is a rare dependence, which no warm-up helps. But a single iteration
+ * may be too few for only some rows, since a hook can lie in the middle of a row's work.
+ */
+static void lengthen_warmup(struct level *level, const struct corelend_loop_job *job)
 {
-	if (level->failures++ || !level->record.committed_jobs)
-		level->values.warmup_shift += WARMUP_STEP;
+	uint64_t warmup = job->snapshot_hits - job->start.hits;
+
+	if (level->failures++ || !level->record.committed_jobs || warmup == 1)
+		level->values.warmup_shift += warmup < SHORT_WARMUP ? 1 : 2;
 }
 
 static bool is_among(uintptr_t page, const uintptr_t *pages, size_t count)
@@ -44,8 +49,9 @@ static bool watch(struct level *level, uintptr_t page)
 	return true;
 }
 
-static bool diagnose_memory(struct level *level, const struct corelend_loop_answer *answer)
+static bool diagnose_memory(struct level *level, const struct corelend_loop_worker *worker)
 {
+	const struct corelend_loop_answer *answer = &worker->answer;
 	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
 	uintptr_t pages[CORELEND_LOOP_CONFLICTS] = { 0 }, cause = 0;
 	bool watches = false, is_predicted = false, is_new = false;
@@ -74,23 +80,24 @@ static bool diagnose_memory(struct level *level, const struct corelend_loop_answ
 	if (watches)
 		level->values.warmup_shift = 0;
 	else if (is_predicted)
-		lengthen_warmup(level);
+		lengthen_warmup(level, &worker->job);
 	else
 		level->failures += cause || !is_new;
 	return watches;
 }
 
-bool diagnose(struct level *level, const struct corelend_loop_answer *answer, const char *reg)
+bool diagnose(struct level *level, const struct corelend_loop_worker *worker, const char *reg)
 {
+	const struct corelend_loop_answer *answer = &worker->answer;
 	char number[16];
 
 	if (reg) {
 		blame(level, LOOP_REGISTER, reg);
-		lengthen_warmup(level);
+		lengthen_warmup(level, &worker->job);
 		return false;
 	}
 	if (answer->conflict_count)
-		return diagnose_memory(level, answer);
+		return diagnose_memory(level, worker);
 	snprintf(number, sizeof(number), "%u", answer->system_call);
 	if (answer->ending == CORELEND_ENDING_SYSTEM_CALL)
 		blame(level, LOOP_SYSTEM_CALL, number);

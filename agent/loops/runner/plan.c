@@ -107,6 +107,7 @@ uint64_t plan_round(uint64_t hits)
 			 index + 1 < chosen.workers ? start + chosen.length : 0);
 	}
 	rounds.job_count = chosen.workers;
+	rounds.is_counted = left != INT64_MAX;
 	rounds.is_planned = true;
 	rounds.stretch_ns = chosen.stretch * rounds.level->iteration_ns;
 	return hits + chosen.stretch;

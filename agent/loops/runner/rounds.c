@@ -117,7 +117,7 @@ static uint64_t choose_grace(void)
 {
 	if (rounds.next_job == rounds.job_count)
 		return 0;
-	return rounds.stretch_ns / (rounds.has_distance ? 2 : 8);
+	return rounds.stretch_ns / (rounds.is_counted ? 2 : 8);
 }
 
 static uint64_t set_near_limit(void)
@@ -150,7 +150,8 @@ bool rounds_run(struct level *level)
 		enum arrival arrival;
 
 		limit = limit ?: set_near_limit();
-		arrival = control_await(rounds.slot, limit, level->iteration_ns, choose_grace());
+		arrival = control_await(rounds.slot, limit, level->iteration_ns, choose_grace(),
+					rounds.next_job < rounds.job_count && rounds.is_counted);
 		if (arrival == ARRIVAL_NEVER)
 			break;
 		now_ns = monotonic_ns();

@@ -37,6 +37,7 @@
  * @observations: how many there have been since the loop was last seen to start afresh
  * @distances: at those, as from loop_distance()
  * @has_distance: both are known
+ * @is_counted: they have shown that the loop lasts until this round's jobs
  * @is_fresh: no job has been checked since that fresh start
  * @fs_base: for the jobs
  * @gs_base: the same
@@ -65,7 +66,7 @@ struct rounds {
 	int slot;
 	uint64_t observations;
 	int64_t distances[2];
-	bool has_distance, is_fresh;
+	bool has_distance, is_counted, is_fresh;
 	uint64_t fs_base, gs_base;
 	struct process_state process;
 	struct worker *workers[LOOP_WORKERS];

@@ -130,7 +130,7 @@ bool level_has_better(const struct level *level);
 bool rounds_run(struct level *level);
 
 /* diagnose.c: @reg names the register that differed, if one did. True if more pages are watched. */
-bool diagnose(struct level *level, const struct corelend_loop_answer *answer, const char *reg);
+bool diagnose(struct level *level, const struct corelend_loop_worker *worker, const char *reg);
 
 /* obstacles.c */
 enum loop_obstacle obstacles_prepare(void);
