@@ -70,7 +70,9 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	if (rounds.next_job > 1)
 		return;
 	if (!was_in_time) {
-		level->failures += level->least_job_ns == LONGEST_JOB;
+		/* Longer jobs are no remedy if the last could not be as long as was wanted. */
+		level->failures += level->least_job_ns == LONGEST_JOB ||
+				   2 * rounds.stretch_ns < level->least_job_ns;
 		level->least_job_ns = MIN(3 * rounds.stretch_ns, LONGEST_JOB);
 		return;
 	}

@@ -61,6 +61,8 @@
 /* The loan is given back for a rest this long. */
 #define REST_WITHOUT_LOAN (100 * MILLISECOND)
 
+/* Workers take cache and memory bandwidth, so a loop also rests for a multiple of its trial. */
+#define BACKOFF_PER_TRIAL 24
 #define FIRST_BACKOFF (250 * MILLISECOND)
 #define MOST_BACKOFFS 8
 #define EAGER_BACKOFF (10 * MILLISECOND)
@@ -367,10 +369,14 @@ static bool is_chosen_or_idle(const struct level *level, const void *chosen)
 
 static void try_level(struct level *level)
 {
+	uint64_t began_ns = monotonic_ns();
+
 	if (!rounds_run(level)) {
 		if (!level->record.committed_jobs && !is_eager())
 			loop_learn(&level->values, 0, 0);
 		back_off(level, monotonic_ns());
+		if (!level->record.committed_jobs && !is_eager())
+			level->retry_ns += BACKOFF_PER_TRIAL * (monotonic_ns() - began_ns);
 	}
 	level_publish(level);
 	/* Its counter has skipped what the workers did. */
