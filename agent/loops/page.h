@@ -17,7 +17,6 @@
 #include "common/learn/dispatch/loop_policy.h"
 #include "common/loop_pass.h"
 
-#define LOOP_WORKERS 64
 #define LOOP_RECORDS 32
 #define LOOP_PASSES 8192
 #define LOOP_TEXT_SIZE 160

@@ -6,7 +6,13 @@
 #include "tools/trace/trace.h"
 
 #define TRACE_MAGIC "\211CLTRACE"
-#define TRACE_VERSION 1
+#define TRACE_VERSION 2
+
+/* A file has the first version that can hold its kind, so that an older reader takes it too. */
+static inline uint32_t trace_version_of(enum trace_kind kind)
+{
+	return kind == TRACE_LOOPS ? 2 : 1;
+}
 
 /* Little-endian. @checksum is the CRC-32 of the @body_size bytes that follow. */
 struct trace_header {

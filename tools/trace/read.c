@@ -21,6 +21,9 @@
 /* All of a trace's times together, so that no sum of them overflows: 146 years. */
 #define LONGEST_RUN_NS (1ULL << 62)
 
+/* The same for the numbers of passes, which must be exact as doubles: 104 days. */
+#define LONGEST_PASSES_NS (1ULL << 53)
+
 /* In bytes. A name is printed once for each symbol that has it. */
 #define LONGEST_TEXT 4096
 
@@ -191,11 +194,29 @@ static void take_calls(struct reader *reader, struct trace *trace)
 	}
 }
 
-static void take_trace(struct reader *reader, struct trace *trace)
+/* Its counts, like its times, are small enough that no sum of them overflows. */
+#define TAKE_FIELD(member) at->pass.member = take_time(reader, &left_ns);
+
+static void take_passes(struct reader *reader, struct trace *trace)
+{
+	uint64_t left_ns = LONGEST_PASSES_NS;
+
+	trace->tail_ns = take_time(reader, &left_ns);
+	trace->passes = take_room(reader, trace->length, sizeof(*trace->passes),
+				  sizeof(*trace->passes) / sizeof(uint64_t));
+	for (uint32_t index = 0; !reader->fault && index < trace->length; index++) {
+		struct trace_pass *at = &trace->passes[index];
+
+		at->gap_ns = take_time(reader, &left_ns);
+		LOOP_PASS_FIELDS(TAKE_FIELD)
+	}
+}
+
+static void take_trace(struct reader *reader, struct trace *trace, uint32_t version)
 {
 	trace->kind = take_count(reader);
-	if (trace->kind != TRACE_PATHS && trace->kind != TRACE_CALLS)
-		fail(reader, "it is of neither paths nor calls");
+	if (!trace->kind || trace->kind > TRACE_LOOPS || trace_version_of(trace->kind) != version)
+		fail(reader, version == 1 ? "it is of neither paths nor calls" : "it is not of loops");
 	trace->program = take_text(reader);
 	trace->length = take_number(reader, UINT32_MAX);
 	take_functions(reader, trace);
@@ -203,6 +224,8 @@ static void take_trace(struct reader *reader, struct trace *trace)
 	take_rules(reader, trace);
 	if (trace->kind == TRACE_CALLS)
 		take_calls(reader, trace);
+	if (trace->kind == TRACE_LOOPS)
+		take_passes(reader, trace);
 	if (reader->next != reader->end)
 		fail(reader, "bytes follow its contents");
 }
@@ -227,10 +250,10 @@ static bool take_header(const void *bytes, size_t size, struct trace_header *hea
 	header->version = le32toh(header->version);
 	header->checksum = le32toh(header->checksum);
 	header->body_size = le64toh(header->body_size);
-	if (header->version == TRACE_VERSION)
+	if (header->version && header->version <= TRACE_VERSION)
 		return true;
 	snprintf(error, TRACE_ERROR_SIZE,
-		 "the trace has format version %" PRIu32 ", and this corelend reads version %d: %s",
+		 "the trace has format version %" PRIu32 ", and this corelend reads versions 1 to %d: %s",
 		 header->version, TRACE_VERSION,
 		 header->version > TRACE_VERSION ? "use a newer corelend" : "it is corrupt");
 	return false;
@@ -259,7 +282,7 @@ struct trace *trace_decode(const void *bytes, size_t size, char error[TRACE_ERRO
 		fail(&reader, "its checksum does not match");
 	trace = calloc(1, sizeof(*trace));
 	if (trace)
-		take_trace(&reader, trace);
+		take_trace(&reader, trace, header.version);
 	else
 		fail(&reader, no_memory);
 	if (!reader.fault)

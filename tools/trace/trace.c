@@ -20,6 +20,7 @@ void trace_free(struct trace *trace)
 	free(trace->rules);
 	free(trace->items);
 	free(trace->calls);
+	free(trace->passes);
 	free(trace);
 }
 

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/loop_pass.h"
 #include "lib/trace/observer_protocol.h"
 
 /* The longest sequence that a trace may stand for, in symbols: 4 GiB once it is expanded. */
@@ -20,11 +21,12 @@
 enum trace_kind {
 	TRACE_PATHS = 1, /* each symbol is an acyclic path through one function */
 	TRACE_CALLS = 2, /* each is a corelend_call(): its site, and how its argument changed */
+	TRACE_LOOPS = 3, /* each is a pass through a loop: which, and about how long */
 };
 
 /**
  * struct trace_function - a function of the traced program
- * @name: from the symbol table, or else the file and offset
+ * @name: from the symbol table, or else the file and offset; for a loop, with its source line
  */
 struct trace_function {
 	char *name;
@@ -35,7 +37,7 @@ struct trace_function {
  * @key: the same in every run of one build of the program, whatever the input or load address
  * @count: how often the symbol occurs in the sequence
  * @function: an index into the trace's functions
- * @size: the basic blocks of a path, at least one; 1 for a call
+ * @size: the basic blocks of a path, at least one; 1 for a call or a pass
  * @blocks: for a path, where its blocks start in the trace's blocks
  */
 struct trace_symbol {
@@ -75,12 +77,18 @@ struct trace_call {
 	struct footprint footprint;
 };
 
+/* @gap_ns is the time since the previous pass ended, or the program started. */
+struct trace_pass {
+	uint64_t gap_ns;
+	struct loop_pass pass;
+};
+
 /**
  * struct trace - everything that a trace file holds
  * @kind: what its symbols are
  * @program: the command that was recorded, for people to read
  * @length: how many symbols the sequence has
- * @tail_ns: for calls, the time from the last one's return to the program's end
+ * @tail_ns: for calls and loops, the time from the last one's end to the program's end
  * @functions: the functions that symbols name
  * @function_count: their number
  * @symbols: the terminals
@@ -92,6 +100,7 @@ struct trace_call {
  * @items: the bodies of all rules
  * @item_count: their number
  * @calls: for calls, one for each of the @length symbols; otherwise NULL
+ * @passes: the same for loops
  */
 struct trace {
 	enum trace_kind kind;
@@ -109,6 +118,7 @@ struct trace {
 	uint32_t *items;
 	uint32_t item_count;
 	struct trace_call *calls;
+	struct trace_pass *passes;
 };
 
 /**

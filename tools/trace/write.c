@@ -70,13 +70,25 @@ static void put_calls(FILE *stream, const struct trace *trace)
 	}
 }
 
+#define PUT_FIELD(member) put_number(stream, at->pass.member);
+
+static void put_passes(FILE *stream, const struct trace *trace)
+{
+	put_number(stream, trace->tail_ns);
+	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length; at++) {
+		put_number(stream, at->gap_ns);
+		LOOP_PASS_FIELDS(PUT_FIELD)
+	}
+}
+
 void trace_seal(void *file, size_t size)
 {
 	size_t body_size = size - sizeof(struct trace_header);
+	const Bytef *body = (const Bytef *)file + sizeof(struct trace_header);
 	const struct trace_header header = {
 		.magic = TRACE_MAGIC,
-		.version = htole32(TRACE_VERSION),
-		.checksum = htole32(crc32_z(0, (const Bytef *)file + sizeof(header), body_size)),
+		.version = htole32(trace_version_of(body_size ? *body : 0)),
+		.checksum = htole32(crc32_z(0, body, body_size)),
 		.body_size = htole64(body_size),
 	};
 
@@ -103,6 +115,8 @@ void *trace_encode(const struct trace *trace, size_t *size)
 	put_rules(stream, trace);
 	if (trace->kind == TRACE_CALLS)
 		put_calls(stream, trace);
+	if (trace->kind == TRACE_LOOPS)
+		put_passes(stream, trace);
 	failed = ferror(stream);
 	if (fclose(stream) || failed || !file) {
 		free(file);

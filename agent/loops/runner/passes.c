@@ -70,6 +70,7 @@ void passes_foresee(uint64_t hits, struct loop_outlook *outlook)
 {
 	event.pass.counted |= outlook->left != INT64_MAX;
 	event.pass.warmup = outlook->warmup;
+	event.pass.workers = MAX(event.pass.workers, outlook->workers);
 	outlook->done = saturating_delta(began_hits, hits);
 	if (predictor)
 		outlook->forecast = pass_forecast(predictor, event.key);

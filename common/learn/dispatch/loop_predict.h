@@ -11,6 +11,8 @@
 #define LOOP_SPLITS 3
 #define LOOP_OPTIONS (LOOP_SPLITS * LOOP_LENGTHS)
 
+#define LOOP_WORKERS 64
+
 /* The first length. A commit costs the program a good part of it. */
 #define LOOP_SHORTEST_JOB MILLISECOND
 

@@ -15,6 +15,11 @@ size_t pass_predictor_size(void)
 	return sizeof(struct pass_predictor) + sequitur_size(PASS_HISTORY);
 }
 
+uint64_t pass_symbol(uint64_t loop, uint64_t iterations)
+{
+	return loop * 64 + 63 - __builtin_clzll((iterations + iterations / 3) | 1);
+}
+
 static void start(struct pass_predictor *predictor)
 {
 	memset(predictor, 0, pass_predictor_size());
@@ -24,8 +29,7 @@ static void start(struct pass_predictor *predictor)
 
 void pass_observe(struct pass_predictor *predictor, uint64_t loop, uint64_t iterations)
 {
-	uint32_t magnitude = 63 - __builtin_clzll((iterations + iterations / 3) | 1);
-	uint32_t symbol = (loop * 64 + magnitude) % SEQUITUR_RULE, now, last_end;
+	uint32_t symbol = pass_symbol(loop, iterations) % SEQUITUR_RULE, now, last_end;
 	bool was_predicted;
 
 	if (!predictor->sequence.history || predictor->sequence.grammar.length == PASS_HISTORY)

@@ -27,7 +27,10 @@ struct pass_forecast {
 
 size_t pass_predictor_size(void);
 
-/* A pass through the loop with that key has ended. */
+/* Of a pass through the loop with that key. */
+uint64_t pass_symbol(uint64_t loop, uint64_t iterations);
+
+/* One has ended. */
 void pass_observe(struct pass_predictor *predictor, uint64_t loop, uint64_t iterations);
 
 /* For the pass through that @loop that follows the last. */

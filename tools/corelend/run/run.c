@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* corelend run: opens a run with an agent, runs the program in it, and fetches the report. */
+#include "tools/corelend/run/run.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/knobs.h"
 #include "common/units.h"
 #include "lib/hook/environment.h"
@@ -289,13 +292,47 @@ static _Noreturn void run_tuned(struct request *request, struct agent_client *co
 	child_mirror(status);
 }
 
+/* Returns why there can be no run, or NULL. */
+static const char *connect_to_agent(struct agent_client *connection)
+{
+	const char *no_room = headroom_for_run();
+
+	if (no_room)
+		return no_room;
+	if (!seccomp_test_filters())
+		return "a seccomp filter forbids system calls that corelend needs";
+	return agent_client_open(connection, true) ? connection->error : NULL;
+}
+
+const char *run_for_report(const char *path, char **command,
+			   const struct corelend_settings *settings, int kept,
+			   struct finished_run *finished)
+{
+	static struct agent_client connection;
+	const char *obstacle = connect_to_agent(&connection);
+
+	if (obstacle)
+		return obstacle;
+	open_run(&connection, settings);
+	offer_hook(path);
+	finished->began_ns = monotonic_ns();
+	finished->status = child_run(path, command, (int[]){ connection.socket, kept }, 2);
+	finished->ended_ns = monotonic_ns();
+	if (finished->status < 0) {
+		agent_client_close(&connection, true);
+		return strerror(-finished->status);
+	}
+	finished->report = fetch_report(&connection);
+	return NULL;
+}
+
 int command_run(int argc, char **argv)
 {
 	/* Not on the stack, which the caller may have limited to little. */
 	static struct request request = { .report_file = -1 };
 	static struct agent_client connection;
 	int status = parse(argc, argv, &request);
-	const char *no_room;
+	const char *obstacle;
 
 	if (!request.command)
 		return status;
@@ -309,12 +346,8 @@ int command_run(int argc, char **argv)
 		if (request.report_file < 0)
 			return EXIT_OWN_FAILURE;
 	}
-	no_room = headroom_for_run();
-	if (no_room)
-		run_untuned(&request, no_room);
-	if (!seccomp_test_filters())
-		run_untuned(&request, "a seccomp filter forbids system calls that corelend needs");
-	if (agent_client_open(&connection, true))
-		run_untuned(&request, connection.error);
+	obstacle = connect_to_agent(&connection);
+	if (obstacle)
+		run_untuned(&request, obstacle);
 	run_tuned(&request, &connection);
 }

@@ -8,9 +8,6 @@
 #include "tools/corelend/sim/sim.h"
 #include "tools/sim/calls/call_sim.h"
 
-/* Other work runs for long enough that the agent mostly takes its core back. */
-#define BURST_NS (200 * MILLISECOND)
-
 /* In microseconds, or as percentages for POLICY_CONFIDENT. */
 static const double time_thresholds[] = { 0, 10, 30, 100, 1000, 1000000 };
 static const double confidence_thresholds[] = { 0, 25, 50, 75, 90, 99 };
@@ -72,10 +69,7 @@ static void add_runs(json_t *result, struct call_sim_request run, uint32_t seeds
 		json_t *point = json_object();
 
 		set_scores(point, run, seeds, tables);
-		if (number == 1)
-			json_object_update(result, point);
-		json_object_set_new(point, "episodes", json_integer(number));
-		json_array_append_new(curve, point);
+		sim_add_run(result, curve, point);
 		run.seed += seeds;
 	}
 	if (drawn)
@@ -109,14 +103,13 @@ static json_t *compare_policies(const struct sim_request *request, struct call_s
 
 static json_t *look_ahead(const struct sim_request *request, struct call_sim_request run)
 {
-	static const int machines[] = { 2, 4, 16, 64 };
 	json_t *outlook = json_array();
 
 	run.setting.policy = POLICY_LEARNER;
-	for (size_t index = 0; index < ARRAY_SIZE(machines); index++) {
-		json_t *result = json_pack("{si}", "cpus", machines[index]);
+	for (size_t index = 0; index < SIM_MACHINES; index++) {
+		json_t *result = json_pack("{si}", "cpus", sim_machines[index]);
 
-		run.cpus = machines[index];
+		run.cpus = sim_machines[index];
 		add_runs(result, run, request->seeds, false);
 		json_array_append_new(outlook, result);
 	}
@@ -146,16 +139,14 @@ bool sim_calls(struct sim_request *request, const struct trace *trace, json_t *r
 		.costs = &live_costs,
 		.cpus = request->training.environment.cpus,
 		.load = request->training.environment.load,
-		.burst_ns = BURST_NS,
+		.burst_ns = SIM_BURST_NS,
 		.seed = request->seed,
 	};
 	uint32_t *symbols;
 
 	if (!is_usable(request, trace))
 		return false;
-	/* "all" passes over it. */
-	for (size_t index = 0;
-	     request->policy_count < POLICY_COUNT && index < request->policy_count; index++) {
+	for (size_t index = 0; request->names_policies && index < request->policy_count; index++) {
 		if (request->policies[index] == POLICY_PAPER) {
 			complain(
 				"the policy 'paper' needs a trace of paths, but %s is a trace of calls",

@@ -16,13 +16,14 @@
 static const char usage[] =
 	"Usage: corelend sim [OPTION]... FILE\n"
 	"\n"
-	"Simulates speculation on a trace from \"corelend trace record\". With a trace of calls,\n"
-	"it estimates the speed-up of that program. With a trace of paths, it compares dispatch\n"
-	"policies on an ideal machine. Defaults are in brackets.\n"
+	"Simulates speculation on a trace from \"corelend trace record\". With a trace of loops\n"
+	"or calls, it estimates the speed-up of that program. With a trace of paths, it compares\n"
+	"dispatch policies on an ideal machine. Defaults are in brackets.\n"
 	"\n"
 	"  --cpus N          the number of CPUs, including the one that runs the program [16]\n"
 	"  --policy LIST     all, or any of learner, paper, never, random, largest, confident,\n"
-	"                    gain and oracle [learner,random,gain,oracle]\n"
+	"                    gain and oracle [learner,random,gain,oracle]. Loops have only\n"
+	"                    learner, never and oracle\n"
 	"  --threshold X     use this threshold for largest, confident and gain instead of the\n"
 	"                    best one. It is in steps for paths and in microseconds for calls,\n"
 	"                    where confident takes a percentage\n"
@@ -75,7 +76,8 @@ static bool parse_policies(struct sim_request *request, char *text)
 	size_t policy;
 
 	request->policy_count = 0;
-	if (!strcmp(text, "all")) {
+	request->names_policies = strcmp(text, "all");
+	if (!request->names_policies) {
 		for (; request->policy_count < POLICY_COUNT; request->policy_count++)
 			request->policies[request->policy_count] = request->policy_count;
 		return true;

@@ -21,9 +21,15 @@ static double bound_at(const json_t *object, const char *key, size_t side)
 			get_real_or_nan(object, key);
 }
 
-static bool is_of_calls(const json_t *report)
+/* Of calls or loops, as opposed to paths. */
+static bool is_timed(const json_t *report)
 {
-	return !strcmp(get_text(report, "kind"), "calls");
+	return strcmp(get_text(report, "kind"), "paths");
+}
+
+static bool is_of_loops(const json_t *report)
+{
+	return !strcmp(get_text(report, "kind"), "loops");
 }
 
 static const char *policy_label(const json_t *report, const json_t *result, char text[TEXT_SIZE])
@@ -34,7 +40,7 @@ static const char *policy_label(const json_t *report, const json_t *result, char
 	if (json_object_get(result, "threshold"))
 		length += snprintf(text + length, TEXT_SIZE - length, " from %g%s",
 				   get_real_or_nan(result, "threshold"),
-				   !is_of_calls(report)	       ? "" :
+				   !is_timed(report)	       ? "" :
 				   strcmp(policy, "confident") ? " us" :
 								 "%");
 	if (json_object_get(result, "piece"))
@@ -64,12 +70,13 @@ static void print_heading(const json_t *report)
 {
 	printf("%s: %.0f %s\nSimulated on %g processors with %g%% other load",
 	       get_text(report, "program"), get_real_or_nan(report, "length"),
-	       get_text(report, "kind"), get_real_or_nan(report, "cpus"),
+	       is_of_loops(report) ? "passes through loops" : get_text(report, "kind"),
+	       get_real_or_nan(report, "cpus"),
 	       100 * get_real_or_nan(report, "load"));
 	if (get_real_or_nan(report, "seeds") > 1)
 		printf("; means of %g seeds, with 95%% intervals",
 		       get_real_or_nan(report, "seeds"));
-	if (!is_of_calls(report))
+	if (!is_timed(report))
 		printf("\n%g predictions from %s grammar, %s actions, cost %g, reward %s",
 		       get_real_or_nan(report, "predictions"),
 		       json_is_true(json_object_get(report, "own_grammar")) ? "its own" :
@@ -77,7 +84,7 @@ static void print_heading(const json_t *report)
 		       get_text(report, "actions"), get_real_or_nan(report, "cost"),
 		       get_text(report, "reward"));
 	printf("\n\n%-32s %14s %9s", "POLICY", "SPEED-UP", "COMMITTED");
-	if (!is_of_calls(report))
+	if (!is_timed(report))
 		printf(" %9s %14s %14s", "INVALID", "USEFUL WORK", "REWARD");
 	putchar('\n');
 }
@@ -93,7 +100,7 @@ void sim_print_table(const json_t *report)
 		printf("%-32s", policy_label(report, result, label));
 		print_mean(result, "speedup", 14);
 		print_share(get_real_or_nan(result, "committed"));
-		if (!is_of_calls(report)) {
+		if (!is_timed(report)) {
 			print_share(get_real_or_nan(result, "invalid"));
 			print_mean(result, "useful_work", 14);
 			print_mean(result, "reward", 14);
@@ -136,7 +143,7 @@ static void print_panel(const json_t *report, const char *key, const char *title
 {
 	struct chart_panel panel = chart_pair_panel(stdout, side);
 	const json_t *results = json_object_get(report, "policies"), *result;
-	double episodes = is_of_calls(report) ? SIM_CURVE_RUNS :
+	double episodes = is_timed(report) ? SIM_CURVE_RUNS :
 						get_real_or_nan(report, "episodes");
 	double lowest = 0, highest = 0;
 	size_t index;
@@ -149,10 +156,10 @@ static void print_panel(const json_t *report, const char *key, const char *title
 			highest = fmax(highest, series.upper[point].y);
 		}
 	}
-	panel.x = is_of_calls(report) ? chart_linear_axis(0, episodes) :
+	panel.x = is_timed(report) ? chart_linear_axis(0, episodes) :
 					chart_logarithmic_axis(1, episodes);
 	panel.y = chart_linear_axis(lowest, highest);
-	chart_axes(&panel, title, is_of_calls(report) ? "run" : "episodes of training");
+	chart_axes(&panel, title, is_timed(report) ? "run" : "episodes of training");
 	json_array_foreach(results, index, result) {
 		struct series series = series_of(result, key, episodes);
 
@@ -175,11 +182,12 @@ void sim_print_plot(const json_t *report)
 	snprintf(text, sizeof(text), "Simulated speed-up on %g processors",
 		 get_real_or_nan(report, "cpus"));
 	print_panel(report, "speedup", text, 0);
-	if (is_of_calls(report))
-		snprintf(text, sizeof(text), "Share of dispatched calls that commit");
+	if (is_timed(report))
+		snprintf(text, sizeof(text), "Share of dispatched %s that commit",
+			 is_of_loops(report) ? "jobs" : "calls");
 	else
 		snprintf(text, sizeof(text), "Reward (%s)", get_text(report, "reward"));
-	print_panel(report, is_of_calls(report) ? "committed" : "reward", text, 1);
+	print_panel(report, is_timed(report) ? "committed" : "reward", text, 1);
 	json_array_foreach(results, index, result)
 		chart_pair_legend(stdout, policy_label(report, result, text), index);
 	chart_end(stdout);

@@ -10,6 +10,16 @@
 #include "tools/corelend/util/options.h"
 #include "tools/sim/interval.h"
 
+const int sim_machines[SIM_MACHINES] = { 2, 4, 16, 64 };
+
+void sim_add_run(json_t *result, json_t *curve, json_t *scores)
+{
+	if (!json_array_size(curve))
+		json_object_update(result, scores);
+	json_object_set_new(scores, "episodes", json_integer(json_array_size(curve) + 1));
+	json_array_append_new(curve, scores);
+}
+
 void sim_set_mean(json_t *object, const char *key, const double *numbers, size_t count)
 {
 	struct interval interval = interval_of(numbers, count);
@@ -65,7 +75,7 @@ int command_sim(int argc, char **argv)
 	if (!trace)
 		return EXIT_FAILURE;
 	report = start_report(&request, trace);
-	done = (trace->kind == TRACE_CALLS ? sim_calls : sim_paths)(&request, trace, report);
+	done = (trace->calls ? sim_calls : trace->passes ? sim_loops : sim_paths)(&request, trace, report);
 	if (done)
 		print_report(&request, report);
 	json_decref(report);

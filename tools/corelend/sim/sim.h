@@ -9,8 +9,15 @@
 
 #define SIM_MOST_SEEDS 100
 
-/* A curve for calls follows the program through so many runs, each with the last one's values. */
+/* A curve for calls or loops follows the program through so many runs, each with the last one's values. */
 #define SIM_CURVE_RUNS 8
+
+/* Other work runs for long enough that the agent mostly takes its core back. */
+#define SIM_BURST_NS (200 * MILLISECOND)
+
+/* The numbers of CPUs for which the gain of calls or loops is always estimated. */
+#define SIM_MACHINES 4
+extern const int sim_machines[SIM_MACHINES];
 
 /**
  * struct sim_request - the command line
@@ -23,7 +30,8 @@
  * @threshold: for the heuristics, or NaN to have it tuned
  * @seed: the first
  * @seeds: their number
- * @path_option: an option that was given, and that means nothing for a trace of calls
+ * @path_option: an option that was given, and that means something only for a trace of paths
+ * @names_policies: they were listed one by one
  * @as_json: --json
  * @as_svg: --svg
  */
@@ -38,7 +46,7 @@ struct sim_request {
 	uint32_t seed;
 	uint32_t seeds;
 	const char *path_option;
-	bool as_json, as_svg;
+	bool names_policies, as_json, as_svg;
 };
 
 /* Returns as parse_options() does. */
@@ -47,6 +55,10 @@ int sim_parse_options(struct sim_request *request, int argc, char **argv);
 /* Each adds its results to @report, or complains and returns false. */
 bool sim_paths(struct sim_request *request, const struct trace *trace, json_t *report);
 bool sim_calls(struct sim_request *request, const struct trace *trace, json_t *report);
+bool sim_loops(struct sim_request *request, const struct trace *trace, json_t *report);
+
+/* Appends the scores of one more run to @curve. Those of the first are also the @result's. */
+void sim_add_run(json_t *result, json_t *curve, json_t *scores);
 
 /* Sets @key to the mean of @count @numbers, and @key with "_interval" to its bounds. */
 void sim_set_mean(json_t *object, const char *key, const double *numbers, size_t count);

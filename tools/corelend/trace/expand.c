@@ -16,7 +16,7 @@ struct expansion {
 
 const char *trace_kind_name(enum trace_kind kind)
 {
-	return kind == TRACE_PATHS ? "paths" : "calls";
+	return kind == TRACE_PATHS ? "paths" : kind == TRACE_CALLS ? "calls" : "loops";
 }
 
 const char *trace_obstacle_name(enum trace_obstacle obstacle)
@@ -83,6 +83,8 @@ static void print_distances(uint64_t mask, int first, const char *if_none)
 		printf("%d%s", first + __builtin_ctzll(mask), mask & (mask - 1) ? "," : "");
 }
 
+#define PRINT_COLUMN(member) printf("\t%" PRIu64, at->pass.member);
+
 static bool print_line(void *context, uint32_t symbol)
 {
 	struct expansion *expansion = context;
@@ -102,6 +104,12 @@ static bool print_line(void *context, uint32_t symbol)
 		       call->footprint.distant_conflict, call->footprint.pages,
 		       call->footprint.written_pages, call->footprint.new_pages,
 		       trace_obstacle_name(call->footprint.obstacle));
+	}
+	if (trace->passes) {
+		const struct trace_pass *at = &trace->passes[expansion->position++];
+
+		printf("\t%" PRIu64, at->gap_ns);
+		LOOP_PASS_FIELDS(PRINT_COLUMN)
 	}
 	return putchar_unlocked('\n') != EOF && !ferror_unlocked(stdout);
 }
@@ -135,6 +143,19 @@ static void print_calls_json(const struct trace *trace)
 	putchar(']');
 }
 
+#define PRINT_KEY(member) printf(",\"" #member "\":%" PRIu64, at->pass.member);
+
+static void print_passes_json(const struct trace *trace)
+{
+	printf(",\n\"tail_ns\": %" PRIu64 ",\n\"passes\": [", trace->tail_ns);
+	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length; at++) {
+		printf("%s\n{\"gap_ns\":%" PRIu64, at > trace->passes ? "," : "", at->gap_ns);
+		LOOP_PASS_FIELDS(PRINT_KEY)
+		putchar('}');
+	}
+	putchar(']');
+}
+
 static void print_all_json(struct expansion *expansion)
 {
 	const struct trace *trace = expansion->trace;
@@ -152,6 +173,8 @@ static void print_all_json(struct expansion *expansion)
 	putchar(']');
 	if (trace->calls)
 		print_calls_json(trace);
+	if (trace->passes)
+		print_passes_json(trace);
 	puts("}");
 }
 

@@ -14,6 +14,7 @@
 #include "tools/corelend/commands.h"
 #include "tools/corelend/run/child.h"
 #include "tools/corelend/run/elf_check.h"
+#include "tools/corelend/run/run.h"
 #include "tools/corelend/trace/trace.h"
 #include "tools/corelend/util/system.h"
 #include "tools/trace/collector.h"
@@ -178,6 +179,7 @@ static void explain_nothing(const struct collector *collector, const char *name,
 		complain("nothing was recorded from %s: %s", name, obstacle);
 	} else {
 		complain("nothing was recorded from %s", name);
+		complain("to record the loops of an unchanged program, give --loops");
 		if (collector->wanted & SUBJECT_PATHS)
 			complain("to record its paths, compile and link it with clang -O2 %s",
 				 TRACE_COMPILER_FLAG);
@@ -244,6 +246,47 @@ static int supervise(struct collector *collector, const char *path, char **comma
 	return saved || status ? status : W_EXITCODE(EXIT_OWN_FAILURE, 0);
 }
 
+/* Returns 0, or an exit status after complaining. */
+static int prepare(struct output *output, const char *program, char path[PATH_MAX])
+{
+	const char *fault;
+	int status;
+
+	child_prepare();
+	status = child_find(program, path);
+	fault = status ? NULL : prepare_output(output, path);
+	if (fault)
+		complain("cannot write the trace to %s: %s", output->name, fault);
+	return fault ? EXIT_OWN_FAILURE : status;
+}
+
+int record_loops(const char *name, char **command)
+{
+	const struct corelend_settings settings = { .flags = CORELEND_RUN_PASSES };
+	struct output output = { .name = name, .stream = -1 };
+	char path[PATH_MAX], line[COMMAND_BYTES];
+	int error = prepare(&output, command[0], path);
+	struct finished_run run;
+	struct trace *trace;
+	const char *fault;
+	bool saved;
+
+	if (error)
+		return error;
+	join_words(command, line);
+	fault = run_for_report(path, command, &settings, output.stream, &run);
+	if (fault) {
+		complain("cannot record '%s': %s", command[0], fault);
+		return EXIT_OWN_FAILURE;
+	}
+	trace = trace_of_report(run.report, line, run.began_ns, run.ended_ns);
+	if (!trace)
+		complain("nothing was recorded from %s: no loop could be tried, which needs an idle core; \"corelend run\" says what stands in the way",
+			 command[0]);
+	saved = trace && save(trace, &output);
+	child_mirror(saved || run.status ? run.status : W_EXITCODE(EXIT_OWN_FAILURE, 0));
+}
+
 int record_trace(const char *name, uint32_t wanted, char **command)
 {
 	char path[PATH_MAX], library[PATH_MAX], observer[PATH_MAX], line[COMMAND_BYTES];
@@ -252,17 +295,10 @@ int record_trace(const char *name, uint32_t wanted, char **command)
 				       .wanted = wanted };
 	struct output output = { .name = name, .stream = -1 };
 	const char *fault;
-	int error;
+	int error = prepare(&output, command[0], path);
 
-	child_prepare();
-	error = child_find(command[0], path);
 	if (error)
 		return error;
-	fault = prepare_output(&output, path);
-	if (fault) {
-		complain("cannot write the trace to %s: %s", name, fault);
-		return EXIT_OWN_FAILURE;
-	}
 	installed_path(library, "lib/corelend/libcorelend-trace.so");
 	installed_path(observer, "lib/corelend/corelend-observer");
 	fault = preload(library);

@@ -2,7 +2,7 @@
 /*
  * corelend trace summary. The grammar cuts the sequence into sub-paths: going down from the start
  * rule, each is the first rule or symbol that is short enough. So they do not overlap, and their
- * shares add up to the whole. A path costs its blocks, and a call its symbol's mean duration.
+ * shares add up to the whole. A path costs its blocks, and a call or a pass its symbol's mean duration.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -42,9 +42,12 @@ static size_t index_of(const struct trace *trace, uint32_t item)
 static bool add_duration(void *context, uint32_t symbol)
 {
 	struct cost_table *table = context;
+	const struct trace *trace = table->trace;
+	uint64_t duration_ns = trace->calls ? trace->calls[table->position].duration_ns :
+					      trace->passes[table->position].pass.duration_ns;
 
-	table->costs[symbol] += (double)table->trace->calls[table->position++].duration_ns /
-				table->trace->symbols[symbol].count;
+	table->position++;
+	table->costs[symbol] += (double)duration_ns / trace->symbols[symbol].count;
 	return true;
 }
 
@@ -52,9 +55,9 @@ static void find_costs(struct cost_table *table)
 {
 	const struct trace *trace = table->trace;
 
-	if (trace->calls)
+	if (trace->kind != TRACE_PATHS)
 		require_memory(trace_walk(trace, trace->rule_count - 1, add_duration, table));
-	for (uint32_t symbol = 0; !trace->calls && symbol < trace->symbol_count; symbol++)
+	for (uint32_t symbol = 0; trace->kind == TRACE_PATHS && symbol < trace->symbol_count; symbol++)
 		table->costs[symbol] = trace->symbols[symbol].size;
 	for (uint32_t number = 0; number < trace->rule_count; number++) {
 		const struct trace_rule *rule = &trace->rules[number];
@@ -195,6 +198,25 @@ static json_t *calls_to_json(const struct trace *trace)
 			 on_previous, "conflicts_64_ahead", on_window, "obstacles", obstacles);
 }
 
+static json_t *passes_to_json(const struct trace *trace)
+{
+	json_int_t inside_ns = 0, between_ns = trace->tail_ns, iterations = 0, committed = 0;
+	json_int_t jobs = 0, busy_ns = 0, cost_ns = 0;
+
+	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length; at++) {
+		inside_ns += at->pass.duration_ns;
+		between_ns += at->gap_ns;
+		iterations += at->pass.iterations;
+		committed += at->pass.committed;
+		jobs += at->pass.jobs;
+		busy_ns += at->pass.busy_ns;
+		cost_ns += at->pass.cost_ns;
+	}
+	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "inside_ns", inside_ns, "between_ns",
+			 between_ns, "iterations", iterations, "committed", committed, "jobs", jobs,
+			 "busy_ns", busy_ns, "cost_ns", cost_ns);
+}
+
 json_t *summarise_trace(const struct trace *trace, uint32_t top, uint32_t longest)
 {
 	size_t count = (size_t)trace->symbol_count + trace->rule_count;
@@ -210,8 +232,8 @@ json_t *summarise_trace(const struct trace *trace, uint32_t top, uint32_t longes
 			    trace_kind_name(trace->kind), "program", trace->program, "length",
 			    (json_int_t)trace->length, "symbols", (json_int_t)trace->symbol_count,
 			    "rules", (json_int_t)trace->rule_count, "items",
-			    (json_int_t)trace->item_count, trace->calls ? "calls" : "blocks",
-			    trace->calls ? calls_to_json(trace) : json_integer(blocks), "functions",
+			    (json_int_t)trace->item_count, trace->calls ? "calls" : trace->passes ? "passes" : "blocks",
+			    trace->calls ? calls_to_json(trace) : trace->passes ? passes_to_json(trace) : json_integer(blocks), "functions",
 			    hottest_functions(&table, top), "sub_paths",
 			    hottest_sub_paths(&table, top));
 	require_memory(summary);
@@ -238,6 +260,17 @@ static void print_calls(const json_t *calls, double length)
 		printf("Serial     %.0f calls: %s\n", json_number_value(count), obstacle);
 }
 
+static void print_passes(const json_t *passes)
+{
+	printf("Time       %.3f s in passes, run serially; %.3f s outside them\n",
+	       get_real(passes, "inside_ns") / SECOND, get_real(passes, "between_ns") / SECOND);
+	printf("Ahead      %.0f of %.0f iterations, in %.0f jobs\n", get_real(passes, "committed"),
+	       get_real(passes, "iterations"), get_real(passes, "jobs"));
+	if (get_real(passes, "busy_ns"))
+		printf("Cost       %.1f%% of the jobs' time, to start, check and commit them\n",
+		       100 * get_real(passes, "cost_ns") / get_real(passes, "busy_ns"));
+}
+
 static void print_sub_path(const json_t *sub_path)
 {
 	const char *function = NULL;
@@ -259,23 +292,28 @@ static void print_sub_path(const json_t *sub_path)
 void print_summary(const json_t *summary)
 {
 	const json_t *calls = json_object_get(summary, "calls");
+	const json_t *passes = json_object_get(summary, "passes");
+	const char *measure = calls || passes ? "TIME" : "BLOCKS";
 	size_t index;
 	json_t *row;
 
 	printf("Program    %s\nTrace      %.0f %s, %.0f distinct", get_text(summary, "program"),
-	       get_real(summary, "length"), get_text(summary, "kind"),
+	       get_real(summary, "length"), passes ? "passes" : get_text(summary, "kind"),
 	       get_real(summary, "symbols"));
-	if (!calls)
+	if (!calls && !passes)
 		printf(", through %.0f blocks", get_real(summary, "blocks"));
 	printf("\nGrammar    %.0f rules of %.0f items\n", get_real(summary, "rules"),
 	       get_real(summary, "items"));
 	if (calls)
 		print_calls(calls, get_real(summary, "length"));
-	printf("\n%6s %10s  FUNCTION\n", calls ? "TIME" : "BLOCKS", calls ? "CALLS" : "PATHS");
+	if (passes)
+		print_passes(passes);
+	printf("\n%6s %10s  %s\n", measure, passes ? "PASSES" : calls ? "CALLS" : "PATHS",
+	       passes ? "LOOP" : "FUNCTION");
 	json_array_foreach(json_object_get(summary, "functions"), index, row)
 		printf("%5.1f%% %10.0f  %s\n", 100 * get_real(row, "share"), get_real(row, "count"),
 		       get_text(row, "function"));
-	printf("\n%6s %10s  SUB-PATH\n", calls ? "TIME" : "BLOCKS", "TIMES");
+	printf("\n%6s %10s  SUB-PATH\n", measure, "TIMES");
 	json_array_foreach(json_object_get(summary, "sub_paths"), index, row)
 		print_sub_path(row);
 }

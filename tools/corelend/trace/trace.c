@@ -19,12 +19,13 @@
 #define MOST_LENGTH 1000
 
 static const char usage[] =
-	"Usage: corelend trace record [--paths | --calls] -o FILE -- PROG [ARGUMENT]...\n"
+	"Usage: corelend trace record [--loops | --paths | --calls] -o FILE -- PROG [ARGUMENT]...\n"
 	"       corelend trace summary [--top N] [--length N] [--json] FILE\n"
 	"       corelend trace expand [--json] FILE\n"
 	"\n"
 	"\"record\" runs PROG and saves a compressed trace of what it did. Its input, output,\n"
-	"signals and exit status pass through unchanged. A trace holds paths or calls. To\n"
+	"signals and exit status pass through unchanged. A trace holds loops, paths or calls.\n"
+	"Loops are recorded from an unchanged program, which runs as under \"corelend run\". To\n"
 	"record paths, which are runs of basic blocks without a loop, compile and link PROG with\n"
 	"\n"
 	"    clang -O2 " TRACE_COMPILER_FLAG "\n"
@@ -32,16 +33,17 @@ static const char usage[] =
 	"To record calls, with their durations and conflicts, PROG must use corelend_call().\n"
 	"\n"
 	"\"summary\", or \"show\", lists the hottest functions and sub-paths (repeated sequences)\n"
-	"in a trace. \"expand\" prints every path or call in order.\n"
+	"in a trace. \"expand\" prints every pass, path or call in order.\n"
 	"\n"
 	"  --output FILE  or -o FILE: write the trace to FILE\n"
+	"  --loops        record the passes through loops\n"
 	"  --paths        record paths only\n"
 	"  --calls        record calls only, even if the program was built for paths\n"
 	"  --top N        list this many functions and sub-paths (default: 10)\n"
 	"  --length N     put at most this many paths or calls in a sub-path (default: 8)\n"
 	"  --json         print JSON\n"
 	"\n"
-	"Example: corelend trace record -o run.trace -- ./program input\n";
+	"Example: corelend trace record --loops -o run.trace -- ./program input\n";
 
 enum action {
 	RECORD,
@@ -55,7 +57,7 @@ static const struct {
 	const char *name;
 	const char *options;
 } actions[] = {
-	[RECORD] = { "record", "opc" },
+	[RECORD] = { "record", "opcL" },
 	[SUMMARY] = { "summary", "tlj" },
 	[SHOW] = { "show", "tlj" },
 	[EXPAND] = { "expand", "j" },
@@ -65,7 +67,7 @@ static const struct option options[] = {
 	{ "output", required_argument, NULL, 'o' }, { "paths", no_argument, NULL, 'p' },
 	{ "calls", no_argument, NULL, 'c' },	    { "top", required_argument, NULL, 't' },
 	{ "length", required_argument, NULL, 'l' }, { "json", no_argument, NULL, 'j' },
-	{ "help", no_argument, NULL, 'h' },	    { 0 },
+	{ "loops", no_argument, NULL, 'L' }, { "help", no_argument, NULL, 'h' }, { 0 },
 };
 
 struct request {
@@ -74,7 +76,7 @@ struct request {
 	uint32_t wanted;
 	uint32_t top;
 	uint32_t length;
-	bool as_json;
+	bool wants_loops, as_json;
 };
 
 static bool parse_action(const char *word, enum action *action)
@@ -108,6 +110,9 @@ static bool handle_option(void *context, int option, const char *name, char *tex
 	case 'o':
 		request->output = text;
 		break;
+	case 'L':
+		request->wants_loops = true;
+		break;
 	case 'j':
 		request->as_json = true;
 		break;
@@ -135,6 +140,10 @@ static int record(const struct request *request, char **command)
 			"no program to record: give one, as in corelend trace record -o FILE -- PROG");
 	else if (request->wanted == (SUBJECT_PATHS | SUBJECT_CALLS))
 		complain("a trace holds paths or calls, not both: give --paths or --calls");
+	else if (request->wants_loops && request->wanted)
+		complain("a trace of loops holds no paths or calls: give only one of those options");
+	else if (request->wants_loops)
+		return record_loops(request->output, command);
 	else
 		return record_trace(request->output,
 				    request->wanted ?: SUBJECT_PATHS | SUBJECT_CALLS, command);

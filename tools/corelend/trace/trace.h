@@ -15,6 +15,13 @@
  */
 int record_trace(const char *name, uint32_t wanted, char **command);
 
+/* The same for the passes through its loops. */
+int record_loops(const char *name, char **command);
+
+/* The run lasted between those times. Returns NULL if its report has no passes. */
+struct trace *trace_of_report(const json_t *report, const char *program, uint64_t began_ns,
+			      uint64_t ended_ns);
+
 /* Returns NULL after complaining. */
 struct trace *load_trace(const char *path);
 
