@@ -75,5 +75,6 @@ void worker_main(void)
 	    !map_at(address, sizeof(worker->shared), MAP_SHARED | MAP_FIXED, STDIN_FILENO))
 		fail();
 	worker = (struct worker *)address;
+	SYSCALL(madvise, worker->before, sizeof(worker->before), MADV_HUGEPAGE);
 	arch_switch_stack(worker->stack + sizeof(worker->stack), set_up);
 }

@@ -163,7 +163,7 @@ bool pages_begin_job(void)
 		*find_bucket(block->base) = ++kept;
 	}
 	worker->block_count = kept;
-	worker->written_pages = 0;
+	worker->shared.answer.written_pages = 0;
 	worker->mappings.count = 0;
 	for (size_t index = 0; index < start->image_count; index++)
 		if (!place_image(start->addresses[index], start->images[index]))
@@ -298,14 +298,14 @@ static bool open_for_writing(struct block *block, const struct mapping *mapping,
 	if (!mapping->has_file)
 		pages = choose_pages(block, mapping, index, PAGE_WRITABLE, PAGE_OPEN);
 	if ((keeps_before &&
-	     worker->written_pages + pages.end - pages.start > CORELEND_LOOP_WRITTEN_PAGES) ||
+	     worker->shared.answer.written_pages + pages.end - pages.start > CORELEND_LOOP_WRITTEN_PAGES) ||
 	    !protect(block, pages.start, pages.end, PROT_READ | PROT_WRITE))
 		return false;
 	for (index = pages.start; index < pages.end; index++) {
 		block->flags[index] |= pages.flags;
 		if (!keeps_before)
 			continue;
-		block->before[index] = worker->written_pages++;
+		block->before[index] = worker->shared.answer.written_pages++;
 		copy_bytes(&worker->before[block->before[index]],
 			   (void *)block_address(block, index), PAGE_BYTES);
 	}

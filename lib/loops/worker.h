@@ -62,11 +62,10 @@ struct block {
  * @dead: the two parts of the stack that were not in use at the snapshot
  * @block_count: how many of @blocks are in use
  * @cached_pages: how many pages are mapped
- * @written_pages: how many of @before are in use
  * @buckets: an open hash table; each is one more than an index into @blocks, or 0
  * @blocks: in no order
  * @mappings: the program's
- * @before: written pages as they were at the snapshot
+ * @before: written pages as they were at the snapshot; the answer has their number
  * @compared: scratch
  * @signal_stack: for the handler
  * @stack: for setting up
@@ -76,7 +75,7 @@ struct worker {
 	uint32_t number;
 	uint64_t snapshot_ns;
 	struct address_range dead[2];
-	size_t block_count, cached_pages, written_pages;
+	size_t block_count, cached_pages;
 	uint16_t buckets[4 * MOST_BLOCKS];
 	struct block blocks[MOST_BLOCKS];
 	struct mappings mappings;

@@ -14,9 +14,9 @@
 /* A job that has ended by itself answers at once. One that is still fetching pages may not. */
 #define ANSWER_TIME (150 * MICROSECOND)
 
-/* To check and commit a written page, with a margin. A few are the stack's. */
+/* To check and commit a written page, with a margin. A few are the stack's, or opened ahead. */
 #define PAGE_COST (10 * MICROSECOND)
-#define FEW_PAGES 8
+#define FEW_PAGES 48
 
 /* Less than this is compared sooner than it is looked up. */
 #define LEAST_PROTECTED_BYTES (512 * 1024UL)
@@ -83,13 +83,16 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 		start_afresh();
 }
 
-/* As with a loop that only fills memory. The iteration at which the worker stopped counts too. */
-static bool costs_more_than_it_saves(const struct worker *worker)
+/* As with a loop that only fills memory. It is then given up. */
+static bool costs_more_than(const struct worker *worker, double worth_ns)
 {
-	uint64_t pages = worker->shared->answer.change_bytes / PAGE_BYTES;
+	uint64_t pages = __atomic_load_n(&worker->shared->answer.written_pages, __ATOMIC_RELAXED);
 
-	return !is_eager() && pages > FEW_PAGES &&
-	       pages * PAGE_COST > (count_iterations(worker) + 1) * rounds.level->iteration_ns;
+	if (is_eager() || pages <= FEW_PAGES || pages * PAGE_COST <= worth_ns)
+		return false;
+	rounds.level->record.outcome = LOOP_COSTLY;
+	rounds.level->failures = MOST_FAILURES;
+	return true;
 }
 
 /* Names a register in which the job's snapshot differs from the parked program, or returns NULL. */
@@ -113,7 +116,7 @@ bool check_job(struct worker *worker)
 	bool trusts = worker->protections == protections;
 
 	if (observation(0)->hits != worker->shared->job.snapshot_hits ||
-	    (checks && !hold_program())) {
+	    (checks && (costs_more_than(worker, rounds.stretch_ns) || !hold_program()))) {
 		worker_cancel(worker);
 		return false;
 	}
@@ -133,12 +136,11 @@ bool check_job(struct worker *worker)
 		note_failure(worker, is_answered && (has_snapshot || answer->ending), reg);
 		return false;
 	}
+	/* The iteration at which the worker stopped counts too. */
+	if (costs_more_than(worker, (count_iterations(worker) + 1) * rounds.level->iteration_ns))
+		return false;
 	/* A signal for the process may have woken another thread during the check. */
-	if (!costs_more_than_it_saves(worker))
-		return !rounds.process.has_threads || is_alone();
-	rounds.level->record.outcome = LOOP_COSTLY;
-	rounds.level->failures = MOST_FAILURES;
-	return false;
+	return !rounds.process.has_threads || is_alone();
 }
 
 bool protect_inputs(struct worker *worker)

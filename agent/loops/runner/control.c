@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -237,6 +238,12 @@ long control_call(enum corelend_loop_verb verb, const long arguments[7])
 	return take_step(verb, arguments) ? runner.control.result : -ETIME;
 }
 
+static bool advise_staging(int advice)
+{
+	return control_call(CORELEND_LOOP_CALL,
+			    (long[7]){ SYS_madvise, staging, STAGING_BYTES, advice }) != -ETIME;
+}
+
 /* Not where the kernel would put it: the program may have freed that range to map it again. */
 static bool map_staging(void)
 {
@@ -249,8 +256,21 @@ static bool map_staging(void)
 				    -1 }) != address)
 		return false;
 	staging = address;
-	return control_call(CORELEND_LOOP_CALL, (long[7]){ SYS_madvise, address, STAGING_BYTES,
-							   MADV_DONTFORK }) != -ETIME;
+	return advise_staging(MADV_DONTFORK) && advise_staging(MADV_HUGEPAGE);
+}
+
+/*
+ * Several times as fast as write_memory(). A process that has called exec meanwhile, or has taken
+ * the PID, has nothing at that random address.
+ */
+static bool write_staging(const struct corelend_loop_worker *job, size_t change_bytes)
+{
+	const struct iovec parts[] = { { (void *)&job->commit, sizeof(job->commit) },
+				       { (void *)job->changes, change_bytes } };
+	const struct iovec whole = { (void *)staging, sizeof(job->commit) + change_bytes };
+
+	return process_vm_writev(runner.pid, parts, ARRAY_SIZE(parts), &whole, 1, 0) ==
+	       (ssize_t)whole.iov_len;
 }
 
 bool control_commit(struct corelend_loop_worker *job, int slot,
@@ -273,8 +293,7 @@ bool control_commit(struct corelend_loop_worker *job, int slot,
 	if (bytes > sizeof(job->changes) - sizeof(last) || (!staging && !map_staging()))
 		return false;
 	memcpy(job->changes + bytes, &last, sizeof(last));
-	return write_memory(staging, &job->commit, sizeof(job->commit)) &&
-	       write_memory(staging + sizeof(job->commit), job->changes, bytes + sizeof(last)) &&
+	return write_staging(job, bytes + sizeof(last)) &&
 	       send_command(CORELEND_LOOP_COMMIT, (long[7]){ staging }) &&
 	       await_word(&runner.control.commits, last.commits, STEP_TIMEOUT);
 }

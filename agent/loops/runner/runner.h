@@ -33,7 +33,7 @@
  * @control: a copy of the program's control block, as last read
  * @pid: the program
  * @pidfd: the same
- * @memory: its /proc/PID/mem. Every write goes through this, which an exec cuts off
+ * @memory: its /proc/PID/mem. An exec cuts off the writes that go through this
  * @page: shared with the agent
  * @program: its code
  * @code: the address of its corelend_loop_code

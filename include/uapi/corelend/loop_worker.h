@@ -108,6 +108,7 @@ enum corelend_loop_conflict_kind {
  * @ending: an enum corelend_loop_ending
  * @system_call: the number of the one at which it ended
  * @has_snapshot: it got that far; the runner clears this, and may read it and @snapshot at any time
+ * @written_pages: since then; the same
  * @is_valid: the pages were checked, and all were equal
  * @hits: the counter at its end
  * @busy_ns: how long it ran after the snapshot
@@ -124,7 +125,9 @@ enum corelend_loop_conflict_kind {
 struct corelend_loop_answer {
 	__u32 ending;
 	__u32 system_call;
-	bool has_snapshot, is_valid;
+	bool has_snapshot;
+	__u32 written_pages;
+	bool is_valid;
 	__u64 hits;
 	__u64 busy_ns;
 	__u32 conflict_count;
