@@ -30,8 +30,9 @@ $(TRACER): $(call objects,$(TRACER_SOURCES)) $(COMMON_ARCHIVE)
 	$(link)
 
 RUNNER := $(BUILD)/lib/corelend/corelend-loops
+RUNNER_SOURCES := $(wildcard agent/loops/runner/*.c) $(LOOP_CODE_SOURCES)
 PRODUCTS += $(RUNNER)
 
 $(RUNNER): private PART_LIBS = $(LOOP_CODE_LIBS) $(COMMON_LIBS)
-$(RUNNER): $(call objects,$(wildcard agent/loops/runner/*.c) $(LOOP_CODE_SOURCES)) $(COMMON_ARCHIVE)
+$(RUNNER): $(call objects,$(RUNNER_SOURCES)) $(COMMON_ARCHIVE)
 	$(link)

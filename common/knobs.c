@@ -281,7 +281,8 @@ bool knobs_parse_column(const char *column, struct corelend_knobs *knobs, char *
 bool settings_valid(const struct corelend_settings *settings)
 {
 	if (settings->fixed >> CORELEND_KNOB_COUNT ||
-	    settings->flags & ~(CORELEND_RUN_DRY | CORELEND_RUN_AUTO_PLACEMENT | CORELEND_RUN_PASSES))
+	    settings->flags &
+		    ~(CORELEND_RUN_DRY | CORELEND_RUN_AUTO_PLACEMENT | CORELEND_RUN_PASSES))
 		return false;
 	for (size_t index = 0; index < ARRAY_SIZE(settings->knobs.reserved); index++)
 		if (settings->knobs.reserved[index])

@@ -297,8 +297,8 @@ static bool open_for_writing(struct block *block, const struct mapping *mapping,
 
 	if (!mapping->has_file)
 		pages = choose_pages(block, mapping, index, PAGE_WRITABLE, PAGE_OPEN);
-	if ((keeps_before &&
-	     worker->shared.answer.written_pages + pages.end - pages.start > CORELEND_LOOP_WRITTEN_PAGES) ||
+	if ((keeps_before && worker->shared.answer.written_pages + pages.end - pages.start >
+				     CORELEND_LOOP_WRITTEN_PAGES) ||
 	    !protect(block, pages.start, pages.end, PROT_READ | PROT_WRITE))
 		return false;
 	for (index = pages.start; index < pages.end; index++) {

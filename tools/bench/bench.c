@@ -116,6 +116,8 @@ static const struct section {
 	{ "transactions", bench_transactions, USUAL_ROUNDS },
 	{ "handoffs", bench_handoffs, HANDOFF_ROUNDS },
 	{ "loops", bench_loops, USUAL_ROUNDS },
+	{ "rules", bench_rules, USUAL_ROUNDS },
+	{ "scaling", bench_scaling, USUAL_ROUNDS },
 	{ "speculation", bench_speculation, USUAL_ROUNDS },
 	{ "traces", bench_traces, USUAL_ROUNDS },
 	{ "paper", bench_paper, USUAL_ROUNDS },

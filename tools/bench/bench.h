@@ -46,6 +46,8 @@ void bench_prediction(const struct bench_options *options);
 void bench_choice(const struct bench_options *options);
 void bench_speculation(const struct bench_options *options);
 void bench_loops(const struct bench_options *options);
+void bench_rules(const struct bench_options *options);
+void bench_scaling(const struct bench_options *options);
 void bench_transactions(const struct bench_options *options);
 void bench_handoffs(const struct bench_options *options);
 void bench_settling(const struct bench_options *options);

@@ -54,7 +54,13 @@ $(BUILD)/bench/sweeps: $(call objects,tools/bench/sweeps.c)
 $(BUILD)/bench/openmp-job: tools/bench/openmp-job
 	$(Q)install -D $< $@
 
-bench: loop-jobs
+FIXED_RULE := $(BUILD)/bench/fixed-rule
+$(FIXED_RULE): private PART_LIBS = $(LOOP_CODE_LIBS) $(COMMON_LIBS)
+$(FIXED_RULE): $(call objects,$(RUNNER_SOURCES) tools/bench/fixed_rule.c) $(COMMON_ARCHIVE)
+	$(call link,-Xlinker --wrap=loop_choose -Xlinker --wrap=loop_prefers)
+TEST_NEEDS += $(FIXED_RULE)
+
+bench: loop-jobs $(FIXED_RULE)
 $(BUILD)/bench/bench: $(call objects,tools/bench/loops.c)
 
 bench: pool-jobs

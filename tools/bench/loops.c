@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Unmodified serial programs on two cores: a first run with an empty store, and a second run. */
+/* Unmodified serial programs: their speed on two cores, the learner's part in it, and job costs. */
+#include <err.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "common/units.h"
 #include "tools/bench/bench.h"
@@ -11,6 +13,13 @@
 #define FIRST_MEAN_TARGET 1.65
 #define SECOND_MEAN_TARGET 1.8
 #define NO_HARM 0.97
+#define LEARNER_TARGET 1.1
+#define JOB_COST_TARGET 3
+#define SIXTEEN_CORES_TARGET 11
+
+/* For tools/bench/fixed_rule.c. */
+static const char *const rules[] = { "outer 2",	  "outer 8", "outer 32",
+				     "outer 128", "inner 2", "inner 32" };
 
 /* SECOND_RUN is last, since it has to follow FIRST_RUN. The others take turns. */
 enum way {
@@ -28,19 +37,24 @@ enum way {
  * @command: how to run it; its output is compared
  * @least: the target for its speed-up, in both runs
  * @is_kernel: it counts in the means, and has builds with OpenMP and -ftree-parallelize-loops
+ * @plain: the command to compare it with, if that is another
  * @prepare: a command that makes its input, or NULL
  */
 static const struct row {
 	const char *title, *command;
 	double least;
 	bool is_kernel;
-	const char *prepare;
+	const char *plain, *prepare;
 } rows[] = {
 	{ "matrix: a textbook product", STOCK "matrix", 1.6, .is_kernel = true },
 	{ "render: a path tracer", STOCK "render", NO_HARM, .is_kernel = true },
 	{ "orbits: an ephemeris", STOCK "orbits", NO_HARM, .is_kernel = true },
 	{ "dgemm in Debian's reference BLAS", STOCK "dgemm", .least = 1.5 },
 	{ "cdist in Debian's scipy", PYTHON "distances.py", .least = 1.5 },
+	{ "rows: a product, 1 row a call", "rows 1", 1.6, .plain = "rows-plain 1" },
+	{ "rows: 4 a call", "rows 4", 1.6, .plain = "rows-plain 4" },
+	{ "rows: 20 a call", "rows 20", 1.6, .plain = "rows-plain 20" },
+	{ "rows: 50 a call", "rows 50", 1.6, .plain = "rows-plain 50" },
 	{ "relax: a stencil in place", STOCK "relax", .least = NO_HARM },
 	{ "walk: a shared generator", STOCK "walk", .least = NO_HARM },
 	{ "xz", "xz -T1 -c part", NO_HARM,
@@ -54,7 +68,7 @@ static const struct row {
 
 static void measure_row(const struct row *row, struct contender ways[WAYS], size_t rounds)
 {
-	ways[PLAIN] = contender("%s >plain", row->command);
+	ways[PLAIN] = contender("%s >plain", row->plain ?: row->command);
 	ways[FIRST_RUN] = contender("echo \"$XDG_STATE_HOME\" >store; corelend run -- %s >first",
 				    row->command);
 	ways[SECOND_RUN] = contender("read -r XDG_STATE_HOME <store; corelend run -- %s >second",
@@ -114,4 +128,98 @@ static void bench_rows(const struct bench_options *options)
 void bench_loops(const struct bench_options *options)
 {
 	with_two_cpus(bench_rows, options);
+}
+
+/* Each gets a copy of the build whose runner follows it. */
+static void install_rules(void)
+{
+	for (size_t rule = 0; rule < ARRAY_SIZE(rules); rule++)
+		shell("mkdir rule%zu && cd rule%zu && cp -a \"$BUILD\"/bin \"$BUILD\"/lib . && cd lib/corelend"
+		      " && cp \"$BUILD\"/bench/fixed-rule corelend-loops && echo %s >rule",
+		      rule, rule, rules[rule]);
+}
+
+static void compare_rules(const struct bench_options *options)
+{
+	double products[ARRAY_SIZE(rules)], least = INFINITY;
+	unsigned int count = 0;
+
+	install_rules();
+	for (size_t rule = 0; rule < ARRAY_SIZE(rules); rule++)
+		products[rule] = 1;
+	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		struct contender ways[1 + ARRAY_SIZE(rules)];
+
+		if (!is_selected(options, row->title))
+			continue;
+		if (row->prepare)
+			shell("%s && sync -f .", row->prepare);
+		ways[0] = contender("corelend run -- %s", row->command);
+		for (size_t rule = 0; rule < ARRAY_SIZE(rules); rule++)
+			ways[1 + rule] = contender("rule%zu/bin/corelend run -- %s", rule,
+						   row->command);
+		measure(ways, ARRAY_SIZE(ways), METRIC_WALL_TIME, options->rounds);
+		for (size_t rule = 0; rule < ARRAY_SIZE(rules); rule++)
+			products[rule] *= speed_ratio(&ways[0], &ways[1 + rule]).value;
+		count++;
+	}
+	for (size_t rule = 0; count && rule < ARRAY_SIZE(rules); rule++) {
+		printf("%-6s The learner against \"%s ms\": %.3fx\n", "", rules[rule],
+		       pow(products[rule], 1.0 / count));
+		least = fmin(least, products[rule]);
+	}
+	if (count)
+		mean_target("The learner against the best single rule", least, count,
+			    LEARNER_TARGET);
+}
+
+void bench_rules(const struct bench_options *options)
+{
+	with_two_cpus(compare_rules, options);
+}
+
+static json_t *read_json(const char *command)
+{
+	shell("%s >report.json", command);
+	return load_report();
+}
+
+static void scale_kernels(const struct bench_options *options)
+{
+	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		double costs[MOST_ROUNDS], speedups[MOST_ROUNDS], seconds[MOST_ROUNDS], figure;
+
+		if (!row->is_kernel || !is_selected(options, row->title))
+			continue;
+		for (size_t round = 0; round < options->rounds; round++) {
+			double cost_ns, busy_ns;
+			json_t *report;
+
+			forget_everything();
+			shell("corelend trace record --loops -o trace -- %s-long", row->command);
+			report = read_json("corelend trace summary --json trace");
+			if (json_unpack(report, "{s:{s:F, s:F}}", "passes", "cost_ns", &cost_ns,
+					"busy_ns", &busy_ns))
+				errx(EXIT_FAILURE, "the summary has no costs");
+			costs[round] = 100 * cost_ns / busy_ns;
+			json_decref(report);
+			report = read_json("corelend sim --json --cpus 16 trace");
+			speedups[round] = json_number_value(json_object_get(report, "speedup"));
+			seconds[round] =
+				json_number_value(json_object_get(report, "serial_seconds"));
+			json_decref(report);
+		}
+		figure = median(costs, options->rounds);
+		target(passing_text("%s, %.1f s: the program's time for a job", row->title,
+				    median(seconds, options->rounds)),
+		       passing_text("%.1f%%", figure), figure, AT_MOST, JOB_COST_TARGET, "%");
+		figure = median(speedups, options->rounds);
+		target("  simulated on 16 cores", passing_text("%.1fx", figure), figure, AT_LEAST,
+		       SIXTEEN_CORES_TARGET, "x");
+	}
+}
+
+void bench_scaling(const struct bench_options *options)
+{
+	with_two_cpus(scale_kernels, options);
 }

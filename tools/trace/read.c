@@ -216,7 +216,8 @@ static void take_trace(struct reader *reader, struct trace *trace, uint32_t vers
 {
 	trace->kind = take_count(reader);
 	if (!trace->kind || trace->kind > TRACE_LOOPS || trace_version_of(trace->kind) != version)
-		fail(reader, version == 1 ? "it is of neither paths nor calls" : "it is not of loops");
+		fail(reader,
+		     version == 1 ? "it is of neither paths nor calls" : "it is not of loops");
 	trace->program = take_text(reader);
 	trace->length = take_number(reader, UINT32_MAX);
 	take_functions(reader, trace);
@@ -253,7 +254,8 @@ static bool take_header(const void *bytes, size_t size, struct trace_header *hea
 	if (header->version && header->version <= TRACE_VERSION)
 		return true;
 	snprintf(error, TRACE_ERROR_SIZE,
-		 "the trace has format version %" PRIu32 ", and this corelend reads versions 1 to %d: %s",
+		 "the trace has format version %" PRIu32
+		 ", and this corelend reads versions 1 to %d: %s",
 		 header->version, TRACE_VERSION,
 		 header->version > TRACE_VERSION ? "use a newer corelend" : "it is corrupt");
 	return false;

@@ -75,7 +75,8 @@ static void put_calls(FILE *stream, const struct trace *trace)
 static void put_passes(FILE *stream, const struct trace *trace)
 {
 	put_number(stream, trace->tail_ns);
-	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length; at++) {
+	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length;
+	     at++) {
 		put_number(stream, at->gap_ns);
 		LOOP_PASS_FIELDS(PUT_FIELD)
 	}

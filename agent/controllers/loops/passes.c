@@ -38,8 +38,8 @@ void passes_report(const struct kept_passes *kept, json_t *speculation)
 
 	for (size_t index = 0; index < kept->count; index++) {
 		const struct loop_event *event = &kept->events[index];
-		json_t *numbers =
-			json_pack("[II]", (json_int_t)event->key, (json_int_t)event->began_ns);
+		json_t *numbers = json_pack("[II]", (json_int_t)event->key,
+					    (json_int_t)event->began_ns);
 
 		LOOP_PASS_FIELDS(ADD_FIELD)
 		json_array_append_new(passes, numbers);

@@ -161,7 +161,8 @@ enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64
 			return ARRIVAL_PARKED;
 		/* Iterations can grow longer, as in a triangular nest. */
 		if (seen && hits > seen && is_counted)
-			iteration_ns += ((double)(now_ns - moved_ns) / (hits - seen) - iteration_ns) / 4;
+			iteration_ns +=
+				((double)(now_ns - moved_ns) / (hits - seen) - iteration_ns) / 4;
 		if (hits != seen)
 			moved_ns = now_ns;
 		seen = hits;

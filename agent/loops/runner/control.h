@@ -27,7 +27,8 @@ enum arrival {
  * The program may stand still for @grace_ns longer than usual, as when it has been preempted. If it
  * @is_counted, the loop is known to last until @limit, however late that comes.
  */
-enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns, bool is_counted);
+enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns,
+			   bool is_counted);
 
 /* These are for a parked program. They fail if it has stopped waiting. */
 bool control_block(void);

@@ -472,7 +472,8 @@ void levels_run(void)
 					  SHORTEST_REST);
 		owed_ns = settle_allowance(saved_ns);
 		if (saved_ns <= 0 && !is_eager())
-			owed_ns = MAX(owed_ns, REST_PER_CPU_TIME * saturating_delta(FREE_CPU_TIME, cpu_ns));
+			owed_ns = MAX(owed_ns,
+				      REST_PER_CPU_TIME * saturating_delta(FREE_CPU_TIME, cpu_ns));
 		rest_ns = MAX(rest_ns, owed_ns);
 		if (!rest_ns)
 			continue;

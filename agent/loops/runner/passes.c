@@ -49,8 +49,7 @@ void passes_end(void)
 void passes_begin(uint64_t hits)
 {
 	passes_end();
-	event = (struct loop_event){ .key = rounds.level->loop->key,
-				     .began_ns = monotonic_ns() };
+	event = (struct loop_event){ .key = rounds.level->loop->key, .began_ns = monotonic_ns() };
 	began_hits = hits;
 	began_saved_ns = runner.page->saved_ns;
 	runner.page->pass_count++;

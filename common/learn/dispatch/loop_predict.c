@@ -15,8 +15,8 @@
 static double estimate_confidence(const struct loop_outlook *outlook, uint64_t stretch)
 {
 	const struct pass_forecast *forecast = &outlook->forecast;
-	double by_age =
-		outlook->elapsed_ns / (outlook->elapsed_ns + stretch * outlook->iteration_ns);
+	double by_age = outlook->elapsed_ns /
+			(outlook->elapsed_ns + stretch * outlook->iteration_ns);
 
 	if (outlook->left != INT64_MAX)
 		return 1;
@@ -31,8 +31,9 @@ static struct loop_prediction divide(const struct loop_outlook *outlook, uint64_
 {
 	double least_ns = 0.5 * MIN(outlook->longest_job_ns, LOOP_SHORTEST_JOB);
 	double least = fmax(TRIAL_WARMUPS * outlook->warmup, least_ns / outlook->iteration_ns);
-	double wanted = fmax(ceil(job_ns / outlook->iteration_ns),
-			     outlook->warmup * (outlook->is_steady ? STEADY_WARMUPS : TRIAL_WARMUPS));
+	double wanted =
+		fmax(ceil(job_ns / outlook->iteration_ns),
+		     outlook->warmup * (outlook->is_steady ? STEADY_WARMUPS : TRIAL_WARMUPS));
 
 	for (; workers; workers--) {
 		/* So that the program and the workers reach the end together. */
@@ -54,7 +55,8 @@ static struct loop_prediction divide(const struct loop_outlook *outlook, uint64_
 void loop_predict(const struct loop_outlook *outlook,
 		  struct loop_prediction predictions[LOOP_OPTIONS])
 {
-	const unsigned int workers[LOOP_SPLITS] = { outlook->workers, (outlook->workers + 1) / 2, 1 };
+	const unsigned int workers[LOOP_SPLITS] = { outlook->workers, (outlook->workers + 1) / 2,
+						    1 };
 
 	for (unsigned int option = 0; option < LOOP_OPTIONS; option++) {
 		uint64_t job_ns = MIN(loop_option_ns(option), outlook->longest_job_ns);

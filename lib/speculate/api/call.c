@@ -17,7 +17,8 @@
 static __thread struct frame *innermost;
 
 /* See CORELEND_LOOP_MARKER in <corelend/loop_worker.h>. */
-__attribute__((visibility("protected"), aligned(PAGE_BYTES))) volatile bool corelend_client_marker[PAGE_BYTES];
+__attribute__((visibility("protected"),
+	       aligned(PAGE_BYTES))) volatile bool corelend_client_marker[PAGE_BYTES];
 
 /* In glibc's ABI, though no longer in its headers. */
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routine)(void *),

@@ -129,9 +129,9 @@ uint32_t forecast_next(struct forecast *forecast, const struct predictor *predic
 	struct call_site *site;
 
 	if (forecast->period)
-		symbol =
-			&memory->symbols[memory->history[memory->sequence.grammar.length - forecast->period +
-							 forecast->distance % forecast->period]];
+		symbol = &memory->symbols[memory->history[memory->sequence.grammar.length -
+							  forecast->period +
+							  forecast->distance % forecast->period]];
 	site = &forecast->sites[symbol->site];
 	if (!(forecast->visited & 1U << symbol->site))
 		*site = predictor->sites[symbol->site];

@@ -206,7 +206,7 @@ test_bad_files_get_a_clear_error() {
 	corelend trace record -o trace -- paths work 100
 	head -c -5 trace >short
 	cat trace trace >double
-	{ head -c 8 trace && printf '\2' && tail -c +10 trace; } >newer
+	{ head -c 8 trace && printf '\3' && tail -c +10 trace; } >newer
 	{ head -c -1 trace && printf '\177'; } >changed
 	touch empty
 	while read -r file message; do
@@ -218,7 +218,7 @@ test_bad_files_get_a_clear_error() {
 		short truncated: its last 5 bytes
 		double corrupt
 		changed checksum
-		newer version 2.*newer corelend
+		newer version 3.*newer corelend
 		empty empty
 		/bin/sh not a corelend trace
 		/dev/zero not a corelend trace

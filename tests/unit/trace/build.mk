@@ -14,9 +14,10 @@ $(BUILD)/fuzz/trace: $(TRACE_FUZZ_SOURCES) $(wildcard tools/trace/*.h)
 		$(UNIT_LIBS_trace) -lm
 
 .PHONY: fuzz-trace
-fuzz-trace: $(BUILD)/fuzz/trace $(COMMAND) $(RECORDER) $(OBSERVER) \
-		$(addprefix $(BUILD)/tests/trace/,paths calls)
+fuzz-trace: $(BUILD)/fuzz/trace \
+		$(addprefix $(BUILD)/tests/trace/,paths calls) $(PRODUCTS) $(BUILD)/workloads/loops/render
 	$(Q)mkdir -p $<-corpus
 	$(Q)$(COMMAND) trace record -o $<-corpus/paths -- $(BUILD)/tests/trace/paths work 3
 	$(Q)$(COMMAND) trace record -o $<-corpus/calls -- $(BUILD)/tests/trace/calls chain 9
+	$(Q)$(COMMAND) trace record --loops -o $<-corpus/loops -- $(BUILD)/workloads/loops/render
 	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -artifact_prefix=$(<D)/ $<-corpus

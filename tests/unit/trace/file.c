@@ -43,14 +43,30 @@ static struct trace_call *random_calls(struct seed *seed, uint32_t length)
 	return calls;
 }
 
+#define DRAW_FIELD(member) trace->passes[index].pass.member = 1ULL << below(seed, 40);
+
+static void turn_into_loops(struct trace *trace, struct seed *seed)
+{
+	trace->kind = TRACE_LOOPS;
+	trace->block_count = 0;
+	trace->passes = allocate(trace->length, sizeof(*trace->passes));
+	for (uint32_t index = 0; index < trace->length; index++) {
+		trace->passes[index].gap_ns = below(seed, 1000);
+		LOOP_PASS_FIELDS(DRAW_FIELD)
+	}
+}
+
 static uint8_t *random_file(unsigned int number, uint32_t length, size_t *size)
 {
 	struct seed seed = seeded(number);
 	uint32_t *sequence = random_sequence(&seed, length, 5);
 	struct trace_call *calls = number % 2 ? random_calls(&seed, length) : NULL;
 	struct trace *trace = trace_of_sequence(sequence, length, calls);
-	uint8_t *file = trace_encode(trace, size);
+	uint8_t *file;
 
+	if (number % 4 == 2)
+		turn_into_loops(trace, &seed);
+	file = trace_encode(trace, size);
 	trace_free(trace);
 	free(calls);
 	free(sequence);
@@ -143,6 +159,29 @@ static void version_1_stays_readable(void **unused)
 	assert_string_equal(trace->functions[0].name, "f");
 	free(sequence);
 	trace_free(trace);
+}
+
+/* One pass through a loop in f, in the same way. */
+static void version_2_stays_readable(void **unused)
+{
+	char file[] = "\211CLTRACE\2\0\0\0............"
+		      "\3\1p\1\1\1f"
+		      "\1\0\7\0"
+		      "\1\1\1\0"
+		      "\40\41\1\2\3\4\5\6\7\10\11\12\13";
+	const struct trace_pass expected = { 33, { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 } };
+	char error[TRACE_ERROR_SIZE];
+	struct trace *trace;
+
+	trace_seal(file, sizeof(file) - 1);
+	assert_int_equal(file[8], 2);
+	trace = trace_decode(file, sizeof(file) - 1, error);
+	assert_non_null(trace);
+	assert_int_equal(trace->tail_ns, 32);
+	assert_memory_equal(trace->passes, &expected, sizeof(expected));
+	trace_free(trace);
+	file[8] = 1;
+	assert_refused(file, sizeof(file) - 1, "neither paths nor calls");
 }
 
 static void every_truncation_and_flipped_bit_is_refused(void **unused)
@@ -353,6 +392,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_file_expands_to_what_was_recorded),
 		cmocka_unit_test(version_1_stays_readable),
+		cmocka_unit_test(version_2_stays_readable),
 		cmocka_unit_test(every_truncation_and_flipped_bit_is_refused),
 		cmocka_unit_test(impossible_grammars_are_refused),
 		cmocka_unit_test(the_longest_trace_is_summarised_without_expanding),

@@ -36,7 +36,8 @@ bool loop_summary_applies(const json_t *client)
 	return !(get_integer(speculation, "calls") ||
 		 get_integer(json_object_get(client, "openmp"), "regions")) ||
 	       (get_real(json_array_get(loops_of(client), 0), "saved_ms") >
-		get_real(speculation, "saved_ms") / 2 && summary_gain(client) > 1);
+			get_real(speculation, "saved_ms") / 2 &&
+		summary_gain(client) > 1);
 }
 
 long long loop_summary_iterations(const json_t *client)

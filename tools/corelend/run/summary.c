@@ -95,7 +95,8 @@ static void print_root_cause(const char *name, const json_t *speculation, FILE *
 static void print_speculation(const json_t *client, FILE *stream)
 {
 	const json_t *speculation = json_object_get(client, "speculation");
-	long long committed = get_integer(speculation, "committed") - loop_summary_iterations(client);
+	long long committed = get_integer(speculation, "committed") -
+			      loop_summary_iterations(client);
 	double saved_ms = get_real(speculation, "saved_ms");
 	const char *name = get_text(client, "name");
 
@@ -209,8 +210,8 @@ static bool has_only_unused_pools(const json_t *report, const json_t *client)
 
 	if (get_integer(json_object_get(client, "openmp"), "regions") ||
 	    get_integer(json_object_get(client, "speculation"), "calls") ||
-	    get_integer(json_object_get(client, "tm"), "commits") || get_integer(client, "progress") ||
-	    loop_summary_applies(client))
+	    get_integer(json_object_get(client, "tm"), "commits") ||
+	    get_integer(client, "progress") || loop_summary_applies(client))
 		return false;
 	json_array_foreach(json_object_get(report, "pools"), index, pool)
 		if (get_integer(pool, "pid") == get_integer(client, "pid"))

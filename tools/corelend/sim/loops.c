@@ -89,8 +89,9 @@ static bool is_usable(const struct sim_request *request)
 	}
 	for (size_t index = 0; request->names_policies && index < request->policy_count; index++) {
 		if (!applies(request->policies[index])) {
-			complain("the policy '%s' does not apply to %s, which is a trace of loops: choose learner, never or oracle",
-				 policy_names[request->policies[index]], request->path);
+			complain(
+				"the policy '%s' does not apply to %s, which is a trace of loops: choose learner, never or oracle",
+				policy_names[request->policies[index]], request->path);
 			return false;
 		}
 	}

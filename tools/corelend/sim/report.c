@@ -71,8 +71,7 @@ static void print_heading(const json_t *report)
 	printf("%s: %.0f %s\nSimulated on %g processors with %g%% other load",
 	       get_text(report, "program"), get_real_or_nan(report, "length"),
 	       is_of_loops(report) ? "passes through loops" : get_text(report, "kind"),
-	       get_real_or_nan(report, "cpus"),
-	       100 * get_real_or_nan(report, "load"));
+	       get_real_or_nan(report, "cpus"), 100 * get_real_or_nan(report, "load"));
 	if (get_real_or_nan(report, "seeds") > 1)
 		printf("; means of %g seeds, with 95%% intervals",
 		       get_real_or_nan(report, "seeds"));
@@ -143,8 +142,7 @@ static void print_panel(const json_t *report, const char *key, const char *title
 {
 	struct chart_panel panel = chart_pair_panel(stdout, side);
 	const json_t *results = json_object_get(report, "policies"), *result;
-	double episodes = is_timed(report) ? SIM_CURVE_RUNS :
-						get_real_or_nan(report, "episodes");
+	double episodes = is_timed(report) ? SIM_CURVE_RUNS : get_real_or_nan(report, "episodes");
 	double lowest = 0, highest = 0;
 	size_t index;
 
@@ -157,7 +155,7 @@ static void print_panel(const json_t *report, const char *key, const char *title
 		}
 	}
 	panel.x = is_timed(report) ? chart_linear_axis(0, episodes) :
-					chart_logarithmic_axis(1, episodes);
+				     chart_logarithmic_axis(1, episodes);
 	panel.y = chart_linear_axis(lowest, highest);
 	chart_axes(&panel, title, is_timed(report) ? "run" : "episodes of training");
 	json_array_foreach(results, index, result) {

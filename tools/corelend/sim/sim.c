@@ -75,7 +75,9 @@ int command_sim(int argc, char **argv)
 	if (!trace)
 		return EXIT_FAILURE;
 	report = start_report(&request, trace);
-	done = (trace->calls ? sim_calls : trace->passes ? sim_loops : sim_paths)(&request, trace, report);
+	done = (trace->calls  ? sim_calls :
+		trace->passes ? sim_loops :
+				sim_paths)(&request, trace, report);
 	if (done)
 		print_report(&request, report);
 	json_decref(report);

@@ -148,7 +148,8 @@ static void print_calls_json(const struct trace *trace)
 static void print_passes_json(const struct trace *trace)
 {
 	printf(",\n\"tail_ns\": %" PRIu64 ",\n\"passes\": [", trace->tail_ns);
-	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length; at++) {
+	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length;
+	     at++) {
 		printf("%s\n{\"gap_ns\":%" PRIu64, at > trace->passes ? "," : "", at->gap_ns);
 		LOOP_PASS_FIELDS(PRINT_KEY)
 		putchar('}');

@@ -99,17 +99,20 @@ struct trace *trace_of_report(const json_t *report, const char *program, uint64_
 		passes[index].gap_ns = saturating_delta(began_ns, number_at(numbers, 1));
 		passes[index].pass = pass_from_json(numbers);
 		began_ns += passes[index].gap_ns + passes[index].pass.elapsed_ns;
-		append_symbol(&builder, client, number_at(numbers, 0), passes[index].pass.iterations);
+		append_symbol(&builder, client, number_at(numbers, 0),
+			      passes[index].pass.iterations);
 	}
 	trace = builder_finish(&builder);
 	require_memory(trace);
 	trace->passes = passes;
 	trace->tail_ns = saturating_delta(began_ns, ended_ns);
 	if (processes > 1)
-		complain("the trace follows one process, %s; the loops of others count as serial time",
-			 get_text(client, "name"));
+		complain(
+			"the trace follows one process, %s; the loops of others count as serial time",
+			get_text(client, "name"));
 	if (json_is_true(json_object_get(json_object_get(client, "speculation"), "omits_passes")))
-		complain("the trace ends after %u passes; the rest of the run counts as serial time",
-			 trace->length);
+		complain(
+			"the trace ends after %u passes; the rest of the run counts as serial time",
+			trace->length);
 	return trace;
 }

@@ -281,8 +281,9 @@ int record_loops(const char *name, char **command)
 	}
 	trace = trace_of_report(run.report, line, run.began_ns, run.ended_ns);
 	if (!trace)
-		complain("nothing was recorded from %s: no loop could be tried, which needs an idle core; \"corelend run\" says what stands in the way",
-			 command[0]);
+		complain(
+			"nothing was recorded from %s: no loop could be tried, which needs an idle core; \"corelend run\" says what stands in the way",
+			command[0]);
 	saved = trace && save(trace, &output);
 	child_mirror(saved || run.status ? run.status : W_EXITCODE(EXIT_OWN_FAILURE, 0));
 }

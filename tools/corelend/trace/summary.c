@@ -57,7 +57,8 @@ static void find_costs(struct cost_table *table)
 
 	if (trace->kind != TRACE_PATHS)
 		require_memory(trace_walk(trace, trace->rule_count - 1, add_duration, table));
-	for (uint32_t symbol = 0; trace->kind == TRACE_PATHS && symbol < trace->symbol_count; symbol++)
+	for (uint32_t symbol = 0; trace->kind == TRACE_PATHS && symbol < trace->symbol_count;
+	     symbol++)
 		table->costs[symbol] = trace->symbols[symbol].size;
 	for (uint32_t number = 0; number < trace->rule_count; number++) {
 		const struct trace_rule *rule = &trace->rules[number];
@@ -203,7 +204,8 @@ static json_t *passes_to_json(const struct trace *trace)
 	json_int_t inside_ns = 0, between_ns = trace->tail_ns, iterations = 0, committed = 0;
 	json_int_t jobs = 0, busy_ns = 0, cost_ns = 0;
 
-	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length; at++) {
+	for (const struct trace_pass *at = trace->passes; at < trace->passes + trace->length;
+	     at++) {
 		inside_ns += at->pass.duration_ns;
 		between_ns += at->gap_ns;
 		iterations += at->pass.iterations;
@@ -212,9 +214,9 @@ static json_t *passes_to_json(const struct trace *trace)
 		busy_ns += at->pass.busy_ns;
 		cost_ns += at->pass.cost_ns;
 	}
-	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "inside_ns", inside_ns, "between_ns",
-			 between_ns, "iterations", iterations, "committed", committed, "jobs", jobs,
-			 "busy_ns", busy_ns, "cost_ns", cost_ns);
+	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "inside_ns", inside_ns,
+			 "between_ns", between_ns, "iterations", iterations, "committed", committed,
+			 "jobs", jobs, "busy_ns", busy_ns, "cost_ns", cost_ns);
 }
 
 json_t *summarise_trace(const struct trace *trace, uint32_t top, uint32_t longest)
@@ -232,9 +234,14 @@ json_t *summarise_trace(const struct trace *trace, uint32_t top, uint32_t longes
 			    trace_kind_name(trace->kind), "program", trace->program, "length",
 			    (json_int_t)trace->length, "symbols", (json_int_t)trace->symbol_count,
 			    "rules", (json_int_t)trace->rule_count, "items",
-			    (json_int_t)trace->item_count, trace->calls ? "calls" : trace->passes ? "passes" : "blocks",
-			    trace->calls ? calls_to_json(trace) : trace->passes ? passes_to_json(trace) : json_integer(blocks), "functions",
-			    hottest_functions(&table, top), "sub_paths",
+			    (json_int_t)trace->item_count,
+			    trace->calls  ? "calls" :
+			    trace->passes ? "passes" :
+					    "blocks",
+			    trace->calls  ? calls_to_json(trace) :
+			    trace->passes ? passes_to_json(trace) :
+					    json_integer(blocks),
+			    "functions", hottest_functions(&table, top), "sub_paths",
 			    hottest_sub_paths(&table, top));
 	require_memory(summary);
 	free(table.costs);
@@ -308,7 +315,10 @@ void print_summary(const json_t *summary)
 		print_calls(calls, get_real(summary, "length"));
 	if (passes)
 		print_passes(passes);
-	printf("\n%6s %10s  %s\n", measure, passes ? "PASSES" : calls ? "CALLS" : "PATHS",
+	printf("\n%6s %10s  %s\n", measure,
+	       passes ? "PASSES" :
+	       calls  ? "CALLS" :
+			"PATHS",
 	       passes ? "LOOP" : "FUNCTION");
 	json_array_foreach(json_object_get(summary, "functions"), index, row)
 		printf("%5.1f%% %10.0f  %s\n", 100 * get_real(row, "share"), get_real(row, "count"),

@@ -64,10 +64,15 @@ static const struct {
 };
 
 static const struct option options[] = {
-	{ "output", required_argument, NULL, 'o' }, { "paths", no_argument, NULL, 'p' },
-	{ "calls", no_argument, NULL, 'c' },	    { "top", required_argument, NULL, 't' },
-	{ "length", required_argument, NULL, 'l' }, { "json", no_argument, NULL, 'j' },
-	{ "loops", no_argument, NULL, 'L' }, { "help", no_argument, NULL, 'h' }, { 0 },
+	{ "output", required_argument, NULL, 'o' },
+	{ "paths", no_argument, NULL, 'p' },
+	{ "calls", no_argument, NULL, 'c' },
+	{ "top", required_argument, NULL, 't' },
+	{ "length", required_argument, NULL, 'l' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "loops", no_argument, NULL, 'L' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
 };
 
 struct request {
@@ -141,7 +146,8 @@ static int record(const struct request *request, char **command)
 	else if (request->wanted == (SUBJECT_PATHS | SUBJECT_CALLS))
 		complain("a trace holds paths or calls, not both: give --paths or --calls");
 	else if (request->wants_loops && request->wanted)
-		complain("a trace of loops holds no paths or calls: give only one of those options");
+		complain(
+			"a trace of loops holds no paths or calls: give only one of those options");
 	else if (request->wants_loops)
 		return record_loops(request->output, command);
 	else

@@ -40,9 +40,9 @@ static struct pass_costs find_costs(const struct loop_pass *pass)
 		.iteration_ns = iteration_ns,
 		.speed = fmin(pass->committed * iteration_ns / fmax(pass->busy_ns, 1), 1),
 		.fixed_ns = pass->least_cost_ns,
-		.per_iteration_ns =
-			fmax(pass->cost_ns - (double)pass->jobs * pass->least_cost_ns, 0) /
-			pass->committed,
+		.per_iteration_ns = fmax(pass->cost_ns - (double)pass->jobs * pass->least_cost_ns,
+					 0) /
+				    pass->committed,
 		.serial_ns = fmax(pass->elapsed_ns - (double)pass->cost_ns -
 					  used_ns / MAX(pass->workers, 1),
 				  0),
@@ -61,7 +61,8 @@ static unsigned int find_free(struct simulation *simulation, double until_ns[LOO
 
 		background_advance(other, simulation->load_ns);
 		if (other->start > simulation->load_ns)
-			until_ns[count++] = simulation->now_ns + (other->start - simulation->load_ns);
+			until_ns[count++] = simulation->now_ns +
+					    (other->start - simulation->load_ns);
 	}
 	return count;
 }
@@ -77,7 +78,8 @@ static double run_round(struct simulation *simulation, const struct pass_costs *
 	simulation->jobs += chosen->workers;
 	for (unsigned int job = 0; job < chosen->workers && done < left; job++) {
 		double reach = (simulation->now_ns - began_ns) * costs->speed / costs->iteration_ns;
-		double length = job + 1 < chosen->workers ? chosen->length : fmax(reach - warmup, 0);
+		double length = job + 1 < chosen->workers ? chosen->length :
+							    fmax(reach - warmup, 0);
 
 		if (until_ns[job] < simulation->now_ns)
 			break;
@@ -141,8 +143,8 @@ static void run_pass(struct simulation *simulation, const struct loop_pass *pass
 		done += step(simulation, &costs, &outlook, values, pass->iterations - done);
 	}
 	if (done > serial)
-		simulation->now_ns +=
-			(simulation->now_ns - began_ns) * (pass->iterations - done) / (done - serial);
+		simulation->now_ns += (simulation->now_ns - began_ns) * (pass->iterations - done) /
+				      (done - serial);
 }
 
 static bool has_gained(const struct loop_pass *pass)
@@ -172,8 +174,9 @@ struct loop_sim_result loop_sim(const struct loop_sim_request *request)
 	double entered_ns = 0;
 
 	for (unsigned int cpu = 0; cpu < simulation.other_count; cpu++)
-		simulation.others[cpu] = background_start(request->load, request->burst_ns,
-							  random_fork((struct random){ request->seed }, cpu));
+		simulation.others[cpu] =
+			background_start(request->load, request->burst_ns,
+					 random_fork((struct random){ request->seed }, cpu));
 	for (uint32_t index = 0; index < trace->length; index++) {
 		const struct loop_pass *pass = &trace->passes[index].pass;
 		uint64_t key = trace->symbols[request->symbols[index]].function + 1UL;

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
 # Serial programs that know nothing of corelend, for the benchmark's section "loops" and the demo.
 # For comparison, NAME-openmp obeys the pragmas, and GCC parallelises NAME-automatic by itself.
+# NAME-long does ten times as much work.
 
 STOCK_SOURCES := tools/workloads/loops
 STOCK := $(BUILD)/workloads/loops
 STOCK_PROGRAMS := $(patsubst $(STOCK_SOURCES)/%.c,$(STOCK)/%,$(wildcard $(STOCK_SOURCES)/*.c))
-STOCK_RIVALS := $(foreach name,matrix orbits render,$(STOCK)/$(name)-openmp $(STOCK)/$(name)-automatic)
+STOCK_RIVALS := $(foreach name,matrix orbits render,$(addprefix $(STOCK)/$(name)-,openmp automatic long))
 STOCK_SCRIPTS := $(addprefix $(STOCK)/,distances.py groups.sql primes.py)
 STOCK_BLAS := /usr/lib/x86_64-linux-gnu/blas
 WORKLOADS += $(STOCK_PROGRAMS)
@@ -20,6 +21,9 @@ $(BUILD)/obj/$(STOCK_SOURCES)/%-openmp.o: $(STOCK_SOURCES)/%.c
 
 $(BUILD)/obj/$(STOCK_SOURCES)/%-automatic.o: $(STOCK_SOURCES)/%.c
 	$(call compile,-ftree-parallelize-loops=2)
+
+$(BUILD)/obj/$(STOCK_SOURCES)/%-long.o: $(STOCK_SOURCES)/%.c
+	$(call compile,-DSCALE=10)
 
 $(STOCK_PROGRAMS): private PART_LIBS = -lm
 $(STOCK_RIVALS): private PART_LIBS = -fopenmp -lm

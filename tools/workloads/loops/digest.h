@@ -5,6 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+/* How many times as much work a program does. */
+#ifndef SCALE
+#define SCALE 1
+#endif
+
 /* Prints a hash of whole words, which a change in any one bit alters. */
 static inline void print_digest(const void *data, size_t bytes)
 {

@@ -4,7 +4,7 @@
 
 #include "tools/workloads/loops/digest.h"
 
-#define DAYS 20000
+#define DAYS (20000 * SCALE)
 #define BODIES 100
 #define STEPS 16
 

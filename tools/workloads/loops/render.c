@@ -6,7 +6,7 @@
 #include "tools/workloads/serial/random.h"
 
 #define WIDTH 640
-#define HEIGHT 480
+#define HEIGHT (480 * SCALE)
 #define SAMPLES 16
 #define BOUNCES 8
 
