@@ -28,6 +28,14 @@ expect_match() {
 	[[ $1 =~ $2 ]] || fail "expected a match for '$2', got '$1'"
 }
 
+# expect_status STATUS COMMAND...: leaves its output in "out" and "err".
+expect_status() {
+	local status=0
+
+	"${@:2}" >out 2>err || status=$?
+	[[ $status == "$1" ]] || fail "expected status $1, got $status: $(cat err)"
+}
+
 # expect_json FILE JQ_CONDITION
 expect_json() {
 	jq -e "$2" "$1" >/dev/null || fail "expected $2 in: $(cat "$1")"

@@ -227,11 +227,12 @@ combination is evaluated. *corelend eval --help* gives the methods and the defau
 
 ## trace
 
-*corelend trace record* [*--paths* | *--calls*] *-o* _FILE_ *--* _PROG_ [_ARGUMENT_]...++
+*corelend trace record* [*--loops* | *--paths* | *--calls*] *-o* _FILE_ *--* _PROG_ [_ARGUMENT_]...++
 *corelend trace summary* [*--top* _N_] [*--length* _N_] [*--json*] _FILE_++
 *corelend trace expand* [*--json*] _FILE_
 
-*record* runs _PROG_ and stores what it did, as a grammar. For a program that uses
+*record* runs _PROG_ and stores what it did, as a grammar. With *--loops* it records the passes
+through the loops of an unchanged program. Otherwise, for a program that uses
 *corelend_call*(3), it records the calls, with their durations and conflicts. For one that was
 compiled and linked as follows, it records the acyclic paths through its functions:
 
@@ -244,6 +245,9 @@ clang -O2 -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table
 *-o*, *--output* _FILE_
 	Where the trace goes.
 
+*--loops*
+	Record loops. The program runs as under *corelend run*, and needs an idle core.
+
 *--paths*, *--calls*
 	Record only paths, or only calls.
 
@@ -255,9 +259,9 @@ clang -O2 -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table
 
 *corelend sim* [_OPTION_]... _FILE_
 
-Simulates speculation on a trace. A trace of calls gives the speed-up to expect of that program, and
-one of paths compares policies in an ideal machine. *corelend sim --help* gives the policies and the
-defaults.
+Simulates speculation on a trace. A trace of loops or calls gives the speed-up to expect of that
+program, and one of paths compares policies in an ideal machine. *corelend sim --help* gives the
+policies and the defaults.
 
 *--cpus* _N_
 	The number of processors, including the program's own.

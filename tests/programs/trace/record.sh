@@ -6,14 +6,6 @@
 . "$(dirname "$0")/../../tap.bash"
 PATH=$BUILD/tests/trace:$PATH
 
-# expect_status STATUS COMMAND...: leaves its output in "out" and "err".
-expect_status() {
-	local status=0
-
-	"${@:2}" >out 2>err || status=$?
-	[[ $status == "$1" ]] || fail "expected status $1, got $status: $(cat err)"
-}
-
 # record STATUS PROGRAM...: the output must be that of a plain run.
 record() {
 	expect_status "$1" "${@:2}"

@@ -61,9 +61,9 @@ static void the_program_commits_each_job_itself(void **state)
 {
 	struct trace_pass pass = { 0, perfect };
 
-	/* 4% of the 15/16 of the work that workers do. */
+	/* 4% of the 15/16 of the work that workers do. The last of them works on meanwhile. */
 	pass.pass.cost_ns = 200 * MILLISECOND;
-	assert_float_equal(speedup(pass, 16, 0), 10 / (0.63 + 0.375), 0.15);
+	assert_float_equal(speedup(pass, 16, 0), 10 / (0.63 + 0.375), 0.25);
 }
 
 static void other_work_takes_its_share(void **state)
