@@ -57,7 +57,7 @@ $(BUILD)/bench/openmp-job: tools/bench/openmp-job
 FIXED_RULE := $(BUILD)/bench/fixed-rule
 $(FIXED_RULE): private PART_LIBS = $(LOOP_CODE_LIBS) $(COMMON_LIBS)
 $(FIXED_RULE): $(call objects,$(RUNNER_SOURCES) tools/bench/fixed_rule.c) $(COMMON_ARCHIVE)
-	$(call link,-Xlinker --wrap=loop_choose -Xlinker --wrap=loop_prefers)
+	$(call link,-Xlinker --wrap=loop_choose -Xlinker --wrap=loop_prefers_inner)
 TEST_NEEDS += $(FIXED_RULE)
 
 bench: loop-jobs $(FIXED_RULE)

@@ -14,7 +14,7 @@
 #include "common/learn/dispatch/loop_policy.h"
 
 typeof(loop_choose) __wrap_loop_choose;
-typeof(loop_prefers) __wrap_loop_prefers;
+typeof(loop_prefers_inner) __wrap_loop_prefers_inner;
 
 static bool prefers_outer;
 static unsigned int option;
@@ -43,8 +43,7 @@ unsigned int __wrap_loop_choose(const struct loop_values *values,
 	return option;
 }
 
-bool __wrap_loop_prefers(const struct loop_values *other, const struct loop_values *own,
-			 bool other_is_outer)
+bool __wrap_loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner)
 {
-	return other_is_outer == prefers_outer;
+	return !prefers_outer;
 }

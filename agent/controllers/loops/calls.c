@@ -14,25 +14,37 @@
 #define FIRST_PATIENCE (60 * MILLISECOND)
 #define MOST_RETURNS 8
 
+/* Loops that have gained get longer to do so again. */
 #define TRIAL_TIME (300 * MILLISECOND)
+#define GAINING_TIME (5 * SECOND)
 
-/* Calls need so many to be predicted. Long calls, and loops that have gained, get more time. */
+/* Either wait also lasts for as many calls as prediction needs, unless the program makes no more. */
 #define LEAST_CALLS 8
-#define LONG_WAIT_FACTOR 16
+#define QUIET_TIME (4 * SECOND)
+
+static bool is_over(const struct call_trial *trial, uint64_t now_ns)
+{
+	uint64_t wait_ns = trial->saved_ns   ? GAINING_TIME :
+			   trial->uses_loops ? TRIAL_TIME :
+					       FIRST_PATIENCE << 2 * trial->returns;
+
+	return now_ns - trial->since_ns >= wait_ns &&
+	       (trial->calls - trial->since_calls >= LEAST_CALLS ||
+		(!trial->uses_loops && now_ns - trial->called_ns >= QUIET_TIME));
+}
 
 void call_trial_step(struct call_trial *trial, const struct corelend_counts *totals,
 		     int64_t saved_ns, uint64_t now_ns)
 {
-	uint64_t wait_ns = trial->uses_loops ? TRIAL_TIME : FIRST_PATIENCE << 2 * trial->returns;
-
 	if (!totals->calls || (totals->calls_committed && !trial->uses_loops))
 		return;
 	trial->since_ns = trial->since_ns ?: now_ns;
-	if (totals->calls - trial->since_calls < LEAST_CALLS || trial->saved_ns)
-		wait_ns *= LONG_WAIT_FACTOR;
+	if (totals->calls != trial->calls)
+		trial->called_ns = now_ns;
+	trial->calls = totals->calls;
 	if (trial->uses_loops && saved_ns > trial->saved_ns) {
 		trial->saved_ns = saved_ns;
-	} else if (now_ns - trial->since_ns >= wait_ns) {
+	} else if (is_over(trial, now_ns)) {
 		trial->returns = MIN(trial->returns + trial->uses_loops, MOST_RETURNS);
 		trial->uses_loops = !trial->uses_loops;
 		trial->saved_ns = 0;
@@ -41,4 +53,9 @@ void call_trial_step(struct call_trial *trial, const struct corelend_counts *tot
 	}
 	trial->since_ns = now_ns;
 	trial->since_calls = totals->calls;
+}
+
+void call_trial_pause(struct call_trial *trial, const struct corelend_counts *totals)
+{
+	*trial = (struct call_trial){ .returns = trial->returns, .since_calls = totals->calls };
 }

@@ -157,17 +157,26 @@ static void review_runner(struct loops_state *loops, uint64_t now_ns)
 	}
 }
 
+static bool may_replace_calls(const struct loops_state *loops, uint64_t now_ns)
+{
+	const struct client_view *client = loops->client;
+
+	return is_permitted(client) && now_ns >= loops->resume_ns &&
+	       client->settings.knobs.dispatch == CORELEND_DISPATCH_LEARNED &&
+	       !client->totals.commits && !client->totals.progress &&
+	       (cpus_count(&client->cpus->grant.lent) || loops->calls.saved_ns);
+}
+
 static void loops_observe(void *state, const struct interval *interval, uint64_t now_ns)
 {
 	struct loops_state *loops = state;
 	const struct client_view *client = loops->client;
 
-	if (is_permitted(client) && client->settings.knobs.dispatch == CORELEND_DISPATCH_LEARNED &&
-	    !client->totals.commits && !client->totals.progress)
+	if (may_replace_calls(loops, now_ns))
 		call_trial_step(&loops->calls, &client->totals,
 				loops->runner ? loops->runner->page->saved_ns : 0, now_ns);
 	else
-		loops->calls.uses_loops = false;
+		call_trial_pause(&loops->calls, &client->totals);
 	if (loops->runner)
 		review_runner(loops, now_ns);
 	loops->active = false;

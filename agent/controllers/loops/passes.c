@@ -35,6 +35,7 @@ void passes_release(struct kept_passes *kept, struct user *user)
 void passes_report(const struct kept_passes *kept, json_t *speculation)
 {
 	json_t *passes = json_array();
+	char *text;
 
 	for (size_t index = 0; index < kept->count; index++) {
 		const struct loop_event *event = &kept->events[index];
@@ -44,6 +45,9 @@ void passes_report(const struct kept_passes *kept, json_t *speculation)
 		LOOP_PASS_FIELDS(ADD_FIELD)
 		json_array_append_new(passes, numbers);
 	}
-	json_object_set_new(speculation, "passes", passes);
+	text = json_dumps(passes, JSON_COMPACT);
+	json_object_set_new(speculation, "passes", json_string(text));
+	json_decref(passes);
+	free(text);
 	json_object_set_new(speculation, "omits_passes", json_boolean(kept->is_incomplete));
 }

@@ -23,7 +23,10 @@ void passes_keep(struct kept_passes *kept, struct user *user, const struct loops
 
 void passes_release(struct kept_passes *kept, struct user *user);
 
-/* Each pass is an array: its loop's key, when it began, and the LOOP_PASS_FIELDS. */
+/*
+ * Each pass is an array: its loop's key, when it began, and the LOOP_PASS_FIELDS. The array of those
+ * is given as one string of JSON, since a run's report is held parsed, at twenty times the size.
+ */
 void passes_report(const struct kept_passes *kept, json_t *speculation);
 
 #endif

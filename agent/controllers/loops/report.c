@@ -107,8 +107,8 @@ bool loops_explain(const void *state, char *text, size_t size)
 
 	if (is_for_others(loops))
 		return false;
-	if (loops->calls.uses_loops) {
-		snprintf(text, size, "no call has committed, so its loops run ahead instead");
+	if (loops->calls.uses_loops && !obstacle) {
+		snprintf(text, size, "no call has committed, so the cores are for its loops");
 		return true;
 	}
 	if (obstacle)

@@ -316,25 +316,27 @@ static bool is_ready(size_t index, uint64_t now_ns)
 	       iteration_ns <= LONGEST_ITERATION;
 }
 
+/* Among those that are ready, and the one that is in use, which may be NULL. */
+static struct level *find_best(const struct level *in_use, uint64_t now_ns)
+{
+	struct level *best = NULL;
+
+	for (size_t index = 0; index < nest_size; index++)
+		if ((nest[index] == in_use || is_ready(index, now_ns)) &&
+		    (!best || loop_prefers_inner(&best->values, &nest[index]->values)))
+			best = nest[index];
+	return best;
+}
+
 bool level_has_better(const struct level *level)
 {
-	uint64_t now_ns = monotonic_ns();
-	bool is_outer = true;
-
-	for (size_t index = 0; index < nest_size; index++) {
-		if (nest[index] == level)
-			is_outer = false;
-		else if (is_ready(index, now_ns) &&
-			 loop_prefers(&nest[index]->values, &level->values, is_outer))
-			return true;
-	}
-	return false;
+	return find_best(level, monotonic_ns()) != level;
 }
 
 /* Reads the counters, and returns the loop to try, or NULL. */
 static struct level *choose(uint64_t now_ns)
 {
-	struct level *chosen = NULL;
+	bool has_ready = false;
 
 	for (size_t index = 0; index < nest_size; index++) {
 		struct level *level = nest[index];
@@ -344,9 +346,8 @@ static struct level *choose(uint64_t now_ns)
 			continue;
 		level->iteration_ns = iteration_ns;
 		if (is_ready(index, now_ns)) {
-			if (!chosen || loop_prefers(&level->values, &chosen->values, false))
-				chosen = level;
-		} else if (now_ns >= level->retry_ns && !chosen) {
+			has_ready = true;
+		} else if (now_ns >= level->retry_ns && !has_ready) {
 			if (level->record.outcome == LOOP_UNTRIED)
 				level->record.outcome = iteration_ns > LONGEST_ITERATION ?
 								LOOP_TOO_LONG :
@@ -355,7 +356,7 @@ static struct level *choose(uint64_t now_ns)
 			level_publish(level);
 		}
 	}
-	return chosen;
+	return find_best(NULL, now_ns);
 }
 
 static bool is_chosen_or_idle(const struct level *level, const void *chosen)

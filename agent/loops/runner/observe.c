@@ -10,6 +10,7 @@
 
 void cancel_jobs(void)
 {
+	rounds.has_cancelled |= rounds.next_job < rounds.job_count;
 	while (rounds.next_job < rounds.job_count)
 		worker_cancel(rounds.workers[rounds.next_job++]);
 	rounds.is_planned = false;

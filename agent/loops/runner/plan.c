@@ -85,10 +85,13 @@ uint64_t plan_round(uint64_t hits)
 	int64_t left;
 	size_t count;
 
-	if (rounds.observations < 2)
+	if (rounds.observations < 2) {
+		rounds.has_cancelled = false;
 		return hits + gap + (rounds.level->iteration_ns < LOOP_SHORTEST_JOB);
+	}
 	left = iterations_left(hits);
-	count = workers_find_free(rounds.workers);
+	count = rounds.has_cancelled ? 0 : workers_find_free(rounds.workers);
+	rounds.has_cancelled = false;
 	rounds.job_count = rounds.next_job = 0;
 	if (!count)
 		return hits + iterations_in(LOOP_SHORTEST_JOB);

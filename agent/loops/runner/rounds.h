@@ -46,6 +46,7 @@
  * @job_count: how many it has
  * @next_job: the first that the program has yet to reach
  * @is_planned: they have yet to be submitted
+ * @has_cancelled: some workers are ending their jobs, and will be free in a moment
  * @speed: a worker's, as a part of the program's
  * @began_ns: when the runner took up the loop
  * @left_ns: when the program last left a park
@@ -71,7 +72,7 @@ struct rounds {
 	struct process_state process;
 	struct worker *workers[LOOP_WORKERS];
 	size_t job_count, next_job;
-	bool is_planned;
+	bool is_planned, has_cancelled;
 	double speed;
 	uint64_t began_ns, left_ns, left_hits, round_ns, stretch_ns;
 	unsigned int option, free_workers;

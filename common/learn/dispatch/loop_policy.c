@@ -31,7 +31,7 @@
 
 /*
  * Until it has had so many rounds, a loop is expected to save these shares. An outer one lasts
- * longer. One loop replaces another if it is better by the margin.
+ * longer. An inner one is used if it is better by the margin.
  */
 #define PROVING_ROUNDS 8
 #define OUTER_SHARE 0.8
@@ -176,18 +176,17 @@ void loop_learn(struct loop_values *values, unsigned int option, double share)
 	q_update(&values->options[option], &rule, fmax(-1, fmin(share, LARGEST_SHARE)), 1, 0);
 }
 
-static double expected_share(const struct loop_values *values, bool is_outer)
+static double expected_share(const struct loop_values *values, double unproven)
 {
 	double share = loop_best_share(values);
 
 	if (count_visits(values) >= PROVING_ROUNDS)
 		return share;
-	return fmax(share, is_outer ? OUTER_SHARE : INNER_SHARE);
+	return fmax(share, unproven);
 }
 
-bool loop_prefers(const struct loop_values *other, const struct loop_values *own,
-		  bool other_is_outer)
+bool loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner)
 {
-	return expected_share(other, other_is_outer) >
-	       expected_share(own, !other_is_outer) + LEVEL_MARGIN;
+	return expected_share(inner, INNER_SHARE) >
+	       expected_share(outer, OUTER_SHARE) + LEVEL_MARGIN;
 }

@@ -37,9 +37,8 @@ unsigned int loop_choose(const struct loop_values *values,
 
 void loop_learn(struct loop_values *values, unsigned int option, double share);
 
-/* Whether @other is to be used in place of @own, which is a loop of the same nest. */
-bool loop_prefers(const struct loop_values *other, const struct loop_values *own,
-		  bool other_is_outer);
+/* Which of two loops of one nest is to be used. */
+bool loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner);
 
 double loop_best_share(const struct loop_values *values);
 

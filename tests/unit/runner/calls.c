@@ -40,6 +40,9 @@ static void loops_that_gain_are_kept(void **state)
 static void long_calls_have_time_to_be_predicted(void **state)
 {
 	assert_in_range(time_with_loops(100, 0, true), RUN_MS - 800, RUN_MS - 700);
+	assert_int_equal(time_with_loops(1000, 0, true), RUN_MS - 7000);
+	/* Unless there is only one. */
+	assert_in_range(time_with_loops(2 * RUN_MS, 0, true), RUN_MS - 4100, RUN_MS - 4000);
 }
 
 static void loops_that_do_not_gain_are_tried_ever_more_seldom(void **state)

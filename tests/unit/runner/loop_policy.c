@@ -112,15 +112,10 @@ static void the_outer_loop_is_tried_first_and_the_better_is_kept(void **state)
 	/* By the outer loop, and then the inner. */
 	static const bool uses_inner[4][4] = { { 0, 1, 1, 1 }, { 0, 0, 0, 1 }, { 0, 0, 0, 1 } };
 
-	for (size_t outer = 0; outer < ARRAY_SIZE(levels); outer++) {
-		for (size_t inner = 0; inner < ARRAY_SIZE(levels); inner++) {
-			assert_int_equal(loop_prefers(&levels[inner], &levels[outer], false),
+	for (size_t outer = 0; outer < ARRAY_SIZE(levels); outer++)
+		for (size_t inner = 0; inner < ARRAY_SIZE(levels); inner++)
+			assert_int_equal(loop_prefers_inner(&levels[outer], &levels[inner]),
 					 uses_inner[outer][inner]);
-			assert_int_equal(loop_prefers(&levels[outer], &levels[inner], true),
-					 !uses_inner[outer][inner] &&
-						 (outer != inner || outer == 1));
-		}
-	}
 }
 
 static void a_full_policy_keeps_what_has_been_used_most(void **state)

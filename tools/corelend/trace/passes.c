@@ -12,9 +12,10 @@
 #include "tools/eval/support.h"
 #include "tools/trace/builder.h"
 
-static const json_t *passes_of(const json_t *client)
+/* The caller frees the array, or NULL. */
+static json_t *load_passes(const json_t *client)
 {
-	return json_object_get(json_object_get(client, "speculation"), "passes");
+	return json_loads(get_text(json_object_get(client, "speculation"), "passes"), 0, NULL);
 }
 
 static uint64_t number_at(const json_t *numbers, size_t index)
@@ -41,10 +42,12 @@ static const json_t *choose_client(const json_t *report, size_t *count)
 	size_t index, other;
 
 	json_array_foreach(json_object_get(report, "clients"), index, client) {
+		json_t *listed = load_passes(client);
 		uint64_t total_ns = 0;
 
-		json_array_foreach(passes_of(client), other, numbers)
+		json_array_foreach(listed, other, numbers)
 			total_ns += pass_from_json(numbers).duration_ns;
+		json_decref(listed);
 		*count += total_ns && get_integer(client, "pid") != get_integer(chosen, "pid");
 		if (total_ns > most_ns) {
 			most_ns = total_ns;
@@ -90,18 +93,21 @@ struct trace *trace_of_report(const json_t *report, const char *program, uint64_
 	struct trace_builder builder;
 	struct trace_pass *passes;
 	struct trace *trace;
+	json_t *listed;
 
 	if (!client)
 		return NULL;
-	passes = allocate(json_array_size(passes_of(client)), sizeof(*passes));
+	listed = load_passes(client);
+	passes = allocate(json_array_size(listed), sizeof(*passes));
 	require_memory(builder_start(&builder, TRACE_LOOPS, program));
-	json_array_foreach(passes_of(client), index, numbers) {
+	json_array_foreach(listed, index, numbers) {
 		passes[index].gap_ns = saturating_delta(began_ns, number_at(numbers, 1));
 		passes[index].pass = pass_from_json(numbers);
 		began_ns += passes[index].gap_ns + passes[index].pass.elapsed_ns;
 		append_symbol(&builder, client, number_at(numbers, 0),
 			      passes[index].pass.iterations);
 	}
+	json_decref(listed);
 	trace = builder_finish(&builder);
 	require_memory(trace);
 	trace->passes = passes;

@@ -139,7 +139,7 @@ static void run_pass(struct simulation *simulation, const struct loop_pass *pass
 	for (int round = 0; round < MOST_ROUNDS && done + 1 <= pass->iterations; round++) {
 		outlook.left = pass->counted ? (int64_t)(pass->iterations - done) : INT64_MAX;
 		outlook.done = done;
-		outlook.elapsed_ns = simulation->now_ns - entered_ns;
+		outlook.elapsed_ns = fmin(simulation->now_ns - entered_ns, 0x1p62);
 		done += step(simulation, &costs, &outlook, values, pass->iterations - done);
 	}
 	if (done > serial)
