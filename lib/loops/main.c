@@ -56,7 +56,7 @@ static _Noreturn void set_up(void)
 
 	worker->mappings.descriptor = CORELEND_LOOP_MAPS_FILE;
 	if (is_free_in_program(&kept[0]) && is_free_in_program(&kept[1]) &&
-	    isolate_process(SYSCALL(getppid, 0)) && !isolate_memory(kept, ARRAY_SIZE(kept)) &&
+	    isolate_process(worker->shared.runner) && !isolate_memory(kept, ARRAY_SIZE(kept)) &&
 	    !SYSCALL(mprotect, page_of((uintptr_t)&worker), PAGE_BYTES, PROT_READ) &&
 	    map_own_pages() && isolate_signals(job_signal, &stack) &&
 	    isolate_system_calls(worker->shared.program))

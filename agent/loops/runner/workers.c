@@ -89,6 +89,7 @@ static void start(struct worker *worker, unsigned int cpu)
 			      0);
 	if (shared != MAP_FAILED) {
 		shared->address = runner_far_address();
+		shared->runner = getpid();
 		shared->program = runner.pid;
 		shared->control = runner.control_address;
 		shared->code = runner.code;

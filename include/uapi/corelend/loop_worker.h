@@ -145,6 +145,7 @@ struct corelend_loop_answer {
 /**
  * struct corelend_loop_worker - see above
  * @address: where the worker is to keep its memory; far from anything of the program's
+ * @runner: its PID. The worker dies with it, also if that has happened already
  * @program: its PID
  * @control: the address of the program's struct corelend_loop_control
  * @code: and that of its corelend_loop_code
@@ -161,6 +162,7 @@ struct corelend_loop_answer {
  */
 struct corelend_loop_worker {
 	__u64 address;
+	__s32 runner;
 	__s32 program;
 	__u64 control;
 	__u64 code;

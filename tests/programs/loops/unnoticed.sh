@@ -147,6 +147,13 @@ survives_all() {
 	done
 }
 
+test_a_worker_does_not_outlive_a_runner_that_died_as_it_started() {
+	local worker=$BUILD/lib/corelend/corelend-worker
+
+	expect_equal "$("$FIXTURES/start_worker" "$worker")" answered
+	expect_equal "$("$FIXTURES/start_worker" "$worker" orphan)" exited
+}
+
 test_agent_killed_or_stopped() { survives_all agent; }
 test_runner_killed_or_stopped() { survives_all corelend-loops; }
 test_worker_killed_or_stopped() { survives_all corelend-worker; }
