@@ -34,6 +34,9 @@
 /* How long a process must have computed. Most processes of a build or a script end sooner. */
 #define COMPUTING_TIME (21 * MILLISECOND)
 
+/* An interpreter computes while it starts, but in no loop that gains. It loads libraries too. */
+#define LOADING_TIME (80 * MILLISECOND)
+
 /* With dispatch=always, this is both that time and the period. */
 #define EAGER_TIME (2 * MILLISECOND)
 
@@ -63,12 +66,16 @@
  * @since_cpu_ns: its CPU time then
  * @main_ns: the CPU time of its main thread, when it was last examined
  * @others_ns: and that of its other threads
+ * @library_kb: the size of its libraries' code
+ * @loaded_ns: when that was last seen to change, or 0
  * @times: its user and system time at the start of the USER_TIME_WINDOW
  */
 struct candidate {
 	TAILQ_ENTRY(candidate) link;
 	pid_t pid;
 	uint64_t cpu_ns, since_ns, since_cpu_ns, main_ns, others_ns;
+	unsigned long library_kb;
+	uint64_t loaded_ns;
 	struct process_times times;
 };
 
@@ -152,6 +159,16 @@ static void follow_clock(struct candidate *candidate, uint64_t cpu_ns, uint64_t 
 		candidate->since_cpu_ns = cpu_ns;
 	}
 	candidate->cpu_ns = cpu_ns;
+}
+
+static bool is_loading(struct candidate *candidate, uint64_t now_ns)
+{
+	unsigned long before_kb = candidate->library_kb;
+
+	process_status_numbers(candidate->pid, "VmLib", &candidate->library_kb, 1);
+	if (before_kb && before_kb != candidate->library_kb)
+		candidate->loaded_ns = now_ns;
+	return candidate->loaded_ns && now_ns - candidate->loaded_ns < LOADING_TIME;
 }
 
 static bool is_runnable(pid_t pid)
@@ -256,7 +273,7 @@ static uint64_t scan(struct discovery *discovery, bool eager, uint64_t now_ns)
 			continue;
 		}
 		follow_clock(candidate, cpu_ns, now_ns);
-		if (cpu_ns == candidate->since_cpu_ns)
+		if (cpu_ns == candidate->since_cpu_ns || (!eager && is_loading(candidate, now_ns)))
 			continue;
 		if (now_ns - candidate->since_ns >= needed_ns)
 			examine(discovery, candidate, eager, now_ns);
