@@ -4,13 +4,14 @@
 #
 # CORELEND_TEST_SEED       the first seed
 # CORELEND_TEST_SEEDS      how many to run at least
-# CORELEND_TEST_STRIDE     the step between them; with 5 from 5, all have very short iterations
+# CORELEND_TEST_STRIDE     the step between them; with 25 from 25, all have very short iterations
+# CORELEND_TEST_PASS_MS    roughly how long a nest takes
 # CORELEND_TEST_PASSES     how often each program runs its nest
 # CORELEND_TEST_COMMITTED  go on until this many iterations have committed
 # shellcheck source=tests/programs/loops/loops.bash
 . "$(dirname "$0")/loops.bash"
 
-PASS_NS=40000000
+PASS_NS=$((${CORELEND_TEST_PASS_MS:-40} * 1000000))
 # So many seeds in a row without a commit are not noise.
 MOST_IN_VAIN=24
 

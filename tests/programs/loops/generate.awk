@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # Prints the loop nest of one seed, for harness.c. Its rows are independent but for rare events.
 # Variables: seed; pass_ns, roughly how long a pass should take. Every fifth seed has very short
-# iterations. Costs are rough nanoseconds, and only size the loops.
+# iterations, and in every 25th they also write little.
+# Costs are rough nanoseconds, and only size the loops.
 
 # Park and Miller's generator, since each awk has a rand() of its own.
 function below(bound) {
@@ -92,8 +93,9 @@ BEGIN {
 	for (count = 0; count < 5; count++)
 		below(2)
 	short = seed % 5 == 0
-	width = short ? 32 : one_of("48@100@256@512@777@1500") + 0
-	repeats = short ? 1 : between(3, 12)
+	narrow = seed % 25 == 0
+	width = narrow ? 4 : short ? 32 : one_of("48@100@256@512@777@1500") + 0
+	repeats = narrow ? 16 : short ? 1 : between(3, 12)
 	for (count = short ? 2 : between(1, 4); count; count--)
 		steps = steps "\t\t\t" step() "\n"
 	rows = int(pass_ns / (width * repeats * step_ns)) + 64
