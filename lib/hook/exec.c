@@ -97,7 +97,8 @@ static char **copy_without_hook(char *const *environment, char **copy)
 	char *rest = (char *)(copy + text_count(environment) + 1), **next = copy;
 	struct hook_entry entry;
 
-	for (size_t index = 0; (rest[index] = (list - prefix)[index]); index++)
+	copy_bytes(rest, list - prefix, prefix);
+	for (size_t index = 0; (rest[prefix + index] = list[index]); index++)
 		;
 	while (hook_entry_find(rest + prefix, &entry))
 		hook_entry_remove(rest + prefix, &entry);

@@ -85,15 +85,16 @@ static enum loop_obstacle attach(void)
 
 int main(int argc, char **argv)
 {
+	struct loops_page *page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED,
+				       STDIN_FILENO, 0);
 	enum loop_obstacle obstacle;
 	sigset_t none;
 
-	runner.page = mmap(NULL, sizeof(*runner.page), PROT_READ | PROT_WRITE, MAP_SHARED,
-			   STDIN_FILENO, 0);
-	if (argc != 2 || !runner.page || runner.page == MAP_FAILED) {
+	if (argc != 2 || page == MAP_FAILED) {
 		fputs("corelend-loops is started by corelend-agent\n", stderr);
 		return EXIT_FAILURE;
 	}
+	runner.page = page;
 	runner.pid = strtol(argv[1], NULL, 10);
 	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = on_termination }, NULL);
 	/* For a worker that is signalled before it has a handler. */
@@ -105,7 +106,7 @@ int main(int argc, char **argv)
 	if (!obstacle)
 		levels_run();
 	else if (runner_sleep(0))
-		runner.page->obstacle = obstacle;
-	runner.page->wanted_workers = 0;
+		page->obstacle = obstacle;
+	page->wanted_workers = 0;
 	return EXIT_SUCCESS;
 }

@@ -97,7 +97,7 @@ static double step(struct simulation *simulation, const struct pass_costs *costs
 {
 	struct loop_prediction predictions[LOOP_OPTIONS];
 	double began_ns = simulation->now_ns, done;
-	double until_ns[LOOP_WORKERS];
+	double until_ns[LOOP_WORKERS] = { 0 };
 	unsigned int option;
 
 	outlook->workers = find_free(simulation, until_ns);
