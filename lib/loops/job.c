@@ -10,6 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/loops/worker.h"
 
+#define BREAKPOINT_TRAP 3
 #define PROTECTION_TRAP 13 /* also of rdtsc and cpuid, here */
 #define PAGE_FAULT_TRAP 14
 #define SYSCALL_BYTES 2
@@ -112,6 +113,7 @@ static void end_job(const ucontext_t *context, enum corelend_loop_ending ending)
 	struct corelend_loop_worker *shared = &worker->shared;
 	struct corelend_loop_answer *answer = &shared->answer;
 
+	exits_unmark();
 	if (answer->has_snapshot) {
 		answer->hits = control()->counters[shared->job.slot].hits;
 		answer->busy_ns = monotonic_ns_nolibc() - worker->snapshot_ns;
@@ -160,6 +162,10 @@ static bool ends_job(int signal, const siginfo_t *info, ucontext_t *context,
 	} else if (signal == SIGSEGV && registers[REG_TRAPNO] == PAGE_FAULT_TRAP) {
 		*ending = pages_fault((uintptr_t)info->si_addr, registers[REG_ERR]);
 		return *ending != CORELEND_ENDING_ASKED;
+	} else if (signal == SIGTRAP && registers[REG_TRAPNO] == BREAKPOINT_TRAP &&
+		   exits_have(registers[REG_RIP] - 1)) {
+		registers[REG_RIP]--;
+		*ending = CORELEND_ENDING_EXIT;
 	} else if (signal == SIGSYS || signal == SIGTRAP ||
 		   (signal == SIGSEGV && registers[REG_TRAPNO] != PROTECTION_TRAP)) {
 		/* These have passed their instruction. */

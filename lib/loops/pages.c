@@ -63,13 +63,6 @@ static bool protect(const struct block *block, size_t start, size_t end, int pro
 			protection);
 }
 
-/* If the kernel refused, pages would stay open unnoticed. */
-static void require(bool holds)
-{
-	if (!holds)
-		SYSCALL(exit_group, 1);
-}
-
 static void unmap(struct block *block, size_t start, size_t end)
 {
 	require(!SYSCALL(munmap, block_address(block, start), (end - start) * PAGE_BYTES));
@@ -275,6 +268,8 @@ static void open_pages(struct block *block, const struct mapping *mapping, struc
 		if (!block->flags[start] && !map(block, start, end, NULL))
 			continue;
 		require(protect(block, start, end, PROT_READ | (is_code(mapping) ? PROT_EXEC : 0)));
+		if (is_code(mapping))
+			exits_mark(block_address(block, start), block_address(block, end));
 		for (size_t index = start; index < end; index++)
 			block->flags[index] |= flags;
 	}

@@ -6,6 +6,7 @@
  *	main.c		isolates the process
  *	job.c		starts a job, takes its snapshot, and ends it
  *	pages.c		fetches each page when it is touched, and notes that
+ *	exits.c		stops the job where the loop ends
  *	changes.c	describes what the job has written
  *	check.c		compares what the job has touched with the program's memory
  *
@@ -54,12 +55,19 @@ struct block {
 	uint16_t before[BLOCK_PAGES];
 };
 
+struct trap {
+	uintptr_t address;
+	uint8_t original;
+};
+
 /**
  * struct worker - all of its memory
  * @shared: with the runner
  * @number: of the present job
  * @snapshot_ns: when that took its snapshot
  * @dead: the two parts of the stack that were not in use at the snapshot
+ * @trap_count: how many of @traps are in use
+ * @traps: the loop's exits in the code that the job has opened
  * @block_count: how many of @blocks are in use
  * @cached_pages: how many pages are mapped
  * @buckets: an open hash table; each is one more than an index into @blocks, or 0
@@ -75,6 +83,8 @@ struct worker {
 	uint32_t number;
 	uint64_t snapshot_ns;
 	struct address_range dead[2];
+	size_t trap_count;
+	struct trap traps[CORELEND_LOOP_EXITS];
 	size_t block_count, cached_pages;
 	uint16_t buckets[4 * MOST_BLOCKS];
 	struct block blocks[MOST_BLOCKS];
@@ -118,6 +128,13 @@ static inline bool has_dead_part(uintptr_t page)
 	return page >= worker->dead[0].start && page < worker->dead[1].end;
 }
 
+/* If the kernel refused a change of protection, pages would stay open unnoticed. */
+static inline void require(bool holds)
+{
+	if (!holds)
+		SYSCALL(exit_group, 1);
+}
+
 /* main.c and start.S */
 _Noreturn void worker_main(void);
 void worker_trap(void);
@@ -135,6 +152,13 @@ void pages_keep_unchecked(void);
 
 /* Returns CORELEND_ENDING_ASKED if the job can go on. @error is the page fault's. */
 enum corelend_loop_ending pages_fault(uintptr_t address, unsigned long error);
+
+/* exits.c */
+
+/* For code that has just been opened. */
+void exits_mark(uintptr_t start, uintptr_t end);
+bool exits_have(uintptr_t address);
+void exits_unmark(void);
 
 /* changes.c */
 bool changes_describe(void);

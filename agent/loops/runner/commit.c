@@ -132,7 +132,7 @@ bool check_job(struct worker *worker)
 		worker->protections = protections;
 	/* Less than an iteration is worth a commit only if it is the loop's last. */
 	if (!is_answered || !answer->is_valid || reg ||
-	    (!count_iterations(worker) && answer->ending != CORELEND_ENDING_ASKED)) {
+	    (!count_iterations(worker) && answer->ending > CORELEND_ENDING_EXIT)) {
 		note_failure(worker, is_answered && (has_snapshot || answer->ending), reg);
 		return false;
 	}

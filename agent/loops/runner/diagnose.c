@@ -104,7 +104,9 @@ bool diagnose(struct level *level, const struct corelend_loop_worker *worker, co
 	else if (answer->ending == CORELEND_ENDING_UNTRACKED)
 		blame(level, LOOP_UNTRACKED, "");
 	else if (level->record.outcome == LOOP_UNTRIED)
-		blame(level, LOOP_UNPREDICTABLE, "");
+		blame(level,
+		      answer->ending == CORELEND_ENDING_EXIT ? LOOP_TOO_SHORT : LOOP_UNPREDICTABLE,
+		      "");
 	level->failures++;
 	return false;
 }

@@ -4,6 +4,7 @@
 #include <asm/hwcap2.h>
 #include <cpuid.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -30,6 +31,9 @@ enum component {
 
 #define X87_INITIAL_MODES 0x37f
 #define VECTORS 16
+
+/* A larger step of half a word is that of a hash, and not of a counter. */
+#define LARGEST_STEP (1 << 28)
 
 #define ARITHMETIC_FLAGS 0x8d5
 /* The direction, the alignment check, and the one that only shows that cpuid exists. */
@@ -149,61 +153,112 @@ const char *machine_difference(const struct corelend_machine *one,
 	return xsave_difference(one, other, loop);
 }
 
-static uint32_t predict_half(uint32_t earlier, uint32_t latest, int64_t steps, int64_t ahead)
+/**
+ * struct prediction - the states that one is made from
+ * @states: the first two, and the last two
+ * @steps: the hits between the last two
+ * @ahead: and from the latest to the prediction
+ * @inverse: of the hits between the first two, modulo 2^64
+ */
+struct prediction {
+	const struct corelend_loop_state *states[4];
+	int64_t steps, ahead;
+	uint64_t inverse;
+};
+
+/* Newton's method doubles the number of bits that are right, from three. */
+static uint64_t invert(uint64_t odd)
+{
+	uint64_t inverse = odd;
+
+	for (int round = 0; round < 5; round++)
+		inverse *= 2 - odd * inverse;
+	return inverse;
+}
+
+static bool half_counts(const struct prediction *from, uint32_t earlier, uint32_t latest)
 {
 	int64_t change = (int32_t)(latest - earlier);
 
-	return change % steps ? latest : latest + (uint64_t)(change / steps) * ahead;
+	return !(change % from->steps) && llabs(change) < LARGEST_STEP;
+}
+
+static uint32_t predict_half(const struct prediction *from, uint32_t earlier, uint32_t latest)
+{
+	int64_t change = (int32_t)(latest - earlier);
+
+	return change % from->steps ? latest :
+				      latest + (uint64_t)(change / from->steps) * from->ahead;
 }
 
 /*
  * A word that is not an induction variable is either written before it is read, or defeats the job
  * whatever is guessed. A word of memory may hold two variables, and one step does not show that.
+ * Compilers also make an induction variable of a seed that is the index times a large constant.
  */
-static uint64_t predict_word(uint64_t earlier, uint64_t latest, int64_t steps, int64_t ahead)
+static uint64_t predict_word(const struct prediction *from, const uint64_t words[4])
 {
+	uint64_t step = (words[1] - words[0]) * from->inverse, earlier = words[2],
+		 latest = words[3];
 	int64_t change = latest - earlier;
+	bool has_counters = half_counts(from, earlier, latest) &&
+			    half_counts(from, earlier >> 32, latest >> 32);
+	bool divides = from->steps > 1 && !(change % from->steps);
+	bool is_small = change > INT32_MIN && change < INT32_MAX;
 
-	if (steps > 1 && !(change % steps))
-		return latest + (uint64_t)(change / steps) * ahead;
-	return predict_half(earlier, latest, steps, ahead) |
-	       (uint64_t)predict_half(earlier >> 32, latest >> 32, steps, ahead) << 32;
+	if (divides && (is_small || has_counters))
+		return latest + (uint64_t)(change / from->steps) * from->ahead;
+	if (!has_counters && !(earlier >> 32) && !(latest >> 32) &&
+	    (uint32_t)(step * from->steps) == (uint32_t)change)
+		return (uint32_t)(latest + step * from->ahead);
+	if (!has_counters && step * from->steps == (uint64_t)change)
+		return latest + step * from->ahead;
+	return predict_half(from, earlier, latest) |
+	       (uint64_t)predict_half(from, earlier >> 32, latest >> 32) << 32;
 }
 
-/* @words start as the latest. */
-static void predict_words(void *words, const void *earlier, size_t size, int64_t steps,
-			  int64_t ahead)
+/* For the @size bytes at @place in @predicted, which start as the latest. */
+static void predict_words(const struct prediction *from, struct corelend_loop_state *predicted,
+			  void *place, size_t size)
 {
-	for (size_t offset = 0; offset < size; offset += sizeof(uint64_t)) {
-		uint64_t before, word;
+	size_t start = (char *)place - (char *)predicted;
 
-		memcpy(&before, (const char *)earlier + offset, sizeof(before));
-		memcpy(&word, (char *)words + offset, sizeof(word));
-		if (word != before)
-			word = predict_word(before, word, steps, ahead);
-		memcpy((char *)words + offset, &word, sizeof(word));
+	for (size_t offset = start; offset < start + size; offset += sizeof(uint64_t)) {
+		uint64_t words[4];
+
+		for (size_t index = 0; index < 4; index++)
+			memcpy(&words[index], (const char *)from->states[index] + offset,
+			       sizeof(*words));
+		if (words[2] != words[3])
+			words[3] = predict_word(from, words);
+		memcpy((char *)predicted + offset, &words[3], sizeof(*words));
 	}
 }
 
 void machine_predict(struct corelend_loop_state *predicted,
+		     const struct corelend_loop_state first[2],
 		     const struct corelend_loop_state *earlier,
 		     const struct corelend_loop_state *latest, uint64_t hits)
 {
-	int64_t steps = latest->hits - earlier->hits, ahead = hits - latest->hits;
+	const struct prediction from = {
+		.states = { &first[0], &first[1], earlier, latest },
+		.steps = latest->hits - earlier->hits,
+		.ahead = hits - latest->hits,
+		.inverse = invert(first[1].hits - first[0].hits),
+	};
 
 	predicted->hits = hits;
 	predicted->machine = latest->machine;
-	predict_words(predicted->machine.registers, earlier->machine.registers,
-		      REG_RSP * sizeof(greg_t), steps, ahead);
-	predict_words(predicted->machine.xsave + XMM_REGISTERS,
-		      earlier->machine.xsave + XMM_REGISTERS, VECTORS * XMM_BYTES, steps, ahead);
+	predict_words(&from, predicted, predicted->machine.registers, REG_RSP * sizeof(greg_t));
+	predict_words(&from, predicted, predicted->machine.xsave + XMM_REGISTERS,
+		      VECTORS * XMM_BYTES);
 	predicted->image_count = latest->image_count;
 	for (size_t index = 0; index < latest->image_count; index++) {
 		predicted->addresses[index] = latest->addresses[index];
 		memcpy(predicted->images[index], latest->images[index], sizeof(*latest->images));
 		if (index < earlier->image_count &&
 		    earlier->addresses[index] == latest->addresses[index])
-			predict_words(predicted->images[index], earlier->images[index],
-				      sizeof(*latest->images), steps, ahead);
+			predict_words(&from, predicted, predicted->images[index],
+				      sizeof(*latest->images));
 	}
 }

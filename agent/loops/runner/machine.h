@@ -19,8 +19,12 @@ bool machine_complete(struct corelend_machine *machine);
 const char *machine_difference(const struct corelend_machine *one,
 			       const struct corelend_machine *other, const struct loop *loop);
 
-/* Each word of @latest goes on changing as it has since @earlier, if that was by equal steps. */
+/*
+ * Each word of @latest goes on changing as it has since @earlier, if that was by equal steps. A step
+ * that overflows is found from the @first two states, which are an odd number of hits apart.
+ */
 void machine_predict(struct corelend_loop_state *predicted,
+		     const struct corelend_loop_state first[2],
 		     const struct corelend_loop_state *earlier,
 		     const struct corelend_loop_state *latest, uint64_t hits);
 

@@ -94,6 +94,8 @@ bool observe(uint64_t now_ns)
 		rounds.states[0] = *state;
 		start_afresh();
 	}
+	if (rounds.observations < ARRAY_SIZE(rounds.first))
+		rounds.first[rounds.observations] = *state;
 	if (!rounds.observations++)
 		passes_begin(state->hits);
 	return true;

@@ -14,6 +14,8 @@
 #define LONGEST_WARMUP_ITERATIONS 4
 #define LARGEST_WARMUP_SHIFT 24
 
+_Static_assert(LOOP_EXITS == CORELEND_LOOP_EXITS, "a job has room for a loop's exits");
+
 static uint64_t choose_warmup(void)
 {
 	struct loop_values *values = &rounds.level->values;
@@ -74,6 +76,7 @@ static void fill_job(struct worker *worker, uint64_t start, uint64_t warmup, uin
 	job->flush = !level_is_in_nest(worker->level) || (rounds.is_fresh && level->flushes);
 	job->exact_count = MIN(level->exact_count, CORELEND_LOOP_EXACT_PAGES);
 	memcpy(job->exact, level->exact, sizeof(job->exact));
+	memcpy(job->exits, level->loop->exits, sizeof(job->exits));
 	worker->level = level;
 	job->start.hits = start - warmup;
 }
@@ -87,7 +90,8 @@ uint64_t plan_round(uint64_t hits)
 
 	if (rounds.observations < 2) {
 		rounds.has_cancelled = false;
-		return hits + gap + (rounds.level->iteration_ns < LOOP_SHORTEST_JOB);
+		/* An odd number, for machine_predict(). */
+		return hits + ((gap + (rounds.level->iteration_ns < LOOP_SHORTEST_JOB)) | 1);
 	}
 	left = iterations_left(hits);
 	count = rounds.has_cancelled ? 0 : workers_find_free(rounds.workers);
@@ -124,7 +128,8 @@ void submit_round(void)
 		struct worker *worker = rounds.workers[index];
 		struct corelend_loop_job *job = &worker->shared->job;
 
-		machine_predict(&job->start, observation(1), observation(0), job->start.hits);
+		machine_predict(&job->start, rounds.first, observation(1), observation(0),
+				job->start.hits);
 		job->protected = worker->protected;
 		worker->protected = false;
 		worker_submit(worker);

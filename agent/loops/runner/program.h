@@ -12,6 +12,8 @@
 #include <sys/types.h>
 #include <sys/ucontext.h>
 
+#define LOOP_EXITS 8
+
 struct program;
 
 /**
@@ -23,6 +25,7 @@ struct program;
  *                  whichever way it goes; REG_EFL stands for the arithmetic flags
  * @dead_vectors: the same for the whole of each vector register, xmm0 to zmm31
  * @dead_red_zone: nothing below the stack pointer is in use at @site
+ * @exits: the first instructions after it, as many as fit, and then 0
  * @slot: for patch.h: the counter that it is hooked to, or -1
  * @state: for the caller; NULL at first
  */
@@ -31,6 +34,7 @@ struct loop {
 	uintptr_t header, site;
 	uint32_t dead_registers, dead_vectors;
 	bool dead_red_zone;
+	uint64_t exits[LOOP_EXITS];
 	int slot;
 	void *state;
 };

@@ -56,6 +56,8 @@ static uint64_t serve_park(uint64_t parked_ns)
 		iterations = count_iterations(worker);
 		protects = protect_inputs(worker);
 		note_success(worker);
+		if (worker->shared->answer.ending == CORELEND_ENDING_EXIT)
+			start_afresh();
 	}
 	checked_ns = monotonic_ns();
 	add_saving(-(int64_t)(checked_ns - parked_ns));

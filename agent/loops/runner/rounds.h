@@ -8,7 +8,7 @@
  *
  * The program parks where each job's warm-up ends. If the job is right the program takes its state,
  * and is then at or near the next job's start. It never waits for a job to end. The last worker
- * runs on until it is stopped, also out of the loop.
+ * runs on until it is stopped, or the loop ends.
  */
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_ROUNDS_H
 #define CORELEND_AGENT_LOOPS_RUNNER_ROUNDS_H
@@ -32,6 +32,7 @@
 /**
  * struct rounds - the state while the program is in one loop
  * @states: the last two observations; the latest is at index (@observations - 1) % 2
+ * @first: and the first two
  * @level: the loop
  * @slot: its counter
  * @observations: how many there have been since the loop was last seen to start afresh
@@ -62,7 +63,7 @@
  * @parks: since then
  */
 struct rounds {
-	struct corelend_loop_state states[2];
+	struct corelend_loop_state states[2], first[2];
 	struct level *level;
 	int slot;
 	uint64_t observations;

@@ -31,6 +31,7 @@
 
 #define CORELEND_LOOP_IMAGES 12
 #define CORELEND_LOOP_EXACT_PAGES 64
+#define CORELEND_LOOP_EXITS 8
 #define CORELEND_LOOP_CONFLICTS 8
 #define CORELEND_LOOP_REUSED_RANGES 256
 
@@ -72,6 +73,7 @@ struct corelend_loop_state {
  * @protected: the last answer's reused ranges have been write-protected
  * @exact_count: how many of @exact are in use
  * @exact: pages that are opened only when they are touched
+ * @exits: addresses at which the job ends, or 0
  * @start: where the warm-up begins
  */
 struct corelend_loop_job {
@@ -84,12 +86,14 @@ struct corelend_loop_job {
 	bool dead_red_zone, flush, protected;
 	__u32 exact_count;
 	__u64 exact[CORELEND_LOOP_EXACT_PAGES];
+	__u64 exits[CORELEND_LOOP_EXITS];
 	struct corelend_loop_state start;
 };
 
 /* Why a job ended. After any but the last, the program can go on from the worker's state. */
 enum corelend_loop_ending {
 	CORELEND_ENDING_ASKED, /* or it has reached its end */
+	CORELEND_ENDING_EXIT, /* it has left the loop */
 	CORELEND_ENDING_SYSTEM_CALL,
 	CORELEND_ENDING_FAULT, /* which the program would have too */
 	CORELEND_ENDING_UNTRACKED, /* a clock, shared memory, generated code or too many pages */

@@ -13,7 +13,7 @@
 #define X87_LAST_INSTRUCTION 8
 #define COMPONENTS_IN_USE 512
 
-static struct corelend_loop_state earlier, latest, predicted;
+static struct corelend_loop_state origin[2], earlier, latest, predicted;
 
 /* Of a word of memory that was @first at hit 100 and @second @steps later, 1000 hits after that. */
 static uint64_t predict(uint64_t first, uint64_t second, uint64_t steps)
@@ -22,7 +22,7 @@ static uint64_t predict(uint64_t first, uint64_t second, uint64_t steps)
 	latest = (struct corelend_loop_state){ .hits = 100 + steps, .image_count = 1 };
 	earlier.images[0][7] = earlier.machine.registers[REG_RBX] = first;
 	latest.images[0][7] = latest.machine.registers[REG_RBX] = second;
-	machine_predict(&predicted, &earlier, &latest, latest.hits + 1000);
+	machine_predict(&predicted, origin, &earlier, &latest, latest.hits + 1000);
 	assert_int_equal(predicted.machine.registers[REG_RBX], predicted.images[0][7]);
 	return predicted.images[0][7];
 }
@@ -47,11 +47,31 @@ static void a_counter_may_share_its_word(void **state)
 	assert_int_equal((uint32_t)predict(77ULL << 32 | 10, 79ULL << 32 | 13, 3), 1013);
 }
 
+static void steps_that_overflow_are_continued(void **state)
+{
+	struct seed seed = seeded(1);
+
+	for (int trial = 0; trial < 200; trial++) {
+		uint64_t mask = trial % 2 ? UINT32_MAX : UINT64_MAX;
+		uint64_t step = (2 * trial + 1) * 0x9e3779b97f4a7c15,
+			 steps = 1000 + below(&seed, 9999);
+
+		origin[1].hits = 1 + 2 * below(&seed, 40);
+		origin[1].images[0][7] = origin[1].hits * step & mask;
+		origin[1].machine.registers[REG_RBX] = origin[1].images[0][7];
+		assert_int_equal(predict(100 * step & mask, (100 + steps) * step & mask, steps),
+				 (1100 + steps) * step & mask);
+		/* One that has changed for another reason stays. */
+		assert_int_equal(predict(7, 8, steps), 8);
+	}
+	origin[1] = origin[0];
+}
+
 static void a_page_that_is_newly_watched_is_taken_as_it_is(void **state)
 {
 	predict(1, 3, 2);
 	latest.addresses[0] = 4096;
-	machine_predict(&predicted, &earlier, &latest, 5000);
+	machine_predict(&predicted, origin, &earlier, &latest, 5000);
 	assert_int_equal(predicted.images[0][7], 3);
 }
 
@@ -110,6 +130,7 @@ int main(void)
 		cmocka_unit_test(steps_are_continued),
 		cmocka_unit_test(what_has_no_equal_steps_stays),
 		cmocka_unit_test(a_counter_may_share_its_word),
+		cmocka_unit_test(steps_that_overflow_are_continued),
 		cmocka_unit_test(a_page_that_is_newly_watched_is_taken_as_it_is),
 		cmocka_unit_test(only_live_registers_count),
 		cmocka_unit_test(modes_and_the_stack_pointer_always_count),
