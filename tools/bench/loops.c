@@ -37,24 +37,23 @@ enum way {
  * @command: how to run it; its output is compared
  * @least: the target for its speed-up, in both runs
  * @is_kernel: it counts in the means, and has builds with OpenMP and -ftree-parallelize-loops
- * @plain: the command to compare it with, if that is another
  * @prepare: a command that makes its input, or NULL
  */
 static const struct row {
 	const char *title, *command;
 	double least;
 	bool is_kernel;
-	const char *plain, *prepare;
+	const char *prepare;
 } rows[] = {
 	{ "matrix: a textbook product", STOCK "matrix", 1.6, .is_kernel = true },
 	{ "render: a path tracer", STOCK "render", NO_HARM, .is_kernel = true },
 	{ "orbits: an ephemeris", STOCK "orbits", NO_HARM, .is_kernel = true },
 	{ "dgemm in Debian's reference BLAS", STOCK "dgemm", .least = 1.5 },
 	{ "cdist in Debian's scipy", PYTHON "distances.py", .least = 1.5 },
-	{ "rows: a product, 1 row a call", "rows 1", 1.6, .plain = "rows-plain 1" },
-	{ "rows: 4 a call", "rows 4", 1.6, .plain = "rows-plain 4" },
-	{ "rows: 20 a call", "rows 20", 1.6, .plain = "rows-plain 20" },
-	{ "rows: 50 a call", "rows 50", 1.6, .plain = "rows-plain 50" },
+	{ "rows: a product, 1 row a call", "rows 1", .least = 1.6 },
+	{ "rows: 4 a call", "rows 4", .least = 1.6 },
+	{ "rows: 20 a call", "rows 20", .least = 1.6 },
+	{ "rows: 50 a call", "rows 50", .least = 1.6 },
 	{ "relax: a stencil in place", STOCK "relax", .least = NO_HARM },
 	{ "walk: a shared generator", STOCK "walk", .least = NO_HARM },
 	{ "xz", "xz -T1 -c part", NO_HARM,
@@ -68,7 +67,7 @@ static const struct row {
 
 static void measure_row(const struct row *row, struct contender ways[WAYS], size_t rounds)
 {
-	ways[PLAIN] = contender("%s >plain", row->plain ?: row->command);
+	ways[PLAIN] = contender("%s >plain", row->command);
 	ways[FIRST_RUN] = contender("echo \"$XDG_STATE_HOME\" >store; corelend run -- %s >first",
 				    row->command);
 	ways[SECOND_RUN] = contender("read -r XDG_STATE_HOME <store; corelend run -- %s >second",

@@ -49,8 +49,8 @@
 #define HOOK_COST FIRST_READING
 
 /*
- * Reading code slows a program that shares a core or a cache with the runner. So a sample that leads
- * to no gain is followed by a rest of this many times its CPU time, beyond the little that any takes.
+ * Reading code slows a program that shares a core or a cache with the runner. So a sample that gives
+ * no loop to try is followed by a rest of this many times its CPU time, beyond what any takes.
  */
 #define REST_PER_CPU_TIME 4
 #define FREE_CPU_TIME MILLISECOND
@@ -472,7 +472,7 @@ void levels_run(void)
 				      MAX(saturating_delta(monotonic_ns() - began_ns, rest_ns),
 					  SHORTEST_REST);
 		owed_ns = settle_allowance(saved_ns);
-		if (saved_ns <= 0 && !is_eager())
+		if (!has_tried && !is_eager())
 			owed_ns = MAX(owed_ns,
 				      REST_PER_CPU_TIME * saturating_delta(FREE_CPU_TIME, cpu_ns));
 		rest_ns = MAX(rest_ns, owed_ns);
