@@ -18,8 +18,12 @@
 #define TRIAL_TIME (300 * MILLISECOND)
 #define GAINING_TIME (5 * SECOND)
 
-/* Either wait also lasts for as many calls as prediction needs, unless the program makes no more. */
+/*
+ * A wait also lasts for as many calls as it takes to commit one, or a loop's first job. The wait for
+ * calls also ends if the program makes no more.
+ */
 #define LEAST_CALLS 8
+#define LEAST_TRIAL_CALLS 32
 #define QUIET_TIME (4 * SECOND)
 
 static bool is_over(const struct call_trial *trial, uint64_t now_ns)
@@ -29,7 +33,8 @@ static bool is_over(const struct call_trial *trial, uint64_t now_ns)
 					       FIRST_PATIENCE << 2 * trial->returns;
 
 	return now_ns - trial->since_ns >= wait_ns &&
-	       (trial->calls - trial->since_calls >= LEAST_CALLS ||
+	       (trial->calls - trial->since_calls >=
+			(trial->uses_loops ? LEAST_TRIAL_CALLS : LEAST_CALLS) ||
 		(!trial->uses_loops && now_ns - trial->called_ns >= QUIET_TIME));
 }
 

@@ -2,12 +2,17 @@
 /* Serves the parks of one loop for as long as that pays. */
 #include "agent/loops/runner/rounds.h"
 
+#include <sys/param.h>
+
 #include "agent/loops/runner/control.h"
 #include "common/clock.h"
 
 /* Or when it has saved less than this share of the time, over so many parks. */
 #define LEAST_SHARE 0.03
 #define JUDGED_PARKS 24
+
+/* A round that the end of a pass has cut to less than this is judged together with the next. */
+#define SHORT_ROUND (16 * MILLISECOND)
 
 struct rounds rounds;
 
@@ -20,6 +25,8 @@ static void end_round(uint64_t now_ns)
 	struct level *level = rounds.level;
 	double share = (double)rounds.round_saved_ns / (now_ns - rounds.round_ns);
 
+	if (now_ns - rounds.round_ns < MIN(loop_option_ns(rounds.option) / 2, SHORT_ROUND))
+		return;
 	if (level->record.committed_jobs && !is_eager())
 		loop_learn(&level->values, rounds.option, share / rounds.free_workers);
 	rounds.round_saved_ns = 0;

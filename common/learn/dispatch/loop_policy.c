@@ -34,7 +34,7 @@
  * longer. An inner one is used if it is better by the margin.
  */
 #define PROVING_ROUNDS 8
-#define OUTER_SHARE 0.8
+#define OUTER_SHARE 0.65
 #define INNER_SHARE 0.4
 #define LEVEL_MARGIN 0.05
 
