@@ -21,20 +21,20 @@ struct program;
  * @key: the same in every run of the same build of its module, and never 0
  * @header: the address at which each iteration starts
  * @site: an address that every iteration passes once, and that can be hooked; or 0
+ * @exits: the first instructions after it, as many as fit, and then 0
  * @dead_registers: bit n is set if the code from @site on writes register n before it reads it,
  *                  whichever way it goes; REG_EFL stands for the arithmetic flags
  * @dead_vectors: the same for the whole of each vector register, xmm0 to zmm31
  * @dead_red_zone: nothing below the stack pointer is in use at @site
- * @exits: the first instructions after it, as many as fit, and then 0
  * @slot: for patch.h: the counter that it is hooked to, or -1
  * @state: for the caller; NULL at first
  */
 struct loop {
 	uint64_t key;
 	uintptr_t header, site;
+	uint64_t exits[LOOP_EXITS];
 	uint32_t dead_registers, dead_vectors;
 	bool dead_red_zone;
-	uint64_t exits[LOOP_EXITS];
 	int slot;
 	void *state;
 };
