@@ -72,14 +72,18 @@ void *actions_extend(struct action_list **list, size_t bytes)
 	return (char *)(*list + 1) + used;
 }
 
-size_t actions_run_one(const struct action_list *list, size_t offset, uintptr_t stack)
+const struct action *actions_next(const struct action_list *list, size_t *offset)
 {
-	const struct action *action = (const void *)((const char *)(list + 1) + offset);
+	const struct action *action = (const void *)((const char *)(list + 1) + *offset);
 
-	offset += action_bytes(action->size);
+	*offset += action_bytes(action->size);
+	return action;
+}
+
+void actions_run(const struct action *action, uintptr_t stack)
+{
 	if (action->function)
 		call_below(action + 1, action->size, action->function, stack);
-	return offset;
 }
 
 void actions_release(struct action_list **list)

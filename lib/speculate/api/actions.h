@@ -23,8 +23,11 @@ bool actions_are_mapped(const struct action_list *list);
 /* Adds @bytes to the end of *@list, which may be NULL or move. Returns them, or NULL. */
 void *actions_extend(struct action_list **list, size_t bytes);
 
-/* Runs the one at @offset with its stack pointer at @stack, and returns where the next is. */
-size_t actions_run_one(const struct action_list *list, size_t offset, uintptr_t stack);
+/* Returns the one at *@offset, and moves that on to the next. */
+const struct action *actions_next(const struct action_list *list, size_t *offset);
+
+/* Runs it with its stack pointer at @stack. */
+void actions_run(const struct action *action, uintptr_t stack);
 
 /* Empties *@list and sets it to NULL. */
 void actions_release(struct action_list **list);

@@ -25,6 +25,10 @@ void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routin
 			   void *argument);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 
+/* For <corelend/corelend.hpp>, which describes it. */
+__attribute__((visibility("default"))) void corelend_on_unwind(void (*cleanup)(void *object),
+							       void *object);
+
 _Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
 				     _Unwind_Exception_Class class,
 				     struct _Unwind_Exception *exception,
@@ -107,6 +111,7 @@ static struct frame *enclosing_frame(bool even_if_returned)
 static void begin_frame(struct frame *frame, struct action_list *actions)
 {
 	frame->actions = actions;
+	frame->started = 0;
 	frame->tracked = NULL;
 	if (actions)
 		abandoned_track(frame);
@@ -126,6 +131,37 @@ static void begin_frame(struct frame *frame, struct action_list *actions)
 	innermost = frame;
 }
 
+struct unwind_cleanup {
+	void (*function)(void *object);
+	void *object;
+};
+
+/* The action whose data is a struct unwind_cleanup. Once it has run, that is no longer needed. */
+static void cancel_cleanup(const void *data, size_t size)
+{
+}
+
+void corelend_on_unwind(void (*cleanup)(void *object), void *object)
+{
+	const struct unwind_cleanup record = { cleanup, object };
+
+	corelend_defer(cancel_cleanup, &record, sizeof(record));
+}
+
+static void run_cleanups(struct frame *frame)
+{
+	/* What a cleanup defers belongs to the outer call. */
+	frame->returned = true;
+	while (frame->actions && !abandoned_was_taken(frame) &&
+	       frame->started < frame->actions->used) {
+		const struct action *action = actions_next(frame->actions, &frame->started);
+		const struct unwind_cleanup *cleanup = (const void *)(action + 1);
+
+		if (action->function == cancel_cleanup)
+			cleanup->function(cleanup->object);
+	}
+}
+
 /* A cleanup attribute would do the same for an exception, but would need libgcc_s. */
 _Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
 				     _Unwind_Exception_Class class,
@@ -134,8 +170,10 @@ _Unwind_Reason_Code call_personality(int version, _Unwind_Action phase,
 {
 	struct frame *frame = enclosing_frame(true);
 
-	if (frame && (phase & _UA_CLEANUP_PHASE))
+	if (frame && (phase & _UA_CLEANUP_PHASE)) {
+		run_cleanups(frame);
 		end_frame(frame);
+	}
 	return _URC_CONTINUE_UNWIND;
 }
 
@@ -162,11 +200,12 @@ static void finish_call(const struct call *call, struct frame *frame)
 	}
 	frame->returned = true;
 	/* An action may be suspended too. */
-	for (size_t offset = 0; frame->actions;) {
+	while (frame->actions) {
 		require_actions(frame);
-		if (offset == frame->actions->used)
+		if (frame->started == frame->actions->used)
 			break;
-		offset = actions_run_one(frame->actions, offset, call->stack - NESTED_CALL_DEPTH);
+		actions_run(actions_next(frame->actions, &frame->started),
+			    call->stack - NESTED_CALL_DEPTH);
 	}
 }
 

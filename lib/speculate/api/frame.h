@@ -13,6 +13,7 @@
  * @outer: the one that the thread began there before it
  * @listing: on any other stack, its entry in the table of coroutines.c; or else NULL
  * @actions: what it has deferred
+ * @started: the offset in that list of the first action that has not started
  * @tracked: the entry of that list in the table of abandoned.c, or NULL
  * @ticket: shows that the entry is this call's
  * @returned: its function has returned, and @actions are running
@@ -24,6 +25,7 @@ struct frame {
 	struct frame *outer;
 	struct listing *listing;
 	struct action_list *actions;
+	size_t started;
 	struct tracked_list *tracked;
 	uint32_t ticket;
 	bool returned;
