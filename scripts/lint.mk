@@ -2,10 +2,10 @@
 # "make lint". The module and the BPF program add their own checks through LINTS.
 
 SOURCE_DIRECTORIES := $(wildcard agent bpf common include kmod lib tests tools)
-C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.[ch]' -o -name '*.cc')
+C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.[ch]' -o -name '*.cc' -o -name '*.hpp')
 SHELL_FILES := $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci debian etc scripts tests tools)
 
-TIDIED := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out kmod/% bpf/% %.h,$(C_FILES)))
+TIDIED := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out kmod/% bpf/% %.h %.hpp,$(C_FILES)))
 
 # Clang has no transactional memory, so it reads a transaction as a plain block.
 TIDY_FLAGS := -D__transaction_atomic= -D__transaction_relaxed= \

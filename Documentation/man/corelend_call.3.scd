@@ -17,6 +17,15 @@ void corelend_defer(void (*action)(const void *data, size_t size),
                     const void *data, size_t size);
 ```
 
+In C++11 or later:
+
+```
+#include <corelend/corelend.hpp>
+
+template <class Callable> void corelend::call(Callable &&callable);
+template <class Action> void corelend::defer(Action &&action);
+```
+
 Compile and link with *pkg-config --cflags --libs corelend*.
 
 # DESCRIPTION
@@ -37,6 +46,16 @@ a system call cannot run ahead, so put output, and updates of totals, in an acti
 
 Both functions have the same meaning with and without an agent, and may be used in any thread and
 inside a call.
+
+## C++
+
+*corelend::call*() and *corelend::defer*() do the same for any callable that takes no arguments, and
+discard its result. Later calls are predicted from the bytes of _callable_, so capture the loop's
+index by value. A temporary may be moved first. Any other callable is called in place.
+
+_action_ is copied or moved, to the heap if it is not trivially copyable. It must capture the call's
+variables by value, because they are gone when it runs. It is destroyed when it has run, or when an
+exception leaves the call before its turn. It is not destroyed after *longjmp*(3).
 
 # NOTES
 

@@ -59,6 +59,31 @@ test_a_staged_tree_is_whole_and_uninstalls() {
 	expect_equal "$(find . ! -type d -o -name '*corelend*')" ./opt/x/bin/bystander
 }
 
+test_the_cxx_header_works_with_each_compiler_and_standard() {
+	local compiler flags
+
+	run_make install PREFIX="$PWD"
+	read -ra flags < <(PKG_CONFIG_PATH=$PWD/lib/pkgconfig pkg-config --cflags --libs corelend)
+	cat >lambdas.cc <<-'END'
+		#include <corelend/corelend.hpp>
+		#include <cstdio>
+		#include <string>
+		int main()
+		{
+			for (int index = 0; index < 3; index++)
+				corelend::call([index] {
+					std::string text = std::to_string(index);
+					corelend::defer([text] { std::fputs(text.c_str(), stdout); });
+					corelend::defer([] { std::putchar(','); });
+				});
+		}
+	END
+	for compiler in 'g++ -std=c++11 -O2' 'g++ -std=c++20 -fno-exceptions' 'clang++ -std=c++11'; do
+		$compiler -Wall -Wextra -Wpedantic -Werror -o lambdas lambdas.cc "${flags[@]}"
+		expect_equal "$(./lambdas)" 0,1,2,
+	done
+}
+
 test_a_prefix_that_cannot_work_is_refused() {
 	for prefix in relative "$PWD/a:b" "$PWD/a b"; do
 		expect_match "$(run_make install DESTDIR="$PWD/stage/" PREFIX="$prefix" 2>&1)" 'PREFIX must be a whole path'

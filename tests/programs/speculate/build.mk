@@ -4,18 +4,19 @@ SCENARIO_OBJECTS := $(BUILD)/obj/tests/programs/speculate
 SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/, \
 			       ordinary memory process workers policy random batches hints environment \
 			       coroutines processor file_mappings obstacles self_inspection)
-TESTS += $(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions
+CXX_SCENARIO_PROGRAMS := $(addprefix $(BUILD)/tests/speculate/,exceptions lambdas)
+TESTS += $(SCENARIO_PROGRAMS) $(CXX_SCENARIO_PROGRAMS)
 GUEST_TESTS += tests/selftests/eight-workers tests/selftests/high-addresses
 TEST_NEEDS += $(addprefix $(BUILD)/tests/speculate/,chain-sanitized allocator.so \
 		sandboxed_caller sandboxed_caller.so load_caller replace_exit direct-O0 direct-O2)
 
 $(BUILD)/tests/speculate/%: private PART_LIBS = $(LINK_CORELEND) -lz -lbz2 -lm -lstdc++
 
-$(SCENARIO_PROGRAMS) $(BUILD)/tests/speculate/exceptions: $(BUILD)/tests/speculate/%: \
+$(SCENARIO_PROGRAMS) $(CXX_SCENARIO_PROGRAMS): $(BUILD)/tests/speculate/%: \
 		$(SCENARIO_OBJECTS)/%.o $(SCENARIO_OBJECTS)/scenario.o $(LIBCORELEND)
 	$(link)
 
-$(SCENARIO_OBJECTS)/exceptions.o: tests/programs/speculate/exceptions.cc
+$(SCENARIO_OBJECTS)/%.o: tests/programs/speculate/%.cc
 	$(call announce,CXX)
 	$(Q)$(CXX) $(filter-out -std=%,$(LANGUAGE)) -Wall -Wextra $(WERROR) $(CFLAGS) -MMD -MP \
 		-c -o $@ $<
