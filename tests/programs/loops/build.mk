@@ -31,7 +31,7 @@ loop-fixtures: $(LOOP_TEST_NEEDS)
 test-loops-long: $(PRODUCTS) $(NEST_HARNESS)
 	@BUILD=$(abspath $(BUILD)) CORELEND_TEST_SEEDS=300 $(LOOP_TESTS)/differential.sh
 	@BUILD=$(abspath $(BUILD)) CORELEND_TEST_SEED=25 CORELEND_TEST_STRIDE=25 CORELEND_TEST_PASS_MS=800 \
-		CORELEND_TEST_COMMITTED=100000000 $(LOOP_TESTS)/differential.sh
+		CORELEND_TEST_COMMITTED=100000000 $(LOOP_TESTS)/differential.sh test_generated_nests
 
 test-loops-guest: $(PRODUCTS) $(NEST_HARNESS)
 	@BUILD=$(abspath $(BUILD)) $(LOOP_TESTS)/many-workers

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # Prints the loop nest of one seed, for harness.c. Its rows are independent but for rare events.
 # Variables: seed; pass_ns, roughly how long a pass should take. Every fifth seed has very short
-# iterations, and in every 25th they also write little.
+# iterations, and in every 25th they also write little. Seeds from 100000 on also have what kinds.awk
+# adds, which must be loaded too.
 # Costs are rough nanoseconds, and only size the loops.
 
 # Park and Miller's generator, since each awk has a rand() of its own.
@@ -59,7 +60,8 @@ function event(    kind, call) {
 }
 
 function print_helpers(    label) {
-	print "#include <math.h>\n#include \"tests/programs/loops/nest.h\"\n"
+	print "#include <math.h>\n#include <stdlib.h>\n#include <unistd.h>\n"
+	print "#include \"tests/programs/loops/nest.h\"\n#include \"tools/workloads/loops/digest.h\"\n"
 	print "#define ROWS " rows "L\n#define WIDTH " width "L"
 	print "#define CALLED static __attribute__((noinline)) unsigned long\n"
 	print "static volatile double huge = 1e300, sink;"
@@ -98,14 +100,16 @@ BEGIN {
 	repeats = narrow ? 16 : short ? 1 : between(3, 12)
 	for (count = short ? 2 : between(1, 4); count; count--)
 		steps = steps "\t\t\t" step() "\n"
-	rows = int(pass_ns / (width * repeats * step_ns)) + 64
+	kinds_ns = seed >= 100000 ? choose_kinds() : 0
+	rows = int(pass_ns / (width * repeats * step_ns + kinds_ns)) + 64
 	backward = below(3) == 0
 	triangular = !short && below(4) == 0
 	threads = below(4) ? 0 : between(1, 3)
 	scratch = one_of("row@row@shared_scratch@on_stack@__builtin_alloca((WIDTH + i % 4 * 2) * 8)")
 
-	print "/* Seed " seed " */"
+	print "/* Seed " seed ". Kinds: rows" add_kinds() " */"
 	print_helpers()
+	print globals "\nvoid prepare(void)\n{\n" prepared "}\n"
 	print "static " one_of("inline@__attribute__((noinline))") " unsigned long"
 	print "fill(unsigned long *row, long i, unsigned long x)\n{"
 	print "\tunsigned long on_stack[WIDTH], *scratch = " scratch ";"
@@ -118,12 +122,14 @@ BEGIN {
 	print "\treturn x + (long)(real * 1e9) + (long)(extended * 1e12L);\n}\n"
 
 	print "unsigned long nest(unsigned long pass, long skipped)\n{\n\tunsigned long carried = pass;"
+	printf "%s", locals escapes
 	print_head(below(3))
 	print "\t\tunsigned long x = i + carried + total + input[0], *target = &row[3];\n"
 	print "\t\t*(volatile unsigned long *)row = pass;\n\t\tstarted = ++n;\n\t\tx = fill(row, i, x);"
+	printf "%s", body
 	for (count = between(1, 4); count; count--)
 		print "\t\tif (" rarely() ")\n\t\t\t" event()
-	print "\t\t*target += x;\n\t}\n\treturn carried;\n}\n"
+	print "\t\t*target += x;\n\t}\n" ending "\treturn carried;\n}\n"
 	print "const struct shape shape = { ROWS, WIDTH, " backward ", " \
 		(below(3) ? 0 : between(300, 5000)) ", " threads ", " below(2) " };"
 }

@@ -2,6 +2,7 @@
 /* Runs a generated loop nest for some passes, and prints all that it did. Usage: NEST PASSES */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fenv.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -9,6 +10,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <unistd.h>
 #include <xmmintrin.h>
@@ -21,6 +23,9 @@
 /* How many rows the timer's handler looks at. */
 #define CHECKED_ROWS 64
 #define BETWEEN_PASSES (-1)
+#define FILES 23
+/* More than one buffer of stdio. */
+#define LARGEST_FILE 5000
 
 unsigned long *input, *output;
 volatile long started = BETWEEN_PASSES;
@@ -30,6 +35,7 @@ static volatile unsigned long current_pass, fault_history, request;
 static sigjmp_buf next_iteration;
 static sem_t requested, served;
 static int pipe_ends[2];
+static char file_names[FILES][16];
 
 static void *map(void *address, size_t bytes, int protection)
 {
@@ -131,6 +137,120 @@ void protect_output(unsigned long value)
 	mprotect(page_of(&output[value % (shape.rows * shape.width)]), PAGE, PROT_READ);
 }
 
+void say_total(long double total)
+{
+	printf("%ld: %La\n", started, total);
+}
+
+void escape(void *variable)
+{
+}
+
+unsigned long *fill_block(unsigned long *block, unsigned long words, unsigned long value)
+{
+	block[0] = words;
+	for (unsigned long index = 1; index < words; index++)
+		block[index] = value + index;
+	return block;
+}
+
+static unsigned long hash_words(unsigned long hash, const unsigned long *words, size_t count)
+{
+	for (size_t index = 0; index < count; index++)
+		hash = hash * 33 + words[index];
+	return hash;
+}
+
+unsigned long hash_block(const unsigned long *block)
+{
+	return block ? hash_words(0, block, block[0]) : 0;
+}
+
+const char *file_name(unsigned long value)
+{
+	return file_names[value % FILES];
+}
+
+/* A file keeps its size, so that only its contents tell of the change. */
+void rewrite_file(unsigned long value)
+{
+	static unsigned long version;
+	unsigned long words[LARGEST_FILE / sizeof(long)], number = value % FILES;
+	ssize_t bytes = sizeof(words) * number * number / (FILES - 1) / (FILES - 1);
+	int file = open(file_name(value), O_WRONLY | O_CREAT, 0600);
+
+	fill_block(words, sizeof(words) / sizeof(*words), ++version);
+	if (file < 0 || write(file, words, bytes) != bytes || close(file))
+		err(EXIT_FAILURE, "%s", file_name(value));
+}
+
+void remove_file(unsigned long value)
+{
+	unlink(file_name(value));
+}
+
+void make_files(void)
+{
+	for (int number = 0; number < FILES; number++) {
+		snprintf(file_names[number], sizeof(*file_names), "file-%d", number);
+		rewrite_file(number);
+	}
+}
+
+unsigned long hash_by_fread(const char *name)
+{
+	unsigned long words[100], hash = 0;
+	FILE *file = fopen(name, "r");
+	size_t count;
+
+	if (!file)
+		return errno;
+	while ((count = fread(words, sizeof(*words), sizeof(words) / sizeof(*words), file)))
+		hash = hash_words(hash, words, count);
+	hash += ftell(file);
+	return hash + fclose(file);
+}
+
+/* It leaves most files partly unread. */
+unsigned long hash_by_getc(const char *name)
+{
+	FILE *file = fopen(name, "r");
+	unsigned long hash = 0;
+
+	if (!file)
+		return errno;
+	for (int count = 0; count < 100; count++)
+		hash = hash * 33 + getc(file);
+	return hash + fclose(file);
+}
+
+unsigned long hash_by_read(const char *name)
+{
+	int file = open(name, O_RDONLY);
+	unsigned long words[256], hash = 0;
+	ssize_t bytes;
+
+	if (file < 0)
+		return errno;
+	while ((bytes = read(file, words, sizeof(words))) > 0)
+		hash = hash_words(hash + bytes, words, bytes / sizeof(*words));
+	return hash + close(file);
+}
+
+/* The descriptor's number is part of the result. */
+unsigned long hash_by_pread(const char *name)
+{
+	int file = open(name, O_RDONLY | O_CLOEXEC);
+	unsigned long words[8] = { 0 }, hash = file;
+	struct stat status;
+
+	if (file < 0 || fstat(file, &status))
+		return errno;
+	hash += pread(file, words, sizeof(words), status.st_size / 2);
+	hash += lseek(file, 0, SEEK_END);
+	return hash_words(hash, words, sizeof(words) / sizeof(*words)) + close(file);
+}
+
 static void on_fault(int number, siginfo_t *information, void *context)
 {
 	fault_history = fault_history * 1000003 + started * NSIG + number;
@@ -209,6 +329,7 @@ int main(int argc, char **argv)
 	if (argc != 2 || pipe(pipe_ends))
 		errx(2, "usage: NEST PASSES");
 	setlinebuf(stdout);
+	prepare();
 	input = map(NULL, INPUT_WORDS * sizeof(*input), READ_WRITE);
 	output = map(NULL, shape.rows * shape.width * sizeof(*output), READ_WRITE);
 	forbidden = map(NULL, PAGE, PROT_NONE);

@@ -19,7 +19,9 @@ outcome() {
 matches_plain() {
 	rm -f report.json
 	outcome corelend run "${SETTINGS[@]}" --report report.json -- "$@" >tuned
-	diff plain tuned >&2
+	cmp -s plain tuned && return
+	diff --text plain tuned | head -n 40 >&2
+	return 1
 }
 
 committed() {
@@ -31,6 +33,7 @@ build_nest() {
 	local compilers=(gcc clang) level=$(($1 / 2 % 4)) layouts=(-pie -no-pie '-pie -s')
 
 	awk -v seed="$1" -v pass_ns=$((level ? $2 : $2 / 2)) \
+		-f "$SOURCE/tests/programs/loops/kinds.awk" \
 		-f "$SOURCE/tests/programs/loops/generate.awk" >"nest-$1.c"
 	# shellcheck disable=SC2086
 	"${compilers[$1 % 2]}" -O$level ${layouts[$1 % 3]} -I"$SOURCE" -o "nest-$1" "nest-$1.c" \

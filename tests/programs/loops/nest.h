@@ -20,6 +20,9 @@ struct shape {
 
 extern const struct shape shape;
 
+/* Runs once, before any output. */
+void prepare(void);
+
 /* Runs one pass, leaving out the first @skipped iterations. Returns what it carried along. */
 unsigned long nest(unsigned long pass, long skipped);
 
@@ -40,5 +43,29 @@ void remap_input(unsigned long value);
 void protect_input(unsigned long value);
 void discard_input(unsigned long value);
 void protect_output(unsigned long value);
+
+/* The rest is for the kinds of kinds.awk. */
+
+/* Prints every bit of an integer or a floating-point number. */
+void say_total(long double total);
+/* Does nothing, but the compiler cannot know that. */
+void escape(void *variable);
+
+/* Returns @block, whose first word then holds @words. */
+unsigned long *fill_block(unsigned long *block, unsigned long words, unsigned long value);
+/* Takes what fill_block() returned, or NULL. */
+unsigned long hash_block(const unsigned long *block);
+
+/* A few files in the working directory. Any @value chooses one. */
+void make_files(void);
+const char *file_name(unsigned long value);
+void rewrite_file(unsigned long value);
+void remove_file(unsigned long value);
+
+/* Each opens, reads and closes a file. If it is missing, they return errno. */
+unsigned long hash_by_fread(const char *name);
+unsigned long hash_by_getc(const char *name);
+unsigned long hash_by_read(const char *name);
+unsigned long hash_by_pread(const char *name);
 
 #endif
