@@ -5,6 +5,10 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../../tap.bash"
 
 SETTINGS=(--set dispatch=always)
+# shellcheck disable=SC2034
+FIXTURES=$BUILD/tests/loops
+# For "eventually". A short run may end before a core is lent.
+GAINED='.speculation.committed > 0'
 ulimit -c 0
 
 # outcome COMMAND...: its output and its status. The limit only ends a hang.
@@ -26,6 +30,24 @@ matches_plain() {
 
 committed() {
 	jq '.speculation.committed // 0' report.json
+}
+
+# run_plainly COMMAND...: it must print something, and end with $STATUS, or 0.
+run_plainly() {
+	outcome "$@" >plain
+	expect_match "$(<plain)" ".status ${STATUS:-0}\$"
+}
+
+# reports JQ_CONDITION COMMAND...: any difference from the plain run ends the test.
+reports() {
+	matches_plain "${@:2}" || fail "this ran differently: ${*:2}"
+	jq -e "$1" report.json >/dev/null
+}
+
+# speculated SCENE [ARGUMENT]...: of the program $SCENES.
+speculated() {
+	run_plainly "$SCENES" "$@"
+	eventually reports "$GAINED" "$SCENES" "$@"
 }
 
 # build_nest SEED PASS_NS: makes ./nest-SEED. Any eight seeds in a row use each compiler and level.

@@ -5,27 +5,7 @@
 # shellcheck source=tests/programs/loops/loops.bash
 . "$(dirname "$0")/loops.bash"
 
-FIXTURES=$BUILD/tests/loops
 SCENES=$FIXTURES/scenes
-# For "eventually". A short run may end before a core is lent.
-GAINED='.speculation.committed > 0'
-
-# run_plainly COMMAND...: it must end with $STATUS, or 0.
-run_plainly() {
-	outcome "$@" >plain
-	expect_match "$(<plain)" $'\nstatus '"${STATUS:-0}\$"
-}
-
-# reports JQ_CONDITION COMMAND...: any difference from the plain run ends the test.
-reports() {
-	matches_plain "${@:2}" || fail "this ran differently: ${*:2}"
-	jq -e "$1" report.json >/dev/null
-}
-
-speculated() {
-	run_plainly "$SCENES" "$@"
-	eventually reports "$GAINED" "$SCENES" "$@"
-}
 
 left_alone() {
 	run_plainly "$@"
