@@ -40,8 +40,8 @@ static void padded(long round)
 {
 	in_turn(round, [](long number) {
 		struct {
-			char small;
-			long number;
+			char small; /* NOLINT(misc-non-private-member-*) */
+			long number; /* NOLINT(misc-non-private-member-*) */
 
 			void operator()() const
 			{
@@ -110,7 +110,7 @@ struct immovable {
 };
 
 struct alignas(256) aligned {
-	long value;
+	long value; /* NOLINT(misc-non-private-member-*) */
 
 	void operator()() const
 	{
