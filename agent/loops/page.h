@@ -50,6 +50,7 @@ enum loop_outcome {
 	LOOP_UNTRACKED, /* it reads a clock, or touches shared memory or too much memory */
 	LOOP_UNPREDICTABLE, /* workers faulted where they were predicted to start */
 	LOOP_COSTLY, /* results were right, but cost more than they saved */
+	LOOP_GENERATOR, /* each iteration draws from one of libc's random generators */
 	LOOP_OUTCOME_COUNT
 };
 

@@ -58,14 +58,14 @@ long isolate_memory(const struct address_range *kept, size_t count)
 }
 
 bool isolate_signals(void (*handler)(int signal, siginfo_t *info, void *context),
-		     const stack_t *stack)
+		     const stack_t *stack, bool nests_traps)
 {
 	static const int caught[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGALRM };
 	const struct kernel_sigaction action = {
 		.handler = handler,
-		.flags = SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER,
+		.flags = SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER | (nests_traps ? SA_NODEFER : 0),
 		.restorer = arch_signal_return,
-		.mask = ~0ULL,
+		.mask = ~((uint64_t)nests_traps << (SIGTRAP - 1)),
 	};
 
 	for (size_t index = 0; index < ARRAY_SIZE(caught); index++)
@@ -77,13 +77,15 @@ bool isolate_signals(void (*handler)(int signal, siginfo_t *info, void *context)
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, field)
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
 #define REQUIRE(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), RETURN(SECCOMP_RET_TRAP)
-#define ALLOW(name) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), RETURN(SECCOMP_RET_ALLOW)
+#define DECIDE(name, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), RETURN(action)
+#define ALLOW(name) DECIDE(name, SECCOMP_RET_ALLOW)
 
 /* Even the worker's own calls are limited, since the program may later drop its privileges. */
-bool isolate_system_calls(pid_t program)
+bool isolate_system_calls(pid_t program, bool reads_files)
 {
 	const uint32_t pointer = offsetof(struct seccomp_data, instruction_pointer);
 	const uint64_t allowed = (uintptr_t)arch_syscall_return;
+	const uint32_t for_files = reads_files ? SECCOMP_RET_ALLOW : SECCOMP_RET_TRAP;
 	struct sock_filter filter[] = {
 		LOAD(pointer),
 		REQUIRE((uint32_t)allowed),
@@ -109,6 +111,11 @@ bool isolate_system_calls(pid_t program)
 		ALLOW(fallocate),
 		ALLOW(restart_syscall),
 		ALLOW(exit_group),
+		DECIDE(openat, for_files),
+		DECIDE(read, for_files),
+		DECIDE(fstat, for_files),
+		DECIDE(fstatfs, for_files),
+		DECIDE(close, for_files),
 		REQUIRE(SYS_process_vm_readv),
 		LOAD(offsetof(struct seccomp_data, args)),
 		REQUIRE(program),

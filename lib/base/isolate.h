@@ -24,12 +24,15 @@ bool isolate_process(pid_t parent);
 /* Unmaps all but @kept, whose ranges are in no order and may be empty. Returns 0 or an error. */
 long isolate_memory(const struct address_range *kept, size_t count);
 
-/* Has @handler take every fault, trapped system call and SIGALRM, on that @stack. */
+/*
+ * Has @handler take every fault, trapped system call and SIGALRM, on that @stack. If it @nests_traps,
+ * a watchpoint may interrupt the handler itself.
+ */
 bool isolate_signals(void (*handler)(int signal, siginfo_t *info, void *context),
-		     const stack_t *stack);
+		     const stack_t *stack, bool nests_traps);
 
 /* Traps clocks, and every system call but a few from arch_syscall(). It may read the @program. */
-bool isolate_system_calls(pid_t program);
+bool isolate_system_calls(pid_t program, bool reads_files);
 
 #pragma GCC visibility pop
 

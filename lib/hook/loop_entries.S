@@ -96,7 +96,7 @@ corelend_loop_code:
 	ret
 end corelend_loop_code
 
-/* loop_apply(changes, context). It uses no stack, since the changes may overwrite that. */
+/* loop_apply(changes, commit). It leaves the program's stack, since the changes may overwrite that. */
 function loop_apply
 	.cfi_undefined %rip
 	mov %rsi, %rsp
@@ -120,7 +120,10 @@ function loop_apply
 	cmpq $0, (%rsi)
 	jne 2b
 	jmp 3b
-5:	mov $SYS_rt_sigreturn, %eax
+5:	mov %rsp, %rdi
+	call loop_finish_commit
+	mov %rax, %rsp
+	mov $SYS_rt_sigreturn, %eax
 	syscall
 	ud2
 end loop_apply

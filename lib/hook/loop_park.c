@@ -4,7 +4,7 @@
 #include <corelend/loop_hook.h>
 #include <signal.h>
 
-#include "lib/base/arch_x86_64.h"
+#include "lib/hook/loop_calls.h"
 
 /* XSAVE components. */
 #define KEY_RIGHTS (1 << 9)
@@ -17,7 +17,8 @@ _Static_assert(offsetof(struct corelend_loop_control, on_limit) == CORELEND_LOOP
 
 #pragma GCC visibility push(hidden)
 extern volatile struct corelend_loop_control loop_control;
-_Noreturn void loop_apply(const void *changes, ucontext_t *context);
+_Noreturn void loop_apply(const void *changes, struct corelend_loop_commit *state);
+ucontext_t *loop_finish_commit(struct corelend_loop_commit *state);
 void loop_park(const greg_t *registers, greg_t at_limit);
 #pragma GCC visibility pop
 
@@ -48,9 +49,34 @@ static enum corelend_loop_verb await_command(uint64_t patience)
 	loop_control.waiting = number;
 	while (loop_control.command_number != number && patience--)
 		__asm__ volatile("pause");
+	if (loop_control.command_number == number)
+		loop_control.obeyed = number;
 	loop_control.waiting = 0;
-	return loop_control.command_number == number ? loop_control.command.verb :
-						       CORELEND_LOOP_RESUME;
+	return loop_control.obeyed == number ? loop_control.command.verb : CORELEND_LOOP_RESUME;
+}
+
+/* What libc's functions have left in the vector registers is not the program's. */
+static void restore_vectors(void)
+{
+	uint64_t components = loop_control.components;
+
+	__asm__ volatile("xrstor64 %0"
+			 :
+			 : "m"(loop_control.machine.xsave), "a"((uint32_t)components),
+			   "d"(components >> 32));
+}
+
+static void **freed_blocks(struct corelend_loop_commit *state)
+{
+	return (void **)((char *)(state + 1) + state->call_bytes);
+}
+
+/* Only the changes make those blocks. */
+ucontext_t *loop_finish_commit(struct corelend_loop_commit *state)
+{
+	for (size_t index = 0; index < state->free_count; index++)
+		((void (*)(void *))state->free)(freed_blocks(state)[index]);
+	return &state->context;
 }
 
 /* The registers, the signal mask and the place in the code all change in one system call. */
@@ -68,7 +94,7 @@ static _Noreturn void commit(struct corelend_loop_commit *state, uint64_t mask)
 	 */
 	if (loop_control.components & KEY_RIGHTS)
 		__asm__ volatile("wrpkru" : : "a"(0), "c"(0), "d"(0) : "memory");
-	loop_apply(state + 1, context);
+	loop_apply(freed_blocks(state) + state->free_count, state);
 }
 
 /*
@@ -90,8 +116,40 @@ static long make_call(void)
 	return arch_syscall(words[0], words[1], words[2], words[3], words[4], words[5], words[6]);
 }
 
+static long call_function(void)
+{
+	const volatile long *words = loop_control.command.arguments;
+	int *error = ((int *(*)(void))words[1])(), kept = *error;
+	long result = ((long (*)(long))words[0])(words[2]);
+
+	*error = kept;
+	restore_vectors();
+	return result;
+}
+
+/* Returns only if one of its calls has failed. */
+static void try_commit(struct corelend_loop_commit *state, uint64_t mask)
+{
+	struct corelend_loop_failure failure = loop_make_calls(state, mask, NULL);
+
+	if (!failure.call)
+		commit(state, mask);
+	loop_control.failure = failure;
+	restore_vectors();
+}
+
+/* Its calls cannot be undone, so without a runner to repeat the job, all of that must count. */
+static _Noreturn void force_commit(struct corelend_loop_commit *state, uint64_t mask)
+{
+	struct corelend_loop_failure failure = loop_control.failure;
+
+	loop_make_calls(state, mask, &failure);
+	commit(state, mask);
+}
+
 void loop_park(const greg_t *registers, greg_t at_limit)
 {
+	struct corelend_loop_commit *begun = NULL;
 	uint64_t everything = ~0ULL, mask = 0;
 	enum corelend_loop_verb verb;
 	long descriptor = -1;
@@ -110,12 +168,18 @@ void loop_park(const greg_t *registers, greg_t at_limit)
 		if (descriptor >= 0)
 			SYSCALL(close, descriptor);
 		descriptor = -1;
-		if (verb == CORELEND_LOOP_COMMIT)
-			commit((void *)loop_control.command.arguments[0], mask);
+		if (verb == CORELEND_LOOP_COMMIT) {
+			begun = (void *)loop_control.command.arguments[0];
+			try_commit(begun, mask);
+		}
+		if (verb == CORELEND_LOOP_FUNCTION)
+			loop_control.result = call_function();
 		if (verb == CORELEND_LOOP_CALL || verb == CORELEND_LOOP_OPEN)
 			loop_control.result = make_call();
 		if (verb == CORELEND_LOOP_OPEN)
 			descriptor = loop_control.result;
 	} while (verb != CORELEND_LOOP_RESUME);
+	if (begun)
+		force_commit(begun, mask);
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
 }

@@ -10,5 +10,5 @@ $(BUILD)/obj/lib/loops/%.o: PART_CFLAGS += -ffreestanding -minline-all-stringops
 
 # Far from where the kernel puts anything of a program's.
 $(LOOP_WORKER): $(call objects,$(wildcard lib/loops/*.[cS]) lib/base/arch_x86_64.S \
-		lib/base/isolate.c lib/base/proc_maps.c)
+		lib/base/arena.c lib/base/isolate.c lib/base/proc_maps.c)
 	$(call link,-static -nostdlib -Xlinker -Ttext-segment=0x2c0000000000)

@@ -8,8 +8,10 @@
 /* The runner adds a few changes of its own. */
 #define SPARE_BYTES 1024
 
-/* Returns where its words go, or NULL. */
-static memory_word *add_change(uintptr_t address, size_t bytes, bool flips)
+/* So many unchanged words in a row end a change. */
+#define LONGEST_GAP 8
+
+memory_word *changes_add(uintptr_t address, size_t bytes, bool flips)
 {
 	struct corelend_loop_worker *shared = &worker->shared;
 	struct corelend_loop_change *change = (void *)&shared->changes[shared->answer.change_bytes];
@@ -31,7 +33,7 @@ static bool add_dead_words(uintptr_t page)
 
 		if (start >= end)
 			continue;
-		words = add_change(start, end - start, false);
+		words = changes_add(start, end - start, false);
 		if (!words)
 			return false;
 		copy_bytes(words, (void *)start, end - start);
@@ -39,27 +41,45 @@ static bool add_dead_words(uintptr_t page)
 	return true;
 }
 
-static bool add_page(uintptr_t address, const struct page *before, unsigned int flags)
+static bool add_page(uintptr_t address, const struct page *now, const struct page *before,
+		     bool is_of_file)
 {
-	const struct page *now = (void *)address;
-	size_t first = next_difference(now, before, 0);
+	size_t first = next_difference(now, before, 0), end;
 	memory_word *words;
 
-	if (first < PAGE_WORDS) {
-		words = add_change((uintptr_t)&now->words[first],
-				   (PAGE_WORDS - first) * sizeof(*words), true);
+	/* The store alone makes a file's page the program's own. */
+	if (first == PAGE_WORDS && is_of_file)
+		first = 0;
+	for (; first < PAGE_WORDS; first = next_difference(now, before, end)) {
+		end = first + 1;
+		for (size_t word = end; word < PAGE_WORDS && word < end + LONGEST_GAP; word++)
+			if (now->words[word] != before->words[word])
+				end = word + 1;
+		words = changes_add(address + first * sizeof(*words), (end - first) * sizeof(*words),
+				    true);
 		if (!words)
 			return false;
-		for (size_t word = first; word < PAGE_WORDS; word++)
+		for (size_t word = first; word < end; word++)
 			*words++ = now->words[word] ^ before->words[word];
-	} else if (flags & PAGE_OF_FILE) {
-		/* The store alone makes a file's page the program's own. */
-		words = add_change(address, sizeof(*words), true);
-		if (!words)
-			return false;
-		*words = 0;
 	}
 	return add_dead_words(address);
+}
+
+static bool add_block(const struct block *block)
+{
+	for (size_t index = 0; index < BLOCK_PAGES; index++) {
+		uintptr_t address = block_address(block, index);
+		unsigned int flags = block->flags[index];
+		const struct page *before = flags & PAGE_MOVED ? bytes_before(address) : NULL;
+
+		if (before && !add_page(address, (void *)bytes_find(address), before, true))
+			return false;
+		if (flags & PAGE_WRITABLE &&
+		    !add_page(address, (void *)address, &worker->before[block->before[index]],
+			      flags & PAGE_OF_FILE))
+			return false;
+	}
+	return true;
 }
 
 /* False if they do not fit. */
@@ -67,10 +87,7 @@ bool changes_describe(void)
 {
 	worker->shared.answer.change_bytes = 0;
 	for_each_block(block)
-		for (size_t index = 0; index < BLOCK_PAGES; index++)
-			if (block->flags[index] & PAGE_WRITABLE &&
-			    !add_page(block_address(block, index),
-				      &worker->before[block->before[index]], block->flags[index]))
-				return false;
-	return true;
+		if (!add_block(block))
+			return false;
+	return heap_describe();
 }

@@ -51,13 +51,17 @@ static void find_unwritten(const struct block *block, size_t start, size_t end, 
 			   (regions[index].end - regions[index].start) / PAGE_BYTES);
 }
 
-static void add_conflict(uintptr_t address, enum corelend_loop_conflict_kind kind)
+static void add_conflict(struct corelend_loop_conflict conflict)
 {
 	struct corelend_loop_answer *answer = &worker->shared.answer;
 
 	if (answer->conflict_count < CORELEND_LOOP_CONFLICTS)
-		answer->conflicts[answer->conflict_count++] =
-			(struct corelend_loop_conflict){ address, kind };
+		answer->conflicts[answer->conflict_count++] = conflict;
+}
+
+static void add_mapping_conflict(uintptr_t address)
+{
+	add_conflict((struct corelend_loop_conflict){ address, 0, CORELEND_CONFLICT_MAPPING });
 }
 
 static bool has_enough_conflicts(void)
@@ -65,24 +69,45 @@ static bool has_enough_conflicts(void)
 	return worker->shared.answer.conflict_count == CORELEND_LOOP_CONFLICTS;
 }
 
+static const struct page *page_as_found(const struct block *block, size_t index)
+{
+	if (block->flags[index] & PAGE_REPLACED)
+		return (void *)worker->shared.overlay.contents[block->before[index]].program;
+	if (block->flags[index] & PAGE_WRITABLE)
+		return &worker->before[block->before[index]];
+	return (void *)block_address(block, index);
+}
+
 static void compare_page(struct block *block, size_t index, const struct page *actual)
 {
 	uintptr_t address = block_address(block, index);
 	unsigned int flags = block->flags[index];
-	const struct page *found = flags & PAGE_WRITABLE ? &worker->before[block->before[index]] :
-							   (const struct page *)address;
-	size_t word = next_difference(actual, found, 0);
+	const struct page *found = page_as_found(block, index);
+	struct corelend_loop_conflict conflict;
+	size_t word;
 
+	if (flags & PAGE_MOVED) {
+		if (!bytes_check(block, index, actual, &conflict))
+			add_conflict(conflict);
+		return;
+	}
+	word = next_difference(actual, found, 0);
 	while (word < PAGE_WORDS && is_dead(address + word * sizeof(memory_word)))
 		word = next_difference(actual, found, word + 1);
-	address += word * sizeof(memory_word);
-	if (word < PAGE_WORDS)
-		add_conflict(address, flags & PAGE_PREDICTED ? CORELEND_CONFLICT_PREDICTED :
-				      flags & PAGE_GUESSED   ? CORELEND_CONFLICT_GUESSED :
-							       CORELEND_CONFLICT_READ);
-	else if (!(flags & (PAGE_WRITABLE | PAGE_PREDICTED)) &&
-		 !has_dead_part(page_of(address - 1)))
-		block->flags[index] |= PAGE_KEPT;
+	if (word == PAGE_WORDS) {
+		if (!(flags & (PAGE_WRITABLE | PAGE_PREDICTED | PAGE_REPLACED)) &&
+		    !has_dead_part(address))
+			block->flags[index] |= PAGE_KEPT;
+		return;
+	}
+	address += word * sizeof(memory_word) +
+		   __builtin_ctzl(actual->words[word] ^ found->words[word]) / 8;
+	add_conflict((struct corelend_loop_conflict){
+		address, block->openers[index],
+		flags & PAGE_REPLACED  ? CORELEND_CONFLICT_MAPPING :
+		flags & PAGE_PREDICTED ? CORELEND_CONFLICT_PREDICTED :
+		flags & PAGE_GUESSED   ? CORELEND_CONFLICT_GUESSED :
+					 CORELEND_CONFLICT_READ });
 }
 
 static void compare_pages(struct block *block, size_t start, size_t end)
@@ -91,7 +116,7 @@ static void compare_pages(struct block *block, size_t start, size_t end)
 		count = smaller(end - start, COMPARED_PAGES);
 		if (!pages_read(worker->compared, block_address(block, start),
 				count * PAGE_BYTES)) {
-			add_conflict(block_address(block, start), CORELEND_CONFLICT_MAPPING);
+			add_mapping_conflict(block_address(block, start));
 			return;
 		}
 		for (size_t index = 0; index < count; index++)
@@ -139,14 +164,14 @@ static void check_reused(struct block *block, size_t first, size_t last)
 static size_t check_run(struct block *block, size_t start, size_t end)
 {
 	unsigned int flags = block->flags[start];
-	unsigned int needed = PROT_READ | (flags & PAGE_WRITABLE ? PROT_WRITE : 0) |
+	unsigned int needed = PROT_READ | (flags & (PAGE_WRITABLE | PAGE_MOVED) ? PROT_WRITE : 0) |
 			      (flags & PAGE_CODE ? PROT_EXEC : 0);
 	uintptr_t address = block_address(block, start);
 	struct mapping mapping;
 
 	if (!mappings_find(&worker->mappings, address, &mapping) ||
 	    (mapping.protection & (needed | MAPPING_SHARED)) != needed) {
-		add_conflict(address, CORELEND_CONFLICT_MAPPING);
+		add_mapping_conflict(address);
 		return end;
 	}
 	end = smaller(end, (mapping.end - block->base) / PAGE_BYTES);
@@ -163,7 +188,7 @@ static size_t check_run(struct block *block, size_t start, size_t end)
 
 static void check_blocks(bool changed)
 {
-	const unsigned int changes = PAGE_WRITABLE | PAGE_PREDICTED;
+	const unsigned int changes = PAGE_WRITABLE | PAGE_PREDICTED | PAGE_MOVED;
 
 	for_each_block(block) {
 		for (size_t start = 0, end; start < BLOCK_PAGES && !has_enough_conflicts();
@@ -182,9 +207,13 @@ static void check_blocks(bool changed)
 void check_pages(void)
 {
 	struct corelend_loop_answer *answer = &worker->shared.answer;
+	struct mapping mapping;
 
 	answer->reused_were_written = false;
 	worker->mappings.count = 0;
+	for (size_t index = 0; index < worker->generated_count; index++)
+		if (mappings_find(&worker->mappings, worker->generated[index], &mapping))
+			add_mapping_conflict(worker->generated[index]);
 	check_blocks(true);
 	if (answer->conflict_count)
 		pages_keep_unchecked();

@@ -54,12 +54,13 @@ static _Noreturn void set_up(void)
 	const stack_t stack = { .ss_sp = worker->signal_stack,
 				.ss_size = sizeof(worker->signal_stack) };
 
+	worker->shared.function_entry = (uintptr_t)function_entry;
 	worker->mappings.descriptor = CORELEND_LOOP_MAPS_FILE;
 	if (is_free_in_program(&kept[0]) && is_free_in_program(&kept[1]) &&
 	    isolate_process(worker->shared.runner) && !isolate_memory(kept, ARRAY_SIZE(kept)) &&
 	    !SYSCALL(mprotect, page_of((uintptr_t)&worker), PAGE_BYTES, PROT_READ) &&
-	    map_own_pages() && isolate_signals(job_signal, &stack) &&
-	    isolate_system_calls(worker->shared.program))
+	    map_own_pages() && isolate_signals(job_signal, &stack, true) &&
+	    isolate_system_calls(worker->shared.program, true))
 		worker_trap();
 	fail();
 }
@@ -75,6 +76,7 @@ void worker_main(void)
 	    !map_at(address, sizeof(worker->shared), MAP_SHARED | MAP_FIXED, STDIN_FILENO))
 		fail();
 	worker = (struct worker *)address;
+	SYSCALL(mprotect, &worker->updates_guard, PAGE_BYTES, PROT_NONE);
 	SYSCALL(madvise, worker->before, sizeof(worker->before), MADV_HUGEPAGE);
 	arch_switch_stack(worker->stack + sizeof(worker->stack), set_up);
 }

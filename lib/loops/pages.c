@@ -31,22 +31,17 @@ static uint16_t *find_bucket(uintptr_t base)
 	return &worker->buckets[index];
 }
 
-static struct block *find_block(uintptr_t address, bool creates)
+struct block *pages_find_block(uintptr_t address, bool creates)
 {
 	uintptr_t base = address & ~(BLOCK_BYTES - 1);
 	uint16_t *bucket = find_bucket(base);
 
 	if (!*bucket && creates && worker->block_count < MOST_BLOCKS) {
-		fill_bytes(&worker->blocks[worker->block_count], 0, sizeof(struct block));
+		fill_bytes(&worker->blocks[worker->block_count], 0, offsetof(struct block, before));
 		worker->blocks[worker->block_count++].base = base;
 		*bucket = worker->block_count;
 	}
 	return *bucket ? &worker->blocks[*bucket - 1] : NULL;
-}
-
-static size_t index_of(uintptr_t address)
-{
-	return address / PAGE_BYTES % BLOCK_PAGES;
 }
 
 bool pages_read(void *to, uintptr_t from, size_t size)
@@ -103,9 +98,14 @@ static bool close_kept_pages(struct block *block)
 	bool keeps = false;
 
 	for (size_t start = 0, end; start < BLOCK_PAGES; start = end) {
-		end = block_run_end(block, start, PAGE_CACHED | PAGE_KEPT);
+		end = block_run_end(block, start, PAGE_CACHED | PAGE_KEPT | PAGE_REPLACED);
 		if (!block->flags[start])
 			continue;
+		if (block->flags[start] & PAGE_REPLACED &&
+		    worker->shared.overlay.version == worker->overlay_version) {
+			keeps = true;
+			continue;
+		}
 		if (job->flush || !(block->flags[start] & PAGE_KEPT)) {
 			unmap(block, start, end);
 			continue;
@@ -124,13 +124,43 @@ void pages_keep_unchecked(void)
 {
 	for_each_block(block)
 		for (uint16_t *flags = block->flags; flags < block->flags + BLOCK_PAGES; flags++)
-			if (*flags && !(*flags & (PAGE_WRITABLE | PAGE_PREDICTED | PAGE_OF_FILE)))
+			if (*flags & PAGE_CACHED &&
+			    !(*flags & (PAGE_WRITABLE | PAGE_PREDICTED | PAGE_OF_FILE)))
 				*flags |= PAGE_KEPT;
 }
 
-static bool place_image(uintptr_t address, const void *image)
+void pages_drop(struct corelend_loop_range range)
 {
-	struct block *block = find_block(address, true);
+	for_each_block(block) {
+		size_t last = smaller(range.end - block->base, BLOCK_BYTES) / PAGE_BYTES;
+
+		if (range.end <= block->base)
+			continue;
+		for (size_t start = (larger(range.start, block->base) - block->base) / PAGE_BYTES, end;
+		     start < last; start = end) {
+			end = smaller(block_run_end(block, start, PAGE_CACHED), last);
+			if (block->flags[start] & PAGE_CACHED)
+				unmap(block, start, end);
+		}
+	}
+}
+
+bool pages_adopt(struct corelend_loop_range range)
+{
+	for (uintptr_t page = range.start; page < range.end; page += PAGE_BYTES) {
+		struct block *block = pages_find_block(page, true);
+
+		if (!block)
+			return false;
+		block->flags[index_of(page)] = PAGE_CACHED | PAGE_PREDICTED;
+		worker->cached_pages++;
+	}
+	return true;
+}
+
+bool pages_place(uintptr_t address, const void *image)
+{
+	struct block *block = pages_find_block(address, true);
 	size_t index = index_of(address);
 
 	if (block && block->flags[index])
@@ -152,14 +182,15 @@ bool pages_begin_job(void)
 		if (!close_kept_pages(block))
 			continue;
 		if (block != &worker->blocks[kept])
-			copy_bytes(&worker->blocks[kept], block, sizeof(*block));
+			copy_bytes(&worker->blocks[kept], block, offsetof(struct block, before));
 		*find_bucket(block->base) = ++kept;
 	}
 	worker->block_count = kept;
-	worker->shared.answer.written_pages = 0;
+	worker->shared.answer.written_pages = worker->shared.answer.shared_pages = 0;
+	worker->before_count = 0;
 	worker->mappings.count = 0;
 	for (size_t index = 0; index < start->image_count; index++)
-		if (!place_image(start->addresses[index], start->images[index]))
+		if (!pages_place(start->addresses[index], start->images[index]))
 			return false;
 	return true;
 }
@@ -183,7 +214,7 @@ void pages_take_snapshot(void)
 
 static bool has_flags(uintptr_t page, unsigned int flags)
 {
-	const struct block *block = find_block(page, false);
+	const struct block *block = pages_find_block(page, false);
 
 	return block && (block->flags[index_of(page)] & flags) == flags;
 }
@@ -210,7 +241,7 @@ static bool may_guess(const struct mapping *mapping, uintptr_t page)
 		if (job->exact[index] == page)
 			return false;
 	return page >= mapping->start && page < mapping->end && page != worker->shared.control &&
-	       page != worker->shared.marker;
+	       page != worker->shared.marker && !range_has(heap_range(), page);
 }
 
 /* The indices of the pages that a fault opens, and the flags that they get. */
@@ -241,11 +272,11 @@ static struct choice choose_pages(const struct block *block, const struct mappin
 		forward = BLOCK_PAGES;
 		backward = index;
 	}
-	for (; forward && end < BLOCK_PAGES && (block->flags[end] & (flag | needed)) == needed &&
+	for (; forward && end < BLOCK_PAGES && (block->flags[end] & (flag | needed | PAGE_MOVED)) == needed &&
 	       may_guess(mapping, block_address(block, end));
 	     forward--)
 		end++;
-	for (; backward && start && (block->flags[start - 1] & (flag | needed)) == needed &&
+	for (; backward && start && (block->flags[start - 1] & (flag | needed | PAGE_MOVED)) == needed &&
 	       may_guess(mapping, block_address(block, start - 1));
 	     backward--)
 		start--;
@@ -258,7 +289,8 @@ static bool is_code(const struct mapping *mapping)
 	return mapping->has_file && (mapping->protection & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC;
 }
 
-static void open_pages(struct block *block, const struct mapping *mapping, struct choice pages)
+static void open_pages(struct block *block, const struct mapping *mapping, struct choice pages,
+		       uintptr_t opener)
 {
 	unsigned int flags = pages.flags | PAGE_GUESSED | (is_code(mapping) ? PAGE_CODE : 0) |
 			     (mapping->has_file ? PAGE_OF_FILE : 0);
@@ -268,19 +300,20 @@ static void open_pages(struct block *block, const struct mapping *mapping, struc
 		if (!block->flags[start] && !map(block, start, end, NULL))
 			continue;
 		require(protect(block, start, end, PROT_READ | (is_code(mapping) ? PROT_EXEC : 0)));
-		if (is_code(mapping))
-			exits_mark(block_address(block, start), block_address(block, end));
-		for (size_t index = start; index < end; index++)
+		for (size_t index = start; index < end; index++) {
 			block->flags[index] |= flags;
+			block->openers[index] = opener;
+		}
 	}
 }
 
-static bool open_for_reading(struct block *block, const struct mapping *mapping, size_t index)
+static bool open_for_reading(struct block *block, const struct mapping *mapping, size_t index,
+			     uintptr_t opener)
 {
-	open_pages(block, mapping, choose_pages(block, mapping, index, PAGE_OPEN, 0));
+	open_pages(block, mapping, choose_pages(block, mapping, index, PAGE_OPEN, 0), opener);
 	/* A guessed page may lie beyond the end of a file. */
 	if (!(block->flags[index] & PAGE_OPEN))
-		open_pages(block, mapping, (struct choice){ index, index + 1, PAGE_OPEN });
+		open_pages(block, mapping, (struct choice){ index, index + 1, PAGE_OPEN }, opener);
 	return block->flags[index] & PAGE_OPEN;
 }
 
@@ -292,7 +325,7 @@ static bool open_for_writing(struct block *block, const struct mapping *mapping,
 
 	if (!mapping->has_file)
 		pages = choose_pages(block, mapping, index, PAGE_WRITABLE, PAGE_OPEN);
-	if ((keeps_before && worker->shared.answer.written_pages + pages.end - pages.start >
+	if ((keeps_before && worker->before_count + pages.end - pages.start >
 				     CORELEND_LOOP_WRITTEN_PAGES) ||
 	    !protect(block, pages.start, pages.end, PROT_READ | PROT_WRITE))
 		return false;
@@ -300,14 +333,18 @@ static bool open_for_writing(struct block *block, const struct mapping *mapping,
 		block->flags[index] |= pages.flags;
 		if (!keeps_before)
 			continue;
-		block->before[index] = worker->shared.answer.written_pages++;
+		if (block->flags[index] & PAGE_PREDICTED)
+			worker->shared.answer.shared_pages++;
+		else
+			worker->shared.answer.written_pages++;
+		block->before[index] = worker->before_count++;
 		copy_bytes(&worker->before[block->before[index]],
 			   (void *)block_address(block, index), PAGE_BYTES);
 	}
 	return true;
 }
 
-enum corelend_loop_ending pages_fault(uintptr_t address, unsigned long error)
+enum corelend_loop_ending pages_open(uintptr_t address, unsigned long error, uintptr_t opener)
 {
 	unsigned int needed = error & FAULT_WAS_STORE ? PROT_READ | PROT_WRITE : PROT_READ;
 	size_t index = index_of(address);
@@ -317,12 +354,12 @@ enum corelend_loop_ending pages_fault(uintptr_t address, unsigned long error)
 
 	if (!mappings_find(&worker->mappings, address, &mapping) || ~mapping.protection & needed)
 		return CORELEND_ENDING_FAULT;
-	block = find_block(address, true);
+	block = pages_find_block(address, true);
 	if (!block || mapping.protection & MAPPING_SHARED ||
 	    (error & FAULT_WAS_FETCH && !is_code(&mapping)))
 		return CORELEND_ENDING_UNTRACKED;
 	flags = block->flags[index];
-	if (!(flags & PAGE_OPEN) && !open_for_reading(block, &mapping, index))
+	if (!(flags & PAGE_OPEN) && !open_for_reading(block, &mapping, index, opener))
 		return CORELEND_ENDING_UNTRACKED;
 	if (error & FAULT_WAS_STORE && !(flags & (PAGE_WRITABLE | PAGE_CODE)) &&
 	    !open_for_writing(block, &mapping, index))

@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A worker runs a stretch of the program's future in an address space that starts empty. All of its
- * own code runs in a signal handler, whose frame is the program's state:
+ * A worker runs a stretch of the program's future in an address space that starts empty. Its own
+ * code runs in a signal handler, whose frame is the program's state, or in place of a function:
  *
  *	main.c		isolates the process
  *	job.c		starts a job, takes its snapshot, and ends it
+ *	fault.c		decides what a page fault calls for
  *	pages.c		fetches each page when it is touched, and notes that
- *	exits.c		stops the job where the loop ends
+ *	bytes.c		tracks the pages that the program changes too, by the byte
+ *	overlay.c	installs the runner's changes to the code, and finds the way back from them
+ *	totals.c	replays the deferred updates of totals
+ *	calls.c		logs the calls that the program is to make
+ *	functions.c	takes over functions of libc, with stdio.c and heap.c
+ *	system_calls.c	takes over writes, and reads of files
  *	changes.c	describes what the job has written
  *	check.c		compares what the job has touched with the program's memory
  *
@@ -18,6 +24,7 @@
 
 #include <corelend/loop_worker.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/isolate.h"
 #include "lib/base/proc_maps.h"
 
@@ -33,6 +40,12 @@
 /* How many pages are read from the program at a time, to be compared. */
 #define COMPARED_PAGES 32
 
+#define UPDATES_BYTES (32 * MIB)
+#define WARMUP_HEAP_BYTES (256 * MIB)
+
+/* A job opens files only under the first so many descriptors. */
+#define MOST_DESCRIPTORS 64
+
 enum page_flag {
 	PAGE_CACHED = 0x1, /* mapped here */
 	PAGE_OPEN = 0x2, /* readable, and so counted as touched */
@@ -46,18 +59,24 @@ enum page_flag {
 	PAGE_OFFERED = 0x200, /* it is among the answer's reused ranges */
 	PAGE_TRUSTED = 0x400, /* it was equal when the program's was write-protected */
 	PAGE_DESCENDING = 0x800, /* it was opened after the pages just above it */
+	PAGE_MOVED = 0x1000, /* it is tracked by the byte; it is open, but not cached */
+	PAGE_REPLACED = 0x2000, /* it is the overlay's */
 };
 
-/* For a page that is writable after the snapshot, @before is its index among the worker's. */
+/**
+ * struct block - what is known of some pages
+ * @base: the address of the first
+ * @has_moved_pages: its place in bytes.c is in use
+ * @flags: for each
+ * @before: its index among the worker's, if it is writable after the snapshot; or in the overlay
+ * @openers: the instruction that has opened it, or 0
+ */
 struct block {
 	uintptr_t base;
+	bool has_moved_pages;
 	uint16_t flags[BLOCK_PAGES];
 	uint16_t before[BLOCK_PAGES];
-};
-
-struct trap {
-	uintptr_t address;
-	uint8_t original;
+	uintptr_t openers[BLOCK_PAGES];
 };
 
 /**
@@ -66,14 +85,31 @@ struct trap {
  * @number: of the present job
  * @snapshot_ns: when that took its snapshot
  * @dead: the two parts of the stack that were not in use at the snapshot
- * @trap_count: how many of @traps are in use
- * @traps: the loop's exits in the code that the job has opened
+ * @overlay_version: of the generated pages that are mapped
+ * @generated_count: how many those are
+ * @generated: and where
+ * @has_table: the table of moved pages and their places are mapped
+ * @moved_pages: how many the job has
+ * @watchpoint_hits: of the worker's own code
+ * @function_depth: how many calls of function_call() are under way
+ * @function_ending: why the job is to end at function_stop
+ * @is_spoilt: the job has done something that it cannot describe
+ * @call_count: how many calls it has logged
+ * @open_descriptors: as the job's, at present
+ * @files: for each of the job's descriptors, the worker's own; or 0
+ * @arena: where blocks come from at present, if @arena.start is set
+ * @warmup_heap: before the snapshot
+ * @updates: the log of totals
+ * @updates_guard: after it
+ * @replayed: the registers for that
+ * @function_stack: for function_call()
  * @block_count: how many of @blocks are in use
  * @cached_pages: how many pages are mapped
+ * @before_count: how many of @before are in use
  * @buckets: an open hash table; each is one more than an index into @blocks, or 0
  * @blocks: in no order
  * @mappings: the program's
- * @before: written pages as they were at the snapshot; the answer has their number
+ * @before: written pages as they were at the snapshot
  * @compared: scratch
  * @signal_stack: for the handler
  * @stack: for setting up
@@ -83,19 +119,67 @@ struct worker {
 	uint32_t number;
 	uint64_t snapshot_ns;
 	struct address_range dead[2];
-	size_t trap_count;
-	struct trap traps[CORELEND_LOOP_EXITS];
-	size_t block_count, cached_pages;
+	uint64_t overlay_version;
+	size_t generated_count;
+	uintptr_t generated[CORELEND_OVERLAY_PAGES];
+	bool has_table, is_spoilt;
+	enum corelend_loop_ending function_ending;
+	size_t moved_pages, function_depth;
+	volatile size_t watchpoint_hits;
+	uint64_t call_count;
+	uint64_t open_descriptors;
+	int files[MOST_DESCRIPTORS];
+	struct arena arena;
+	struct corelend_machine replayed;
+	size_t block_count, cached_pages, before_count;
 	uint16_t buckets[4 * MOST_BLOCKS];
 	struct block blocks[MOST_BLOCKS];
 	struct mappings mappings;
 	struct page before[CORELEND_LOOP_WRITTEN_PAGES];
 	struct page compared[COMPARED_PAGES];
+	struct page warmup_heap[WARMUP_HEAP_BYTES / PAGE_BYTES];
+	struct page updates[UPDATES_BYTES / PAGE_BYTES], updates_guard;
+	char function_stack[MIB];
 	char signal_stack[64 * KIB];
 	char stack[16 * KIB];
 };
 
+_Static_assert(sizeof(struct worker) <= CORELEND_LOOP_TABLE_OFFSET, "the table follows it");
+
 extern struct worker *worker;
+
+static inline bool has_snapshot(void)
+{
+	return worker->shared.answer.has_snapshot;
+}
+
+/* Whether the job only repeats the last, up to the call that has failed. */
+static inline bool is_repetition(void)
+{
+	return worker->shared.job.failure.call;
+}
+
+static inline bool is_requested(void)
+{
+	/* Pairs with the runner's store, after those that go with the request. */
+	return __atomic_load_n(&worker->shared.requested, __ATOMIC_ACQUIRE) == worker->number;
+}
+
+static inline bool range_has(struct corelend_loop_range range, uintptr_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+static inline size_t index_of(uintptr_t address)
+{
+	return address / PAGE_BYTES % BLOCK_PAGES;
+}
+
+/* How many of the @size bytes at @address are in its page. */
+static inline size_t bytes_in_page(uintptr_t address, size_t size)
+{
+	return smaller(size, PAGE_BYTES - address % PAGE_BYTES);
+}
 
 #define for_each_block(block)                         \
 	for (struct block * (block) = worker->blocks; \
@@ -142,25 +226,170 @@ void worker_trap(void);
 /* job.c */
 void job_signal(int signal, siginfo_t *info, void *context);
 
+/* fault.c */
+
+/* Returns CORELEND_ENDING_ASKED if the job can go on. */
+enum corelend_loop_ending fault_handle(ucontext_t *context, uintptr_t address);
+
+/* For a trap at a point of the kind CORELEND_POINT_UNMOVED. */
+bool fault_move_page(ucontext_t *context, const struct corelend_overlay_point *point);
+
+/*
+ * These are the job's own accesses, but never fault. The first is for bytes within one page, and
+ * returns where they are, or NULL.
+ */
+void *job_reach(uintptr_t address, size_t size, bool stores);
+bool job_read(void *to, uintptr_t from, size_t size);
+bool job_write(uintptr_t to, const void *from, size_t size);
+
+/* Returns the string's length, or -1 if that is not less than @most. */
+long job_measure(uintptr_t string, size_t most);
+
 /* pages.c */
+struct block *pages_find_block(uintptr_t address, bool creates);
 bool pages_read(void *to, uintptr_t from, size_t size);
 bool pages_begin_job(void);
 void pages_take_snapshot(void);
+
+/* Unmaps those that are cached. */
+void pages_drop(struct corelend_loop_range range);
+
+/* Maps one, closed, with the contents of @image. */
+bool pages_place(uintptr_t address, const void *image);
 
 /* For a job that is not checked: the next keeps what this has only read. */
 void pages_keep_unchecked(void);
 
 /* Returns CORELEND_ENDING_ASKED if the job can go on. @error is the page fault's. */
-enum corelend_loop_ending pages_fault(uintptr_t address, unsigned long error);
+enum corelend_loop_ending pages_open(uintptr_t address, unsigned long error, uintptr_t opener);
 
-/* exits.c */
+/* Takes pages that are mapped already for predicted ones. */
+bool pages_adopt(struct corelend_loop_range range);
 
-/* For code that has just been opened. */
-void exits_mark(uintptr_t start, uintptr_t end);
-bool exits_have(uintptr_t address);
-void exits_unmark(void);
+/* bytes.c */
+
+/* Where the byte at @address is now, or NULL if its page has not been moved. */
+uint8_t *bytes_find(uintptr_t address);
+
+/* The program's address for a @place among the moved pages, or 0. */
+uintptr_t bytes_origin(uintptr_t place);
+
+bool bytes_move_page(uintptr_t address, uintptr_t opener);
+void bytes_mark(uint8_t *place, size_t size, bool stores);
+
+/* The job must not use those bytes, which only its logged calls change. */
+bool bytes_reserve(uintptr_t address, size_t size);
+
+void bytes_begin_job(void);
+void bytes_take_snapshot(void);
+
+/* Returns false with a @conflict. Otherwise bases the page on the program's @actual one. */
+bool bytes_check(const struct block *block, size_t index, const struct page *actual,
+		 struct corelend_loop_conflict *conflict);
+
+/* For a checked page. Returns it as it was, or NULL if the job has stored nothing there. */
+const struct page *bytes_before(uintptr_t page);
+
+/* overlay.c */
+bool overlay_install(void);
+
+/* Has the runner rewrite an instruction. False if it has not. */
+bool overlay_extend(uintptr_t instruction);
+
+/* The point that covers that generated code, or is at that trap; or NULL. */
+const struct corelend_overlay_point *overlay_point(uintptr_t address);
+
+/* Where the worker runs the program's @instruction. */
+uintptr_t overlay_entry(uintptr_t instruction);
+
+/* Takes a job that has not passed its instruction back to the program's. False if it is too late. */
+bool overlay_leave(ucontext_t *context);
+
+/* Whether the program could go on from there. */
+bool overlay_is_stoppable(uintptr_t address);
+
+/* totals.c */
+void totals_begin_job(void);
+bool totals_take_snapshot(void);
+bool totals_cover(uintptr_t address, size_t size);
+
+/* Before the pages are checked, and after. Both are false if the job is of no use. */
+bool totals_fetch(void);
+bool totals_replay(void);
+
+/* calls.c */
+void calls_begin(void);
+
+/* The next entry, which its data follow. */
+struct corelend_loop_call *calls_next(void);
+bool calls_have_room(void);
+
+/*
+ * Logs a call whose data are in place. Returns NULL if the job can go on as it has assumed, and
+ * otherwise what has come of the call in the program. The job must then end.
+ */
+const struct corelend_loop_failure *calls_add(const struct corelend_loop_call *call);
+
+/* False if there are too many. */
+bool calls_note_output(int descriptor, size_t size);
+
+/* functions.c and function_entry.S */
+
+/**
+ * struct function_call - the registers at a function's entry
+ * @words: the integer arguments; this and the next are laid out for a va_list
+ * @vectors: the floating-point ones
+ * @result: rax
+ * @resume: r11, where the function itself goes on
+ * @stack: rsp
+ */
+struct function_call {
+	uintptr_t words[6];
+	uint64_t vectors[8][2];
+	long result;
+	uintptr_t resume, stack;
+};
+
+/* What came of a call. One that is refused is for the program to make. */
+enum verdict {
+	VERDICT_DECLINED,
+	VERDICT_DONE,
+	VERDICT_DONE_LAST,
+	VERDICT_REFUSED,
+};
+
+void function_entry(void);
+void function_resume(void);
+void function_return(void);
+void function_return_and_stop(void);
+void function_stop(void);
+void (*function_call(struct function_call *call))(void);
+
+/* Returns VERDICT_REFUSED. */
+enum verdict function_refuse(enum corelend_loop_ending ending);
+
+/* stdio.c */
+enum verdict stdio_call(enum corelend_loop_function function, struct function_call *call);
+
+/* heap.c */
+enum verdict heap_call(enum corelend_loop_function function, struct function_call *call);
+void heap_begin_job(void);
+bool heap_use(struct corelend_loop_reserve reserve);
+bool heap_take_snapshot(void);
+bool heap_describe(void);
+
+/* The pages of the reserve that is in use. */
+struct corelend_loop_range heap_range(void);
+
+/* system_calls.c */
+void system_calls_begin_job(void);
+void system_calls_take_snapshot(void);
+enum verdict system_call(long number, greg_t *registers);
 
 /* changes.c */
+
+/* Returns where its words go, or NULL. */
+memory_word *changes_add(uintptr_t address, size_t bytes, bool flips);
 bool changes_describe(void);
 
 /* check.c */

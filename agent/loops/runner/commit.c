@@ -49,10 +49,10 @@ static bool is_alone(void)
 }
 
 /*
- * Afterwards nothing of the program can run until it is resumed. A signal handler may have woken
- * another thread before signals were blocked, so those are looked at again.
+ * A signal handler may have woken another thread before signals were blocked, so those are looked
+ * at again.
  */
-static bool hold_program(void)
+bool hold_program(void)
 {
 	return is_alone() && control_block() && (!rounds.process.has_threads || is_alone()) &&
 	       runner.control.fs_base == rounds.fs_base &&
@@ -64,7 +64,7 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 {
 	const struct corelend_loop_answer *answer = &worker->shared->answer;
 	struct level *level = rounds.level;
-	bool follows_success = level->record.committed_jobs && !level->failures;
+	bool follows_success = level->record.committed_jobs && !level->attempts;
 
 	/* Later jobs of a round fail whenever the loop ends sooner than was thought. */
 	if (rounds.next_job > 1)
@@ -78,8 +78,9 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	}
 	if (rounds.is_fresh && answer->conflict_count && level->record.committed_jobs)
 		level->flushes = true;
+	level->attempts++;
 	/* The loop may have been entered again, so that the last two parks give no step. */
-	if (diagnose(level, worker->shared, reg) || follows_success)
+	if (diagnose(worker->shared, reg) || follows_success)
 		start_afresh();
 }
 
@@ -102,7 +103,37 @@ static const char *compare_registers(struct worker *worker)
 
 	if (!machine_complete(snapshot) || !machine_complete(&runner.control.machine))
 		return "tiles";
+	corelend_replace_placeholders(snapshot, &runner.control.machine,
+				      worker->shared->job.placeholder);
 	return machine_difference(&runner.control.machine, snapshot, rounds.level->loop);
+}
+
+static bool finish_job(struct worker *worker, bool checks, uint64_t timeout_ns)
+{
+	bool trusts = worker->protections == protections && !rounds.process.has_pinned_pages;
+
+	worker->shared->actual = runner.control.machine;
+	if (!worker_finish(worker, checks, trusts, timeout_ns))
+		return false;
+	if (worker->shared->answer.is_valid)
+		worker->protections = protections;
+	return true;
+}
+
+static bool may_commit(struct worker *worker)
+{
+	if (worker->shared->commit.call_bytes && !descriptors_allow_commit(worker->shared)) {
+		rounds.level->remedies.ends_at_writes = true;
+		return false;
+	}
+	/* A signal for the process may have woken another thread during the check. */
+	return !rounds.process.has_threads || is_alone();
+}
+
+bool verify_job(struct worker *worker, uint64_t timeout_ns)
+{
+	return finish_job(worker, true, timeout_ns) && worker->shared->answer.is_valid &&
+	       !compare_registers(worker) && may_commit(worker);
 }
 
 bool check_job(struct worker *worker)
@@ -113,7 +144,6 @@ bool check_job(struct worker *worker)
 	bool has_snapshot = __atomic_load_n(&answer->has_snapshot, __ATOMIC_ACQUIRE);
 	const char *reg = has_snapshot ? compare_registers(worker) : NULL;
 	bool checks = has_snapshot && !reg, is_answered;
-	bool trusts = worker->protections == protections;
 
 	if (observation(0)->hits != worker->shared->job.snapshot_hits ||
 	    (checks && (costs_more_than(worker, rounds.stretch_ns) || !hold_program()))) {
@@ -122,14 +152,11 @@ bool check_job(struct worker *worker)
 	}
 	/* Again, since a signal handler may have run before signals were blocked. */
 	reg = checks ? compare_registers(worker) : reg;
-	is_answered = worker_finish(worker, checks, trusts && !rounds.process.has_pinned_pages,
-				    has_snapshot ? timeout_ns : ANSWER_TIME);
+	is_answered = finish_job(worker, checks, has_snapshot ? timeout_ns : ANSWER_TIME);
 	if (is_answered) {
 		rounds.level->record.dispatched += count_iterations(worker);
 		runner.page->dispatched += count_iterations(worker);
 	}
-	if (is_answered && answer->is_valid)
-		worker->protections = protections;
 	/* Less than an iteration is worth a commit only if it is the loop's last. */
 	if (!is_answered || !answer->is_valid || reg ||
 	    (!count_iterations(worker) && answer->ending > CORELEND_ENDING_EXIT)) {
@@ -137,10 +164,15 @@ bool check_job(struct worker *worker)
 		return false;
 	}
 	/* The iteration at which the worker stopped counts too. */
-	if (costs_more_than(worker, (count_iterations(worker) + 1) * rounds.level->iteration_ns))
-		return false;
-	/* A signal for the process may have woken another thread during the check. */
-	return !rounds.process.has_threads || is_alone();
+	return !costs_more_than(worker, (count_iterations(worker) + 1) * rounds.level->iteration_ns) &&
+	       may_commit(worker);
+}
+
+void abandon_job(struct worker *worker)
+{
+	bool is_answered = finish_job(worker, false, CHECK_TIME);
+
+	note_failure(worker, is_answered, NULL);
 }
 
 bool protect_inputs(struct worker *worker)
@@ -171,8 +203,10 @@ void note_success(const struct worker *worker)
 	add_saving(fmin(worth_ns, busy_ns));
 	level->record.outcome = LOOP_GAINED;
 	level->record.committed_jobs++;
-	level->failures = level->backoffs = 0;
+	level->failures = level->attempts = level->backoffs = 0;
 	level->least_job_ns /= 2;
+	diagnose_success(worker->shared);
+	reserves_replace(worker->shared->job.reserve, worker->shared->answer.reserve);
 	if (iterations > 1 && busy_ns)
 		rounds.speed += (fmin(worth_ns / busy_ns, 1) - rounds.speed) / 2;
 }
@@ -180,23 +214,29 @@ void note_success(const struct worker *worker)
 bool commit_job(struct worker *worker, struct corelend_loop_counter counter, uint64_t iterations,
 		bool protects)
 {
+	struct corelend_loop_worker *shared = worker->shared;
 	struct loop_record *record = &rounds.level->record;
+	enum commit_result result;
 
 	/* Beforehand, since the program may exit as soon as it has the job's state. */
 	record->committed += iterations;
 	runner.page->committed += iterations;
-	if (control_commit(worker->shared, rounds.slot, counter)) {
-		/* Only now is it known that the program stayed parked while they were protected. */
-		worker->protected = protects;
-		return true;
-	}
-	/* It may have left the park, and written to them, before they were protected. */
-	protections += protects;
-	if (!runner.ending) {
-		record->committed_jobs--;
+	runner.must_finish = shared->commit.call_bytes;
+	result = control_commit(shared, rounds.slot, counter);
+	/* Only now is it known that the program stayed parked while they were protected. */
+	worker->protected = protects && result == COMMIT_DONE;
+	protections += protects && result != COMMIT_DONE;
+	if (result != COMMIT_DONE && !runner.ending) {
+		if (shared->job.reserve.block)
+			reserves_replace(shared->answer.reserve, shared->job.reserve);
+		if (result == COMMIT_STOPPED && repeat_job(worker))
+			iterations = saturating_delta(count_iterations(worker), iterations);
+		else
+			record->committed_jobs--;
 		record->committed -= iterations;
 		runner.page->committed -= iterations;
 		add_saving(-(int64_t)(iterations * rounds.level->iteration_ns));
 	}
-	return false;
+	runner.must_finish = false;
+	return result == COMMIT_DONE;
 }

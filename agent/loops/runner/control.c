@@ -36,7 +36,9 @@
 
 /* The runner spins this long for a step of the program's, and then sleeps: they may share a CPU. */
 #define SPIN_TIME (200 * MICROSECOND)
-#define STEP_TIMEOUT BLOCKED_PATIENCE
+
+/* A write may wait for its reader for hours. */
+#define LONGEST_COMMIT_POLL (BLOCKED_PATIENCE / 20)
 
 /* A loop has been left when its counter has stood still for both of these. */
 #define STALL_TIME (1500 * MICROSECOND)
@@ -46,18 +48,24 @@
 #define LATE_FACTOR 6
 #define LATE_TIME (20 * MILLISECOND)
 
+/* It takes this long to start afresh. */
+#define MOOT_TIME MILLISECOND
+#define MOOT_ITERATIONS 3
+
 /* The kernel keeps other mappings this far from a stack. */
 #define STACK_GAP (1UL << 20)
 
-#define STAGING_BYTES (sizeof(struct corelend_loop_commit) + CORELEND_LOOP_CHANGE_BYTES)
+#define STAGING_BYTES                                               \
+	(CORELEND_LOOP_CALL_BYTES + sizeof(struct corelend_loop_worker) - \
+	 offsetof(struct corelend_loop_worker, commit))
 
 #define FIELD(member) (runner.control_address + offsetof(struct corelend_loop_control, member))
 
 /* The program's memory for commits, once it has been mapped. */
 static uintptr_t staging;
 
-/* The last wait that was given a command. */
-static uint64_t commanded;
+/* The last wait that was given a command, and when. */
+static uint64_t commanded, commanded_ns;
 
 static bool write_memory(uintptr_t address, const void *data, size_t size)
 {
@@ -149,7 +157,7 @@ static bool has_parked(void)
 }
 
 enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64_t grace_ns,
-			   bool is_counted)
+			   bool is_counted, bool (*is_moot)(void))
 {
 	uint64_t began_ns = monotonic_ns(), moved_ns = began_ns, late_ns = 0, seen = 0;
 
@@ -171,6 +179,8 @@ enum arrival control_await(int slot, uint64_t limit, double iteration_ns, uint64
 					  LATE_FACTOR * (left_ns + iteration_ns);
 		if (hits > limit || (now_ns > late_ns && !is_counted))
 			return ARRIVAL_MISSED;
+		if (left_ns > MOOT_TIME + MOOT_ITERATIONS * iteration_ns && is_moot())
+			return ARRIVAL_MOOT;
 		if (now_ns - moved_ns > STALL_TIME + STALL_ITERATIONS * iteration_ns + grace_ns ||
 		    !runner_has_loan())
 			break;
@@ -188,21 +198,19 @@ static bool send_command(enum corelend_loop_verb verb, const long arguments[7])
 	if (!runner.control.waiting || runner.control.waiting == commanded)
 		return false;
 	commanded = runner.control.waiting;
+	commanded_ns = monotonic_ns();
 	if (arguments)
 		memcpy(command.arguments, arguments, sizeof(command.arguments));
 	return write_memory(FIELD(command), &command, sizeof(command)) &&
 	       write_word(FIELD(command_number), commanded);
 }
 
-/* Until a word of the control block is @wanted. */
-static bool await_word(const __u64 *word, uint64_t wanted, uint64_t timeout_ns)
+static bool await_next_wait(void)
 {
-	uint64_t began_ns = monotonic_ns();
+	while (control_read() && runner.control.waiting != commanded + 1) {
+		uint64_t waited_ns = monotonic_ns() - commanded_ns;
 
-	while (control_read() && *word != wanted) {
-		uint64_t waited_ns = monotonic_ns() - began_ns;
-
-		if (waited_ns > timeout_ns || runner.control.waits > commanded + 1)
+		if (waited_ns > PATIENCE || runner.control.waits > commanded + 1)
 			return false;
 		if (waited_ns > SPIN_TIME)
 			runner_sleep(SHORTEST_POLL);
@@ -217,8 +225,7 @@ static bool await_word(const __u64 *word, uint64_t wanted, uint64_t timeout_ns)
  */
 static bool take_step(enum corelend_loop_verb verb, const long arguments[7])
 {
-	return send_command(verb, arguments) &&
-	       await_word(&runner.control.waiting, commanded + 1, PATIENCE) && has_parked();
+	return send_command(verb, arguments) && await_next_wait() && has_parked();
 }
 
 bool control_block(void)
@@ -237,6 +244,16 @@ void control_resume(void)
 long control_call(enum corelend_loop_verb verb, const long arguments[7])
 {
 	return take_step(verb, arguments) ? runner.control.result : -ETIME;
+}
+
+bool control_keep_parked(void)
+{
+	/* It may be slow to get there, and then waits all the same. */
+	if (runner.control.waiting == commanded || !runner.control.waiting)
+		return control_read() && (has_parked() || runner.control.waits <= commanded + 1);
+	if (monotonic_ns() - commanded_ns > BLOCKED_PATIENCE / 8)
+		control_block();
+	return !runner.ending;
 }
 
 static bool advise_staging(int advice)
@@ -266,16 +283,43 @@ static bool map_staging(void)
  */
 static bool write_staging(const struct corelend_loop_worker *job, size_t change_bytes)
 {
-	const struct iovec parts[] = { { (void *)&job->commit, sizeof(job->commit) },
-				       { (void *)job->changes, change_bytes } };
-	const struct iovec whole = { (void *)staging, sizeof(job->commit) + change_bytes };
+	const struct iovec parts[] = {
+		{ (void *)&job->commit, sizeof(job->commit) },
+		{ (void *)job->calls, job->commit.call_bytes },
+		{ (void *)job->frees, job->commit.free_count * sizeof(*job->frees) },
+		{ (void *)job->changes, change_bytes },
+	};
+	struct iovec whole = { (void *)(staging + CORELEND_LOOP_CALL_BYTES), 0 };
 
+	for (size_t index = 0; index < ARRAY_SIZE(parts); index++)
+		whole.iov_len += parts[index].iov_len;
 	return process_vm_writev(runner.pid, parts, ARRAY_SIZE(parts), &whole, 1, 0) ==
 	       (ssize_t)whole.iov_len;
 }
 
-bool control_commit(struct corelend_loop_worker *job, int slot,
-		    struct corelend_loop_counter counter)
+/* Each conclusion rests on a reading that began after the one which suggested it. */
+static enum commit_result await_commit(uint64_t commits)
+{
+	for (bool has_left = false, has_stopped = false; control_read();) {
+		const struct corelend_loop_control *control = &runner.control;
+		uint64_t waited_ns = monotonic_ns() - commanded_ns;
+
+		if (control->commits == commits)
+			return COMMIT_DONE;
+		if (has_left && control->obeyed < commanded)
+			break;
+		if (has_stopped && has_parked())
+			return COMMIT_STOPPED;
+		has_left = control->waiting != commanded;
+		has_stopped = control->waiting > commanded;
+		if (waited_ns > SPIN_TIME && !has_stopped)
+			runner_sleep(MIN(MAX(waited_ns / 16, SHORTEST_POLL), LONGEST_COMMIT_POLL));
+	}
+	return COMMIT_MISSED;
+}
+
+enum commit_result control_commit(struct corelend_loop_worker *job, int slot,
+				  struct corelend_loop_counter counter)
 {
 	const struct {
 		struct corelend_loop_change counter_change;
@@ -292,9 +336,12 @@ bool control_commit(struct corelend_loop_worker *job, int slot,
 	size_t bytes = job->answer.change_bytes;
 
 	if (bytes > sizeof(job->changes) - sizeof(last) || (!staging && !map_staging()))
-		return false;
+		return COMMIT_MISSED;
 	memcpy(job->changes + bytes, &last, sizeof(last));
-	return write_staging(job, bytes + sizeof(last)) &&
-	       send_command(CORELEND_LOOP_COMMIT, (long[7]){ staging }) &&
-	       await_word(&runner.control.commits, last.commits, STEP_TIMEOUT);
+	job->commit.free = job->job.libc.free;
+	job->commit.errno_location = job->job.libc.errno_location;
+	if (!write_staging(job, bytes + sizeof(last)) ||
+	    !send_command(CORELEND_LOOP_COMMIT, (long[7]){ staging + CORELEND_LOOP_CALL_BYTES }))
+		return COMMIT_MISSED;
+	return await_commit(last.commits);
 }

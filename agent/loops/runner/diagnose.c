@@ -2,13 +2,29 @@
 /*
  * A job can fail for want of a better guess, and each kind has a remedy: a page that was opened in
  * vain is not opened ahead again, a page that keeps changing is predicted, and anything else may be
- * mended by a longer warm-up. What no remedy mends is a dependence, and the last cause stands.
+ * mended by a longer warm-up. It can also fail for want of one of struct remedies. Those make jobs
+ * slower, and so are taken up one by one. What no remedy mends is a dependence, and the last cause
+ * stands.
  */
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
-#include "agent/loops/runner/runner.h"
+#include "agent/loops/runner/libc.h"
+#include "agent/loops/runner/machine.h"
+#include "agent/loops/runner/rounds.h"
+#include "common/clock.h"
+
+/* Reserves grow fourfold whenever one is used up. glibc maps any larger block apart. */
+#define FIRST_RESERVE (256 * 1024UL)
+#define LARGEST_RESERVE (30UL << 20)
+
+/* The program waits for a bridge with its signals blocked. */
+#define LONGEST_BRIDGE (20 * MILLISECOND)
+
+/* Bytes are tracked at once if a warm-up would take this long to fill a page. */
+#define SLOW_WARMUP (2 * MILLISECOND)
 
 /* A warm-up of fewer iterations than this is doubled, and a longer one grows fourfold. */
 #define SHORT_WARMUP 4
@@ -31,11 +47,141 @@ static void lengthen_warmup(struct level *level, const struct corelend_loop_job 
 		level->values.warmup_shift += warmup < SHORT_WARMUP ? 1 : 2;
 }
 
-static bool is_among(uintptr_t page, const uintptr_t *pages, size_t count)
+static bool take_up(bool *remedy)
 {
-	while (count && pages[count - 1] != page)
-		count--;
-	return count;
+	bool is_new = !*remedy;
+
+	*remedy = true;
+	return is_new;
+}
+
+static bool defer_calls(struct remedies *remedies)
+{
+	if (!remedies->defers_calls)
+		overlays_invalidate();
+	return take_up(&remedies->defers_calls);
+}
+
+/* Each of these returns whether it has taken up a remedy. */
+static bool remedy_calls(struct remedies *remedies, const struct corelend_loop_answer *answer)
+{
+	size_t reserve_bytes = remedies->reserve_bytes;
+
+	remedies->has_used_calls |= answer->has_allocated || answer->has_calls;
+	if (answer->ending == CORELEND_ENDING_NO_HEAP && answer->is_valid)
+		remedies->reserve_bytes = MIN(4 * reserve_bytes, LARGEST_RESERVE);
+	if (answer->has_allocated && !reserve_bytes && overlays_libc())
+		remedies->reserve_bytes = FIRST_RESERVE;
+	if (answer->ending != CORELEND_ENDING_SYSTEM_CALL ||
+	    (answer->system_call != SYS_write && answer->system_call != SYS_openat))
+		return remedies->reserve_bytes != reserve_bytes;
+	remedies->has_used_calls = true;
+	return defer_calls(remedies) |
+	       (answer->system_call == SYS_openat && take_up(&remedies->reads_files)) |
+	       (remedies->reserve_bytes != reserve_bytes);
+}
+
+/* The generated code needs BMI2. */
+static bool can_rewrite(void)
+{
+	return __builtin_cpu_supports("bmi2");
+}
+
+static bool remedy_total(struct level *level, struct total_hint hint)
+{
+	hint.stack_pointer = level->plain_stack + CORELEND_LOOP_STUB_STACK;
+	hint.frame_pointer = runner.control.machine.registers[REG_RBP];
+	if (level->remedies.has_no_totals || !can_rewrite() ||
+	    !totals_add(runner.program, level->loop, &level->remedies.totals, &hint))
+		return false;
+	overlays_invalidate();
+	return true;
+}
+
+static bool remedy_registers(struct level *level, struct corelend_machine *snapshot)
+{
+	uint64_t parts = machine_differing_parts(&runner.control.machine, snapshot, level->loop);
+	bool has_any = false;
+
+	if (!parts || remedy_total(level, (struct total_hint){ .parts = parts }))
+		return parts;
+	for (uint64_t rest = powerof2(parts) ? 0 : parts; rest; rest &= rest - 1)
+		has_any |= remedy_total(level, (struct total_hint){ .parts = rest & -rest });
+	return has_any;
+}
+
+static bool remedy_leftovers(struct level *level)
+{
+	return level->remedies.has_used_calls && level->iteration_ns < LONGEST_BRIDGE &&
+	       take_up(&level->remedies.bridges);
+}
+
+static bool remedy_page(struct remedies *remedies, uintptr_t opener)
+{
+	if (!opener || !can_rewrite() || remedies->opener_count == CORELEND_LOOP_OPENERS ||
+	    is_among(opener, remedies->openers, remedies->opener_count))
+		return false;
+	remedies->openers[remedies->opener_count++] = opener;
+	return true;
+}
+
+static bool has_many_conflicts(const struct corelend_loop_answer *answer)
+{
+	return answer->conflict_count == CORELEND_LOOP_CONFLICTS;
+}
+
+/*
+ * Tracking bytes slows a job most, so a longer warm-up gets its chances first. A loop with many
+ * conflicts is often one over time steps, so an inner loop does too.
+ */
+static bool needs_bytes(const struct level *level, const struct corelend_loop_answer *answer)
+{
+	if (level->remedies.opener_count)
+		return true;
+	if (has_many_conflicts(answer) && level_has_untried_inner(level))
+		return false;
+	return level->failures + has_many_conflicts(answer) >= 2 ||
+	       answer->busy_ns > SLOW_WARMUP * MAX(answer->written_pages, 1);
+}
+
+static bool remedy_conflict(struct level *level, const struct corelend_loop_answer *answer,
+			    const struct corelend_loop_conflict *conflict)
+{
+	if (conflict->address >= runner.stack.start && conflict->address < runner.stack.end)
+		return remedy_total(level, (struct total_hint){ .stack_address = conflict->address }) ||
+		       remedy_leftovers(level);
+	switch (conflict->kind) {
+	case CORELEND_CONFLICT_BYTES:
+	case CORELEND_CONFLICT_DEFERRED:
+		return (conflict->instruction && !has_many_conflicts(answer) &&
+			remedy_total(level, (struct total_hint){ .instruction = conflict->instruction })) ||
+		       remedy_leftovers(level);
+	case CORELEND_CONFLICT_READ:
+	case CORELEND_CONFLICT_PREDICTED:
+		return needs_bytes(level, answer) &&
+		       remedy_page(&level->remedies, conflict->instruction);
+	default:
+		return false;
+	}
+}
+
+/* What a job calls shows only once functions are taken over, so that is tried after any failure. */
+static bool take_remedies(struct level *level, struct corelend_loop_answer *answer, bool is_register)
+{
+	struct remedies *remedies = &level->remedies;
+	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	size_t opener_count = remedies->opener_count;
+	bool has_any = remedy_calls(remedies, answer);
+
+	if (can_rewrite())
+		defer_calls(remedies);
+	if (is_register)
+		return remedy_registers(level, &answer->snapshot) || has_any || remedy_leftovers(level);
+	for (size_t index = has_any ? count : 0; index < count; index++)
+		has_any |= remedy_conflict(level, answer, &answer->conflicts[index]);
+	if (remedies->opener_count && !opener_count)
+		level->values.warmup_shift = 0;
+	return has_any;
 }
 
 static bool watch(struct level *level, uintptr_t page)
@@ -49,12 +195,13 @@ static bool watch(struct level *level, uintptr_t page)
 	return true;
 }
 
-static bool diagnose_memory(struct level *level, const struct corelend_loop_worker *worker)
+static bool diagnose_memory(struct level *level, const struct corelend_loop_worker *worker,
+			    bool is_remedied)
 {
 	const struct corelend_loop_answer *answer = &worker->answer;
-	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS), dependences = 0;
 	uintptr_t pages[CORELEND_LOOP_CONFLICTS] = { 0 }, cause = 0;
-	bool watches = false, is_predicted = false, is_new = false;
+	bool watches = false, is_predicted = false, is_new = false, is_random = false;
 
 	for (size_t index = 0; index < count; index++) {
 		const struct corelend_loop_conflict *conflict = &answer->conflicts[index];
@@ -67,9 +214,12 @@ static bool diagnose_memory(struct level *level, const struct corelend_loop_work
 			continue;
 		}
 		cause = cause ?: conflict->address;
-		is_predicted |= conflict->kind == CORELEND_CONFLICT_PREDICTED;
+		dependences += conflict->kind == CORELEND_CONFLICT_BYTES;
+		is_random |= libc_is_generator(conflict->instruction);
+		is_predicted |= conflict->kind == CORELEND_CONFLICT_PREDICTED ||
+				conflict->kind == CORELEND_CONFLICT_BYTES;
 		/* So many are the program's data, and not its counters. */
-		if (count < CORELEND_LOOP_CONFLICTS &&
+		if (count < CORELEND_LOOP_CONFLICTS && !is_remedied &&
 		    is_among(pages[index], level->last_conflicts, CORELEND_LOOP_CONFLICTS))
 			watches |= watch(level, pages[index]);
 	}
@@ -77,6 +227,12 @@ static bool diagnose_memory(struct level *level, const struct corelend_loop_work
 	level->record.outcome = LOOP_MEMORY;
 	program_describe_address(runner.program, cause ?: pages[0], level->record.cause,
 				 sizeof(level->record.cause));
+	if (is_random)
+		blame(level, LOOP_GENERATOR, "");
+	if ((is_random || dependences == CORELEND_LOOP_CONFLICTS) && !level->record.committed_jobs)
+		level->failures = MOST_FAILURES;
+	if (is_remedied)
+		return false;
 	if (watches)
 		level->values.warmup_shift = 0;
 	else if (is_predicted)
@@ -86,18 +242,25 @@ static bool diagnose_memory(struct level *level, const struct corelend_loop_work
 	return watches;
 }
 
-bool diagnose(struct level *level, const struct corelend_loop_worker *worker, const char *reg)
+bool diagnose(struct corelend_loop_worker *worker, const char *reg)
 {
 	const struct corelend_loop_answer *answer = &worker->answer;
+	struct level *level = rounds.level;
+	bool is_remedied = take_remedies(level, &worker->answer, reg);
 	char number[16];
 
+	if (is_remedied) {
+		level->failures = 0;
+		rounds.remedied_ns = monotonic_ns();
+	}
 	if (reg) {
 		blame(level, LOOP_REGISTER, reg);
-		lengthen_warmup(level, &worker->job);
+		if (!is_remedied)
+			lengthen_warmup(level, &worker->job);
 		return false;
 	}
 	if (answer->conflict_count)
-		return diagnose_memory(level, worker);
+		return diagnose_memory(level, worker, is_remedied);
 	snprintf(number, sizeof(number), "%u", answer->system_call);
 	if (answer->ending == CORELEND_ENDING_SYSTEM_CALL)
 		blame(level, LOOP_SYSTEM_CALL, number);
@@ -107,6 +270,24 @@ bool diagnose(struct level *level, const struct corelend_loop_worker *worker, co
 		blame(level,
 		      answer->ending == CORELEND_ENDING_EXIT ? LOOP_TOO_SHORT : LOOP_UNPREDICTABLE,
 		      "");
-	level->failures++;
+	level->failures += !is_remedied;
 	return false;
+}
+
+void diagnose_bridge(const struct corelend_loop_answer *answer)
+{
+	for (size_t index = 0; index < MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS); index++)
+		if (answer->conflicts[index].kind != CORELEND_CONFLICT_MAPPING)
+			remedy_page(&rounds.level->remedies, answer->conflicts[index].instruction);
+}
+
+void diagnose_success(const struct corelend_loop_worker *worker)
+{
+	struct remedies *remedies = &rounds.level->remedies;
+
+	remedy_calls(remedies, &worker->answer);
+	if (remedies->defers_calls && !remedies->has_used_calls) {
+		remedies->defers_calls = false;
+		overlays_invalidate();
+	}
 }

@@ -149,7 +149,7 @@ static void back_off(struct level *level, uint64_t now_ns)
 {
 	level->retry_ns = now_ns + (is_eager() ? EAGER_BACKOFF : FIRST_BACKOFF << level->backoffs);
 	level->backoffs = MIN(level->backoffs + 1, MOST_BACKOFFS);
-	level->failures = 0;
+	level->failures = level->attempts = 0;
 }
 
 /* What the store has may arrive after the first sample. */
@@ -326,6 +326,13 @@ static struct level *find_best(const struct level *in_use, uint64_t now_ns)
 		    (!best || loop_prefers_inner(&best->values, &nest[index]->values)))
 			best = nest[index];
 	return best;
+}
+
+bool level_has_untried_inner(const struct level *level)
+{
+	size_t inner = level->record.depth + 1;
+
+	return inner < nest_size && !nest[inner]->backoffs && is_candidate(inner, monotonic_ns());
 }
 
 bool level_has_better(const struct level *level)

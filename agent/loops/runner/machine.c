@@ -153,6 +153,37 @@ const char *machine_difference(const struct corelend_machine *one,
 	return xsave_difference(one, other, loop);
 }
 
+uint64_t machine_differing_parts(struct corelend_machine *one, struct corelend_machine *other,
+				 const struct loop *loop)
+{
+	unsigned int count = layout[COMPONENT_YMM].size ? CORELEND_LOOP_PARTS :
+							  CORELEND_LOOP_UPPER_PARTS;
+	uint64_t parts = 0;
+
+	for (unsigned int part = 0; part < count; part++) {
+		bool is_general = part < CORELEND_LOOP_LOW_PARTS;
+		uint32_t dead = is_general ? loop->dead_registers | 1 << REG_RSP : loop->dead_vectors;
+
+		if (!(dead >> part % VECTORS & 1) &&
+		    memcmp(corelend_machine_part(one, part), corelend_machine_part(other, part),
+			   is_general ? sizeof(greg_t) : XMM_BYTES) != 0)
+			parts |= 1UL << part;
+	}
+	return parts;
+}
+
+void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts, uint64_t placeholder)
+{
+	for (unsigned int part = 0; part < CORELEND_LOOP_PARTS; part++) {
+		if (!(parts >> part & 1))
+			continue;
+		*corelend_machine_part(machine, part) = placeholder + part;
+		if (part >= CORELEND_LOOP_LOW_PARTS)
+			machine->xsave[COMPONENTS_IN_USE] |=
+				1 << (part < CORELEND_LOOP_UPPER_PARTS ? COMPONENT_SSE : COMPONENT_YMM);
+	}
+}
+
 /**
  * struct prediction - the states that one is made from
  * @states: the first two, and the last two

@@ -19,6 +19,12 @@ bool machine_complete(struct corelend_machine *machine);
 const char *machine_difference(const struct corelend_machine *one,
 			       const struct corelend_machine *other, const struct loop *loop);
 
+/* The same for the parts that can hold a placeholder: a bit for each live one that differs. */
+uint64_t machine_differing_parts(struct corelend_machine *one, struct corelend_machine *other,
+				 const struct loop *loop);
+
+void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts, uint64_t placeholder);
+
 /*
  * Each word of @latest goes on changing as it has since @earlier, if that was by equal steps. A step
  * that overflows is found from the @first two states, which are an odd number of hits apart.

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -19,21 +20,30 @@
 #define FAR_START 0x180000000000UL
 #define FAR_PAGES (1UL << 32)
 
+/* As a double it is a NaN, and as an address it faults. The rest of it is random. */
+#define PLACEHOLDER 0x7ffc000000000000UL
+
 struct runner runner = { .pidfd = STDOUT_FILENO };
 
-static bool has_lease(void)
+static volatile sig_atomic_t is_terminated;
+
+static bool may_go_on(void)
 {
-	return monotonic_ns() < __atomic_load_n(&runner.page->expiry_ns, __ATOMIC_RELAXED);
+	return runner.must_finish ||
+	       (!is_terminated &&
+		monotonic_ns() < __atomic_load_n(&runner.page->expiry_ns, __ATOMIC_RELAXED));
 }
 
 bool runner_sleep(uint64_t ns)
 {
-	struct pollfd program = { .fd = runner.pidfd, .events = POLLIN };
+	struct pollfd files[] = { { .fd = runner.pidfd, .events = POLLIN }, { .fd = runner.events, .events = POLLIN } };
+	eventfd_t count;
 
-	if (!runner.ending &&
-	    (ppoll(&program, 1, &(struct timespec){ ns / SECOND, ns % SECOND }, NULL) > 0 ||
-	     !has_lease()))
-		runner.ending = true;
+	if (!runner.ending && may_go_on())
+		ppoll(files, ARRAY_SIZE(files), &(struct timespec){ ns / SECOND, ns % SECOND }, NULL);
+	runner.ending |= files[0].revents || !may_go_on();
+	if (files[1].revents && !eventfd_read(runner.events, &count))
+		overlays_serve();
 	return !runner.ending;
 }
 
@@ -57,7 +67,7 @@ int runner_open(const char *name, int flags)
 
 static void on_termination(int number)
 {
-	runner.ending = true;
+	is_terminated = true;
 }
 
 static enum loop_obstacle attach(void)
@@ -96,6 +106,9 @@ int main(int argc, char **argv)
 	}
 	runner.page = page;
 	runner.pid = strtol(argv[1], NULL, 10);
+	runner.events = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	runner.worker_address = runner_far_address();
+	runner.placeholder = PLACEHOLDER + runner_far_address();
 	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = on_termination }, NULL);
 	/* For a worker that is signalled before it has a handler. */
 	signal(CORELEND_LOOP_ATTENTION, SIG_IGN);

@@ -10,6 +10,8 @@
 
 void cancel_jobs(void)
 {
+	if (rounds.is_planned)
+		rounds.job_count = 0;
 	rounds.has_cancelled |= rounds.next_job < rounds.job_count;
 	while (rounds.next_job < rounds.job_count)
 		worker_cancel(rounds.workers[rounds.next_job++]);

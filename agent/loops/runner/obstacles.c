@@ -170,6 +170,7 @@ struct process_state obstacles_check(void)
 	state.has_threads = find_number(status, "\nThreads:") > 1;
 	state.has_filter = find_number(status, "\nSeccomp:");
 	state.has_pinned_pages = find_number(status, "\nVmPin:");
+	state.caught_signals = strtoull(find_value(status, "\nSigCgt:"), NULL, 16);
 	/* A program that is exiting has every obstacle. */
 	if (*find_value(status, "\nVmSize:"))
 		runner.page->obstacle = state.obstacle;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "agent/loops/runner/libc.h"
 #include "agent/loops/runner/machine.h"
 #include "agent/loops/runner/rounds.h"
 #include "common/clock.h"
@@ -13,8 +14,6 @@
 #define LONGEST_WARMUP (16 * MILLISECOND)
 #define LONGEST_WARMUP_ITERATIONS 4
 #define LARGEST_WARMUP_SHIFT 24
-
-_Static_assert(LOOP_EXITS == CORELEND_LOOP_EXITS, "a job has room for a loop's exits");
 
 static uint64_t choose_warmup(void)
 {
@@ -42,14 +41,14 @@ static struct loop_prediction choose_prediction(uint64_t hits, uint64_t warmup, 
 		.left = left,
 		.elapsed_ns = monotonic_ns() - rounds.began_ns,
 		.least_job_ns = level->least_job_ns,
-		.longest_job_ns = level->failures > 1 ? 2 * LOOP_SHORTEST_JOB : LONGEST_JOB,
+		.longest_job_ns = level->attempts > 1 ? 2 * LOOP_SHORTEST_JOB : LONGEST_JOB,
 		.workers = workers,
-		.is_steady = !level->failures && has_gained && !is_eager(),
+		.is_steady = !level->attempts && has_gained && !is_eager(),
 	};
 
 	passes_foresee(hits, &outlook);
 	/* Until a job has worked, one says as much as many. */
-	if (level->failures > 1 || !(level->record.committed_jobs || has_gained))
+	if (level->attempts > 1 || !(level->record.committed_jobs || has_gained))
 		outlook.workers = 1;
 	if (is_eager()) {
 		outlook.longest_job_ns = EAGER_JOB + arc4random_uniform(3 * EAGER_JOB);
@@ -61,27 +60,46 @@ static struct loop_prediction choose_prediction(uint64_t hits, uint64_t warmup, 
 	return predictions[rounds.option];
 }
 
-static void fill_job(struct worker *worker, uint64_t start, uint64_t warmup, uint64_t end)
+void describe_job(struct worker *worker)
 {
 	struct corelend_loop_job *job = &worker->shared->job;
 	const struct level *level = rounds.level;
 
+	memset(job, 0, offsetof(struct corelend_loop_job, start));
 	job->slot = rounds.slot;
-	job->snapshot_hits = start;
-	job->end_hits = end;
 	job->fs_base = rounds.fs_base;
 	job->gs_base = rounds.gs_base;
+	job->open_descriptors = rounds.open_descriptors;
 	job->stack = runner.stack;
 	job->dead_red_zone = level->loop->dead_red_zone;
 	job->flush = !level_is_in_nest(worker->level) || (rounds.is_fresh && level->flushes);
 	job->exact_count = MIN(level->exact_count, CORELEND_LOOP_EXACT_PAGES);
 	memcpy(job->exact, level->exact, sizeof(job->exact));
-	memcpy(job->exits, level->loop->exits, sizeof(job->exits));
 	worker->level = level;
-	job->start.hits = start - warmup;
 }
 
-uint64_t plan_round(uint64_t hits)
+/* A bridge is the second half of the warm-up, by when that should be right. */
+static uint64_t choose_bridge(uint64_t warmup, struct loop_prediction chosen)
+{
+	uint64_t bridge = rounds.level->remedies.bridges ? (warmup + 1) / 2 : 0;
+
+	return bridge < chosen.stretch && (chosen.workers == 1 || bridge < chosen.length) ? bridge : 0;
+}
+
+/* The allocator may run only when no job that has read its state is still to be committed. */
+static bool has_reserves(size_t jobs, bool commits)
+{
+	if (reserves_suffice(jobs))
+		return true;
+	if (commits)
+		return false;
+	if (hold_program() && reserves_renew(jobs))
+		return true;
+	rounds.level->failures++;
+	return false;
+}
+
+uint64_t plan_round(uint64_t hits, bool commits)
 {
 	uint64_t gap = iterations_in(LIMIT_MARGIN), warmup;
 	struct loop_prediction chosen;
@@ -107,33 +125,85 @@ uint64_t plan_round(uint64_t hits)
 	}
 	rounds.fs_base = runner.control.fs_base;
 	rounds.gs_base = runner.control.gs_base;
-	for (size_t index = 0; index < chosen.workers; index++) {
-		uint64_t start = hits + chosen.stretch + index * chosen.length;
-
-		fill_job(rounds.workers[index], start, warmup,
-			 index + 1 < chosen.workers ? start + chosen.length : 0);
-	}
+	if (!has_reserves(chosen.workers, commits))
+		return hits + gap;
+	if (rounds.level->remedies.reads_files)
+		rounds.open_descriptors = descriptors_in_use();
+	rounds.plan = (struct round_plan){ hits + chosen.stretch, chosen.length, warmup,
+					   choose_bridge(warmup, chosen) };
 	rounds.job_count = chosen.workers;
 	rounds.is_counted = left != INT64_MAX;
 	rounds.is_planned = true;
 	rounds.stretch_ns = chosen.stretch * rounds.level->iteration_ns;
-	return hits + chosen.stretch;
+	return first_park(0);
 }
 
-void submit_round(void)
+static void add_totals(struct corelend_loop_job *job, const struct totals *totals)
 {
-	struct loop_record *record = &rounds.level->record;
+	uintptr_t pointer = rounds.level->plain_stack + CORELEND_LOOP_STUB_STACK;
 
-	for (size_t index = 0; index < rounds.job_count; index++) {
-		struct worker *worker = rounds.workers[index];
-		struct corelend_loop_job *job = &worker->shared->job;
+	job->placeholder = runner.placeholder;
+	machine_set_placeholders(&job->start.machine, totals->parts, job->placeholder);
+	for (size_t index = 0; index < totals->frame_count; index++) {
+		uintptr_t start = pointer + totals->frame[index].offset;
 
-		machine_predict(&job->start, rounds.first, observation(1), observation(0),
-				job->start.hits);
-		job->protected = worker->protected;
-		worker->protected = false;
-		worker_submit(worker);
+		job->frame_totals[index] =
+			(struct corelend_loop_range){ start, start + totals->frame[index].size };
 	}
-	record->jobs += rounds.job_count;
+}
+
+bool submit_job(struct worker *worker, bool defers_totals)
+{
+	const struct remedies *remedies = &rounds.level->remedies;
+	struct corelend_loop_job *job = &worker->shared->job;
+	const struct libc *libc;
+
+	if (!overlays_prepare(defers_totals))
+		return false;
+	overlays_give(worker);
+	libc = overlays_libc();
+	if (libc)
+		job->libc = libc->addresses;
+	if (defers_totals && remedies->totals.deferral_count)
+		add_totals(job, &remedies->totals);
+	job->writes = remedies->defers_calls && !remedies->ends_at_writes;
+	job->reads_files = remedies->reads_files;
+	job->moves_pages = remedies->defers_calls || job->placeholder || remedies->opener_count ||
+			   remedies->access_count;
+	memcpy(job->openers, remedies->openers, sizeof(job->openers));
+	job->protected = worker->protected;
+	worker->protected = false;
+	worker_submit(worker);
+	return true;
+}
+
+bool submit_round(void)
+{
+	struct level *level = rounds.level;
+
 	rounds.is_planned = false;
+	if (!overlays_prepare(true)) {
+		level->record.outcome = LOOP_NO_SITE;
+		level->failures = MOST_FAILURES;
+		rounds.job_count = 0;
+		return false;
+	}
+	for (size_t index = 0; index < rounds.job_count; index++) {
+		struct corelend_loop_job *job = &rounds.workers[index]->shared->job;
+
+		describe_job(rounds.workers[index]);
+		job->snapshot_hits = first_park(index) + rounds.plan.bridge;
+		job->bridge_hits = rounds.plan.bridge ? first_park(index) : 0;
+		job->end_hits = index + 1 < rounds.job_count ? first_park(index + 1) : 0;
+		machine_predict(&job->start, rounds.first, observation(1), observation(0),
+				job->snapshot_hits - rounds.plan.warmup);
+		job->reserve = reserves_get(index, false);
+		job->bridge_reserve = reserves_get(index, true);
+		submit_job(rounds.workers[index], true);
+	}
+	level->record.jobs += rounds.job_count;
+	/* So that it is ready by then. */
+	if (level->remedies.bridges)
+		workers_find_helper();
+	return true;
 }

@@ -12,8 +12,6 @@
 #include <sys/types.h>
 #include <sys/ucontext.h>
 
-#define LOOP_EXITS 8
-
 struct program;
 
 /**
@@ -21,7 +19,6 @@ struct program;
  * @key: the same in every run of the same build of its module, and never 0
  * @header: the address at which each iteration starts
  * @site: an address that every iteration passes once, and that can be hooked; or 0
- * @exits: the first instructions after it, as many as fit, and then 0
  * @dead_registers: bit n is set if the code from @site on writes register n before it reads it,
  *                  whichever way it goes; REG_EFL stands for the arithmetic flags
  * @dead_vectors: the same for the whole of each vector register, xmm0 to zmm31
@@ -32,7 +29,6 @@ struct program;
 struct loop {
 	uint64_t key;
 	uintptr_t header, site;
-	uint64_t exits[LOOP_EXITS];
 	uint32_t dead_registers, dead_vectors;
 	bool dead_red_zone;
 	int slot;
@@ -45,6 +41,21 @@ void program_close(struct program *program);
 
 /* Returns the address of a dynamic symbol in the module whose file has that base name, or 0. */
 uintptr_t program_find_symbol(struct program *program, const char *module, const char *symbol);
+
+/*
+ * The same for the default versions of exported @symbols, from the program's memory. False unless
+ * just one module has that @name.
+ */
+bool program_find_exports(struct program *program, const char *name, const char *const *symbols,
+			  uintptr_t *addresses, size_t count);
+
+/* Where the module that has @code finds that variable, which the executable may have copied; or 0. */
+uintptr_t program_find_variable(struct program *program, uintptr_t code, const char *symbol);
+
+/* Whether both addresses are in the code of one. */
+bool program_has_one_module(struct program *program, uintptr_t first, uintptr_t second);
+
+bool program_maps_file(struct program *program, uint64_t inode);
 
 /*
  * Stops the main thread for some microseconds, unnoticeably, if it is running. Fills @nest with the

@@ -40,10 +40,8 @@ static struct corelend_loop_counter plan_next_park(const struct worker *committe
 				    runner.control.counters[rounds.slot].hits;
 
 	if (rounds.next_job == rounds.job_count)
-		return (struct corelend_loop_counter){ hits, plan_round(hits) };
-	return (struct corelend_loop_counter){
-		hits, rounds.workers[rounds.next_job]->shared->job.snapshot_hits
-	};
+		return (struct corelend_loop_counter){ hits, plan_round(hits, committed) };
+	return (struct corelend_loop_counter){ hits, first_park(rounds.next_job) };
 }
 
 /* Returns the next limit, or 0 if that must be found afresh. */
@@ -91,8 +89,34 @@ static uint64_t serve_park(uint64_t parked_ns)
 			       rounds.left_ns - parked_ns);
 	passes_advance(counter.hits, rounds.left_ns);
 	if (rounds.is_planned && is_on_course)
-		submit_round();
+		is_on_course = submit_round();
 	return is_on_course ? counter.limit : 0;
+}
+
+static bool is_at_bridge(void)
+{
+	return rounds.next_job < rounds.job_count &&
+	       rounds.workers[rounds.next_job]->shared->job.bridge_hits ==
+		       runner.control.counters[rounds.slot].hits;
+}
+
+/* If it fails, the program runs those iterations itself. Returns the next limit. */
+static uint64_t serve_bridge(uint64_t parked_ns)
+{
+	const struct worker *worker = rounds.workers[rounds.next_job];
+	const struct corelend_loop_job *job = &worker->shared->job;
+	int64_t cost_ns = 0;
+
+	if (run_bridge(worker)) {
+		cost_ns -= (job->snapshot_hits - job->bridge_hits) * rounds.level->iteration_ns;
+	} else {
+		control_set_limit(rounds.slot, job->snapshot_hits);
+		control_resume();
+	}
+	cost_ns += monotonic_ns() - parked_ns;
+	rounds.left_ns += cost_ns;
+	add_saving(-cost_ns);
+	return job->snapshot_hits;
 }
 
 static bool is_worth_going_on(uint64_t now_ns)
@@ -102,7 +126,7 @@ static bool is_worth_going_on(uint64_t now_ns)
 
 	if (level->failures >= MOST_FAILURES ||
 	    (level->failures >= FEWEST_FAILURES && !level->record.committed_jobs &&
-	     now_ns - rounds.began_ns > FAILING_TIME))
+	     now_ns - rounds.remedied_ns > FAILING_TIME))
 		return false;
 	if (++rounds.parks < JUDGED_PARKS)
 		return true;
@@ -129,6 +153,21 @@ static uint64_t choose_grace(void)
 	return rounds.stretch_ns / (rounds.is_counted ? 2 : 8);
 }
 
+/* A warm-up that has left the loop shows only that the program will. */
+static bool has_failed_early(void)
+{
+	const struct corelend_loop_answer *answer;
+	uint32_t ending;
+
+	if (rounds.next_job || !rounds.job_count)
+		return false;
+	answer = &rounds.workers[0]->shared->answer;
+	/* Pairs with the worker's store, after that of the flag. */
+	ending = __atomic_load_n(&answer->ending, __ATOMIC_ACQUIRE);
+	return ending != CORELEND_ENDING_NOT_YET && ending != CORELEND_ENDING_EXIT &&
+	       ending != CORELEND_ENDING_FAULT && !answer->has_snapshot;
+}
+
 static uint64_t set_near_limit(void)
 {
 	uint64_t limit;
@@ -149,21 +188,29 @@ bool rounds_run(struct level *level)
 	rounds.level = level;
 	rounds.slot = level->loop->slot;
 	rounds.speed = 1;
-	rounds.began_ns = rounds.judged_ns = rounds.round_ns = now_ns;
+	rounds.began_ns = rounds.remedied_ns = rounds.judged_ns = rounds.round_ns = now_ns;
 	rounds.round_saved_ns = 0;
 	rounds.judged_saved_ns = level->record.saved_ns;
 	rounds.judged_jobs = level->record.committed_jobs;
 	rounds.parks = 0;
 	rounds.process = obstacles_check();
+	overlays_invalidate();
 	while (is_worth && !rounds.process.obstacle) {
 		enum arrival arrival;
 
 		limit = limit ?: set_near_limit();
 		arrival = control_await(rounds.slot, limit, level->iteration_ns, choose_grace(),
-					rounds.next_job < rounds.job_count && rounds.is_counted);
+					rounds.next_job < rounds.job_count && rounds.is_counted,
+					has_failed_early);
 		if (arrival == ARRIVAL_NEVER)
 			break;
+		if (arrival == ARRIVAL_MOOT)
+			abandon_job(rounds.workers[rounds.next_job++]);
 		now_ns = monotonic_ns();
+		if (arrival == ARRIVAL_PARKED && is_at_bridge()) {
+			limit = serve_bridge(now_ns);
+			continue;
+		}
 		if (arrival == ARRIVAL_PARKED && !observe(now_ns)) {
 			control_resume();
 			level->record.outcome = level->record.outcome ?: LOOP_OTHER_STACK;

@@ -42,14 +42,21 @@
  * @is_fresh: no job has been checked since that fresh start
  * @fs_base: for the jobs
  * @gs_base: the same
+ * @open_descriptors: the same
  * @process: as at the last check
  * @workers: of this round's jobs, in order
  * @job_count: how many it has
  * @next_job: the first that the program has yet to reach
  * @is_planned: they have yet to be submitted
+ * @plan: for that; a worker's last job stays as it is until it has been committed
+ * @plan.start: the first job's snapshot
+ * @plan.length: from there to the next
+ * @plan.warmup: before each
+ * @plan.bridge: the same, or 0
  * @has_cancelled: some workers are ending their jobs, and will be free in a moment
  * @speed: a worker's, as a part of the program's
  * @began_ns: when the runner took up the loop
+ * @remedied_ns: or last took up a remedy for it
  * @left_ns: when the program last left a park
  * @left_hits: and where it went on
  * @round_ns: when the last round ended
@@ -69,13 +76,16 @@ struct rounds {
 	uint64_t observations;
 	int64_t distances[2];
 	bool has_distance, is_counted, is_fresh;
-	uint64_t fs_base, gs_base;
+	uint64_t fs_base, gs_base, open_descriptors;
 	struct process_state process;
 	struct worker *workers[LOOP_WORKERS];
 	size_t job_count, next_job;
 	bool is_planned, has_cancelled;
+	struct round_plan {
+		uint64_t start, length, warmup, bridge;
+	} plan;
 	double speed;
-	uint64_t began_ns, left_ns, left_hits, round_ns, stretch_ns;
+	uint64_t began_ns, remedied_ns, left_ns, left_hits, round_ns, stretch_ns;
 	unsigned int option, free_workers;
 	int64_t round_saved_ns;
 	uint64_t judged_ns;
@@ -128,11 +138,26 @@ void passes_foresee(uint64_t hits, struct loop_outlook *outlook);
 
 /* plan.c */
 
-/* Returns the limit at which the program is to park next, if it goes on from @hits. */
-uint64_t plan_round(uint64_t hits);
+/*
+ * Returns the limit at which the program is to park next, if it goes on from @hits.
+ * It @commits a job first, or not.
+ */
+uint64_t plan_round(uint64_t hits, bool commits);
 
 /* Once the program has gone on, so that it does not wait for the predictions. */
-void submit_round(void);
+bool submit_round(void);
+
+/* Where the program is to park first for that job of the round. */
+static inline uint64_t first_park(size_t job)
+{
+	return rounds.plan.start + job * rounds.plan.length - rounds.plan.bridge;
+}
+
+/* Fills in a job but for its start, its end and its reserves. */
+void describe_job(struct worker *worker);
+
+/* Adds the remedies to a job whose start is filled in, and submits it. False without an overlay. */
+bool submit_job(struct worker *worker, bool defers_totals);
 
 /* commit.c */
 
@@ -140,14 +165,74 @@ void add_saving(int64_t saved_ns);
 
 uint64_t count_iterations(const struct worker *worker);
 
+/* Afterwards nothing of the parked program can run until it is resumed. */
+bool hold_program(void);
+
+/* Has the worker check its job against a program that is held. True if that may be committed. */
+bool verify_job(struct worker *worker, uint64_t timeout_ns);
+
 /* Returns whether the program may take the job's state. It is then parked with signals blocked. */
 bool check_job(struct worker *worker);
+
+/* For one that has ended before its snapshot. */
+void abandon_job(struct worker *worker);
 
 bool protect_inputs(struct worker *worker);
 
 void note_success(const struct worker *worker);
 
+/* False unless the program has taken all of it. */
 bool commit_job(struct worker *worker, struct corelend_loop_counter counter, uint64_t iterations,
 		bool protects);
+
+/* synchronous.c; both are for a parked program, and leave it parked if they return false */
+
+/* Has the helper take the program to that job's snapshot, where it parks again. */
+bool run_bridge(const struct worker *worker);
+
+/* After a commit has stopped: gives the program the job's state at the call that has failed. */
+bool repeat_job(struct worker *worker);
+
+/* diagnose.c */
+
+/* @reg names the register that differed, if one did. True if more pages are watched. */
+bool diagnose(struct corelend_loop_worker *worker, const char *reg);
+
+/* A bridge has no warm-up in which to move pages. */
+void diagnose_bridge(const struct corelend_loop_answer *answer);
+
+/* A job that is right may still have ended for want of a remedy, or have had one in vain. */
+void diagnose_success(const struct corelend_loop_worker *worker);
+
+/* overlays.c */
+
+/* The program's C library, if the loop's jobs take over its functions; or NULL. */
+const struct libc *overlays_libc(void);
+
+/* The remedies or the program's code have changed. */
+void overlays_invalidate(void);
+
+/* Drops the remedies that cannot be built. False if even the loop's exits cannot be. */
+bool overlays_prepare(bool defers_totals);
+
+void overlays_give(struct worker *worker);
+
+/* reserves.c; each job of a round has one, and another for its bridge */
+
+bool reserves_suffice(size_t jobs);
+
+/* For a program that is held, and has no job to commit. */
+bool reserves_renew(size_t jobs);
+
+struct corelend_loop_reserve reserves_get(size_t job, bool is_bridge);
+void reserves_replace(struct corelend_loop_reserve old, struct corelend_loop_reserve new);
+
+/* descriptors.c */
+
+/* Also tells the commit how to wait for room. */
+bool descriptors_allow_commit(struct corelend_loop_worker *job);
+
+/* A bit for each of the first. */
+uint64_t descriptors_in_use(void);
 
 #endif

@@ -6,7 +6,11 @@
  *	levels.c	samples the program, hooks its loops, and picks one
  *	rounds.c	serves the parks in that loop, with observe.c, plan.c and commit.c
  *	passes.c	notes how long the program stays in a loop
- *	diagnose.c	learns from a job that failed
+ *	diagnose.c	learns from a job that failed, and chooses remedies
+ *	synchronous.c	runs a job from the program's true state, while that waits
+ *	overlays.c	has the workers' code rewritten, with libc.c
+ *	reserves.c	keeps the blocks that jobs allocate from
+ *	descriptors.c	says whether a job's writes may be made in a commit
  *	machine.c	predicts and compares states
  *	control.c	waits for the program to park, and commands it
  *	workers.c	starts workers, and hands them jobs
@@ -20,9 +24,11 @@
 #include <corelend/loop_worker.h>
 
 #include "agent/loops/page.h"
-#include "agent/loops/runner/program.h"
+#include "agent/loops/runner/rewrite.h"
 
 #define PAGE_BYTES 4096UL
+
+#define MOST_ACCESSES 512
 
 /* Of the stack, from its pointer up, that a state has images of. The rest are a loop's own. */
 #define STACK_IMAGES 2
@@ -41,6 +47,10 @@
  * @marker: that of CORELEND_LOOP_MARKER, or 0
  * @stack: its main stack
  * @lent: the CPUs that the workers are on
+ * @events: an eventfd, with which a worker asks for an instruction to be rewritten
+ * @worker_address: where every worker has its memory, to which generated code refers
+ * @placeholder: as a job has it
+ * @must_finish: a commit is making calls, so only the program's end ends the runner
  * @ending: the program has gone, or the runner is to exit
  */
 struct runner {
@@ -52,10 +62,37 @@ struct runner {
 	uintptr_t code, control_address, marker;
 	struct corelend_loop_range stack;
 	struct corelend_cpus lent;
-	volatile sig_atomic_t ending;
+	int events;
+	uintptr_t worker_address;
+	uint64_t placeholder;
+	bool must_finish, ending;
 };
 
 extern struct runner runner;
+
+/**
+ * struct remedies - what a loop's jobs do beyond running its code; each is taken up after a failure
+ * @defers_calls: they log their output, and take over functions of libc
+ * @has_used_calls: one has been seen to need that
+ * @ends_at_writes: its output goes where a commit may not write
+ * @reads_files: they open and read files
+ * @bridges: a worker runs the program's last iterations before each job, as the warm-up did
+ * @reserve_bytes: the size of a new reserve, or 0 if they use libc's allocator
+ * @has_no_totals: the code for those could not be generated
+ * @totals: whose updates they defer
+ * @opener_count: how many of @openers are in use
+ * @openers: as a job has them
+ * @access_count: how many of @accesses are in use
+ * @accesses: instructions that have touched moved pages
+ * @refused_access: the last that could not be rewritten
+ */
+struct remedies {
+	bool defers_calls, has_used_calls, ends_at_writes, reads_files, bridges, has_no_totals;
+	size_t reserve_bytes;
+	struct totals totals;
+	size_t opener_count, access_count;
+	uintptr_t openers[CORELEND_LOOP_OPENERS], accesses[MOST_ACCESSES], refused_access;
+};
 
 /**
  * struct level - what the runner knows of one loop; it is the loop's state
@@ -70,6 +107,7 @@ extern struct runner runner;
  * @retry_ns: it is left alone until then
  * @backoffs: how often in a row that has been so
  * @failures: jobs in a row that have failed, and have taught nothing new
+ * @attempts: and those that have, whatever they have taught
  * @least_job_ns: shorter jobs have ended before their warm-up
  * @flushes: what workers have fetched is out of date each time that the loop is entered
  * @plain_stack: a stack pointer below which nothing was found to be in use
@@ -78,6 +116,7 @@ extern struct runner runner;
  * @exact_count: how many pages have been added to @exact, which is a ring
  * @exact: pages that a worker must not open ahead
  * @last_conflicts: the pages at which the last job failed
+ * @remedies: see there
  */
 struct level {
 	struct loop *loop;
@@ -87,7 +126,7 @@ struct level {
 	uint64_t hooked_ns, hooked_hits;
 	double iteration_ns;
 	uint64_t retry_ns;
-	unsigned int backoffs, failures;
+	unsigned int backoffs, failures, attempts;
 	uint64_t least_job_ns;
 	bool flushes;
 	uintptr_t plain_stack;
@@ -96,7 +135,15 @@ struct level {
 	unsigned int exact_count;
 	__u64 exact[CORELEND_LOOP_EXACT_PAGES];
 	uintptr_t last_conflicts[CORELEND_LOOP_CONFLICTS];
+	struct remedies remedies;
 };
+
+static inline bool is_among(uintptr_t address, const uintptr_t *addresses, size_t count)
+{
+	while (count && addresses[count - 1] != address)
+		count--;
+	return count;
+}
 
 /* With dispatch=always there is no back-off, and jobs are tiny, so that tests see many. */
 static inline bool is_eager(void)
@@ -104,7 +151,7 @@ static inline bool is_eager(void)
 	return runner.page->dispatch == CORELEND_DISPATCH_ALWAYS;
 }
 
-/* main.c: false, at once, if the runner is to end. */
+/* main.c: false, at once, if the runner is to end. A worker's question ends it early too. */
 bool runner_sleep(uint64_t ns);
 
 /* Whether the CPUs that are lent are still those in @runner.lent. */
@@ -123,14 +170,17 @@ void level_publish(struct level *level);
 /* Whether the latest sample showed it. */
 bool level_is_in_nest(const struct level *level);
 
+/* Whether a loop within it lasts long enough, and has not been given up. */
+bool level_has_untried_inner(const struct level *level);
+
 /* Whether another loop of the nest is ready, and is expected to save more. */
 bool level_has_better(const struct level *level);
 
 /* rounds.c: returns once the loop has ended, or false if it is not worth going on. */
 bool rounds_run(struct level *level);
 
-/* diagnose.c: @reg names the register that differed, if one did. True if more pages are watched. */
-bool diagnose(struct level *level, const struct corelend_loop_worker *worker, const char *reg);
+/* overlays.c: answers the workers that have asked. */
+void overlays_serve(void);
 
 /* obstacles.c */
 enum loop_obstacle obstacles_prepare(void);
@@ -139,6 +189,7 @@ enum loop_obstacle obstacles_prepare(void);
 struct process_state {
 	enum loop_obstacle obstacle;
 	bool is_running, has_threads, has_filter, has_pinned_pages;
+	uint64_t caught_signals;
 };
 
 struct process_state obstacles_check(void);

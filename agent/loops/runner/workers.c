@@ -9,11 +9,13 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/loops/runner/watchpoints.h"
 #include "common/clock.h"
 #include "common/cpus.h"
 
@@ -22,11 +24,14 @@
 /* One that dies without having answered is not replaced more often than this in a row. */
 #define MOST_FAILED_STARTS 4
 
-static struct worker workers[LOOP_WORKERS];
+#define FILE_COUNT (CORELEND_LOOP_EVENT_FILE + 1)
+
+/* The last is the helper. */
+static struct worker workers[LOOP_WORKERS + 1], *const helper = &workers[LOOP_WORKERS];
 static unsigned int failed_starts;
 
-/* @files become its descriptors 0 to 2. */
-static pid_t spawn(const int files[3])
+/* @files become its first descriptors. */
+static pid_t spawn(const int files[FILE_COUNT])
 {
 	char own[PATH_MAX] = "", path[PATH_MAX + sizeof(WORKER_NAME)];
 	posix_spawn_file_actions_t actions;
@@ -38,9 +43,9 @@ static pid_t spawn(const int files[3])
 		return 0;
 	snprintf(path, sizeof(path), "%s/" WORKER_NAME, dirname(own));
 	posix_spawn_file_actions_init(&actions);
-	for (int index = 0; index < 3; index++)
+	for (int index = 0; index < FILE_COUNT; index++)
 		posix_spawn_file_actions_adddup2(&actions, files[index], index);
-	posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+	posix_spawn_file_actions_addclosefrom_np(&actions, FILE_COUNT);
 	sigemptyset(&none);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
@@ -65,7 +70,8 @@ static bool confine(const struct worker *worker)
 
 	cpus_add(&only, worker->cpu);
 	return !cpus_set_affinity(worker->pid, &only) &&
-	       !sched_setscheduler(worker->pid, SCHED_IDLE, &(struct sched_param){ 0 });
+	       (worker == helper ||
+		!sched_setscheduler(worker->pid, SCHED_IDLE, &(struct sched_param){ 0 }));
 }
 
 /* It is reaped later, since a worker may have to wait for its CPU even to die. */
@@ -78,7 +84,8 @@ static void end(struct worker *worker)
 static void start(struct worker *worker, unsigned int cpu)
 {
 	int files[] = { memfd_create(WORKER_NAME, MFD_CLOEXEC), runner_open("maps", O_RDONLY),
-			runner_open("pagemap", O_RDONLY) };
+			runner_open("pagemap", O_RDONLY),
+			fcntl(runner.events, F_DUPFD_CLOEXEC, FILE_COUNT) };
 	struct corelend_loop_worker *shared = MAP_FAILED;
 
 	/* A kernel may lack the last, and every page is then compared. */
@@ -88,12 +95,13 @@ static void start(struct worker *worker, unsigned int cpu)
 		shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, files[0],
 			      0);
 	if (shared != MAP_FAILED) {
-		shared->address = runner_far_address();
+		shared->address = runner.worker_address;
 		shared->runner = getpid();
 		shared->program = runner.pid;
 		shared->control = runner.control_address;
 		shared->code = runner.code;
 		shared->marker = runner.marker;
+		snprintf(shared->directory, sizeof(shared->directory), "/proc/%d/cwd", runner.pid);
 		*worker = (struct worker){ .pid = spawn(files), .cpu = cpu, .shared = shared };
 		if (!worker->pid)
 			forget(worker);
@@ -109,7 +117,7 @@ static void start(struct worker *worker, unsigned int cpu)
 static void reap(void)
 {
 	for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
-		for (struct worker *worker = workers; worker < workers + LOOP_WORKERS; worker++) {
+		for (struct worker *worker = workers; worker <= helper; worker++) {
 			if (worker->pid != pid)
 				continue;
 			failed_starts = worker->shared->answered ? 0 : failed_starts + 1;
@@ -124,10 +132,10 @@ void workers_update(void)
 	bool has_any = false;
 
 	reap();
-	for (struct worker *worker = workers; worker < workers + LOOP_WORKERS; worker++) {
+	for (struct worker *worker = workers; worker <= helper; worker++) {
 		if (worker->pid && !cpus_has(&runner.lent, worker->cpu))
 			end(worker);
-		if (worker->pid)
+		if (worker->pid && worker != helper)
 			cpus_remove(&vacant, worker->cpu);
 	}
 	for (size_t index = 0; index < LOOP_WORKERS; index++) {
@@ -164,6 +172,30 @@ size_t workers_find_free(struct worker *found[LOOP_WORKERS])
 	return count;
 }
 
+struct worker *workers_find_helper(void)
+{
+	if (!helper->pid && cpus_count(&runner.lent) && failed_starts < MOST_FAILED_STARTS)
+		start(helper, cpus_next(&runner.lent, 0));
+	return helper->pid && has_answered(helper) ? helper : NULL;
+}
+
+/* One that has been sent a request may have gone on already. */
+struct worker *workers_find_asking(void)
+{
+	for (struct worker *worker = workers; worker <= helper; worker++)
+		if (worker->pid && worker->shared->requested != worker->shared->submitted &&
+		    __atomic_load_n(&worker->shared->asked, __ATOMIC_ACQUIRE))
+			return worker;
+	return NULL;
+}
+
+void worker_reply(struct worker *worker)
+{
+	/* The overlay before this; pairs with the load in the worker's overlay_extend(). */
+	__atomic_store_n(&worker->shared->asked, 0, __ATOMIC_RELEASE);
+	syscall(SYS_futex, &worker->shared->asked, FUTEX_WAKE, 1);
+}
+
 /* What goes with the word before the word; pairs with the worker's await(). */
 static void publish(__u32 *word, uint32_t number)
 {
@@ -173,7 +205,13 @@ static void publish(__u32 *word, uint32_t number)
 
 void worker_submit(struct worker *worker)
 {
+	const struct corelend_loop_range *totals = worker->shared->job.frame_totals;
+
+	if (memcmp(worker->watched, totals, sizeof(worker->watched)) != 0 &&
+	    watchpoints_set(worker->pid, totals, ARRAY_SIZE(worker->watched)))
+		memcpy(worker->watched, totals, sizeof(worker->watched));
 	worker->shared->answer.has_snapshot = false;
+	worker->shared->answer.ending = CORELEND_ENDING_NOT_YET;
 	publish(&worker->shared->submitted, worker->shared->submitted + 1);
 }
 

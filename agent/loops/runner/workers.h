@@ -13,6 +13,8 @@
  * @level: of its last job
  * @protections: how often pages had been protected again, at its last check
  * @protected: the ranges of its last answer have been protected
+ * @overlay_generation: for overlays.c
+ * @watched: where it has watchpoints
  */
 struct worker {
 	pid_t pid;
@@ -21,6 +23,8 @@ struct worker {
 	const struct level *level;
 	uint64_t protections;
 	bool protected;
+	uint64_t overlay_generation;
+	struct corelend_loop_range watched[CORELEND_LOOP_FRAME_TOTALS];
 };
 
 /* Starts and ends workers to match @runner.lent, and replaces those that have died. */
@@ -29,6 +33,16 @@ void workers_update(void);
 /* Fills in those that are free for a job, and returns how many there are. */
 size_t workers_find_free(struct worker *found[LOOP_WORKERS]);
 
+/* One more, of normal priority, for jobs that the program waits for. NULL unless it is free. */
+struct worker *workers_find_helper(void);
+
+/* Returns one whose job is waiting for an instruction to be rewritten, or NULL. */
+struct worker *workers_find_asking(void);
+
+/* Lets it go on. */
+void worker_reply(struct worker *worker);
+
+/* Also sets the watchpoints on the job's totals. Without those, the worker spoils the job. */
 void worker_submit(struct worker *worker);
 
 /* Ends its job, and does not wait. */

@@ -8,7 +8,7 @@
 
 #include <errno.h>
 
-#include "lib/speculate/shared/chunk.h"
+#include "lib/base/chunk.h"
 #include "lib/speculate/parent/process_info.h"
 
 /* Around the pages, for aligning them and for a chunk on each side. */

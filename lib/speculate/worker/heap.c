@@ -5,85 +5,17 @@
  *
  * Blocks come from the job's heap reserve while it lasts, and only those can outlive the call.
  * Freeing one of the program's blocks is put off until the commit.
- *
- * Blocks have glibc's sizes and headers, so its own malloc_usable_size() serves them and the
- * program's alike. Each lies at the start of a slot, whose size is rounded up so that it can be
- * reused.
  */
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "lib/speculate/shared/chunk.h"
 #include "lib/speculate/worker/internal.h"
-
-/* Marks the header of a free slot, or of the rest of a slot. */
-#define UNUSED CHUNK_OTHER_ARENA
-
-/* Sizes up to this are exact. Above it there are four classes to each doubling. */
-#define LARGEST_EXACT 128UL
-
-static size_t class_bytes(size_t bytes)
-{
-	return bytes <= LARGEST_EXACT ? bytes :
-					round_up(bytes, 1UL << (61 - __builtin_clzl(bytes - 1)));
-}
-
-/* The rest of a slot must be able to become a chunk, should its block be kept. */
-static size_t slot_bytes(size_t bytes)
-{
-	size_t slot = class_bytes(bytes);
-
-	return slot == bytes ? slot : class_bytes(bytes + SMALLEST_CHUNK);
-}
 
 static size_t requested_bytes(size_t size)
 {
 	if (size > HEAP_BYTES)
 		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	return chunk_bytes_for(size);
-}
-
-static void mark_unused(uintptr_t block, size_t bytes)
-{
-	*chunk_header(block) = bytes | CHUNK_PREVIOUS_IN_USE | UNUSED;
-}
-
-static void mark_allocated(uintptr_t block, size_t bytes)
-{
-	*chunk_header(block) = bytes | CHUNK_PREVIOUS_IN_USE;
-	if (slot_bytes(bytes) != bytes)
-		mark_unused(block + bytes, slot_bytes(bytes) - bytes);
-}
-
-static void **free_list(struct arena *arena, size_t bytes)
-{
-	int shift = 61 - __builtin_clzl(bytes - 1);
-
-	return &arena->free[bytes <= LARGEST_EXACT ? bytes / CHUNK_ALIGNMENT :
-						     4 * (size_t)shift - 16 + (bytes >> shift)];
-}
-
-static void *take(struct arena *arena, size_t bytes, size_t alignment)
-{
-	size_t slot = slot_bytes(bytes);
-	void **list = free_list(arena, slot);
-	uintptr_t block = (uintptr_t)*list;
-
-	if (block && !(block % alignment)) {
-		*list = *(void **)block;
-	} else {
-		block = arena->top % alignment ? round_up(arena->top + SMALLEST_CHUNK, alignment) :
-						 arena->top;
-		if (block + slot > arena->end)
-			return NULL;
-		if (block != arena->top)
-			mark_unused(arena->top, block - arena->top);
-		arena->top = block + slot;
-		mark_unused(arena->top, 0);
-	}
-	mark_allocated(block, bytes);
-	arena->live++;
-	return (void *)block;
 }
 
 static void *heap_memalign(size_t alignment, size_t size)
@@ -94,8 +26,8 @@ static void *heap_memalign(size_t alignment, size_t size)
 	/* What glibc makes of a bad alignment is left to it. */
 	if (!alignment || alignment > HEAP_BYTES || (alignment & (alignment - 1)))
 		worker_end_call(CORELEND_FAILURE_FAULT);
-	block = take(&worker->scratch.reserved, bytes, alignment) ?:
-			take(&worker->scratch.private, bytes, alignment);
+	block = arena_take(&worker->scratch.reserved, bytes, alignment) ?:
+			arena_take(&worker->scratch.private, bytes, alignment);
 	if (!block)
 		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
 	return block;
@@ -129,11 +61,9 @@ static struct arena *arena_of(const void *block)
 {
 	struct arena *reserved = &worker->scratch.reserved, *private = &worker->scratch.private;
 
-	if ((uintptr_t)block >= reserved->start && (uintptr_t)block < reserved->top)
+	if (arena_has(reserved, block))
 		return reserved;
-	if ((uintptr_t)block >= private->start && (uintptr_t)block < private->top)
-		return private;
-	return NULL;
+	return arena_has(private, block) ? private : NULL;
 }
 
 static void heap_free(void *block)
@@ -144,15 +74,8 @@ static void heap_free(void *block)
 	if (!block)
 		return;
 	if (arena) {
-		size_t slot = slot_bytes(chunk_bytes((uintptr_t)block));
-		void **list = free_list(arena, slot);
-
-		if (*chunk_header((uintptr_t)block) & UNUSED)
+		if (!arena_release(arena, block))
 			worker_end_call(CORELEND_FAILURE_FAULT);
-		mark_unused((uintptr_t)block, slot);
-		arena->live--;
-		*(void **)block = *list;
-		*list = block;
 	} else {
 		if (scratch->frees >= MOST_FREES)
 			worker_end_call(CORELEND_FAILURE_TOO_LARGE);
@@ -165,11 +88,8 @@ static void *heap_realloc(void *block, size_t size)
 	size_t bytes = requested_bytes(size);
 	void *moved = NULL;
 
-	if (arena_of(block) && size &&
-	    slot_bytes(bytes) == slot_bytes(chunk_bytes((uintptr_t)block))) {
-		mark_allocated((uintptr_t)block, bytes);
+	if (arena_of(block) && size && arena_resize(block, bytes))
 		return block;
-	}
 	if (size || !block) {
 		moved = heap_malloc(size);
 		copy_bytes(moved, block, smaller(size, process_info.usable_size(block)));
@@ -217,14 +137,6 @@ bool heap_redirect(uintptr_t page)
 	return patched;
 }
 
-static void reset(struct arena *arena, uintptr_t start, size_t size)
-{
-	fill_bytes(arena, 0, sizeof(*arena));
-	arena->start = start + CHUNK_ALIGNMENT;
-	arena->top = arena->start;
-	arena->end = start + size;
-}
-
 void heap_prepare(void)
 {
 	struct worker_state *state = &worker->state;
@@ -260,9 +172,9 @@ enum corelend_failure heap_fault(void)
 void heap_empty(void)
 {
 	worker->scratch.frees = 0;
-	reset(&worker->scratch.reserved, worker->state.heap_reserve,
+	arena_reset(&worker->scratch.reserved, worker->state.heap_reserve,
 	      worker->state.heap_reserve_bytes);
-	reset(&worker->scratch.private, (uintptr_t)worker->heap, sizeof(worker->heap));
+	arena_reset(&worker->scratch.private, (uintptr_t)worker->heap, sizeof(worker->heap));
 }
 
 void heap_tidy(void)
@@ -286,7 +198,7 @@ static void output_kept(const struct arena *arena)
 		bytes = block < end ? chunk_bytes(block) : 0;
 		if (bytes < SMALLEST_CHUNK || bytes > end - block)
 			worker_end_call(CORELEND_FAILURE_FAULT);
-		if (*chunk_header(block) & UNUSED)
+		if (*chunk_header(block) & ARENA_UNUSED)
 			continue;
 		output_piece(PIECE_KEPT, block, (void *)block, bytes - CHUNK_HEADER);
 		left--;

@@ -5,6 +5,7 @@
 
 #include <ucontext.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/isolate.h"
 #include "lib/base/proc_maps.h"
 #include "lib/speculate/shared/call_stack.h"
@@ -17,7 +18,6 @@
 
 #define PAGE_BUCKETS 4096
 #define HEAP_BYTES (1024 * MIB)
-#define HEAP_CLASSES 128
 #define WARMUP_PAGES 1024
 #define MOST_FREES (1 << 20)
 
@@ -143,14 +143,6 @@ struct worker_state {
 	struct mappings mappings;
 	struct snapshot_pool snapshots;
 } PAGE_ALIGNED;
-
-struct arena {
-	uintptr_t start;
-	uintptr_t top;
-	uintptr_t end;
-	size_t live;
-	void *free[HEAP_CLASSES];
-};
 
 /* What the call's own code updates. Each job starts it afresh, and nothing in it is trusted. */
 struct call_scratch {

@@ -125,8 +125,8 @@ static enum corelend_obstacle isolate(void)
 		return CORELEND_OBSTACLE_NO_EXECUTE;
 	if (!reach_program())
 		return CORELEND_OBSTACLE_NO_ACCESS;
-	return isolate_signals(worker_signal, &stack) &&
-			       isolate_system_calls(worker_origin.program) ?
+	return isolate_signals(worker_signal, &stack, false) &&
+			       isolate_system_calls(worker_origin.program, false) ?
 		       CORELEND_OBSTACLE_NONE :
 		       CORELEND_OBSTACLE_SYSTEM;
 }

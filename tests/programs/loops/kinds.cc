@@ -437,7 +437,7 @@ static void escaped_total()
 }
 
 /* Every term is exact, so only the additions round, overflow and raise flags. */
-static void rounding()
+template <bool has_extended> static void round_sums()
 {
 	static const int modes[] = { FE_UPWARD, FE_TONEAREST, FE_DOWNWARD, FE_TOWARDZERO };
 	long double extended = 0;
@@ -453,7 +453,8 @@ static void rounding()
 			value &= 0xffUL << 56;
 		real += fraction(value);
 		single += float(value >> 40) * (stretch == 8 ? 0x1p100F : 1);
-		extended += value;
+		if constexpr (has_extended)
+			extended += value;
 		if (index % 200 != 199)
 			continue;
 		printf("flags %x: ", fetestexcept(FE_ALL_EXCEPT));
@@ -462,6 +463,11 @@ static void rounding()
 		fesetround(modes[stretch % 4]);
 		feclearexcept(FE_ALL_EXCEPT);
 	}
+}
+
+static void rounding()
+{
+	(is_way("extended") ? round_sums<true> : round_sums<false>)();
 }
 
 CALLED void throw_if_late(long index)

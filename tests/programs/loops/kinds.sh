@@ -8,13 +8,25 @@
 SCENES=$FIXTURES/kinds
 PRINTERS=(printf putchar fwrite cout unsynced_cout ofstream write)
 READERS=(stdio read)
+# Jobs do not defer what goes into a std::filebuf, so each iteration depends on the one before.
+FILE_BUFFERS='^(unsynced_cout|ofstream)$'
+
+# tried SCENE [ARGUMENT]...: nothing has to commit.
+tried() {
+	run_plainly "$SCENES" "$@"
+	eventually reports '.speculation.dispatched > 0' "$SCENES" "$@"
+}
 
 # in_each_way SCENE PATTERN WAY...: the pattern shows that the plain run did what the scene is for.
 in_each_way() {
 	local way
 
 	for way in "${@:3}"; do
-		speculated "$1" "$way"
+		if [[ $way =~ $FILE_BUFFERS ]]; then
+			tried "$1" "$way"
+		else
+			speculated "$1" "$way"
+		fi
 		expect_match "$(<plain)" "$2"
 	done
 }
@@ -48,11 +60,7 @@ test_total_that_a_callee_reads_now_and_then() { speculated escaped_total; }
 test_totals_under_changing_rounding_modes() { speculated rounding; }
 test_exception_out_of_a_loop_with_totals() { speculated throws; }
 test_longjmp_out_of_a_loop_with_totals() { speculated jumps; }
-
-# Nothing has to commit, but the loop must have been tried.
-test_total_that_a_callee_always_reads() {
-	run_plainly "$SCENES" escaped_total always
-	eventually reports '.speculation.dispatched > 0' "$SCENES" escaped_total always
-}
+test_total_that_a_callee_always_reads() { tried escaped_total always; }
+test_total_in_the_x87_unit() { tried rounding extended; }
 
 run_tests "$@"

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -38,6 +39,9 @@ static void make_runtime_calls(void)
 	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &(struct timespec){ 0 });
 	sched_yield();
 	sigaltstack(NULL, NULL);
+	sigpending(&(sigset_t){ 0 });
+	syscall(SYS_fstat, memfd, &(struct stat){ 0 });
+	lseek(memfd, 0, SEEK_CUR);
 	madvise(NULL, 0, MADV_DONTFORK);
 }
 

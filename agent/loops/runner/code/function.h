@@ -138,8 +138,8 @@ struct instruction *function_instruction(const struct function *function, uintpt
 /* Zeroes @decoded if there is no valid instruction. */
 bool decode(struct module *module, uintptr_t address, struct decoded *decoded);
 
-/* Whether @address is an entry of a PLT. */
-bool is_import(struct module *module, uintptr_t address);
+/* The word that an entry of a PLT jumps through, or 0 if there is none at @address. */
+uintptr_t import_slot(struct module *module, uintptr_t address);
 
 static inline ZydisRegister whole_register(ZydisRegister part)
 {

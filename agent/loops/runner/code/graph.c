@@ -51,13 +51,17 @@ static enum flow flow_of(const ZydisDecodedInstruction *is)
 	return FLOW_NEXT;
 }
 
-bool is_import(struct module *module, uintptr_t address)
+uintptr_t import_slot(struct module *module, uintptr_t address)
 {
 	struct decoded first;
 
-	if (decode(module, address, &first) && first.is.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
-		decode(module, address + first.is.length, &first);
-	return flow_of(&first.is) == FLOW_IMPORT;
+	if (decode(module, address, &first) && first.is.mnemonic == ZYDIS_MNEMONIC_ENDBR64) {
+		address += first.is.length;
+		decode(module, address, &first);
+	}
+	return flow_of(&first.is) == FLOW_IMPORT ?
+		       address + first.is.length + first.is.raw.disp.value :
+		       0;
 }
 
 static bool add_part(struct function *function, struct range code)
@@ -113,7 +117,7 @@ static bool find_cold_part(struct function *function, struct fde *cold)
 		    !range_has(function->fde.code, jump->target) &&
 		    fde_find(function->module, jump->target, cold) &&
 		    !starts_function(function->module, jump->target) &&
-		    !is_import(function->module, jump->target))
+		    !import_slot(function->module, jump->target))
 			return cold->code.end <= function->fde.code.start ||
 			       cold->code.start >= function->fde.code.end;
 	}

@@ -11,17 +11,11 @@
  */
 #include "agent/loops/runner/code/registers.h"
 
-#define CALLEE_SAVED                                                                 \
-	(GENERAL(REG_RBX) | GENERAL(REG_RBP) | GENERAL(REG_RSP) | GENERAL(REG_R12) | \
-	 GENERAL(REG_R13) | GENERAL(REG_R14) | GENERAL(REG_R15))
 #define VALUES (ALL_GENERAL | LOW(UINT32_MAX))
 #define SCRATCH (VALUES & ~CALLEE_SAVED)
 
 /* With rax for a variable number of them, and r10 for the static chain. */
 #define ARGUMENTS (((SCRATCH | GENERAL(REG_RSP)) & ALL_GENERAL & ~GENERAL(REG_R11)) | LOW(0xff))
-
-/* LLVM returns more in registers than the ABI does, from functions that it alone calls. */
-#define RESULTS (GENERAL(REG_RAX) | GENERAL(REG_RDX) | GENERAL(REG_RCX) | LOW(0xf))
 
 /* For one loop, callees are decoded to this depth, and until this many bytes have been. */
 #define DEEPEST_CALLEE 4
@@ -56,13 +50,23 @@ static const struct effect unread_callee = { .uses = ARGUMENTS | ALL_GENERAL | L
 
 static void find_effects(struct function *function, struct budget *budget);
 
+static struct effect import_effect(struct module *module, uintptr_t slot)
+{
+	register_set arguments;
+
+	if (!prototype_arguments(module_import_name(module, slot), &arguments))
+		return abi_call;
+	return (struct effect){ arguments | CALLEE_SAVED, SCRATCH, SCRATCH };
+}
+
 static struct effect callee_effect(struct module *module, uintptr_t address, struct budget *budget)
 {
+	uintptr_t slot = import_slot(module, address);
 	struct function *callee;
 	struct fde fde;
 
-	if (is_import(module, address))
-		return abi_call;
+	if (slot)
+		return import_effect(module, slot);
 	if (!fde_find(module, address, &fde) || fde.code.start != address)
 		return unknown_code;
 	callee = module->functions[fde.number];
@@ -201,19 +205,28 @@ static void find_effects(struct function *function, struct budget *budget)
 	effects->is_complete = true;
 }
 
+static const struct effects *effects_of(struct function *function)
+{
+	if (!function->effects)
+		find_effects(function, &(struct budget){ .bytes = CALLEE_BYTES });
+	return function->effects;
+}
+
+struct effect call_effect(struct function *function, const struct instruction *call)
+{
+	return effects_of(function)->all[call - function->instructions];
+}
+
 register_set *live_at_block_ends(const struct natural_loop *loop)
 {
 	struct function *function = loop->function;
-	struct budget budget = { .bytes = CALLEE_BYTES };
+	const struct effects *effects = effects_of(function);
 	register_set changed = 0;
 
-	if (!function->effects)
-		find_effects(function, &budget);
 	for_each_block(block, function)
 		if (loop_has(loop, block))
 			for_each_instruction(at, block)
-				changed |=
-					function->effects->all[at - function->instructions].writes;
+				changed |= effects->all[at - function->instructions].writes;
 	return solve(function, VALUES & ~(changed & SCRATCH & ~RESULTS));
 }
 

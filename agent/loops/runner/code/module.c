@@ -98,6 +98,8 @@ static void open_tables(struct module *module)
 		uintptr_t start = segment_range(module, segment).start;
 
 		segment->p_offset = start - module->all.start;
+		if (segment->p_type == PT_DYNAMIC)
+			module->dynamic = start;
 		if (segment->p_type == PT_GNU_EH_FRAME)
 			fde_open_index(module, start);
 	}

@@ -51,6 +51,7 @@ static inline bool range_has(struct range range, uintptr_t address)
  * @slack: @code, with whatever else of its first and last page belongs to no segment
  * @image: a copy of @all, without hooks; a page is read when it is first needed
  * @is_read: for each page of @image
+ * @dynamic: the address of its dynamic section
  * @index: the address of .eh_frame_hdr
  * @functions: for each entry of that, what function.h has made of it, or NULL
  * @function_count: how many entries it has
@@ -70,7 +71,7 @@ struct module {
 	struct range all, code, slack;
 	uint8_t *image;
 	bool *is_read;
-	uintptr_t index;
+	uintptr_t dynamic, index;
 	struct function **functions;
 	uint32_t function_count;
 	Elf *elf;
@@ -94,6 +95,9 @@ uint8_t *module_bytes(struct module *module, uintptr_t address, size_t size);
 
 /* Whether the file @descriptor has this module at @offset. */
 bool module_is_at(const struct module *module, int descriptor, uintptr_t offset);
+
+/* dynamic.c: the name of the function whose address the loader puts in @slot, or "". */
+const char *module_import_name(struct module *module, uintptr_t slot);
 
 /**
  * struct fde - what .eh_frame says of a function, or of a part that was split from one

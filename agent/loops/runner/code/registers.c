@@ -1,14 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "agent/loops/runner/code/registers.h"
 
+static const int numbers[] = { REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+			       REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+			       REG_R12, REG_R13, REG_R14, REG_R15 };
+
 int general_register(ZydisRegister name)
 {
-	static const int numbers[] = { REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
-				       REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
-				       REG_R12, REG_R13, REG_R14, REG_R15 };
 	unsigned int index = whole_register(name) - ZYDIS_REGISTER_RAX;
 
 	return index < ARRAY_SIZE(numbers) ? numbers[index] : -1;
+}
+
+ZydisRegister register_name(int number)
+{
+	for (size_t index = 0; index < ARRAY_SIZE(numbers); index++)
+		if (numbers[index] == number)
+			return ZYDIS_REGISTER_RAX + index;
+	return ZYDIS_REGISTER_NONE;
 }
 
 bool has_same_sources(const struct decoded *decoded)
@@ -164,4 +173,80 @@ struct effect effect_of(const struct decoded *decoded)
 	if (may_write_nothing(&decoded->is))
 		effect.kills = 0;
 	return effect;
+}
+
+const ZydisDecodedOperand *memory_operand(const struct decoded *decoded)
+{
+	for (int index = 0; index < decoded->is.operand_count_visible; index++) {
+		const ZydisDecodedOperand *operand = &decoded->operands[index];
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
+		    decoded->is.mnemonic != ZYDIS_MNEMONIC_NOP)
+			return operand;
+	}
+	return NULL;
+}
+
+register_set address_registers(const ZydisDecodedOperand *operand)
+{
+	return operand ? members_of(operand->mem.base) | members_of(operand->mem.index) : 0;
+}
+
+static bool is_plain_value(const struct decoded *decoded, const ZydisDecodedOperand *operand)
+{
+	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		return ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_FLAGS ||
+		       members_of(operand->reg.value) & ~GENERAL(REG_RSP);
+	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+		return true;
+	return operand == memory_operand(decoded) ||
+	       (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN &&
+		!(address_registers(operand) & GENERAL(REG_RSP)));
+}
+
+bool is_arithmetic(const struct decoded *decoded)
+{
+	const ZydisDecodedInstruction *is = &decoded->is;
+
+	if (is->encoding > ZYDIS_INSTRUCTION_ENCODING_VEX || is->attributes & ZYDIS_ATTRIB_HAS_LOCK ||
+	    is_masked(decoded))
+		return false;
+	for (int index = 0; index < is->operand_count; index++)
+		if (!is_plain_value(decoded, &decoded->operands[index]))
+			return false;
+	switch (is->meta.category) {
+	case ZYDIS_CATEGORY_AVX:
+	case ZYDIS_CATEGORY_AVX2:
+	case ZYDIS_CATEGORY_BINARY:
+	case ZYDIS_CATEGORY_CMOV:
+	case ZYDIS_CATEGORY_CONVERT:
+	case ZYDIS_CATEGORY_DATAXFER:
+	case ZYDIS_CATEGORY_LOGICAL:
+	case ZYDIS_CATEGORY_LOGICAL_FP:
+	case ZYDIS_CATEGORY_ROTATE:
+	case ZYDIS_CATEGORY_SETCC:
+	case ZYDIS_CATEGORY_SHIFT:
+	case ZYDIS_CATEGORY_SSE:
+	case ZYDIS_CATEGORY_VFMA:
+		return is->mnemonic != ZYDIS_MNEMONIC_DIV && is->mnemonic != ZYDIS_MNEMONIC_IDIV &&
+		       is->mnemonic != ZYDIS_MNEMONIC_XCHG;
+	default:
+		return is->mnemonic == ZYDIS_MNEMONIC_LEA;
+	}
+}
+
+bool is_constant_shift(const struct decoded *decoded)
+{
+	const ZydisDecodedOperand *count = &decoded->operands[1];
+
+	return decoded->is.meta.category == ZYDIS_CATEGORY_SHIFT &&
+	       count->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+	       count->imm.value.u % MAX(decoded->is.operand_width, 32);
+}
+
+bool is_masked(const struct decoded *decoded)
+{
+	return decoded->is.avx.mask.mode > ZYDIS_MASK_MODE_DISABLED ||
+	       strstr(ZydisMnemonicGetString(decoded->is.mnemonic), "maskmov");
 }

@@ -25,6 +25,13 @@ typedef unsigned __int128 register_set;
 #define UPPER(mask) ((register_set)(mask) << UPPER_SHIFT)
 #define EVERYTHING (ALL_GENERAL | FLAGS | LOW(UINT32_MAX) | UPPER(UINT32_MAX))
 
+#define CALLEE_SAVED                                                                 \
+	(GENERAL(REG_RBX) | GENERAL(REG_RBP) | GENERAL(REG_RSP) | GENERAL(REG_R12) | \
+	 GENERAL(REG_R13) | GENERAL(REG_R14) | GENERAL(REG_R15))
+
+/* LLVM returns more in registers than the ABI does, from functions that it alone calls. */
+#define RESULTS (GENERAL(REG_RAX) | GENERAL(REG_RDX) | GENERAL(REG_RCX) | LOW(0xf))
+
 /**
  * struct effect - of an instruction or of several; it errs towards more @uses and fewer @kills
  * @uses: what it may read
@@ -46,7 +53,31 @@ int general_register(ZydisRegister name);
 /* Whether its last two operands are one register. */
 bool has_same_sources(const struct decoded *decoded);
 
+/* The inverse of general_register(). */
+ZydisRegister register_name(int number);
+
+/* The one operand that it reads or writes in memory, if that is explicit; or NULL. */
+const ZydisDecodedOperand *memory_operand(const struct decoded *decoded);
+
+/* @operand may be NULL. */
+register_set address_registers(const ZydisDecodedOperand *operand);
+
+/* Whether it only computes, from general registers but rsp, xmm0 to ymm15, and its operand. */
+bool is_arithmetic(const struct decoded *decoded);
+
+/* Such a shift is sure to write the flags. */
+bool is_constant_shift(const struct decoded *decoded);
+
+/* Whether it may skip some bytes of its operand. */
+bool is_masked(const struct decoded *decoded);
+
+/* prototypes.c: false if the function is not known. */
+bool prototype_arguments(const char *name, register_set *arguments);
+
 /* liveness.c */
+
+/* With that of the callee. */
+struct effect call_effect(struct function *function, const struct instruction *call);
 
 /* What may be read after each block of the loop's function. The caller frees it. */
 register_set *live_at_block_ends(const struct natural_loop *loop);

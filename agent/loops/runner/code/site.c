@@ -170,17 +170,6 @@ static uint64_t make_key(const struct natural_loop *loop)
 	return hash_bytes(key, places, sizeof(places)) ?: 1;
 }
 
-static void find_exits(struct natural_loop *loop)
-{
-	size_t count = 0;
-
-	for_each_block(block, loop->function)
-		for (const struct edge *edge = loop_has(loop, block) ? block->out : NULL; edge;
-		     edge = edge->next_out)
-			if (!loop_has(loop, edge->to) && count < LOOP_EXITS)
-				loop->loop.exits[count++] = edge->to->first->address;
-}
-
 void site_choose(struct natural_loop *loop, const struct block *seen)
 {
 	struct search search = { .loop = loop, .least_cost = UINT_MAX };
@@ -201,7 +190,6 @@ void site_choose(struct natural_loop *loop, const struct block *seen)
 	if (!loop->site)
 		return;
 	loop->loop.site = loop->site->address;
-	find_exits(loop);
 	mark_dead(loop, search.live_at_site);
 }
 

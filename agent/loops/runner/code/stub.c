@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "agent/loops/runner/code/stub.h"
 
-#define OPCODE_JMP 0xe9
-#define OPCODE_JCC 0x80 /* after 0x0f, and with the condition in its low bits */
-
 /* Offsets in the prologue. */
 enum {
 	BYPASS = 1,
@@ -48,98 +45,82 @@ bool stub_read(const struct module *module, unsigned int number, struct stub *st
 	       range_has(module->code, stub->site);
 }
 
-/* Has room for more than a stub, so that only the total needs a check. */
-struct output {
-	uintptr_t address;
-	uint8_t bytes[2 * sizeof(struct stub)];
-	size_t size;
-	bool is_out_of_reach;
-};
-
-static void put(struct output *output, const void *bytes, size_t size)
+static size_t move_instruction(struct module *module, uintptr_t address, struct output *output)
 {
-	memcpy(output->bytes + output->size, bytes, size);
-	output->size += size;
-}
-
-/* Points the displacement at offset @field of the latest instruction to @target. */
-static void aim(struct output *output, size_t field, uintptr_t target)
-{
-	int64_t distance = target - (output->address + output->size);
-
-	output->is_out_of_reach |= distance != (int32_t)distance;
-	memcpy(output->bytes + field, &distance, sizeof(int32_t));
-}
-
-static void put_jump(struct output *output, uint8_t opcode, uintptr_t target)
-{
-	put(output, (uint8_t[JUMP_BYTES]){ opcode }, JUMP_BYTES);
-	aim(output, output->size - sizeof(int32_t), target);
-}
-
-static void relocate(struct module *module, const struct instruction *instruction,
-		     struct output *output)
-{
-	uintptr_t next = instruction->address + instruction->length;
-	size_t start = output->size;
 	struct decoded decoded;
 
-	decode(module, instruction->address, &decoded);
-	switch (instruction->flow) {
-	case FLOW_CALL:
-		put(output, push_return, sizeof(push_return));
-		put_jump(output, OPCODE_JMP, instruction->target);
-		put(output, &next, sizeof(next));
-		break;
-	case FLOW_JUMP:
-		put_jump(output, OPCODE_JMP, instruction->target);
-		break;
-	case FLOW_BRANCH:
-		put(output, "\x0f", 1);
-		put_jump(output, OPCODE_JCC | (decoded.is.opcode & 0xf), instruction->target);
-		break;
-	default:
-		put(output, module_bytes(module, instruction->address, instruction->length),
-		    instruction->length);
-		if (decoded.is.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
-			aim(output, start + decoded.is.raw.disp.offset,
-			    next + decoded.is.raw.disp.value);
-	}
+	output->has_failed |= !decode(module, address, &decoded);
+	if (!output->has_failed)
+		emit_moved(output, address, module_bytes(module, address, decoded.is.length),
+			   &decoded.is);
+	return decoded.is.length;
 }
 
 bool stub_build(struct module *module, const struct instruction *site, unsigned int count,
 		uintptr_t address, struct stub *stub)
 {
 	const struct instruction *last = site + count - 1;
-	struct output output = { .address = address };
+	struct output output = { address, stub->code, .room = sizeof(stub->code) };
 
-	put(&output, prologue, sizeof(prologue));
-	for (const struct instruction *instruction = site; instruction <= last; instruction++)
-		relocate(module, instruction, &output);
-	if (last->flow != FLOW_CALL && last->flow != FLOW_JUMP)
-		put_jump(&output, OPCODE_JMP, last->address + last->length);
 	*stub = (struct stub){ .site = site->address };
-	memcpy(stub->code, output.bytes, sizeof(stub->code));
+	emit_bytes(&output, prologue, sizeof(prologue));
+	for (const struct instruction *instruction = site; instruction <= last; instruction++)
+		move_instruction(module, instruction->address, &output);
+	if (last->flow != FLOW_CALL && last->flow != FLOW_JUMP)
+		emit_jump(&output, last->address + last->length);
 	memcpy(stub->original, module_bytes(module, site->address, JUMP_BYTES), JUMP_BYTES);
-	return output.size <= sizeof(stub->code) && !output.is_out_of_reach;
+	return !output.has_failed;
 }
 
-static struct output hook_jump(const struct module *module, unsigned int number,
-			       const struct stub *stub)
-{
-	struct output output = { .address = stub->site };
+struct jump {
+	uint8_t bytes[JUMP_BYTES];
+};
 
-	put_jump(&output, OPCODE_JMP, stub_address(module, number));
-	return output;
+static struct jump hook_jump(const struct module *module, unsigned int number,
+			     const struct stub *stub)
+{
+	struct jump jump;
+
+	emit_jump(&(struct output){ stub->site, jump.bytes, .room = JUMP_BYTES },
+		  stub_address(module, number));
+	return jump;
 }
 
 bool stub_is_hooked(const struct module *module, unsigned int number, const struct stub *stub)
 {
-	struct output jump = hook_jump(module, number, stub);
+	struct jump jump = hook_jump(module, number, stub);
 	uint8_t site[JUMP_BYTES];
 
 	return memory_read(module->memory, stub->site, site, sizeof(site)) &&
 	       !memcmp(site, jump.bytes, sizeof(site));
+}
+
+/* Returns the other of an instruction's two addresses, if it has been moved. */
+static uintptr_t translate(struct module *module, uintptr_t address, bool is_original)
+{
+	struct stub stub;
+
+	for (unsigned int number = 0; stub_read(module, number, &stub); number++) {
+		struct output output = { stub_address(module, number), stub.code, sizeof(stub.code),
+					 .size = PROLOGUE_BYTES };
+
+		for (uintptr_t at = stub.site; at < stub.site + JUMP_BYTES && !output.has_failed;
+		     at += move_instruction(module, at, &output))
+			if (address == (is_original ? at : output_position(&output)) &&
+			    stub_is_hooked(module, number, &stub))
+				return is_original ? output_position(&output) : at;
+	}
+	return address;
+}
+
+uintptr_t stub_moved_address(struct module *module, uintptr_t address)
+{
+	return translate(module, address, true);
+}
+
+uintptr_t stub_original_address(struct module *module, uintptr_t address)
+{
+	return translate(module, address, false);
 }
 
 bool stub_is_bypassed(const struct stub *stub)
@@ -162,7 +143,7 @@ static bool write_code(const struct module *module, uintptr_t address, const voi
 
 bool stub_hook(const struct module *module, unsigned int number, const struct stub *stub)
 {
-	struct output jump = hook_jump(module, number, stub);
+	struct jump jump = hook_jump(module, number, stub);
 
 	return write_code(module, stub_address(module, number), stub, sizeof(*stub)) &&
 	       write_code(module, stub->site, jump.bytes, JUMP_BYTES);

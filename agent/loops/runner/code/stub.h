@@ -6,11 +6,9 @@
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_CODE_STUB_H
 #define CORELEND_AGENT_LOOPS_RUNNER_CODE_STUB_H
 
-#include "agent/loops/runner/code/function.h"
+#include "agent/loops/runner/code/emit.h"
 
-/* A hook changes only these bytes of its site, however long the instructions there are. */
-#define JUMP_BYTES 5
-
+/* A hook changes only the bytes of its jump, however long the instructions there are. */
 struct stub {
 	uint8_t code[59];
 	uint8_t original[JUMP_BYTES];
@@ -39,6 +37,10 @@ bool stub_unhook(const struct module *module, const struct stub *stub);
 
 /* Makes it skip its call. That changes one byte, so threads may be running it. */
 bool stub_bypass(const struct module *module, unsigned int number);
+
+/* Where the program runs the instruction that its file has at @address; and the inverse. */
+uintptr_t stub_moved_address(struct module *module, uintptr_t address);
+uintptr_t stub_original_address(struct module *module, uintptr_t address);
 
 /* If *@pc is in a stub, changes it and *@sp to what they were at the site. */
 bool stub_unwind(const struct module *module, uint64_t *pc, uint64_t *sp);

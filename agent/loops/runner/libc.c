@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+#include "agent/loops/runner/libc.h"
+
+#include "agent/loops/runner/runner.h"
+#include "common/units.h"
+
+#define LIBC_NAME "libc.so.6"
+
+/* Each of those functions is shorter. */
+#define GENERATOR_BYTES 160
+
+/* Names that are one function are listed once. */
+static const struct {
+	const char *name;
+	enum corelend_loop_function function;
+} taken[] = {
+	{ "malloc", CORELEND_FUNCTION_MALLOC },
+	{ "free", CORELEND_FUNCTION_FREE },
+	{ "calloc", CORELEND_FUNCTION_CALLOC },
+	{ "realloc", CORELEND_FUNCTION_REALLOC },
+	{ "memalign", CORELEND_FUNCTION_MEMALIGN },
+	{ "aligned_alloc", CORELEND_FUNCTION_MEMALIGN },
+	{ "posix_memalign", CORELEND_FUNCTION_POSIX_MEMALIGN },
+	{ "valloc", CORELEND_FUNCTION_HEAP_STATE },
+	{ "pvalloc", CORELEND_FUNCTION_HEAP_STATE },
+	{ "mallopt", CORELEND_FUNCTION_HEAP_STATE },
+	{ "mallinfo", CORELEND_FUNCTION_HEAP_STATE },
+	{ "mallinfo2", CORELEND_FUNCTION_HEAP_STATE },
+	{ "malloc_info", CORELEND_FUNCTION_HEAP_STATE },
+	{ "malloc_stats", CORELEND_FUNCTION_HEAP_STATE },
+	{ "malloc_trim", CORELEND_FUNCTION_HEAP_STATE },
+	{ "fork", CORELEND_FUNCTION_HEAP_STATE },
+	{ "__sigsetjmp", CORELEND_FUNCTION_SAVE_REGISTERS },
+	{ "getcontext", CORELEND_FUNCTION_SAVE_REGISTERS },
+	{ "swapcontext", CORELEND_FUNCTION_SAVE_REGISTERS },
+	{ "printf", CORELEND_FUNCTION_PRINTF },
+	{ "fprintf", CORELEND_FUNCTION_FPRINTF },
+	{ "vprintf", CORELEND_FUNCTION_VPRINTF },
+	{ "vfprintf", CORELEND_FUNCTION_VFPRINTF },
+	{ "__printf_chk", CORELEND_FUNCTION_PRINTF_CHK },
+	{ "__fprintf_chk", CORELEND_FUNCTION_FPRINTF_CHK },
+	{ "__vprintf_chk", CORELEND_FUNCTION_VPRINTF_CHK },
+	{ "__vfprintf_chk", CORELEND_FUNCTION_VFPRINTF_CHK },
+	{ "puts", CORELEND_FUNCTION_PUTS },
+	{ "fputs", CORELEND_FUNCTION_FPUTS },
+	{ "fputs_unlocked", CORELEND_FUNCTION_FPUTS },
+	{ "fwrite", CORELEND_FUNCTION_FWRITE },
+	{ "fwrite_unlocked", CORELEND_FUNCTION_FWRITE },
+	{ "putchar", CORELEND_FUNCTION_PUTCHAR },
+	{ "putchar_unlocked", CORELEND_FUNCTION_PUTCHAR },
+	{ "putc", CORELEND_FUNCTION_PUTC },
+	{ "putc_unlocked", CORELEND_FUNCTION_PUTC },
+	{ "fputc", CORELEND_FUNCTION_PUTC },
+	{ "fputc_unlocked", CORELEND_FUNCTION_PUTC },
+	{ "fflush", CORELEND_FUNCTION_FFLUSH },
+	{ "fflush_unlocked", CORELEND_FUNCTION_FFLUSH },
+};
+
+_Static_assert(ARRAY_SIZE(taken) <= MOST_FUNCTIONS, "a struct libc has room for them");
+
+static struct libc libc;
+
+static bool find_addresses(void)
+{
+	static const char *const names[] = {
+		"_IO_file_jumps",  "_IO_file_xsputn",  "putc_unlocked", "fflush_unlocked",
+		"__vsnprintf_chk", "__errno_location", "malloc",	"free",
+		"_Fork", /* new in 2.34 */
+	};
+	uintptr_t found[ARRAY_SIZE(names)];
+
+	if (!program_find_exports(runner.program, LIBC_NAME, names, found, ARRAY_SIZE(names)))
+		return false;
+	for (size_t index = 0; index < ARRAY_SIZE(names); index++)
+		if (!found[index])
+			return false;
+	libc.addresses = (struct corelend_loop_libc){
+		.stdout_pointer = program_find_variable(runner.program, found[1], "stdout"),
+		.file_methods = found[0],
+		.write = found[1],
+		.put = found[2],
+		.flush = found[3],
+		.format = found[4],
+		.errno_location = found[5],
+		.malloc = found[6],
+		.free = found[7],
+	};
+	return libc.addresses.stdout_pointer;
+}
+
+static bool find_functions(void)
+{
+	static const char *const generators[] = { "random", "random_r", "erand48_r" };
+	const char *names[ARRAY_SIZE(taken)];
+	uintptr_t found[ARRAY_SIZE(taken)];
+
+	for (size_t index = 0; index < ARRAY_SIZE(taken); index++)
+		names[index] = taken[index].name;
+	if (!program_find_exports(runner.program, LIBC_NAME, names, found, ARRAY_SIZE(taken)))
+		return false;
+	for (size_t index = 0; index < ARRAY_SIZE(taken); index++) {
+		if (!found[index])
+			return false;
+		libc.functions[libc.function_count++] =
+			(struct function_entry){ found[index], taken[index].function };
+	}
+	return program_find_exports(runner.program, LIBC_NAME, generators, libc.generators,
+				    ARRAY_SIZE(generators));
+}
+
+const struct libc *libc_find(void)
+{
+	static bool has_looked, is_found;
+
+	is_found = has_looked ? is_found : find_addresses() && find_functions();
+	has_looked = true;
+	return is_found ? &libc : NULL;
+}
+
+bool libc_is_generator(uintptr_t instruction)
+{
+	for (size_t index = 0; libc_find() && index < ARRAY_SIZE(libc.generators); index++)
+		if (instruction - libc.generators[index] < GENERATOR_BYTES)
+			return true;
+	return false;
+}

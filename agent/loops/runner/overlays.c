@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/* Keeps one overlay up to date with a loop's remedies, and gives each worker a copy. */
+#include <string.h>
+
+#include "agent/loops/runner/libc.h"
+#include "agent/loops/runner/rounds.h"
+#include "common/hash.h"
+
+static struct corelend_loop_overlay overlay;
+
+/* What it was built for. The generation changes with anything but a further access. */
+static const struct level *built_level;
+static bool has_totals;
+static uint64_t generation;
+
+static uint64_t hash_overlay(void)
+{
+	uint64_t hash = hash_bytes(HASH_START, overlay.pages,
+				   overlay.page_count * sizeof(*overlay.pages));
+
+	for (size_t index = 0; index < overlay.page_count; index++) {
+		const uint64_t *words = (const void *)overlay.contents[index].worker;
+
+		for (size_t word = 0; word < PAGE_BYTES / sizeof(*words); word++)
+			hash = (hash ^ hash >> 32 ^ words[word]) * HASH_PRIME;
+	}
+	return hash ?: 1;
+}
+
+/* A commit calls those functions, so the loop must not be in the middle of one. */
+const struct libc *overlays_libc(void)
+{
+	const struct level *level = rounds.level;
+	const struct libc *libc = level->remedies.defers_calls ? libc_find() : NULL;
+
+	return libc && !program_has_one_module(runner.program, libc->addresses.malloc,
+					       level->loop->site) ?
+		       libc :
+		       NULL;
+}
+
+/* A worker remaps the generated code only if the version differs. */
+static bool build(const struct level *level, bool extends)
+{
+	const struct remedies *remedies = &level->remedies;
+	const struct libc *libc = overlays_libc();
+	const struct overlay_request request = {
+		.loop = level->loop,
+		.totals = has_totals ? &remedies->totals : NULL,
+		.accesses = remedies->accesses,
+		.access_count = remedies->access_count,
+		.functions = libc ? libc->functions : NULL,
+		.function_count = libc ? libc->function_count : 0,
+		.worker = runner.worker_address,
+		.placeholder = runner.placeholder,
+		.extends = extends,
+	};
+
+	if (!overlay_build(runner.program, &request, &overlay))
+		return false;
+	overlay.version = hash_overlay();
+	return true;
+}
+
+void overlays_give(struct worker *worker)
+{
+	struct corelend_loop_overlay *copy = &worker->shared->overlay;
+
+	if (copy->version == overlay.version && worker->overlay_generation == generation)
+		return;
+	worker->overlay_generation = generation;
+	memcpy(copy, &overlay, (char *)&overlay.points[overlay.point_count] - (char *)&overlay);
+	memcpy(copy->pages, overlay.pages, sizeof(overlay.pages));
+	memcpy(copy->contents, overlay.contents, overlay.page_count * sizeof(*overlay.contents));
+}
+
+void overlays_invalidate(void)
+{
+	built_level = NULL;
+}
+
+/* What cannot be built is given up, the likeliest cause first. */
+static bool drop_remedy(struct remedies *remedies)
+{
+	if (remedies->access_count) {
+		remedies->access_count = 0;
+	} else if (has_totals && remedies->totals.deferral_count) {
+		remedies->totals = (struct totals){ 0 };
+		remedies->has_no_totals = true;
+	} else if (remedies->defers_calls) {
+		remedies->defers_calls = remedies->bridges = false;
+		remedies->reserve_bytes = 0;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+bool overlays_prepare(bool defers_totals)
+{
+	struct level *level = rounds.level;
+
+	if (built_level == level && has_totals == defers_totals)
+		return true;
+	generation++;
+	has_totals = defers_totals;
+	built_level = NULL;
+	while (!build(level, false))
+		if (!drop_remedy(&level->remedies))
+			return false;
+	built_level = level;
+	return true;
+}
+
+static void extend(struct worker *worker, uintptr_t instruction)
+{
+	struct remedies *remedies = &rounds.level->remedies;
+
+	if (!built_level || worker->overlay_generation != generation ||
+	    instruction == remedies->refused_access)
+		return;
+	if (!is_among(instruction, remedies->accesses, remedies->access_count)) {
+		if (remedies->access_count == MOST_ACCESSES)
+			return;
+		remedies->accesses[remedies->access_count++] = instruction;
+		if (!build(built_level, true)) {
+			remedies->refused_access = instruction;
+			remedies->access_count--;
+			if (!build(built_level, true))
+				overlays_invalidate();
+			return;
+		}
+	}
+	overlays_give(worker);
+}
+
+void overlays_serve(void)
+{
+	for (struct worker *worker; (worker = workers_find_asking());) {
+		extend(worker, worker->shared->asked);
+		worker_reply(worker);
+	}
+}

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A job is right about a moved page if every byte that it has read before writing it is the same in
+ * the program. The rest of the page may differ, and is left as the program has it.
+ *
+ * Each block has a place after the table, for its pages, their maps, and their contents at the
+ * snapshot. Only moved pages are open there, so that an access cannot stray into another.
+ */
+#include <sys/mman.h>
+
+#include "lib/loops/worker.h"
+
+#define BEFORE (CORELEND_BYTES_DEFERRED + 2 * BLOCK_BYTES)
+#define PLACE_BYTES (BEFORE + 2 * BLOCK_BYTES)
+
+/* In the map of reads: by whatever had the page open. In that of totals: no total. */
+#define ANY_READER 0xff
+#define RESERVED 1
+
+/* The places keep their memory for so many jobs. */
+#define JOBS_PER_DISCARD 16
+
+static intptr_t *table_entry(uintptr_t address)
+{
+	return (intptr_t *)((char *)worker + CORELEND_LOOP_TABLE_OFFSET) +
+	       (uint32_t)(address / PAGE_BYTES);
+}
+
+static uint8_t *place_of(const struct block *block, size_t index)
+{
+	return (uint8_t *)table_entry(0) + CORELEND_BYTES_TABLE_SIZE +
+	       (block - worker->blocks) * PLACE_BYTES + index * PAGE_BYTES;
+}
+
+uint8_t *bytes_find(uintptr_t address)
+{
+	const struct block *block = pages_find_block(address, false);
+
+	if (!block || !(block->flags[index_of(address)] & PAGE_MOVED))
+		return NULL;
+	return place_of(block, 0) + address % BLOCK_BYTES;
+}
+
+uintptr_t bytes_origin(uintptr_t place)
+{
+	size_t offset = place - (uintptr_t)place_of(worker->blocks, 0);
+
+	if (offset >= worker->block_count * PLACE_BYTES)
+		return 0;
+	return worker->blocks[offset / PLACE_BYTES].base + offset % PLACE_BYTES;
+}
+
+static bool map_table(void)
+{
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+	const size_t size = CORELEND_BYTES_TABLE_SIZE + MOST_BLOCKS * PLACE_BYTES;
+
+	if (SYSCALL(mmap, table_entry(0), size, PROT_READ | PROT_WRITE, flags, -1) < 0)
+		return false;
+	SYSCALL(madvise, table_entry(0), size, MADV_NOHUGEPAGE);
+	return true;
+}
+
+static bool close_place(const struct block *block)
+{
+	return !SYSCALL(mprotect, place_of(block, 0), CORELEND_BYTES_READ, PROT_NONE);
+}
+
+/* Not the stack, since pushes and calls cannot be rewritten. */
+static bool may_move(uintptr_t page)
+{
+	const unsigned int rights = PROT_READ | PROT_WRITE | PROT_EXEC | MAPPING_SHARED;
+	struct mapping mapping;
+
+	return worker->has_table && !is_repetition() &&
+	       worker->moved_pages < CORELEND_LOOP_WRITTEN_PAGES &&
+	       mappings_find(&worker->mappings, page, &mapping) &&
+	       (mapping.protection & rights) == (PROT_READ | PROT_WRITE) &&
+	       mapping.end != worker->shared.job.stack.end && page != worker->shared.control &&
+	       page != worker->shared.marker && !range_has(heap_range(), page);
+}
+
+static void clear_maps(uint8_t *place, uint8_t reader)
+{
+	fill_bytes(place + CORELEND_BYTES_READ, reader, PAGE_BYTES);
+	fill_bytes(place + CORELEND_BYTES_WRITTEN, 0, PAGE_BYTES);
+	fill_bytes(place + CORELEND_BYTES_DEFERRED, 0, PAGE_BYTES);
+}
+
+bool bytes_move_page(uintptr_t address, uintptr_t opener)
+{
+	uintptr_t page = page_of(address);
+	size_t index = index_of(page);
+	struct block *block;
+	unsigned int flags;
+	uint8_t *place;
+
+	if (bytes_find(page) || !may_move(page))
+		return false;
+	block = pages_find_block(page, true);
+	if (!block || (!block->has_moved_pages && !close_place(block)))
+		return false;
+	block->has_moved_pages = true;
+	flags = block->flags[index];
+	place = place_of(block, index);
+	if (SYSCALL(mprotect, place, PAGE_BYTES, PROT_READ | PROT_WRITE))
+		return false;
+	if (flags & (PAGE_OPEN | PAGE_PREDICTED)) {
+		require(!SYSCALL(mprotect, page, PAGE_BYTES, PROT_READ));
+		copy_bytes(place, (void *)page, PAGE_BYTES);
+	} else if (!pages_read(place, page, PAGE_BYTES)) {
+		require(!SYSCALL(mprotect, place, PAGE_BYTES, PROT_NONE));
+		return false;
+	}
+	if (has_snapshot())
+		copy_bytes(place + BEFORE,
+			   flags & PAGE_WRITABLE ? (void *)&worker->before[block->before[index]] :
+						   place,
+			   PAGE_BYTES);
+	clear_maps(place, flags & PAGE_OPEN ? ANY_READER : 0);
+	pages_drop((struct corelend_loop_range){ page, page + PAGE_BYTES });
+	block->flags[index] = PAGE_OPEN | PAGE_MOVED | (flags & PAGE_GUESSED);
+	if (!(flags & PAGE_OPEN))
+		block->openers[index] = opener;
+	*table_entry(page) = (uintptr_t)place - page;
+	worker->moved_pages++;
+	worker->shared.answer.shared_pages++;
+	return true;
+}
+
+void bytes_mark(uint8_t *place, size_t size, bool stores)
+{
+	if (stores)
+		fill_bytes(place + CORELEND_BYTES_WRITTEN, 0xff, size);
+	for (size_t index = 0; !stores && index < size; index++)
+		if (!place[CORELEND_BYTES_WRITTEN + index])
+			place[CORELEND_BYTES_READ + index] = CORELEND_BYTES_OTHER_READER;
+}
+
+bool bytes_reserve(uintptr_t address, size_t size)
+{
+	for (size_t done = 0, piece; done < size; done += piece) {
+		piece = bytes_in_page(address + done, size - done);
+		if (!bytes_find(address + done) && !bytes_move_page(address + done, 0))
+			return false;
+		fill_bytes(bytes_find(address + done) + CORELEND_BYTES_DEFERRED, RESERVED, piece);
+	}
+	return true;
+}
+
+void bytes_begin_job(void)
+{
+	for_each_block(block) {
+		for (size_t index = 0; block->has_moved_pages && index < BLOCK_PAGES; index++) {
+			if (!(block->flags[index] & PAGE_MOVED))
+				continue;
+			block->flags[index] = 0;
+			*table_entry(block_address(block, index)) = 0;
+		}
+		block->has_moved_pages = false;
+	}
+	if (worker->has_table && !(worker->number % JOBS_PER_DISCARD))
+		SYSCALL(madvise, place_of(worker->blocks, 0), MOST_BLOCKS * PLACE_BYTES,
+			MADV_DONTNEED);
+	if (!worker->has_table && worker->shared.job.moves_pages)
+		worker->has_table = map_table();
+	worker->moved_pages = 0;
+}
+
+void bytes_take_snapshot(void)
+{
+	for_each_block(block) {
+		for (size_t index = 0; block->has_moved_pages && index < BLOCK_PAGES; index++) {
+			uint8_t *place = place_of(block, index);
+
+			if (!(block->flags[index] & PAGE_MOVED))
+				continue;
+			block->flags[index] &= ~PAGE_GUESSED;
+			copy_bytes(place + BEFORE, place, PAGE_BYTES);
+			clear_maps(place, 0);
+		}
+	}
+}
+
+/* Has 0xff for each byte of @word that is not 0. */
+static uint64_t mask_of(uint64_t word)
+{
+	const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f;
+
+	return (((((word & low_bits) + low_bits) | word) & ~low_bits) >> 7) * 0xff;
+}
+
+static struct corelend_loop_conflict name_conflict(const struct block *block, size_t index,
+						   size_t offset)
+{
+	const uint8_t *place = place_of(block, index) + offset;
+	unsigned int reader = place[CORELEND_BYTES_READ];
+	struct corelend_loop_conflict conflict = {
+		.address = block_address(block, index) + offset,
+		.kind = place[CORELEND_BYTES_DEFERRED] ? CORELEND_CONFLICT_DEFERRED :
+							 CORELEND_CONFLICT_BYTES,
+	};
+
+	if (reader == ANY_READER) {
+		conflict.instruction = block->openers[index];
+		conflict.kind = block->flags[index] & PAGE_GUESSED ? CORELEND_CONFLICT_GUESSED :
+								     CORELEND_CONFLICT_READ;
+	} else if (reader && reader != CORELEND_BYTES_OTHER_READER) {
+		conflict.instruction = worker->shared.overlay.readers[reader - 1];
+	}
+	return conflict;
+}
+
+bool bytes_check(const struct block *block, size_t index, const struct page *actual,
+		 struct corelend_loop_conflict *conflict)
+{
+	uint8_t *place = place_of(block, index);
+	memory_word *now = (void *)place, *before = (void *)(place + BEFORE);
+	const memory_word *reads = (void *)(place + CORELEND_BYTES_READ);
+	const memory_word *writes = (void *)(place + CORELEND_BYTES_WRITTEN);
+	const memory_word *deferred = (void *)(place + CORELEND_BYTES_DEFERRED);
+
+	for (size_t word = 0; word < PAGE_WORDS; word++) {
+		uint64_t changed = actual->words[word] ^ before[word], used, wrong;
+
+		if (!changed && !deferred[word])
+			continue;
+		used = mask_of(reads[word]) | writes[word];
+		wrong = (changed & mask_of(reads[word])) | (mask_of(deferred[word]) & used);
+		if (wrong) {
+			*conflict = name_conflict(block, index,
+						  word * sizeof(*now) + __builtin_ctzl(wrong) / 8);
+			return false;
+		}
+		now[word] = (now[word] & used) | (actual->words[word] & ~used);
+		before[word] = actual->words[word];
+	}
+	return true;
+}
+
+const struct page *bytes_before(uintptr_t page)
+{
+	const uint8_t *place = bytes_find(page);
+	const memory_word *writes = (void *)(place + CORELEND_BYTES_WRITTEN);
+	const struct page *before = (void *)(place + BEFORE);
+
+	for (size_t word = 0; word < PAGE_WORDS; word++)
+		if (writes[word])
+			return before;
+	return pages_equal(before, (void *)place) ? NULL : before;
+}
