@@ -68,11 +68,23 @@ function function_resume
 	jmp *%r11
 end function_resume
 
+/* What a call may change gets the same values in every job, whatever libc has left in a program. */
+.macro clear_registers
+.irp register, edi, esi, edx, ecx, r8d, r9d, r10d, r11d
+	xor %\register, %\register
+.endr
+.irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+	xorps %xmm\number, %xmm\number
+.endr
+.endm
+
 function function_return
+	clear_registers
 	ret
 end function_return
 
 function function_return_and_stop
+	clear_registers
 	pop %r11
 	jmp function_stop
 end function_return_and_stop

@@ -146,6 +146,7 @@ enum verdict heap_call(enum corelend_loop_function function, struct function_cal
 		return allocate_aligned(CHUNK_ALIGNMENT, call->words[0], &call->result);
 	case CORELEND_FUNCTION_FREE:
 		release(call->words[0]);
+		call->result = 0;
 		return VERDICT_DONE;
 	case CORELEND_FUNCTION_CALLOC:
 		if (__builtin_mul_overflow(call->words[0], call->words[1], &size))

@@ -65,6 +65,7 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	const struct corelend_loop_answer *answer = &worker->shared->answer;
 	struct level *level = rounds.level;
 	bool follows_success = level->record.committed_jobs && !level->attempts;
+	unsigned int watched_count = level->watched_count;
 
 	/* Later jobs of a round fail whenever the loop ends sooner than was thought. */
 	if (rounds.next_job > 1)
@@ -79,8 +80,9 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	if (rounds.is_fresh && answer->conflict_count && level->record.committed_jobs)
 		level->flushes = true;
 	level->attempts++;
+	diagnose(worker->shared, reg);
 	/* The loop may have been entered again, so that the last two parks give no step. */
-	if (diagnose(worker->shared, reg) || follows_success)
+	if (level->watched_count != watched_count || follows_success)
 		start_afresh();
 }
 

@@ -17,11 +17,14 @@
 #include "common/clock.h"
 
 /* Reserves grow fourfold whenever one is used up. glibc maps any larger block apart. */
-#define FIRST_RESERVE (256 * 1024UL)
+#define FIRST_RESERVE (1UL << 20)
 #define LARGEST_RESERVE (30UL << 20)
 
 /* The program waits for a bridge with its signals blocked. */
 #define LONGEST_BRIDGE (20 * MILLISECOND)
+
+/* The program is parked meanwhile. */
+#define SEARCH_TIME (500 * MICROSECOND)
 
 /* Bytes are tracked at once if a warm-up would take this long to fill a page. */
 #define SLOW_WARMUP (2 * MILLISECOND)
@@ -47,6 +50,17 @@ static void lengthen_warmup(struct level *level, const struct corelend_loop_job 
 		level->values.warmup_shift += warmup < SHORT_WARMUP ? 1 : 2;
 }
 
+static bool watch(struct level *level, uintptr_t page)
+{
+	uintptr_t stack = level->plain_stack & ~(PAGE_BYTES - 1);
+
+	if (page - stack < STACK_IMAGES * PAGE_BYTES || level->watched_count == WATCHED_PAGES ||
+	    is_among(page, level->watched, level->watched_count))
+		return false;
+	level->watched[level->watched_count++] = page;
+	return true;
+}
+
 static bool take_up(bool *remedy)
 {
 	bool is_new = !*remedy;
@@ -68,7 +82,7 @@ static bool remedy_calls(struct remedies *remedies, const struct corelend_loop_a
 	size_t reserve_bytes = remedies->reserve_bytes;
 
 	remedies->has_used_calls |= answer->has_allocated || answer->has_calls;
-	if (answer->ending == CORELEND_ENDING_NO_HEAP && answer->is_valid)
+	if (answer->ending == CORELEND_ENDING_NO_HEAP)
 		remedies->reserve_bytes = MIN(4 * reserve_bytes, LARGEST_RESERVE);
 	if (answer->has_allocated && !reserve_bytes && overlays_libc())
 		remedies->reserve_bytes = FIRST_RESERVE;
@@ -98,15 +112,29 @@ static bool remedy_total(struct level *level, struct total_hint hint)
 	return true;
 }
 
+/* One that has been steady so far, such as a count or the index of a maximum, would spoil a long job. */
+static void add_further_totals(struct level *level)
+{
+	uint64_t deadline_ns = monotonic_ns() + SEARCH_TIME;
+	uint64_t dead = (uint16_t)level->loop->dead_registers | 1 << REG_RSP |
+			level->loop->dead_vectors << CORELEND_LOOP_LOW_PARTS;
+
+	for (unsigned int part = 0; part < CORELEND_LOOP_UPPER_PARTS && monotonic_ns() < deadline_ns;
+	     part++)
+		if (!((dead | level->remedies.totals.parts) >> part & 1))
+			remedy_total(level, (struct total_hint){ .parts = 1UL << part,
+								 .is_optional = true });
+}
+
 static bool remedy_registers(struct level *level, struct corelend_machine *snapshot)
 {
 	uint64_t parts = machine_differing_parts(&runner.control.machine, snapshot, level->loop);
-	bool has_any = false;
+	bool has_any = parts && remedy_total(level, (struct total_hint){ .parts = parts });
 
-	if (!parts || remedy_total(level, (struct total_hint){ .parts = parts }))
-		return parts;
-	for (uint64_t rest = powerof2(parts) ? 0 : parts; rest; rest &= rest - 1)
+	for (uint64_t rest = has_any || powerof2(parts) ? 0 : parts; rest; rest &= rest - 1)
 		has_any |= remedy_total(level, (struct total_hint){ .parts = rest & -rest });
+	if (has_any)
+		add_further_totals(level);
 	return has_any;
 }
 
@@ -153,9 +181,15 @@ static bool remedy_conflict(struct level *level, const struct corelend_loop_answ
 	switch (conflict->kind) {
 	case CORELEND_CONFLICT_BYTES:
 	case CORELEND_CONFLICT_DEFERRED:
-		return (conflict->instruction && !has_many_conflicts(answer) &&
+		if (has_many_conflicts(answer))
+			return false;
+		/* What libc has changed in the middle of an iteration, it changes back. */
+		if (libc_has(conflict->instruction))
+			return watch(level, conflict->address & ~(PAGE_BYTES - 1)) ||
+			       remedy_leftovers(level);
+		return (conflict->instruction &&
 			remedy_total(level, (struct total_hint){ .instruction = conflict->instruction })) ||
-		       remedy_leftovers(level);
+		       watch(level, conflict->address & ~(PAGE_BYTES - 1)) || remedy_leftovers(level);
 	case CORELEND_CONFLICT_READ:
 	case CORELEND_CONFLICT_PREDICTED:
 		return needs_bytes(level, answer) &&
@@ -184,18 +218,7 @@ static bool take_remedies(struct level *level, struct corelend_loop_answer *answ
 	return has_any;
 }
 
-static bool watch(struct level *level, uintptr_t page)
-{
-	uintptr_t stack = level->plain_stack & ~(PAGE_BYTES - 1);
-
-	if (page - stack < STACK_IMAGES * PAGE_BYTES || level->watched_count == WATCHED_PAGES ||
-	    is_among(page, level->watched, level->watched_count))
-		return false;
-	level->watched[level->watched_count++] = page;
-	return true;
-}
-
-static bool diagnose_memory(struct level *level, const struct corelend_loop_worker *worker,
+static void diagnose_memory(struct level *level, const struct corelend_loop_worker *worker,
 			    bool is_remedied)
 {
 	const struct corelend_loop_answer *answer = &worker->answer;
@@ -231,18 +254,15 @@ static bool diagnose_memory(struct level *level, const struct corelend_loop_work
 		blame(level, LOOP_GENERATOR, "");
 	if ((is_random || dependences == CORELEND_LOOP_CONFLICTS) && !level->record.committed_jobs)
 		level->failures = MOST_FAILURES;
-	if (is_remedied)
-		return false;
 	if (watches)
 		level->values.warmup_shift = 0;
-	else if (is_predicted)
+	else if (is_predicted && !is_remedied)
 		lengthen_warmup(level, &worker->job);
 	else
-		level->failures += cause || !is_new;
-	return watches;
+		level->failures += !is_remedied && (cause || !is_new);
 }
 
-bool diagnose(struct corelend_loop_worker *worker, const char *reg)
+void diagnose(struct corelend_loop_worker *worker, const char *reg)
 {
 	const struct corelend_loop_answer *answer = &worker->answer;
 	struct level *level = rounds.level;
@@ -257,10 +277,12 @@ bool diagnose(struct corelend_loop_worker *worker, const char *reg)
 		blame(level, LOOP_REGISTER, reg);
 		if (!is_remedied)
 			lengthen_warmup(level, &worker->job);
-		return false;
+		return;
 	}
-	if (answer->conflict_count)
-		return diagnose_memory(level, worker, is_remedied);
+	if (answer->conflict_count) {
+		diagnose_memory(level, worker, is_remedied);
+		return;
+	}
 	snprintf(number, sizeof(number), "%u", answer->system_call);
 	if (answer->ending == CORELEND_ENDING_SYSTEM_CALL)
 		blame(level, LOOP_SYSTEM_CALL, number);
@@ -271,7 +293,6 @@ bool diagnose(struct corelend_loop_worker *worker, const char *reg)
 		      answer->ending == CORELEND_ENDING_EXIT ? LOOP_TOO_SHORT : LOOP_UNPREDICTABLE,
 		      "");
 	level->failures += !is_remedied;
-	return false;
 }
 
 void diagnose_bridge(const struct corelend_loop_answer *answer)

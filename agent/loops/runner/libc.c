@@ -117,6 +117,11 @@ const struct libc *libc_find(void)
 	return is_found ? &libc : NULL;
 }
 
+bool libc_has(uintptr_t instruction)
+{
+	return libc_find() && program_has_one_module(runner.program, libc.addresses.malloc, instruction);
+}
+
 bool libc_is_generator(uintptr_t instruction)
 {
 	for (size_t index = 0; libc_find() && index < ARRAY_SIZE(libc.generators); index++)

@@ -24,6 +24,8 @@ struct libc {
 /* NULL unless the program has one copy of glibc, 2.34 or later, which has no allocator hooks. */
 const struct libc *libc_find(void);
 
+bool libc_has(uintptr_t instruction);
+
 /* Whether that instruction is in one of its random generators. */
 bool libc_is_generator(uintptr_t instruction);
 

@@ -31,12 +31,8 @@ static uint64_t hash_overlay(void)
 const struct libc *overlays_libc(void)
 {
 	const struct level *level = rounds.level;
-	const struct libc *libc = level->remedies.defers_calls ? libc_find() : NULL;
 
-	return libc && !program_has_one_module(runner.program, libc->addresses.malloc,
-					       level->loop->site) ?
-		       libc :
-		       NULL;
+	return level->remedies.defers_calls && !libc_has(level->loop->site) ? libc_find() : NULL;
 }
 
 /* A worker remaps the generated code only if the version differs. */

@@ -70,11 +70,13 @@ struct totals {
  * @instruction: one that reads it, as the worker has named that
  * @stack_pointer: the program's at the site
  * @frame_pointer: and its rbp
+ * @is_optional: no job has failed because of it, so it must be cheap: no inner loop updates it
  */
 struct total_hint {
 	uint64_t parts;
 	uintptr_t stack_address, instruction;
 	uintptr_t stack_pointer, frame_pointer;
+	bool is_optional;
 };
 
 /*

@@ -195,8 +195,8 @@ bool repeat_job(struct worker *worker);
 
 /* diagnose.c */
 
-/* @reg names the register that differed, if one did. True if more pages are watched. */
-bool diagnose(struct corelend_loop_worker *worker, const char *reg);
+/* @reg names the register that differed, if one did. */
+void diagnose(struct corelend_loop_worker *worker, const char *reg);
 
 /* A bridge has no warm-up in which to move pages. */
 void diagnose_bridge(const struct corelend_loop_answer *answer);

@@ -22,13 +22,16 @@ static const struct {
 	{ LOW(1) | WORDS_1, " frexp ldexp modf scalbn " },
 	{ LOW(1) | WORDS_2, " sincos " },
 	{ 0, " __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc __errno_location"
-	     " __stack_chk_fail abort " },
-	{ WORDS_1, " _ZdaPv _ZdlPv _Znam _Znwm atof atoi atol exit fclose fflush free malloc putchar"
+	     " __cxa_end_catch __stack_chk_fail _ZSt16__throw_bad_castv _ZSt17__throw_bad_allocv abort " },
+	{ WORDS_1, " __cxa_allocate_exception __cxa_begin_catch _Unwind_Resume _ZSt19__throw_logic_errorPKc"
+" _ZSt20__throw_length_errorPKc _ZdaPv _ZdlPv _Znam _Znwm atof atoi atol exit fclose fflush free malloc putchar"
 		   " puts rand_r strdup strlen tolower toupper " },
-	{ WORDS_2, " _ZdlPvm calloc fopen fputc fputs putc realloc strchr strcmp strcpy strrchr"
+	{ WORDS_2, " __longjmp_chk _longjmp longjmp siglongjmp"
+" _ZdlPvm calloc fopen fputc fputs putc realloc strchr strcmp strcpy strrchr"
 		   " strstr strtod " },
-	{ WORDS_3, " memchr memcmp memcpy memmove memset read strncmp strncpy strtol strtoul write " },
-	{ WORDS_4, " fread fwrite qsort " },
+	{ WORDS_3, " __cxa_throw"
+" memchr memcmp memcpy memmove memset read strncmp strncpy strtol strtoul write " },
+	{ WORDS_4, " __assert_fail fread fwrite qsort " },
 };
 
 bool prototype_arguments(const char *name, register_set *arguments)

@@ -429,6 +429,19 @@ static enum result add_stack_address(const struct analysis *analysis)
 	return widest.size ? add_frame_total(analysis->totals, widest) : REFUSED;
 }
 
+static size_t count_inner_deferrals(const struct natural_loop *loop, const struct totals *totals)
+{
+	size_t count = 0;
+
+	for (size_t index = 0; index < totals->deferral_count; index++) {
+		const struct instruction *at =
+			function_instruction(loop->function, totals->deferrals[index].address);
+
+		count += at && at->block->loop != loop;
+	}
+	return count;
+}
+
 bool totals_add(struct program *program, const struct loop *loop, struct totals *totals,
 		const struct total_hint *hint)
 {
@@ -445,7 +458,9 @@ bool totals_add(struct program *program, const struct loop *loop, struct totals 
 		result = add_stack_address(&analysis);
 	while (result == EXTENDED)
 		result = analyse_all(program, analysis);
-	if (result != ACCEPTED || tried.deferral_count <= totals->deferral_count)
+	if (result != ACCEPTED || tried.deferral_count <= totals->deferral_count ||
+	    (hint->is_optional &&
+	     count_inner_deferrals(natural, &tried) > count_inner_deferrals(natural, totals)))
 		return false;
 	*totals = tried;
 	return true;
