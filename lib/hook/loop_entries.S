@@ -108,14 +108,16 @@ function loop_apply
 	jrcxz 5f
 	test %edx, %edx
 	jnz 2f
-	rep movsq
+	rep movsb
+	add $7, %rsi
+	and $-8, %rsi
 	jmp 1b
 	/* The first word is always written to, so that the page is. */
 2:	mov (%rsi), %rax
 	lock xor %rax, (%rdi)
 3:	add $8, %rsi
 	add $8, %rdi
-	sub $1, %ecx
+	sub $8, %ecx
 	jz 1b
 	cmpq $0, (%rsi)
 	jne 2b

@@ -7,6 +7,7 @@
  * snapshot. Only moved pages are open there, so that an access cannot stray into another.
  */
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "lib/loops/worker.h"
 
@@ -17,8 +18,13 @@
 #define ANY_READER 0xff
 #define RESERVED 1
 
-/* The places keep their memory for so many jobs. */
-#define JOBS_PER_DISCARD 16
+/* The places keep their memory and their blocks for so many jobs. */
+#define JOBS_PER_DISCARD 32
+
+/* So many pages are fetched in one system call. */
+#define FETCHED_PAGES 64
+
+static const struct page zeroes;
 
 static intptr_t *table_entry(uintptr_t address)
 {
@@ -26,11 +32,20 @@ static intptr_t *table_entry(uintptr_t address)
 	       (uint32_t)(address / PAGE_BYTES);
 }
 
+static uint8_t *first_place(void)
+{
+	return (uint8_t *)table_entry(0) + CORELEND_BYTES_TABLE_SIZE;
+}
+
 static uint8_t *place_of(const struct block *block, size_t index)
 {
-	return (uint8_t *)table_entry(0) + CORELEND_BYTES_TABLE_SIZE +
-	       (block - worker->blocks) * PLACE_BYTES + index * PAGE_BYTES;
+	return first_place() + (block->place - 1) * PLACE_BYTES + index * PAGE_BYTES;
 }
+
+#define for_each_moved_page(block, index)                                        \
+	for_each_block(block)                                                    \
+		for (size_t index = 0; (block)->place && (index) < BLOCK_PAGES; (index)++) \
+			if ((block)->flags[index] & PAGE_MOVED)
 
 uint8_t *bytes_find(uintptr_t address)
 {
@@ -43,11 +58,11 @@ uint8_t *bytes_find(uintptr_t address)
 
 uintptr_t bytes_origin(uintptr_t place)
 {
-	size_t offset = place - (uintptr_t)place_of(worker->blocks, 0);
+	size_t offset = place - (uintptr_t)first_place();
 
-	if (offset >= worker->block_count * PLACE_BYTES)
+	if (offset >= worker->place_count * PLACE_BYTES)
 		return 0;
-	return worker->blocks[offset / PLACE_BYTES].base + offset % PLACE_BYTES;
+	return worker->place_bases[offset / PLACE_BYTES] + offset % PLACE_BYTES;
 }
 
 static bool map_table(void)
@@ -61,9 +76,15 @@ static bool map_table(void)
 	return true;
 }
 
-static bool close_place(const struct block *block)
+static bool take_place(struct block *block)
 {
-	return !SYSCALL(mprotect, place_of(block, 0), CORELEND_BYTES_READ, PROT_NONE);
+	if (worker->place_count == MOST_BLOCKS ||
+	    SYSCALL(mprotect, first_place() + worker->place_count * PLACE_BYTES,
+		    CORELEND_BYTES_READ, PROT_NONE))
+		return false;
+	worker->place_bases[worker->place_count++] = block->base;
+	block->place = worker->place_count;
+	return true;
 }
 
 /* Not the stack, since pushes and calls cannot be rewritten. */
@@ -84,7 +105,16 @@ static void clear_maps(uint8_t *place, uint8_t reader)
 {
 	fill_bytes(place + CORELEND_BYTES_READ, reader, PAGE_BYTES);
 	fill_bytes(place + CORELEND_BYTES_WRITTEN, 0, PAGE_BYTES);
-	fill_bytes(place + CORELEND_BYTES_DEFERRED, 0, PAGE_BYTES);
+	if (worker->has_deferred_bytes)
+		fill_bytes(place + CORELEND_BYTES_DEFERRED, 0, PAGE_BYTES);
+}
+
+/* For a page that has been stored to already. Even an equal byte makes a file's page private. */
+static void mark_changes(uint8_t *place)
+{
+	for (size_t offset = 0; offset < PAGE_BYTES; offset++)
+		if (!offset || place[offset] != place[BEFORE + offset])
+			place[CORELEND_BYTES_WRITTEN + offset] = 0xff;
 }
 
 bool bytes_move_page(uintptr_t address, uintptr_t opener)
@@ -98,9 +128,8 @@ bool bytes_move_page(uintptr_t address, uintptr_t opener)
 	if (bytes_find(page) || !may_move(page))
 		return false;
 	block = pages_find_block(page, true);
-	if (!block || (!block->has_moved_pages && !close_place(block)))
+	if (!block || (!block->place && !take_place(block)))
 		return false;
-	block->has_moved_pages = true;
 	flags = block->flags[index];
 	place = place_of(block, index);
 	if (SYSCALL(mprotect, place, PAGE_BYTES, PROT_READ | PROT_WRITE))
@@ -118,13 +147,22 @@ bool bytes_move_page(uintptr_t address, uintptr_t opener)
 						   place,
 			   PAGE_BYTES);
 	clear_maps(place, flags & PAGE_OPEN ? ANY_READER : 0);
-	pages_drop((struct corelend_loop_range){ page, page + PAGE_BYTES });
+	if (has_snapshot() && flags & PAGE_WRITABLE)
+		mark_changes(place);
+	if (flags)
+		pages_drop((struct corelend_loop_range){ page, page + PAGE_BYTES });
 	block->flags[index] = PAGE_OPEN | PAGE_MOVED | (flags & PAGE_GUESSED);
 	if (!(flags & PAGE_OPEN))
 		block->openers[index] = opener;
 	*table_entry(page) = (uintptr_t)place - page;
 	worker->moved_pages++;
 	worker->shared.answer.shared_pages++;
+	return true;
+}
+
+bool bytes_predict(uintptr_t page, const void *image)
+{
+	copy_bytes(bytes_find(page), image, PAGE_BYTES);
 	return true;
 }
 
@@ -139,6 +177,7 @@ void bytes_mark(uint8_t *place, size_t size, bool stores)
 
 bool bytes_reserve(uintptr_t address, size_t size)
 {
+	worker->has_deferred_bytes = true;
 	for (size_t done = 0, piece; done < size; done += piece) {
 		piece = bytes_in_page(address + done, size - done);
 		if (!bytes_find(address + done) && !bytes_move_page(address + done, 0))
@@ -148,38 +187,96 @@ bool bytes_reserve(uintptr_t address, size_t size)
 	return true;
 }
 
+static bool is_clear(const uint8_t *map)
+{
+	return pages_equal((const void *)map, &zeroes);
+}
+
+static void forget_page(struct block *block, size_t index)
+{
+	block->flags[index] = 0;
+	*table_entry(block_address(block, index)) = 0;
+	worker->moved_pages--;
+}
+
+static void discard_places(bool frees_memory)
+{
+	for_each_moved_page(block, index)
+		forget_page(block, index);
+	for_each_block(block)
+		block->place = 0;
+	worker->place_count = 0;
+	if (!frees_memory)
+		return;
+	require(!SYSCALL(madvise, first_place(), MOST_BLOCKS * PLACE_BYTES, MADV_DONTNEED));
+	worker->has_deferred_bytes = false;
+}
+
+/* A page that has gone may keep old contents. The check finds that, as it does a stale one. */
+static void fetch_pages(const struct iovec *local, const struct iovec *remote, size_t count)
+{
+	SYSCALL(process_vm_readv, worker->shared.program, local, count, remote, count);
+}
+
+static void renew_pages(void)
+{
+	struct iovec local[FETCHED_PAGES], remote[FETCHED_PAGES];
+	size_t count = 0;
+
+	for_each_moved_page(block, index) {
+		uint8_t *place = place_of(block, index);
+
+		if (is_clear(place + CORELEND_BYTES_WRITTEN)) {
+			require(!SYSCALL(mprotect, place, PAGE_BYTES, PROT_NONE));
+			forget_page(block, index);
+			continue;
+		}
+		local[count] = (struct iovec){ place, PAGE_BYTES };
+		remote[count++] = (struct iovec){ (void *)block_address(block, index), PAGE_BYTES };
+		if (count == FETCHED_PAGES) {
+			fetch_pages(local, remote, count);
+			count = 0;
+		}
+	}
+	if (count)
+		fetch_pages(local, remote, count);
+}
+
+/*
+ * The maps count only from the snapshot on, and are cleared then. A new reserve may lie where a
+ * moved page was.
+ */
 void bytes_begin_job(void)
 {
-	for_each_block(block) {
-		for (size_t index = 0; block->has_moved_pages && index < BLOCK_PAGES; index++) {
-			if (!(block->flags[index] & PAGE_MOVED))
-				continue;
-			block->flags[index] = 0;
-			*table_entry(block_address(block, index)) = 0;
-		}
-		block->has_moved_pages = false;
-	}
-	if (worker->has_table && !(worker->number % JOBS_PER_DISCARD))
-		SYSCALL(madvise, place_of(worker->blocks, 0), MOST_BLOCKS * PLACE_BYTES,
-			MADV_DONTNEED);
-	if (!worker->has_table && worker->shared.job.moves_pages)
+	const struct corelend_loop_job *job = &worker->shared.job;
+	bool is_due = worker->has_table && !(worker->number % JOBS_PER_DISCARD);
+
+	if (is_due || job->flush || !job->moves_pages || job->reserve.block)
+		discard_places(is_due);
+	else
+		renew_pages();
+	if (!worker->has_table && job->moves_pages)
 		worker->has_table = map_table();
-	worker->moved_pages = 0;
+	worker->has_deferred_bytes |= job->placeholder;
 }
 
 void bytes_take_snapshot(void)
 {
-	for_each_block(block) {
-		for (size_t index = 0; block->has_moved_pages && index < BLOCK_PAGES; index++) {
-			uint8_t *place = place_of(block, index);
+	for_each_moved_page(block, index) {
+		uint8_t *place = place_of(block, index);
 
-			if (!(block->flags[index] & PAGE_MOVED))
-				continue;
-			block->flags[index] &= ~PAGE_GUESSED;
-			copy_bytes(place + BEFORE, place, PAGE_BYTES);
-			clear_maps(place, 0);
-		}
+		block->flags[index] &= ~PAGE_GUESSED;
+		copy_bytes(place + BEFORE, place, PAGE_BYTES);
+		clear_maps(place, 0);
 	}
+}
+
+bool bytes_are_unread(const struct block *block, size_t index)
+{
+	const uint8_t *place = place_of(block, index);
+
+	return is_clear(place + CORELEND_BYTES_READ) &&
+	       (!worker->has_deferred_bytes || is_clear(place + CORELEND_BYTES_DEFERRED));
 }
 
 /* Has 0xff for each byte of @word that is not 0. */
@@ -215,7 +312,8 @@ bool bytes_check(const struct block *block, size_t index, const struct page *act
 		 struct corelend_loop_conflict *conflict)
 {
 	uint8_t *place = place_of(block, index);
-	memory_word *now = (void *)place, *before = (void *)(place + BEFORE);
+	memory_word *now = (void *)place;
+	const memory_word *before = (void *)(place + BEFORE);
 	const memory_word *reads = (void *)(place + CORELEND_BYTES_READ);
 	const memory_word *writes = (void *)(place + CORELEND_BYTES_WRITTEN);
 	const memory_word *deferred = (void *)(place + CORELEND_BYTES_DEFERRED);
@@ -232,20 +330,59 @@ bool bytes_check(const struct block *block, size_t index, const struct page *act
 						  word * sizeof(*now) + __builtin_ctzl(wrong) / 8);
 			return false;
 		}
-		now[word] = (now[word] & used) | (actual->words[word] & ~used);
-		before[word] = actual->words[word];
+		now[word] ^= (now[word] ^ actual->words[word]) & mask_of(deferred[word]);
 	}
 	return true;
 }
 
-const struct page *bytes_before(uintptr_t page)
+static bool is_stored(const uint8_t *byte)
 {
-	const uint8_t *place = bytes_find(page);
-	const memory_word *writes = (void *)(place + CORELEND_BYTES_WRITTEN);
-	const struct page *before = (void *)(place + BEFORE);
+	return byte[CORELEND_BYTES_WRITTEN] ||
+	       (worker->has_deferred_bytes && byte[CORELEND_BYTES_DEFERRED] > RESERVED);
+}
 
-	for (size_t word = 0; word < PAGE_WORDS; word++)
-		if (writes[word])
-			return before;
-	return pages_equal(before, (void *)place) ? NULL : before;
+/* Returns the start of the first word, from that of @offset on, that has any mark in that @map. */
+static size_t skip_clear_words(const uint8_t *map, size_t offset)
+{
+	return next_difference((const void *)map, &zeroes, offset / sizeof(memory_word)) *
+	       sizeof(memory_word);
+}
+
+/* Returns where the bytes from @offset on stop being stored to, or not stored to. */
+static size_t find_run_end(const uint8_t *place, size_t offset)
+{
+	const uint8_t *written = place + CORELEND_BYTES_WRITTEN;
+	bool stored = is_stored(place + offset);
+
+	for (size_t next; offset < PAGE_BYTES && is_stored(place + offset) == stored;
+	     offset = larger(next, offset + 1)) {
+		if (offset % sizeof(memory_word))
+			next = 0;
+		else if (stored)
+			next = ~*(const memory_word *)(written + offset) ? 0 : offset + sizeof(memory_word);
+		else if (worker->has_deferred_bytes)
+			next = smaller(skip_clear_words(written, offset),
+				       skip_clear_words(place + CORELEND_BYTES_DEFERRED, offset));
+		else
+			next = skip_clear_words(written, offset);
+	}
+	return offset;
+}
+
+bool bytes_describe(const struct block *block, size_t index)
+{
+	const uint8_t *place = place_of(block, index);
+
+	for (size_t start = 0, end; start < PAGE_BYTES; start = end) {
+		memory_word *words;
+
+		end = find_run_end(place, start);
+		if (!is_stored(place + start))
+			continue;
+		words = changes_add(block_address(block, index) + start, end - start, false);
+		if (!words)
+			return false;
+		copy_bytes(words, place + start, end - start);
+	}
+	return true;
 }

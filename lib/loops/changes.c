@@ -16,10 +16,10 @@ memory_word *changes_add(uintptr_t address, size_t bytes, bool flips)
 	struct corelend_loop_worker *shared = &worker->shared;
 	struct corelend_loop_change *change = (void *)&shared->changes[shared->answer.change_bytes];
 
-	shared->answer.change_bytes += sizeof(*change) + bytes;
+	shared->answer.change_bytes += sizeof(*change) + round_up(bytes, sizeof(memory_word));
 	if (shared->answer.change_bytes > sizeof(shared->changes) - SPARE_BYTES)
 		return NULL;
-	*change = (struct corelend_loop_change){ address, bytes / sizeof(memory_word), flips };
+	*change = (struct corelend_loop_change){ address, bytes, flips };
 	return (memory_word *)(change + 1);
 }
 
@@ -70,9 +70,8 @@ static bool add_block(const struct block *block)
 	for (size_t index = 0; index < BLOCK_PAGES; index++) {
 		uintptr_t address = block_address(block, index);
 		unsigned int flags = block->flags[index];
-		const struct page *before = flags & PAGE_MOVED ? bytes_before(address) : NULL;
 
-		if (before && !add_page(address, (void *)bytes_find(address), before, true))
+		if (flags & PAGE_MOVED && !bytes_describe(block, index))
 			return false;
 		if (flags & PAGE_WRITABLE &&
 		    !add_page(address, (void *)address, &worker->before[block->before[index]],

@@ -113,6 +113,9 @@ static void compare_page(struct block *block, size_t index, const struct page *a
 static void compare_pages(struct block *block, size_t start, size_t end)
 {
 	for (size_t count; start < end && !has_enough_conflicts(); start += count) {
+		count = 1;
+		if (block->flags[start] & PAGE_MOVED && bytes_are_unread(block, start))
+			continue;
 		count = smaller(end - start, COMPARED_PAGES);
 		if (!pages_read(worker->compared, block_address(block, start),
 				count * PAGE_BYTES)) {

@@ -14,6 +14,7 @@
 #define PAGE_FAULT_TRAP 14
 #define SYSCALL_BYTES 2
 #define TRAP_FLAG 0x100
+#define MXCSR_FLAGS 0x3f
 
 /* The linker's names for the bounds of the worker's own code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -97,6 +98,15 @@ static bool begin_job(ucontext_t *context)
 	return pages_begin_job() && overlay_install();
 }
 
+/* A warm-up may compute with anything, so the floating-point flags that it has raised do not count. */
+static void restore_flags(ucontext_t *context)
+{
+	const struct _libc_fpstate *start = (const void *)worker->shared.job.start.machine.xsave;
+	struct _libc_fpstate *now = context->uc_mcontext.fpregs;
+
+	now->mxcsr ^= (now->mxcsr ^ start->mxcsr) & MXCSR_FLAGS;
+}
+
 static void take_snapshot(ucontext_t *context)
 {
 	const struct corelend_loop_job *job = &worker->shared.job;
@@ -107,6 +117,7 @@ static void take_snapshot(ucontext_t *context)
 	worker->dead[1] = (struct address_range){
 		red_zone, job->dead_red_zone ? pointer + CORELEND_LOOP_STUB_STACK : red_zone
 	};
+	restore_flags(context);
 	save_machine(&worker->shared.answer.snapshot, context);
 	/* The snapshot before the flag; pairs with the runner's load. */
 	__atomic_store_n(&worker->shared.answer.has_snapshot, true, __ATOMIC_RELEASE);
@@ -131,12 +142,12 @@ static bool has_same_segments(const ucontext_t *context)
 		       worker->shared.answer.snapshot.registers[REG_CSGSFS];
 }
 
-/* What a job changes is known only after the check if it has moved pages or totals. */
+/* What a job changes is known only after the check if it has totals. */
 static void end_job(const ucontext_t *context, enum corelend_loop_ending ending)
 {
 	struct corelend_loop_worker *shared = &worker->shared;
 	struct corelend_loop_answer *answer = &shared->answer;
-	bool is_described = !worker->moved_pages && !shared->job.placeholder;
+	bool is_described = !shared->job.placeholder;
 
 	if (answer->has_snapshot) {
 		answer->hits = counter()->hits;

@@ -95,11 +95,11 @@ static bool map(struct block *block, size_t start, size_t end, const void *image
 static bool close_kept_pages(struct block *block)
 {
 	const struct corelend_loop_job *job = &worker->shared.job;
-	bool keeps = false;
+	bool keeps = block->place;
 
 	for (size_t start = 0, end; start < BLOCK_PAGES; start = end) {
 		end = block_run_end(block, start, PAGE_CACHED | PAGE_KEPT | PAGE_REPLACED);
-		if (!block->flags[start])
+		if (!(block->flags[start] & PAGE_CACHED))
 			continue;
 		if (block->flags[start] & PAGE_REPLACED &&
 		    worker->shared.overlay.version == worker->overlay_version) {
@@ -163,6 +163,8 @@ bool pages_place(uintptr_t address, const void *image)
 	struct block *block = pages_find_block(address, true);
 	size_t index = index_of(address);
 
+	if (block && block->flags[index] & PAGE_MOVED)
+		return bytes_predict(address, image);
 	if (block && block->flags[index])
 		unmap(block, index, index + 1);
 	if (!block || !map(block, index, index + 1, image))
@@ -186,7 +188,8 @@ bool pages_begin_job(void)
 		*find_bucket(block->base) = ++kept;
 	}
 	worker->block_count = kept;
-	worker->shared.answer.written_pages = worker->shared.answer.shared_pages = 0;
+	worker->shared.answer.written_pages = 0;
+	worker->shared.answer.shared_pages = worker->moved_pages;
 	worker->before_count = 0;
 	worker->mappings.count = 0;
 	for (size_t index = 0; index < start->image_count; index++)

@@ -66,14 +66,14 @@ enum page_flag {
 /**
  * struct block - what is known of some pages
  * @base: the address of the first
- * @has_moved_pages: its place in bytes.c is in use
+ * @place: the number of its place in bytes.c, from 1; or 0
  * @flags: for each
  * @before: its index among the worker's, if it is writable after the snapshot; or in the overlay
  * @openers: the instruction that has opened it, or 0
  */
 struct block {
 	uintptr_t base;
-	bool has_moved_pages;
+	uint16_t place;
 	uint16_t flags[BLOCK_PAGES];
 	uint16_t before[BLOCK_PAGES];
 	uintptr_t openers[BLOCK_PAGES];
@@ -90,6 +90,9 @@ struct block {
  * @generated: and where
  * @has_table: the table of moved pages and their places are mapped
  * @moved_pages: how many the job has
+ * @place_count: how many places are in use
+ * @place_bases: and the address of the block that has each
+ * @has_deferred_bytes: any of their maps of totals may be in use
  * @watchpoint_hits: of the worker's own code
  * @function_depth: how many calls of function_call() are under way
  * @function_ending: why the job is to end at function_stop
@@ -122,9 +125,10 @@ struct worker {
 	uint64_t overlay_version;
 	size_t generated_count;
 	uintptr_t generated[CORELEND_OVERLAY_PAGES];
-	bool has_table, is_spoilt;
+	bool has_table, has_deferred_bytes, is_spoilt;
 	enum corelend_loop_ending function_ending;
-	size_t moved_pages, function_depth;
+	size_t moved_pages, place_count, function_depth;
+	uintptr_t place_bases[MOST_BLOCKS];
 	volatile size_t watchpoint_hits;
 	uint64_t call_count;
 	uint64_t open_descriptors;
@@ -275,20 +279,25 @@ uint8_t *bytes_find(uintptr_t address);
 uintptr_t bytes_origin(uintptr_t place);
 
 bool bytes_move_page(uintptr_t address, uintptr_t opener);
+bool bytes_predict(uintptr_t page, const void *image);
 void bytes_mark(uint8_t *place, size_t size, bool stores);
 
 /* The job must not use those bytes, which only its logged calls change. */
 bool bytes_reserve(uintptr_t address, size_t size);
 
+/* Pages that the last job has stored to stay moved, and are fetched again. */
 void bytes_begin_job(void);
 void bytes_take_snapshot(void);
 
-/* Returns false with a @conflict. Otherwise bases the page on the program's @actual one. */
+/* Whether the job has only stored to it, so that the program's page may hold anything. */
+bool bytes_are_unread(const struct block *block, size_t index);
+
+/* Returns false with a @conflict. Otherwise gives the page's totals their @actual values. */
 bool bytes_check(const struct block *block, size_t index, const struct page *actual,
 		 struct corelend_loop_conflict *conflict);
 
-/* For a checked page. Returns it as it was, or NULL if the job has stored nothing there. */
-const struct page *bytes_before(uintptr_t page);
+/* Adds what the job has stored there to the changes. False if that does not fit. */
+bool bytes_describe(const struct block *block, size_t index);
 
 /* overlay.c */
 bool overlay_install(void);

@@ -55,6 +55,7 @@
 /* The kernel keeps other mappings this far from a stack. */
 #define STACK_GAP (1UL << 20)
 
+#define HUGE_PAGE_BYTES (2UL << 20)
 #define STAGING_BYTES                                               \
 	(CORELEND_LOOP_CALL_BYTES + sizeof(struct corelend_loop_worker) - \
 	 offsetof(struct corelend_loop_worker, commit))
@@ -262,10 +263,13 @@ static bool advise_staging(int advice)
 			    (long[7]){ SYS_madvise, staging, STAGING_BYTES, advice }) != -ETIME;
 }
 
-/* Not where the kernel would put it: the program may have freed that range to map it again. */
+/*
+ * Not where the kernel would put it: the program may have freed that range to map it again. Its start
+ * cannot be a huge page, which would take longer to clear than a small commit takes.
+ */
 static bool map_staging(void)
 {
-	long address = runner_far_address();
+	long address = roundup(runner_far_address(), HUGE_PAGE_BYTES) + PAGE_BYTES;
 
 	if (control_call(CORELEND_LOOP_CALL,
 			 (long[7]){ SYS_mmap, address, STAGING_BYTES, PROT_READ | PROT_WRITE,
@@ -328,9 +332,9 @@ enum commit_result control_commit(struct corelend_loop_worker *job, int slot,
 		__u64 commits;
 		struct corelend_loop_change end;
 	} last = {
-		.counter_change = { counter_address(slot), sizeof(counter) / sizeof(__u64) },
+		.counter_change = { counter_address(slot), sizeof(counter) },
 		.counter = counter,
-		.commits_change = { FIELD(commits), 1 },
+		.commits_change = { FIELD(commits), sizeof(__u64) },
 		.commits = runner.control.commits + 1,
 	};
 	size_t bytes = job->answer.change_bytes;

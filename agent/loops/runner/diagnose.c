@@ -26,8 +26,11 @@
 /* The program is parked meanwhile. */
 #define SEARCH_TIME (500 * MICROSECOND)
 
-/* Bytes are tracked at once if a warm-up would take this long to fill a page. */
+/* Bytes are tracked at once if a warm-up would take this long to fill a page, or this part of a pass. */
 #define SLOW_WARMUP (2 * MILLISECOND)
+#define WARMUPS_PER_PASS 24
+
+#define PAGE_START_BYTES 64
 
 /* A warm-up of fewer iterations than this is doubled, and a longer one grows fourfold. */
 #define SHORT_WARMUP 4
@@ -158,18 +161,26 @@ static bool has_many_conflicts(const struct corelend_loop_answer *answer)
 	return answer->conflict_count == CORELEND_LOOP_CONFLICTS;
 }
 
-/*
- * Tracking bytes slows a job most, so a longer warm-up gets its chances first. A loop with many
- * conflicts is often one over time steps, so an inner loop does too.
- */
+/* Pages that differ from their start have been computed anew, as in a time step. */
+static bool has_columns(const struct corelend_loop_answer *answer)
+{
+	size_t count = 0;
+
+	for (size_t index = 0; index < CORELEND_LOOP_CONFLICTS; index++)
+		count += answer->conflicts[index].address % PAGE_BYTES >= PAGE_START_BYTES;
+	return count > CORELEND_LOOP_CONFLICTS / 2;
+}
+
+/* Tracking bytes slows a job most, so a longer warm-up gets its chances first. */
 static bool needs_bytes(const struct level *level, const struct corelend_loop_answer *answer)
 {
+	double slow_ns = fmin(SLOW_WARMUP, level_pass_ns(level) / WARMUPS_PER_PASS);
+
 	if (level->remedies.opener_count)
 		return true;
-	if (has_many_conflicts(answer) && level_has_untried_inner(level))
-		return false;
-	return level->failures + has_many_conflicts(answer) >= 2 ||
-	       answer->busy_ns > SLOW_WARMUP * MAX(answer->written_pages, 1);
+	if (has_many_conflicts(answer))
+		return has_columns(answer);
+	return level->failures >= 2 || answer->busy_ns > slow_ns * MAX(answer->written_pages, 1);
 }
 
 static bool remedy_conflict(struct level *level, const struct corelend_loop_answer *answer,

@@ -5,6 +5,7 @@
  * out unless it is the one in use, and a loop that does not pay is left alone for longer each time.
  */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -328,11 +329,13 @@ static struct level *find_best(const struct level *in_use, uint64_t now_ns)
 	return best;
 }
 
-bool level_has_untried_inner(const struct level *level)
+double level_pass_ns(const struct level *level)
 {
-	size_t inner = level->record.depth + 1;
+	size_t depth = level->record.depth;
 
-	return inner < nest_size && !nest[inner]->backoffs && is_candidate(inner, monotonic_ns());
+	return depth && depth < nest_size && nest[depth - 1]->iteration_ns ?
+		       nest[depth - 1]->iteration_ns :
+		       INFINITY;
 }
 
 bool level_has_better(const struct level *level)

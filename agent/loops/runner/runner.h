@@ -170,8 +170,8 @@ void level_publish(struct level *level);
 /* Whether the latest sample showed it. */
 bool level_is_in_nest(const struct level *level);
 
-/* Whether a loop within it lasts long enough, and has not been given up. */
-bool level_has_untried_inner(const struct level *level);
+/* About how long the loop lasts each time that it is entered, or INFINITY. */
+double level_pass_ns(const struct level *level);
 
 /* Whether another loop of the nest is ready, and is expected to save more. */
 bool level_has_better(const struct level *level);

@@ -124,14 +124,14 @@ struct corelend_loop_control {
 _Static_assert(sizeof(struct corelend_loop_control) == 4096, "a worker has a page of its own here");
 
 /**
- * struct corelend_loop_change - is followed by its words
+ * struct corelend_loop_change - is followed by its bytes, padded to a multiple of 8
  * @address: of the first
- * @words: how many, of 8 bytes each; 0 ends the row of changes
- * @flips: 1 if each is the bits to flip, atomically; 0 if it is to be stored
+ * @bytes: how many; 0 ends the row of changes
+ * @flips: 1 if they are whole words of bits to flip, atomically; 0 if they are to be stored
  */
 struct corelend_loop_change {
 	__u64 address;
-	__u32 words;
+	__u32 bytes;
 	__u32 flips;
 };
 

@@ -512,8 +512,8 @@ static void jumps()
 		for (volatile long index = 0; index < ITERATIONS; index = index + 1) {
 			unsigned long value = compute(index);
 
-			sum = sum + value;
 			jump_if_late(index);
+			sum = sum + value;
 			add_to_global(value);
 		}
 	}
