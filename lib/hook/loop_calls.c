@@ -9,8 +9,9 @@
 #include <signal.h>
 #include <stdio.h>
 
-/* How soon a signal is noticed while a write waits. */
+/* How soon a signal is noticed while a write waits, and how often that is looked for. */
 #define SIGNAL_CHECK_MS 2
+#define SIGNAL_CHECKS 50
 
 static bool is_buffered(const struct corelend_loop_call *call)
 {
@@ -20,7 +21,7 @@ static bool is_buffered(const struct corelend_loop_call *call)
 	       stream->_IO_write_end - stream->_IO_write_ptr > (long)call->input_bytes;
 }
 
-/* False if one of the @caught signals arrives first. */
+/* False if one of the @caught signals arrives first. Also in the end, since the write might not wait. */
 static bool await_room(const struct corelend_loop_call *call, uint64_t caught)
 {
 	struct pollfd output = { .fd = call->arguments[0], .events = POLLOUT };
@@ -30,9 +31,12 @@ static bool await_room(const struct corelend_loop_call *call, uint64_t caught)
 		return true;
 	if (call->stream)
 		output.fd = ((FILE *)call->stream)->_fileno;
-	while (!SYSCALL(poll, &output, 1, SIGNAL_CHECK_MS) && !(pending & caught))
+	for (int check = 0; check < SIGNAL_CHECKS && !(pending & caught); check++) {
+		if (SYSCALL(poll, &output, 1, SIGNAL_CHECK_MS))
+			return true;
 		SYSCALL(rt_sigpending, &pending, sizeof(pending));
-	return !(pending & caught);
+	}
+	return false;
 }
 
 static long make_call(const struct corelend_loop_call *call, void *scratch)

@@ -109,11 +109,11 @@ static void clear_maps(uint8_t *place, uint8_t reader)
 		fill_bytes(place + CORELEND_BYTES_DEFERRED, 0, PAGE_BYTES);
 }
 
-/* For a page that has been stored to already. Even an equal byte makes a file's page private. */
+/* For a page that has been stored to already. */
 static void mark_changes(uint8_t *place)
 {
 	for (size_t offset = 0; offset < PAGE_BYTES; offset++)
-		if (!offset || place[offset] != place[BEFORE + offset])
+		if (place[offset] != place[BEFORE + offset])
 			place[CORELEND_BYTES_WRITTEN + offset] = 0xff;
 }
 
@@ -151,7 +151,8 @@ bool bytes_move_page(uintptr_t address, uintptr_t opener)
 		mark_changes(place);
 	if (flags)
 		pages_drop((struct corelend_loop_range){ page, page + PAGE_BYTES });
-	block->flags[index] = PAGE_OPEN | PAGE_MOVED | (flags & PAGE_GUESSED);
+	block->flags[index] = PAGE_OPEN | PAGE_MOVED | (flags & PAGE_GUESSED) |
+			      (flags & PAGE_WRITABLE ? flags & PAGE_OF_FILE : 0);
 	if (!(flags & PAGE_OPEN))
 		block->openers[index] = opener;
 	*table_entry(page) = (uintptr_t)place - page;
@@ -265,7 +266,7 @@ void bytes_take_snapshot(void)
 	for_each_moved_page(block, index) {
 		uint8_t *place = place_of(block, index);
 
-		block->flags[index] &= ~PAGE_GUESSED;
+		block->flags[index] &= ~(PAGE_GUESSED | PAGE_OF_FILE);
 		copy_bytes(place + BEFORE, place, PAGE_BYTES);
 		clear_maps(place, 0);
 	}
@@ -372,10 +373,16 @@ static size_t find_run_end(const uint8_t *place, size_t offset)
 bool bytes_describe(const struct block *block, size_t index)
 {
 	const uint8_t *place = place_of(block, index);
+	memory_word *words;
 
+	/* Even the store of an equal byte makes a file's page the program's own. */
+	if (block->flags[index] & PAGE_OF_FILE) {
+		words = changes_add(block_address(block, index), sizeof(*words), true);
+		if (!words)
+			return false;
+		*words = 0;
+	}
 	for (size_t start = 0, end; start < PAGE_BYTES; start = end) {
-		memory_word *words;
-
 		end = find_run_end(place, start);
 		if (!is_stored(place + start))
 			continue;

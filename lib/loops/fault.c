@@ -173,8 +173,11 @@ enum corelend_loop_ending fault_handle(ucontext_t *context, uintptr_t address)
 	uintptr_t instruction = original_of(registers[REG_RIP]);
 	bool is_rewritten = point && point->scratch, is_served;
 
-	if (page_of(address) == (uintptr_t)&worker->updates_guard)
+	/* A deferred instruction has marked no byte as written. */
+	if (page_of(address) == (uintptr_t)&worker->updates_guard && is_rewritten) {
+		restart(registers, point);
 		return CORELEND_ENDING_FULL;
+	}
 	if (registers[REG_ERR] & FAULT_WAS_FETCH)
 		return pages_open(address, registers[REG_ERR], 0);
 	if (is_rewritten && (bytes_origin(address) || bytes_find(address))) {

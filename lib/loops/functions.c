@@ -18,10 +18,10 @@ enum verdict function_refuse(enum corelend_loop_ending ending)
 
 static enum verdict decide(enum corelend_loop_function function, struct function_call *call)
 {
-	if (function < CORELEND_FUNCTION_SAVE_REGISTERS)
+	if (function < CORELEND_FUNCTION_CONTEXT)
 		return heap_call(function, call);
-	/* A placeholder would be kept where it cannot be found. */
-	if (function == CORELEND_FUNCTION_SAVE_REGISTERS)
+	/* A placeholder would be kept where it cannot be found, or be lost. */
+	if (function == CORELEND_FUNCTION_CONTEXT)
 		return worker->shared.job.placeholder ? function_refuse(CORELEND_ENDING_UNTRACKED) :
 							VERDICT_DECLINED;
 	if (worker->function_depth > 1)

@@ -173,10 +173,14 @@ static void end_job(const ucontext_t *context, enum corelend_loop_ending ending)
 	SYSCALL(futex, &shared->answered, FUTEX_WAKE, 1);
 }
 
+static bool is_own_code(uintptr_t address)
+{
+	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_etext;
+}
+
 static bool is_in_worker(uintptr_t address)
 {
-	return worker->function_depth ||
-	       (address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_etext);
+	return worker->function_depth || is_own_code(address);
 }
 
 /* Returns whether the job ends. */
@@ -198,12 +202,14 @@ static bool reach_limit(ucontext_t *context)
 
 /*
  * Returns whether it can stop here. If not, it is stepped to where it can. A function of the
- * worker's looks for a request by itself.
+ * worker's looks for a request by itself, since it may be in the middle of opening a page.
  */
 static bool try_to_stop(ucontext_t *context)
 {
 	greg_t *registers = context->uc_mcontext.gregs;
 
+	if (worker->function_depth && is_own_code(registers[REG_RIP]))
+		return false;
 	if (!has_snapshot() || !worker->shared.checks ||
 	    (!is_in_worker(registers[REG_RIP]) && overlay_is_stoppable(registers[REG_RIP])))
 		return true;

@@ -76,7 +76,7 @@ static bool prepare_stream(uintptr_t stream)
 		bytes_reserve(stream + offsetof(FILE, _offset), sizeof(copy.file._offset)));
 }
 
-/* Returns the length, or -1. */
+/* Returns the length, or -1. Nothing is stored after it, where a repetition has its next call. */
 static long format_text(const struct form *form, struct function_call *call, char *text)
 {
 	const size_t room = CORELEND_LOOP_CALL_BYTES;
@@ -87,9 +87,12 @@ static long format_text(const struct form *form, struct function_call *call, cha
 	if (form->has_list && !job_read(&arguments, call->words[form->text + 1], sizeof(arguments)))
 		return -1;
 	length = ((format_function *)worker->shared.job.libc.format)(
-		text, room, form->has_flag ? call->words[form->text - 1] : 0, room,
+		worker->text, room, form->has_flag ? call->words[form->text - 1] : 0, room,
 		call->words[form->text], &arguments);
-	return length < (long)room ? length : -1;
+	if (length < 0 || length >= (long)room)
+		return -1;
+	copy_bytes(text, worker->text, length);
+	return length;
 }
 
 /* The same. */

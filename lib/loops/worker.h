@@ -105,6 +105,7 @@ struct block {
  * @updates: the log of totals
  * @updates_guard: after it
  * @replayed: the registers for that
+ * @text: scratch, for formatting
  * @function_stack: for function_call()
  * @block_count: how many of @blocks are in use
  * @cached_pages: how many pages are mapped
@@ -143,6 +144,7 @@ struct worker {
 	struct page compared[COMPARED_PAGES];
 	struct page warmup_heap[WARMUP_HEAP_BYTES / PAGE_BYTES];
 	struct page updates[UPDATES_BYTES / PAGE_BYTES], updates_guard;
+	char text[CORELEND_LOOP_CALL_BYTES];
 	char function_stack[MIB];
 	char signal_stack[64 * KIB];
 	char stack[16 * KIB];

@@ -18,6 +18,9 @@
 #define PAGE_COST (10 * MICROSECOND)
 #define FEW_PAGES 48
 
+/* To replay a kB of the log of totals, with the same margin. */
+#define UPDATE_COST 400
+
 /* Less than this is compared sooner than it is looked up. */
 #define LEAST_PROTECTED_BYTES (512 * 1024UL)
 
@@ -86,12 +89,13 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 		start_afresh();
 }
 
-/* As with a loop that only fills memory. It is then given up. */
-static bool costs_more_than(const struct worker *worker, double worth_ns)
+/* As with a loop that only fills memory, or only adds up. It is then given up. */
+static bool costs_more_than(const struct worker *worker, uint64_t update_bytes, double worth_ns)
 {
 	uint64_t pages = __atomic_load_n(&worker->shared->answer.written_pages, __ATOMIC_RELAXED);
+	uint64_t cost_ns = (pages > FEW_PAGES ? pages * PAGE_COST : 0) + update_bytes / 1024 * UPDATE_COST;
 
-	if (is_eager() || pages <= FEW_PAGES || pages * PAGE_COST <= worth_ns)
+	if (is_eager() || cost_ns <= worth_ns)
 		return false;
 	rounds.level->record.outcome = LOOP_COSTLY;
 	rounds.level->failures = MOST_FAILURES;
@@ -148,7 +152,7 @@ bool check_job(struct worker *worker)
 	bool checks = has_snapshot && !reg, is_answered;
 
 	if (observation(0)->hits != worker->shared->job.snapshot_hits ||
-	    (checks && (costs_more_than(worker, rounds.stretch_ns) || !hold_program()))) {
+	    (checks && (costs_more_than(worker, 0, rounds.stretch_ns) || !hold_program()))) {
 		worker_cancel(worker);
 		return false;
 	}
@@ -166,7 +170,7 @@ bool check_job(struct worker *worker)
 		return false;
 	}
 	/* The iteration at which the worker stopped counts too. */
-	return !costs_more_than(worker, (count_iterations(worker) + 1) * rounds.level->iteration_ns) &&
+	return !costs_more_than(worker, answer->update_bytes, (count_iterations(worker) + 1) * rounds.level->iteration_ns) &&
 	       may_commit(worker);
 }
 
@@ -237,6 +241,8 @@ bool commit_job(struct worker *worker, struct corelend_loop_counter counter, uin
 			record->committed_jobs--;
 		record->committed -= iterations;
 		runner.page->committed -= iterations;
+		if (!record->committed)
+			record->outcome = LOOP_COSTLY;
 		add_saving(-(int64_t)(iterations * rounds.level->iteration_ns));
 	}
 	runner.must_finish = false;

@@ -56,9 +56,12 @@
 #define STACK_GAP (1UL << 20)
 
 #define HUGE_PAGE_BYTES (2UL << 20)
-#define STAGING_BYTES                                               \
+#define COMMIT_BYTES                                                      \
 	(CORELEND_LOOP_CALL_BYTES + sizeof(struct corelend_loop_worker) - \
 	 offsetof(struct corelend_loop_worker, commit))
+
+/* A repetition has room of its own, since the program may yet go on with the commit that stopped. */
+#define STAGING_BYTES (2 * COMMIT_BYTES)
 
 #define FIELD(member) (runner.control_address + offsetof(struct corelend_loop_control, member))
 
@@ -285,7 +288,7 @@ static bool map_staging(void)
  * Several times as fast as write_memory(). A process that has called exec meanwhile, or has taken
  * the PID, has nothing at that random address.
  */
-static bool write_staging(const struct corelend_loop_worker *job, size_t change_bytes)
+static bool write_staging(uintptr_t address, const struct corelend_loop_worker *job, size_t change_bytes)
 {
 	const struct iovec parts[] = {
 		{ (void *)&job->commit, sizeof(job->commit) },
@@ -293,7 +296,7 @@ static bool write_staging(const struct corelend_loop_worker *job, size_t change_
 		{ (void *)job->frees, job->commit.free_count * sizeof(*job->frees) },
 		{ (void *)job->changes, change_bytes },
 	};
-	struct iovec whole = { (void *)(staging + CORELEND_LOOP_CALL_BYTES), 0 };
+	struct iovec whole = { (void *)address, 0 };
 
 	for (size_t index = 0; index < ARRAY_SIZE(parts); index++)
 		whole.iov_len += parts[index].iov_len;
@@ -308,7 +311,7 @@ static enum commit_result await_commit(uint64_t commits)
 		const struct corelend_loop_control *control = &runner.control;
 		uint64_t waited_ns = monotonic_ns() - commanded_ns;
 
-		if (control->commits == commits)
+		if (control->commits == commits && control->obeyed == commanded)
 			return COMMIT_DONE;
 		if (has_left && control->obeyed < commanded)
 			break;
@@ -338,14 +341,16 @@ enum commit_result control_commit(struct corelend_loop_worker *job, int slot,
 		.commits = runner.control.commits + 1,
 	};
 	size_t bytes = job->answer.change_bytes;
+	uintptr_t address;
 
 	if (bytes > sizeof(job->changes) - sizeof(last) || (!staging && !map_staging()))
 		return COMMIT_MISSED;
 	memcpy(job->changes + bytes, &last, sizeof(last));
 	job->commit.free = job->job.libc.free;
 	job->commit.errno_location = job->job.libc.errno_location;
-	if (!write_staging(job, bytes + sizeof(last)) ||
-	    !send_command(CORELEND_LOOP_COMMIT, (long[7]){ staging + CORELEND_LOOP_CALL_BYTES }))
+	address = staging + (job->job.failure.call ? COMMIT_BYTES : 0) + CORELEND_LOOP_CALL_BYTES;
+	if (!write_staging(address, job, bytes + sizeof(last)) ||
+	    !send_command(CORELEND_LOOP_COMMIT, (long[7]){ address }))
 		return COMMIT_MISSED;
 	return await_commit(last.commits);
 }

@@ -108,7 +108,7 @@ static bool remedy_total(struct level *level, struct total_hint hint)
 {
 	hint.stack_pointer = level->plain_stack + CORELEND_LOOP_STUB_STACK;
 	hint.frame_pointer = runner.control.machine.registers[REG_RBP];
-	if (level->remedies.has_no_totals || !can_rewrite() ||
+	if (level->remedies.has_no_totals || !can_rewrite() || !libc_find() ||
 	    !totals_add(runner.program, level->loop, &level->remedies.totals, &hint))
 		return false;
 	overlays_invalidate();

@@ -17,10 +17,7 @@
 #include "common/clock.h"
 #include "common/cpus.h"
 
-/*
- * A hook takes about 3 ns. It is used at most every first of these, and else stays at the second.
- */
-#define SHORTEST_ITERATION 150
+/* A hook that is not in use stays only if it is reached less often than this. */
 #define IDLE_HOOK_ITERATION (5 * MICROSECOND)
 #define LONGEST_ITERATION (200 * MILLISECOND)
 

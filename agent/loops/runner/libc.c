@@ -14,6 +14,12 @@ static const struct {
 	const char *name;
 	enum corelend_loop_function function;
 } taken[] = {
+	{ "__sigsetjmp", CORELEND_FUNCTION_CONTEXT },
+	{ "longjmp", CORELEND_FUNCTION_CONTEXT },
+	{ "__longjmp_chk", CORELEND_FUNCTION_CONTEXT },
+	{ "getcontext", CORELEND_FUNCTION_CONTEXT },
+	{ "setcontext", CORELEND_FUNCTION_CONTEXT },
+	{ "swapcontext", CORELEND_FUNCTION_CONTEXT },
 	{ "malloc", CORELEND_FUNCTION_MALLOC },
 	{ "free", CORELEND_FUNCTION_FREE },
 	{ "calloc", CORELEND_FUNCTION_CALLOC },
@@ -30,9 +36,6 @@ static const struct {
 	{ "malloc_stats", CORELEND_FUNCTION_HEAP_STATE },
 	{ "malloc_trim", CORELEND_FUNCTION_HEAP_STATE },
 	{ "fork", CORELEND_FUNCTION_HEAP_STATE },
-	{ "__sigsetjmp", CORELEND_FUNCTION_SAVE_REGISTERS },
-	{ "getcontext", CORELEND_FUNCTION_SAVE_REGISTERS },
-	{ "swapcontext", CORELEND_FUNCTION_SAVE_REGISTERS },
 	{ "printf", CORELEND_FUNCTION_PRINTF },
 	{ "fprintf", CORELEND_FUNCTION_FPRINTF },
 	{ "vprintf", CORELEND_FUNCTION_VPRINTF },
@@ -101,6 +104,7 @@ static bool find_functions(void)
 	for (size_t index = 0; index < ARRAY_SIZE(taken); index++) {
 		if (!found[index])
 			return false;
+		libc.context_count += taken[index].function == CORELEND_FUNCTION_CONTEXT;
 		libc.functions[libc.function_count++] =
 			(struct function_entry){ found[index], taken[index].function };
 	}

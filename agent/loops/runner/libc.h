@@ -11,12 +11,13 @@
  * struct libc - where they are
  * @addresses: for a job
  * @function_count: how many of @functions are in use
+ * @context_count: so many at their start save or load registers, which matters to totals
  * @functions: those that are taken over
  * @generators: those that draw from its random generators
  */
 struct libc {
 	struct corelend_loop_libc addresses;
-	size_t function_count;
+	size_t function_count, context_count;
 	struct function_entry functions[MOST_FUNCTIONS];
 	uintptr_t generators[3];
 };

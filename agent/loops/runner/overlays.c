@@ -39,14 +39,15 @@ const struct libc *overlays_libc(void)
 static bool build(const struct level *level, bool extends)
 {
 	const struct remedies *remedies = &level->remedies;
-	const struct libc *libc = overlays_libc();
+	bool needs_contexts = has_totals && remedies->totals.deferral_count;
+	const struct libc *libc = overlays_libc() ?: needs_contexts ? libc_find() : NULL;
 	const struct overlay_request request = {
 		.loop = level->loop,
 		.totals = has_totals ? &remedies->totals : NULL,
 		.accesses = remedies->accesses,
 		.access_count = remedies->access_count,
 		.functions = libc ? libc->functions : NULL,
-		.function_count = libc ? libc->function_count : 0,
+		.function_count = !libc ? 0 : overlays_libc() ? libc->function_count : libc->context_count,
 		.worker = runner.worker_address,
 		.placeholder = runner.placeholder,
 		.extends = extends,

@@ -128,6 +128,9 @@ static bool is_worth_going_on(uint64_t now_ns)
 	    (level->failures >= FEWEST_FAILURES && !level->record.committed_jobs &&
 	     now_ns - rounds.remedied_ns > FAILING_TIME))
 		return false;
+	/* Iterations can grow shorter, as in a sieve. */
+	if (level->iteration_ns < SHORTEST_ITERATION / 2.0 && !is_eager())
+		return false;
 	if (++rounds.parks < JUDGED_PARKS)
 		return true;
 	share = (double)(level->record.saved_ns - rounds.judged_saved_ns) /

@@ -28,6 +28,9 @@
 
 #define PAGE_BYTES 4096UL
 
+/* In ns. A hook takes about 3. */
+#define SHORTEST_ITERATION 150
+
 #define MOST_ACCESSES 512
 
 /* Of the stack, from its pointer up, that a state has images of. The rest are a loop's own. */

@@ -26,7 +26,8 @@
 #define REPETITION_TIME (20 * SECOND)
 #define REPETITIONS 3
 
-#define CHECK_TIME (50 * MILLISECOND)
+/* The program is told to wait on after each such time. */
+#define CHECK_TIME (10 * MILLISECOND)
 
 static void describe_from_here(struct worker *worker, struct corelend_loop_reserve reserve,
 			       uint64_t open_descriptors)
@@ -57,7 +58,13 @@ static bool run(struct worker *worker, bool defers_totals, uint64_t timeout_ns)
 		}
 		waited_ns = monotonic_ns() - began_ns;
 	}
-	return verify_job(worker, CHECK_TIME);
+	for (bool is_late = true; is_late && control_keep_parked();) {
+		is_late = !worker_has_answered(worker) && monotonic_ns() - began_ns < timeout_ns;
+		if (verify_job(worker, CHECK_TIME))
+			return true;
+	}
+	worker_cancel(worker);
+	return false;
 }
 
 static enum commit_result commit(struct worker *worker, uint64_t limit)
@@ -111,7 +118,7 @@ bool repeat_job(struct worker *worker)
 	struct corelend_loop_failure failure = runner.control.failure;
 	uint64_t open_descriptors = shared->answer.open_descriptors;
 
-	for (int attempt = 0; attempt < REPETITIONS && shared->answered == shared->submitted;
+	for (int attempt = 0; attempt < REPETITIONS && worker_has_answered(worker);
 	     attempt++) {
 		describe_from_here(worker, reserve, open_descriptors);
 		shared->job.failure = failure;

@@ -155,7 +155,7 @@ void workers_update(void)
 	}
 }
 
-static bool has_answered(const struct worker *worker)
+bool worker_has_answered(const struct worker *worker)
 {
 	/* Pairs with the worker's store, after those of its answer. */
 	return __atomic_load_n(&worker->shared->answered, __ATOMIC_ACQUIRE) ==
@@ -167,7 +167,7 @@ size_t workers_find_free(struct worker *found[LOOP_WORKERS])
 	size_t count = 0;
 
 	for (struct worker *worker = workers; worker < workers + LOOP_WORKERS; worker++)
-		if (worker->pid && has_answered(worker))
+		if (worker->pid && worker_has_answered(worker))
 			found[count++] = worker;
 	return count;
 }
@@ -176,7 +176,7 @@ struct worker *workers_find_helper(void)
 {
 	if (!helper->pid && cpus_count(&runner.lent) && failed_starts < MOST_FAILED_STARTS)
 		start(helper, cpus_next(&runner.lent, 0));
-	return helper->pid && has_answered(helper) ? helper : NULL;
+	return helper->pid && worker_has_answered(helper) ? helper : NULL;
 }
 
 /* One that has been sent a request may have gone on already. */
@@ -235,9 +235,9 @@ bool worker_finish(struct worker *worker, bool checks, bool trusts, uint64_t tim
 	uint64_t deadline_ns = monotonic_ns() + timeout_ns;
 
 	request(worker, checks, trusts);
-	while (!has_answered(worker) && monotonic_ns() < deadline_ns)
+	while (!worker_has_answered(worker) && monotonic_ns() < deadline_ns)
 		syscall(SYS_futex, &shared->answered, FUTEX_WAIT_BITSET, shared->submitted - 1,
 			&(struct timespec){ deadline_ns / SECOND, deadline_ns % SECOND }, NULL,
 			FUTEX_BITSET_MATCH_ANY);
-	return has_answered(worker);
+	return worker_has_answered(worker);
 }

@@ -45,6 +45,8 @@ void worker_reply(struct worker *worker);
 /* Also sets the watchpoints on the job's totals. Without those, the worker spoils the job. */
 void worker_submit(struct worker *worker);
 
+bool worker_has_answered(const struct worker *worker);
+
 /* Ends its job, and does not wait. */
 void worker_cancel(struct worker *worker);
 

@@ -305,6 +305,17 @@ static void stalled_reader()
 	wait_for(reader);
 }
 
+/* Nothing reads it until the loop has met EAGAIN, and a handler is installed. */
+static void full_pipe()
+{
+	int lines[2];
+
+	signal(SIGUSR1, [](int) {});
+	require(!pipe2(lines, O_NONBLOCK) && fcntl(lines[0], F_SETPIPE_SZ, 16384) > 0);
+	redirect(lines[1]);
+	print_lines();
+}
+
 static void use_stream(FILE **file, long turn)
 {
 	struct stat status;
@@ -440,26 +451,25 @@ static void escaped_total()
 template <bool has_extended> static void round_sums()
 {
 	static const int modes[] = { FE_UPWARD, FE_TONEAREST, FE_DOWNWARD, FE_TOWARDZERO };
-	long double extended = 0;
-	double real = 0;
-	float single = 0;
 
-	for (long index = 0; index < ITERATIONS; index++) {
-		unsigned long value = compute(index);
-		long stretch = index / 200;
+	for (long stretch = 0; stretch < ITERATIONS / 200; stretch++) {
+		long double extended = 0;
+		double real = 0;
+		float single = 0;
 
-		/* In every third stretch the sums are exact too. */
-		if (stretch % 3 == 0)
-			value &= 0xffUL << 56;
-		real += fraction(value);
-		single += float(value >> 40) * (stretch == 8 ? 0x1p100F : 1);
-		if constexpr (has_extended)
-			extended += value;
-		if (index % 200 != 199)
-			continue;
+		for (long index = 200 * stretch; index < 200 * (stretch + 1); index++) {
+			unsigned long value = compute(index);
+
+			/* In every third stretch the sums are exact too. */
+			if (stretch % 3 == 0)
+				value &= 0xffUL << 56;
+			real += fraction(value);
+			single += float(value >> 40) * (stretch == 8 ? 0x1p100F : 1);
+			if constexpr (has_extended)
+				extended += value;
+		}
 		printf("flags %x: ", fetestexcept(FE_ALL_EXCEPT));
 		printf("%a %a %La\n", real, single, extended);
-		extended = real = single = 0;
 		fesetround(modes[stretch % 4]);
 		feclearexcept(FE_ALL_EXCEPT);
 	}
@@ -519,6 +529,28 @@ static void jumps()
 	}
 	printf("%lx\n", sum);
 	print_global();
+}
+
+CALLED unsigned long compute_or_jump(long index)
+{
+	if (index % 150 == 149)
+		longjmp(way_out, 1); /* NOLINT(cert-err52-cpp) */
+	return compute(index);
+}
+
+/* The total starts again after each jump. */
+static void jumps_back()
+{
+	unsigned long sum;
+	long index;
+
+	if (setjmp(way_out)) /* NOLINT(cert-err52-cpp) */
+		index = long(global.sum += 150);
+	else
+		index = 0;
+	for (sum = 0; index < ITERATIONS; index++)
+		sum += compute_or_jump(index);
+	printf("%lx\n", sum);
 }
 
 /* Allocation */
@@ -802,6 +834,7 @@ static const struct {
 	SCENE(closed_pipe),
 	SCENE(closed_pipe_ignored),
 	SCENE(stalled_reader),
+	SCENE(full_pipe),
 	SCENE(stream_calls),
 	SCENE(aborts),
 	SCENE(exits_at_once),
@@ -811,6 +844,7 @@ static const struct {
 	SCENE(rounding),
 	SCENE(throws),
 	SCENE(jumps),
+	SCENE(jumps_back),
 	SCENE(allocates),
 	SCENE(keeps_blocks),
 	SCENE(containers),

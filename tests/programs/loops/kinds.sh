@@ -47,6 +47,7 @@ test_full_device() { in_each_way full_device 'failed: ENOSPC' "${PRINTERS[@]}"; 
 test_closed_pipe() { STATUS=141 in_each_way closed_pipe 'reached 1500' printf write; }
 test_closed_pipe_ignored() { in_each_way closed_pipe_ignored 'failed: EPIPE' printf cout write; }
 test_handler_runs_while_the_reader_stalls() { in_each_way stalled_reader '^32001 bytes' printf write; }
+test_full_pipe_that_does_not_block() { in_each_way full_pipe 'failed: EAGAIN' printf write; }
 test_other_calls_on_the_stream() { speculated stream_calls; }
 test_abort_loses_the_same_bytes() { STATUS=134 in_each_way aborts . printf unsynced_cout; }
 test_exit_at_once_loses_the_same_bytes() { STATUS=7 in_each_way exits_at_once . printf cout; }
@@ -60,6 +61,7 @@ test_total_that_a_callee_reads_now_and_then() { speculated escaped_total; }
 test_totals_under_changing_rounding_modes() { speculated rounding; }
 test_exception_out_of_a_loop_with_totals() { speculated throws; }
 test_longjmp_out_of_a_loop_with_totals() { speculated jumps; }
+test_longjmp_back_to_a_loop_with_totals() { speculated jumps_back; }
 test_total_that_a_callee_always_reads() { tried escaped_total always; }
 test_total_in_the_x87_unit() { tried rounding extended; }
 

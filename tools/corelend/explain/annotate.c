@@ -77,9 +77,14 @@ static bool is_written_by_call(const json_t *conflict)
 
 static const char *conflict_hint(const json_t *conflict, uint64_t size)
 {
+	const char *module = get_text(json_object_get(conflict, "place"), "module");
+
 	if (!is_written_by_call(conflict))
 		return "it changes between calls: if an older value is good enough, "
 		       "give the call a copy, from corelend_freeze() or in its argument";
+	if (!strcmp(basename(module), "libc.so.6"))
+		return "it is the C library's own, as is the state of rand(): use a function that keeps "
+		       "its state in the call, such as rand_r(), which changes the numbers";
 	if (size && size <= LARGEST_TOTAL)
 		return "each call updates it: " DEFER;
 	return "if its old contents do not matter, begin the call with corelend_scratch() "
