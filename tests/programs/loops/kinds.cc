@@ -448,36 +448,36 @@ static void escaped_total()
 }
 
 /* Every term is exact, so only the additions round, overflow and raise flags. */
-template <bool has_extended> static void round_sums()
+template <bool has_extended> CALLED void round_sums(long stretch)
 {
 	static const int modes[] = { FE_UPWARD, FE_TONEAREST, FE_DOWNWARD, FE_TOWARDZERO };
+	long double extended = 0;
+	double real = 0;
+	float single = 0;
 
-	for (long stretch = 0; stretch < ITERATIONS / 200; stretch++) {
-		long double extended = 0;
-		double real = 0;
-		float single = 0;
+	for (long index = 0; index < ITERATIONS / 4; index++) {
+		unsigned long value = compute(index + stretch);
 
-		for (long index = 200 * stretch; index < 200 * (stretch + 1); index++) {
-			unsigned long value = compute(index);
-
-			/* In every third stretch the sums are exact too. */
-			if (stretch % 3 == 0)
-				value &= 0xffUL << 56;
-			real += fraction(value);
-			single += float(value >> 40) * (stretch == 8 ? 0x1p100F : 1);
-			if constexpr (has_extended)
-				extended += value;
-		}
-		printf("flags %x: ", fetestexcept(FE_ALL_EXCEPT));
-		printf("%a %a %La\n", real, single, extended);
-		fesetround(modes[stretch % 4]);
-		feclearexcept(FE_ALL_EXCEPT);
+		/* In every third stretch the sums are exact too. */
+		if (stretch % 3 == 0)
+			value &= 0xffUL << 56;
+		real += fraction(value);
+		single += float(value >> 40) * (stretch == 5 ? 0x1p100F : 1);
+		if constexpr (has_extended)
+			extended += value;
 	}
+	printf("flags %x: ", fetestexcept(FE_ALL_EXCEPT));
+	printf("%a %a %La\n", real, single, extended);
+	fesetround(modes[stretch % 4]);
+	feclearexcept(FE_ALL_EXCEPT);
 }
 
+/* Not a loop, which would be tried in place of the one with the totals. */
 static void rounding()
 {
-	(is_way("extended") ? round_sums<true> : round_sums<false>)();
+	const auto sum = is_way("extended") ? round_sums<true> : round_sums<false>;
+
+	sum(0), sum(1), sum(2), sum(3), sum(4), sum(5), sum(6);
 }
 
 CALLED void throw_if_late(long index)
