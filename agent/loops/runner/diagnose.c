@@ -210,6 +210,27 @@ static bool remedy_conflict(struct level *level, const struct corelend_loop_answ
 	}
 }
 
+/* The first job is predicted from two observations, which cannot show that. */
+static bool remedy_curves(struct level *level)
+{
+	static struct corelend_loop_state unused;
+
+	return rounds.observations > 2 &&
+	       machine_predict(&unused, rounds.first, observation(1), observation(0), 0) &&
+	       take_up(&level->has_curves);
+}
+
+/* The analysis only guesses where the frame is, and who else uses it. Jobs end where it was wrong. */
+static void doubt_totals(struct level *level, const struct corelend_loop_answer *answer)
+{
+	if (!level->remedies.totals.deferral_count || level->record.committed_jobs || !level->failures ||
+	    (answer->ending != CORELEND_ENDING_UNTRACKED && answer->ending != CORELEND_ENDING_UNUSABLE))
+		return;
+	level->remedies.totals = (struct totals){ 0 };
+	level->remedies.has_no_totals = true;
+	overlays_invalidate();
+}
+
 /* What a job calls shows only once functions are taken over, so that is tried after any failure. */
 static bool take_remedies(struct level *level, struct corelend_loop_answer *answer, bool is_register)
 {
@@ -220,6 +241,9 @@ static bool take_remedies(struct level *level, struct corelend_loop_answer *answ
 
 	if (can_rewrite())
 		defer_calls(remedies);
+	if (answer->has_snapshot && remedy_curves(level))
+		return true;
+	doubt_totals(level, answer);
 	if (is_register)
 		return remedy_registers(level, &answer->snapshot) || has_any || remedy_leftovers(level);
 	for (size_t index = has_any ? count : 0; index < count; index++)

@@ -190,11 +190,13 @@ void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts, 
  * @steps: the hits between the last two
  * @ahead: and from the latest to the prediction
  * @inverse: of the hits between the first two, modulo 2^64
+ * @has_curves: a word has been found whose step changes
  */
 struct prediction {
 	const struct corelend_loop_state *states[4];
 	int64_t steps, ahead;
 	uint64_t inverse;
+	bool has_curves;
 };
 
 /* Newton's method doubles the number of bits that are right, from three. */
@@ -248,8 +250,29 @@ static uint64_t predict_word(const struct prediction *from, const uint64_t words
 	       (uint64_t)predict_half(from, earlier >> 32, latest >> 32) << 32;
 }
 
+/*
+ * An index into a triangle has a step that itself changes by a constant. Both slopes are doubled, so
+ * that they are whole. Returns false unless the first state and the last two fit that.
+ */
+static bool predict_curve(const struct prediction *from, uint64_t words[4])
+{
+	int64_t span = from->states[2]->hits - from->states[0]->hits;
+	int64_t early = words[2] - words[0], late = words[3] - words[2], slope, bend;
+
+	if (!span || early != (int32_t)early || late != (int32_t)late || (early < 0) != (late < 0) ||
+	    2 * early % span || 2 * late % from->steps)
+		return false;
+	slope = 2 * late / from->steps;
+	bend = slope - 2 * early / span;
+	if (!early || !bend || bend % (span + from->steps))
+		return false;
+	bend /= span + from->steps;
+	words[3] += (int64_t)(from->ahead * (slope + (uint64_t)bend * (from->ahead + from->steps))) / 2;
+	return true;
+}
+
 /* For the @size bytes at @place in @predicted, which start as the latest. */
-static void predict_words(const struct prediction *from, struct corelend_loop_state *predicted,
+static void predict_words(struct prediction *from, struct corelend_loop_state *predicted,
 			  void *place, size_t size)
 {
 	size_t start = (char *)place - (char *)predicted;
@@ -260,18 +283,22 @@ static void predict_words(const struct prediction *from, struct corelend_loop_st
 		for (size_t index = 0; index < 4; index++)
 			memcpy(&words[index], (const char *)from->states[index] + offset,
 			       sizeof(*words));
-		if (words[2] != words[3])
+		if (words[2] == words[3])
+			continue;
+		if (predict_curve(from, words))
+			from->has_curves = true;
+		else
 			words[3] = predict_word(from, words);
 		memcpy((char *)predicted + offset, &words[3], sizeof(*words));
 	}
 }
 
-void machine_predict(struct corelend_loop_state *predicted,
+bool machine_predict(struct corelend_loop_state *predicted,
 		     const struct corelend_loop_state first[2],
 		     const struct corelend_loop_state *earlier,
 		     const struct corelend_loop_state *latest, uint64_t hits)
 {
-	const struct prediction from = {
+	struct prediction from = {
 		.states = { &first[0], &first[1], earlier, latest },
 		.steps = latest->hits - earlier->hits,
 		.ahead = hits - latest->hits,
@@ -292,4 +319,5 @@ void machine_predict(struct corelend_loop_state *predicted,
 			predict_words(&from, predicted, predicted->images[index],
 				      sizeof(*latest->images));
 	}
+	return from.has_curves;
 }

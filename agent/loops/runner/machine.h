@@ -28,8 +28,9 @@ void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts, 
 /*
  * Each word of @latest goes on changing as it has since @earlier, if that was by equal steps. A step
  * that overflows is found from the @first two states, which are an odd number of hits apart.
+ * Returns whether a step has changed evenly since those.
  */
-void machine_predict(struct corelend_loop_state *predicted,
+bool machine_predict(struct corelend_loop_state *predicted,
 		     const struct corelend_loop_state first[2],
 		     const struct corelend_loop_state *earlier,
 		     const struct corelend_loop_state *latest, uint64_t hits);

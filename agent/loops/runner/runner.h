@@ -113,6 +113,7 @@ struct remedies {
  * @attempts: and those that have, whatever they have taught
  * @least_job_ns: shorter jobs have ended before their warm-up
  * @flushes: what workers have fetched is out of date each time that the loop is entered
+ * @has_curves: it takes three observations to predict
  * @plain_stack: a stack pointer below which nothing was found to be in use
  * @watched_count: how many of @watched are in use
  * @watched: pages that keep changing, and so are predicted
@@ -131,7 +132,7 @@ struct level {
 	uint64_t retry_ns;
 	unsigned int backoffs, failures, attempts;
 	uint64_t least_job_ns;
-	bool flushes;
+	bool flushes, has_curves;
 	uintptr_t plain_stack;
 	unsigned int watched_count;
 	uintptr_t watched[WATCHED_PAGES];

@@ -645,6 +645,26 @@ static void symmetric()
 	print_digest(matrix, sizeof(matrix));
 }
 
+/* Each row starts where the one before has ended, so the step of that index keeps changing. */
+static void triangle()
+{
+	constexpr long rows = 1200;
+	static unsigned long packed[rows * (rows - 1) / 2];
+	long used = 0;
+
+	for (long row = 0; row < rows; row++)
+		for (long column = row + 1; column < rows; column++)
+			packed[used++] = compute(row * rows + column, ROUNDS / 200);
+	print_digest(packed, sizeof(packed));
+}
+
+static void draws()
+{
+	for (unsigned long &value : values)
+		value = compute(rand()); /* NOLINT(cert-msc30-c,cert-msc50-cpp) */
+	print_digest(values, sizeof(values));
+}
+
 static void time_steps()
 {
 	constexpr long cells = 500;
@@ -850,6 +870,8 @@ static const struct {
 	SCENE(containers),
 	SCENE(columns),
 	SCENE(symmetric),
+	SCENE(triangle),
+	SCENE(draws),
 	SCENE(time_steps),
 	SCENE(files),
 	SCENE(changing_files),

@@ -39,6 +39,7 @@ test_blocks_that_are_kept() { speculated keeps_blocks; }
 test_containers() { speculated containers; }
 test_columns() { speculated columns; }
 test_symmetric_matrix() { speculated symmetric; }
+test_packed_triangle() { speculated triangle; }
 test_short_passes() { speculated time_steps; }
 test_files() { in_each_way files . "${READERS[@]}"; }
 
@@ -64,5 +65,10 @@ test_longjmp_out_of_a_loop_with_totals() { speculated jumps; }
 test_longjmp_back_to_a_loop_with_totals() { speculated jumps_back; }
 test_total_that_a_callee_always_reads() { tried escaped_total always; }
 test_total_in_the_x87_unit() { tried rounding extended; }
+
+test_random_generator_is_named() {
+	run_plainly "$SCENES" draws
+	eventually reports 'any(.speculation.loops[]; .outcome == "generator")' "$SCENES" draws
+}
 
 run_tests "$@"

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+/* k-means. Each round needs the centres of the one before, and takes a few milliseconds. */
+#include <math.h>
+#include <string.h>
+
+#include "tools/workloads/loops/digest.h"
+#include "tools/workloads/serial/random.h"
+
+#define POINTS 4000
+#define CENTRES 100
+#define DIMENSIONS 16
+#define ROUNDS 250
+
+static double points[POINTS][DIMENSIONS], centres[CENTRES][DIMENSIONS];
+static int labels[POINTS];
+
+static void assign(void)
+{
+	for (int point = 0; point < POINTS; point++) {
+		double least = INFINITY;
+
+		for (int centre = 0; centre < CENTRES; centre++) {
+			double square = 0;
+
+			for (int axis = 0; axis < DIMENSIONS; axis++)
+				square += pow(points[point][axis] - centres[centre][axis], 2);
+			if (square < least) {
+				least = square;
+				labels[point] = centre;
+			}
+		}
+	}
+}
+
+static void update(void)
+{
+	int counts[CENTRES] = { 0 };
+
+	memset(centres, 0, sizeof(centres));
+	for (int point = 0; point < POINTS; point++) {
+		counts[labels[point]]++;
+		for (int axis = 0; axis < DIMENSIONS; axis++)
+			centres[labels[point]][axis] += points[point][axis];
+	}
+	for (int centre = 0; centre < CENTRES; centre++)
+		for (int axis = 0; counts[centre] && axis < DIMENSIONS; axis++)
+			centres[centre][axis] /= counts[centre];
+}
+
+int main(void)
+{
+	uint64_t state = seeded(1);
+
+	for (int point = 0; point < POINTS; point++)
+		for (int axis = 0; axis < DIMENSIONS; axis++)
+			points[point][axis] = uniform(&state);
+	memcpy(centres, points, sizeof(centres));
+	for (int round = 0; round < ROUNDS; round++) {
+		assign();
+		update();
+	}
+	print_digest(centres, sizeof(centres));
+	return 0;
+}
