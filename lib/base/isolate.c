@@ -63,7 +63,8 @@ bool isolate_signals(void (*handler)(int signal, siginfo_t *info, void *context)
 	static const int caught[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGALRM };
 	const struct kernel_sigaction action = {
 		.handler = handler,
-		.flags = SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER | (nests_traps ? SA_NODEFER : 0),
+		.flags = SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER |
+			 (nests_traps ? SA_NODEFER : 0),
 		.restorer = arch_signal_return,
 		.mask = ~((uint64_t)nests_traps << (SIGTRAP - 1)),
 	};

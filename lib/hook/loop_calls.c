@@ -118,7 +118,8 @@ struct corelend_loop_failure loop_make_calls(struct corelend_loop_commit *state,
 			if ((state->may_wait && !await_room(call, state->caught & ~mask)) ||
 			    !try_call(call, scratch, error, &failure))
 				failure.call = number;
-		} else if (number > earlier->call || (number == earlier->call && !earlier->was_made)) {
+		} else if (number > earlier->call ||
+			   (number == earlier->call && !earlier->was_made)) {
 			make_call(call, scratch);
 		} else if (number == earlier->call && call->stream) {
 			((FILE *)call->stream)->_flags = earlier->stream_flags;

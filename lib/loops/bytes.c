@@ -42,8 +42,8 @@ static uint8_t *place_of(const struct block *block, size_t index)
 	return first_place() + (block->place - 1) * PLACE_BYTES + index * PAGE_BYTES;
 }
 
-#define for_each_moved_page(block, index)                                        \
-	for_each_block(block)                                                    \
+#define for_each_moved_page(block, index)                                                  \
+	for_each_block(block)                                                              \
 		for (size_t index = 0; (block)->place && (index) < BLOCK_PAGES; (index)++) \
 			if ((block)->flags[index] & PAGE_MOVED)
 
@@ -202,8 +202,7 @@ static void forget_page(struct block *block, size_t index)
 
 static void discard_places(bool frees_memory)
 {
-	for_each_moved_page(block, index)
-		forget_page(block, index);
+	for_each_moved_page(block, index) forget_page(block, index);
 	for_each_block(block)
 		block->place = 0;
 	worker->place_count = 0;
@@ -224,7 +223,8 @@ static void renew_pages(void)
 	struct iovec local[FETCHED_PAGES], remote[FETCHED_PAGES];
 	size_t count = 0;
 
-	for_each_moved_page(block, index) {
+	for_each_moved_page(block, index)
+	{
 		uint8_t *place = place_of(block, index);
 
 		if (is_clear(place + CORELEND_BYTES_WRITTEN)) {
@@ -263,7 +263,8 @@ void bytes_begin_job(void)
 
 void bytes_take_snapshot(void)
 {
-	for_each_moved_page(block, index) {
+	for_each_moved_page(block, index)
+	{
 		uint8_t *place = place_of(block, index);
 
 		block->flags[index] &= ~(PAGE_GUESSED | PAGE_OF_FILE);
@@ -360,7 +361,9 @@ static size_t find_run_end(const uint8_t *place, size_t offset)
 		if (offset % sizeof(memory_word))
 			next = 0;
 		else if (stored)
-			next = ~*(const memory_word *)(written + offset) ? 0 : offset + sizeof(memory_word);
+			next = ~*(const memory_word *)(written + offset) ?
+				       0 :
+				       offset + sizeof(memory_word);
 		else if (worker->has_deferred_bytes)
 			next = smaller(skip_clear_words(written, offset),
 				       skip_clear_words(place + CORELEND_BYTES_DEFERRED, offset));

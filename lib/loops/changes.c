@@ -55,8 +55,8 @@ static bool add_page(uintptr_t address, const struct page *now, const struct pag
 		for (size_t word = end; word < PAGE_WORDS && word < end + LONGEST_GAP; word++)
 			if (now->words[word] != before->words[word])
 				end = word + 1;
-		words = changes_add(address + first * sizeof(*words), (end - first) * sizeof(*words),
-				    true);
+		words = changes_add(address + first * sizeof(*words),
+				    (end - first) * sizeof(*words), true);
 		if (!words)
 			return false;
 		for (size_t word = first; word < end; word++)

@@ -113,9 +113,9 @@ static bool repeat_string(greg_t *registers)
 	opcode &= ~1;
 	for (size_t index = 0; opcode == STOS && index < size; index++)
 		piece[index] = (uint64_t)registers[REG_RAX] >> index % unit * 8;
-	if (opcode != STOS && (opcode != MOVS ||
-			       (uint64_t)(registers[REG_RDI] - registers[REG_RSI]) < size ||
-			       !job_read(piece, registers[REG_RSI], size)))
+	if (opcode != STOS &&
+	    (opcode != MOVS || (uint64_t)(registers[REG_RDI] - registers[REG_RSI]) < size ||
+	     !job_read(piece, registers[REG_RSI], size)))
 		return false;
 	worker->is_spoilt |= !job_write(registers[REG_RDI], piece, size);
 	registers[REG_RSI] += opcode == MOVS ? size : 0;

@@ -120,8 +120,9 @@ static enum verdict reallocate(uintptr_t block, size_t size, long *result)
 	if (!moved)
 		return function_refuse(CORELEND_ENDING_NO_HEAP);
 	if (block)
-		worker->is_spoilt |= !job_read(
-			moved, block, smaller(size, (header & ~(CHUNK_ALIGNMENT - 1)) - CHUNK_HEADER));
+		worker->is_spoilt |=
+			!job_read(moved, block,
+				  smaller(size, (header & ~(CHUNK_ALIGNMENT - 1)) - CHUNK_HEADER));
 	release(block);
 	*result = (long)moved;
 	return VERDICT_DONE;
@@ -137,9 +138,9 @@ enum verdict heap_call(enum corelend_loop_function function, struct function_cal
 	if (!worker->arena.start)
 		return VERDICT_DECLINED;
 	/* The rest is for the gaps between the blocks that are kept. */
-	if (has_snapshot() &&
-	    worker->shared.commit.free_count + smaller(worker->arena.live, CORELEND_LOOP_FREES / 2) >=
-		    CORELEND_LOOP_FREES - 2)
+	if (has_snapshot() && worker->shared.commit.free_count + smaller(worker->arena.live,
+									 CORELEND_LOOP_FREES / 2) >=
+				      CORELEND_LOOP_FREES - 2)
 		return function_refuse(CORELEND_ENDING_FULL);
 	switch (function) {
 	case CORELEND_FUNCTION_MALLOC:

@@ -238,9 +238,9 @@ static bool meet_trap(ucontext_t *context, enum corelend_loop_ending *ending)
 	}
 	if (point && point->kind == CORELEND_POINT_UNMOVED && fault_move_page(context, point))
 		return false;
-	*ending = !point			      ? CORELEND_ENDING_FAULT :
+	*ending = !point			     ? CORELEND_ENDING_FAULT :
 		  point->kind == CORELEND_POINT_EXIT ? CORELEND_ENDING_EXIT :
-							CORELEND_ENDING_UNTRACKED;
+						       CORELEND_ENDING_UNTRACKED;
 	return true;
 }
 
@@ -254,7 +254,8 @@ static bool meet_system_call(const siginfo_t *info, greg_t *registers,
 		return verdict == VERDICT_DONE_LAST;
 	registers[REG_RIP] -= SYSCALL_BYTES;
 	worker->shared.answer.system_call = info->si_syscall;
-	*ending = verdict == VERDICT_REFUSED ? worker->function_ending : CORELEND_ENDING_SYSTEM_CALL;
+	*ending = verdict == VERDICT_REFUSED ? worker->function_ending :
+					       CORELEND_ENDING_SYSTEM_CALL;
 	return true;
 }
 

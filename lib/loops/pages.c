@@ -136,7 +136,8 @@ void pages_drop(struct corelend_loop_range range)
 
 		if (range.end <= block->base)
 			continue;
-		for (size_t start = (larger(range.start, block->base) - block->base) / PAGE_BYTES, end;
+		for (size_t start = (larger(range.start, block->base) - block->base) / PAGE_BYTES,
+			    end;
 		     start < last; start = end) {
 			end = smaller(block_run_end(block, start, PAGE_CACHED), last);
 			if (block->flags[start] & PAGE_CACHED)
@@ -275,11 +276,13 @@ static struct choice choose_pages(const struct block *block, const struct mappin
 		forward = BLOCK_PAGES;
 		backward = index;
 	}
-	for (; forward && end < BLOCK_PAGES && (block->flags[end] & (flag | needed | PAGE_MOVED)) == needed &&
+	for (; forward && end < BLOCK_PAGES &&
+	       (block->flags[end] & (flag | needed | PAGE_MOVED)) == needed &&
 	       may_guess(mapping, block_address(block, end));
 	     forward--)
 		end++;
-	for (; backward && start && (block->flags[start - 1] & (flag | needed | PAGE_MOVED)) == needed &&
+	for (; backward && start &&
+	       (block->flags[start - 1] & (flag | needed | PAGE_MOVED)) == needed &&
 	       may_guess(mapping, block_address(block, start - 1));
 	     backward--)
 		start--;
@@ -328,8 +331,8 @@ static bool open_for_writing(struct block *block, const struct mapping *mapping,
 
 	if (!mapping->has_file)
 		pages = choose_pages(block, mapping, index, PAGE_WRITABLE, PAGE_OPEN);
-	if ((keeps_before && worker->before_count + pages.end - pages.start >
-				     CORELEND_LOOP_WRITTEN_PAGES) ||
+	if ((keeps_before &&
+	     worker->before_count + pages.end - pages.start > CORELEND_LOOP_WRITTEN_PAGES) ||
 	    !protect(block, pages.start, pages.end, PROT_READ | PROT_WRITE))
 		return false;
 	for (index = pages.start; index < pages.end; index++) {
@@ -371,5 +374,8 @@ enum corelend_loop_ending pages_open(uintptr_t address, unsigned long error, uin
 	if (block->flags[index] == flags)
 		return CORELEND_ENDING_UNTRACKED;
 	block->flags[index] &= ~PAGE_GUESSED;
+	/* A load may open many more pages, which the program does not change. */
+	if (error & FAULT_WAS_STORE && block->flags[index] & PAGE_PREDICTED)
+		block->openers[index] = opener;
 	return CORELEND_ENDING_ASKED;
 }

@@ -96,7 +96,8 @@ static long format_text(const struct form *form, struct function_call *call, cha
 }
 
 /* The same. */
-static long gather_text(enum corelend_loop_function function, struct function_call *call, char *text)
+static long gather_text(enum corelend_loop_function function, struct function_call *call,
+			char *text)
 {
 	long length;
 
@@ -115,9 +116,9 @@ static enum verdict meet_failure(const struct corelend_loop_failure *failure, ui
 {
 	if (!failure->was_made)
 		return function_refuse(CORELEND_ENDING_ASKED);
-	worker->is_spoilt |=
-		!job_write(stream, &failure->stream_flags, sizeof(failure->stream_flags)) ||
-		!job_write(failure->errno_address, &failure->errno_value, sizeof(int));
+	worker->is_spoilt |= !job_write(stream, &failure->stream_flags,
+					sizeof(failure->stream_flags)) ||
+			     !job_write(failure->errno_address, &failure->errno_value, sizeof(int));
 	return VERDICT_DONE_LAST;
 }
 

@@ -75,7 +75,8 @@ static bool keeps_access_time(const struct stat *status, const struct statfs *sy
 	SYSCALL(clock_gettime, CLOCK_REALTIME, &now);
 	return system->f_flags & (ST_NOATIME | ST_RDONLY) ||
 	       (system->f_flags & ST_RELATIME && status->st_atime > status->st_mtime &&
-		status->st_atime > status->st_ctime && now.tv_sec - status->st_atime < FRESH_SECONDS);
+		status->st_atime > status->st_ctime &&
+		now.tv_sec - status->st_atime < FRESH_SECONDS);
 }
 
 /* By way of a descriptor for the path alone, since opening a FIFO or a device has effects. */
@@ -189,7 +190,8 @@ static enum verdict use_file(struct corelend_loop_call *call, greg_t *registers)
 		worker->open_descriptors &= ~(1UL << descriptor);
 	}
 	if (call->output_argument && call->result >= 0)
-		call->output_bytes = call->target == SYS_fstat ? sizeof(struct stat) : (size_t)call->result;
+		call->output_bytes = call->target == SYS_fstat ? sizeof(struct stat) :
+								 (size_t)call->result;
 	return finish(call, registers);
 }
 

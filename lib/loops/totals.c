@@ -126,7 +126,8 @@ bool totals_replay(void)
 	for (size_t index = 0; index < CORELEND_LOOP_FRAME_TOTALS; index++) {
 		struct corelend_loop_range total = shared->job.frame_totals[index];
 
-		copy_bytes((void *)total.start, shared->totals.frame[index], total.end - total.start);
+		copy_bytes((void *)total.start, shared->totals.frame[index],
+			   total.end - total.start);
 	}
 	/* The job may have tested the flags, and has not seen a new one. */
 	return *mxcsr_of(&worker->replayed) == *mxcsr_of(&shared->actual);

@@ -53,7 +53,8 @@ static const struct outcome_text {
 			       "It runs in a coroutine or a signal handler, or beneath code that has no unwind tables" },
 	[LOOP_UNPREDICTABLE] = { "unpredictable", "Its state could not be predicted" },
 	[LOOP_COSTLY] = { "costly", "Running it ahead cost more time than it saved" },
-	[LOOP_GENERATOR] = { "generator", "Each iteration draws from one random generator; seeding it in each iteration would help, but changes the numbers" },
+	[LOOP_GENERATOR] = { "generator",
+			     "Each iteration draws from one random generator; seeding it in each iteration would help, but changes the numbers" },
 };
 
 /* What all its runners have found. The result is valid until the next call. */

@@ -80,8 +80,12 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 		level->least_job_ns = MIN(3 * rounds.stretch_ns, LONGEST_JOB);
 		return;
 	}
-	if (rounds.is_fresh && answer->conflict_count && level->record.committed_jobs)
+	/* The worker has kept pages from the last pass. */
+	if (rounds.is_fresh && answer->conflict_count && !worker->shared->job.flush &&
+	    (level->record.committed_jobs || answer->conflicts[0].kind <= CORELEND_CONFLICT_READ)) {
 		level->flushes = true;
+		return;
+	}
 	level->attempts++;
 	diagnose(worker->shared, reg);
 	/* The loop may have been entered again, so that the last two parks give no step. */
@@ -93,7 +97,8 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 static bool costs_more_than(const struct worker *worker, uint64_t update_bytes, double worth_ns)
 {
 	uint64_t pages = __atomic_load_n(&worker->shared->answer.written_pages, __ATOMIC_RELAXED);
-	uint64_t cost_ns = (pages > FEW_PAGES ? pages * PAGE_COST : 0) + update_bytes / 1024 * UPDATE_COST;
+	uint64_t cost_ns = (pages > FEW_PAGES ? pages * PAGE_COST : 0) +
+			   update_bytes / 1024 * UPDATE_COST;
 
 	if (is_eager() || cost_ns <= worth_ns)
 		return false;
@@ -170,7 +175,8 @@ bool check_job(struct worker *worker)
 		return false;
 	}
 	/* The iteration at which the worker stopped counts too. */
-	return !costs_more_than(worker, answer->update_bytes, (count_iterations(worker) + 1) * rounds.level->iteration_ns) &&
+	return !costs_more_than(worker, answer->update_bytes,
+				(count_iterations(worker) + 1) * rounds.level->iteration_ns) &&
 	       may_commit(worker);
 }
 

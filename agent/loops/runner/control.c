@@ -288,7 +288,8 @@ static bool map_staging(void)
  * Several times as fast as write_memory(). A process that has called exec meanwhile, or has taken
  * the PID, has nothing at that random address.
  */
-static bool write_staging(uintptr_t address, const struct corelend_loop_worker *job, size_t change_bytes)
+static bool write_staging(uintptr_t address, const struct corelend_loop_worker *job,
+			  size_t change_bytes)
 {
 	const struct iovec parts[] = {
 		{ (void *)&job->commit, sizeof(job->commit) },

@@ -60,7 +60,8 @@ bool descriptors_allow_commit(struct corelend_loop_worker *job)
 {
 	bool may_wait = false;
 
-	for (size_t index = 0; index < CORELEND_LOOP_OUTPUTS && job->answer.outputs[index]; index++) {
+	for (size_t index = 0; index < CORELEND_LOOP_OUTPUTS && job->answer.outputs[index];
+	     index++) {
 		enum output output = classify(job->answer.outputs[index] - 1);
 
 		if (output == OUTPUT_UNKNOWN)

@@ -30,6 +30,8 @@
 #define SLOW_WARMUP (2 * MILLISECOND)
 #define WARMUPS_PER_PASS 24
 
+/* A column's pages are at least so many, and their first bytes are mostly equal. */
+#define SHORTEST_COLUMN 32
 #define PAGE_START_BYTES 64
 
 /* A warm-up of fewer iterations than this is doubled, and a longer one grows fourfold. */
@@ -122,8 +124,8 @@ static void add_further_totals(struct level *level)
 	uint64_t dead = (uint16_t)level->loop->dead_registers | 1 << REG_RSP |
 			level->loop->dead_vectors << CORELEND_LOOP_LOW_PARTS;
 
-	for (unsigned int part = 0; part < CORELEND_LOOP_UPPER_PARTS && monotonic_ns() < deadline_ns;
-	     part++)
+	for (unsigned int part = 0;
+	     part < CORELEND_LOOP_UPPER_PARTS && monotonic_ns() < deadline_ns; part++)
 		if (!((dead | level->remedies.totals.parts) >> part & 1))
 			remedy_total(level, (struct total_hint){ .parts = 1UL << part,
 								 .is_optional = true });
@@ -168,7 +170,7 @@ static bool has_columns(const struct corelend_loop_answer *answer)
 
 	for (size_t index = 0; index < CORELEND_LOOP_CONFLICTS; index++)
 		count += answer->conflicts[index].address % PAGE_BYTES >= PAGE_START_BYTES;
-	return count > CORELEND_LOOP_CONFLICTS / 2;
+	return count > CORELEND_LOOP_CONFLICTS / 2 && answer->shared_pages >= SHORTEST_COLUMN;
 }
 
 /* Tracking bytes slows a job most, so a longer warm-up gets its chances first. */
@@ -187,7 +189,8 @@ static bool remedy_conflict(struct level *level, const struct corelend_loop_answ
 			    const struct corelend_loop_conflict *conflict)
 {
 	if (conflict->address >= runner.stack.start && conflict->address < runner.stack.end)
-		return remedy_total(level, (struct total_hint){ .stack_address = conflict->address }) ||
+		return remedy_total(level,
+				    (struct total_hint){ .stack_address = conflict->address }) ||
 		       remedy_leftovers(level);
 	switch (conflict->kind) {
 	case CORELEND_CONFLICT_BYTES:
@@ -199,8 +202,11 @@ static bool remedy_conflict(struct level *level, const struct corelend_loop_answ
 			return watch(level, conflict->address & ~(PAGE_BYTES - 1)) ||
 			       remedy_leftovers(level);
 		return (conflict->instruction &&
-			remedy_total(level, (struct total_hint){ .instruction = conflict->instruction })) ||
-		       watch(level, conflict->address & ~(PAGE_BYTES - 1)) || remedy_leftovers(level);
+			remedy_total(level,
+				     (struct total_hint){
+					     .instruction = conflict->instruction })) ||
+		       watch(level, conflict->address & ~(PAGE_BYTES - 1)) ||
+		       remedy_leftovers(level);
 	case CORELEND_CONFLICT_READ:
 	case CORELEND_CONFLICT_PREDICTED:
 		return needs_bytes(level, answer) &&
@@ -223,8 +229,10 @@ static bool remedy_curves(struct level *level)
 /* The analysis only guesses where the frame is, and who else uses it. Jobs end where it was wrong. */
 static void doubt_totals(struct level *level, const struct corelend_loop_answer *answer)
 {
-	if (!level->remedies.totals.deferral_count || level->record.committed_jobs || !level->failures ||
-	    (answer->ending != CORELEND_ENDING_UNTRACKED && answer->ending != CORELEND_ENDING_UNUSABLE))
+	if (!level->remedies.totals.deferral_count || level->record.committed_jobs ||
+	    !level->failures ||
+	    (answer->ending != CORELEND_ENDING_UNTRACKED &&
+	     answer->ending != CORELEND_ENDING_UNUSABLE))
 		return;
 	level->remedies.totals = (struct totals){ 0 };
 	level->remedies.has_no_totals = true;
@@ -232,7 +240,8 @@ static void doubt_totals(struct level *level, const struct corelend_loop_answer 
 }
 
 /* What a job calls shows only once functions are taken over, so that is tried after any failure. */
-static bool take_remedies(struct level *level, struct corelend_loop_answer *answer, bool is_register)
+static bool take_remedies(struct level *level, struct corelend_loop_answer *answer,
+			  bool is_register)
 {
 	struct remedies *remedies = &level->remedies;
 	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
@@ -245,7 +254,8 @@ static bool take_remedies(struct level *level, struct corelend_loop_answer *answ
 		return true;
 	doubt_totals(level, answer);
 	if (is_register)
-		return remedy_registers(level, &answer->snapshot) || has_any || remedy_leftovers(level);
+		return remedy_registers(level, &answer->snapshot) || has_any ||
+		       remedy_leftovers(level);
 	for (size_t index = has_any ? count : 0; index < count; index++)
 		has_any |= remedy_conflict(level, answer, &answer->conflicts[index]);
 	if (remedies->opener_count && !opener_count)
@@ -332,7 +342,8 @@ void diagnose(struct corelend_loop_worker *worker, const char *reg)
 
 void diagnose_bridge(const struct corelend_loop_answer *answer)
 {
-	for (size_t index = 0; index < MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS); index++)
+	for (size_t index = 0; index < MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	     index++)
 		if (answer->conflicts[index].kind != CORELEND_CONFLICT_MAPPING)
 			remedy_page(&rounds.level->remedies, answer->conflicts[index].instruction);
 }

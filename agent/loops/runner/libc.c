@@ -123,7 +123,8 @@ const struct libc *libc_find(void)
 
 bool libc_has(uintptr_t instruction)
 {
-	return libc_find() && program_has_one_module(runner.program, libc.addresses.malloc, instruction);
+	return libc_find() &&
+	       program_has_one_module(runner.program, libc.addresses.malloc, instruction);
 }
 
 bool libc_is_generator(uintptr_t instruction)

@@ -162,7 +162,8 @@ uint64_t machine_differing_parts(struct corelend_machine *one, struct corelend_m
 
 	for (unsigned int part = 0; part < count; part++) {
 		bool is_general = part < CORELEND_LOOP_LOW_PARTS;
-		uint32_t dead = is_general ? loop->dead_registers | 1 << REG_RSP : loop->dead_vectors;
+		uint32_t dead = is_general ? loop->dead_registers | 1 << REG_RSP :
+					     loop->dead_vectors;
 
 		if (!(dead >> part % VECTORS & 1) &&
 		    memcmp(corelend_machine_part(one, part), corelend_machine_part(other, part),
@@ -172,7 +173,8 @@ uint64_t machine_differing_parts(struct corelend_machine *one, struct corelend_m
 	return parts;
 }
 
-void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts, uint64_t placeholder)
+void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts,
+			      uint64_t placeholder)
 {
 	for (unsigned int part = 0; part < CORELEND_LOOP_PARTS; part++) {
 		if (!(parts >> part & 1))
@@ -180,7 +182,8 @@ void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts, 
 		*corelend_machine_part(machine, part) = placeholder + part;
 		if (part >= CORELEND_LOOP_LOW_PARTS)
 			machine->xsave[COMPONENTS_IN_USE] |=
-				1 << (part < CORELEND_LOOP_UPPER_PARTS ? COMPONENT_SSE : COMPONENT_YMM);
+				1 << (part < CORELEND_LOOP_UPPER_PARTS ? COMPONENT_SSE :
+									 COMPONENT_YMM);
 	}
 }
 
@@ -259,15 +262,16 @@ static bool predict_curve(const struct prediction *from, uint64_t words[4])
 	int64_t span = from->states[2]->hits - from->states[0]->hits;
 	int64_t early = words[2] - words[0], late = words[3] - words[2], slope, bend;
 
-	if (!span || early != (int32_t)early || late != (int32_t)late || (early < 0) != (late < 0) ||
-	    2 * early % span || 2 * late % from->steps)
+	if (!span || early != (int32_t)early || late != (int32_t)late ||
+	    (early < 0) != (late < 0) || 2 * early % span || 2 * late % from->steps)
 		return false;
 	slope = 2 * late / from->steps;
 	bend = slope - 2 * early / span;
 	if (!early || !bend || bend % (span + from->steps))
 		return false;
 	bend /= span + from->steps;
-	words[3] += (int64_t)(from->ahead * (slope + (uint64_t)bend * (from->ahead + from->steps))) / 2;
+	words[3] +=
+		(int64_t)(from->ahead * (slope + (uint64_t)bend * (from->ahead + from->steps))) / 2;
 	return true;
 }
 

@@ -23,7 +23,8 @@ const char *machine_difference(const struct corelend_machine *one,
 uint64_t machine_differing_parts(struct corelend_machine *one, struct corelend_machine *other,
 				 const struct loop *loop);
 
-void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts, uint64_t placeholder);
+void machine_set_placeholders(struct corelend_machine *machine, uint64_t parts,
+			      uint64_t placeholder);
 
 /*
  * Each word of @latest goes on changing as it has since @earlier, if that was by equal steps. A step

@@ -36,11 +36,13 @@ static bool may_go_on(void)
 
 bool runner_sleep(uint64_t ns)
 {
-	struct pollfd files[] = { { .fd = runner.pidfd, .events = POLLIN }, { .fd = runner.events, .events = POLLIN } };
+	struct pollfd files[] = { { .fd = runner.pidfd, .events = POLLIN },
+				  { .fd = runner.events, .events = POLLIN } };
 	eventfd_t count;
 
 	if (!runner.ending && may_go_on())
-		ppoll(files, ARRAY_SIZE(files), &(struct timespec){ ns / SECOND, ns % SECOND }, NULL);
+		ppoll(files, ARRAY_SIZE(files), &(struct timespec){ ns / SECOND, ns % SECOND },
+		      NULL);
 	runner.ending |= files[0].revents || !may_go_on();
 	if (files[1].revents && !eventfd_read(runner.events, &count))
 		overlays_serve();

@@ -47,7 +47,9 @@ static bool build(const struct level *level, bool extends)
 		.accesses = remedies->accesses,
 		.access_count = remedies->access_count,
 		.functions = libc ? libc->functions : NULL,
-		.function_count = !libc ? 0 : overlays_libc() ? libc->function_count : libc->context_count,
+		.function_count = !libc		  ? 0 :
+				  overlays_libc() ? libc->function_count :
+						    libc->context_count,
 		.worker = runner.worker_address,
 		.placeholder = runner.placeholder,
 		.extends = extends,

@@ -83,7 +83,8 @@ static uint64_t choose_bridge(uint64_t warmup, struct loop_prediction chosen)
 {
 	uint64_t bridge = rounds.level->remedies.bridges ? (warmup + 1) / 2 : 0;
 
-	return bridge < chosen.stretch && (chosen.workers == 1 || bridge < chosen.length) ? bridge : 0;
+	return bridge < chosen.stretch && (chosen.workers == 1 || bridge < chosen.length) ? bridge :
+											    0;
 }
 
 /* The allocator may run only when no job that has read its state is still to be committed. */

@@ -36,8 +36,9 @@ static bool renew(struct corelend_loop_reserve *reserve, size_t bytes)
 					block - CHUNK_HEADER) != sizeof(header))
 			return false;
 		if (!(header & (CHUNK_MAPPED | CHUNK_OTHER_ARENA))) {
-			*reserve = (struct corelend_loop_reserve){ block,
-								   header & ~(CHUNK_ALIGNMENT - 1) };
+			*reserve = (struct corelend_loop_reserve){
+				block, header & ~(CHUNK_ALIGNMENT - 1)
+			};
 			return true;
 		}
 	}

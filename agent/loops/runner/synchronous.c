@@ -118,8 +118,7 @@ bool repeat_job(struct worker *worker)
 	struct corelend_loop_failure failure = runner.control.failure;
 	uint64_t open_descriptors = shared->answer.open_descriptors;
 
-	for (int attempt = 0; attempt < REPETITIONS && worker_has_answered(worker);
-	     attempt++) {
+	for (int attempt = 0; attempt < REPETITIONS && worker_has_answered(worker); attempt++) {
 		describe_from_here(worker, reserve, open_descriptors);
 		shared->job.failure = failure;
 		shared->job.flush = true;

@@ -14,13 +14,15 @@
 
 static bool poke(pid_t pid, unsigned int number, uintptr_t value)
 {
-	return !ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, u_debugreg) + number * sizeof(long),
-		       value);
+	return !ptrace(PTRACE_POKEUSER, pid,
+		       offsetof(struct user, u_debugreg) + number * sizeof(long), value);
 }
 
 static bool write_registers(pid_t pid, const struct corelend_loop_range *ranges, size_t count)
 {
-	static const uint8_t lengths[] = { [1] = DR_LEN_1, [2] = DR_LEN_2, [4] = DR_LEN_4, [8] = DR_LEN_8 };
+	static const uint8_t lengths[] = {
+		[1] = DR_LEN_1, [2] = DR_LEN_2, [4] = DR_LEN_4, [8] = DR_LEN_8
+	};
 	unsigned int number = 0;
 	uintptr_t control = 0;
 
@@ -32,7 +34,8 @@ static bool write_registers(pid_t pid, const struct corelend_loop_range *ranges,
 			if (number > DR_LASTADDR || !poke(pid, number, at))
 				return false;
 			control |= 1UL << number * DR_ENABLE_SIZE |
-				   (uintptr_t)(DR_RW_READ | lengths[MIN(range->end - at, sizeof(long))])
+				   (uintptr_t)(DR_RW_READ |
+					       lengths[MIN(range->end - at, sizeof(long))])
 					   << (DR_CONTROL_SHIFT + number * DR_CONTROL_SIZE);
 		}
 	}

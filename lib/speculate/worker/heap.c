@@ -173,7 +173,7 @@ void heap_empty(void)
 {
 	worker->scratch.frees = 0;
 	arena_reset(&worker->scratch.reserved, worker->state.heap_reserve,
-	      worker->state.heap_reserve_bytes);
+		    worker->state.heap_reserve_bytes);
 	arena_reset(&worker->scratch.private, (uintptr_t)worker->heap, sizeof(worker->heap));
 }
 

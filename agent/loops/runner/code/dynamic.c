@@ -22,7 +22,8 @@ static uint64_t dynamic_value(struct module *module, int64_t tag)
 	Elf64_Dyn entry;
 
 	for (size_t index = 0; index < MOST_ENTRIES; index++) {
-		if (!read_at(module, module->dynamic + index * sizeof(entry), &entry, sizeof(entry)) ||
+		if (!read_at(module, module->dynamic + index * sizeof(entry), &entry,
+			     sizeof(entry)) ||
 		    entry.d_tag == DT_NULL)
 			break;
 		if (entry.d_tag == tag)
@@ -46,8 +47,9 @@ static const char *read_symbol(struct module *module, size_t index, Elf64_Sym *s
 
 	if (read_at(module, dynamic_address(module, DT_SYMTAB) + index * sizeof(*symbol), symbol,
 		    sizeof(*symbol)))
-		name = (char *)module_bytes(
-			module, dynamic_address(module, DT_STRTAB) + symbol->st_name, LONGEST_NAME);
+		name = (char *)module_bytes(module,
+					    dynamic_address(module, DT_STRTAB) + symbol->st_name,
+					    LONGEST_NAME);
 	return name && memchr(name, '\0', LONGEST_NAME) ? name : "";
 }
 
@@ -74,8 +76,8 @@ static uintptr_t module_export(struct module *module, const char *name)
 		if (!read_at(module, table + index * sizeof(link), &link, sizeof(link)))
 			break;
 		read_at(module, versions + index * sizeof(version), &version, sizeof(version));
-		if (!strcmp(read_symbol(module, index, &symbol), name) && !(version & HIDDEN_VERSION) &&
-		    ELF64_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC)
+		if (!strcmp(read_symbol(module, index, &symbol), name) &&
+		    !(version & HIDDEN_VERSION) && ELF64_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC)
 			return module->bias + symbol.st_value;
 	}
 	return 0;

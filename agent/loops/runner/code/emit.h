@@ -43,12 +43,13 @@ void emit_moved(struct output *output, uintptr_t address, const uint8_t *bytes,
 /* An operand that is relative to rip has the absolute address as its displacement. */
 void emit_request(struct output *output, ZydisEncoderRequest *request);
 
-#define EMIT(output, name, ...)                                                              \
-	emit_request(output, &(ZydisEncoderRequest){                                         \
-				     .mnemonic = ZYDIS_MNEMONIC_##name,                      \
-				     .operand_count = sizeof((ZydisEncoderOperand[]){ __VA_ARGS__ }) / \
-						      sizeof(ZydisEncoderOperand),           \
-				     .operands = { __VA_ARGS__ } })
+#define EMIT(output, name, ...)                                                                \
+	emit_request(output,                                                                   \
+		     &(ZydisEncoderRequest){                                                   \
+			     .mnemonic = ZYDIS_MNEMONIC_##name,                                \
+			     .operand_count = sizeof((ZydisEncoderOperand[]){ __VA_ARGS__ }) / \
+					      sizeof(ZydisEncoderOperand),                     \
+			     .operands = { __VA_ARGS__ } })
 
 static inline ZydisEncoderOperand in_register(ZydisRegister name)
 {
@@ -57,8 +58,10 @@ static inline ZydisEncoderOperand in_register(ZydisRegister name)
 
 static inline ZydisEncoderOperand in_memory(ZydisRegister base, int64_t offset, uint16_t size)
 {
-	return (ZydisEncoderOperand){ .type = ZYDIS_OPERAND_TYPE_MEMORY,
-				      .mem = { .base = base, .displacement = offset, .size = size } };
+	return (ZydisEncoderOperand){
+		.type = ZYDIS_OPERAND_TYPE_MEMORY,
+		.mem = { .base = base, .displacement = offset, .size = size }
+	};
 }
 
 static inline ZydisEncoderOperand indexed(ZydisRegister base, ZydisRegister index, uint8_t scale)

@@ -71,7 +71,8 @@ static void add_point(struct translation *translation, enum corelend_point_kind 
 		point.saved[SAVED_ADDRESS] = general_register(spare->address);
 		point.saved[SAVED_OTHER] = general_register(spare->other);
 	}
-	if (overlay->point_count && overlay->points[overlay->point_count - 1].address == point.address)
+	if (overlay->point_count &&
+	    overlay->points[overlay->point_count - 1].address == point.address)
 		overlay->point_count--;
 	if (overlay->point_count < CORELEND_OVERLAY_POINTS)
 		overlay->points[overlay->point_count++] = point;
@@ -256,7 +257,8 @@ static void mark_reads(struct translation *translation, struct spare spare, unsi
 {
 	struct output *output = translation->output;
 
-	EMIT(output, MOV, in_register(spare.other), immediate(translation->reader * (UINT64_MAX / 0xff)));
+	EMIT(output, MOV, in_register(spare.other),
+	     immediate(translation->reader * (UINT64_MAX / 0xff)));
 	for (unsigned int done = 0, piece; done < size; done += piece) {
 		ZydisEncoderOperand written;
 		size_t jump;
@@ -311,7 +313,8 @@ static void emit_with_operand(struct translation *translation, ZydisRegister bas
 	ZydisEncoderRequest request;
 
 	if (ZYAN_FAILED(ZydisEncoderDecodedInstructionToEncoderRequest(
-		    &decoded->is, decoded->operands, decoded->is.operand_count_visible, &request))) {
+		    &decoded->is, decoded->operands, decoded->is.operand_count_visible,
+		    &request))) {
 		translation->output->has_failed = true;
 		return;
 	}
@@ -470,7 +473,8 @@ void instrument_replay(struct translation *translation, const struct deferral *d
 		EMIT(output, MOV, in_register(address),
 		     immediate(WORKER_ADDRESS(translation, totals.frame[deferral->frame_index])));
 	if (deferral->use == OPERAND_NONE)
-		emit_moved(output, translation->address, translation->bytes, &translation->decoded.is);
+		emit_moved(output, translation->address, translation->bytes,
+			   &translation->decoded.is);
 	else if (deferral->use == OPERAND_VALUE)
 		emit_with_operand(translation, RSP, entry.operand);
 	else
@@ -524,7 +528,8 @@ static void log_operand(struct translation *translation, const struct deferral *
 	for (unsigned int done = 0, piece; done < size; done += piece) {
 		piece = piece_size(size - done);
 		EMIT(output, MOV, part_of(RCX, piece), in_memory(spare.address, done, piece));
-		EMIT(output, MOV, in_memory(spare.other, offset + done, piece), part_of(RCX, piece));
+		EMIT(output, MOV, in_memory(spare.other, offset + done, piece),
+		     part_of(RCX, piece));
 	}
 }
 
@@ -606,7 +611,8 @@ void instrument_deferral(struct translation *translation, const struct deferral 
 		     in_memory(ZYDIS_REGISTER_RIP, translation->scratch + SPARE * WORD, 4));
 		EMIT(output, MOV, part_of(RCX, 4),
 		     in_memory(ZYDIS_REGISTER_RIP, translation->scratch + SPARE * WORD, 4));
-		require_equal(output, RCX, spare.other, WORKER_ADDRESS(translation, totals.negated_mxcsr));
+		require_equal(output, RCX, spare.other,
+			      WORKER_ADDRESS(translation, totals.negated_mxcsr));
 	}
 	EMIT(output, MOV, in_register(spare.other), immediate(cursor));
 	EMIT(output, MOV, in_register(spare.other), in_memory(spare.other, 0, WORD));

@@ -101,7 +101,8 @@ static struct area *area_for(uintptr_t address)
 		*area = (struct area){ module,
 				       { start, code + AREA_BYTES },
 				       traps[index],
-				       { code, area->output.bytes ?: xmalloc(AREA_BYTES), .room = AREA_BYTES } };
+				       { code, area->output.bytes ?: xmalloc(AREA_BYTES),
+					 .room = AREA_BYTES } };
 		build.area_count++;
 		return area;
 	}
@@ -203,14 +204,16 @@ static bool begin_translation(struct translation *translation, struct area *area
 	ssize_t size;
 	ZydisDecoder decoder;
 
-	*translation = (struct translation){ &area->output, build.overlay, build.request,
-					     area->output.address - PAGE_SIZE, address,
-					     .reader = CORELEND_BYTES_OTHER_READER };
-	size = pread(build.program->memory, translation->bytes, sizeof(translation->bytes), address);
+	*translation = (struct translation){ &area->output, build.overlay,
+					     build.request, area->output.address - PAGE_SIZE,
+					     address,	    .reader = CORELEND_BYTES_OTHER_READER };
+	size = pread(build.program->memory, translation->bytes, sizeof(translation->bytes),
+		     address);
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	build.has_failed |= size <= 0 || ZYAN_FAILED(ZydisDecoderDecodeFull(
-						 &decoder, translation->bytes, size,
-						 &translation->decoded.is, translation->decoded.operands));
+	build.has_failed |= size <= 0 ||
+			    ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, translation->bytes, size,
+							       &translation->decoded.is,
+							       translation->decoded.operands));
 	return !build.has_failed;
 }
 
@@ -294,7 +297,8 @@ static bool can_take_next(const struct area *area, uintptr_t address)
 static uintptr_t add_window(struct area *area, uintptr_t start)
 {
 	uint8_t replacement[LONGEST_WINDOW + ZYDIS_MAX_INSTRUCTION_LENGTH], jump[JUMP_BYTES];
-	struct output second = { start + JUMP_BYTES + distance_of(area->trap), jump, .room = sizeof(jump) };
+	struct output second = { start + JUMP_BYTES + distance_of(area->trap), jump,
+				 .room = sizeof(jump) };
 	struct translation translation;
 	uintptr_t end = start;
 
@@ -390,8 +394,10 @@ bool overlay_build(struct program *program, const struct overlay_request *reques
 	replace_instructions();
 	for (const struct area *area = build.areas; area < build.areas + build.area_count; area++) {
 		build.has_failed |= area->output.has_failed ||
-				    !find_page(area->output.address - PAGE_SIZE, CORELEND_OVERLAY_SCRATCH);
-		put(area->output.address, area->output.bytes, area->output.size, CORELEND_OVERLAY_CODE);
+				    !find_page(area->output.address - PAGE_SIZE,
+					       CORELEND_OVERLAY_SCRATCH);
+		put(area->output.address, area->output.bytes, area->output.size,
+		    CORELEND_OVERLAY_CODE);
 	}
 	qsort(overlay->points, overlay->point_count, sizeof(*overlay->points), compare_addresses);
 	return !build.has_failed;

@@ -14,23 +14,27 @@ static const struct {
 	register_set arguments;
 	const char *names;
 } prototypes[] = {
-	{ LOW(1), " acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor"
-		  " lgamma llround log log10 log1p log2 lrint lround nearbyint rint round sin sinh sqrt"
-		  " tan tanh tgamma trunc " },
+	{ LOW(1),
+	  " acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor"
+	  " lgamma llround log log10 log1p log2 lrint lround nearbyint rint round sin sinh sqrt"
+	  " tan tanh tgamma trunc " },
 	{ LOW(3), " atan2 copysign fdim fmax fmin fmod hypot pow remainder " },
 	{ LOW(7), " fma " },
 	{ LOW(1) | WORDS_1, " frexp ldexp modf scalbn " },
 	{ LOW(1) | WORDS_2, " sincos " },
-	{ 0, " __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc __errno_location"
-	     " __cxa_end_catch __stack_chk_fail _ZSt16__throw_bad_castv _ZSt17__throw_bad_allocv abort " },
-	{ WORDS_1, " __cxa_allocate_exception __cxa_begin_catch _Unwind_Resume _ZSt19__throw_logic_errorPKc"
-" _ZSt20__throw_length_errorPKc _ZdaPv _ZdlPv _Znam _Znwm atof atoi atol exit fclose fflush free malloc putchar"
-		   " puts rand_r strdup strlen tolower toupper " },
+	{ 0,
+	  " __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc __errno_location"
+	  " __cxa_end_catch __stack_chk_fail _ZSt16__throw_bad_castv _ZSt17__throw_bad_allocv abort " },
+	{ WORDS_1,
+	  " __cxa_allocate_exception __cxa_begin_catch _Unwind_Resume _ZSt19__throw_logic_errorPKc"
+	  " _ZSt20__throw_length_errorPKc _ZdaPv _ZdlPv _Znam _Znwm atof atoi atol exit fclose fflush free malloc putchar"
+	  " puts rand_r strdup strlen tolower toupper " },
 	{ WORDS_2, " __longjmp_chk _longjmp longjmp siglongjmp"
-" _ZdlPvm calloc fopen fputc fputs putc realloc strchr strcmp strcpy strrchr"
+		   " _ZdlPvm calloc fopen fputc fputs putc realloc strchr strcmp strcpy strrchr"
 		   " strstr strtod " },
-	{ WORDS_3, " __cxa_throw"
-" memchr memcmp memcpy memmove memset read strncmp strncpy strtol strtoul write " },
+	{ WORDS_3,
+	  " __cxa_throw"
+	  " memchr memcmp memcpy memmove memset read strncmp strncpy strtol strtoul write " },
 	{ WORDS_4, " __assert_fail fread fwrite qsort " },
 };
 

@@ -209,8 +209,8 @@ bool is_arithmetic(const struct decoded *decoded)
 {
 	const ZydisDecodedInstruction *is = &decoded->is;
 
-	if (is->encoding > ZYDIS_INSTRUCTION_ENCODING_VEX || is->attributes & ZYDIS_ATTRIB_HAS_LOCK ||
-	    is_masked(decoded))
+	if (is->encoding > ZYDIS_INSTRUCTION_ENCODING_VEX ||
+	    is->attributes & ZYDIS_ATTRIB_HAS_LOCK || is_masked(decoded))
 		return false;
 	for (int index = 0; index < is->operand_count; index++)
 		if (!is_plain_value(decoded, &decoded->operands[index]))

@@ -73,7 +73,8 @@ static struct step *step_of(const struct analysis *analysis, const struct instru
 
 static bool is_deferred(const struct instruction *at, const struct step *step)
 {
-	return at->flow != FLOW_CALL && (step->inputs & step->unknown[false] || step->use > OPERAND_VALUE);
+	return at->flow != FLOW_CALL &&
+	       (step->inputs & step->unknown[false] || step->use > OPERAND_VALUE);
 }
 
 /* Only a guess, which generated code checks. */
@@ -192,11 +193,13 @@ static register_set pass_step(const struct instruction *at, const struct step *s
 static bool pass_block(struct analysis *analysis, const struct block *block, bool must)
 {
 	register_set *at_end = &analysis->at_end[block - analysis->function->blocks][must];
-	bool has_other_entry = !block->in || (!analysis->loop && block == analysis->function->entry);
+	bool has_other_entry = !block->in ||
+			       (!analysis->loop && block == analysis->function->entry);
 	register_set unknown = must && !has_other_entry ? EVERYTHING : 0, before = *at_end;
 
 	for (const struct edge *edge = block->in; edge; edge = edge->next_in) {
-		register_set other = analysis->at_end[edge->from - analysis->function->blocks][must];
+		register_set other =
+			analysis->at_end[edge->from - analysis->function->blocks][must];
 
 		if (is_within(analysis, edge->from))
 			unknown = must ? unknown & other : unknown | other;
@@ -227,7 +230,8 @@ static void solve(struct analysis *analysis, bool must)
 }
 
 /* The flags cannot hold a placeholder, so a job does not stop between their write and this use. */
-static bool forbid_stops(struct analysis *analysis, const struct instruction *at, register_set flags)
+static bool forbid_stops(struct analysis *analysis, const struct instruction *at,
+			 register_set flags)
 {
 	struct totals *totals = analysis->totals;
 
@@ -280,8 +284,9 @@ static enum result defer(struct analysis *analysis, const struct instruction *at
 	if (step->inputs & unknown & ~step->unknown[true])
 		return add_parts(analysis, step->inputs & unknown & ~step->unknown[true]);
 	if (step->use == OPERAND_VALUE && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-		return find_in_frame(analysis, at, operand, &place) ? add_frame_total(totals, place) :
-								      add_load(totals, at->address);
+		return find_in_frame(analysis, at, operand, &place) ?
+			       add_frame_total(totals, place) :
+			       add_load(totals, at->address);
 	/* A register's halves, and the flags, are logged together. */
 	if ((logged & FLAGS && step->inputs & unknown & FLAGS) ||
 	    (uint32_t)(logged >> UPPER_SHIFT) & ~(uint32_t)(logged >> LOW_SHIFT) ||
@@ -315,14 +320,16 @@ static enum result judge_block(struct analysis *analysis, const struct block *bl
 		const struct step *step = step_of(analysis, at);
 
 		if (at->flow == FLOW_CALL &&
-		    (step->effect.uses & step->unknown[false] & ~CALLEE_SAVED || step->use > OPERAND_VALUE))
+		    (step->effect.uses & step->unknown[false] & ~CALLEE_SAVED ||
+		     step->use > OPERAND_VALUE))
 			return REFUSED;
 		if (is_deferred(at, step))
 			result = defer(analysis, at);
 		if (result != ACCEPTED)
 			return result;
 	}
-	if ((block->leaves && at_end & ~FLAGS) || (block->last->flow == FLOW_RETURN && at_end & RESULTS))
+	if ((block->leaves && at_end & ~FLAGS) ||
+	    (block->last->flow == FLOW_RETURN && at_end & RESULTS))
 		return REFUSED;
 	return live_at_end && live_at_end[number] & at_end & FLAGS ? REFUSED : ACCEPTED;
 }
@@ -423,7 +430,8 @@ static enum result add_stack_address(const struct analysis *analysis)
 			decode(analysis->function->module, at->address, &decoded);
 			if (find_in_frame(analysis, at, memory_operand(&decoded), &place) &&
 			    memory_operand(&decoded)->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-			    (uint64_t)(offset - place.offset) < place.size && place.size > widest.size)
+			    (uint64_t)(offset - place.offset) < place.size &&
+			    place.size > widest.size)
 				widest = place;
 		}
 	return widest.size ? add_frame_total(analysis->totals, widest) : REFUSED;
