@@ -106,11 +106,12 @@ struct corelend_loop_failure loop_make_calls(struct corelend_loop_commit *state,
 	void *scratch = (char *)state - CORELEND_LOOP_CALL_BYTES;
 	uint64_t everything = ~0ULL, blocked = mask | state->caught;
 	struct corelend_loop_failure failure = { 0 };
-	int *error;
+	int unused = 0, *error = &unused;
 
 	if (!state->call_bytes)
 		return failure;
-	error = state->errno_location ? ((int *(*)(void))state->errno_location)() : NULL;
+	if (state->errno_location)
+		error = ((int *(*)(void))state->errno_location)();
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
 	for (uint64_t number = 1; (const void *)call < end && !failure.call;
 	     call = corelend_call_next(call), number++) {

@@ -28,7 +28,7 @@ static const struct page zeroes;
 
 static intptr_t *table_entry(uintptr_t address)
 {
-	return (intptr_t *)((char *)worker + CORELEND_LOOP_TABLE_OFFSET) +
+	return (intptr_t *)(worker->shared.address + CORELEND_LOOP_TABLE_OFFSET) +
 	       (uint32_t)(address / PAGE_BYTES);
 }
 

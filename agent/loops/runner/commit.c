@@ -217,7 +217,7 @@ void note_success(const struct worker *worker)
 	level->record.committed_jobs++;
 	level->failures = level->attempts = level->backoffs = 0;
 	level->least_job_ns /= 2;
-	diagnose_success(worker->shared);
+	remedies_after_success(worker->shared);
 	reserves_replace(worker->shared->job.reserve, worker->shared->answer.reserve);
 	if (iterations > 1 && busy_ns)
 		rounds.speed += (fmin(worth_ns / busy_ns, 1) - rounds.speed) / 2;

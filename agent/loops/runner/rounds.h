@@ -198,11 +198,19 @@ bool repeat_job(struct worker *worker);
 /* @reg names the register that differed, if one did. */
 void diagnose(struct corelend_loop_worker *worker, const char *reg);
 
+/* remedies.c */
+
+/* For a job that has failed, in a register or otherwise. Returns whether any is new. */
+bool remedies_take(struct level *level, struct corelend_loop_answer *answer, bool is_register);
+
+/* Has that page predicted. False if it is already, or there is no room. */
+bool remedies_watch(struct level *level, uintptr_t page);
+
 /* A bridge has no warm-up in which to move pages. */
-void diagnose_bridge(const struct corelend_loop_answer *answer);
+void remedies_after_bridge(const struct corelend_loop_answer *answer);
 
 /* A job that is right may still have ended for want of a remedy, or have had one in vain. */
-void diagnose_success(const struct corelend_loop_worker *worker);
+void remedies_after_success(const struct corelend_loop_worker *worker);
 
 /* overlays.c */
 

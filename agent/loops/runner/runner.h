@@ -6,17 +6,17 @@
  *	levels.c	samples the program, hooks its loops, and picks one
  *	rounds.c	serves the parks in that loop, with observe.c, plan.c and commit.c
  *	passes.c	notes how long the program stays in a loop
- *	diagnose.c	learns from a job that failed, and chooses remedies
+ *	diagnose.c	learns from a job that failed, with remedies.c
  *	synchronous.c	runs a job from the program's true state, while that waits
  *	overlays.c	has the workers' code rewritten, with libc.c
  *	reserves.c	keeps the blocks that jobs allocate from
  *	descriptors.c	says whether a job's writes may be made in a commit
  *	machine.c	predicts and compares states
  *	control.c	waits for the program to park, and commands it
- *	workers.c	starts workers, and hands them jobs
+ *	workers.c	starts workers, and hands them jobs, with watchpoints.c
  *	obstacles.c	says whether the process may be touched at all
  *	protect.c	has the kernel note the program's writes to its large inputs
- *	code/		finds loops in the program's code, and patches it
+ *	code/		finds loops in the program's code, patches it, and rewrites it for workers
  */
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_RUNNER_H
 #define CORELEND_AGENT_LOOPS_RUNNER_RUNNER_H

@@ -93,7 +93,7 @@ bool run_bridge(const struct worker *worker)
 		if (flushes && (!workers_find_helper() || !helper->shared->answer.conflict_count))
 			return false;
 		if (flushes)
-			diagnose_bridge(&helper->shared->answer);
+			remedies_after_bridge(&helper->shared->answer);
 		describe_from_here(helper, job->bridge_reserve,
 				   job->reads_files ? descriptors_in_use() : 0);
 		helper->shared->job.end_hits = job->snapshot_hits;
@@ -102,7 +102,7 @@ bool run_bridge(const struct worker *worker)
 	}
 	if (!is_right)
 		return false;
-	diagnose_success(helper->shared);
+	remedies_after_success(helper->shared);
 	runner.must_finish = helper->shared->commit.call_bytes;
 	result = commit(helper, job->snapshot_hits);
 	if (result == COMMIT_STOPPED && repeat_job(helper))

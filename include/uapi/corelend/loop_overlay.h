@@ -59,6 +59,11 @@ struct corelend_overlay_point {
 	__u8 kind;
 };
 
+/* What a worker is to have in a page, and what the program must have there if that is replaced. */
+struct corelend_overlay_contents {
+	__u8 worker[4096], program[4096];
+} __attribute__((aligned(4096)));
+
 /**
  * struct corelend_loop_overlay - see above
  * @version: differs whenever the rest does
@@ -72,8 +77,6 @@ struct corelend_overlay_point {
  * @pages.address: where it goes
  * @pages.kind: an enum corelend_overlay_page_kind
  * @contents: for each of @pages
- * @contents.worker: what the worker is to have
- * @contents.program: and what the program must have, if it is replaced
  */
 struct corelend_loop_overlay {
 	__u64 version;
@@ -85,9 +88,7 @@ struct corelend_loop_overlay {
 		__u64 address;
 		__u32 kind;
 	} pages[CORELEND_OVERLAY_PAGES];
-	struct corelend_overlay_contents {
-		__u8 worker[4096], program[4096];
-	} __attribute__((aligned(4096))) contents[CORELEND_OVERLAY_PAGES];
+	struct corelend_overlay_contents contents[CORELEND_OVERLAY_PAGES];
 };
 
 /* The functions of libc that a worker has in its own form. Generated code passes the number. */

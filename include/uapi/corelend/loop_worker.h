@@ -162,6 +162,7 @@ enum corelend_loop_conflict_kind {
 
 /**
  * struct corelend_loop_answer - how a job went
+ * @snapshot: the registers there
  * @ending: an enum corelend_loop_ending
  * @system_call: the number of the one at which it ended
  * @has_snapshot: it got that far; the runner clears this, and may read it and @snapshot at any time
@@ -187,20 +188,18 @@ enum corelend_loop_conflict_kind {
  * @reused_were_written: the kernel did not show all of those as protected and unwritten
  * @reused: memory that job after job reads, and that was compared since it is not write-protected
  * @change_bytes: how much of the changes is filled; they have no end mark
- * @snapshot: the registers there
  */
 struct corelend_loop_answer {
+	struct corelend_machine snapshot;
 	__u32 ending;
 	__u32 system_call;
-	bool has_snapshot;
 	__u32 written_pages, shared_pages;
 	__u64 update_bytes;
-	bool has_allocated, has_met_failure;
 	__u64 open_descriptors;
 	struct corelend_loop_reserve reserve;
 	__u32 outputs[CORELEND_LOOP_OUTPUTS];
 	__u64 largest_write;
-	bool has_calls, is_valid;
+	bool has_snapshot, has_allocated, has_met_failure, has_calls, is_valid;
 	__u64 hits;
 	__u64 busy_ns;
 	__u32 conflict_count;
@@ -212,7 +211,6 @@ struct corelend_loop_answer {
 	bool reused_were_written;
 	struct corelend_loop_range reused[CORELEND_LOOP_REUSED_RANGES];
 	__u64 change_bytes;
-	struct corelend_machine snapshot;
 };
 
 /**

@@ -463,7 +463,7 @@ template <bool has_extended> CALLED void round_sums(long stretch)
 			value &= 0xffUL << 56;
 		real += fraction(value);
 		single += float(value >> 40) * (stretch == 5 ? 0x1p100F : 1);
-		if constexpr (has_extended)
+		if (has_extended)
 			extended += value;
 	}
 	printf("flags %x: ", fetestexcept(FE_ALL_EXCEPT));

@@ -71,7 +71,7 @@ static uintptr_t module_export(struct module *module, const char *name)
 	table += ((uintptr_t)head.buckets - head.first) * sizeof(index);
 	for (size_t step = 0; index && !(link & 1) && step < LONGEST_CHAIN; step++, index++) {
 		uint16_t version = 0;
-		Elf64_Sym symbol;
+		Elf64_Sym symbol = { 0 };
 
 		if (!read_at(module, table + index * sizeof(link), &link, sizeof(link)))
 			break;

@@ -42,7 +42,7 @@ static ZydisEncoderOperand in_scratch(const struct translation *translation, uns
 
 static ZydisEncoderOperand part_of(ZydisRegister name, unsigned int size)
 {
-	unsigned int number = ZydisRegisterGetId(name);
+	unsigned int number = (uint8_t)ZydisRegisterGetId(name);
 
 	/* ah to bh come between bl and spl. */
 	if (size == 1)

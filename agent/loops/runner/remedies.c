@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+/* Chooses among struct remedies. Each makes jobs slower, so it is taken up only after a failure. */
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#include "agent/loops/runner/libc.h"
+#include "agent/loops/runner/machine.h"
+#include "agent/loops/runner/rounds.h"
+#include "common/clock.h"
+
+/* Reserves grow fourfold whenever one is used up. glibc maps any larger block apart. */
+#define FIRST_RESERVE (1UL << 20)
+#define LARGEST_RESERVE (30UL << 20)
+
+/* The program waits for a bridge with its signals blocked. */
+#define LONGEST_BRIDGE (20 * MILLISECOND)
+
+/* The program is parked meanwhile. */
+#define SEARCH_TIME (500 * MICROSECOND)
+
+/* Bytes are tracked at once if a warm-up would take this long to fill a page, or this part of a pass. */
+#define SLOW_WARMUP (2 * MILLISECOND)
+#define WARMUPS_PER_PASS 24
+
+/* A column's pages are at least so many, and their first bytes are mostly equal. */
+#define SHORTEST_COLUMN 32
+#define PAGE_START_BYTES 64
+
+bool remedies_watch(struct level *level, uintptr_t page)
+{
+	uintptr_t stack = level->plain_stack & ~(PAGE_BYTES - 1);
+
+	if (page - stack < STACK_IMAGES * PAGE_BYTES || level->watched_count == WATCHED_PAGES ||
+	    is_among(page, level->watched, level->watched_count))
+		return false;
+	level->watched[level->watched_count++] = page;
+	return true;
+}
+
+static bool take_up(bool *remedy)
+{
+	bool is_new = !*remedy;
+
+	*remedy = true;
+	return is_new;
+}
+
+static bool defer_calls(struct remedies *remedies)
+{
+	if (!remedies->defers_calls)
+		overlays_invalidate();
+	return take_up(&remedies->defers_calls);
+}
+
+/* Each of these returns whether it has taken up a remedy. */
+static bool remedy_calls(struct remedies *remedies, const struct corelend_loop_answer *answer)
+{
+	size_t reserve_bytes = remedies->reserve_bytes;
+
+	remedies->has_used_calls |= answer->has_allocated || answer->has_calls;
+	if (answer->ending == CORELEND_ENDING_NO_HEAP)
+		remedies->reserve_bytes = MIN(4 * reserve_bytes, LARGEST_RESERVE);
+	if (answer->has_allocated && !reserve_bytes && overlays_libc())
+		remedies->reserve_bytes = FIRST_RESERVE;
+	if (answer->ending != CORELEND_ENDING_SYSTEM_CALL ||
+	    (answer->system_call != SYS_write && answer->system_call != SYS_openat))
+		return remedies->reserve_bytes != reserve_bytes;
+	remedies->has_used_calls = true;
+	return defer_calls(remedies) |
+	       (answer->system_call == SYS_openat && take_up(&remedies->reads_files)) |
+	       (remedies->reserve_bytes != reserve_bytes);
+}
+
+/* The generated code needs BMI2. */
+static bool can_rewrite(void)
+{
+	return __builtin_cpu_supports("bmi2");
+}
+
+static bool remedy_total(struct level *level, struct total_hint hint)
+{
+	hint.stack_pointer = level->plain_stack + CORELEND_LOOP_STUB_STACK;
+	hint.frame_pointer = runner.control.machine.registers[REG_RBP];
+	if (level->remedies.has_no_totals || !can_rewrite() || !libc_find() ||
+	    !totals_add(runner.program, level->loop, &level->remedies.totals, &hint))
+		return false;
+	overlays_invalidate();
+	return true;
+}
+
+/* One that has been steady so far, such as a count or the index of a maximum, would spoil a long job. */
+static void add_further_totals(struct level *level)
+{
+	uint64_t deadline_ns = monotonic_ns() + SEARCH_TIME;
+	uint64_t dead = (uint16_t)level->loop->dead_registers | 1 << REG_RSP |
+			level->loop->dead_vectors << CORELEND_LOOP_LOW_PARTS;
+
+	for (unsigned int part = 0;
+	     part < CORELEND_LOOP_UPPER_PARTS && monotonic_ns() < deadline_ns; part++)
+		if (!((dead | level->remedies.totals.parts) >> part & 1))
+			remedy_total(level, (struct total_hint){ .parts = 1UL << part,
+								 .is_optional = true });
+}
+
+static bool remedy_registers(struct level *level, struct corelend_machine *snapshot)
+{
+	uint64_t parts = machine_differing_parts(&runner.control.machine, snapshot, level->loop);
+	bool has_any = parts && remedy_total(level, (struct total_hint){ .parts = parts });
+
+	for (uint64_t rest = has_any || powerof2(parts) ? 0 : parts; rest; rest &= rest - 1)
+		has_any |= remedy_total(level, (struct total_hint){ .parts = rest & -rest });
+	if (has_any)
+		add_further_totals(level);
+	return has_any;
+}
+
+static bool remedy_leftovers(struct level *level)
+{
+	return level->remedies.has_used_calls && level->iteration_ns < LONGEST_BRIDGE &&
+	       take_up(&level->remedies.bridges);
+}
+
+static bool remedy_page(struct remedies *remedies, uintptr_t opener)
+{
+	if (!opener || !can_rewrite() || remedies->opener_count == CORELEND_LOOP_OPENERS ||
+	    is_among(opener, remedies->openers, remedies->opener_count))
+		return false;
+	remedies->openers[remedies->opener_count++] = opener;
+	return true;
+}
+
+static bool has_many_conflicts(const struct corelend_loop_answer *answer)
+{
+	return answer->conflict_count == CORELEND_LOOP_CONFLICTS;
+}
+
+/* Pages that differ from their start have been computed anew, as in a time step. */
+static bool has_columns(const struct corelend_loop_answer *answer)
+{
+	size_t count = 0;
+
+	for (size_t index = 0; index < CORELEND_LOOP_CONFLICTS; index++)
+		count += answer->conflicts[index].address % PAGE_BYTES >= PAGE_START_BYTES;
+	return count > CORELEND_LOOP_CONFLICTS / 2 && answer->shared_pages >= SHORTEST_COLUMN;
+}
+
+/* Tracking bytes slows a job most, so a longer warm-up gets its chances first. */
+static bool needs_bytes(const struct level *level, const struct corelend_loop_answer *answer)
+{
+	double slow_ns = fmin(SLOW_WARMUP, level_pass_ns(level) / WARMUPS_PER_PASS);
+
+	if (level->remedies.opener_count)
+		return true;
+	if (has_many_conflicts(answer))
+		return has_columns(answer);
+	return level->failures >= 2 || answer->busy_ns > slow_ns * MAX(answer->written_pages, 1);
+}
+
+static bool remedy_conflict(struct level *level, const struct corelend_loop_answer *answer,
+			    const struct corelend_loop_conflict *conflict)
+{
+	if (conflict->address >= runner.stack.start && conflict->address < runner.stack.end)
+		return remedy_total(level,
+				    (struct total_hint){ .stack_address = conflict->address }) ||
+		       remedy_leftovers(level);
+	switch (conflict->kind) {
+	case CORELEND_CONFLICT_BYTES:
+	case CORELEND_CONFLICT_DEFERRED:
+		if (has_many_conflicts(answer))
+			return false;
+		/* What libc has changed in the middle of an iteration, it changes back. */
+		if (libc_has(conflict->instruction))
+			return remedies_watch(level, conflict->address & ~(PAGE_BYTES - 1)) ||
+			       remedy_leftovers(level);
+		return (conflict->instruction &&
+			remedy_total(level,
+				     (struct total_hint){
+					     .instruction = conflict->instruction })) ||
+		       remedies_watch(level, conflict->address & ~(PAGE_BYTES - 1)) ||
+		       remedy_leftovers(level);
+	case CORELEND_CONFLICT_READ:
+	case CORELEND_CONFLICT_PREDICTED:
+		return needs_bytes(level, answer) &&
+		       remedy_page(&level->remedies, conflict->instruction);
+	default:
+		return false;
+	}
+}
+
+/* The first job is predicted from two observations, which cannot show that. */
+static bool remedy_curves(struct level *level)
+{
+	static struct corelend_loop_state unused;
+
+	return rounds.observations > 2 &&
+	       machine_predict(&unused, rounds.first, observation(1), observation(0), 0) &&
+	       take_up(&level->has_curves);
+}
+
+/* The analysis only guesses where the frame is, and who else uses it. Jobs end where it was wrong. */
+static void doubt_totals(struct level *level, const struct corelend_loop_answer *answer)
+{
+	if (!level->remedies.totals.deferral_count || level->record.committed_jobs ||
+	    !level->failures ||
+	    (answer->ending != CORELEND_ENDING_UNTRACKED &&
+	     answer->ending != CORELEND_ENDING_UNUSABLE))
+		return;
+	level->remedies.totals = (struct totals){ 0 };
+	level->remedies.has_no_totals = true;
+	overlays_invalidate();
+}
+
+/* What a job calls shows only once functions are taken over, so that is tried after any failure. */
+bool remedies_take(struct level *level, struct corelend_loop_answer *answer, bool is_register)
+{
+	struct remedies *remedies = &level->remedies;
+	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	size_t opener_count = remedies->opener_count;
+	bool has_any = remedy_calls(remedies, answer);
+
+	if (can_rewrite())
+		defer_calls(remedies);
+	if (answer->has_snapshot && remedy_curves(level))
+		return true;
+	doubt_totals(level, answer);
+	if (is_register)
+		return remedy_registers(level, &answer->snapshot) || has_any ||
+		       remedy_leftovers(level);
+	for (size_t index = has_any ? count : 0; index < count; index++)
+		has_any |= remedy_conflict(level, answer, &answer->conflicts[index]);
+	if (remedies->opener_count && !opener_count)
+		level->values.warmup_shift = 0;
+	return has_any;
+}
+
+void remedies_after_bridge(const struct corelend_loop_answer *answer)
+{
+	for (size_t index = 0; index < MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	     index++)
+		if (answer->conflicts[index].kind != CORELEND_CONFLICT_MAPPING)
+			remedy_page(&rounds.level->remedies, answer->conflicts[index].instruction);
+}
+
+void remedies_after_success(const struct corelend_loop_worker *worker)
+{
+	struct remedies *remedies = &rounds.level->remedies;
+
+	remedy_calls(remedies, &worker->answer);
+	if (remedies->defers_calls && !remedies->has_used_calls) {
+		remedies->defers_calls = false;
+		overlays_invalidate();
+	}
+}
