@@ -2,8 +2,8 @@
 /*
  * A job can fail for want of a better guess, and each kind has a remedy: a page that was opened in
  * vain is not opened ahead again, a page that keeps changing is predicted, and anything else may be
- * mended by a longer warm-up. remedies.c has the rest. What no remedy mends is a dependence, and the last
- * cause stands.
+ * mended by a longer warm-up. remedies.c has the rest. What no remedy mends is a dependence, and
+ * the last cause stands.
  */
 #include <stdio.h>
 #include <string.h>

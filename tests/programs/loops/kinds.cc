@@ -82,10 +82,16 @@ static int format(char (&line)[64], long index, unsigned long value)
 	return snprintf(line, sizeof(line), "%ld %lx\n", index, value);
 }
 
-/* Each prints the same line, and returns whether it could. */
+/* Each prints one line, and returns whether it could. */
 static bool by_printf(long index, unsigned long value)
 {
 	return printf("%ld %lx\n", index, value) > 0;
+}
+
+/* Its length is a multiple of 8, so that no padding follows it in a job's log. */
+static bool by_columns(long index, unsigned long value)
+{
+	return printf("%6ld %16lx\n", index, value) > 0;
 }
 
 static bool by_putchar(long index, unsigned long value)
@@ -139,8 +145,9 @@ static decltype(&by_printf) chosen_printer()
 		return by_cout;
 	}
 	return std::map<std::string, decltype(&by_printf)>{
-		{ "printf", by_printf }, { "putchar", by_putchar }, { "fwrite", by_fwrite },
-		{ "write", by_write },	 { "cout", by_cout },	    { "ofstream", by_ofstream },
+		{ "printf", by_printf },   { "putchar", by_putchar }, { "fwrite", by_fwrite },
+		{ "write", by_write },	   { "cout", by_cout },	      { "ofstream", by_ofstream },
+		{ "columns", by_columns },
 	}
 		.at(way);
 }

@@ -6,7 +6,7 @@
 . "$(dirname "$0")/loops.bash"
 
 SCENES=$FIXTURES/kinds
-PRINTERS=(printf putchar fwrite cout unsynced_cout ofstream write)
+PRINTERS=(printf columns putchar fwrite cout unsynced_cout ofstream write)
 READERS=(stdio read)
 # Jobs do not defer what goes into a std::filebuf, so each iteration depends on the one before.
 FILE_BUFFERS='^(unsynced_cout|ofstream)$'

@@ -67,6 +67,21 @@ static void steps_that_overflow_are_continued(void **state)
 	origin[1] = origin[0];
 }
 
+/* The address of a row in a packed triangle of doubles. */
+static uint64_t row_address(uint64_t row)
+{
+	return 0x7f0000001000 + 8 * (5000 * row - row * (row + 1) / 2);
+}
+
+static void a_step_that_changes_evenly_is_continued(void **state)
+{
+	origin[0].images[0][7] = origin[0].machine.registers[REG_RBX] = row_address(0);
+	for (uint64_t steps = 1; steps < 40; steps++)
+		assert_int_equal(predict(row_address(100), row_address(100 + steps), steps),
+				 row_address(1100 + steps));
+	origin[0] = origin[1];
+}
+
 static void a_page_that_is_newly_watched_is_taken_as_it_is(void **state)
 {
 	predict(1, 3, 2);
@@ -131,6 +146,7 @@ int main(void)
 		cmocka_unit_test(what_has_no_equal_steps_stays),
 		cmocka_unit_test(a_counter_may_share_its_word),
 		cmocka_unit_test(steps_that_overflow_are_continued),
+		cmocka_unit_test(a_step_that_changes_evenly_is_continued),
 		cmocka_unit_test(a_page_that_is_newly_watched_is_taken_as_it_is),
 		cmocka_unit_test(only_live_registers_count),
 		cmocka_unit_test(modes_and_the_stack_pointer_always_count),
