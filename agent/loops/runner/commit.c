@@ -154,7 +154,8 @@ bool check_job(struct worker *worker)
 	/* Pairs with the worker's store, after that of the snapshot. */
 	bool has_snapshot = __atomic_load_n(&answer->has_snapshot, __ATOMIC_ACQUIRE);
 	const char *reg = has_snapshot ? compare_registers(worker) : NULL;
-	bool checks = has_snapshot && !reg, is_answered;
+	/* A register may differ because of memory, so that is looked at once all the same. */
+	bool checks = has_snapshot && (!reg || rounds.level->failures == 1), is_answered;
 
 	if (observation(0)->hits != worker->shared->job.snapshot_hits ||
 	    (checks && (costs_more_than(worker, 0, rounds.stretch_ns) || !hold_program()))) {

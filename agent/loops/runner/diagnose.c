@@ -40,7 +40,7 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 	const struct corelend_loop_answer *answer = &worker->answer;
 	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS), dependences = 0;
 	uintptr_t pages[CORELEND_LOOP_CONFLICTS] = { 0 }, cause = 0;
-	bool watches = false, is_predicted = false, is_new = false, is_random = false;
+	bool watches = false, is_predicted = false, is_new = false;
 
 	for (size_t index = 0; index < count; index++) {
 		const struct corelend_loop_conflict *conflict = &answer->conflicts[index];
@@ -54,7 +54,6 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 		}
 		cause = cause ?: conflict->address;
 		dependences += conflict->kind == CORELEND_CONFLICT_BYTES;
-		is_random |= libc_is_generator(conflict->instruction);
 		is_predicted |= conflict->kind == CORELEND_CONFLICT_PREDICTED ||
 				conflict->kind == CORELEND_CONFLICT_BYTES;
 		/* So many are the program's data, and not its counters. */
@@ -66,9 +65,7 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 	level->record.outcome = LOOP_MEMORY;
 	program_describe_address(runner.program, cause ?: pages[0], level->record.cause,
 				 sizeof(level->record.cause));
-	if (is_random)
-		blame(level, LOOP_GENERATOR, "");
-	if ((is_random || dependences == CORELEND_LOOP_CONFLICTS) && !level->record.committed_jobs)
+	if (dependences == CORELEND_LOOP_CONFLICTS && !level->record.committed_jobs)
 		level->failures = MOST_FAILURES;
 	if (watches)
 		level->values.warmup_shift = 0;
@@ -78,13 +75,28 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 		level->failures += !is_remedied && (cause || !is_new);
 }
 
+static bool has_drawn(const struct corelend_loop_answer *answer)
+{
+	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+
+	while (count && !libc_is_generator(answer->conflicts[count - 1].instruction))
+		count--;
+	return count;
+}
+
 void diagnose(struct corelend_loop_worker *worker, const char *reg)
 {
 	const struct corelend_loop_answer *answer = &worker->answer;
 	struct level *level = rounds.level;
-	bool is_remedied = remedies_take(level, &worker->answer, reg);
+	bool is_remedied;
 	char number[16];
 
+	if (!level->record.committed_jobs && has_drawn(answer)) {
+		blame(level, LOOP_GENERATOR, "");
+		level->failures = MOST_FAILURES;
+		return;
+	}
+	is_remedied = remedies_take(level, &worker->answer, reg);
 	if (is_remedied) {
 		level->failures = 0;
 		rounds.remedied_ns = monotonic_ns();
