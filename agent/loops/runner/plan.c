@@ -15,6 +15,8 @@
 #define LONGEST_WARMUP_ITERATIONS 4
 #define LARGEST_WARMUP_SHIFT 24
 
+#define LONGEST_FIRST_JOB (8 * MILLISECOND)
+
 static uint64_t choose_warmup(void)
 {
 	struct loop_values *values = &rounds.level->values;
@@ -47,6 +49,9 @@ static struct loop_prediction choose_prediction(uint64_t hits, uint64_t warmup, 
 	};
 
 	passes_foresee(hits, &outlook);
+	/* What an earlier run has learnt does not include the remedies. */
+	if (!level->record.committed_jobs)
+		outlook.longest_job_ns = MIN(outlook.longest_job_ns, LONGEST_FIRST_JOB);
 	/* Until a job has worked, one says as much as many. */
 	if (level->attempts > 1 || !(level->record.committed_jobs || has_gained))
 		outlook.workers = 1;
