@@ -98,7 +98,7 @@ void diagnose(struct corelend_loop_worker *worker, const char *reg)
 	}
 	is_remedied = remedies_take(level, &worker->answer, reg);
 	if (is_remedied) {
-		level->failures = 0;
+		level->failures = rounds.parks = 0;
 		rounds.remedied_ns = monotonic_ns();
 	}
 	if (reg) {

@@ -8,6 +8,8 @@
 #include "agent/loops/runner/machine.h"
 #include "agent/loops/runner/rounds.h"
 
+#define FEW_STEPS 8
+
 void cancel_jobs(void)
 {
 	if (rounds.is_planned)
@@ -70,18 +72,33 @@ static bool is_at_site(const struct corelend_loop_state *state)
 			return false;
 		level->plain_stack = pointer;
 	}
-	rounds.distances[0] = rounds.distances[1];
 	rounds.has_distance = loop_distance(runner.program, level->loop, registers,
 					    &rounds.distances[1]);
 	return true;
 }
 
+/* Over a few iterations, any value seems to change by equal steps. */
+static bool replaces_latest(uint64_t hits)
+{
+	return rounds.observations >= observations_needed() &&
+	       hits - observation(0)->hits < FEW_STEPS &&
+	       hits - observation(0)->hits < observation(0)->hits - observation(1)->hits;
+}
+
 bool observe(uint64_t now_ns)
 {
-	struct corelend_loop_state *state = observation(1), *last = observation(0);
+	uint64_t hits = runner.control.counters[rounds.slot].hits;
+	bool replaces = replaces_latest(hits);
+	struct corelend_loop_state *state, *last;
 	struct level *level = rounds.level;
 
-	state->hits = runner.control.counters[rounds.slot].hits;
+	if (replaces)
+		rounds.observations--;
+	else
+		rounds.distances[0] = rounds.distances[1];
+	state = observation(1);
+	last = observation(0);
+	state->hits = hits;
 	state->machine = runner.control.machine;
 	read_images(state);
 	if (!machine_complete(&state->machine) || !is_at_site(state))
@@ -95,8 +112,9 @@ bool observe(uint64_t now_ns)
 	     state->machine.registers[REG_RSP] != last->machine.registers[REG_RSP])) {
 		rounds.states[0] = *state;
 		start_afresh();
+		replaces = false;
 	}
-	if (rounds.observations < ARRAY_SIZE(rounds.first))
+	if (rounds.observations < ARRAY_SIZE(rounds.first) && !replaces)
 		rounds.first[rounds.observations] = *state;
 	if (!rounds.observations++)
 		passes_begin(state->hits);

@@ -112,7 +112,7 @@ uint64_t plan_round(uint64_t hits, bool commits)
 	int64_t left;
 	size_t count;
 
-	if (rounds.observations < (rounds.level->has_curves ? 3 : 2)) {
+	if (rounds.observations < observations_needed()) {
 		rounds.has_cancelled = false;
 		/* An odd number, for machine_predict(). */
 		return hits + ((gap + (rounds.level->iteration_ns < LOOP_SHORTEST_JOB)) | 1);

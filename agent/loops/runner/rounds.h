@@ -102,6 +102,11 @@ static inline struct corelend_loop_state *observation(unsigned int age)
 	return &rounds.states[(rounds.observations + 1 + age) % 2];
 }
 
+static inline uint64_t observations_needed(void)
+{
+	return rounds.level->has_curves ? 3 : 2;
+}
+
 static inline uint64_t iterations_in(double ns)
 {
 	return fmax(ceil(ns / rounds.level->iteration_ns), 1);
