@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * A job can fail for want of a better guess, and each kind has a remedy: a page that was opened in
- * vain is not opened ahead again, a page that keeps changing is predicted, and anything else may be
- * mended by a longer warm-up. remedies.c has the rest. What no remedy mends is a dependence, and
- * the last cause stands.
+ * vain is not opened ahead again, and what remedies.c does not mend, a longer warm-up may. What no
+ * remedy mends is a dependence, and the last cause stands.
  */
 #include <stdio.h>
 #include <string.h>
@@ -40,7 +39,7 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 	const struct corelend_loop_answer *answer = &worker->answer;
 	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS), dependences = 0;
 	uintptr_t pages[CORELEND_LOOP_CONFLICTS] = { 0 }, cause = 0;
-	bool watches = false, is_predicted = false, is_new = false;
+	bool is_predicted = false, is_new = false;
 
 	for (size_t index = 0; index < count; index++) {
 		const struct corelend_loop_conflict *conflict = &answer->conflicts[index];
@@ -56,10 +55,6 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 		dependences += conflict->kind == CORELEND_CONFLICT_BYTES;
 		is_predicted |= conflict->kind == CORELEND_CONFLICT_PREDICTED ||
 				conflict->kind == CORELEND_CONFLICT_BYTES;
-		/* So many are the program's data, and not its counters. */
-		if (count < CORELEND_LOOP_CONFLICTS && !is_remedied &&
-		    is_among(pages[index], level->last_conflicts, CORELEND_LOOP_CONFLICTS))
-			watches |= remedies_watch(level, pages[index]);
 	}
 	memcpy(level->last_conflicts, pages, sizeof(pages));
 	level->record.outcome = LOOP_MEMORY;
@@ -67,9 +62,7 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 				 sizeof(level->record.cause));
 	if (dependences == CORELEND_LOOP_CONFLICTS && !level->record.committed_jobs)
 		level->failures = MOST_FAILURES;
-	if (watches)
-		level->values.warmup_shift = 0;
-	else if (is_predicted && !is_remedied)
+	if (is_predicted && !is_remedied)
 		lengthen_warmup(level, &worker->job);
 	else
 		level->failures += !is_remedied && (cause || !is_new);

@@ -26,7 +26,7 @@
 #define SHORTEST_COLUMN 32
 #define PAGE_START_BYTES 64
 
-bool remedies_watch(struct level *level, uintptr_t page)
+static bool remedy_counter(struct level *level, uintptr_t page)
 {
 	uintptr_t stack = level->plain_stack & ~(PAGE_BYTES - 1);
 
@@ -34,6 +34,7 @@ bool remedies_watch(struct level *level, uintptr_t page)
 	    is_among(page, level->watched, level->watched_count))
 		return false;
 	level->watched[level->watched_count++] = page;
+	level->values.warmup_shift = 0;
 	return true;
 }
 
@@ -159,6 +160,8 @@ static bool needs_bytes(const struct level *level, const struct corelend_loop_an
 static bool remedy_conflict(struct level *level, const struct corelend_loop_answer *answer,
 			    const struct corelend_loop_conflict *conflict)
 {
+	uintptr_t page = conflict->address & ~(PAGE_BYTES - 1);
+
 	if (conflict->address >= runner.stack.start && conflict->address < runner.stack.end)
 		return remedy_total(level,
 				    (struct total_hint){ .stack_address = conflict->address }) ||
@@ -168,18 +171,19 @@ static bool remedy_conflict(struct level *level, const struct corelend_loop_answ
 	case CORELEND_CONFLICT_DEFERRED:
 		if (has_many_conflicts(answer))
 			return false;
-		/* What libc has changed in the middle of an iteration, it changes back. */
-		if (libc_has(conflict->instruction))
-			return remedies_watch(level, conflict->address & ~(PAGE_BYTES - 1)) ||
-			       remedy_leftovers(level);
-		return (conflict->instruction &&
+		/* A prediction costs nothing, and also serves for what an iteration changes back. */
+		return remedy_counter(level, page) ||
+		       (conflict->instruction && !libc_has(conflict->instruction) &&
 			remedy_total(level,
 				     (struct total_hint){
 					     .instruction = conflict->instruction })) ||
-		       remedies_watch(level, conflict->address & ~(PAGE_BYTES - 1)) ||
 		       remedy_leftovers(level);
 	case CORELEND_CONFLICT_READ:
 	case CORELEND_CONFLICT_PREDICTED:
+		if (!has_many_conflicts(answer) && !level->remedies.opener_count &&
+		    is_among(page, level->last_conflicts, CORELEND_LOOP_CONFLICTS) &&
+		    remedy_counter(level, page))
+			return true;
 		return needs_bytes(level, answer) &&
 		       remedy_page(&level->remedies, conflict->instruction);
 	default:

@@ -208,9 +208,6 @@ void diagnose(struct corelend_loop_worker *worker, const char *reg);
 /* For a job that has failed, in a register or otherwise. Returns whether any is new. */
 bool remedies_take(struct level *level, struct corelend_loop_answer *answer, bool is_register);
 
-/* Has that page predicted. False if it is already, or there is no room. */
-bool remedies_watch(struct level *level, uintptr_t page);
-
 /* A bridge has no warm-up in which to move pages. */
 void remedies_after_bridge(const struct corelend_loop_answer *answer);
 
