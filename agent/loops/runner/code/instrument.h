@@ -34,7 +34,7 @@ void instrument_plain(struct translation *translation);
 void instrument_function(struct translation *translation, enum corelend_loop_function function);
 void instrument_access(struct translation *translation);
 
-/* The code that replays a deferred instruction, and that which logs it for the one at @replay. */
+/* deferral.c: the code that replays a deferred instruction, and that which logs it for the one at @replay. */
 void instrument_replay(struct translation *translation, const struct deferral *deferral);
 void instrument_deferral(struct translation *translation, const struct deferral *deferral,
 			 uintptr_t replay);
