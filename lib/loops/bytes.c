@@ -161,12 +161,6 @@ bool bytes_move_page(uintptr_t address, uintptr_t opener)
 	return true;
 }
 
-bool bytes_predict(uintptr_t page, const void *image)
-{
-	copy_bytes(bytes_find(page), image, PAGE_BYTES);
-	return true;
-}
-
 void bytes_mark(uint8_t *place, size_t size, bool stores)
 {
 	if (stores)
@@ -202,7 +196,8 @@ static void forget_page(struct block *block, size_t index)
 
 static void discard_places(bool frees_memory)
 {
-	for_each_moved_page(block, index) forget_page(block, index);
+	for_each_moved_page(block, index)
+		forget_page(block, index);
 	for_each_block(block)
 		block->place = 0;
 	worker->place_count = 0;
@@ -223,8 +218,7 @@ static void renew_pages(void)
 	struct iovec local[FETCHED_PAGES], remote[FETCHED_PAGES];
 	size_t count = 0;
 
-	for_each_moved_page(block, index)
-	{
+	for_each_moved_page(block, index) {
 		uint8_t *place = place_of(block, index);
 
 		if (is_clear(place + CORELEND_BYTES_WRITTEN)) {
@@ -263,8 +257,7 @@ void bytes_begin_job(void)
 
 void bytes_take_snapshot(void)
 {
-	for_each_moved_page(block, index)
-	{
+	for_each_moved_page(block, index) {
 		uint8_t *place = place_of(block, index);
 
 		block->flags[index] &= ~(PAGE_GUESSED | PAGE_OF_FILE);

@@ -164,8 +164,10 @@ bool pages_place(uintptr_t address, const void *image)
 	struct block *block = pages_find_block(address, true);
 	size_t index = index_of(address);
 
-	if (block && block->flags[index] & PAGE_MOVED)
-		return bytes_predict(address, image);
+	if (block && block->flags[index] & PAGE_MOVED) {
+		copy_bytes(bytes_find(address), image, PAGE_BYTES);
+		return true;
+	}
 	if (block && block->flags[index])
 		unmap(block, index, index + 1);
 	if (!block || !map(block, index, index + 1, image))

@@ -281,7 +281,6 @@ uint8_t *bytes_find(uintptr_t address);
 uintptr_t bytes_origin(uintptr_t place);
 
 bool bytes_move_page(uintptr_t address, uintptr_t opener);
-bool bytes_predict(uintptr_t page, const void *image);
 void bytes_mark(uint8_t *place, size_t size, bool stores);
 
 /* The job must not use those bytes, which only its logged calls change. */

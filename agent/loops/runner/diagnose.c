@@ -6,7 +6,6 @@
  */
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "agent/loops/runner/libc.h"
 #include "agent/loops/runner/rounds.h"
@@ -37,7 +36,7 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 			    bool is_remedied)
 {
 	const struct corelend_loop_answer *answer = &worker->answer;
-	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS), dependences = 0;
+	size_t count = count_conflicts(answer), dependences = 0;
 	uintptr_t pages[CORELEND_LOOP_CONFLICTS] = { 0 }, cause = 0;
 	bool is_predicted = false, is_new = false;
 
@@ -70,7 +69,7 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 
 static bool has_drawn(const struct corelend_loop_answer *answer)
 {
-	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	size_t count = count_conflicts(answer);
 
 	while (count && !libc_is_generator(answer->conflicts[count - 1].instruction))
 		count--;

@@ -153,23 +153,25 @@ const char *machine_difference(const struct corelend_machine *one,
 	return xsave_difference(one, other, loop);
 }
 
+uint64_t machine_live_parts(const struct loop *loop)
+{
+	uint64_t general = (uint16_t) ~(loop->dead_registers | 1 << REG_RSP);
+	uint64_t vectors = (uint16_t)~loop->dead_vectors;
+
+	return general | vectors << CORELEND_LOOP_LOW_PARTS |
+	       (layout[COMPONENT_YMM].size ? vectors << CORELEND_LOOP_UPPER_PARTS : 0);
+}
+
 uint64_t machine_differing_parts(struct corelend_machine *one, struct corelend_machine *other,
 				 const struct loop *loop)
 {
-	unsigned int count = layout[COMPONENT_YMM].size ? CORELEND_LOOP_PARTS :
-							  CORELEND_LOOP_UPPER_PARTS;
-	uint64_t parts = 0;
+	uint64_t live = machine_live_parts(loop), parts = 0;
 
-	for (unsigned int part = 0; part < count; part++) {
-		bool is_general = part < CORELEND_LOOP_LOW_PARTS;
-		uint32_t dead = is_general ? loop->dead_registers | 1 << REG_RSP :
-					     loop->dead_vectors;
-
-		if (!(dead >> part % VECTORS & 1) &&
+	for (unsigned int part = 0; part < CORELEND_LOOP_PARTS; part++)
+		if (live >> part & 1 &&
 		    memcmp(corelend_machine_part(one, part), corelend_machine_part(other, part),
-			   is_general ? sizeof(greg_t) : XMM_BYTES) != 0)
+			   part < CORELEND_LOOP_LOW_PARTS ? sizeof(greg_t) : XMM_BYTES) != 0)
 			parts |= 1UL << part;
-	}
 	return parts;
 }
 

@@ -19,7 +19,10 @@ bool machine_complete(struct corelend_machine *machine);
 const char *machine_difference(const struct corelend_machine *one,
 			       const struct corelend_machine *other, const struct loop *loop);
 
-/* The same for the parts that can hold a placeholder: a bit for each live one that differs. */
+/* A bit for each part that can hold a placeholder, and is live at the loop's site. */
+uint64_t machine_live_parts(const struct loop *loop);
+
+/* Those of them that differ. */
 uint64_t machine_differing_parts(struct corelend_machine *one, struct corelend_machine *other,
 				 const struct loop *loop);
 

@@ -39,22 +39,24 @@ const struct libc *overlays_libc(void)
 static bool build(const struct level *level, bool extends)
 {
 	const struct remedies *remedies = &level->remedies;
-	bool needs_contexts = has_totals && remedies->totals.deferral_count;
-	const struct libc *libc = overlays_libc() ?: needs_contexts ? libc_find() : NULL;
-	const struct overlay_request request = {
+	const struct libc *libc = overlays_libc();
+	struct overlay_request request = {
 		.loop = level->loop,
 		.totals = has_totals ? &remedies->totals : NULL,
 		.accesses = remedies->accesses,
 		.access_count = remedies->access_count,
-		.functions = libc ? libc->functions : NULL,
-		.function_count = !libc		  ? 0 :
-				  overlays_libc() ? libc->function_count :
-						    libc->context_count,
 		.worker = runner.worker_address,
 		.placeholder = runner.placeholder,
 		.extends = extends,
 	};
 
+	if (libc) {
+		request.functions = libc->functions;
+		request.function_count = libc->function_count;
+	} else if (has_totals && remedies->totals.deferral_count && libc_find()) {
+		request.functions = libc_find()->functions;
+		request.function_count = libc_find()->context_count;
+	}
 	if (!overlay_build(runner.program, &request, &overlay))
 		return false;
 	overlay.version = hash_overlay();
@@ -84,8 +86,7 @@ static bool drop_remedy(struct remedies *remedies)
 	if (remedies->access_count) {
 		remedies->access_count = 0;
 	} else if (has_totals && remedies->totals.deferral_count) {
-		remedies->totals = (struct totals){ 0 };
-		remedies->has_no_totals = true;
+		remedies_drop_totals(remedies);
 	} else if (remedies->defers_calls) {
 		remedies->defers_calls = remedies->bridges = false;
 		remedies->reserve_bytes = 0;

@@ -93,12 +93,11 @@ static bool remedy_total(struct level *level, struct total_hint hint)
 static void add_further_totals(struct level *level)
 {
 	uint64_t deadline_ns = monotonic_ns() + SEARCH_TIME;
-	uint64_t dead = (uint16_t)level->loop->dead_registers | 1 << REG_RSP |
-			level->loop->dead_vectors << CORELEND_LOOP_LOW_PARTS;
+	uint64_t live = machine_live_parts(level->loop);
 
 	for (unsigned int part = 0;
 	     part < CORELEND_LOOP_UPPER_PARTS && monotonic_ns() < deadline_ns; part++)
-		if (!((dead | level->remedies.totals.parts) >> part & 1))
+		if ((live & ~level->remedies.totals.parts) >> part & 1)
 			remedy_total(level, (struct total_hint){ .parts = 1UL << part,
 								 .is_optional = true });
 }
@@ -196,9 +195,16 @@ static bool remedy_curves(struct level *level)
 {
 	static struct corelend_loop_state unused;
 
-	return rounds.observations > 2 &&
+	return !level->has_curves && rounds.observations > 2 &&
 	       machine_predict(&unused, rounds.first, observation(1), observation(0), 0) &&
 	       take_up(&level->has_curves);
+}
+
+void remedies_drop_totals(struct remedies *remedies)
+{
+	remedies->totals = (struct totals){ 0 };
+	remedies->has_no_totals = true;
+	overlays_invalidate();
 }
 
 /* The analysis only guesses where the frame is, and who else uses it. Jobs end where it was wrong. */
@@ -209,16 +215,14 @@ static void doubt_totals(struct level *level, const struct corelend_loop_answer 
 	    (answer->ending != CORELEND_ENDING_UNTRACKED &&
 	     answer->ending != CORELEND_ENDING_UNUSABLE))
 		return;
-	level->remedies.totals = (struct totals){ 0 };
-	level->remedies.has_no_totals = true;
-	overlays_invalidate();
+	remedies_drop_totals(&level->remedies);
 }
 
 /* What a job calls shows only once functions are taken over, so that is tried after any failure. */
 bool remedies_take(struct level *level, struct corelend_loop_answer *answer, bool is_register)
 {
 	struct remedies *remedies = &level->remedies;
-	size_t count = MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+	size_t count = count_conflicts(answer);
 	size_t opener_count = remedies->opener_count;
 	bool has_any = remedy_calls(remedies, answer);
 
@@ -239,8 +243,7 @@ bool remedies_take(struct level *level, struct corelend_loop_answer *answer, boo
 
 void remedies_after_bridge(const struct corelend_loop_answer *answer)
 {
-	for (size_t index = 0; index < MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
-	     index++)
+	for (size_t index = 0; index < count_conflicts(answer); index++)
 		if (answer->conflicts[index].kind != CORELEND_CONFLICT_MAPPING)
 			remedy_page(&rounds.level->remedies, answer->conflicts[index].instruction);
 }

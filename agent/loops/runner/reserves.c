@@ -3,7 +3,6 @@
  * The blocks of the program's heap that jobs allocate from. The program gets them from malloc() while
  * it is parked. Until a job uses them, they are address space that nothing has touched.
  */
-#include <errno.h>
 #include <unistd.h>
 
 #include "agent/loops/runner/control.h"

@@ -93,7 +93,7 @@ struct function_entry {
 
 /**
  * struct overlay_request - what is to be rewritten
- * @loop: jobs end where this does; or NULL
+ * @loop: jobs end where this does
  * @totals: its totals, or NULL
  * @accesses: instructions that touch moved pages
  * @access_count: how many

@@ -14,6 +14,7 @@
 #define CORELEND_AGENT_LOOPS_RUNNER_ROUNDS_H
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "agent/loops/runner/workers.h"
 #include "common/units.h"
@@ -112,6 +113,12 @@ static inline uint64_t iterations_in(double ns)
 	return fmax(ceil(ns / rounds.level->iteration_ns), 1);
 }
 
+/* A worker's count is not trusted. */
+static inline size_t count_conflicts(const struct corelend_loop_answer *answer)
+{
+	return MIN(answer->conflict_count, CORELEND_LOOP_CONFLICTS);
+}
+
 /* observe.c */
 
 /* Ends the round's remaining jobs. */
@@ -207,6 +214,9 @@ void diagnose(struct corelend_loop_worker *worker, const char *reg);
 
 /* For a job that has failed, in a register or otherwise. Returns whether any is new. */
 bool remedies_take(struct level *level, struct corelend_loop_answer *answer, bool is_register);
+
+/* For good. */
+void remedies_drop_totals(struct remedies *remedies);
 
 /* A bridge has no warm-up in which to move pages. */
 void remedies_after_bridge(const struct corelend_loop_answer *answer);

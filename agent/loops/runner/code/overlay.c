@@ -382,8 +382,7 @@ bool overlay_build(struct program *program, const struct overlay_request *reques
 	for (struct area *area = build.areas; area < build.areas + build.area_count; area++)
 		area->output.size = area->output.has_failed = 0;
 	overlay->page_count = overlay->point_count = overlay->unstoppable_count = 0;
-	if (request->loop)
-		add_exits(container_of(request->loop, struct natural_loop, loop), has_totals);
+	add_exits(container_of(request->loop, struct natural_loop, loop), has_totals);
 	if (has_totals)
 		add_totals(request->totals);
 	for (size_t index = 0; index < request->access_count; index++)

@@ -205,6 +205,24 @@ static bool is_plain_value(const struct decoded *decoded, const ZydisDecodedOper
 		!(address_registers(operand) & GENERAL(REG_RSP)));
 }
 
+bool is_plain_operation(const ZydisDecodedInstruction *is)
+{
+	switch (is->meta.category) {
+	case ZYDIS_CATEGORY_BINARY:
+		return is->mnemonic != ZYDIS_MNEMONIC_DIV && is->mnemonic != ZYDIS_MNEMONIC_IDIV;
+	case ZYDIS_CATEGORY_CMOV:
+	case ZYDIS_CATEGORY_DATAXFER:
+	case ZYDIS_CATEGORY_LOGICAL:
+	case ZYDIS_CATEGORY_LOGICAL_FP:
+	case ZYDIS_CATEGORY_ROTATE:
+	case ZYDIS_CATEGORY_SETCC:
+	case ZYDIS_CATEGORY_SHIFT:
+		return true;
+	default:
+		return is->mnemonic == ZYDIS_MNEMONIC_LEA || is->mnemonic == ZYDIS_MNEMONIC_CDQE;
+	}
+}
+
 bool is_arithmetic(const struct decoded *decoded)
 {
 	const ZydisDecodedInstruction *is = &decoded->is;
@@ -218,21 +236,12 @@ bool is_arithmetic(const struct decoded *decoded)
 	switch (is->meta.category) {
 	case ZYDIS_CATEGORY_AVX:
 	case ZYDIS_CATEGORY_AVX2:
-	case ZYDIS_CATEGORY_BINARY:
-	case ZYDIS_CATEGORY_CMOV:
 	case ZYDIS_CATEGORY_CONVERT:
-	case ZYDIS_CATEGORY_DATAXFER:
-	case ZYDIS_CATEGORY_LOGICAL:
-	case ZYDIS_CATEGORY_LOGICAL_FP:
-	case ZYDIS_CATEGORY_ROTATE:
-	case ZYDIS_CATEGORY_SETCC:
-	case ZYDIS_CATEGORY_SHIFT:
 	case ZYDIS_CATEGORY_SSE:
 	case ZYDIS_CATEGORY_VFMA:
-		return is->mnemonic != ZYDIS_MNEMONIC_DIV && is->mnemonic != ZYDIS_MNEMONIC_IDIV &&
-		       is->mnemonic != ZYDIS_MNEMONIC_XCHG;
+		return true;
 	default:
-		return is->mnemonic == ZYDIS_MNEMONIC_LEA;
+		return is_plain_operation(is) && is->mnemonic != ZYDIS_MNEMONIC_XCHG;
 	}
 }
 

@@ -62,6 +62,9 @@ const ZydisDecodedOperand *memory_operand(const struct decoded *decoded);
 /* @operand may be NULL. */
 register_set address_registers(const ZydisDecodedOperand *operand);
 
+/* A move, or integer or bitwise arithmetic that cannot trap. */
+bool is_plain_operation(const ZydisDecodedInstruction *is);
+
 /* Whether it only computes, from general registers but rsp, xmm0 to ymm15, and its operand. */
 bool is_arithmetic(const struct decoded *decoded);
 

@@ -20,24 +20,6 @@ enum {
 	COST_NOT_SEEN = 1 << 11,
 };
 
-static bool is_plain_operation(const ZydisDecodedInstruction *is)
-{
-	switch (is->meta.category) {
-	case ZYDIS_CATEGORY_BINARY:
-		return is->mnemonic != ZYDIS_MNEMONIC_DIV && is->mnemonic != ZYDIS_MNEMONIC_IDIV;
-	case ZYDIS_CATEGORY_CMOV:
-	case ZYDIS_CATEGORY_DATAXFER:
-	case ZYDIS_CATEGORY_LOGICAL:
-	case ZYDIS_CATEGORY_LOGICAL_FP:
-	case ZYDIS_CATEGORY_ROTATE:
-	case ZYDIS_CATEGORY_SETCC:
-	case ZYDIS_CATEGORY_SHIFT:
-		return true;
-	default:
-		return is->mnemonic == ZYDIS_MNEMONIC_LEA || is->mnemonic == ZYDIS_MNEMONIC_CDQE;
-	}
-}
-
 static bool is_plain_operand(struct module *module, uintptr_t address,
 			     const ZydisDecodedOperand *operand)
 {
