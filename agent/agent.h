@@ -10,6 +10,7 @@
 #include "agent/configuration.h"
 #include "agent/fd/fd_proxy.h"
 #include "agent/log.h"
+#include "agent/observer/observer.h"
 #include "agent/platform/platform.h"
 #include "agent/store_async.h"
 #include "agent/users/subuid.h"
@@ -32,6 +33,8 @@ struct controller_ops;
  * @subuids: tell which of them a subordinate user ID counts as
  * @fd_proxy: receives their descriptors
  * @arbiter: shares and lends the cores
+ * @observer: knows the busy processes of the whole machine
+ * @borrowers: by CPU, the process to which the module knows it to be lent, or 0
  * @workqueue: whatever may wait for a disk
  * @watchdog: restores the clients if the agent fails; set up before loop_start()
  * @store: what has been learnt; set up before loop_start()
@@ -67,6 +70,8 @@ struct agent {
 	struct subuids subuids;
 	struct fd_proxy fd_proxy;
 	struct arbiter arbiter;
+	struct observer observer;
+	pid_t borrowers[CORELEND_MAX_CPUS];
 	struct workqueue workqueue;
 	struct watchdog watchdog;
 	struct store_async store;

@@ -4,7 +4,7 @@ include agent/loops/runner/code/build.mk
 
 AGENT := $(BUILD)/bin/corelend-agent
 TRACER_SOURCES := $(wildcard agent/gang/tracer/*.c)
-AGENT_SOURCES := $(filter-out $(TRACER_SOURCES) agent/loops/runner/%,$(sort $(shell find agent -name '*.c')))
+AGENT_SOURCES := $(filter-out $(TRACER_SOURCES) agent/loops/runner/% agent/observer/spin/%,$(sort $(shell find agent -name '*.c')))
 AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd inih
 AGENT_CFLAGS := $(call package_cflags,$(AGENT_PACKAGES)) $(COMMON_CFLAGS)
 AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(AGENT_PACKAGES)) $(COMMON_LIBS)
@@ -27,6 +27,13 @@ PRODUCTS += $(TRACER)
 
 $(TRACER): private PART_LIBS = -lZydis $(COMMON_LIBS)
 $(TRACER): $(call objects,$(TRACER_SOURCES)) $(COMMON_ARCHIVE)
+	$(link)
+
+CLASSIFIER := $(BUILD)/lib/corelend/corelend-spin
+PRODUCTS += $(CLASSIFIER)
+
+$(CLASSIFIER): private PART_LIBS = -lZydis
+$(CLASSIFIER): $(call objects,agent/observer/spin/main.c agent/gang/tracer/spin.c)
 	$(link)
 
 RUNNER := $(BUILD)/lib/corelend/corelend-loops

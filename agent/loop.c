@@ -8,8 +8,10 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "agent/busy.h"
 #include "agent/decide.h"
 #include "agent/leave.h"
+#include "agent/platform/kernel_observe.h"
 #include "agent/sample.h"
 #include "agent/schedule.h"
 #include "common/cpus.h"
@@ -147,6 +149,20 @@ static uint64_t decide_for_clients(struct agent *agent, uint64_t now_ns)
 	return due_ns;
 }
 
+/* The module then keeps each borrower's workers out of the way of other work. */
+static void announce_loans(struct agent *agent)
+{
+	if (!observer_is_running(&agent->observer))
+		return;
+	for (unsigned int cpu = 0; cpu < CORELEND_MAX_CPUS; cpu++) {
+		const struct arbiter_client *holder = agent->arbiter.cpus[cpu].holder;
+		pid_t pid = holder ? container_of(holder, struct client, cpus)->view.pid : 0;
+
+		if (pid != agent->borrowers[cpu] && !kernel_lend(&agent->platform, cpu, pid))
+			agent->borrowers[cpu] = pid;
+	}
+}
+
 void loop_run_round(struct agent *agent)
 {
 	uint64_t now_ns, due_ns, rest_ns;
@@ -165,6 +181,7 @@ void loop_run_round(struct agent *agent)
 	now_ns = monotonic_ns();
 	sample_clients(agent, now_ns);
 	arbitrate(agent, MAX(result, 0), now_ns);
+	announce_loans(agent);
 	due_ns = decide_for_clients(agent, now_ns);
 	watchdog_heartbeat(&agent->watchdog);
 	store_flush(&agent->store, TAILQ_EMPTY(&agent->clients));
@@ -190,6 +207,22 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *agent)
 {
 	loop_run_round(agent);
 	return 0;
+}
+
+static void on_observed(struct agent *agent)
+{
+	/* Without clients there are no rounds to keep the CPUs' idle times and the loans current. */
+	if (TAILQ_EMPTY(&agent->clients)) {
+		sample_machine(agent);
+		announce_loans(agent);
+	}
+	busy_publish(agent);
+}
+
+static void on_wanted(struct agent *agent, unsigned int cpu)
+{
+	arbiter_note_wanted(&agent->arbiter, cpu);
+	agent_reschedule(agent, 0);
 }
 
 /* A mapping of it holds a lock that the next agent needs. */
@@ -220,6 +253,11 @@ int loop_start(struct agent *agent, const struct controller_ops *const *controll
 	/* Otherwise a round would wait for every connection that was readable before it. */
 	if (error >= 0)
 		error = sd_event_source_set_priority(agent->timer, SD_EVENT_PRIORITY_IMPORTANT);
+	agent->observer.agent = agent;
+	agent->observer.after_update = on_observed;
+	agent->observer.on_wanted = on_wanted;
+	if (error >= 0)
+		error = observer_start(&agent->observer, &agent->platform, agent->event);
 	return MIN(error, 0);
 }
 
@@ -229,6 +267,7 @@ void loop_stop(struct agent *agent)
 		next = TAILQ_NEXT(client, link);
 		client_leave(client);
 	}
+	observer_stop(&agent->observer);
 	watchdog_stop(&agent->watchdog);
 	agent->platform.operations->close(&agent->platform);
 	store_async_close(&agent->store);

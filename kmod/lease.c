@@ -19,6 +19,8 @@
 #include <net/net_namespace.h>
 
 #include "idle.h"
+#include "loans.h"
+#include "sysfs.h"
 
 #define LEASE_NS ((u64)CORELEND_LEASE_MS * NSEC_PER_MSEC)
 #define TOO_MANY_CLIENTS \
@@ -272,6 +274,8 @@ static void end_lease(const char *reason)
 		corelend_lease_release(client, reason);
 		cond_resched();
 	}
+	corelend_loans_end_all();
+	corelend_sysfs_set_tasks("");
 	WRITE_ONCE(holder_port, 0);
 	set_agent(NULL);
 }

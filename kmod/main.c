@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Samples the programs that the agent attaches, and carries its decisions to them. */
+/* Samples the machine and the programs that the agent attaches, and carries out its decisions. */
 #include <linux/module.h>
 
 #include "lease.h"
+#include "loans.h"
 #include "netlink.h"
+#include "probes.h"
 #include "sysfs.h"
 
 #define CREATE_TRACE_POINTS
@@ -16,9 +18,15 @@ static int __init corelend_init(void)
 	error = corelend_sysfs_init();
 	if (error)
 		return error;
-	error = corelend_lease_init();
+	error = corelend_loans_init();
 	if (error)
 		goto exit_sysfs;
+	error = corelend_probes_init();
+	if (error)
+		goto exit_loans;
+	error = corelend_lease_init();
+	if (error)
+		goto exit_probes;
 	error = corelend_netlink_init();
 	if (error)
 		goto exit_lease;
@@ -26,6 +34,10 @@ static int __init corelend_init(void)
 
 exit_lease:
 	corelend_lease_exit();
+exit_probes:
+	corelend_probes_exit();
+exit_loans:
+	corelend_loans_exit();
 exit_sysfs:
 	corelend_sysfs_exit();
 	return error;
@@ -35,6 +47,8 @@ static void __exit corelend_exit(void)
 {
 	corelend_netlink_exit();
 	corelend_lease_exit();
+	corelend_probes_exit();
+	corelend_loans_exit();
 	corelend_sysfs_exit();
 }
 

@@ -9,6 +9,8 @@
 #include <net/genetlink.h>
 
 #include "lease.h"
+#include "loans.h"
+#include "sysfs.h"
 
 #define LAST_ATTRIBUTE (CORELEND_ATTRIBUTE_COUNT - 1)
 
@@ -76,6 +78,15 @@ static const struct nla_policy narrow_policy[CORELEND_ATTRIBUTE_COUNT] = {
 
 static const struct nla_policy release_policy[CORELEND_ATTRIBUTE_COUNT] = {
 	[CORELEND_ATTRIBUTE_PID] = PID_POLICY,
+};
+
+static const struct nla_policy lend_policy[CORELEND_ATTRIBUTE_COUNT] = {
+	[CORELEND_ATTRIBUTE_CPU] = NLA_POLICY_MAX(NLA_U32, CORELEND_MAX_CPUS - 1),
+	[CORELEND_ATTRIBUTE_PID] = PID_POLICY,
+};
+
+static const struct nla_policy publish_policy[CORELEND_ATTRIBUTE_COUNT] = {
+	[CORELEND_ATTRIBUTE_TEXT] = { .type = NLA_NUL_STRING, .len = CORELEND_TASKS_TEXT_SIZE - 1 },
 };
 
 static bool lacks(struct genl_info *info, enum corelend_attribute attribute)
@@ -220,10 +231,29 @@ static int release(struct genl_info *info)
 	return 0;
 }
 
+static int lend(struct genl_info *info)
+{
+	const struct nlattr *pid = info->attrs[CORELEND_ATTRIBUTE_PID];
+
+	if (lacks(info, CORELEND_ATTRIBUTE_CPU))
+		return -EINVAL;
+	return corelend_loans_set(nla_get_u32(info->attrs[CORELEND_ATTRIBUTE_CPU]),
+				  pid ? nla_get_u32(pid) : 0, info->extack);
+}
+
+static int publish(struct genl_info *info)
+{
+	if (lacks(info, CORELEND_ATTRIBUTE_TEXT))
+		return -EINVAL;
+	corelend_sysfs_set_tasks(nla_data(info->attrs[CORELEND_ATTRIBUTE_TEXT]));
+	return 0;
+}
+
 static int (*const handlers[CORELEND_COMMAND_COUNT])(struct genl_info *info) = {
 	[CORELEND_COMMAND_ACQUIRE] = acquire, [CORELEND_COMMAND_ATTACH] = attach,
 	[CORELEND_COMMAND_SAMPLE] = sample,   [CORELEND_COMMAND_DECIDE] = decide,
 	[CORELEND_COMMAND_NARROW] = narrow,   [CORELEND_COMMAND_RELEASE] = release,
+	[CORELEND_COMMAND_LEND] = lend,	      [CORELEND_COMMAND_PUBLISH] = publish,
 };
 
 /* GENL_ADMIN_PERM would settle for CAP_NET_ADMIN. */
@@ -281,6 +311,18 @@ static const struct genl_ops operations[] = {
 		.cmd = CORELEND_COMMAND_RELEASE,
 		.doit = run_command,
 		.policy = release_policy,
+		.maxattr = LAST_ATTRIBUTE,
+	},
+	{
+		.cmd = CORELEND_COMMAND_LEND,
+		.doit = run_command,
+		.policy = lend_policy,
+		.maxattr = LAST_ATTRIBUTE,
+	},
+	{
+		.cmd = CORELEND_COMMAND_PUBLISH,
+		.doit = run_command,
+		.policy = publish_policy,
 		.maxattr = LAST_ATTRIBUTE,
 	},
 };

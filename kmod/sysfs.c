@@ -2,6 +2,7 @@
 /* /sys/kernel/corelend. Counts come straight from the channel, so they need no running agent. */
 #include "sysfs.h"
 
+#include <corelend/netlink.h>
 #include <linux/sysfs.h>
 
 #include "idle.h"
@@ -13,6 +14,9 @@ static const char *const placement_names[] = { CORELEND_PLACEMENT_NAMES };
 static const char *const dispatch_names[] = { CORELEND_DISPATCH_NAMES };
 
 static struct kobject *root_directory, *clients_directory;
+
+static DEFINE_SPINLOCK(tasks_lock);
+static char tasks_text[CORELEND_TASKS_TEXT_SIZE];
 
 static struct corelend_client *client_of(struct kobject *kobject)
 {
@@ -244,9 +248,32 @@ static ssize_t idle_cpus_show(struct kobject *kobject, struct kobj_attribute *fi
 	return length;
 }
 
+/**
+ * corelend_sysfs_set_tasks() - replace what the file "tasks" shows
+ * @text: the agent's table of busy processes
+ */
+void corelend_sysfs_set_tasks(const char *text)
+{
+	spin_lock(&tasks_lock);
+	strscpy(tasks_text, text, sizeof(tasks_text));
+	spin_unlock(&tasks_lock);
+}
+
+static ssize_t tasks_show(struct kobject *kobject, struct kobj_attribute *file, char *text)
+{
+	ssize_t length;
+
+	spin_lock(&tasks_lock);
+	length = sysfs_emit(text, "%s", tasks_text);
+	spin_unlock(&tasks_lock);
+	return length;
+}
+
 static struct kobj_attribute agent_file = __ATTR_RO(agent);
 static struct kobj_attribute idle_cpus_file = __ATTR_RO(idle_cpus);
-static struct attribute *root_files[] = { &agent_file.attr, &idle_cpus_file.attr, NULL };
+static struct kobj_attribute tasks_file = PRIVATE_FILE(tasks);
+static struct attribute *root_files[] = { &agent_file.attr, &idle_cpus_file.attr, &tasks_file.attr,
+					  NULL };
 static const struct attribute_group root_group = { .attrs = root_files };
 
 /**

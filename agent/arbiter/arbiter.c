@@ -28,6 +28,9 @@
 /* Leaks away in 12 ms: a short look at a core with no record, so that short programs gain too. */
 #define FIRST_LEVEL (3 * MILLISECOND)
 
+/* Leaks away in 40 ms, unless the work that the module has seen on a lent CPU goes on. */
+#define CLAIMED_LEVEL (10 * MILLISECOND)
+
 /* After a gap this long between rounds, what was known of a CPU is out of date. */
 #define LONGEST_GAP SECOND
 
@@ -161,6 +164,12 @@ void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_n
 		arbiter->cpus[cpu].working_ns += run_ns;
 }
 
+void arbiter_note_wanted(struct arbiter *arbiter, unsigned int cpu)
+{
+	if (cpu < CORELEND_MAX_CPUS && arbiter->cpus[cpu].holder)
+		arbiter->cpus[cpu].claimed = true;
+}
+
 static void judge_cpu(struct arbiter *arbiter, unsigned int number,
 		      const struct corelend_cpu_sample *sample)
 {
@@ -175,6 +184,11 @@ static void judge_cpu(struct arbiter *arbiter, unsigned int number,
 	} else {
 		press(&cpu->pressure, elapsed_ns - idle_ns - (int64_t)cpu->borrowed_ns, elapsed_ns);
 		cpu->spare_ns += idle_ns + cpu->working_ns;
+	}
+	if (cpu->claimed) {
+		cpu->pressure =
+			(struct pressure){ .level_ns = MAX(cpu->pressure.level_ns, CLAIMED_LEVEL) };
+		cpu->claimed = cpu->unproven = false;
 	}
 	/* An empty run queue says at once what the idle time would take two ticks to. */
 	cpu->unproven &= cpu->pressure.level_ns <= RECLAIM_LEVEL;

@@ -142,7 +142,7 @@ struct arbiter_cpu {
 	struct pressure pressure;
 	uint64_t borrowed_ns, working_ns, spare_ns;
 	double load;
-	bool occupied, unproven;
+	bool occupied, unproven, claimed;
 	struct arbiter_client *holder;
 	uint64_t lent_ns;
 };
@@ -195,6 +195,9 @@ unsigned int arbiter_quota_left(const struct arbiter_client *client);
  * The agent counts as a worker.
  */
 void arbiter_note_task(struct arbiter *arbiter, unsigned int cpu, uint64_t run_ns, bool worker);
+
+/* Notes that other work has been runnable on a lent CPU for longer than a wake-up takes. */
+void arbiter_note_wanted(struct arbiter *arbiter, unsigned int cpu);
 
 /*
  * Takes the round's samples, by CPU, and updates every share and loan. CPUs from @end on have none.

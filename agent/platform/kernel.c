@@ -208,6 +208,8 @@ static int take_over(struct platform *platform, struct kernel *kernel)
 {
 	int load_error = kernel_maps_open(platform, &kernel->maps);
 
+	platform->netlink = &kernel->netlink;
+	platform->maps = kernel->maps;
 	/* Without privileges both fail, and the module says better why. */
 	return acquire_lease(platform, &kernel->netlink) ?:
 		       load_error			 ?:
@@ -227,7 +229,7 @@ int platform_open_kernel(struct platform *platform)
 	struct kernel *kernel = calloc(1, sizeof(*kernel));
 	int error;
 
-	*platform = (struct platform){ "kernel", &kernel_operations, kernel, "" };
+	*platform = (struct platform){ "kernel", &kernel_operations, .state = kernel };
 	if (!kernel)
 		return platform_fail(platform, -ENOMEM, "out of memory");
 	kernel->lease_descriptor = -1;

@@ -25,6 +25,7 @@ static const char *const pins[] = {
 	CORELEND_MAP_DIRECTORY "/tasks",
 	CORELEND_MAP_DIRECTORY "/cpus",
 	CORELEND_MAP_DIRECTORY "/decisions",
+	CORELEND_MAP_DIRECTORY "/sched",
 };
 
 static void unpin(void)
@@ -37,11 +38,27 @@ static void unpin(void)
 /* Only the maps are pinned: a pinned link would keep the module loaded after the agent's death. */
 static int pin(struct maps_bpf *program)
 {
+	int error = 0;
+
 	/* We hold the lease, so any pins there are a dead agent's. */
 	unpin();
 	if (mkdir(CORELEND_MAP_DIRECTORY, S_IRWXU) && errno != EEXIST)
 		return -errno;
-	return bpf_object__pin_maps(program->obj, CORELEND_MAP_DIRECTORY);
+	for (size_t index = 0; !error && index < ARRAY_SIZE(pins); index++)
+		error = bpf_map__pin(bpf_object__find_map_by_name(program->obj,
+								  strrchr(pins[index], '/') + 1),
+				     pins[index]);
+	return error;
+}
+
+static void fit_to_cpus(struct maps_bpf *program, unsigned int cpus)
+{
+	unsigned int processes = MAX(cpus * CORELEND_PROCESSES_PER_CPU, CORELEND_MIN_PROCESSES);
+
+	bpf_map__set_max_entries(program->maps.cpus, cpus);
+	bpf_map__set_max_entries(program->maps.sched, processes);
+	bpf_map__set_max_entries(program->maps.threads, processes);
+	bpf_map__set_max_entries(program->maps.verdicts, processes);
 }
 
 static int load(struct platform *platform, struct kernel_maps *maps)
@@ -54,8 +71,8 @@ static int load(struct platform *platform, struct kernel_maps *maps)
 	maps->program = maps_bpf__open();
 	error = maps->program ? 0 : -errno;
 	if (maps->program) {
-		if (cpus > 0 && cpus < CORELEND_MAX_CPUS)
-			bpf_map__set_max_entries(maps->program->maps.cpus, cpus);
+		if (cpus > 0)
+			fit_to_cpus(maps->program, MIN(cpus, CORELEND_MAX_CPUS));
 		error = maps_bpf__load(maps->program) ?: maps_bpf__attach(maps->program);
 	}
 	if (error)
@@ -192,4 +209,52 @@ int kernel_maps_tasks(struct platform *platform, const struct kernel_maps *maps,
 	if (error && error != -ENOENT)
 		return platform_fail(platform, error, "cannot read the maps: %s", strerror(-error));
 	return key.slot;
+}
+
+/**
+ * kernel_maps_process() - look a process up in "sched"
+ * @maps: open
+ * @pid: in the initial PID namespace
+ * @sample: gets its entry
+ *
+ * Return: whether it has one.
+ */
+bool kernel_maps_process(const struct kernel_maps *maps, pid_t pid,
+			 struct corelend_sched_sample *sample)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(maps->program->maps.sched), &pid, sample);
+}
+
+/**
+ * kernel_maps_most_processes() - say how many entries "sched" can hold
+ * @maps: open
+ *
+ * Return: that number.
+ */
+size_t kernel_maps_most_processes(const struct kernel_maps *maps)
+{
+	return bpf_map__max_entries(maps->program->maps.sched);
+}
+
+/**
+ * kernel_maps_events() - give access to the ring of bpf/events.h
+ * @maps: open
+ *
+ * Return: its descriptor, which @maps keeps.
+ */
+int kernel_maps_events(const struct kernel_maps *maps)
+{
+	return bpf_map__fd(maps->program->maps.events);
+}
+
+/**
+ * kernel_maps_answer() - record the answer to a question, if its place is still remembered
+ * @maps: open
+ * @place: from the question
+ * @verdict: the answer
+ */
+void kernel_maps_answer(const struct kernel_maps *maps, const struct code_place *place,
+			const struct code_verdict *verdict)
+{
+	bpf_map_update_elem(bpf_map__fd(maps->program->maps.verdicts), place, verdict, BPF_EXIST);
 }

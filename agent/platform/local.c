@@ -257,7 +257,7 @@ int platform_open_local(struct platform *platform)
 {
 	struct local *local = calloc(1, sizeof(*local));
 
-	*platform = (struct platform){ "local", &local_operations, local, "" };
+	*platform = (struct platform){ "local", &local_operations, .state = local };
 	if (!local)
 		return platform_fail(platform, -ENOMEM, "out of memory");
 	local->statistics = open("/proc/stat", O_RDONLY | O_CLOEXEC);

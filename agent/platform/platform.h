@@ -63,11 +63,14 @@ struct platform_operations {
 	void (*close)(struct platform *platform);
 };
 
+/* @netlink and @maps are for observing the machine, and only the kernel platform has them. */
 struct platform {
 	const char *name;
 	const struct platform_operations *operations;
 	void *state;
 	char error[PLATFORM_ERROR_SIZE];
+	struct kernel_netlink *netlink;
+	struct kernel_maps *maps;
 };
 
 int platform_open_kernel(struct platform *platform);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What "corelend top" asks for every second: so little that a thousand clients delay no round. */
+#include "agent/report/busy.h"
 #include "agent/report/history.h"
 #include "agent/report/report.h"
 #include "common/cpus.h"
@@ -37,6 +38,7 @@ json_t *overview_to_json(const struct agent *agent, uid_t viewer)
 		if (client_is_visible(client, viewer))
 			json_array_append_new(clients, summary_to_json(client));
 	}
-	return json_pack("{s:o, s:o, s:o}", "agent", identity_to_json(agent), "lent_cpus",
-			 cpus_to_json(&lent), "clients", clients);
+	return json_pack("{s:o, s:o, s:o, s:o?}", "agent", identity_to_json(agent), "lent_cpus",
+			 cpus_to_json(&lent), "clients", clients, "busy",
+			 busy_to_json(agent, viewer, 0));
 }

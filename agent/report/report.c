@@ -4,6 +4,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "agent/report/busy.h"
 #include "agent/report/history.h"
 #include "common/knobs.h"
 #include "common/to_json.h"
@@ -134,7 +135,8 @@ json_t *process_to_json(const struct agent *agent, uid_t viewer, pid_t pid)
 	TAILQ_FOREACH(client, &agent->clients, link)
 		if (client->handle.pid == pid && client_is_visible(client, viewer))
 			json_array_append_new(clients, client_to_json(client));
-	return json_pack("{s:o, s:o}", "agent", identity_to_json(agent), "clients", clients);
+	return json_pack("{s:o, s:o, s:o?}", "agent", identity_to_json(agent), "clients", clients,
+			 "busy", busy_to_json(agent, viewer, pid));
 }
 
 json_t *status_to_json(const struct agent *agent, uid_t viewer)
@@ -151,7 +153,7 @@ json_t *status_to_json(const struct agent *agent, uid_t viewer)
 					      state_to_json(client, budget ? REPORT_FULL :
 									     REPORT_ABRIDGED)));
 	/* With no client there are no rounds, and nothing is known of the cores. */
-	return json_pack("{s:o, s:o?, s:o}", "agent", identity_to_json(agent), "idle_cpus",
+	return json_pack("{s:o, s:o?, s:o, s:o?}", "agent", identity_to_json(agent), "idle_cpus",
 			 TAILQ_EMPTY(&agent->clients) ? NULL : cpus_to_json(&agent->arbiter.idle),
-			 "clients", clients);
+			 "clients", clients, "busy", busy_to_json(agent, viewer, 0));
 }

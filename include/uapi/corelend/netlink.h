@@ -61,6 +61,16 @@
  * CORELEND_COMMAND_RELEASE withdraws a client's decision and forgets the client.
  *
  *     CORELEND_ATTRIBUTE_PID: u32
+ *
+ * CORELEND_COMMAND_LEND says whose workers a CPU is lent to, so that the module moves them away
+ * while other work wants it. -EOPNOTSUPP: the agent is not in the initial PID namespace.
+ *
+ *     CORELEND_ATTRIBUTE_CPU: u32, a possible CPU (else -EINVAL)
+ *     CORELEND_ATTRIBUTE_PID: u32, optional; any process, or none to end the loan
+ *
+ * CORELEND_COMMAND_PUBLISH sets the content of the file "tasks" in sysfs, until the lease ends.
+ *
+ *     CORELEND_ATTRIBUTE_TEXT: a terminated string within CORELEND_TASKS_TEXT_SIZE
  */
 #ifndef _UAPI_CORELEND_NETLINK_H
 #define _UAPI_CORELEND_NETLINK_H
@@ -70,6 +80,9 @@
 /* Each pins 12 KiB of its channel, and any further slots in the map: 51 MiB at most, in all. */
 #define CORELEND_MAX_CLIENTS 4096
 
+/* A page, less the headers of a message. */
+#define CORELEND_TASKS_TEXT_SIZE 4000
+
 enum corelend_command {
 	CORELEND_COMMAND_UNSPECIFIED,
 	CORELEND_COMMAND_ACQUIRE,
@@ -78,6 +91,8 @@ enum corelend_command {
 	CORELEND_COMMAND_DECIDE,
 	CORELEND_COMMAND_NARROW,
 	CORELEND_COMMAND_RELEASE,
+	CORELEND_COMMAND_LEND,
+	CORELEND_COMMAND_PUBLISH,
 	CORELEND_COMMAND_COUNT
 };
 
@@ -93,6 +108,8 @@ enum corelend_attribute {
 	CORELEND_ATTRIBUTE_REASON,
 	CORELEND_ATTRIBUTE_TID,
 	CORELEND_ATTRIBUTE_QUOTA_UID,
+	CORELEND_ATTRIBUTE_CPU,
+	CORELEND_ATTRIBUTE_TEXT,
 	CORELEND_ATTRIBUTE_COUNT
 };
 
