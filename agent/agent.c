@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/timer.h"
 #include "common/cpus.h"
 #include "common/clock.h"
 
@@ -74,11 +75,5 @@ void agent_charge(struct agent *agent, struct user *user)
 
 void agent_reschedule(struct agent *agent, uint64_t delay_ns)
 {
-	uint64_t due_us = (monotonic_ns() + delay_ns) / MICROSECOND, set_us;
-
-	if (sd_event_source_get_enabled(agent->timer, NULL) > 0 &&
-	    sd_event_source_get_time(agent->timer, &set_us) >= 0 && set_us <= due_us)
-		return;
-	sd_event_source_set_time(agent->timer, due_us);
-	sd_event_source_set_enabled(agent->timer, SD_EVENT_ONESHOT);
+	timer_hasten(agent->timer, delay_ns);
 }

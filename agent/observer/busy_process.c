@@ -11,8 +11,8 @@
 /* The weight of the past falls by a factor of e in this time. */
 #define MEMORY (300 * MILLISECOND)
 
-/* Ten ticks. A shorter interval is left to grow. */
-#define SHORTEST_INTERVAL (40 * MILLISECOND)
+/* Five ticks. A shorter interval is left to grow. */
+#define SHORTEST_INTERVAL (20 * MILLISECOND)
 
 /*
  * No tick finds a process that sleeps, and few find one that is starved. So it is taken to sleep
@@ -21,6 +21,9 @@
 #define QUIET_TIME (300 * MILLISECOND)
 #define QUIET_GAPS 3
 #define LONGEST_QUIET (10 * SECOND)
+
+/* One that sleeps for less, as between its turns, stays in the list. */
+#define SHORT_SLEEP SECOND
 
 /* In threads; half of what it takes to be announced, so that a process does not come and go. */
 #define LEAST_DEMAND 0.1
@@ -100,7 +103,7 @@ bool busy_process_update(struct busy_process *process, const struct corelend_sch
 			 uint64_t now_ns)
 {
 	const struct busy_record *record = &process->record;
-	uint64_t quiet_ns;
+	uint64_t quiet_ns = saturating_delta(sample->time_ns, now_ns);
 
 	if (sample->since_ns != record->since_ns) {
 		*process = (struct busy_process){ .pid = process->pid };
@@ -110,10 +113,14 @@ bool busy_process_update(struct busy_process *process, const struct corelend_sch
 	} else if (saturating_delta(record->time_ns, sample->time_ns) >= SHORTEST_INTERVAL) {
 		average(process, sample);
 		take_totals(process, sample);
+		if (process->running + process->waiting < LEAST_DEMAND)
+			return false;
 	}
-	quiet_ns = MIN(QUIET_TIME + QUIET_GAPS * record->gap_ns, LONGEST_QUIET);
-	return saturating_delta(sample->time_ns, now_ns) < quiet_ns &&
-	       (!record->elapsed || process->running + process->waiting >= LEAST_DEMAND);
+	if (quiet_ns < MIN(QUIET_TIME + QUIET_GAPS * record->gap_ns, LONGEST_QUIET))
+		return true;
+	process->running = process->waiting = process->spinning = 0;
+	process->states = 0;
+	return quiet_ns < SHORT_SLEEP;
 }
 
 bool busy_process_needs_quotas(const struct busy_process *process, uint64_t now_ns)

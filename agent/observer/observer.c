@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "agent/log.h"
+#include "agent/timer.h"
 #include "common/clock.h"
 
 /* Between updates, while some process is busy and while none is. */
@@ -59,10 +60,10 @@ static bool refresh(const struct observer *observer, struct busy_process *proces
 	       busy_process_update(process, &sample, now_ns);
 }
 
-static void set_timer(struct observer *observer, uint64_t delay_ns)
+void observer_hasten(struct observer *observer, uint64_t delay_ns)
 {
-	sd_event_source_set_time(observer->timer, (monotonic_ns() + delay_ns) / MICROSECOND);
-	sd_event_source_set_enabled(observer->timer, SD_EVENT_ONESHOT);
+	if (observer->timer)
+		timer_hasten(observer->timer, delay_ns);
 }
 
 /* One that finds no room is announced again, by when those that have ended are gone. */
@@ -83,7 +84,7 @@ static void follow(struct observer *observer, pid_t pid)
 		return;
 	}
 	if (!observer->followed)
-		set_timer(observer, BUSY_PERIOD);
+		observer_hasten(observer, BUSY_PERIOD);
 	observer->processes[observer->followed++] = process;
 }
 
@@ -162,7 +163,7 @@ static int update(sd_event_source *timer, uint64_t due_us, void *context)
 	if (observer->after_update)
 		observer->after_update(observer->agent);
 	period_ns = MAX(observer->followed * PERIOD_PER_PROCESS, BUSY_PERIOD);
-	set_timer(observer, observer->followed ? MIN(period_ns, IDLE_PERIOD) : IDLE_PERIOD);
+	observer_hasten(observer, observer->followed ? MIN(period_ns, IDLE_PERIOD) : IDLE_PERIOD);
 	return 0;
 }
 

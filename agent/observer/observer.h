@@ -58,6 +58,9 @@ static inline bool observer_is_running(const struct observer *observer)
 	return observer->maps;
 }
 
+/* Brings the next update forward, if it is further off than @delay_ns. */
+void observer_hasten(struct observer *observer, uint64_t delay_ns);
+
 /* NULL unless the process was busy at the last update. */
 struct busy_process *observer_find(const struct observer *observer, pid_t pid);
 

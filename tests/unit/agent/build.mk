@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-UNIT_SOURCES_agent := $(filter-out agent/main.c agent/platform/kernel%,$(AGENT_SOURCES)) $(COMMON_SOURCES)
+UNIT_SOURCES_agent := $(filter-out agent/main.c,$(AGENT_SOURCES)) $(COMMON_SOURCES)
 UNIT_LIBS_agent := $(AGENT_LIBS)
 
 $(BUILD)/tests/unit/agent/isolation: $(call objects,lib/client/join.c)
