@@ -24,14 +24,18 @@
 #include "lib/tm/backend.h"
 #include "lib/tm/fence.h"
 #include "lib/tm/fork.h"
+#include "lib/tm/periods.h"
 #include "lib/tm/sampling.h"
 
-/* Every waiter gets a time slice within about this long, less than the agent's trials last. */
-#define ROUND_NS 8000000ULL
+/* Every waiter gets a time slice within about this long, as from a busy kernel's scheduler. */
+#define ROUND_NS 128000000ULL
 
-/* A slice is long enough to repay moving the data to another core's cache, yet is no stall. */
+/*
+ * The next owner is likely to run on another core, which takes milliseconds to fill its caches.
+ * Slices of 2 ms cost a program with a large working set a quarter of its speed.
+ */
 #define SHORTEST_SLICE_NS 250000ULL
-#define LONGEST_SLICE_NS 2000000ULL
+#define LONGEST_SLICE_NS 32000000ULL
 
 /*
  * How long the first waiter sleeps between looks at the slots, which is how long an idle one goes
@@ -42,6 +46,9 @@
 
 /* An owner that begins no transaction during this many pauses, a microsecond or two, is idle. */
 #define IDLE_SPINS 64
+
+/* Those in the queue look this many times, lest they take an owner's own work for idleness. */
+#define PATIENT_LOOKS 16
 
 /*
  * How many times a thread that was idle may take a slot at once. More than one, since another such
@@ -55,7 +62,7 @@
 /* Where a yield is a sleep, polling samples in a row before it: about as long as the sleep. */
 #define POLLS_BEFORE_SLEEP 4
 
-/* How often expiry is checked, and how long an idle thread keeps a slot that nobody wants. */
+/* How long an idle thread keeps a slot that nobody wants. */
 #define MAINTENANCE_INTERVAL_NS 1000000
 
 /* Everything is written under @lock. tm_admission_quiesce() reads the slots without it. */
@@ -193,8 +200,10 @@ static uint32_t refresh(void)
 {
 	struct corelend_decision decision;
 	uint32_t sequence = corelend_client_decision(&decision);
-	struct tm_configuration wanted = tm_configure(&decision.knobs);
+	struct tm_configuration wanted;
 
+	tm_period_update(&decision.knobs);
+	wanted = tm_configure(&decision.knobs);
 	if (!tm_same_configuration(&wanted, &tm_configuration)) {
 		stop_all(TM_NEVER);
 		/* The ends of those attempts before the count; pairs with tm_epoch_await(). */
@@ -217,16 +226,20 @@ uint32_t tm_admission_refresh(void)
 	return sequence;
 }
 
-/* Looks only twice, since each look takes the cache line from the owner. */
-static bool is_idle(const struct tm_thread *owner)
+/* Looks seldom, since each look takes the cache line from the owner. */
+static bool is_idle(const struct tm_thread *owner, unsigned int looks)
 {
 	uint32_t epoch = load_relaxed(&owner->presence.epoch);
 
 	if (epoch & 1)
 		return false;
-	for (int spin = 0; spin < IDLE_SPINS; spin++)
-		tm_pause();
-	return load_relaxed(&owner->presence.epoch) == epoch;
+	while (looks--) {
+		for (int spin = 0; spin < IDLE_SPINS; spin++)
+			tm_pause();
+		if (load_relaxed(&owner->presence.epoch) != epoch)
+			return false;
+	}
+	return true;
 }
 
 static void note_idle(struct tm_thread *owner)
@@ -250,7 +263,7 @@ static uint64_t slice_ns(void)
 /*
  * Returns an idle owner, or else the one that was admitted first, if that was by @admitted_by_ns.
  */
-static struct tm_thread *find_slot_to_take(uint64_t admitted_by_ns)
+static struct tm_thread *find_slot_to_take(uint64_t admitted_by_ns, unsigned int looks)
 {
 	struct tm_thread *found = NULL;
 
@@ -259,7 +272,7 @@ static struct tm_thread *find_slot_to_take(uint64_t admitted_by_ns)
 
 		if (!owner || owner->admission.waking)
 			continue;
-		if (is_idle(owner)) {
+		if (is_idle(owner, looks)) {
 			note_idle(owner);
 			return owner;
 		}
@@ -279,7 +292,7 @@ static bool preempt(struct tm_thread *self)
 	/* Seeing whether an owner is idle takes as long as a hand-off, so only when it matters. */
 	if (table.admitted > 1 || owner->admission.waking ||
 	    owner->admission.preemptions >= PREEMPTIONS / 2)
-		owner = find_slot_to_take(TM_NEVER);
+		owner = find_slot_to_take(TM_NEVER, 1);
 	if (!owner)
 		return false;
 	evict(owner);
@@ -309,7 +322,8 @@ static void take_slot(struct tm_thread *self)
 		sleep_in_queue(self, FIRST_WATCH_NS);
 	while (!self->admission.slot) {
 		struct tm_thread *owner = table.first_waiter == self ?
-						  find_slot_to_take(tm_now_ns() - slice_ns()) :
+						  find_slot_to_take(tm_now_ns() - slice_ns(),
+								    PATIENT_LOOKS) :
 						  NULL;
 
 		/* A new limit may take the slot away again before the thread has woken. */
@@ -422,12 +436,9 @@ static void evict_idle_threads(void)
 	fill_slots();
 }
 
-void tm_admission_maintain(uint64_t now_ns)
+static void maintain_slots(uint64_t now_ns)
 {
-	if (now_ns < load_relaxed(&table.maintenance_ns) || !tm_mutex_try(&table.lock))
-		return;
-	store_relaxed(&table.maintenance_ns, now_ns + MAINTENANCE_INTERVAL_NS);
-	refresh();
+	table.maintenance_ns = now_ns + MAINTENANCE_INTERVAL_NS;
 	evict_idle_threads();
 	/* It then asks again, and gets a faster path. */
 	if (table.wants_fences != table.preempted_lately ||
@@ -435,6 +446,15 @@ void tm_admission_maintain(uint64_t now_ns)
 		clear_fast_path(tm_self);
 	table.wants_fences = table.preempted_lately;
 	table.preempted_lately = false;
+}
+
+void tm_admission_maintain(uint64_t now_ns)
+{
+	if (!tm_period_is_over(now_ns) || !tm_mutex_try(&table.lock))
+		return;
+	refresh();
+	if (now_ns >= table.maintenance_ns)
+		maintain_slots(now_ns);
 	tm_mutex_unlock(&table.lock);
 }
 
@@ -490,6 +510,7 @@ void tm_admission_unblock_after_fork(void)
 void tm_admission_reset(struct tm_thread *self)
 {
 	table = (struct slot_table){ .lock.held = self && self->serial };
+	tm_periods_reset();
 	if (!self)
 		return;
 	self->admission = (struct tm_admission){ 0 };

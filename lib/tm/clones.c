@@ -12,6 +12,9 @@
 #include "lib/tm/mutex.h"
 #include "lib/tm/transaction.h"
 
+/* In bytes, as GCC aligns them when it optimises. */
+#define FUNCTION_ALIGNMENT 16
+
 struct entry {
 	struct itm_clone pair;
 	const struct itm_clone *table;
@@ -116,19 +119,40 @@ void _ITM_deregisterTMCloneTable(const struct itm_clone *table)
 	end_change();
 }
 
-void *_ITM_getTMCloneOrIrrevocable(void *function)
+static never_inlined void *find_and_cache(void *function, struct tm_cached_clone *cached)
 {
+	/* Before the search, so that a change during it leaves the entry stale. */
+	uint32_t before = load_acquire(&sequence);
 	void *clone = tm_find_clone(function);
 
-	if (!clone)
+	if (!clone) {
 		tm_become_irrevocable(tm_self);
-	return clone ?: function;
+		return function;
+	}
+	*cached = (struct tm_cached_clone){ function, clone, before };
+	return clone;
+}
+
+/* A comparison function is called through its pointer at every node of a search. */
+static always_inlined void *clone_or_irrevocable(void *function)
+{
+	struct tm_cached_clone *cached =
+		&tm_self->clones[(uintptr_t)function / FUNCTION_ALIGNMENT % TM_CACHED_CLONES];
+
+	if (likely(cached->original == function && cached->sequence == load_relaxed(&sequence)))
+		return cached->clone;
+	return find_and_cache(function, cached);
+}
+
+void *_ITM_getTMCloneOrIrrevocable(void *function)
+{
+	return clone_or_irrevocable(function);
 }
 
 /* A missing clone is the program's fault, but it matters only if there may be a cancel. */
 void *_ITM_getTMCloneSafe(void *function)
 {
-	return _ITM_getTMCloneOrIrrevocable(function);
+	return clone_or_irrevocable(function);
 }
 
 void tm_clones_reset(void)

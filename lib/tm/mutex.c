@@ -9,6 +9,9 @@
 /* How long the head may be overtaken: many times the cost of the wake-ups that a reserve causes. */
 #define PATIENCE_NS 200000
 
+/* In pauses. Each look at the lock takes its cache line from the owner, who needs it to unlock. */
+#define LONGEST_BACKOFF 8
+
 static bool take(struct tm_mutex *mutex)
 {
 	return !load_relaxed(&mutex->held) && compare_and_swap(&mutex->held, 0, 1);
@@ -16,10 +19,12 @@ static bool take(struct tm_mutex *mutex)
 
 static bool spin_for(struct tm_mutex *mutex, bool is_head)
 {
-	for (int spin = 0; spin < TM_SPINS; spin++) {
+	for (int spin = 0, pauses = 1; spin < TM_SPINS;
+	     pauses += pauses < LONGEST_BACKOFF ? pauses : 0) {
 		if ((is_head || !load_relaxed(&mutex->reserved)) && take(mutex))
 			return true;
-		tm_pause();
+		for (int end = spin + pauses; spin < end; spin++)
+			tm_pause();
 	}
 	return false;
 }

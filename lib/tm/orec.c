@@ -6,17 +6,32 @@
  */
 #include "lib/tm/orec.h"
 
+#include <corelend/system_call.h>
+#include <sys/mman.h>
+
 #include "lib/tm/access.h"
+#include "lib/tm/backend.h"
 #include "lib/tm/transaction.h"
 
 /* Pauses spent on a locked record: time for a commit to finish, but not a whole transaction. */
 #define LOCK_SPINS 32
 
-uint64_t tm_orecs[TM_ORECS] cache_aligned;
+#define TABLE_SIZE (TM_ORECS * sizeof(uint64_t))
+
+/* Twice the size, since not every loader aligns a library to a huge page. */
+static char table_room[2 * TABLE_SIZE];
+uint64_t *tm_orecs;
 
 static struct {
 	uint64_t time;
 } cache_aligned version_clock;
+
+void tm_orecs_init(void)
+{
+	tm_orecs = (uint64_t *)(table_room + -(uintptr_t)table_room % TABLE_SIZE);
+	if (tm_unrestricted)
+		CORELEND_SYSCALL(madvise, (long)tm_orecs, TABLE_SIZE, MADV_HUGEPAGE);
+}
 
 uint64_t tm_orec_now(void)
 {
@@ -72,11 +87,12 @@ static uint64_t await_unlocked(struct tm_thread *self, const uint64_t *orec)
 uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int size, bool extend)
 {
 	const uint64_t *orec = &tm_orecs[tm_stripe_of(address)];
-	uint64_t value;
+	uint64_t version, value;
 
-	while (!tm_orec_try_read(self, address, size, &value)) {
-		uint64_t version = await_unlocked(self, orec);
-
+	if (tm_vector_full(&self->version_reads))
+		tm_make_room(self, &self->version_reads, sizeof(orec));
+	do {
+		version = await_unlocked(self, orec);
 		if (version == locked_by(self)) {
 			/* The lock hides the data's age, which matters to a cancel. */
 			self->saw_recent |= self->snapshot != self->settled_version;
@@ -87,13 +103,17 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 				tm_restart(self);
 			extend_snapshot(self);
 		}
-		if (version > self->version_limit) {
+		value = tm_subword_load(address, size);
+		/* The data before the record; pairs with a writer's compare-and-swap of it. */
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	} while (version != load_relaxed(orec));
+	if (version > self->version_limit) {
+		self->saw_recent = true;
+		/* A buffering writer takes its time from the clock before it writes back. */
+		if (!self->backend->buffers)
 			self->version_limit = self->snapshot;
-			self->saw_recent = true;
-		}
-		if (tm_vector_full(&self->version_reads))
-			tm_make_room(self, &self->version_reads, sizeof(const uint64_t *));
 	}
+	*(const uint64_t **)tm_vector_push(&self->version_reads, sizeof(orec)) = orec;
 	return value;
 }
 

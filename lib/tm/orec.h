@@ -9,8 +9,11 @@
 /* One record covers a stripe of 32 bytes, about a node of a linked structure. */
 #define TM_STRIPE_BITS 5
 
-/* Stripes seldom share a record. Only the pages of the table that are used take memory. */
-#define TM_ORECS (1 << 20)
+/*
+ * Every read looks at a record, so the table is one huge page: it then costs one entry of the TLB
+ * and one page fault. With 300 reads beside 15 writes, under 2% of transactions conflict falsely.
+ */
+#define TM_ORECS (1 << 18)
 
 /*
  * A record holds the time of the last write to its stripes, or this bit and its owner's address.
@@ -18,7 +21,10 @@
  */
 #define TM_OREC_LOCKED (1ULL << 63)
 
-extern uint64_t tm_orecs[TM_ORECS];
+extern uint64_t *tm_orecs __attribute__((visibility("hidden")));
+
+/* Places the table. For the library's constructor, since it may make a system call. */
+void tm_orecs_init(void);
 
 /* The high bits keep apart the threads' malloc() arenas, which are all aligned alike. */
 static inline size_t tm_stripe_of(const void *address)
@@ -31,19 +37,20 @@ struct tm_held_orec {
 	uint64_t version;
 };
 
-/* The common case of tm_orec_read(), for the barriers to inline. */
+/*
+ * The common case of tm_orec_read(), for the barriers to inline. One look at the record is enough,
+ * because the data of every commit up to the limit was in memory before the limit was set.
+ */
 static always_inlined bool tm_orec_try_read(struct tm_thread *self, const void *address,
 					    unsigned int size, uint64_t *value)
 {
 	const uint64_t *orec = &tm_orecs[tm_stripe_of(address)];
 	const uint64_t **entry = (const uint64_t **)self->version_reads.next;
-	/* The record before the data; pairs with the release of the record. */
-	uint64_t version = load_acquire(orec);
 
 	*value = tm_subword_load(address, size);
 	/* The data before the record; pairs with a writer's compare-and-swap of the record. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (unlikely(version > self->version_limit || version != load_relaxed(orec) ||
+	if (unlikely(load_relaxed(orec) > self->version_limit ||
 		     (char *)entry == self->version_reads.end))
 		return false;
 	*entry = orec;

@@ -6,9 +6,13 @@
  * - It runs instrumented even where it need not, to see whether it writes. If so it counts as
  *   an update for every transaction in its gap (the Horvitz-Thompson estimator). A transaction
  *   that is instrumented in any case counts only for itself.
- * - If it wrote nothing and read just what the last sample read, the thread is polling.
+ * - If it wrote nothing and read just what the last sample read, the thread may be polling. It
+ *   is if the next few transactions, which are all samples, write nothing either. Otherwise it
+ *   only looks at something now and then, between transactions that do work.
  * - Its length and the sizes of its logs are counted, as features of the workload.
- * - It reads the clock, for tm_admission_maintain().
+ *
+ * Each sample is also a check, which reads the clock to follow the program's phases and to maintain
+ * admission. Where transactions are slow, there are further checks between the samples.
  */
 #include "lib/tm/sampling.h"
 
@@ -16,6 +20,8 @@
 #include "lib/tm/backend.h"
 #include "lib/tm/norec.h"
 #include "lib/tm/orec.h"
+#include "lib/tm/periods.h"
+#include "lib/tm/phases.h"
 
 /* The mean gap, in transactions. A sample costs a few of them, which the least gap makes small. */
 #define LEAST_MEAN_GAP 128
@@ -23,6 +29,12 @@
 
 /* Between those, the gap aims at this time, of which a sample's fixed cost is under a percent. */
 #define SAMPLE_INTERVAL_NS 16000
+
+/* More than the transactions in a row that a working thread's loop is likely to spend looking. */
+#define CONFIRMING_SAMPLES 3
+
+/* The most time that is to pass between two checks, which cost about a thousandth of it. */
+#define CHECK_INTERVAL_NS 80000
 
 /* How far a site may lie from its hash in the table. */
 #define SITE_PROBES 8
@@ -51,12 +63,20 @@ unsigned int tm_site_bucket(uintptr_t site)
 	return hash % CORELEND_SITES;
 }
 
+/* Counts down to the next check, which is no later than the sample that is @remaining away. */
+static void plan_check(struct tm_sampler *sampler, uint32_t remaining)
+{
+	sampler->countdown = remaining < sampler->stride ? remaining : sampler->stride;
+	sampler->check_gap = sampler->countdown;
+	sampler->postponed = remaining - sampler->countdown;
+}
+
 static void draw_gap(struct tm_thread *self)
 {
 	struct tm_sampler *sampler = &self->sampler;
 
 	sampler->gap = sampler->mean_gap / 2 + tm_random(self) % sampler->mean_gap;
-	sampler->countdown = sampler->gap;
+	plan_check(sampler, sampler->gap);
 }
 
 void tm_sampler_attach(struct tm_thread *self)
@@ -70,7 +90,9 @@ void tm_sampler_attach(struct tm_thread *self)
 		.page = &channel->decision_page,
 		.sequence = tm_admission_refresh(),
 		.mean_gap = LEAST_MEAN_GAP,
+		.stride = 1,
 	};
+	self->window = (struct tm_window){ 0 };
 	draw_gap(self);
 }
 
@@ -80,23 +102,60 @@ void tm_sampler_detach(struct tm_thread *self)
 	self->sampler.site_commits = no_counts.site_commits;
 	self->sampler.sampled = false;
 	self->sampler.countdown = 1;
+	self->sampler.postponed = 0;
+}
+
+static void check(struct tm_thread *self)
+{
+	struct tm_sampler *sampler = &self->sampler;
+	uint64_t now_ns = tm_now_ns(), elapsed_ns = now_ns - sampler->checked_ns;
+
+	if (elapsed_ns > CHECK_INTERVAL_NS)
+		sampler->stride = 1 + (uint64_t)sampler->check_gap * CHECK_INTERVAL_NS / elapsed_ns;
+	else if (elapsed_ns < CHECK_INTERVAL_NS / 2 && sampler->stride < 2 * GREATEST_MEAN_GAP)
+		sampler->stride *= 2;
+	sampler->checked_ns = now_ns;
+	sampler->sampled = !sampler->postponed;
+	if (!sampler->sampled)
+		plan_check(sampler, sampler->postponed);
+	if (tm_phase_check(self, now_ns))
+		sampler->sequence = tm_admission_refresh();
+	tm_admission_maintain(now_ns);
+}
+
+/* A new phase may be far slower than the last, so what is left of that one's gap is cut short. */
+static void meet_site(struct tm_thread *self, unsigned int bucket)
+{
+	struct tm_sampler *sampler = &self->sampler;
+	uint32_t remaining = sampler->countdown + sampler->postponed;
+
+	tm_phase_meet_site(self, bucket, tm_now_ns());
+	sampler->mean_gap = LEAST_MEAN_GAP;
+	sampler->stride = 1;
+	if (remaining > 2 * LEAST_MEAN_GAP) {
+		sampler->gap -= remaining - 1;
+		remaining = 1;
+	}
+	if (remaining)
+		plan_check(sampler, remaining);
 }
 
 void tm_sampler_begin_slow(struct tm_thread *self, uintptr_t site)
 {
 	struct tm_sampler *sampler = &self->sampler;
+	unsigned int bucket = tm_site_bucket(site);
 
 	if (sampler->counts == &no_counts)
 		tm_sampler_attach(self);
 	if (sampler->sequence != load_relaxed(&sampler->page->sequence))
 		sampler->sequence = tm_admission_refresh();
 	sampler->site = site;
-	sampler->site_commits = &sampler->counts->site_commits[tm_site_bucket(site)];
-	sampler->sampled = !sampler->countdown;
-	if (sampler->sampled) {
-		sampler->began_ns = tm_now_ns();
-		tm_admission_maintain(sampler->began_ns);
-	}
+	sampler->site_commits = &sampler->counts->site_commits[bucket];
+	sampler->sampled = false;
+	if (!(sampler->known_sites >> bucket & 1))
+		meet_site(self, bucket);
+	if (!sampler->countdown)
+		check(self);
 }
 
 void tm_sampler_count_sample(struct tm_thread *self)
@@ -113,10 +172,10 @@ void tm_sampler_count_sample(struct tm_thread *self)
 	corelend_count(&counts->sampled_writes,
 		       tm_vector_size(&self->writes.log) / sizeof(struct tm_write) ?:
 			       tm_vector_size(&self->orec_locks) / sizeof(struct tm_held_orec));
-	corelend_count(&counts->sampled_ns, tm_now_ns() - self->sampler.began_ns);
+	corelend_count(&counts->sampled_ns, tm_now_ns() - self->sampler.checked_ns);
 }
 
-bool tm_sampler_is_polling(struct tm_thread *self)
+bool tm_sampler_repeats(struct tm_thread *self)
 {
 	struct tm_sampler *sampler = &self->sampler;
 	uint64_t last_footprint = sampler->last_footprint;
@@ -131,21 +190,37 @@ bool tm_sampler_is_polling(struct tm_thread *self)
 	return last_footprint && last_footprint == sampler->last_footprint;
 }
 
-void tm_sampler_end_sample(struct tm_thread *self, bool polling)
+static void adapt_gap(struct tm_sampler *sampler)
 {
-	struct tm_sampler *sampler = &self->sampler;
-
-	if (polling)
-		sampler->mean_gap = LEAST_MEAN_GAP;
-	else if (sampler->began_ns - sampler->sample_ns < SAMPLE_INTERVAL_NS)
+	if (sampler->checked_ns - sampler->sample_ns < SAMPLE_INTERVAL_NS)
 		sampler->mean_gap *= sampler->mean_gap < GREATEST_MEAN_GAP ? 2 : 1;
 	else if (sampler->mean_gap > LEAST_MEAN_GAP)
 		sampler->mean_gap /= 2;
-	sampler->sample_ns = sampler->began_ns;
-	sampler->sampled = false;
-	draw_gap(self);
+}
 
+void tm_sampler_end_sample(struct tm_thread *self, bool repeats)
+{
+	struct tm_sampler *sampler = &self->sampler;
+	bool polling = sampler->suspicion == 1 && !sampler->wrote;
+
+	if (sampler->suspicion) {
+		sampler->suspicion = sampler->wrote ? 0 : sampler->suspicion - 1;
+	} else {
+		sampler->suspicion = repeats ? CONFIRMING_SAMPLES : 0;
+		adapt_gap(sampler);
+	}
+	sampler->sample_ns = sampler->checked_ns;
+	sampler->sampled = false;
+	if (sampler->suspicion) {
+		sampler->gap = 1;
+		plan_check(sampler, sampler->gap);
+		return;
+	}
 	sampler->polls = polling ? sampler->polls + 1 : 0;
-	if (polling)
+	sampler->mean_gap = polling ? LEAST_MEAN_GAP : sampler->mean_gap;
+	draw_gap(self);
+	if (polling) {
+		tm_period_flag(CORELEND_PERIOD_POLLED);
 		tm_admission_give_way(self, sampler->polls);
+	}
 }

@@ -29,7 +29,7 @@ static inline bool tm_sampler_begin(struct tm_sampler *sampler, uintptr_t site)
 		uintptr_t entry = load_relaxed(&tm_sites[tm_site_hash(site)]);
 		uintptr_t bucket = entry - site * CORELEND_SITES;
 
-		if (unlikely(bucket >= CORELEND_SITES))
+		if (unlikely(bucket >= CORELEND_SITES || !(sampler->known_sites >> bucket & 1)))
 			return false;
 		sampler->site = site;
 		sampler->site_commits = &sampler->counts->site_commits[bucket];
@@ -57,8 +57,8 @@ static inline void tm_sampler_count_commit(struct tm_sampler *sampler)
 void tm_sampler_count_sample(struct tm_thread *self);
 
 /* These two bracket the end of a sample: while its logs stand, and once it is outside. */
-bool tm_sampler_is_polling(struct tm_thread *self);
-void tm_sampler_end_sample(struct tm_thread *self, bool polling);
+bool tm_sampler_repeats(struct tm_thread *self);
+void tm_sampler_end_sample(struct tm_thread *self, bool repeats);
 
 void tm_sampler_attach(struct tm_thread *self);
 

@@ -11,6 +11,7 @@
 #include "lib/tm/exceptions.h"
 #include "lib/tm/fence.h"
 #include "lib/tm/mutex.h"
+#include "lib/tm/orec.h"
 #include "lib/tm/sampling.h"
 #include "lib/tm/transaction.h"
 #include "lib/base/units.h"
@@ -127,5 +128,7 @@ __attribute__((constructor(102))) static void start_runtime(int count, char **ar
 {
 	tm_unrestricted = corelend_client_start(environment);
 	tm_fence_register();
+	tm_orecs_init();
+	store_relaxed(&corelend_client_channel()->phases.loaded, 1);
 	have_exit_key = !__pthread_key_create(&exit_key, thread_ended);
 }

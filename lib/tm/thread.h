@@ -102,15 +102,20 @@ struct tm_contention {
  * @site_commits: the one among @counts for that site
  * @page: the channel's decision page
  * @sequence: the sequence of that page that the thread has acted on
- * @countdown: transactions until the next sample
+ * @known_sites: a bit for each bucket of sites that the thread has been to in its phase
+ * @countdown: transactions until the next check
+ * @postponed: transactions from that check to the next sample
+ * @stride: the most transactions between two checks
+ * @checked_ns: when the last check was
+ * @check_gap: what @countdown was set to then
  * @sampled: the running transaction is a sample
  * @wrote: it has stored outside its own stack, or become irrevocable
  * @weight: how many updates it stands for if it @wrote
  * @gap: transactions from the last sample to the next
  * @mean_gap: what @gap is drawn around
+ * @suspicion: how many more samples must write nothing to show that it is polling, or 0
  * @polls: how many samples in a row have found it polling
- * @began_ns: when the running sample began
- * @sample_ns: when the last one began
+ * @sample_ns: when the last sample began
  * @footprint: a hash of the addresses that the transaction has read
  * @last_footprint: that of the last sample, or 0 if it wrote
  */
@@ -120,17 +125,40 @@ struct tm_sampler {
 	__u64 *site_commits;
 	const struct corelend_decision_page *page;
 	uint32_t sequence;
+	uint32_t known_sites;
 	uint32_t countdown;
 	bool sampled;
 	bool wrote;
 	uint32_t weight;
 	uint32_t gap;
 	uint32_t mean_gap;
+	uint32_t suspicion;
 	uint32_t polls;
-	uint64_t began_ns;
 	uint64_t sample_ns;
 	uint64_t footprint;
 	uint64_t last_footprint;
+	uint32_t postponed;
+	uint32_t stride;
+	uint32_t check_gap;
+	uint64_t checked_ns;
+};
+
+/**
+ * struct tm_window - what a thread knows of its own phase; see phases.c
+ * @began_ns: when the window began
+ * @commits: the thread's commits by site until then
+ * @phase: the number of the phase that the thread last entered
+ * @mix: that phase's, or 0 before it has entered one
+ * @doubtful_mix: the last window's, if that did not agree with @mix; otherwise 0
+ * @doubts: how many such windows there have been in a row
+ */
+struct tm_window {
+	uint64_t began_ns;
+	__u64 commits[CORELEND_SITES];
+	uint32_t phase;
+	uint32_t mix;
+	uint32_t doubtful_mix;
+	uint32_t doubts;
 };
 
 /* The addresses from @start on, @size of them. */
@@ -139,12 +167,21 @@ struct tm_range {
 	size_t size;
 };
 
+/* The latest clones that a thread has looked up, as of a sequence of the directory in clones.c. */
+#define TM_CACHED_CLONES 16
+
+struct tm_cached_clone {
+	const void *original;
+	void *clone;
+	uint32_t sequence;
+};
+
 /* Other threads may hold a pointer to it at any time, so it is reused but never freed. */
 struct tm_thread {
 	/* The nesting depth, 0 outside transactions. */
 	uint32_t depth;
 	enum tm_access access;
-	/* Alone and uninstrumented, with nothing logged: the commit has only to count. */
+	/* Uninstrumented with nothing logged: the commit has only to count, and to unlock. */
 	bool bare;
 	/* This transaction holds the admission lock, which keeps all others out. */
 	bool serial;
@@ -201,6 +238,8 @@ struct tm_thread {
 	uint32_t hardware_faults;
 	uint64_t id;
 	uint64_t random;
+	struct tm_window window;
+	struct tm_cached_clone clones[TM_CACHED_CLONES];
 
 	struct tm_presence presence;
 	struct tm_admission admission;

@@ -162,6 +162,15 @@ static never_inlined uint32_t begin_nested(uint32_t properties,
 	return ITM_RUN_UNINSTRUMENTED;
 }
 
+/* Other threads wait for as long as the lock is held, so this too does no bookkeeping. */
+static never_inlined uint32_t begin_under_lock(struct tm_thread *self)
+{
+	self->bare = true;
+	self->backend = &tm_lock_backend;
+	tm_take_global_lock(self);
+	return ITM_RUN_UNINSTRUMENTED;
+}
+
 uint32_t tm_begin(uint32_t properties, const struct tm_registers *registers)
 {
 	struct tm_thread *self = tm_self;
@@ -179,6 +188,9 @@ uint32_t tm_begin(uint32_t properties, const struct tm_registers *registers)
 		self->bare = true;
 		return ITM_RUN_UNINSTRUMENTED;
 	}
+	if (fast_path == TM_FAST_PATH_SHARED && tm_configuration.backend == &tm_lock_backend &&
+	    may_skip_barriers(properties))
+		return begin_under_lock(self);
 	return begin_in_epoch(properties, registers, self, fast_path);
 }
 
@@ -208,7 +220,7 @@ static always_inlined void end_attempt(struct tm_thread *self)
 /* Ends the outermost transaction for good, whether it committed or was cancelled. */
 static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 {
-	bool polling = unlikely(self->sampler.sampled) && tm_sampler_is_polling(self);
+	bool repeats = unlikely(self->sampler.sampled) && tm_sampler_repeats(self);
 
 	/* While the epoch is open, which holds any switch back. */
 	if (quiesce)
@@ -219,7 +231,7 @@ static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 	if (quiesce)
 		tm_admission_quiesce(self);
 	if (unlikely(self->sampler.sampled))
-		tm_sampler_end_sample(self, polling);
+		tm_sampler_end_sample(self, repeats);
 }
 
 /* Nothing that the transaction has done so far can be rolled back any more. */
@@ -257,18 +269,31 @@ static never_inlined void commit_with_logs(struct tm_thread *self)
 		tm_actions_finish(self, true);
 }
 
-void _ITM_commitTransaction(void)
+static always_inlined void end_bare(struct tm_thread *self)
 {
-	struct tm_thread *self = tm_self;
-
-	if (!self->bare) {
-		commit_with_logs(self);
-		return;
-	}
 	self->bare = false;
 	self->depth = 0;
 	tm_sampler_count_commit(&self->sampler);
 	tm_epoch_close(&self->presence);
+}
+
+static never_inlined void commit_under_lock(struct tm_thread *self)
+{
+	tm_mutex_unlock(&tm_global_lock);
+	self->backend = NULL;
+	end_bare(self);
+}
+
+void _ITM_commitTransaction(void)
+{
+	struct tm_thread *self = tm_self;
+
+	if (!self->bare)
+		commit_with_logs(self);
+	else if (unlikely(self->backend))
+		commit_under_lock(self);
+	else
+		end_bare(self);
 }
 
 void _ITM_commitTransactionEH(void *exception)
@@ -294,6 +319,7 @@ static void undo_actions_for_restart(struct tm_thread *self)
 
 	self->sampler.sampled = false;
 	self->sampler.countdown = UINT32_MAX;
+	self->sampler.known_sites = UINT32_MAX;
 	tm_actions_finish(self, false);
 	self->sampler = sampler;
 }

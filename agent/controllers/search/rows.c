@@ -72,7 +72,7 @@ static void on_load(struct store_entry *entry)
 
 	if (search->rows_shape.threads)
 		return;
-	tuner_warm_start(&search->tuner, &search->rows_shape);
+	tuner_warm_start(&search->phases->tuner, &search->rows_shape);
 	search->client->wake(search->client);
 }
 
@@ -129,3 +129,14 @@ static void remember(void *context, const struct row *row)
 }
 
 const struct tuner_store rows_memory = { recall, remember };
+
+static struct rows recall_nothing(void *context, const struct search_bounds *bounds)
+{
+	return (struct rows){ 0 };
+}
+
+static void forget(void *context, const struct row *row)
+{
+}
+
+const struct tuner_store rows_none = { recall_nothing, forget };

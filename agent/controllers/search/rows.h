@@ -8,6 +8,9 @@
 /* For a tuner whose context is its struct search_state. It gets what rows_prepare() has loaded. */
 extern const struct tuner_store rows_memory;
 
+/* For one that is to have no rows, and to leave none. */
+extern const struct tuner_store rows_none;
+
 void rows_init(struct search_state *search);
 
 /* Loads the rows for a search at @bounds. True once they are here, or not worth waiting for. */

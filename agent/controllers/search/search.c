@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Runs a tuner (common/learn/recommend/) for each client. It takes every client that has joined,
+ * Runs tuners (common/learn/recommend/) for each client. It takes every client that has joined,
  * since any may begin to commit transactions or to report progress.
  */
 #include "agent/controllers/search/search.h"
@@ -8,30 +8,23 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "agent/controllers/search/phases.h"
 #include "agent/controllers/search/report.h"
 #include "agent/controllers/search/rows.h"
 #include "agent/controllers/search/rtm_check.h"
 #include "agent/controllers/search/search_queue.h"
 #include "common/knobs.h"
 
+/*
+ * A new phase runs untuned until the next round. So that this is a small part of the run, a
+ * transactional program is sampled as in a trial up to the first age, and often up to the second.
+ */
+#define FIRST_AGE (200 * MILLISECOND)
+#define SECOND_AGE (4 * SECOND)
+
 static bool is_measurable(const struct search_state *search)
 {
 	return search->client->totals.commits || search->client->totals.progress;
-}
-
-static struct search_bounds shape_of(const struct search_state *search)
-{
-	return (struct search_bounds){ .threads = search->client->threads,
-				       .cpus = usable_cpus(search->client),
-				       .backends = search->backends };
-}
-
-static void start_tuner(struct search_state *search)
-{
-	struct search_bounds bounds = shape_of(search);
-
-	tuner_init(&search->tuner, &search->client->settings, &bounds, &rows_memory, search);
-	search->weighed_trials = 0;
 }
 
 static bool search_probe(void *state, const struct client_view *client,
@@ -42,9 +35,11 @@ static bool search_probe(void *state, const struct client_view *client,
 	if (client->discovered)
 		return false;
 	search->client = client;
+	search->section = section ? *section : (struct section){ 0 };
+	search->now_ns = client->joined_ns;
 	search->backends = rtm_trusted_backends(client->backends, client->joined_ns);
 	rows_init(search);
-	start_tuner(search);
+	phases_start(search);
 	search_queue_add(search);
 	rows_prepare(search, &(struct search_bounds){ .cpus = usable_cpus(client) },
 		     client->joined_ns);
@@ -52,50 +47,47 @@ static bool search_probe(void *state, const struct client_view *client,
 }
 
 /* The tuner's trials are what tells the arbiter how much each CPU is worth. */
-static void weigh_trials(struct search_state *search)
+static void weigh_trials(struct phase *phase)
 {
-	const struct tuner *tuner = &search->tuner;
+	const struct tuner *tuner = &phase->tuner;
 
-	for (; search->weighed_trials < tuner->trial_count; search->weighed_trials++) {
+	for (; phase->weighed_trials < tuner->trial_count; phase->weighed_trials++) {
 		const struct trial_record *trial =
-			&tuner->history[search->weighed_trials % TUNER_HISTORY];
+			&tuner->history[phase->weighed_trials % TUNER_HISTORY];
 		unsigned int admitted = space_admitted(&tuner->bounds, &trial->knobs);
 
-		if (search->weighed_workloads != tuner->workloads)
-			search->measured = (struct gain_curve){ 0 };
-		search->weighed_workloads = tuner->workloads;
-		gain_record(&search->measured, MIN(admitted, tuner->bounds.cpus), trial->rate);
+		if (phase->weighed_workloads != tuner->workloads)
+			phase->measured = (struct gain_curve){ 0 };
+		phase->weighed_workloads = tuner->workloads;
+		gain_record(&phase->measured, MIN(admitted, tuner->bounds.cpus), trial->rate);
 	}
 }
 
 static void search_observe(void *state, const struct interval *interval, uint64_t now_ns)
 {
 	struct search_state *search = state;
-	struct tuner *tuner = &search->tuner;
-	struct search_bounds bounds;
 
 	search->backends = rtm_trusted_backends(search->client->backends, now_ns);
-	bounds = shape_of(search);
 	search_queue_before_step(search);
 	/* Its last best may be on its way from the store, and make a search unnecessary. */
-	tuner->held |= search->rows.loading && !search->rows_shape.threads &&
-		       now_ns - search->client->joined_ns < STORE_TIMEOUT;
-	tuner->unprepared = tuner->stage == TUNER_BASELINE &&
-			    !rows_prepare(search, &bounds, now_ns);
-	tuner_step(tuner, &bounds, interval);
+	search->held |= search->rows.loading && !search->rows_shape.threads &&
+			now_ns - search->client->joined_ns < STORE_TIMEOUT;
+	phases_observe(search, interval, now_ns);
 	search_queue_after_step(search, now_ns);
-	weigh_trials(search);
+	for_each_phase(phase, search)
+		weigh_trials(phase);
 }
 
 static void search_demand(void *state, struct cpu_demand *demand, uint64_t now_ns)
 {
 	const struct search_state *search = state;
+	const struct phase *longest = phases_longest(search);
 
 	if (is_measurable(search))
 		demand->threads = search->client->threads;
 	/* Not earlier, or a search would move the very share that it is measuring. */
-	if (search->tuner.stage == TUNER_SETTLED)
-		demand->gain = search->measured;
+	if (longest->tuner.stage == TUNER_SETTLED)
+		demand->gain = longest->measured;
 }
 
 static void follow_share(struct search_state *search, const struct cpu_grant *grant)
@@ -105,11 +97,12 @@ static void follow_share(struct search_state *search, const struct cpu_grant *gr
 	struct cpu_share cpu_share = { .share = client->enforced_share };
 
 	cpu_share.assured = cpu_share.share ? grant->assured : 0;
-	tuner_set_cpu_share(&search->tuner, &cpu_share, usable_cpus(client));
+	/* The other phases' choices are out of force while there is a share. */
+	tuner_set_cpu_share(&search->latest->tuner, &cpu_share, usable_cpus(client));
 	/* A choice that was made beside other work is in doubt once that has gone. */
 	if (grew && !cpu_share.share)
-		tuner_reconsider(&search->tuner, grant->share);
-	if (grew || tuner_is_trying(&search->tuner))
+		tuner_reconsider(&search->latest->tuner, grant->share);
+	if (grew || tuner_is_trying(&search->latest->tuner))
 		search->searched_share = grant->share < client->cpus->demand.threads ?
 						 grant->share :
 						 0;
@@ -147,6 +140,7 @@ static void search_decide(void *state, const struct cpu_grant *grant, struct pro
 	struct search_state *search = state;
 
 	follow_share(search, grant);
+	phases_publish(search);
 	check_backend(search);
 	if (is_measurable(search))
 		proposal->claimed |= knobs;
@@ -154,7 +148,8 @@ static void search_decide(void *state, const struct cpu_grant *grant, struct pro
 		return;
 	for (enum corelend_knob knob = 0; knob < CORELEND_KNOB_COUNT; knob++)
 		if (knobs & 1U << knob)
-			knob_set(&proposal->knobs, knob, knob_get(&search->tuner.knobs, knob));
+			knob_set(&proposal->knobs, knob,
+				 knob_get(&search->latest->tuner.knobs, knob));
 	check_hardware(search->client, &proposal->knobs, now_ns);
 }
 
@@ -162,36 +157,48 @@ static bool search_explain(const void *state, char *text, size_t size)
 {
 	const struct search_state *search = state;
 
-	snprintf(text, size, "%s", search->tuner.reason);
+	snprintf(text, size, "%s", search->latest->tuner.reason);
 	return is_measurable(search);
+}
+
+static bool may_transact(const struct search_state *search)
+{
+	uint64_t loaded = search->backends;
+
+	if (!loaded && search->section.memory)
+		section_read(&search->section, offsetof(struct corelend_phases, loaded), &loaded,
+			     sizeof(loaded));
+	return loaded;
 }
 
 static enum sample_rate search_sample_rate(const void *state)
 {
 	const struct search_state *search = state;
+	uint64_t age_ns = search->now_ns - search->client->joined_ns;
 
-	if (tuner_is_trying(&search->tuner))
+	if (phases_are_trying(search))
 		return SAMPLE_TRIAL;
-	return search->tuner.wants_turn ? SAMPLE_WATCHING : SAMPLE_IDLE;
+	if (age_ns < SECOND_AGE && may_transact(search))
+		return age_ns < FIRST_AGE ? SAMPLE_TRIAL : SAMPLE_WATCHING;
+	return search->latest->tuner.wants_turn ? SAMPLE_WATCHING : SAMPLE_IDLE;
 }
 
 static bool search_interrupt(void *state)
 {
 	struct search_state *search = state;
-	struct corelend_knobs before = search->tuner.knobs;
+	struct tuner *tuner = &search->latest->tuner;
+	struct corelend_knobs before = tuner->knobs;
 
-	tuner_interrupt(&search->tuner);
+	phases_interrupt(search);
 	/* It asks again at its next step. Until then it must not keep the others waiting. */
-	search->tuner.wants_turn = false;
-	return !knobs_same_configuration(&before, &search->tuner.knobs);
+	tuner->wants_turn = false;
+	return !knobs_same_configuration(&before, &tuner->knobs);
 }
 
 static void search_reconfigure(void *state)
 {
-	struct search_state *search = state;
-
-	tuner_destroy(&search->tuner);
-	start_tuner(search);
+	phases_stop(state);
+	phases_start(state);
 }
 
 static void search_stats(const void *state, struct controller_stats *stats)
@@ -201,14 +208,12 @@ static void search_stats(const void *state, struct controller_stats *stats)
 
 	if (has_transactions || is_measurable(search))
 		stats->knobs |= knobs_of_search(has_transactions);
-	stats->speedup = search->tuner.gain;
+	stats->speedup = phases_gain(search);
 }
 
 static void search_finish(void *state)
 {
-	struct search_state *search = state;
-
-	tuner_conclude(&search->tuner);
+	phases_finish(state);
 }
 
 static void search_release(void *state)
@@ -217,12 +222,14 @@ static void search_release(void *state)
 
 	search_queue_remove(search);
 	store_discard(&search->rows);
-	tuner_destroy(&search->tuner);
+	phases_stop(search);
 }
 
 const struct controller_ops search_controller = {
 	.name = "search",
 	.state_size = sizeof(struct search_state),
+	.section = { CORELEND_SECTION_PHASES, CORELEND_PHASES_VERSION,
+		     sizeof(struct corelend_phases) },
 	.probe = search_probe,
 	.begin_round = search_queue_begin_round,
 	.observe = search_observe,

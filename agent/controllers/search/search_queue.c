@@ -28,7 +28,8 @@ void search_queue_remove(struct search_state *search)
 
 static bool is_searching(const struct search_state *search)
 {
-	return tuner_is_trying(&search->tuner) && search->tuner.stage != TUNER_WARM_START;
+	return tuner_is_trying(&search->latest->tuner) &&
+	       search->latest->tuner.stage != TUNER_WARM_START;
 }
 
 static bool competes(const struct search_state *search)
@@ -70,8 +71,9 @@ void search_queue_begin_round(uint64_t now_ns)
 			count_search(search, now_ns);
 	}
 	TAILQ_FOREACH(search, &queue, link)
-		if (search->tuner.wants_turn && competes(search) && !search->client->ended &&
-		    !must_wait(search) && (!next || has_waited_longer(search, next)))
+		if (search->latest->tuner.wants_turn && competes(search) &&
+		    !search->client->ended && !must_wait(search) &&
+		    (!next || has_waited_longer(search, next)))
 			next = search;
 	if (next) {
 		next->client->wake(next->client);
@@ -81,11 +83,11 @@ void search_queue_begin_round(uint64_t now_ns)
 
 void search_queue_before_step(struct search_state *search)
 {
-	struct tuner *tuner = &search->tuner;
+	struct tuner *tuner = &search->latest->tuner;
 
-	tuner->held = search != next && must_wait(search);
+	search->held = search != next && must_wait(search);
 	/* What another program's trials do to it is not a change of its workload. */
-	if (tuner->held && competes(search) && tuner->stage == TUNER_SETTLED && !tuner->change)
+	if (search->held && competes(search) && tuner->stage == TUNER_SETTLED && !tuner->change)
 		tuner_interrupt(tuner);
 }
 

@@ -14,10 +14,17 @@
 /* ...or after this long in any case. */
 #define LONGEST_TRIAL SECOND
 
+/* The usual limit of a brief trial, and its least length: short intervals hide slower swings. */
+#define BRIEF_LIMIT (3500 * MICROSECOND)
+#define SHORTEST_TRIAL (1400 * MICROSECOND)
+
 /*
  * It is cut short when even two standard errors more would leave it below this share of the best.
  */
 #define HOPELESS_SHARE 0.8
+
+/* So is a brief one, when even two less would leave it this many times the best. */
+#define RUNAWAY_FACTOR 1.25
 
 /*
  * Under a share, threads in excess of it must make their CPU time this much more fruitful to stay.
@@ -60,6 +67,12 @@ enum kpi kpi_choose(const struct corelend_counts *counts)
 	return counts->updates ? KPI_UPDATES : KPI_COMMITS;
 }
 
+void metric_calibrate(struct metric *metric, const struct corelend_counts *counts)
+{
+	metric->kpi = kpi_choose(counts);
+	metric->update_share = fmin(counts->updates / fmax(counts->commits, 1), 1);
+}
+
 const char *kpi_name(enum kpi kpi)
 {
 	static const char *const names[] = { "progress", "updates", "commits" };
@@ -85,6 +98,7 @@ void trial_add(struct trial *trial, const struct interval *interval)
 	trial->sum.duration_ns += interval->duration_ns;
 	trial->sum.cpu_ns += interval->cpu_ns;
 	counts_accumulate(&trial->sum.counts, NULL, &interval->counts);
+	trial->sum.polled |= interval->polled;
 	trial->sum.alive = interval->alive;
 	for (size_t word = 0; word < ARRAY_SIZE(interval->active.words); word++)
 		trial->sum.active.words[word] |= interval->active.words[word];
@@ -101,6 +115,8 @@ static bool commits_will_do(const struct trial *trial)
 	double share = trial->metric.update_share, samples = counts->samples;
 	double surprise = (counts->updates / fmax(counts->commits, 1) - share) * samples;
 
+	if (trial->metric.lenient && !trial->sum.polled)
+		surprise = fmax(surprise, 0);
 	return trial->metric.kpi == KPI_UPDATES && share > 0 &&
 	       fabs(surprise) <= SAMPLING_DEVIATIONS * sqrt(samples * share * (1 - share)) +
 					 UNFINISHED_GAPS * share;
@@ -112,9 +128,17 @@ double trial_work(const struct trial *trial)
 					kpi_work(trial->metric.kpi, &trial->sum.counts);
 }
 
+/* Where nothing polls, commits are events enough, however few of them write. */
+static double events_for(const struct trial *trial, double work)
+{
+	return trial->metric.brief && !trial->sum.polled && commits_will_do(trial) ?
+		       work / trial->metric.update_share :
+		       work;
+}
+
 static double work_done(const struct trial *trial)
 {
-	return fmax(trial_work(trial), 0.5);
+	return fmax(trial_work(trial), 0.5 / events_for(trial, 1));
 }
 
 /*
@@ -158,18 +182,22 @@ double trial_variance(const struct trial *trial)
 
 bool trial_finished(const struct trial *trial, double best_rate)
 {
-	double error = sqrt(squared_error(trial));
+	double error = sqrt(squared_error(trial)), rate = trial_rate(trial);
 	double best_work = best_rate * trial->sum.duration_ns / SECOND;
+	uint64_t limit_ns = trial->metric.brief ? BRIEF_LIMIT : USUAL_LIMIT;
 
 	if (trial->sum.duration_ns >= LONGEST_TRIAL)
 		return true;
 	if (trial->metric.cpu_share.share && trial->sum.duration_ns < USUAL_LIMIT)
 		return false;
-	if (trial->intervals >= 2 && best_work >= LEAST_WORK &&
-	    trial_rate(trial) * (1 + 2 * error) < HOPELESS_SHARE * best_rate)
+	if (trial->intervals >= 2 && events_for(trial, best_work) >= LEAST_WORK &&
+	    rate * (1 + 2 * error) < HOPELESS_SHARE * best_rate)
 		return true;
-	return work_done(trial) >= LEAST_WORK && trial->intervals >= FEWEST_INTERVALS &&
-	       (error <= WANTED_ERROR || trial->sum.duration_ns >= USUAL_LIMIT);
+	if (error <= WANTED_ERROR || (trial->metric.brief && best_rate &&
+				      rate * (1 - 2 * error) > RUNAWAY_FACTOR * best_rate))
+		limit_ns = SHORTEST_TRIAL;
+	return events_for(trial, trial_work(trial)) >= LEAST_WORK &&
+	       trial->intervals >= FEWEST_INTERVALS && trial->sum.duration_ns >= limit_ns;
 }
 
 /* The least, over the sites that the untuned trials can speak for, of the rate against theirs. */

@@ -23,11 +23,13 @@ static inline void slot_set_add(struct slot_set *set, unsigned int slot)
  * @counts: how far its totals moved, with hardware aborts among the aborts
  * @alive: its threads
  * @active: those of them that committed or made progress
+ * @polled: nonzero if the runtime is known to have found a thread polling
  */
 struct interval {
 	uint64_t duration_ns, cpu_ns;
 	struct corelend_counts counts;
 	struct slot_set alive, active;
+	uint32_t polled;
 };
 
 /* Commits come last: a thread that polls commits all the faster, the longer it is kept waiting. */
@@ -54,12 +56,14 @@ struct cpu_share {
  * @update_share: of the untuned program's commits, or 0 while that is not known
  * @cpu_share: with one, a rate is what the program would achieve on it, whatever it really got
  * @greedy: the configuration admits more threads than that share
+ * @brief: the intervals are fractions of a millisecond, and a wrong choice will be mended later
+ * @lenient: unless a thread polled, a fall from @update_share is taken for the work's own drift
  */
 struct metric {
 	enum kpi kpi;
 	double update_share;
 	struct cpu_share cpu_share;
-	bool greedy;
+	bool greedy, brief, lenient;
 };
 
 /* Zero everything but @metric to start. */
@@ -75,6 +79,10 @@ void counts_accumulate(struct corelend_counts *sum, const struct corelend_counts
 		       const struct corelend_counts *after);
 
 enum kpi kpi_choose(const struct corelend_counts *counts);
+
+/* Sets what counts as work, from what a reference has done. */
+void metric_calibrate(struct metric *metric, const struct corelend_counts *counts);
+
 const char *kpi_name(enum kpi kpi);
 
 void trial_add(struct trial *trial, const struct interval *interval);
@@ -89,6 +97,9 @@ double trial_variance(const struct trial *trial);
 
 /* True once the rate is known well enough, or known to be far below @best_rate. */
 bool trial_finished(const struct trial *trial, double best_rate);
+
+/* A site that gains this many times less than the sum shows that the sum is not the program's. */
+#define UNEVEN_FACTOR 1.5
 
 /* How many times as often the site that gained least commits here; infinite if none can tell. */
 double trial_least_site_gain(const struct trial *trial, const struct trial untuned[2]);

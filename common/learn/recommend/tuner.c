@@ -38,11 +38,6 @@
 /* After this long a search costs under 1%, and mends a remembered choice that was unlucky. */
 #define AUDIT_DELAY (10 * SECOND)
 
-/*
- * A site that gains this many times less than the sum shows that the sum is not the program's gain.
- */
-#define UNEVEN_FACTOR 1.5
-
 #define OUT_OF_MEMORY "the agent is out of memory"
 
 __attribute__((format(printf, 2, 3))) static void explain(struct tuner *tuner, const char *format,
@@ -71,6 +66,7 @@ static void enter(struct tuner *tuner, enum tuner_stage stage, const struct core
 	tuner->trial = (struct trial){ .metric = tuner->trial.metric };
 	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE)
 		tuner->trial.metric.cpu_share = tuner->cpu_share;
+	tuner->trial.metric.brief = tuner->trial.metric.lenient = tuner->brief;
 	tuner->trial.metric.greedy = space_admitted(&tuner->bounds, knobs) > tuner->cpu_share.share;
 	if (!tuner_is_trying(tuner) || stage == TUNER_BASELINE) {
 		search_destroy(tuner->search);
@@ -180,6 +176,22 @@ static double reading_of(const struct search *search, size_t column)
 	return -INFINITY;
 }
 
+/* With a phase too short to wait for, what is most often best comes first: one thread at a time. */
+static bool try_one_thread(struct tuner *tuner)
+{
+	char text[KNOBS_TEXT_SIZE];
+
+	for (size_t column = 0; tuner->brief && column < tuner->search->mixture.columns; column++) {
+		if (tuner->search->columns[column].threads == 1 && column != UNTUNED_COLUMN) {
+			try_column(tuner, TUNER_SEARCHING, column);
+			explain(tuner, "trying %s, which needs no instrumentation",
+				name_knobs(tuner, &tuner->knobs, text));
+			return true;
+		}
+	}
+	return false;
+}
+
 static void choose_next(struct tuner *tuner)
 {
 	struct search *search = tuner->search;
@@ -264,7 +276,8 @@ static void finish_baseline(struct tuner *tuner, const struct search_bounds *bou
 	}
 	record(tuner, UNTUNED_COLUMN);
 	if (!tuner->expected_gain) {
-		choose_next(tuner);
+		if (!try_one_thread(tuner))
+			choose_next(tuner);
 	} else if (tuner->expected_gain >= WINNING_MARGIN) {
 		confirm(tuner);
 	} else {
@@ -400,9 +413,28 @@ void tuner_step(struct tuner *tuner, const struct search_bounds *bounds,
 		watch(tuner, bounds, interval);
 	} else {
 		trial_add(&tuner->trial, interval);
-		if (trial_is_over(tuner))
-			finish_trial(tuner, bounds);
+		if (!tuner->brief)
+			tuner_judge(tuner, bounds);
 	}
+}
+
+void tuner_judge(struct tuner *tuner, const struct search_bounds *bounds)
+{
+	if (tuner_is_trying(tuner) && trial_is_over(tuner))
+		finish_trial(tuner, bounds);
+}
+
+void tuner_replace_choice(struct tuner *tuner, const struct corelend_knobs *knobs, double gain)
+{
+	char text[KNOBS_TEXT_SIZE], old[KNOBS_TEXT_SIZE];
+	bool untuned = knobs_same_configuration(knobs, &tuner->settings.knobs);
+
+	explain(tuner, "%s was %.2f times as fast as %s when it was tried again",
+		name_knobs(tuner, knobs, text), gain, name_knobs(tuner, &tuner->knobs, old));
+	tuner->chosen = *knobs;
+	tuner->gain = untuned ? 1 : tuner->gain * gain;
+	enter(tuner, TUNER_SETTLED, knobs);
+	change_detector_start(&tuner->detector, &tuner->bounds, &tuner->trial.metric, true);
 }
 
 void tuner_interrupt(struct tuner *tuner)

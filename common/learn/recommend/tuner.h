@@ -52,6 +52,7 @@ struct trial_record {
  * @cpu_share: see tuner_set_cpu_share()
  * @held: set by the caller: no search may begin
  * @unprepared: set by the caller: the rows that a search needs cannot be loaded yet
+ * @brief: set by the caller: it passes many short intervals at once, and then calls tuner_judge()
  * @wants_turn: an output: it would begin one, were it not @held
  * @workloads: an output: how many times the workload was seen to change
  * @settings: the user's
@@ -59,7 +60,7 @@ struct trial_record {
  * @context: for @store
  * @remembered: what was best in the program's last run
  * @has_head_start: the first search is still to come, and @remembered is to run before it
- * @clock_ns: the sum of all intervals
+ * @clock_ns: the sum of all intervals, to which the caller may add the time between them
  * @stage: where it is
  * @bounds: what the present search, or the last, was made for
  * @search: while one is on
@@ -84,7 +85,7 @@ struct tuner {
 	unsigned int searches;
 	size_t trial_count;
 	struct cpu_share cpu_share;
-	bool held, unprepared, wants_turn;
+	bool held, unprepared, brief, wants_turn;
 	unsigned int workloads;
 
 	struct corelend_settings settings;
@@ -129,6 +130,12 @@ void tuner_reconsider(struct tuner *tuner, unsigned int cpus);
 /* Takes what the program did under tuner.knobs since the last call. */
 void tuner_step(struct tuner *tuner, const struct search_bounds *bounds,
 		const struct interval *interval);
+
+/* Ends the running trial, if it has measured enough. */
+void tuner_judge(struct tuner *tuner, const struct search_bounds *bounds);
+
+/* Settles on @knobs, which were measured to be @gain times as fast as the present choice. */
+void tuner_replace_choice(struct tuner *tuner, const struct corelend_knobs *knobs, double gain);
 
 /* Says that tuner.knobs were not in force for a while, so that a search must start over. */
 void tuner_interrupt(struct tuner *tuner);

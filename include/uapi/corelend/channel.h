@@ -11,6 +11,7 @@
 
 #include <assert.h>
 #include <corelend/channel_base.h>
+#include <corelend/phases.h>
 #include <corelend/speculation.h>
 #include <corelend/teams.h>
 #include <stddef.h>
@@ -19,6 +20,7 @@ enum corelend_section_id {
 	CORELEND_SECTION_NONE,
 	CORELEND_SECTION_SPECULATION, /* struct corelend_speculation */
 	CORELEND_SECTION_TEAMS, /* struct corelend_teams */
+	CORELEND_SECTION_PHASES, /* struct corelend_phases */
 };
 
 /* The channel as this release's runtimes lay it out. Other processes must use the table. */
@@ -28,6 +30,7 @@ struct corelend_channel {
 	struct corelend_slot slots[CORELEND_SLOTS];
 	struct corelend_speculation speculation;
 	struct corelend_teams teams __attribute__((aligned(CORELEND_PAGE_SIZE)));
+	struct corelend_phases phases __attribute__((aligned(CORELEND_PAGE_SIZE)));
 };
 
 static_assert(offsetof(struct corelend_channel, speculation) ==
@@ -50,6 +53,8 @@ static inline void corelend_header_init(struct corelend_header *header)
 					       CORELEND_SPECULATION_VERSION, speculation);
 	header->sections[1] = CORELEND_SECTION(CORELEND_SECTION_TEAMS, CORELEND_TEAMS_VERSION,
 					       teams);
+	header->sections[2] = CORELEND_SECTION(CORELEND_SECTION_PHASES, CORELEND_PHASES_VERSION,
+					       phases);
 }
 
 /**

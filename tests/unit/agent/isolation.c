@@ -134,10 +134,10 @@ static void a_request_does_not_wait_for_all_of_anothers(void **state)
 	start_child(STRANGER, NULL, join_as_the_runtime_does);
 	serve_until(agent.client_count);
 	search = state_of(TAILQ_FIRST(&agent.clients), &search_controller);
-	search->tuner.trial_count = TUNER_HISTORY;
-	search->weighed_trials = TUNER_HISTORY;
+	search->phases->tuner.trial_count = TUNER_HISTORY;
+	search->phases->weighed_trials = TUNER_HISTORY;
 	for (size_t index = 0; index < TUNER_HISTORY; index++)
-		search->tuner.history[index].stage = TUNER_BASELINE;
+		search->phases->tuner.history[index].stage = TUNER_BASELINE;
 	for (size_t index = 0; index < ARRAY_SIZE(others); index++)
 		others[index] = ask(connect_as(STRANGER), CORELEND_REQUEST_STATUS, 0, -1);
 	own = ask(connect_as(NEIGHBOUR), CORELEND_REQUEST_STATUS, 0, -1);

@@ -32,6 +32,7 @@ static struct client_view *add_client(uid_t uid, const char *allowed, bool enfor
 		.search.client = &client->view,
 	};
 	client->view.user->clients++;
+	client->search.latest = client->search.phases;
 	search_queue_add(&client->search);
 	return &client->view;
 }
@@ -58,9 +59,10 @@ static const char *round_at(uint64_t now_ns)
 	memset(searching, 0, sizeof(searching));
 	search_queue_begin_round(now_ns);
 	for (unsigned int index = 0; index < client_count; index++) {
-		struct tuner *tuner = &clients[index].search.tuner;
+		struct tuner *tuner = &clients[index].search.latest->tuner;
 
 		search_queue_before_step(&clients[index].search);
+		tuner->held = clients[index].search.held;
 		tuner->wants_turn = tuner->stage == TUNER_WAITING && tuner->held;
 		if (tuner->stage == TUNER_WAITING && !tuner->held)
 			tuner->stage = TUNER_BASELINE;
@@ -78,7 +80,7 @@ static void rivals_search_in_turn_and_users_alternate(void **state)
 	add_client(1, "4-5", true);
 	assert_string_equal(round_at(SECOND), "1001");
 	assert_string_equal(round_at(SECOND + MILLISECOND), "1001");
-	clients[0].search.tuner.stage = TUNER_SETTLED;
+	clients[0].search.latest->tuner.stage = TUNER_SETTLED;
 	assert_string_equal(round_at(SECOND + 2 * MILLISECOND), "0011");
 	/* A search that drags on holds the others up no longer. */
 	assert_string_equal(round_at(3 * SECOND), "0111");

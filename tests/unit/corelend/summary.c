@@ -35,16 +35,24 @@ static void a_search_is_summed_up(void **state)
 	expect_summary(
 		1,
 		"[{'name':'a', 'bound':true, 'reason':'sharing', 'tuning':{'searches':1,"
-		"'gain':1, 'chosen':'threads=all'}}]",
+		"'trial_gain':1, 'chosen':'threads=all'}}]",
 		"corelend: a: kept threads=all: no other setting was faster\ncorelend: a: sharing\ncorelend: ");
 	expect_summary(
 		1,
 		"[{'name':'a', 'tm':{'commits':1}, 'tuning':{'searches':1, 'gain':2.5,"
-		"'chosen':'backend=lock threads=1', 'trials':[{'kpi':'updates'}]}}]",
-		"corelend: a: chose backend=lock threads=1: 2.50 times the untuned updates a second\ncorelend: ");
+		"'chosen':'backend=lock threads=1', 'trial_gain':14.6}}]",
+		"corelend: a: chose backend=lock threads=1: the whole run was about 2.50 times as fast as untuned\ncorelend: ");
 	expect_summary(
 		1,
-		"[{'name':'a', 'tuning':{'searches':3, 'gain':1,"
+		"[{'name':'a', 'tuning':{'searches':3, 'trial_gain':14.6, 'chosen':'threads=1',"
+		"'phases':[{'phase':1, 'chosen':'threads=1', 'milliseconds':300}, {'phase':2},"
+		"{'phase':3, 'chosen':'threads=all', 'milliseconds':40}]}}]",
+		"corelend: a: phase 1 took 300 ms and chose threads=1\n"
+		"corelend: a: phase 3 took 40 ms and chose threads=all\n"
+		"corelend: a: followed 2 phases: what the whole run gained could not be measured well enough\ncorelend: ");
+	expect_summary(
+		1,
+		"[{'name':'a', 'tuning':{'searches':3, 'trial_gain':1,"
 		"'chosen':'threads=all'}}]",
 		"corelend: a: kept threads=all: no other setting was faster\n"
 		"corelend: a: 3 searches were started, and that is the result of the last to finish\ncorelend: ");

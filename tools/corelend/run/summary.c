@@ -32,37 +32,64 @@ const char *summary_reason(const json_t *client)
 					     "it exited before the agent had registered it";
 }
 
-static void print_tuning(const json_t *client, FILE *stream)
+/* Returns how many phases have a choice. If there are several, each gets a line. */
+static size_t print_phases(const char *name, const json_t *tuning, FILE *stream)
 {
-	const json_t *tuning = json_object_get(client, "tuning");
-	const json_t *trials = json_object_get(tuning, "trials");
-	const char *name = get_text(client, "name"), *chosen = get_text(tuning, "chosen");
-	const char *kpi = get_text(json_array_get(trials, json_array_size(trials) - 1), "kpi");
-	long long searches = get_integer(tuning, "searches");
+	const json_t *phases = json_object_get(tuning, "phases"), *phase;
+	size_t index, count = 0;
 
-	if (json_is_true(json_object_get(tuning, "uneven")))
-		fprintf(stream,
-			SUMMARY_PREFIX
-			"%s: chose %s: %.2f times the untuned commits a second, for the transaction that gained least\n",
-			name, chosen, get_real(tuning, "gain"));
-	else if (get_real(tuning, "gain") > 1)
-		fprintf(stream, SUMMARY_PREFIX "%s: chose %s: %.2f times the untuned %s a second\n",
-			name, chosen, get_real(tuning, "gain"), kpi);
-	else if (*chosen)
-		fprintf(stream, SUMMARY_PREFIX "%s: kept %s: no other setting was faster\n", name,
-			chosen);
-	else if (searches)
-		fprintf(stream,
-			SUMMARY_PREFIX
-			"%s: nothing was chosen: the search was interrupted after %zu trial%s\n",
-			name, json_array_size(trials), plural(json_array_size(trials)));
+	json_array_foreach(phases, index, phase)
+		count += !!*get_text(phase, "chosen");
+	json_array_foreach(phases, index, phase)
+		if (count > 1 && *get_text(phase, "chosen"))
+			fprintf(stream, SUMMARY_PREFIX "%s: phase %lld took %s and chose %s\n",
+				name, get_integer(phase, "phase"),
+				format_duration(get_real(phase, "milliseconds")).text,
+				get_text(phase, "chosen"));
+	return count;
+}
+
+static void print_choice(const char *name, const json_t *tuning, FILE *stream)
+{
+	size_t phases = print_phases(name, tuning, stream);
+	bool kept = get_real(tuning, "trial_gain") == 1;
+	long long searches = get_integer(tuning, "searches");
+	double gain = get_real(tuning, "gain");
+
+	if (phases > 1)
+		fprintf(stream, SUMMARY_PREFIX "%s: followed %zu phases: ", name, phases);
 	else
-		fprintf(stream, SUMMARY_PREFIX "%s: %s\n", name, summary_reason(client));
-	if (*chosen && searches > 1)
+		fprintf(stream, SUMMARY_PREFIX "%s: %s %s: ", name, kept ? "kept" : "chose",
+			get_text(tuning, "chosen"));
+	if (phases <= 1 && kept)
+		fputs("no other setting was faster\n", stream);
+	else if (gain)
+		fprintf(stream, "the whole run was about %.*f times as fast as untuned\n",
+			gain < 3 ? 2 : 1, gain);
+	else
+		fputs("what the whole run gained could not be measured well enough\n", stream);
+	if (json_array_size(json_object_get(tuning, "phases")) <= 1 && searches > 1)
 		fprintf(stream,
 			SUMMARY_PREFIX
 			"%s: %lld searches were started, and that is the result of the last to finish\n",
 			name, searches);
+}
+
+static void print_tuning(const json_t *client, FILE *stream)
+{
+	const json_t *tuning = json_object_get(client, "tuning");
+	size_t trials = json_array_size(json_object_get(tuning, "trials"));
+	const char *name = get_text(client, "name");
+
+	if (*get_text(tuning, "chosen"))
+		print_choice(name, tuning, stream);
+	else if (get_integer(tuning, "searches"))
+		fprintf(stream,
+			SUMMARY_PREFIX
+			"%s: nothing was chosen: the search was interrupted after %zu trial%s\n",
+			name, trials, plural(trials));
+	else
+		fprintf(stream, SUMMARY_PREFIX "%s: %s\n", name, summary_reason(client));
 }
 
 /* Gives the commonest cause, if failures and the attempts that went with them outnumber commits. */
