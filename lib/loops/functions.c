@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Generated code leads here from the entry of some of libc's functions. A call is declined and runs
+ * Generated code leads here from the entry of some library functions. A call is declined and runs
  * as it is, or is done by the worker, or is refused, so that the job ends before it.
  */
 #include "lib/loops/worker.h"
@@ -26,13 +26,26 @@ static enum verdict decide(enum corelend_loop_function function, struct function
 							VERDICT_DECLINED;
 	if (worker->function_depth > 1)
 		return function_refuse(CORELEND_ENDING_UNUSABLE);
-	return worker->shared.job.writes ? stdio_call(function, call) : VERDICT_DECLINED;
+	if (!worker->shared.job.writes)
+		return VERDICT_DECLINED;
+	return function < CORELEND_FUNCTION_FILEBUF_WRITE ? stdio_call(function, call) :
+							    filebuf_call(function, call);
+}
+
+/* Where the program makes a call that the job has not. It may have room where the job saw none. */
+static uintptr_t entry_for(enum corelend_loop_function function, const struct function_call *call)
+{
+	if (function == CORELEND_FUNCTION_FILEBUF_OVERFLOW && (int)call->words[1] >= 0 &&
+	    streams_has(call->words[0]))
+		return worker->shared.job.libc.filebuf.put;
+	return overlay_point(call->resume)->original;
 }
 
 void (*function_call(struct function_call *call))(void)
 {
-	uintptr_t function = overlay_point(call->resume)->original;
-	enum verdict verdict = decide(*(uint8_t *)(call->resume - 1), call);
+	enum corelend_loop_function function = *(uint8_t *)(call->resume - 1);
+	enum verdict verdict = decide(function, call);
+	uintptr_t entry = entry_for(function, call);
 
 	/* A request that comes after this finds the job in the worker's code, and steps it out. */
 	__atomic_store_n(&worker->function_depth, worker->function_depth - 1, __ATOMIC_RELAXED);
@@ -48,7 +61,7 @@ void (*function_call(struct function_call *call))(void)
 		worker->function_ending = CORELEND_ENDING_ASKED;
 		return function_return_and_stop;
 	default:
-		call->resume = function;
+		call->resume = entry;
 		return function_stop;
 	}
 }

@@ -82,6 +82,7 @@ static bool begin_job(ucontext_t *context)
 	await(&worker->shared.submitted, ++worker->number);
 	answer->is_valid = answer->has_allocated = answer->has_calls = false;
 	answer->has_met_failure = false;
+	answer->stack_stream = 0;
 	worker->is_spoilt = false;
 	worker->function_depth = 0;
 	answer->conflict_count = answer->reused_count = 0;
@@ -95,7 +96,10 @@ static bool begin_job(ucontext_t *context)
 	heap_begin_job();
 	totals_begin_job();
 	system_calls_begin_job();
-	return pages_begin_job() && overlay_install();
+	if (!pages_begin_job() || !overlay_install())
+		return false;
+	streams_begin_job();
+	return true;
 }
 
 /* A warm-up may compute with anything, so the floating-point flags that it has raised do not count. */
@@ -128,6 +132,7 @@ static void take_snapshot(ucontext_t *context)
 	system_calls_take_snapshot();
 	calls_begin();
 	worker->is_spoilt |= !totals_take_snapshot();
+	streams_prepare();
 	count_until(context, job->end_hits);
 }
 

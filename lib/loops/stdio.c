@@ -40,6 +40,7 @@ static const struct form {
 	[CORELEND_FUNCTION_FWRITE] = { 3, 0 },
 	[CORELEND_FUNCTION_PUTCHAR] = { -1, 0 },
 	[CORELEND_FUNCTION_PUTC] = { 1, 0 },
+	[CORELEND_FUNCTION_OVERFLOW] = { 0, 1 },
 	[CORELEND_FUNCTION_FFLUSH] = { 0, 0 },
 };
 
@@ -47,7 +48,12 @@ static const struct form {
 	job_read(&(copy)->member, (stream) + offsetof(FILE, member), sizeof((copy)->member))
 
 /* Only one that has been written to already has a buffer, and keeps its flags. */
-static bool prepare_stream(uintptr_t stream)
+static bool is_putting(const FILE *stream)
+{
+	return (stream->_flags & (NO_WRITES | IS_PUTTING)) == IS_PUTTING;
+}
+
+bool stdio_prepare(uintptr_t stream)
 {
 	const size_t pointers = offsetof(FILE, _IO_read_ptr);
 	struct {
@@ -56,10 +62,10 @@ static bool prepare_stream(uintptr_t stream)
 		uintptr_t methods;
 	} copy;
 
-	if (!stream || range_has(heap_range(), stream))
-		return false;
-	/* First, so that these reads do not count for the whole page. */
-	if (!is_repetition() && !bytes_find(stream) && !bytes_move_page(stream, 0))
+	/* First, so that these reads do not count for the whole page. Not in vain, as for input. */
+	if (!is_repetition() && !bytes_find(stream) &&
+	    (!pages_read(&copy.file._flags, stream, sizeof(copy.file._flags)) ||
+	     !is_putting(&copy.file) || !bytes_move_page(stream, 0)))
 		return false;
 	if (!job_read(&copy.methods, stream + sizeof(FILE), sizeof(copy.methods)) ||
 	    copy.methods != worker->shared.job.libc.file_methods ||
@@ -67,7 +73,7 @@ static bool prepare_stream(uintptr_t stream)
 	    !READ_MEMBER(&copy.file, stream, _fileno) ||
 	    !job_read(&copy.file._IO_buf_base, stream + offsetof(FILE, _IO_buf_base),
 		      2 * sizeof(char *)) ||
-	    (copy.file._flags & (NO_WRITES | IS_PUTTING)) != IS_PUTTING || copy.file._mode >= 0 ||
+	    !is_putting(&copy.file) || copy.file._mode >= 0 ||
 	    !calls_note_output(copy.file._fileno,
 			       copy.file._IO_buf_end - copy.file._IO_buf_base - 1))
 		return false;
@@ -111,17 +117,6 @@ static long gather_text(enum corelend_loop_function function, struct function_ca
 	return length < 0 || !job_read(text, call->words[0], length) ? -1 : length;
 }
 
-/* Makes the stream and errno what the call has left them in the program. */
-static enum verdict meet_failure(const struct corelend_loop_failure *failure, uintptr_t stream)
-{
-	if (!failure->was_made)
-		return function_refuse(CORELEND_ENDING_ASKED);
-	worker->is_spoilt |= !job_write(stream, &failure->stream_flags,
-					sizeof(failure->stream_flags)) ||
-			     !job_write(failure->errno_address, &failure->errno_value, sizeof(int));
-	return VERDICT_DONE_LAST;
-}
-
 /* What glibc's @function returns when the stream has answered @taken for @length bytes. */
 static long result_of(enum corelend_loop_function function, const struct function_call *call,
 		      long length, long taken)
@@ -142,14 +137,16 @@ enum verdict stdio_call(enum corelend_loop_function function, struct function_ca
 {
 	const struct corelend_loop_libc *libc = &worker->shared.job.libc;
 	struct corelend_loop_call entry = { .kind = CORELEND_CALL_STREAM }, *next = calls_next();
-	const struct corelend_loop_failure *failure;
-	long length = 0;
+	enum verdict verdict;
+	long length = 0, taken;
 
+	if (function == CORELEND_FUNCTION_OVERFLOW && (int)call->words[1] == EOF)
+		return VERDICT_DECLINED;
 	if (forms[function].stream >= 0)
 		entry.stream = call->words[forms[function].stream];
 	else if (!job_read(&entry.stream, libc->stdout_pointer, sizeof(entry.stream)))
 		return VERDICT_DECLINED;
-	if (!prepare_stream(entry.stream))
+	if (!streams_use(entry.stream, false))
 		return entry.stream ? VERDICT_DECLINED : function_refuse(CORELEND_ENDING_UNTRACKED);
 	if (!calls_have_room())
 		return function_refuse(CORELEND_ENDING_FULL);
@@ -158,7 +155,7 @@ enum verdict stdio_call(enum corelend_loop_function function, struct function_ca
 		entry.arguments[0] = entry.stream;
 	} else if (function > CORELEND_FUNCTION_FWRITE) {
 		entry.target = libc->put;
-		entry.arguments[0] = entry.result = (uint8_t)call->words[0];
+		entry.arguments[0] = entry.result = (uint8_t)call->words[forms[function].text];
 		entry.arguments[1] = entry.stream;
 		entry.input_bytes = 1;
 	} else {
@@ -174,9 +171,8 @@ enum verdict stdio_call(enum corelend_loop_function function, struct function_ca
 		worker->shared.answer.largest_write = larger(worker->shared.answer.largest_write,
 							     length);
 	}
-	failure = calls_add(&entry);
-	if (!failure || failure->was_made)
-		call->result = result_of(function, call, length,
-					 failure ? failure->result : entry.result);
-	return failure ? meet_failure(failure, entry.stream) : VERDICT_DONE;
+	verdict = streams_log(&entry, &taken);
+	if (verdict != VERDICT_REFUSED)
+		call->result = result_of(function, call, length, taken);
+	return verdict;
 }

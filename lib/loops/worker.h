@@ -11,7 +11,8 @@
  *	overlay.c	installs the runner's changes to the code, and finds the way back from them
  *	totals.c	replays the deferred updates of totals
  *	calls.c		logs the calls that the program is to make
- *	functions.c	takes over functions of libc, with stdio.c and heap.c
+ *	functions.c	takes over library functions, with stdio.c, filebuf.c and heap.c
+ *	streams.c	keeps the list of streams whose output is deferred
  *	system_calls.c	takes over writes, and reads of files
  *	changes.c	describes what the job has written
  *	check.c		compares what the job has touched with the program's memory
@@ -378,7 +379,23 @@ void (*function_call(struct function_call *call))(void);
 /* Returns VERDICT_REFUSED. */
 enum verdict function_refuse(enum corelend_loop_ending ending);
 
-/* stdio.c */
+/* streams.c */
+void streams_begin_job(void);
+bool streams_has(uintptr_t stream);
+
+/* For the snapshot. Those that are unfit leave the list. */
+void streams_prepare(void);
+
+/* Returns whether its output can be deferred, and lists it if there is room. */
+bool streams_use(uintptr_t stream, bool is_filebuf);
+
+/* Logs a call whose data are in place. Unless that is refused, sets what it returns. */
+enum verdict streams_log(const struct corelend_loop_call *entry, long *result);
+
+/* stdio.c and filebuf.c */
+bool stdio_prepare(uintptr_t stream);
+bool filebuf_prepare(uintptr_t stream);
+enum verdict filebuf_call(enum corelend_loop_function function, struct function_call *call);
 enum verdict stdio_call(enum corelend_loop_function function, struct function_call *call);
 
 /* heap.c */

@@ -74,6 +74,10 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	if (rounds.next_job > 1)
 		return;
 	if (!was_in_time) {
+		remedies_after_delay(answer);
+		/* The next will not wait for those instructions to be rewritten. */
+		if (level->remedies.access_count > rounds.access_count)
+			return;
 		/* Longer jobs are no remedy if the last could not be as long as was wanted. */
 		level->failures += level->least_job_ns == LONGEST_JOB ||
 				   2 * rounds.stretch_ns < level->least_job_ns;

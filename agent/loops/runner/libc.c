@@ -5,6 +5,8 @@
 #include "common/units.h"
 
 #define LIBC_NAME "libc.so.6"
+#define CXX_NAME "libstdc++.so.6"
+#define FILEBUF "_ZNSt13basic_filebufIcSt11char_traitsIcEE"
 
 /* Each of those functions is shorter. */
 #define GENERATOR_BYTES 160
@@ -55,13 +57,26 @@ static const struct {
 	{ "putc_unlocked", CORELEND_FUNCTION_PUTC },
 	{ "fputc", CORELEND_FUNCTION_PUTC },
 	{ "fputc_unlocked", CORELEND_FUNCTION_PUTC },
+	{ "__overflow", CORELEND_FUNCTION_OVERFLOW },
 	{ "fflush", CORELEND_FUNCTION_FFLUSH },
 	{ "fflush_unlocked", CORELEND_FUNCTION_FFLUSH },
 };
 
-_Static_assert(ARRAY_SIZE(taken) <= MOST_FUNCTIONS, "a struct libc has room for them");
+_Static_assert(ARRAY_SIZE(taken) + 3 <= MOST_FUNCTIONS, "with those of std::filebuf");
 
 static struct libc libc;
+
+static bool find_all(const char *library, const char *const *names, uintptr_t *found, size_t count)
+{
+	return program_find_exports(runner.program, library, names, found, count) &&
+	       !is_among(0, found, count);
+}
+
+static void take_over(uintptr_t address, enum corelend_loop_function function)
+{
+	libc.context_count += function == CORELEND_FUNCTION_CONTEXT;
+	libc.functions[libc.function_count++] = (struct function_entry){ address, function };
+}
 
 static bool find_addresses(void)
 {
@@ -72,11 +87,8 @@ static bool find_addresses(void)
 	};
 	uintptr_t found[ARRAY_SIZE(names)];
 
-	if (!program_find_exports(runner.program, LIBC_NAME, names, found, ARRAY_SIZE(names)))
+	if (!find_all(LIBC_NAME, names, found, ARRAY_SIZE(names)))
 		return false;
-	for (size_t index = 0; index < ARRAY_SIZE(names); index++)
-		if (!found[index])
-			return false;
 	libc.addresses = (struct corelend_loop_libc){
 		.stdout_pointer = program_find_variable(runner.program, found[1], "stdout"),
 		.file_methods = found[0],
@@ -99,24 +111,50 @@ static bool find_functions(void)
 
 	for (size_t index = 0; index < ARRAY_SIZE(taken); index++)
 		names[index] = taken[index].name;
-	if (!program_find_exports(runner.program, LIBC_NAME, names, found, ARRAY_SIZE(taken)))
+	if (!find_all(LIBC_NAME, names, found, ARRAY_SIZE(taken)))
 		return false;
-	for (size_t index = 0; index < ARRAY_SIZE(taken); index++) {
-		if (!found[index])
-			return false;
-		libc.context_count += taken[index].function == CORELEND_FUNCTION_CONTEXT;
-		libc.functions[libc.function_count++] =
-			(struct function_entry){ found[index], taken[index].function };
-	}
+	for (size_t index = 0; index < ARRAY_SIZE(taken); index++)
+		take_over(found[index], taken[index].function);
 	return program_find_exports(runner.program, LIBC_NAME, generators, libc.generators,
 				    ARRAY_SIZE(generators));
+}
+
+static void find_filebuf(void)
+{
+	static const char *const names[] = {
+		FILEBUF "6xsputnEPKcl",
+		FILEBUF "8overflowEi",
+		FILEBUF "4syncEv",
+		"_ZNSt15basic_streambufIcSt11char_traitsIcEE5sputcEc",
+		"_ZNKSt7codecvtIcc11__mbstate_tE16do_always_noconvEv",
+		/* These two have sputc() inlined: std::ostream::put(), and what pads a string. */
+		"_ZNSo3putEc",
+		"_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l",
+	};
+	uintptr_t found[ARRAY_SIZE(names)];
+
+	if (!find_all(CXX_NAME, names, found, ARRAY_SIZE(names)))
+		return;
+	libc.addresses.filebuf = (struct corelend_loop_filebuf){ found[0], found[1], found[2],
+								 found[3], found[4] };
+	take_over(found[0], CORELEND_FUNCTION_FILEBUF_WRITE);
+	take_over(found[1], CORELEND_FUNCTION_FILEBUF_OVERFLOW);
+	take_over(found[2], CORELEND_FUNCTION_FILEBUF_SYNC);
+	for (size_t index = 5; index < ARRAY_SIZE(names); index++)
+		libc.buffer_test_count +=
+			program_find_buffer_tests(runner.program, found[index],
+						  libc.buffer_tests + libc.buffer_test_count,
+						  MOST_BUFFER_TESTS - libc.buffer_test_count);
 }
 
 const struct libc *libc_find(void)
 {
 	static bool has_looked, is_found;
 
-	is_found = has_looked ? is_found : find_addresses() && find_functions();
+	if (!has_looked && find_addresses() && find_functions()) {
+		find_filebuf();
+		is_found = true;
+	}
 	has_looked = true;
 	return is_found ? &libc : NULL;
 }
@@ -124,7 +162,10 @@ const struct libc *libc_find(void)
 bool libc_has(uintptr_t instruction)
 {
 	return libc_find() &&
-	       program_has_one_module(runner.program, libc.addresses.malloc, instruction);
+	       (program_has_one_module(runner.program, libc.addresses.malloc, instruction) ||
+		(libc.addresses.filebuf.write &&
+		 program_has_one_module(runner.program, libc.addresses.filebuf.write,
+					instruction)));
 }
 
 bool libc_is_generator(uintptr_t instruction)

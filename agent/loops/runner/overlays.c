@@ -6,6 +6,8 @@
 #include "agent/loops/runner/rounds.h"
 #include "common/hash.h"
 
+#define MOST_RELATED 16
+
 static struct corelend_loop_overlay overlay;
 
 /* What it was built for. The generation changes with anything but a further access. */
@@ -53,6 +55,8 @@ static bool build(const struct level *level, bool extends)
 	if (libc) {
 		request.functions = libc->functions;
 		request.function_count = libc->function_count;
+		request.buffer_tests = libc->buffer_tests;
+		request.buffer_test_count = libc->buffer_test_count;
 	} else if (has_totals && remedies->totals.deferral_count && libc_find()) {
 		request.functions = libc_find()->functions;
 		request.function_count = libc_find()->context_count;
@@ -112,26 +116,41 @@ bool overlays_prepare(bool defers_totals)
 	return true;
 }
 
+/* Each build takes some hundreds of microseconds, so it adds what will probably be asked for next. */
+static bool add_access(struct remedies *remedies, uintptr_t instruction)
+{
+	size_t old_count = remedies->access_count, count;
+	uintptr_t related[MOST_RELATED];
+
+	if (old_count == MOST_ACCESSES)
+		return false;
+	remedies->accesses[remedies->access_count++] = instruction;
+	count = program_find_related(runner.program, instruction, related,
+				     MIN(MOST_RELATED, (MOST_ACCESSES - old_count) / 4));
+	for (size_t index = 0; index < count; index++)
+		if (!is_among(related[index], remedies->accesses, old_count))
+			remedies->accesses[remedies->access_count++] = related[index];
+	if (build(built_level, true))
+		return true;
+	remedies->access_count = old_count + 1;
+	if (count && build(built_level, true))
+		return true;
+	remedies->refused_access = instruction;
+	remedies->access_count = old_count;
+	if (!build(built_level, true))
+		overlays_invalidate();
+	return false;
+}
+
 static void extend(struct worker *worker, uintptr_t instruction)
 {
 	struct remedies *remedies = &rounds.level->remedies;
 
-	if (!built_level || worker->overlay_generation != generation ||
-	    instruction == remedies->refused_access)
-		return;
-	if (!is_among(instruction, remedies->accesses, remedies->access_count)) {
-		if (remedies->access_count == MOST_ACCESSES)
-			return;
-		remedies->accesses[remedies->access_count++] = instruction;
-		if (!build(built_level, true)) {
-			remedies->refused_access = instruction;
-			remedies->access_count--;
-			if (!build(built_level, true))
-				overlays_invalidate();
-			return;
-		}
-	}
-	overlays_give(worker);
+	if (built_level && worker->overlay_generation == generation &&
+	    instruction != remedies->refused_access &&
+	    (is_among(instruction, remedies->accesses, remedies->access_count) ||
+	     add_access(remedies, instruction)))
+		overlays_give(worker);
 }
 
 void overlays_serve(void)

@@ -158,6 +158,19 @@ static void add_totals(struct corelend_loop_job *job, const struct totals *total
 	}
 }
 
+/* The write pointer of one on the stack is left to the program, as a total is. */
+static void add_streams(struct corelend_loop_job *job, const struct remedies *remedies)
+{
+	struct corelend_loop_range *last = &job->frame_totals[CORELEND_LOOP_FRAME_TOTALS - 1];
+
+	job->streams = remedies->streams;
+	if (!remedies->stack_stream || last->start)
+		return;
+	job->stack_stream = remedies->stack_stream;
+	last->start = job->stack_stream + CORELEND_STREAM_POINTER;
+	last->end = last->start + sizeof(char *);
+}
+
 bool submit_job(struct worker *worker, bool defers_totals)
 {
 	const struct remedies *remedies = &rounds.level->remedies;
@@ -173,6 +186,8 @@ bool submit_job(struct worker *worker, bool defers_totals)
 	if (defers_totals && remedies->totals.deferral_count)
 		add_totals(job, &remedies->totals);
 	job->writes = remedies->defers_calls && !remedies->ends_at_writes;
+	if (libc && job->writes)
+		add_streams(job, remedies);
 	job->reads_files = remedies->reads_files;
 	job->moves_pages = remedies->defers_calls || job->placeholder || remedies->opener_count ||
 			   remedies->access_count;
@@ -188,6 +203,7 @@ bool submit_round(void)
 	struct level *level = rounds.level;
 
 	rounds.is_planned = false;
+	rounds.access_count = level->remedies.access_count;
 	if (!overlays_prepare(true)) {
 		level->record.outcome = LOOP_NO_SITE;
 		level->failures = MOST_FAILURES;

@@ -44,7 +44,7 @@ uintptr_t program_find_symbol(struct program *program, const char *module, const
 
 /*
  * The same for the default versions of exported @symbols, from the program's memory. False unless
- * just one module has that @name.
+ * just one module's file has a base name that starts with @name.
  */
 bool program_find_exports(struct program *program, const char *name, const char *const *symbols,
 			  uintptr_t *addresses, size_t count);

@@ -59,6 +59,7 @@ static bool remedy_calls(struct remedies *remedies, const struct corelend_loop_a
 	size_t reserve_bytes = remedies->reserve_bytes;
 
 	remedies->has_used_calls |= answer->has_allocated || answer->has_calls;
+	remedies->streams = answer->streams;
 	if (answer->ending == CORELEND_ENDING_NO_HEAP)
 		remedies->reserve_bytes = MIN(4 * reserve_bytes, LARGEST_RESERVE);
 	if (answer->has_allocated && !reserve_bytes && overlays_libc())
@@ -70,6 +71,18 @@ static bool remedy_calls(struct remedies *remedies, const struct corelend_loop_a
 	return defer_calls(remedies) |
 	       (answer->system_call == SYS_openat && take_up(&remedies->reads_files)) |
 	       (remedies->reserve_bytes != reserve_bytes);
+}
+
+/* One that has gone leaves a watchpoint on other data, at which jobs end. */
+static bool remedy_stack_stream(struct remedies *remedies,
+				const struct corelend_loop_answer *answer)
+{
+	bool is_new = answer->stack_stream && !remedies->stack_stream;
+
+	if (is_new || answer->ending == CORELEND_ENDING_UNUSABLE)
+		remedies->stack_stream = answer->stack_stream;
+	remedies->has_used_calls |= is_new;
+	return is_new;
 }
 
 /* The generated code needs BMI2. */
@@ -226,6 +239,7 @@ bool remedies_take(struct level *level, struct corelend_loop_answer *answer, boo
 	size_t opener_count = remedies->opener_count;
 	bool has_any = remedy_calls(remedies, answer);
 
+	has_any |= remedy_stack_stream(remedies, answer);
 	if (can_rewrite())
 		defer_calls(remedies);
 	if (answer->has_snapshot && remedy_curves(level))
@@ -246,6 +260,11 @@ void remedies_after_bridge(const struct corelend_loop_answer *answer)
 	for (size_t index = 0; index < count_conflicts(answer); index++)
 		if (answer->conflicts[index].kind != CORELEND_CONFLICT_MAPPING)
 			remedy_page(&rounds.level->remedies, answer->conflicts[index].instruction);
+}
+
+void remedies_after_delay(const struct corelend_loop_answer *answer)
+{
+	remedy_calls(&rounds.level->remedies, answer);
 }
 
 void remedies_after_success(const struct corelend_loop_worker *worker)

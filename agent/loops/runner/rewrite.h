@@ -9,6 +9,7 @@
 
 /* The program replays them while it waits, so they must be a small part of the loop. */
 #define MOST_DEFERRALS 32
+#define MOST_UNSTOPPABLE 32
 
 /* What a deferred instruction does with its operand in memory. */
 enum operand_use {
@@ -60,7 +61,7 @@ struct totals {
 	size_t deferral_count;
 	struct deferral deferrals[MOST_DEFERRALS];
 	size_t unstoppable_count;
-	uintptr_t unstoppable[CORELEND_OVERLAY_UNSTOPPABLE];
+	uintptr_t unstoppable[MOST_UNSTOPPABLE];
 };
 
 /**
@@ -86,6 +87,14 @@ struct total_hint {
 bool totals_add(struct program *program, const struct loop *loop, struct totals *totals,
 		const struct total_hint *hint);
 
+/* Both return how many instructions they have found. The first are in the function at @entry. */
+size_t program_find_buffer_tests(struct program *program, uintptr_t entry, uintptr_t *tests,
+				 size_t most);
+
+/* Those after the one at @address that probably touch the same structure. */
+size_t program_find_related(struct program *program, uintptr_t address, uintptr_t *found,
+			    size_t most);
+
 struct function_entry {
 	uintptr_t address;
 	enum corelend_loop_function function;
@@ -99,9 +108,11 @@ struct function_entry {
  * @access_count: how many
  * @functions: those that the worker takes over
  * @function_count: how many
+ * @buffer_tests: further accesses, as from program_find_buffer_tests()
+ * @buffer_test_count: how many
  * @worker: the address of a worker's struct corelend_loop_worker
  * @placeholder: as a job has it
- * @extends: a job is under way, so the code that replays its totals must stay where it is
+ * @extends: a job is under way, so its pages of code, and what replays its totals, stay as they are
  */
 struct overlay_request {
 	const struct loop *loop;
@@ -110,6 +121,8 @@ struct overlay_request {
 	size_t access_count;
 	const struct function_entry *functions;
 	size_t function_count;
+	const uintptr_t *buffer_tests;
+	size_t buffer_test_count;
 	uintptr_t worker;
 	uint64_t placeholder;
 	bool extends;

@@ -54,6 +54,7 @@
  * @plan.length: from there to the next
  * @plan.warmup: before each
  * @plan.bridge: the same, or 0
+ * @access_count: the loop's, when they were submitted
  * @has_cancelled: some workers are ending their jobs, and will be free in a moment
  * @speed: a worker's, as a part of the program's
  * @began_ns: when the runner took up the loop
@@ -80,7 +81,7 @@ struct rounds {
 	uint64_t fs_base, gs_base, open_descriptors;
 	struct process_state process;
 	struct worker *workers[LOOP_WORKERS];
-	size_t job_count, next_job;
+	size_t job_count, next_job, access_count;
 	bool is_planned, has_cancelled;
 	struct round_plan {
 		uint64_t start, length, warmup, bridge;
@@ -220,6 +221,9 @@ void remedies_drop_totals(struct remedies *remedies);
 
 /* A bridge has no warm-up in which to move pages. */
 void remedies_after_bridge(const struct corelend_loop_answer *answer);
+
+/* A job that has not reached its snapshot in time still shows what the loop calls. */
+void remedies_after_delay(const struct corelend_loop_answer *answer);
 
 /* A job that is right may still have ended for want of a remedy, or have had one in vain. */
 void remedies_after_success(const struct corelend_loop_worker *worker);

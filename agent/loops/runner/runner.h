@@ -81,6 +81,8 @@ extern struct runner runner;
  * @reads_files: they open and read files
  * @bridges: a worker runs the program's last iterations before each job, as the warm-up did
  * @reserve_bytes: the size of a new reserve, or 0 if they use libc's allocator
+ * @streams: as a job has them
+ * @stack_stream: the same
  * @has_no_totals: the code for those could not be generated
  * @totals: whose updates they defer
  * @opener_count: how many of @openers are in use
@@ -92,6 +94,8 @@ extern struct runner runner;
 struct remedies {
 	bool defers_calls, has_used_calls, ends_at_writes, reads_files, bridges, has_no_totals;
 	size_t reserve_bytes;
+	struct corelend_loop_streams streams;
+	uintptr_t stack_stream;
 	struct totals totals;
 	size_t opener_count, access_count;
 	uintptr_t openers[CORELEND_LOOP_OPENERS], accesses[MOST_ACCESSES], refused_access;

@@ -12,7 +12,7 @@
 #define CORELEND_OVERLAY_PAGES 256
 #define CORELEND_OVERLAY_POINTS 4096
 #define CORELEND_OVERLAY_READERS 253
-#define CORELEND_OVERLAY_UNSTOPPABLE 32
+#define CORELEND_OVERLAY_UNSTOPPABLE 128
 
 /* One of the bytes that are no instruction in 64-bit mode. */
 #define CORELEND_OVERLAY_TRAP 0x06
@@ -71,7 +71,7 @@ struct corelend_overlay_contents {
  * @point_count: and of @points
  * @unstoppable_count: and of @unstoppable
  * @readers: for each reader's number, less one, its instruction
- * @unstoppable: instructions before which the flags are not the program's
+ * @unstoppable: instructions that the program cannot go on from, as for want of its flags
  * @points: in order of address
  * @pages: in no order
  * @pages.address: where it goes
@@ -91,7 +91,11 @@ struct corelend_loop_overlay {
 	struct corelend_overlay_contents contents[CORELEND_OVERLAY_PAGES];
 };
 
-/* The functions of libc that a worker has in its own form. Generated code passes the number. */
+/* Where both a FILE and a std::streambuf have their write pointer, and the end of its room. */
+#define CORELEND_STREAM_POINTER 0x28
+#define CORELEND_STREAM_END 0x30
+
+/* The library functions that a worker has in its own form. Generated code passes the number. */
 enum corelend_loop_function {
 	CORELEND_FUNCTION_NONE,
 	CORELEND_FUNCTION_MALLOC,
@@ -115,7 +119,11 @@ enum corelend_loop_function {
 	CORELEND_FUNCTION_FWRITE,
 	CORELEND_FUNCTION_PUTCHAR,
 	CORELEND_FUNCTION_PUTC,
+	CORELEND_FUNCTION_OVERFLOW,
 	CORELEND_FUNCTION_FFLUSH,
+	CORELEND_FUNCTION_FILEBUF_WRITE,
+	CORELEND_FUNCTION_FILEBUF_OVERFLOW,
+	CORELEND_FUNCTION_FILEBUF_SYNC,
 };
 
 #define CORELEND_LOOP_FRAME_TOTALS 4

@@ -70,6 +70,18 @@ struct corelend_loop_state {
 };
 
 /**
+ * struct corelend_loop_filebuf - methods of libstdc++'s std::filebuf; all are 0 without that
+ * @write: xsputn()
+ * @overflow: overflow()
+ * @sync: sync()
+ * @put: sputc()
+ * @converts_nothing: do_always_noconv() of the usual codecvt
+ */
+struct corelend_loop_filebuf {
+	__u64 write, overflow, sync, put, converts_nothing;
+};
+
+/**
  * struct corelend_loop_libc - addresses in the program's C library; all are 0 if they are not in use
  * @stdout_pointer: the variable stdout
  * @file_methods: the table that every FILE on a descriptor has
@@ -80,9 +92,17 @@ struct corelend_loop_state {
  * @errno_location: __errno_location()
  * @malloc: malloc()
  * @free: free()
+ * @filebuf: see there
  */
 struct corelend_loop_libc {
 	__u64 stdout_pointer, file_methods, write, put, flush, format, errno_location, malloc, free;
+	struct corelend_loop_filebuf filebuf;
+};
+
+/* Streams whose output is deferred, or 0. Each is a FILE or a std::filebuf. */
+struct corelend_loop_streams {
+	__u64 addresses[CORELEND_LOOP_OUTPUTS];
+	bool are_filebufs[CORELEND_LOOP_OUTPUTS];
 };
 
 /* A block of the program's heap that is the runner's, and the size of its chunk; or zeroes. */
@@ -111,6 +131,8 @@ struct corelend_loop_reserve {
  * @bridge_reserve: see @bridge_hits
  * @placeholder: a register whose value is deferred holds this plus its number; 0 without totals
  * @frame_totals: the totals on the stack, or empty ranges; the runner has set watchpoints on them
+ * @streams: those of the last job, since this one may start with an inlined call
+ * @stack_stream: a std::filebuf on the stack, whose write pointer is among @frame_totals; or 0
  * @failure: if its call is set, the job repeats the last, from the program's state, up to that call
  * @exact_count: how many of @exact are in use
  * @exact: pages that are opened only when they are touched
@@ -132,6 +154,8 @@ struct corelend_loop_job {
 	struct corelend_loop_reserve reserve, bridge_reserve;
 	__u64 placeholder;
 	struct corelend_loop_range frame_totals[CORELEND_LOOP_FRAME_TOTALS];
+	struct corelend_loop_streams streams;
+	__u64 stack_stream;
 	struct corelend_loop_failure failure;
 	__u64 exact[CORELEND_LOOP_EXACT_PAGES];
 	__u64 openers[CORELEND_LOOP_OPENERS];
@@ -175,6 +199,8 @@ enum corelend_loop_conflict_kind {
  * @reserve: what a commit leaves of the job's
  * @outputs: the descriptors that it writes to, each plus one, and then 0
  * @largest_write: in bytes, with the size of the stream's buffer
+ * @streams: at present; generated code reads them
+ * @stack_stream: a std::filebuf on the stack that it has written to, or 0
  * @has_calls: it has logged one, or would have after its snapshot
  * @is_valid: the pages were checked, and all were equal
  * @hits: the counter at its end
@@ -199,6 +225,8 @@ struct corelend_loop_answer {
 	struct corelend_loop_reserve reserve;
 	__u32 outputs[CORELEND_LOOP_OUTPUTS];
 	__u64 largest_write;
+	struct corelend_loop_streams streams;
+	__u64 stack_stream;
 	bool has_snapshot, has_allocated, has_met_failure, has_calls, is_valid;
 	__u64 hits;
 	__u64 busy_ns;

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <iomanip>
 #include <iostream>
 #include <map>
 #include <string>
@@ -73,7 +74,8 @@ static unsigned long hash_bytes(unsigned long hash, const char *bytes, size_t co
 
 /* Where a scene reports, once its standard output leads elsewhere. */
 static int results = STDOUT_FILENO;
-static std::ofstream stream; /* NOLINT(cert-err58-cpp) */
+static std::ofstream global_stream; /* NOLINT(cert-err58-cpp) */
+static std::ofstream *stream = &global_stream;
 /* What the lines go to. */
 static int written = STDOUT_FILENO;
 
@@ -100,6 +102,17 @@ static bool by_putchar(long index, unsigned long value)
 
 	for (int at = 0, length = format(line, index, value); at < length; at++)
 		if (putchar(line[at]) == EOF)
+			return false;
+	return true;
+}
+
+/* The compiler inlines it. */
+static bool by_putc_unlocked(long index, unsigned long value)
+{
+	char line[64];
+
+	for (int at = 0, length = format(line, index, value); at < length; at++)
+		if (putc_unlocked(line[at], stdout) == EOF)
 			return false;
 	return true;
 }
@@ -135,7 +148,17 @@ static bool by_cout(long index, unsigned long value)
 
 static bool by_ofstream(long index, unsigned long value)
 {
-	return insert(stream, index, value);
+	return insert(*stream, index, value);
+}
+
+/* Padding and put() have sputc() inlined. */
+static bool by_local_ofstream(long index, unsigned long value)
+{
+	*stream << std::setw(3) << "#" << std::dec << index << std::hex << value;
+	if (index % NOW_AND_THEN ? stream->put('\n') : *stream << std::endl)
+		return true;
+	stream->clear();
+	return false;
 }
 
 static decltype(&by_printf) chosen_printer()
@@ -145,9 +168,15 @@ static decltype(&by_printf) chosen_printer()
 		return by_cout;
 	}
 	return std::map<std::string, decltype(&by_printf)>{
-		{ "printf", by_printf },   { "putchar", by_putchar }, { "fwrite", by_fwrite },
-		{ "write", by_write },	   { "cout", by_cout },	      { "ofstream", by_ofstream },
+		{ "printf", by_printf },
+		{ "putchar", by_putchar },
+		{ "fwrite", by_fwrite },
+		{ "write", by_write },
+		{ "cout", by_cout },
+		{ "ofstream", by_ofstream },
 		{ "columns", by_columns },
+		{ "putc_unlocked", by_putc_unlocked },
+		{ "local_ofstream", by_local_ofstream },
 	}
 		.at(way);
 }
@@ -169,7 +198,7 @@ static void print_lines(void (*event)(long index) = nullptr)
 			errno ? strerrorname_np(errno) : "short", ferror(stdout));
 		failures++;
 	}
-	if (!std::cout.flush() || (stream.is_open() && !stream.flush()) || fflush(stdout))
+	if (!std::cout.flush() || (stream->is_open() && !stream->flush()) || fflush(stdout))
 		dprintf(results, "the last flush failed: %s\n", strerrorname_np(errno));
 }
 
@@ -182,11 +211,11 @@ static void replace_written(int descriptor)
 static void redirect(int descriptor)
 {
 	results = dup(STDOUT_FILENO);
-	if (is_way("ofstream")) {
+	if (strstr(way, "ofstream")) {
 		/* The stream gets the lowest free number. */
 		written = dup(STDOUT_FILENO);
 		close(written);
-		stream.open("/dev/null");
+		stream->open("/dev/null");
 	}
 	replace_written(descriptor);
 	errno = 0;
@@ -889,8 +918,12 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+	std::ofstream local_stream;
+
 	if (argc > 2)
 		way = argv[2];
+	if (is_way("local_ofstream"))
+		stream = &local_stream;
 	for (const auto &scene : scenes) {
 		if (argc > 1 && !strcmp(argv[1], scene.name)) {
 			scene.play();

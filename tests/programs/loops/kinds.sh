@@ -6,10 +6,8 @@
 . "$(dirname "$0")/loops.bash"
 
 SCENES=$FIXTURES/kinds
-PRINTERS=(printf columns putchar fwrite cout unsynced_cout ofstream write)
+PRINTERS=(printf columns putchar putc_unlocked fwrite cout unsynced_cout ofstream local_ofstream write)
 READERS=(stdio read)
-# Jobs do not defer what goes into a std::filebuf, so each iteration depends on the one before.
-FILE_BUFFERS='^(unsynced_cout|ofstream)$'
 
 # tried SCENE [ARGUMENT]...: nothing has to commit.
 tried() {
@@ -22,11 +20,7 @@ in_each_way() {
 	local way
 
 	for way in "${@:3}"; do
-		if [[ $way =~ $FILE_BUFFERS ]]; then
-			tried "$1" "$way"
-		else
-			speculated "$1" "$way"
-		fi
+		speculated "$1" "$way"
 		expect_match "$(<plain)" "$2"
 	done
 }
@@ -46,12 +40,12 @@ test_files() { in_each_way files . "${READERS[@]}"; }
 test_file_size_limit() { in_each_way size_limit 'failed: EFBIG.*32001 bytes' "${PRINTERS[@]}"; }
 test_full_device() { in_each_way full_device 'failed: ENOSPC' "${PRINTERS[@]}"; }
 test_closed_pipe() { STATUS=141 in_each_way closed_pipe 'reached 1500' printf write; }
-test_closed_pipe_ignored() { in_each_way closed_pipe_ignored 'failed: EPIPE' printf cout write; }
+test_closed_pipe_ignored() { in_each_way closed_pipe_ignored 'failed: EPIPE' printf cout ofstream write; }
 test_handler_runs_while_the_reader_stalls() { in_each_way stalled_reader '^32001 bytes' printf write; }
 test_full_pipe_that_does_not_block() { in_each_way full_pipe 'failed: EAGAIN' printf write; }
 test_other_calls_on_the_stream() { speculated stream_calls; }
 test_abort_loses_the_same_bytes() { STATUS=134 in_each_way aborts . printf unsynced_cout; }
-test_exit_at_once_loses_the_same_bytes() { STATUS=7 in_each_way exits_at_once . printf cout; }
+test_exit_at_once_loses_the_same_bytes() { STATUS=7 in_each_way exits_at_once . printf putc_unlocked cout unsynced_cout; }
 
 test_files_that_the_loop_changes() { in_each_way changing_files . "${READERS[@]}"; }
 test_file_changed_through_a_mapping() { speculated mapped_file read; }

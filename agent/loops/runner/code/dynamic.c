@@ -122,7 +122,8 @@ static struct module *find_only(struct program *program, const char *name)
 	for (size_t index = 0; index < program->region_count; index++) {
 		const struct region *region = &program->regions[index];
 
-		if (region->permissions[2] != 'x' || strcmp(lbasename(region->path), name))
+		if (region->permissions[2] != 'x' ||
+		    strncmp(lbasename(region->path), name, strlen(name)))
 			continue;
 		if (module && !range_has(module->slack, region->range.start))
 			return NULL;

@@ -100,3 +100,18 @@ void instrument_access(struct translation *translation)
 	if (transfers)
 		transfer(translation);
 }
+
+void instrument_buffer_test(struct translation *translation, const struct buffer_test *test)
+{
+	struct output *output = translation->output;
+
+	instrument_point(translation, CORELEND_POINT_START);
+	EMIT(output, MOV, in_register(test->pointer),
+	     immediate(WORKER_ADDRESS(translation, answer.streams.addresses)));
+	instrument_point(translation, CORELEND_POINT_BUSY);
+	for (size_t index = 0; index < CORELEND_LOOP_OUTPUTS; index++) {
+		EMIT(output, CMP, in_register(test->stream),
+		     in_memory(test->pointer, index * WORD, WORD));
+		EMIT(output, JZ, immediate(test->path[0]));
+	}
+}

@@ -3,6 +3,7 @@
 #ifndef CORELEND_AGENT_LOOPS_RUNNER_CODE_INSTRUMENT_H
 #define CORELEND_AGENT_LOOPS_RUNNER_CODE_INSTRUMENT_H
 
+#include "agent/loops/runner/code/buffer_test.h"
 #include "agent/loops/runner/code/emit.h"
 #include "agent/loops/runner/rewrite.h"
 
@@ -33,6 +34,9 @@ void instrument_point(struct translation *translation, enum corelend_point_kind 
 void instrument_plain(struct translation *translation);
 void instrument_function(struct translation *translation, enum corelend_loop_function function);
 void instrument_access(struct translation *translation);
+
+/* Goes before the test's own code. It changes the flags, which that test does too. */
+void instrument_buffer_test(struct translation *translation, const struct buffer_test *test);
 
 /* deferral.c: the code that replays a deferred instruction, and that which logs it for the one at @replay. */
 void instrument_replay(struct translation *translation, const struct deferral *deferral);

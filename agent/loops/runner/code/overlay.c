@@ -5,6 +5,7 @@
  * is a trap, as in Chamith and others, "Instruction Punning". It therefore leads a fixed distance
  * away, to a second jump, which leads to the generated code.
  */
+#include "agent/loops/runner/code/buffer_test.h"
 #include "agent/loops/runner/code/instrument.h"
 #include "agent/loops/runner/code/process.h"
 #include "agent/loops/runner/code/stub.h"
@@ -110,25 +111,34 @@ static struct area *area_for(uintptr_t address)
 	return NULL;
 }
 
-static uint8_t *find_page(uintptr_t address, enum corelend_overlay_page_kind kind)
+static void clear_page(size_t index)
 {
-	struct corelend_loop_overlay *overlay = build.overlay;
-	struct corelend_overlay_contents *contents;
+	struct corelend_overlay_contents *contents = &build.overlay->contents[index];
 
-	for (size_t index = 0; index < overlay->page_count; index++)
-		if (overlay->pages[index].address == address)
-			return overlay->contents[index].worker;
-	if (overlay->page_count == CORELEND_OVERLAY_PAGES)
-		return NULL;
-	contents = &overlay->contents[overlay->page_count];
-	if (kind != CORELEND_OVERLAY_REPLACED)
-		memset(contents->worker, CORELEND_OVERLAY_TRAP, PAGE_SIZE);
-	else if (memory_read(build.program->memory, address, contents->program, PAGE_SIZE))
+	if (build.overlay->pages[index].kind == CORELEND_OVERLAY_REPLACED)
 		memcpy(contents->worker, contents->program, PAGE_SIZE);
 	else
+		memset(contents->worker, CORELEND_OVERLAY_TRAP, PAGE_SIZE);
+}
+
+static struct corelend_overlay_contents *find_page(uintptr_t address,
+						   enum corelend_overlay_page_kind kind)
+{
+	struct corelend_loop_overlay *overlay = build.overlay;
+	size_t index = 0;
+
+	while (index < overlay->page_count && overlay->pages[index].address != address)
+		index++;
+	if (index < overlay->page_count)
+		return &overlay->contents[index];
+	if (index == CORELEND_OVERLAY_PAGES ||
+	    (kind == CORELEND_OVERLAY_REPLACED &&
+	     !memory_read(build.program->memory, address, overlay->contents[index].program,
+			  PAGE_SIZE)))
 		return NULL;
 	overlay->pages[overlay->page_count++] = (struct corelend_overlay_page){ address, kind };
-	return contents->worker;
+	clear_page(index);
+	return &overlay->contents[index];
 }
 
 static void put(uintptr_t address, const uint8_t *bytes, size_t size,
@@ -136,12 +146,12 @@ static void put(uintptr_t address, const uint8_t *bytes, size_t size,
 {
 	for (size_t done = 0, piece; done < size && !build.has_failed; done += piece) {
 		size_t offset = (address + done) % PAGE_SIZE;
-		uint8_t *page = find_page(address + done - offset, kind);
+		struct corelend_overlay_contents *page = find_page(address + done - offset, kind);
 
 		piece = MIN(size - done, PAGE_SIZE - offset);
 		build.has_failed = !page;
 		if (page)
-			memcpy(page + offset, bytes + done, piece);
+			memcpy(page->worker + offset, bytes + done, piece);
 	}
 }
 
@@ -199,22 +209,47 @@ static void add_exits(const struct natural_loop *loop, bool has_totals)
 	}
 }
 
-static bool begin_translation(struct translation *translation, struct area *area, uintptr_t address)
+/* From the pages that a commit compares, so that code which has changed since fails the job. */
+static bool read_instruction(struct translation *translation)
 {
-	ssize_t size;
+	ZyanStatus status = ZYDIS_STATUS_NO_MORE_DATA;
 	ZydisDecoder decoder;
 
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	for (size_t size = 0, piece;
+	     status == ZYDIS_STATUS_NO_MORE_DATA && size < sizeof(translation->bytes);) {
+		size_t offset = (translation->address + size) % PAGE_SIZE;
+		const struct corelend_overlay_contents *page =
+			find_page(translation->address + size - offset, CORELEND_OVERLAY_REPLACED);
+
+		if (!page)
+			return false;
+		piece = MIN(sizeof(translation->bytes) - size, PAGE_SIZE - offset);
+		memcpy(translation->bytes + size, page->program + offset, piece);
+		size += piece;
+		status = ZydisDecoderDecodeFull(&decoder, translation->bytes, size,
+						&translation->decoded.is,
+						translation->decoded.operands);
+	}
+	return ZYAN_SUCCESS(status);
+}
+
+static bool begin_translation(struct translation *translation, struct area *area, uintptr_t address)
+{
 	*translation = (struct translation){ &area->output, build.overlay,
 					     build.request, area->output.address - PAGE_SIZE,
 					     address,	    .reader = CORELEND_BYTES_OTHER_READER };
-	size = pread(build.program->memory, translation->bytes, sizeof(translation->bytes),
-		     address);
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	build.has_failed |= size <= 0 ||
-			    ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, translation->bytes, size,
-							       &translation->decoded.is,
-							       translation->decoded.operands));
+	build.has_failed |= !read_instruction(translation);
 	return !build.has_failed;
+}
+
+static void add_unstoppable(uintptr_t address)
+{
+	struct corelend_loop_overlay *overlay = build.overlay;
+
+	build.has_failed |= overlay->unstoppable_count == CORELEND_OVERLAY_UNSTOPPABLE;
+	if (!build.has_failed)
+		overlay->unstoppable[overlay->unstoppable_count++] = address;
 }
 
 static void add_totals(const struct totals *totals)
@@ -233,8 +268,7 @@ static void add_totals(const struct totals *totals)
 		instrument_replay(&translation, rewrite->deferral);
 	}
 	for (size_t index = 0; index < totals->unstoppable_count; index++)
-		build.overlay->unstoppable[index] = as_hooked(totals->unstoppable[index]);
-	build.overlay->unstoppable_count = totals->unstoppable_count;
+		add_unstoppable(as_hooked(totals->unstoppable[index]));
 }
 
 static bool falls_through(const struct instruction *instruction)
@@ -265,6 +299,21 @@ static uintptr_t choose_start(uintptr_t address, uintptr_t lowest)
 	return first->address;
 }
 
+/* The program must not go on from a path that takes a C++ stream's buffer for full. */
+static void skip_buffer_test(struct translation *translation)
+{
+	struct module *module = module_at(build.program, translation->address);
+	struct buffer_test test;
+
+	if (translation->decoded.is.raw.disp.value != CORELEND_STREAM_POINTER || !module ||
+	    !buffer_test_at(module, translation->address, &test) ||
+	    as_hooked(test.path[0]) != test.path[0])
+		return;
+	instrument_buffer_test(translation, &test);
+	for (size_t index = 0; test.is_virtual && index < test.path_length; index++)
+		add_unstoppable(as_hooked(test.path[index]));
+}
+
 static void translate(struct translation *translation, const struct rewrite *rewrite)
 {
 	if (rewrite && rewrite->is_exit) {
@@ -276,12 +325,16 @@ static void translate(struct translation *translation, const struct rewrite *rew
 		translation->reader = rewrite->reader;
 	if (rewrite && rewrite->function)
 		instrument_function(translation, rewrite->function);
-	if (rewrite && rewrite->deferral)
+	if (rewrite && rewrite->function == CORELEND_FUNCTION_FILEBUF_OVERFLOW)
+		add_unstoppable(rewrite->address);
+	if (rewrite && rewrite->deferral) {
 		instrument_deferral(translation, rewrite->deferral, rewrite->replay);
-	else if (rewrite && rewrite->reader)
+	} else if (rewrite && rewrite->reader) {
+		skip_buffer_test(translation);
 		instrument_access(translation);
-	else
+	} else {
 		instrument_plain(translation);
+	}
 }
 
 /* Whether the next instruction is rewritten too, and is reached only from this one. */
@@ -381,10 +434,15 @@ bool overlay_build(struct program *program, const struct overlay_request *reques
 	build.area_count = request->extends ? build.area_count : 0;
 	for (struct area *area = build.areas; area < build.areas + build.area_count; area++)
 		area->output.size = area->output.has_failed = 0;
-	overlay->page_count = overlay->point_count = overlay->unstoppable_count = 0;
+	overlay->page_count = request->extends ? overlay->page_count : 0;
+	overlay->point_count = overlay->unstoppable_count = 0;
+	for (size_t index = 0; index < overlay->page_count; index++)
+		clear_page(index);
 	add_exits(container_of(request->loop, struct natural_loop, loop), has_totals);
 	if (has_totals)
 		add_totals(request->totals);
+	for (size_t index = 0; index < request->buffer_test_count; index++)
+		number_reader(add_rewrite(request->buffer_tests[index]));
 	for (size_t index = 0; index < request->access_count; index++)
 		number_reader(add_rewrite(request->accesses[index]));
 	for (size_t index = 0; index < request->function_count; index++)

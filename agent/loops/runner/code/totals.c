@@ -237,7 +237,7 @@ static bool forbid_stops(struct analysis *analysis, const struct instruction *at
 
 	for (; flags; flags &= ~step_of(analysis, --at)->effect.kills) {
 		if (at == at->block->first || (analysis->loop && at == analysis->loop->site) ||
-		    totals->unstoppable_count == CORELEND_OVERLAY_UNSTOPPABLE)
+		    totals->unstoppable_count == MOST_UNSTOPPABLE)
 			return false;
 		totals->unstoppable[totals->unstoppable_count++] = at->address;
 	}
