@@ -221,7 +221,9 @@ static void renew_pages(void)
 	for_each_moved_page(block, index) {
 		uint8_t *place = place_of(block, index);
 
-		if (is_clear(place + CORELEND_BYTES_WRITTEN)) {
+		if (is_clear(place + CORELEND_BYTES_WRITTEN) &&
+		    (is_clear(place + CORELEND_BYTES_READ) ||
+		     !fault_is_opener(block->openers[index]))) {
 			require(!SYSCALL(mprotect, place, PAGE_BYTES, PROT_NONE));
 			forget_page(block, index);
 			continue;
@@ -246,7 +248,8 @@ void bytes_begin_job(void)
 	const struct corelend_loop_job *job = &worker->shared.job;
 	bool is_due = worker->has_table && !(worker->number % JOBS_PER_DISCARD);
 
-	if (is_due || job->flush || !job->moves_pages || job->reserve.block)
+	if (is_due || !job->is_same_loop || is_repetition() || !job->moves_pages ||
+	    job->reserve.block)
 		discard_places(is_due);
 	else
 		renew_pages();

@@ -18,7 +18,7 @@ static uintptr_t original_of(uintptr_t address)
 	return point ? point->original : address;
 }
 
-static bool is_opener(uintptr_t instruction)
+bool fault_is_opener(uintptr_t instruction)
 {
 	const __u64 *openers = worker->shared.job.openers;
 
@@ -31,7 +31,7 @@ static bool is_opener(uintptr_t instruction)
 /* Moves the page if that is for it to do, and if it can. */
 static bool is_moved_by(uintptr_t address, uintptr_t instruction)
 {
-	return is_opener(instruction) && bytes_move_page(address, instruction);
+	return fault_is_opener(instruction) && bytes_move_page(address, instruction);
 }
 
 void *job_reach(uintptr_t address, size_t size, bool stores)

@@ -125,7 +125,7 @@ static void take_snapshot(ucontext_t *context)
 	save_machine(&worker->shared.answer.snapshot, context);
 	/* The snapshot before the flag; pairs with the runner's load. */
 	__atomic_store_n(&worker->shared.answer.has_snapshot, true, __ATOMIC_RELEASE);
-	worker->snapshot_ns = monotonic_ns_nolibc();
+	worker->shared.answer.snapshot_ns = monotonic_ns_nolibc();
 	worker->is_spoilt |= !heap_take_snapshot();
 	pages_take_snapshot();
 	bytes_take_snapshot();
@@ -157,7 +157,7 @@ static void end_job(const ucontext_t *context, enum corelend_loop_ending ending)
 	if (answer->has_snapshot) {
 		answer->hits = counter()->hits;
 		answer->update_bytes = shared->totals.cursor - (uintptr_t)worker->updates;
-		answer->busy_ns = monotonic_ns_nolibc() - worker->snapshot_ns;
+		answer->busy_ns = monotonic_ns_nolibc() - answer->snapshot_ns;
 		save_machine(&shared->commit.machine, context);
 		if (worker->is_spoilt || !has_same_segments(context) ||
 		    (is_described && !changes_describe()))

@@ -187,7 +187,7 @@ bool pages_begin_job(void)
 		if (!close_kept_pages(block))
 			continue;
 		if (block != &worker->blocks[kept])
-			copy_bytes(&worker->blocks[kept], block, offsetof(struct block, before));
+			copy_bytes(&worker->blocks[kept], block, sizeof(*block));
 		*find_bucket(block->base) = ++kept;
 	}
 	worker->block_count = kept;

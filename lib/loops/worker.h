@@ -84,7 +84,6 @@ struct block {
  * struct worker - all of its memory
  * @shared: with the runner
  * @number: of the present job
- * @snapshot_ns: when that took its snapshot
  * @dead: the two parts of the stack that were not in use at the snapshot
  * @overlay_version: of the generated pages that are mapped
  * @generated_count: how many those are
@@ -122,7 +121,6 @@ struct block {
 struct worker {
 	struct corelend_loop_worker shared;
 	uint32_t number;
-	uint64_t snapshot_ns;
 	struct address_range dead[2];
 	uint64_t overlay_version;
 	size_t generated_count;
@@ -238,6 +236,9 @@ void job_signal(int signal, siginfo_t *info, void *context);
 /* Returns CORELEND_ENDING_ASKED if the job can go on. */
 enum corelend_loop_ending fault_handle(ucontext_t *context, uintptr_t address);
 
+/* Whether a page that this instruction opens is to be moved. */
+bool fault_is_opener(uintptr_t instruction);
+
 /* For a trap at a point of the kind CORELEND_POINT_UNMOVED. */
 bool fault_move_page(ucontext_t *context, const struct corelend_overlay_point *point);
 
@@ -287,7 +288,7 @@ void bytes_mark(uint8_t *place, size_t size, bool stores);
 /* The job must not use those bytes, which only its logged calls change. */
 bool bytes_reserve(uintptr_t address, size_t size);
 
-/* Pages that the last job has stored to stay moved, and are fetched again. */
+/* Pages that the last job has stored to, or would move again, stay moved and are fetched again. */
 void bytes_begin_job(void);
 void bytes_take_snapshot(void);
 

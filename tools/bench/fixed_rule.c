@@ -43,7 +43,8 @@ unsigned int __wrap_loop_choose(const struct loop_values *values,
 	return option;
 }
 
-bool __wrap_loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner)
+bool __wrap_loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner,
+			       double outer_iteration_ns)
 {
 	return !prefers_outer;
 }

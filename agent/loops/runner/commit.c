@@ -95,6 +95,8 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 	/* The loop may have been entered again, so that the last two parks give no step. */
 	if (level->watched_count != watched_count || follows_success)
 		start_afresh();
+	if (reg)
+		observe_failure();
 }
 
 /* As with a loop that only fills memory, or only adds up. It is then given up. */
@@ -215,6 +217,8 @@ void note_success(const struct worker *worker)
 {
 	struct level *level = rounds.level;
 	uint64_t iterations = count_iterations(worker), busy_ns = worker->shared->answer.busy_ns;
+	uint64_t delay_ns = saturating_delta(rounds.submitted_ns,
+					     worker->shared->answer.snapshot_ns);
 	double worth_ns = iterations * level->iteration_ns;
 
 	add_saving(fmin(worth_ns, busy_ns));
@@ -222,8 +226,10 @@ void note_success(const struct worker *worker)
 	level->record.committed_jobs++;
 	level->failures = level->attempts = level->backoffs = 0;
 	level->least_job_ns /= 2;
+	observe_success();
 	remedies_after_success(worker->shared);
 	reserves_replace(worker->shared->job.reserve, worker->shared->answer.reserve);
+	rounds.delay_ns += (fmin(delay_ns, rounds.stretch_ns / 2.0) - rounds.delay_ns) / 2;
 	if (iterations > 1 && busy_ns)
 		rounds.speed += (fmin(worth_ns / busy_ns, 1) - rounds.speed) / 2;
 }

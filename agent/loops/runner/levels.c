@@ -42,6 +42,9 @@
 #define TIME_PER_ALLOWANCE 150
 #define LARGEST_ALLOWANCE (10 * MILLISECOND)
 
+/* A loop that has had its first commit may go on, whatever finding its remedies has cost. */
+#define COMMIT_ALLOWANCE (8 * MILLISECOND)
+
 /* A stop, and what a new hook in a short loop costs until it is taken out. */
 #define STOP_COST (80 * MICROSECOND)
 #define HOOK_COST FIRST_READING
@@ -321,7 +324,9 @@ static struct level *find_best(const struct level *in_use, uint64_t now_ns)
 
 	for (size_t index = 0; index < nest_size; index++)
 		if ((nest[index] == in_use || is_ready(index, now_ns)) &&
-		    (!best || loop_prefers_inner(&best->values, &nest[index]->values)))
+		    (!best || loop_prefers_inner(&best->values, &nest[index]->values,
+						 best == in_use ? best->iteration_ns :
+								  time_iteration(best, now_ns))))
 			best = nest[index];
 	return best;
 }
@@ -378,6 +383,7 @@ static bool is_chosen_or_idle(const struct level *level, const void *chosen)
 static void try_level(struct level *level)
 {
 	uint64_t began_ns = monotonic_ns();
+	bool had_commits = level->record.committed_jobs;
 
 	if (!rounds_run(level)) {
 		if (!level->record.committed_jobs && !is_eager())
@@ -385,6 +391,8 @@ static void try_level(struct level *level)
 		back_off(level, monotonic_ns());
 		if (!level->record.committed_jobs && !is_eager())
 			level->retry_ns += BACKOFF_PER_TRIAL * (monotonic_ns() - began_ns);
+	} else if (level->record.committed_jobs && !had_commits) {
+		allowance_ns += COMMIT_ALLOWANCE;
 	}
 	level_publish(level);
 	/* Its counter has skipped what the workers did. */

@@ -327,3 +327,27 @@ bool machine_predict(struct corelend_loop_state *predicted,
 	}
 	return from.has_curves;
 }
+
+static void shift_words(void *words, const void *from, const void *to, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += sizeof(uint64_t)) {
+		uint64_t word, old, new;
+
+		memcpy(&word, (char *)words + offset, sizeof(word));
+		memcpy(&old, (const char *)from + offset, sizeof(old));
+		memcpy(&new, (const char *)to + offset, sizeof(new));
+		word += new - old;
+		memcpy((char *)words + offset, &word, sizeof(word));
+	}
+}
+
+void machine_shift(struct corelend_loop_state *state, const struct corelend_loop_state *from,
+		   const struct corelend_loop_state *to)
+{
+	state->hits += to->hits - from->hits;
+	shift_words(state->machine.registers, from->machine.registers, to->machine.registers,
+		    sizeof(gregset_t));
+	shift_words(state->machine.xsave + XMM_REGISTERS, from->machine.xsave + XMM_REGISTERS,
+		    to->machine.xsave + XMM_REGISTERS, VECTORS * XMM_BYTES);
+	shift_words(state->images, from->images, to->images, to->image_count * sizeof(*to->images));
+}

@@ -39,4 +39,8 @@ bool machine_predict(struct corelend_loop_state *predicted,
 		     const struct corelend_loop_state *earlier,
 		     const struct corelend_loop_state *latest, uint64_t hits);
 
+/* Adds to each word of @state what that has changed by from one state to another. */
+void machine_shift(struct corelend_loop_state *state, const struct corelend_loop_state *from,
+		   const struct corelend_loop_state *to);
+
 #endif

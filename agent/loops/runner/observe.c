@@ -10,6 +10,21 @@
 
 #define FEW_STEPS 8
 
+/* Steps that have failed are used again only after further commits, and twice as many each time. */
+#define LONGEST_STEP_BACKOFF 256
+
+/**
+ * struct steps - the first two observations of a pass in which a job has been right
+ * @level: whose, or NULL
+ * @states: those two
+ * @distance_change: from one to the other
+ */
+static struct steps {
+	const struct level *level;
+	struct corelend_loop_state states[2];
+	int64_t distance_change;
+} steps;
+
 void cancel_jobs(void)
 {
 	if (rounds.is_planned)
@@ -85,9 +100,59 @@ static bool replaces_latest(uint64_t hits)
 	       hits - observation(0)->hits < observation(0)->hits - observation(1)->hits;
 }
 
+void observe_success(void)
+{
+	struct level *level = rounds.level;
+
+	if (rounds.reuses_steps) {
+		level->step_backoff = 0;
+	} else if (level->record.committed_jobs >= level->step_retry && !level->has_curves) {
+		steps.level = level;
+		memcpy(steps.states, rounds.first, sizeof(steps.states));
+		steps.distance_change = rounds.first_distance_change;
+	}
+}
+
+void observe_failure(void)
+{
+	struct level *level = rounds.level;
+
+	if (!rounds.reuses_steps)
+		return;
+	level->step_backoff = MIN(2 * level->step_backoff + 2, LONGEST_STEP_BACKOFF);
+	level->step_retry = level->record.committed_jobs + level->step_backoff;
+	steps.level = NULL;
+	start_afresh();
+}
+
+bool knows_steps(void)
+{
+	return steps.level == rounds.level && !rounds.level->has_curves;
+}
+
+/* A short pass cannot spare a second park. So the one before its first is made up. */
+static bool reuse_steps(const struct corelend_loop_state *state)
+{
+	const struct corelend_loop_state *old = &steps.states[1];
+
+	if (!knows_steps() || old->image_count != state->image_count ||
+	    old->machine.registers[REG_RSP] != state->machine.registers[REG_RSP] ||
+	    memcmp(old->addresses, state->addresses, old->image_count * sizeof(*old->addresses)) !=
+		    0)
+		return false;
+	rounds.first[1] = *state;
+	rounds.first[0] = steps.states[0];
+	machine_shift(&rounds.first[0], old, &rounds.first[1]);
+	memcpy(rounds.states, rounds.first, sizeof(rounds.states));
+	rounds.distances[0] = rounds.distances[1] - steps.distance_change;
+	rounds.observations = ARRAY_SIZE(rounds.first);
+	return true;
+}
+
 bool observe(uint64_t now_ns)
 {
 	uint64_t hits = runner.control.counters[rounds.slot].hits;
+	bool has_ended = rounds.observations >= 2 && iterations_left(hits) < -PASS_MARGIN;
 	bool replaces = replaces_latest(hits);
 	struct corelend_loop_state *state, *last;
 	struct level *level = rounds.level;
@@ -108,7 +173,7 @@ bool observe(uint64_t now_ns)
 		level->iteration_ns = (double)(now_ns - rounds.left_ns) /
 				      (state->hits - rounds.left_hits);
 	if (rounds.observations &&
-	    (state->hits <= last->hits ||
+	    (has_ended || state->hits <= last->hits ||
 	     state->machine.registers[REG_RSP] != last->machine.registers[REG_RSP])) {
 		rounds.states[0] = *state;
 		start_afresh();
@@ -116,20 +181,24 @@ bool observe(uint64_t now_ns)
 	}
 	if (rounds.observations < ARRAY_SIZE(rounds.first) && !replaces)
 		rounds.first[rounds.observations] = *state;
-	if (!rounds.observations++)
+	if (rounds.observations == 1 && !replaces)
+		rounds.first_distance_change = (uint64_t)rounds.distances[1] - rounds.distances[0];
+	if (!rounds.observations++) {
 		passes_begin(state->hits);
+		rounds.reuses_steps = reuse_steps(&rounds.first[0]);
+	}
 	return true;
 }
 
 int64_t iterations_left(uint64_t hits)
 {
-	int64_t steps = observation(0)->hits - observation(1)->hits;
+	int64_t span = observation(0)->hits - observation(1)->hits;
 	int64_t change = (uint64_t)rounds.distances[1] - rounds.distances[0];
 	double left;
 
-	if (!rounds.has_distance || !change || change % steps)
+	if (!rounds.has_distance || !change || change % span)
 		return INT64_MAX;
-	left = -(double)rounds.distances[1] * steps / change;
+	left = -(double)rounds.distances[1] * span / change;
 	if (left < 0 || left > 0x1p62)
 		return INT64_MAX;
 	return (int64_t)left - (int64_t)(hits - observation(0)->hits);

@@ -40,6 +40,7 @@ static struct loop_prediction choose_prediction(uint64_t hits, uint64_t warmup, 
 		.iteration_ns = level->iteration_ns,
 		.speed = rounds.speed,
 		.warmup = warmup,
+		.delay_ns = rounds.delay_ns,
 		.left = left,
 		.elapsed_ns = monotonic_ns() - rounds.began_ns,
 		.least_job_ns = level->least_job_ns,
@@ -78,6 +79,7 @@ void describe_job(struct worker *worker)
 	job->stack = runner.stack;
 	job->dead_red_zone = level->loop->dead_red_zone;
 	job->flush = !level_is_in_nest(worker->level) || (rounds.is_fresh && level->flushes);
+	job->is_same_loop = worker->level == level;
 	job->exact_count = MIN(level->exact_count, CORELEND_LOOP_EXACT_PAGES);
 	memcpy(job->exact, level->exact, sizeof(job->exact));
 	worker->level = level;
@@ -114,6 +116,8 @@ uint64_t plan_round(uint64_t hits, bool commits)
 
 	if (rounds.observations < observations_needed()) {
 		rounds.has_cancelled = false;
+		if (!rounds.observations && knows_steps())
+			return hits + 1;
 		/* An odd number, for machine_predict(). */
 		return hits + ((gap + (rounds.level->iteration_ns < LOOP_SHORTEST_JOB)) | 1);
 	}
@@ -127,7 +131,8 @@ uint64_t plan_round(uint64_t hits, bool commits)
 	chosen = choose_prediction(hits, warmup, left, count);
 	if (!chosen.stretch) {
 		start_afresh();
-		return hits + (left == INT64_MAX ? 0 : MAX(left, 0)) + gap;
+		return hits + (left == INT64_MAX ? 0 : MAX(left, 0)) +
+		       (knows_steps() ? PASS_MARGIN : gap);
 	}
 	rounds.fs_base = runner.control.fs_base;
 	rounds.gs_base = runner.control.gs_base;
@@ -203,6 +208,7 @@ bool submit_round(void)
 	struct level *level = rounds.level;
 
 	rounds.is_planned = false;
+	rounds.submitted_ns = monotonic_ns();
 	rounds.access_count = level->remedies.access_count;
 	if (!overlays_prepare(true)) {
 		level->record.outcome = LOOP_NO_SITE;

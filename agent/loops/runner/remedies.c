@@ -198,6 +198,11 @@ static bool remedy_conflict(struct level *level, const struct corelend_loop_answ
 			return true;
 		return needs_bytes(level, answer) &&
 		       remedy_page(&level->remedies, conflict->instruction);
+	case CORELEND_CONFLICT_GUESSED:
+		/* That instruction is slow already, and reads among what the program writes. */
+		return is_among(conflict->instruction, level->remedies.accesses,
+				level->remedies.access_count) &&
+		       remedy_page(&level->remedies, conflict->instruction);
 	default:
 		return false;
 	}

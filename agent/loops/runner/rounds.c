@@ -191,6 +191,7 @@ bool rounds_run(struct level *level)
 	rounds.level = level;
 	rounds.slot = level->loop->slot;
 	rounds.speed = 1;
+	rounds.delay_ns = 0;
 	rounds.began_ns = rounds.remedied_ns = rounds.judged_ns = rounds.round_ns = now_ns;
 	rounds.round_saved_ns = 0;
 	rounds.judged_saved_ns = level->record.saved_ns;

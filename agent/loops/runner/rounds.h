@@ -22,6 +22,9 @@
 /* Time for a limit to be written before the program gets there. Also between two observations. */
 #define LIMIT_MARGIN (100 * MICROSECOND)
 
+/* A loop's exit test may be off by so many iterations. */
+#define PASS_MARGIN 2
+
 #define LONGEST_JOB (512 * MILLISECOND)
 #define EAGER_JOB (500 * MICROSECOND)
 
@@ -38,6 +41,8 @@
  * @slot: its counter
  * @observations: how many there have been since the loop was last seen to start afresh
  * @distances: at those, as from loop_distance()
+ * @first_distance_change: between the first two
+ * @reuses_steps: the first of those is made up, from an earlier pass
  * @has_distance: both are known
  * @is_counted: they have shown that the loop lasts until this round's jobs
  * @is_fresh: no job has been checked since that fresh start
@@ -57,6 +62,8 @@
  * @access_count: the loop's, when they were submitted
  * @has_cancelled: some workers are ending their jobs, and will be free in a moment
  * @speed: a worker's, as a part of the program's
+ * @delay_ns: from submitting a round to its first snapshot
+ * @submitted_ns: when the last was
  * @began_ns: when the runner took up the loop
  * @remedied_ns: or last took up a remedy for it
  * @left_ns: when the program last left a park
@@ -76,8 +83,8 @@ struct rounds {
 	struct level *level;
 	int slot;
 	uint64_t observations;
-	int64_t distances[2];
-	bool has_distance, is_counted, is_fresh;
+	int64_t distances[2], first_distance_change;
+	bool reuses_steps, has_distance, is_counted, is_fresh;
 	uint64_t fs_base, gs_base, open_descriptors;
 	struct process_state process;
 	struct worker *workers[LOOP_WORKERS];
@@ -86,8 +93,8 @@ struct rounds {
 	struct round_plan {
 		uint64_t start, length, warmup, bridge;
 	} plan;
-	double speed;
-	uint64_t began_ns, remedied_ns, left_ns, left_hits, round_ns, stretch_ns;
+	double speed, delay_ns;
+	uint64_t submitted_ns, began_ns, remedied_ns, left_ns, left_hits, round_ns, stretch_ns;
 	unsigned int option, free_workers;
 	int64_t round_saved_ns;
 	uint64_t judged_ns;
@@ -129,6 +136,13 @@ void start_afresh(void);
 
 /* False if the loop cannot be served as the program now is. */
 bool observe(uint64_t now_ns);
+
+/* A job has been right, or has been predicted wrongly. */
+void observe_success(void);
+void observe_failure(void);
+
+/* Whether the next pass will probably need only one observation. */
+bool knows_steps(void);
 
 /* Returns how many iterations the loop has from @hits on, or INT64_MAX if that is not known. */
 int64_t iterations_left(uint64_t hits);

@@ -115,6 +115,8 @@ struct remedies {
  * @backoffs: how often in a row that has been so
  * @failures: jobs in a row that have failed, and have taught nothing new
  * @attempts: and those that have, whatever they have taught
+ * @step_retry: an earlier pass's steps are used once it has so many committed jobs
+ * @step_backoff: how far off that was last put
  * @least_job_ns: shorter jobs have ended before their warm-up
  * @flushes: what workers have fetched is out of date each time that the loop is entered
  * @has_curves: it takes three observations to predict
@@ -135,6 +137,7 @@ struct level {
 	double iteration_ns;
 	uint64_t retry_ns;
 	unsigned int backoffs, failures, attempts;
+	uint64_t step_retry, step_backoff;
 	uint64_t least_job_ns;
 	bool flushes, has_curves;
 	uintptr_t plain_stack;

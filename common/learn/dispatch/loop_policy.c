@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <sys/param.h>
 
+#include "common/units.h"
+
 /* Lengths start here, and grow by this many at a time while they do no worse, or all do poorly. */
 #define FIRST_LENGTH 2
 #define FIRST_STEP 2
@@ -37,6 +39,10 @@
 #define OUTER_SHARE 0.65
 #define INNER_SHARE 0.4
 #define LEVEL_MARGIN 0.05
+
+/* A trial takes several iterations. With long ones it costs much, and the inner loop lasts too. */
+#define LONG_ITERATION (25 * MILLISECOND)
+#define LONG_OUTER_SHARE 0.3
 
 /* A worker saves at most the time for which it runs, which may have begun before the round. */
 #define LARGEST_SHARE 2
@@ -185,8 +191,10 @@ static double expected_share(const struct loop_values *values, double unproven)
 	return fmax(share, unproven);
 }
 
-bool loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner)
+bool loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner,
+			double outer_iteration_ns)
 {
-	return expected_share(inner, INNER_SHARE) >
-	       expected_share(outer, OUTER_SHARE) + LEVEL_MARGIN;
+	double unproven = outer_iteration_ns < LONG_ITERATION ? OUTER_SHARE : LONG_OUTER_SHARE;
+
+	return expected_share(inner, INNER_SHARE) > expected_share(outer, unproven) + LEVEL_MARGIN;
 }

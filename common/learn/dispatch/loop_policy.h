@@ -38,7 +38,8 @@ unsigned int loop_choose(const struct loop_values *values,
 void loop_learn(struct loop_values *values, unsigned int option, double share);
 
 /* Which of two loops of one nest is to be used. */
-bool loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner);
+bool loop_prefers_inner(const struct loop_values *outer, const struct loop_values *inner,
+			double outer_iteration_ns);
 
 double loop_best_share(const struct loop_values *values);
 

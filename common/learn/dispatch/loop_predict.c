@@ -31,20 +31,23 @@ static struct loop_prediction divide(const struct loop_outlook *outlook, uint64_
 {
 	double least_ns = 0.5 * MIN(outlook->longest_job_ns, LOOP_SHORTEST_JOB);
 	double least = fmax(TRIAL_WARMUPS * outlook->warmup, least_ns / outlook->iteration_ns);
+	/* What a worker could have run by the time of its snapshot. */
+	double lost = fmax(outlook->warmup,
+			   outlook->speed * outlook->delay_ns / outlook->iteration_ns);
 	double wanted =
 		fmax(ceil(job_ns / outlook->iteration_ns),
 		     outlook->warmup * (outlook->is_steady ? STEADY_WARMUPS : TRIAL_WARMUPS));
 
 	for (; workers; workers--) {
 		/* So that the program and the workers reach the end together. */
-		double even = ((double)outlook->left + workers * outlook->warmup) /
+		double even = ((double)outlook->left + workers * lost) /
 			      (1 + workers * outlook->speed);
 		double stretch = floor(even < LAST_ROUND_FACTOR * wanted ? even : wanted);
 
 		if (stretch >= least && stretch < (double)outlook->left)
 			return (struct loop_prediction){
 				.stretch = stretch,
-				.length = fmax(stretch * outlook->speed - outlook->warmup, 1),
+				.length = fmax(stretch * outlook->speed - lost, 1),
 				.workers = workers,
 				.confidence = estimate_confidence(outlook, stretch),
 			};

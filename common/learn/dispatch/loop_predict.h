@@ -20,6 +20,7 @@
  * struct loop_outlook - what is known when a round is planned
  * @iteration_ns: the program's time for one
  * @speed: a worker's, as a part of the program's
+ * @delay_ns: from the start of a round until a worker has run its warm-up, or 0
  * @warmup: how many iterations a worker runs before its job
  * @left: how many the loop's exit test says that there are, or INT64_MAX
  * @done: how many this pass has had
@@ -31,7 +32,7 @@
  * @is_steady: jobs with this warm-up have saved time, and the last did not fail
  */
 struct loop_outlook {
-	double iteration_ns, speed;
+	double iteration_ns, speed, delay_ns;
 	uint64_t warmup;
 	int64_t left;
 	uint64_t done;

@@ -121,6 +121,7 @@ struct corelend_loop_reserve {
  * @stack: the main stack; at the snapshot nothing is in use below the stack pointer
  * @dead_red_zone: nor in the red zone
  * @flush: pages that earlier jobs fetched are not worth keeping
+ * @is_same_loop: as the last job's
  * @protected: the last answer's reused ranges have been write-protected
  * @moves_pages: the overlay may track pages by the byte
  * @writes: output is deferred, and does not end the job
@@ -141,7 +142,7 @@ struct corelend_loop_reserve {
  */
 struct corelend_loop_job {
 	__u32 slot;
-	bool dead_red_zone, flush, protected, moves_pages, writes, reads_files;
+	bool dead_red_zone, flush, is_same_loop, protected, moves_pages, writes, reads_files;
 	__u32 exact_count;
 	__u64 snapshot_hits;
 	__u64 end_hits;
@@ -204,7 +205,8 @@ enum corelend_loop_conflict_kind {
  * @has_calls: it has logged one, or would have after its snapshot
  * @is_valid: the pages were checked, and all were equal
  * @hits: the counter at its end
- * @busy_ns: how long it ran after the snapshot
+ * @snapshot_ns: when it took its snapshot
+ * @busy_ns: how long it ran after that
  * @conflict_count: how many of @conflicts are in use
  * @conflicts: the first difference in each of the first pages that had any
  * @conflicts.address: where
@@ -229,7 +231,7 @@ struct corelend_loop_answer {
 	__u64 stack_stream;
 	bool has_snapshot, has_allocated, has_met_failure, has_calls, is_valid;
 	__u64 hits;
-	__u64 busy_ns;
+	__u64 snapshot_ns, busy_ns;
 	__u32 conflict_count;
 	struct corelend_loop_conflict {
 		__u64 address, instruction;

@@ -114,8 +114,19 @@ static void the_outer_loop_is_tried_first_and_the_better_is_kept(void **state)
 
 	for (size_t outer = 0; outer < ARRAY_SIZE(levels); outer++)
 		for (size_t inner = 0; inner < ARRAY_SIZE(levels); inner++)
-			assert_int_equal(loop_prefers_inner(&levels[outer], &levels[inner]),
+			assert_int_equal(loop_prefers_inner(&levels[outer], &levels[inner],
+							    MILLISECOND),
 					 uses_inner[outer][inner]);
+}
+
+static void an_outer_loop_of_long_iterations_waits_for_the_inner_to_do_poorly(void **state)
+{
+	const struct loop_values untried = { .key = 1 }, poor = proven(0.1), good = proven(0.6);
+
+	assert_true(loop_prefers_inner(&untried, &untried, 70 * MILLISECOND));
+	assert_true(loop_prefers_inner(&untried, &good, 70 * MILLISECOND));
+	assert_false(loop_prefers_inner(&untried, &poor, 70 * MILLISECOND));
+	assert_false(loop_prefers_inner(&good, &untried, 70 * MILLISECOND));
 }
 
 static void a_full_policy_keeps_what_has_been_used_most(void **state)
@@ -145,6 +156,7 @@ int main(void)
 		cmocka_unit_test(a_poor_start_does_not_keep_jobs_short),
 		cmocka_unit_test(fewer_workers_are_used_only_where_they_save_more),
 		cmocka_unit_test(the_outer_loop_is_tried_first_and_the_better_is_kept),
+		cmocka_unit_test(an_outer_loop_of_long_iterations_waits_for_the_inner_to_do_poorly),
 		cmocka_unit_test(a_full_policy_keeps_what_has_been_used_most),
 	};
 

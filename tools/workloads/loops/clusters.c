@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* k-means. Each round needs the centres of the one before, and takes a few milliseconds. */
+/*
+ * k-means. Each round needs the centres of the one before, and takes a few milliseconds. The centres
+ * move slowly, since rounds that change nothing any more could run ahead whole.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -10,6 +13,7 @@
 #define CENTRES 100
 #define DIMENSIONS 16
 #define ROUNDS 250
+#define RATE 0.05
 
 static double points[POINTS][DIMENSIONS], centres[CENTRES][DIMENSIONS];
 static int labels[POINTS];
@@ -34,17 +38,18 @@ static void assign(void)
 
 static void update(void)
 {
+	double sums[CENTRES][DIMENSIONS] = { 0 };
 	int counts[CENTRES] = { 0 };
 
-	memset(centres, 0, sizeof(centres));
 	for (int point = 0; point < POINTS; point++) {
 		counts[labels[point]]++;
 		for (int axis = 0; axis < DIMENSIONS; axis++)
-			centres[labels[point]][axis] += points[point][axis];
+			sums[labels[point]][axis] += points[point][axis];
 	}
 	for (int centre = 0; centre < CENTRES; centre++)
 		for (int axis = 0; counts[centre] && axis < DIMENSIONS; axis++)
-			centres[centre][axis] /= counts[centre];
+			centres[centre][axis] += RATE * (sums[centre][axis] / counts[centre] -
+							 centres[centre][axis]);
 }
 
 int main(void)

@@ -34,6 +34,14 @@ void emit_jump(struct output *output, uintptr_t target)
 	emit_branch(output, OPCODE_JMP, target);
 }
 
+void emit_condition(struct output *output, const ZydisDecodedInstruction *is, uintptr_t target)
+{
+	/* jcc, but not loop, jrcxz or xbegin */
+	output->has_failed |= (is->opcode & 0xf0) != 0x70 && (is->opcode & 0xf0) != 0x80;
+	emit_bytes(output, "\x0f", 1);
+	emit_branch(output, OPCODE_JCC | (is->opcode & 0xf), target);
+}
+
 void emit_push_return(struct output *output, uint8_t distance)
 {
 	emit_bytes(output, (uint8_t[PUSH_RETURN_BYTES]){ 0xff, 0x35, distance }, PUSH_RETURN_BYTES);
@@ -56,10 +64,7 @@ void emit_moved(struct output *output, uintptr_t address, const uint8_t *bytes,
 	} else if (is->mnemonic == ZYDIS_MNEMONIC_JMP) {
 		emit_jump(output, target);
 	} else {
-		/* jcc, but not loop, jrcxz or xbegin */
-		output->has_failed |= (is->opcode & 0xf0) != 0x70 && (is->opcode & 0xf0) != 0x80;
-		emit_bytes(output, "\x0f", 1);
-		emit_branch(output, OPCODE_JCC | (is->opcode & 0xf), target);
+		emit_condition(output, is, target);
 	}
 }
 

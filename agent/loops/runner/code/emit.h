@@ -33,6 +33,9 @@ static inline uintptr_t output_position(const struct output *output)
 void emit_bytes(struct output *output, const void *bytes, size_t size);
 void emit_jump(struct output *output, uintptr_t target);
 
+/* The conditional branch @is, with another target. */
+void emit_condition(struct output *output, const ZydisDecodedInstruction *is, uintptr_t target);
+
 /* Pushes the word that follows the next @distance bytes. */
 void emit_push_return(struct output *output, uint8_t distance);
 

@@ -17,6 +17,7 @@
  * @bytes: its own
  * @decoded: the same
  * @reader: its number, for the map of reads
+ * @is_in_inner_loop: so speed matters most, and a byte counts as read even after a write
  */
 struct translation {
 	struct output *output;
@@ -26,6 +27,7 @@ struct translation {
 	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
 	struct decoded decoded;
 	uint8_t reader;
+	bool is_in_inner_loop;
 };
 
 /* Adds a point of that kind at the output's position. */

@@ -14,6 +14,7 @@
 #define MOST_AREAS 12
 #define AREA_BYTES (256 * 1024UL)
 #define LONGEST_WINDOW 128
+#define LONGEST_INNER_LOOP 128 /* in instructions */
 
 /* No instruction starts with any of these. Those that lead furthest come first. */
 static const uint8_t traps[] = { 0x60, 0x9a, 0x3f, 0x37, 0xce, 0x2f, 0xd4, 0xd6,
@@ -38,6 +39,7 @@ struct area {
  * @address: where it is, in the program as it is hooked
  * @deferral: or NULL
  * @replay: the code for that
+ * @loop_end: if an inner loop with accesses starts there, the end of its backward branch
  * @function: if it is the entry of one that the worker takes over
  * @reader: its number, if it touches moved pages
  * @is_exit: the job ends there
@@ -45,7 +47,7 @@ struct area {
 struct rewrite {
 	uintptr_t address;
 	const struct deferral *deferral;
-	uintptr_t replay;
+	uintptr_t replay, loop_end;
 	uint8_t function, reader;
 	bool is_exit;
 };
@@ -277,6 +279,29 @@ static bool falls_through(const struct instruction *instruction)
 	       as_hooked(instruction->address) == instruction->address;
 }
 
+/* Three jumps for each access would take longer than the rest of a short loop, so that is copied. */
+static void add_inner_loop(uintptr_t address)
+{
+	struct module *module = module_at(build.program, address);
+	const struct function *function = module ? function_at(module, address) : NULL;
+	const struct instruction *first = function ? function_instruction(function, address) : NULL;
+	const struct instruction *last = first;
+
+	if (!first || first->address != address)
+		return;
+	while (falls_through(last) && (last->flow == FLOW_NEXT || last->target > last->address) &&
+	       last + 1 < function->instructions + function->instruction_count &&
+	       last - first < LONGEST_INNER_LOOP)
+		last++;
+	if (last->flow != FLOW_BRANCH || !falls_through(last))
+		return;
+	while (first->address > last->target && first > function->instructions &&
+	       falls_through(first - 1) && last - first < LONGEST_INNER_LOOP)
+		first--;
+	if (first->address == last->target)
+		add_rewrite(first->address)->loop_end = last->address + last->length;
+}
+
 /* A trap is slow, so the jump starts earlier where it would cover a known target, or a call. */
 static uintptr_t choose_start(uintptr_t address, uintptr_t lowest)
 {
@@ -346,16 +371,39 @@ static bool can_take_next(const struct area *area, uintptr_t address)
 	return next && find_rewrite(address) && !next->is_target && falls_through(next - 1);
 }
 
+/* The rest of an inner loop, whose copy is at @copy. The code at its own place stays usable. */
+static void copy_loop(struct translation *translation, struct area *area, uintptr_t address,
+		      uintptr_t end, uintptr_t copy)
+{
+	while (address < end && begin_translation(translation, area, address)) {
+		translation->is_in_inner_loop = true;
+		address += translation->decoded.is.length;
+		if (address < end) {
+			translate(translation, find_rewrite(translation->address));
+			continue;
+		}
+		instrument_point(translation, CORELEND_POINT_START);
+		emit_condition(&area->output, &translation->decoded.is, copy);
+	}
+	translation->address = end;
+	instrument_point(translation, CORELEND_POINT_START);
+	emit_jump(&area->output, end);
+}
+
 /* Returns the end of what it has replaced. */
 static uintptr_t add_window(struct area *area, uintptr_t start)
 {
 	uint8_t replacement[LONGEST_WINDOW + ZYDIS_MAX_INSTRUCTION_LENGTH], jump[JUMP_BYTES];
 	struct output second = { start + JUMP_BYTES + distance_of(area->trap), jump,
 				 .room = sizeof(jump) };
+	const struct rewrite *first = find_rewrite(start);
 	struct translation translation;
 	uintptr_t end = start;
 
 	emit_jump(&second, output_position(&area->output));
+	if (first && first->loop_end)
+		copy_loop(&translation, area, start, first->loop_end,
+			  output_position(&area->output));
 	do {
 		if (!begin_translation(&translation, area, end))
 			return end;
@@ -448,6 +496,8 @@ bool overlay_build(struct program *program, const struct overlay_request *reques
 	for (size_t index = 0; index < request->function_count; index++)
 		add_rewrite(request->functions[index].address)->function =
 			request->functions[index].function;
+	for (size_t index = 0; index < request->access_count; index++)
+		add_inner_loop(request->accesses[index]);
 	replace_instructions();
 	for (const struct area *area = build.areas; area < build.areas + build.area_count; area++) {
 		build.has_failed |= area->output.has_failed ||

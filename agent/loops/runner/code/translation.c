@@ -148,7 +148,19 @@ void fill_map(struct output *output, struct spare spare, unsigned int map, unsig
 	}
 }
 
-/* A piece counts as read unless all of it has been written. */
+/* Returns a short jump that is taken if all of that piece has been written. */
+static size_t skip_if_written(struct output *output, ZydisEncoderOperand written)
+{
+	if (written.mem.size == WORD)
+		EMIT(output, MOV, in_register(RCX), written);
+	else if (written.mem.size == 4)
+		EMIT(output, MOVSXD, in_register(RCX), written);
+	else
+		EMIT(output, MOVSX, in_register(RCX), written);
+	EMIT(output, NOT, in_register(RCX));
+	return jump_short(output, OPCODE_JRCXZ);
+}
+
 static void mark_reads(struct translation *translation, struct spare spare, unsigned int size)
 {
 	struct output *output = translation->output;
@@ -156,22 +168,17 @@ static void mark_reads(struct translation *translation, struct spare spare, unsi
 	EMIT(output, MOV, in_register(spare.other),
 	     immediate(translation->reader * (UINT64_MAX / 0xff)));
 	for (unsigned int done = 0, piece; done < size; done += piece) {
-		ZydisEncoderOperand written;
-		size_t jump;
+		size_t jump = 0;
 
 		piece = piece_size(size - done);
-		written = in_memory(spare.address, CORELEND_BYTES_WRITTEN + done, piece);
-		if (piece == WORD)
-			EMIT(output, MOV, in_register(RCX), written);
-		else if (piece == 4)
-			EMIT(output, MOVSXD, in_register(RCX), written);
-		else
-			EMIT(output, MOVSX, in_register(RCX), written);
-		EMIT(output, NOT, in_register(RCX));
-		jump = jump_short(output, OPCODE_JRCXZ);
+		if (!translation->is_in_inner_loop)
+			jump = skip_if_written(output,
+					       in_memory(spare.address,
+							 CORELEND_BYTES_WRITTEN + done, piece));
 		EMIT(output, MOV, in_memory(spare.address, CORELEND_BYTES_READ + done, piece),
 		     part_of(spare.other, piece));
-		land(output, jump);
+		if (jump)
+			land(output, jump);
 	}
 }
 
