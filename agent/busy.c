@@ -61,16 +61,12 @@ struct busy_action busy_action(const struct agent *agent, const struct busy_proc
 static void format_row(char row[ROW_SIZE], const struct agent *agent,
 		       const struct busy_process *process)
 {
-	static const char *const names[] = { CORELEND_STATE_NAMES };
-	char states[ROW_SIZE / 4] = "", name[ESCAPED_SIZE(CORELEND_NAME_SIZE)], *end = states;
+	char name[ESCAPED_SIZE(CORELEND_NAME_SIZE)];
 
-	for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++)
-		if (process->states & 1U << bit)
-			end = stpcpy(end == states ? end : stpcpy(end, ","), names[bit]);
 	snprintf(row, ROW_SIZE, "%d %u %u %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s %s\n",
 		 process->pid, process->uid, process->threads, process->run_ns / MILLISECOND,
 		 process->wait_ns / MILLISECOND, process->spin_ns / MILLISECOND,
-		 *states ? states : "-", busy_action(agent, process).word,
+		 busy_states(process).text, busy_action(agent, process).word,
 		 escape_text(process->name, name));
 }
 

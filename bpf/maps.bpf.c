@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Copies the module's tracepoints (kmod/trace.h) into the maps of <corelend/maps.h>. Raw
- * tracepoints need neither the module's BTF nor a kernel's headers. The module fires those of
- * this file one at a time, under its lock.
+ * tracepoints need neither the module's BTF nor a kernel's headers. The module fires a client's
+ * one at a time, under its lock.
  */
 #include <corelend/maps.h>
 #include <corelend/netlink.h>

@@ -6,6 +6,7 @@
 #include <linux/kernel_stat.h>
 #include <linux/slab.h>
 #include <linux/tick.h>
+#include <linux/workqueue.h>
 
 #include "trace.h"
 
@@ -14,6 +15,14 @@
 
 /* Leaves room for housekeeping on a CPU that no program wants. */
 #define IDLE_PERCENT 75
+
+/* Without a request from the agent, the CPUs are sampled after so many jiffies. */
+#define REFRESH_PERIOD HZ
+
+static void refresh(struct work_struct *work);
+/* Deferrable, so that it wakes no machine that is idle. */
+static DECLARE_DEFERRABLE_WORK(refresh_work, refresh);
+static unsigned long requested;
 
 static struct corelend_cpu_sample sample_cpu(unsigned int cpu)
 {
@@ -33,10 +42,7 @@ static struct corelend_cpu_sample sample_cpu(unsigned int cpu)
 	return sample;
 }
 
-/**
- * corelend_idle_sample() - fire the tracepoint for every CPU, offline ones included
- */
-void corelend_idle_sample(void)
+static void sample_cpus(void)
 {
 	unsigned int cpu;
 
@@ -45,6 +51,38 @@ void corelend_idle_sample(void)
 
 		trace_corelend_cpu(cpu, &sample);
 	}
+}
+
+/**
+ * corelend_idle_sample() - fire the tracepoint for every CPU, offline ones included
+ */
+void corelend_idle_sample(void)
+{
+	WRITE_ONCE(requested, jiffies);
+	sample_cpus();
+}
+
+static void refresh(struct work_struct *work)
+{
+	if (trace_corelend_cpu_enabled() && jiffies - READ_ONCE(requested) >= REFRESH_PERIOD)
+		sample_cpus();
+	queue_delayed_work(system_power_efficient_wq, &refresh_work, REFRESH_PERIOD);
+}
+
+/**
+ * corelend_idle_init() - keep the CPUs' samples fresh while the agent sleeps
+ */
+void __init corelend_idle_init(void)
+{
+	queue_delayed_work(system_power_efficient_wq, &refresh_work, REFRESH_PERIOD);
+}
+
+/**
+ * corelend_idle_exit() - stop that
+ */
+void corelend_idle_exit(void)
+{
+	cancel_delayed_work_sync(&refresh_work);
 }
 
 /**

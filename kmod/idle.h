@@ -4,6 +4,8 @@
 
 #include <linux/cpumask.h>
 
+void corelend_idle_init(void);
+void corelend_idle_exit(void);
 void corelend_idle_sample(void);
 int corelend_idle_find(struct cpumask *idle);
 

@@ -2,6 +2,7 @@
 /* Samples the machine and the programs that the agent attaches, and carries out its decisions. */
 #include <linux/module.h>
 
+#include "idle.h"
 #include "lease.h"
 #include "loans.h"
 #include "netlink.h"
@@ -30,6 +31,7 @@ static int __init corelend_init(void)
 	error = corelend_netlink_init();
 	if (error)
 		goto exit_lease;
+	corelend_idle_init();
 	return 0;
 
 exit_lease:
@@ -45,6 +47,7 @@ exit_sysfs:
 
 static void __exit corelend_exit(void)
 {
+	corelend_idle_exit();
 	corelend_netlink_exit();
 	corelend_lease_exit();
 	corelend_probes_exit();

@@ -39,6 +39,8 @@
 #define QUOTA_PERIOD (500 * MILLISECOND)
 #define USED_UP_PART 0.75
 
+const char *const busy_state_names[] = { "starved", "throttled", "spinning" };
+
 static bool waits(const struct busy_process *process)
 {
 	return process->waiting > WAITING_PART * (process->running + process->waiting);
@@ -147,6 +149,18 @@ void busy_process_note_quotas(struct busy_process *process, const struct quotas 
 	record->quotas = *quotas;
 	record->quotas_ns = now_ns;
 	judge(process);
+}
+
+struct busy_states busy_states(const struct busy_process *process)
+{
+	struct busy_states states = { "-" };
+	char *end = states.text;
+
+	for (size_t bit = 0; bit < ARRAY_SIZE(busy_state_names); bit++)
+		if (process->states & 1U << bit)
+			end = stpcpy(end == states.text ? end : stpcpy(end, ","),
+				     busy_state_names[bit]);
+	return states;
 }
 
 int busy_process_compare(const void *one, const void *other)

@@ -15,8 +15,12 @@
 #define CORELEND_STATE_THROTTLED 2
 #define CORELEND_STATE_SPINNING 4
 
-/* Initialises an array of strings, indexed by the number of each bit. */
-#define CORELEND_STATE_NAMES "starved", "throttled", "spinning"
+/* By the number of each bit. */
+extern const char *const busy_state_names[3];
+
+struct busy_states {
+	char text[sizeof("starved,throttled,spinning")];
+};
 
 /**
  * struct busy_record - the past of a process
@@ -78,6 +82,9 @@ bool busy_process_update(struct busy_process *process, const struct corelend_sch
 bool busy_process_needs_quotas(const struct busy_process *process, uint64_t now_ns);
 void busy_process_note_quotas(struct busy_process *process, const struct quotas *quotas,
 			      uint64_t now_ns);
+
+/* The names of its states, with commas between them, or "-". */
+struct busy_states busy_states(const struct busy_process *process);
 
 /* For qsort() on pointers: those in some state come first, and then the busiest. */
 int busy_process_compare(const void *one, const void *other);

@@ -12,9 +12,9 @@
 #include "agent/timer.h"
 #include "common/clock.h"
 
-/* Between updates, while some process is busy and while none is. */
+/* Between updates. There are none while no process is busy. */
 #define BUSY_PERIOD (100 * MILLISECOND)
-#define IDLE_PERIOD SECOND
+#define LONGEST_PERIOD SECOND
 
 /* Reading a process takes a microsecond or two, so a crowd of them takes under 1% of a core. */
 #define PERIOD_PER_PROCESS (250 * MICROSECOND)
@@ -163,7 +163,8 @@ static int update(sd_event_source *timer, uint64_t due_us, void *context)
 	if (observer->after_update)
 		observer->after_update(observer->agent);
 	period_ns = MAX(observer->followed * PERIOD_PER_PROCESS, BUSY_PERIOD);
-	observer_hasten(observer, observer->followed ? MIN(period_ns, IDLE_PERIOD) : IDLE_PERIOD);
+	if (observer->followed)
+		observer_hasten(observer, MIN(period_ns, LONGEST_PERIOD));
 	return 0;
 }
 

@@ -13,12 +13,11 @@
 
 static json_t *states_to_json(unsigned int states)
 {
-	static const char *const names[] = { CORELEND_STATE_NAMES };
 	json_t *array = json_array();
 
-	for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++)
+	for (size_t bit = 0; bit < ARRAY_SIZE(busy_state_names); bit++)
 		if (states & 1U << bit)
-			json_array_append_new(array, json_string(names[bit]));
+			json_array_append_new(array, json_string(busy_state_names[bit]));
 	return array;
 }
 

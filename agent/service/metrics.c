@@ -6,11 +6,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/busy.h"
 #include "agent/client.h"
 #include "common/cpus.h"
+#include "common/escape.h"
 #include "common/units.h"
 #include "common/version.h"
 
@@ -30,7 +33,7 @@ static const struct counter {
 #undef COUNTER
 };
 
-static uint64_t read_counter(const struct corelend_counts *counts, const struct counter *counter)
+static uint64_t read_counter(const void *counts, const struct counter *counter)
 {
 	return *(const __u64 *)((const char *)counts + counter->offset);
 }
@@ -79,19 +82,23 @@ static void print_machine(FILE *file, const struct agent *agent, bool reloaded)
 			     read_counter(&totals, counter));
 }
 
-/*
- * A client's name is printable UTF-8 already, which leaves two characters for the format to quote.
- */
-static void print_series(FILE *file, const char *name, const struct client *client)
+/* @name is printable UTF-8 already, which leaves two characters for the format to quote. */
+static void print_labels(FILE *file, pid_t pid, uid_t uid, const char *name)
 {
-	fprintf(file, "corelend_program_%s{pid=\"%d\",uid=\"%u\",name=\"", name, client->handle.pid,
-		client->handle.uid);
-	for (const char *next = client->name; *next; next++) {
+	fprintf(file, "{pid=\"%d\",uid=\"%u\",name=\"", pid, uid);
+	for (const char *next = name; *next; next++) {
 		if (*next == '\\' || *next == '"')
 			putc('\\', file);
 		putc(*next, file);
 	}
-	fputs("\"} ", file);
+	putc('"', file);
+}
+
+static void print_series(FILE *file, const char *name, const struct client *client)
+{
+	fprintf(file, "corelend_program_%s", name);
+	print_labels(file, client->handle.pid, client->handle.uid, client->name);
+	fputs("} ", file);
 }
 
 static void print_programs(FILE *file, const struct agent *agent)
@@ -127,6 +134,68 @@ static void print_programs(FILE *file, const struct agent *agent)
 	}
 }
 
+static void print_load(FILE *file, const struct agent *agent)
+{
+	const struct busy_process *process;
+	unsigned int attachable = 0;
+
+	print_single(file, "busy_processes", "gauge", "Processes that run or wait for a CPU.",
+		     agent->observer.count);
+	introduce(file, "", "processes", "gauge", "Busy processes in each state.");
+	for (size_t bit = 0; bit < ARRAY_SIZE(busy_state_names); bit++) {
+		unsigned int count = 0;
+
+		for_each_busy_process(process, &agent->observer)
+			count += process->states >> bit & 1;
+		fprintf(file, "corelend_processes{state=\"%s\"} %u\n", busy_state_names[bit],
+			count);
+	}
+	for_each_busy_process(process, &agent->observer)
+		attachable += !strcmp(busy_action(agent, process).word, "attach");
+	print_single(file, "attachable_processes", "gauge",
+		     "Processes that corelend would try to help if root named them.", attachable);
+	introduce(file, "", "cpu_idle_seconds_total", "counter",
+		  "How long each CPU has been idle.");
+	for (unsigned int cpu = 0; cpu < CORELEND_MAX_CPUS; cpu++)
+		if (agent->cpus[cpu].time_ns)
+			fprintf(file, "corelend_cpu_idle_seconds_total{cpu=\"%u\"} %.3f\n", cpu,
+				(double)agent->cpus[cpu].idle_ns / SECOND);
+}
+
+/* Leaves the labels open. */
+static void begin_process_series(FILE *file, const char *name, const struct busy_process *process)
+{
+	char escaped[ESCAPED_SIZE(CORELEND_NAME_SIZE)];
+
+	fprintf(file, "corelend_process_%s", name);
+	print_labels(file, process->pid, process->uid, escape_text(process->name, escaped));
+}
+
+static void print_processes(FILE *file, const struct agent *agent)
+{
+	static const struct counter times[] = {
+		{ "run_seconds_total", "Time on a CPU.", offsetof(struct busy_process, run_ns) },
+		{ "wait_seconds_total", "Time waiting for a CPU.",
+		  offsetof(struct busy_process, wait_ns) },
+		{ "spin_seconds_total", "Time spinning.", offsetof(struct busy_process, spin_ns) },
+	};
+	const struct busy_process *process;
+
+	for (const struct counter *time = times; time < times + ARRAY_SIZE(times); time++) {
+		introduce(file, "process_", time->name, "counter", time->help);
+		for_each_busy_process(process, &agent->observer) {
+			begin_process_series(file, time->name, process);
+			fprintf(file, "} %.3f\n", (double)read_counter(process, time) / SECOND);
+		}
+	}
+	introduce(file, "process_", "info", "gauge", "Its states, and what corelend would do.");
+	for_each_busy_process(process, &agent->observer) {
+		begin_process_series(file, "info", process);
+		fprintf(file, ",state=\"%s\",action=\"%s\"} 1\n", busy_states(process).text,
+			busy_action(agent, process).word);
+	}
+}
+
 /* The file starts out for its owner alone. Totals name nobody, so anyone may read those. */
 static int open_to_readers(int descriptor, const struct metrics_settings *settings)
 {
@@ -152,6 +221,10 @@ static int fill(int descriptor, const struct agent *agent, bool reloaded)
 	print_machine(file, agent, reloaded);
 	if (settings->programs)
 		print_programs(file, agent);
+	if (observer_is_running(&agent->observer))
+		print_load(file, agent);
+	if (observer_is_running(&agent->observer) && settings->programs)
+		print_processes(file, agent);
 	error = ferror(file) ? -errno : 0;
 	return fclose(file) ? -errno : error;
 }

@@ -16,7 +16,7 @@ static uint64_t count_arrivals(const struct agent *agent)
 
 static void schedule(struct ticker *ticker)
 {
-	bool due = !TAILQ_EMPTY(&ticker->agent->clients) ||
+	bool due = !TAILQ_EMPTY(&ticker->agent->clients) || ticker->agent->observer.followed ||
 		   count_arrivals(ticker->agent) != ticker->arrivals;
 
 	sd_event_source_set_time(ticker->timer,

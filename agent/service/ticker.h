@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Periodic work that goes on only while the agent has clients, so that it sleeps without them. */
+/* Periodic work that goes on only while there are clients or busy processes. */
 #ifndef CORELEND_AGENT_SERVICE_TICKER_H
 #define CORELEND_AGENT_SERVICE_TICKER_H
 

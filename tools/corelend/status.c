@@ -5,6 +5,7 @@
 #include "tools/corelend/commands.h"
 #include "tools/corelend/run/summary.h"
 #include "tools/corelend/util/agent_client.h"
+#include "tools/corelend/util/busy.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
 #include "tools/corelend/util/options.h"
@@ -14,7 +15,8 @@ static const char usage[] =
 	"Usage: corelend status [--json]\n"
 	"\n"
 	"Shows the programs that are being tuned, with the settings of each and the reason\n"
-	"for them. You see your own programs, and root sees everyone's.\n"
+	"for them. With the system agent it also shows every process that is starved,\n"
+	"throttled or spinning. You see your own programs, and root sees everyone's.\n"
 	"\n"
 	"  --json  print everything that the agent reports, in a stable form for scripts\n"
 	"\n"
@@ -65,11 +67,19 @@ static void print_client(const json_t *client)
 		       get_integer(speculation, "committed"));
 }
 
+static void print_process(const json_t *process)
+{
+	style_print(STYLE_HEADING, "\nprocess:");
+	printf(" %lld (%s)\n", get_integer(process, "pid"), get_text(process, "name"));
+	busy_print(process);
+}
+
 static void print_status(const json_t *status)
 {
 	const json_t *agent = json_object_get(status, "agent");
 	const json_t *clients = json_object_get(status, "clients");
-	const json_t *client;
+	const json_t *busy = json_object_get(status, "busy");
+	const json_t *client, *process;
 	size_t index;
 
 	style_print(STYLE_HEADING, "agent:");
@@ -83,8 +93,13 @@ static void print_status(const json_t *status)
 		printf("  idle cpus: %s\n",
 		       *get_text(status, "idle_cpus") ? get_text(status, "idle_cpus") : "none");
 	printf("  clients: %zu\n", json_array_size(clients));
+	if (json_is_array(busy))
+		printf("  busy processes: %zu\n", json_array_size(busy));
 	json_array_foreach(clients, index, client)
 		print_client(client);
+	json_array_foreach(busy, index, process)
+		if (json_array_size(json_object_get(process, "states")))
+			print_process(process);
 }
 
 int command_status(int argc, char **argv)

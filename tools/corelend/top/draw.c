@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The screen of "corelend top": the agent, the CPUs, the clients, and the selected one's reason. */
+/* The screen of "corelend top": the agent, the CPUs, the clients, and all busy processes. */
 #include "tools/corelend/top/draw.h"
 
 #include <math.h>
@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "common/units.h"
+#include "tools/corelend/util/busy.h"
 #include "tools/corelend/util/format.h"
 #include "tools/corelend/util/json_get.h"
 
@@ -24,6 +25,9 @@
 
 /* A gain nearer to 1 than this is no news. */
 #define NOTABLE_GAIN 0.02
+
+/* A gap and a heading. */
+#define BUSY_FRAME_ROWS 2
 
 #define REST_OF_LINE 1000
 
@@ -288,6 +292,58 @@ static int draw_table(struct canvas *canvas, const struct top_model *model, stru
 	return row;
 }
 
+static int busy_rows(const struct top_model *model)
+{
+	size_t count = json_array_size(json_object_get(model->overview, "busy"));
+
+	return count ? BUSY_FRAME_ROWS + count : 0;
+}
+
+static void draw_process(struct canvas *canvas, int row, const json_t *process)
+{
+	bool is_troubled = json_array_size(json_object_get(process, "states"));
+	int column = canvas_write(canvas, row, 0, REST_OF_LINE, STYLE_PLAIN, "%9lld ",
+				  get_integer(process, "pid"));
+
+	canvas_write(canvas, row, column, 15, STYLE_PLAIN, "%s", get_text(process, "name"));
+	column = canvas_write(canvas, row, column + 15, REST_OF_LINE, STYLE_PLAIN,
+			      " %5.0f %5.0f %5.0f ", 100 * get_real(process, "running"),
+			      100 * get_real(process, "waiting"),
+			      100 * get_real(process, "spinning"));
+	column = canvas_write(canvas, row, column, REST_OF_LINE,
+			      is_troubled ? STYLE_WARNING : STYLE_PLAIN, "%-19s ",
+			      busy_format_states(process).text);
+	/* The sentence does not fit into 80 columns. */
+	canvas_write(canvas, row, column, REST_OF_LINE, STYLE_PLAIN, "%s",
+		     get_text(process, canvas->width - column < columns[COLUMN_REASON].least ?
+					       "action" :
+					       "reason"));
+}
+
+/* Returns the row after the last that it has used. */
+static int draw_busy(struct canvas *canvas, const struct top_model *model, int row, int end)
+{
+	const json_t *busy = json_object_get(model->overview, "busy");
+	size_t count = json_array_size(busy);
+
+	if (!count || end - row <= BUSY_FRAME_ROWS)
+		return row;
+	canvas_write(canvas, row + 1, 0, REST_OF_LINE, STYLE_HEADING,
+		     "%9s %-15s %5s %5s %5s %-19s %s", "PID", "BUSY PROCESS", "RUN%", "WAIT%",
+		     "SPIN%", "STATE", "ACTION");
+	row += BUSY_FRAME_ROWS;
+	for (size_t index = 0; index < count && row < end; index++, row++) {
+		if (row == end - 1 && index && index < count - 1)
+			canvas_write(canvas, row, 2, REST_OF_LINE, STYLE_FAINT, "and %zu more",
+				     count - index);
+		else
+			draw_process(canvas, row, json_array_get(busy, index));
+		if (model->error[0])
+			canvas_restyle_row(canvas, row, STYLE_FAINT);
+	}
+	return row;
+}
+
 static void draw_reason(struct canvas *canvas, int row, const json_t *client)
 {
 	char text[2 * CORELEND_REASON_SIZE], *gap;
@@ -323,21 +379,27 @@ static void draw_footer(struct canvas *canvas, const struct top_model *model,
 int top_full_height(const struct top_model *model)
 {
 	return FRAME_ROWS + MAX(METER_ROWS, howmany(model->cpu_count, MAP_GROUP)) +
-	       MAX(model->client_count, 1);
+	       MAX(model->client_count, 1) + busy_rows(model);
 }
 
 int top_draw(struct canvas *canvas, const struct top_model *model, struct top_view *view)
 {
 	bool has_footer = view->live && canvas->height >= LEAST_HEIGHT_FOR_FOOTER;
 	int end = canvas->height - (has_footer ? FOOTER_ROWS : 0), room = MAX(end - FRAME_ROWS, 0);
-	/* The clients keep half of the room, if there are that many. */
-	int kept = view->all_cpus ? 1 : MAX(MIN((int)model->client_count, room / 2), 1);
-	int rows, used;
+	/* The tables keep half of the room, if there are that many. */
+	int kept = view->all_cpus ?
+			   1 :
+			   MAX(MIN((int)model->client_count + busy_rows(model), room / 2), 1);
+	int row, for_busy;
 
 	draw_title(canvas, model);
-	rows = draw_cpus(canvas, model, view->live ? MAX(room - kept, 0) : room);
-	used = draw_table(canvas, model, view, 2 + rows + !!room, end);
+	row = 2 + !!room + draw_cpus(canvas, model, view->live ? MAX(room - kept, 0) : room);
+	/* Many clients leave a third of the rest to the busy processes. */
+	for_busy = view->live ? MIN(busy_rows(model), (end - row) / 3) : 0;
+	row = draw_table(canvas, model, view, row,
+			 for_busy > BUSY_FRAME_ROWS ? end - for_busy : end);
+	row = draw_busy(canvas, model, row, end);
 	if (has_footer)
 		draw_footer(canvas, model, view);
-	return used;
+	return row;
 }

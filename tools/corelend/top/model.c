@@ -241,6 +241,7 @@ json_t *top_to_json(const struct top_model *model)
 	}
 	for (size_t index = 0; index < model->client_count; index++)
 		json_array_append_new(clients, client_to_json(&model->clients[index]));
-	return json_pack("{s:O?, s:o, s:o}", "agent", json_object_get(model->overview, "agent"),
-			 "cpus", cpus, "clients", clients);
+	return json_pack("{s:O?, s:o, s:o, s:O?}", "agent",
+			 json_object_get(model->overview, "agent"), "cpus", cpus, "clients",
+			 clients, "busy", json_object_get(model->overview, "busy"));
 }

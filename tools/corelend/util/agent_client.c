@@ -283,7 +283,7 @@ static json_t *ask(struct agent_client *connection, struct corelend_request requ
 	int error = agent_client_open(connection, false);
 
 	if (error == -ENOENT)
-		return json_pack("{s:n, s:n, s:[]}", "agent", "idle_cpus", "clients");
+		return json_pack("{s:n, s:n, s:[], s:n}", "agent", "idle_cpus", "clients", "busy");
 	if (error)
 		return NULL;
 	agent_client_send(connection, request);

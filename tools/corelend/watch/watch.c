@@ -10,10 +10,11 @@
 #include <unistd.h>
 
 #include "common/process.h"
-#include "common/units.h"
+#include "common/to_json.h"
 #include "tools/corelend/commands.h"
-#include "tools/corelend/util/json_get.h"
+#include "tools/corelend/util/agent_client.h"
 #include "tools/corelend/util/options.h"
+#include "tools/corelend/watch/table.h"
 #include "tools/corelend/watch/thread_sampler.h"
 
 #define SHORTEST_INTERVAL_SECONDS 0.01
@@ -28,7 +29,9 @@ static const char usage[] =
 	"Shows what each thread of a process did in each interval, until the process exits: how\n"
 	"long it ran and waited for a CPU, its hardware transactions (TSX), and the counts of\n"
 	"corelend's runtime if the process uses it. It works on any process and does not tune\n"
-	"it. It needs root. \"n/a\" marks a count that could not be measured.\n"
+	"it. It needs root. With the system agent it also says whether the process is starved,\n"
+	"throttled or spinning. Columns that cannot be filled are left out, and \"n/a\" marks a\n"
+	"single count that could not be measured.\n"
 	"\n"
 	"  --interval SECONDS  the length of an interval (default: 1)\n"
 	"  --count N           stop after N intervals\n"
@@ -43,73 +46,21 @@ struct options {
 	bool as_json;
 };
 
-static const struct column {
-	const char *group;
-	const char *key;
-	const char *heading;
-} columns[] = {
-	{ "tsx", "starts", "STARTS" },
-	{ "tsx", "commits", "COMMITS" },
-	{ "tsx", "conflict_aborts", "CONFLICT" },
-	{ "tsx", "capacity_aborts", "CAPACITY" },
-	{ "runtime", "commits", "COMMITS" },
-	{ "runtime", "software_aborts", "SW-ABORT" },
-	{ "runtime", "hardware_aborts", "HW-ABORT" },
-};
-
-static void print_share(const json_t *row, const char *key, double interval_ns)
+/* Adds what the system agent has seen of the process: "busy" is null unless it is. */
+static void add_agents_view(json_t *interval, pid_t pid)
 {
-	if (json_is_integer(json_object_get(row, key)))
-		printf(" %5.0f", 100 * get_real(row, key) / interval_ns);
-	else
-		printf(" %5s", "n/a");
-}
+	struct agent_client connection = { .socket = -1 };
+	json_t *reply = agent_client_get_process(&connection, pid);
+	const json_t *busy = json_object_get(reply, "busy");
 
-static void print_row(const json_t *row, double interval_ns)
-{
-	if (json_object_get(row, "tid"))
-		printf("%7lld %3lld", get_integer(row, "tid"), get_integer(row, "cpu"));
-	else
-		printf("%7s %3s", "all", "");
-	print_share(row, "run_ns", interval_ns);
-	print_share(row, "wait_ns", interval_ns);
-	for (size_t index = 0; index < ARRAY_SIZE(columns); index++) {
-		const json_t *group = json_object_get(row, columns[index].group);
-
-		if (json_is_integer(json_object_get(group, columns[index].key)))
-			printf(" %8lld", get_integer(group, columns[index].key));
-		else
-			printf(" %8s", "n/a");
-	}
-	if (*get_text(row, "name"))
-		printf("  %s", get_text(row, "name"));
-	puts(json_is_true(json_object_get(row, "ended")) ? " (ended)" : "");
-}
-
-/* @explained holds the unavailable counts whose reason has been printed. */
-static void print_table(const json_t *interval, json_t *explained)
-{
-	double interval_ns = get_real(interval, "interval_ns");
-	const char *key;
-	json_t *value;
-	size_t index;
-
-	json_object_foreach(json_object_get(interval, "unavailable"), key, value) {
-		if (!json_object_get(explained, key))
-			printf("%s is unavailable: %s\n", key, json_string_value(value));
-		json_object_set(explained, key, value);
-	}
-	printf("\n%lld (%s), over %.2f s\n", get_integer(interval, "pid"),
-	       get_text(interval, "name"), interval_ns / SECOND);
-	printf("%23s %s %s\n", "", "--------------- TSX ---------------",
-	       "-------- runtime ---------");
-	printf("%7s %3s %5s %5s", "TID", "CPU", "RUN%", "WAIT%");
-	for (index = 0; index < ARRAY_SIZE(columns); index++)
-		printf(" %8s", columns[index].heading);
-	puts("  NAME");
-	json_array_foreach(json_object_get(interval, "threads"), index, value)
-		print_row(value, interval_ns);
-	print_row(json_object_get(interval, "total"), interval_ns);
+	json_object_set(interval, "busy", json_array_get(busy, 0) ?: json_null());
+	if (!json_is_array(busy))
+		json_object_set_new(json_object_get(interval, "unavailable"), "busy",
+				    text_to_json(reply ? "no system agent is observing" :
+							 connection.error));
+	if (connection.socket >= 0)
+		close(connection.socket);
+	json_decref(reply);
 }
 
 static void watch(struct thread_sampler *sampler, int pidfd, const struct options *options)
@@ -123,11 +74,12 @@ static void watch(struct thread_sampler *sampler, int pidfd, const struct option
 
 		ended = poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, interval_ms) > 0;
 		interval = thread_sampler_interval(sampler);
+		add_agents_view(interval, options->pid);
 		if (options->as_json) {
 			json_dumpf(interval, stdout, JSON_COMPACT);
 			putchar('\n');
 		} else {
-			print_table(interval, explained);
+			table_print(interval, explained);
 		}
 		json_decref(interval);
 		if (fflush(stdout))
