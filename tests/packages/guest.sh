@@ -151,8 +151,19 @@ test_masks_are_restored_when_its_watchdog_is_killed_too() {
 	kill_for_good all
 }
 
+# Any busy process wakes the agent, and under emulation every command is one. So these are built-ins.
+stays_asleep() {
+	local before after
+
+	mapfile -t before <"/proc/$1/status"
+	read -rt 6 <> <(:) || true
+	mapfile -t after <"/proc/$1/status"
+	[[ ${before[*]} =~ voluntary_ctxt_switches:.[0-9]+ &&
+		${after[*]} == *"${BASH_REMATCH[0]} "* ]]
+}
+
 test_the_watchdog_replaces_a_stalled_agent_and_lets_an_unused_one_sleep() {
-	local agent switches
+	local agent
 
 	mkdir -p $DROP_IN
 	printf '[Service]\nWatchdogSec=5\n' >$DROP_IN/test.conf
@@ -161,9 +172,8 @@ test_the_watchdog_replaces_a_stalled_agent_and_lets_an_unused_one_sleep() {
 	systemctl restart $UNIT
 	agent=$(property MainPID)
 	sleep 1
-	switches=$(cat "/proc/$agent"/task/*/status | grep ctxt_switches)
-	sleep 6
-	expect_equal "$(cat "/proc/$agent"/task/*/status | grep ctxt_switches)" "$switches"
+	PATIENCE_SECONDS=120 eventually stays_asleep "$agent"
+	expect_equal "$(property MainPID)" "$agent"
 
 	start_placed_pool
 	sleep 6

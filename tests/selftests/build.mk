@@ -2,6 +2,7 @@
 # The kselftests. tests/selftests/boot runs them.
 
 SELFTEST_PROGRAMS := $(addprefix $(BUILD)/tests/selftests/,netlink lease sampling sysfs identity races)
+SELFTEST_PROGRAMS += $(BUILD)/tests/selftests/loans
 SELFTEST_SOURCES := $(wildcard tests/selftests/*.c)
 SELFTEST_SUPPORT := tests/selftests/test_process.c tests/selftests/stress.c agent/platform/platform.c \
 		    $(wildcard agent/platform/kernel*.c)
@@ -15,7 +16,7 @@ SELFTEST_REFERENCE := $(BUILD)/tests/selftests/plain/arguments
 
 OTHER_VERSION := $(BUILD)/tests/selftests/other-version
 SELFTEST_NEEDS := $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE) \
-		  $(addprefix $(BUILD)/tests/selftests/,caller fuzz_client) \
+		  $(addprefix $(BUILD)/tests/selftests/,caller fuzz_client load) \
 		  $(addprefix $(BUILD)/tests/gang/,barrier barrier-static) \
 		  $(addprefix $(OTHER_VERSION)/,corelend-agent libcorelend.so.0)
 TEST_NEEDS += $(SELFTEST_NEEDS)
@@ -37,6 +38,10 @@ $(SELFTEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,$(SELFTEST_SUP
 
 $(BUILD)/tests/selftests/caller: private PART_LIBS = $(LINK_CORELEND)
 $(BUILD)/tests/selftests/caller: $(call objects,tests/selftests/caller.c) | $(LIBCORELEND)
+	$(link)
+
+$(BUILD)/tests/selftests/load: private PART_LIBS = $(LINK_CORELEND)
+$(BUILD)/tests/selftests/load: $(call objects,tests/selftests/load.c common/process.c common/escape.c) | $(LIBCORELEND)
 	$(link)
 
 $(BUILD)/tests/selftests/fuzz_client: private PART_LIBS = -ljansson

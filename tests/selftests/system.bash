@@ -8,6 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../tap.bash"
 
 readonly MODULE=/sys/kernel/corelend
 readonly SOCKET=/run/corelend/agent.sock
+readonly PINS=/sys/fs/bpf/corelend
 readonly HELPERS=$BUILD/tests/selftests
 readonly AS_USER=(setpriv --reuid=1000 --regid=1000 --clear-groups)
 readonly AS_STRANGER=(setpriv --reuid=1001 --regid=1001 --clear-groups)
@@ -36,6 +37,7 @@ fail() {
 			cut -f2 | xargs echo "masks of $program:" >&2
 	done
 	grep -s . $MODULE/clients/*/{threads,cpus,lent_cpus,reason} | cut -d/ -f6- >&2 || true
+	cat $MODULE/tasks >&2 2>/dev/null || true
 	tail -vn 1 ./*.out >&2 2>/dev/null || true
 	exit 1
 }
@@ -53,6 +55,17 @@ reads() {
 	local line
 
 	{ read -r line <"$1"; } 2>/dev/null && [[ $line =~ ^($2)$ ]]
+}
+
+# is_listed PID REGULAR_EXPRESSION: of the rest of its row in the file "tasks".
+is_listed() {
+	local rows row
+
+	mapfile -t rows <$MODULE/tasks
+	for row in "${rows[@]}"; do
+		[[ ! $row =~ ^$1\ $2$ ]] || return 0
+	done
+	return 1
 }
 
 # expect_file FILE TEXT
@@ -89,10 +102,11 @@ load_module() {
 	chmod 777 .
 }
 
-# Sets $agent.
+# start_agent [OPTION...]: sets $agent.
+# shellcheck disable=SC2120
 start_agent() {
 	rm -f $SOCKET
-	corelend-agent &
+	corelend-agent "$@" &
 	agent=$!
 	eventually test -S $SOCKET
 }
@@ -139,6 +153,12 @@ finish_programs() {
 		wait "$runner"
 	done
 	runners=() programs=()
+}
+
+# start_competitor CGROUP CPU MILLISECONDS: see load.c.
+start_competitor() {
+	# shellcheck disable=SC2016
+	sh -c 'echo 0 >"$0/cgroup.procs" && exec taskset -c "$@"' "$1" "$2" "$HELPERS/load" compete "$3" <&0 &
 }
 
 stop_program() {

@@ -42,7 +42,7 @@ test_a_stranger_is_counted_until_it_ends() {
 		(map(.total.tsx.commits) | add >= $PAGES) and
 		(map(.total.tsx | .capacity_aborts - .starts) | add >= $PAGES) and
 		all(.[] | .total, .threads[]; .tsx.conflict_aborts == null and .runtime.commits == null) and
-		(.[0].unavailable | keys == [\"runtime\", \"tsx.conflict_aborts\"])"
+		(.[0].unavailable | keys == [\"busy\", \"runtime\", \"tsx.conflict_aborts\"])"
 }
 
 test_with_force_abort_three_events_count_as_a_group() {
@@ -58,7 +58,7 @@ test_with_force_abort_three_events_count_as_a_group() {
 	eventually grep -Eq '"starts":[1-9][0-9]*,"commits":[1-9][0-9]*,"conflict_aborts":[1-9]' lines
 	kill $shell
 	wait $!
-	expect_json lines '[., inputs][0].unavailable | keys == ["runtime", "tsx.capacity_aborts"]'
+	expect_json lines '[., inputs][0].unavailable | keys == ["busy", "runtime", "tsx.capacity_aborts"]'
 }
 
 has_counted_after_a_gap() {
@@ -116,8 +116,9 @@ test_a_client_in_a_namespace_shows_its_own_counts() {
 		.total.runtime.commits == ([.threads[].runtime.commits] | add) and
 		.total.runtime.hardware_aborts == 0 and .total.run_ns > 0 and
 		([.total.tsx[], .threads[].tsx[]] | unique == [null])'
-	expect_match "$(<table)" 'tsx.starts is unavailable: this CPU has no such counter'
-	expect_match "$(<table)" ' all( +[0-9]+){2}( +n/a){4}( +[0-9]+){3}$'
+	expect_match "$(<table)" '^Not shown: TSX \(this CPU has no such counter[^(]*\)
+'
+	expect_match "$(<table)" 'WAIT% +COMMITS SW-ABORT HW-ABORT .* all( +[0-9]+){5}$'
 }
 
 test_a_name_stays_text() {

@@ -128,6 +128,7 @@ static const struct section {
 	{ "openmp", bench_openmp, USUAL_ROUNDS },
 	{ "pools", bench_pools, USUAL_ROUNDS },
 	{ "module", bench_module, USUAL_ROUNDS },
+	{ "observing", bench_observing, USUAL_ROUNDS },
 	{ "cost", bench_cost, USUAL_ROUNDS },
 	{ "lease", bench_lease, USUAL_ROUNDS },
 	{ "sharing", bench_sharing, USUAL_ROUNDS },

@@ -56,6 +56,7 @@ void bench_openmp(const struct bench_options *options);
 void bench_pools(const struct bench_options *options);
 void bench_traces(const struct bench_options *options);
 void bench_module(const struct bench_options *options);
+void bench_observing(const struct bench_options *options);
 void bench_cost(const struct bench_options *options);
 void bench_lease(const struct bench_options *options);
 void bench_sharing(const struct bench_options *options);

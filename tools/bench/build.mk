@@ -81,6 +81,15 @@ $(BUILD)/bench/counting-guest: tools/bench/build.mk
 	$(Q)printf '#!/bin/sh\nexec %s --kernel $$1 --cpus $$2 --count-instructions -- %s $$3\n' \
 		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/module-guest' >$@ && chmod +x $@
 
+bench: $(BUILD)/bench/observing-guest $(BUILD)/tests/selftests/load
+$(BUILD)/bench/bench: $(call objects,tools/bench/observing.c tools/bench/guest_figures.c)
+
+# observing-guest KERNEL MEASUREMENT ARGUMENT...
+$(BUILD)/bench/observing-guest: tools/bench/build.mk
+	$(call announce,GEN)
+	$(Q)printf '#!/bin/sh\nkernel=$$1; shift\nexec %s --kernel $$kernel --cpus 6 --count-instructions -- %s "$$@"\n' \
+		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/observe-guest' >$@ && chmod +x $@
+
 bench: $(BUILD)/bench/many_clients $(BUILD)/bench/regions
 TEST_NEEDS += $(BUILD)/bench/many_clients $(BUILD)/bench/regions
 $(BUILD)/bench/bench: $(call objects,tools/bench/agent.c)

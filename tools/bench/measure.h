@@ -13,6 +13,9 @@
 /* For the shell: where the programs of tools/workloads/loops are. */
 #define STOCK "\"$BUILD\"/workloads/loops/"
 
+/* The same for what "make deps" has downloaded. */
+#define CACHE "${CORELEND_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/corelend}"
+
 enum metric {
 	METRIC_WALL_TIME, /* of the whole command */
 	METRIC_THROUGHPUT, /* as a transactional workload reports it */

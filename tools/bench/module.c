@@ -2,32 +2,22 @@
 /* The module's cost and the lease's deadlines, in guests where a nanosecond is an instruction. */
 #include <err.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/units.h"
 #include "tools/bench/bench.h"
+#include "tools/bench/guest_figures.h"
 
-/* Returns the mean of the numbers on the line of "stdout" that starts with @name. */
+/* Returns their mean. */
 static double figure_named(const char *name)
 {
-	FILE *output = fopen("stdout", "r");
-	size_t count = 0;
+	struct guest_figures figures = guest_figures(name);
 	double sum = 0;
-	char line[128];
 
-	while (output && fgets(line, sizeof(line), output)) {
-		char *rest = line;
-
-		if (strcmp(strsep(&rest, " "), name))
-			continue;
-		for (; rest; count++)
-			sum += strtod(strsep(&rest, " "), NULL);
-	}
-	if (output)
-		fclose(output);
+	for (size_t index = 0; index < figures.count; index++)
+		sum += figures.values[index];
 	if (!(sum > 0))
-		errx(EXIT_FAILURE, "the guest gave no figure for '%s'", name);
-	return sum / (double)count;
+		errx(EXIT_FAILURE, "the guest's figure for '%s' is not above 0", name);
+	return sum / (double)figures.count;
 }
 
 static void switch_target(const char *kernel, const char *name, const char *circumstance)

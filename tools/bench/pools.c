@@ -14,7 +14,6 @@
 #include "tools/bench/quota.h"
 
 #define RUN "./bin/corelend run"
-#define CACHE "${CORELEND_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/corelend}"
 #define DEBIAN_PYTHON "/usr/bin/python3 pools/"
 
 /* Of the two runs that find a job's output and its time. Only a hang should reach it. */

@@ -247,6 +247,37 @@ static void json_names_each_borrower_in_any_order(void **state)
 	json_decref(described);
 }
 
+static void add_busy_processes(int count)
+{
+	json_t *busy = json_array();
+
+	for (int index = 0; index < count; index++)
+		json_array_append_new(
+			busy, json_pack("{s:i, s:s, s:f, s:f, s:f, s:[s, s], s:s, s:s}", "pid",
+					500 + index, "name", "solver", "running", 1.0, "waiting",
+					1.02, "spinning", 0.8, "states", "starved", "spinning",
+					"action", "attach", "reason", "would try turns"));
+	json_object_set_new(model.overview, "busy", busy);
+}
+
+static void busy_processes_share_the_screen_with_clients(void **state)
+{
+	add_many_clients();
+	add_busy_processes(40);
+	draw(80, 40);
+	expect("      500 solver            100   102    80 starved, spinning   attach\n");
+	expect(" more\n");
+	expect("   1000 zip");
+	draw(120, 40);
+	expect("starved, spinning   would try turns\n");
+	for (int height = 1; height < 30; height++)
+		draw(3 * height, height);
+	view.live = false;
+	draw(80, top_full_height(&model));
+	expect("539 solver");
+	expect("   1999 ");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, reset, reset)
 
 int main(void)
@@ -261,6 +292,7 @@ int main(void)
 		TEST(a_borrower_keeps_its_letter),
 		TEST(a_new_program_under_an_old_number_starts_afresh),
 		TEST(the_trend_keeps_the_latest_rates),
+		TEST(busy_processes_share_the_screen_with_clients),
 		TEST(json_names_each_borrower_in_any_order),
 	};
 

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* What observing costs and finds, and how soon a lent CPU is back. See observe-guest. */
+#include <math.h>
+
+#include "common/units.h"
+#include "tools/bench/bench.h"
+#include "tools/bench/guest_figures.h"
+
+#define FOUND_WITHIN_MS 300
+#define PYTHON "/usr/bin/python3 pools/"
+
+static const struct {
+	const char *name, *command;
+} jobs[] = {
+	{ "barrier", "pools/barrier" },
+	{ "stencil-clang", "pools/stencil-libomp" },
+	{ "stencil-wheel", "pools/stencil-wheel" },
+	{ "numpy-debian", PYTHON "dense.py" },
+	{ "numpy-conda", "\"" CACHE "/conda/bin/python\" pools/dense.py" },
+	{ "numpy-llvm", "\"" CACHE "/conda-llvm/bin/python\" pools/dense.py" },
+	{ "boosting-debian", PYTHON "boosting.py" },
+	{ "kmeans-debian", PYTHON "clusters.py" },
+	{ "xgboost-debian", PYTHON "trees.py" },
+	{ "datatable", "Rscript pools/table.R" },
+};
+
+static double greatest(const char *name)
+{
+	struct guest_figures figures = guest_figures(name);
+	double most = figures.values[0];
+
+	for (size_t index = 1; index < figures.count; index++)
+		most = fmax(most, figures.values[index]);
+	return most;
+}
+
+static void measure_cost(const char *kernel)
+{
+	double percent;
+
+	shell("observing-guest %s idle", kernel);
+	percent = greatest("idle") / 1e4;
+	target(passing_text("Linux %s, the agent beside 1,000 idle processes", kernel),
+	       passing_text("%.4f%% of a core", percent), percent, AT_MOST, 0.2, "%");
+	printf("       With a busy one too: %.3f%%\n", greatest("busy") / 1e4);
+}
+
+static void measure_loan(const char *kernel)
+{
+	double wait_ms;
+
+	shell("observing-guest %s loan", kernel);
+	wait_ms = greatest("system") / 1000;
+	target(passing_text("Linux %s, other work's longest wait for a lent CPU", kernel),
+	       passing_text("%.2f ms", wait_ms), wait_ms, AT_MOST, 2, " ms");
+	printf("       Under a local agent: %.2f ms\n", greatest("local") / 1000);
+}
+
+static void measure_computing(void)
+{
+	struct guest_figures figures;
+	unsigned int wrong = 0;
+
+	shell("observing-guest 6.12 computing");
+	figures = guest_figures("found");
+	for (size_t index = 0; index < figures.count; index++)
+		wrong += figures.values[index] >= 0;
+	target("Programs that compute, and were taken to spin",
+	       passing_text("%u of %zu", wrong, figures.count), wrong, AT_MOST, 0, "");
+}
+
+static void measure_spinning(const struct bench_options *options)
+{
+	unsigned int tried = 0, found = 0;
+
+	for (size_t index = 0; index < ARRAY_SIZE(jobs); index++) {
+		double found_ms;
+
+		if (!is_selected(options, passing_text("spinning %s", jobs[index].name)))
+			continue;
+		tried++;
+		if (!shell_succeeds("observing-guest 6.12 spinning %s", jobs[index].command)) {
+			printf("       %s could not be measured: %s\n", jobs[index].name,
+			       last_errors());
+			continue;
+		}
+		found_ms = greatest("found");
+		found += found_ms >= 0 && found_ms <= FOUND_WITHIN_MS;
+		printf("       %s: %s; %.0f%% of its samples spun\n", jobs[index].name,
+		       found_ms < 0 ? "not found" : passing_text("found after %.0f ms", found_ms),
+		       greatest("percent"));
+	}
+	if (tried)
+		target("Thread-pool jobs that were found to spin within 300 ms",
+		       passing_text("%u of %u", found, tried), 100.0 * found / tried, AT_LEAST, 90,
+		       "%");
+}
+
+void bench_observing(const struct bench_options *options)
+{
+	static const char *const kernels[] = { "6.1", "6.12" };
+
+	puts("Emulated, at one instruction a nanosecond for all CPUs together.");
+	for (size_t index = 0; index < ARRAY_SIZE(kernels); index++) {
+		if (is_selected(options, passing_text("idle %s", kernels[index])))
+			measure_cost(kernels[index]);
+		if (is_selected(options, passing_text("loan %s", kernels[index])))
+			measure_loan(kernels[index]);
+	}
+	if (is_selected(options, "computing"))
+		measure_computing();
+	measure_spinning(options);
+}
