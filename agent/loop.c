@@ -213,7 +213,8 @@ static void on_observed(struct agent *agent)
 {
 	/* Without clients there are no rounds to keep the CPUs' idle times and the loans current. */
 	if (TAILQ_EMPTY(&agent->clients)) {
-		sample_machine(agent);
+		if (monotonic_ns() - agent->cpus[0].time_ns >= SECOND)
+			sample_machine(agent);
 		announce_loans(agent);
 	}
 	busy_publish(agent);

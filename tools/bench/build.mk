@@ -84,10 +84,10 @@ $(BUILD)/bench/counting-guest: tools/bench/build.mk
 bench: $(BUILD)/bench/observing-guest $(BUILD)/tests/selftests/load
 $(BUILD)/bench/bench: $(call objects,tools/bench/observing.c tools/bench/guest_figures.c)
 
-# observing-guest KERNEL MEASUREMENT ARGUMENT...
+# observing-guest 'GUEST_OPTION...' MEASUREMENT ARGUMENT...
 $(BUILD)/bench/observing-guest: tools/bench/build.mk
 	$(call announce,GEN)
-	$(Q)printf '#!/bin/sh\nkernel=$$1; shift\nexec %s --kernel $$kernel --cpus 6 --count-instructions -- %s "$$@"\n' \
+	$(Q)printf '#!/bin/sh\noptions=$$1; shift\nexec %s --cpus 6 $$options -- %s "$$@"\n' \
 		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/observe-guest' >$@ && chmod +x $@
 
 bench: $(BUILD)/bench/many_clients $(BUILD)/bench/regions

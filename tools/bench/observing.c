@@ -7,6 +7,11 @@
 #include "tools/bench/guest_figures.h"
 
 #define FOUND_WITHIN_MS 300
+#define COUNTING_GUEST "observing-guest '--kernel %s --count-instructions' "
+
+/* By the host's clock: QEMU takes a thousand times as long for a pause as it counts for one. */
+#define GUEST "observing-guest '--kernel 6.12' "
+
 #define PYTHON "/usr/bin/python3 pools/"
 
 static const struct {
@@ -38,7 +43,7 @@ static void measure_cost(const char *kernel)
 {
 	double percent;
 
-	shell("observing-guest %s idle", kernel);
+	shell(COUNTING_GUEST "idle", kernel);
 	percent = greatest("idle") / 1e4;
 	target(passing_text("Linux %s, the agent beside 1,000 idle processes", kernel),
 	       passing_text("%.4f%% of a core", percent), percent, AT_MOST, 0.2, "%");
@@ -49,7 +54,7 @@ static void measure_loan(const char *kernel)
 {
 	double wait_ms;
 
-	shell("observing-guest %s loan", kernel);
+	shell(COUNTING_GUEST "loan", kernel);
 	wait_ms = greatest("system") / 1000;
 	target(passing_text("Linux %s, other work's longest wait for a lent CPU", kernel),
 	       passing_text("%.2f ms", wait_ms), wait_ms, AT_MOST, 2, " ms");
@@ -61,7 +66,7 @@ static void measure_computing(void)
 	struct guest_figures figures;
 	unsigned int wrong = 0;
 
-	shell("observing-guest 6.12 computing");
+	shell(GUEST "computing");
 	figures = guest_figures("found");
 	for (size_t index = 0; index < figures.count; index++)
 		wrong += figures.values[index] >= 0;
@@ -79,7 +84,7 @@ static void measure_spinning(const struct bench_options *options)
 		if (!is_selected(options, passing_text("spinning %s", jobs[index].name)))
 			continue;
 		tried++;
-		if (!shell_succeeds("observing-guest 6.12 spinning %s", jobs[index].command)) {
+		if (!shell_succeeds(GUEST "spinning %s", jobs[index].command)) {
 			printf("       %s could not be measured: %s\n", jobs[index].name,
 			       last_errors());
 			continue;
@@ -107,6 +112,7 @@ void bench_observing(const struct bench_options *options)
 		if (is_selected(options, passing_text("loan %s", kernels[index])))
 			measure_loan(kernels[index]);
 	}
+	puts("Emulated, by the host's clock.");
 	if (is_selected(options, "computing"))
 		measure_computing();
 	measure_spinning(options);

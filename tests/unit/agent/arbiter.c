@@ -39,6 +39,22 @@ static void a_wanted_core_goes_back_and_is_lent_again_later(void **state)
 	}
 }
 
+static void a_core_that_the_module_saw_wanted_goes_back_at_once(void **state)
+{
+	struct arbiter_client *program;
+
+	boot("core:2 pu:1");
+	program = start_serial(0, 0, "0-1", 1);
+	pass(100);
+	arbiter_note_wanted(&machine.arbiter, 1);
+	pass(1);
+	assert_string_equal(cpu_list(program->grant.lent), "");
+	pass(20);
+	assert_string_equal(cpu_list(program->grant.lent), "");
+	pass(40);
+	assert_string_equal(cpu_list(program->grant.lent), "1");
+}
+
 static void a_program_that_waits_for_its_own_core_loses_its_loan(void **state)
 {
 	struct arbiter_client *program;
@@ -346,6 +362,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_cores_seen_idle_are_lent),
 		cmocka_unit_test(a_wanted_core_goes_back_and_is_lent_again_later),
+		cmocka_unit_test(a_core_that_the_module_saw_wanted_goes_back_at_once),
 		cmocka_unit_test(a_program_that_waits_for_its_own_core_loses_its_loan),
 		cmocka_unit_test(the_loan_moves_when_the_program_does),
 		cmocka_unit_test(whole_cores_are_lent_before_siblings),
