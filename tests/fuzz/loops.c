@@ -9,9 +9,41 @@
 
 #include "agent/loops/runner/code/process.h"
 #include "agent/loops/runner/code/stub.h"
+#include "agent/loops/runner/rewrite.h"
 
 /* GNU ld puts the code of a small library one or two pages in. */
 #define CODE_OFFSET 0x1000
+
+#define MOST_TRIED_ACCESSES 8
+
+/* As if a job had failed at each register, and then at the loop's first instructions. */
+static void check_remedies(struct program *program, struct natural_loop *loop)
+{
+	static struct corelend_loop_overlay overlay;
+	uintptr_t accesses[2 * MOST_TRIED_ACCESSES];
+	struct totals totals = { 0 };
+	struct overlay_request request = { .loop = &loop->loop,
+					   .totals = &totals,
+					   .accesses = accesses };
+
+	for (unsigned int part = 0; part < CORELEND_LOOP_UPPER_PARTS; part += 3)
+		totals_add(program, &loop->loop, &totals,
+			   &(struct total_hint){ .parts = 1UL << part });
+	for_each_instruction(at, loop->header) {
+		if (request.access_count == MOST_TRIED_ACCESSES)
+			break;
+		if (!totals_add(program, &loop->loop, &totals,
+				&(struct total_hint){ .instruction = at->address }))
+			accesses[request.access_count++] = at->address;
+	}
+	assert(totals.deferral_count <= MOST_DEFERRALS);
+	request.access_count = loop->loop.key % (request.access_count + 1);
+	request.access_count += program_find_related(program, loop->loop.header,
+						     accesses + request.access_count,
+						     MOST_TRIED_ACCESSES);
+	overlay_build(program, &request, &overlay);
+	program_find_buffer_tests(program, loop->loop.header, accesses, ARRAY_SIZE(accesses));
+}
 
 static bool check_loop(struct program *program, struct natural_loop *loop)
 {
@@ -35,6 +67,7 @@ static bool check_loop(struct program *program, struct natural_loop *loop)
 	registers[REG_RIP] = loop->loop.site;
 	if (frame_first(program, registers, &frame))
 		frame_next(program, &frame);
+	check_remedies(program, loop);
 	return true;
 }
 
@@ -50,6 +83,10 @@ size_t check_module(const uint8_t *data, size_t size)
 		module = module_open(memory, 0, CODE_OFFSET, "/module") ?:
 				 module_open(memory, 0, 2 * CODE_OFFSET, "/module");
 	program->modules = module;
+	if (module) {
+		module_export(module, "main");
+		program_find_variable(program, module->code.start, "stdout");
+	}
 	/* Compilers align functions to this. */
 	for (uintptr_t address = CODE_OFFSET; module && address < size; address += 16) {
 		struct function *function = function_at(module, address);

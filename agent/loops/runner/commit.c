@@ -226,6 +226,8 @@ void note_success(const struct worker *worker)
 	level->record.committed_jobs++;
 	level->failures = level->attempts = level->backoffs = 0;
 	level->least_job_ns /= 2;
+	if (worker->shared->answer.ending == CORELEND_ENDING_FULL)
+		level->most_job_ns = MAX(busy_ns * 3 / 4, LOOP_SHORTEST_JOB);
 	observe_success();
 	remedies_after_success(worker->shared);
 	reserves_replace(worker->shared->job.reserve, worker->shared->answer.reserve);

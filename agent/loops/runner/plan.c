@@ -44,7 +44,9 @@ static struct loop_prediction choose_prediction(uint64_t hits, uint64_t warmup, 
 		.left = left,
 		.elapsed_ns = monotonic_ns() - rounds.began_ns,
 		.least_job_ns = level->least_job_ns,
-		.longest_job_ns = level->attempts > 1 ? 2 * LOOP_SHORTEST_JOB : LONGEST_JOB,
+		.longest_job_ns = level->attempts > 1 ? 2 * LOOP_SHORTEST_JOB :
+				  level->most_job_ns  ?:
+							LONGEST_JOB,
 		.workers = workers,
 		.is_steady = !level->attempts && has_gained && !is_eager(),
 	};

@@ -118,6 +118,7 @@ struct remedies {
  * @step_retry: an earlier pass's steps are used once it has so many committed jobs
  * @step_backoff: how far off that was last put
  * @least_job_ns: shorter jobs have ended before their warm-up
+ * @most_job_ns: longer ones have filled a log; or 0
  * @flushes: what workers have fetched is out of date each time that the loop is entered
  * @has_curves: it takes three observations to predict
  * @plain_stack: a stack pointer below which nothing was found to be in use
@@ -138,7 +139,7 @@ struct level {
 	uint64_t retry_ns;
 	unsigned int backoffs, failures, attempts;
 	uint64_t step_retry, step_backoff;
-	uint64_t least_job_ns;
+	uint64_t least_job_ns, most_job_ns;
 	bool flushes, has_curves;
 	uintptr_t plain_stack;
 	unsigned int watched_count;

@@ -90,7 +90,7 @@ function add_output(    count, way, buffer) {
 	once("setvbuf(stdout, buffer, " buffer ");")
 	once("dup2(STDOUT_FILENO, STDERR_FILENO);")
 	for (count = between(1, 3); count; count--) {
-		way = one_of("printf@printf@fputs@putchar@fwrite@fflush@stderr@write")
+		way = one_of("printf@printf@fputs@putchar@putc_unlocked@fwrite@fflush@stderr@write")
 		detail(way)
 		if (way == "printf")
 			each(one_of("@x += ") "printf(\"%ld %lx %.3f\\n\", i, x >> (x & 63), (x & 0xffff) / 7.0);")
@@ -98,6 +98,9 @@ function add_output(    count, way, buffer) {
 			each("fputs(text + x % sizeof(text), stdout);")
 		else if (way == "putchar")
 			each("putchar(text[x % (sizeof(text) - 1)]);")
+		else if (way == "putc_unlocked")
+			each("for (unsigned long j = x % 5; j < 6; j++)\n\t\t\t" \
+			     one_of("@x += ") "putc_unlocked(text[(x + j) % (sizeof(text) - 1)], stdout);")
 		else if (way == "fwrite")
 			each(one_of("@x += ") "fwrite(text + x % 8, 1, (x >> 8) % 24, stdout);")
 		else if (way == "fflush")
@@ -151,7 +154,7 @@ function add_allocation(    way, fate) {
 }
 
 function add_shared(name,    form, size, type, neighbour) {
-	form = one_of("columns@columns@bytes@bits@records@overlapping records")
+	form = one_of("columns@columns@bytes@bits@fields@records@overlapping records")
 	size = one_of("3@7@13@37@101")
 	neighbour = "(i + " one_of("1@ROWS - 1") ") % ROWS"
 	detail(form)
@@ -169,6 +172,14 @@ function add_shared(name,    form, size, type, neighbour) {
 		array("unsigned char", name, "ROWS / 8 + 1")
 		each(name "[i / 8] ^= (x >> 9 & 1) << i % 8;")
 		neighbour = neighbour " / 8"
+	} else if (form == "fields") {
+		# An inner loop reads one field of the records, of which each iteration writes another.
+		array(one_of("unsigned long@unsigned int@unsigned char"), name, "ROWS", "[3]")
+		each("for (long j = i % 7; j < ROWS; j += ROWS / " size " + 1)\n\t\t\t" \
+		     "x += " name "[j][0] ^ " name "[j][2];")
+		each(name "[i][1] += x >> 9;")
+		now_and_then(name "[i][" one_of("0@2") "] = x;")
+		neighbour = neighbour "][1"
 	} else {
 		array("unsigned char", name, "(ROWS + 2) * " size)
 		each("memset(" name " + i * " size ", x >> 16, " \

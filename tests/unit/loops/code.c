@@ -134,6 +134,15 @@ static void back_edges_to_one_header_are_told_apart(void **state)
 	assert_null(LOOP(continues)->parent);
 }
 
+static void a_call_that_never_returns_is_no_way_into_a_loop(void **state)
+{
+	assert_non_null(LOOP(follows_exit));
+	assert_non_null(LOOP(follows_usage));
+	assert_non_null(LOOP(follows_fatal_error));
+	assert_null(instruction_at(ADDRESS(follows_warning_here))->block->loop);
+	assert_null(instruction_at(ADDRESS(follows_function_here))->block->loop);
+}
+
 static void tables_and_cold_parts_are_followed(void **state)
 {
 	assert_int_equal(LOOP(switches)->loop.site, ADDRESS(switches_here));
@@ -255,6 +264,7 @@ int main(void)
 		cmocka_unit_test(moved_instructions_do_the_same),
 		cmocka_unit_test(unsafe_sites_are_refused),
 		cmocka_unit_test(back_edges_to_one_header_are_told_apart),
+		cmocka_unit_test(a_call_that_never_returns_is_no_way_into_a_loop),
 		cmocka_unit_test(tables_and_cold_parts_are_followed),
 		cmocka_unit_test(only_whole_writes_kill),
 		cmocka_unit_test(a_return_keeps_what_a_caller_may_read),

@@ -200,6 +200,34 @@ cases:	.long	.Lcase0 - cases, .Lcase1 - cases
 	ret
 	end
 
+	begin	gives_up
+	call	abort@PLT
+	end
+
+	/* Each block of the loop's that lies outside it follows a call that does not return. */
+	.macro	follows name, callee, status
+	begin	\name
+	test	%rsi, %rsi
+	jz	2f
+	here	\name
+1:	test	$1, %dil
+	jnz	3f
+4:	dec	%rdi
+	jnz	1b
+	ret
+2:	mov	$\status, %edi
+	call	\callee
+	nop
+3:	jmp	4b
+	end
+	.endm
+
+	follows	follows_exit, exit@PLT, 0
+	follows	follows_usage, gives_up, 0
+	follows	follows_fatal_error, error@PLT, 1
+	follows	follows_warning, error@PLT, 0
+	follows	follows_function, count_entry, 0
+
 	begin	continues
 	here	continues
 1:	inc	%rax

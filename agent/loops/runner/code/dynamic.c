@@ -53,7 +53,7 @@ static const char *read_symbol(struct module *module, size_t index, Elf64_Sym *s
 	return name && memchr(name, '\0', LONGEST_NAME) ? name : "";
 }
 
-static uintptr_t module_export(struct module *module, const char *name)
+uintptr_t module_export(struct module *module, const char *name)
 {
 	uintptr_t table = dynamic_address(module, DT_GNU_HASH);
 	uintptr_t versions = dynamic_address(module, DT_VERSYM);

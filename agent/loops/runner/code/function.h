@@ -28,12 +28,14 @@ enum flow {
  * @length: in bytes
  * @flow: an enum flow
  * @is_target: control can arrive other than from the instruction before
+ * @is_padding: it does nothing
+ * @never_returns: it is a call, and ends its block
  */
 struct instruction {
 	uintptr_t address, target;
 	struct block *block;
 	uint8_t length, flow;
-	bool is_target;
+	bool is_target, is_padding, never_returns;
 };
 
 struct decoded {
@@ -138,6 +140,8 @@ struct instruction *function_instruction(const struct function *function, uintpt
 /* Zeroes @decoded if there is no valid instruction. */
 bool decode(struct module *module, uintptr_t address, struct decoded *decoded);
 
+enum flow flow_of(const ZydisDecodedInstruction *is);
+
 /* The word that an entry of a PLT jumps through, or 0 if there is none at @address. */
 uintptr_t import_slot(struct module *module, uintptr_t address);
 
@@ -145,6 +149,9 @@ static inline ZydisRegister whole_register(ZydisRegister part)
 {
 	return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 }
+
+/* noreturn.c: false unless that is sure. */
+bool call_never_returns(const struct function *function, const struct instruction *call);
 
 /* nest.c */
 

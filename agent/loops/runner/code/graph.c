@@ -31,7 +31,7 @@ bool decode(struct module *module, uintptr_t address, struct decoded *decoded)
 	return false;
 }
 
-static enum flow flow_of(const ZydisDecodedInstruction *is)
+enum flow flow_of(const ZydisDecodedInstruction *is)
 {
 	bool is_relative = is->attributes & ZYDIS_ATTRIB_IS_RELATIVE;
 
@@ -94,6 +94,7 @@ static bool add_part(struct function *function, struct range code)
 			.length = is.length,
 			.flow = flow_of(&is),
 			.is_target = !offset,
+			.is_padding = is.mnemonic == ZYDIS_MNEMONIC_NOP,
 		};
 	}
 	return true;
@@ -295,9 +296,27 @@ static void add_edge(struct block *from, struct block *to)
 	from->out = to->in = edge;
 }
 
+/* Only a call that is followed by a jump's target, but for padding, can be one. */
+static void find_last_calls(struct function *function)
+{
+	struct instruction *end = function->instructions + function->instruction_count;
+
+	for (struct instruction *call = function->instructions; call < end; call++) {
+		const struct instruction *next = call + 1;
+
+		if (call->flow != FLOW_CALL)
+			continue;
+		while (next < end && next->is_padding && !next->is_target)
+			next++;
+		call->never_returns = next < end && next->is_target &&
+				      call_never_returns(function, call);
+	}
+}
+
 static bool starts_block(const struct instruction *instruction)
 {
-	return instruction->is_target || instruction[-1].flow > FLOW_CALL;
+	return instruction->is_target || instruction[-1].flow > FLOW_CALL ||
+	       instruction[-1].never_returns;
 }
 
 static void make_blocks(struct function *function, const struct jumps *jumps)
@@ -322,7 +341,7 @@ static void make_blocks(struct function *function, const struct jumps *jumps)
 		block->leaves = last->flow == FLOW_INDIRECT || last->flow == FLOW_IMPORT;
 		function->has_unknown_targets |= block->leaves;
 		block->leaves |= last->flow != FLOW_CALL && last->target && !block->out;
-		if (last->flow > FLOW_BRANCH)
+		if (last->flow > FLOW_BRANCH || last->never_returns)
 			continue;
 		if (last + 1 < end && last[1].address == last->address + last->length)
 			add_edge(block, block + 1);
@@ -354,6 +373,7 @@ static bool build(struct function *function)
 			return false;
 	}
 	add_cases(function, &jumps);
+	find_last_calls(function);
 	make_blocks(function, &jumps);
 	nest_find(function);
 	return true;

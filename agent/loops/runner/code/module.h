@@ -99,6 +99,9 @@ bool module_is_at(const struct module *module, int descriptor, uintptr_t offset)
 /* dynamic.c: the name of the function whose address the loader puts in @slot, or "". */
 const char *module_import_name(struct module *module, uintptr_t slot);
 
+/* The address of the default version of that symbol, or 0. */
+uintptr_t module_export(struct module *module, const char *name);
+
 /**
  * struct fde - what .eh_frame says of a function, or of a part that was split from one
  * @number: its place in the module's index
