@@ -4,7 +4,7 @@ include agent/loops/runner/code/build.mk
 
 AGENT := $(BUILD)/bin/corelend-agent
 TRACER_SOURCES := $(wildcard agent/gang/tracer/*.c)
-AGENT_SOURCES := $(filter-out $(TRACER_SOURCES) agent/loops/runner/% agent/observer/spin/%,$(sort $(shell find agent -name '*.c')))
+AGENT_SOURCES := $(filter-out $(TRACER_SOURCES) agent/loops/runner/% agent/observer/spin/% agent/scan/%,$(sort $(shell find agent -name '*.c')))
 AGENT_PACKAGES := libbpf libnl-genl-3.0 libsystemd inih
 AGENT_CFLAGS := $(call package_cflags,$(AGENT_PACKAGES)) $(COMMON_CFLAGS)
 AGENT_LIBS := $(shell pkg-config --silence-errors --libs $(AGENT_PACKAGES)) $(COMMON_LIBS)
@@ -42,4 +42,11 @@ PRODUCTS += $(RUNNER)
 
 $(RUNNER): private PART_LIBS = $(LOOP_CODE_LIBS) $(COMMON_LIBS)
 $(RUNNER): $(call objects,$(RUNNER_SOURCES)) $(COMMON_ARCHIVE)
+	$(link)
+
+SCAN := $(BUILD)/lib/corelend/corelend-scan
+PRODUCTS += $(SCAN)
+
+$(SCAN): private PART_LIBS = -ljansson
+$(SCAN): $(call objects,agent/scan/main.c) $(COMMON_ARCHIVE)
 	$(link)

@@ -8,9 +8,15 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define CONFIGURATION_NAMES 64
+
 /**
  * struct configuration - zeroed, it restricts nothing; a reload may replace it between two rounds
  * @dry_run: every client is observed and advised, and nothing is applied
+ * @all: every ordinary process is named
+ * @names: those under [attach]
+ * @names.count: how many
+ * @names.all: in the order of the file
  * @log_level: the least urgent priority that is logged
  * @knobs: for the knobs that a client's user has not set
  * @never_lend: CPUs that no worker is given
@@ -24,7 +30,11 @@
  * @metrics.gid: that group's number
  */
 struct configuration {
-	bool dry_run;
+	bool dry_run, all;
+	struct configured_names {
+		size_t count;
+		struct corelend_name all[CONFIGURATION_NAMES];
+	} names;
 	int log_level;
 	struct corelend_settings knobs;
 	struct corelend_cpus never_lend;

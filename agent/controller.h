@@ -21,6 +21,7 @@
 
 #include "agent/arbiter/arbiter.h"
 #include "agent/log.h"
+#include "agent/naming.h"
 #include "agent/section.h"
 #include "agent/store_async.h"
 #include "common/learn/recommend/trial.h"
@@ -50,6 +51,8 @@
  * @ended: it has exited or called exec, and is removed after one more sample
  * @takes_turns: it is being gang scheduled, so its speed says nothing about its knobs
  * @discovered: it has no runtime and did not ask to be a client, so only its loops are tuned
+ * @named: root has named it, so it may take turns and be placed even if it is @discovered
+ * @naming: while it is @named
  * @computes: its main thread was seen computing, and its run is still open
  * @cpus: its demand and its grant, and the CPUs and quotas within which the arbiter keeps it
  * @arbiter: the state of the whole machine
@@ -75,7 +78,8 @@ struct client_view {
 	struct corelend_cpus mask;
 	unsigned int quota, cpu_limit, enforced_share;
 	uint64_t joined_ns, sampled_ns, counted_ns, placed_ns;
-	bool ended, takes_turns, discovered, computes;
+	bool ended, takes_turns, discovered, named, computes;
+	struct naming naming;
 
 	const struct arbiter_client *cpus;
 	const struct arbiter *arbiter;

@@ -34,8 +34,13 @@ static struct corelend_decision ask_controllers(struct client *client, uint64_t 
 	if (!is_dry_run(&client->view)) {
 		proposal.knobs = client->view.settings.knobs;
 		/* Nothing of a discovered process is changed but by its runner. */
-		if (client->view.discovered)
+		if (client->view.discovered && !client->view.named)
 			proposal.knobs.placement = 0;
+		/* With no runtime to obey it, a limit on threads would only crowd them. */
+		if (client->view.discovered && client->view.named)
+			proposal.knobs = (struct corelend_knobs){
+				.placement = proposal.knobs.placement, .gang = proposal.knobs.gang
+			};
 		proposal.knobs.workers = cpus_count(&grant->lent);
 	}
 	for_each_controller(controller, client, decide)

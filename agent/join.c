@@ -42,7 +42,8 @@ static const char *identify(struct client *client, const struct join_args *args)
 		return "the agent cannot open a pidfd for it";
 	process_name(args->pid, client->name);
 	client->view.ended = pidfd < 0 || !client_is_alive(client) ||
-			     (!args->pidfd && !process_belongs_to(args->pid, args->uid)) ||
+			     (!args->pidfd && !args->named &&
+			      !process_belongs_to(args->pid, args->uid)) ||
 			     (pidfd_send_signal(pidfd, 0, NULL, 0) && errno == ESRCH);
 	if (client->view.ended) {
 		if (pidfd >= 0)
@@ -157,7 +158,8 @@ static void add_client(struct client *client, const struct join_args *args)
 	agent->client_count++;
 	args->user->clients++;
 	arbiter_add(&agent->arbiter, &client->cpus, &args->user->arbiter_user);
-	if (!client->view.ended && !args->discovered)
+	if (!client->view.ended &&
+	    (!args->discovered || (args->named && client->view.settings.knobs.placement)))
 		protect(client);
 	start_tuning(client, monotonic_ns());
 }

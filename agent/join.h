@@ -17,6 +17,7 @@
  * @source: where its samples come from
  * @source_arg: for that source's open()
  * @discovered: see struct client_view
+ * @named: root has named it, so it need not belong to @uid alone
  */
 struct join_args {
 	struct user *user;
@@ -28,7 +29,7 @@ struct join_args {
 	struct client_group *group;
 	const struct source_ops *source;
 	void *source_arg;
-	bool discovered;
+	bool discovered, named;
 };
 
 /* Returns NULL, or why the process was refused. */

@@ -15,9 +15,11 @@
 #include "agent/controllers/table.h"
 #include "agent/ipc/server.h"
 #include "agent/loop.h"
+#include "agent/named/named.h"
 #include "agent/service/configuration_file.h"
 #include "agent/service/lifetime.h"
 #include "agent/service/service.h"
+#include "agent/sources/waiting.h"
 #include "common/process.h"
 #include "common/protocol.h"
 #include "common/socket_directory.h"
@@ -28,10 +30,12 @@
 static const char usage[] =
 	"Usage: corelend-agent [OPTION]...\n"
 	"\n"
-	"Tunes every program on the machine that uses corelend, through the corelend module.\n"
+	"Tunes every program on the machine that uses corelend, and those that root names with\n"
+	"\"corelend attach\", through the corelend module.\n"
 	"Run it as root. When it ends, every program gets its own settings back.\n"
 	"SIGHUP makes it read its file again.\n"
 	"\n"
+	"  --all           tune every ordinary process, as if root had named it\n"
 	"  --config FILE   read FILE in place of " CONFIGURATION_SYSTEM_PATH "\n"
 	"  --dry-run       observe and advise, and change nothing\n"
 	"  --check         only check the file\n"
@@ -77,6 +81,10 @@ static int serve(bool local)
 	else
 		log_at(LOG_NOTICE, "%s the programs that join at %s",
 		       agent.configuration.dry_run ? "dry run: observing" : "tuning", socket_path);
+	if (!local) {
+		waiting_scan(agent.event);
+		result = named_start(&agent);
+	}
 	if (result >= 0)
 		result = service_start(&service);
 	if (result >= 0)
@@ -84,6 +92,7 @@ static int serve(bool local)
 	if (result < 0)
 		log_at(LOG_ERR, "the event loop failed: %s", strerror(-result));
 	service_stop(&service);
+	named_stop();
 	if (!local)
 		unlink(socket_path);
 	server_stop(&server);
@@ -134,6 +143,19 @@ static int run_agent(bool local)
 	return result;
 }
 
+/* An array has a line for each of its values. */
+static void show_setting(const char *name, const json_t *value)
+{
+	const json_t *item;
+	size_t index;
+
+	if (!json_array_size(value))
+		printf("%s =%s%s\n", name, json_string_length(value) ? " " : "",
+		       json_string_value(value) ?: "");
+	json_array_foreach(value, index, item)
+		show_setting(name, item);
+}
+
 static int show_settings(bool as_json)
 {
 	json_t *sections = configuration_file_to_json(&agent.configuration), *section, *value;
@@ -146,8 +168,7 @@ static int show_settings(bool as_json)
 		json_object_foreach(sections, heading, section) {
 			printf("[%s]\n", heading);
 			json_object_foreach(section, name, value)
-				printf("%s =%s%s\n", name, json_string_length(value) ? " " : "",
-				       json_string_value(value));
+				show_setting(name, value);
 		}
 	}
 	json_decref(sections);
@@ -167,11 +188,17 @@ static int refuse_argument(const char *argument, bool lacks_value)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "config", required_argument, NULL, 'f' }, { "dry-run", no_argument, NULL, 'n' },
-		{ "check", no_argument, NULL, 'c' },	    { "show", no_argument, NULL, 's' },
-		{ "json", no_argument, NULL, 'j' },	    { "restore", no_argument, NULL, 'r' },
-		{ "local", required_argument, NULL, 'l' },  { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },	    { 0 },
+		{ "config", required_argument, NULL, 'f' },
+		{ "dry-run", no_argument, NULL, 'n' },
+		{ "check", no_argument, NULL, 'c' },
+		{ "show", no_argument, NULL, 's' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "restore", no_argument, NULL, 'r' },
+		{ "local", required_argument, NULL, 'l' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ "all", no_argument, NULL, 'a' },
+		{ 0 },
 	};
 	bool check = false, show = false, as_json = false, restore = false;
 
@@ -183,6 +210,9 @@ int main(int argc, char **argv)
 			break;
 		case 'n':
 			service.dry_run = true;
+			break;
+		case 'a':
+			service.all = true;
 			break;
 		case 'c':
 			check = true;

@@ -130,7 +130,7 @@ struct quotas cgroup_quotas_under(const char *root, const char *membership)
 
 struct quotas cgroup_quotas(pid_t pid)
 {
-	static char last_membership[4 * PATH_MAX];
+	static char last_membership[CGROUP_MEMBERSHIP_SIZE];
 	static struct quotas last_quotas;
 	static uint64_t last_ns;
 	char membership[sizeof(last_membership)];
@@ -182,7 +182,7 @@ bool cgroup_cpus_under(const char *root, char *membership, struct corelend_cpus 
 /* Not by /proc/PID/cpuset, which since Linux 6.12 comes only with version 1's cpusets. */
 bool cgroup_cpus(pid_t pid, struct corelend_cpus *cpus)
 {
-	char membership[4 * PATH_MAX] = "";
+	char membership[CGROUP_MEMBERSHIP_SIZE] = "";
 
 	read_text(membership, sizeof(membership), "/proc/%d/cgroup", pid);
 	return cgroup_cpus_under(CGROUP_ROOT, membership, cpus);

@@ -4,11 +4,15 @@
 #define CORELEND_COMMON_CGROUP_H
 
 #include <corelend/decision.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
+
+/* Room for the text of /proc/PID/cgroup, with every hierarchy of version 1. */
+#define CGROUP_MEMBERSHIP_SIZE (4 * PATH_MAX)
 
 /* Of more nested quotas than this, the tightest count. */
 #define QUOTA_LEVELS 4

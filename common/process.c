@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -338,4 +339,19 @@ bool process_has_other_clock(pid_t pid)
 	return read_text(own, sizeof(own), "/proc/self/timens_offsets") &&
 	       read_text(other, sizeof(other), "/proc/%d/timens_offsets", pid) &&
 	       strncmp(own, other, strcspn(own, "\n") + 1);
+}
+
+bool thread_is_real_time(pid_t tid)
+{
+	int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+
+	return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
+}
+
+bool process_is_command(pid_t pid)
+{
+	char name[PROCESS_NAME_SIZE];
+
+	process_name(pid, name);
+	return !strcmp(name, "corelend");
 }

@@ -103,4 +103,9 @@ struct task_schedule process_schedule(pid_t pid);
 /* The name, as escape_text() leaves it. */
 void process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
+/* Whether it is "corelend", whose descendants are in a run of their own, maybe another agent's. */
+bool process_is_command(pid_t pid);
+
+bool thread_is_real_time(pid_t tid);
+
 #endif

@@ -14,6 +14,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* An agent that takes longer over one client has lost its lease. */
+#define HAND_OVER_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
+
 static int open_socket(const char *path, bool listening)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -171,4 +174,25 @@ int protocol_receive_json(int connection, int timeout_ms, json_t **reply)
 	*reply = json_loadf(file, 0, NULL);
 	fclose(file);
 	return *reply ? 0 : -EBADMSG;
+}
+
+bool protocol_hand_over(const char *path, const struct corelend_request *request, int channel,
+			int pidfd)
+{
+	int connection = protocol_connect(path);
+	json_t *reply = NULL;
+	struct ucred peer;
+	bool answered;
+
+	if (connection < 0)
+		return false;
+	answered = !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer,
+			       &(socklen_t){ sizeof(peer) }) &&
+		   peer.uid == geteuid() &&
+		   !protocol_send_packet(connection, request, sizeof(*request),
+					 &(struct packet){ 2, { channel, pidfd } }) &&
+		   !protocol_receive_json(connection, HAND_OVER_TIMEOUT_MS, &reply);
+	json_decref(reply);
+	close(connection);
+	return answered;
 }

@@ -3,6 +3,7 @@
 #ifndef CORELEND_COMMON_PROTOCOL_H
 #define CORELEND_COMMON_PROTOCOL_H
 
+#include <corelend/socket.h>
 #include <jansson.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -40,5 +41,9 @@ ssize_t protocol_receive_plain(int connection, void *data, size_t size, bool *ha
 /* Returns the memfd, which the receiver can only read. */
 int protocol_send_json(int connection, const json_t *reply);
 int protocol_receive_json(int connection, int timeout_ms, json_t **reply);
+
+/* Gives a client to the agent at @path. True once that has answered, even with a refusal. */
+bool protocol_hand_over(const char *path, const struct corelend_request *request, int channel,
+			int pidfd);
 
 #endif

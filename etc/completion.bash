@@ -41,6 +41,7 @@ _corelend_value() {
 	KEY=VALUE) _corelend_knob ;;
 	FILE | SOCKET | *.csv) _filedir ;;
 	DIR) _filedir -d ;;
+	PATH) COMPREPLY=($(cd /sys/fs/cgroup 2>/dev/null && compgen -d -- "$cur")) ;;
 	USER) COMPREPLY=($(compgen -u -- "$cur")) ;;
 	esac
 }

@@ -146,12 +146,14 @@ u32 corelend_channel_claimed(const struct corelend_pinned_channel *channel)
 
 /**
  * corelend_channel_slots() - count the slots that are worth reading, and can be read
- * @channel: pinned
+ * @channel: pinned or not
  *
- * Return: at least 1.
+ * Return: at least 1 if it is pinned.
  */
 u32 corelend_channel_slots(const struct corelend_pinned_channel *channel)
 {
+	if (!channel->file)
+		return 0;
 	return min(corelend_channel_claimed(channel), pinned_slots(channel));
 }
 

@@ -11,11 +11,18 @@
 
 #define REASON_GONE "not tuned: the program has ended or called exec"
 
+static bool has_channel(const struct corelend_client *client)
+{
+	return client->channel.file;
+}
+
 static void set_decision(struct corelend_client *client, const struct corelend_decision *decision,
 			 const char *reason, u64 expiry_ns)
 {
-	corelend_channel_renew(&client->channel, expiry_ns);
-	corelend_channel_publish(&client->channel, decision);
+	if (has_channel(client)) {
+		corelend_channel_renew(&client->channel, expiry_ns);
+		corelend_channel_publish(&client->channel, decision);
+	}
 
 	spin_lock(&client->record_lock);
 	client->record.time_ns = ktime_get_ns();
@@ -34,6 +41,7 @@ void corelend_client_withdraw(struct corelend_client *client, const char *reason
 {
 	static const struct corelend_decision untuned;
 
+	corelend_hold_end(&client->hold);
 	set_decision(client, &untuned, client->running ? reason : REASON_GONE, 0);
 }
 
@@ -61,37 +69,93 @@ void corelend_client_decide(struct corelend_client *client,
 		set_decision(client, decision, reason, expiry_ns);
 }
 
-/* Perf events make each of a thread's context switches dearer, so they exist only meanwhile. */
+static int refuse_if_exempt(const struct corelend_client *client, struct netlink_ext_ack *extack)
+{
+	const char *exemption = corelend_process_exemption(&client->process);
+
+	if (!exemption)
+		return 0;
+	extack->_msg = exemption;
+	return -EPERM;
+}
+
+/**
+ * corelend_client_hold() - make a client wait for its turn, if it is still tuned
+ * @client: the client
+ * @extack: for the cause of a refusal
+ *
+ * Return: 0, or a negative errno with no thread held.
+ */
+int corelend_client_hold(struct corelend_client *client, struct netlink_ext_ack *extack)
+{
+	int error = refuse_if_exempt(client, extack);
+
+	if (!error && still_running(client))
+		return corelend_hold_start(&client->hold, &client->process, extack);
+	corelend_hold_end(&client->hold);
+	return error;
+}
+
+/**
+ * corelend_client_narrow() - confine a thread to those of some CPUs that it may already use
+ * @client: the client
+ * @tid: one of its threads, in the caller's PID namespace
+ * @cpus: the CPUs
+ * @extack: for the cause of a refusal
+ *
+ * Return: 0 or a negative errno.
+ */
+int corelend_client_narrow(struct corelend_client *client, pid_t tid,
+			   const struct corelend_cpus *cpus, struct netlink_ext_ack *extack)
+{
+	int error = has_channel(client) ? 0 : refuse_if_exempt(client, extack);
+
+	return error ?: corelend_process_narrow(&client->process, tid, cpus, extack);
+}
+
+/*
+ * Perf events make each of a thread's context switches dearer, so they exist only meanwhile.
+ * A program with no runtime may use hardware transactions at any time.
+ */
 static bool uses_hardware(const struct corelend_client *client)
 {
 	u32 backend = client->record.decision.knobs.backend;
 
-	return backend == CORELEND_BACKEND_HTM || backend == CORELEND_BACKEND_HYBRID;
+	return !has_channel(client) || backend == CORELEND_BACKEND_HTM ||
+	       backend == CORELEND_BACKEND_HYBRID;
 }
 
-static void sample_task(struct corelend_client *client, const struct corelend_slot *slot,
+static void sample_task(struct corelend_client *client, struct task_struct *task,
 			struct corelend_task_sample *sample)
 {
-	struct task_struct *task;
-
-	rcu_read_lock();
-	task = corelend_process_slot_task(&client->process, slot);
-	if (task)
-		get_task_struct(task);
-	rcu_read_unlock();
-	if (!task)
-		return;
-
 	sample->tid = task_pid_vnr(task);
-	sample->flags = slot->flags;
 	sample->cpu = task_cpu(task);
 	sample->run_ns = READ_ONCE(task->se.sum_exec_runtime);
 #ifdef CONFIG_SCHED_INFO
 	sample->wait_ns = READ_ONCE(task->sched_info.run_delay);
 #endif
-	if (uses_hardware(client) && !(slot->flags & CORELEND_TASK_WORKER))
+	if (uses_hardware(client) && !(sample->flags & CORELEND_TASK_WORKER))
 		corelend_tsx_events_read(&client->hardware, task, client->slots_sampled,
 					 &sample->hardware);
+}
+
+static void sample_slot(struct corelend_client *client, u32 index,
+			struct corelend_task_sample *sample)
+{
+	struct corelend_slot slot;
+	struct task_struct *task;
+
+	corelend_channel_read(&client->channel, index, &slot);
+	sample->counts = slot.counts;
+	rcu_read_lock();
+	task = corelend_process_slot_task(&client->process, &slot);
+	if (task)
+		get_task_struct(task);
+	rcu_read_unlock();
+	if (!task)
+		return;
+	sample->flags = slot.flags;
+	sample_task(client, task, sample);
 	put_task_struct(task);
 }
 
@@ -101,7 +165,9 @@ static void sample_more_slots(struct corelend_client *client, u32 slots)
 	u32 granted = client->slots_sampled +
 		      corelend_quota_take(client->quota_user, slots - client->slots_sampled);
 
-	client->slots_sampled = corelend_channel_extend(&client->channel, granted);
+	client->slots_sampled = has_channel(client) ?
+					corelend_channel_extend(&client->channel, granted) :
+					granted;
 	corelend_quota_return(client->quota_user, granted - client->slots_sampled);
 }
 
@@ -112,8 +178,27 @@ static void sample_more_slots(struct corelend_client *client, u32 slots)
  */
 void corelend_client_renew(struct corelend_client *client, u64 expiry_ns)
 {
-	if (still_running(client))
+	if (still_running(client) && has_channel(client))
 		corelend_channel_renew(&client->channel, expiry_ns);
+}
+
+/* With no channel, slot n stands for the nth of @threads. */
+static void sample_slots(struct corelend_client *client, u32 slots,
+			 const struct corelend_threads *threads)
+{
+	slots = max(slots, client->slots_sampled);
+	if (slots > client->slots_sampled)
+		sample_more_slots(client, slots);
+	for (u32 index = 0; index < client->slots_sampled; index++) {
+		struct corelend_task_sample sample = { .time_ns = ktime_get_ns(),
+						       .slots_used = slots };
+
+		if (has_channel(client))
+			sample_slot(client, index, &sample);
+		else if (threads && index < threads->count)
+			sample_task(client, threads->tasks[index], &sample);
+		trace_corelend_task(client->pid, index, &sample);
+	}
 }
 
 /**
@@ -122,23 +207,22 @@ void corelend_client_renew(struct corelend_client *client, u64 expiry_ns)
  */
 void corelend_client_sample(struct corelend_client *client)
 {
-	u32 slots = max(corelend_channel_claimed(&client->channel), client->slots_sampled);
+	struct corelend_threads *threads;
 
+	corelend_hold_prune(&client->hold);
 	if (uses_hardware(client))
 		corelend_tsx_events_prune(&client->hardware);
 	else
 		corelend_tsx_events_clear(&client->hardware);
-	if (slots > client->slots_sampled)
-		sample_more_slots(client, slots);
-	for (u32 index = 0; index < client->slots_sampled; index++) {
-		struct corelend_task_sample sample = { .time_ns = ktime_get_ns(),
-						       .slots_used = slots };
-		struct corelend_slot slot;
 
-		corelend_channel_read(&client->channel, index, &slot);
-		sample.counts = slot.counts;
-		sample_task(client, &slot, &sample);
-		trace_corelend_task(client->pid, index, &sample);
+	if (has_channel(client)) {
+		sample_slots(client, corelend_channel_claimed(&client->channel), NULL);
+	} else if (corelend_process_exemption(&client->process)) {
+		sample_slots(client, 0, NULL);
+	} else {
+		threads = corelend_process_get_threads(&client->process);
+		sample_slots(client, threads->count, threads);
+		corelend_process_put_threads(threads);
 	}
 }
 
@@ -160,11 +244,15 @@ static const struct kobj_type client_type = {
 static int bind_client(struct corelend_client *client, const struct corelend_attachment *attachment,
 		       struct netlink_ext_ack *extack)
 {
-	int error = corelend_channel_pin(&client->channel, attachment->address, extack);
+	int error = 0;
 
+	if (attachment->has_channel)
+		error = corelend_channel_pin(&client->channel, attachment->address, extack);
 	if (!error && attachment->pidfd >= 0)
 		error = corelend_process_get(&client->process, attachment->pid, attachment->pidfd,
 					     client->channel.file, extack);
+	if (!error && !attachment->has_channel)
+		error = refuse_if_exempt(client, extack);
 	if (error)
 		return error;
 
@@ -193,6 +281,7 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 	}
 	kobject_init(&client->kobject, &client_type);
 	spin_lock_init(&client->record_lock);
+	corelend_hold_init(&client->hold);
 	corelend_tsx_events_init(&client->hardware);
 	client->pid = attachment->pid;
 	client->owner = attachment->owner;
@@ -220,6 +309,7 @@ void corelend_client_destroy(struct corelend_client *client, const char *reason)
 	for (u32 index = 0; index < client->slots_sampled; index++)
 		trace_corelend_release(client->pid, index);
 	corelend_quota_return(client->quota_user, client->slots_sampled - 1);
+	corelend_hold_clear(&client->hold);
 	corelend_tsx_events_clear(&client->hardware);
 	kobject_del(&client->kobject);
 	kobject_put(&client->kobject);

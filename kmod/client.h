@@ -7,6 +7,7 @@
 #include <linux/spinlock.h>
 
 #include "channel.h"
+#include "hold.h"
 #include "process.h"
 #include "tsx_events.h"
 
@@ -17,7 +18,8 @@
  * @owner: who may read its files
  * @quota_user: whose quota of map entries it counts against
  * @process: its identity
- * @channel: the memory that it shares
+ * @channel: the memory that it shares; zeroed for a program that root has named, which has none
+ * @hold: makes it wait for its turns
  * @hardware: its threads' perf events
  * @running: false once it is known to have ended or called exec
  * @slots_sampled: how many of its slots have room in the map; all but one count against the quota
@@ -34,6 +36,7 @@ struct corelend_client {
 	kuid_t quota_user;
 	struct corelend_process process;
 	struct corelend_pinned_channel channel;
+	struct corelend_hold hold;
 	struct corelend_tsx_events hardware;
 	bool running;
 	u32 slots_sampled;
@@ -47,6 +50,7 @@ struct corelend_client {
  * @pidfd: the agent's descriptor for it, or -1
  * @owner: who may read its files
  * @quota_user: whose quota of map entries it counts against
+ * @has_channel: false for a program that root has named
  * @address: where the agent has its channel mapped
  */
 struct corelend_attachment {
@@ -54,6 +58,7 @@ struct corelend_attachment {
 	int pidfd;
 	kuid_t owner;
 	kuid_t quota_user;
+	bool has_channel;
 	unsigned long address;
 };
 
@@ -66,6 +71,9 @@ void corelend_client_renew(struct corelend_client *client, u64 expiry_ns);
 void corelend_client_decide(struct corelend_client *client,
 			    const struct corelend_decision *decision, const char *reason,
 			    u64 expiry_ns);
+int corelend_client_hold(struct corelend_client *client, struct netlink_ext_ack *extack);
+int corelend_client_narrow(struct corelend_client *client, pid_t tid,
+			   const struct corelend_cpus *cpus, struct netlink_ext_ack *extack);
 void corelend_client_withdraw(struct corelend_client *client, const char *reason);
 
 #endif

@@ -118,6 +118,7 @@ static void withdraw_all(void)
 		corelend_client_withdraw(client, "withdrawn: the agent stalled");
 	/* No sample may come to release the events. That takes a while, so it comes second. */
 	xa_for_each(&clients, pid, client) {
+		corelend_hold_clear(&client->hold);
 		corelend_tsx_events_clear(&client->hardware);
 		cond_resched();
 	}
@@ -350,4 +351,5 @@ void corelend_lease_exit(void)
 	mutex_unlock(&corelend_lease_lock);
 	cancel_delayed_work_sync(&watchdog);
 	destroy_workqueue(watchdog_queue);
+	corelend_hold_exit();
 }

@@ -20,6 +20,8 @@
  */
 static struct netlink_range_validation pid_range __ro_after_init = { 1, PID_MAX_LIMIT };
 
+static struct genl_family family;
+
 static int validate_reason(const struct nlattr *attribute, struct netlink_ext_ack *extack)
 {
 	const char *reason = nla_data(attribute);
@@ -76,7 +78,7 @@ static const struct nla_policy narrow_policy[CORELEND_ATTRIBUTE_COUNT] = {
 	[CORELEND_ATTRIBUTE_CPUS] = CPUS_POLICY,
 };
 
-static const struct nla_policy release_policy[CORELEND_ATTRIBUTE_COUNT] = {
+static const struct nla_policy client_policy[CORELEND_ATTRIBUTE_COUNT] = {
 	[CORELEND_ATTRIBUTE_PID] = PID_POLICY,
 };
 
@@ -97,7 +99,7 @@ static bool lacks(struct genl_info *info, enum corelend_attribute attribute)
 	return true;
 }
 
-static struct corelend_client *named_client(struct genl_info *info)
+static struct corelend_client *find_client(struct genl_info *info)
 {
 	struct corelend_client *client;
 
@@ -126,13 +128,15 @@ static int attach(struct genl_info *info)
 	const struct nlattr *pidfd = info->attrs[CORELEND_ATTRIBUTE_PIDFD];
 	const struct nlattr *uid = info->attrs[CORELEND_ATTRIBUTE_UID];
 	const struct nlattr *quota_uid = info->attrs[CORELEND_ATTRIBUTE_QUOTA_UID] ?: uid;
+	const struct nlattr *channel = info->attrs[CORELEND_ATTRIBUTE_CHANNEL];
 	struct corelend_attachment attachment = { .pidfd = pidfd ? nla_get_s32(pidfd) : -1 };
 
 	if (lacks(info, CORELEND_ATTRIBUTE_PID) || lacks(info, CORELEND_ATTRIBUTE_UID) ||
-	    lacks(info, CORELEND_ATTRIBUTE_CHANNEL))
+	    (!channel && lacks(info, CORELEND_ATTRIBUTE_PIDFD)))
 		return -EINVAL;
 	attachment.pid = nla_get_u32(info->attrs[CORELEND_ATTRIBUTE_PID]);
-	attachment.address = nla_get_u64(info->attrs[CORELEND_ATTRIBUTE_CHANNEL]);
+	attachment.has_channel = channel;
+	attachment.address = channel ? nla_get_u64(channel) : 0;
 	attachment.owner = make_kuid(current_user_ns(), nla_get_u32(uid));
 	attachment.quota_user = make_kuid(current_user_ns(), nla_get_u32(quota_uid));
 	if (!uid_valid(attachment.owner) || !uid_valid(attachment.quota_user)) {
@@ -183,7 +187,7 @@ static int decide(struct genl_info *info)
 {
 	const struct nlattr *knobs = info->attrs[CORELEND_ATTRIBUTE_KNOBS];
 	const struct nlattr *cpus = info->attrs[CORELEND_ATTRIBUTE_CPUS];
-	struct corelend_client *client = named_client(info);
+	struct corelend_client *client = find_client(info);
 	struct corelend_decision decision = {};
 	int error;
 
@@ -204,7 +208,7 @@ static int decide(struct genl_info *info)
 
 static int narrow(struct genl_info *info)
 {
-	struct corelend_client *client = named_client(info);
+	struct corelend_client *client = find_client(info);
 	struct corelend_cpus cpus;
 
 	if (IS_ERR(client))
@@ -216,14 +220,58 @@ static int narrow(struct genl_info *info)
 		return -EPERM;
 	}
 	nla_memcpy(&cpus, info->attrs[CORELEND_ATTRIBUTE_CPUS], sizeof(cpus));
-	return corelend_process_narrow(&client->process,
-				       nla_get_u32(info->attrs[CORELEND_ATTRIBUTE_TID]), &cpus,
-				       info->extack);
+	return corelend_client_narrow(client, nla_get_u32(info->attrs[CORELEND_ATTRIBUTE_TID]),
+				      &cpus, info->extack);
+}
+
+static int inspect(struct genl_info *info)
+{
+	struct corelend_client *client = find_client(info);
+	struct corelend_cpus cpus = {};
+	struct sk_buff *reply;
+	u32 runnable;
+	void *header;
+
+	if (IS_ERR(client))
+		return PTR_ERR(client);
+	runnable = corelend_hold_count_runnable(&client->hold, &client->process, &cpus);
+	reply = genlmsg_new(nla_total_size(sizeof(runnable)) + nla_total_size(sizeof(cpus)),
+			    GFP_KERNEL);
+	header = reply ? genlmsg_put_reply(reply, info, &family, 0, info->genlhdr->cmd) : NULL;
+	if (!header || nla_put_u32(reply, CORELEND_ATTRIBUTE_RUNNABLE, runnable) ||
+	    nla_put(reply, CORELEND_ATTRIBUTE_CPUS, sizeof(cpus), &cpus)) {
+		nlmsg_free(reply);
+		GENL_SET_ERR_MSG(info, "out of memory");
+		return -ENOMEM;
+	}
+	genlmsg_end(reply, header);
+	return genlmsg_reply(reply, info);
+}
+
+static int hold(struct genl_info *info)
+{
+	struct corelend_client *client = find_client(info);
+
+	if (IS_ERR(client))
+		return PTR_ERR(client);
+	/* Arms the watchdog, even if the lease has just run out. */
+	corelend_lease_expiry();
+	return corelend_client_hold(client, info->extack);
+}
+
+static int resume(struct genl_info *info)
+{
+	struct corelend_client *client = find_client(info);
+
+	if (IS_ERR(client))
+		return PTR_ERR(client);
+	corelend_hold_end(&client->hold);
+	return 0;
 }
 
 static int release(struct genl_info *info)
 {
-	struct corelend_client *client = named_client(info);
+	struct corelend_client *client = find_client(info);
 
 	if (IS_ERR(client))
 		return PTR_ERR(client);
@@ -254,6 +302,8 @@ static int (*const handlers[CORELEND_COMMAND_COUNT])(struct genl_info *info) = {
 	[CORELEND_COMMAND_SAMPLE] = sample,   [CORELEND_COMMAND_DECIDE] = decide,
 	[CORELEND_COMMAND_NARROW] = narrow,   [CORELEND_COMMAND_RELEASE] = release,
 	[CORELEND_COMMAND_LEND] = lend,	      [CORELEND_COMMAND_PUBLISH] = publish,
+	[CORELEND_COMMAND_INSPECT] = inspect, [CORELEND_COMMAND_HOLD] = hold,
+	[CORELEND_COMMAND_RESUME] = resume,
 };
 
 /* GENL_ADMIN_PERM would settle for CAP_NET_ADMIN. */
@@ -308,9 +358,27 @@ static const struct genl_ops operations[] = {
 		.maxattr = LAST_ATTRIBUTE,
 	},
 	{
+		.cmd = CORELEND_COMMAND_INSPECT,
+		.doit = run_command,
+		.policy = client_policy,
+		.maxattr = LAST_ATTRIBUTE,
+	},
+	{
+		.cmd = CORELEND_COMMAND_HOLD,
+		.doit = run_command,
+		.policy = client_policy,
+		.maxattr = LAST_ATTRIBUTE,
+	},
+	{
+		.cmd = CORELEND_COMMAND_RESUME,
+		.doit = run_command,
+		.policy = client_policy,
+		.maxattr = LAST_ATTRIBUTE,
+	},
+	{
 		.cmd = CORELEND_COMMAND_RELEASE,
 		.doit = run_command,
-		.policy = release_policy,
+		.policy = client_policy,
 		.maxattr = LAST_ATTRIBUTE,
 	},
 	{

@@ -6,6 +6,7 @@
 #include <linux/fs.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched/mm.h>
+#include <linux/sched/rt.h>
 #include <linux/sched/signal.h>
 
 /* A client can map its channel millions of times, and all others would wait for the walk. */
@@ -69,11 +70,11 @@ static struct mm_struct *grab_address_space(struct task_struct *leader)
 }
 
 /**
- * corelend_process_get() - identify the program that shares a channel
+ * corelend_process_get() - identify a program
  * @process: zeroed; stays so if the program has ended or called exec since it joined
  * @number: its process, in the caller's PID namespace
  * @pidfd: the caller's descriptor for the same
- * @channel: the channel's file
+ * @channel: the file of its channel, or NULL if it has none
  * @extack: for the cause of a refusal
  *
  * Return: 0 or a negative errno.
@@ -96,7 +97,7 @@ int corelend_process_get(struct corelend_process *process, pid_t number, unsigne
 		mm = grab_address_space(leader);
 	}
 
-	if (mm && maps_file(mm, channel)) {
+	if (mm && (!channel || maps_file(mm, channel))) {
 		process->pid = get_pid(pid);
 		process->mm = mm;
 	} else if (mm) {
@@ -165,6 +166,95 @@ bool corelend_process_runs(const struct corelend_process *process)
 	runs = corelend_process_any_thread(process);
 	rcu_read_unlock();
 	return runs;
+}
+
+/**
+ * corelend_process_exemption() - tell whether a program may be tuned without having asked for it
+ * @process: the program; the caller is the agent
+ *
+ * A real-time thread exempts its whole process, since it may be waiting for any of the others.
+ *
+ * Return: NULL if it may, or else why not.
+ */
+const char *corelend_process_exemption(const struct corelend_process *process)
+{
+	struct task_struct *leader, *thread;
+	bool real_time = false;
+
+	if (process->pid == task_tgid(current))
+		return "the agent is never tuned";
+	if (pid_vnr(process->pid) == 1)
+		return "init is never tuned";
+	rcu_read_lock();
+	leader = pid_task(process->pid, PIDTYPE_TGID);
+	if (leader) {
+		for_each_thread(leader, thread)
+			real_time |= rt_prio(READ_ONCE(thread->normal_prio));
+	}
+	rcu_read_unlock();
+	return real_time ? "a process with a real-time thread is never tuned" : NULL;
+}
+
+/**
+ * corelend_process_count_threads() - count all of a program's threads
+ * @process: the program
+ * @cpus: if not NULL, the CPUs that they may use are added to it
+ *
+ * Return: how many there are.
+ */
+unsigned int corelend_process_count_threads(const struct corelend_process *process,
+					    struct cpumask *cpus)
+{
+	struct task_struct *first, *thread;
+	unsigned int count = 0;
+
+	rcu_read_lock();
+	first = corelend_process_any_thread(process);
+	if (first) {
+		for_each_thread(first, thread) {
+			count++;
+			if (cpus)
+				cpumask_or(cpus, cpus, &thread->cpus_mask);
+		}
+	}
+	rcu_read_unlock();
+	return count;
+}
+
+/**
+ * corelend_process_get_threads() - list a program's threads, for work on them that may sleep
+ * @process: the program
+ *
+ * Context: under corelend_lease_lock, which guards the one list that there is.
+ * Return: that list, to be put before the next call. It is empty once the program has ended.
+ */
+struct corelend_threads *corelend_process_get_threads(const struct corelend_process *process)
+{
+	static struct corelend_threads threads;
+	struct task_struct *leader, *thread;
+
+	rcu_read_lock();
+	leader = pid_task(process->pid, PIDTYPE_TGID);
+	if (leader) {
+		for_each_thread(leader, thread) {
+			if (threads.count == ARRAY_SIZE(threads.tasks))
+				break;
+			if (is_thread(process, thread))
+				threads.tasks[threads.count++] = get_task_struct(thread);
+		}
+	}
+	rcu_read_unlock();
+	return &threads;
+}
+
+/**
+ * corelend_process_put_threads() - drop what corelend_process_get_threads() took
+ * @threads: its result
+ */
+void corelend_process_put_threads(struct corelend_threads *threads)
+{
+	while (threads->count)
+		put_task_struct(threads->tasks[--threads->count]);
 }
 
 /**

@@ -51,6 +51,8 @@ static unsigned int count_threads(struct corelend_client *client, struct cpumask
 	u32 slots = corelend_channel_slots(&client->channel);
 	unsigned int count = 0;
 
+	if (!client->channel.file)
+		return corelend_process_count_threads(process, cpus);
 	rcu_read_lock();
 	for (u32 index = 0; index < slots; index++) {
 		struct corelend_slot slot;

@@ -13,18 +13,22 @@ corelend-agent - tune the programs of all users that use corelend
 # DESCRIPTION
 
 The system agent tunes the programs that load one of corelend's libraries, because they were linked
-with it or started by *corelend run*. It divides the cores fairly among their users, and leaves all
-other programs alone. It runs as root, in the foreground, and needs the *corelend* kernel module. It
+with it or started by *corelend run*, and those that root names with *corelend attach*. It divides
+the cores fairly among their users, and only observes other programs. It runs as root, in the foreground, and needs the *corelend* kernel module. It
 is usually started by *corelend-agent.service*, which also loads the module.
 
 If it exits, crashes or stalls, the programs continue with their own settings. The next agent takes
-them over.
+them over, as it does programs that started before any agent.
 
 It logs to standard error. Under systemd each message has a priority, and the agent reports when it
 is ready. It uses systemd's watchdog timer only while it is tuning programs, and does not wake up
 while there are none.
 
 # OPTIONS
+
+*--all*
+	Tune every ordinary process, as if root had named it. Kernel threads, real-time processes, init
+	and the agent itself are never touched.
 
 *--config* _FILE_
 	Read _FILE_ instead of _/etc/corelend/agent.conf_. See *corelend-agent.conf*(5).
@@ -40,6 +44,7 @@ while there are none.
 
 *--json*
 	Like *--show*, but as JSON. There is an object for each section, and the values are strings.
+	Under *attach* they are arrays of strings.
 
 *--restore*
 	Restore any affinity masks that an earlier agent left narrowed, and exit. That is needed if the

@@ -34,6 +34,24 @@ reported with its line number, and nothing in the file is then used.
 	starts and reloads. *info* adds each program that registers or leaves, and *debug* adds every
 	decision with its reason.
 
+*all* = *yes* | *no*
+	Tune every ordinary process, as if it were named under *[attach]*. The default is *no*.
+
+# [attach]
+
+Programs to tune as they run, as by *corelend attach*: see *corelend*(1). Each key may be repeated,
+for up to 64 names in all. Their *gang* and *placement* are those under *[knobs]*.
+
+*unit* = _NAME_
+	The processes of a systemd unit or slice, whenever it runs.
+
+*cgroup* = _PATH_
+	The processes in that cgroup and beneath it.
+
+*pid* = _PID_
+	The process that has this ID when the file is read, and its descendants. After a reboot that
+	is another one, so prefer a unit.
+
 # [knobs]
 
 The knobs of *corelend run --set*, which *corelend*(1) describes: *backend*, *budget*, *capacity*,

@@ -44,6 +44,38 @@ agent, which needs no privileges.
 *-q*, *--quiet*
 	Do not print the summary. Warnings still appear.
 
+## attach
+
+*corelend attach* [*--set* _KEY_=_VALUE_]... (_PID_ | *--unit* _NAME_ | *--cgroup* _PATH_)...
+
+*corelend attach* *--list*
+
+Names programs to *corelend-agent*(8), which tunes them as they run. Those that spin take turns on
+the cores. A name also covers processes that start later, and lasts until *detach* or until the
+agent exits. Kernel threads, real-time processes, init and the agent are never touched. This command
+needs root.
+
+_PID_
+	That process and its descendants.
+
+*--unit* _NAME_
+	The processes of a systemd unit or slice. A name with no type is that of a service.
+
+*--cgroup* _PATH_
+	The processes in that cgroup and beneath it. _/sys/fs/cgroup_ may be left out.
+
+*--set* _KEY_=_VALUE_
+	Set *gang*, or set *placement* to *none*, *compact* or *spread*. See *KNOBS*.
+
+*--list*
+	Show what is named.
+
+## detach
+
+*corelend detach* [_PID_]... [*--unit* _NAME_]... [*--cgroup* _PATH_]...
+
+Removes names that *attach* has given. The programs run on with their own settings.
+
 ## status
 
 *corelend status* [*--json*]

@@ -2,6 +2,7 @@
 #include "agent/controllers/table.h"
 
 #include "agent/controllers/loops/loops.h"
+#include "agent/controllers/named/named.h"
 #include "agent/controllers/pools/pools.h"
 #include "agent/controllers/search/search.h"
 #include "agent/controllers/speculation/speculation.h"
@@ -11,5 +12,6 @@
  * that of an earlier one. This is also the order of the clauses in a reason.
  */
 const struct controller_ops *const controller_table[] = {
-	&search_controller, &speculation_controller, &pools_controller, &loops_controller, NULL,
+	&search_controller, &speculation_controller, &pools_controller,
+	&loops_controller,  &named_controller,	     NULL,
 };

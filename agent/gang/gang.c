@@ -391,3 +391,15 @@ void gang_close(struct gang_run *run)
 		__atomic_store_n(&user->page->roots[run->slot].pid, 0, __ATOMIC_RELAXED);
 	free_if_unused(user);
 }
+
+bool gang_has_root(pid_t pid)
+{
+	const struct gang_user *user;
+	const struct gang_run *run;
+
+	LIST_FOREACH(user, &users, link)
+		LIST_FOREACH(run, &user->runs, link)
+			if (run->root == pid)
+				return true;
+	return false;
+}

@@ -48,6 +48,9 @@ void gang_open(struct gang_run *run, struct agent *agent, const struct ucred *ow
 	       const struct corelend_settings *settings);
 void gang_close(struct gang_run *run);
 
+/* Whether an open run has that process at its top. */
+bool gang_has_root(pid_t pid);
+
 /* Brings the records of the run up to date. */
 void gang_collect(struct gang_run *run);
 

@@ -6,6 +6,7 @@
 #ifndef CORELEND_AGENT_GANG_PAGE_H
 #define CORELEND_AGENT_GANG_PAGE_H
 
+#include "common/learn/gang/turn_trial.h"
 #include "common/process.h"
 
 #define GANG_TRACER_NAME "corelend-gang"
@@ -26,24 +27,11 @@ struct gang_root {
 	uint32_t run;
 };
 
-/* Why a process has or has not taken turns. It keeps the highest that was ever true of it. */
-enum gang_outcome {
-	GANG_COMPUTES,
-	GANG_NOT_64_BIT,
-	GANG_REFUSED,
-	GANG_NO_RIVAL,
-	GANG_LITTLE_WASTE,
-	GANG_TRYING,
-	GANG_NO_GAIN,
-	GANG_GAIN,
-	GANG_OUTCOMES
-};
-
 /**
  * struct gang_record - one process whose busy threads have waited for CPUs
  * @pid: 0 in a slot that was never used
  * @run: as in its root
- * @outcome: an enum gang_outcome
+ * @outcome: the highest enum gang_outcome that was ever true of it
  * @error: the errno with which ptrace was refused
  * @threads: the most that were busy at once
  * @turns: how often it was released for a turn

@@ -17,6 +17,7 @@
 #include "agent/fd/deferred_close.h"
 #include "agent/join.h"
 #include "agent/loop.h"
+#include "agent/named/named.h"
 #include "agent/report/report.h"
 #include "agent/sources/channel.h"
 #include "common/knobs.h"
@@ -334,18 +335,37 @@ static const char *refuse_version(struct connection *connection,
 	return NULL;
 }
 
-/* Returns NULL, or why the request is refused. */
+static bool is_about_names(const struct corelend_request *request)
+{
+	return request->kind == CORELEND_REQUEST_ATTACH ||
+	       request->kind == CORELEND_REQUEST_DETACH || request->kind == CORELEND_REQUEST_NAMES;
+}
+
+static const char *serve_names(struct connection *connection,
+			       const struct corelend_name_request *request)
+{
+	json_t *names = NULL;
+	const char *refusal = named_serve(connection->server->agent, &connection->peer, request,
+					  &names);
+
+	if (!refusal)
+		reply(connection->user, connection->socket, names);
+	return refusal;
+}
+
+/* Returns NULL, or why the request is refused. Only one about names fills all of @whole. */
 static const char *handle_request(struct connection *connection,
-				  const struct corelend_request *request, size_t size,
+				  const struct corelend_name_request *whole, size_t size,
 				  struct packet *packet)
 {
+	const struct corelend_request *request = &whole->head;
 	struct agent *agent = connection->server->agent;
 	struct user *user = connection->user;
 	uid_t viewer = connection->peer.uid;
 
 	if (size >= sizeof(request->version) && request->version != CORELEND_UAPI_VERSION)
 		return refuse_version(connection, request, size);
-	if (size != sizeof(*request))
+	if (size != (is_about_names(request) ? sizeof(*whole) : sizeof(*request)))
 		return "the request has the wrong size";
 	if (connection->has_fds && request->kind != CORELEND_REQUEST_JOIN)
 		return "only a join request may carry a descriptor";
@@ -369,6 +389,8 @@ static const char *handle_request(struct connection *connection,
 		reply(user, connection->socket, overview_to_json(agent, viewer));
 	else if (request->kind == CORELEND_REQUEST_CLIENT)
 		reply(user, connection->socket, process_to_json(agent, viewer, request->pid));
+	else if (is_about_names(request))
+		return serve_names(connection, whole);
 	else
 		return "the request is of an unknown kind, or is not valid on this connection";
 	return NULL;
@@ -377,7 +399,7 @@ static const char *handle_request(struct connection *connection,
 /* Returns false if there was nothing to do. Otherwise it may be gone afterwards. */
 static bool serve(struct connection *connection)
 {
-	struct corelend_request request = { 0 };
+	struct corelend_name_request request = { 0 };
 	struct user *user = connection->user;
 	struct packet packet = { 0 };
 	const char *refusal = NULL;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The system agent's platform: commands go to the module, and counters come from the BPF maps. */
+#include <corelend/socket.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/genetlink.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,8 +11,6 @@
 #include "agent/platform/kernel_maps.h"
 #include "agent/platform/kernel_netlink.h"
 #include "agent/platform/platform.h"
-
-#define MODULE_DIRECTORY "/sys/kernel/corelend"
 
 /**
  * struct kernel - the platform's state
@@ -56,7 +56,9 @@ static int kernel_attach(struct platform *platform, struct platform_client *clie
 		nla_put_u32(message, CORELEND_ATTRIBUTE_UID, client->uid);
 		if (client->owner != client->uid)
 			nla_put_u32(message, CORELEND_ATTRIBUTE_QUOTA_UID, client->owner);
-		nla_put_u64(message, CORELEND_ATTRIBUTE_CHANNEL, (uintptr_t)client->channel);
+		if (client->channel)
+			nla_put_u64(message, CORELEND_ATTRIBUTE_CHANNEL,
+				    (uintptr_t)client->channel);
 	}
 	return request(platform, message, "attach process", client->pid);
 }
@@ -119,6 +121,38 @@ static int kernel_narrow(struct platform *platform, const struct platform_client
 	return request(platform, message, "narrow thread", tid);
 }
 
+static int kernel_inspect(struct platform *platform, const struct platform_client *client,
+			  struct corelend_cpus *cpus)
+{
+	struct nl_msg *message = message_about(platform, client, CORELEND_COMMAND_INSPECT);
+	struct nlattr *attributes[CORELEND_ATTRIBUTE_COUNT] = { 0 };
+	struct kernel *kernel = platform->state;
+	struct nlmsghdr *reply;
+	int result = kernel_netlink_query(&kernel->netlink, message, &reply);
+
+	if (!result && reply)
+		nlmsg_parse(reply, GENL_HDRLEN, attributes, CORELEND_ATTRIBUTE_COUNT - 1, NULL);
+	if (attributes[CORELEND_ATTRIBUTE_RUNNABLE] && attributes[CORELEND_ATTRIBUTE_CPUS]) {
+		nla_memcpy(cpus, attributes[CORELEND_ATTRIBUTE_CPUS], sizeof(*cpus));
+		result = nla_get_u32(attributes[CORELEND_ATTRIBUTE_RUNNABLE]);
+	} else {
+		result = platform_fail(platform, result ?: -EBADMSG,
+				       "cannot inspect process %d: %s", client->pid,
+				       result ? kernel->netlink.refusal :
+						"the reply is incomplete");
+	}
+	free(reply);
+	return result;
+}
+
+static int kernel_hold(struct platform *platform, const struct platform_client *client, bool held)
+{
+	enum corelend_command command = held ? CORELEND_COMMAND_HOLD : CORELEND_COMMAND_RESUME;
+
+	return request(platform, message_about(platform, client, command),
+		       held ? "hold process" : "resume process", client->pid);
+}
+
 static void kernel_release(struct platform *platform, struct platform_client *client)
 {
 	request(platform, message_about(platform, client, CORELEND_COMMAND_RELEASE),
@@ -144,6 +178,8 @@ static const struct platform_operations kernel_operations = {
 	.read_tasks = kernel_read_tasks,
 	.apply = kernel_apply,
 	.narrow = kernel_narrow,
+	.inspect = kernel_inspect,
+	.hold = kernel_hold,
 	.release = kernel_release,
 	.close = kernel_close,
 };
@@ -152,7 +188,7 @@ static int connect_module(struct platform *platform, struct kernel_netlink *netl
 {
 	int error = kernel_netlink_open(netlink);
 
-	if (error == -ENOENT && access(MODULE_DIRECTORY, F_OK))
+	if (error == -ENOENT && access(CORELEND_MODULE_DIRECTORY, F_OK))
 		return platform_fail(
 			platform, error,
 			"the corelend module is not loaded: build it with \"make kmod\" and insmod it as root");
@@ -181,7 +217,7 @@ static int acquire_lease(struct platform *platform, struct kernel_netlink *netli
 				     netlink->refusal);
 	case -EBUSY:
 		return platform_fail(platform, error, "%s: stop the process named in %s/agent",
-				     netlink->refusal, MODULE_DIRECTORY);
+				     netlink->refusal, CORELEND_MODULE_DIRECTORY);
 	case -EPROTO:
 		return platform_fail(platform, error,
 				     "%s and this agent version %d: install both from one release",

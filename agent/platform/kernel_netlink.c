@@ -100,28 +100,61 @@ static int read_acknowledgement(struct kernel_netlink *netlink, struct nlmsghdr 
 		      text ? nla_get_string(text) : strerror(-verdict->error));
 }
 
+/* Returns its size or a negative errno. The caller frees *@message. */
+static int receive(struct kernel_netlink *netlink, struct nlmsghdr **message)
+{
+	struct sockaddr_nl sender;
+	unsigned char *bytes = NULL;
+	int size = nl_recv(netlink->socket, &sender, &bytes, NULL);
+
+	*message = (struct nlmsghdr *)bytes;
+	return size > 0 ? size : refuse(netlink, -EIO, nl_geterror(size));
+}
+
 /**
- * kernel_netlink_request() - send a request and read the answer, which the module gives at once
+ * kernel_netlink_query() - send a request and read the answer, which the module gives at once
  * @netlink: open
  * @message: is freed; NULL stands for one that could not be allocated
+ * @reply: gets what came before the acknowledgement, or NULL. The caller frees it
+ *
+ * Return: 0 or a negative errno.
+ */
+int kernel_netlink_query(struct kernel_netlink *netlink, struct nl_msg *message,
+			 struct nlmsghdr **reply)
+{
+	struct nlmsghdr *answer;
+	int result;
+
+	*reply = NULL;
+	if (!message)
+		return refuse(netlink, -ENOMEM, "out of memory");
+	result = nl_send_auto(netlink->socket, message);
+	nlmsg_free(message);
+	if (result <= 0)
+		return refuse(netlink, -EIO, nl_geterror(result));
+	result = receive(netlink, &answer);
+	if (result > 0 && nlmsg_ok(answer, result) && answer->nlmsg_type == netlink->family) {
+		*reply = answer;
+		result = receive(netlink, &answer);
+	}
+	if (result > 0)
+		result = read_acknowledgement(netlink, answer, result);
+	free(answer);
+	return result;
+}
+
+/**
+ * kernel_netlink_request() - the same, for a caller that needs only the acknowledgement
+ * @netlink: open
+ * @message: is freed
  *
  * Return: 0 or a negative errno.
  */
 int kernel_netlink_request(struct kernel_netlink *netlink, struct nl_msg *message)
 {
-	struct sockaddr_nl sender;
-	unsigned char *reply;
-	int size, error;
+	struct nlmsghdr *reply;
+	int error = kernel_netlink_query(netlink, message, &reply);
 
-	if (!message)
-		return refuse(netlink, -ENOMEM, "out of memory");
-	size = nl_send_auto(netlink->socket, message);
-	nlmsg_free(message);
-	if (size > 0)
-		size = nl_recv(netlink->socket, &sender, &reply, NULL);
-	if (size <= 0)
-		return refuse(netlink, -EIO, nl_geterror(size));
-	error = read_acknowledgement(netlink, (struct nlmsghdr *)reply, size);
 	free(reply);
 	return error;
 }

@@ -26,6 +26,8 @@ void kernel_netlink_close(struct kernel_netlink *netlink);
 
 struct nl_msg *kernel_netlink_message(const struct kernel_netlink *netlink,
 				      enum corelend_command command);
+int kernel_netlink_query(struct kernel_netlink *netlink, struct nl_msg *message,
+			 struct nlmsghdr **reply);
 int kernel_netlink_request(struct kernel_netlink *netlink, struct nl_msg *message);
 
 #endif

@@ -10,6 +10,7 @@
 #define CORELEND_AGENT_PLATFORM_H
 
 #include <corelend/channel.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -21,7 +22,7 @@
  * @pidfd: the same process, or -1 if it exited before it was attached and only counts remain
  * @uid: its user
  * @owner: whose limits it counts against: see subuid.h
- * @channel: the agent's mapping of its channel
+ * @channel: the agent's mapping of its channel; NULL for a program that root has named
  * @sequence: the platform's own; zero before attach()
  * @index: the same
  */
@@ -47,6 +48,9 @@ struct platform;
  *              and returns how many. A client that has ended keeps its counts until @release
  * @apply: puts a decision into force
  * @narrow: confines one of the client's threads to those of @cpus that it may already use
+ * @inspect: returns how many of the client's threads are runnable or held, and sets @cpus to
+ *           where those may run. Only the system agent has this and @hold
+ * @hold: makes those threads sleep, or lets them run again; the lease ends a hold
  * @release: withdraws the client's decision and forgets the client; masks are the caller's job
  * @close: ends the platform
  */
@@ -59,6 +63,9 @@ struct platform_operations {
 		     const struct corelend_decision *decision, const char *reason);
 	int (*narrow)(struct platform *platform, const struct platform_client *client, pid_t tid,
 		      const struct corelend_cpus *cpus);
+	int (*inspect)(struct platform *platform, const struct platform_client *client,
+		       struct corelend_cpus *cpus);
+	int (*hold)(struct platform *platform, const struct platform_client *client, bool held);
 	void (*release)(struct platform *platform, struct platform_client *client);
 	void (*close)(struct platform *platform);
 };

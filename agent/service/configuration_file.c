@@ -17,6 +17,7 @@
 #include "agent/users/user.h"
 #include "common/cpus.h"
 #include "common/knobs.h"
+#include "common/names.h"
 #include "common/to_json.h"
 #include "common/units.h"
 
@@ -37,7 +38,8 @@ enum kind {
 	KIND_NUMBER,
 	KIND_CPUS,
 	KIND_PATH,
-	KIND_GROUP
+	KIND_GROUP,
+	KIND_NAME
 };
 
 /**
@@ -48,6 +50,7 @@ enum kind {
  * @kind: how its value is written
  * @highest: for a number, which starts at 1
  * @zero: for a number, the word that is stored as 0, if there is one
+ * @name_kind: for a name
  */
 static const struct key {
 	const char *section, *name;
@@ -55,11 +58,16 @@ static const struct key {
 	enum kind kind;
 	unsigned int highest;
 	const char *zero;
+	enum corelend_name_kind name_kind;
 } keys[] = {
 #define KEY(section_, name_, field) \
 	.section = (section_), .name = (name_), .offset = offsetof(struct configuration, field)
 	{ KEY("agent", "dry_run", dry_run), KIND_SWITCH },
 	{ KEY("agent", "log_level", log_level), KIND_LEVEL },
+	{ KEY("agent", "all", all), KIND_SWITCH },
+	{ KEY("attach", "pid", names), KIND_NAME, .name_kind = CORELEND_NAME_PROCESS },
+	{ KEY("attach", "unit", names), KIND_NAME, .name_kind = CORELEND_NAME_UNIT },
+	{ KEY("attach", "cgroup", names), KIND_NAME, .name_kind = CORELEND_NAME_CGROUP },
 	{ KEY("limits", "never_lend", never_lend), KIND_CPUS },
 	{ KEY("limits", "clients_per_user", clients_per_user), KIND_NUMBER, CLIENTS_PER_USER },
 	{ KEY("limits", "lent_cpus_per_user", lent_cpus_per_user), KIND_NUMBER, CORELEND_MAX_CPUS,
@@ -209,6 +217,20 @@ static bool parse_group(struct parser *parser, const char *text, struct metrics_
 	return !*text || group || fault(parser, "the name of a group that exists, or nothing");
 }
 
+static bool parse_name(struct parser *parser, const struct key *key, const char *text,
+		       struct configured_names *names)
+{
+	const char *wanted;
+
+	if (!*text)
+		return true;
+	if (names->count == CONFIGURATION_NAMES)
+		return fault(parser, "at most %d names, such as a slice for its units",
+			     CONFIGURATION_NAMES);
+	wanted = name_parse(&names->all[names->count++], key->name_kind, text);
+	return !wanted || fault(parser, "%s", wanted);
+}
+
 /* On failure, the fault says what to give. */
 static bool parse_value(struct parser *parser, const struct key *key, const char *text)
 {
@@ -227,6 +249,8 @@ static bool parse_value(struct parser *parser, const struct key *key, const char
 		return parse_path(parser, text, field);
 	case KIND_GROUP:
 		return parse_group(parser, text, &parser->result.metrics);
+	case KIND_NAME:
+		return parse_name(parser, key, text, field);
 	}
 	return false;
 }
@@ -241,8 +265,8 @@ static bool is_first_mention(struct parser *parser, const char *name, int *line)
 
 static bool set_key(struct parser *parser, const struct key *key, const char *text)
 {
-	/* A list of CPUs may be longer than a line. */
-	if (key->kind != KIND_CPUS &&
+	/* A list of CPUs may be longer than a line, and each name has a line of its own. */
+	if (key->kind != KIND_CPUS && key->kind != KIND_NAME &&
 	    !is_first_mention(parser, key->name, &parser->key_lines[key - keys]))
 		return false;
 	fault(parser, "%s cannot be '%.60s': give ", key->name, text);
@@ -285,7 +309,7 @@ static bool refuse_name(struct parser *parser, const char *section, const char *
 		fault(parser, "there is no section [%.60s]", section);
 	else
 		fault(parser, "'%.60s' is in no section", name);
-	return fault(parser, ": use [agent], [" KNOBS_SECTION "], [limits] or [metrics]");
+	return fault(parser, ": use [agent], [attach], [" KNOBS_SECTION "], [limits] or [metrics]");
 }
 
 static int on_setting(void *context, const char *section, const char *name, const char *value)
@@ -402,6 +426,17 @@ bool configuration_read(struct configuration *configuration, const char *path,
 	return !why && !bad_line && !parser.fault[0];
 }
 
+static json_t *names_to_json(const struct configured_names *names, enum corelend_name_kind kind)
+{
+	json_t *texts = json_array();
+
+	for (const struct corelend_name *name = names->all; name < names->all + names->count;
+	     name++)
+		if (name->kind == kind)
+			json_array_append_new(texts, text_to_json(*name->text ? name->text : "/"));
+	return texts;
+}
+
 static json_t *value_to_json(const struct key *key, const void *field)
 {
 	char cpus[CPUS_TEXT_SIZE];
@@ -420,6 +455,8 @@ static json_t *value_to_json(const struct key *key, const void *field)
 	case KIND_PATH:
 	case KIND_GROUP:
 		return text_to_json(field);
+	case KIND_NAME:
+		return names_to_json(field, key->name_kind);
 	}
 	return NULL;
 }

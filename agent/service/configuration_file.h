@@ -20,7 +20,10 @@ struct configuration configuration_defaults(bool system);
 bool configuration_read(struct configuration *configuration, const char *path,
 			char error[CONFIGURATION_ERROR_SIZE]);
 
-/* Returns an object of sections, each an object of the values as the file would spell them. */
+/*
+ * Returns an object of sections, each an object of the values as the file would spell them. A key
+ * under [attach] has an array of those.
+ */
 json_t *configuration_file_to_json(const struct configuration *configuration);
 
 #endif

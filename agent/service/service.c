@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/decide.h"
+#include "agent/named/named.h"
 #include "agent/service/configuration_file.h"
 #include "agent/service/metrics.h"
 #include "common/units.h"
@@ -42,6 +43,7 @@ bool service_configure(struct service *service)
 		return false;
 	}
 	configuration.dry_run |= service->dry_run;
+	configuration.all |= service->all;
 	service->agent->configuration = configuration;
 	log_set_level(configuration.log_level);
 	return true;
@@ -113,6 +115,8 @@ static int on_hangup(sd_event_source *source, const struct signalfd_siginfo *sig
 		withdraw_metrics(before.file);
 	TAILQ_FOREACH(client, &agent->clients, link)
 		decision_reconfigure(client);
+	if (!service->stale)
+		named_reconfigure(agent);
 	announce(service);
 	return 0;
 }

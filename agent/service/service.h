@@ -6,11 +6,12 @@
 #include "agent/service/ticker.h"
 
 /**
- * struct service - zeroed but for the first four to start
+ * struct service - zeroed but for the first five to start
  * @agent: whose configuration it keeps
  * @system: it is the system agent
  * @path: the file that the command line names, or NULL
  * @dry_run: the command line asks for one, whatever the file says
+ * @all: and for every process to be named
  * @stale: the latest reload failed
  * @metrics_error: why the metrics were last not written, so that it is logged once; or 0
  * @metrics: writes them
@@ -21,7 +22,7 @@ struct service {
 	struct agent *agent;
 	bool system;
 	const char *path;
-	bool dry_run;
+	bool dry_run, all;
 	bool stale;
 	int metrics_error;
 	struct ticker metrics, watchdog;

@@ -10,6 +10,7 @@
 
 #include "agent/client.h"
 #include "agent/fd/channel_lock.h"
+#include "agent/sources/platform.h"
 
 /**
  * struct channel - a client's source_state; the mapping is in client.handle
@@ -110,15 +111,6 @@ static int channel_find_section(const struct client *client, const struct sectio
 	return -ENOENT;
 }
 
-static int channel_sample(struct client *client, struct corelend_task_sample *tasks,
-			  const char **error)
-{
-	struct platform *platform = &client->agent->platform;
-
-	*error = platform->error;
-	return platform->operations->read_tasks(platform, &client->handle, tasks);
-}
-
 static uint32_t channel_backends(const struct client *client)
 {
 	return __atomic_load_n(&client->handle.channel->header.backends, __ATOMIC_RELAXED);
@@ -127,15 +119,6 @@ static uint32_t channel_backends(const struct client *client)
 static uint32_t channel_untuned_forks(const struct client *client)
 {
 	return __atomic_load_n(&client->handle.channel->header.untuned_forks, __ATOMIC_RELAXED);
-}
-
-static int channel_apply(struct client *client, const struct corelend_decision *decision,
-			 const char *reason, const char **error)
-{
-	struct platform *platform = &client->agent->platform;
-
-	*error = platform->error;
-	return platform->operations->apply(platform, &client->handle, decision, reason);
 }
 
 static bool channel_register_watchdog(struct client *client)
@@ -159,7 +142,7 @@ static void channel_detach(struct client *client)
 	const struct channel *channel = client->source_state;
 	struct agent *agent = client->agent;
 
-	agent->platform.operations->release(&agent->platform, &client->handle);
+	platform_source_detach(client);
 	/* Pages that the agent touched first are charged to it for as long as anyone keeps them. */
 	if (client->view.ended && client->view.uid != geteuid())
 		fd_proxy_empty(&agent->fd_proxy, client->handle.owner, channel->fd);
@@ -181,10 +164,10 @@ const struct source_ops channel_source = {
 	.attach = channel_attach,
 	.is_alive = channel_is_alive,
 	.find_section = channel_find_section,
-	.sample = channel_sample,
+	.sample = platform_source_sample,
 	.backends = channel_backends,
 	.untuned_forks = channel_untuned_forks,
-	.apply = channel_apply,
+	.apply = platform_source_apply,
 	.register_watchdog = channel_register_watchdog,
 	.detach = channel_detach,
 	.close = channel_close,

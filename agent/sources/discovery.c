@@ -54,9 +54,6 @@
 
 #define MOST_PROCESSES 1024
 
-/* The name of "corelend run". What that starts is in a run of its own, maybe another agent's. */
-#define COMMAND_NAME "corelend"
-
 /**
  * struct candidate - a process of the run
  * @link: in the run's list
@@ -80,14 +77,6 @@ struct candidate {
 };
 
 static LIST_HEAD(, discovery) open_runs;
-
-static bool is_command(pid_t pid)
-{
-	char name[PROCESS_NAME_SIZE];
-
-	process_name(pid, name);
-	return !strcmp(name, COMMAND_NAME);
-}
 
 /* A run inside this one may have put its program in its own place. */
 static bool is_other_root(const struct discovery *discovery, pid_t pid)
@@ -136,7 +125,8 @@ static void forget_candidates(struct discovery *discovery)
 static void add_children(struct discovery *discovery, pid_t pid)
 {
 	struct pid_list children = process_children(pid);
-	bool is_ours = children.count && (pid == discovery->run.owner.pid || !is_command(pid));
+	bool is_ours = children.count &&
+		       (pid == discovery->run.owner.pid || !process_is_command(pid));
 
 	/* A run that is the first process of a container inherits the agent. */
 	for (size_t index = 0; is_ours && index < children.count; index++)
@@ -216,7 +206,7 @@ static struct client *join(const struct discovery *discovery, const struct candi
 	};
 	struct client *client;
 
-	if (is_command(candidate->pid) || client_join(discovery->agent, &args))
+	if (process_is_command(candidate->pid) || client_join(discovery->agent, &args))
 		return NULL;
 	client = client_find(discovery->agent, candidate->pid);
 	client->head_start_ns = now_ns - candidate->since_ns;

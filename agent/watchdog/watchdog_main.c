@@ -33,9 +33,8 @@
 #define WATCH_PERIOD_MS 500
 #define CHECKS_IN_A_STALL (CORELEND_LEASE_MS / WATCH_PERIOD_MS)
 
-/* How often to look for the next agent, and how long that may take over one client. */
+/* How often to look for the next agent. */
 #define RECONNECT_PERIOD (100 * MILLISECOND)
-#define HAND_OVER_TIMEOUT_MS (2 * CORELEND_LEASE_MS)
 
 /*
  * Held clients that have ended are dropped every so many checks, and when they have doubled from
@@ -161,28 +160,6 @@ static void withdraw_decision(const struct held_client *held_client)
 	munmap(page, sizeof(*page));
 }
 
-/* True once an agent has answered, whether or not it took the held client. */
-static bool hand_over(const char *socket_path, const struct held_client *held_client)
-{
-	int connection = protocol_connect(socket_path);
-	json_t *reply = NULL;
-	struct ucred peer;
-	bool answered;
-
-	if (connection < 0)
-		return false;
-	answered = !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer,
-			       &(socklen_t){ sizeof(peer) }) &&
-		   peer.uid == geteuid() &&
-		   !protocol_send_packet(
-			   connection, &held_client->request, sizeof(held_client->request),
-			   &(struct packet){ 2, { held_client->channel, held_client->pidfd } }) &&
-		   !protocol_receive_json(connection, HAND_OVER_TIMEOUT_MS, &reply);
-	json_decref(reply);
-	close(connection);
-	return answered;
-}
-
 static void await_next_agent(const char *socket_path)
 {
 	const struct timespec period = { .tv_nsec = RECONNECT_PERIOD };
@@ -193,7 +170,9 @@ static void await_next_agent(const char *socket_path)
 	sigaddset(&dismissal, SIGTERM);
 	for (prune_held_clients(); held_clients.count && !access(directory, F_OK);
 	     prune_held_clients()) {
-		while (held_clients.count && hand_over(socket_path, &held_clients.all[0]))
+		while (held_clients.count &&
+		       protocol_hand_over(socket_path, &held_clients.all->request,
+					  held_clients.all->channel, held_clients.all->pidfd))
 			drop_held_client(0);
 		if (held_clients.count && sigtimedwait(&dismissal, NULL, &period) > 0)
 			return;

@@ -219,7 +219,7 @@ static void prepare_client(char **environment, bool may_join)
 {
 	static bool prepared;
 
-	has_agent = may_join && agent_is_present(environment);
+	has_agent = may_join && agent_is_expected(environment);
 	if (prepared)
 		return;
 	prepared = true;

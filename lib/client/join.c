@@ -26,10 +26,19 @@ unsigned long __getauxval(unsigned long type);
 /* Taken at load, since a program may clear its environment before its first use of corelend. */
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
 static uint64_t run_token;
-static bool awaits_decision;
+static bool awaits_decision, may_wait;
 static long ptracer;
 
-bool agent_is_present(char **environment)
+/* Outside a run, the hook is there only because an administrator has put it there for the agent. */
+static bool system_agent_is_expected(char **environment)
+{
+	return !text_variable(environment, CORELEND_ENV_SOCKET) &&
+	       (text_variable(environment, "LD_AUDIT") ||
+		!CORELEND_SYSCALL(access, (long)CORELEND_SYSTEM_DIRECTORY, F_OK) ||
+		!CORELEND_SYSCALL(access, (long)CORELEND_MODULE_DIRECTORY, F_OK));
+}
+
+bool agent_is_expected(char **environment)
 {
 	const char *path = text_variable(environment, CORELEND_ENV_SOCKET) ?:
 									     CORELEND_SYSTEM_SOCKET;
@@ -40,10 +49,11 @@ bool agent_is_present(char **environment)
 	/* Whoever started a setuid program must not get to control it. */
 	if (__getauxval(AT_SECURE))
 		return false;
+	may_wait = system_agent_is_expected(environment);
 	for (size_t index = 0; index < sizeof(address.sun_path); index++) {
 		address.sun_path[index] = path[index];
 		if (!path[index])
-			return !CORELEND_SYSCALL(access, (long)path, F_OK);
+			return may_wait || !CORELEND_SYSCALL(access, (long)path, F_OK);
 	}
 	return false;
 }
@@ -60,7 +70,7 @@ static int connect_agent(void)
 	return connection;
 }
 
-static int share_channel(struct corelend_channel *channel)
+static int share_channel(struct corelend_channel *channel, const char *name)
 {
 	struct rlimit file_size = { 0 };
 	int memfd;
@@ -69,7 +79,7 @@ static int share_channel(struct corelend_channel *channel)
 	if (CORELEND_SYSCALL(getrlimit, RLIMIT_FSIZE, (long)&file_size) ||
 	    file_size.rlim_cur < sizeof(*channel))
 		return -1;
-	memfd = CORELEND_SYSCALL(memfd_create, (long)"corelend", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	memfd = CORELEND_SYSCALL(memfd_create, (long)name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (memfd < 0)
 		return -1;
 	if (CORELEND_SYSCALL(ftruncate, memfd, sizeof(*channel)) ||
@@ -138,14 +148,37 @@ static ssize_t send_join(int connection, int memfd)
 	return CORELEND_SYSCALL(sendmsg, connection, (long)&message, MSG_NOSIGNAL);
 }
 
+/*
+ * Leaves the channel where an agent that starts later finds it, with no further help from this
+ * process. The lock lasts as long as the mapping, and shows the agent that there has been no exec.
+ */
+static void wait_for_agent(struct corelend_channel *channel)
+{
+	int memfd = share_channel(channel, CORELEND_WAITING_NAME);
+
+	if (memfd < 0)
+		return;
+	CORELEND_SYSCALL(fcntl, memfd, F_OFD_SETLK, (long)&(struct flock){ .l_type = F_RDLCK });
+	CORELEND_SYSCALL(close, memfd);
+	read_build_id(channel->header.build_id);
+	/* The rest before the number, which is what the agent goes by. */
+	__atomic_store_n(&channel->header.waiting_pid, CORELEND_SYSCALL(getpid, 0),
+			 __ATOMIC_RELEASE);
+}
+
 void join_agent(struct corelend_channel *channel)
 {
 	int connection = connect_agent(), memfd;
 
+	if (connection < 0 && may_wait) {
+		wait_for_agent(channel);
+		/* An agent that has started meanwhile may have looked already. */
+		connection = connect_agent();
+	}
 	if (connection < 0)
 		return;
 	ptracer_allow(ptracer);
-	memfd = share_channel(channel);
+	memfd = share_channel(channel, "corelend");
 	/* Even without a channel, so that the run can say why this process was not tuned. */
 	if (send_join(connection, memfd) > 0 && awaits_decision)
 		CORELEND_SYSCALL(poll, (long)&(struct pollfd){ .fd = connection }, 1,

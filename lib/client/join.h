@@ -5,10 +5,10 @@
 #include <corelend/channel.h>
 #include <stdbool.h>
 
-/* Notes where the agent is, and returns whether there is a socket that this program may use. */
-bool agent_is_present(char **environment);
+/* Notes where the agent is, and returns whether this program may use one, now or later. */
+bool agent_is_expected(char **environment);
 
-/* If an agent listens, replaces the blank @channel with a memfd and hands that over. */
+/* Replaces the blank @channel with a memfd, which an agent gets now or finds when it starts. */
 void join_agent(struct corelend_channel *channel);
 
 #endif

@@ -69,7 +69,8 @@ static bool prepare(struct pool *pool, char **environment)
 	/*
 	 * Its threads have been spinning since its constructor, and its first call may never come.
 	 */
-	if (!text_variable(environment, CORELEND_ENV_DRY_RUN))
+	if (!text_variable(environment, CORELEND_ENV_DRY_RUN) &&
+	    !plan_channel()->header.waiting_pid)
 		pool_set_spin(pool, SPIN_BRIEF);
 	return true;
 }

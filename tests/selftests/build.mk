@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The kselftests. tests/selftests/boot runs them.
 
-SELFTEST_PROGRAMS := $(addprefix $(BUILD)/tests/selftests/,netlink lease sampling sysfs identity races)
+SELFTEST_PROGRAMS := $(addprefix $(BUILD)/tests/selftests/,netlink lease hold sampling sysfs identity races)
 SELFTEST_PROGRAMS += $(BUILD)/tests/selftests/loans
 SELFTEST_SOURCES := $(wildcard tests/selftests/*.c)
 SELFTEST_SUPPORT := tests/selftests/test_process.c tests/selftests/stress.c agent/platform/platform.c \
@@ -16,8 +16,8 @@ SELFTEST_REFERENCE := $(BUILD)/tests/selftests/plain/arguments
 
 OTHER_VERSION := $(BUILD)/tests/selftests/other-version
 SELFTEST_NEEDS := $(SELFTEST_PROGRAMS) $(SELFTEST_REFERENCE) \
-		  $(addprefix $(BUILD)/tests/selftests/,caller fuzz_client load) \
-		  $(addprefix $(BUILD)/tests/gang/,barrier barrier-static) \
+		  $(addprefix $(BUILD)/tests/selftests/,caller changer fuzz_client load) \
+		  $(addprefix $(BUILD)/tests/gang/,barrier barrier-static calls parent) \
 		  $(addprefix $(OTHER_VERSION)/,corelend-agent libcorelend.so.0)
 TEST_NEEDS += $(SELFTEST_NEEDS)
 GUEST_TESTS += tests/selftests/guest $(GUEST_KERNELS:%=$(BUILD)/tests/selftests/linux-%)
@@ -42,6 +42,9 @@ $(BUILD)/tests/selftests/caller: $(call objects,tests/selftests/caller.c) | $(LI
 
 $(BUILD)/tests/selftests/load: private PART_LIBS = $(LINK_CORELEND)
 $(BUILD)/tests/selftests/load: $(call objects,tests/selftests/load.c common/process.c common/escape.c) | $(LIBCORELEND)
+	$(link)
+
+$(BUILD)/tests/selftests/changer: $(call objects,tests/selftests/changer.c)
 	$(link)
 
 $(BUILD)/tests/selftests/fuzz_client: private PART_LIBS = -ljansson

@@ -129,6 +129,7 @@ static const struct section {
 	{ "pools", bench_pools, USUAL_ROUNDS },
 	{ "module", bench_module, USUAL_ROUNDS },
 	{ "observing", bench_observing, USUAL_ROUNDS },
+	{ "named", bench_named, USUAL_ROUNDS },
 	{ "cost", bench_cost, USUAL_ROUNDS },
 	{ "lease", bench_lease, USUAL_ROUNDS },
 	{ "sharing", bench_sharing, USUAL_ROUNDS },

@@ -57,6 +57,7 @@ void bench_pools(const struct bench_options *options);
 void bench_traces(const struct bench_options *options);
 void bench_module(const struct bench_options *options);
 void bench_observing(const struct bench_options *options);
+void bench_named(const struct bench_options *options);
 void bench_cost(const struct bench_options *options);
 void bench_lease(const struct bench_options *options);
 void bench_sharing(const struct bench_options *options);

@@ -101,3 +101,16 @@ $(BUILD)/bench/regions: $(call objects,tools/bench/regions.c)
 $(BUILD)/bench/many_clients: private PART_LIBS = $(LINK_CORELEND) -ljansson
 $(BUILD)/bench/many_clients: $(call objects,tools/bench/many_clients.c common/process.c common/escape.c) $(LIBCORELEND)
 	$(link)
+
+bench: $(BUILD)/bench/spinner $(BUILD)/bench/named-guest
+TEST_NEEDS += $(BUILD)/bench/spinner
+$(BUILD)/bench/bench: $(call objects,tools/bench/named.c)
+
+$(BUILD)/bench/spinner: $(call objects,tools/bench/spinner.c)
+	$(link)
+
+# named-guest KERNEL MEASUREMENT
+$(BUILD)/bench/named-guest: tools/bench/build.mk
+	$(call announce,GEN)
+	$(Q)printf '#!/bin/sh\nexec %s --kernel $$1 --cpus 6 --count-instructions -- %s $$2\n' \
+		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/named-guest' >$@ && chmod +x $@

@@ -10,6 +10,8 @@
 #define EXIT_OWN_FAILURE 125
 
 /* Each takes its own name as argv[0], and returns the exit status. */
+int command_attach(int argc, char **argv);
+int command_detach(int argc, char **argv);
 int command_db(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_explain(int argc, char **argv);

@@ -19,6 +19,9 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "run a program and tune how it uses the CPUs" },
+	{ "attach", command_attach,
+	  "have the system agent tune programs that are already running" },
+	{ "detach", command_detach, "have the system agent stop tuning them" },
 	{ "top", command_top, "show a live view of the CPUs and the programs being tuned" },
 	{ "explain", command_explain, "show what was decided for a program, and why" },
 	{ "doctor", command_doctor, "check which features of corelend work on this machine" },

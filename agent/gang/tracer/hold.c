@@ -67,13 +67,6 @@ static int seize(pid_t tid)
 	return error;
 }
 
-static bool is_real_time(pid_t tid)
-{
-	int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
-
-	return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
-}
-
 bool hold_interrupt(struct thread *thread, uint64_t now_ns)
 {
 	struct process *process = thread->process;
@@ -81,7 +74,7 @@ bool hold_interrupt(struct thread *thread, uint64_t now_ns)
 
 	if (thread->state != THREAD_FREE || !thread_is_runnable(thread) ||
 	    !thread_is_busy(thread) || now_ns < thread->spared_until_ns ||
-	    attached_count == MOST_ATTACHED || is_real_time(thread->tid))
+	    attached_count == MOST_ATTACHED || thread_is_real_time(thread->tid))
 		return false;
 	error = seize(thread->tid);
 	if (error) {

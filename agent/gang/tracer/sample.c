@@ -110,9 +110,7 @@ static void admit(struct process *process, uintptr_t address)
 	tracer.changed_ns = tracer.ticked_ns;
 	record_outcome(process->record, GANG_NO_RIVAL);
 	name_library(process->record, address);
-	/* That turns were no gain for other processes says nothing about this one. */
-	if (tracer.trial.losses && !tracer.trial.on)
-		tracer.trial = (struct turn_trial){ 0 };
+	turn_trial_add_process(&tracer.trial);
 }
 
 void sample_take(struct thread *thread, const struct user_regs_struct *registers)

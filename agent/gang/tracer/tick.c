@@ -6,14 +6,8 @@
 #include "agent/gang/tracer/tracer.h"
 #include "common/cpus.h"
 
-/*
- * A tick stalls a running team for 0.1 to 0.2 ms. So ticks are fast only while a collapse may be
- * under way, and lengthen by a part of the time for which no team has grown or shrunk.
- */
+/* While a collapse may be under way. */
 #define FAST_TICK (2500 * MICROSECOND)
-#define SHORTEST_TICK (5 * MILLISECOND)
-#define STEADY_PER_TICK 6
-#define LONGEST_TICK (GANG_TURN / 2)
 
 /* While fewer than two processes have threads enough to need turns. */
 #define IDLE_TICK (25 * MILLISECOND)
@@ -27,9 +21,6 @@
 /* Each sample that shows computing puts the next one off by this much more, up to a limit. */
 #define BACK_OFF (1 * MILLISECOND)
 #define LONGEST_BACK_OFF (200 * MILLISECOND)
-
-/* A process still counts as taking turns for this long after it last had a rival. */
-#define RIVAL_MEMORY (200 * MILLISECOND)
 
 /* Processes beyond these run freely. */
 #define MOST_MEMBERS GANG_RECORDS
@@ -50,9 +41,9 @@ static void measure(uint64_t elapsed_ns)
 	tracer.measure = (struct gang_measure){ 0 };
 }
 
-static void plan(uint64_t elapsed_ns)
+/* Returns how many @members there are. */
+static size_t plan(struct gang_member **members, uint64_t elapsed_ns)
 {
-	struct gang_member *members[MOST_MEMBERS];
 	struct process *process;
 	size_t count = 0;
 
@@ -62,37 +53,23 @@ static void plan(uint64_t elapsed_ns)
 		else
 			process->member.waits = false;
 	tracer.contended = gang_plan_turns(members, count, elapsed_ns);
+	return count;
 }
 
-/* Whether it waits, or another waits for it. */
-static bool has_rival(const struct process *process)
-{
-	const struct process *other;
-
-	if (process->member.running)
-		for_each_process(other)
-			if (other->member.waits &&
-			    cpus_overlap(&other->member.mask, &process->member.mask))
-				return true;
-	return process->member.waits;
-}
-
-static void record_trial(struct process *process, uint64_t now_ns)
+static void record_trial(struct process *process, bool has_rival, uint64_t now_ns)
 {
 	const struct turn_trial *trial = &tracer.trial;
 	struct gang_record *record = process->record;
-	enum gang_outcome outcome = trial->losses ? GANG_NO_GAIN : GANG_LITTLE_WASTE;
+	enum gang_outcome outcome = turn_trial_outcome(trial);
 
-	if (has_rival(process)) {
+	if (has_rival) {
 		process->rival_ns = now_ns;
-		if (trial->on)
-			outcome = turn_trial_shows_gain(trial) ? GANG_GAIN : GANG_TRYING;
 		record_outcome(record, outcome);
 		if (record->outcome == outcome)
 			record->gain_percent = 100 * turn_trial_gain(trial);
 	}
 	record->takes_turns = (trial->on || trial->wins) &&
-			      now_ns - process->rival_ns < RIVAL_MEMORY;
+			      now_ns - process->rival_ns < GANG_RIVAL_MEMORY;
 }
 
 /* Returns whether a turn has begun. Threads are stopped first, so that their CPUs are idle. */
@@ -159,7 +136,7 @@ static uint64_t sample_period(const struct process *process)
 	uint64_t back_off_ns = MIN(process->calm_samples * BACK_OFF, LONGEST_BACK_OFF);
 
 	if (!process->member.spins)
-		return saturating_delta(SHORTEST_TICK, back_off_ns);
+		return saturating_delta(GANG_SHORTEST_TICK, back_off_ns);
 	if (tracer.contended)
 		return turn_trial_is_deciding(&tracer.trial) ? 0 : SAMPLE_PERIOD;
 	return MAX(back_off_ns, 4 * SAMPLE_PERIOD);
@@ -181,7 +158,7 @@ static bool watch(struct process *process, uint64_t now_ns)
 		process->sampled_ns = now_ns;
 		sample_one_thread(process, competes && tracer.trial.on, now_ns);
 	}
-	return !process->member.spins && sample_period(process) < SHORTEST_TICK;
+	return !process->member.spins && sample_period(process) < GANG_SHORTEST_TICK;
 }
 
 /* The tracer would otherwise stay on one CPU, and always sample the same thread of each process. */
@@ -212,25 +189,28 @@ static uint64_t next_tick(bool urgent, uint64_t now_ns)
 	if (urgent ||
 	    (tracer.contended && !tracer.trial.on && turn_trial_is_deciding(&tracer.trial)))
 		return FAST_TICK;
-	return MAX(MIN((now_ns - tracer.changed_ns) / STEADY_PER_TICK, LONGEST_TICK),
-		   tracer.contended ? SHORTEST_TICK : 2 * SHORTEST_TICK);
+	return MAX(gang_tick(now_ns - tracer.changed_ns),
+		   tracer.contended ? 0 : 2 * GANG_SHORTEST_TICK);
 }
 
 uint64_t tick(uint64_t now_ns)
 {
 	uint64_t elapsed_ns = now_ns - tracer.ticked_ns;
+	struct gang_member *members[MOST_MEMBERS];
 	struct process *process;
+	size_t count;
 	bool urgent = !elapsed_ns; /* the first tick can only see which threads there are */
 
 	tracer.ticked_ns = now_ns;
 	tree_update(now_ns, elapsed_ns);
 	measure(elapsed_ns);
-	plan(elapsed_ns);
+	count = plan(members, elapsed_ns);
 	tracer.turns_here += carry_out(now_ns);
 	for_each_process(process) {
 		urgent |= watch(process, now_ns);
 		if (process->member.spins)
-			record_trial(process, now_ns);
+			record_trial(process, gang_has_rival(members, count, &process->member),
+				     now_ns);
 	}
 	if (tracer.turns_here >= TURNS_PER_MOVE)
 		move_to_next_cpu();

@@ -23,8 +23,12 @@
 /* With a smaller part of the time spent spinning, turns have too little to win. */
 #define LEAST_WASTE 0.25
 
-/* Turns with more spinning than this are all loss: the processes are waiting for each other. */
+/*
+ * With more spinning than this during turns, the processes may be waiting for each other, and both
+ * measures be noise. Turns must then be ahead by so many standard errors more.
+ */
 #define MOST_WASTE 0.8
+#define DOUBTFUL_ERRORS 2
 
 /* A smaller gain is a tie. */
 #define LEAST_GAIN 1.1
@@ -71,8 +75,9 @@ static double useful(const struct gang_measure *measure, double errors)
 
 static bool turns_win(const struct turn_trial *trial, double errors)
 {
-	return waste(&trial->turns, -errors) < MOST_WASTE &&
-	       useful(&trial->turns, errors) > LEAST_GAIN * useful(&trial->free, -errors);
+	if (waste(&trial->turns, -errors) >= MOST_WASTE)
+		errors -= DOUBTFUL_ERRORS;
+	return useful(&trial->turns, errors) > LEAST_GAIN * useful(&trial->free, -errors);
 }
 
 static void enter(struct turn_trial *trial, bool on)
@@ -140,9 +145,18 @@ bool turn_trial_is_deciding(const struct turn_trial *trial)
 	return trial->phase_ns < FULL_TRIAL;
 }
 
-bool turn_trial_shows_gain(const struct turn_trial *trial)
+/* That turns were no gain for other processes says nothing about this one. */
+void turn_trial_add_process(struct turn_trial *trial)
 {
-	return trial->on && trial->phase_ns >= SHORTEST_TURNS && turns_win(trial, -1);
+	if (trial->losses && !trial->on)
+		*trial = (struct turn_trial){ 0 };
+}
+
+enum gang_outcome turn_trial_outcome(const struct turn_trial *trial)
+{
+	if (!trial->on)
+		return trial->losses ? GANG_NO_GAIN : GANG_LITTLE_WASTE;
+	return trial->phase_ns >= SHORTEST_TURNS && turns_win(trial, -1) ? GANG_GAIN : GANG_TRYING;
 }
 
 double turn_trial_gain(const struct turn_trial *trial)

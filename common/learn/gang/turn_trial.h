@@ -10,6 +10,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Why a process has or has not taken turns. */
+enum gang_outcome {
+	GANG_COMPUTES,
+	GANG_NOT_64_BIT,
+	GANG_REFUSED,
+	GANG_NO_RIVAL,
+	GANG_LITTLE_WASTE,
+	GANG_TRYING,
+	GANG_NO_GAIN,
+	GANG_GAIN,
+	GANG_OUTCOMES
+};
+
 /**
  * struct gang_measure - what the processes that spin did together over some time
  * @wall_ns: how long that was
@@ -43,8 +56,11 @@ void turn_trial_step(struct turn_trial *trial, const struct gang_measure *tick);
 /* Whether a decision is near, and so is worth a sample in every tick. */
 bool turn_trial_is_deciding(const struct turn_trial *trial);
 
-/* Whether turns are on, and have been measured for long enough to be ahead. */
-bool turn_trial_shows_gain(const struct turn_trial *trial);
+/* Call when one more process is seen to spin. */
+void turn_trial_add_process(struct turn_trial *trial);
+
+/* What holds now for a process that has a rival. */
+enum gang_outcome turn_trial_outcome(const struct turn_trial *trial);
 
 /* Useful work with turns over that without. */
 double turn_trial_gain(const struct turn_trial *trial);

@@ -12,6 +12,10 @@
 #define MOST_CREDIT (RUNNING_BONUS + MILLISECOND)
 #define MOST_LEAD (2 * GANG_TURN)
 
+/* A tick stalls a running team for 0.1 to 0.2 ms, so ticks lengthen while nothing changes. */
+#define STEADY_PER_TICK 6
+#define LONGEST_TICK (GANG_TURN / 2)
+
 static unsigned int count_cpus(const struct corelend_cpus *cpus)
 {
 	unsigned int count = 0;
@@ -115,4 +119,34 @@ bool gang_plan_turns(struct gang_member **members, size_t count, uint64_t elapse
 		any_waits |= member->waits;
 	}
 	return any_waits;
+}
+
+bool gang_has_rival(struct gang_member *const *members, size_t count,
+		    const struct gang_member *member)
+{
+	for (size_t index = 0; index < count && member->running; index++)
+		if (members[index]->waits && count_common(&members[index]->mask, member->mask))
+			return true;
+	return member->waits;
+}
+
+uint64_t gang_tick(uint64_t steady_ns)
+{
+	return MAX(MIN(steady_ns / STEADY_PER_TICK, LONGEST_TICK), GANG_SHORTEST_TICK);
+}
+
+unsigned int gang_width_step(struct gang_width *width, unsigned int runnable, bool held)
+{
+	unsigned int *counts = width->runnable, most = 0, second = 0;
+
+	/* A thread that sleeps until a held one wakes it is as busy as it was. */
+	if (!held || runnable >= counts[0]) {
+		memmove(counts + 1, counts, sizeof(width->runnable) - sizeof(*counts));
+		counts[0] = runnable;
+	}
+	for (size_t index = 0; index < ARRAY_SIZE(width->runnable); index++) {
+		second = MAX(second, MIN(most, counts[index]));
+		most = MAX(most, counts[index]);
+	}
+	return runnable ? MAX(second, 1) : 0;
 }

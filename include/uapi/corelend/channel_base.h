@@ -21,6 +21,7 @@
 #define CORELEND_SHARED_SLOT 0
 
 #define CORELEND_MAX_SECTIONS 16
+#define CORELEND_BUILD_ID_SIZE 20
 
 /**
  * struct corelend_section - where one runtime's part of the channel is
@@ -44,6 +45,8 @@ struct corelend_section {
  * @backends: bit n is set when enum corelend_backend n can run; 0 until the first transaction
  * @untuned_forks: how many forked descendants had work to tune and could not join; they add to it
  * @sections: the section table, complete before the channel is handed over; the module ignores it
+ * @waiting_pid: the process, as its own PID namespace numbers it, if it found no agent; else 0
+ * @build_id: as in the request by which that process would have joined
  */
 struct corelend_header {
 	__u32 magic;
@@ -52,6 +55,8 @@ struct corelend_header {
 	__u32 backends;
 	__u32 untuned_forks;
 	struct corelend_section sections[CORELEND_MAX_SECTIONS];
+	__u32 waiting_pid;
+	__u8 build_id[CORELEND_BUILD_ID_SIZE];
 } __attribute__((aligned(CORELEND_PAGE_SIZE)));
 
 /**

@@ -4,9 +4,9 @@
  *
  * Every command needs CAP_SYS_ADMIN in the initial user namespace (else -EPERM). All but ACQUIRE
  * must come from the socket that holds the lease (else -ENOLCK). An attribute is required unless
- * it is marked optional, and one that is not listed is refused. A command is answered only by an
- * acknowledgement; a refusal changes nothing and carries extack text. Process and thread numbers
- * are those of the agent's PID namespace, and name an attached client (else -ENOENT).
+ * it is marked optional, and one that is not listed is refused. Only INSPECT has a reply before
+ * its acknowledgement. A refusal changes nothing and carries extack text. Process and thread
+ * numbers are those of the agent's PID namespace, and name an attached client (else -ENOENT).
  *
  * CORELEND_COMMAND_ACQUIRE takes the lease, until the socket closes. Every decision is then
  * withdrawn and every client forgotten. -EPROTO: the versions differ. -EBUSY: it is taken.
@@ -18,13 +18,17 @@
  * or called exec. -EEXIST: attached already. -ESRCH: the pidfd is not that process's.
  * -EFAULT, -EPROTO: no channel of this version is there. -ENOSPC: there are CORELEND_MAX_CLIENTS.
  *
+ * A program that root has named has no channel. Its slots are its oldest threads, in order, and
+ * all are empty once it has ended, called exec or become exempt. -EPERM: it is exempt, as init,
+ * the caller and a process with a real-time thread are.
+ *
  *     CORELEND_ATTRIBUTE_PID: u32, a process and no kernel thread
- *     CORELEND_ATTRIBUTE_PIDFD: s32, optional
+ *     CORELEND_ATTRIBUTE_PIDFD: s32, optional if there is a channel
  *     CORELEND_ATTRIBUTE_UID: u32, who may read the client's files in sysfs
  *     CORELEND_ATTRIBUTE_QUOTA_UID: u32, optional; whose quota of map entries it counts against, if
  *         not that user's
- *     CORELEND_ATTRIBUTE_CHANNEL: u64, the address of the agent's shared, writable mapping, which
- *         must stay there: more of it is pinned as the client uses more slots
+ *     CORELEND_ATTRIBUTE_CHANNEL: u64, optional; the address of the agent's shared, writable
+ *         mapping, which must stay there: more of it is pinned as the client uses more slots
  *
  * CORELEND_COMMAND_SAMPLE fires the tracepoints for every CPU and client, and renews every
  * decision. After CORELEND_LEASE_MS with clients and without this command, every decision is
@@ -52,11 +56,30 @@
  *
  * CORELEND_COMMAND_NARROW confines a thread to those of the CPUs that it may already use.
  * -ESRCH: it is no thread of a tuned client. -EINVAL: no CPU would be left. -EPERM: the caller
- * lacks CAP_SYS_NICE, which it would need to widen the mask again.
+ * lacks CAP_SYS_NICE, which it would need to widen the mask again; or the client has no channel,
+ * and is exempt.
  *
  *     CORELEND_ATTRIBUTE_PID: u32
  *     CORELEND_ATTRIBUTE_TID: u32
  *     CORELEND_ATTRIBUTE_CPUS: struct corelend_cpus
+ *
+ * CORELEND_COMMAND_INSPECT says what a client needs in order to run all at once.
+ *
+ *     CORELEND_ATTRIBUTE_PID: u32
+ *   The reply:
+ *     CORELEND_ATTRIBUTE_RUNNABLE: u32, how many of its threads are runnable or held
+ *     CORELEND_ATTRIBUTE_CPUS: struct corelend_cpus, where those may run
+ *
+ * CORELEND_COMMAND_HOLD makes the client's runnable threads sleep, each between two of its own
+ * instructions. They wake at RESUME, when its decision is withdrawn, or at the first SAMPLE after
+ * CORELEND_LEASE_MS without this command. Repeating it adds the threads that have woken since.
+ * After a refusal no thread is held. -EPERM: the client is exempt.
+ *
+ *     CORELEND_ATTRIBUTE_PID: u32
+ *
+ * CORELEND_COMMAND_RESUME ends that.
+ *
+ *     CORELEND_ATTRIBUTE_PID: u32
  *
  * CORELEND_COMMAND_RELEASE withdraws a client's decision and forgets the client.
  *
@@ -93,6 +116,9 @@ enum corelend_command {
 	CORELEND_COMMAND_RELEASE,
 	CORELEND_COMMAND_LEND,
 	CORELEND_COMMAND_PUBLISH,
+	CORELEND_COMMAND_INSPECT,
+	CORELEND_COMMAND_HOLD,
+	CORELEND_COMMAND_RESUME,
 	CORELEND_COMMAND_COUNT
 };
 
@@ -110,6 +136,7 @@ enum corelend_attribute {
 	CORELEND_ATTRIBUTE_QUOTA_UID,
 	CORELEND_ATTRIBUTE_CPU,
 	CORELEND_ATTRIBUTE_TEXT,
+	CORELEND_ATTRIBUTE_RUNNABLE,
 	CORELEND_ATTRIBUTE_COUNT
 };
 

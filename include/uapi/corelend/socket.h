@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
 /*
- * The agent's socket: SOCK_SEQPACKET, with one struct corelend_request to a packet.
+ * The agent's socket: SOCK_SEQPACKET, with one struct corelend_request to a packet, or for the
+ * three requests about names one struct corelend_name_request.
  *
  * CORELEND_REQUEST_JOIN carries the channel as SCM_RIGHTS, sealed against shrinking, growing and
  * further seals. It has no reply: the agent closes the connection once the first decision stands.
@@ -12,8 +13,9 @@
 #ifndef _UAPI_CORELEND_SOCKET_H
 #define _UAPI_CORELEND_SOCKET_H
 
-#include <corelend/decision.h>
+#include <corelend/channel_base.h>
 
+#define CORELEND_MODULE_DIRECTORY "/sys/kernel/corelend"
 #define CORELEND_SYSTEM_DIRECTORY "/run/corelend"
 #define CORELEND_SYSTEM_SOCKET CORELEND_SYSTEM_DIRECTORY "/agent.sock"
 
@@ -24,7 +26,8 @@
 #define CORELEND_ENV_DRY_RUN "CORELEND_DRY_RUN" /* change nothing before that decision either */
 #define CORELEND_ENV_PTRACER "CORELEND_PTRACER" /* the agent's PID, if Yama must be told it */
 
-#define CORELEND_BUILD_ID_SIZE 20
+/* The name of a channel that a program has mapped, and locked, for a system agent yet to start. */
+#define CORELEND_WAITING_NAME "corelend-waiting"
 
 enum corelend_request_kind {
 	CORELEND_REQUEST_JOIN = 1,
@@ -33,7 +36,10 @@ enum corelend_request_kind {
 	CORELEND_REQUEST_STATUS,
 	CORELEND_REQUEST_OVERVIEW, /* the clients' totals and decisions alone */
 	CORELEND_REQUEST_CLIENT, /* one client, with its history */
-	CORELEND_REQUEST_HAND_OVER, /* a former agent's client, with its channel and a pidfd */
+	CORELEND_REQUEST_HAND_OVER, /* another process, with its channel and a pidfd */
+	CORELEND_REQUEST_ATTACH, /* root's: adds a name, with the request's settings */
+	CORELEND_REQUEST_DETACH, /* root's: removes one */
+	CORELEND_REQUEST_NAMES, /* root's: lists them, as the replies to those two do */
 };
 
 enum corelend_knob {
@@ -86,6 +92,29 @@ struct corelend_request {
 	struct corelend_settings settings;
 	__u8 build_id[CORELEND_BUILD_ID_SIZE];
 	__u32 pid;
+};
+
+#define CORELEND_NAME_TEXT_SIZE 512
+
+enum corelend_name_kind {
+	CORELEND_NAME_PROCESS = 1, /* and its descendants */
+	CORELEND_NAME_UNIT,
+	CORELEND_NAME_CGROUP, /* and those beneath it */
+};
+
+/**
+ * struct corelend_name - programs that root gives to the system agent
+ * @kind: an enum corelend_name_kind
+ * @text: a PID in decimal; a unit with its type; or a path as in /proc/PID/cgroup, "" for the root
+ */
+struct corelend_name {
+	__u32 kind;
+	char text[CORELEND_NAME_TEXT_SIZE];
+};
+
+struct corelend_name_request {
+	struct corelend_request head;
+	struct corelend_name name;
 };
 
 #endif

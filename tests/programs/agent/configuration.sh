@@ -7,6 +7,12 @@
 SAMPLE="[agent]
 dry_run = yes
 log_level = debug
+all = yes
+[attach]
+pid = 4711
+unit = cron.service
+unit = batch.slice
+cgroup = /batch/größe 1
 [limits]
 never_lend = 0-2,7,1023
 clients_per_user = 9
@@ -40,7 +46,8 @@ test_what_is_shown_reads_back_the_same() {
 	expect_equal "$(show sample)" "$SAMPLE"
 	expect_equal "$(corelend-agent --check --config sample 2>&1)" ''
 	show sample --json >sample.json
-	expect_json sample.json '.limits.never_lend == "0-2,7,1023" and .knobs.placement == "auto"'
+	expect_json sample.json '.limits.never_lend == "0-2,7,1023" and .knobs.placement == "auto" and
+		.attach.unit == ["cron.service", "batch.slice"]'
 }
 
 test_the_shipped_file_shows_every_default() {
@@ -72,6 +79,9 @@ test_an_error_names_its_line_and_the_remedy() {
 	refused 4 'already set on line 2' '[agent]\ndry_run = yes\n\ndry_run = no\n'
 	refused 3 'already set on line 2' '[knobs]\nthreads = 1\nthreads = 2\n'
 	refused 2 "unknown knob 'speed'" '[knobs]\nspeed = 1\n'
+	refused 2 "unit cannot be 'a b': give the name of a systemd unit" '[attach]\nunit = a b\n'
+	refused 2 'give a process ID' '[attach]\npid = cron\n'
+	refused 66 'at most 64 names' "[attach]\n$(printf 'cgroup = /%d\\n' {1..65})"
 	refused 2 'one of lock' '[knobs]\nbackend = fast\n'
 	refused 2 'expected KEY = VALUE' '[agent]\ndry_run\nlog_level = loud\n'
 	refused 1 'heading must be alone' '[agent] dry_run = yes\n'

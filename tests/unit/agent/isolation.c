@@ -76,7 +76,7 @@ static void join_as_the_runtime_does(void)
 	static struct corelend_channel own;
 
 	setenv(CORELEND_ENV_SOCKET, path, 1);
-	if (agent_is_present(environ))
+	if (agent_is_expected(environ))
 		join_agent(&own);
 }
 

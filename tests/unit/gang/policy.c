@@ -220,6 +220,48 @@ static void a_modest_gain_is_mostly_kept(void **state)
 	assert_true(mean_part_in_turns((struct behaviour){ 8, 0.5 }, together, 60 * SECOND) > 0.95);
 }
 
+/* Every scheduler tick of four CPUs gives a sample, as under the system agent. */
+static double part_in_turns_with_many_samples(double spinning_freely, double spinning_in_turns)
+{
+	const int ticks = 60 * SECOND / TICK;
+	struct turn_trial trial = { 0 };
+	struct seed seed = seeded(1);
+	double on = 0;
+
+	for (int left = ticks; left; left--) {
+		struct gang_measure tick = { TICK, 4 * TICK, (double)TICK / MILLISECOND };
+
+		for (int sample = 0; sample < tick.samples; sample++)
+			tick.spinning += uniform(&seed) <
+					 (trial.on ? spinning_in_turns : spinning_freely);
+		on += trial.on;
+		turn_trial_step(&trial, &tick);
+	}
+	return on / ticks;
+}
+
+static void turns_that_waste_much_are_kept_only_if_they_clearly_gain(void **state)
+{
+	assert_true(part_in_turns_with_many_samples(0.99, 0.8) > 0.9);
+	assert_true(part_in_turns_with_many_samples(0.98, 0.98) < 0.05);
+}
+
+static void the_width_ignores_a_thread_that_wakes_once(void **state)
+{
+	struct gang_width width = { 0 };
+
+	assert_int_equal(gang_width_step(&width, 4, false), 1);
+	assert_int_equal(gang_width_step(&width, 4, false), 4);
+	assert_int_equal(gang_width_step(&width, 5, false), 4);
+	assert_int_equal(gang_width_step(&width, 0, false), 0);
+	assert_int_equal(gang_width_step(&width, 4, false), 4);
+	for (int tick = 0; tick < 10; tick++)
+		assert_int_equal(gang_width_step(&width, 1, true), 4);
+	for (int tick = 0; tick < 5; tick++)
+		gang_width_step(&width, 1, false);
+	assert_int_equal(gang_width_step(&width, 1, false), 1);
+}
+
 static void running_freely_wins_a_tie(void **state)
 {
 	const struct behaviour same = { 8, 0.4 };
@@ -269,6 +311,8 @@ int main(void)
 		cmocka_unit_test(no_cpus_are_overfilled_and_nobody_waits_for_long),
 		cmocka_unit_test(a_collapse_is_ended_soon_and_checked_cheaply),
 		cmocka_unit_test(a_modest_gain_is_mostly_kept),
+		cmocka_unit_test(turns_that_waste_much_are_kept_only_if_they_clearly_gain),
+		cmocka_unit_test(the_width_ignores_a_thread_that_wakes_once),
 		cmocka_unit_test(running_freely_wins_a_tie),
 		cmocka_unit_test(little_spinning_is_seldom_worth_a_trial),
 		cmocka_unit_test(processes_that_wait_for_each_other_lose_little),

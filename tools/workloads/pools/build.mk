@@ -42,3 +42,9 @@ $(JOBS)/stencil-wheel: private PART_LIBS = $(RENAMED_LIBGOMP) \
 	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/wheel.libs'
 $(JOBS)/stencil-wheel: $(call objects,$(JOB_SOURCES)/stencil.c) $(RENAMED_LIBGOMP)
 	$(link)
+
+# For guests: "make demo-kernel", and the benchmark of named programs.
+WORKLOADS += $(BUILD)/workloads/life
+$(call objects,tools/workloads/pools/life.c): PART_CFLAGS += -fopenmp
+$(BUILD)/workloads/life: $(call objects,tools/workloads/pools/life.c)
+	$(call link,-fopenmp)

@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Holds a program's threads without their noticing. A thread that is to be held gets a perf timer,
+ * which runs only while the thread does. When that interrupts it in user mode, it queues task work
+ * on itself, and sleeps there before it returns to the interrupted instruction.
+ *
+ * So a held thread is in no system call and has no kernel lock, and no signal is involved. The
+ * sleep is interruptible: signals, ptrace and the freezer reach the thread at once, after which
+ * the timer catches it again.
+ */
+#include "hold.h"
+
+#include <corelend/netlink.h>
+#include <linux/delay.h>
+#include <linux/perf_event.h>
+#include <linux/resume_user_mode.h>
+#include <linux/sched/rt.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+/* How long a thread runs on. Long enough that one which is in the kernel is hardly slowed. */
+#define TIMER_PERIOD_US 100
+
+/* For so many periods, the caller waits to see the threads asleep. */
+#define MOST_WAITS 5
+
+/**
+ * struct held_thread - a thread that is held, or has been
+ * @references: one for its table, and one while @work is queued or running
+ * @task: the thread
+ * @mm: its address space when it was first held; only compared
+ * @timer: enabled while it is held
+ * @work: runs sleep_while_held()
+ * @released: where that sleeps
+ * @held: it is to sleep
+ * @caught: @work is queued or running; only the thread itself writes this
+ */
+struct held_thread {
+	refcount_t references;
+	struct task_struct *task;
+	const struct mm_struct *mm;
+	struct perf_event *timer;
+	struct callback_head work;
+	wait_queue_head_t released;
+	bool held;
+	bool caught;
+};
+
+/* How many threads have yet to finish sleep_while_held(), and whether any ever started to. */
+static atomic_t caught_count;
+static bool ever_used;
+
+static void put_thread(struct held_thread *thread)
+{
+	if (refcount_dec_and_test(&thread->references))
+		kfree(thread);
+}
+
+static void sleep_while_held(struct callback_head *work)
+{
+	struct held_thread *thread = container_of(work, struct held_thread, work);
+
+	wait_event_interruptible(thread->released, !READ_ONCE(thread->held));
+	WRITE_ONCE(thread->caught, false);
+	put_thread(thread);
+	if (atomic_dec_and_test(&caught_count))
+		wake_up_var(&caught_count);
+}
+
+/*
+ * task_work_add(current, work, TWA_RESUME), which mainline Linux does not export. A task that was
+ * interrupted in user mode is not exiting, so its list is open.
+ */
+static void run_before_user_mode(struct callback_head *work)
+{
+	work->next = READ_ONCE(current->task_works);
+	while (!try_cmpxchg(&current->task_works, &work->next, work))
+		;
+	set_notify_resume(current);
+}
+
+static void catch_thread(struct perf_event *timer, struct perf_sample_data *data,
+			 struct pt_regs *registers)
+{
+	struct held_thread *thread = timer->overflow_handler_context;
+
+	/* rt_prio() also covers a thread whose lock a real-time task is waiting for. */
+	if (current != thread->task || current->mm != thread->mm || !user_mode(registers) ||
+	    rt_prio(current->prio) || !READ_ONCE(thread->held) || thread->caught)
+		return;
+	WRITE_ONCE(thread->caught, true);
+	refcount_inc(&thread->references);
+	atomic_inc(&caught_count);
+	run_before_user_mode(&thread->work);
+}
+
+static struct held_thread *add_thread(struct corelend_hold *hold, struct task_struct *task,
+				      const struct mm_struct *mm)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = TIMER_PERIOD_US * NSEC_PER_USEC,
+		.disabled = 1,
+		.exclude_kernel = 1,
+	};
+	struct held_thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL);
+	int error;
+
+	if (!thread)
+		return ERR_PTR(-ENOMEM);
+	refcount_set(&thread->references, 1);
+	thread->task = task;
+	thread->mm = mm;
+	thread->work.func = sleep_while_held;
+	init_waitqueue_head(&thread->released);
+	thread->timer = perf_event_create_kernel_counter(&attributes, -1, task, catch_thread,
+							 thread);
+	error = PTR_ERR_OR_ZERO(thread->timer);
+	if (error)
+		goto free_thread;
+	error = xa_insert(&hold->threads, task_pid_nr(task), thread, GFP_KERNEL);
+	if (error)
+		goto release_timer;
+	get_task_struct(task);
+	ever_used = true;
+	return thread;
+
+release_timer:
+	perf_event_release_kernel(thread->timer);
+free_thread:
+	kfree(thread);
+	return ERR_PTR(error);
+}
+
+static void resume_thread(struct held_thread *thread)
+{
+	if (!thread->held)
+		return;
+	WRITE_ONCE(thread->held, false);
+	perf_event_disable(thread->timer);
+	wake_up(&thread->released);
+}
+
+static void remove_thread(struct corelend_hold *hold, unsigned long tid)
+{
+	struct held_thread *thread = xa_erase(&hold->threads, tid);
+
+	resume_thread(thread);
+	/* This waits for a catch_thread() that is under way. */
+	perf_event_release_kernel(thread->timer);
+	put_task_struct(thread->task);
+	put_thread(thread);
+}
+
+static void remove_ended_threads(struct corelend_hold *hold)
+{
+	struct held_thread *thread;
+	unsigned long tid;
+
+	xa_for_each(&hold->threads, tid, thread) {
+		if (READ_ONCE(thread->task->flags) & PF_EXITING)
+			remove_thread(hold, tid);
+	}
+}
+
+/* Returns 1 if it was not held before, 0 if it was or has ended, or a negative errno. */
+static int hold_thread(struct corelend_hold *hold, struct task_struct *task,
+		       const struct mm_struct *mm)
+{
+	struct held_thread *thread = xa_load(&hold->threads, task_pid_nr(task));
+
+	if (!thread)
+		thread = add_thread(hold, task, mm);
+	if (IS_ERR(thread))
+		return PTR_ERR(thread) == -ESRCH ? 0 : PTR_ERR(thread);
+	if (thread->held)
+		return 0;
+	WRITE_ONCE(thread->held, true);
+	perf_event_enable(thread->timer);
+	return 1;
+}
+
+static bool any_still_runs(struct corelend_hold *hold)
+{
+	struct held_thread *thread;
+	unsigned long tid;
+
+	xa_for_each(&hold->threads, tid, thread) {
+		if (thread->held && task_is_running(thread->task))
+			return true;
+	}
+	return false;
+}
+
+/**
+ * corelend_hold_init() - start with no thread held
+ * @hold: a client's
+ */
+void corelend_hold_init(struct corelend_hold *hold)
+{
+	xa_init(&hold->threads);
+}
+
+/**
+ * corelend_hold_start() - hold those of a program's threads that are runnable now
+ * @hold: its client's
+ * @process: the program
+ * @extack: for the cause of a refusal
+ *
+ * Waits briefly for them to sleep, so that a program which is released next finds their CPUs idle.
+ *
+ * Return: 0, or a negative errno with no thread held.
+ */
+int corelend_hold_start(struct corelend_hold *hold, const struct corelend_process *process,
+			struct netlink_ext_ack *extack)
+{
+	struct corelend_threads *threads = corelend_process_get_threads(process);
+	bool added = false;
+	int result = 0;
+
+	remove_ended_threads(hold);
+	hold->used_jiffies = jiffies;
+	for (u32 index = 0; index < threads->count && result >= 0; index++) {
+		if (task_is_running(threads->tasks[index]))
+			result = hold_thread(hold, threads->tasks[index], process->mm);
+		added |= result > 0;
+	}
+	corelend_process_put_threads(threads);
+	if (result < 0) {
+		corelend_hold_end(hold);
+		NL_SET_ERR_MSG(extack, "cannot create a perf timer for one of its threads");
+		return result;
+	}
+	for (int waits = 0; added && waits < MOST_WAITS && any_still_runs(hold); waits++)
+		usleep_range(TIMER_PERIOD_US + 20, TIMER_PERIOD_US + 40);
+	return 0;
+}
+
+/**
+ * corelend_hold_end() - let every thread run
+ * @hold: a client's
+ */
+void corelend_hold_end(struct corelend_hold *hold)
+{
+	unsigned int own_cpu = raw_smp_processor_id();
+	struct held_thread *thread;
+	unsigned long tid;
+
+	/* A thread whose CPU the caller is on goes last, or it would take another's idle one. */
+	xa_for_each(&hold->threads, tid, thread) {
+		if (task_cpu(thread->task) != own_cpu)
+			resume_thread(thread);
+	}
+	xa_for_each(&hold->threads, tid, thread)
+		resume_thread(thread);
+}
+
+/**
+ * corelend_hold_count_runnable() - count the threads that are runnable, or would be if not held
+ * @hold: the program's client's
+ * @process: the program
+ * @cpus: zeroed; gets the online CPUs on which those threads may run
+ *
+ * Return: how many there are.
+ */
+u32 corelend_hold_count_runnable(struct corelend_hold *hold, const struct corelend_process *process,
+				 struct corelend_cpus *cpus)
+{
+	struct corelend_threads *threads = corelend_process_get_threads(process);
+	unsigned int cpu;
+	u32 count = 0;
+
+	for (u32 index = 0; index < threads->count; index++) {
+		struct task_struct *task = threads->tasks[index];
+		struct held_thread *thread = xa_load(&hold->threads, task_pid_nr(task));
+
+		if (!task_is_running(task) && !(thread && READ_ONCE(thread->caught)))
+			continue;
+		count++;
+		for_each_cpu_and(cpu, &task->cpus_mask, cpu_online_mask) {
+			if (cpu < CORELEND_MAX_CPUS)
+				cpus->words[cpu / 64] |= BIT_ULL(cpu % 64);
+		}
+	}
+	corelend_process_put_threads(threads);
+	return count;
+}
+
+/**
+ * corelend_hold_prune() - free the timers of a program that no longer takes turns
+ * @hold: its client's
+ *
+ * Even a disabled one makes its thread's context switches dearer.
+ */
+void corelend_hold_prune(struct corelend_hold *hold)
+{
+	if (time_after(jiffies, hold->used_jiffies + msecs_to_jiffies(CORELEND_LEASE_MS)))
+		corelend_hold_clear(hold);
+}
+
+/**
+ * corelend_hold_clear() - let every thread run, and free the timers
+ * @hold: a client's
+ */
+void corelend_hold_clear(struct corelend_hold *hold)
+{
+	struct held_thread *thread;
+	unsigned long tid;
+
+	xa_for_each(&hold->threads, tid, thread)
+		remove_thread(hold, tid);
+}
+
+/**
+ * corelend_hold_exit() - wait until no thread runs this file's code, once every hold is cleared
+ */
+void corelend_hold_exit(void)
+{
+	wait_var_event(&caught_count, !atomic_read(&caught_count));
+	/* The last may have been preempted between its decrement and its return. */
+	if (ever_used)
+		synchronize_rcu_tasks();
+}

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Clients with no channel, and the holding of their threads. */
+#include <linux/genetlink.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <pthread.h>
+
+#include "tests/selftests/lease_fixture.h"
+
+#define POLL_US 2000
+#define PATIENCE_NS 20000000000ULL
+
+/* Long enough for a thread that is not held to be seen counting, under emulation. */
+#define QUIET_US 60000
+
+#define BUSY_THREADS 2
+
+/* What a spinner's threads write, and the test reads. */
+struct spinner_page {
+	volatile uint64_t counts[BUSY_THREADS];
+	volatile int signals, interrupted_calls;
+	volatile pid_t sleeper;
+};
+
+static struct spinner_page *page;
+
+#define EVENTUALLY(condition)                                            \
+	({                                                               \
+		uint64_t deadline_ns = now_ns() + PATIENCE_NS;           \
+		bool holds;                                              \
+		while (!(holds = (condition)) && now_ns() < deadline_ns) \
+			usleep(POLL_US);                                 \
+		holds;                                                   \
+	})
+
+static void count_signal(int number)
+{
+	page->signals++;
+}
+
+static void block_signals(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
+/* Linux never restarts epoll_wait(), so any stop or signal would show here. */
+static void *count_and_call(void *unused)
+{
+	int epoll = epoll_create1(0);
+
+	block_signals();
+	for (;; page->counts[1]++)
+		if (!(page->counts[1] % 4096) &&
+		    epoll_pwait2(epoll, &(struct epoll_event){ 0 }, 1,
+				 &(struct timespec){ .tv_nsec = 1000 }, NULL))
+			page->interrupted_calls++;
+	return NULL;
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	int epoll = epoll_create1(0);
+
+	block_signals();
+	page->sleeper = gettid();
+	for (;; page->interrupted_calls++)
+		epoll_wait(epoll, &(struct epoll_event){ 0 }, 1, -1);
+	return NULL;
+}
+
+static _Noreturn void spin(void)
+{
+	/* It must not keep the lease alive. */
+	closefrom(STDERR_FILENO + 1);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	signal(SIGUSR1, count_signal);
+	pthread_create(&(pthread_t){ 0 }, NULL, count_and_call, NULL);
+	pthread_create(&(pthread_t){ 0 }, NULL, sleep_for_ever, NULL);
+	/* Under emulation, the pause lets the other CPUs run. */
+	for (;; page->counts[0]++)
+		__builtin_ia32_pause();
+}
+
+FIXTURE(named)
+{
+	struct kernel_netlink netlink;
+	pid_t pid;
+};
+
+static struct nl_msg *naming(struct nl_msg *message, pid_t pid)
+{
+	with_u32(with_u32(message, CORELEND_ATTRIBUTE_PID, pid), CORELEND_ATTRIBUTE_UID, 0);
+	nla_put_s32(message, CORELEND_ATTRIBUTE_PIDFD, pidfd_open(pid, 0));
+	return message;
+}
+
+#define NAME(pid) SEND(naming(BARE(ATTACH), pid))
+#define COMMAND(command) SEND(ABOUT(command, self->pid))
+
+FIXTURE_SETUP(named)
+{
+	page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	ASSERT_EQ(0, module_load(""));
+	self->pid = fork();
+	if (!self->pid)
+		spin();
+	ASSERT_TRUE(EVENTUALLY(page->counts[0] && page->counts[1] && page->sleeper));
+	ASSERT_EQ(0, kernel_netlink_open(&self->netlink));
+	ASSERT_EQ(0, SEND(ACQUIRE(CORELEND_UAPI_VERSION)));
+	ASSERT_EQ(0, NAME(self->pid));
+}
+
+FIXTURE_TEARDOWN(named)
+{
+	if (self->pid && !kill(self->pid, SIGKILL))
+		waitpid(self->pid, NULL, 0);
+	kernel_netlink_close(&self->netlink);
+	EXPECT_EQ(0, module_unload());
+}
+
+static bool stands_still(void)
+{
+	uint64_t before = page->counts[0] + page->counts[1];
+
+	usleep(QUIET_US);
+	return page->counts[0] + page->counts[1] == before;
+}
+
+static bool all_run(void)
+{
+	uint64_t first = page->counts[0], second = page->counts[1];
+
+	return EVENTUALLY(page->counts[0] != first && page->counts[1] != second);
+}
+
+/* As the agent does, it repeats the command for a thread that was asleep at first. */
+static bool hold(FIXTURE_DATA(named) * self)
+{
+	return EVENTUALLY(!COMMAND(HOLD) && stands_still());
+}
+
+static int count_runnable(FIXTURE_DATA(named) * self)
+{
+	struct nlmsghdr *reply;
+	int result = kernel_netlink_query(&self->netlink, ABOUT(INSPECT, self->pid), &reply);
+
+	if (!result)
+		result = nla_get_u32(
+			nlmsg_find_attr(reply, GENL_HDRLEN, CORELEND_ATTRIBUTE_RUNNABLE));
+	free(reply);
+	return result;
+}
+
+TEST_F(named, a_hold_is_noticed_by_no_call_and_no_parent)
+{
+	ASSERT_TRUE(hold(self));
+	EXPECT_TRUE(EVENTUALLY(count_runnable(self) == BUSY_THREADS));
+	for (unsigned int left = stress_count(30, 1000); left; left--) {
+		ASSERT_EQ(0, COMMAND(RESUME));
+		usleep(random_below(POLL_US));
+		ASSERT_EQ(0, COMMAND(HOLD));
+	}
+	ASSERT_EQ(0, COMMAND(RESUME));
+	EXPECT_TRUE(all_run());
+	EXPECT_EQ(0, page->interrupted_calls);
+	EXPECT_EQ(0, waitpid(self->pid, NULL, WNOHANG | WUNTRACED | WCONTINUED));
+}
+
+TEST_F(named, signals_reach_a_held_process)
+{
+	int status;
+
+	ASSERT_TRUE(hold(self));
+	kill(self->pid, SIGUSR1);
+	EXPECT_TRUE(EVENTUALLY(!COMMAND(HOLD) && page->signals == 1));
+	EXPECT_TRUE(hold(self));
+	kill(self->pid, SIGSTOP);
+	ASSERT_EQ(self->pid, waitpid(self->pid, &status, WUNTRACED));
+	EXPECT_TRUE(WIFSTOPPED(status));
+	EXPECT_TRUE(EVENTUALLY(!count_runnable(self)));
+	kill(self->pid, SIGCONT);
+	EXPECT_TRUE(hold(self));
+	kill(self->pid, SIGTERM);
+	ASSERT_EQ(self->pid, waitpid(self->pid, &status, 0));
+	EXPECT_EQ(SIGTERM, WTERMSIG(status));
+	EXPECT_EQ(0, COMMAND(HOLD));
+	EXPECT_EQ(0, count_runnable(self));
+	self->pid = 0;
+}
+
+TEST_F(named, the_lease_ends_a_hold)
+{
+	ASSERT_TRUE(hold(self));
+	EXPECT_TRUE(all_run());
+	EXPECT_TRUE(EVENTUALLY(SEND(BARE(SAMPLE)) == 0));
+	ASSERT_TRUE(hold(self));
+	ASSERT_EQ(0, COMMAND(RELEASE));
+	EXPECT_TRUE(all_run());
+	ASSERT_EQ(0, NAME(self->pid));
+	ASSERT_TRUE(hold(self));
+	kernel_netlink_close(&self->netlink);
+	EXPECT_TRUE(all_run());
+}
+
+TEST_F_TIMEOUT(named, unloading_ends_a_hold, STRESS_SECONDS)
+{
+	for (unsigned int left = stress_count(2, 50); left; left--) {
+		ASSERT_TRUE(hold(self));
+		ASSERT_EQ(0, module_unload());
+		EXPECT_TRUE(all_run());
+		kernel_netlink_close(&self->netlink);
+		ASSERT_EQ(0, module_load(""));
+		ASSERT_EQ(0, kernel_netlink_open(&self->netlink));
+		ASSERT_EQ(0, SEND(ACQUIRE(CORELEND_UAPI_VERSION)));
+		ASSERT_EQ(0, NAME(self->pid));
+	}
+	EXPECT_EQ(0, page->interrupted_calls);
+}
+
+TEST_F(named, init_the_agent_and_real_time_processes_are_refused)
+{
+	EXPECT_EQ(-EPERM, NAME(1));
+	EXPECT_NE(NULL, strstr(self->netlink.refusal, "init"));
+	EXPECT_EQ(-EINVAL, NAME(2));
+	EXPECT_NE(NULL, strstr(self->netlink.refusal, "kernel thread"));
+	EXPECT_EQ(-EPERM, NAME(getpid()));
+	EXPECT_NE(NULL, strstr(self->netlink.refusal, "agent"));
+	EXPECT_EQ(-EINVAL, SEND(with_u32(ABOUT(ATTACH, 1), CORELEND_ATTRIBUTE_UID, 0)));
+
+	ASSERT_TRUE(hold(self));
+	ASSERT_EQ(0, sched_setscheduler(page->sleeper, SCHED_FIFO, &(struct sched_param){ 1 }));
+	EXPECT_EQ(-EPERM, COMMAND(HOLD));
+	EXPECT_NE(NULL, strstr(self->netlink.refusal, "real-time"));
+	EXPECT_TRUE(EVENTUALLY(!SEND(BARE(SAMPLE)) && !stands_still()));
+	EXPECT_EQ(-EPERM, SEND(NARROW(self->pid, 0x1)));
+	ASSERT_EQ(0, COMMAND(RELEASE));
+	EXPECT_EQ(-EPERM, NAME(self->pid));
+}
+
+TEST_HARNESS_MAIN
