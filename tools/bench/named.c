@@ -11,7 +11,7 @@ static double figure_of(const char *name)
 	return guest_figures(name).values[0];
 }
 
-static void ratio_target(const char *kernel, const char *subject, double ratio, double least)
+static void guest_target(const char *kernel, const char *subject, double ratio, double least)
 {
 	char what[96], figure[32];
 
@@ -29,11 +29,11 @@ void bench_named(const struct bench_options *options)
 		const char *kernel = kernels[index];
 
 		shell("named-guest %s turns", kernel);
-		ratio_target(kernel, "three spinning programs, attached, against one by one",
+		guest_target(kernel, "three spinning programs, attached, against one by one",
 			     figure_of("serial") / figure_of("attached"), 0.85);
 		printf("       Not attached: %.3fx\n", figure_of("serial") / figure_of("plain"));
 		shell("named-guest %s neighbour", kernel);
-		ratio_target(kernel, "an unnamed program's share of a CPU beside them",
+		guest_target(kernel, "an unnamed program's share of a CPU beside them",
 			     figure_of("beside") / figure_of("before"), 0.98);
 	}
 }

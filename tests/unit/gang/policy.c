@@ -229,7 +229,7 @@ static double part_in_turns_with_many_samples(double spinning_freely, double spi
 	double on = 0;
 
 	for (int left = ticks; left; left--) {
-		struct gang_measure tick = { TICK, 4 * TICK, (double)TICK / MILLISECOND };
+		struct gang_measure tick = { TICK, 4 * TICK, (double)TICK / MILLISECOND, 0 };
 
 		for (int sample = 0; sample < tick.samples; sample++)
 			tick.spinning += uniform(&seed) <
