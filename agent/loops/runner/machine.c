@@ -35,6 +35,9 @@ enum component {
 /* A larger step of half a word is that of a hash, and not of a counter. */
 #define LARGEST_STEP (1 << 28)
 
+/* A hash hardly ever changes by less than this. */
+#define LARGEST_UNEVEN_CHANGE (1 << 22)
+
 #define ARITHMETIC_FLAGS 0x8d5
 /* The direction, the alignment check, and the one that only shows that cpuid exists. */
 #define OTHER_FLAGS 0x240400
@@ -246,6 +249,10 @@ static uint64_t predict_word(const struct prediction *from, const uint64_t words
 
 	if (divides && (is_small || has_counters))
 		return latest + (uint64_t)(change / from->steps) * from->ahead;
+	/* Some overflowing step explains any change. A wild pointer would end the warm-up. */
+	if (change > -LARGEST_UNEVEN_CHANGE && change < LARGEST_UNEVEN_CHANGE &&
+	    change % from->steps)
+		return latest;
 	if (!has_counters && !(earlier >> 32) && !(latest >> 32) &&
 	    (uint32_t)(step * from->steps) == (uint32_t)change)
 		return (uint32_t)(latest + step * from->ahead);

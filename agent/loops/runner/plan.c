@@ -120,8 +120,9 @@ uint64_t plan_round(uint64_t hits, bool commits)
 		rounds.has_cancelled = false;
 		if (!rounds.observations && knows_steps())
 			return hits + 1;
-		/* An odd number, for machine_predict(). */
-		return hits + ((gap + (rounds.level->iteration_ns < LOOP_SHORTEST_JOB)) | 1);
+		/* An odd number, for machine_predict(). Over one iteration, any change is a step. */
+		gap += rounds.level->iteration_ns < LOOP_SHORTEST_JOB;
+		return hits + ((gap + 2UL * MIN(rounds.level->attempts, 2)) | 1);
 	}
 	left = iterations_left(hits);
 	count = rounds.has_cancelled ? 0 : workers_find_free(rounds.workers);

@@ -255,7 +255,7 @@ bool remedies_take(struct level *level, struct corelend_loop_answer *answer, boo
 		       remedy_leftovers(level);
 	for (size_t index = has_any ? count : 0; index < count; index++)
 		has_any |= remedy_conflict(level, answer, &answer->conflicts[index]);
-	if (remedies->opener_count && !opener_count)
+	if (remedies->opener_count && !opener_count && !remedies->bridges)
 		level->values.warmup_shift = 0;
 	return has_any;
 }

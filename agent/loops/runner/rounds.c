@@ -14,6 +14,9 @@
 /* A round that the end of a pass has cut to less than this is judged together with the next. */
 #define SHORT_ROUND (16 * MILLISECOND)
 
+#define STALL_GRACE (20 * MILLISECOND)
+#define MOST_STALLS 5
+
 struct rounds rounds;
 
 /*
@@ -151,9 +154,13 @@ static bool is_worth_going_on(uint64_t now_ns)
 /* A job is worth waiting for, above all if the loop is known not to end before it. */
 static uint64_t choose_grace(void)
 {
+	const struct level *level = rounds.level;
+	/* An outermost loop that has seemed to end, and has gone on, has uneven iterations. */
+	uint64_t grace_ns = level->record.depth ? 0 : MIN(level->stalls, MOST_STALLS) * STALL_GRACE;
+
 	if (rounds.next_job == rounds.job_count)
-		return 0;
-	return rounds.stretch_ns / (rounds.is_counted ? 2 : 8);
+		return grace_ns;
+	return grace_ns + rounds.stretch_ns / (rounds.is_counted ? 2 : 8);
 }
 
 /* A warm-up that has left the loop shows only that the program will. */
@@ -206,8 +213,10 @@ bool rounds_run(struct level *level)
 		arrival = control_await(rounds.slot, limit, level->iteration_ns, choose_grace(),
 					rounds.next_job < rounds.job_count && rounds.is_counted,
 					has_failed_early);
-		if (arrival == ARRIVAL_NEVER)
+		if (arrival == ARRIVAL_NEVER) {
+			level->stalls++;
 			break;
+		}
 		if (arrival == ARRIVAL_MOOT)
 			abandon_job(rounds.workers[rounds.next_job++]);
 		now_ns = monotonic_ns();

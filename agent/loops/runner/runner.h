@@ -115,6 +115,7 @@ struct remedies {
  * @backoffs: how often in a row that has been so
  * @failures: jobs in a row that have failed, and have taught nothing new
  * @attempts: and those that have, whatever they have taught
+ * @stalls: how often its counter has stood still for too long
  * @step_retry: an earlier pass's steps are used once it has so many committed jobs
  * @step_backoff: how far off that was last put
  * @least_job_ns: shorter jobs have ended before their warm-up
@@ -137,7 +138,7 @@ struct level {
 	uint64_t hooked_ns, hooked_hits;
 	double iteration_ns;
 	uint64_t retry_ns;
-	unsigned int backoffs, failures, attempts;
+	unsigned int backoffs, failures, attempts, stalls;
 	uint64_t step_retry, step_backoff;
 	uint64_t least_job_ns, most_job_ns;
 	bool flushes, has_curves;

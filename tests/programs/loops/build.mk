@@ -3,7 +3,7 @@
 LOOP_TESTS := tests/programs/loops
 LOOP_FIXTURES := $(BUILD)/tests/loops
 NEST_HARNESS := $(call objects,$(LOOP_TESTS)/harness.c)
-LOOP_TEST_NEEDS := $(NEST_HARNESS) $(addprefix $(LOOP_FIXTURES)/,kinds scenes start_worker static rows-23.so rows-31.so)
+LOOP_TEST_NEEDS := $(NEST_HARNESS) $(addprefix $(LOOP_FIXTURES)/,kinds marked scenes start_worker static rows-23.so rows-31.so)
 TEST_NEEDS += $(LOOP_TEST_NEEDS)
 
 # The report is to name its lines, whatever CFLAGS are.
@@ -17,6 +17,10 @@ $(LOOP_FIXTURES)/scenes: $(LOOP_TESTS)/scenes.cc $(call objects,$(LOOP_TESTS)/ro
 $(LOOP_FIXTURES)/kinds: $(LOOP_TESTS)/kinds.cc tools/workloads/loops/digest.h
 	$(call announce,CXX)
 	$(Q)$(CXX) -I. -Wall -Wextra $(WERROR) -O2 -g -frounding-math -o $@ $<
+
+$(LOOP_FIXTURES)/marked: $(LOOP_TESTS)/marked.cc $(LIBCORELEND)
+	$(call announce,CXX)
+	$(Q)$(CXX) -Iinclude -Wall -Wextra $(WERROR) -O2 -g -o $@ $< $(LINK_CORELEND)
 
 $(LOOP_FIXTURES)/start_worker: $(call objects,$(LOOP_TESTS)/start_worker.c)
 	$(link)

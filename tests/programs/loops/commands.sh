@@ -51,4 +51,9 @@ test_calls_that_never_commit_run_ahead_as_a_loop() {
 	eventually commits_iterations "$BUILD/workloads/sweep" 20000 40
 }
 
+test_calls_that_print_keep_totals_and_allocate_need_no_hints() {
+	outcome "$FIXTURES/marked" >plain
+	eventually commits_iterations "$FIXTURES/marked"
+}
+
 run_tests "$@"

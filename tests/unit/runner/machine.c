@@ -38,6 +38,11 @@ static void steps_are_continued(void **state)
 static void what_has_no_equal_steps_stays(void **state)
 {
 	assert_int_equal(predict(7, 8, 50), 8);
+	/* As for a pointer to the next of some strings, in a loop's first two observations. */
+	origin[1].hits = 3;
+	origin[1].images[0][7] = origin[1].machine.registers[REG_RBX] = 20;
+	assert_int_equal(predict(0x7f0000001000, 0x7f0000001014, 3), 0x7f0000001014);
+	origin[1] = origin[0];
 }
 
 static void a_counter_may_share_its_word(void **state)
