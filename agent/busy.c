@@ -13,6 +13,9 @@
 
 #define ROW_SIZE 256
 
+/* Turns are tried only where more of the run time than this goes on spinning. */
+#define WORTH_TURNS 0.25
+
 static const struct client *find_client(const struct agent *agent, pid_t pid)
 {
 	const struct client *client;
@@ -30,8 +33,9 @@ static const char *why_nothing(const struct busy_process *process)
 		return "its cgroup's CPU quota is used up, and corelend never raises a limit";
 	if (!(process->states & CORELEND_STATE_STARVED))
 		return "its threads have the CPUs that they need";
-	if (!(process->states & CORELEND_STATE_SPINNING))
-		return "it waits for CPUs, but wastes none of its time on them";
+	if (!(process->states & CORELEND_STATE_SPINNING) ||
+	    process->spinning <= WORTH_TURNS * process->running)
+		return "it waits for CPUs, but spins too little to gain from turns";
 	if (process->real_time || process->pid == 1)
 		return "init and real-time tasks are never touched";
 	return process->threads < 2 ? "it has one busy thread, which turns cannot help" : NULL;

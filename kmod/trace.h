@@ -57,15 +57,17 @@ TRACE_EVENT(corelend_tick,
 	    TP_PROTO(const struct corelend_tick *tick),
 	    TP_ARGS(tick),
 	    TP_STRUCT__entry(__field(u32, tid)
+			     __field(u32, flags)
 			     __field(u64, address)
 			     __field(u64, run_ns)
 			     __field(u64, wait_ns)),
 	    TP_fast_assign(__entry->tid = tick->tid;
+			   __entry->flags = tick->flags;
 			   __entry->address = tick->address;
 			   __entry->run_ns = tick->run_ns;
 			   __entry->wait_ns = tick->wait_ns;),
-	    TP_printk("tid=%u address=%#llx run_ns=%llu wait_ns=%llu", __entry->tid,
-		      __entry->address, __entry->run_ns, __entry->wait_ns));
+	    TP_printk("tid=%u flags=%u address=%#llx run_ns=%llu wait_ns=%llu", __entry->tid,
+		      __entry->flags, __entry->address, __entry->run_ns, __entry->wait_ns));
 
 TRACE_EVENT(corelend_wanted,
 	    TP_PROTO(u32 cpu),

@@ -32,7 +32,7 @@
 #define WAITING_PART 0.25
 
 /* The part of its run time, and three ticks: a lock that is contended now and then is below them. */
-#define SPINNING_PART 0.25
+#define SPINNING_PART 0.125
 #define LEAST_SPIN (10 * MILLISECOND)
 
 /* A group runs in bursts, once in each period of its quota, so five of them show this much or more. */

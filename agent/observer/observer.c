@@ -168,23 +168,29 @@ static int update(sd_event_source *timer, uint64_t due_us, void *context)
 	return 0;
 }
 
-/* The numbers in the maps would name other processes in any other. */
-static bool is_in_initial_namespace(void)
+static const char *find_obstacle(void)
 {
+	struct timespec resolution;
 	struct stat status;
 
-	return stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE;
+	/* The numbers in the maps would name other processes. */
+	if (!stat("/proc/self/ns/pid", &status) && status.st_ino != INITIAL_PID_NAMESPACE)
+		return "the agent is not in the initial PID namespace";
+	/* The scheduler tick is then no timer that the module can see. */
+	if (!clock_getres(CLOCK_MONOTONIC, &resolution) && resolution.tv_nsec > MICROSECOND)
+		return "the kernel's high-resolution timers are off";
+	return NULL;
 }
 
 int observer_start(struct observer *observer, const struct platform *platform, sd_event *event)
 {
+	const char *obstacle = platform->maps ? find_obstacle() : NULL;
 	int ring, error;
 
 	if (!platform->maps)
 		return 0;
-	if (!is_in_initial_namespace()) {
-		agent_log(
-			"the agent is not in the initial PID namespace, so it sees only its clients");
+	if (obstacle) {
+		agent_log("%s, so only clients are observed", obstacle);
 		return 0;
 	}
 	ring = kernel_maps_events(platform->maps);

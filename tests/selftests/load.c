@@ -3,7 +3,8 @@
  * load KIND [NUMBER]: work for the tests and benchmarks of observing and lending.
  *
  *	idle COUNT	starts that many children, which sleep until it ends, and prints a line
- *	storm COUNT	starts that many in turn, each of which lives for a tick or so
+ *	crowd COUNT	the same, but each first works for a tick or so
+ *	storm COUNT	starts that many in turn, each of which works as long and exits
  *	borrow		makes long calls of corelend_call(), until it is killed
  *	compete MS	works that long for each byte of input, and prints the microseconds it waited
  */
@@ -49,11 +50,15 @@ static bool forks(void)
 	return !child;
 }
 
-static void idle(long count)
+static void idle(long count, uint64_t work_ns)
 {
-	while (count--)
-		if (forks())
-			_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || pause());
+	while (count--) {
+		if (forks()) {
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+			compute_for(work_ns);
+			_exit(pause());
+		}
+	}
 	puts("ready");
 	fflush(stdout);
 	pause();
@@ -97,7 +102,9 @@ int main(int argc, char **argv)
 	long number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
 
 	if (!strcmp(kind, "idle"))
-		idle(number);
+		idle(number, 0);
+	else if (!strcmp(kind, "crowd"))
+		idle(number, STORM_LIFE);
 	else if (!strcmp(kind, "storm"))
 		storm(number);
 	else if (!strcmp(kind, "compete"))

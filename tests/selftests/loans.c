@@ -124,6 +124,25 @@ TEST_F(lease, a_worker_stays_away_after_its_loan_until_the_lease_ends)
 	end_all();
 }
 
+/* A loop's worker is the child of a runner, which the agent has started. */
+TEST_F(lease, a_worker_of_the_agents_makes_way_too)
+{
+	pid_t runner;
+
+	ASSERT_EQ(0, displace(self));
+	end(WORKER);
+	runner = fork();
+	if (!runner && !fork())
+		play(WORKER, LENT, SCHED_IDLE);
+	if (!runner)
+		_exit(wait(NULL) < 0);
+	AWAIT(pids[WORKER] && mask_of(pids[WORKER]) == 1 << HOME);
+	end(RIVAL);
+	AWAIT(mask_of(pids[WORKER]) == 1 << LENT);
+	end_all();
+	EXPECT_EQ(runner, waitpid(runner, NULL, 0));
+}
+
 TEST_F(lease, a_mask_that_somebody_else_has_set_is_kept)
 {
 	const unsigned long chosen = 0x9;

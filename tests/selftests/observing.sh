@@ -6,7 +6,6 @@
 source "$(dirname "$0")/system.bash"
 
 readonly BARRIER=$BUILD/tests/gang/barrier GROUP=/sys/fs/cgroup/observed
-readonly TRACING=/sys/kernel/tracing
 
 end_system() {
 	# shellcheck disable=SC2046
@@ -91,8 +90,7 @@ test_other_work_in_another_cgroup_ends_a_loan() {
 	load_module
 	start_agent
 	mkdir -p $GROUP
-	[[ -e $TRACING/trace ]] || mount -t tracefs tracefs $TRACING
-	echo 1 >$TRACING/events/corelend/corelend_wanted/enable
+	trace_event corelend_wanted
 	PROGRAM_CPUS=2-3 start_program load '--set dispatch=always' borrow
 	eventually reads "$client/calls_committed" '[1-9][0-9]*'
 	for cpu in 2 3; do

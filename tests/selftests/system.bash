@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../tap.bash"
 
 readonly MODULE=/sys/kernel/corelend
 readonly SOCKET=/run/corelend/agent.sock
-readonly PINS=/sys/fs/bpf/corelend
+readonly PINS=/sys/fs/bpf/corelend TRACING=/sys/kernel/tracing
 readonly HELPERS=$BUILD/tests/selftests
 readonly AS_USER=(setpriv --reuid=1000 --regid=1000 --clear-groups)
 readonly AS_STRANGER=(setpriv --reuid=1001 --regid=1001 --clear-groups)
@@ -100,6 +100,12 @@ load_module() {
 	unload_module
 	insmod "$CORELEND_KO"
 	chmod 777 .
+}
+
+# trace_event NAME: one of the module's, into $TRACING/trace.
+trace_event() {
+	[[ -e $TRACING/trace ]] || mount -t tracefs tracefs $TRACING
+	echo 1 >"$TRACING/events/corelend/$1/enable"
 }
 
 # start_agent [OPTION...]: sets $agent.

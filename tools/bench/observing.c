@@ -63,15 +63,10 @@ static void measure_loan(const char *kernel)
 
 static void measure_computing(void)
 {
-	struct guest_figures figures;
-	unsigned int wrong = 0;
-
 	shell(GUEST "computing");
-	figures = guest_figures("found");
-	for (size_t index = 0; index < figures.count; index++)
-		wrong += figures.values[index] >= 0;
 	target("Programs that compute, and were taken to spin",
-	       passing_text("%u of %zu", wrong, figures.count), wrong, AT_MOST, 0, "");
+	       passing_text("%.0f of %.0f", greatest("wrong"), greatest("tried")),
+	       greatest("wrong"), AT_MOST, 0, "");
 }
 
 static void measure_spinning(const struct bench_options *options)
@@ -85,15 +80,13 @@ static void measure_spinning(const struct bench_options *options)
 			continue;
 		tried++;
 		if (!shell_succeeds(GUEST "spinning %s", jobs[index].command)) {
-			printf("       %s could not be measured: %s\n", jobs[index].name,
-			       last_errors());
+			printf("       %s was not found: %s\n", jobs[index].name, last_errors());
 			continue;
 		}
 		found_ms = greatest("found");
-		found += found_ms >= 0 && found_ms <= FOUND_WITHIN_MS;
-		printf("       %s: %s; %.0f%% of its samples spun\n", jobs[index].name,
-		       found_ms < 0 ? "not found" : passing_text("found after %.0f ms", found_ms),
-		       greatest("percent"));
+		found += found_ms <= FOUND_WITHIN_MS;
+		printf("       %s: %.0f ms after its first tick in a wait loop\n", jobs[index].name,
+		       found_ms);
 	}
 	if (tried)
 		target("Thread-pool jobs that were found to spin within 300 ms",

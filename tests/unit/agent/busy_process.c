@@ -46,9 +46,9 @@ static void states_follow_the_recent_past(void **state)
 	expect_states("starved,spinning");
 	assert_int_equal(process.threads, 2);
 	live(100, 1, 1, 0.8);
-	live(5, 2, 0, 0);
+	live(8, 2, 0, 0);
 	expect_states("-");
-	live(20, 2, 0.1, 0.4);
+	live(20, 2, 0.1, 0.2);
 	expect_states("-");
 	live(3, 2, 0, 1.5);
 	expect_states("spinning");
