@@ -46,14 +46,19 @@ static bool waits(const struct busy_process *process)
 	return process->waiting > WAITING_PART * (process->running + process->waiting);
 }
 
+static bool spins(double run_ns, double spin_ns)
+{
+	return spin_ns >= SPINNING_PART * run_ns && spin_ns >= LEAST_SPIN;
+}
+
 static void judge(struct busy_process *process)
 {
 	process->states = 0;
 	if (waits(process))
 		process->states = process->record.at_quota ? CORELEND_STATE_THROTTLED :
 							     CORELEND_STATE_STARVED;
-	if (process->spinning >= SPINNING_PART * process->running &&
-	    process->spinning * process->record.elapsed >= LEAST_SPIN)
+	if (process->record.has_just_spun || spins(process->running * process->record.elapsed,
+						   process->spinning * process->record.elapsed))
 		process->states |= CORELEND_STATE_SPINNING;
 }
 
@@ -74,6 +79,8 @@ static void average(struct busy_process *process, const struct corelend_sched_sa
 	process->spinning =
 		(past * process->spinning + saturating_delta(process->spin_ns, sample->spin_ns)) /
 		record->elapsed;
+	record->has_just_spun = spins(saturating_delta(process->run_ns, sample->run_ns),
+				      saturating_delta(process->spin_ns, sample->spin_ns));
 	process->threads = MAX(lround(process->running + process->waiting), 1);
 	judge(process);
 }

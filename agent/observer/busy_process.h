@@ -31,13 +31,14 @@ struct busy_states {
  * @quotas: as last read
  * @quotas_ns: when
  * @at_quota: one of them was used up between the last two readings
+ * @has_just_spun: the last interval shows spinning by itself, as the averages would only later
  */
 struct busy_record {
 	uint64_t since_ns, time_ns, gap_ns;
 	double elapsed;
 	struct quotas quotas;
 	uint64_t quotas_ns;
-	bool at_quota;
+	bool at_quota, has_just_spun;
 };
 
 /**

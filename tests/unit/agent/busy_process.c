@@ -50,7 +50,8 @@ static void states_follow_the_recent_past(void **state)
 	expect_states("-");
 	live(20, 2, 0.1, 0.2);
 	expect_states("-");
-	live(3, 2, 0, 1.5);
+	live(20, 2, 0, 0);
+	live(1, 2, 0, 0.5);
 	expect_states("spinning");
 }
 
