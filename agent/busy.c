@@ -18,12 +18,9 @@
 
 static const struct client *find_client(const struct agent *agent, pid_t pid)
 {
-	const struct client *client;
+	const struct client *client = client_find(agent, pid);
 
-	TAILQ_FOREACH(client, &agent->clients, link)
-		if (client->view.pid == pid && !client->view.ended && !client_is_hidden(client))
-			break;
-	return client;
+	return client && !client->view.ended && !client_is_hidden(client) ? client : NULL;
 }
 
 /* NULL if taking turns could help it. */
@@ -47,8 +44,12 @@ struct busy_action busy_action(const struct agent *agent, const struct busy_proc
 	const char *why = why_nothing(process);
 	struct busy_action action;
 
-	if (client && client->view.takes_turns)
+	if (process->takes_turns || (client && client->view.takes_turns))
 		return (struct busy_action){ "turns", "takes turns with other programs that spin" };
+	if (!client && process->in_run)
+		return (struct busy_action){
+			"tuned", "tuned: it is in a run, and will take turns if that gains"
+		};
 	action.word = client ? "tuned" : why ? "none" : "attach";
 	if (client)
 		snprintf(action.text, sizeof(action.text), "tuned: %.150s", client->reason);

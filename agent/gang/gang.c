@@ -124,8 +124,13 @@ static void keep_record(struct gang_run *run, const struct gang_record *record)
 /* A record can affect no client but those of its own user, unless that is root. */
 static void mark_client(const struct gang_user *user, const struct gang_record *record)
 {
+	struct busy_process *process = observer_find(&user->agent->observer, record->pid);
 	struct client *client;
 
+	if (process && (process->uid == user->owner.uid || !user->owner.uid)) {
+		process->in_run = true;
+		process->takes_turns = record->takes_turns && user->pid;
+	}
 	TAILQ_FOREACH(client, &user->agent->clients, link)
 		if (client->view.pid == record->pid &&
 		    (client->view.uid == user->owner.uid || !user->owner.uid))

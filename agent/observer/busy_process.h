@@ -59,6 +59,8 @@ struct busy_record {
  * @states: CORELEND_STATE_* bits
  * @spin_address: where it was last seen to spin, or 0 if it has only called sched_yield()
  * @hot_address: where it runs most, or 0
+ * @in_run: set by the agent: the tracer of a run has seen it spin
+ * @takes_turns: the same: and has it take turns
  * @record: what the averages are made from
  */
 struct busy_process {
@@ -72,6 +74,7 @@ struct busy_process {
 	double running, waiting, spinning;
 	unsigned int threads, states;
 	uint64_t spin_address, hot_address;
+	bool in_run, takes_turns;
 	struct busy_record record;
 };
 

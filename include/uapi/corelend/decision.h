@@ -10,7 +10,7 @@
  * socket. Peers that differ do not talk. It does not change for a new section of the channel or a
  * new knob: each section has a version of its own, and struct corelend_knobs has room to spare.
  */
-#define CORELEND_UAPI_VERSION 4
+#define CORELEND_UAPI_VERSION 5
 
 #define CORELEND_MAX_CPUS 1024
 
