@@ -59,6 +59,11 @@ static int spawn(const struct helper_args *args, pid_t *pid)
 	for (size_t index = 0; !error && index < ARRAY_SIZE(args->files); index++)
 		error = posix_spawn_file_actions_adddup2(&actions, args->files[index].from,
 							 args->files[index].to);
+	/* Not only at exec, which may wait for a disk: a dead agent's lease would last until then. */
+	error = error ?:
+			posix_spawn_file_actions_addclosefrom_np(
+				&actions,
+				MAX(MAX(args->files[0].to, args->files[1].to), STDERR_FILENO) + 1);
 	if (!error && args->user && args->user->uid != geteuid()) {
 		snprintf(uid, sizeof(uid), "--reuid=+%u", args->user->uid);
 		snprintf(gid, sizeof(gid), "--regid=+%u", args->user->gid);

@@ -124,6 +124,8 @@ kill_agent() {
 	kill -KILL "$agent"
 	wait "$agent" 2>/dev/null || status=$?
 	expect_equal $status $((128 + 9))
+	# A helper that it was just starting has its socket for a moment longer.
+	eventually reads $MODULE/agent none
 }
 
 find_client() {
