@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sysexits.h>
 #include <systemd/sd-daemon.h>
@@ -102,6 +103,15 @@ static int serve(bool local)
 	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Jansson would read /dev/urandom for its first object, which soon after boot can take seconds. */
+static void seed_json(void)
+{
+	uint32_t seed = 0;
+
+	if (getrandom(&seed, sizeof(seed), GRND_INSECURE) > 0)
+		json_object_seed(seed);
+}
+
 static int run_agent(bool local)
 {
 	const char *obstacle = process_proc_obstacle();
@@ -118,6 +128,7 @@ static int run_agent(bool local)
 		return EXIT_FAILURE;
 	}
 	lifetime_set_limits(local);
+	seed_json();
 	/* A reload that comes early must wait, and not end the agent. */
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);

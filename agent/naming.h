@@ -14,6 +14,7 @@
  * @label: of the name that covers it
  * @checked_ns: when that was last found to
  * @busy_ns: when it was last seen to be busy
+ * @spun_ns: and to spin, or 0
  * @sample: the observer's totals at the last tick, while it spins
  * @member: its part in the plan of turns
  * @width: how many of its threads were runnable in recent ticks
@@ -26,7 +27,7 @@
  */
 struct naming {
 	char label[NAME_LABEL_SIZE];
-	uint64_t checked_ns, busy_ns;
+	uint64_t checked_ns, busy_ns, spun_ns;
 	struct corelend_sched_sample sample;
 	struct gang_member member;
 	struct gang_width width;

@@ -10,6 +10,9 @@
 /* Processes beyond these run freely. */
 #define MOST_MEMBERS 256
 
+/* Turns end the spinning, so a process takes them for this long after it was last seen to spin. */
+#define SPIN_MEMORY (60 * SECOND)
+
 /* After a tick, the agent has so many times its cost for other work. */
 #define REST_RATIO 10
 
@@ -214,22 +217,24 @@ static int on_timer(sd_event_source *timer, uint64_t due_us, void *context)
 	return 0;
 }
 
-/* A process that has spun counts as one that spins for as long as it is a client. */
-static void classify(struct client *client)
+static void classify(struct client *client, uint64_t now_ns)
 {
 	const struct busy_process *process = observer_find(&turns.agent->observer,
 							   client->view.pid);
 	struct naming *naming = &client->view.naming;
+	bool spins;
 
-	if (naming->member.spins && !may_take_turns(client)) {
-		naming->member.spins = client->view.takes_turns = false;
-		naming->outcome = GANG_COMPUTES;
-	} else if (!naming->member.spins && may_take_turns(client) && process &&
-		   process->states & CORELEND_STATE_SPINNING) {
-		naming->member.spins = true;
-		naming->sample = (struct corelend_sched_sample){ 0 };
+	if (process && process->states & CORELEND_STATE_SPINNING)
+		naming->spun_ns = now_ns;
+	spins = naming->spun_ns && now_ns - naming->spun_ns < SPIN_MEMORY && may_take_turns(client);
+	if (spins == naming->member.spins)
+		return;
+	naming->member.spins = spins;
+	naming->sample = (struct corelend_sched_sample){ 0 };
+	naming->outcome = GANG_COMPUTES;
+	client->view.takes_turns = false;
+	if (spins)
 		turn_trial_add_process(&turns.trial);
-	}
 }
 
 void turns_update(uint64_t now_ns)
@@ -237,7 +242,7 @@ void turns_update(uint64_t now_ns)
 	struct client *client;
 
 	for_each_named(client)
-		classify(client);
+		classify(client, now_ns);
 	turns.everyone_is_due = true;
 	if (sd_event_source_get_enabled(turns.timer, NULL) <= 0)
 		tick(now_ns);
