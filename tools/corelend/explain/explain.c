@@ -152,7 +152,7 @@ static json_t *fetch_client(pid_t pid)
 		report = keep_process(last_run_load(), pid);
 	if (!report)
 		complain(
-			"process %d is not being tuned, or belongs to another user: start it with corelend run, or see corelend status",
+			"process %d is not being tuned, or belongs to another user: start it with corelend run, or have root use corelend attach",
 			pid);
 	return report;
 }
