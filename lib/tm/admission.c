@@ -20,6 +20,8 @@
  */
 #include "lib/tm/admission.h"
 
+#include <sys/param.h>
+
 #include "lib/client/client.h"
 #include "lib/tm/backend.h"
 #include "lib/tm/fence.h"
@@ -27,28 +29,26 @@
 #include "lib/tm/periods.h"
 #include "lib/tm/sampling.h"
 
-/* Every waiter gets a time slice within about this long, as from a busy kernel's scheduler. */
-#define ROUND_NS 128000000ULL
-
 /*
- * The next owner is likely to run on another core, which takes milliseconds to fill its caches.
- * Slices of 2 ms cost a program with a large working set a quarter of its speed.
+ * Every waiter gets a time slice within a round. While threads wake each other, one that has to
+ * queue holds up the rest, so rounds are short. Otherwise they grow with the time since that was
+ * seen: the next owner is likely to run on another core, which takes milliseconds to fill its caches.
  */
+#define SHORTEST_ROUND_NS 8000000ULL
+#define LONGEST_ROUND_NS 128000000ULL
+#define LEAST_SLICES_PER_ROUND 4
 #define SHORTEST_SLICE_NS 250000ULL
-#define LONGEST_SLICE_NS 32000000ULL
 
 /*
  * How long the first waiter sleeps between looks at the slots, which is how long an idle one goes
- * unused. It starts short and doubles, because each look may take an owner's core for a moment.
+ * unused. Each look may take an owner's core for a moment, so it grows as a share of the wait.
  */
 #define FIRST_WATCH_NS 50000
 #define LONGEST_WATCH_NS 400000
+#define WATCH_GROWTH_DIVISOR 16
 
 /* An owner that begins no transaction during this many pauses, a microsecond or two, is idle. */
 #define IDLE_SPINS 64
-
-/* Those in the queue look this many times, lest they take an owner's own work for idleness. */
-#define PATIENT_LOOKS 16
 
 /*
  * How many times a thread that was idle may take a slot at once. More than one, since another such
@@ -72,11 +72,15 @@ static struct slot_table {
 	uint32_t waiters;
 	uint32_t admitted;
 	uint64_t maintenance_ns;
+	/* When an owner was last preempted. */
+	uint64_t preempted_ns;
 	/*
 	 * Whether an owner was preempted since the last maintenance, and since the one before.
 	 * While that goes on, fences of the owners' own cost less than a membarrier() each time.
 	 */
 	bool preempted_lately, wants_fences;
+	/* The first waiter has seen an owner idle for the first time. */
+	bool look_again;
 	/* Forks that block admission, which end without the lock, and until when they may. */
 	uint32_t forks;
 	uint64_t blocked_until_ns;
@@ -112,7 +116,7 @@ static void await_admitted(uint64_t time, uint64_t deadline_ns)
 
 void tm_admission_quiesce(const struct tm_thread *self)
 {
-	await_admitted(self->snapshot, TM_NEVER);
+	await_admitted(self->presence.snapshot, TM_NEVER);
 }
 
 static void stop_all(uint64_t deadline_ns)
@@ -226,20 +230,27 @@ uint32_t tm_admission_refresh(void)
 	return sequence;
 }
 
-/* Looks seldom, since each look takes the cache line from the owner. */
-static bool is_idle(const struct tm_thread *owner, unsigned int looks)
+/* Looks only twice, since each look takes the cache line from the owner. */
+static bool is_idle(const struct tm_thread *owner)
 {
 	uint32_t epoch = load_relaxed(&owner->presence.epoch);
 
 	if (epoch & 1)
 		return false;
-	while (looks--) {
-		for (int spin = 0; spin < IDLE_SPINS; spin++)
-			tm_pause();
-		if (load_relaxed(&owner->presence.epoch) != epoch)
-			return false;
-	}
-	return true;
+	for (int spin = 0; spin < IDLE_SPINS; spin++)
+		tm_pause();
+	return load_relaxed(&owner->presence.epoch) == epoch;
+}
+
+/* An owner that has merely some work between its transactions does not look idle twice running. */
+static bool is_still_idle(struct tm_thread *owner)
+{
+	uint32_t epoch = load_relaxed(&owner->presence.epoch);
+	bool still = epoch == owner->admission.watched_epoch;
+
+	owner->admission.watched_epoch = epoch;
+	table.look_again |= !still;
+	return still;
 }
 
 static void note_idle(struct tm_thread *owner)
@@ -251,19 +262,22 @@ static void note_idle(struct tm_thread *owner)
 	owner->admission.idle_epoch = epoch;
 }
 
-static uint64_t slice_ns(void)
+/* Returns the time by which an owner must have been admitted to have used up its slice. */
+static uint64_t slice_began_ns(void)
 {
-	uint64_t share_ns = ROUND_NS * tm_configuration.slots / table.waiters;
+	uint64_t now_ns = tm_now_ns();
+	uint64_t round_ns = MIN(MAX(now_ns - table.preempted_ns, SHORTEST_ROUND_NS),
+				LONGEST_ROUND_NS);
+	uint64_t slice_ns = MIN(round_ns * tm_configuration.slots / table.waiters,
+				round_ns / LEAST_SLICES_PER_ROUND);
 
-	if (share_ns < SHORTEST_SLICE_NS)
-		return SHORTEST_SLICE_NS;
-	return share_ns < LONGEST_SLICE_NS ? share_ns : LONGEST_SLICE_NS;
+	return now_ns - MAX(slice_ns, SHORTEST_SLICE_NS);
 }
 
 /*
  * Returns an idle owner, or else the one that was admitted first, if that was by @admitted_by_ns.
  */
-static struct tm_thread *find_slot_to_take(uint64_t admitted_by_ns, unsigned int looks)
+static struct tm_thread *find_slot_to_take(uint64_t admitted_by_ns, bool patient)
 {
 	struct tm_thread *found = NULL;
 
@@ -272,7 +286,7 @@ static struct tm_thread *find_slot_to_take(uint64_t admitted_by_ns, unsigned int
 
 		if (!owner || owner->admission.waking)
 			continue;
-		if (is_idle(owner, looks)) {
+		if (is_idle(owner) && (!patient || is_still_idle(owner))) {
 			note_idle(owner);
 			return owner;
 		}
@@ -292,11 +306,12 @@ static bool preempt(struct tm_thread *self)
 	/* Seeing whether an owner is idle takes as long as a hand-off, so only when it matters. */
 	if (table.admitted > 1 || owner->admission.waking ||
 	    owner->admission.preemptions >= PREEMPTIONS / 2)
-		owner = find_slot_to_take(TM_NEVER, 1);
+		owner = find_slot_to_take(TM_NEVER, false);
 	if (!owner)
 		return false;
 	evict(owner);
 	admit(self);
+	table.preempted_ns = self->admission.admitted_ns;
 	self->admission.admitted_ns = owner->admission.admitted_ns;
 	self->admission.preemptions++;
 	table.preempted_lately = true;
@@ -322,8 +337,7 @@ static void take_slot(struct tm_thread *self)
 		sleep_in_queue(self, FIRST_WATCH_NS);
 	while (!self->admission.slot) {
 		struct tm_thread *owner = table.first_waiter == self ?
-						  find_slot_to_take(tm_now_ns() - slice_ns(),
-								    PATIENT_LOOKS) :
+						  find_slot_to_take(slice_began_ns(), true) :
 						  NULL;
 
 		/* A new limit may take the slot away again before the thread has woken. */
@@ -334,8 +348,12 @@ static void take_slot(struct tm_thread *self)
 			evict(owner);
 			fill_slots();
 		} else if (table.first_waiter == self) {
-			sleep_in_queue(self, watch_ns);
-			watch_ns *= watch_ns < LONGEST_WATCH_NS ? 2 : 1;
+			bool soon = table.look_again;
+
+			table.look_again = false;
+			sleep_in_queue(self, soon ? FIRST_WATCH_NS : watch_ns);
+			watch_ns += watch_ns < LONGEST_WATCH_NS ? watch_ns / WATCH_GROWTH_DIVISOR :
+								  0;
 		} else {
 			sleep_in_queue(self, TM_LONG_SLEEP_NS);
 		}

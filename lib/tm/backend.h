@@ -10,6 +10,7 @@
  * struct tm_backend - one algorithm. On a conflict, its functions call tm_restart().
  * @speculates: @begin may return something other than TM_DIRECT, which needs instrumented code
  * @buffers: writes go to the write set, where they can
+ * @answers: an attempt extends its snapshot when a waiter asks; see @version_limit
  * @begin: starts an attempt, and says how its barriers reach memory
  * @read: returns a subword as it was at the snapshot, without regard to the write set
  * @announce: optional; told of a subword before it goes into the write set
@@ -22,6 +23,7 @@
 struct tm_backend {
 	bool speculates;
 	bool buffers;
+	bool answers;
 	enum tm_access (*begin)(struct tm_thread *self);
 	uint64_t (*read)(struct tm_thread *self, const void *address, unsigned int size);
 	void (*announce)(struct tm_thread *self, const void *address);

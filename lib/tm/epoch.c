@@ -7,6 +7,13 @@
  */
 #define YIELDS 16
 
+/*
+ * When a waiter first asks the attempt to validate, and how often after that. Asking takes a busy
+ * cache line from it, and a short one ends before it could answer.
+ */
+#define FIRST_ASKING_SPIN 8
+#define ASKING_SPINS 128
+
 uint64_t tm_switches cache_aligned;
 
 void tm_epoch_wake(struct tm_presence *presence)
@@ -24,13 +31,16 @@ void tm_epoch_await(struct tm_thread *thread, uint64_t time, uint64_t deadline_n
 	if (!(epoch & 1))
 		return;
 	for (uint64_t round = 0; load_acquire(&presence->epoch) == epoch; round++) {
+		/* Pairs with tm_set_snapshot(). */
+		if (time != TM_NEVER && load_acquire(&presence->snapshot) >= time)
+			return;
+		if (time != TM_NEVER && tm_self->may_ask &&
+		    (round % ASKING_SPINS == FIRST_ASKING_SPIN || round >= TM_SPINS))
+			store_relaxed(&thread->version_limit, 0);
 		if (round < TM_SPINS) {
 			tm_pause();
 			continue;
 		}
-		/* Only now, as it takes a busy cache line from its owner. Pairs with its store. */
-		if (time != TM_NEVER && load_acquire(&thread->snapshot) >= time)
-			return;
 		/* After a switch @time may be of another clock, and nothing is left to wait for. */
 		if (time != TM_NEVER && load_acquire(&tm_switches) != tm_self->switches)
 			return;

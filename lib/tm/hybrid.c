@@ -93,7 +93,7 @@ static bool commit_hardware(struct tm_thread *self)
 
 	if (observed) {
 		tm_set_snapshot(self, load_relaxed(&tm_norec_lock.sequence) + 2);
-		store_relaxed(&tm_norec_lock.sequence, self->snapshot);
+		store_relaxed(&tm_norec_lock.sequence, self->presence.snapshot);
 	}
 	tm_rtm_commit();
 	return observed;

@@ -20,7 +20,7 @@ static enum tm_access norec_begin(struct tm_thread *self)
 {
 	/* The sequence before the data; pairs with unlock(). If it is odd, a read will notice. */
 	tm_set_snapshot(self, load_acquire(&tm_norec_lock.sequence) & ~1ULL);
-	self->saw_recent = self->snapshot != self->settled_sequence;
+	self->saw_recent = self->presence.snapshot != self->settled_sequence;
 	return TM_BY_VALUE;
 }
 
@@ -76,18 +76,19 @@ static void norec_claim(struct tm_thread *self, const void *address)
 {
 	if (tm_norec_holds_lock(self))
 		return;
-	while (!compare_and_swap(&tm_norec_lock.sequence, self->snapshot, self->snapshot + 1))
+	while (!compare_and_swap(&tm_norec_lock.sequence, self->presence.snapshot,
+				 self->presence.snapshot + 1))
 		validate(self);
-	tm_set_snapshot(self, self->snapshot + 1);
+	tm_set_snapshot(self, self->presence.snapshot + 1);
 }
 
 static void unlock(struct tm_thread *self)
 {
 	if (!tm_norec_holds_lock(self))
 		return;
-	tm_set_snapshot(self, self->snapshot + 1);
+	tm_set_snapshot(self, self->presence.snapshot + 1);
 	/* The data before the even sequence; pairs with the loads in norec_begin(), validate(). */
-	store_release(&tm_norec_lock.sequence, self->snapshot);
+	store_release(&tm_norec_lock.sequence, self->presence.snapshot);
 }
 
 /* NOrec's readers never use a stale value, but one may load from memory that is being unmapped. */
@@ -98,9 +99,9 @@ static bool norec_commit(struct tm_thread *self)
 		tm_write_set_apply(&self->writes);
 	}
 	unlock(self);
-	if (self->snapshot == self->settled_sequence)
+	if (self->presence.snapshot == self->settled_sequence)
 		return false;
-	self->settled_sequence = self->snapshot;
+	self->settled_sequence = self->presence.snapshot;
 	return true;
 }
 

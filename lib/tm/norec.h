@@ -20,7 +20,7 @@ extern struct tm_sequence_lock tm_norec_lock;
 
 static inline bool tm_norec_holds_lock(const struct tm_thread *self)
 {
-	return self->snapshot & 1;
+	return self->presence.snapshot & 1;
 }
 
 /* The common case of a read. A new frame's values would not last until a validation. */
@@ -32,7 +32,7 @@ static always_inlined bool tm_norec_try_read(struct tm_thread *self, const void 
 	*value = tm_subword_load(address, size);
 	/* The data before the sequence; pairs with a writer's compare-and-swap of the sequence. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (unlikely(load_relaxed(&tm_norec_lock.sequence) != self->snapshot ||
+	if (unlikely(load_relaxed(&tm_norec_lock.sequence) != self->presence.snapshot ||
 		     (char *)entry == self->value_reads.end || tm_in_new_frame(self, address)))
 		return false;
 	*entry = (struct tm_value_read){ address, *value, size };

@@ -16,11 +16,15 @@
 /* Pauses spent on a locked record: time for a commit to finish, but not a whole transaction. */
 #define LOCK_SPINS 32
 
+/* Between two answers to waiters, the reads grow by at least this part. */
+#define ANSWER_GROWTH_DIVISOR 4
+
 #define TABLE_SIZE (TM_ORECS * sizeof(uint64_t))
 
-/* Twice the size, since not every loader aligns a library to a huge page. */
-static char table_room[2 * TABLE_SIZE];
+/* For two tables, and to align them: not every loader aligns a library to a huge page. */
+static char table_room[3 * TABLE_SIZE];
 uint64_t *tm_orecs;
+struct tm_thread **tm_stripe_writers;
 
 static struct {
 	uint64_t time;
@@ -29,8 +33,9 @@ static struct {
 void tm_orecs_init(void)
 {
 	tm_orecs = (uint64_t *)(table_room + -(uintptr_t)table_room % TABLE_SIZE);
+	tm_stripe_writers = (struct tm_thread **)(tm_orecs + TM_ORECS);
 	if (tm_unrestricted)
-		CORELEND_SYSCALL(madvise, (long)tm_orecs, TABLE_SIZE, MADV_HUGEPAGE);
+		CORELEND_SYSCALL(madvise, (long)tm_orecs, 2 * TABLE_SIZE, MADV_HUGEPAGE);
 }
 
 uint64_t tm_orec_now(void)
@@ -56,7 +61,7 @@ static void validate(struct tm_thread *self)
 	tm_vector_for_each(orec, &self->version_reads) {
 		uint64_t version = load_relaxed(*orec);
 
-		if (unlikely(version > self->snapshot) && version != locked_by(self))
+		if (unlikely(version > self->presence.snapshot) && version != locked_by(self))
 			tm_restart(self);
 	}
 }
@@ -67,7 +72,22 @@ static void extend_snapshot(struct tm_thread *self)
 
 	validate(self);
 	tm_set_snapshot(self, now);
-	self->saw_recent = true;
+}
+
+/*
+ * A thread that has committed need not wait for an attempt whose reads are valid after that commit.
+ * Showing that takes time in proportion to the reads, so a long transaction does so ever more seldom.
+ */
+static void answer_waiter(struct tm_thread *self)
+{
+	size_t size = tm_vector_size(&self->version_reads);
+
+	store_relaxed(&self->version_limit, self->settled_version + 1);
+	if (!self->backend->answers ||
+	    size < self->answered_size + self->answered_size / ANSWER_GROWTH_DIVISOR)
+		return;
+	self->answered_size = size;
+	extend_snapshot(self);
 }
 
 /* Returns the record once no other thread holds it. */
@@ -91,14 +111,16 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 
 	if (tm_vector_full(&self->version_reads))
 		tm_make_room(self, &self->version_reads, sizeof(orec));
+	if (!load_relaxed(&self->version_limit))
+		answer_waiter(self);
 	do {
 		version = await_unlocked(self, orec);
 		if (version == locked_by(self)) {
 			/* The lock hides the data's age, which matters to a cancel. */
-			self->saw_recent |= self->snapshot != self->settled_version;
+			self->saw_recent |= self->presence.snapshot != self->settled_version;
 			return tm_subword_load(address, size);
 		}
-		if (version > self->snapshot) {
+		if (version > self->presence.snapshot) {
 			if (!extend)
 				tm_restart(self);
 			extend_snapshot(self);
@@ -107,11 +129,11 @@ uint64_t tm_orec_read(struct tm_thread *self, const void *address, unsigned int 
 		/* The data before the record; pairs with a writer's compare-and-swap of it. */
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (version != load_relaxed(orec));
-	if (version > self->version_limit) {
+	if (version > self->settled_version) {
 		self->saw_recent = true;
 		/* A buffering writer takes its time from the clock before it writes back. */
 		if (!self->backend->buffers)
-			self->version_limit = self->snapshot;
+			store_relaxed(&self->version_limit, self->presence.snapshot + 1);
 	}
 	*(const uint64_t **)tm_vector_push(&self->version_reads, sizeof(orec)) = orec;
 	return value;
@@ -126,7 +148,7 @@ void tm_orec_lock(struct tm_thread *self, const void *address)
 
 		if (version == locked_by(self))
 			return;
-		if (version > self->snapshot) {
+		if (version > self->presence.snapshot) {
 			extend_snapshot(self);
 		} else if (compare_and_swap(orec, version, locked_by(self))) {
 			struct tm_held_orec *held = tm_vector_push(&self->orec_locks,
@@ -164,11 +186,11 @@ bool tm_orec_commit(struct tm_thread *self)
 	/* A true result makes the caller wait out the older attempts, which settles the time. */
 	if (tm_vector_empty(&self->orec_locks)) {
 		if (self->saw_recent)
-			self->settled_version = self->snapshot;
+			self->settled_version = self->presence.snapshot;
 		return self->saw_recent;
 	}
 	time = tick();
-	if (time != self->snapshot + 1)
+	if (time != self->presence.snapshot + 1)
 		validate(self);
 	if (self->access == TM_BUFFERED)
 		tm_write_set_apply(&self->writes);

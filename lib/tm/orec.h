@@ -23,7 +23,10 @@
 
 extern uint64_t *tm_orecs __attribute__((visibility("hidden")));
 
-/* Places the table. For the library's constructor, since it may make a system call. */
+/* SwissTM's write lock beside each record: its holder, or NULL. */
+extern struct tm_thread **tm_stripe_writers __attribute__((visibility("hidden")));
+
+/* Places the tables. For the library's constructor, since it may make a system call. */
 void tm_orecs_init(void);
 
 /* The high bits keep apart the threads' malloc() arenas, which are all aligned alike. */
@@ -39,7 +42,7 @@ struct tm_held_orec {
 
 /*
  * The common case of tm_orec_read(), for the barriers to inline. One look at the record is enough,
- * because the data of every commit up to the limit was in memory before the limit was set.
+ * because the data of every commit below the limit was in memory before the limit was set.
  */
 static always_inlined bool tm_orec_try_read(struct tm_thread *self, const void *address,
 					    unsigned int size, uint64_t *value)
@@ -50,7 +53,7 @@ static always_inlined bool tm_orec_try_read(struct tm_thread *self, const void *
 	*value = tm_subword_load(address, size);
 	/* The data before the record; pairs with a writer's compare-and-swap of the record. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (unlikely(load_relaxed(orec) > self->version_limit ||
+	if (unlikely(load_relaxed(orec) >= load_relaxed(&self->version_limit) ||
 		     (char *)entry == self->version_reads.end))
 		return false;
 	*entry = orec;
@@ -64,7 +67,8 @@ uint64_t tm_orec_now(void);
 static inline enum tm_access tm_orec_begin(struct tm_thread *self, uint64_t snapshot)
 {
 	tm_set_snapshot(self, snapshot);
-	self->version_limit = self->settled_version;
+	store_relaxed(&self->version_limit, self->settled_version + 1);
+	self->answered_size = 0;
 	return TM_BY_VERSION;
 }
 

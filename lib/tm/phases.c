@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Each thread looks at its own commits, one short window at a time, and notes which sites they
- * came from: its mix. When two windows in a row agree with each other and not with its phase, the
- * thread has entered another phase, and the whole program is taken to be in that.
+ * came from: its mix. When a window does not agree with its phase but with another, the thread has
+ * entered that, and the whole program is taken to be in it. A new phase takes two windows in a row
+ * that agree with each other, since one may hold the end of a phase and the start of the next.
  *
  * Only a change in a thread's own mix counts. The program's total mix would also change whenever
  * threads with different roles take turns, and so with the very configuration that is on trial.
@@ -78,19 +79,18 @@ static bool agree(uint32_t one, uint32_t other)
 	return one && other && !(MAJOR(one) & ~PRESENT(other)) && !(MAJOR(other) & ~PRESENT(one));
 }
 
-static uint32_t number_of(uint32_t mix)
+/* Returns CORELEND_PHASES if no phase agrees with @mix, and none is to be @added. */
+static uint32_t number_of(uint32_t mix, bool added)
 {
-	uint32_t number = 0;
-
 	if (agree(mix, current_mix()))
 		return tm_phase();
-	for (; number < CORELEND_PHASES - 1; number++) {
-		if (!load_relaxed(&phases.mixes[number]))
+	for (uint32_t number = 0; number < CORELEND_PHASES - 1; number++) {
+		if (added && !load_relaxed(&phases.mixes[number]))
 			compare_and_swap(&phases.mixes[number], 0, mix);
 		if (agree(mix, load_relaxed(&phases.mixes[number])))
-			break;
+			return number;
 	}
-	return number;
+	return CORELEND_PHASES - added;
 }
 
 static void begin_window(struct tm_thread *self, uint64_t now_ns)
@@ -146,8 +146,10 @@ static bool stay(const struct tm_window *window, uint64_t now_ns)
 {
 	int64_t unconfirmed_ns = now_ns - load_relaxed(&phases.confirmed_ns);
 
-	if (window->phase != tm_phase())
+	if (window->phase != tm_phase()) {
+		tm_period_flag(CORELEND_PERIOD_ROLES);
 		return unconfirmed_ns > ABANDONED_NS && declare(window->phase, now_ns);
+	}
 	if (unconfirmed_ns > CONFIRMATION_INTERVAL_NS)
 		store_relaxed(&phases.confirmed_ns, now_ns);
 	return false;
@@ -157,7 +159,7 @@ bool tm_phase_check(struct tm_thread *self, uint64_t now_ns)
 {
 	struct tm_window *window = &self->window;
 	uint32_t mix = now_ns - window->began_ns < window_ns() ? 0 : mix_of_window(self);
-	uint32_t doubtful_mix = window->doubtful_mix;
+	uint32_t doubtful_mix = window->doubtful_mix, number;
 
 	if (!mix)
 		return false;
@@ -167,17 +169,17 @@ bool tm_phase_check(struct tm_thread *self, uint64_t now_ns)
 		window->doubts = 0;
 		return stay(window, now_ns);
 	}
-	if (!agree(mix, current_mix())) {
+	if (!agree(mix, current_mix()))
 		tm_period_flag(CORELEND_PERIOD_MIXED);
-		if (!agree(mix, doubtful_mix)) {
-			window->doubtful_mix = mix;
-			resize_windows(++window->doubts % MOST_DOUBTS == 0);
-			return false;
-		}
-		mix |= PRESENT(doubtful_mix);
+	number = agree(mix, doubtful_mix) ? number_of(mix | PRESENT(doubtful_mix), true) :
+					    number_of(mix, false);
+	if (number == CORELEND_PHASES) {
+		window->doubtful_mix = mix;
+		resize_windows(++window->doubts % MOST_DOUBTS == 0);
+		return false;
 	}
 	window->doubts = 0;
-	window->phase = number_of(mix);
+	window->phase = number;
 	window->mix = load_relaxed(&phases.mixes[window->phase]) ?: mix;
 	self->sampler.known_sites = PRESENT(mix | window->mix);
 	return declare(window->phase, now_ns);

@@ -18,8 +18,6 @@
 /* Write locks that take a transaction into the second phase; the paper's value. */
 #define GREEDY_WRITES 10
 
-static struct tm_thread *writers[TM_ORECS];
-
 static struct {
 	uint64_t last;
 } cache_aligned births;
@@ -57,7 +55,7 @@ static void contend(struct tm_thread *self, struct tm_thread *owner)
 
 static void swisstm_announce(struct tm_thread *self, const void *address)
 {
-	struct tm_thread **lock = &writers[tm_stripe_of(address)];
+	struct tm_thread **lock = &tm_stripe_writers[tm_stripe_of(address)];
 
 	for (int spin = 0;; spin++) {
 		struct tm_thread *owner = load_relaxed(lock);
@@ -116,6 +114,7 @@ static void swisstm_roll_back(struct tm_thread *self)
 const struct tm_backend tm_swisstm_backend = {
 	.speculates = true,
 	.buffers = true,
+	.answers = true,
 	.begin = swisstm_begin,
 	.read = swisstm_read,
 	.announce = swisstm_announce,

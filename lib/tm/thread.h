@@ -50,11 +50,14 @@ enum tm_fast_path {
 /**
  * struct tm_presence - what other threads watch; see admission.h
  * @epoch: odd while the thread attempts a transaction, and different for each attempt
+ * @snapshot: the time at which all its reads were valid, on the back end's clock, or TM_NEVER while
+ *            it does not speculate
  * @fast_path: an enum tm_fast_path, written under the admission lock
  * @unfenced: it opens its epoch without a fence, and whoever clears @fast_path must supply one
  * @watched: somebody sleeps until @epoch changes
  */
 struct tm_presence {
+	uint64_t snapshot;
 	uint32_t epoch;
 	uint32_t fast_path;
 	bool unfenced;
@@ -66,6 +69,7 @@ struct tm_presence {
  * @slot: the entry that names the thread in the table of slots, or NULL
  * @admitted_ns: when its time slice began
  * @swept_epoch: its epoch at the last search for idle threads
+ * @watched_epoch: its epoch when the first waiter last found it idle
  * @idle_epoch: its epoch when it last lost its slot for being idle
  * @preemptions: how many times it has taken a slot without queueing, since it was last idle
  * @futex: changes when the thread, in the queue, should look again
@@ -77,6 +81,7 @@ struct tm_admission {
 	struct tm_thread **slot;
 	uint64_t admitted_ns;
 	uint32_t swept_epoch;
+	uint32_t watched_epoch;
 	uint32_t idle_epoch;
 	uint32_t preemptions;
 	uint32_t futex;
@@ -192,17 +197,17 @@ struct tm_thread {
 	/* NULL when alone. */
 	const struct tm_backend *backend;
 
-	/*
-	 * The time at which all its reads were valid, on the back end's clock, or TM_NEVER while it
-	 * does not speculate. Written by tm_set_snapshot(), since quiescence looks at it.
-	 */
-	uint64_t snapshot;
 	/* tm_switches, as it was when the thread last ended a transaction that must quiesce. */
 	uint64_t switches;
+	/* That transaction's back end answers waiters. */
+	bool may_ask;
 	/* A time on the orecs' clock, and on NOrec's, that no running transaction is older than. */
 	uint64_t settled_version;
 	uint64_t settled_sequence;
-	/* The newest version that a read accepts without further ado. */
+	/*
+	 * A read accepts the versions below this without further ado. A thread that is waiting for
+	 * the transaction sets it to 0, which asks it to bring its snapshot up to date.
+	 */
 	uint64_t version_limit;
 	struct tm_vector version_reads;
 	struct tm_vector value_reads;
@@ -231,6 +236,8 @@ struct tm_thread {
 
 	/* Restarts of the running transaction. */
 	uint32_t restarts;
+	/* The size of @version_reads when the attempt last did what such a thread asked. */
+	size_t answered_size;
 	/* For htm: it did not take the global lock. For hybrid: it did. */
 	bool in_hardware;
 	bool excludes_hardware;
@@ -267,7 +274,7 @@ static inline uint32_t tm_random(struct tm_thread *self)
 static inline void tm_set_snapshot(struct tm_thread *self, uint64_t time)
 {
 	/* The validation or write-back before the time; pairs with tm_epoch_await(). */
-	store_release(&self->snapshot, time);
+	store_release(&self->presence.snapshot, time);
 }
 
 static inline bool tm_revocable(const struct tm_thread *self)

@@ -25,6 +25,7 @@ static uint64_t tinystm_read(struct tm_thread *self, const void *address, unsign
 
 const struct tm_backend tm_tinystm_backend = {
 	.speculates = true,
+	.answers = true,
 	.begin = tinystm_begin,
 	.read = tinystm_read,
 	.claim = tm_orec_lock,

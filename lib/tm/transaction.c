@@ -223,8 +223,10 @@ static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 	bool repeats = unlikely(self->sampler.sampled) && tm_sampler_repeats(self);
 
 	/* While the epoch is open, which holds any switch back. */
-	if (quiesce)
+	if (quiesce) {
 		self->switches = load_relaxed(&tm_switches);
+		self->may_ask = self->backend->answers;
+	}
 	end_attempt(self);
 	self->restarts = 0;
 	self->id = 0;

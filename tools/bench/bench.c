@@ -114,6 +114,7 @@ static const struct section {
 	{ "settling", bench_settling, USUAL_ROUNDS },
 	{ "steadiness", bench_steadiness, USUAL_ROUNDS },
 	{ "transactions", bench_transactions, USUAL_ROUNDS },
+	{ "applications", bench_applications, USUAL_ROUNDS },
 	{ "handoffs", bench_handoffs, HANDOFF_ROUNDS },
 	{ "loops", bench_loops, USUAL_ROUNDS },
 	{ "rules", bench_rules, USUAL_ROUNDS },

@@ -49,6 +49,7 @@ void bench_loops(const struct bench_options *options);
 void bench_rules(const struct bench_options *options);
 void bench_scaling(const struct bench_options *options);
 void bench_transactions(const struct bench_options *options);
+void bench_applications(const struct bench_options *options);
 void bench_handoffs(const struct bench_options *options);
 void bench_settling(const struct bench_options *options);
 void bench_steadiness(const struct bench_options *options);

@@ -3,7 +3,7 @@
 
 BENCH_COMMON := $(addprefix tools/bench/,measure.c headline.c) tools/eval/support.c
 BENCH_SECTIONS := $(addprefix tools/bench/,bench.c handoffs.c overheads.c speculation.c \
-		    transactions.c tuning.c)
+		    applications.c transactions.c tuning.c)
 TEST_NEEDS += $(BUILD)/bench/demo $(BUILD)/bench/bench
 
 $(BUILD)/bench/demo $(BUILD)/bench/bench: private PART_LIBS = -ljansson -lm

@@ -57,7 +57,7 @@ void periods_read(struct period_reader *reader, const struct section *section,
 			.phase = MIN(entry->phase, CORELEND_PHASES - 1),
 			.choice = entry->choice,
 			.ended_ns = entry->ended_ns,
-			.interval.polled = entry->flags & CORELEND_PERIOD_POLLED,
+			.interval.flags = entry->flags,
 			.interval.duration_ns = saturating_delta(reader->last.ended_ns,
 								 entry->ended_ns),
 		};

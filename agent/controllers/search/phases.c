@@ -12,6 +12,9 @@
 #define RECENT_NS (150 * MILLISECOND)
 #define FORGOTTEN_NS (2 * SECOND)
 
+/* Threads that only reach a phase at different times seem to have roles in less than this part. */
+#define DEPENDENT_DIVISOR 16
+
 struct search_bounds phases_bounds(const struct search_state *search)
 {
 	return (struct search_bounds){ .threads = search->client->threads,
@@ -87,11 +90,16 @@ static void step(struct search_state *search, struct phase *phase, const struct 
 		saving_restart(&phase->saving);
 }
 
+static bool has_dependent_threads(const struct phase *phase)
+{
+	return phase->dependent_ns * DEPENDENT_DIVISOR > phase->run_ns;
+}
+
 static void take_period(void *context, const struct logged_period *period)
 {
 	struct search_state *search = context;
 	struct phase *phase = phase_of(search, period);
-	const struct interval *interval = &period->interval;
+	struct interval measured = period->interval, *interval = &measured;
 	bool untuned = period->choice == untuned_choice(search);
 
 	if (period->kind == PERIOD_LOST)
@@ -101,6 +109,7 @@ static void take_period(void *context, const struct logged_period *period)
 	search->latest = phase;
 	phase->seen_ns = search->now_ns;
 	phase->run_ns += interval->duration_ns;
+	phase->dependent_ns += threads_depend(interval) ? interval->duration_ns : 0;
 	phase->tuner.held = search->held;
 	if (period->kind == PERIOD_STEADY || !untuned)
 		saving_add(&phase->saving, interval, untuned);
@@ -108,6 +117,8 @@ static void take_period(void *context, const struct logged_period *period)
 		return;
 	phase->tuner.clock_ns = saturating_delta(search->client->joined_ns + interval->duration_ns,
 						 period->ended_ns);
+	/* Also in the periods in which the threads that would show it did not get to run. */
+	interval->flags |= has_dependent_threads(phase) ? CORELEND_PERIOD_ROLES : 0;
 	rivals_add(&phase->rivals, interval);
 	if (phase->rivals.stage != RIVALS_RETRYING)
 		step(search, phase, interval);
@@ -138,7 +149,8 @@ static void follow(struct search_state *search, const struct interval *interval)
 			tuner_judge(&phase->tuner, &bounds);
 			rivals_judge(&phase->rivals, &phase->tuner);
 		}
-		if (phase != search->latest || absent_ns > RECENT_NS)
+		/* No round may come in time to end it when the phase returns. */
+		if (absent_ns > RECENT_NS && phase->rivals.stage == RIVALS_RETRYING)
 			rivals_rest(&phase->rivals);
 		if (absent_ns > FORGOTTEN_NS && tuner_is_trying(&phase->tuner))
 			tuner_interrupt(&phase->tuner);
@@ -218,7 +230,7 @@ void phases_publish(const struct search_state *search)
 bool phases_are_trying(const struct search_state *search)
 {
 	for_each_phase(phase, search)
-		if ((tuner_is_trying(&phase->tuner) || phase->rivals.stage != RIVALS_RESTING) &&
+		if ((tuner_is_trying(&phase->tuner) || phase->rivals.stage == RIVALS_RETRYING) &&
 		    search->now_ns - phase->seen_ns <= RECENT_NS)
 			return true;
 	return false;
@@ -249,7 +261,15 @@ double phases_gain(const struct search_state *search)
 
 	if (!phases_longest(search)->tuner.gain)
 		return 0;
-	for_each_phase(phase, search)
-		saving_sum(&phase->saving, &sum);
+	for_each_phase(phase, search) {
+		struct saving own = { 0 };
+
+		saving_sum(&phase->saving, &own);
+		/* No count tells which thread the program is waiting for, and which only fills the time. */
+		if (has_dependent_threads(phase))
+			own.variance += pow(phase->run_ns + fabs(own.saved_ns), 2);
+		sum.saved_ns += own.saved_ns;
+		sum.variance += own.variance;
+	}
 	return saving_gain(&sum, search->now_ns - search->client->joined_ns);
 }

@@ -12,6 +12,7 @@
  * struct phase - what is known of one of a client's phases
  * @seen_ns: the last round in which it had run
  * @run_ns: how long it has run in all
+ * @dependent_ns: for how much of that its threads were seen to depend on each other
  * @weighed_trials: how many of the tuner's trials are in @measured
  * @weighed_workloads: the tuner's count of workloads when the last was added
  * @measured: its speed by number of CPUs
@@ -20,7 +21,7 @@
  * @tuner: last, since most clients never touch its end
  */
 struct phase {
-	uint64_t seen_ns, run_ns;
+	uint64_t seen_ns, run_ns, dependent_ns;
 	size_t weighed_trials;
 	unsigned int weighed_workloads;
 	struct gain_curve measured;

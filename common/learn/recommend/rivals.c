@@ -36,7 +36,9 @@
 /* What is assumed of one that the search did not try. */
 #define UNTRIED_SHARE 0.7
 
-static double searched_rate(const struct tuner *tuner, const struct corelend_knobs *knobs)
+/* The latest search's last trial of @knobs, or NULL. */
+static const struct trial_record *searched(const struct tuner *tuner,
+					   const struct corelend_knobs *knobs)
 {
 	for (size_t age = 1; age <= MIN(tuner->trial_count, TUNER_HISTORY); age++) {
 		const struct trial_record *trial =
@@ -44,23 +46,30 @@ static double searched_rate(const struct tuner *tuner, const struct corelend_kno
 
 		if (trial->search == tuner->searches &&
 		    knobs_same_configuration(&trial->knobs, knobs))
-			return trial->rate;
+			return trial;
 	}
-	return 0;
+	return NULL;
 }
 
-static void enlist(struct rivals *rivals, const struct tuner *tuner, struct corelend_knobs knobs)
+static struct rival *find(struct rivals *rivals, const struct corelend_knobs *knobs)
 {
-	double rate = searched_rate(tuner, &knobs), chosen = searched_rate(tuner, &tuner->knobs);
+	for (struct rival *rival = rivals->list; rival < rivals->list + rivals->count; rival++)
+		if (knobs_same_configuration(&rival->knobs, knobs))
+			return rival;
+	return NULL;
+}
 
-	knobs = settings_impose(&tuner->settings, &knobs);
-	for (unsigned int index = 0; index < rivals->count; index++)
-		if (knobs_same_configuration(&rivals->list[index].knobs, &knobs))
-			return;
-	if (rivals->count < MOST_RIVALS)
+static void enlist(struct rivals *rivals, const struct tuner *tuner,
+		   const struct corelend_knobs *wanted)
+{
+	struct corelend_knobs knobs = settings_impose(&tuner->settings, wanted);
+	const struct trial_record *trial = searched(tuner, &knobs);
+	const struct trial_record *chosen = searched(tuner, &tuner->knobs);
+
+	if (rivals->count < MOST_RIVALS && !find(rivals, &knobs) && !(trial && trial->starved))
 		rivals->list[rivals->count++] = (struct rival){
 			.knobs = knobs,
-			.share = rate && chosen ? rate / chosen : UNTRIED_SHARE,
+			.share = trial && chosen ? trial->rate / chosen->rate : UNTRIED_SHARE,
 			.patience = FIRST_PATIENCE,
 		};
 }
@@ -74,12 +83,12 @@ static void start(struct rivals *rivals, const struct tuner *tuner)
 	rivals->current.metric = tuner->trial.metric;
 	/* A retry is right beside its reference, so it also catches polling that went unseen. */
 	rivals->current.metric.lenient = false;
-	enlist(rivals, tuner, tuner->settings.knobs);
-	enlist(rivals, tuner, tuner->knobs);
+	enlist(rivals, tuner, &tuner->settings.knobs);
+	enlist(rivals, tuner, &tuner->knobs);
 	lock.backend = CORELEND_BACKEND_LOCK;
-	enlist(rivals, tuner, lock);
+	enlist(rivals, tuner, &lock);
 	lock.threads = 1;
-	enlist(rivals, tuner, lock);
+	enlist(rivals, tuner, &lock);
 	for (const struct trial_record *trial = tuner->history;
 	     trial < tuner->history + MIN(tuner->trial_count, TUNER_HISTORY); trial++)
 		if (trial->search == tuner->searches && trial->stage == TUNER_SEARCHING &&
@@ -87,7 +96,7 @@ static void start(struct rivals *rivals, const struct tuner *tuner)
 		    (!other || trial->rate > other->rate))
 			other = trial;
 	if (other)
-		enlist(rivals, tuner, other->knobs);
+		enlist(rivals, tuner, &other->knobs);
 }
 
 const struct corelend_knobs *rivals_knobs(const struct rivals *rivals, const struct tuner *tuner)
@@ -167,10 +176,12 @@ static void note_share(struct rivals *rivals, struct rival *rival, double share,
 			      rival == rivals->list ? MOST_UNTUNED_PATIENCE : MOST_PATIENCE);
 }
 
-static bool beats(const struct trial *retry, const struct trial *choice)
+/* What the untuned program does to a site is no starvation, whatever the choice did for it. */
+static bool beats(const struct rivals *rivals, const struct trial *choice)
 {
-	return trial_rate(retry) > WINNING_MARGIN * trial_rate(choice) &&
-	       !trial_starves(retry, (struct trial[]){ *choice, *choice });
+	return trial_rate(&rivals->retry) > WINNING_MARGIN * trial_rate(choice) &&
+	       (rivals->retried == rivals->list ||
+		!trial_starves(&rivals->retry, (struct trial[]){ *choice, *choice }));
 }
 
 static void finish_retry(struct rivals *rivals)
@@ -180,21 +191,41 @@ static void finish_retry(struct rivals *rivals)
 	note_share(rivals, rivals->retried,
 		   trial_rate(&rivals->retry) / trial_rate(&rivals->before),
 		   commit_rate(&rivals->before));
-	enter(rivals, beats(&rivals->retry, &rivals->before) ? RIVALS_RECHECKING : RIVALS_RESTING);
+	enter(rivals, beats(rivals, &rivals->before) ? RIVALS_RECHECKING : RIVALS_RESTING);
+}
+
+static void change_choice(struct rivals *rivals, struct tuner *tuner, const struct rival *choice,
+			  const struct trial *own, const struct trial *old)
+{
+	double gain = trial_rate(own) / trial_rate(old);
+
+	rivals->replaced = find(rivals, &tuner->knobs);
+	if (rivals->replaced)
+		note_share(rivals, rivals->replaced, 1, commit_rate(old));
+	for (struct rival *rival = rivals->list; rival < rivals->list + rivals->count; rival++) {
+		rival->share /= gain;
+		rival->beside_rate *= commit_rate(own) / commit_rate(old);
+	}
+	tuner_replace_choice(tuner, &choice->knobs, gain);
 }
 
 static void replace_choice(struct rivals *rivals, struct tuner *tuner)
 {
-	double gain = trial_rate(&rivals->retry) / trial_rate(&rivals->current);
-	double rate = commit_rate(&rivals->retry);
+	rivals->after = rivals->current;
+	change_choice(rivals, tuner, rivals->retried, &rivals->retry, &rivals->after);
+	enter(rivals, rivals->replaced && rivals->retried != rivals->list ? RIVALS_ON_PROBATION :
+									    RIVALS_RESTING);
+}
 
-	for (struct rival *rival = rivals->list; rival < rivals->list + rivals->count; rival++) {
-		if (knobs_same_configuration(&rival->knobs, &tuner->knobs))
-			note_share(rivals, rival, 1, rate);
-		rival->share /= gain;
-		rival->beside_rate = rate;
+static void judge_probation(struct rivals *rivals, struct tuner *tuner)
+{
+	if (rivals->current.sum.duration_ns < tuner_probation_ns(tuner))
+		return;
+	if (trial_starves(&rivals->current, (struct trial[]){ rivals->before, rivals->after })) {
+		change_choice(rivals, tuner, rivals->replaced, &rivals->after, &rivals->retry);
+		rivals->retried->patience = MOST_PATIENCE;
 	}
-	tuner_replace_choice(tuner, &rivals->retried->knobs, gain);
+	enter(rivals, RIVALS_RESTING);
 }
 
 void rivals_judge(struct rivals *rivals, struct tuner *tuner)
@@ -205,13 +236,14 @@ void rivals_judge(struct rivals *rivals, struct tuner *tuner)
 		rivals_rest(rivals);
 	} else if (rivals->search != tuner->searches) {
 		start(rivals, tuner);
+	} else if (rivals->stage == RIVALS_ON_PROBATION) {
+		judge_probation(rivals, tuner);
 	} else if (!trial_finished(&rivals->current, retrying ? trial_rate(&rivals->before) : 0)) {
 		return;
 	} else if (retrying) {
 		finish_retry(rivals);
-	} else if (rivals->stage == RIVALS_RECHECKING && beats(&rivals->retry, &rivals->current)) {
+	} else if (rivals->stage == RIVALS_RECHECKING && beats(rivals, &rivals->current)) {
 		replace_choice(rivals, tuner);
-		enter(rivals, RIVALS_RESTING);
 	} else if (tuner->held) {
 		enter(rivals, RIVALS_RESTING);
 	} else {

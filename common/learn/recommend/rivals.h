@@ -27,6 +27,7 @@ enum rivals_stage {
 	RIVALS_RESTING,
 	RIVALS_RETRYING,
 	RIVALS_RECHECKING, /* the choice again, after a rival that seemed faster */
+	RIVALS_ON_PROBATION, /* the rival, as the new choice, for long enough to show starvation */
 };
 
 /**
@@ -36,11 +37,13 @@ enum rivals_stage {
  * @search: the number of the tuner's search that they come from
  * @stage: what is being measured
  * @retried: the one that is, unless resting
+ * @replaced: during probation, the choice before it
  * @warm: whether the interval in which the program changed over has passed
  * @clock_ns: the sum of all intervals
  * @recent: what the choice has done lately, which says how many of its commits are work
  * @before: the last finished measurement of the choice
  * @current: the running one
+ * @after: the recheck
  * @retry: that of @retried
  * @retries: how many have finished
  */
@@ -48,11 +51,11 @@ struct rivals {
 	struct rival list[MOST_RIVALS];
 	unsigned int count, search;
 	enum rivals_stage stage;
-	struct rival *retried;
+	struct rival *retried, *replaced;
 	bool warm;
 	uint64_t clock_ns;
 	struct corelend_counts recent;
-	struct trial before, current, retry;
+	struct trial before, current, after, retry;
 	unsigned int retries;
 };
 

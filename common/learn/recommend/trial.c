@@ -16,7 +16,10 @@
 
 /* The usual limit of a brief trial, and its least length: short intervals hide slower swings. */
 #define BRIEF_LIMIT (3500 * MICROSECOND)
-#define SHORTEST_TRIAL (1400 * MICROSECOND)
+#define SHORTEST_BRIEF_TRIAL (1400 * MICROSECOND)
+
+/* Where threads depend on each other no trial is brief, and none is shorter than this. */
+#define SHORTEST_TRIAL (6 * MILLISECOND)
 
 /*
  * It is cut short when even two standard errors more would leave it below this share of the best.
@@ -98,10 +101,15 @@ void trial_add(struct trial *trial, const struct interval *interval)
 	trial->sum.duration_ns += interval->duration_ns;
 	trial->sum.cpu_ns += interval->cpu_ns;
 	counts_accumulate(&trial->sum.counts, NULL, &interval->counts);
-	trial->sum.polled |= interval->polled;
+	trial->sum.flags |= interval->flags;
 	trial->sum.alive = interval->alive;
 	for (size_t word = 0; word < ARRAY_SIZE(interval->active.words); word++)
 		trial->sum.active.words[word] |= interval->active.words[word];
+}
+
+static bool has_polled(const struct trial *trial)
+{
+	return trial->sum.flags & CORELEND_PERIOD_POLLED;
 }
 
 /*
@@ -115,7 +123,7 @@ static bool commits_will_do(const struct trial *trial)
 	double share = trial->metric.update_share, samples = counts->samples;
 	double surprise = (counts->updates / fmax(counts->commits, 1) - share) * samples;
 
-	if (trial->metric.lenient && !trial->sum.polled)
+	if (trial->metric.lenient && !has_polled(trial))
 		surprise = fmax(surprise, 0);
 	return trial->metric.kpi == KPI_UPDATES && share > 0 &&
 	       fabs(surprise) <= SAMPLING_DEVIATIONS * sqrt(samples * share * (1 - share)) +
@@ -131,7 +139,7 @@ double trial_work(const struct trial *trial)
 /* Where nothing polls, commits are events enough, however few of them write. */
 static double events_for(const struct trial *trial, double work)
 {
-	return trial->metric.brief && !trial->sum.polled && commits_will_do(trial) ?
+	return trial->metric.brief && !has_polled(trial) && commits_will_do(trial) ?
 		       work / trial->metric.update_share :
 		       work;
 }
@@ -184,18 +192,21 @@ bool trial_finished(const struct trial *trial, double best_rate)
 {
 	double error = sqrt(squared_error(trial)), rate = trial_rate(trial);
 	double best_work = best_rate * trial->sum.duration_ns / SECOND;
-	uint64_t limit_ns = trial->metric.brief ? BRIEF_LIMIT : USUAL_LIMIT;
+	bool brief = trial->metric.brief && !threads_depend(&trial->sum);
+	uint64_t limit_ns = brief ? BRIEF_LIMIT : USUAL_LIMIT;
 
 	if (trial->sum.duration_ns >= LONGEST_TRIAL)
 		return true;
 	if (trial->metric.cpu_share.share && trial->sum.duration_ns < USUAL_LIMIT)
 		return false;
+	if (trial->metric.brief && !brief && trial->sum.duration_ns < SHORTEST_TRIAL)
+		return false;
 	if (trial->intervals >= 2 && events_for(trial, best_work) >= LEAST_WORK &&
 	    rate * (1 + 2 * error) < HOPELESS_SHARE * best_rate)
 		return true;
-	if (error <= WANTED_ERROR || (trial->metric.brief && best_rate &&
-				      rate * (1 - 2 * error) > RUNAWAY_FACTOR * best_rate))
-		limit_ns = SHORTEST_TRIAL;
+	if (error <= WANTED_ERROR ||
+	    (brief && best_rate && rate * (1 - 2 * error) > RUNAWAY_FACTOR * best_rate))
+		limit_ns = SHORTEST_BRIEF_TRIAL;
 	return events_for(trial, trial_work(trial)) >= LEAST_WORK &&
 	       trial->intervals >= FEWEST_INTERVALS && trial->sum.duration_ns >= limit_ns;
 }

@@ -23,14 +23,20 @@ static inline void slot_set_add(struct slot_set *set, unsigned int slot)
  * @counts: how far its totals moved, with hardware aborts among the aborts
  * @alive: its threads
  * @active: those of them that committed or made progress
- * @polled: nonzero if the runtime is known to have found a thread polling
+ * @flags: CORELEND_PERIOD_*, where the runtime has logged it
  */
 struct interval {
 	uint64_t duration_ns, cpu_ns;
 	struct corelend_counts counts;
 	struct slot_set alive, active;
-	uint32_t polled;
+	uint32_t flags;
 };
+
+/* Threads that poll or have roles wait for each other, which neither counts nor a moment show well. */
+static inline bool threads_depend(const struct interval *interval)
+{
+	return interval->flags & (CORELEND_PERIOD_POLLED | CORELEND_PERIOD_ROLES);
+}
 
 /* Commits come last: a thread that polls commits all the faster, the longer it is kept waiting. */
 enum kpi {

@@ -29,6 +29,10 @@
 /* How long a winner may leave a thread or a site without work before that counts as starving it. */
 #define PROBATION (500 * MILLISECOND)
 
+/* The same for brief trials: a round of time slices, or a few of the scheduler's if none is needed. */
+#define LIMITED_PROBATION (150 * MILLISECOND)
+#define UNLIMITED_PROBATION (12 * MILLISECOND)
+
 /* How long a known program runs on its last best before any trial. A shorter run needs none. */
 #define HEAD_START (150 * MILLISECOND)
 
@@ -316,6 +320,13 @@ static void announce_winner(struct tuner *tuner, double gain, const char *basis)
 	tuner->uneven = uneven;
 }
 
+uint64_t tuner_probation_ns(const struct tuner *tuner)
+{
+	if (!tuner->brief)
+		return PROBATION;
+	return tuner->knobs.threads ? LIMITED_PROBATION : UNLIMITED_PROBATION;
+}
+
 static void finish_confirmation(struct tuner *tuner)
 {
 	double gain = trial_rate(&tuner->trial) / trial_rate(&tuner->untuned[1]);
@@ -323,9 +334,12 @@ static void finish_confirmation(struct tuner *tuner)
 	bool wins = !starves && gain >= WINNING_MARGIN;
 	char basis[32] = "as in an earlier run";
 
-	if (starves && gain >= WINNING_MARGIN && tuner->trial.sum.duration_ns < PROBATION)
+	if (starves && gain >= WINNING_MARGIN &&
+	    tuner->trial.sum.duration_ns < tuner_probation_ns(tuner))
 		return;
 	record(tuner, tuner->column);
+	tuner->history[(tuner->trial_count - 1) % TUNER_HISTORY].starved = starves &&
+									   gain >= WINNING_MARGIN;
 	tuner->search->excluded[tuner->column] = !wins;
 	if (!wins || (tuner->expected_gain &&
 		      fabs(log(gain / tuner->expected_gain)) > log(SAME_GAIN_FACTOR))) {
@@ -429,8 +443,13 @@ void tuner_replace_choice(struct tuner *tuner, const struct corelend_knobs *knob
 	char text[KNOBS_TEXT_SIZE], old[KNOBS_TEXT_SIZE];
 	bool untuned = knobs_same_configuration(knobs, &tuner->settings.knobs);
 
-	explain(tuner, "%s was %.2f times as fast as %s when it was tried again",
-		name_knobs(tuner, knobs, text), gain, name_knobs(tuner, &tuner->knobs, old));
+	name_knobs(tuner, knobs, text);
+	name_knobs(tuner, &tuner->knobs, old);
+	if (gain > 1)
+		explain(tuner, "%s was %.2f times as fast as %s when it was tried again", text,
+			gain, old);
+	else
+		explain(tuner, "back to %s, since %s slowed down some transactions", text, old);
 	tuner->chosen = *knobs;
 	tuner->gain = untuned ? 1 : tuner->gain * gain;
 	enter(tuner, TUNER_SETTLED, knobs);

@@ -35,6 +35,7 @@ struct trial_record {
 	unsigned int search;
 	enum tuner_stage stage;
 	enum kpi kpi;
+	bool starved; /* a thread or a site */
 	double rate;
 	uint64_t duration_ns;
 	uint64_t ended_ns; /* since the tuner began */
@@ -131,10 +132,13 @@ void tuner_reconsider(struct tuner *tuner, unsigned int cpus);
 void tuner_step(struct tuner *tuner, const struct search_bounds *bounds,
 		const struct interval *interval);
 
+/* How long tuner.knobs may leave a thread or a site without work before that is starvation. */
+uint64_t tuner_probation_ns(const struct tuner *tuner);
+
 /* Ends the running trial, if it has measured enough. */
 void tuner_judge(struct tuner *tuner, const struct search_bounds *bounds);
 
-/* Settles on @knobs, which were measured to be @gain times as fast as the present choice. */
+/* Settles on @knobs, which were measured to be @gain times as fast as the present choice. With a gain below 1, that is given up for starving a site. */
 void tuner_replace_choice(struct tuner *tuner, const struct corelend_knobs *knobs, double gain);
 
 /* Says that tuner.knobs were not in force for a while, so that a search must start over. */

@@ -22,6 +22,8 @@
 #define CORELEND_PERIOD_MIXED 0x1
 /* A thread was found polling. */
 #define CORELEND_PERIOD_POLLED 0x2
+/* A thread has kept to other sites than those of the phase: the threads have different roles. */
+#define CORELEND_PERIOD_ROLES 0x4
 
 /**
  * struct corelend_period - a stretch of time in one phase and one configuration

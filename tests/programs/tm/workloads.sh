@@ -25,6 +25,7 @@ test_compute() { same_result 5000 compute --cells 4; }
 test_kmeans() { same_result 8192 kmeans --points 1024 --clusters 8; }
 test_reservation() { same_result 10000 reservation --offers 32 --customers 128; }
 test_phases() { same_result 600 phases --length 100; }
+test_assembly() { same_result 10000 assembly --messages 64; }
 test_queue() { same_result 2000 queue; }
 test_pingpong() { same_result 100 pingpong; }
 test_relay() {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What each software back end does when a rival commits in the middle of a transaction. */
+#include <unistd.h>
+
 #include "tests/unit/tm/support/support.h"
 
 #define THREADS 4
@@ -72,6 +74,33 @@ static void only_tl2_cannot_extend_its_snapshot(void **state)
 		prepare(backends[index], &second, NULL);
 		assert_int_equal(interleave(false), 10);
 		assert_int_equal(attempts, backends[index] == CORELEND_BACKEND_TL2 ? 2 : 1);
+	}
+}
+
+/* It reads until the rival has returned, which it never would if that waited for its end. */
+static never_inlined void outlast_rival(void)
+{
+	_ITM_beginTransaction(ORDINARY);
+	_ITM_RU8(&first);
+	if (!attempts++)
+		let_rival_commit(&rival);
+	while (!load_acquire(&rival.returned)) {
+		_ITM_RU8(&first);
+		usleep(100);
+	}
+	_ITM_commitTransaction();
+	pthread_join(rival.thread, NULL);
+}
+
+static void a_commit_need_not_outwait_a_reader_of_other_data(void **state)
+{
+	static const uint32_t extending[] = { CORELEND_BACKEND_NOREC, CORELEND_BACKEND_TINYSTM,
+					      CORELEND_BACKEND_SWISSTM };
+
+	for (size_t index = 0; index < ARRAY_SIZE(extending); index++) {
+		prepare(extending[index], &second, NULL);
+		outlast_rival();
+		assert_int_equal(attempts, 1);
 	}
 }
 
@@ -172,6 +201,7 @@ int main(void)
 		cmocka_unit_test(no_attempt_sees_half_a_commit),
 		cmocka_unit_test(a_stale_read_stops_a_writer),
 		cmocka_unit_test(only_tl2_cannot_extend_its_snapshot),
+		cmocka_unit_test(a_commit_need_not_outwait_a_reader_of_other_data),
 		cmocka_unit_test(only_tinystm_writes_in_place),
 		cmocka_unit_test(swisstm_lets_a_large_writer_win),
 		cmocka_unit_test(no_increment_is_lost_while_switching),

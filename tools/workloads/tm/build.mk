@@ -2,7 +2,7 @@
 # Transactional workloads: ordinary programs, linked with GCC's libitm.
 
 TM_WORKLOAD_NAMES := tree hashmap list bank readers compute kmeans reservation queue pingpong \
-		     relay occupancy overhead phases
+		     relay occupancy overhead phases assembly
 TM_WORKLOADS := $(TM_WORKLOAD_NAMES:%=$(BUILD)/workloads/%)
 WORKLOADS += $(TM_WORKLOADS)
 
