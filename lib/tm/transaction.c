@@ -225,7 +225,7 @@ static always_inlined void end_transaction(struct tm_thread *self, bool quiesce)
 	/* While the epoch is open, which holds any switch back. */
 	if (quiesce) {
 		self->switches = load_relaxed(&tm_switches);
-		self->may_ask = self->backend->answers;
+		self->may_ask = tm_configuration.backend->answers;
 	}
 	end_attempt(self);
 	self->restarts = 0;

@@ -145,10 +145,12 @@ static void follow(struct search_state *search, const struct interval *interval)
 	for_each_phase(phase, search) {
 		uint64_t absent_ns = search->now_ns - phase->seen_ns;
 
-		if (!absent_ns) {
+		if (!absent_ns)
 			tuner_judge(&phase->tuner, &bounds);
+		if (bounds.threads < 2)
+			rivals_rest(&phase->rivals);
+		else if (!absent_ns)
 			rivals_judge(&phase->rivals, &phase->tuner);
-		}
 		/* No round may come in time to end it when the phase returns. */
 		if (absent_ns > RECENT_NS && phase->rivals.stage == RIVALS_RETRYING)
 			rivals_rest(&phase->rivals);

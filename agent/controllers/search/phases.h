@@ -5,8 +5,8 @@
 
 #include "agent/controllers/search/state.h"
 
-#define for_each_phase(phase, search)                                   \
-	for (__typeof__(&(search)->phases[0]) phase = (search)->phases; \
+#define for_each_phase(phase, search)                                     \
+	for (__typeof__ (&(search)->phases[0])(phase) = (search)->phases; \
 	     (phase) < (search)->phases + (search)->phase_count; (phase)++)
 
 struct search_bounds phases_bounds(const struct search_state *search);

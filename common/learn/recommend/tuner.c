@@ -452,6 +452,7 @@ void tuner_replace_choice(struct tuner *tuner, const struct corelend_knobs *knob
 		explain(tuner, "back to %s, since %s slowed down some transactions", text, old);
 	tuner->chosen = *knobs;
 	tuner->gain = untuned ? 1 : tuner->gain * gain;
+	tuner->uneven = false;
 	enter(tuner, TUNER_SETTLED, knobs);
 	change_detector_start(&tuner->detector, &tuner->bounds, &tuner->trial.metric, true);
 }
