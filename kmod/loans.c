@@ -223,14 +223,18 @@ static bool look_at(unsigned int cpu)
 	return true;
 }
 
+static bool is_called(void)
+{
+	return atomic_read(&look_requested) || kthread_should_stop();
+}
+
 static int look_at_loans(void *unused)
 {
 	bool again = false;
 	unsigned int cpu;
 
 	while (!kthread_should_stop()) {
-		if (wait_event_interruptible(looker_queue, again || atomic_read(&look_requested) ||
-								   kthread_should_stop()))
+		if (!again && wait_event_interruptible(looker_queue, is_called()))
 			continue;
 		usleep_range(LOOK_PERIOD_US, LOOK_PERIOD_US + 1);
 		/* A full barrier before the notes are read; pairs with request_look(). */
