@@ -35,6 +35,7 @@ struct controller_ops;
  * @arbiter: shares and lends the cores
  * @observer: knows the busy processes of the whole machine
  * @borrowers: by CPU, the process to which the module knows it to be lent, or 0
+ * @has_borrowers: any of those is not 0
  * @workqueue: whatever may wait for a disk
  * @watchdog: restores the clients if the agent fails; set up before loop_start()
  * @store: what has been learnt; set up before loop_start()
@@ -72,6 +73,7 @@ struct agent {
 	struct arbiter arbiter;
 	struct observer observer;
 	pid_t borrowers[CORELEND_MAX_CPUS];
+	bool has_borrowers;
 	struct workqueue workqueue;
 	struct watchdog watchdog;
 	struct store_async store;

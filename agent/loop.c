@@ -152,14 +152,17 @@ static uint64_t decide_for_clients(struct agent *agent, uint64_t now_ns)
 /* The module then keeps each borrower's workers out of the way of other work. */
 static void announce_loans(struct agent *agent)
 {
-	if (!observer_is_running(&agent->observer))
+	if (!observer_is_running(&agent->observer) ||
+	    !(agent->arbiter.loans || agent->has_borrowers))
 		return;
+	agent->has_borrowers = false;
 	for (unsigned int cpu = 0; cpu < CORELEND_MAX_CPUS; cpu++) {
 		const struct arbiter_client *holder = agent->arbiter.cpus[cpu].holder;
 		pid_t pid = holder ? container_of(holder, struct client, cpus)->view.pid : 0;
 
 		if (pid != agent->borrowers[cpu] && !kernel_lend(&agent->platform, cpu, pid))
 			agent->borrowers[cpu] = pid;
+		agent->has_borrowers |= agent->borrowers[cpu];
 	}
 }
 
