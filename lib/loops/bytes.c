@@ -87,6 +87,12 @@ static bool take_place(struct block *block)
 	return true;
 }
 
+/* Whatever once lay there, the job is going to allocate from it. */
+static bool is_in_reserve(uintptr_t page, struct corelend_loop_reserve reserve)
+{
+	return page >= reserve.block && page + PAGE_BYTES <= reserve.block + reserve.bytes;
+}
+
 /* Not the stack, since pushes and calls cannot be rewritten. */
 static bool may_move(uintptr_t page)
 {
@@ -98,7 +104,9 @@ static bool may_move(uintptr_t page)
 	       mappings_find(&worker->mappings, page, &mapping) &&
 	       (mapping.protection & rights) == (PROT_READ | PROT_WRITE) &&
 	       mapping.end != worker->shared.job.stack.end && page != worker->shared.control &&
-	       page != worker->shared.marker && !range_has(heap_range(), page);
+	       page != worker->shared.marker && !range_has(heap_range(), page) &&
+	       !is_in_reserve(page, worker->shared.job.reserve) &&
+	       !is_in_reserve(page, worker->shared.job.bridge_reserve);
 }
 
 static void clear_maps(uint8_t *place, uint8_t reader)
@@ -168,6 +176,16 @@ void bytes_mark(uint8_t *place, size_t size, bool stores)
 	for (size_t index = 0; !stores && index < size; index++)
 		if (!place[CORELEND_BYTES_WRITTEN + index])
 			place[CORELEND_BYTES_READ + index] = CORELEND_BYTES_OTHER_READER;
+}
+
+bool bytes_are_stored(uintptr_t address, size_t size)
+{
+	for (const uint8_t *place; size; size--) {
+		place = bytes_find(address++);
+		if (place && place[CORELEND_BYTES_WRITTEN])
+			return true;
+	}
+	return false;
 }
 
 bool bytes_reserve(uintptr_t address, size_t size)

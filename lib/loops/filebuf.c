@@ -8,14 +8,14 @@
 
 #include "lib/loops/worker.h"
 
-/* Offsets that libstdc++.so.6's ABI fixes: in the object, in its table, and in that of a codecvt. */
+/* Offsets that libstdc++.so.6's ABI fixes: in the object, its table, its type and a codecvt's table. */
 #define WRITE_BASE 0x20
 #define C_FILE 0x68
 #define IS_WRITING 0xaa
 #define CONVERTER 0xc8
-#define SYNC_SLOT 0x30
+#define TYPE_SLOT (-0x8)
 #define WRITE_SLOT 0x60
-#define OVERFLOW_SLOT 0x68
+#define TYPE_NAME 0x8
 #define CONVERTS_NOTHING_SLOT 0x30
 
 /* Returns 0 if it cannot be read. */
@@ -26,15 +26,28 @@ static uintptr_t word_at(uintptr_t address)
 	return job_read(&word, address, sizeof(word)) ? word : 0;
 }
 
-/* A commit must run none of the program's own code, as that of a derived class or of a locale. */
+static bool has_type(uintptr_t methods, const char *name)
+{
+	uintptr_t found = word_at(word_at(methods + TYPE_SLOT) + TYPE_NAME);
+
+	for (char letter; job_read(&letter, found++, 1) && letter == *name; name++)
+		if (!letter)
+			return true;
+	return false;
+}
+
+/*
+ * A commit must run none of the program's own code, as that of a locale. A derived class could also
+ * call overflow() when there is room.
+ */
 static bool is_plain(uintptr_t stream)
 {
 	const struct corelend_loop_filebuf *known = &worker->shared.job.libc.filebuf;
 	uintptr_t methods = word_at(stream);
 
 	return known->write && word_at(methods + WRITE_SLOT) == known->write &&
-	       word_at(methods + OVERFLOW_SLOT) == known->overflow &&
-	       word_at(methods + SYNC_SLOT) == known->sync &&
+	       (has_type(methods, "St13basic_filebufIcSt11char_traitsIcEE") ||
+		has_type(methods, "N9__gnu_cxx13stdio_filebufIcSt11char_traitsIcEEE")) &&
 	       word_at(word_at(word_at(stream + CONVERTER)) + CONVERTS_NOTHING_SLOT) ==
 		       known->converts_nothing;
 }

@@ -32,20 +32,19 @@ static enum verdict decide(enum corelend_loop_function function, struct function
 							    filebuf_call(function, call);
 }
 
-/* Where the program makes a call that the job has not. It may have room where the job saw none. */
-static uintptr_t entry_for(enum corelend_loop_function function, const struct function_call *call)
+/* The program may have room where the job saw none, and must then not write the buffer out. */
+static bool stands_for_put(enum corelend_loop_function function, const struct function_call *call)
 {
-	if (function == CORELEND_FUNCTION_FILEBUF_OVERFLOW && (int)call->words[1] >= 0 &&
-	    streams_has(call->words[0]))
-		return worker->shared.job.libc.filebuf.put;
-	return overlay_point(call->resume)->original;
+	return function == CORELEND_FUNCTION_FILEBUF_OVERFLOW && (int)call->words[1] >= 0 &&
+	       streams_has(call->words[0]);
 }
 
 void (*function_call(struct function_call *call))(void)
 {
 	enum corelend_loop_function function = *(uint8_t *)(call->resume - 1);
+	/* Beforehand, since formatting may have the overlay rebuilt. */
+	uintptr_t entry = overlay_point(call->resume)->original;
 	enum verdict verdict = decide(function, call);
-	uintptr_t entry = entry_for(function, call);
 
 	/* A request that comes after this finds the job in the worker's code, and steps it out. */
 	__atomic_store_n(&worker->function_depth, worker->function_depth - 1, __ATOMIC_RELAXED);
@@ -61,7 +60,9 @@ void (*function_call(struct function_call *call))(void)
 		worker->function_ending = CORELEND_ENDING_ASKED;
 		return function_return_and_stop;
 	default:
-		call->resume = entry;
+		call->resume = stands_for_put(function, call) ?
+				       worker->shared.job.libc.filebuf.put :
+				       entry;
 		return function_stop;
 	}
 }

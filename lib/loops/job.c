@@ -159,7 +159,7 @@ static void end_job(const ucontext_t *context, enum corelend_loop_ending ending)
 		answer->update_bytes = shared->totals.cursor - (uintptr_t)worker->updates;
 		answer->busy_ns = monotonic_ns_nolibc() - answer->snapshot_ns;
 		save_machine(&shared->commit.machine, context);
-		if (worker->is_spoilt || !has_same_segments(context) ||
+		if (worker->is_spoilt || !has_same_segments(context) || !streams_are_unchanged() ||
 		    (is_described && !changes_describe()))
 			ending = CORELEND_ENDING_UNUSABLE;
 	}
@@ -216,7 +216,7 @@ static bool try_to_stop(ucontext_t *context)
 	if (worker->function_depth && is_own_code(registers[REG_RIP]))
 		return false;
 	if (!has_snapshot() || !worker->shared.checks ||
-	    (!is_in_worker(registers[REG_RIP]) && overlay_is_stoppable(registers[REG_RIP])))
+	    (!is_in_worker(registers[REG_RIP]) && overlay_can_leave(context)))
 		return true;
 	if (!worker->function_depth)
 		registers[REG_EFL] |= TRAP_FLAG;

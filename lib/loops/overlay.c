@@ -161,6 +161,18 @@ bool overlay_leave(ucontext_t *context)
 	return true;
 }
 
+/* An access is taken back rather than stepped through, since a step hides a watchpoint's trap. */
+bool overlay_can_leave(const ucontext_t *context)
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+	const struct corelend_overlay_point *point = overlay_point(registers[REG_RIP]);
+
+	if (point && point->kind == CORELEND_POINT_SAVED &&
+	    !bytes_origin(registers[point->saved[1]]))
+		return overlay_is_stoppable(point->original);
+	return overlay_is_stoppable(registers[REG_RIP]);
+}
+
 bool overlay_is_stoppable(uintptr_t address)
 {
 	const struct corelend_loop_overlay *overlay = &worker->shared.overlay;

@@ -4,6 +4,8 @@
  * sputc() take the buffer of those for full, so that it calls a function which the worker has taken
  * over. That is sound only while any other use of the buffer's pointers fails the job.
  */
+#include <stdio.h>
+
 #include "lib/loops/worker.h"
 
 bool streams_has(uintptr_t stream)
@@ -14,7 +16,8 @@ bool streams_has(uintptr_t stream)
 	return false;
 }
 
-static void add(uintptr_t stream, bool is_filebuf)
+/* False if the list is full. */
+static bool add(uintptr_t stream, bool is_filebuf)
 {
 	struct corelend_loop_streams *streams = &worker->shared.answer.streams;
 
@@ -24,6 +27,7 @@ static void add(uintptr_t stream, bool is_filebuf)
 		streams->addresses[index] = stream;
 		streams->are_filebufs[index] = is_filebuf;
 	}
+	return streams_has(stream);
 }
 
 static bool prepare(uintptr_t stream, bool is_filebuf)
@@ -32,13 +36,10 @@ static bool prepare(uintptr_t stream, bool is_filebuf)
 	       (is_filebuf ? filebuf_prepare(stream) : stdio_prepare(stream));
 }
 
-/* Whatever makes a listed stream unfit, such as closing it, uses its write pointer too. */
+/* What makes a listed stream unfit, such as closing it, uses its write pointer or sets its flags. */
 bool streams_use(uintptr_t stream, bool is_filebuf)
 {
-	if (!streams_has(stream) && !prepare(stream, is_filebuf))
-		return false;
-	add(stream, is_filebuf);
-	return true;
+	return streams_has(stream) || (prepare(stream, is_filebuf) && add(stream, is_filebuf));
 }
 
 void streams_prepare(void)
@@ -59,6 +60,20 @@ void streams_begin_job(void)
 	if (job->stack_stream)
 		add(job->stack_stream, true);
 	streams_prepare();
+}
+
+bool streams_are_unchanged(void)
+{
+	const struct corelend_loop_streams *streams = &worker->shared.answer.streams;
+
+	for (size_t index = 0; index < CORELEND_LOOP_OUTPUTS; index++) {
+		uintptr_t stream = streams->are_filebufs[index] ? 0 : streams->addresses[index];
+
+		if (stream && (bytes_are_stored(stream + offsetof(FILE, _flags), sizeof(int)) ||
+			       bytes_are_stored(stream + offsetof(FILE, _fileno), sizeof(int))))
+			return false;
+	}
+	return true;
 }
 
 enum verdict streams_log(const struct corelend_loop_call *entry, long *result)

@@ -285,6 +285,9 @@ uintptr_t bytes_origin(uintptr_t place);
 bool bytes_move_page(uintptr_t address, uintptr_t opener);
 void bytes_mark(uint8_t *place, size_t size, bool stores);
 
+/* Whether the job has stored to any of those, in a moved page. */
+bool bytes_are_stored(uintptr_t address, size_t size);
+
 /* The job must not use those bytes, which only its logged calls change. */
 bool bytes_reserve(uintptr_t address, size_t size);
 
@@ -316,6 +319,9 @@ uintptr_t overlay_entry(uintptr_t instruction);
 
 /* Takes a job that has not passed its instruction back to the program's. False if it is too late. */
 bool overlay_leave(ucontext_t *context);
+
+/* Whether overlay_leave() would succeed, and lead to such a place. */
+bool overlay_can_leave(const ucontext_t *context);
 
 /* Whether the program could go on from there. */
 bool overlay_is_stoppable(uintptr_t address);
@@ -387,8 +393,11 @@ bool streams_has(uintptr_t stream);
 /* For the snapshot. Those that are unfit leave the list. */
 void streams_prepare(void);
 
-/* Returns whether its output can be deferred, and lists it if there is room. */
+/* Returns whether its output can be deferred. It is then listed. */
 bool streams_use(uintptr_t stream, bool is_filebuf);
+
+/* A commit makes the calls before it stores, so they would miss a change such as setlinebuf()'s. */
+bool streams_are_unchanged(void);
 
 /* Logs a call whose data are in place. Unless that is refused, sets what it returns. */
 enum verdict streams_log(const struct corelend_loop_call *entry, long *result);

@@ -135,8 +135,8 @@ static void find_filebuf(void)
 
 	if (!find_all(CXX_NAME, names, found, ARRAY_SIZE(names)))
 		return;
-	libc.addresses.filebuf = (struct corelend_loop_filebuf){ found[0], found[1], found[2],
-								 found[3], found[4] };
+	libc.addresses.filebuf = (struct corelend_loop_filebuf){ found[0], found[2], found[3],
+								 found[4] };
 	take_over(found[0], CORELEND_FUNCTION_FILEBUF_WRITE);
 	take_over(found[1], CORELEND_FUNCTION_FILEBUF_OVERFLOW);
 	take_over(found[2], CORELEND_FUNCTION_FILEBUF_SYNC);

@@ -72,13 +72,12 @@ struct corelend_loop_state {
 /**
  * struct corelend_loop_filebuf - methods of libstdc++'s std::filebuf; all are 0 without that
  * @write: xsputn()
- * @overflow: overflow()
  * @sync: sync()
  * @put: sputc()
  * @converts_nothing: do_always_noconv() of the usual codecvt
  */
 struct corelend_loop_filebuf {
-	__u64 write, overflow, sync, put, converts_nothing;
+	__u64 write, sync, put, converts_nothing;
 };
 
 /**

@@ -391,6 +391,58 @@ static void stream_calls()
 	report_file();
 }
 
+/* The marks that are written directly show when a buffer is written out. */
+static void mark(long index)
+{
+	require(index % 7 || write(STDOUT_FILENO, "#\n", 2) == 2);
+}
+
+static void changes_buffering()
+{
+	for (long index = 0; index < ITERATIONS; index++) {
+		if (index >= LATE / 2 && index % NOW_AND_THEN == 0)
+			setvbuf(stdout, nullptr, index % 2 ? _IOLBF : _IOFBF, 0);
+		by_printf(index, compute(index));
+		mark(index);
+	}
+}
+
+static void derived_filebuf()
+{
+	static struct : std::filebuf {
+		void end_line()
+		{
+			overflow('\n');
+		}
+	} lines;
+
+	require(lines.open("/dev/stdout", std::ios::app));
+	require(!fcntl(STDOUT_FILENO, F_SETFL, O_APPEND));
+	for (long index = 0; index < ITERATIONS; index++) {
+		lines.sputn("0123456789abcdef", long(compute(index) % 16));
+		lines.end_line();
+		mark(index);
+	}
+}
+
+/* The text shares a page with the FILE, so formatting it has instructions rewritten. */
+static void fails_to_format()
+{
+	wchar_t *text = wcsdup(L"caf\u00e9");
+	FILE *file = fopen("lines", "w");
+
+	for (long index = 0; index < ITERATIONS; index++) {
+		unsigned long value = compute(index);
+
+		fprintf(file, "%lx\n", value);
+		if (index >= LATE && value % 20 == 0)
+			fprintf(file, "%d\n", fprintf(file, "%ls\n", text));
+	}
+	free(text);
+	require(!fclose(file));
+	report_file();
+}
+
 static void aborts()
 {
 	print_lines([](long) { abort(); });
@@ -892,6 +944,9 @@ static const struct {
 	SCENE(stalled_reader),
 	SCENE(full_pipe),
 	SCENE(stream_calls),
+	SCENE(changes_buffering),
+	SCENE(derived_filebuf),
+	SCENE(fails_to_format),
 	SCENE(aborts),
 	SCENE(exits_at_once),
 	SCENE(totals),

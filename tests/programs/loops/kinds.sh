@@ -44,6 +44,9 @@ test_closed_pipe_ignored() { in_each_way closed_pipe_ignored 'failed: EPIPE' pri
 test_handler_runs_while_the_reader_stalls() { in_each_way stalled_reader '^32001 bytes' printf write; }
 test_full_pipe_that_does_not_block() { in_each_way full_pipe 'failed: EAGAIN' printf write; }
 test_other_calls_on_the_stream() { speculated stream_calls; }
+test_buffering_that_the_loop_changes() { speculated changes_buffering; }
+test_filebuf_of_a_derived_class() { tried derived_filebuf; }
+test_text_that_cannot_be_formatted() { speculated fails_to_format; }
 test_abort_loses_the_same_bytes() { STATUS=134 in_each_way aborts . printf unsynced_cout; }
 test_exit_at_once_loses_the_same_bytes() { STATUS=7 in_each_way exits_at_once . printf putc_unlocked cout unsynced_cout; }
 
