@@ -80,7 +80,9 @@ Removes names that *attach* has given. The programs run on with their own settin
 
 *corelend status* [*--json*]
 
-Shows the programs being tuned, with each decision and its reason. Root sees every user's.
+Shows the programs being tuned, with each decision and its reason. With the system agent it
+also shows each process that is starved, throttled or spinning, and what corelend would do about it.
+Root sees every user's.
 
 ## top
 
@@ -88,7 +90,8 @@ Shows the programs being tuned, with each decision and its reason. Root sees eve
 
 Shows, live, which cores are busy, idle or lent, and how each program is doing: its configuration,
 its rate of work and the trend of that, its aborts, the share of its calls that ran ahead, and its
-gain over the untuned program. *q* quits, the arrow keys select a program and show the reason for
+gain over the untuned program. With the system agent it also lists the busy processes and their
+states. *q* quits, the arrow keys select a program and show the reason for
 its configuration, *s* changes the order, and *c* gives the CPUs more room. Without a terminal, it
 prints one view and exits.
 
@@ -133,8 +136,9 @@ check finds something broken.
 *corelend watch* [_OPTION_]... _PID_
 
 Shows what each thread of any process did in each interval: its time on and waiting for a CPU, its
-TSX events, and what corelend's runtime counted. The process is not tuned. A count that was not
-measured is shown as *n/a*. This command needs root.
+TSX events, and what corelend's runtime counted. The process is not tuned. With the system agent it
+also says whether the process is starved, throttled or spinning. Columns that cannot be filled are
+left out, and a single count that was not measured is shown as *n/a*. This command needs root.
 
 *--interval* _SECONDS_
 	The length of an interval. The default is 1.
