@@ -160,9 +160,13 @@ static void review_clients(struct agent *agent, uint64_t now_ns)
 {
 	struct client *client;
 
-	TAILQ_FOREACH(client, &agent->clients, link)
-		if (client->view.named && !client->view.ended)
-			review_client(client, now_ns);
+	TAILQ_FOREACH(client, &agent->clients, link) {
+		if (!client->view.named || client->view.ended)
+			continue;
+		review_client(client, now_ns);
+		/* The observer would otherwise stop once nothing is busy. */
+		observer_hasten(&agent->observer, CHECK_PERIOD);
+	}
 }
 
 static void name_busy_processes(struct agent *agent, uint64_t now_ns)

@@ -115,6 +115,11 @@ test_placement_is_undone_and_spares_real_time_threads() {
 
 	corelend attach --set placement=compact "$pid"
 	eventually masks_are "$pid" '[1-3]'
+	kill -STOP "$pid"
+	eventually is_no_client "$pid"
+	kill -CONT "$pid"
+	eventually is_named "$pid"
+	eventually masks_are "$pid" '[1-3]'
 	chrt --rr --pid 1 "$pid"
 	eventually is_no_client "$pid"
 	eventually masks_are "$pid" 1-3
