@@ -119,29 +119,38 @@ void _ITM_deregisterTMCloneTable(const struct itm_clone *table)
 	end_change();
 }
 
-static never_inlined void *find_and_cache(void *function, struct tm_cached_clone *cached)
+static struct tm_cached_clone *cache_entry(struct tm_thread *self, const void *function)
+{
+	return &self->clones[(uintptr_t)function / FUNCTION_ALIGNMENT % TM_CACHED_CLONES];
+}
+
+/* @self is NULL for a thread that asks before its first transaction. */
+static never_inlined void *find_and_cache(struct tm_thread *self, void *function)
 {
 	/* Before the search, so that a change during it leaves the entry stale. */
 	uint32_t before = load_acquire(&sequence);
 	void *clone = tm_find_clone(function);
 
-	if (!clone) {
-		tm_become_irrevocable(tm_self);
-		return function;
-	}
-	*cached = (struct tm_cached_clone){ function, clone, before };
-	return clone;
+	if (self && clone)
+		*cache_entry(self, function) = (struct tm_cached_clone){ function, clone, before };
+	else if (self)
+		tm_become_irrevocable(self);
+	return clone ?: function;
 }
 
 /* A comparison function is called through its pointer at every node of a search. */
 static always_inlined void *clone_or_irrevocable(void *function)
 {
-	struct tm_cached_clone *cached =
-		&tm_self->clones[(uintptr_t)function / FUNCTION_ALIGNMENT % TM_CACHED_CLONES];
+	struct tm_thread *self = tm_self;
 
-	if (likely(cached->original == function && cached->sequence == load_relaxed(&sequence)))
-		return cached->clone;
-	return find_and_cache(function, cached);
+	if (likely(self)) {
+		const struct tm_cached_clone *cached = cache_entry(self, function);
+
+		if (likely(cached->original == function &&
+			   cached->sequence == load_relaxed(&sequence)))
+			return cached->clone;
+	}
+	return find_and_cache(self, function);
 }
 
 void *_ITM_getTMCloneOrIrrevocable(void *function)
