@@ -80,7 +80,7 @@ static void time_decisions(size_t rows)
 	       "training %.0f ms; model %.1f MiB, peak resident %.1f MiB\n",
 	       rows, COLUMNS, sum / (MIXTURE_MAX_READINGS + 1), slowest,
 	       (double)training_ns / MILLISECOND,
-	       (2.0 * rows + COLUMNS) * COLUMNS * sizeof(double) / (1 << 20),
+	       (3.0 * rows + COLUMNS) * COLUMNS * sizeof(double) / (1 << 20),
 	       usage.ru_maxrss / 1024.0);
 	mixture_destroy(&mixture);
 	dataset_destroy(&training);

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # The recommender's offline half. The agent links none of it.
 
-EVAL_SOURCES := $(wildcard tools/eval/*.c tools/matrix/*.c) common/learn/recommend/mixture.c
+EVAL_SOURCES := $(wildcard tools/eval/*.c tools/matrix/*.c) \
+	$(addprefix common/learn/recommend/,hedge.c mixture.c)
 EVAL_LIBS := -lcsv -llapacke -lm
 
 # At -O2, GCC vectorises only loops of a known length, and none that may set errno.

@@ -12,8 +12,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
+#include "common/learn/recommend/hedge.h"
 #include "tools/eval/impute.h"
 #include "tools/eval/support.h"
 
@@ -27,18 +29,20 @@
  */
 #define DOUBT_SHARE 0.1
 
+/* Nor is it rated below this share of the best, which only a measurement can show. */
+#define LEAST_FILLED_SHARE 0.05
+
 /* A column that has this many deviations fewer cells than is usual probably often fails. */
 #define TELLING_SHORTFALL 3.0
 
-/* A spread goes with the cell's depth below the best, plus so much of the mean depths. */
-#define MATRIX_DEPTH_SHARE 1.6
-#define ROW_DEPTH_SHARE 0.8
+/* A spread goes with the cell's depth below the best, plus this many times the mean depth. */
+#define MEAN_DEPTH_FACTOR 10.0
 
 /* Spreads are this many times what separates the median row from its nearest neighbour. */
-#define SPREAD_SCALE 0.9
+#define SPREAD_SCALE 0.7
 
 /* A row that is farther from its own gets wider ones, by the ratio to this power. */
-#define ISOLATION_POWER 0.3
+#define ISOLATION_POWER 0.25
 
 /* That separation, in unscaled spreads, when there is no pair of rows to measure it on. */
 #define DEFAULT_SEPARATION 0.1
@@ -55,18 +59,30 @@
 #define MOST_MEASURED 200
 
 /* The measured covariance is half trusted at this many rows; the rest is independent variance. */
-#define HALF_TRUSTED_ROWS 5.0
-#define INDEPENDENT_VARIANCE 0.3
+#define HALF_TRUSTED_ROWS 10.0
+#define INDEPENDENT_VARIANCE 0.75
 
 /*
  * The kernels' weights: the measured covariance; a smooth function of the distances that it
  * implies, which has full rank; the names' resemblance; and a constant, by which a whole row may be
  * steeper or flatter.
  */
-#define MEASURED_WEIGHT 0.3
-#define SMOOTH_WEIGHT 0.4
-#define NAMES_WEIGHT 1.0
-#define CONSTANT_WEIGHT 0.2
+#define MEASURED_WEIGHT 0.15
+#define SMOOTH_WEIGHT 0.2
+#define NAMES_WEIGHT 0.5
+#define CONSTANT_WEIGHT 1.5
+
+/*
+ * A row's own cells are noisy. Its nearest rows, each with half the last's weight, shift it a share
+ * of the way to their mean, and a share of their squared deviations widens its spreads.
+ */
+#define LOCAL_ROWS 8
+#define LOCAL_SHIFT 0.25
+#define LOCAL_VARIANCE 0.03
+
+/* Cross-validation takes folds of an even sample, until it has held out a third of the most. */
+#define FOLDS 3
+#define MOST_SAMPLED 384
 
 /* Each cell as a share of its row's best. Returns how many rows were kept. */
 static size_t take_shares(double *shares, const struct dataset *training)
@@ -116,7 +132,7 @@ static void rate_rows(struct mixture *mixture, const struct dataset *training, d
 	for (size_t cell = 0; cell < rows * columns; cell++) {
 		if (!doubts[cell])
 			continue;
-		cells[cell] = fmax(cells[cell], exp(LOWEST_RATING));
+		cells[cell] = fmax(cells[cell], LEAST_FILLED_SHARE);
 		doubts[cell] /= cells[cell] * cells[cell];
 		cells[cell] *= chances[cell % columns] * exp(-PESSIMISM * sqrt(doubts[cell]));
 	}
@@ -125,64 +141,75 @@ static void rate_rows(struct mixture *mixture, const struct dataset *training, d
 	free(chances);
 }
 
-/* Gives each row's mean log spread too. */
-static void shape_spreads(struct mixture *mixture, double *log_spreads)
-{
-	size_t columns = mixture->columns;
-	/* Not zero, even if every cell is the same. */
-	double matrix_depth = 1e-4 - moments_of(mixture->ratings, mixture->rows * columns, 1).mean;
-
-	for (size_t row = 0; row < mixture->rows; row++) {
-		double row_depth = -moments_of(mixture->ratings + row * columns, columns, 1).mean;
-
-		for (size_t cell = row * columns; cell < (row + 1) * columns; cell++) {
-			mixture->spreads[cell] = MATRIX_DEPTH_SHARE * matrix_depth +
-						 ROW_DEPTH_SHARE * row_depth -
-						 mixture->ratings[cell];
-			log_spreads[row] += log(mixture->spreads[cell]) / columns;
-		}
-	}
-}
-
-/*
- * How @row strays from @origin in its spreads, after the best offset. Returns the root mean square.
- */
-static double deviate(const struct mixture *mixture, size_t row, size_t origin, double *deviations)
-{
-	size_t columns = mixture->columns;
-	const double *spreads = mixture->spreads + origin * columns;
-	double precision = 0, agreement = 0, squares = 0;
-
-	for (size_t column = 0; column < columns; column++) {
-		double unit = 1 / spreads[column];
-
-		deviations[column] = unit * (mixture->ratings[row * columns + column] -
-					     mixture->ratings[origin * columns + column]);
-		precision += unit * unit;
-		agreement += unit * deviations[column];
-	}
-	for (size_t column = 0; column < columns; column++) {
-		deviations[column] -= agreement / precision / spreads[column];
-		squares += deviations[column] * deviations[column];
-	}
-	return sqrt(squares / columns);
-}
-
 /**
  * struct survey - how rows stray from their neighbours
  * @mixture: whose similarity holds the lower triangle of the sum of weighted outer products
- * @log_spreads: for each row
+ * @depths: for each cell, how far it is below its row's best, up to WIDEST_GAP
+ * @units: for each cell, the inverse of its unscaled spread
+ * @log_spreads: for each row, the mean
  * @deviations: scratch for each column
+ * @variances: for each cell, what is to be added to its squared spread
  * @weight: the sum of the weights
  * @count: how many rows are in it
  * @separations: how far each row is from its nearest neighbour; 0 if it has none
  */
 struct survey {
 	struct mixture *mixture;
-	double *log_spreads, *deviations, *separations;
+	double *depths, *units, *log_spreads, *deviations, *separations, *variances;
 	double weight;
 	size_t count;
 };
+
+static void shape_spreads(struct survey *survey)
+{
+	struct mixture *mixture = survey->mixture;
+	size_t columns = mixture->columns, cells = mixture->rows * columns;
+	/* Not zero, even if every cell is the same. */
+	double mean_depth = 1e-4;
+
+	for (size_t cell = 0; cell < cells; cell++) {
+		survey->depths[cell] = fmin(-mixture->ratings[cell], WIDEST_GAP);
+		mean_depth += survey->depths[cell] / cells;
+	}
+	for (size_t cell = 0; cell < cells; cell++) {
+		mixture->spreads[cell] = MEAN_DEPTH_FACTOR * mean_depth + survey->depths[cell];
+		survey->units[cell] = 1 / mixture->spreads[cell];
+		survey->log_spreads[cell / columns] += log(mixture->spreads[cell]) / columns;
+	}
+}
+
+/* The root mean square of how @row strays from @origin in its spreads, after the best @offset. */
+static double separate(const struct survey *survey, size_t row, size_t origin, double *offset)
+{
+	size_t columns = survey->mixture->columns;
+	const double *units = survey->units + origin * columns;
+	const double *from = survey->depths + origin * columns,
+		     *to = survey->depths + row * columns;
+	double precision = 0, agreement = 0, squares = 0;
+
+	for (size_t column = 0; column < columns; column++) {
+		double deviation = units[column] * (from[column] - to[column]);
+
+		precision += units[column] * units[column];
+		agreement += units[column] * deviation;
+		squares += deviation * deviation;
+	}
+	*offset = agreement / precision;
+	return sqrt(fmax(squares - agreement * *offset, 0) / columns);
+}
+
+/* The same, and leaves each column's part in @survey->deviations. */
+static double deviate(struct survey *survey, size_t row, size_t origin)
+{
+	size_t columns = survey->mixture->columns;
+	double offset, separation = separate(survey, row, origin, &offset);
+
+	for (size_t column = 0, cell = origin * columns; column < columns; column++, cell++)
+		survey->deviations[column] =
+			survey->units[cell] *
+			(survey->depths[cell] - survey->depths[row * columns + column] - offset);
+	return separation;
+}
 
 static void add_outer_product(double *restrict sum, const double *restrict vector, size_t length,
 			      double weight)
@@ -192,26 +219,49 @@ static void add_outer_product(double *restrict sum, const double *restrict vecto
 			sum[one * length + other] += weight * vector[one] * vector[other];
 }
 
+/* @nearest has @count rows, nearest first. */
+static void compare_locally(struct survey *survey, size_t row, const size_t *nearest, size_t count)
+{
+	struct mixture *mixture = survey->mixture;
+	size_t columns = mixture->columns, first = row * columns;
+	double weight = 0.5 / (1 - ldexp(1, -(int)count));
+
+	for (size_t rank = 0; rank < count; rank++, weight /= 2) {
+		deviate(survey, nearest[rank], row);
+		for (size_t cell = first; cell < first + columns; cell++) {
+			double deviation = survey->deviations[cell - first] *
+					   mixture->spreads[cell];
+
+			mixture->shifts[cell] += LOCAL_SHIFT * weight * deviation;
+			survey->variances[cell] += LOCAL_VARIANCE * weight * deviation * deviation;
+		}
+	}
+}
+
 /* Each deviation is scaled to unit length, so that a few strange rows do not decide everything. */
 static void survey_row(struct survey *survey, size_t row, bool measured)
 {
 	struct mixture *mixture = survey->mixture;
-	size_t count = MIN(mixture->rows, MOST_NEIGHBOURS), *order;
+	size_t count = MIN(mixture->rows, MOST_NEIGHBOURS), distinct = 0, *order;
 	double distances[MOST_NEIGHBOURS] = { 0 }, weight = 1;
 
 	for (size_t index = 0; index < count; index++) {
 		size_t origin = index * mixture->rows / count;
-		double separation = deviate(mixture, row, origin, survey->deviations);
+		double offset, separation = separate(survey, row, origin, &offset);
 
 		/* The row itself, or a copy of it, shows nothing. */
 		distances[index] = separation > 1e-6 ?
 					   log(separation) + survey->log_spreads[origin] :
 					   INFINITY;
+		distinct += isfinite(distances[index]) != 0;
 	}
 	order = rank_numbers(distances, count);
-	for (size_t rank = 1; rank < count && isfinite(distances[order[rank - 1]]); rank *= 2) {
-		double separation = deviate(mixture, row, order[rank - 1] * mixture->rows / count,
-					    survey->deviations);
+	for (size_t rank = 0; rank < count; rank++)
+		order[rank] = order[rank] * mixture->rows / count;
+	if (distinct)
+		compare_locally(survey, row, order, MIN(distinct, LOCAL_ROWS));
+	for (size_t rank = 1; rank <= distinct; rank *= 2) {
+		double separation = deviate(survey, row, order[rank - 1]);
 
 		if (rank == 1)
 			survey->separations[row] = separation;
@@ -263,7 +313,7 @@ static double median_separation(const struct survey *survey)
 	return median;
 }
 
-static void scale_spreads(const struct survey *survey, const double *doubts)
+static void scale_spreads(const struct survey *survey)
 {
 	struct mixture *mixture = survey->mixture;
 	double median = median_separation(survey);
@@ -274,28 +324,82 @@ static void scale_spreads(const struct survey *survey, const double *doubts)
 
 		for (; cell < (row + 1) * mixture->columns; cell++)
 			mixture->spreads[cell] = hypot(scale * mixture->spreads[cell],
-						       sqrt(DOUBT_SHARE * doubts[cell]));
+						       sqrt(survey->variances[cell]));
 	}
+}
+
+/* Learns all but the hedge from the ratings, and from the @doubts of each. */
+static void fit(struct mixture *mixture, const double *doubts, const double *resemblance)
+{
+	size_t rows = mixture->rows, columns = mixture->columns;
+	struct survey survey = { .mixture = mixture,
+				 .depths = allocate(rows * columns, sizeof(double)),
+				 .units = allocate(rows * columns, sizeof(double)),
+				 .log_spreads = allocate(rows, sizeof(double)),
+				 .deviations = allocate(columns, sizeof(double)),
+				 .separations = allocate(rows, sizeof(double)),
+				 .variances = allocate(rows * columns, sizeof(double)) };
+
+	for (size_t cell = 0; cell < rows * columns; cell++)
+		survey.variances[cell] = DOUBT_SHARE * doubts[cell];
+	shape_spreads(&survey);
+	for (size_t row = 0; row < rows; row++)
+		survey_row(&survey, row, row * MOST_MEASURED % rows < MOST_MEASURED);
+	blend_kernels(&survey, resemblance);
+	scale_spreads(&survey);
+	free(survey.depths);
+	free(survey.units);
+	free(survey.log_spreads);
+	free(survey.deviations);
+	free(survey.separations);
+	free(survey.variances);
+}
+
+/* Fits a mixture to the sample's other folds, and searches each row of this one with it. */
+static void validate_fold(struct hedge_scores *scores, const struct mixture *all,
+			  const double *doubts, const double *resemblance, size_t fold)
+{
+	size_t columns = all->columns, sampled = MIN(all->rows, MOST_SAMPLED);
+	double *rest_doubts = allocate(sampled * columns, sizeof(double));
+	bool *unmeasured = allocate(columns, sizeof(bool));
+	struct mixture rest;
+
+	require_memory(mixture_init(&rest, sampled, columns));
+	rest.rows = 0;
+	for (size_t index = 0; index < sampled; index++) {
+		size_t from = index * all->rows / sampled * columns, to = rest.rows * columns;
+
+		if (index % FOLDS == fold)
+			continue;
+		memcpy(rest.ratings + to, all->ratings + from, columns * sizeof(double));
+		memcpy(rest_doubts + to, doubts + from, columns * sizeof(double));
+		rest.rows++;
+	}
+	fit(&rest, rest_doubts, resemblance);
+	for (size_t index = fold; index < sampled; index += FOLDS) {
+		size_t first = index * all->rows / sampled * columns;
+
+		for (size_t column = 0; column < columns; column++)
+			unmeasured[column] = doubts[first + column] > 0;
+		require_memory(hedge_score(scores, &rest, all->ratings + first, unmeasured));
+	}
+	mixture_destroy(&rest);
+	free(unmeasured);
+	free(rest_doubts);
 }
 
 void mixture_train(struct mixture *mixture, const struct dataset *training)
 {
 	size_t columns = training->columns, room = training->rows ?: 1;
 	double *doubts = allocate(room * columns, sizeof(double));
-	struct survey survey = { .mixture = mixture,
-				 .log_spreads = allocate(room, sizeof(double)),
-				 .deviations = allocate(columns, sizeof(double)),
-				 .separations = allocate(room, sizeof(double)) };
+	struct hedge_scores scores = { 0 };
 
 	require_memory(mixture_init(mixture, room, columns));
 	rate_rows(mixture, training, doubts);
-	shape_spreads(mixture, survey.log_spreads);
-	for (size_t row = 0; row < mixture->rows; row++)
-		survey_row(&survey, row, row * MOST_MEASURED % mixture->rows < MOST_MEASURED);
-	blend_kernels(&survey, training->resemblance);
-	scale_spreads(&survey, doubts);
-	free(survey.log_spreads);
-	free(survey.deviations);
-	free(survey.separations);
+	for (size_t fold = 0; fold < FOLDS; fold++)
+		if (mixture->rows >= FOLDS && scores.rows < MOST_SAMPLED / FOLDS)
+			validate_fold(&scores, mixture, doubts, training->resemblance, fold);
+	mixture->hedge = hedge_choose(&scores);
+	fit(mixture, doubts, training->resemblance);
 	free(doubts);
 }

@@ -5,8 +5,8 @@
  * The new workload is taken to be one of the known ones, plus an unknown offset, plus a smooth
  * deviation: each row is the mean of a Student-t process over the configurations. Readings weigh
  * the rows by how well they explain them, and bend each towards what was measured. The next trial
- * is the one that the rows, so weighted, expect most from. The worse they explain the readings, the
- * more it leans to what a greedy static portfolio would try, which needs no row to be alike.
+ * is the one that the rows, so weighted, expect most from. A greedy static portfolio, which
+ * needs no row to be alike, votes too, with a weight that cross-validation can set.
  *
  * The offset is integrated out, so the KPI's scale never matters. That takes the place of
  * ProteusTM's rating distillation, and needs no trial of a pivot configuration.
@@ -26,43 +26,41 @@
 #include <sys/param.h>
 
 /* Heavy tails, so that one surprising reading does not rule a row out. */
-#define DEGREES_OF_FREEDOM 4.0
+#define DEGREES_OF_FREEDOM 2.5
 
 /* The part of a deviation that no other configuration shares. */
-#define UNSHARED_VARIANCE 0.02
+#define UNSHARED_VARIANCE 0.008
 
 /* Rows are no exhaustive list of workloads, so their likelihoods are taken at this power. */
-#define TEMPERING 0.5
+#define TEMPERING 0.65
 
 /*
  * Less than full variance: a short search gains more from likely columns than from doubtful ones.
  */
-#define EXPLORATION 0.2
+#define EXPLORATION 0.35
 
 /*
  * A gain counts for less as it nears 1 / this, so that one row's wild hope cannot outvote the rest.
  */
-#define SATURATION 2.0
+#define SATURATION 8.0
 
 /* Less than 1, or rows with narrow spreads would win on that alone. */
-#define DENSITY_POWER 0.8
+#define DENSITY_POWER 0.6
 
-/*
- * The static portfolio's say after one reading that fits. Misfit raises it, and readings lower it.
- */
-#define HEDGE 0.05
-
-/* Beyond this the portfolio would drown out what the readings do show. */
-#define MOST_MISFIT 20.0
+/* What a column gained on a row as it was measured counts for this much, beside the process. */
+#define PRECEDENT_WEIGHT 0.5
 
 /* The share of a reading's variance that is modelled: a misfit scales noise up with the rest. */
 #define NOISE_SHARE 0.4
+
+/* The portfolio's late choices rest on few rows, so it asks more of them than the mixture does. */
+#define PORTFOLIO_VOTERS 256
 
 /* A typical spread is the mean of this many rows', which is near enough for noise. */
 #define TYPICAL_ROWS 16
 
 /* A trial that is expected to gain less than this share is not worth the time that it may lose. */
-#define LEAST_IMPROVEMENT 0.005
+#define LEAST_IMPROVEMENT 0.01
 
 /* Of more readings than this, the highest say all that matters about where the best lies. */
 #define MOST_CONDITIONS 48
@@ -71,7 +69,7 @@
  * struct evidence - the readings, in the form that every row shares
  * @mixture: the rows
  * @count: how many readings are used
- * @readings: those, relative to the highest, and no lower than LOWEST_RATING
+ * @readings: those, relative to the highest, and no more than WIDEST_GAP below
  * @highest: what was taken from them
  * @whitener: count x count, by row: the inverse of the Cholesky factor of their covariance
  * @weights: for each row
@@ -80,7 +78,8 @@
  * @bends: scratch for each column: how far the residuals move it
  * @anchors: scratch for each column: how far the readings tie it down, whatever the offset
  * @means: the result for each column
- * @gains: the same
+ * @gains: the same: what the mixture expects of a trial
+ * @portfolio: the same: what the static portfolio does
  */
 struct evidence {
 	const struct mixture *mixture;
@@ -88,13 +87,14 @@ struct evidence {
 	struct reading readings[MOST_CONDITIONS];
 	double highest;
 	double whitener[MOST_CONDITIONS * MOST_CONDITIONS];
-	double *weights, *links, *unexplained, *bends, *anchors, *means, *gains;
+	double *weights, *links, *unexplained, *bends, *anchors, *means, *gains, *portfolio;
 };
 
 /**
  * struct fit - one row against the readings
  * @units: whitened, what an offset of 1 adds to each reading
  * @residuals: whitened, what the row and its offset leave unexplained
+ * @top: the row's highest cell among the tried columns
  * @offset: the likeliest
  * @precision: the inverse of its variance
  * @mahalanobis: the squared length of the residuals
@@ -102,22 +102,27 @@ struct evidence {
  */
 struct fit {
 	double units[MOST_CONDITIONS], residuals[MOST_CONDITIONS];
-	double offset, precision, mahalanobis, density;
+	double top, offset, precision, mahalanobis, density;
 };
 
 bool mixture_init(struct mixture *mixture, size_t rows, size_t columns)
 {
-	double *cells = calloc((2 * rows + columns) * columns + rows, sizeof(*cells));
+	double *cells = calloc((3 * rows + columns) * columns + rows, sizeof(*cells));
 
 	*mixture = (struct mixture){ 0 };
-	if (cells)
-		*mixture = (struct mixture){ rows,
-					     columns,
-					     cells,
-					     cells + rows * columns,
-					     cells + 2 * rows * columns,
-					     cells + (2 * rows + columns) * columns };
-	return cells;
+	if (!cells)
+		return false;
+	*mixture = (struct mixture){
+		.rows = rows,
+		.columns = columns,
+		.ratings = cells,
+		.shifts = cells + rows * columns,
+		.spreads = cells + 2 * rows * columns,
+		.similarity = cells + 3 * rows * columns,
+		.log_priors = cells + (3 * rows + columns) * columns,
+		.hedge = LEAST_HEDGE,
+	};
+	return true;
 }
 
 void mixture_destroy(struct mixture *mixture)
@@ -146,11 +151,11 @@ double student_improvement(double lead, double variance)
 	return (lead + (lead * lead + 2 * variance) / sqrt(lead * lead + 4 * variance + 1e-30)) / 2;
 }
 
-static void add_scaled(double *restrict sums, const double *restrict cpu_share, double scale,
+static void add_scaled(double *restrict sums, const double *restrict terms, double scale,
 		       size_t length)
 {
 	for (size_t index = 0; index < length; index++)
-		sums[index] += scale * cpu_share[index];
+		sums[index] += scale * terms[index];
 }
 
 /* Highest first, and then by column, so that the order of the trials never matters. */
@@ -176,7 +181,7 @@ static void select_readings(struct evidence *evidence, const struct reading *rea
 	}
 	evidence->highest = count ? kept->value : 0;
 	for (size_t index = 0; index < evidence->count; index++)
-		kept[index].value = fmax(kept[index].value - evidence->highest, LOWEST_RATING);
+		kept[index].value = fmax(kept[index].value - evidence->highest, -WIDEST_GAP);
 }
 
 /*
@@ -235,21 +240,34 @@ static bool whiten(struct evidence *evidence)
 	return true;
 }
 
+static double centre(const struct mixture *mixture, size_t cell)
+{
+	return mixture->ratings[cell] + mixture->shifts[cell];
+}
+
+/* A row is cut off as the readings are, below its best tried column, so that failures match. */
+static double as_read(const struct mixture *mixture, size_t cell, double top)
+{
+	return larger(centre(mixture, cell) - top, -WIDEST_GAP);
+}
+
 static void fit_row(const struct evidence *evidence, size_t row, struct fit *fit)
 {
 	const struct mixture *mixture = evidence->mixture;
 	double units[MOST_CONDITIONS], errors[MOST_CONDITIONS];
-	double precision = 0, agreement = 0, squares = 0, density = 1;
-	size_t count = evidence->count;
+	double precision = 0, agreement = 0, squares = 0, density = 1, top = -INFINITY;
+	size_t count = evidence->count, first = row * mixture->columns;
 
+	for (size_t index = 0; index < count; index++)
+		top = larger(centre(mixture, first + evidence->readings[index].column), top);
 	for (size_t index = 0; index < count; index++) {
 		const struct reading *reading = &evidence->readings[index];
 		const double *whitener = evidence->whitener + index * count;
-		size_t cell = row * mixture->columns + reading->column;
+		size_t cell = first + reading->column;
 		double unit = 0, error = 0;
 
 		units[index] = 1 / mixture->spreads[cell];
-		errors[index] = (reading->value - mixture->ratings[cell]) * units[index];
+		errors[index] = (reading->value - as_read(mixture, cell, top)) * units[index];
 		density *= units[index];
 		for (size_t other = 0; other <= index; other++) {
 			unit += whitener[other] * units[other];
@@ -261,6 +279,7 @@ static void fit_row(const struct evidence *evidence, size_t row, struct fit *fit
 		agreement += unit * error;
 		squares += error * error;
 	}
+	fit->top = top;
 	fit->precision = precision;
 	fit->offset = agreement / precision;
 	fit->mahalanobis = larger(squares - agreement * fit->offset, 0);
@@ -279,12 +298,12 @@ static void weigh_rows(struct evidence *evidence)
 	for (size_t row = 0; row < rows; row++) {
 		fit_row(evidence, row, &fit);
 		weights[row] = DENSITY_POWER * log(fit.density) -
-			       degrees / 2 * log(DEGREES_OF_FREEDOM + fit.mahalanobis);
+			       degrees / 2 * logf(DEGREES_OF_FREEDOM + fit.mahalanobis);
 		weights[row] = TEMPERING * weights[row] + evidence->mixture->log_priors[row];
 		highest = larger(weights[row], highest);
 	}
 	for (size_t row = 0; row < rows; row++) {
-		weights[row] = exp(weights[row] - highest);
+		weights[row] = expf(weights[row] - highest);
 		total += weights[row];
 	}
 	for (size_t row = 0; row < rows; row++)
@@ -318,9 +337,9 @@ static void thin_rows(struct evidence *evidence, size_t voters)
 /* Adds the row's opinion of each column's mean to the result, and leaves it in @bends. */
 static void vote_on_means(struct evidence *evidence, size_t row, const struct fit *fit)
 {
-	size_t columns = evidence->mixture->columns;
-	const double *ratings = evidence->mixture->ratings + row * columns;
-	const double *spreads = evidence->mixture->spreads + row * columns;
+	const struct mixture *mixture = evidence->mixture;
+	size_t columns = mixture->columns;
+	const double *spreads = mixture->spreads + row * columns;
 	double *bends = evidence->bends;
 
 	memset(bends, 0, columns * sizeof(*bends));
@@ -328,7 +347,8 @@ static void vote_on_means(struct evidence *evidence, size_t row, const struct fi
 		add_scaled(bends, evidence->links + index * columns, fit->residuals[index],
 			   columns);
 	for (size_t column = 0; column < columns; column++)
-		bends[column] = ratings[column] + fit->offset + spreads[column] * bends[column];
+		bends[column] = as_read(mixture, row * columns + column, fit->top) + fit->offset +
+				spreads[column] * bends[column];
 	add_scaled(evidence->means, bends, evidence->weights[row], columns);
 }
 
@@ -345,7 +365,7 @@ static void vote_on_gains(struct evidence *evidence, size_t row, const struct fi
 	const double *spreads = evidence->mixture->spreads + row * columns;
 	double *restrict anchors = evidence->anchors, *restrict gains = evidence->gains;
 	double scale = EXPLORATION * misfit(evidence, fit);
-	double best = LOWEST_RATING, weight = evidence->weights[row], drift = 1 / fit->precision;
+	double best = -WIDEST_GAP, weight = evidence->weights[row], drift = 1 / fit->precision;
 
 	memset(anchors, 0, columns * sizeof(*anchors));
 	for (size_t index = 0; index < evidence->count; index++) {
@@ -373,7 +393,7 @@ static bool gather(struct evidence *evidence, const struct mixture *mixture,
 
 	evidence->mixture = mixture;
 	select_readings(evidence, readings, count);
-	evidence->weights = calloc(mixture->rows + (5 + evidence->count) * columns, sizeof(double));
+	evidence->weights = calloc(mixture->rows + (6 + evidence->count) * columns, sizeof(double));
 	if (!evidence->weights)
 		return false;
 	evidence->unexplained = evidence->weights + mixture->rows;
@@ -381,7 +401,8 @@ static bool gather(struct evidence *evidence, const struct mixture *mixture,
 	evidence->anchors = evidence->bends + columns;
 	evidence->means = evidence->anchors + columns;
 	evidence->gains = evidence->means + columns;
-	evidence->links = evidence->gains + columns;
+	evidence->portfolio = evidence->gains + columns;
+	evidence->links = evidence->portfolio + columns;
 	if (!count)
 		return true;
 	if (!whiten(evidence))
@@ -391,49 +412,60 @@ static bool gather(struct evidence *evidence, const struct mixture *mixture,
 	return true;
 }
 
-/* Close to exp(@rating) where that is not small, and a loop of these can be vectorised. */
+/* Within 0.006 of exp(@rating), and a loop of these can be vectorised. */
 static double share_of_best(double rating)
 {
-	return 1 / (1 - rating + rating * rating * (1.0 / 2 - rating / 6));
+	double root = 1 + rating * (1.0 / 8 + rating / 128);
+
+	root *= root;
+	root *= root;
+	return root * root;
 }
 
-/* What each column would add to the tried ones, on the average row. Alone, it picks the first. */
-static void vote_as_portfolio(struct evidence *evidence, double say)
+/* Adds what each column would have gained over the tried ones, had the workload been @row. */
+static void vote_by_precedent(const struct evidence *evidence, size_t row, double weight,
+			      double *restrict gains)
 {
-	const struct mixture *mixture = evidence->mixture;
-	size_t columns = mixture->columns, rows = mixture->rows;
-	size_t voters = evidence->count ? MIN(rows, MIXTURE_VOTERS) : rows;
-	double *restrict gains = evidence->gains, weight = say / voters;
+	size_t columns = evidence->mixture->columns;
+	const double *ratings = evidence->mixture->ratings + row * columns;
+	double reached = 0;
 
-	for (size_t voter = 0; voter < voters; voter++) {
-		const double *ratings = mixture->ratings + voter * rows / voters * columns;
-		double reached = 0;
+	for (size_t index = 0; index < evidence->count; index++)
+		reached = larger(reached, share_of_best(ratings[evidence->readings[index].column]));
+	if (reached == 1)
+		return;
+	for (size_t column = 0; column < columns; column++) {
+		double lead = share_of_best(ratings[column]) - reached;
 
-		for (size_t index = 0; index < evidence->count; index++)
-			reached = larger(reached,
-					 share_of_best(ratings[evidence->readings[index].column]));
-		for (size_t column = 0; column < columns; column++) {
-			double lead = share_of_best(ratings[column]) - reached;
-
-			gains[column] += weight * (lead + fabs(lead)) / 2;
-		}
+		gains[column] += weight / 2 * (lead + fabs(lead));
 	}
+}
+
+/* All rows count alike, whatever was read. Alone, it picks the first trial. */
+static void vote_as_portfolio(struct evidence *evidence)
+{
+	size_t rows = evidence->mixture->rows, count = evidence->count;
+	size_t voters = count ? MIN(rows, PORTFOLIO_VOTERS) : rows;
+	double weight = (count ? evidence->mixture->hedge : 1) / voters;
+
+	for (size_t voter = 0; voter < voters; voter++)
+		vote_by_precedent(evidence, voter * rows / voters, weight, evidence->portfolio);
 }
 
 static void choose(struct evidence *evidence, const struct reading *readings, size_t count,
 		   const bool *excluded, struct advice *advice)
 {
 	size_t columns = evidence->mixture->columns;
-	double highest = -INFINITY;
+	double highest = -INFINITY, most_votes = -1;
 
-	*advice = (struct advice){ .best = columns, .next = columns, .improvement = -1 };
+	*advice = (struct advice){ .best = columns, .next = columns };
 	for (size_t index = 0; index < count; index++) {
 		const struct reading *reading = &readings[index];
 		double estimate = reading->value;
 
-		if (reading->variance && estimate > evidence->highest + LOWEST_RATING)
+		if (reading->variance && estimate > evidence->highest - WIDEST_GAP)
 			estimate = evidence->highest + evidence->means[reading->column];
-		evidence->gains[reading->column] = -1;
+		evidence->gains[reading->column] = -INFINITY;
 		if (!(excluded && excluded[reading->column]) &&
 		    (advice->best == columns || estimate > highest)) {
 			advice->best = reading->column;
@@ -441,13 +473,17 @@ static void choose(struct evidence *evidence, const struct reading *readings, si
 		}
 	}
 	for (size_t column = 0; column < columns; column++) {
-		if (!(excluded && excluded[column]) &&
-		    evidence->gains[column] > advice->improvement) {
+		double votes = evidence->gains[column] + evidence->portfolio[column];
+
+		if (excluded && excluded[column])
+			continue;
+		advice->improvement = fmax(advice->improvement,
+					   count ? evidence->gains[column] : votes);
+		if (votes > most_votes) {
 			advice->next = column;
-			advice->improvement = evidence->gains[column];
+			most_votes = votes;
 		}
 	}
-	advice->improvement = fmax(advice->improvement, 0);
 }
 
 bool mixture_advise(const struct mixture *mixture, const struct reading *readings, size_t count,
@@ -455,7 +491,6 @@ bool mixture_advise(const struct mixture *mixture, const struct reading *reading
 {
 	struct evidence evidence;
 	bool gathered = gather(&evidence, mixture, readings, count, MIXTURE_VOTERS);
-	double log_misfit = 0;
 	struct fit fit;
 
 	for (size_t row = 0; gathered && row < mixture->rows; row++) {
@@ -464,11 +499,11 @@ bool mixture_advise(const struct mixture *mixture, const struct reading *reading
 		fit_row(&evidence, row, &fit);
 		vote_on_means(&evidence, row, &fit);
 		vote_on_gains(&evidence, row, &fit, excluded);
-		log_misfit += evidence.weights[row] * log(misfit(&evidence, &fit));
+		vote_by_precedent(&evidence, row, PRECEDENT_WEIGHT * evidence.weights[row],
+				  evidence.gains);
 	}
 	if (gathered) {
-		vote_as_portfolio(&evidence,
-				  count ? HEDGE * fmin(exp(log_misfit), MOST_MISFIT) / count : 1);
+		vote_as_portfolio(&evidence);
 		choose(&evidence, readings, count, excluded, advice);
 	}
 	free(evidence.weights);

@@ -11,21 +11,30 @@
 /* Asking more rows than this changes a decision's cost, but hardly its outcome. */
 #define MIXTURE_VOTERS 128
 
-/* In logs below the best. Twenty times slower is hopeless, and how much so is only noise. */
-#define LOWEST_RATING (-3.0)
+/* In logs below the best. Anything slower is rated as a failure is. */
+#define LOWEST_RATING (-7.5)
+
+/* In logs. How much further than this one trial falls below another is only noise. */
+#define WIDEST_GAP 4.75
+
+/* The hedge where rows are much alike, and where they are modelled and so cannot be validated. */
+#define LEAST_HEDGE 0.01
 
 /**
  * struct mixture - what is known of other workloads
  * @rows: how many workloads
  * @columns: how many configurations
  * @ratings: rows x columns, by row, as mixture_normalise() leaves them
- * @spreads: rows x columns, positive: how far a workload like the row strays from each rating
+ * @shifts: rows x columns: where a workload like the row lies on average, less the rating
+ * @spreads: rows x columns, positive: how far such a workload strays from there
  * @similarity: columns x columns, positive semidefinite: how two configurations stray together
  * @log_priors: for each row, the logarithm of its weight before any reading; 0 at first
+ * @hedge: the static portfolio's weight against the mixture's 1: see hedge.h
  */
 struct mixture {
 	size_t rows, columns;
-	double *ratings, *spreads, *similarity, *log_priors;
+	double *ratings, *shifts, *spreads, *similarity, *log_priors;
+	double hedge;
 };
 
 /* One trial of the new workload: the logarithm of its KPI, in any unit, and that log's variance. */
@@ -39,14 +48,14 @@ struct reading {
  * struct advice - what the readings suggest
  * @best: the tried column that is probably fastest, or the number of columns if there is none
  * @next: the untried column that is most worth a trial, or the number of columns if none is left
- * @improvement: what that trial is expected to gain, as a share
+ * @improvement: the most that any trial is expected to gain, as a share
  */
 struct advice {
 	size_t best, next;
 	double improvement;
 };
 
-/* Allocates the arrays, zeroed. Returns false when out of memory. */
+/* Allocates the arrays, zeroed, and sets LEAST_HEDGE. Returns false when out of memory. */
 bool mixture_init(struct mixture *mixture, size_t rows, size_t columns);
 void mixture_destroy(struct mixture *mixture);
 

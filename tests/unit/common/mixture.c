@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/learn/recommend/hedge.h"
 #include "common/learn/recommend/prior.h"
 #include "common/learn/recommend/search.h"
 #include "common/units.h"
@@ -36,7 +37,9 @@ static struct advice advise_two_kinds(double first, double second, const bool *e
 	double spreads[] = { 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05 };
 	double identity[16] = { [0] = 1, [5] = 1, [10] = 1, [15] = 1 };
 	double cells[] = { 2, 4, 8, 1, 200, 100, 100, 800 };
-	const struct mixture mixture = { 2, 4, cells, spreads, identity, (double[2]){ 0 } };
+	const struct mixture mixture = {
+		2, 4, cells, (double[8]){ 0 }, spreads, identity, (double[2]){ 0 }, LEAST_HEDGE
+	};
 	const struct reading readings[] = { { 0, log(first), 1e-4 }, { 1, log(second), 1e-4 } };
 	struct advice advice;
 
@@ -157,7 +160,9 @@ static void one_lucky_noisy_reading_does_not_win(void **state)
 {
 	double cells[] = { 0, -0.2, -0.1 }, spreads[] = { 0.02, 0.02, 0.02 };
 	double identity[9] = { [0] = 1, [4] = 1, [8] = 1 };
-	const struct mixture mixture = { 1, 3, cells, spreads, identity, (double[2]){ 0 } };
+	const struct mixture mixture = {
+		1, 3, cells, (double[3]){ 0 }, spreads, identity, (double[1]){ 0 }, LEAST_HEDGE
+	};
 	struct reading readings[] = { { 0, 5, 0 }, { 1, 5.02, 0 }, { 2, -INFINITY, 0 } };
 	struct advice advice;
 
@@ -204,6 +209,41 @@ static void earlier_workloads_teach_what_the_prior_lacks(void **state)
 	search_destroy(taught);
 }
 
+/* Two rows of three are fastest at column 2, but the readings are those of the third. */
+static void the_hedge_weighs_the_portfolio_against_the_readings(void **state)
+{
+	double cells[] = { -2, -1, 0, -3, -2, -1, 0, -3, -1, -2, -3, 0 };
+	const struct reading readings[] = { { 0, 1, 0 }, { 1, 0, 0 } };
+	struct advice trusting, hedged;
+	struct mixture mixture;
+
+	assert_true(mixture_init(&mixture, 3, 4));
+	for (size_t cell = 0; cell < ARRAY_SIZE(cells); cell++) {
+		mixture.ratings[cell] = cells[cell];
+		mixture.spreads[cell] = 0.05;
+		mixture.similarity[cell % 4 * 5] = 1;
+	}
+	assert_true(mixture_advise(&mixture, readings, 2, NULL, &trusting));
+	mixture.hedge = 5;
+	assert_true(mixture_advise(&mixture, readings, 2, NULL, &hedged));
+	assert_int_equal(trusting.next, 3);
+	assert_int_equal(hedged.next, 2);
+	assert_true(hedged.improvement == trusting.improvement);
+	mixture_destroy(&mixture);
+}
+
+static void only_clear_evidence_moves_the_hedge_far(void **state)
+{
+	double cautious = hedge_choose(&(struct hedge_scores){ 0 });
+	struct hedge_scores scores = { 30, { 10, 11, 12, 13 }, 100 };
+
+	assert_true(cautious > 1 && cautious < 3);
+	assert_true(hedge_choose(&scores) < cautious && hedge_choose(&scores) > cautious / 2);
+	scores.variance = 0.01;
+	assert_float_equal(hedge_choose(&scores), LEAST_HEDGE, 1e-6);
+	assert_true(hedge_choose(&(struct hedge_scores){ 30, { 13, 12, 11, 10 }, 0.01 }) > 5);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -214,6 +254,8 @@ int main(void)
 		cmocka_unit_test(a_search_gets_close_in_far_fewer_trials_than_columns),
 		cmocka_unit_test(one_lucky_noisy_reading_does_not_win),
 		cmocka_unit_test(earlier_workloads_teach_what_the_prior_lacks),
+		cmocka_unit_test(the_hedge_weighs_the_portfolio_against_the_readings),
+		cmocka_unit_test(only_clear_evidence_moves_the_hedge_far),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include "common/units.h"
 #include "tests/unit/unit.h"
 #include "tools/eval/study.h"
+#include "tools/eval/train.h"
 
 #define ROWS 100
 #define COLUMNS 30
@@ -59,6 +60,33 @@ static void the_mixture_beats_both_baselines_even_when_sparse_or_noisy(void **st
 	assert_true(mdfo(mixture) < portfolio / 10);
 	assert_true(mdfo(sparse) < portfolio / 2 && mdfo(sparse) > mdfo(mixture));
 	assert_true(mdfo(noisy) < portfolio / 2 && mdfo(noisy) > mdfo(mixture));
+}
+
+/* Some columns are better on average, but one cell of a row says nothing of another. */
+static struct dataset unrelated_workloads(void)
+{
+	struct seed seed = seeded(5);
+
+	for (size_t cell = 0; cell < ROWS * COLUMNS; cell++)
+		speeds[cell] = exp(0.3 * normal(&seed) - 0.04 * (cell % COLUMNS));
+	return (struct dataset){ .rows = ROWS, .columns = COLUMNS, .speeds = speeds };
+}
+
+static double trained_hedge(struct dataset training)
+{
+	struct mixture mixture;
+	double hedge;
+
+	mixture_train(&mixture, &training);
+	hedge = mixture.hedge;
+	mixture_destroy(&mixture);
+	return hedge;
+}
+
+static void training_trusts_the_readings_only_where_rows_are_alike(void **state)
+{
+	assert_true(trained_hedge(peaked_workloads()) < 0.1);
+	assert_true(trained_hedge(unrelated_workloads()) > 0.25);
 }
 
 static void every_learner_searches_better_than_the_portfolio(void **state)
@@ -172,6 +200,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_mixture_beats_both_baselines_even_when_sparse_or_noisy),
+		cmocka_unit_test(training_trusts_the_readings_only_where_rows_are_alike),
 		cmocka_unit_test(every_learner_searches_better_than_the_portfolio),
 		cmocka_unit_test(a_telling_feature_helps_where_one_cell_says_nothing),
 		cmocka_unit_test(knn_weighs_its_nearest_rows_that_have_the_column),
