@@ -224,9 +224,11 @@ static void compare_locally(struct survey *survey, size_t row, const size_t *nea
 {
 	struct mixture *mixture = survey->mixture;
 	size_t columns = mixture->columns, first = row * columns;
-	double weight = 0.5 / (1 - ldexp(1, -(int)count));
+	double total = 2 - pow(0.5, count - 1);
 
-	for (size_t rank = 0; rank < count; rank++, weight /= 2) {
+	for (size_t rank = 0; rank < count; rank++) {
+		double weight = pow(0.5, rank) / total;
+
 		deviate(survey, nearest[rank], row);
 		for (size_t cell = first; cell < first + columns; cell++) {
 			double deviation = survey->deviations[cell - first] *
@@ -399,7 +401,9 @@ void mixture_train(struct mixture *mixture, const struct dataset *training)
 	for (size_t fold = 0; fold < FOLDS; fold++)
 		if (mixture->rows >= FOLDS && scores.rows < MOST_SAMPLED / FOLDS)
 			validate_fold(&scores, mixture, doubts, training->resemblance, fold);
-	mixture->hedge = hedge_choose(&scores);
+	/* Two rows make no portfolio, so a workload should follow the one that it is like. */
+	if (scores.rows)
+		mixture->hedge = hedge_choose(&scores);
 	fit(mixture, doubts, training->resemblance);
 	free(doubts);
 }
