@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -36,6 +37,8 @@ static int sample_machine(struct agent *agent)
 
 	if (result != -ETIME)
 		return result;
+	/* The module has ended every loan, so those that go on are announced again. */
+	memset(agent->borrowers, 0, sizeof(agent->borrowers));
 	TAILQ_FOREACH(client, &agent->clients, link) {
 		/* The platform does not know these, and takes the pause before one for a stall. */
 		if (client->view.discovered && !client->reason[0])

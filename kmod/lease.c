@@ -122,6 +122,7 @@ static void withdraw_all(void)
 		corelend_tsx_events_clear(&client->hardware);
 		cond_resched();
 	}
+	corelend_loans_end_all();
 	expiry_ns = 0;
 	stalled = true;
 	pr_info("the agent stalled, so every decision is withdrawn\n");

@@ -175,6 +175,9 @@ static struct task_struct *get_worker(struct loan *loan, int index, unsigned int
 						rcu_dereference(worker->real_parent);
 	if (program) {
 		*home = task_cpu(program);
+		/* One that sleeps may since have lost that CPU from its cpuset. */
+		if (!cpumask_test_cpu(*home, &program->cpus_mask))
+			*home = cpu;
 		get_task_struct(worker);
 	} else if (pid) {
 		loan->moved_to[index] = 0;
