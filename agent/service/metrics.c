@@ -123,7 +123,7 @@ static void print_programs(FILE *file, const struct agent *agent)
 		fprintf(file, "%u\n", cpus_count(&client->decision.lent_cpus));
 	}
 	introduce(file, "program_", "gain_ratio", "gauge",
-		  "Its speed over the untuned program's, as the last search measured it.");
+		  "The speed of its whole run over the untuned program's, as estimated.");
 	TAILQ_FOREACH(client, &agent->clients, link) {
 		double speedup = client_stats(client).speedup;
 
