@@ -30,10 +30,20 @@ static struct {
 	uint64_t time;
 } cache_aligned version_clock;
 
+void tm_orecs_place(void)
+{
+	uint64_t *orecs = (uint64_t *)(table_room + -(uintptr_t)table_room % TABLE_SIZE);
+
+	/* Pairs with the store below, so that both tables are seen. */
+	if (load_acquire(&tm_orecs))
+		return;
+	store_relaxed(&tm_stripe_writers, (struct tm_thread **)(orecs + TM_ORECS));
+	store_release(&tm_orecs, orecs);
+}
+
 void tm_orecs_init(void)
 {
-	tm_orecs = (uint64_t *)(table_room + -(uintptr_t)table_room % TABLE_SIZE);
-	tm_stripe_writers = (struct tm_thread **)(tm_orecs + TM_ORECS);
+	tm_orecs_place();
 	if (tm_unrestricted)
 		CORELEND_SYSCALL(madvise, (long)tm_orecs, 2 * TABLE_SIZE, MADV_HUGEPAGE);
 }

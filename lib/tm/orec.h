@@ -26,7 +26,10 @@ extern uint64_t *tm_orecs __attribute__((visibility("hidden")));
 /* SwissTM's write lock beside each record: its holder, or NULL. */
 extern struct tm_thread **tm_stripe_writers __attribute__((visibility("hidden")));
 
-/* Places the tables. For the library's constructor, since it may make a system call. */
+/* For each new thread, since another library's constructor may run before this one's. */
+void tm_orecs_place(void);
+
+/* For the library's constructor, since it may make a system call. */
 void tm_orecs_init(void);
 
 /* The high bits keep apart the threads' malloc() arenas, which are all aligned alike. */

@@ -63,6 +63,7 @@ struct tm_thread *tm_thread_attach(void)
 	struct tm_thread *self = tm_self;
 
 	if (!self) {
+		tm_orecs_place();
 		self = obtain_descriptor();
 		self->stack_end = find_stack_end();
 		tm_exceptions_attach(self);

@@ -45,6 +45,9 @@
 #define SAMPLING_DEVIATIONS 3
 #define UNFINISHED_GAPS 4
 
+/* With a smaller share of updates, the other transactions may be waiting for those. */
+#define RARE_UPDATES 0.01
+
 /* A site starves below this share of its untuned rate, if that predicts enough commits to tell. */
 #define STARVED_SHARE 0.1
 #define LEAST_EXPECTED_COMMITS 10
@@ -107,9 +110,11 @@ void trial_add(struct trial *trial, const struct interval *interval)
 		trial->sum.active.words[word] |= interval->active.words[word];
 }
 
-static bool has_polled(const struct trial *trial)
+/* The runtime does not see a thread that polls many places in turn, but then updates are rare. */
+static bool may_poll(const struct trial *trial)
 {
-	return trial->sum.flags & CORELEND_PERIOD_POLLED;
+	return trial->sum.flags & CORELEND_PERIOD_POLLED ||
+	       trial->metric.update_share < RARE_UPDATES;
 }
 
 /*
@@ -123,7 +128,7 @@ static bool commits_will_do(const struct trial *trial)
 	double share = trial->metric.update_share, samples = counts->samples;
 	double surprise = (counts->updates / fmax(counts->commits, 1) - share) * samples;
 
-	if (trial->metric.lenient && !has_polled(trial))
+	if (trial->metric.lenient && !may_poll(trial))
 		surprise = fmax(surprise, 0);
 	return trial->metric.kpi == KPI_UPDATES && share > 0 &&
 	       fabs(surprise) <= SAMPLING_DEVIATIONS * sqrt(samples * share * (1 - share)) +
@@ -136,10 +141,10 @@ double trial_work(const struct trial *trial)
 					kpi_work(trial->metric.kpi, &trial->sum.counts);
 }
 
-/* Where nothing polls, commits are events enough, however few of them write. */
+/* Where nothing polls, commits are events enough. */
 static double events_for(const struct trial *trial, double work)
 {
-	return trial->metric.brief && !has_polled(trial) && commits_will_do(trial) ?
+	return trial->metric.brief && !may_poll(trial) && commits_will_do(trial) ?
 		       work / trial->metric.update_share :
 		       work;
 }

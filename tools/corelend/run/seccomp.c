@@ -43,6 +43,7 @@ static void make_runtime_calls(void)
 	syscall(SYS_fstat, memfd, &(struct stat){ 0 });
 	lseek(memfd, 0, SEEK_CUR);
 	madvise(NULL, 0, MADV_DONTFORK);
+	madvise(NULL, 0, MADV_HUGEPAGE);
 }
 
 static bool child_survives_runtime_calls(void)
