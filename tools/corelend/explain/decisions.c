@@ -12,6 +12,8 @@
 #define DECISION_INDENT 12
 #define READING_INDENT 14
 
+#define LAST_PART_MS 0.25
+
 /* Trials are printed in step with the decisions. */
 struct progress {
 	const json_t *client;
@@ -40,6 +42,16 @@ static void print_trial(struct progress *progress, const json_t *trial, const js
 		   format_duration(get_real(trial, "milliseconds")).text, ratio);
 }
 
+/* A baseline also takes in what the runtime has logged before the decision to measure it. */
+static double trial_time_ms(const json_t *trial)
+{
+	double half_ms = get_real(trial, "milliseconds") / 2;
+	bool is_baseline = !strcmp(get_text(trial, "purpose"), "baseline");
+
+	return get_real(trial, "ended_at_ms") -
+	       (is_baseline ? fmin(half_ms, LAST_PART_MS) : half_ms);
+}
+
 /* Prints those that were mostly over by @until_ms, and returns whether there were any. */
 static bool print_trials(struct progress *progress, const json_t *decision, double until_ms)
 {
@@ -49,7 +61,7 @@ static bool print_trials(struct progress *progress, const json_t *decision, doub
 	const json_t *trial;
 
 	while ((trial = json_array_get(trials, progress->trials_printed)) &&
-	       get_real(trial, "ended_at_ms") - get_real(trial, "milliseconds") / 2 < until_ms) {
+	       trial_time_ms(trial) < until_ms) {
 		print_trial(progress, trial, decision);
 		progress->trials_printed++;
 	}
