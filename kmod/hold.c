@@ -7,6 +7,10 @@
  * So a held thread is in no system call and has no kernel lock, and no signal is involved. The
  * sleep is interruptible: signals, ptrace and the freezer reach the thread at once, after which
  * the timer catches it again.
+ *
+ * Each perf call takes a mutex that the program can keep for ever, by reading a counter of its own
+ * into a page whose fault never ends. The caller then has corelend_lease_lock, and nobody can
+ * release a thread. So each hold also expires by itself, with no lock.
  */
 #include "hold.h"
 
@@ -14,7 +18,7 @@
 #include <linux/delay.h>
 #include <linux/perf_event.h>
 #include <linux/resume_user_mode.h>
-#include <linux/sched/rt.h>
+#include <linux/sched/prio.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
@@ -25,6 +29,9 @@
 /* For so many periods, the caller waits to see the threads asleep. */
 #define MOST_WAITS 5
 
+/* How often a sleeping thread looks whether its hold has expired. */
+#define EXPIRY_CHECK_JIFFIES (HZ / 4)
+
 /**
  * struct held_thread - a thread that is held, or has been
  * @references: one for its table, and one while @work is queued or running
@@ -33,6 +40,7 @@
  * @timer: enabled while it is held
  * @work: runs sleep_while_held()
  * @released: where that sleeps
+ * @expiry_jiffies: when @held ceases to count
  * @held: it is to sleep
  * @caught: @work is queued or running; only the thread itself writes this
  */
@@ -43,6 +51,7 @@ struct held_thread {
 	struct perf_event *timer;
 	struct callback_head work;
 	wait_queue_head_t released;
+	unsigned long expiry_jiffies;
 	bool held;
 	bool caught;
 };
@@ -57,11 +66,25 @@ static void put_thread(struct held_thread *thread)
 		kfree(thread);
 }
 
+static void renew_hold(struct held_thread *thread)
+{
+	WRITE_ONCE(thread->expiry_jiffies, jiffies + msecs_to_jiffies(CORELEND_LEASE_MS));
+}
+
+static bool is_held(const struct held_thread *thread)
+{
+	unsigned long expiry_jiffies = READ_ONCE(thread->expiry_jiffies);
+
+	return READ_ONCE(thread->held) && time_before(jiffies, expiry_jiffies);
+}
+
 static void sleep_while_held(struct callback_head *work)
 {
 	struct held_thread *thread = container_of(work, struct held_thread, work);
 
-	wait_event_interruptible(thread->released, !READ_ONCE(thread->held));
+	while (!wait_event_interruptible_timeout(thread->released, !is_held(thread),
+						 EXPIRY_CHECK_JIFFIES))
+		;
 	WRITE_ONCE(thread->caught, false);
 	put_thread(thread);
 	if (atomic_dec_and_test(&caught_count))
@@ -85,9 +108,9 @@ static void catch_thread(struct perf_event *timer, struct perf_sample_data *data
 {
 	struct held_thread *thread = timer->overflow_handler_context;
 
-	/* rt_prio() also covers a thread whose lock a real-time task is waiting for. */
+	/* The priority also covers a thread whose lock a real-time task is waiting for. */
 	if (current != thread->task || current->mm != thread->mm || !user_mode(registers) ||
-	    rt_prio(current->prio) || !READ_ONCE(thread->held) || thread->caught)
+	    current->prio < MAX_RT_PRIO || !is_held(thread) || thread->caught)
 		return;
 	WRITE_ONCE(thread->caught, true);
 	refcount_inc(&thread->references);
@@ -140,8 +163,8 @@ static void resume_thread(struct held_thread *thread)
 	if (!thread->held)
 		return;
 	WRITE_ONCE(thread->held, false);
-	perf_event_disable(thread->timer);
 	wake_up(&thread->released);
+	perf_event_disable(thread->timer);
 }
 
 static void remove_thread(struct corelend_hold *hold, unsigned long tid)
@@ -155,7 +178,7 @@ static void remove_thread(struct corelend_hold *hold, unsigned long tid)
 	put_thread(thread);
 }
 
-static void remove_ended_threads(struct corelend_hold *hold)
+static void renew_or_remove_threads(struct corelend_hold *hold)
 {
 	struct held_thread *thread;
 	unsigned long tid;
@@ -163,6 +186,8 @@ static void remove_ended_threads(struct corelend_hold *hold)
 	xa_for_each(&hold->threads, tid, thread) {
 		if (READ_ONCE(thread->task->flags) & PF_EXITING)
 			remove_thread(hold, tid);
+		else
+			renew_hold(thread);
 	}
 }
 
@@ -178,6 +203,7 @@ static int hold_thread(struct corelend_hold *hold, struct task_struct *task,
 		return PTR_ERR(thread) == -ESRCH ? 0 : PTR_ERR(thread);
 	if (thread->held)
 		return 0;
+	renew_hold(thread);
 	WRITE_ONCE(thread->held, true);
 	perf_event_enable(thread->timer);
 	return 1;
@@ -221,7 +247,7 @@ int corelend_hold_start(struct corelend_hold *hold, const struct corelend_proces
 	bool added = false;
 	int result = 0;
 
-	remove_ended_threads(hold);
+	renew_or_remove_threads(hold);
 	hold->used_jiffies = jiffies;
 	for (u32 index = 0; index < threads->count && result >= 0; index++) {
 		if (task_is_running(threads->tasks[index]))

@@ -6,7 +6,7 @@
 #include <linux/fs.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched/mm.h>
-#include <linux/sched/rt.h>
+#include <linux/sched/prio.h>
 #include <linux/sched/signal.h>
 
 /* A client can map its channel millions of times, and all others would wait for the walk. */
@@ -173,6 +173,7 @@ bool corelend_process_runs(const struct corelend_process *process)
  * @process: the program; the caller is the agent
  *
  * A real-time thread exempts its whole process, since it may be waiting for any of the others.
+ * That includes SCHED_DEADLINE, which rt_prio() leaves out since Linux 6.12.
  *
  * Return: NULL if it may, or else why not.
  */
@@ -189,7 +190,7 @@ const char *corelend_process_exemption(const struct corelend_process *process)
 	leader = pid_task(process->pid, PIDTYPE_TGID);
 	if (leader) {
 		for_each_thread(leader, thread)
-			real_time |= rt_prio(READ_ONCE(thread->normal_prio));
+			real_time |= READ_ONCE(thread->normal_prio) < MAX_RT_PRIO;
 	}
 	rcu_read_unlock();
 	return real_time ? "a process with a real-time thread is never tuned" : NULL;

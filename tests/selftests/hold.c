@@ -244,4 +244,21 @@ TEST_F(named, init_the_agent_and_real_time_processes_are_refused)
 	EXPECT_EQ(-EPERM, NAME(self->pid));
 }
 
+TEST_F(named, a_deadline_thread_counts_as_real_time)
+{
+	char thread[16];
+	int status;
+	pid_t chrt;
+
+	snprintf(thread, sizeof(thread), "%d", page->sleeper);
+	chrt = fork();
+	if (!chrt)
+		_exit(execlp("chrt", "chrt", "--deadline", "--sched-runtime=5000000",
+			     "--sched-period=10000000", "--pid", "0", thread, NULL));
+	ASSERT_EQ(chrt, waitpid(chrt, &status, 0));
+	ASSERT_EQ(0, status);
+	EXPECT_EQ(-EPERM, COMMAND(HOLD));
+	EXPECT_NE(NULL, strstr(self->netlink.refusal, "real-time"));
+}
+
 TEST_HARNESS_MAIN

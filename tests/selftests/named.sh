@@ -126,6 +126,15 @@ test_placement_is_undone_and_spares_real_time_threads() {
 	corelend detach "$pid"
 	expect_refusal 'has a real-time thread' corelend attach "$pid"
 	end_programs
+
+	# The kernel gives this policy only to a thread that may use every CPU.
+	rm end
+	SPINNER_CPUS=0-3 start_plainly "$SPINNERS/barrier" pause
+	corelend attach "$pid"
+	eventually is_named "$pid"
+	chrt --deadline --sched-runtime 5000000 --sched-period 10000000 --pid 0 "$pid"
+	eventually is_no_client "$pid"
+	end_programs
 	stop_agent
 	rmdir $group
 }

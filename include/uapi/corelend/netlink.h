@@ -71,7 +71,7 @@
  *     CORELEND_ATTRIBUTE_CPUS: struct corelend_cpus, where those may run
  *
  * CORELEND_COMMAND_HOLD makes the client's runnable threads sleep, each between two of its own
- * instructions. They wake at RESUME, when its decision is withdrawn, or at the first SAMPLE after
+ * instructions. They wake at RESUME, when its decision is withdrawn, or soon after
  * CORELEND_LEASE_MS without this command. Repeating it adds the threads that have woken since.
  * After a refusal no thread is held. -EPERM: the client is exempt.
  *
