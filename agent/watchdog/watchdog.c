@@ -2,6 +2,7 @@
 /* The agent's side of the watchdog. */
 #include "agent/watchdog/watchdog.h"
 
+#include <corelend/decision.h>
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -18,6 +19,9 @@
 /* How soon a watchdog that has gone, or could not be started, is tried again. */
 #define RESTART_PERIOD (100 * MILLISECOND)
 
+/* Well short of the silence after which a watchdog that holds no client rests. */
+#define LONGEST_SILENCE (CORELEND_LEASE_MS * MILLISECOND / 2)
+
 static struct journal *create_journal(const struct watchdog *watchdog)
 {
 	struct journal *journal = NULL;
@@ -33,13 +37,27 @@ static struct journal *create_journal(const struct watchdog *watchdog)
 	return journal;
 }
 
+/* A named program has no channel to register, so nothing else would end the rest. */
+static void wake_after_silence(struct watchdog *watchdog)
+{
+	const struct corelend_request nothing = { 0 };
+	uint64_t now_ns = monotonic_ns();
+
+	if (now_ns - watchdog->ensured_ns > LONGEST_SILENCE)
+		protocol_send_packet(watchdog->control_fd, &nothing, sizeof(nothing),
+				     &(struct packet){ 0 });
+	watchdog->ensured_ns = now_ns;
+}
+
 int watchdog_ensure(struct watchdog *watchdog)
 {
 	int ends[2], error;
 	pid_t pid;
 
-	if (watchdog->pid && !waitpid(watchdog->pid, NULL, WNOHANG))
+	if (watchdog->pid && !waitpid(watchdog->pid, NULL, WNOHANG)) {
+		wake_after_silence(watchdog);
 		return 0;
+	}
 	if (watchdog->pid)
 		close(watchdog->control_fd);
 	watchdog->pid = 0;

@@ -21,6 +21,7 @@
  * @control_fd: a socket, on which it gets its held clients and sees the agent end
  * @generation: how many were started; each needs all the clients again
  * @started_ns: when the last was, or failed to
+ * @ensured_ns: when it was last found running
  */
 struct watchdog {
 	const char *socket_path;
@@ -30,9 +31,10 @@ struct watchdog {
 	int control_fd;
 	unsigned int generation;
 	uint64_t started_ns;
+	uint64_t ensured_ns;
 };
 
-/* Starts the watchdog unless it runs. Returns 0 or a negative errno. */
+/* Starts the watchdog, or wakes it if it may be resting. Returns 0 or a negative errno. */
 int watchdog_ensure(struct watchdog *watchdog);
 
 /* Gives it a client, as a CORELEND_REQUEST_HAND_OVER. False if it must be tried again later. */

@@ -121,17 +121,17 @@ static void watch_agent(struct journal *journal)
 
 	for (;;) {
 		uint64_t now_ns = monotonic_ns(), heartbeat_ns;
-		/*
-		 * An agent without clients is silent for good reason, and a new one comes by here.
-		 */
+		/* An agent without clients is silent, and sends a packet when it has work again. */
 		bool resting = !held_clients.count && silent_checks > CHECKS_IN_A_STALL;
 		int wait_ms = (saturating_delta(now_ns, next_check_ns) + MILLISECOND - 1) /
 			      MILLISECOND;
 
 		if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, resting ? -1 : wait_ms) >
-			    0 &&
-		    !take_held_client())
-			return;
+		    0) {
+			if (!take_held_client())
+				return;
+			silent_checks = 0;
+		}
 		now_ns = monotonic_ns();
 		if (now_ns < next_check_ns)
 			continue;

@@ -210,6 +210,28 @@ static void the_watchdog_sees_the_agent_alive_before_a_mask_moves(void **state)
 	assert_true(watchdog.journal->heartbeat_ns >= before_ns);
 }
 
+/* As for a named program, no client is registered. The test stalls by sending no heartbeat. */
+static void a_watchdog_that_has_rested_still_notices_a_stall(void **state)
+{
+	uint64_t deadline_ns;
+	struct corelend_cpus mask;
+
+	choose_two_cpus();
+	for (int stall = 0; stall < 2; stall++) {
+		place(&first, NULL);
+		assert_mask(0, &first);
+		deadline_ns = monotonic_ns() + 20 * SECOND;
+		do
+			usleep(10000);
+		while (!cpus_get_affinity(0, &mask) && !cpus_equal(&mask, &own) &&
+		       monotonic_ns() < deadline_ns);
+		assert_mask(0, &own);
+		/* It rests from its next check on. */
+		sleep(1);
+		placement_withdraw(watchdog.journal, getpid());
+	}
+}
+
 /* As before Linux 5.9, and under the seccomp profiles of that time. */
 static bool lose_close_range(void)
 {
@@ -263,6 +285,7 @@ int main(void)
 		TEST(a_reused_number_is_left_alone),
 		TEST(the_journals_file_outlasts_both_the_agent_and_the_watchdog),
 		TEST(the_watchdog_sees_the_agent_alive_before_a_mask_moves),
+		TEST(a_watchdog_that_has_rested_still_notices_a_stall),
 		TEST(the_watchdog_drops_the_agents_descriptors_on_an_old_kernel),
 	};
 
