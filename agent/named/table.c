@@ -242,7 +242,9 @@ const struct name_entry *table_match(pid_t pid)
 
 	if (pid == 1 || walk_ancestors(pid, &closest))
 		return NULL;
-	return closest ?: match_cgroup(pid) ?: names_all ? &all_entry : NULL;
+	closest = closest ?: match_cgroup(pid) ?: names_all ? &all_entry : NULL;
+	/* The module does not check this for a client that has a channel. */
+	return closest && !has_real_time_thread(pid) ? closest : NULL;
 }
 
 static json_t *entry_to_json(const struct name_entry *entry)

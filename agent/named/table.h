@@ -40,7 +40,7 @@ const char *table_remove(const struct corelend_name *name);
 bool table_prune(void);
 void table_clear(void);
 
-/* Returns the closest name that covers the process, or NULL. */
+/* Returns the closest name that covers the process, or NULL if none does or it is exempt. */
 const struct name_entry *table_match(pid_t pid);
 
 json_t *table_to_json(void);
