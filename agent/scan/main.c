@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -89,10 +90,14 @@ static bool describe(pid_t pid, int channel, struct corelend_request *request)
 	unsigned long numbers[PID_LEVELS], users[2];
 	size_t levels = process_status_numbers(pid, "NSpid", numbers, PID_LEVELS);
 	struct corelend_header header;
+	struct stat status;
 
 	if (pread(channel, &header, sizeof(header), 0) != (ssize_t)sizeof(header) || !levels ||
 	    header.waiting_pid != numbers[levels - 1] ||
 	    process_status_numbers(pid, "Uid", users, ARRAY_SIZE(users)) != ARRAY_SIZE(users))
+		return false;
+	/* Since the channel was opened, the process may have executed another user's setuid file. */
+	if (fstat(channel, &status) || (status.st_uid != users[1] && status.st_uid != 0))
 		return false;
 	*request = (struct corelend_request){ .version = CORELEND_UAPI_VERSION,
 					      .kind = CORELEND_REQUEST_HAND_OVER,
