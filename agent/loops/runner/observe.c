@@ -15,13 +15,13 @@
 
 /**
  * struct steps - the first two observations of a pass in which a job has been right
- * @level: whose, or NULL
  * @states: those two
+ * @level: whose, or NULL
  * @distance_change: from one to the other
  */
 static struct steps {
-	const struct level *level;
 	struct corelend_loop_state states[2];
+	const struct level *level;
 	int64_t distance_change;
 } steps;
 
