@@ -9,7 +9,9 @@
 #include "lib/loops/worker.h"
 
 /* In a FILE's flags. */
+#define UNBUFFERED 0x2
 #define NO_WRITES 0x8
+#define LINE_BUFFERED 0x200
 #define IS_PUTTING 0x800
 
 /* The x86-64 ABI's va_list. */
@@ -53,6 +55,14 @@ static bool is_putting(const FILE *stream)
 	return (stream->_flags & (NO_WRITES | IS_PUTTING)) == IS_PUTTING;
 }
 
+/* Just after setvbuf() it is not, and the pieces of one printf() then go otherwise than its whole. */
+static bool is_settled(const FILE *stream)
+{
+	return stream->_IO_write_end == (stream->_flags & (UNBUFFERED | LINE_BUFFERED) ?
+						 stream->_IO_buf_base :
+						 stream->_IO_buf_end);
+}
+
 bool stdio_prepare(uintptr_t stream)
 {
 	const size_t pointers = offsetof(FILE, _IO_read_ptr);
@@ -71,14 +81,14 @@ bool stdio_prepare(uintptr_t stream)
 	    copy.methods != worker->shared.job.libc.file_methods ||
 	    !READ_MEMBER(&copy.file, stream, _flags) || !READ_MEMBER(&copy.file, stream, _mode) ||
 	    !READ_MEMBER(&copy.file, stream, _fileno) ||
-	    !job_read(&copy.file._IO_buf_base, stream + offsetof(FILE, _IO_buf_base),
-		      2 * sizeof(char *)) ||
-	    !is_putting(&copy.file) || copy.file._mode >= 0 ||
+	    !job_read(&copy.file._IO_write_end, stream + offsetof(FILE, _IO_write_end),
+		      3 * sizeof(char *)) ||
+	    !is_settled(&copy.file) || !is_putting(&copy.file) || copy.file._mode >= 0 ||
 	    !calls_note_output(copy.file._fileno,
 			       copy.file._IO_buf_end - copy.file._IO_buf_base - 1))
 		return false;
 	return is_repetition() ||
-	       (bytes_reserve(stream + pointers, offsetof(FILE, _IO_buf_base) - pointers) &&
+	       (bytes_reserve(stream + pointers, offsetof(FILE, _IO_write_end) - pointers) &&
 		bytes_reserve(stream + offsetof(FILE, _offset), sizeof(copy.file._offset)));
 }
 

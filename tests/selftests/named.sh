@@ -50,6 +50,15 @@ test_named_programs_take_turns_and_notice_nothing() {
 	stop_agent
 }
 
+# move_to_cgroup PID CGROUP: on Linux 6.1 a move to another cpuset also resets the masks.
+move_to_cgroup() {
+	local cpus
+
+	cpus=$(awk '/^Cpus_allowed_list/ { print $2 }' "/proc/$1/status")
+	echo "$1" >"$2/cgroup.procs"
+	taskset --all-tasks --cpu-list --pid "$cpus" "$1" >/dev/null
+}
+
 test_a_name_follows_fork_exec_users_and_cgroups() {
 	local inside=$CGROUPS/batch.slice/solver.service/deep parent child lines
 
@@ -61,7 +70,7 @@ test_a_name_follows_fork_exec_users_and_cgroups() {
 	parent=$pid
 	eventually is_listed "$parent" '.*'
 	is_no_client "$parent"
-	echo "$parent" >$inside/cgroup.procs
+	move_to_cgroup "$parent" $inside
 	eventually is_named "$parent"
 
 	kill -USR1 "$parent"
@@ -75,10 +84,10 @@ test_a_name_follows_fork_exec_users_and_cgroups() {
 	eventually is_owned_by "$parent" 1001
 
 	eventually any_is_held "$child"
-	echo "$child" >$CGROUPS/cgroup.procs
+	move_to_cgroup "$child" $CGROUPS
 	eventually is_no_client "$child"
 	eventually none_is_held "$parent" "$child"
-	echo "$child" >$inside/cgroup.procs
+	move_to_cgroup "$child" $inside
 	eventually any_is_held "$child"
 	kill -KILL "$child"
 	eventually is_no_client "$child"

@@ -66,7 +66,8 @@ test_children_of_a_program_that_links_corelend_join_until_it_asks_for_a_filter()
 
 test_a_wrappers_filter_is_not_taken_for_a_lack_of_work() {
 	# shellcheck disable=SC2016 # The wrapper itself must not load the runtime.
-	corelend run -- sh -c 'exec env -u LD_AUDIT "$0" fatal env LD_AUDIT="$LD_AUDIT" "$0" never' \
+	corelend run --set gang=off -- \
+		sh -c 'exec env -u LD_AUDIT "$0" fatal env LD_AUDIT="$LD_AUDIT" "$0" never' \
 		"$PROGRAMS/sandbox" 2>errors
 	expect_match "$(<errors)" 'seccomp filter that kept it from joining'
 }
