@@ -8,9 +8,11 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "agent/gang/tracer/tracer.h"
 #include "common/clock.h"
+#include "common/process.h"
 
 /* A thread that was caught in a long transfer, or could not be attached, is left for this long. */
 #define SPARED_TIME SECOND
@@ -67,6 +69,17 @@ static int seize(pid_t tid)
 	return error;
 }
 
+/* A stop turns a timed wait into restart_syscall(), which a program's own filter may forbid. */
+static bool has_own_filter(pid_t tid)
+{
+	unsigned long own = 0, filters = 0;
+
+	process_status_numbers(tid, "Seccomp_filters", &filters, 1);
+	if (filters)
+		process_status_numbers(getpid(), "Seccomp_filters", &own, 1);
+	return filters > own;
+}
+
 bool hold_interrupt(struct thread *thread, uint64_t now_ns)
 {
 	struct process *process = thread->process;
@@ -74,7 +87,8 @@ bool hold_interrupt(struct thread *thread, uint64_t now_ns)
 
 	if (thread->state != THREAD_FREE || !thread_is_runnable(thread) ||
 	    !thread_is_busy(thread) || now_ns < thread->spared_until_ns ||
-	    attached_count == MOST_ATTACHED || thread_is_real_time(thread->tid))
+	    attached_count == MOST_ATTACHED || thread_is_real_time(thread->tid) ||
+	    has_own_filter(thread->tid))
 		return false;
 	error = seize(thread->tid);
 	if (error) {
