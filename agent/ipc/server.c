@@ -6,29 +6,16 @@
 #include "agent/ipc/server.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "agent/fd/channel_lock.h"
-#include "agent/fd/deferred_close.h"
-#include "agent/join.h"
+#include "agent/ipc/request.h"
 #include "agent/loop.h"
-#include "agent/named/named.h"
-#include "agent/report/report.h"
-#include "agent/sources/channel.h"
-#include "common/knobs.h"
-#include "common/protocol.h"
 #include "common/clock.h"
 
 /* Connections are accepted for this long at a time, so that a flood cannot hold up the rounds. */
 #define ACCEPT_SLICE (20 * MILLISECOND)
-
-/* Each user is then served for this long: some twenty joins. */
-#define USER_SLICE (5 * MILLISECOND)
 
 /* How long a report waits for the processes of its session to be served: a thousand joins. */
 #define JOIN_BACKLOG_TIMEOUT (500 * MILLISECOND)
@@ -45,232 +32,6 @@
 /* How long a report waits where there may be no later chance to write: a slow disk's commit. */
 #define CONTAINED_TIMEOUT (2 * SECOND)
 
-#define REFUSAL_SIZE 160
-#define CANNOT_REPLY \
-	"the agent cannot create a reply: its limit on file size, descriptors or memory is too low"
-#define THROTTLED "its user has used too much of the agent's CPU time; try again in a moment"
-
-_Static_assert(STUCK_PER_USER + PACKET_CAPACITY + CLIENTS_PER_USER <= DEFERRED_CLOSES_PER_USER,
-	       "the helper's main thread must never have to close what a user sent");
-
-/**
- * struct connection - one that is open
- * @link: among the server's
- * @queue_link: among its user's silent ones until its first packet, after which only a session's
- *              stays open; then among the server's reporting ones, while @report_ns
- * @server: whose
- * @user: the peer's
- * @socket: it
- * @watch: on it
- * @peer: who connected
- * @silent: nothing that it sent has been read yet
- * @has_fds: its last packet has descriptors, and is still queued
- * @session: the one that it opened, or NULL
- * @accepted_ns: when it was taken
- * @report_ns: when it asked for the report that it has yet to get, or 0
- */
-struct connection {
-	TAILQ_ENTRY(connection) link, queue_link;
-	struct server *server;
-	struct user *user;
-	int socket;
-	sd_event_source *watch;
-	struct ucred peer;
-	bool silent, has_fds;
-	struct session *session;
-	uint64_t accepted_ns, report_ns;
-};
-
-/* The agent's own user could stop it outright, and so needs no guarding against. */
-static bool is_trusted(const struct ucred *peer)
-{
-	return peer->uid == geteuid();
-}
-
-static void drop_socket(const struct user *user, int socket)
-{
-	shutdown(socket, SHUT_RDWR);
-	if (!user)
-		close_without_waiting(socket);
-	else if (user->uid == geteuid())
-		close(socket);
-	else
-		deferred_close(user->uid, socket, false);
-}
-
-void server_finish_session(struct server *server)
-{
-	if (server->finishing >= 0)
-		close(server->finishing);
-	server->finishing = -1;
-}
-
-static void hang_up(struct connection *connection)
-{
-	struct server *server = connection->server;
-
-	if (connection->session)
-		session_close(connection->session);
-	if (connection->silent)
-		TAILQ_REMOVE(&connection->user->silent, connection, queue_link);
-	if (connection->report_ns)
-		TAILQ_REMOVE(&server->reporting, connection, queue_link);
-	TAILQ_REMOVE(&server->connections, connection, link);
-	sd_event_source_unref(connection->watch);
-	if (server->defers_finish && connection->session && is_trusted(&connection->peer)) {
-		server_finish_session(server);
-		server->finishing = connection->socket;
-	} else {
-		drop_socket(connection->user, connection->socket);
-	}
-	connection->user->connections--;
-	free(connection);
-}
-
-static void reply(struct user *user, int socket, json_t *object)
-{
-	int memfd = protocol_send_json(socket, object);
-
-	json_decref(object);
-	if (memfd == -ENOMEM) {
-		object = json_pack("{s:s}", "error", CANNOT_REPLY);
-		memfd = protocol_send_json(socket, object);
-		json_decref(object);
-	}
-	/* Without a reply or a hang-up, the peer would wait out its whole time. */
-	if (memfd >= 0)
-		user_keep_reply(user, memfd);
-	else
-		shutdown(socket, SHUT_RDWR);
-}
-
-static void refuse(struct user *user, int socket, const struct ucred *peer, const char *why)
-{
-	user_log(user, LOG_WARNING, "refused process %d of user %u: %s", peer->pid, peer->uid, why);
-	reply(user, socket, json_pack("{s:s}", "error", why));
-}
-
-static bool is_throttled(const struct connection *connection)
-{
-	return !is_trusted(&connection->peer) &&
-	       user_is_throttled(&connection->server->agent->users, connection->user,
-				 monotonic_ns());
-}
-
-static struct session *find_session(const struct connection *connection, uint64_t token)
-{
-	const struct sessions *sessions = &connection->server->sessions;
-	struct session *own = session_find(sessions, connection->peer.uid, token);
-
-	/* What root runs may drop its privileges, as servers do. */
-	return own ?: session_find(sessions, 0, token);
-}
-
-/* The runtime reads no reply, so the user hears of it through the session. */
-static void refuse_join(struct connection *connection, uint64_t token, const char *refusal)
-{
-	struct session *session = find_session(connection, token);
-	char note[PLATFORM_ERROR_SIZE + 32];
-
-	connection->server->agent->totals.refused++;
-	user_log(connection->user, LOG_WARNING, "process %d runs untuned: %s", connection->peer.pid,
-		 refusal);
-	snprintf(note, sizeof(note), "a process ran untuned: %s", refusal);
-	if (session)
-		session_note(session, note);
-}
-
-/* Returns NULL once @packet has a descriptor and no other. */
-static const char *find_channel(struct connection *connection, struct packet *packet)
-{
-	uint64_t began_ns = monotonic_ns(), now_ns;
-	const char *refusal;
-
-	if (!connection->has_fds && !packet->count)
-		return "it could not create a channel: check whether ulimit -f or ulimit -n is too low";
-	if (!connection->has_fds)
-		return packet->count == 1 ? NULL :
-					    "it sent more than one descriptor as its channel";
-	packet->count = 1;
-	refusal = fd_proxy_fetch(&connection->server->agent->fd_proxy, connection->user->uid,
-				 connection->socket, packet->descriptors);
-	now_ns = monotonic_ns();
-	/* Charged for the helper's work on its packet, but not for a wait for the helper. */
-	if (refusal)
-		user_charge(connection->user, MIN(now_ns - began_ns, USER_SLICE), now_ns);
-	return refusal;
-}
-
-static void join(struct connection *connection, const struct corelend_request *request,
-		 struct packet *packet)
-{
-	struct session *session = find_session(connection, request->run);
-	struct join_args args = {
-		.user = connection->user,
-		.uid = connection->peer.uid,
-		.pid = connection->peer.pid,
-		.build_id = request->build_id,
-		.source = &channel_source,
-		.source_arg = &(struct channel_args){ .fd = packet->descriptors },
-	};
-	const char *refusal;
-
-	if (session) {
-		args.group = &session->group;
-		args.settings = session->settings;
-	}
-	/* Its user's settings went with the session, and tuning it might go against them. */
-	if (request->run && !session)
-		refusal = "the \"corelend run\" that started it has exited";
-	else if (is_throttled(connection))
-		refusal = THROTTLED;
-	else
-		refusal = find_channel(connection, packet) ?:
-				  client_join(connection->server->agent, &args);
-	if (refusal)
-		refuse_join(connection, request->run, refusal);
-}
-
-static const char *take_over(struct connection *connection, const struct corelend_request *request,
-			     struct packet *packet)
-{
-	struct agent *agent = connection->server->agent;
-	struct join_args args = {
-		.uid = request->uid,
-		.pid = request->pid,
-		.pidfd = &packet->descriptors[1],
-		.build_id = request->build_id,
-		.settings = request->settings,
-		.source = &channel_source,
-		.source_arg = &(struct channel_args){ .fd = packet->descriptors, .adopted = true },
-	};
-	const char *refusal;
-
-	if (!is_trusted(&connection->peer))
-		return "only the agent's own user may hand a client over";
-	if (packet->count != 2 || !settings_valid(&request->settings))
-		return "the hand-over message is incomplete or invalid";
-	args.user = agent_user(agent, request->uid);
-	refusal = args.user ? client_join(agent, &args) : OUT_OF_MEMORY;
-	if (!refusal)
-		reply(connection->user, connection->socket, json_object());
-	return refusal;
-}
-
-static const char *open_session(struct connection *connection,
-				const struct corelend_request *request)
-{
-	struct server *server = connection->server;
-
-	if (!settings_valid(&request->settings))
-		return "the settings are not valid";
-	if (!request->run || session_find(&server->sessions, connection->peer.uid, request->run))
-		return "the run's token is zero or in use";
-	connection->session = session_open(&server->sessions, server->agent, connection->user,
-					   &connection->peer, request);
-	return connection->session ? NULL : OUT_OF_MEMORY;
-}
-
 static void send_ready_reports(struct server *server)
 {
 	uint64_t timeout_ns = server->contained ? CONTAINED_TIMEOUT : STORE_TIMEOUT;
@@ -286,7 +47,7 @@ static void send_ready_reports(struct server *server)
 		TAILQ_REMOVE(&server->reporting, connection, queue_link);
 		connection->report_ns = 0;
 		agent_charge(server->agent, NULL);
-		reply(connection->user, connection->socket, session_to_json(connection->session));
+		connection_reply(connection, session_to_json(connection->session));
 		agent_charge(server->agent, connection->user);
 	}
 	connection = TAILQ_FIRST(&server->reporting);
@@ -304,6 +65,7 @@ static void report(struct connection *connection)
 	uint64_t deadline_ns = monotonic_ns() + JOIN_BACKLOG_TIMEOUT;
 	struct client *client;
 
+	connection->wants_report = false;
 	/* A short program may have come and gone, with its channel still in the queue. */
 	while (!serve_all_users(server, connection->user) && monotonic_ns() < deadline_ns)
 		;
@@ -319,83 +81,6 @@ static void report(struct connection *connection)
 	send_ready_reports(server);
 }
 
-static const char *refuse_version(struct connection *connection,
-				  const struct corelend_request *request, size_t size)
-{
-	static char refusal[REFUSAL_SIZE];
-
-	snprintf(
-		refusal, sizeof(refusal),
-		"it speaks version %u of corelend's interface, and the agent version %u: install both from one release, and restart the agent",
-		request->version, CORELEND_UAPI_VERSION);
-	if (size < offsetof(struct corelend_request, settings) ||
-	    request->kind != CORELEND_REQUEST_JOIN)
-		return refusal;
-	refuse_join(connection, request->run, refusal);
-	return NULL;
-}
-
-static bool is_about_names(const struct corelend_request *request)
-{
-	return request->kind == CORELEND_REQUEST_ATTACH ||
-	       request->kind == CORELEND_REQUEST_DETACH || request->kind == CORELEND_REQUEST_NAMES;
-}
-
-static const char *serve_names(struct connection *connection,
-			       const struct corelend_name_request *request)
-{
-	json_t *names = NULL;
-	const char *refusal = named_serve(connection->server->agent, &connection->peer, request,
-					  &names);
-
-	if (!refusal)
-		reply(connection->user, connection->socket, names);
-	return refusal;
-}
-
-/* Returns NULL, or why the request is refused. Only one about names fills all of @whole. */
-static const char *handle_request(struct connection *connection,
-				  const struct corelend_name_request *whole, size_t size,
-				  struct packet *packet)
-{
-	const struct corelend_request *request = &whole->head;
-	struct agent *agent = connection->server->agent;
-	struct user *user = connection->user;
-	uid_t viewer = connection->peer.uid;
-
-	if (size >= sizeof(request->version) && request->version != CORELEND_UAPI_VERSION)
-		return refuse_version(connection, request, size);
-	if (size != (is_about_names(request) ? sizeof(*whole) : sizeof(*request)))
-		return "the request has the wrong size";
-	if (connection->has_fds && request->kind != CORELEND_REQUEST_JOIN)
-		return "only a join request may carry a descriptor";
-	if (is_throttled(connection) && request->kind != CORELEND_REQUEST_JOIN &&
-	    request->kind != CORELEND_REQUEST_OPEN_RUN)
-		return THROTTLED;
-	if (connection->session && !connection->report_ns &&
-	    request->kind == CORELEND_REQUEST_REPORT)
-		report(connection);
-	else if (connection->session)
-		return "a run may ask only for its report";
-	else if (request->kind == CORELEND_REQUEST_JOIN)
-		join(connection, request, packet);
-	else if (request->kind == CORELEND_REQUEST_HAND_OVER)
-		return take_over(connection, request, packet);
-	else if (request->kind == CORELEND_REQUEST_OPEN_RUN)
-		return open_session(connection, request);
-	else if (request->kind == CORELEND_REQUEST_STATUS)
-		reply(user, connection->socket, status_to_json(agent, viewer));
-	else if (request->kind == CORELEND_REQUEST_OVERVIEW)
-		reply(user, connection->socket, overview_to_json(agent, viewer));
-	else if (request->kind == CORELEND_REQUEST_CLIENT)
-		reply(user, connection->socket, process_to_json(agent, viewer, request->pid));
-	else if (is_about_names(request))
-		return serve_names(connection, whole);
-	else
-		return "the request is of an unknown kind, or is not valid on this connection";
-	return NULL;
-}
-
 /* Returns false if there was nothing to do. Otherwise it may be gone afterwards. */
 static bool serve(struct connection *connection)
 {
@@ -403,7 +88,7 @@ static bool serve(struct connection *connection)
 	struct user *user = connection->user;
 	struct packet packet = { 0 };
 	const char *refusal = NULL;
-	ssize_t size = is_trusted(&connection->peer) ?
+	ssize_t size = peer_is_trusted(&connection->peer) ?
 			       protocol_receive_packet(connection->socket, &request,
 						       sizeof(request), &packet, PACKET_CAPACITY) :
 			       protocol_receive_plain(connection->socket, &request, sizeof(request),
@@ -413,7 +98,7 @@ static bool serve(struct connection *connection)
 		/* Even looking takes time, where there are thousands. */
 		if (!connection->silent ||
 		    monotonic_ns() - connection->accepted_ns < LONGEST_SILENCE ||
-		    !is_throttled(connection))
+		    !connection_is_throttled(connection))
 			return false;
 		refusal = THROTTLED;
 	}
@@ -421,14 +106,16 @@ static bool serve(struct connection *connection)
 		TAILQ_REMOVE(&user->silent, connection, queue_link);
 	connection->silent = false;
 	if (size > 0)
-		refusal = handle_request(connection, &request, size, &packet);
+		refusal = request_handle(connection, &request, size, &packet);
+	if (connection->wants_report)
+		report(connection);
 	for (size_t index = 0; index < packet.count; index++)
 		if (packet.descriptors[index] >= 0)
 			close(packet.descriptors[index]);
 	if (refusal)
-		refuse(user, connection->socket, &connection->peer, refusal);
+		socket_refuse(user, connection->socket, &connection->peer, refusal);
 	if (size <= 0 || refusal || !connection->session || connection->has_fds)
-		hang_up(connection);
+		connection_close(connection);
 	return true;
 }
 
@@ -547,9 +234,9 @@ static bool accept_one(struct server *server)
 	if (user)
 		refusal = add_connection(server, user, socket, &peer);
 	if (refusal && (!user || monotonic_ns() - user->replied_ns >= REFUSAL_PERIOD))
-		refuse(user, socket, &peer, refusal);
+		socket_refuse(user, socket, &peer, refusal);
 	if (refusal)
-		drop_socket(user, socket);
+		socket_drop(user, socket);
 	return true;
 }
 
@@ -610,7 +297,7 @@ void server_stop(struct server *server)
 
 	for (connection = TAILQ_FIRST(&server->connections); connection; connection = next) {
 		next = TAILQ_NEXT(connection, link);
-		hang_up(connection);
+		connection_close(connection);
 	}
 	server_finish_session(server);
 	sd_event_source_unref(server->watch);
@@ -618,5 +305,5 @@ void server_stop(struct server *server)
 	sd_event_source_unref(server->post_event);
 	sd_event_source_unref(server->deadline);
 	/* Connections that were never taken may hold descriptors too. */
-	drop_socket(NULL, server->listener);
+	socket_drop(NULL, server->listener);
 }
