@@ -29,6 +29,17 @@ static const struct {
 	{ "datatable", "Rscript pools/table.R" },
 };
 
+/* What one mode of observe-guest measures: a figure that has a target, and one for comparison. */
+static const struct limit {
+	const char *mode, *figure, *what, *other_figure, *other_what, *unit;
+	double per_unit, most;
+} limits[] = {
+	{ "idle", "idle", "the agent beside 1,000 idle processes", "busy", "With a busy one too",
+	  "% of a core", 1e4, 0.2 },
+	{ "loan", "system", "other work's longest wait for a lent CPU", "local",
+	  "Under a local agent", " ms", 1e3, 2 },
+};
+
 static double greatest(const char *name)
 {
 	struct guest_figures figures = guest_figures(name);
@@ -39,26 +50,17 @@ static double greatest(const char *name)
 	return most;
 }
 
-static void measure_cost(const char *kernel)
+static void measure_limit(const struct limit *limit, const char *kernel)
 {
-	double percent;
+	double value;
 
-	shell(COUNTING_GUEST "idle", kernel);
-	percent = greatest("idle") / 1e4;
-	target(passing_text("Linux %s, the agent beside 1,000 idle processes", kernel),
-	       passing_text("%.4f%% of a core", percent), percent, AT_MOST, 0.2, "%");
-	printf("       With a busy one too: %.3f%%\n", greatest("busy") / 1e4);
-}
-
-static void measure_loan(const char *kernel)
-{
-	double wait_ms;
-
-	shell(COUNTING_GUEST "loan", kernel);
-	wait_ms = greatest("system") / 1000;
-	target(passing_text("Linux %s, other work's longest wait for a lent CPU", kernel),
-	       passing_text("%.2f ms", wait_ms), wait_ms, AT_MOST, 2, " ms");
-	printf("       Under a local agent: %.2f ms\n", greatest("local") / 1000);
+	shell(COUNTING_GUEST "%s", kernel, limit->mode);
+	value = greatest(limit->figure) / limit->per_unit;
+	target(passing_text("Linux %s, %s", kernel, limit->what),
+	       passing_text("%.3f%s", value, limit->unit), value, AT_MOST, limit->most,
+	       limit->unit);
+	printf("       %s: %.3f%s\n", limit->other_what,
+	       greatest(limit->other_figure) / limit->per_unit, limit->unit);
 }
 
 static void measure_computing(void)
@@ -99,12 +101,12 @@ void bench_observing(const struct bench_options *options)
 	static const char *const kernels[] = { "6.1", "6.12" };
 
 	puts("Emulated, at one instruction a nanosecond for all CPUs together.");
-	for (size_t index = 0; index < ARRAY_SIZE(kernels); index++) {
-		if (is_selected(options, passing_text("idle %s", kernels[index])))
-			measure_cost(kernels[index]);
-		if (is_selected(options, passing_text("loan %s", kernels[index])))
-			measure_loan(kernels[index]);
-	}
+	for (size_t index = 0; index < ARRAY_SIZE(kernels); index++)
+		for (const struct limit *limit = limits; limit < limits + ARRAY_SIZE(limits);
+		     limit++)
+			if (is_selected(options,
+					passing_text("%s %s", limit->mode, kernels[index])))
+				measure_limit(limit, kernels[index]);
 	puts("Emulated, by the host's clock.");
 	if (is_selected(options, "computing"))
 		measure_computing();
