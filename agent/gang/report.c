@@ -42,6 +42,9 @@ static json_t *explain(const struct gang_record *record)
 		return json_string(NO_TURNS "it is not a 64-bit program");
 	case GANG_REFUSED:
 		return explain_refusal(record->error);
+	case GANG_FILTERED:
+		return json_string(NO_TURNS
+				   "it has a seccomp filter, which might kill it for a stop");
 	case GANG_NO_RIVAL:
 		return json_string(NO_TURNS
 				   "no other spinning process of its user's runs needed its CPUs");
@@ -73,7 +76,7 @@ static json_t *find_pool(const json_t *pools, pid_t pid)
 static void add_figures(json_t *pool, const struct gang_record *record, json_t *explanation)
 {
 	bool sampled = record && record->outcome != GANG_NOT_64_BIT &&
-		       record->outcome != GANG_REFUSED;
+		       record->outcome != GANG_REFUSED && record->outcome != GANG_FILTERED;
 
 	if (!explanation)
 		return;

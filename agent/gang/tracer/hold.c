@@ -8,11 +8,11 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "agent/gang/tracer/tracer.h"
 #include "common/clock.h"
 #include "common/process.h"
+#include "common/seccomp.h"
 
 /* A thread that was caught in a long transfer, or could not be attached, is left for this long. */
 #define SPARED_TIME SECOND
@@ -20,6 +20,9 @@
 /* Each has one event at a time, or two if it is killed. Further transfers wait for the tick. */
 #define MOST_ATTACHED 4096
 #define MOST_POLLED 64
+
+/* Room for /proc/TID/status with NGROUPS_MAX groups. Only the part that is used takes memory. */
+#define STATUS_BYTES (1 << 20)
 
 /* What the SIGCHLD handler has collected. That signal is blocked wherever this is read. */
 static struct {
@@ -69,15 +72,25 @@ static int seize(pid_t tid)
 	return error;
 }
 
-/* A stop turns a timed wait into restart_syscall(), which a program's own filter may forbid. */
-static bool has_own_filter(pid_t tid)
+/*
+ * A stop turns a timed wait into restart_syscall(), which a program's own filter may forbid. One
+ * can be installed at any time, so only "yes" is remembered.
+ */
+static bool has_own_filter(struct thread *thread)
 {
-	unsigned long own = 0, filters = 0;
+	static char status[STATUS_BYTES];
+	struct process *process = thread->process;
 
-	process_status_numbers(tid, "Seccomp_filters", &filters, 1);
-	if (filters)
-		process_status_numbers(getpid(), "Seccomp_filters", &own, 1);
-	return filters > own;
+	if (thread->has_own_filter ||
+	    !read_text(status, sizeof(status), "/proc/%d/status", thread->tid))
+		return true;
+	if (!seccomp_has_own_filter(status, process->tested_filters))
+		return false;
+	process->tested_filters = seccomp_tested_filters(process->pid);
+	thread->has_own_filter = seccomp_has_own_filter(status, process->tested_filters);
+	if (thread->has_own_filter)
+		record_outcome(process->record, GANG_FILTERED);
+	return thread->has_own_filter;
 }
 
 bool hold_interrupt(struct thread *thread, uint64_t now_ns)
@@ -88,7 +101,7 @@ bool hold_interrupt(struct thread *thread, uint64_t now_ns)
 	if (thread->state != THREAD_FREE || !thread_is_runnable(thread) ||
 	    !thread_is_busy(thread) || now_ns < thread->spared_until_ns ||
 	    attached_count == MOST_ATTACHED || thread_is_real_time(thread->tid) ||
-	    has_own_filter(thread->tid))
+	    has_own_filter(thread))
 		return false;
 	error = seize(thread->tid);
 	if (error) {

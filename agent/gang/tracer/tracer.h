@@ -36,6 +36,7 @@ enum thread_state {
  * @cpu: where it last ran
  * @has_spun: a sample has shown it spinning
  * @wants_sample: its coming stop is a sample
+ * @has_own_filter: it is known to have a seccomp filter that "corelend run" has not tested
  * @spared_until_ns: it is not interrupted before this time
  * @transfer: while it is THREAD_TRANSFERRING
  */
@@ -47,7 +48,7 @@ struct thread {
 	enum thread_state state;
 	uint8_t history;
 	unsigned int cpu;
-	bool has_spun, wants_sample;
+	bool has_spun, wants_sample, has_own_filter;
 	uint64_t spared_until_ns;
 	struct transfer *transfer;
 };
@@ -60,6 +61,7 @@ struct thread {
  * @run: as in its root; 0 if it is to be left alone
  * @member: its part in the plan
  * @record: NULL until it is first sampled
+ * @tested_filters: as seccomp_tested_filters(), once it is known to have any
  * @busy: how many of its threads are
  * @stopped: by job control
  * @held: its busy threads are to stay stopped
@@ -80,6 +82,7 @@ struct process {
 	uint32_t run;
 	struct gang_member member;
 	struct gang_record *record;
+	unsigned long tested_filters;
 	unsigned int busy;
 	bool stopped, held;
 	uint64_t cpu_ns, ran_ns, recent_ran_ns, recent_wanted_ns, unsampled_ns;

@@ -127,6 +127,22 @@ test_programs_that_compute_are_never_held() {
 	expect_json report.json '[.pools[].pid] | sort == (['"${programs[2]}, ${programs[3]}"'] | sort)'
 }
 
+# The helper thread never sleeps, so only a stop would count as a voluntary switch.
+test_a_thread_with_its_own_filter_is_never_stopped() {
+	local helper before
+
+	start 'barrier filtered' 'barrier pause' 'barrier pause'
+	eventually states_are "${programs[0]}" RR
+	helper=$(find "/proc/${programs[0]}/task" -mindepth 1 -maxdepth 1 ! -name "${programs[0]}")
+	before=$(grep ^voluntary "$helper/status")
+	eventually one_is_held
+	sleep 0.3
+	expect_equal "$(grep ^voluntary "$helper/status")" "$before"
+	finish
+	expect_json report.json ".pools[] | select(.pid == ${programs[0]}) |
+		.turns == 0 and .spin_ms == null and (.gang | test(\"seccomp filter\"))"
+}
+
 test_programs_that_spin_for_each_other_are_let_run() {
 	start 'barrier pair'
 	sleep 1
