@@ -211,7 +211,7 @@ void corelend_client_sample(struct corelend_client *client)
 
 	corelend_hold_prune(&client->hold);
 	if (uses_hardware(client))
-		corelend_tsx_events_prune(&client->hardware);
+		corelend_tsx_events_refresh(&client->hardware);
 	else
 		corelend_tsx_events_clear(&client->hardware);
 
@@ -232,6 +232,7 @@ static void free_client(struct kobject *kobject)
 
 	corelend_channel_unpin(&client->channel);
 	corelend_process_put(&client->process);
+	corelend_perf_queue_put(client->perf_queue);
 	kfree(client);
 }
 
@@ -273,16 +274,20 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 					       struct netlink_ext_ack *extack)
 {
 	struct corelend_client *client = kzalloc(sizeof(*client), GFP_KERNEL);
+	struct corelend_perf_queue *perf_queue = corelend_perf_queue_create();
 	int error;
 
-	if (!client) {
+	if (!client || !perf_queue) {
+		corelend_perf_queue_put(perf_queue);
+		kfree(client);
 		NL_SET_ERR_MSG(extack, "out of memory");
 		return ERR_PTR(-ENOMEM);
 	}
 	kobject_init(&client->kobject, &client_type);
 	spin_lock_init(&client->record_lock);
-	corelend_hold_init(&client->hold);
-	corelend_tsx_events_init(&client->hardware);
+	client->perf_queue = perf_queue;
+	corelend_hold_init(&client->hold, perf_queue);
+	corelend_tsx_events_init(&client->hardware, perf_queue);
 	client->pid = attachment->pid;
 	client->owner = attachment->owner;
 	client->quota_user = attachment->quota_user;

@@ -19,6 +19,7 @@
  * @quota_user: whose quota of map entries it counts against
  * @process: its identity
  * @channel: the memory that it shares; zeroed for a program that root has named, which has none
+ * @perf_queue: makes the perf calls for the next two
  * @hold: makes it wait for its turns
  * @hardware: its threads' perf events
  * @running: false once it is known to have ended or called exec
@@ -36,6 +37,7 @@ struct corelend_client {
 	kuid_t quota_user;
 	struct corelend_process process;
 	struct corelend_pinned_channel channel;
+	struct corelend_perf_queue *perf_queue;
 	struct corelend_hold hold;
 	struct corelend_tsx_events hardware;
 	bool running;

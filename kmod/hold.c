@@ -8,9 +8,7 @@
  * sleep is interruptible: signals, ptrace and the freezer reach the thread at once, after which
  * the timer catches it again.
  *
- * Each perf call takes a mutex that the program can keep for ever, by reading a counter of its own
- * into a page whose fault never ends. The caller then has corelend_lease_lock, and nobody can
- * release a thread. So each hold also expires by itself, with no lock.
+ * A hold also expires by itself, with no lock, so it ends even if the module is kept waiting.
  */
 #include "hold.h"
 
@@ -34,10 +32,12 @@
 
 /**
  * struct held_thread - a thread that is held, or has been
- * @references: one for its table, and one while @work is queued or running
+ * @references: one until @job is released, and one while @work is queued or running
  * @task: the thread
  * @mm: its address space when it was first held; only compared
- * @timer: enabled while it is held
+ * @timer: enabled while it is held; NULL until @job has created it
+ * @job: keeps @timer in step with @held
+ * @error: why @timer could not be created, or 0
  * @work: runs sleep_while_held()
  * @released: where that sleeps
  * @expiry_jiffies: when @held ceases to count
@@ -49,6 +49,8 @@ struct held_thread {
 	struct task_struct *task;
 	const struct mm_struct *mm;
 	struct perf_event *timer;
+	struct corelend_perf_job job;
+	int error;
 	struct callback_head work;
 	wait_queue_head_t released;
 	unsigned long expiry_jiffies;
@@ -118,64 +120,80 @@ static void catch_thread(struct perf_event *timer, struct perf_sample_data *data
 	run_before_user_mode(&thread->work);
 }
 
-static struct held_thread *add_thread(struct corelend_hold *hold, struct task_struct *task,
-				      const struct mm_struct *mm)
+static void create_timer(struct held_thread *thread)
 {
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = TIMER_PERIOD_US * NSEC_PER_USEC,
-		.disabled = 1,
 		.exclude_kernel = 1,
 	};
-	struct held_thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL);
-	int error;
+	struct perf_event *timer;
 
-	if (!thread)
-		return ERR_PTR(-ENOMEM);
-	refcount_set(&thread->references, 1);
-	thread->task = task;
-	thread->mm = mm;
-	thread->work.func = sleep_while_held;
-	init_waitqueue_head(&thread->released);
-	thread->timer = perf_event_create_kernel_counter(&attributes, -1, task, catch_thread,
-							 thread);
-	error = PTR_ERR_OR_ZERO(thread->timer);
-	if (error)
-		goto free_thread;
-	error = xa_insert(&hold->threads, task_pid_nr(task), thread, GFP_KERNEL);
-	if (error)
-		goto release_timer;
-	get_task_struct(task);
-	ever_used = true;
-	return thread;
-
-release_timer:
-	perf_event_release_kernel(thread->timer);
-free_thread:
-	kfree(thread);
-	return ERR_PTR(error);
+	timer = perf_event_create_kernel_counter(&attributes, -1, thread->task, catch_thread,
+						 thread);
+	if (!IS_ERR(timer))
+		thread->timer = timer;
+	else if (PTR_ERR(timer) != -ESRCH) /* it is exiting */
+		WRITE_ONCE(thread->error, PTR_ERR(timer));
 }
 
-static void resume_thread(struct held_thread *thread)
+static void update_timer(struct corelend_perf_job *job)
 {
-	if (!thread->held)
-		return;
+	struct held_thread *thread = container_of(job, struct held_thread, job);
+	bool held = READ_ONCE(thread->held);
+
+	if (held && !thread->timer)
+		create_timer(thread);
+	else if (held)
+		perf_event_enable(thread->timer);
+	else if (thread->timer)
+		perf_event_disable(thread->timer);
+}
+
+static void release_timer(struct corelend_perf_job *job)
+{
+	struct held_thread *thread = container_of(job, struct held_thread, job);
+
+	/* This waits for a catch_thread() that is under way. */
+	if (thread->timer)
+		perf_event_release_kernel(thread->timer);
+	put_task_struct(thread->task);
+	put_thread(thread);
+}
+
+static struct held_thread *add_thread(struct corelend_hold *hold, struct task_struct *task,
+				      const struct mm_struct *mm)
+{
+	struct held_thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL);
+
+	if (!thread || xa_insert(&hold->threads, task_pid_nr(task), thread, GFP_KERNEL)) {
+		kfree(thread);
+		return NULL;
+	}
+	refcount_set(&thread->references, 1);
+	thread->task = get_task_struct(task);
+	thread->mm = mm;
+	thread->job = CORELEND_PERF_JOB(thread->job, update_timer, release_timer);
+	thread->work.func = sleep_while_held;
+	init_waitqueue_head(&thread->released);
+	ever_used = true;
+	return thread;
+}
+
+static void wake_thread(struct held_thread *thread)
+{
 	WRITE_ONCE(thread->held, false);
 	wake_up(&thread->released);
-	perf_event_disable(thread->timer);
 }
 
 static void remove_thread(struct corelend_hold *hold, unsigned long tid)
 {
 	struct held_thread *thread = xa_erase(&hold->threads, tid);
 
-	resume_thread(thread);
-	/* This waits for a catch_thread() that is under way. */
-	perf_event_release_kernel(thread->timer);
-	put_task_struct(thread->task);
-	put_thread(thread);
+	wake_thread(thread);
+	corelend_perf_queue_retire(hold->queue, &thread->job);
 }
 
 static void renew_or_remove_threads(struct corelend_hold *hold)
@@ -191,7 +209,7 @@ static void renew_or_remove_threads(struct corelend_hold *hold)
 	}
 }
 
-/* Returns 1 if it was not held before, 0 if it was or has ended, or a negative errno. */
+/* Returns 1 if it was not held before, 0 if it was, or -ENOMEM. */
 static int hold_thread(struct corelend_hold *hold, struct task_struct *task,
 		       const struct mm_struct *mm)
 {
@@ -199,14 +217,27 @@ static int hold_thread(struct corelend_hold *hold, struct task_struct *task,
 
 	if (!thread)
 		thread = add_thread(hold, task, mm);
-	if (IS_ERR(thread))
-		return PTR_ERR(thread) == -ESRCH ? 0 : PTR_ERR(thread);
+	if (!thread)
+		return -ENOMEM;
 	if (thread->held)
 		return 0;
 	renew_hold(thread);
 	WRITE_ONCE(thread->held, true);
-	perf_event_enable(thread->timer);
+	corelend_perf_queue_update(hold->queue, &thread->job);
 	return 1;
+}
+
+/* Returns 0, or why a timer could not be created. That may come to light only at a later hold. */
+static int await_timers(struct corelend_hold *hold)
+{
+	struct held_thread *thread;
+	unsigned long tid;
+	int error = 0;
+
+	corelend_perf_queue_wait(hold->queue);
+	xa_for_each(&hold->threads, tid, thread)
+		error = error ?: READ_ONCE(thread->error);
+	return error;
 }
 
 static bool any_still_runs(struct corelend_hold *hold)
@@ -224,9 +255,11 @@ static bool any_still_runs(struct corelend_hold *hold)
 /**
  * corelend_hold_init() - start with no thread held
  * @hold: a client's
+ * @queue: the same client's
  */
-void corelend_hold_init(struct corelend_hold *hold)
+void corelend_hold_init(struct corelend_hold *hold, struct corelend_perf_queue *queue)
 {
+	hold->queue = queue;
 	xa_init(&hold->threads);
 }
 
@@ -255,8 +288,10 @@ int corelend_hold_start(struct corelend_hold *hold, const struct corelend_proces
 		added |= result > 0;
 	}
 	corelend_process_put_threads(threads);
+	if (result >= 0)
+		result = await_timers(hold);
 	if (result < 0) {
-		corelend_hold_end(hold);
+		corelend_hold_clear(hold);
 		NL_SET_ERR_MSG(extack, "cannot create a perf timer for one of its threads");
 		return result;
 	}
@@ -278,10 +313,13 @@ void corelend_hold_end(struct corelend_hold *hold)
 	/* A thread whose CPU the caller is on goes last, or it would take another's idle one. */
 	xa_for_each(&hold->threads, tid, thread) {
 		if (task_cpu(thread->task) != own_cpu)
-			resume_thread(thread);
+			wake_thread(thread);
 	}
 	xa_for_each(&hold->threads, tid, thread)
-		resume_thread(thread);
+		wake_thread(thread);
+	/* So would the queue's worker. */
+	xa_for_each(&hold->threads, tid, thread)
+		corelend_perf_queue_update(hold->queue, &thread->job);
 }
 
 /**
@@ -341,7 +379,7 @@ void corelend_hold_clear(struct corelend_hold *hold)
 }
 
 /**
- * corelend_hold_exit() - wait until no thread runs this file's code, once every hold is cleared
+ * corelend_hold_exit() - wait until no thread runs this file's code, once every timer is released
  */
 void corelend_hold_exit(void)
 {

@@ -20,6 +20,7 @@
 
 #include "idle.h"
 #include "loans.h"
+#include "perf_queue.h"
 #include "sysfs.h"
 
 #define LEASE_NS ((u64)CORELEND_LEASE_MS * NSEC_PER_MSEC)
@@ -325,9 +326,12 @@ int __init corelend_lease_init(void)
 	watchdog_queue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND, 0);
 	if (!watchdog_queue)
 		return -ENOMEM;
-	error = netlink_register_notifier(&socket_notifier);
+	error = corelend_perf_queue_init();
 	if (error)
 		goto destroy_queue;
+	error = netlink_register_notifier(&socket_notifier);
+	if (error)
+		goto exit_perf_queue;
 	error = register_pm_notifier(&power_notifier);
 	if (error)
 		goto unregister_socket_notifier;
@@ -335,6 +339,8 @@ int __init corelend_lease_init(void)
 
 unregister_socket_notifier:
 	netlink_unregister_notifier(&socket_notifier);
+exit_perf_queue:
+	corelend_perf_queue_exit();
 destroy_queue:
 	destroy_workqueue(watchdog_queue);
 	return error;
@@ -352,5 +358,6 @@ void corelend_lease_exit(void)
 	mutex_unlock(&corelend_lease_lock);
 	cancel_delayed_work_sync(&watchdog);
 	destroy_workqueue(watchdog_queue);
+	corelend_perf_queue_exit();
 	corelend_hold_exit();
 }

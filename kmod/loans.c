@@ -8,11 +8,14 @@
  * If it stays, the agent is told to end the loan. Most wake-ups are over before the first look, and
  * a short burst costs the workers none of their results.
  *
+ * The hooks on wake-ups cost every context switch about 1%, so they exist only around loans.
+ *
  * Tasks are remembered by number, since the hooks run under the scheduler's locks. Each is looked
  * up and judged again before it is used, so a number that was reused does no harm.
  */
 #include "loans.h"
 
+#include <linux/cgroup.h>
 #include <linux/delay.h>
 #include <linux/irq_work.h>
 #include <linux/kthread.h>
@@ -20,12 +23,16 @@
 #include <linux/sched/task.h>
 #include <linux/wait.h>
 
+#include "probes.h"
 #include "trace.h"
 
 #define LOOK_PERIOD_US 400
 
 /* Other work that lasts for about 5 ms is more than a daemon's wake-up. */
 #define LOOKS_BEFORE_REPORT 12
+
+/* Adding a hook patches the kernel's code, and loans come and go many times a second. */
+#define HOOKS_LINGER_JIFFIES (2 * HZ)
 
 /* Of each kind on one CPU. A task that finds no room is noted again at its next tick. */
 #define NOTED_TASKS 4
@@ -51,6 +58,8 @@ static DEFINE_MUTEX(loans_lock);
 static DEFINE_PER_CPU(struct loan, loans);
 struct cpumask corelend_lent_cpus __read_mostly;
 static pid_t agent;
+static bool hooked;
+static unsigned long lent_jiffies;
 
 static struct task_struct *looker;
 static DECLARE_WAIT_QUEUE_HEAD(looker_queue);
@@ -66,7 +75,7 @@ static DEFINE_IRQ_WORK(wake_work, wake_looker);
 
 static void request_look(void)
 {
-	/* A full barrier after the note; pairs with the exchange in look_at_loans(). */
+	/* A full barrier after the note; pairs with the exchange in look_at_all(). */
 	if (!atomic_xchg(&look_requested, 1))
 		irq_work_queue(&wake_work);
 }
@@ -133,6 +142,35 @@ void __corelend_loans_note(struct task_struct *task, unsigned int cpu)
 	rcu_read_unlock();
 }
 
+static void task_woke(void *unused, struct task_struct *task)
+{
+	corelend_loans_note(task, task_cpu(task));
+}
+
+static void task_moved(void *unused, struct task_struct *task, int cpu)
+{
+	corelend_loans_note(task, cpu);
+}
+
+static struct corelend_probe probes[] = {
+	{ "sched_wakeup", task_woke },
+	{ "sched_wakeup_new", task_woke },
+	{ "sched_migrate_task", task_moved },
+	{},
+};
+
+static int set_hooked(bool wanted)
+{
+	int error = 0;
+
+	if (wanted && !hooked)
+		error = corelend_probes_attach(probes);
+	else if (!wanted && hooked)
+		corelend_probes_detach(probes);
+	hooked = wanted && !error;
+	return error;
+}
+
 static struct task_struct *find_task(pid_t pid)
 {
 	return pid ? pid_task(find_pid_ns(pid, &init_pid_ns), PIDTYPE_PID) : NULL;
@@ -156,6 +194,36 @@ static bool has_rival(struct loan *loan, unsigned int cpu)
 	return found;
 }
 
+static bool share_cpuset(struct task_struct *one, struct task_struct *other)
+{
+#ifdef CONFIG_CPUSETS
+	return task_css(one, cpuset_cgrp_id) == task_css(other, cpuset_cgrp_id);
+#else
+	return true;
+#endif
+}
+
+/* A module cannot read a cpuset, but that has every CPU which one of its tasks may use. */
+static bool vouches_for(struct task_struct *task, struct task_struct *worker, unsigned int cpu)
+{
+	return task && share_cpuset(task, worker) && cpumask_test_cpu(cpu, &task->cpus_mask);
+}
+
+/* Returns the CPU of @program, or @cpu if the worker may not go there. Needs rcu_read_lock(). */
+static unsigned int find_home(struct task_struct *worker, struct task_struct *program,
+			      unsigned int cpu)
+{
+	unsigned int home = task_cpu(program);
+
+	/* One that sleeps may since have lost that CPU from its cpuset. */
+	if (!cpumask_test_cpu(home, &program->cpus_mask))
+		return cpu;
+	/* The workers of loops are in the agent's cgroup. */
+	if (vouches_for(program, worker, home) || vouches_for(find_task(agent), worker, home))
+		return home;
+	return cpu;
+}
+
 /*
  * Returns the worker with a reference, and in @home the CPU of the thread that it works for.
  * Forgets one that has ended, or whose mask somebody else has changed.
@@ -174,10 +242,7 @@ static struct task_struct *get_worker(struct loan *loan, int index, unsigned int
 		program = worker->exit_signal ? find_task(loan->program) :
 						rcu_dereference(worker->real_parent);
 	if (program) {
-		*home = task_cpu(program);
-		/* One that sleeps may since have lost that CPU from its cpuset. */
-		if (!cpumask_test_cpu(*home, &program->cpus_mask))
-			*home = cpu;
+		*home = find_home(worker, program, cpu);
 		get_task_struct(worker);
 	} else if (pid) {
 		loan->moved_to[index] = 0;
@@ -231,24 +296,58 @@ static bool is_called(void)
 	return atomic_read(&look_requested) || kthread_should_stop();
 }
 
-static int look_at_loans(void *unused)
+/* Returns whether any CPU needs another look. */
+static bool look_at_all(void)
 {
 	bool again = false;
 	unsigned int cpu;
 
+	/* A full barrier before the notes are read; pairs with request_look(). */
+	atomic_xchg(&look_requested, 0);
+	mutex_lock(&loans_lock);
+	for_each_cpu(cpu, &corelend_lent_cpus)
+		again |= look_at(cpu);
+	mutex_unlock(&loans_lock);
+	return again;
+}
+
+/* Removes the hooks some time after the last loan, and returns when to think of that again. */
+static long expire_hooks(void)
+{
+	long delay_jiffies = MAX_SCHEDULE_TIMEOUT;
+
+	mutex_lock(&loans_lock);
+	if (hooked && cpumask_empty(&corelend_lent_cpus)) {
+		if (time_before(jiffies, lent_jiffies + HOOKS_LINGER_JIFFIES))
+			delay_jiffies = HOOKS_LINGER_JIFFIES;
+		else
+			set_hooked(false);
+	}
+	mutex_unlock(&loans_lock);
+	return delay_jiffies;
+}
+
+static int look_at_loans(void *unused)
+{
 	while (!kthread_should_stop()) {
-		if (!again && wait_event_interruptible(looker_queue, is_called()))
+		long delay_jiffies = expire_hooks();
+
+		if (wait_event_interruptible_timeout(looker_queue, is_called(), delay_jiffies) <= 0)
 			continue;
-		usleep_range(LOOK_PERIOD_US, LOOK_PERIOD_US + 1);
-		/* A full barrier before the notes are read; pairs with request_look(). */
-		atomic_xchg(&look_requested, 0);
-		again = false;
-		mutex_lock(&loans_lock);
-		for_each_cpu(cpu, &corelend_lent_cpus)
-			again |= look_at(cpu);
-		mutex_unlock(&loans_lock);
+		do
+			usleep_range(LOOK_PERIOD_US, LOOK_PERIOD_US + 1);
+		while (look_at_all());
 	}
 	return 0;
+}
+
+/* Has the looker see to the change: to the workers, or to the hooks. */
+static void note_change(void)
+{
+	lockdep_assert_held(&loans_lock);
+	lent_jiffies = jiffies;
+	if (hooked)
+		request_look();
 }
 
 /**
@@ -264,6 +363,8 @@ static int look_at_loans(void *unused)
  */
 int corelend_loans_set(unsigned int cpu, pid_t program, struct netlink_ext_ack *extack)
 {
+	int error = 0;
+
 	if (cpu >= nr_cpu_ids || !cpu_possible(cpu)) {
 		NL_SET_ERR_MSG(extack, "a lent CPU does not exist");
 		return -EINVAL;
@@ -274,16 +375,20 @@ int corelend_loans_set(unsigned int cpu, pid_t program, struct netlink_ext_ack *
 	}
 	mutex_lock(&loans_lock);
 	WRITE_ONCE(agent, current->tgid);
-	if (program) {
+	if (program)
+		error = set_hooked(true);
+	if (error) {
+		NL_SET_ERR_MSG(extack, "cannot attach to the scheduler's tracepoints");
+	} else if (program) {
 		WRITE_ONCE(per_cpu(loans, cpu).program, program);
 		per_cpu(loans, cpu).looks = 0;
 		cpumask_set_cpu(cpu, &corelend_lent_cpus);
-		request_look();
 	} else {
 		cpumask_clear_cpu(cpu, &corelend_lent_cpus);
 	}
+	note_change();
 	mutex_unlock(&loans_lock);
-	return 0;
+	return error;
 }
 
 /**
@@ -297,6 +402,7 @@ void corelend_loans_end_all(void)
 	cpumask_clear(&corelend_lent_cpus);
 	for_each_possible_cpu(cpu)
 		move_workers(per_cpu_ptr(&loans, cpu), cpu, false);
+	note_change();
 	mutex_unlock(&loans_lock);
 }
 
@@ -307,6 +413,10 @@ void corelend_loans_end_all(void)
  */
 int __init corelend_loans_init(void)
 {
+	int error = corelend_probes_find(probes);
+
+	if (error)
+		return error;
 	looker = kthread_run(look_at_loans, NULL, "k" KBUILD_MODNAME);
 	if (IS_ERR(looker))
 		return PTR_ERR(looker);
@@ -315,10 +425,14 @@ int __init corelend_loans_init(void)
 }
 
 /**
- * corelend_loans_exit() - stop that thread, once no hook or command can run
+ * corelend_loans_exit() - stop that thread, once no command can run and the tick's hook is removed
  */
 void corelend_loans_exit(void)
 {
+	mutex_lock(&loans_lock);
+	set_hooked(false);
+	mutex_unlock(&loans_lock);
+	tracepoint_synchronize_unregister();
 	irq_work_sync(&wake_work);
 	kthread_stop(looker);
 }

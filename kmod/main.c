@@ -6,8 +6,8 @@
 #include "lease.h"
 #include "loans.h"
 #include "netlink.h"
-#include "probes.h"
 #include "sysfs.h"
+#include "tick.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"
@@ -22,12 +22,12 @@ static int __init corelend_init(void)
 	error = corelend_loans_init();
 	if (error)
 		goto exit_sysfs;
-	error = corelend_probes_init();
+	error = corelend_tick_init();
 	if (error)
 		goto exit_loans;
 	error = corelend_lease_init();
 	if (error)
-		goto exit_probes;
+		goto exit_tick;
 	error = corelend_netlink_init();
 	if (error)
 		goto exit_lease;
@@ -36,8 +36,8 @@ static int __init corelend_init(void)
 
 exit_lease:
 	corelend_lease_exit();
-exit_probes:
-	corelend_probes_exit();
+exit_tick:
+	corelend_tick_exit();
 exit_loans:
 	corelend_loans_exit();
 exit_sysfs:
@@ -50,7 +50,7 @@ static void __exit corelend_exit(void)
 	corelend_idle_exit();
 	corelend_netlink_exit();
 	corelend_lease_exit();
-	corelend_probes_exit();
+	corelend_tick_exit();
 	corelend_loans_exit();
 	corelend_sysfs_exit();
 }

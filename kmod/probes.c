@@ -1,81 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The module's hooks in the kernel. None is on the context switch, and those on a wake-up return
- * after one test unless the CPU is lent.
- */
+/* Hooks on tracepoints that the kernel does not export, and that are therefore found by name. */
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
 #include "probes.h"
 
-#include <linux/hardirq.h>
-#include <linux/hrtimer.h>
-#include <linux/tracepoint.h>
+#include <linux/printk.h>
+#include <linux/string.h>
 
-#include "loans.h"
-#include "tick.h"
-
-/* The scheduler tick is one of these timers, so observing adds no interrupt and wakes no CPU. */
-static void timer_expired(void *unused, struct hrtimer *timer)
+static void __init match(struct tracepoint *tracepoint, void *probes)
 {
-	if (!in_hardirq() || is_idle_task(current))
-		return;
-	corelend_loans_note(current, smp_processor_id());
-	corelend_tick_sample();
-}
-
-static void task_woke(void *unused, struct task_struct *task)
-{
-	corelend_loans_note(task, task_cpu(task));
-}
-
-static void task_moved(void *unused, struct task_struct *task, int cpu)
-{
-	corelend_loans_note(task, cpu);
-}
-
-/* These tracepoints are not exported, so they are found by name. */
-static struct probe {
-	const char *name;
-	void *function;
-	struct tracepoint *tracepoint;
-} probes[] = {
-	{ "hrtimer_expire_exit", timer_expired },
-	{ "sched_wakeup", task_woke },
-	{ "sched_wakeup_new", task_woke },
-	{ "sched_migrate_task", task_moved },
-};
-
-static void __init match(struct tracepoint *tracepoint, void *unused)
-{
-	for (size_t index = 0; index < ARRAY_SIZE(probes); index++)
-		if (!strcmp(tracepoint->name, probes[index].name))
-			probes[index].tracepoint = tracepoint;
-}
-
-static void remove_probes(size_t count)
-{
-	while (count--)
-		tracepoint_probe_unregister(probes[count].tracepoint, probes[count].function, NULL);
-	tracepoint_synchronize_unregister();
+	for (struct corelend_probe *probe = probes; probe->name; probe++)
+		if (!strcmp(tracepoint->name, probe->name))
+			probe->tracepoint = tracepoint;
 }
 
 /**
- * corelend_probes_init() - hook into the kernel
+ * corelend_probes_find() - look up the tracepoints of some hooks
+ * @probes: the list
+ *
+ * Return: 0 or -ENOENT.
+ */
+int __init corelend_probes_find(struct corelend_probe *probes)
+{
+	for_each_kernel_tracepoint(match, probes);
+	for (; probes->name; probes++) {
+		if (!probes->tracepoint) {
+			pr_err("the kernel has no tracepoint %s\n", probes->name);
+			return -ENOENT;
+		}
+	}
+	return 0;
+}
+
+/* Stops at @end, or at the end of the list if that is NULL. */
+static void detach_before(const struct corelend_probe *probe, const struct corelend_probe *end)
+{
+	for (; probe != end && probe->name; probe++)
+		tracepoint_probe_unregister(probe->tracepoint, probe->function, NULL);
+}
+
+/**
+ * corelend_probes_attach() - put some hooks in place, all or none
+ * @probes: a list whose tracepoints were found
  *
  * Return: 0 or a negative errno.
  */
-int __init corelend_probes_init(void)
+int corelend_probes_attach(const struct corelend_probe *probes)
 {
-	for_each_kernel_tracepoint(match, NULL);
-	for (size_t index = 0; index < ARRAY_SIZE(probes); index++) {
-		const struct probe *probe = &probes[index];
-		int error = -ENOENT;
+	for (const struct corelend_probe *probe = probes; probe->name; probe++) {
+		int error = tracepoint_probe_register(probe->tracepoint, probe->function, NULL);
 
-		if (probe->tracepoint)
-			error = tracepoint_probe_register(probe->tracepoint, probe->function, NULL);
 		if (error) {
-			pr_err("cannot attach to the tracepoint %s (%d)\n", probe->name, error);
-			remove_probes(index);
+			detach_before(probes, probe);
 			return error;
 		}
 	}
@@ -83,9 +59,12 @@ int __init corelend_probes_init(void)
 }
 
 /**
- * corelend_probes_exit() - remove the hooks, and wait for those that are running
+ * corelend_probes_detach() - remove them again
+ * @probes: the same list
+ *
+ * They may still be running until tracepoint_synchronize_unregister() has returned.
  */
-void corelend_probes_exit(void)
+void corelend_probes_detach(const struct corelend_probe *probes)
 {
-	remove_probes(ARRAY_SIZE(probes));
+	detach_before(probes, NULL);
 }

@@ -5,9 +5,13 @@
 #include <asm/irq_regs.h>
 #include <asm/unistd.h>
 #include <linux/cred.h>
+#include <linux/hardirq.h>
+#include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 
+#include "loans.h"
+#include "probes.h"
 #include "trace.h"
 
 /* Admits every tick at 250 Hz, and bounds the rate whatever other timers a CPU has. */
@@ -57,10 +61,7 @@ static void fire(struct task_struct *task, struct pt_regs *interrupted, u64 now_
 	trace_corelend_tick(&tick);
 }
 
-/**
- * corelend_tick_sample() - fire the tracepoint for the thread that a timer has interrupted
- */
-void corelend_tick_sample(void)
+static void sample_current(void)
 {
 	struct pt_regs *interrupted = get_irq_regs();
 	u64 now_ns;
@@ -75,4 +76,33 @@ void corelend_tick_sample(void)
 		return;
 	__this_cpu_write(sampled_ns, now_ns);
 	fire(current, interrupted, now_ns);
+}
+
+/* The scheduler tick is one of these timers, so observing adds no interrupt and wakes no CPU. */
+static void timer_expired(void *unused, struct hrtimer *timer)
+{
+	if (!in_hardirq() || is_idle_task(current))
+		return;
+	corelend_loans_note(current, smp_processor_id());
+	sample_current();
+}
+
+static struct corelend_probe probes[] = { { "hrtimer_expire_exit", timer_expired }, {} };
+
+/**
+ * corelend_tick_init() - start looking at the threads that timers interrupt
+ *
+ * Return: 0 or a negative errno.
+ */
+int __init corelend_tick_init(void)
+{
+	return corelend_probes_find(probes) ?: corelend_probes_attach(probes);
+}
+
+/**
+ * corelend_tick_exit() - remove the hook, which may still be running afterwards
+ */
+void corelend_tick_exit(void)
+{
+	corelend_probes_detach(probes);
 }

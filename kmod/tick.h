@@ -2,6 +2,7 @@
 #ifndef CORELEND_TICK_H
 #define CORELEND_TICK_H
 
-void corelend_tick_sample(void);
+int corelend_tick_init(void);
+void corelend_tick_exit(void);
 
 #endif

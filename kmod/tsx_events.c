@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A thread's TSX events, counted through perf from its first reading on. The event codes are those
- * of the tx-* aliases in arch/x86/events/intel/core.c. Everything here may sleep.
+ * of the tx-* aliases in arch/x86/events/intel/core.c.
  */
 #include "tsx_events.h"
 
 #include <linux/math64.h>
 #include <linux/moduleparam.h>
 #include <linux/perf_event.h>
+#include <linux/sched/task.h>
 #include <linux/slab.h>
 
 static bool software_events;
@@ -21,10 +22,22 @@ static const u64 tsx_event_codes[CORELEND_HARDWARE_COUNT] = {
 	[CORELEND_HARDWARE_CAPACITY] = 0x0254,
 };
 
-/* An event that could not be created is NULL, and is not tried again. */
+/**
+ * struct thread_events - one thread's
+ * @task: the thread
+ * @job: creates @events the first time, and reads them
+ * @created: it has tried to; an event that could not be created stays NULL
+ * @events: one of each kind
+ * @counts_lock: lets the agent read @counts
+ * @counts: the latest reading
+ */
 struct thread_events {
-	struct pid *pid;
+	struct task_struct *task;
+	struct corelend_perf_job job;
+	bool created;
 	struct perf_event *events[CORELEND_HARDWARE_COUNT];
+	spinlock_t counts_lock; /* innermost */
+	struct corelend_hardware_counts counts;
 };
 
 /* How many of the events, from the first, this machine can count. */
@@ -64,36 +77,6 @@ static struct perf_event *create_event(struct task_struct *task, unsigned int ki
 	return IS_ERR(event) ? NULL : event;
 }
 
-static struct thread_events *add_thread(struct corelend_tsx_events *hardware,
-					struct task_struct *task, pid_t tid)
-{
-	struct thread_events *thread;
-
-	thread = kzalloc(sizeof(*thread), GFP_KERNEL);
-	if (!thread || xa_insert(&hardware->threads, tid, thread, GFP_KERNEL)) {
-		kfree(thread);
-		return NULL;
-	}
-	hardware->count++;
-	thread->pid = get_task_pid(task, PIDTYPE_PID);
-	for (unsigned int kind = 0; kind < countable_events(); kind++)
-		thread->events[kind] = create_event(task, kind);
-	return thread;
-}
-
-static void remove_thread(struct corelend_tsx_events *hardware, unsigned long tid)
-{
-	struct thread_events *thread = xa_erase(&hardware->threads, tid);
-
-	for (unsigned int kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++) {
-		if (thread->events[kind])
-			perf_event_release_kernel(thread->events[kind]);
-	}
-	put_pid(thread->pid);
-	kfree(thread);
-	hardware->count--;
-}
-
 /* An event that shared its counter with others is scaled to the whole time that it was enabled. */
 static u64 read_event(const struct thread_events *thread, unsigned int kind, u64 *available)
 {
@@ -108,19 +91,77 @@ static u64 read_event(const struct thread_events *thread, unsigned int kind, u64
 	return running_ns < enabled_ns ? mul_u64_u64_div_u64(value, enabled_ns, running_ns) : value;
 }
 
+static void read_events(struct corelend_perf_job *job)
+{
+	struct thread_events *thread = container_of(job, struct thread_events, job);
+	struct corelend_hardware_counts counts = {};
+
+	for (unsigned int kind = 0; !thread->created && kind < countable_events(); kind++)
+		thread->events[kind] = create_event(thread->task, kind);
+	thread->created = true;
+	counts.starts = read_event(thread, CORELEND_HARDWARE_STARTS, &counts.available);
+	counts.commits = read_event(thread, CORELEND_HARDWARE_COMMITS, &counts.available);
+	counts.conflict_aborts = read_event(thread, CORELEND_HARDWARE_CONFLICTS, &counts.available);
+	counts.capacity_aborts = read_event(thread, CORELEND_HARDWARE_CAPACITY, &counts.available);
+	spin_lock(&thread->counts_lock);
+	thread->counts = counts;
+	spin_unlock(&thread->counts_lock);
+}
+
+static void release_events(struct corelend_perf_job *job)
+{
+	struct thread_events *thread = container_of(job, struct thread_events, job);
+
+	for (unsigned int kind = 0; kind < CORELEND_HARDWARE_COUNT; kind++) {
+		if (thread->events[kind])
+			perf_event_release_kernel(thread->events[kind]);
+	}
+	put_task_struct(thread->task);
+	kfree(thread);
+}
+
+static struct thread_events *add_thread(struct corelend_tsx_events *hardware,
+					struct task_struct *task, pid_t tid)
+{
+	struct thread_events *thread = kzalloc(sizeof(*thread), GFP_KERNEL);
+
+	if (!thread || xa_insert(&hardware->threads, tid, thread, GFP_KERNEL)) {
+		kfree(thread);
+		return NULL;
+	}
+	hardware->count++;
+	thread->task = get_task_struct(task);
+	thread->job = CORELEND_PERF_JOB(thread->job, read_events, release_events);
+	spin_lock_init(&thread->counts_lock);
+	corelend_perf_queue_update(hardware->queue, &thread->job);
+	corelend_perf_queue_wait(hardware->queue);
+	return thread;
+}
+
+static void remove_thread(struct corelend_tsx_events *hardware, unsigned long tid)
+{
+	struct thread_events *thread = xa_erase(&hardware->threads, tid);
+
+	hardware->count--;
+	corelend_perf_queue_retire(hardware->queue, &thread->job);
+}
+
 /**
  * corelend_tsx_events_init() - start with no events
  * @hardware: a client's
+ * @queue: the same client's
  */
-void corelend_tsx_events_init(struct corelend_tsx_events *hardware)
+void corelend_tsx_events_init(struct corelend_tsx_events *hardware,
+			      struct corelend_perf_queue *queue)
 {
+	hardware->queue = queue;
 	xa_init(&hardware->threads);
 	hardware->count = 0;
 }
 
 /**
- * corelend_tsx_events_read() - read a thread's events, creating them the first time
- * @hardware: its client's, just pruned, so that no entry is left under a reused number
+ * corelend_tsx_events_read() - get a thread's latest counts, creating its events the first time
+ * @hardware: its client's, just refreshed, so that no entry is left under a reused number
  * @task: the thread
  * @most_threads: how many of the client's threads may have events, for which nobody is charged
  * @counts: zeroed; stays so where nothing can be counted
@@ -138,27 +179,28 @@ void corelend_tsx_events_read(struct corelend_tsx_events *hardware, struct task_
 		thread = add_thread(hardware, task, tid);
 	if (!thread)
 		return;
-	counts->starts = read_event(thread, CORELEND_HARDWARE_STARTS, &counts->available);
-	counts->commits = read_event(thread, CORELEND_HARDWARE_COMMITS, &counts->available);
-	counts->conflict_aborts = read_event(thread, CORELEND_HARDWARE_CONFLICTS,
-					     &counts->available);
-	counts->capacity_aborts = read_event(thread, CORELEND_HARDWARE_CAPACITY,
-					     &counts->available);
+	spin_lock(&thread->counts_lock);
+	*counts = thread->counts;
+	spin_unlock(&thread->counts_lock);
 }
 
 /**
- * corelend_tsx_events_prune() - release the events of threads that have ended
- * @hardware: a client's
+ * corelend_tsx_events_refresh() - read every event, and release those of threads that have ended
+ * @hardware: a client's, which keeps its earlier counts if it holds the reading up
  */
-void corelend_tsx_events_prune(struct corelend_tsx_events *hardware)
+void corelend_tsx_events_refresh(struct corelend_tsx_events *hardware)
 {
 	struct thread_events *thread;
 	unsigned long tid;
 
 	xa_for_each(&hardware->threads, tid, thread) {
-		if (!thread->pid || !pid_has_task(thread->pid, PIDTYPE_PID))
+		if (pid_alive(thread->task))
+			corelend_perf_queue_update(hardware->queue, &thread->job);
+		else
 			remove_thread(hardware, tid);
 	}
+	if (hardware->count)
+		corelend_perf_queue_wait(hardware->queue);
 }
 
 /**

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Clients with no channel, and the holding of their threads. */
+#include <fcntl.h>
 #include <linux/genetlink.h>
+#include <linux/perf_event.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <pthread.h>
 
 #include "tests/selftests/lease_fixture.h"
@@ -23,7 +29,7 @@
 struct spinner_page {
 	volatile uint64_t counts[BUSY_THREADS];
 	volatile int signals, interrupted_calls;
-	volatile pid_t sleeper;
+	volatile pid_t main_thread, sleeper;
 };
 
 static struct spinner_page *page;
@@ -80,6 +86,7 @@ static _Noreturn void spin(void)
 	/* It must not keep the lease alive. */
 	closefrom(STDERR_FILENO + 1);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	page->main_thread = getpid();
 	signal(SIGUSR1, count_signal);
 	pthread_create(&(pthread_t){ 0 }, NULL, count_and_call, NULL);
 	pthread_create(&(pthread_t){ 0 }, NULL, sleep_for_ever, NULL);
@@ -222,6 +229,65 @@ TEST_F_TIMEOUT(named, unloading_ends_a_hold, STRESS_SECONDS)
 		ASSERT_EQ(0, NAME(self->pid));
 	}
 	EXPECT_EQ(0, page->interrupted_calls);
+}
+
+static void *read_counter(void *buffer)
+{
+	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
+					      .size = sizeof(attributes) };
+	int counter = syscall(SYS_perf_event_open, &attributes, page->main_thread, -1, -1, 0);
+
+	if (read(counter, buffer, sizeof(uint64_t)) < 0)
+		abort();
+	close(counter);
+	return NULL;
+}
+
+/* Leaves @reader in a page fault with the main thread's perf mutex, until the result is closed. */
+static int stall_perf(pthread_t *reader)
+{
+	void *buffer = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct uffdio_register range = { .range = { (uintptr_t)buffer, getpagesize() },
+					 .mode = UFFDIO_REGISTER_MODE_MISSING };
+	struct pollfd faults = { .fd = syscall(SYS_userfaultfd, O_NONBLOCK), .events = POLLIN };
+
+	if (ioctl(faults.fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }) ||
+	    ioctl(faults.fd, UFFDIO_REGISTER, &range) ||
+	    pthread_create(reader, NULL, read_counter, buffer) || poll(&faults, 1, -1) != 1)
+		return -1;
+	return faults.fd;
+}
+
+/* A command that waited for the mutex would never return, and the harness would end the test. */
+TEST_F(named, a_stalled_perf_call_blocks_no_command)
+{
+	pthread_t reader;
+	int faults;
+
+	kernel_netlink_close(&self->netlink);
+	ASSERT_EQ(0, module_load("software_events=1"));
+	ASSERT_EQ(0, kernel_netlink_open(&self->netlink));
+	ASSERT_EQ(0, SEND(ACQUIRE(CORELEND_UAPI_VERSION)));
+	ASSERT_EQ(0, NAME(self->pid));
+	ASSERT_TRUE(EVENTUALLY(!SEND(BARE(SAMPLE))));
+	ASSERT_TRUE(hold(self));
+	faults = stall_perf(&reader);
+	ASSERT_LE(0, faults);
+
+	EXPECT_EQ(0, COMMAND(RESUME));
+	EXPECT_TRUE(all_run());
+	EXPECT_TRUE(EVENTUALLY(!SEND(BARE(SAMPLE))));
+	EXPECT_EQ(0, COMMAND(HOLD));
+	EXPECT_EQ(0, COMMAND(RELEASE));
+	EXPECT_TRUE(all_run());
+	ASSERT_EQ(0, NAME(self->pid));
+	EXPECT_TRUE(EVENTUALLY(!SEND(BARE(SAMPLE))));
+	EXPECT_EQ(0, COMMAND(HOLD));
+
+	close(faults);
+	pthread_join(reader, NULL);
+	EXPECT_TRUE(hold(self));
 }
 
 TEST_F(named, init_the_agent_and_real_time_processes_are_refused)

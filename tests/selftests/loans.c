@@ -2,6 +2,7 @@
 /* LEND and PUBLISH. The test is the agent, so no loan ends unless it says so. */
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "tests/selftests/lease_fixture.h"
@@ -11,6 +12,9 @@
 
 /* Several of the module's looks, and several ticks. */
 #define SETTLE_US 100000
+
+#define CGROUPS "/sys/fs/cgroup"
+#define AGENT_GROUP CGROUPS "/agent"
 
 #define LEND(cpu) with_u32(BARE(LEND), CORELEND_ATTRIBUTE_CPU, cpu)
 
@@ -124,23 +128,57 @@ TEST_F(lease, a_worker_stays_away_after_its_loan_until_the_lease_ends)
 	end_all();
 }
 
-/* A loop's worker is the child of a runner, which the agent has started. */
-TEST_F(lease, a_worker_of_the_agents_makes_way_too)
+/* A loop's worker is the child of a runner, which the agent has started. Returns that. */
+static pid_t replace_worker(void)
 {
 	pid_t runner;
 
-	ASSERT_EQ(0, displace(self));
 	end(WORKER);
 	runner = fork();
 	if (!runner && !fork())
 		play(WORKER, LENT, SCHED_IDLE);
 	if (!runner)
 		_exit(wait(NULL) < 0);
-	AWAIT(pids[WORKER] && mask_of(pids[WORKER]) == 1 << HOME);
+	AWAIT(pids[WORKER]);
+	return runner;
+}
+
+TEST_F(lease, a_worker_of_the_agents_makes_way_too)
+{
+	pid_t runner;
+
+	ASSERT_EQ(0, displace(self));
+	runner = replace_worker();
+	AWAIT(mask_of(pids[WORKER]) == 1 << HOME);
 	end(RIVAL);
 	AWAIT(mask_of(pids[WORKER]) == 1 << LENT);
 	end_all();
 	EXPECT_EQ(runner, waitpid(runner, NULL, 0));
+}
+
+TEST_F_TIMEOUT(lease, a_worker_of_the_agents_stays_in_its_cpuset, STRESS_SECONDS)
+{
+	pid_t runner;
+
+	ASSERT_EQ(0, mkdir(AGENT_GROUP, 0755));
+	ASSERT_TRUE(write_file(CGROUPS "/cgroup.subtree_control", "+cpuset"));
+	ASSERT_TRUE(write_file(AGENT_GROUP "/cpuset.cpus", "0,2"));
+	ASSERT_EQ(0, displace(self));
+	ASSERT_TRUE(write_file(AGENT_GROUP "/cgroup.procs", "0"));
+	runner = replace_worker();
+	usleep(3 * SETTLE_US);
+	EXPECT_EQ(1 << LENT, mask_of(pids[WORKER]));
+	end(WORKER);
+	EXPECT_EQ(runner, waitpid(runner, NULL, 0));
+
+	ASSERT_TRUE(write_file(AGENT_GROUP "/cpuset.cpus", "0-2"));
+	runner = replace_worker();
+	AWAIT(mask_of(pids[WORKER]) == 1 << HOME);
+	end_all();
+	EXPECT_EQ(runner, waitpid(runner, NULL, 0));
+	EXPECT_TRUE(write_file(CGROUPS "/cgroup.procs", "0"));
+	EXPECT_EQ(0, rmdir(AGENT_GROUP));
+	EXPECT_TRUE(write_file(CGROUPS "/cgroup.subtree_control", "-cpuset"));
 }
 
 TEST_F(lease, a_mask_that_somebody_else_has_set_is_kept)
