@@ -17,7 +17,7 @@ test_an_agent_on_a_dry_run_is_seen_to_change_nothing() {
 	expect_match "$("${AS_USER[@]}" corelend doctor)" \
 		"ok +kernel .*ok +module .*ok +bpf .*limited +agent +the system agent, process $agent, is on a dry run"
 	start_program occupancy '--set threads=2 --set backend=norec --set placement=compact' \
-		--threads 6 --seconds 1000
+		--threads 6 "${LONG_NAPS[@]}" "${FOR_EVER[@]}"
 	eventually has_counted
 	eventually grep -qx 'inside 6' occupancy.out
 	expect_file "$client/backend" tinystm

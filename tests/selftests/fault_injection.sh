@@ -17,8 +17,7 @@ start_borrower() {
 
 # One is held to a limit, and one is searching.
 start_parallel_programs() {
-	# A long nap leaves the emulator's time to the others.
-	start_program occupancy "$HOLD" --threads 6 --nap 20000 "${FOR_EVER[@]}"
+	start_program occupancy "$HOLD" --threads 6 "${LONG_NAPS[@]}" "${FOR_EVER[@]}"
 	limited=$pid
 	eventually is_held
 	start_program bank '--set placement=auto' --threads 2 "${FOR_EVER[@]}"
@@ -223,7 +222,7 @@ test_another_user_sends_garbage_and_scribbles() {
 	seed_choices
 	load_module
 	start_agent
-	start_program occupancy "$HOLD" --threads 6 "${FOR_EVER[@]}"
+	start_program occupancy "$HOLD" --threads 6 "${LONG_NAPS[@]}" "${FOR_EVER[@]}"
 	limited=$pid
 	eventually is_held
 	before=$(count_descriptors)

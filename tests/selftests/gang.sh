@@ -7,6 +7,11 @@ source "$(dirname "$0")/system.bash"
 
 readonly SCOPE=/proc/sys/kernel/yama/ptrace_scope
 
+# The debug kernel has no security modules.
+set_scope() {
+	is_debug_kernel || echo "$1" >$SCOPE
+}
+
 # Sets $tracer. Two stopped threads are a hold, since a sample stops only one.
 one_is_held() {
 	local pid tasks lines
@@ -35,8 +40,8 @@ test_the_system_agent_holds_programs_as_their_user() {
 
 	load_module
 	start_agent
-	trap 'echo 0 >$SCOPE; kill -KILL $(jobs -p) "${programs[@]}" 2>/dev/null || true' EXIT
-	echo 1 >$SCOPE
+	trap 'kill -KILL $(jobs -p) "${programs[@]}" 2>/dev/null || true; set_scope 0' EXIT
+	set_scope 1
 	mkfifo -m 666 go
 	exec {go}<>go
 	start_spinner barrier-static 'echo $$ >static.pid; read -r _ <go; exec taskset -c 0,1 $0'

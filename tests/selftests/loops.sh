@@ -20,7 +20,9 @@ test_a_runner_has_the_users_privileges_and_ends_with_the_run() {
 
 	load_module
 	start_agent
-	"${AS_USER[@]}" corelend run --quiet -- bash -c 'until [[ -e end ]]; do :; done' &
+	# It looks for the file seldom, so that it computes in user mode even on the debug kernel.
+	"${AS_USER[@]}" corelend run --quiet -- \
+		awk 'BEGIN { while ((getline <"end") < 0) for (step = 0; step < 100000; step++); }' &
 	run=$!
 	eventually find_runner
 	mapfile -t lines <"/proc/$runner/status"

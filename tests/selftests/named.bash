@@ -6,11 +6,15 @@
 source "$(dirname "${BASH_SOURCE[0]}")/system.bash"
 
 readonly SPINNERS=$BUILD/tests/gang
-SPINNER_CPUS=2,3
+SPINNER_CPUS=2,3 SPINNER_GROUP=''
 
-# start_plainly COMMAND...: into PID.out. Sets $pid.
+# start_plainly COMMAND...: into PID.out. Sets $pid. On Linux 6.1 a change of cpuset resets the
+# mask, so the cgroup comes first.
 start_plainly() {
-	(exec taskset -c "$SPINNER_CPUS" "$@" >"$BASHPID.out") &
+	(
+		[[ ! $SPINNER_GROUP ]] || echo 0 >"$SPINNER_GROUP/cgroup.procs"
+		exec taskset -c "$SPINNER_CPUS" "$@" >"$BASHPID.out"
+	) &
 	pid=$!
 	programs+=("$pid")
 }

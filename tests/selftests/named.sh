@@ -112,8 +112,7 @@ test_placement_is_undone_and_spares_real_time_threads() {
 	mkdir $group
 	corelend attach --set placement=spread --cgroup $group 2>notes
 	expect_match "$(<notes)" 'cgroup /placed is named, but has no process now'
-	SPINNER_CPUS=1-3 start_plainly "$SPINNERS/barrier" pause
-	echo "$pid" >$group/cgroup.procs
+	SPINNER_GROUP=$group SPINNER_CPUS=1-3 start_plainly "$SPINNERS/barrier" pause
 	eventually masks_are "$pid" '[1-3]'
 	expect_file "$MODULE/clients/$pid/threads" 2
 	corelend status --json >reply

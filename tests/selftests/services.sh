@@ -32,7 +32,8 @@ in_container() {
 }
 
 test_programs_that_started_first_join_the_agent() {
-	local occupancy=("$BUILD/workloads/occupancy" --threads 3 "${FOR_EVER[@]}") service container
+	local occupancy=("$BUILD/workloads/occupancy" --threads 3 "${LONG_NAPS[@]}" "${FOR_EVER[@]}")
+	local service container
 
 	unload_module
 	chmod 777 .

@@ -16,6 +16,8 @@ readonly AS_STRANGER=(setpriv --reuid=1001 --regid=1001 --clear-groups)
 readonly FOR_EVER=(--seconds 10000)
 # Under these, occupancy has exactly two threads in transactions at once.
 readonly HOLD='--set threads=2 --set backend=norec --set placement=compact'
+# Short naps would have occupancy take most of the emulator's time from the test's commands.
+readonly LONG_NAPS=(--nap 20000)
 # Matches a list of one CPU or two.
 readonly UP_TO_TWO='[0-9]+|[0-9]+,[0-9]+|0-1|1-2|2-3|3-4|4-5|5-6|6-7|8-9|10-11|12-13'
 readonly FULL=${CORELEND_TEST_FULL:+1}
@@ -24,8 +26,12 @@ readonly FULL=${CORELEND_TEST_FULL:+1}
 PROGRAM_CPUS=0-3 OWNER=1000 RUN_UNDER=()
 runners=() programs=()
 
-# Its checkers make the debug kernel ten times slower.
-[[ $(</proc/sys/kernel/osrelease) != *-debug ]] || PATIENCE_SECONDS=300
+is_debug_kernel() {
+	[[ $(</proc/sys/kernel/osrelease) == *-debug ]]
+}
+
+# Its checkers make it ten times slower.
+! is_debug_kernel || PATIENCE_SECONDS=${PATIENCE_SECONDS:-300}
 
 # As tap.bash's, with the state of every client and program.
 fail() {

@@ -16,7 +16,7 @@ mapped_commits_exceed() {
 start_limited_program() {
 	load_module
 	start_agent
-	start_program occupancy "$HOLD" --threads 6 "${FOR_EVER[@]}"
+	start_program occupancy "$HOLD" --threads 6 "${LONG_NAPS[@]}" "${FOR_EVER[@]}"
 	eventually is_limited
 }
 
