@@ -10,7 +10,8 @@ OFFERED := $(BUILD)/lib/corelend
 
 LIBCORELEND := $(BUILD)/lib/libcorelend.so
 PREDICT_SOURCES := $(wildcard common/learn/predict/*.c)
-LIBCORELEND_SOURCES := $(wildcard lib/base/*.[cS] lib/client/*.c lib/speculate/*/*.[cS]) $(PREDICT_SOURCES)
+LIBCORELEND_SOURCES := $(wildcard lib/base/*.[cS] lib/engine/*.c lib/client/*.c \
+				  lib/speculate/*/*.[cS]) $(PREDICT_SOURCES)
 PRODUCTS += $(LIBCORELEND) $(OFFERED)/libcorelend.so.0
 
 $(BUILD)/obj/lib/%.o $(BUILD)/obj/common/learn/predict/%.o: PART_CFLAGS += $(LIBRARY_CFLAGS)

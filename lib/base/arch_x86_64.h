@@ -28,6 +28,11 @@ struct page {
 	memory_word words[PAGE_WORDS];
 } PAGE_ALIGNED;
 
+struct address_range {
+	uintptr_t start;
+	uintptr_t end;
+};
+
 /* Returns a negative errno on failure. Its one instruction is all that a worker's filter allows. */
 long arch_syscall(long number, long a, long b, long c, long d, long e, long f);
 extern const char arch_syscall_return[];

@@ -12,7 +12,8 @@ $(BUILD)/obj/lib/hook/%.o: PART_CFLAGS += -ffreestanding -minline-all-stringops 
 $(call objects,lib/hook/loop_calls.c lib/hook/loop_park.c): private PART_CFLAGS += -mgeneral-regs-only
 
 $(HOOK): private PART_LIBS = -Wl,-z,defs,-z,noexecstack,-z,noseparate-code,-z,norelro
-$(HOOK): $(call objects,$(wildcard lib/hook/*.[cS]) lib/base/arch_x86_64.S) lib/hook/hook.lds
+$(HOOK): $(call objects,$(wildcard lib/hook/*.[cS]) lib/base/arch_x86_64.S lib/engine/apply.c) \
+		lib/hook/hook.lds
 	$(call link,-shared -nostdlib -T lib/hook/hook.lds)
 
 $(BUILD)/bin/corelend: $(call objects,lib/hook/program.c lib/base/arch_x86_64.S)

@@ -96,33 +96,10 @@ corelend_loop_code:
 	ret
 end corelend_loop_code
 
-/* loop_apply(changes, commit). It leaves the program's stack, since the changes may overwrite that. */
+/* loop_apply(commit). It leaves the program's stack, since the changes may overwrite that. */
 function loop_apply
 	.cfi_undefined %rip
-	mov %rsi, %rsp
-	mov %rdi, %rsi
-1:	mov (%rsi), %rdi
-	mov 8(%rsi), %ecx
-	mov 12(%rsi), %edx
-	add $16, %rsi
-	jrcxz 5f
-	test %edx, %edx
-	jnz 2f
-	rep movsb
-	add $7, %rsi
-	and $-8, %rsi
-	jmp 1b
-	/* The first word is always written to, so that the page is. */
-2:	mov (%rsi), %rax
-	lock xor %rax, (%rdi)
-3:	add $8, %rsi
-	add $8, %rdi
-	sub $8, %ecx
-	jz 1b
-	cmpq $0, (%rsi)
-	jne 2b
-	jmp 3b
-5:	mov %rsp, %rdi
+	mov %rdi, %rsp
 	call loop_finish_commit
 	mov %rax, %rsp
 	mov $SYS_rt_sigreturn, %eax

@@ -4,6 +4,7 @@
 #include <corelend/loop_hook.h>
 #include <signal.h>
 
+#include "lib/engine/changes.h"
 #include "lib/hook/loop_calls.h"
 
 /* XSAVE components. */
@@ -17,7 +18,7 @@ _Static_assert(offsetof(struct corelend_loop_control, on_limit) == CORELEND_LOOP
 
 #pragma GCC visibility push(hidden)
 extern volatile struct corelend_loop_control loop_control;
-_Noreturn void loop_apply(const void *changes, struct corelend_loop_commit *state);
+_Noreturn void loop_apply(struct corelend_loop_commit *state);
 ucontext_t *loop_finish_commit(struct corelend_loop_commit *state);
 void loop_park(const greg_t *registers, greg_t at_limit);
 #pragma GCC visibility pop
@@ -71,9 +72,10 @@ static void **freed_blocks(struct corelend_loop_commit *state)
 	return (void **)((char *)(state + 1) + state->call_bytes);
 }
 
-/* Only the changes make those blocks. */
+/* Only the changes make some of the blocks that are freed. */
 ucontext_t *loop_finish_commit(struct corelend_loop_commit *state)
 {
+	changes_apply((const void *)(freed_blocks(state) + state->free_count));
 	for (size_t index = 0; index < state->free_count; index++)
 		((void (*)(void *))state->free)(freed_blocks(state)[index]);
 	return &state->context;
@@ -94,7 +96,7 @@ static _Noreturn void commit(struct corelend_loop_commit *state, uint64_t mask)
 	 */
 	if (loop_control.components & KEY_RIGHTS)
 		__asm__ volatile("wrpkru" : : "a"(0), "c"(0), "d"(0) : "memory");
-	loop_apply(freed_blocks(state) + state->free_count, state);
+	loop_apply(state);
 }
 
 /*

@@ -9,6 +9,6 @@ $(BUILD)/obj/lib/loops/%.o: PART_CFLAGS += -ffreestanding -minline-all-stringops
 	-fno-stack-protector -U_FORTIFY_SOURCE
 
 # Far from where the kernel puts anything of a program's.
-$(LOOP_WORKER): $(call objects,$(wildcard lib/loops/*.[cS]) lib/base/arch_x86_64.S \
-		lib/base/arena.c lib/base/isolate.c lib/base/proc_maps.c)
+$(LOOP_WORKER): $(call objects,$(wildcard lib/loops/*.[cS] lib/engine/*.c) lib/base/arch_x86_64.S \
+		lib/base/proc_maps.c)
 	$(call link,-static -nostdlib -Xlinker -Ttext-segment=0x2c0000000000)

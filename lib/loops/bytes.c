@@ -88,7 +88,7 @@ static bool take_place(struct block *block)
 }
 
 /* Whatever once lay there, the job is going to allocate from it. */
-static bool is_in_reserve(uintptr_t page, struct corelend_loop_reserve reserve)
+static bool is_in_reserve(uintptr_t page, struct corelend_reserve reserve)
 {
 	return page >= reserve.block && page + PAGE_BYTES <= reserve.block + reserve.bytes;
 }
@@ -324,31 +324,43 @@ static struct corelend_loop_conflict name_conflict(const struct block *block, si
 	return conflict;
 }
 
+/* Returns the offset of a deferred byte that the job has used, or PAGE_BYTES. */
+static size_t take_deferred_bytes(uint8_t *place, const struct page *actual)
+{
+	memory_word *now = (void *)place;
+	const memory_word *reads = (void *)(place + CORELEND_BYTES_READ);
+	const memory_word *writes = (void *)(place + CORELEND_BYTES_WRITTEN);
+	const struct page *deferred = (void *)(place + CORELEND_BYTES_DEFERRED);
+
+	for (size_t word = 0; (word = next_difference(deferred, &zeroes, word)) < PAGE_WORDS;
+	     word++) {
+		uint64_t mask = mask_of(deferred->words[word]);
+		uint64_t used = mask & (mask_of(reads[word]) | writes[word]);
+
+		if (used)
+			return word * sizeof(*now) + __builtin_ctzl(used) / 8;
+		now[word] ^= (now[word] ^ actual->words[word]) & mask;
+	}
+	return PAGE_BYTES;
+}
+
 bool bytes_check(const struct block *block, size_t index, const struct page *actual,
 		 struct corelend_loop_conflict *conflict)
 {
 	uint8_t *place = place_of(block, index);
-	memory_word *now = (void *)place;
-	const memory_word *before = (void *)(place + BEFORE);
-	const memory_word *reads = (void *)(place + CORELEND_BYTES_READ);
-	const memory_word *writes = (void *)(place + CORELEND_BYTES_WRITTEN);
-	const memory_word *deferred = (void *)(place + CORELEND_BYTES_DEFERRED);
+	struct byte_mask reads;
+	const struct touched_page page = { block_address(block, index), actual,
+					   (void *)(place + BEFORE), &reads };
+	size_t offset = PAGE_BYTES;
 
-	for (size_t word = 0; word < PAGE_WORDS; word++) {
-		uint64_t changed = actual->words[word] ^ before[word], used, wrong;
-
-		if (!changed && !deferred[word])
-			continue;
-		used = mask_of(reads[word]) | writes[word];
-		wrong = (changed & mask_of(reads[word])) | (mask_of(deferred[word]) & used);
-		if (wrong) {
-			*conflict = name_conflict(block, index,
-						  word * sizeof(*now) + __builtin_ctzl(wrong) / 8);
-			return false;
-		}
-		now[word] ^= (now[word] ^ actual->words[word]) & mask_of(deferred[word]);
-	}
-	return true;
+	byte_mask_from_map(&reads, place + CORELEND_BYTES_READ);
+	if (worker->has_deferred_bytes)
+		offset = take_deferred_bytes(place, actual);
+	/* Without a difference, that is a large number. */
+	offset = smaller(offset, check_page(&page, &worker->dead) - page.address);
+	if (offset < PAGE_BYTES)
+		*conflict = name_conflict(block, index, offset);
+	return offset == PAGE_BYTES;
 }
 
 static bool is_stored(const uint8_t *byte)
@@ -387,26 +399,16 @@ static size_t find_run_end(const uint8_t *place, size_t offset)
 	return offset;
 }
 
-bool bytes_describe(const struct block *block, size_t index)
+bool bytes_describe(const struct block *block, size_t index, struct change_log *log)
 {
 	const uint8_t *place = place_of(block, index);
-	memory_word *words;
 
-	/* Even the store of an equal byte makes a file's page the program's own. */
-	if (block->flags[index] & PAGE_OF_FILE) {
-		words = changes_add(block_address(block, index), sizeof(*words), true);
-		if (!words)
-			return false;
-		*words = 0;
-	}
 	for (size_t start = 0, end; start < PAGE_BYTES; start = end) {
 		end = find_run_end(place, start);
-		if (!is_stored(place + start))
-			continue;
-		words = changes_add(block_address(block, index) + start, end - start, false);
-		if (!words)
+		if (is_stored(place + start) &&
+		    !changes_add_bytes(log, block_address(block, index) + start, place + start,
+				       end - start))
 			return false;
-		copy_bytes(words, place + start, end - start);
 	}
 	return true;
 }

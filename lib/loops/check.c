@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A deterministic machine in an equal state does the same. So a job is right if the program, parked
- * at the snapshot's iteration, has the snapshot's registers, and the contents and the rights that
- * the job found in each page that it touched. The runner compares the registers.
+ * A job is right if the program, parked at the snapshot's iteration, has the snapshot's registers,
+ * and the contents and the rights that the job found in each page that it touched. The runner
+ * compares the registers.
  *
  * A page is not compared if the kernel shows that the program has not written to it since it was
  * last found equal. So large inputs cost a walk of their page tables, and not their size.
@@ -80,28 +80,24 @@ static const struct page *page_as_found(const struct block *block, size_t index)
 
 static void compare_page(struct block *block, size_t index, const struct page *actual)
 {
-	uintptr_t address = block_address(block, index);
+	const struct touched_page page = { block_address(block, index), actual,
+					   page_as_found(block, index), NULL };
 	unsigned int flags = block->flags[index];
-	const struct page *found = page_as_found(block, index);
 	struct corelend_loop_conflict conflict;
-	size_t word;
+	uintptr_t address;
 
 	if (flags & PAGE_MOVED) {
 		if (!bytes_check(block, index, actual, &conflict))
 			add_conflict(conflict);
 		return;
 	}
-	word = next_difference(actual, found, 0);
-	while (word < PAGE_WORDS && is_dead(address + word * sizeof(memory_word)))
-		word = next_difference(actual, found, word + 1);
-	if (word == PAGE_WORDS) {
+	address = check_page(&page, &worker->dead);
+	if (!address) {
 		if (!(flags & (PAGE_WRITABLE | PAGE_PREDICTED | PAGE_REPLACED)) &&
-		    !has_dead_part(address))
+		    !has_dead_part(page.address))
 			block->flags[index] |= PAGE_KEPT;
 		return;
 	}
-	address += word * sizeof(memory_word) +
-		   __builtin_ctzl(actual->words[word] ^ found->words[word]) / 8;
 	add_conflict((struct corelend_loop_conflict){
 		address, block->openers[index],
 		flags & PAGE_REPLACED  ? CORELEND_CONFLICT_MAPPING :

@@ -19,7 +19,7 @@ enum verdict function_refuse(enum corelend_loop_ending ending)
 static enum verdict decide(enum corelend_loop_function function, struct function_call *call)
 {
 	if (function < CORELEND_FUNCTION_CONTEXT)
-		return heap_call(function, call);
+		return heap_serve(function, call);
 	/* A placeholder would be kept where it cannot be found, or be lost. */
 	if (function == CORELEND_FUNCTION_CONTEXT)
 		return worker->shared.job.placeholder ? function_refuse(CORELEND_ENDING_UNTRACKED) :

@@ -117,8 +117,8 @@ static void take_snapshot(ucontext_t *context)
 	uintptr_t pointer = context->uc_mcontext.gregs[REG_RSP];
 	uintptr_t red_zone = pointer + CORELEND_LOOP_RED_ZONE;
 
-	worker->dead[0] = (struct address_range){ job->stack.start, pointer };
-	worker->dead[1] = (struct address_range){
+	worker->dead.parts[0] = (struct address_range){ job->stack.start, pointer };
+	worker->dead.parts[1] = (struct address_range){
 		red_zone, job->dead_red_zone ? pointer + CORELEND_LOOP_STUB_STACK : red_zone
 	};
 	restore_flags(context);

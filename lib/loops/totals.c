@@ -95,7 +95,7 @@ static void replace_on_stack(void)
 {
 	const struct corelend_loop_job *job = &worker->shared.job;
 	uintptr_t start = worker->shared.commit.machine.registers[REG_RSP] & ~7UL;
-	uintptr_t end = worker->dead[0].end + CORELEND_LOOP_STUB_STACK;
+	uintptr_t end = worker->dead.parts[0].end + CORELEND_LOOP_STUB_STACK;
 
 	/* The red zone is in use too. */
 	start = larger(start - CORELEND_LOOP_STUB_STACK, job->stack.start);

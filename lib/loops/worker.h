@@ -25,9 +25,10 @@
 
 #include <corelend/loop_worker.h>
 
-#include "lib/base/arena.h"
-#include "lib/base/isolate.h"
 #include "lib/base/proc_maps.h"
+#include "lib/engine/check.h"
+#include "lib/engine/heap.h"
+#include "lib/engine/isolate.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -84,7 +85,7 @@ struct block {
  * struct worker - all of its memory
  * @shared: with the runner
  * @number: of the present job
- * @dead: the two parts of the stack that were not in use at the snapshot
+ * @dead: at the snapshot
  * @overlay_version: of the generated pages that are mapped
  * @generated_count: how many those are
  * @generated: and where
@@ -100,8 +101,8 @@ struct block {
  * @call_count: how many calls it has logged
  * @open_descriptors: as the job's, at present
  * @files: for each of the job's descriptors, the worker's own; or 0
- * @arena: where blocks come from at present, if @arena.start is set
- * @warmup_heap: before the snapshot
+ * @heap: where blocks come from, if the job has a reserve
+ * @warmup_heap: its memory before the snapshot
  * @updates: the log of totals
  * @updates_guard: after it
  * @replayed: the registers for that
@@ -121,7 +122,7 @@ struct block {
 struct worker {
 	struct corelend_loop_worker shared;
 	uint32_t number;
-	struct address_range dead[2];
+	struct dead_stack dead;
 	uint64_t overlay_version;
 	size_t generated_count;
 	uintptr_t generated[CORELEND_OVERLAY_PAGES];
@@ -133,7 +134,7 @@ struct worker {
 	uint64_t call_count;
 	uint64_t open_descriptors;
 	int files[MOST_DESCRIPTORS];
-	struct arena arena;
+	struct heap heap;
 	struct corelend_machine replayed;
 	size_t block_count, cached_pages, before_count;
 	uint16_t buckets[4 * MOST_BLOCKS];
@@ -205,16 +206,9 @@ static inline size_t block_run_end(const struct block *block, size_t index, unsi
 	return end;
 }
 
-/* Whether the word at @address was not in use at the snapshot. */
-static inline bool is_dead(uintptr_t address)
-{
-	return (address >= worker->dead[0].start && address < worker->dead[0].end) ||
-	       (address >= worker->dead[1].start && address < worker->dead[1].end);
-}
-
 static inline bool has_dead_part(uintptr_t page)
 {
-	return page >= worker->dead[0].start && page < worker->dead[1].end;
+	return page >= worker->dead.parts[0].start && page < worker->dead.parts[1].end;
 }
 
 /* If the kernel refused a change of protection, pages would stay open unnoticed. */
@@ -243,13 +237,10 @@ bool fault_is_opener(uintptr_t instruction);
 bool fault_move_page(ucontext_t *context, const struct corelend_overlay_point *point);
 
 /*
- * These are the job's own accesses, but never fault. The first is for bytes within one page, and
- * returns where they are, or NULL.
+ * The job's own access to bytes within one page. Returns where they are, or NULL. It never faults,
+ * and nor do job_read() and job_write().
  */
 void *job_reach(uintptr_t address, size_t size, bool stores);
-bool job_read(void *to, uintptr_t from, size_t size);
-bool job_write(uintptr_t to, const void *from, size_t size);
-
 /* Returns the string's length, or -1 if that is not less than @most. */
 long job_measure(uintptr_t string, size_t most);
 
@@ -303,7 +294,7 @@ bool bytes_check(const struct block *block, size_t index, const struct page *act
 		 struct corelend_loop_conflict *conflict);
 
 /* Adds what the job has stored there to the changes. False if that does not fit. */
-bool bytes_describe(const struct block *block, size_t index);
+bool bytes_describe(const struct block *block, size_t index, struct change_log *log);
 
 /* overlay.c */
 bool overlay_install(void);
@@ -409,11 +400,10 @@ enum verdict filebuf_call(enum corelend_loop_function function, struct function_
 enum verdict stdio_call(enum corelend_loop_function function, struct function_call *call);
 
 /* heap.c */
-enum verdict heap_call(enum corelend_loop_function function, struct function_call *call);
+enum verdict heap_serve(enum corelend_loop_function function, struct function_call *call);
 void heap_begin_job(void);
-bool heap_use(struct corelend_loop_reserve reserve);
+bool heap_use(struct corelend_reserve reserve);
 bool heap_take_snapshot(void);
-bool heap_describe(void);
 
 /* The pages of the reserve that is in use. */
 struct corelend_loop_range heap_range(void);
@@ -425,8 +415,7 @@ enum verdict system_call(long number, greg_t *registers);
 
 /* changes.c */
 
-/* Returns where its words go, or NULL. */
-memory_word *changes_add(uintptr_t address, size_t bytes, bool flips);
+/* False if they do not fit. */
 bool changes_describe(void);
 
 /* check.c */

@@ -2,7 +2,8 @@
 
 # A worker has no libc and no thread-local storage of its own, so nothing that runs there may be
 # given calls or canaries by the compiler. tests/programs/speculate checks that none was.
-WORKER_SOURCES := $(wildcard lib/base/*.c lib/speculate/worker/*.c lib/speculate/shared/*.c)
+WORKER_SOURCES := $(wildcard lib/base/*.c lib/engine/*.c lib/speculate/worker/*.c \
+			     lib/speculate/shared/*.c)
 $(call objects,$(WORKER_SOURCES) lib/speculate/api/call.c lib/speculate/api/hints.c): PART_CFLAGS += \
 	-ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE
 

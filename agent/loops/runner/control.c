@@ -330,11 +330,11 @@ enum commit_result control_commit(struct corelend_loop_worker *job, int slot,
 				  struct corelend_loop_counter counter)
 {
 	const struct {
-		struct corelend_loop_change counter_change;
+		struct corelend_change counter_change;
 		struct corelend_loop_counter counter;
-		struct corelend_loop_change commits_change;
+		struct corelend_change commits_change;
 		__u64 commits;
-		struct corelend_loop_change end;
+		struct corelend_change end;
 	} last = {
 		.counter_change = { counter_address(slot), sizeof(counter) },
 		.counter = counter,

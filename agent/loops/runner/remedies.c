@@ -8,9 +8,8 @@
 #include "agent/loops/runner/rounds.h"
 #include "common/clock.h"
 
-/* Reserves grow fourfold whenever one is used up. glibc maps any larger block apart. */
+/* Reserves grow fourfold whenever one is used up. */
 #define FIRST_RESERVE (1UL << 20)
-#define LARGEST_RESERVE (30UL << 20)
 
 /* The program waits for a bridge with its signals blocked. */
 #define LONGEST_BRIDGE (20 * MILLISECOND)
@@ -61,7 +60,7 @@ static bool remedy_calls(struct remedies *remedies, const struct corelend_loop_a
 	remedies->has_used_calls |= answer->has_allocated || answer->has_calls;
 	remedies->streams = answer->streams;
 	if (answer->ending == CORELEND_ENDING_NO_HEAP)
-		remedies->reserve_bytes = MIN(4 * reserve_bytes, LARGEST_RESERVE);
+		remedies->reserve_bytes = MIN(4 * reserve_bytes, CORELEND_LARGEST_RESERVE);
 	if (answer->has_allocated && !reserve_bytes && overlays_libc())
 		remedies->reserve_bytes = FIRST_RESERVE;
 	if (answer->ending != CORELEND_ENDING_SYSTEM_CALL ||

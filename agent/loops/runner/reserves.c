@@ -8,10 +8,10 @@
 #include "agent/loops/runner/control.h"
 #include "agent/loops/runner/libc.h"
 #include "agent/loops/runner/rounds.h"
-#include "lib/base/chunk.h"
+#include "lib/engine/chunk.h"
 
 /* For each job of a round, and for its bridge. */
-static struct corelend_loop_reserve reserves[LOOP_WORKERS][2];
+static struct corelend_reserve reserves[LOOP_WORKERS][2];
 
 static long call(uintptr_t function, long argument)
 {
@@ -20,13 +20,13 @@ static long call(uintptr_t function, long argument)
 }
 
 /* Freeing a block that glibc has mapped apart makes it take the next of that size from the heap. */
-static bool renew(struct corelend_loop_reserve *reserve, size_t bytes)
+static bool renew(struct corelend_reserve *reserve, size_t bytes)
 {
 	const struct corelend_loop_libc *libc = &libc_find()->addresses;
 	long block = reserve->block;
 	uint64_t header;
 
-	*reserve = (struct corelend_loop_reserve){ 0 };
+	*reserve = (struct corelend_reserve){ 0 };
 	for (int attempt = 0; attempt < 2; attempt++) {
 		if (block)
 			call(libc->free, block);
@@ -35,9 +35,8 @@ static bool renew(struct corelend_loop_reserve *reserve, size_t bytes)
 					block - CHUNK_HEADER) != sizeof(header))
 			return false;
 		if (!(header & (CHUNK_MAPPED | CHUNK_OTHER_ARENA))) {
-			*reserve = (struct corelend_loop_reserve){
-				block, header & ~(CHUNK_ALIGNMENT - 1)
-			};
+			*reserve = (struct corelend_reserve){ block,
+							      header & ~(CHUNK_ALIGNMENT - 1) };
 			return true;
 		}
 	}
@@ -69,13 +68,13 @@ bool reserves_renew(size_t jobs)
 	return true;
 }
 
-struct corelend_loop_reserve reserves_get(size_t job, bool is_bridge)
+struct corelend_reserve reserves_get(size_t job, bool is_bridge)
 {
 	return rounds.level->remedies.reserve_bytes ? reserves[job][is_bridge] :
-						      (struct corelend_loop_reserve){ 0 };
+						      (struct corelend_reserve){ 0 };
 }
 
-void reserves_replace(struct corelend_loop_reserve old, struct corelend_loop_reserve new)
+void reserves_replace(struct corelend_reserve old, struct corelend_reserve new)
 {
 	for (size_t index = 0; old.block && index < 2 * LOOP_WORKERS; index++)
 		if (reserves[index / 2][index % 2].block == old.block)

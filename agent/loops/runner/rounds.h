@@ -262,8 +262,8 @@ bool reserves_suffice(size_t jobs);
 /* For a program that is held, and has no job to commit. */
 bool reserves_renew(size_t jobs);
 
-struct corelend_loop_reserve reserves_get(size_t job, bool is_bridge);
-void reserves_replace(struct corelend_loop_reserve old, struct corelend_loop_reserve new);
+struct corelend_reserve reserves_get(size_t job, bool is_bridge);
+void reserves_replace(struct corelend_reserve old, struct corelend_reserve new);
 
 /* descriptors.c */
 

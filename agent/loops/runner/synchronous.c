@@ -29,7 +29,7 @@
 /* The program is told to wait on after each such time. */
 #define CHECK_TIME (10 * MILLISECOND)
 
-static void describe_from_here(struct worker *worker, struct corelend_loop_reserve reserve,
+static void describe_from_here(struct worker *worker, struct corelend_reserve reserve,
 			       uint64_t open_descriptors)
 {
 	struct corelend_loop_job *job = &worker->shared->job;
@@ -114,7 +114,7 @@ bool run_bridge(const struct worker *worker)
 bool repeat_job(struct worker *worker)
 {
 	struct corelend_loop_worker *shared = worker->shared;
-	struct corelend_loop_reserve reserve = shared->job.reserve;
+	struct corelend_reserve reserve = shared->job.reserve;
 	struct corelend_loop_failure failure = runner.control.failure;
 	uint64_t open_descriptors = shared->answer.open_descriptors;
 
@@ -126,6 +126,6 @@ bool repeat_job(struct worker *worker)
 		    commit(worker, 0) == COMMIT_DONE)
 			return true;
 	}
-	reserves_replace(reserve, (struct corelend_loop_reserve){ 0 });
+	reserves_replace(reserve, (struct corelend_reserve){ 0 });
 	return false;
 }

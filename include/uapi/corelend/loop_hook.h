@@ -29,7 +29,7 @@
 
 #ifndef __ASSEMBLER__
 
-#include <linux/types.h>
+#include <corelend/change.h>
 #include <sys/ucontext.h>
 
 /* Every component up to AMX's configuration, and the signal frame's end mark. */
@@ -122,18 +122,6 @@ struct corelend_loop_control {
 } __attribute__((aligned(4096)));
 
 _Static_assert(sizeof(struct corelend_loop_control) == 4096, "a worker has a page of its own here");
-
-/**
- * struct corelend_loop_change - is followed by its bytes, padded to a multiple of 8
- * @address: of the first
- * @bytes: how many; 0 ends the row of changes
- * @flips: 1 if they are whole words of bits to flip, atomically; 0 if they are to be stored
- */
-struct corelend_loop_change {
-	__u64 address;
-	__u32 bytes;
-	__u32 flips;
-};
 
 /* What a call is, and so how the program takes it back if its result is another. */
 enum corelend_loop_call_kind {

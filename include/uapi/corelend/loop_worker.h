@@ -104,11 +104,6 @@ struct corelend_loop_streams {
 	bool are_filebufs[CORELEND_LOOP_OUTPUTS];
 };
 
-/* A block of the program's heap that is the runner's, and the size of its chunk; or zeroes. */
-struct corelend_loop_reserve {
-	__u64 block, bytes;
-};
-
 /**
  * struct corelend_loop_job - a stretch of the program's future
  * @slot: the counter that the next three and @start refer to
@@ -151,7 +146,7 @@ struct corelend_loop_job {
 	struct corelend_loop_range stack;
 	__u64 open_descriptors;
 	struct corelend_loop_libc libc;
-	struct corelend_loop_reserve reserve, bridge_reserve;
+	struct corelend_reserve reserve, bridge_reserve;
 	__u64 placeholder;
 	struct corelend_loop_range frame_totals[CORELEND_LOOP_FRAME_TOTALS];
 	struct corelend_loop_streams streams;
@@ -223,7 +218,7 @@ struct corelend_loop_answer {
 	__u32 written_pages, shared_pages;
 	__u64 update_bytes;
 	__u64 open_descriptors;
-	struct corelend_loop_reserve reserve;
+	struct corelend_reserve reserve;
 	__u32 outputs[CORELEND_LOOP_OUTPUTS];
 	__u64 largest_write;
 	struct corelend_loop_streams streams;
@@ -267,7 +262,7 @@ struct corelend_loop_answer {
  * @commit: the registers at the job's end, and how much of the next two is filled
  * @calls: what the program is to do first, as struct corelend_loop_call
  * @frees: the blocks that it is to free
- * @changes: and the memory, as struct corelend_loop_change
+ * @changes: and the memory, as struct corelend_change
  */
 struct corelend_loop_worker {
 	__u64 address;

@@ -37,102 +37,108 @@ static struct view view_of(const struct commit *commit, uint32_t page)
 			      &commit->snapshots[record->snapshot] };
 }
 
-static const struct piece *first_piece(const struct commit *commit)
+static bool is_touched(const struct commit *commit, uint32_t page)
 {
-	return (const struct piece *)(commit->slot->output + commit->offset);
+	return page >= WATCHED_PAGES || commit->report->touched & 1U << page;
 }
 
-static const struct piece *next_piece(const struct piece *piece)
+static const struct result *next_result(const struct commit *commit)
 {
-	return (const struct piece *)((const char *)(piece + 1) + piece->bytes);
+	return (const struct result *)(commit->slot->output + commit->offset);
 }
 
-const struct ending *commit_result(const struct commit *commit)
+const struct result *commit_result(const struct commit *commit)
 {
 	size_t left = commit->report->output_bytes - commit->offset;
+	const struct result *result = next_result(commit);
 
-	for (const struct piece *piece = first_piece(commit);
-	     left >= sizeof(*piece) && piece->bytes <= left - sizeof(*piece);
-	     piece = next_piece(piece)) {
-		if (piece->kind == PIECE_END)
-			return (const struct ending *)(piece + 1);
-		left -= sizeof(*piece) + piece->bytes;
+	return left >= sizeof(*result) && left >= result_bytes(result) ? result : NULL;
+}
+
+static const void *changes_of(const struct result *result)
+{
+	return result + 1;
+}
+
+static const void *frees_of(const struct result *result)
+{
+	return (const char *)changes_of(result) + result->change_bytes;
+}
+
+#define for_each_page_change(change, result)                                                    \
+	for (const struct corelend_change *(change) = changes_of(result);                       \
+	     (const char *)(change) < (char *)changes_of(result) + (result)->page_change_bytes; \
+	     (change) = corelend_change_next(change))
+
+/* What lies below the caller's frame, in its page. */
+static struct dead_stack dead_stack_of(const struct commit *commit)
+{
+	return (struct dead_stack){ { { page_of(commit->stack), commit->stack } } };
+}
+
+static void find_inputs(const struct commit *commit, uint32_t page, struct byte_mask *inputs)
+{
+	if (page >= WATCHED_PAGES) {
+		memset(inputs, 0xff, sizeof(*inputs));
+		return;
 	}
-	return NULL;
+	*inputs = commit->report->masks[page];
+	for (size_t word = 0; !commit->call && word < PAGE_WORDS; word++)
+		inputs->bits[word] &= ~commit->report->blanks[page].bits[word];
 }
 
-static size_t first_live_word(const struct commit *commit, const struct page *page)
+/* Leaves only the words that the call changed. Returns whether there were any in that @page. */
+static bool keep_changed(const struct commit *commit, uintptr_t page, struct byte_mask *inputs)
 {
-	return (uintptr_t)page == page_of(commit->stack) ?
-		       commit->stack % PAGE_BYTES / sizeof(memory_word) :
-		       0;
-}
+	struct byte_mask changed = { 0 };
+	bool has_any = false;
 
-/* Returns a bit for each byte of @word that is not zero. */
-static uint8_t nonzero_bytes(uint64_t word)
-{
-	uint8_t bits = 0;
+	for_each_page_change(change, next_result(commit))
+	{
+		size_t first = (change->address - page) / sizeof(memory_word);
 
-	for (int byte = 0; word; byte++, word >>= 8)
-		bits |= (word & 0xff ? 1U : 0) << byte;
-	return bits;
-}
-
-/* Returns a bit for each byte of a word that the call depends on, and that has changed. */
-static uint8_t stale_bytes(const struct commit *commit, uint32_t page, size_t word)
-{
-	struct view view = view_of(commit, page);
-	uint8_t bits = nonzero_bytes(view.actual->words[word] ^ view.expected->words[word]);
-
-	if (page >= WATCHED_PAGES)
-		return bits;
-	return bits & commit->report->masks[page].bits[word] &
-	       (commit->call ? 0xff : ~commit->report->blanks[page].bits[word]);
-}
-
-/* A stale word that the call changed is sure to have mattered, so it is named before @word. */
-static void note_conflict(struct commit *commit, uint32_t page, size_t word)
-{
-	struct conflict *conflict = &commit->conflicts[commit->conflict_count++];
-
-	*conflict = (struct conflict){ 0 };
-	for (const struct piece *piece = first_piece(commit); piece->kind == PIECE_CHANGE;
-	     piece = next_piece(piece)) {
-		conflict->page_written |= piece->page == page;
-		for (size_t at = 0; piece->page == page && at < piece->bytes / 8; at++) {
-			if (conflict->written || !((const memory_word *)(piece + 1))[at] ||
-			    !stale_bytes(commit, page, piece->place + at))
-				continue;
-			conflict->written = true;
-			word = piece->place + at;
+		for (size_t word = first;
+		     word < smaller(first + change->bytes / sizeof(memory_word), PAGE_WORDS);
+		     word++) {
+			has_any = true;
+			if (((const memory_word *)(change + 1))[word - first])
+				changed.bits[word] = inputs->bits[word];
 		}
 	}
-	conflict->address = (uintptr_t)&view_of(commit, page).actual->words[word] +
-			    __builtin_ctz(stale_bytes(commit, page, word) | 0x80);
+	*inputs = changed;
+	return has_any;
 }
 
 static bool matches(struct commit *commit, uint32_t page)
 {
+	const struct dead_stack dead = dead_stack_of(commit);
 	struct view view = view_of(commit, page);
+	struct byte_mask inputs;
+	const struct touched_page touched = { (uintptr_t)view.actual, view.actual, view.expected,
+					      &inputs };
+	uintptr_t stale, written;
+	bool page_written;
 
 	/* libc has wider vectors, and nearly every page is the same. */
 	if (!memcmp(view.actual, view.expected, PAGE_BYTES))
 		return true;
-	for (size_t word = first_live_word(commit, view.actual);
-	     (word = next_difference(view.actual, view.expected, word)) < PAGE_WORDS; word++) {
-		if (stale_bytes(commit, page, word)) {
-			note_conflict(commit, page, word);
-			return false;
-		}
-	}
-	return true;
+	find_inputs(commit, page, &inputs);
+	stale = check_page(&touched, &dead);
+	if (!stale)
+		return true;
+	/* A stale word that the call changed is sure to have mattered, so it is named first. */
+	page_written = keep_changed(commit, touched.address, &inputs);
+	written = check_page(&touched, &dead);
+	commit->conflicts[commit->conflict_count++] = (struct conflict){ written ?: stale, written,
+									 page_written };
+	return false;
 }
 
 static enum corelend_failure check_contents(struct commit *commit, uint32_t pages)
 {
 	for (uint32_t page = 0; page < WATCHED_PAGES && commit->conflict_count < MOST_CONFLICTS;
 	     page++)
-		if (commit->report->touched & 1U << page)
+		if (is_touched(commit, page))
 			matches(commit, page);
 	commit->pages_read = 0;
 	for (uint32_t index = 0; index < pages && commit->conflict_count < MOST_CONFLICTS;
@@ -150,11 +156,17 @@ static enum corelend_failure check_contents(struct commit *commit, uint32_t page
 /* What lies below the caller's frame is not checked, so it must not be changed either. */
 static bool changes_dead_stack(const struct commit *commit)
 {
-	for (const struct piece *piece = first_piece(commit); piece->kind == PIECE_CHANGE;
-	     piece = next_piece(piece))
-		if (piece->place < first_live_word(commit, view_of(commit, piece->page).actual))
-			return true;
+	for_each_page_change(change,
+			     next_result(commit)) if (change->address >= page_of(commit->stack) &&
+						      change->address < commit->stack) return true;
 	return false;
+}
+
+static size_t first_live_word(const struct commit *commit, const struct page *page)
+{
+	return (uintptr_t)page == page_of(commit->stack) ?
+		       commit->stack % PAGE_BYTES / sizeof(memory_word) :
+		       0;
 }
 
 /* Changes are relative to what the call found, so blank bytes are first made the same as that. */
@@ -164,7 +176,7 @@ static void fill_blanks(const struct commit *commit, uint32_t pages)
 		const uint8_t *bits = commit->report->blanks[page].bits;
 		struct view view = view_of(commit, page);
 
-		if (!(commit->report->touched & 1U << page))
+		if (!is_touched(commit, page))
 			continue;
 		for (size_t word = first_live_word(commit, view.actual); word < PAGE_WORDS; word++)
 			for (size_t byte = 0; bits[word] >> byte; byte++)
@@ -177,62 +189,65 @@ static void fill_blanks(const struct commit *commit, uint32_t pages)
 			fill_bytes((void *)commit->slot->records[index].address, 0, PAGE_BYTES);
 }
 
-/* Other words are left untouched, since the kernel or a device may be writing them. */
-static void apply_change(const struct piece *piece, struct page *page)
-{
-	for (size_t at = 0; at < piece->bytes / sizeof(memory_word); at++)
-		if (((const memory_word *)(piece + 1))[at])
-			page->words[piece->place + at] ^= ((const memory_word *)(piece + 1))[at];
-}
-
 /* An action may fork or make calls, so it cannot run from the mailbox. */
-static bool copy_actions(const struct commit *commit, struct action_list **actions)
+static bool copy_actions(const struct result *result, struct action_list **actions)
 {
-	const struct piece *piece = first_piece(commit);
 	void *copy;
 
-	while (piece->kind < PIECE_ACTIONS)
-		piece = next_piece(piece);
-	if (piece->kind != PIECE_ACTIONS)
+	if (!result->action_bytes)
 		return true;
-	copy = actions_extend(actions, piece->bytes);
+	copy = actions_extend(actions, result->action_bytes);
 	if (copy)
-		copy_bytes(copy, piece + 1, piece->bytes);
+		copy_bytes(copy, (const char *)frees_of(result) + result->free_bytes,
+			   result->action_bytes);
 	return copy;
 }
 
-static void apply(const struct commit *commit)
+static void apply(const struct commit *commit, const struct result *result)
 {
-	for (const struct piece *piece = first_piece(commit); piece->kind < PIECE_ACTIONS;
-	     piece = next_piece(piece)) {
-		if (piece->kind == PIECE_CHANGE) {
-			apply_change(piece, view_of(commit, piece->page).actual);
-			if (commit->call + 1 < commit->job->count)
-				apply_change(piece, view_of(commit, piece->page).expected);
-		} else if (piece->kind == PIECE_KEPT) {
-			heap_reserve_adopt(commit->heap_reserve, piece->place, piece + 1,
-					   piece->bytes);
-		} else {
-			for (size_t at = 0; at < piece->bytes / sizeof(memory_word); at++)
-				heap_reserve_free(((const memory_word *)(piece + 1))[at]);
-		}
+	const memory_word *frees = frees_of(result);
+
+	changes_apply(changes_of(result));
+	for (size_t index = 0; index < result->free_bytes / sizeof(*frees); index++)
+		heap_reserve_free(frees[index]);
+	if (commit->job->heap_reserve.block)
+		*commit->heap_reserve = result->heap_reserve;
+}
+
+/* Brings the job's images and snapshots to what its next call found. */
+static void follow_changes(const struct commit *commit, const struct result *result)
+{
+	uint32_t page = 0;
+
+	for_each_page_change(change, result)
+	{
+		memory_word *words;
+
+		while (!is_touched(commit, page) ||
+		       (uintptr_t)view_of(commit, page).actual != page_of(change->address))
+			page++;
+		words = &view_of(commit, page)
+				 .expected->words[change->address % PAGE_BYTES / sizeof(*words)];
+		for (size_t index = 0; index < change->bytes / sizeof(*words); index++)
+			words[index] ^= ((const memory_word *)(change + 1))[index];
 	}
 }
 
-static void advance(struct commit *commit, const struct ending *ending)
+static void advance(struct commit *commit, const struct result *result)
 {
 	struct job *job = commit->job;
 
-	commit->offset = (const char *)(ending + 1) - commit->slot->output;
-	commit->mode = ending->mode;
+	commit->offset += result_bytes(result);
+	commit->mode = result->mode;
 	if (++commit->call == job->count)
 		return;
+	follow_changes(commit, result);
 	for (uint32_t at = job->calls[commit->call - 1].patches_end;
 	     at < job->calls[commit->call].patches_end; at++)
 		apply_patch(&job->patches[at], job->images);
 }
 
-enum corelend_failure commit_call(struct commit *commit, const struct ending *ending,
+enum corelend_failure commit_call(struct commit *commit, const struct result *result,
 				  struct action_list **actions)
 {
 	const struct processor_mode mode = processor_read_mode(&process_info.processor);
@@ -240,26 +255,26 @@ enum corelend_failure commit_call(struct commit *commit, const struct ending *en
 
 	if (!same_processor_mode(&commit->mode, &mode))
 		return CORELEND_FAILURE_PROCESSOR_MODE;
-	failure = vma_check(commit) ?: check_contents(commit, ending->pages);
+	failure = vma_check(commit) ?: check_contents(commit, result->pages);
 	if (failure)
 		return failure;
 	if (changes_dead_stack(commit))
 		return CORELEND_FAILURE_FAULT;
 	/* Another process may write to the file until its pages have been copied. */
 	if (commit->copies_file)
-		failure = vma_copy_file_pages(commit) ? check_contents(commit, ending->pages) :
+		failure = vma_copy_file_pages(commit) ? check_contents(commit, result->pages) :
 							CORELEND_FAILURE_REMAPPED;
 	if (failure)
 		return failure;
-	if (!copy_actions(commit, actions))
+	if (!copy_actions(result, actions))
 		return CORELEND_FAILURE_TOO_LARGE;
 
 	if (!commit->call)
-		fill_blanks(commit, ending->pages);
-	apply(commit);
-	if (!same_processor_mode(&commit->mode, &ending->mode))
-		processor_write_mode(&process_info.processor, &ending->mode);
-	corelend_count(&corelend_client_counts()->progress, ending->progress);
-	advance(commit, ending);
+		fill_blanks(commit, result->pages);
+	apply(commit, result);
+	if (!same_processor_mode(&commit->mode, &result->mode))
+		processor_write_mode(&process_info.processor, &result->mode);
+	corelend_count(&corelend_client_counts()->progress, result->progress);
+	advance(commit, result);
 	return CORELEND_FAILURE_NONE;
 }

@@ -42,7 +42,7 @@ struct commit {
 	const struct report *report;
 	const struct job_slot *slot;
 	struct page *snapshots;
-	struct heap_reserve *heap_reserve;
+	struct corelend_reserve *heap_reserve;
 	struct vma_cache *vma_cache;
 	int cpu;
 	uint32_t call;
@@ -56,14 +56,14 @@ struct commit {
 	size_t pages_read;
 };
 
-/* Returns how the next call of a finished job ended, or NULL if it did not. */
-const struct ending *commit_result(const struct commit *commit);
+/* Returns the result of the next call of a finished job, or NULL if it has none. */
+const struct result *commit_result(const struct commit *commit);
 
 /*
- * Does all of the call that had @ending or none of it, and leaves what it deferred in *@actions.
+ * Does all of the call that had @result or none of it, and leaves what it deferred in *@actions.
  * The caller has blocked signals, and has checked the call's function, argument and stack.
  */
-enum corelend_failure commit_call(struct commit *commit, const struct ending *ending,
+enum corelend_failure commit_call(struct commit *commit, const struct result *result,
 				  struct action_list **actions);
 
 #endif

@@ -111,10 +111,10 @@ static struct job_report read_report(struct scheduler *scheduler, struct job_id 
 
 static enum corelend_failure take_result(struct commit *commit, struct call *call)
 {
-	const struct ending *ending = commit_result(commit);
+	const struct result *result = commit_result(commit);
 
-	if (ending)
-		return commit_call(commit, ending, &call->actions);
+	if (result)
+		return commit_call(commit, result, &call->actions);
 	return commit->report->failure ?: CORELEND_FAILURE_CANCELLED;
 }
 
@@ -187,9 +187,9 @@ static bool adapt_to(struct runtime *runtime, enum corelend_failure failure,
 					    commit->remapped.end - commit->remapped.start);
 		return true;
 	case CORELEND_FAILURE_KEPT_ALLOCATION:
-		wanted = smaller(commit->report->heap_bytes, LARGEST_HEAP_RESERVE);
+		wanted = smaller(commit->report->heap_bytes, CORELEND_LARGEST_RESERVE);
 		wanted = smaller(larger(wanted + wanted / 2, SMALLEST_HEAP_RESERVE),
-				 LARGEST_HEAP_RESERVE);
+				 CORELEND_LARGEST_RESERVE);
 		changed = wanted > site->heap_reserve_bytes;
 		site->heap_reserve_bytes = larger(site->heap_reserve_bytes, wanted);
 		return changed;

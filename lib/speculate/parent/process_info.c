@@ -18,7 +18,7 @@
 #include "lib/client/client.h"
 #include "lib/speculate/api/interpose.h"
 #include "lib/speculate/api/modules.h"
-#include "lib/base/chunk.h"
+#include "lib/engine/chunk.h"
 #include "lib/speculate/shared/mailbox.h"
 #include "lib/base/clock.h"
 

@@ -49,14 +49,16 @@ static void begin_jobs(struct scheduler *scheduler, bool overlapped)
  * The present call may come from a signal handler, or from the allocator itself. So the allocator
  * is used only beside a function that is known to use it too.
  */
-static void reserve_heap(struct runtime *runtime, struct job *job, struct heap_reserve *reserve,
+static void reserve_heap(struct runtime *runtime, struct job *job, struct corelend_reserve *reserve,
 			 size_t bytes)
 {
+	struct address_range pages;
+
 	if (runtime->sites[runtime->call->site].heap_reserve_bytes)
 		heap_reserve_provide(reserve, bytes);
-	page_predict_drop(&runtime->page_predictor, reserve->start, reserve->bytes);
-	job->heap_reserve = bytes && reserve->bytes ? reserve->start : 0;
-	job->heap_reserve_bytes = reserve->bytes;
+	pages = reserve_pages(*reserve);
+	page_predict_drop(&runtime->page_predictor, pages.start, pages.end - pages.start);
+	job->heap_reserve = bytes && pages.start ? *reserve : (struct corelend_reserve){ 0 };
 }
 
 /* Begins to write a job whose first call is of @site. */
@@ -85,7 +87,7 @@ static bool can_follow(const struct runtime *runtime, const struct site *site)
 	const struct job *job = runtime->patches.job;
 
 	return !runtime->job_is_closed && page_of(site->stack) == job->stack &&
-	       (!site->heap_reserve_bytes || job->heap_reserve);
+	       (!site->heap_reserve_bytes || job->heap_reserve.block);
 }
 
 static void overlay_arguments(const struct call_site *site, struct patch_list *list)

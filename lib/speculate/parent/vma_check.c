@@ -61,7 +61,7 @@ static bool is_first_stored_by_call(const struct commit *commit, const struct pa
 }
 
 /* The page is noted before its run has been asked about, so a failure must end the epoch. */
-static bool check_page(struct commit *commit, struct run *run, const struct page_record *record)
+static bool check_record(struct commit *commit, struct run *run, const struct page_record *record)
 {
 	struct vma_cache *cache = commit->vma_cache;
 	uintptr_t address = record->address;
@@ -99,7 +99,7 @@ static bool check_watched_page(struct commit *commit, uintptr_t address)
 					    .stored = true };
 	struct run run = { 0 };
 
-	if (check_page(commit, &run, &record) && can_use(&run))
+	if (check_record(commit, &run, &record) && can_use(&run))
 		return true;
 	if (!find_mapping(commit->vma_cache, address, &commit->remapped) ||
 	    !commit->remapped.has_file)
@@ -150,7 +150,7 @@ static bool check_pages(struct vma_cache *cache, struct commit *commit)
 			return false;
 	commit->copies_file = false;
 	for (size_t index = 0; index < report->pages; index++)
-		if (!check_page(commit, &run, &records[index]))
+		if (!check_record(commit, &run, &records[index]))
 			return false;
 	return can_use(&run);
 }

@@ -56,7 +56,7 @@ static void remove_core(struct worker_pool *pool, size_t index)
 
 	job_queues_remove(&pool->queues, index);
 	for (size_t slot = 0; slot < JOB_SLOTS; slot++) {
-		struct heap_reserve spare = handle->jobs[slot].heap_reserve;
+		struct corelend_reserve spare = handle->jobs[slot].heap_reserve;
 
 		handle->jobs[slot] = last->jobs[slot];
 		last->jobs[slot] = (struct inflight_job){ .heap_reserve = spare };

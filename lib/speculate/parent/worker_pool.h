@@ -23,7 +23,7 @@ _Static_assert(MOST_QUEUED_JOBS == JOB_SLOTS && MOST_JOB_CALLS == MOST_CALLS,
 struct inflight_job {
 	uint32_t number;
 	struct commit commit;
-	struct heap_reserve heap_reserve;
+	struct corelend_reserve heap_reserve;
 	struct corelend_function *records[MOST_CALLS];
 };
 

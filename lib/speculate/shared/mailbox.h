@@ -9,9 +9,11 @@
 #ifndef CORELEND_SPECULATE_SHARED_MAILBOX_H
 #define CORELEND_SPECULATE_SHARED_MAILBOX_H
 
+#include <corelend/change.h>
 #include <corelend/functions.h>
 #include <signal.h>
 
+#include "lib/engine/check.h"
 #include "lib/speculate/shared/action.h"
 #include "lib/speculate/shared/processor.h"
 
@@ -81,8 +83,7 @@ struct predicted_call {
  * @step_budget: how many single accesses are worth tracking in the pages of @byte_tracked
  * @byte_tracked: bit n is set when @watched[n] is to be tracked byte by byte
  * @changes_often: and when it changes so often that this is worth a fault for each access
- * @heap_reserve: memory that the program has set aside for allocations, or 0
- * @heap_reserve_bytes: its size, in whole pages
+ * @heap_reserve: for the blocks that its calls keep
  * @watched: the addresses of the watched pages; 0 for none
  * @watched_epochs: each changes with its page, or when the worker is to forget that page
  * @calls: see above
@@ -103,18 +104,12 @@ struct job {
 	uint32_t step_budget;
 	uint32_t byte_tracked;
 	uint32_t changes_often;
-	uintptr_t heap_reserve;
-	size_t heap_reserve_bytes;
+	struct corelend_reserve heap_reserve;
 	uintptr_t watched[WATCHED_PAGES];
 	uint32_t watched_epochs[WATCHED_PAGES];
 	struct predicted_call calls[MOST_CALLS];
 	struct patch patches[MOST_PATCHES];
 	struct page images[WATCHED_PAGES];
-};
-
-/* A bit for each byte of a page. */
-struct byte_mask {
-	uint8_t bits[PAGE_WORDS];
 };
 
 /**
@@ -167,29 +162,29 @@ struct page_record {
 	bool blank;
 };
 
-/* The output is a row of pieces. A call's result is its pieces, in this order. */
-enum piece_kind {
-	PIECE_CHANGE, /* the bits that it flipped in @page, from word @place on */
-	PIECE_KEPT, /* the contents of an allocation at address @place that outlives the call */
-	PIECE_FREES, /* the addresses of the program's blocks that it freed */
-	PIECE_ACTIONS,
-	PIECE_END /* a struct ending */
-};
-
-/* @bytes follow, a multiple of 8. The watched pages are numbered first, and then the records. */
-struct piece {
-	uint32_t kind;
-	uint32_t page;
-	uintptr_t place;
-	size_t bytes;
-};
-
-/* The processor's state after a call, how many records were open by then, and what it reported. */
-struct ending {
+/**
+ * struct result - of one call. Its changes, frees and actions follow it in the job's output
+ * @mode: the processor's state after it
+ * @pages: how many records were open by then
+ * @progress: what it reported
+ * @heap_reserve: what it has left of the job's
+ * @page_change_bytes: the changes to watched pages and then to those of the records, in their order
+ * @change_bytes: those, the heap's and the end mark
+ * @free_bytes: the addresses of the blocks that the program is to free
+ * @action_bytes: what it deferred
+ */
+struct result {
 	struct processor_mode mode;
 	uint32_t pages;
 	uint64_t progress;
+	struct corelend_reserve heap_reserve;
+	uint32_t page_change_bytes, change_bytes, free_bytes, action_bytes;
 };
+
+static inline size_t result_bytes(const struct result *result)
+{
+	return sizeof(*result) + result->change_bytes + result->free_bytes + result->action_bytes;
+}
 
 struct job_slot {
 	struct report report;

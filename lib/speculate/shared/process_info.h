@@ -9,9 +9,6 @@
 
 #pragma GCC visibility push(hidden)
 
-/* glibc serves nothing from its heap that is above 32 MiB. */
-#define LARGEST_HEAP_RESERVE (30 * MIB)
-
 enum allocator_entry {
 	ALLOCATOR_MALLOC,
 	ALLOCATOR_FREE,

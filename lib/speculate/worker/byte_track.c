@@ -336,11 +336,12 @@ bool byte_track_step_done(ucontext_t *context)
 	return worker->state.stepping;
 }
 
-void byte_track_output(void)
+void byte_track_output(struct change_log *log)
 {
 	for (int index = 0; index < WATCHED_PAGES; index++)
 		if (worker->state.watched[index].address)
-			output_changes(index, shadow_of(index), &worker->state.job->images[index]);
+			output_changes(log, index, worker->state.watched[index].address,
+				       shadow_of(index), &worker->state.job->images[index]);
 }
 
 void byte_track_report(void)

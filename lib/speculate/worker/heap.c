@@ -1,102 +1,53 @@
 // SPDX-License-Identifier: MIT
 /*
- * Stands in for glibc's allocator in a worker, where its state would conflict with every call
- * that the program runs meanwhile. The heap is empty at the start of each call.
- *
- * Blocks come from the job's heap reserve while it lasts, and only those can outlive the call.
- * Freeing one of the program's blocks is put off until the commit.
+ * Puts the engine's heap in place of glibc's allocator. It is empty at the start of each call. Only
+ * blocks from the job's heap reserve can outlive the call.
  */
-#include <errno.h>
 #include <sys/mman.h>
 
 #include "lib/speculate/worker/internal.h"
 
-static size_t requested_bytes(size_t size)
+/* These fault as the call itself would. */
+bool job_read(void *to, uintptr_t from, size_t size)
 {
-	if (size > HEAP_BYTES)
-		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
-	return chunk_bytes_for(size);
+	copy_bytes(to, (const void *)from, size);
+	return true;
 }
 
-static void *heap_memalign(size_t alignment, size_t size)
+bool job_write(uintptr_t to, const void *from, size_t size)
 {
-	size_t bytes = requested_bytes(size);
-	void *block;
+	return job_read((void *)to, (uintptr_t)from, size);
+}
 
-	/* What glibc makes of a bad alignment is left to it. */
-	if (!alignment || alignment > HEAP_BYTES || (alignment & (alignment - 1)))
+size_t job_usable_size(uintptr_t block)
+{
+	return process_info.usable_size((void *)block);
+}
+
+static long serve(enum heap_function function, const uintptr_t arguments[3])
+{
+	long result;
+	enum heap_status status = heap_call(&worker->scratch.heap, function, arguments, &result);
+
+	if (status == HEAP_NO_MEMORY || status == HEAP_TOO_MANY_FREES)
+		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
+	if (status)
 		worker_end_call(CORELEND_FAILURE_FAULT);
-	block = arena_take(&worker->scratch.reserved, bytes, alignment) ?:
-			arena_take(&worker->scratch.private, bytes, alignment);
-	if (!block)
-		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
-	return block;
+	return result;
 }
 
-static void *heap_malloc(size_t size)
-{
-	return heap_memalign(CHUNK_ALIGNMENT, size);
-}
-
-static int heap_posix_memalign(void **block, size_t alignment, size_t size)
-{
-	if (alignment < sizeof(void *))
-		return EINVAL;
-	*block = heap_memalign(alignment, size);
-	return 0;
-}
-
-static void *heap_calloc(size_t count, size_t size)
-{
-	void *block;
-
-	if (__builtin_mul_overflow(count, size, &size))
-		worker_end_call(CORELEND_FAILURE_TOO_LARGE);
-	block = heap_malloc(size);
-	fill_bytes(block, 0, size);
-	return block;
-}
-
-static struct arena *arena_of(const void *block)
-{
-	struct arena *reserved = &worker->scratch.reserved, *private = &worker->scratch.private;
-
-	if (arena_has(reserved, block))
-		return reserved;
-	return arena_has(private, block) ? private : NULL;
-}
-
-static void heap_free(void *block)
-{
-	struct call_scratch *scratch = &worker->scratch;
-	struct arena *arena = arena_of(block);
-
-	if (!block)
-		return;
-	if (arena) {
-		if (!arena_release(arena, block))
-			worker_end_call(CORELEND_FAILURE_FAULT);
-	} else {
-		if (scratch->frees >= MOST_FREES)
-			worker_end_call(CORELEND_FAILURE_TOO_LARGE);
-		scratch->freed[scratch->frees++] = block;
+#define DEFINE_ENTRY(name, function)                                           \
+	static long name(uintptr_t first, uintptr_t second, uintptr_t third)   \
+	{                                                                      \
+		return serve(function, (uintptr_t[]){ first, second, third }); \
 	}
-}
 
-static void *heap_realloc(void *block, size_t size)
-{
-	size_t bytes = requested_bytes(size);
-	void *moved = NULL;
-
-	if (arena_of(block) && size && arena_resize(block, bytes))
-		return block;
-	if (size || !block) {
-		moved = heap_malloc(size);
-		copy_bytes(moved, block, smaller(size, process_info.usable_size(block)));
-	}
-	heap_free(block);
-	return moved;
-}
+DEFINE_ENTRY(heap_malloc, HEAP_MALLOC)
+DEFINE_ENTRY(heap_free, HEAP_FREE)
+DEFINE_ENTRY(heap_calloc, HEAP_CALLOC)
+DEFINE_ENTRY(heap_realloc, HEAP_REALLOC)
+DEFINE_ENTRY(heap_memalign, HEAP_MEMALIGN)
+DEFINE_ENTRY(heap_posix_memalign, HEAP_POSIX_MEMALIGN)
 
 /* glibc's figures would leave out what the call has allocated here. */
 static void heap_statistics(void)
@@ -140,9 +91,10 @@ bool heap_redirect(uintptr_t page)
 void heap_prepare(void)
 {
 	struct worker_state *state = &worker->state;
+	struct address_range pages = reserve_pages(state->job->heap_reserve);
 
-	state->heap_reserve = state->job->heap_reserve;
-	state->heap_reserve_bytes = state->heap_reserve ? state->job->heap_reserve_bytes : 0;
+	state->heap_reserve = pages.start;
+	state->heap_reserve_bytes = pages.end - pages.start;
 	if (state->heap_reserve)
 		pages_close_range(state->heap_reserve, state->heap_reserve_bytes);
 }
@@ -171,10 +123,13 @@ enum corelend_failure heap_fault(void)
 
 void heap_empty(void)
 {
-	worker->scratch.frees = 0;
-	arena_reset(&worker->scratch.reserved, worker->state.heap_reserve,
-		    worker->state.heap_reserve_bytes);
-	arena_reset(&worker->scratch.private, (uintptr_t)worker->heap, sizeof(worker->heap));
+	struct heap *heap = &worker->scratch.heap;
+
+	heap->frees = worker->scratch.frees;
+	heap->most_frees = MOST_FREES;
+	heap->free_count = 0;
+	arena_reset(&heap->reserved, worker->state.heap_reserve, worker->state.heap_reserve_bytes);
+	arena_reset(&heap->private, (uintptr_t)worker->heap, sizeof(worker->heap));
 }
 
 void heap_tidy(void)
@@ -189,37 +144,9 @@ void heap_tidy(void)
 	state->heap_reserve_bytes = 0;
 }
 
-static void output_kept(const struct arena *arena)
-{
-	uintptr_t end = worker->state.heap_reserve + worker->state.heap_reserve_bytes;
-	uintptr_t block = worker->state.heap_reserve + CHUNK_ALIGNMENT;
-
-	for (size_t left = arena->live, bytes; left; block += bytes) {
-		bytes = block < end ? chunk_bytes(block) : 0;
-		if (bytes < SMALLEST_CHUNK || bytes > end - block)
-			worker_end_call(CORELEND_FAILURE_FAULT);
-		if (*chunk_header(block) & ARENA_UNUSED)
-			continue;
-		output_piece(PIECE_KEPT, block, (void *)block, bytes - CHUNK_HEADER);
-		left--;
-	}
-}
-
-void heap_output(void)
-{
-	const struct call_scratch *scratch = &worker->scratch;
-
-	if (scratch->private.live)
-		worker_end_call(CORELEND_FAILURE_KEPT_ALLOCATION);
-	output_kept(&scratch->reserved);
-	output_piece(PIECE_FREES, 0, scratch->freed,
-		     smaller(scratch->frees, MOST_FREES) * sizeof(void *));
-}
-
 size_t heap_used(void)
 {
-	const struct call_scratch *scratch = &worker->scratch;
+	const struct heap *heap = &worker->scratch.heap;
 
-	return scratch->reserved.top - scratch->reserved.start + scratch->private.top -
-	       scratch->private.start;
+	return heap->reserved.top - heap->reserved.start + heap->private.top - heap->private.start;
 }

@@ -5,9 +5,9 @@
 
 #include <ucontext.h>
 
-#include "lib/base/arena.h"
-#include "lib/base/isolate.h"
 #include "lib/base/proc_maps.h"
+#include "lib/engine/heap.h"
+#include "lib/engine/isolate.h"
 #include "lib/speculate/shared/call_stack.h"
 #include "lib/speculate/shared/process_info.h"
 #include "lib/speculate/shared/mailbox.h"
@@ -146,18 +146,15 @@ struct worker_state {
 
 /* What the call's own code updates. Each job starts it afresh, and nothing in it is trusted. */
 struct call_scratch {
-	struct arena reserved;
-	struct arena private;
+	struct heap heap;
 	uint32_t call; /* which of the job's is running */
 	uint32_t failure;
 	uint32_t depth;
 	uint32_t steps; /* the tracked accesses that the job has made */
 	uint64_t progress;
-	size_t gathered; /* how much output waits in the region's buffer */
 	bool has_latest[WATCHED_PAGES + MOST_PAGES];
-	size_t frees;
 	size_t action_bytes;
-	void *freed[MOST_FREES];
+	__u64 frees[MOST_FREES];
 	struct page latest[WATCHED_PAGES + MOST_PAGES]; /* as the present call found them */
 	char actions[OUTPUT_BYTES];
 };
@@ -179,12 +176,12 @@ struct worker_region {
 	char signal_stack[64 * KIB];
 	char own_stack[64 * KIB];
 	struct page fetched[FETCH_PAGES];
-	char gathered[64 * KIB];
+	char changes[OUTPUT_BYTES];
 	struct page_record records[MOST_PAGES];
 	struct call_scratch scratch;
 	struct warmup_pages warmup_pages;
 	char heap[HEAP_BYTES];
-	char parked_heap_reserve[LARGEST_HEAP_RESERVE];
+	char parked_heap_reserve[CORELEND_LARGEST_RESERVE];
 };
 
 _Static_assert(!offsetof(struct worker_region, mailbox), "the program maps it there");
@@ -198,9 +195,9 @@ void worker_signal(int signal, siginfo_t *info, void *context);
 /* output.c */
 bool output_write(const void *place, const void *data, size_t size);
 bool output_prepare(void);
-void output_piece(enum piece_kind kind, uintptr_t place, const void *data, size_t size);
-void output_changes(uint32_t page, const struct page *contents, const struct page *first);
-void output_flush(void);
+void output_changes(struct change_log *log, uint32_t page, uintptr_t address,
+		    const struct page *contents, const struct page *first);
+void output_result(struct result *result);
 size_t output_length(void);
 
 /* Whether the job's first call is running, by a measure that no call can forge. */
@@ -241,7 +238,7 @@ bool pages_blank(uintptr_t start, uintptr_t end, uintptr_t faulted);
 bool pages_patch(uintptr_t address, const void *bytes, size_t size);
 void pages_close_range(uintptr_t start, size_t size);
 void pages_close_patched(void);
-void pages_output(void);
+void pages_output(struct change_log *log);
 bool pages_report(void);
 void pages_tidy(void);
 
@@ -253,7 +250,7 @@ bool byte_track_emulate(int index, uintptr_t address, ucontext_t *context);
 enum corelend_failure byte_track_fault(int index, uintptr_t address, ucontext_t *context);
 bool byte_track_blank(uintptr_t start, uintptr_t end, uintptr_t faulted);
 bool byte_track_step_done(ucontext_t *context);
-void byte_track_output(void);
+void byte_track_output(struct change_log *log);
 void byte_track_report(void);
 
 /* heap.c */
@@ -261,7 +258,6 @@ void heap_prepare(void);
 enum corelend_failure heap_fault(void);
 void heap_empty(void);
 bool heap_redirect(uintptr_t page);
-void heap_output(void);
 size_t heap_used(void);
 void heap_tidy(void);
 

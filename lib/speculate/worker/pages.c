@@ -469,14 +469,14 @@ bool pages_patch(uintptr_t address, const void *bytes, size_t size)
 	return true;
 }
 
-void pages_output(void)
+void pages_output(struct change_log *log)
 {
 	for (uint32_t position = 0; position < table()->count; position++) {
 		const struct open_page *page = nth_open(position);
 
 		if (page->stored)
-			output_changes(WATCHED_PAGES + position, (const struct page *)page->address,
-				       snapshot_of(page));
+			output_changes(log, WATCHED_PAGES + position, page->address,
+				       (const struct page *)page->address, snapshot_of(page));
 	}
 }
 

@@ -179,23 +179,18 @@ static _Noreturn void begin_call(void);
 static _Noreturn void call_returned(void)
 {
 	struct call_scratch *scratch = &worker->scratch;
-	const struct ending ending = { processor_read_mode(&process_info.processor),
-				       worker->state.pages.count, scratch->progress };
+	struct result result = { .mode = processor_read_mode(&process_info.processor),
+				 .pages = worker->state.pages.count,
+				 .progress = scratch->progress };
 
 	if (scratch->depth)
 		worker_end_call(CORELEND_FAILURE_JUMP);
 	/* The commit goes on using the program's thread-local data. */
-	if (ending.mode.uncopied || ending.mode.fs_base != worker->state.job->mode.fs_base)
+	if (result.mode.uncopied || result.mode.fs_base != worker->state.job->mode.fs_base)
 		worker_end_call(CORELEND_FAILURE_PROCESSOR_MODE);
-	scratch->gathered = 0;
-	byte_track_output();
-	pages_output();
-	heap_output();
-	output_piece(PIECE_ACTIONS, 0, scratch->actions, scratch->action_bytes);
-	output_piece(PIECE_END, 0, &ending, sizeof(ending));
-	output_flush();
+	output_result(&result);
 	/* A further call could change a kept block unobserved. */
-	if (++scratch->call >= worker->state.job->count || scratch->reserved.live ||
+	if (++scratch->call >= worker->state.job->count || scratch->heap.reserved.live ||
 	    awaited_until_ns())
 		worker_end_call(CORELEND_FAILURE_NONE);
 	byte_track_advance();

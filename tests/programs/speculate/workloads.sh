@@ -155,8 +155,8 @@ test_memory_that_may_not_be_made_executable_is_named() {
 test_workers_call_nothing_outside_the_library() {
 	local objects=$BUILD/obj/lib
 
-	nm --undefined-only --just-symbols "$objects"/{base/*,speculate/{worker/*,shared/processor}}.o | sort -u >needed
-	nm --defined-only --just-symbols "$objects"/{base,speculate/*}/*.o | sort -u >defined
+	nm --undefined-only --just-symbols "$objects"/{base/*,engine/*,speculate/{worker/*,shared/processor}}.o | sort -u >needed
+	nm --defined-only --just-symbols "$objects"/{base,engine,speculate/*}/*.o | sort -u >defined
 	expect_equal "$(comm -23 needed defined | LC_ALL=C sort | xargs)" '__ehdr_start __etext _end'
 }
 

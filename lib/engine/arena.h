@@ -4,11 +4,11 @@
  * them, and the program can keep them. Each lies at the start of a slot, whose size is rounded up so
  * that it can be reused. The headers form a row from @start to @top.
  */
-#ifndef CORELEND_BASE_ARENA_H
-#define CORELEND_BASE_ARENA_H
+#ifndef CORELEND_ENGINE_ARENA_H
+#define CORELEND_ENGINE_ARENA_H
 
 #include "lib/base/arch_x86_64.h"
-#include "lib/base/chunk.h"
+#include "lib/engine/chunk.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -5,8 +5,8 @@
  * Blocks that glibc has mapped apart differ between its versions, so only it may read
  * their headers.
  */
-#ifndef CORELEND_BASE_CHUNK_H
-#define CORELEND_BASE_CHUNK_H
+#ifndef CORELEND_ENGINE_CHUNK_H
+#define CORELEND_ENGINE_CHUNK_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "lib/base/isolate.h"
+#include "lib/engine/isolate.h"
 
 #include <asm/prctl.h>
 #include <errno.h>
@@ -96,6 +96,7 @@ bool isolate_system_calls(pid_t program, bool reads_files)
 		ALLOW(mprotect),
 		ALLOW(rt_sigreturn),
 		ALLOW(write),
+		ALLOW(writev),
 		ALLOW(lseek),
 		ALLOW(pwrite64),
 		ALLOW(pread64),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "lib/base/arena.h"
+#include "lib/engine/arena.h"
 
 /* Sizes up to this are exact. Above it there are four classes to each doubling. */
 #define LARGEST_EXACT 128UL

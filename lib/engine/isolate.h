@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Makes a worker of a process: one that can run a program's code, and affect nothing outside. */
-#ifndef CORELEND_BASE_ISOLATE_H
-#define CORELEND_BASE_ISOLATE_H
+#ifndef CORELEND_ENGINE_ISOLATE_H
+#define CORELEND_ENGINE_ISOLATE_H
 
 #include <signal.h>
 
@@ -12,11 +12,6 @@
 /* In a page fault's error code. */
 #define FAULT_WAS_STORE 0x2
 #define FAULT_WAS_FETCH 0x10
-
-struct address_range {
-	uintptr_t start;
-	uintptr_t end;
-};
 
 /* Leaves the terminal's job, offers itself to the OOM killer, and dies with its @parent. */
 bool isolate_process(pid_t parent);
