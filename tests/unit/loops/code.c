@@ -134,13 +134,37 @@ static void back_edges_to_one_header_are_told_apart(void **state)
 	assert_null(LOOP(continues)->parent);
 }
 
+static bool has_side_entry(const struct natural_loop *loop)
+{
+	for_each_block(block, loop->function)
+		for (const struct edge *edge = block->in; edge; edge = edge->next_in)
+			if (edge->is_side_entry && edge->from->order)
+				return true;
+	return false;
+}
+
 static void a_call_that_never_returns_is_no_way_into_a_loop(void **state)
 {
-	assert_non_null(LOOP(follows_exit));
-	assert_non_null(LOOP(follows_usage));
-	assert_non_null(LOOP(follows_fatal_error));
-	assert_null(instruction_at(ADDRESS(follows_warning_here))->block->loop);
-	assert_null(instruction_at(ADDRESS(follows_function_here))->block->loop);
+	assert_false(has_side_entry(LOOP(follows_exit)));
+	assert_false(has_side_entry(LOOP(follows_usage)));
+	assert_false(has_side_entry(LOOP(follows_fatal_error)));
+	assert_true(has_side_entry(LOOP(follows_warning)));
+	assert_true(has_side_entry(LOOP(follows_function)));
+}
+
+static void a_loop_with_a_second_entry_is_found(void **state)
+{
+	const struct natural_loop *inners[] = { LOOP(enters_by_branch), LOOP(enters_by_falling) };
+
+	for (size_t index = 0; index < ARRAY_SIZE(inners); index++) {
+		struct natural_loop *outer = inners[index]->parent;
+
+		assert_non_null(outer);
+		assert_null(outer->parent);
+		site_choose(outer, outer->header);
+		assert_non_null(outer->site);
+		assert_ptr_equal(outer->site->block->loop, outer);
+	}
 }
 
 static void tables_and_cold_parts_are_followed(void **state)
@@ -265,6 +289,7 @@ int main(void)
 		cmocka_unit_test(unsafe_sites_are_refused),
 		cmocka_unit_test(back_edges_to_one_header_are_told_apart),
 		cmocka_unit_test(a_call_that_never_returns_is_no_way_into_a_loop),
+		cmocka_unit_test(a_loop_with_a_second_entry_is_found),
 		cmocka_unit_test(tables_and_cold_parts_are_followed),
 		cmocka_unit_test(only_whole_writes_kill),
 		cmocka_unit_test(a_return_keeps_what_a_caller_may_read),

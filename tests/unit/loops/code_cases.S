@@ -228,6 +228,27 @@ cases:	.long	.Lcase0 - cases, .Lcase1 - cases
 	follows	follows_warning, error@PLT, 0
 	follows	follows_function, count_entry, 0
 
+	/* An empty inner loop is skipped the first time. Either entry may be searched first. */
+	.macro	enters name, branch, target, other
+	begin	\name
+	test	%rsi, %rsi
+	\branch	\target
+	jmp	\other
+1:	mov	$0, %eax
+	here	\name
+2:	inc	%rax
+	cmp	%rsi, %rax
+	jb	2b
+3:	mov	$0, %edx
+	dec	%rdi
+	jnz	1b
+	ret
+	end
+	.endm
+
+	enters	enters_by_branch, jz, 3f, 1f
+	enters	enters_by_falling, jnz, 1f, 3f
+
 	begin	continues
 	here	continues
 1:	inc	%rax

@@ -43,9 +43,11 @@ struct decoded {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
+/* One that @is_side_entry leads into a loop elsewhere than at its header. */
 struct edge {
 	struct block *from, *to;
 	struct edge *next_out, *next_in;
+	bool is_side_entry;
 };
 
 /**
@@ -56,7 +58,8 @@ struct edge {
  * @in: those from its predecessors
  * @leaves: it can also go to code that is not in the graph, other than by a return
  * @order: its place in reverse postorder, from 1; or 0 if no known path leads to it
- * @dominator: the immediate one; NULL for the entry
+ * @descendants: in the depth-first search; they follow it in that order
+ * @dominator: the immediate one, if side entries are left out; NULL for the entry
  * @loop: the innermost that it is in, or NULL
  * @mark: for whichever walk is in progress
  */
@@ -64,7 +67,7 @@ struct block {
 	struct instruction *first, *last;
 	struct edge *out, *in;
 	bool leaves;
-	unsigned int order;
+	unsigned int order, descendants;
 	struct block *dominator;
 	struct natural_loop *loop;
 	const void *mark;

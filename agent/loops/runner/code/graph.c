@@ -292,7 +292,7 @@ static void add_edge(struct block *from, struct block *to)
 {
 	struct edge *edge = XNEW(struct edge);
 
-	*edge = (struct edge){ from, to, from->out, to->in };
+	*edge = (struct edge){ from, to, from->out, to->in, false };
 	from->out = to->in = edge;
 }
 

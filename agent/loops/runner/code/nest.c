@@ -2,6 +2,9 @@
 /*
  * Finds the natural loops of a graph. Dominators are found as in Cooper, Harvey and Kennedy, "A
  * Simple, Fast Dominance Algorithm".
+ *
+ * A compiler often adds a second way into a loop, for a rare case such as an empty inner one. Such
+ * edges are left out. They are found as in Havlak, "Nesting of Reducible and Irreducible Loops".
  */
 #include "agent/loops/runner/code/registers.h"
 
@@ -21,7 +24,10 @@ static void append(struct block_list *list, struct block *block)
 	list->all[list->count++] = block;
 }
 
-/* Lists the blocks in postorder. The mark of one that is being visited is its next edge. */
+/*
+ * Lists the blocks in postorder. The mark of one that is being visited is its next edge, and its
+ * descendants are as yet the blocks that were finished before it.
+ */
 static void number_blocks(struct function *function, struct block_list *finished,
 			  struct block_list *path)
 {
@@ -33,6 +39,7 @@ static void number_blocks(struct function *function, struct block_list *finished
 		const struct edge *edge = block->mark;
 
 		if (!edge) {
+			block->descendants = finished->count - block->descendants;
 			append(finished, block);
 			path->count--;
 			continue;
@@ -40,6 +47,7 @@ static void number_blocks(struct function *function, struct block_list *finished
 		block->mark = edge->next_out;
 		if (!edge->to->order) {
 			edge->to->order = 1;
+			edge->to->descendants = finished->count;
 			edge->to->mark = edge->to->out;
 			append(path, edge->to);
 		}
@@ -70,7 +78,8 @@ static bool find_dominators(struct function *function, const struct block_list *
 			struct block *block = postorder->all[index], *dominator = NULL;
 
 			for (struct edge *edge = block->in; edge; edge = edge->next_in)
-				if (edge->from->dominator || edge->from == function->entry)
+				if (!edge->is_side_entry &&
+				    (edge->from->dominator || edge->from == function->entry))
 					dominator = common_dominator(dominator, edge->from);
 			changed |= dominator != block->dominator;
 			block->dominator = dominator;
@@ -95,7 +104,21 @@ bool loop_has(const struct natural_loop *loop, const struct block *block)
 	return around;
 }
 
-/* Adds the blocks that lead to @latch. Those of @body are marked with its header. */
+static bool descends_from(const struct block *block, const struct block *ancestor)
+{
+	return block->order - ancestor->order <= ancestor->descendants;
+}
+
+/* Its blocks are marked with its header. */
+static void begin_body(struct block_list *body, struct block *header)
+{
+	while (body->count)
+		body->all[--body->count]->mark = NULL;
+	header->mark = header;
+	append(body, header);
+}
+
+/* Adds the blocks that lead from the header to @latch, and marks the other ways to those. */
 static void extend_body(struct block_list *body, struct block *latch)
 {
 	const struct block *header = body->all[0];
@@ -105,11 +128,21 @@ static void extend_body(struct block_list *body, struct block *latch)
 		return;
 	latch->mark = header;
 	for (append(body, latch); index < body->count; index++)
-		for (struct edge *edge = body->all[index]->in; edge; edge = edge->next_in)
-			if (edge->from->order && edge->from->mark != header) {
+		for (struct edge *edge = body->all[index]->in; edge; edge = edge->next_in) {
+			edge->is_side_entry |= !descends_from(edge->from, header);
+			if (!edge->is_side_entry && edge->from->mark != header) {
 				edge->from->mark = header;
 				append(body, edge->from);
 			}
+		}
+}
+
+static void find_side_entries(struct block *header, struct block_list *body)
+{
+	begin_body(body, header);
+	for (struct edge *edge = header->in; edge; edge = edge->next_in)
+		if (descends_from(edge->from, header))
+			extend_body(body, edge->from);
 }
 
 /* The loops inside it have been added already. */
@@ -187,9 +220,7 @@ static void add_loops_of(struct function *function, struct block *header, struct
 {
 	struct block *latch = NULL, *passed = NULL;
 
-	body->count = 0;
-	header->mark = header;
-	append(body, header);
+	begin_body(body, header);
 	while ((latch = next_latch(header, latch))) {
 		size_t inner = body->count;
 
@@ -211,6 +242,8 @@ void nest_find(struct function *function)
 	struct block_list scratch = { XNEWVEC(struct block *, function->block_count), 0 };
 
 	number_blocks(function, &postorder, &scratch);
+	for (size_t index = 0; index < postorder.count; index++)
+		find_side_entries(postorder.all[index], &scratch);
 	if (find_dominators(function, &postorder))
 		for (size_t index = 0; index < postorder.count; index++)
 			add_loops_of(function, postorder.all[index], &scratch);
