@@ -117,6 +117,7 @@ static void undo_hooks(struct module *module)
 	for (unsigned int number = 0; stub_read(module, number, &stub); number++) {
 		uint8_t *site = module_bytes(module, stub.site, JUMP_BYTES);
 
+		module->sites[number] = stub.site;
 		if (site && stub_is_hooked(module, number, &stub))
 			memcpy(site, stub.original, JUMP_BYTES);
 	}

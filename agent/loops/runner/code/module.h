@@ -26,6 +26,9 @@
 /* The start of a module tells it from others: it has the program headers and the build ID. */
 #define MODULE_HEAD_BYTES 1024
 
+/* There is less than a page for them at each end of its code. */
+#define MOST_STUBS 102
+
 #define DWARF_RBP 6
 #define DWARF_RSP 7
 
@@ -58,6 +61,7 @@ static inline bool range_has(struct range range, uintptr_t address)
  * @elf: @image, for libdw
  * @cfi: its call frame information
  * @symbols: its file, once a name has been asked for
+ * @sites: for each of its stubs, what that was made for; 0 after the last
  * @is_gone: it has been unloaded
  * @has_bypassed_hooks: some may be left to take out
  * @checked: the program's generation in which it was last seen to be there
@@ -77,6 +81,7 @@ struct module {
 	Elf *elf;
 	Dwarf_CFI *cfi;
 	Dwfl *symbols;
+	uintptr_t sites[MOST_STUBS + 1];
 	bool is_gone, has_bypassed_hooks;
 	uint64_t checked;
 };

@@ -39,7 +39,7 @@ struct area {
  * @address: where it is, in the program as it is hooked
  * @deferral: or NULL
  * @replay: the code for that
- * @loop_end: if an inner loop with accesses starts there, the end of its backward branch
+ * @loop: if an inner loop with accesses is entered there, that up to the end of its backward branch
  * @function: if it is the entry of one that the worker takes over
  * @reader: its number, if it touches moved pages
  * @is_exit: the job ends there
@@ -47,7 +47,8 @@ struct area {
 struct rewrite {
 	uintptr_t address;
 	const struct deferral *deferral;
-	uintptr_t replay, loop_end;
+	uintptr_t replay;
+	struct range loop;
 	uint8_t function, reader;
 	bool is_exit;
 };
@@ -279,6 +280,16 @@ static bool falls_through(const struct instruction *instruction)
 	       as_hooked(instruction->address) == instruction->address;
 }
 
+/* A loop is often entered just after its start. A jump at the start would make that a trap. */
+static uintptr_t find_way_in(const struct instruction *first, const struct instruction *last)
+{
+	for (const struct instruction *at = first + 1;
+	     at <= last && at->address < first->address + JUMP_BYTES; at++)
+		if (at->is_target)
+			return at->address;
+	return first->address;
+}
+
 /* Three jumps for each access would take longer than the rest of a short loop, so that is copied. */
 static void add_inner_loop(uintptr_t address)
 {
@@ -299,7 +310,8 @@ static void add_inner_loop(uintptr_t address)
 	       falls_through(first - 1) && last - first < LONGEST_INNER_LOOP)
 		first--;
 	if (first->address == last->target)
-		add_rewrite(first->address)->loop_end = last->address + last->length;
+		add_rewrite(find_way_in(first, last))->loop =
+			(struct range){ first->address, last->address + last->length };
 }
 
 /* A trap is slow, so the jump starts earlier where it would cover a known target, or a call. */
@@ -371,11 +383,16 @@ static bool can_take_next(const struct area *area, uintptr_t address)
 	return next && find_rewrite(address) && !next->is_target && falls_through(next - 1);
 }
 
-/* The rest of an inner loop, whose copy is at @copy. The code at its own place stays usable. */
-static void copy_loop(struct translation *translation, struct area *area, uintptr_t address,
-		      uintptr_t end, uintptr_t copy)
+/* Returns where the copy is entered. The code at the loop's own place stays usable. */
+static uintptr_t copy_loop(struct translation *translation, struct area *area,
+			   const struct rewrite *rewrite)
 {
+	uintptr_t address = rewrite->loop.start, end = rewrite->loop.end;
+	uintptr_t copy = output_position(&area->output), entry = copy;
+
 	while (address < end && begin_translation(translation, area, address)) {
+		if (address == rewrite->address)
+			entry = output_position(&area->output);
 		translation->is_in_inner_loop = true;
 		address += translation->decoded.is.length;
 		if (address < end) {
@@ -388,6 +405,7 @@ static void copy_loop(struct translation *translation, struct area *area, uintpt
 	translation->address = end;
 	instrument_point(translation, CORELEND_POINT_START);
 	emit_jump(&area->output, end);
+	return entry;
 }
 
 /* Returns the end of what it has replaced. */
@@ -400,10 +418,8 @@ static uintptr_t add_window(struct area *area, uintptr_t start)
 	struct translation translation;
 	uintptr_t end = start;
 
-	emit_jump(&second, output_position(&area->output));
-	if (first && first->loop_end)
-		copy_loop(&translation, area, start, first->loop_end,
-			  output_position(&area->output));
+	emit_jump(&second, first && first->loop.end ? copy_loop(&translation, area, first) :
+						      output_position(&area->output));
 	do {
 		if (!begin_translation(&translation, area, end))
 			return end;

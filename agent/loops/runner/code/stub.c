@@ -24,11 +24,15 @@ static const uint8_t prologue[PROLOGUE_BYTES] = {
 /* Pushes the word that follows the jump that follows. */
 static const uint8_t push_return[] = { 0xff, 0x35, JUMP_BYTES, 0, 0, 0 };
 
+_Static_assert(MOST_STUBS == 2 * (PAGE_SIZE / sizeof(struct stub)), "a module notes all its stubs");
+
 uintptr_t stub_address(const struct module *module, unsigned int number)
 {
 	size_t after = (module->slack.end - module->code.end) / sizeof(struct stub);
 	size_t before = (module->code.start - module->slack.start) / sizeof(struct stub);
 
+	if (number >= MOST_STUBS)
+		return 0;
 	if (number < after)
 		return module->slack.end - (number + 1) * sizeof(struct stub);
 	if (number - after < before)
@@ -100,10 +104,14 @@ static uintptr_t translate(struct module *module, uintptr_t address, bool is_ori
 {
 	struct stub stub;
 
-	for (unsigned int number = 0; stub_read(module, number, &stub); number++) {
+	for (unsigned int number = 0; module->sites[number]; number++) {
 		struct output output = { stub_address(module, number), stub.code, sizeof(stub.code),
 					 .size = PROLOGUE_BYTES };
+		bool is_near = is_original ? address - module->sites[number] < JUMP_BYTES :
+					     address - output.address < sizeof(stub.code);
 
+		if (!is_near || !stub_read(module, number, &stub))
+			continue;
 		for (uintptr_t at = stub.site; at < stub.site + JUMP_BYTES && !output.has_failed;
 		     at += move_instruction(module, at, &output))
 			if (address == (is_original ? at : output_position(&output)) &&
@@ -141,10 +149,11 @@ static bool write_code(const struct module *module, uintptr_t address, const voi
 	return pwrite(module->memory, bytes, size, address) == (ssize_t)size;
 }
 
-bool stub_hook(const struct module *module, unsigned int number, const struct stub *stub)
+bool stub_hook(struct module *module, unsigned int number, const struct stub *stub)
 {
 	struct jump jump = hook_jump(module, number, stub);
 
+	module->sites[number] = stub->site;
 	return write_code(module, stub_address(module, number), stub, sizeof(*stub)) &&
 	       write_code(module, stub->site, jump.bytes, JUMP_BYTES);
 }

@@ -32,7 +32,7 @@ bool stub_build(struct module *module, const struct instruction *site, unsigned 
 		uintptr_t address, struct stub *stub);
 
 /* These two are only for a program that stands still, since five bytes do not change at once. */
-bool stub_hook(const struct module *module, unsigned int number, const struct stub *stub);
+bool stub_hook(struct module *module, unsigned int number, const struct stub *stub);
 bool stub_unhook(const struct module *module, const struct stub *stub);
 
 /* Makes it skip its call. That changes one byte, so threads may be running it. */
