@@ -80,7 +80,7 @@ bool loop_distance(struct program *program, const struct loop *loop, const greg_
 
 /*
  * As struct loop_record has them. Each buffer has @size bytes. Returns false, with only a symbol
- * found, if the source line is in a compilation unit of more than @most_bytes.
+ * found, if the source line is in a compilation unit or a debug file of more than @most_bytes.
  */
 bool loop_describe(struct program *program, const struct loop *loop, size_t most_bytes,
 		   char *function, char *source, size_t size);

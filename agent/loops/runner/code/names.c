@@ -14,12 +14,13 @@
 
 #define DEEPEST_NAMESPACE 16
 
-/* Unlike libdwfl's standard search, this never asks a debuginfod server. */
+/* Unlike libdwfl's standard search, this never asks a debuginfod server. *@data gets the size. */
 static int find_debug_file(Dwfl_Module *symbols, void **data, const char *name, Dwarf_Addr base,
 			   const char *file, const char *link, GElf_Word checksum, char **found)
 {
 	char path[PATH_MAX] = "/usr/lib/debug/.build-id/", *end = path + strlen(path);
 	const unsigned char *id;
+	struct stat status;
 	GElf_Addr address;
 	Dwarf_Addr bias;
 	int length = dwfl_module_build_id(symbols, &id, &address);
@@ -31,6 +32,8 @@ static int find_debug_file(Dwfl_Module *symbols, void **data, const char *name, 
 	for (int index = 0; index < length; index++)
 		end += sprintf(end, index ? "%02x" : "%02x/", id[index]);
 	memcpy(end, ".debug", sizeof(".debug"));
+	if (!stat(path, &status))
+		*data = (void *)status.st_size;
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
@@ -215,6 +218,15 @@ static size_t unit_bytes(Dwarf_Die *unit)
 	return end - start;
 }
 
+/* Such a file is compressed as a rule, and libdw unpacks all of it at its first use. */
+static size_t debug_file_bytes(Dwfl_Module *symbols)
+{
+	void **data = NULL;
+
+	dwfl_module_info(symbols, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+	return data ? (size_t)*data : 0;
+}
+
 bool loop_describe(struct program *program, const struct loop *loop, size_t most_bytes,
 		   char *function, char *source, size_t size)
 {
@@ -227,6 +239,8 @@ bool loop_describe(struct program *program, const struct loop *loop, size_t most
 	*source = '\0';
 	if (!symbols || !print_symbol(symbols, loop->header, function, size))
 		print_offset(natural->function->module, loop->header, function, size);
+	if (debug_file_bytes(symbols) > most_bytes)
+		return false;
 	/* Clang writes no .debug_aranges, on which libdw's own search depends. */
 	do
 		unit = dwfl_module_nextcu(symbols, unit, &bias);
