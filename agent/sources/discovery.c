@@ -17,6 +17,7 @@
 #include "agent/join.h"
 #include "agent/sources/process.h"
 #include "common/clock.h"
+#include "common/cpus.h"
 #include "common/knobs.h"
 
 /* Scans are at first this frequent, and then a part of the time for which they found nothing. */
@@ -273,12 +274,26 @@ static uint64_t scan(struct discovery *discovery, bool eager, uint64_t now_ns)
 	return due_ns;
 }
 
+/* Loops may have to take the place of calls that run ahead in vain, on the same CPUs. */
+static unsigned int count_lent_for_calls(const struct discovery *discovery)
+{
+	const struct client *client;
+	unsigned int count = 0;
+
+	TAILQ_FOREACH(client, &discovery->agent->clients, link)
+		if (client->group == discovery->run.group && !client->view.computes &&
+		    !client->view.totals.calls_committed)
+			count += cpus_count(&client->view.cpus->grant.lent);
+	return count;
+}
+
 /* The agent is one of the runnable tasks, and so is every worker that has a job. */
 static uint64_t scan_if_idle(struct discovery *discovery, bool eager, uint64_t now_ns)
 {
 	bool was_busy = discovery->was_busy;
 
-	discovery->was_busy = process_runnable() > discovery->cpu_count;
+	discovery->was_busy = process_runnable() >
+			      discovery->cpu_count + count_lent_for_calls(discovery);
 	if (!discovery->was_busy)
 		return scan(discovery, eager, now_ns);
 	return was_busy ? UINT64_MAX : now_ns + SECOND_READING;
