@@ -3,17 +3,19 @@
  * What keeps the runner from a process. The answer stands for as long as the program stays parked:
  * its main thread is in the hook, and the others can be woken by nothing but that one.
  */
-#include <corelend/seccomp.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/loops/runner/machine.h"
 #include "agent/loops/runner/runner.h"
 #include "common/process.h"
+#include "common/seccomp.h"
 #include "common/units.h"
 
 /* In kB. A sanitizer reserves terabytes, whether it is a library or linked in. */
@@ -48,22 +50,6 @@ static unsigned long find_number(const char *text, const char *key)
 	return strtoul(find_value(text, key), NULL, 10);
 }
 
-static void read_tested_filters(void)
-{
-	FILE *environment = fdopen(runner_open("environ", O_RDONLY), "r");
-	static const char key[] = CORELEND_ENV_FILTERS "=";
-	char *entry = NULL;
-	size_t size = 0;
-
-	if (!environment)
-		return;
-	while (getdelim(&entry, &size, '\0', environment) > 0)
-		if (!strncmp(entry, key, strlen(key)))
-			tested_filters = find_number(entry, key);
-	free(entry);
-	fclose(environment);
-}
-
 enum loop_obstacle obstacles_prepare(void)
 {
 	char link[32], path[PATH_MAX] = "";
@@ -75,7 +61,7 @@ enum loop_obstacle obstacles_prepare(void)
 		return LOOP_OBSTACLE_NO_ACCESS;
 	if (strstr(path, "/valgrind/"))
 		return LOOP_OBSTACLE_SANITIZER;
-	read_tested_filters();
+	tested_filters = seccomp_tested_filters(runner.pid);
 	return machine_components() ? LOOP_OBSTACLE_NONE : LOOP_OBSTACLE_PROCESSOR;
 }
 
@@ -151,8 +137,7 @@ static enum loop_obstacle find_obstacle(char status[STATUS_BYTES])
 	if (find_number(status, "\nTracerPid:") &&
 	    find_number(status, "\nTracerPid:") != (unsigned long)getpid())
 		return LOOP_OBSTACLE_TRACED;
-	if (find_number(status, "\nSeccomp:") &&
-	    (!tested_filters || find_number(status, "\nSeccomp_filters:") != tested_filters))
+	if (seccomp_has_own_filter(status, tested_filters))
 		return LOOP_OBSTACLE_SECCOMP;
 	if (find_number(status, "\nVmSize:") > LARGEST_ADDRESS_SPACE)
 		return LOOP_OBSTACLE_SANITIZER;
