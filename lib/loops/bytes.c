@@ -93,7 +93,15 @@ static bool is_in_reserve(uintptr_t page, struct corelend_reserve reserve)
 	return page >= reserve.block && page + PAGE_BYTES <= reserve.block + reserve.bytes;
 }
 
-/* Not the stack, since pushes and calls cannot be rewritten. */
+/* Pushes and calls cannot be rewritten, and a watchpoint does not follow a page that is moved. */
+static bool is_fixed_stack(uintptr_t page)
+{
+	const struct corelend_loop_job *job = &worker->shared.job;
+	uintptr_t pointer = job->start.machine.registers[REG_RSP] + CORELEND_LOOP_STUB_STACK;
+
+	return range_has(job->stack, page) && (page <= pointer || totals_cover(page, PAGE_BYTES));
+}
+
 static bool may_move(uintptr_t page)
 {
 	const unsigned int rights = PROT_READ | PROT_WRITE | PROT_EXEC | MAPPING_SHARED;
@@ -102,10 +110,11 @@ static bool may_move(uintptr_t page)
 	return worker->has_table && !is_repetition() &&
 	       worker->moved_pages < CORELEND_LOOP_WRITTEN_PAGES &&
 	       mappings_find(&worker->mappings, page, &mapping) &&
-	       (mapping.protection & rights) == (PROT_READ | PROT_WRITE) &&
-	       mapping.end != worker->shared.job.stack.end && page != worker->shared.control &&
-	       page != worker->shared.marker && !range_has(heap_range(), page) &&
-	       !is_in_reserve(page, worker->shared.job.reserve) &&
+	       (mapping.protection & rights) == (PROT_READ | PROT_WRITE) && !is_fixed_stack(page) &&
+	       (mapping.end != worker->shared.job.stack.end ||
+		page >= worker->shared.job.stack.start) &&
+	       page != worker->shared.control && page != worker->shared.marker &&
+	       !range_has(heap_range(), page) && !is_in_reserve(page, worker->shared.job.reserve) &&
 	       !is_in_reserve(page, worker->shared.job.bridge_reserve);
 }
 
@@ -231,6 +240,15 @@ static void fetch_pages(const struct iovec *local, const struct iovec *remote, s
 	SYSCALL(process_vm_readv, worker->shared.program, local, count, remote, count);
 }
 
+static bool stays_moved(const struct block *block, size_t index)
+{
+	const uint8_t *place = place_of(block, index);
+
+	return !is_fixed_stack(block_address(block, index)) &&
+	       (!is_clear(place + CORELEND_BYTES_WRITTEN) ||
+		(!is_clear(place + CORELEND_BYTES_READ) && fault_is_opener(block->openers[index])));
+}
+
 static void renew_pages(void)
 {
 	struct iovec local[FETCHED_PAGES], remote[FETCHED_PAGES];
@@ -239,9 +257,7 @@ static void renew_pages(void)
 	for_each_moved_page(block, index) {
 		uint8_t *place = place_of(block, index);
 
-		if (is_clear(place + CORELEND_BYTES_WRITTEN) &&
-		    (is_clear(place + CORELEND_BYTES_READ) ||
-		     !fault_is_opener(block->openers[index]))) {
+		if (!stays_moved(block, index)) {
 			require(!SYSCALL(mprotect, place, PAGE_BYTES, PROT_NONE));
 			forget_page(block, index);
 			continue;

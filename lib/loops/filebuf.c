@@ -52,7 +52,7 @@ static bool is_plain(uintptr_t stream)
 		       known->converts_nothing;
 }
 
-/* Makes any use of its write pointer fail the job. The stack's pages cannot be moved for that. */
+/* Makes any use of its write pointer fail the job. On the stack, a watchpoint does that. */
 static bool guard_pointer(uintptr_t stream)
 {
 	const struct corelend_loop_job *job = &worker->shared.job;
@@ -70,7 +70,7 @@ bool filebuf_prepare(uintptr_t stream)
 	int descriptor;
 
 	/* First, so that these reads do not count for the whole page. */
-	if (!bytes_find(stream))
+	if (!bytes_find(stream) && !range_has(worker->shared.job.stack, stream))
 		bytes_move_page(stream, 0);
 	/* Nothing says how much one of its calls will write at once. */
 	return is_plain(stream) && job_read(&is_writing, stream + IS_WRITING, 1) && is_writing &&

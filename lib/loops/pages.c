@@ -177,6 +177,18 @@ bool pages_place(uintptr_t address, const void *image)
 	return true;
 }
 
+static void drop_exact_pages(void)
+{
+	const struct corelend_loop_job *job = &worker->shared.job;
+
+	for (const __u64 *page = job->exact; page < job->exact + job->exact_count; page++) {
+		struct block *block = pages_find_block(*page, false);
+
+		if (block && block->flags[index_of(*page)] & PAGE_REUSED)
+			unmap(block, index_of(*page), index_of(*page) + 1);
+	}
+}
+
 bool pages_begin_job(void)
 {
 	const struct corelend_loop_state *start = &worker->shared.job.start;
@@ -191,6 +203,7 @@ bool pages_begin_job(void)
 		*find_bucket(block->base) = ++kept;
 	}
 	worker->block_count = kept;
+	drop_exact_pages();
 	worker->shared.answer.written_pages = 0;
 	worker->shared.answer.shared_pages = worker->moved_pages;
 	worker->before_count = 0;

@@ -21,6 +21,8 @@
 /* To replay a kB of the log of totals, with the same margin. */
 #define UPDATE_COST 400
 
+#define SHORT_PASS (16 * MILLISECOND)
+
 /* Less than this is compared sooner than it is looked up. */
 #define LEAST_PROTECTED_BYTES (512 * 1024UL)
 
@@ -63,6 +65,20 @@ bool hold_program(void)
 	       runner.control.machine.registers[REG_RSP] == (greg_t)rounds.level->plain_stack;
 }
 
+/* Pages from the last pass also show in registers. That is likely only if passes are short. */
+static bool may_have_old_pages(const struct worker *worker, const char *reg)
+{
+	const struct corelend_loop_answer *answer = &worker->shared->answer;
+	const struct level *level = rounds.level;
+
+	if (!rounds.is_fresh || worker->shared->job.flush)
+		return false;
+	if (reg && level_pass_ns(level) < SHORT_PASS)
+		return true;
+	return answer->conflict_count && (level->record.committed_jobs ||
+					  answer->conflicts[0].kind <= CORELEND_CONFLICT_READ);
+}
+
 static void note_failure(struct worker *worker, bool was_in_time, const char *reg)
 {
 	const struct corelend_loop_answer *answer = &worker->shared->answer;
@@ -84,10 +100,10 @@ static void note_failure(struct worker *worker, bool was_in_time, const char *re
 		level->least_job_ns = MIN(3 * rounds.stretch_ns, LONGEST_JOB);
 		return;
 	}
-	/* The worker has kept pages from the last pass. */
-	if (rounds.is_fresh && answer->conflict_count && !worker->shared->job.flush &&
-	    (level->record.committed_jobs || answer->conflicts[0].kind <= CORELEND_CONFLICT_READ)) {
+	if (may_have_old_pages(worker, reg)) {
 		level->flushes = true;
+		if (reg)
+			start_afresh();
 		return;
 	}
 	level->attempts++;

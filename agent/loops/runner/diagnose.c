@@ -45,9 +45,7 @@ static void diagnose_memory(struct level *level, const struct corelend_loop_work
 
 		pages[index] = conflict->address & ~(PAGE_BYTES - 1);
 		if (conflict->kind == CORELEND_CONFLICT_GUESSED) {
-			is_new = level->exact_count < CORELEND_LOOP_EXACT_PAGES;
-			level->exact[level->exact_count++ % CORELEND_LOOP_EXACT_PAGES] =
-				pages[index];
+			is_new = remedies_add_exact(level, pages[index]);
 			continue;
 		}
 		cause = cause ?: conflict->address;

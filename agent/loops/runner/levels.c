@@ -317,16 +317,19 @@ static bool is_ready(size_t index, uint64_t now_ns)
 	       iteration_ns <= LONGEST_ITERATION;
 }
 
-/* Among those that are ready, and the one that is in use, which may be NULL. */
+/*
+ * Among those that are ready, and the one that is in use, which may be NULL. The trial of that has
+ * begun, however long its iterations are.
+ */
 static struct level *find_best(const struct level *in_use, uint64_t now_ns)
 {
 	struct level *best = NULL;
 
 	for (size_t index = 0; index < nest_size; index++)
 		if ((nest[index] == in_use || is_ready(index, now_ns)) &&
-		    (!best || loop_prefers_inner(&best->values, &nest[index]->values,
-						 best == in_use ? best->iteration_ns :
-								  time_iteration(best, now_ns))))
+		    (!best ||
+		     loop_prefers_inner(&best->values, &nest[index]->values,
+					best == in_use ? 0 : time_iteration(best, now_ns))))
 			best = nest[index];
 	return best;
 }
@@ -383,7 +386,7 @@ static bool is_chosen_or_idle(const struct level *level, const void *chosen)
 static void try_level(struct level *level)
 {
 	uint64_t began_ns = monotonic_ns();
-	bool had_commits = level->record.committed_jobs;
+	bool had_commits = level->record.committed_jobs, is_first = !level->record.saved_ns;
 
 	if (!rounds_run(level)) {
 		if (!level->record.committed_jobs && !is_eager())
@@ -393,6 +396,9 @@ static void try_level(struct level *level)
 			level->retry_ns += BACKOFF_PER_TRIAL * (monotonic_ns() - began_ns);
 	} else if (level->record.committed_jobs && !had_commits) {
 		allowance_ns += COMMIT_ALLOWANCE;
+	} else if (is_first && level_has_better(level)) {
+		/* Or a rest would take the hooks out before the better loop has had its trial. */
+		allowance_ns -= level->record.saved_ns;
 	}
 	level_publish(level);
 	/* Its counter has skipped what the workers did. */

@@ -9,6 +9,7 @@
 #include "agent/loops/runner/rounds.h"
 
 #define FEW_STEPS 8
+#define FEWEST_TIMED 3
 
 /* Steps that have failed are used again only after further commits, and twice as many each time. */
 #define LONGEST_STEP_BACKOFF 256
@@ -149,6 +150,16 @@ static bool reuse_steps(const struct corelend_loop_state *state)
 	return true;
 }
 
+/*
+ * The runner may see a park late, and a commit ends in the middle of an iteration. Both count for
+ * much if the next park follows closely.
+ */
+static bool can_time(uint64_t hits)
+{
+	return !rounds.level->record.committed_jobs ||
+	       hits - rounds.left_hits >= MAX(iterations_in(LOOP_SHORTEST_JOB / 2.0), FEWEST_TIMED);
+}
+
 bool observe(uint64_t now_ns)
 {
 	uint64_t hits = runner.control.counters[rounds.slot].hits;
@@ -168,7 +179,7 @@ bool observe(uint64_t now_ns)
 	read_images(state);
 	if (!machine_complete(&state->machine) || !is_at_site(state))
 		return false;
-	if (rounds.left_ns && state->hits > rounds.left_hits &&
+	if (rounds.left_ns && state->hits > rounds.left_hits && can_time(state->hits) &&
 	    (!rounds.next_job || rounds.next_job == rounds.job_count))
 		level->iteration_ns = (double)(now_ns - rounds.left_ns) /
 				      (state->hits - rounds.left_hits);

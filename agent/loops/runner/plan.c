@@ -14,17 +14,20 @@
 #define LONGEST_WARMUP (16 * MILLISECOND)
 #define LONGEST_WARMUP_ITERATIONS 4
 #define LARGEST_WARMUP_SHIFT 24
+/* With fewer, no job would fit in a pass. */
+#define WARMUPS_PER_PASS 8
 
 #define LONGEST_FIRST_JOB (8 * MILLISECOND)
 
 static uint64_t choose_warmup(void)
 {
 	struct loop_values *values = &rounds.level->values;
+	double longest_ns = fmin(LONGEST_WARMUP, level_pass_ns(rounds.level) / WARMUPS_PER_PASS);
 	uint64_t least = iterations_in(LEAST_WARMUP);
 
 	if (values->warmup_shift > LARGEST_WARMUP_SHIFT ||
 	    least << values->warmup_shift >
-		    MAX(iterations_in(LONGEST_WARMUP), LONGEST_WARMUP_ITERATIONS))
+		    MAX(iterations_in(longest_ns), LONGEST_WARMUP_ITERATIONS))
 		values->warmup_shift = 0;
 	return least << values->warmup_shift;
 }
@@ -111,11 +114,17 @@ static bool has_reserves(size_t jobs, bool commits)
 
 uint64_t plan_round(uint64_t hits, bool commits)
 {
+	uint64_t end_hits = rounds.level->remedies.frame_array.end_hits;
 	uint64_t gap = iterations_in(LIMIT_MARGIN), warmup;
 	struct loop_prediction chosen;
 	int64_t left;
 	size_t count;
 
+	if (hits < end_hits) {
+		rounds.remedied_ns = monotonic_ns() +
+				     (end_hits - hits) * rounds.level->iteration_ns;
+		return end_hits;
+	}
 	if (rounds.observations < observations_needed()) {
 		rounds.has_cancelled = false;
 		if (!rounds.observations && knows_steps())

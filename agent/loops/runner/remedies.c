@@ -25,6 +25,10 @@
 #define SHORTEST_COLUMN 32
 #define PAGE_START_BYTES 64
 
+/* An array shows by so many failures. The estimate of its end is rough, and may be wrong. */
+#define RISING_FAILURES 3
+#define MOST_PAUSES 3
+
 static bool remedy_counter(struct level *level, uintptr_t page)
 {
 	uintptr_t stack = level->plain_stack & ~(PAGE_BYTES - 1);
@@ -168,15 +172,44 @@ static bool needs_bytes(const struct level *level, const struct corelend_loop_an
 	return level->failures >= 2 || answer->busy_ns > slow_ns * MAX(answer->written_pages, 1);
 }
 
+/*
+ * The page of the loop's frame cannot be tracked by the byte. If job after job fails further up in
+ * it, the loop is filling an array, and no job is made until that has reached the next page.
+ */
+static bool remedy_frame_array(struct level *level, uintptr_t address)
+{
+	struct frame_array *array = &level->remedies.frame_array;
+	uint64_t hits = observation(0)->hits, iterations;
+
+	if (!array->failures || address <= array->last || hits <= array->first_hits) {
+		array->first = address;
+		array->first_hits = hits;
+		array->failures = 0;
+	}
+	array->last = address;
+	if (++array->failures < RISING_FAILURES || array->pauses == MOST_PAUSES ||
+	    address - array->first < hits - array->first_hits)
+		return false;
+	iterations = (PAGE_BYTES - address % PAGE_BYTES) * (hits - array->first_hits) /
+		     (address - array->first);
+	*array = (struct frame_array){ .end_hits = hits + iterations, .pauses = array->pauses + 1 };
+	level->values.warmup_shift = level->attempts = 0;
+	return true;
+}
+
 static bool remedy_conflict(struct level *level, const struct corelend_loop_answer *answer,
 			    const struct corelend_loop_conflict *conflict)
 {
 	uintptr_t page = conflict->address & ~(PAGE_BYTES - 1);
 
-	if (conflict->address >= runner.stack.start && conflict->address < runner.stack.end)
-		return remedy_total(level,
-				    (struct total_hint){ .stack_address = conflict->address }) ||
-		       remedy_leftovers(level);
+	if (conflict->address >= runner.stack.start && conflict->address < runner.stack.end) {
+		if (remedy_total(level,
+				 (struct total_hint){ .stack_address = conflict->address }) ||
+		    remedy_leftovers(level))
+			return true;
+		if (page <= level->plain_stack + CORELEND_LOOP_STUB_STACK)
+			return remedy_frame_array(level, conflict->address);
+	}
 	switch (conflict->kind) {
 	case CORELEND_CONFLICT_BYTES:
 	case CORELEND_CONFLICT_DEFERRED:
@@ -259,11 +292,22 @@ bool remedies_take(struct level *level, struct corelend_loop_answer *answer, boo
 	return has_any;
 }
 
-void remedies_after_bridge(const struct corelend_loop_answer *answer)
+bool remedies_add_exact(struct level *level, uintptr_t page)
 {
-	for (size_t index = 0; index < count_conflicts(answer); index++)
-		if (answer->conflicts[index].kind != CORELEND_CONFLICT_MAPPING)
-			remedy_page(&rounds.level->remedies, answer->conflicts[index].instruction);
+	level->exact[level->exact_count++ % CORELEND_LOOP_EXACT_PAGES] = page;
+	return level->exact_count <= CORELEND_LOOP_EXACT_PAGES;
+}
+
+void remedies_after_bridge(const struct corelend_loop_worker *helper)
+{
+	for (size_t index = 0; index < count_conflicts(&helper->answer); index++) {
+		const struct corelend_loop_conflict *conflict = &helper->answer.conflicts[index];
+
+		if (!helper->job.flush)
+			remedies_add_exact(rounds.level, conflict->address & ~(PAGE_BYTES - 1));
+		else if (conflict->kind != CORELEND_CONFLICT_MAPPING)
+			remedy_page(&rounds.level->remedies, conflict->instruction);
+	}
 }
 
 void remedies_after_delay(const struct corelend_loop_answer *answer)

@@ -14,6 +14,9 @@
 /* A round that the end of a pass has cut to less than this is judged together with the next. */
 #define SHORT_ROUND (16 * MILLISECOND)
 
+/* Or when finding its remedies has cost the program this much, and no job has committed yet. */
+#define LARGEST_TRIAL_LOSS (32 * MILLISECOND)
+
 #define STALL_GRACE (20 * MILLISECOND)
 #define MOST_STALLS 5
 
@@ -110,7 +113,9 @@ static uint64_t serve_bridge(uint64_t parked_ns)
 	const struct corelend_loop_job *job = &worker->shared->job;
 	int64_t cost_ns = 0;
 
-	if (run_bridge(worker)) {
+	/* A job that is still in its warm-up would have next to nothing to commit. */
+	if (__atomic_load_n(&worker->shared->answer.has_snapshot, __ATOMIC_RELAXED) &&
+	    run_bridge(worker)) {
 		cost_ns -= (job->snapshot_hits - job->bridge_hits) * rounds.level->iteration_ns;
 	} else {
 		control_set_limit(rounds.slot, job->snapshot_hits);
@@ -129,7 +134,10 @@ static bool is_worth_going_on(uint64_t now_ns)
 
 	if (level->failures >= MOST_FAILURES ||
 	    (level->failures >= FEWEST_FAILURES && !level->record.committed_jobs &&
-	     now_ns - rounds.remedied_ns > FAILING_TIME))
+	     now_ns > rounds.remedied_ns + FAILING_TIME))
+		return false;
+	if (!level->record.committed_jobs && !is_eager() &&
+	    rounds.began_saved_ns - level->record.saved_ns > (int64_t)LARGEST_TRIAL_LOSS)
 		return false;
 	/* Iterations can grow shorter, as in a sieve. */
 	if (level->iteration_ns < SHORTEST_ITERATION / 2.0 && !is_eager())
@@ -197,11 +205,13 @@ bool rounds_run(struct level *level)
 
 	rounds.level = level;
 	rounds.slot = level->loop->slot;
+	/* That was for a worker which had yet to fetch its pages. */
+	level->least_job_ns = 0;
 	rounds.speed = 1;
 	rounds.delay_ns = 0;
 	rounds.began_ns = rounds.remedied_ns = rounds.judged_ns = rounds.round_ns = now_ns;
 	rounds.round_saved_ns = 0;
-	rounds.judged_saved_ns = level->record.saved_ns;
+	rounds.began_saved_ns = rounds.judged_saved_ns = level->record.saved_ns;
 	rounds.judged_jobs = level->record.committed_jobs;
 	rounds.parks = 0;
 	rounds.process = obstacles_check();

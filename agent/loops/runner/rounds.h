@@ -73,6 +73,7 @@
  * @option: the learner's for it
  * @free_workers: how many it could have had
  * @round_saved_ns: what has been saved since @round_ns
+ * @began_saved_ns: the loop's saving at @began_ns
  * @judged_ns: when the gain was last judged
  * @judged_saved_ns: the loop's saving by then
  * @judged_jobs: and its committed jobs
@@ -96,7 +97,7 @@ struct rounds {
 	double speed, delay_ns;
 	uint64_t submitted_ns, began_ns, remedied_ns, left_ns, left_hits, round_ns, stretch_ns;
 	unsigned int option, free_workers;
-	int64_t round_saved_ns;
+	int64_t round_saved_ns, began_saved_ns;
 	uint64_t judged_ns;
 	int64_t judged_saved_ns;
 	uint64_t judged_jobs;
@@ -233,8 +234,14 @@ bool remedies_take(struct level *level, struct corelend_loop_answer *answer, boo
 /* For good. */
 void remedies_drop_totals(struct remedies *remedies);
 
-/* A bridge has no warm-up in which to move pages. */
-void remedies_after_bridge(const struct corelend_loop_answer *answer);
+/* Returns false if that has displaced another. */
+bool remedies_add_exact(struct level *level, uintptr_t page);
+
+/*
+ * The program stands still during a bridge. So that fails on pages which it has kept, or else on
+ * totals, whose pages it has had no warm-up to move.
+ */
+void remedies_after_bridge(const struct corelend_loop_worker *helper);
 
 /* A job that has not reached its snapshot in time still shows what the loop calls. */
 void remedies_after_delay(const struct corelend_loop_answer *answer);

@@ -90,6 +90,13 @@ extern struct runner runner;
  * @access_count: how many of @accesses are in use
  * @accesses: instructions that have touched moved pages
  * @refused_access: the last that could not be rewritten
+ * @frame_array: one that the loop may be filling in the page of its frame
+ * @frame_array.first: where a job failed there, and each since further up
+ * @frame_array.last: the latest of those
+ * @frame_array.first_hits: the loop's counter at the first
+ * @frame_array.end_hits: no job is made before this
+ * @frame_array.failures: how many there have been
+ * @frame_array.pauses: how often jobs have been put off
  */
 struct remedies {
 	bool defers_calls, has_used_calls, ends_at_writes, reads_files, bridges, has_no_totals;
@@ -99,6 +106,11 @@ struct remedies {
 	struct totals totals;
 	size_t opener_count, access_count;
 	uintptr_t openers[CORELEND_LOOP_OPENERS], accesses[MOST_ACCESSES], refused_access;
+	struct frame_array {
+		uintptr_t first, last;
+		uint64_t first_hits, end_hits;
+		unsigned int failures, pauses;
+	} frame_array;
 };
 
 /**
@@ -126,7 +138,7 @@ struct remedies {
  * @watched_count: how many of @watched are in use
  * @watched: pages that keep changing, and so are predicted
  * @exact_count: how many pages have been added to @exact, which is a ring
- * @exact: pages that a worker must not open ahead
+ * @exact: pages that a worker must neither open ahead nor keep
  * @last_conflicts: the pages at which the last job failed
  * @remedies: see there
  */

@@ -21,6 +21,8 @@
 /* Signals are blocked meanwhile. The first time is for the pages that a bridge fetches. */
 #define BRIDGE_TIME (10 * MILLISECOND)
 #define BRIDGE_FACTOR 3
+/* One for each cause that remedies_after_bridge() knows, and one more. */
+#define BRIDGE_ATTEMPTS 3
 
 /* The job has run before, so only a worker that has died or gets no CPU takes this long. */
 #define REPETITION_TIME (20 * SECOND)
@@ -88,16 +90,15 @@ bool run_bridge(const struct worker *worker)
 
 	if (!helper || !hold_program())
 		return false;
-	/* The pages that it has kept may be out of date. */
-	for (int flushes = 0; !is_right && flushes <= 1; flushes++) {
-		if (flushes && (!workers_find_helper() || !helper->shared->answer.conflict_count))
+	for (int attempt = 0; !is_right && attempt < BRIDGE_ATTEMPTS; attempt++) {
+		if (attempt && (!workers_find_helper() || !helper->shared->answer.conflict_count))
 			return false;
-		if (flushes)
-			remedies_after_bridge(&helper->shared->answer);
+		if (attempt)
+			remedies_after_bridge(helper->shared);
 		describe_from_here(helper, job->bridge_reserve,
 				   job->reads_files ? descriptors_in_use() : 0);
 		helper->shared->job.end_hits = job->snapshot_hits;
-		helper->shared->job.flush |= flushes;
+		helper->shared->job.flush |= attempt > 0;
 		is_right = run(helper, true, BRIDGE_TIME + BRIDGE_FACTOR * bridge_ns);
 	}
 	if (!is_right)

@@ -130,7 +130,7 @@ struct corelend_loop_streams {
  * @stack_stream: a std::filebuf on the stack, whose write pointer is among @frame_totals; or 0
  * @failure: if its call is set, the job repeats the last, from the program's state, up to that call
  * @exact_count: how many of @exact are in use
- * @exact: pages that are opened only when they are touched
+ * @exact: pages that are fetched afresh, and only when they are touched
  * @openers: instructions, or 0; a page that one of them opens is tracked by the byte
  * @start: where the warm-up begins
  */

@@ -721,6 +721,21 @@ static void columns()
 	print_digest(bytes, sizeof(bytes));
 }
 
+/* It is filled from the end, which is above the page of the frame. */
+static void local_array()
+{
+	unsigned long words[ITERATIONS + 1024] = {};
+
+	for (long index = 0; index < ITERATIONS; index++) {
+		unsigned long *word = std::end(words) - 1 - index;
+
+		*word = compute(index);
+		if (index > LATE && !(index % NOW_AND_THEN))
+			*word += word[3];
+	}
+	print_digest(words, sizeof(words));
+}
+
 static void symmetric()
 {
 	constexpr long size = 300;
@@ -960,6 +975,7 @@ static const struct {
 	SCENE(keeps_blocks),
 	SCENE(containers),
 	SCENE(columns),
+	SCENE(local_array),
 	SCENE(symmetric),
 	SCENE(triangle),
 	SCENE(draws),

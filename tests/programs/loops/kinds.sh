@@ -32,6 +32,7 @@ test_blocks_that_are_freed() { speculated allocates; }
 test_blocks_that_are_kept() { speculated keeps_blocks; }
 test_containers() { speculated containers; }
 test_columns() { speculated columns; }
+test_array_on_the_stack() { speculated local_array; }
 test_symmetric_matrix() { speculated symmetric; }
 test_packed_triangle() { speculated triangle; }
 test_short_passes() { speculated time_steps; }

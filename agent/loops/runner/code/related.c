@@ -7,7 +7,7 @@
 
 #define MOST_FOLLOWED 96
 
-/* The register through which it touches a member, or none. The stack's pages are never moved. */
+/* The register through which it touches a member, or none. The frame's page is never moved. */
 static register_set base_of(const struct decoded *decoded)
 {
 	const ZydisDecodedOperand *operand = memory_operand(decoded);
