@@ -22,6 +22,10 @@ test_replaces_libitm_when_preloaded() {
 	LD_PRELOAD=$BUILD/lib/libcorelend-tm.so "$PROGRAMS/exceptions"
 }
 
+test_transactions_before_the_runtimes_constructor() {
+	expect_equal "$(env LD_PRELOAD="$BUILD/lib/libcorelend-tm.so $PROGRAMS/early.so" true)" 2001
+}
+
 test_hardware_back_ends_are_offered_with_rtm() {
 	grep -qw rtm /proc/cpuinfo || expect_equal "${BACKENDS[*]}" "lock norec tl2 tinystm swisstm"
 	need_rtm

@@ -5,8 +5,8 @@ TM_TESTS := $(BUILD)/tests/tm
 TM_TEST_PROGRAMS := $(addprefix $(TM_TESTS)/,actions backends cancel clones fork handlers_host \
 		      handoff host huge mixed privatization sandbox sandbox-raw threads \
 		      torture waiting widths)
-TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,exceptions exceptions.so handlers.so plugin.so \
-	      sandbox-linked sandbox-openmp steer.so wrappers.so)
+TEST_NEEDS += $(TM_TEST_PROGRAMS) $(addprefix $(TM_TESTS)/,early.so exceptions exceptions.so handlers.so \
+	      plugin.so sandbox-linked sandbox-openmp steer.so wrappers.so)
 
 $(BUILD)/obj/tests/programs/tm/%.o: PART_CFLAGS += $(TM_FLAGS) -fPIC -fno-lto -Wno-clobbered
 
@@ -28,6 +28,7 @@ $(TM_TESTS)/sandbox-linked: private PART_LIBS = -Wl,--no-as-needed $(LINK_CORELE
 $(TM_TESTS)/sandbox-linked: $(call objects,tests/programs/tm/sandbox-openmp.c) | $(LIBCORELEND)
 	$(call link,-fopenmp)
 
+$(TM_TESTS)/early.so: private PART_LIBS = -z initfirst
 $(TM_TESTS)/%.so: $(call objects,tests/programs/tm/%.c) | $(LIBCORELEND)
 	$(call link,-shared $(TM_FLAGS))
 

@@ -8,6 +8,7 @@
 #include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -262,6 +263,10 @@ int main(int count, char **arguments)
 		install(0, FOR_EXEC, FUTEXES);
 	else if (!strcmp(arguments[1], "fatal"))
 		install(0, LOAD(nr), FORBID(socket), FORBID(membarrier), FORBID(memfd_create),
+			ALLOW_THE_REST);
+	else if (!strcmp(arguments[1], "small-pages"))
+		install(0, LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 1, 0),
+			ALLOW_THE_REST, LOAD(args[2]), ON(MADV_HUGEPAGE, SECCOMP_RET_KILL_PROCESS),
 			ALLOW_THE_REST);
 	else
 		install(0, LOAD(nr), ON(SYS_membarrier, SECCOMP_RET_ERRNO | EPERM), ALLOW_THE_REST);

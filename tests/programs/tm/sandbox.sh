@@ -85,8 +85,10 @@ test_a_harmless_filter_around_corelend_leaves_the_program_tuned() {
 }
 
 test_a_fatal_filter_around_corelend_leaves_the_program_untuned() {
-	"$PROGRAMS/sandbox" fatal corelend run -- "$BUILD/workloads/bank" --operations 20000 2>errors
-	expect_match "$(<errors)" 'a seccomp filter .* runs untuned'
+	for filter in fatal small-pages; do
+		"$PROGRAMS/sandbox" $filter corelend run -- "$BUILD/workloads/bank" --operations 20000 2>errors
+		expect_match "$(<errors)" 'a seccomp filter .* runs untuned'
+	done
 }
 
 run_tests "$@"

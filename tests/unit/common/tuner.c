@@ -399,6 +399,20 @@ static void commits_stand_in_for_updates_until_samples_say_otherwise(void **stat
 	assert_float_equal(trial_rate(&trial), 64, 1e-3);
 }
 
+/* The runtime does not flag a thread that polls many places in turn. */
+static void rare_updates_are_a_sign_of_polling(void **state)
+{
+	struct trial trial = { .metric = { KPI_UPDATES, 1e-4, .brief = true, .lenient = true } };
+
+	for (int period = 0; period < 8; period++)
+		trial_add(&trial,
+			  &(struct interval){ CORELEND_PERIOD_NS, .counts.commits = 10000 });
+	assert_false(trial_finished(&trial, 0));
+	trial_add(&trial, &(struct interval){
+				  SECOND, .counts = { .commits = 128000000, .samples = 1000000 } });
+	assert_true(trial_work(&trial) == 0);
+}
+
 static void scribbled_counters_do_no_harm(void **state)
 {
 	for (int tick = 0; tick < 20000; tick++) {
@@ -517,6 +531,7 @@ int main(void)
 		cmocka_unit_test_setup(an_unfinished_search_is_kept_but_not_trusted, start),
 		cmocka_unit_test_setup(commits_stand_in_for_updates_until_samples_say_otherwise,
 				       start),
+		cmocka_unit_test(rare_updates_are_a_sign_of_polling),
 		cmocka_unit_test_setup(scribbled_counters_do_no_harm, start),
 		cmocka_unit_test_setup(a_program_keeps_to_its_share_until_that_is_lifted, start),
 		cmocka_unit_test_setup(a_share_does_not_cripple_a_program_whose_threads_sleep,
