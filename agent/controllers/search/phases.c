@@ -270,6 +270,7 @@ double phases_gain(const struct search_state *search)
 		/* No count tells which thread the program is waiting for, and which only fills the time. */
 		if (has_dependent_threads(phase))
 			own.variance += pow(phase->run_ns + fabs(own.saved_ns), 2);
+		sum.priced_ns += own.priced_ns;
 		sum.saved_ns += own.saved_ns;
 		sum.variance += own.variance;
 	}

@@ -21,8 +21,18 @@
 /* How much of a stretch shows the rate that it began with. */
 #define OPENING_NS (20 * MILLISECOND)
 
-/* A gain is given up to this standard error, which keeps it within a quarter of the true one. */
-#define GREATEST_ERROR 0.11
+/*
+ * The error that all of a run's untuned measurements share, and that their number does not lessen.
+ * Each is short, and begins with the caches as another configuration has left them.
+ */
+#define SHARED_ERROR 0.07
+
+/* What corelend costs a process outside its transactions, which no counter shows. */
+#define UNSEEN_COST_NS (15.0 * MILLISECOND)
+
+/* A gain must be within this factor of the true one, even if it is off by so many standard errors. */
+#define TOLERANCE 1.25
+#define STANDARD_ERRORS 2
 
 static bool is_enough(const struct trial *untuned)
 {
@@ -66,6 +76,7 @@ static void price(const struct saving_meter *meter, const struct trial *one,
 		error = fmax(error, gain - site_gain);
 	if (second)
 		gain = (gain + second) / 2;
+	sum->priced_ns += spent_ns * gain;
 	sum->saved_ns += spent_ns * (gain - 1);
 	sum->variance += pow(spent_ns * error, 2);
 }
@@ -107,6 +118,7 @@ void saving_restart(struct saving_meter *meter)
 
 void saving_sum(const struct saving_meter *meter, struct saving *sum)
 {
+	sum->priced_ns += meter->closed.priced_ns;
 	sum->saved_ns += meter->closed.saved_ns;
 	sum->variance += meter->closed.variance;
 	price_stretch(meter, sum);
@@ -115,8 +127,12 @@ void saving_sum(const struct saving_meter *meter, struct saving *sum)
 double saving_gain(const struct saving *saving, uint64_t run_ns)
 {
 	double untuned_ns = run_ns + saving->saved_ns;
+	double margin_ns = STANDARD_ERRORS *
+			   sqrt(saving->variance + pow(SHARED_ERROR * saving->priced_ns, 2) +
+				pow(UNSEEN_COST_NS, 2));
 
-	return run_ns && sqrt(saving->variance) < GREATEST_ERROR * untuned_ns ?
-		       untuned_ns / run_ns :
-		       0;
+	if (!run_ns || fabs(saving->saved_ns) < margin_ns ||
+	    untuned_ns > TOLERANCE * (untuned_ns - margin_ns))
+		return 0;
+	return untuned_ns / run_ns;
 }

@@ -5,9 +5,14 @@
 
 #include "common/learn/recommend/trial.h"
 
-/* The errors of single stretches are independent, and add up as variances. */
+/**
+ * struct saving - the sum over some stretches of tuned work
+ * @priced_ns: how long they would have taken untuned
+ * @saved_ns: how much less they took
+ * @variance: of that, as far as their errors are independent
+ */
 struct saving {
-	double saved_ns, variance;
+	double priced_ns, saved_ns, variance;
 };
 
 /**
@@ -33,7 +38,7 @@ void saving_restart(struct saving_meter *meter);
 /* Adds all that @meter has seen to @sum. */
 void saving_sum(const struct saving_meter *meter, struct saving *sum);
 
-/* The speed of a run of @run_ns over the untuned one's, or 0 if @saving is too unsure for that. */
+/* The speed of a run of @run_ns over the untuned one's; 0 if that is unsure, or may well be 1. */
 double saving_gain(const struct saving *saving, uint64_t run_ns);
 
 #endif

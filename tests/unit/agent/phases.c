@@ -241,6 +241,23 @@ static void no_gain_is_given_without_an_untuned_measurement_near(void **state)
 	assert_true(saving_gain(&sum, SECOND) == 0);
 }
 
+static void no_gain_is_given_that_is_within_its_error_of_none(void **state)
+{
+	run(&(struct work){ 0, 500, 550, 400, 400, 1 }, 2000);
+	assert_chosen(&tiny, "backend=lock threads=1");
+	assert_true(phases_gain(&search) == 0);
+}
+
+/* Twenty stretches that are each unsure by 35% would pass, if all of their error were their own. */
+static void many_measurements_do_not_lessen_the_error_that_they_share(void **state)
+{
+	struct saving saving = { 4.0 * SECOND, 3.0 * SECOND, 20 * pow(0.35 * SECOND / 5, 2) };
+
+	assert_true(saving_gain(&saving, SECOND) == 0);
+	saving.variance /= 4;
+	assert_float_equal(saving_gain(&saving, SECOND), 4, 1e-6);
+}
+
 static void a_share_of_the_cpus_withdraws_the_table(void **state)
 {
 	run(&tiny, 100);
@@ -282,6 +299,8 @@ int main(void)
 		TEST(no_gain_is_given_for_time_that_was_not_measured),
 		TEST(no_gain_is_given_for_threads_with_different_roles),
 		TEST(no_gain_is_given_without_an_untuned_measurement_near),
+		TEST(no_gain_is_given_that_is_within_its_error_of_none),
+		TEST(many_measurements_do_not_lessen_the_error_that_they_share),
 		TEST(a_share_of_the_cpus_withdraws_the_table),
 		TEST(a_scribbled_log_does_no_harm),
 	};
