@@ -16,6 +16,8 @@
  */
 #include "lib/tm/sampling.h"
 
+#include <sys/param.h>
+
 #include "lib/tm/admission.h"
 #include "lib/tm/backend.h"
 #include "lib/tm/norec.h"
@@ -29,6 +31,12 @@
 
 /* Between those, the gap aims at this time, of which a sample's fixed cost is under a percent. */
 #define SAMPLE_INTERVAL_NS 16000
+
+/*
+ * Or at this part of the time for which nothing has changed. Trials need many samples, but with
+ * slow transactions the least gap costs a few percent.
+ */
+#define STEADY_DIVISOR 64
 
 /* More than the transactions in a row that a working thread's loop is likely to spend looking. */
 #define CONFIRMING_SAMPLES 3
@@ -105,6 +113,21 @@ void tm_sampler_detach(struct tm_thread *self)
 	self->sampler.postponed = 0;
 }
 
+/* What is left of the running gap is cut short too. */
+static void restore_least_gap(struct tm_sampler *sampler, uint64_t now_ns)
+{
+	uint32_t remaining = sampler->countdown + sampler->postponed;
+
+	sampler->steady_ns = now_ns;
+	sampler->mean_gap = LEAST_MEAN_GAP;
+	if (remaining > 2 * LEAST_MEAN_GAP) {
+		sampler->gap -= remaining - 1;
+		remaining = 1;
+	}
+	if (remaining)
+		plan_check(sampler, remaining);
+}
+
 static void check(struct tm_thread *self)
 {
 	struct tm_sampler *sampler = &self->sampler;
@@ -118,26 +141,23 @@ static void check(struct tm_thread *self)
 	sampler->sampled = !sampler->postponed;
 	if (!sampler->sampled)
 		plan_check(sampler, sampler->postponed);
+	if (sampler->switches != load_relaxed(&tm_switches)) {
+		sampler->switches = load_relaxed(&tm_switches);
+		restore_least_gap(sampler, now_ns);
+	}
 	if (tm_phase_check(self, now_ns))
 		sampler->sequence = tm_admission_refresh();
 	tm_admission_maintain(now_ns);
 }
 
-/* A new phase may be far slower than the last, so what is left of that one's gap is cut short. */
+/* A new phase may be far slower than the last. */
 static void meet_site(struct tm_thread *self, unsigned int bucket)
 {
-	struct tm_sampler *sampler = &self->sampler;
-	uint32_t remaining = sampler->countdown + sampler->postponed;
+	uint64_t now_ns = tm_now_ns();
 
-	tm_phase_meet_site(self, bucket, tm_now_ns());
-	sampler->mean_gap = LEAST_MEAN_GAP;
-	sampler->stride = 1;
-	if (remaining > 2 * LEAST_MEAN_GAP) {
-		sampler->gap -= remaining - 1;
-		remaining = 1;
-	}
-	if (remaining)
-		plan_check(sampler, remaining);
+	tm_phase_meet_site(self, bucket, now_ns);
+	self->sampler.stride = 1;
+	restore_least_gap(&self->sampler, now_ns);
 }
 
 void tm_sampler_begin_slow(struct tm_thread *self, uintptr_t site)
@@ -192,7 +212,9 @@ bool tm_sampler_repeats(struct tm_thread *self)
 
 static void adapt_gap(struct tm_sampler *sampler)
 {
-	if (sampler->checked_ns - sampler->sample_ns < SAMPLE_INTERVAL_NS)
+	uint64_t interval_ns = (sampler->checked_ns - sampler->steady_ns) / STEADY_DIVISOR;
+
+	if (sampler->checked_ns - sampler->sample_ns < MAX(interval_ns, SAMPLE_INTERVAL_NS))
 		sampler->mean_gap *= sampler->mean_gap < GREATEST_MEAN_GAP ? 2 : 1;
 	else if (sampler->mean_gap > LEAST_MEAN_GAP)
 		sampler->mean_gap /= 2;
@@ -220,6 +242,7 @@ void tm_sampler_end_sample(struct tm_thread *self, bool repeats)
 	sampler->mean_gap = polling ? LEAST_MEAN_GAP : sampler->mean_gap;
 	draw_gap(self);
 	if (polling) {
+		sampler->steady_ns = sampler->checked_ns;
 		tm_period_flag(CORELEND_PERIOD_POLLED);
 		tm_admission_give_way(self, sampler->polls);
 	}

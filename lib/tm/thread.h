@@ -121,6 +121,8 @@ struct tm_contention {
  * @suspicion: how many more samples must write nothing to show that it is polling, or 0
  * @polls: how many samples in a row have found it polling
  * @sample_ns: when the last sample began
+ * @steady_ns: since when it has seen no new site, no change of configuration and no polling
+ * @switches: tm_switches at the last check
  * @footprint: a hash of the addresses that the transaction has read
  * @last_footprint: that of the last sample, or 0 if it wrote
  */
@@ -146,6 +148,8 @@ struct tm_sampler {
 	uint32_t stride;
 	uint32_t check_gap;
 	uint64_t checked_ns;
+	uint64_t steady_ns;
+	uint64_t switches;
 };
 
 /**
