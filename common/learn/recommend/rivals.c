@@ -176,22 +176,30 @@ static void note_share(struct rivals *rivals, struct rival *rival, double share,
 			      rival == rivals->list ? MOST_UNTUNED_PATIENCE : MOST_PATIENCE);
 }
 
+/* Threads with roles gain at each other's cost, so there a site has a claim only to its untuned rate. */
+static bool starves(const struct trial *trial, const struct tuner *tuner,
+		    const struct trial choice[2])
+{
+	return trial_starves(trial, trial->metric.rare_share ? tuner->untuned : choice);
+}
+
 /* What the untuned program does to a site is no starvation, whatever the choice did for it. */
-static bool beats(const struct rivals *rivals, const struct trial *choice)
+static bool beats(const struct rivals *rivals, const struct tuner *tuner,
+		  const struct trial *choice)
 {
 	return trial_rate(&rivals->retry) > WINNING_MARGIN * trial_rate(choice) &&
 	       (rivals->retried == rivals->list ||
-		!trial_starves(&rivals->retry, (struct trial[]){ *choice, *choice }));
+		!starves(&rivals->retry, tuner, (struct trial[]){ *choice, *choice }));
 }
 
-static void finish_retry(struct rivals *rivals)
+static void finish_retry(struct rivals *rivals, const struct tuner *tuner)
 {
 	rivals->retry = rivals->current;
 	rivals->retries++;
 	note_share(rivals, rivals->retried,
 		   trial_rate(&rivals->retry) / trial_rate(&rivals->before),
 		   commit_rate(&rivals->before));
-	enter(rivals, beats(rivals, &rivals->before) ? RIVALS_RECHECKING : RIVALS_RESTING);
+	enter(rivals, beats(rivals, tuner, &rivals->before) ? RIVALS_RECHECKING : RIVALS_RESTING);
 }
 
 static void change_choice(struct rivals *rivals, struct tuner *tuner, const struct rival *choice,
@@ -221,7 +229,7 @@ static void judge_probation(struct rivals *rivals, struct tuner *tuner)
 {
 	if (rivals->current.sum.duration_ns < tuner_probation_ns(tuner))
 		return;
-	if (trial_starves(&rivals->current, (struct trial[]){ rivals->before, rivals->after })) {
+	if (starves(&rivals->current, tuner, (struct trial[]){ rivals->before, rivals->after })) {
 		change_choice(rivals, tuner, rivals->replaced, &rivals->after, &rivals->retry);
 		rivals->retried->patience = MOST_PATIENCE;
 	}
@@ -241,8 +249,8 @@ void rivals_judge(struct rivals *rivals, struct tuner *tuner)
 	} else if (!trial_finished(&rivals->current, retrying ? trial_rate(&rivals->before) : 0)) {
 		return;
 	} else if (retrying) {
-		finish_retry(rivals);
-	} else if (rivals->stage == RIVALS_RECHECKING && beats(rivals, &rivals->current)) {
+		finish_retry(rivals, tuner);
+	} else if (rivals->stage == RIVALS_RECHECKING && beats(rivals, tuner, &rivals->current)) {
 		replace_choice(rivals, tuner);
 	} else if (tuner->held) {
 		enter(rivals, RIVALS_RESTING);

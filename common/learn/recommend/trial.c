@@ -48,6 +48,13 @@
 /* With a smaller share of updates, the other transactions may be waiting for those. */
 #define RARE_UPDATES 0.01
 
+/*
+ * Where threads have roles, the total is that of the threads that never pause, while the program
+ * more likely waits for those that commit least. So their site has this weight in a geometric mean
+ * with the total, which still decides if they keep a pace of their own.
+ */
+#define RARE_SITE_WEIGHT 0.85
+
 /* A site starves below this share of its untuned rate, if that predicts enough commits to tell. */
 #define STARVED_SHARE 0.1
 #define LEAST_EXPECTED_COMMITS 10
@@ -77,6 +84,23 @@ void metric_calibrate(struct metric *metric, const struct corelend_counts *count
 {
 	metric->kpi = kpi_choose(counts);
 	metric->update_share = fmin(counts->updates / fmax(counts->commits, 1), 1);
+}
+
+void metric_weigh_roles(struct metric *metric, const struct interval *untuned)
+{
+	const struct corelend_counts *counts = &untuned->counts;
+	uint64_t least = counts->commits;
+
+	if (!(untuned->flags & CORELEND_PERIOD_ROLES) || untuned->flags & CORELEND_PERIOD_POLLED)
+		return;
+	for (unsigned int site = 0; site < CORELEND_SITES; site++) {
+		if (counts->site_commits[site] >= LEAST_WORK &&
+		    counts->site_commits[site] < least) {
+			least = counts->site_commits[site];
+			metric->rare_share = (double)least / counts->commits;
+			metric->rare_site = site;
+		}
+	}
 }
 
 const char *kpi_name(enum kpi kpi)
@@ -135,16 +159,28 @@ static bool commits_will_do(const struct trial *trial)
 					 UNFINISHED_GAPS * share;
 }
 
+static double weighted_commits(const struct trial *trial)
+{
+	const struct corelend_counts *counts = &trial->sum.counts;
+	double rare = fmax(counts->site_commits[trial->metric.rare_site], 0.5);
+
+	if (!trial->metric.rare_share)
+		return counts->commits;
+	return pow(rare / trial->metric.rare_share, RARE_SITE_WEIGHT) *
+	       pow(counts->commits, 1 - RARE_SITE_WEIGHT);
+}
+
 double trial_work(const struct trial *trial)
 {
-	return commits_will_do(trial) ? trial->sum.counts.commits * trial->metric.update_share :
+	return commits_will_do(trial) ? weighted_commits(trial) * trial->metric.update_share :
 					kpi_work(trial->metric.kpi, &trial->sum.counts);
 }
 
-/* Where nothing polls, commits are events enough. */
+/* Where nothing is seen to poll, commits are events enough, however few of them write. */
 static double events_for(const struct trial *trial, double work)
 {
-	return trial->metric.brief && !may_poll(trial) && commits_will_do(trial) ?
+	return trial->metric.brief && !(trial->sum.flags & CORELEND_PERIOD_POLLED) &&
+			       commits_will_do(trial) ?
 		       work / trial->metric.update_share :
 		       work;
 }
@@ -209,7 +245,8 @@ bool trial_finished(const struct trial *trial, double best_rate)
 	if (trial->intervals >= 2 && events_for(trial, best_work) >= LEAST_WORK &&
 	    rate * (1 + 2 * error) < HOPELESS_SHARE * best_rate)
 		return true;
-	if (error <= WANTED_ERROR ||
+	/* The error is the total's, and says little of the rare site. */
+	if ((error <= WANTED_ERROR && !trial->metric.rare_share) ||
 	    (brief && best_rate && rate * (1 - 2 * error) > RUNAWAY_FACTOR * best_rate))
 		limit_ns = SHORTEST_BRIEF_TRIAL;
 	return events_for(trial, trial_work(trial)) >= LEAST_WORK &&

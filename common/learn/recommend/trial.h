@@ -60,6 +60,8 @@ struct cpu_share {
  * struct metric - what the trials of one search are measured by
  * @kpi: what counts as work
  * @update_share: of the untuned program's commits, or 0 while that is not known
+ * @rare_share: 0, unless the threads have roles: the least share of the untuned commits that a site had
+ * @rare_site: which site that was
  * @cpu_share: with one, a rate is what the program would achieve on it, whatever it really got
  * @greedy: the configuration admits more threads than that share
  * @brief: the intervals are fractions of a millisecond, and a wrong choice will be mended later
@@ -67,7 +69,8 @@ struct cpu_share {
  */
 struct metric {
 	enum kpi kpi;
-	double update_share;
+	double update_share, rare_share;
+	unsigned int rare_site;
 	struct cpu_share cpu_share;
 	bool greedy, brief, lenient;
 };
@@ -88,6 +91,9 @@ enum kpi kpi_choose(const struct corelend_counts *counts);
 
 /* Sets what counts as work, from what a reference has done. */
 void metric_calibrate(struct metric *metric, const struct corelend_counts *counts);
+
+/* If the threads had roles in @untuned, makes the site that committed least count most. */
+void metric_weigh_roles(struct metric *metric, const struct interval *untuned);
 
 const char *kpi_name(enum kpi kpi);
 

@@ -272,6 +272,7 @@ static void finish_baseline(struct tuner *tuner, const struct search_bounds *bou
 	/* Only now, since threads are often still being started when the first of them commits. */
 	tuner->bounds = *bounds;
 	tuner->trial.metric.update_share = fmin(counts->updates / fmax(counts->commits, 1), 1);
+	metric_weigh_roles(&tuner->trial.metric, &tuner->trial.sum);
 	tuner->untuned[0] = tuner->trial;
 	tuner->expected_gain = warm_start_search(tuner) * !audit;
 	if (!tuner->search) {
@@ -299,6 +300,9 @@ static void announce_winner(struct tuner *tuner, double gain, const char *basis)
 {
 	struct trial both = tuner->untuned[1];
 	char text[KNOBS_TEXT_SIZE];
+	const char *scope = tuner->trial.metric.rare_share ?
+				    ", with the rarest transaction counting most" :
+				    "";
 	double overall, site_gain;
 	bool uneven;
 
@@ -315,7 +319,7 @@ static void announce_winner(struct tuner *tuner, double gain, const char *basis)
 	explain(tuner, "%s gave %.2f times the untuned %s per second%s (%s)",
 		name_knobs(tuner, &tuner->knobs, text), gain,
 		kpi_name(uneven ? KPI_COMMITS : tuner->trial.metric.kpi),
-		uneven ? " in the transaction that gained least" : "", basis);
+		uneven ? " in the transaction that gained least" : scope, basis);
 	settle(tuner, tuner->knobs, gain);
 	tuner->uneven = uneven;
 }

@@ -145,6 +145,23 @@ static void speeds_hand_offs_a_little(const struct corelend_knobs *knobs, struct
 	hands_off(knobs, interval, 150);
 }
 
+/* The lock speeds up only the threads that never pause, and one thread at a time the hand-offs. */
+static void has_roles(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	bool lock = knobs->backend == CORELEND_BACKEND_LOCK;
+
+	interval->flags = CORELEND_PERIOD_ROLES;
+	interval->counts.updates *= knobs->threads == 1 ? 3 : lock ? 10 : 1;
+	interval->counts.site_commits[1] = knobs->threads == 1 ? 150 : 50;
+	interval->counts.site_commits[0] -= interval->counts.site_commits[1];
+}
+
+static void has_a_paced_role(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	interval->flags = CORELEND_PERIOD_ROLES;
+	hands_off(knobs, interval, 100);
+}
+
 static void reports_progress(const struct corelend_knobs *knobs, struct interval *interval)
 {
 	likes_norec(knobs, interval);
@@ -263,6 +280,19 @@ static void a_winner_may_not_slow_a_site_to_speed_up_another(void **state)
 	assert_int_equal(tuner.stage, TUNER_SETTLED);
 	assert_int_not_equal(tuner.knobs.threads, 1);
 	assert_true(tuner.gain < 1.5);
+}
+
+static void among_roles_the_rarest_site_counts_most(void **state)
+{
+	run(has_roles, 1000);
+	assert_settled_on("backend=lock threads=1");
+	assert_non_null(strstr(tuner.reason, "with the rarest transaction counting most"));
+}
+
+static void a_role_with_a_pace_of_its_own_leaves_the_choice_to_the_total(void **state)
+{
+	run(has_a_paced_role, 1000);
+	assert_settled_on("backend=lock threads=1");
 }
 
 static void the_gain_is_that_of_the_site_that_gained_least(void **state)
@@ -407,7 +437,8 @@ static void rare_updates_are_a_sign_of_polling(void **state)
 	for (int period = 0; period < 8; period++)
 		trial_add(&trial,
 			  &(struct interval){ CORELEND_PERIOD_NS, .counts.commits = 10000 });
-	assert_false(trial_finished(&trial, 0));
+	/* A program that only seldom writes is not kept waiting for those writes. */
+	assert_true(trial_finished(&trial, 0));
 	trial_add(&trial, &(struct interval){
 				  SECOND, .counts = { .commits = 128000000, .samples = 1000000 } });
 	assert_true(trial_work(&trial) == 0);
@@ -517,6 +548,9 @@ int main(void)
 		cmocka_unit_test_setup(reported_progress_outranks_commits, start),
 		cmocka_unit_test_setup(a_winner_may_starve_no_site_and_no_thread, start),
 		cmocka_unit_test_setup(a_winner_may_not_slow_a_site_to_speed_up_another, start),
+		cmocka_unit_test_setup(among_roles_the_rarest_site_counts_most, start),
+		cmocka_unit_test_setup(a_role_with_a_pace_of_its_own_leaves_the_choice_to_the_total,
+				       start),
 		cmocka_unit_test_setup(the_gain_is_that_of_the_site_that_gained_least, start),
 		cmocka_unit_test_setup(an_unlucky_recheck_does_not_inflate_the_gain, start),
 		cmocka_unit_test_setup(a_stored_choice_that_slows_a_site_is_replaced, start),
