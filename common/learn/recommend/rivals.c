@@ -24,6 +24,10 @@
 #define MOST_PATIENCE 1024
 #define MOST_UNTUNED_PATIENCE 256
 
+/* The other back ends seldom catch up from this far behind, so only a long phase retries them. */
+#define FAR_BEHIND 0.75
+#define FIRST_PATIENCE_IF_BEHIND 256
+
 /* When the choice's rate has moved by this factor since, a rival's last retry says little. */
 #define OUTDATED_FACTOR 1.6
 
@@ -65,12 +69,14 @@ static void enlist(struct rivals *rivals, const struct tuner *tuner,
 	struct corelend_knobs knobs = settings_impose(&tuner->settings, wanted);
 	const struct trial_record *trial = searched(tuner, &knobs);
 	const struct trial_record *chosen = searched(tuner, &tuner->knobs);
+	double share = trial && chosen ? trial->rate / chosen->rate : UNTRIED_SHARE;
+	bool behind = rivals->count && knobs.backend != CORELEND_BACKEND_LOCK && share < FAR_BEHIND;
 
 	if (rivals->count < MOST_RIVALS && !find(rivals, &knobs) && !(trial && trial->starved))
 		rivals->list[rivals->count++] = (struct rival){
 			.knobs = knobs,
-			.share = trial && chosen ? trial->rate / chosen->rate : UNTRIED_SHARE,
-			.patience = FIRST_PATIENCE,
+			.share = share,
+			.patience = behind ? FIRST_PATIENCE_IF_BEHIND : FIRST_PATIENCE,
 		};
 }
 
@@ -95,6 +101,8 @@ static void start(struct rivals *rivals, const struct tuner *tuner)
 		    trial->knobs.backend != CORELEND_BACKEND_LOCK &&
 		    (!other || trial->rate > other->rate))
 			other = trial;
+	if (!other || other->rate < FAR_BEHIND * tuner->best_rate)
+		enlist(rivals, tuner, &tuner->passed_over);
 	if (other)
 		enlist(rivals, tuner, &other->knobs);
 }

@@ -23,6 +23,9 @@
 /* The winner must be this many times as fast as the untuned program, which wins a near tie. */
 #define WINNING_MARGIN 1.02
 
+/* A phase may be over before a trial has repaid a smaller expected gain. A retry can follow later. */
+#define LEAST_BRIEF_IMPROVEMENT 0.03
+
 /* Among gains below this, which configuration wins is mostly chance. */
 #define NEAR_TIE 1.15
 
@@ -167,6 +170,7 @@ static void begin_search(struct tuner *tuner, const struct search_bounds *bounds
 	} else {
 		tuner->searches++;
 		tuner->best_rate = 0;
+		tuner->passed_over = tuner->settings.knobs;
 		enter(tuner, TUNER_BASELINE, &tuner->settings.knobs);
 		explain(tuner, "%s: measuring the untuned program", why);
 	}
@@ -205,7 +209,14 @@ static void choose_next(struct tuner *tuner)
 	tuner->expected_gain = 0;
 	if (!search_advise(search, &advice)) {
 		wait_for_work(tuner, OUT_OF_MEMORY);
-	} else if (advice.next < search->mixture.columns) {
+		return;
+	}
+	if (tuner->brief && advice.next < search->mixture.columns &&
+	    advice.improvement < LEAST_BRIEF_IMPROVEMENT) {
+		tuner->passed_over = search->columns[advice.next];
+		advice.next = search->mixture.columns;
+	}
+	if (advice.next < search->mixture.columns) {
 		try_column(tuner, TUNER_SEARCHING, advice.next);
 		explain(tuner, "trying %s, for an expected gain of %.1f%%",
 			name_knobs(tuner, &tuner->knobs, text), 100 * advice.improvement);

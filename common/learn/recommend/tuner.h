@@ -69,6 +69,7 @@ struct trial_record {
  * @warm: whether the interval in which the program changed over has passed
  * @trial: the one running
  * @untuned: the baseline and the recheck
+ * @passed_over: what the last search would have tried next; the untuned knobs if nothing
  * @best_rate: the best that the search has measured
  * @expected_gain: if the workload seems known, what @column gained it before; otherwise 0
  * @audit_ns: when a choice that was only recognised gets a full search, or 0
@@ -102,6 +103,7 @@ struct tuner {
 	bool warm;
 	struct trial trial;
 	struct trial untuned[2];
+	struct corelend_knobs passed_over;
 	double best_rate;
 	double expected_gain;
 	uint64_t audit_ns;

@@ -179,6 +179,16 @@ static void a_rival_that_has_become_faster_takes_over(void **state)
 	assert_int_equal(search.latest->tuner.searches, 1);
 }
 
+static void a_back_end_that_the_search_passed_over_gets_a_retry(void **state)
+{
+	static const struct work work = { 0, 100, 2000, 1000, 4000, 1 };
+
+	run(&work, 100);
+	assert_chosen(&work, "backend=lock threads=1");
+	run(&work, 1000);
+	assert_chosen(&work, "backend=norec threads=all");
+}
+
 /* Its second site does well for the length of a retry, and then no more. */
 static void a_rival_that_starves_a_site_is_given_up(void **state)
 {
@@ -293,6 +303,7 @@ int main(void)
 		TEST(serial_parts_count_in_the_gain),
 		TEST(one_thread_is_left_when_work_grows_between_the_same_transactions),
 		TEST(a_rival_that_has_become_faster_takes_over),
+		TEST(a_back_end_that_the_search_passed_over_gets_a_retry),
 		TEST(a_rival_that_starves_a_site_is_given_up),
 		TEST(retries_cost_little),
 		TEST(polling_that_the_runtime_missed_does_not_last),
