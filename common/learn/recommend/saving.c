@@ -27,8 +27,9 @@
  */
 #define SHARED_ERROR 0.07
 
-/* What corelend costs a process outside its transactions, which no counter shows. */
-#define UNSEEN_COST_NS (15.0 * MILLISECOND)
+/* What corelend may cost outside transactions, which no counter shows: once, and as a share. */
+#define UNSEEN_COST_NS (15 * MILLISECOND)
+#define UNSEEN_SHARE 0.02
 
 /* A gain must be within this factor of the true one, even if it is off by so many standard errors. */
 #define TOLERANCE 1.25
@@ -129,7 +130,7 @@ double saving_gain(const struct saving *saving, uint64_t run_ns)
 	double untuned_ns = run_ns + saving->saved_ns;
 	double margin_ns = STANDARD_ERRORS *
 			   sqrt(saving->variance + pow(SHARED_ERROR * saving->priced_ns, 2) +
-				pow(UNSEEN_COST_NS, 2));
+				pow(UNSEEN_COST_NS + UNSEEN_SHARE * run_ns, 2));
 
 	if (!run_ns || fabs(saving->saved_ns) < margin_ns ||
 	    untuned_ns > TOLERANCE * (untuned_ns - margin_ns))
