@@ -23,7 +23,8 @@
 
 /*
  * The error that all of a run's untuned measurements share, and that their number does not lessen.
- * Each is short, and begins with the caches as another configuration has left them.
+ * Each is short, and begins with the caches as another configuration has left them. That makes it
+ * too slow, so as much is also taken off the price.
  */
 #define SHARED_ERROR 0.07
 
@@ -127,12 +128,12 @@ void saving_sum(const struct saving_meter *meter, struct saving *sum)
 
 double saving_gain(const struct saving *saving, uint64_t run_ns)
 {
-	double untuned_ns = run_ns + saving->saved_ns;
-	double margin_ns = STANDARD_ERRORS *
-			   sqrt(saving->variance + pow(SHARED_ERROR * saving->priced_ns, 2) +
-				pow(UNSEEN_COST_NS + UNSEEN_SHARE * run_ns, 2));
+	double shared_ns = SHARED_ERROR * saving->priced_ns;
+	double saved_ns = saving->saved_ns - shared_ns, untuned_ns = run_ns + saved_ns;
+	double margin_ns = STANDARD_ERRORS * sqrt(saving->variance + pow(shared_ns, 2) +
+						  pow(UNSEEN_COST_NS + UNSEEN_SHARE * run_ns, 2));
 
-	if (!run_ns || fabs(saving->saved_ns) < margin_ns ||
+	if (!run_ns || fabs(saved_ns) < margin_ns ||
 	    untuned_ns > TOLERANCE * (untuned_ns - margin_ns))
 		return 0;
 	return untuned_ns / run_ns;

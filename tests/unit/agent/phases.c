@@ -265,7 +265,7 @@ static void many_measurements_do_not_lessen_the_error_that_they_share(void **sta
 
 	assert_true(saving_gain(&saving, SECOND) == 0);
 	saving.variance /= 4;
-	assert_float_equal(saving_gain(&saving, SECOND), 4, 1e-6);
+	assert_float_equal(saving_gain(&saving, SECOND), 3.72, 1e-6);
 }
 
 static void a_share_of_the_cpus_withdraws_the_table(void **state)
