@@ -75,11 +75,12 @@ $(BUILD)/bench/switches: private PART_LIBS = $(LINK_CORELEND)
 $(BUILD)/bench/switches: $(call objects,tools/bench/switches.c tools/corelend/watch/tsx.c) $(COMMON_ARCHIVE) $(LIBCORELEND)
 	$(link)
 
-# counting-guest KERNEL CPUS MEASUREMENT
+# counting-guest KERNEL CPUS MEASUREMENT. Slab debugging would double what the agent costs.
 $(BUILD)/bench/counting-guest: tools/bench/build.mk
 	$(call announce,GEN)
-	$(Q)printf '#!/bin/sh\nexec %s --kernel $$1 --cpus $$2 --count-instructions -- %s $$3\n' \
-		'$(CURDIR)/tools/guest' '$(CURDIR)/tools/bench/module-guest' >$@ && chmod +x $@
+	$(Q)printf '#!/bin/sh\nexec %s --kernel $$1 --cpus $$2 --count-instructions %s -- %s $$3\n' \
+		'$(CURDIR)/tools/guest' '--append slub_debug=-' \
+		'$(CURDIR)/tools/bench/module-guest' >$@ && chmod +x $@
 
 bench: $(BUILD)/bench/observing-guest $(BUILD)/tests/selftests/load
 $(BUILD)/bench/bench: $(call objects,tools/bench/observing.c tools/bench/guest_figures.c)
