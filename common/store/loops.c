@@ -17,7 +17,7 @@ static const char schema[] =
 	"	uid INTEGER NOT NULL, machine TEXT NOT NULL, build TEXT NOT NULL, name TEXT NOT NULL,"
 	"	learnt_ms INTEGER NOT NULL, loop INTEGER NOT NULL, warmup_shift INTEGER NOT NULL,"
 	"	option INTEGER NOT NULL, value REAL NOT NULL, visits INTEGER NOT NULL,"
-	"	UNIQUE (uid, machine, build, name, loop, option))";
+	"	remedies INTEGER NOT NULL, UNIQUE (uid, machine, build, name, loop, option))";
 
 static bool put_loop(struct store *store, const struct workload_key *key,
 		     const struct loop_values *loop)
@@ -29,7 +29,8 @@ static bool put_loop(struct store *store, const struct workload_key *key,
 		if (!value->visits || !isfinite(value->value))
 			continue;
 		statement = statement_for_program(
-			store, "INSERT OR REPLACE INTO loops VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			store,
+			"INSERT OR REPLACE INTO loops VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			key);
 		sqlite3_bind_int64(statement, 5, key->learnt_ms);
 		sqlite3_bind_int64(statement, 6, loop->key);
@@ -37,6 +38,7 @@ static bool put_loop(struct store *store, const struct workload_key *key,
 		sqlite3_bind_int(statement, 8, option);
 		sqlite3_bind_double(statement, 9, value->value);
 		sqlite3_bind_int64(statement, 10, value->visits);
+		sqlite3_bind_int64(statement, 11, loop->remedies);
 		if (!statement_finish(store, statement))
 			return false;
 	}
@@ -77,7 +79,8 @@ bool store_get_loops(struct store *store, const struct workload_key *key,
 		return true;
 	statement =
 		statement_for_program(store,
-				      "SELECT loop, warmup_shift, option, value, visits FROM loops"
+				      "SELECT loop, warmup_shift, option, value, visits, remedies"
+				      " FROM loops"
 				      " WHERE " PROGRAM " AND loop ORDER BY learnt_ms DESC, rowid",
 				      key);
 	while (sqlite3_step(statement) == SQLITE_ROW) {
@@ -88,8 +91,10 @@ bool store_get_loops(struct store *store, const struct workload_key *key,
 
 		if (!loop || option >= LOOP_OPTIONS || !isfinite(value))
 			continue;
-		if (!loop->key)
+		if (!loop->key) {
 			loop->warmup_shift = sqlite3_column_int64(statement, 1);
+			loop->remedies = sqlite3_column_int64(statement, 5);
+		}
 		loop->key = loop_key;
 		loop->options[option] = (struct q_value){ value,
 							  sqlite3_column_int64(statement, 4) };

@@ -239,6 +239,7 @@ void note_success(const struct worker *worker)
 
 	add_saving(fmin(worth_ns, busy_ns));
 	level->record.outcome = LOOP_GAINED;
+	level->record.cause[0] = '\0';
 	level->record.committed_jobs++;
 	level->failures = level->attempts = level->backoffs = 0;
 	level->least_job_ns /= 2;
@@ -246,6 +247,7 @@ void note_success(const struct worker *worker)
 		level->most_job_ns = MAX(busy_ns * 3 / 4, LOOP_SHORTEST_JOB);
 	observe_success();
 	remedies_after_success(worker->shared);
+	remedies_store(level);
 	reserves_replace(worker->shared->job.reserve, worker->shared->answer.reserve);
 	rounds.delay_ns += (fmin(delay_ns, rounds.stretch_ns / 2.0) - rounds.delay_ns) / 2;
 	if (iterations > 1 && busy_ns)

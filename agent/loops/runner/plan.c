@@ -55,7 +55,7 @@ static struct loop_prediction choose_prediction(uint64_t hits, uint64_t warmup, 
 	};
 
 	passes_foresee(hits, &outlook);
-	/* What an earlier run has learnt does not include the remedies. */
+	/* What an earlier run has learnt includes only some remedies. */
 	if (!level->record.committed_jobs)
 		outlook.longest_job_ns = MIN(outlook.longest_job_ns, LONGEST_FIRST_JOB);
 	/* Until a job has worked, one says as much as many. */
@@ -120,6 +120,8 @@ uint64_t plan_round(uint64_t hits, bool commits)
 	int64_t left;
 	size_t count;
 
+	if (!rounds.level->record.jobs && rounds.level->values.remedies)
+		remedies_recall(rounds.level);
 	if (hits < end_hits) {
 		rounds.remedied_ns = monotonic_ns() +
 				     (end_hits - hits) * rounds.level->iteration_ns;

@@ -325,3 +325,51 @@ void remedies_after_success(const struct corelend_loop_worker *worker)
 		overlays_invalidate();
 	}
 }
+
+/* How they are stored. The bits below these are the parts of the machine that hold totals. */
+enum stored_remedy {
+	STORED_CALLS = CORELEND_LOOP_PARTS,
+	STORED_FILES,
+	STORED_HEAP,
+	STORED_BRIDGES,
+	STORED_CURVES,
+	STORED_FLUSHES,
+};
+
+static uint64_t bit(unsigned int number, bool is_set)
+{
+	return (uint64_t)is_set << number;
+}
+
+void remedies_store(struct level *level)
+{
+	const struct remedies *remedies = &level->remedies;
+
+	level->values.remedies =
+		remedies->totals.parts | bit(STORED_CALLS, remedies->has_used_calls) |
+		bit(STORED_FILES, remedies->reads_files) |
+		bit(STORED_HEAP, remedies->reserve_bytes) | bit(STORED_BRIDGES, remedies->bridges) |
+		bit(STORED_CURVES, level->has_curves) | bit(STORED_FLUSHES, level->flushes);
+}
+
+/* Each passes the same tests as after a failure, so a wrong one costs only speed. */
+void remedies_recall(struct level *level)
+{
+	uint64_t stored = level->values.remedies, parts = stored & machine_live_parts(level->loop);
+	struct remedies *remedies = &level->remedies;
+
+	level->values.remedies = 0;
+	level->has_curves = stored >> STORED_CURVES & 1;
+	level->flushes = stored >> STORED_FLUSHES & 1;
+	if (parts)
+		remedy_total(level, (struct total_hint){ .parts = parts });
+	if (!(stored >> STORED_CALLS & 1) || !can_rewrite())
+		return;
+	defer_calls(remedies);
+	remedies->has_used_calls = true;
+	remedies->reads_files = stored >> STORED_FILES & 1;
+	if (stored >> STORED_HEAP & 1 && overlays_libc())
+		remedies->reserve_bytes = FIRST_RESERVE;
+	if (stored >> STORED_BRIDGES & 1)
+		remedy_leftovers(level);
+}

@@ -249,6 +249,12 @@ void remedies_after_delay(const struct corelend_loop_answer *answer);
 /* A job that is right may still have ended for want of a remedy, or have had one in vain. */
 void remedies_after_success(const struct corelend_loop_worker *worker);
 
+/* For a later run, of those that do not depend on where anything is mapped. */
+void remedies_store(struct level *level);
+
+/* Before the loop's first job, while the program is parked. */
+void remedies_recall(struct level *level);
+
 /* overlays.c */
 
 /* The program's C library, if the loop's jobs take over its functions; or NULL. */

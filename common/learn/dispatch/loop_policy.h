@@ -11,11 +11,12 @@
 /**
  * struct loop_values - for one loop; anything may be in a stored one, and its user checks it
  * @key: from the build ID of its module and its offset there; 0 for an unused entry
+ * @remedies: those that its jobs have needed, in a form that only the runner knows
  * @warmup_shift: a job's warm-up is this power of two times the least
  * @options: the share of the time that each has saved, for each worker that was free
  */
 struct loop_values {
-	uint64_t key;
+	uint64_t key, remedies;
 	uint32_t warmup_shift;
 	struct q_value options[LOOP_OPTIONS];
 };

@@ -56,4 +56,18 @@ test_calls_that_print_keep_totals_and_allocate_need_no_hints() {
 	eventually commits_iterations "$FIXTURES/marked"
 }
 
+has_stored_remedies() {
+	[[ $(sqlite3 "$1" 'SELECT count(*) > 0 FROM loops WHERE remedies' 2>&1) == 1 ]]
+}
+
+test_remedies_are_stored_and_wrong_ones_change_nothing() {
+	local store=$XDG_STATE_HOME/corelend/store.db
+
+	run_plainly "$BUILD/workloads/loops/table"
+	eventually reports "$GAINED" "$BUILD/workloads/loops/table"
+	eventually has_stored_remedies "$store"
+	sqlite3 -cmd '.timeout 5000' "$store" 'UPDATE loops SET remedies = -1'
+	eventually reports "$GAINED" "$BUILD/workloads/loops/table"
+}
+
 run_tests "$@"

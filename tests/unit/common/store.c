@@ -254,7 +254,8 @@ static void loops_add_up_within_a_bound_until_forgotten(void **state)
 	struct workload_key key = tree;
 	int64_t count;
 
-	learnt.loops[5] = (struct loop_values){ UINT64_MAX, 2, { { 0.5F, 3 }, { NAN, 1 } } };
+	learnt.loops[5] =
+		(struct loop_values){ UINT64_MAX, 1ULL << 53, 2, { { 0.5F, 3 }, { NAN, 1 } } };
 	assert_true(store_put_loops(&store, &key, &learnt));
 	learnt.loops[5].key = 7;
 	key.learnt_ms++;
@@ -262,6 +263,7 @@ static void loops_add_up_within_a_bound_until_forgotten(void **state)
 		    store_get_loops(&store, &key, &policy));
 	assert_int_equal(policy.loops[0].key, 7);
 	assert_int_equal(policy.loops[1].key, UINT64_MAX);
+	assert_int_equal(policy.loops[1].remedies, 1ULL << 53);
 	assert_int_equal(policy.loops[1].warmup_shift, 2);
 	assert_true(policy.loops[1].options[0].value == 0.5F && !policy.loops[1].options[1].visits);
 	key.uid++;
