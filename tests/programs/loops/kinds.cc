@@ -736,6 +736,47 @@ static void local_array()
 	print_digest(words, sizeof(words));
 }
 
+/*
+ * Stores a byte and adds to a total, and computes the next byte out of line. The block after the
+ * loop is a lone backward branch, as if it ended an inner loop around the store.
+ */
+CALLED long store_and_add(char *bytes, long count)
+{
+	long total = 0, index = 0, value = 0, rounds;
+
+	__asm__ volatile("0:	xor %k[rounds], %k[rounds]\n"
+			 "1:	mov %b[value], (%[bytes], %[index])\n"
+			 "	add %[value], %[total]\n"
+			 "	inc %[index]\n"
+			 "	cmp %[count], %[index]\n"
+			 "	jl 2f\n"
+			 "	jg 0b\n"
+			 "	mov %[total], %[stored]\n"
+			 "	jmp 4f\n"
+			 "2:	mov $10000, %k[rounds]\n"
+			 "	mov %[index], %[value]\n"
+			 "3:	imul $12345, %[value], %[value]\n"
+			 "	add %[rounds], %[value]\n"
+			 "	dec %k[rounds]\n"
+			 "	jnz 3b\n"
+			 "	shr $40, %[value]\n"
+			 "	jmp 1b\n"
+			 "4:"
+			 : [total] "+r"(total), [index] "+r"(index), [value] "+r"(value),
+			   [rounds] "=&r"(rounds), [stored] "=m"(values[0])
+			 : [bytes] "r"(bytes), [count] "r"(count)
+			 : "cc", "memory");
+	return values[0];
+}
+
+static void exit_in_copied_loop()
+{
+	alignas(4096) static char bytes[4096];
+
+	for (long pass = 0; pass < 10; pass++)
+		printf("%lx\n", store_and_add(bytes, 3000 + pass));
+}
+
 static void symmetric()
 {
 	constexpr long size = 300;
@@ -976,6 +1017,7 @@ static const struct {
 	SCENE(containers),
 	SCENE(columns),
 	SCENE(local_array),
+	SCENE(exit_in_copied_loop),
 	SCENE(symmetric),
 	SCENE(triangle),
 	SCENE(draws),

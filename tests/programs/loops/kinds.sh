@@ -61,6 +61,7 @@ test_totals_under_changing_rounding_modes() { speculated rounding; }
 test_exception_out_of_a_loop_with_totals() { speculated throws; }
 test_longjmp_out_of_a_loop_with_totals() { speculated jumps; }
 test_longjmp_back_to_a_loop_with_totals() { speculated jumps_back; }
+test_exit_that_looks_like_the_end_of_an_inner_loop() { speculated exit_in_copied_loop; }
 test_total_that_a_callee_always_reads() { tried escaped_total always; }
 test_total_in_the_x87_unit() { tried rounding extended; }
 

@@ -395,7 +395,8 @@ static uintptr_t copy_loop(struct translation *translation, struct area *area,
 			entry = output_position(&area->output);
 		translation->is_in_inner_loop = true;
 		address += translation->decoded.is.length;
-		if (address < end) {
+		/* The backward branch too may lie just outside the hooked loop, and end the job. */
+		if (address < end || find_rewrite(translation->address)) {
 			translate(translation, find_rewrite(translation->address));
 			continue;
 		}
