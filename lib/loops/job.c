@@ -102,13 +102,18 @@ static bool begin_job(ucontext_t *context)
 	return true;
 }
 
-/* A warm-up may compute with anything, so the floating-point flags that it has raised do not count. */
-static void restore_flags(ucontext_t *context)
+/*
+ * A warm-up may compute with anything, so the floating-point flags that it has raised do not count.
+ * Returns whether there were any.
+ */
+static bool restore_flags(ucontext_t *context)
 {
 	const struct _libc_fpstate *start = (const void *)worker->shared.job.start.machine.xsave;
 	struct _libc_fpstate *now = context->uc_mcontext.fpregs;
+	uint32_t raised = (now->mxcsr ^ start->mxcsr) & MXCSR_FLAGS;
 
-	now->mxcsr ^= (now->mxcsr ^ start->mxcsr) & MXCSR_FLAGS;
+	now->mxcsr ^= raised;
+	return raised;
 }
 
 static void take_snapshot(ucontext_t *context)
@@ -243,6 +248,12 @@ static bool meet_trap(ucontext_t *context, enum corelend_loop_ending *ending)
 	}
 	if (point && point->kind == CORELEND_POINT_UNMOVED && fault_move_page(context, point))
 		return false;
+	/* The update of a total traps once a flag has changed. */
+	if (point && point->kind == CORELEND_POINT_SAVED && !has_snapshot() &&
+	    restore_flags(context) && overlay_leave(context)) {
+		registers[REG_RIP] = overlay_entry(registers[REG_RIP]);
+		return false;
+	}
 	*ending = !point			     ? CORELEND_ENDING_FAULT :
 		  point->kind == CORELEND_POINT_EXIT ? CORELEND_ENDING_EXIT :
 						       CORELEND_ENDING_UNTRACKED;
