@@ -274,7 +274,7 @@ struct corelend_client *corelend_client_create(const struct corelend_attachment 
 					       struct netlink_ext_ack *extack)
 {
 	struct corelend_client *client = kzalloc(sizeof(*client), GFP_KERNEL);
-	struct corelend_perf_queue *perf_queue = corelend_perf_queue_create();
+	struct corelend_perf_queue *perf_queue = corelend_perf_queue_get(attachment->quota_user);
 	int error;
 
 	if (!client || !perf_queue) {

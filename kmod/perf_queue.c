@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Makes the perf calls on one client's threads. Each call takes a mutex that the program can keep
+ * Makes the perf calls on clients' threads. Each call takes a mutex that the program can keep
  * for ever, by reading a counter of its own into a page whose fault never ends. So a worker makes
- * them, with no lock of the module's, and the agent waits for it only briefly.
+ * them, with no lock of the module's, and the agent waits for it only briefly. A user's clients
+ * share one queue, so that they can block only one worker.
  */
 #include "perf_queue.h"
 
-#include <linux/kref.h>
+#include <linux/refcount.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/wait.h>
@@ -19,17 +20,21 @@
 #define WAIT_BUDGET_JIFFIES (HZ / 2)
 
 /**
- * struct corelend_perf_queue - one client's
- * @references: one for the client, and one while @work is queued or running
+ * struct corelend_perf_queue - one user's
+ * @link: in queues
+ * @user: whose
+ * @references: one for each client, and one while @work is queued or running
  * @work: runs run_jobs()
- * @lock: guards the rest, and @link and @retired in each job
+ * @lock: guards the rest, and @link, @started and @retired in each job
  * @jobs: those that wait
  * @busy: a job is waiting or running
  * @late: somebody has stopped waiting for that to end
  * @idle: where they wait
  */
 struct corelend_perf_queue {
-	struct kref references;
+	struct list_head link;
+	kuid_t user;
+	refcount_t references;
 	struct work_struct work;
 	spinlock_t lock; /* innermost */
 	struct list_head jobs;
@@ -40,14 +45,13 @@ struct corelend_perf_queue {
 
 static struct workqueue_struct *workers;
 
+/* The last reference to a queue is dropped under this lock, so each in the list has one. */
+static DEFINE_SPINLOCK(queues_lock);
+static LIST_HEAD(queues);
+
 /* Under corelend_lease_lock: when the present second began, and how long it has seen waits. */
 static u64 budget_jiffies;
 static long waited_jiffies;
-
-static void free_queue(struct kref *references)
-{
-	kfree(container_of(references, struct corelend_perf_queue, references));
-}
 
 /**
  * corelend_perf_queue_put() - let go of a queue, which lasts until its jobs are done
@@ -55,8 +59,14 @@ static void free_queue(struct kref *references)
  */
 void corelend_perf_queue_put(struct corelend_perf_queue *queue)
 {
-	if (queue)
-		kref_put(&queue->references, free_queue);
+	if (!queue)
+		return;
+	spin_lock(&queues_lock);
+	if (refcount_dec_and_test(&queue->references)) {
+		list_del(&queue->link);
+		kfree(queue);
+	}
+	spin_unlock(&queues_lock);
 }
 
 static void run_jobs(struct work_struct *work)
@@ -69,6 +79,7 @@ static void run_jobs(struct work_struct *work)
 	while (!list_empty(&queue->jobs)) {
 		job = list_first_entry(&queue->jobs, struct corelend_perf_job, link);
 		list_del_init(&job->link);
+		job->started = true;
 		retired = job->retired;
 		spin_unlock(&queue->lock);
 		if (retired)
@@ -84,22 +95,45 @@ static void run_jobs(struct work_struct *work)
 	corelend_perf_queue_put(queue);
 }
 
-/**
- * corelend_perf_queue_create() - make an empty queue
- *
- * Return: it, or NULL.
- */
-struct corelend_perf_queue *corelend_perf_queue_create(void)
+static struct corelend_perf_queue *find_queue(kuid_t user)
 {
-	struct corelend_perf_queue *queue = kzalloc(sizeof(*queue), GFP_KERNEL);
+	struct corelend_perf_queue *queue, *found = NULL;
 
+	spin_lock(&queues_lock);
+	list_for_each_entry(queue, &queues, link) {
+		if (uid_eq(queue->user, user))
+			found = queue;
+	}
+	if (found)
+		refcount_inc(&found->references);
+	spin_unlock(&queues_lock);
+	return found;
+}
+
+/**
+ * corelend_perf_queue_get() - find a user's queue, or make it
+ * @user: the one whose quota the client counts against
+ *
+ * Return: it with a reference, or NULL.
+ */
+struct corelend_perf_queue *corelend_perf_queue_get(kuid_t user)
+{
+	struct corelend_perf_queue *queue = find_queue(user);
+
+	if (queue)
+		return queue;
+	queue = kzalloc(sizeof(*queue), GFP_KERNEL);
 	if (!queue)
 		return NULL;
-	kref_init(&queue->references);
+	queue->user = user;
+	refcount_set(&queue->references, 1);
 	INIT_WORK(&queue->work, run_jobs);
 	spin_lock_init(&queue->lock);
 	INIT_LIST_HEAD(&queue->jobs);
 	init_waitqueue_head(&queue->idle);
+	spin_lock(&queues_lock);
+	list_add(&queue->link, &queues);
+	spin_unlock(&queues_lock);
 	return queue;
 }
 
@@ -112,7 +146,7 @@ static void add_job(struct corelend_perf_queue *queue, struct corelend_perf_job 
 	if (!queue->busy) {
 		queue->busy = true;
 		queue->late = false;
-		kref_get(&queue->references);
+		refcount_inc(&queue->references);
 		queue_work(workers, &queue->work);
 	}
 	spin_unlock(&queue->lock);
@@ -135,7 +169,18 @@ void corelend_perf_queue_update(struct corelend_perf_queue *queue, struct corele
  */
 void corelend_perf_queue_retire(struct corelend_perf_queue *queue, struct corelend_perf_job *job)
 {
-	add_job(queue, job, true);
+	bool started;
+
+	spin_lock(&queue->lock);
+	started = job->started;
+	if (!started)
+		list_del_init(&job->link);
+	spin_unlock(&queue->lock);
+	/* One that has not started has no events, and must not pile up behind a blocked worker. */
+	if (started)
+		add_job(queue, job, true);
+	else
+		job->release(job);
 }
 
 static bool is_awaited(struct corelend_perf_queue *queue)

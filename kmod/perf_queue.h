@@ -3,6 +3,7 @@
 #define CORELEND_PERF_QUEUE_H
 
 #include <linux/list.h>
+#include <linux/uidgid.h>
 
 struct corelend_perf_queue;
 
@@ -11,6 +12,7 @@ struct corelend_perf_queue;
  * @update: creates, switches or reads them
  * @release: releases them, and may free the job
  * @link: in its queue while it waits there, and otherwise empty
+ * @started: @update has been called
  * @retired: the next call is @release, which is the last
  *
  * The calls of one queue's jobs come one at a time, and nothing else may touch the events.
@@ -19,6 +21,7 @@ struct corelend_perf_job {
 	void (*update)(struct corelend_perf_job *job);
 	void (*release)(struct corelend_perf_job *job);
 	struct list_head link;
+	bool started;
 	bool retired;
 };
 
@@ -28,12 +31,12 @@ struct corelend_perf_job {
 int corelend_perf_queue_init(void);
 void corelend_perf_queue_exit(void);
 
-struct corelend_perf_queue *corelend_perf_queue_create(void);
 void corelend_perf_queue_put(struct corelend_perf_queue *queue);
 void corelend_perf_queue_update(struct corelend_perf_queue *queue, struct corelend_perf_job *job);
 void corelend_perf_queue_retire(struct corelend_perf_queue *queue, struct corelend_perf_job *job);
 
-/* Its callers hold corelend_lease_lock. */
+/* Their callers hold corelend_lease_lock. */
+struct corelend_perf_queue *corelend_perf_queue_get(kuid_t user);
 void corelend_perf_queue_wait(struct corelend_perf_queue *queue);
 
 #endif

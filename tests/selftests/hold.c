@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Clients with no channel, and the holding of their threads. */
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/genetlink.h>
 #include <linux/perf_event.h>
 #include <linux/userfaultfd.h>
@@ -259,6 +260,24 @@ static int stall_perf(pthread_t *reader)
 	return faults.fd;
 }
 
+static int count_blocked_workers(void)
+{
+	glob_t files;
+	int count = 0;
+
+	glob("/proc/[0-9]*/stat", 0, NULL, &files);
+	for (size_t index = 0; index < files.gl_pathc; index++) {
+		int file = open(files.gl_pathv[index], O_RDONLY);
+		char line[128] = "";
+
+		count += read(file, line, sizeof(line) - 1) > 0 &&
+			 strstr(line, "+corelend-perf) D");
+		close(file);
+	}
+	globfree(&files);
+	return count;
+}
+
 /* A command that waited for the mutex would never return, and the harness would end the test. */
 TEST_F(named, a_stalled_perf_call_blocks_no_command)
 {
@@ -284,6 +303,9 @@ TEST_F(named, a_stalled_perf_call_blocks_no_command)
 	ASSERT_EQ(0, NAME(self->pid));
 	EXPECT_TRUE(EVENTUALLY(!SEND(BARE(SAMPLE))));
 	EXPECT_EQ(0, COMMAND(HOLD));
+	EXPECT_TRUE(EVENTUALLY(count_blocked_workers()));
+	/* The old client and the new are the same user's. */
+	EXPECT_EQ(1, count_blocked_workers());
 
 	close(faults);
 	pthread_join(reader, NULL);
