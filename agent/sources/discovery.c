@@ -26,6 +26,12 @@
 #define QUIET_PER_PERIOD 32
 #define TIMER_ACCURACY_US 250
 
+/* By then the program has been executed, and the store can be asked about it. */
+#define FIRST_SCAN (3 * MILLISECOND)
+
+/* The thread that has read the store counts as load until it is asleep again. */
+#define AFTER_ANSWER (200 * MICROSECOND)
+
 /* Any wake-up adds a runnable task for a moment, so a first reading of full load is repeated. */
 #define SECOND_READING (2 * MILLISECOND)
 
@@ -239,6 +245,16 @@ static void examine(struct discovery *discovery, struct candidate *candidate, bo
 	discovery->active_ns = now_ns;
 }
 
+static bool has_gained_before(struct discovery *discovery, const struct candidate *candidate,
+			      uint64_t now_ns)
+{
+	if (candidate->cpu_ns >= LOOP_EARLY_TIME || process_is_command(candidate->pid))
+		return false;
+	/* The machine's shape is part of the store's key. */
+	agent_inspect(discovery->agent, now_ns);
+	return early_start_pays(&discovery->early, candidate->pid);
+}
+
 /* Returns when the first of those that are computing will have done so for long enough. */
 static uint64_t scan(struct discovery *discovery, bool eager, uint64_t now_ns)
 {
@@ -266,7 +282,9 @@ static uint64_t scan(struct discovery *discovery, bool eager, uint64_t now_ns)
 		follow_clock(candidate, cpu_ns, now_ns);
 		if (cpu_ns == candidate->since_cpu_ns || (!eager && is_loading(candidate, now_ns)))
 			continue;
-		if (now_ns - candidate->since_ns >= needed_ns)
+		if (!eager && has_gained_before(discovery, candidate, now_ns))
+			examine(discovery, candidate, true, now_ns);
+		else if (now_ns - candidate->since_ns >= needed_ns)
 			examine(discovery, candidate, eager, now_ns);
 		else
 			due_ns = MIN(due_ns, candidate->since_ns + needed_ns);
@@ -333,7 +351,12 @@ void discovery_hasten(struct discovery *discovery)
 
 	discovery->active_ns = monotonic_ns();
 	if (discovery->timer)
-		set_timer(discovery, discovery->active_ns + (eager ? EAGER_TIME : SHORTEST_PERIOD));
+		set_timer(discovery, discovery->active_ns + (eager ? EAGER_TIME : FIRST_SCAN));
+}
+
+static void on_early_gain(struct early_start *early)
+{
+	set_timer(container_of(early, struct discovery, early), monotonic_ns() + AFTER_ANSWER);
 }
 
 void discovery_open(struct discovery *discovery, struct agent *agent,
@@ -341,6 +364,11 @@ void discovery_open(struct discovery *discovery, struct agent *agent,
 {
 	*discovery = (struct discovery){ .agent = agent, .run = *run };
 	TAILQ_INIT(&discovery->processes);
+	early_start_open(&discovery->early,
+			 (struct store_client){ .async = &agent->store,
+						.user = run->user,
+						.key.uid = run->owner.uid },
+			 on_early_gain);
 	LIST_INSERT_HEAD(&open_runs, discovery, link);
 	/* A reload may enable any run whose own user has not said no. */
 	if (!settings_allow_loops(run->settings) || run->owner.pid <= 0)
@@ -363,6 +391,7 @@ void discovery_close(struct discovery *discovery)
 		client_wake(client);
 	}
 	forget_candidates(discovery);
+	early_start_close(&discovery->early);
 	sd_event_source_unref(discovery->timer);
 	LIST_REMOVE(discovery, link);
 }

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "agent/client.h"
+#include "agent/sources/early_start.h"
 
 /**
  * struct discovery_args - a run; what these point to must last until discovery_close()
@@ -36,6 +37,7 @@ struct discovery_args {
  * @scanned_ns: when @processes were last brought up to date
  * @processes: those of the tree that are known, parents first
  * @process_count: how many
+ * @early: whether the latest of them to compute has gained before
  */
 struct discovery {
 	LIST_ENTRY(discovery) link;
@@ -47,6 +49,7 @@ struct discovery {
 	uint64_t active_ns, scanned_ns;
 	TAILQ_HEAD(, candidate) processes;
 	unsigned int process_count;
+	struct early_start early;
 };
 
 void discovery_open(struct discovery *discovery, struct agent *agent,

@@ -16,6 +16,7 @@
 #include "agent/loops/runner/workers.h"
 #include "common/clock.h"
 #include "common/cpus.h"
+#include "common/process.h"
 
 /* A hook that is not in use stays only if it is reached less often than this. */
 #define IDLE_HOOK_ITERATION (5 * MICROSECOND)
@@ -187,6 +188,8 @@ static int sample(void)
 
 		if (!level)
 			break;
+		if (!level->loop)
+			level->is_early = process_cpu_ns(runner.pid) < LOOP_EARLY_TIME;
 		level->loop = loops[nest_size];
 		level->loop->state = nest[nest_size] = level;
 		level->record.depth = nest_size;

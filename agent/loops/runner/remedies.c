@@ -349,7 +349,8 @@ void remedies_store(struct level *level)
 		remedies->totals.parts | bit(STORED_CALLS, remedies->has_used_calls) |
 		bit(STORED_FILES, remedies->reads_files) |
 		bit(STORED_HEAP, remedies->reserve_bytes) | bit(STORED_BRIDGES, remedies->bridges) |
-		bit(STORED_CURVES, level->has_curves) | bit(STORED_FLUSHES, level->flushes);
+		bit(STORED_CURVES, level->has_curves) | bit(STORED_FLUSHES, level->flushes) |
+		(level->is_early ? LOOP_IS_EARLY : 0);
 }
 
 /* Each passes the same tests as after a failure, so a wrong one costs only speed. */

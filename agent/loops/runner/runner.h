@@ -133,6 +133,7 @@ struct remedies {
  * @least_job_ns: shorter jobs have ended before their warm-up
  * @most_job_ns: longer ones have filled a log; or 0
  * @flushes: what workers have fetched is out of date each time that the loop is entered
+ * @is_early: see LOOP_IS_EARLY
  * @has_curves: it takes three observations to predict
  * @plain_stack: a stack pointer below which nothing was found to be in use
  * @watched_count: how many of @watched are in use
@@ -153,7 +154,7 @@ struct level {
 	unsigned int backoffs, failures, attempts, stalls;
 	uint64_t step_retry, step_backoff;
 	uint64_t least_job_ns, most_job_ns;
-	bool flushes, has_curves;
+	bool flushes, is_early, has_curves;
 	uintptr_t plain_stack;
 	unsigned int watched_count;
 	uintptr_t watched[WATCHED_PAGES];

@@ -95,6 +95,15 @@ bool loop_has_failed(const struct loop_values *values)
 	return count_visits(values) && loop_best_share(values) <= 0;
 }
 
+bool loop_policy_gains_early(const struct loop_policy *policy)
+{
+	for (size_t index = 0; index < LOOP_POLICY_LOOPS; index++)
+		if (policy->loops[index].remedies & LOOP_IS_EARLY &&
+		    loop_best_share(&policy->loops[index]) >= POOR_SHARE)
+			return true;
+	return false;
+}
+
 static bool is_usable(const struct loop_prediction *predictions, unsigned int option)
 {
 	return option % LOOP_LENGTHS <= SURE_LENGTH ||

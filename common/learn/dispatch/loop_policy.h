@@ -5,8 +5,13 @@
 
 #include "common/learn/dispatch/loop_predict.h"
 #include "common/learn/dispatch/q_learning.h"
+#include "common/units.h"
 
 #define LOOP_POLICY_LOOPS 64
+
+/* Among a loop's remedies: it was reached before its program had used LOOP_EARLY_TIME of a CPU. */
+#define LOOP_IS_EARLY (1UL << 63)
+#define LOOP_EARLY_TIME (80 * MILLISECOND)
 
 /**
  * struct loop_values - for one loop; anything may be in a stored one, and its user checks it
@@ -31,6 +36,9 @@ struct loop_values loop_policy_get(const struct loop_policy *policy, uint64_t ke
 
 /* A full policy forgets the loop with the fewest rounds. */
 void loop_policy_put(struct loop_policy *policy, const struct loop_values *values);
+
+/* Whether it is worth looking for the program's loops as soon as it starts. */
+bool loop_policy_gains_early(const struct loop_policy *policy);
 
 /* Returns an option. Its prediction is empty only if all are. */
 unsigned int loop_choose(const struct loop_values *values,

@@ -370,6 +370,30 @@ static void closing_the_run_ends_the_runner_and_the_next_has_its_policy(void **s
 			    sizeof(learnt.options));
 }
 
+/* The time is all the kernel's, as when a program first touches its arrays. That rules out others. */
+static bool finds_new_program(void)
+{
+	close_run();
+	end_program();
+	await(!agent.client_count);
+	model.system_share = 1;
+	advance();
+	model.main_ns = 0;
+	open_run(NULL);
+	pass(WHILE);
+	return agent.client_count;
+}
+
+static void a_program_that_has_gained_early_is_found_at_once(void **state)
+{
+	const struct loop_values learnt = { 7, LOOP_IS_EARLY, .options[2] = { 0.5F, 3 } };
+
+	assert_false(finds_new_program());
+	model.system_share = 0;
+	await_runner()->policy.loops[0] = learnt;
+	await(finds_new_program());
+}
+
 static void a_program_that_makes_calls_loses_its_runner(void **state)
 {
 	struct client *client;
@@ -393,6 +417,7 @@ int main(void)
 		TEST(the_loan_outlasts_its_runners_work_but_not_that_of_others),
 		TEST(a_runner_that_dies_is_replaced_twice_and_its_findings_add_up),
 		TEST(closing_the_run_ends_the_runner_and_the_next_has_its_policy),
+		TEST(a_program_that_has_gained_early_is_found_at_once),
 		TEST(a_program_that_makes_calls_loses_its_runner),
 	};
 

@@ -145,7 +145,9 @@ static void teams_have_their_sizes_for_each_cpu_count(void **state)
 static void it_gains_a_table_of_loops_with_the_first_that_is_put(void **state)
 {
 	static const struct workload_key key = { 1000, "1x4x8", "", "gemm", 1 };
-	static const struct loop_policy learnt = { .loops[0] = { 7, 1, { { 0.5F, 3 } } } };
+	static const struct loop_policy learnt = {
+		.loops[0] = { 7, LOOP_IS_EARLY | 5, 1, { { 0.5F, 3 } } }
+	};
 	static struct loop_policy policy;
 
 	assert_true(store_get_loops(&store, &key, &policy));
@@ -154,6 +156,7 @@ static void it_gains_a_table_of_loops_with_the_first_that_is_put(void **state)
 	store_close(&store);
 	assert_true(store_open(&store, path, false, 0) && store_get_loops(&store, &key, &policy));
 	assert_int_equal(policy.loops[0].options[0].visits, 3);
+	assert_int_equal(policy.loops[0].remedies, learnt.loops[0].remedies);
 	the_policy_has_its_values_and_no_others(state);
 }
 
