@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "agent/loops/runner/reals.h"
+
 enum component {
 	COMPONENT_X87,
 	COMPONENT_SSE,
@@ -288,6 +290,8 @@ static bool predict_curve(const struct prediction *from, uint64_t words[4])
 static void predict_words(struct prediction *from, struct corelend_loop_state *predicted,
 			  void *place, size_t size)
 {
+	const uint64_t hits[] = { from->states[0]->hits, from->states[1]->hits,
+				  from->states[2]->hits, from->states[3]->hits };
 	size_t start = (char *)place - (char *)predicted;
 
 	for (size_t offset = start; offset < start + size; offset += sizeof(uint64_t)) {
@@ -300,7 +304,7 @@ static void predict_words(struct prediction *from, struct corelend_loop_state *p
 			continue;
 		if (predict_curve(from, words))
 			from->has_curves = true;
-		else
+		else if (!reals_predict(words, hits, from->ahead))
 			words[3] = predict_word(from, words);
 		memcpy((char *)predicted + offset, &words[3], sizeof(*words));
 	}
@@ -343,7 +347,8 @@ static void shift_words(void *words, const void *from, const void *to, size_t si
 		memcpy(&word, (char *)words + offset, sizeof(word));
 		memcpy(&old, (const char *)from + offset, sizeof(old));
 		memcpy(&new, (const char *)to + offset, sizeof(new));
-		word += new - old;
+		if (word == old || !reals_shift(&word, old, new))
+			word += new - old;
 		memcpy((char *)words + offset, &word, sizeof(word));
 	}
 }

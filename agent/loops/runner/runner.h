@@ -11,7 +11,7 @@
  *	overlays.c	has the workers' code rewritten, with libc.c
  *	reserves.c	keeps the blocks that jobs allocate from
  *	descriptors.c	says whether a job's writes may be made in a commit
- *	machine.c	predicts and compares states
+ *	machine.c	predicts and compares states, with reals.c
  *	control.c	waits for the program to park, and commands it
  *	workers.c	starts workers, and hands them jobs, with watchpoints.c
  *	obstacles.c	says whether the process may be touched at all

@@ -87,6 +87,47 @@ static void a_step_that_changes_evenly_is_continued(void **state)
 	origin[0] = origin[1];
 }
 
+static uint64_t add_up(double value, double step, uint64_t count)
+{
+	uint64_t bits;
+
+	while (count--)
+		value += step;
+	memcpy(&bits, &value, sizeof(bits));
+	return bits;
+}
+
+/* From near 0, where the first two observations show all bits of the step. */
+static void a_real_counter_is_rounded_as_the_program_would(void **state)
+{
+	struct seed seed = seeded(2);
+
+	for (int trial = 0; trial < 200; trial++) {
+		double step = trial % 2 ? 1.0 / (1 + below(&seed, 5000)) : -3.0 * (1 + trial);
+		uint64_t steps = 1 + below(&seed, 3000);
+
+		origin[1].hits = 1;
+		origin[1].images[0][7] = origin[1].machine.registers[REG_RBX] = add_up(0, step, 1);
+		assert_int_equal(predict(add_up(0, step, 100), add_up(0, step, 100 + steps), steps),
+				 add_up(0, step, 1100 + steps));
+	}
+	origin[1] = origin[0];
+}
+
+static void a_real_counter_may_pass_zero(void **state)
+{
+	const double start = 100, step = -0.125;
+
+	for (uint64_t hits = 0; hits < 2; hits++) {
+		origin[hits].hits = hits;
+		origin[hits].images[0][7] = origin[hits].machine.registers[REG_RBX] =
+			add_up(start, step, hits);
+	}
+	assert_int_equal(predict(add_up(start, step, 100), add_up(start, step, 107), 7),
+			 add_up(start, step, 1107));
+	memset(origin, 0, sizeof(origin));
+}
+
 static void a_page_that_is_newly_watched_is_taken_as_it_is(void **state)
 {
 	predict(1, 3, 2);
@@ -152,6 +193,8 @@ int main(void)
 		cmocka_unit_test(a_counter_may_share_its_word),
 		cmocka_unit_test(steps_that_overflow_are_continued),
 		cmocka_unit_test(a_step_that_changes_evenly_is_continued),
+		cmocka_unit_test(a_real_counter_is_rounded_as_the_program_would),
+		cmocka_unit_test(a_real_counter_may_pass_zero),
 		cmocka_unit_test(a_page_that_is_newly_watched_is_taken_as_it_is),
 		cmocka_unit_test(only_live_registers_count),
 		cmocka_unit_test(modes_and_the_stack_pointer_always_count),
