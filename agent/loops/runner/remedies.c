@@ -97,6 +97,7 @@ static bool can_rewrite(void)
 static bool remedy_total(struct level *level, struct total_hint hint)
 {
 	hint.stack_pointer = level->plain_stack + CORELEND_LOOP_STUB_STACK;
+	hint.is_optional |= level->record.committed_jobs > 0;
 	hint.frame_pointer = runner.control.machine.registers[REG_RBP];
 	if (level->remedies.has_no_totals || !can_rewrite() || !libc_find() ||
 	    !totals_add(runner.program, level->loop, &level->remedies.totals, &hint))

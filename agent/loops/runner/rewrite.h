@@ -24,13 +24,15 @@ enum operand_use {
  * @logged: the registers that it reads and the job knows, as a register_set
  * @unknown: those that it leaves with a placeholder, and that may not have one yet
  * @address: where it is
+ * @branch: the deferred branch that may skip it, or 0
+ * @update: for a branch, the start of what it may skip; otherwise 0
  * @use: an enum operand_use
  * @frame_index: for OPERAND_FRAME
  * @checks_modes: its result may depend on MXCSR
  */
 struct deferral {
 	unsigned __int128 logged, unknown;
-	uintptr_t address;
+	uintptr_t address, branch, update;
 	uint8_t use, frame_index;
 	bool checks_modes;
 };
@@ -71,7 +73,7 @@ struct totals {
  * @instruction: one that reads it, as the worker has named that
  * @stack_pointer: the program's at the site
  * @frame_pointer: and its rbp
- * @is_optional: no job has failed because of it, so it must be cheap: no inner loop updates it
+ * @is_optional: jobs can succeed without it, so it must be cheap: no inner loop updates it
  */
 struct total_hint {
 	uint64_t parts;
@@ -82,7 +84,7 @@ struct total_hint {
 
 /*
  * Adds it, and returns true, if it is new, and if the code shows that nothing else depends on it: no
- * branch, no address, and no argument or result of a function.
+ * address, no argument or result of a function, and no branch that does more than skip an update.
  */
 bool totals_add(struct program *program, const struct loop *loop, struct totals *totals,
 		const struct total_hint *hint);

@@ -52,7 +52,7 @@ function variable(place, type, name) {
 
 function add_total(name,    place, form, real, type, value, sum, where) {
 	place = one_of("register@register@stack@global@histogram")
-	form = one_of("count@sum@sum@real sum@real sum@extreme@real extreme@hash")
+	form = one_of("count@sum@sum@real sum@real sum@extreme@real extreme@hash@follower@real follower")
 	real = form ~ /real/
 	bins = one_of("2@16@256@5000")
 	type = real ? one_of("double@double@float@long double") : \
@@ -66,20 +66,25 @@ function add_total(name,    place, form, real, type, value, sum, where) {
 		each(sum " = " one_of(sum " * 31U + x@(" sum " ^ x) * 0x100000001b3UL") ";")
 	} else if (form ~ /sum/) {
 		each(sum " " one_of(real ? "+=@+=@-=" : "+=@+=@-=@^=@|=") " " value ";")
+	} else if (form ~ /follower/) {
+		# It keeps changing, and no warm-up finds it. Only a replay of its branch is right.
+		where = variable(place, "long", name "_row")
+		each("if (__builtin_expect((" type ")((x >> 24) % (i + 1)) > " sum ", " below(2) ")) {\n\t\t\t" \
+		     sum " += 1;\n\t\t\t" where " " one_of("=@+=") " i;\n\t\t}")
 	} else {
 		where = variable(place, "long", name "_row")
 		# An unsigned minimum that starts at 0 would never change.
 		each("if (" value " " one_of(real ? "<@>@<=@>=" : ">@>=") " " sum ") {\n\t\t\t" \
 		     sum " = " value ";\n\t\t\t" where " = i;\n\t\t}")
 	}
-	if (below(3) == 0)
+	if (below(form ~ /follower/ ? 12 : 3) == 0)
 		now_and_then(one_of("x += (long)" sum ";@say_total(" sum ");"))
 	if (below(4) == 0)
 		now_and_then(sum " = 0;")
 }
 
 function add_totals(    count) {
-	for (count = between(1, 4); count; count--)
+	for (count = one_of("1@1@2@3@4") + 0; count; count--)
 		add_total("total" count)
 }
 

@@ -480,6 +480,45 @@ static void totals()
 	       most_at);
 }
 
+static void real_counter()
+{
+	double area = 0;
+
+	for (double x = 0; x < ITERATIONS * 0.001; x += 0.001)
+		area += fraction(compute(x * 1e6));
+	printf("%a\n", area);
+}
+
+/* No warm-up finds the first total, which follows a rising value. So its branch must be replayed. */
+static void branching_maxima()
+{
+	unsigned long most = 0, least = ~0UL;
+	long most_at = 0, least_at = 0;
+
+	for (long index = 0; index < ITERATIONS; index++) {
+		unsigned long value = compute(index), rising = value % (index + 1);
+
+		/* The first update is in line, and the second is the target of its branch. */
+		__asm__("	cmp %[most], %[rising]\n"
+			"	jbe 1f\n"
+			"	add $1, %[most]\n"
+			"	lea 1(%[index]), %%rax\n"
+			"	add %%rax, %[most_at]\n"
+			"1:	cmp %[least], %[value]\n"
+			"	jb 2f\n"
+			"3:	jmp 4f\n"
+			"2:	mov %[value], %[least]\n"
+			"	mov %[index], %[least_at]\n"
+			"	jmp 3b\n"
+			"4:"
+			: [most] "+r"(most), [most_at] "+r"(most_at), [least] "+r"(least),
+			  [least_at] "+m"(least_at)
+			: [rising] "r"(rising), [value] "r"(value), [index] "r"(index)
+			: "rax", "cc");
+	}
+	printf("%lu %ld, %lx %ld\n", most, most_at, least, least_at);
+}
+
 static struct {
 	unsigned long sum;
 	double real;
@@ -1006,6 +1045,8 @@ static const struct {
 	SCENE(aborts),
 	SCENE(exits_at_once),
 	SCENE(totals),
+	SCENE(real_counter),
+	SCENE(branching_maxima),
 	SCENE(global_totals),
 	SCENE(escaped_total),
 	SCENE(rounding),

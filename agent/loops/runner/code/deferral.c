@@ -82,6 +82,36 @@ static void move_vectors(struct translation *translation, const struct deferral 
 	}
 }
 
+size_t instrument_entry_size(const struct translation *translation, const struct deferral *deferral)
+{
+	return lay_out_entry(translation, deferral).size;
+}
+
+static void replay_next(struct output *output, size_t distance)
+{
+	EMIT(output, LEA, in_register(RSP), in_memory(RSP, distance, WORD));
+	EMIT(output, JMP, in_memory(RSP, 0, WORD));
+}
+
+static uintptr_t next_address(const struct translation *translation)
+{
+	return translation->address + translation->decoded.is.length;
+}
+
+void instrument_replay_branch(struct translation *translation, const struct deferral *deferral,
+			      size_t update_bytes)
+{
+	const ZydisDecodedInstruction *is = &translation->decoded.is;
+	bool taken_skips = next_address(translation) + is->raw.imm[0].value.u != deferral->update;
+	size_t size = instrument_entry_size(translation, deferral);
+	struct output *output = translation->output;
+	size_t taken = jump_short(output, OPCODE_SHORT_JCC | (is->opcode & 0xf));
+
+	replay_next(output, size + (taken_skips ? 0 : update_bytes));
+	land(output, taken);
+	replay_next(output, size + (taken_skips ? update_bytes : 0));
+}
+
 /* A register that it only reads may hold a caller's total, and gets that back. */
 void instrument_replay(struct translation *translation, const struct deferral *deferral)
 {
@@ -126,8 +156,7 @@ void instrument_replay(struct translation *translation, const struct deferral *d
 	for (int number = 0; number < REG_RSP; number++)
 		if (kept & GENERAL(number))
 			restore(translation, register_name(number), REPLAY_SAVED + number);
-	EMIT(output, LEA, in_register(RSP), in_memory(RSP, entry.size, WORD));
-	EMIT(output, JMP, in_memory(RSP, 0, WORD));
+	replay_next(output, entry.size);
 }
 
 static void require_zero(struct output *output)
@@ -285,4 +314,6 @@ void instrument_deferral(struct translation *translation, const struct deferral 
 		if (deferral->unknown & GENERAL(number))
 			EMIT(output, MOV, in_register(register_name(number)),
 			     immediate(translation->request->placeholder + number));
+	if (deferral->update && deferral->update != next_address(translation))
+		emit_jump(output, deferral->update);
 }

@@ -45,4 +45,12 @@ void instrument_replay(struct translation *translation, const struct deferral *d
 void instrument_deferral(struct translation *translation, const struct deferral *deferral,
 			 uintptr_t replay);
 
+/* How much it adds to the log. */
+size_t instrument_entry_size(const struct translation *translation,
+			     const struct deferral *deferral);
+
+/* For a branch, whose entry is followed by @update_bytes that it may skip. */
+void instrument_replay_branch(struct translation *translation, const struct deferral *deferral,
+			      size_t update_bytes);
+
 #endif

@@ -255,6 +255,20 @@ static void add_unstoppable(uintptr_t address)
 		overlay->unstoppable[overlay->unstoppable_count++] = address;
 }
 
+/* Returns how much the update that @branch may skip adds to the log. */
+static size_t measure_update(const struct totals *totals, struct area *area, uintptr_t branch)
+{
+	struct translation translation;
+	size_t size = 0;
+
+	for (const struct deferral *deferral = totals->deferrals;
+	     deferral < totals->deferrals + totals->deferral_count; deferral++)
+		if (deferral->branch == branch &&
+		    begin_translation(&translation, area, as_hooked(deferral->address)))
+			size += instrument_entry_size(&translation, deferral);
+	return size;
+}
+
 static void add_totals(const struct totals *totals)
 {
 	struct translation translation;
@@ -268,7 +282,16 @@ static void add_totals(const struct totals *totals)
 		rewrite->deferral = &totals->deferrals[index];
 		rewrite->replay = output_position(&area->output);
 		number_reader(rewrite);
-		instrument_replay(&translation, rewrite->deferral);
+		/* Within an update, a job could stop at the jump back from another loop's stub. */
+		build.has_failed |= rewrite->deferral->update &&
+				    as_hooked(rewrite->deferral->update) !=
+					    rewrite->deferral->update;
+		if (rewrite->deferral->update)
+			instrument_replay_branch(&translation, rewrite->deferral,
+						 measure_update(totals, area,
+								rewrite->deferral->address));
+		else
+			instrument_replay(&translation, rewrite->deferral);
 	}
 	for (size_t index = 0; index < totals->unstoppable_count; index++)
 		add_unstoppable(as_hooked(totals->unstoppable[index]));

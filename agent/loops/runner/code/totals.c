@@ -6,6 +6,9 @@
  *
  * A register is unknown on some paths to an instruction ("may"), or on all ("must"). It can be read
  * only in the second case, since it is replayed from its last deferred write.
+ *
+ * The exception is a branch that only skips an update, as in "if (x > best) best = x". The job
+ * always runs through the update, with all its lasting effects deferred, and the replay decides.
  */
 #include "agent/loops/runner/code/process.h"
 #include "agent/loops/runner/code/registers.h"
@@ -28,11 +31,15 @@ enum result {
  * @unknown: before it; on some paths at index false, and on all at index true
  * @use: an enum operand_use, should it be deferred
  * @frame_index: for OPERAND_FRAME
+ * @is_harmless: it has no effect after its block, so a job may run it where the program would not
+ * @branch: the deferred one that skips it, or NULL
  */
 struct step {
 	struct effect effect;
 	register_set inputs, unknown[2];
 	uint8_t use, frame_index;
+	bool is_harmless;
+	const struct instruction *branch;
 };
 
 /**
@@ -45,6 +52,7 @@ struct step {
  * @at_end: for each of its blocks, as a step has them
  * @at_site: what arrives there, the same way
  * @pushed: the registers that it saves
+ * @live_at_end: for each of its blocks; or NULL, if there is no @loop
  */
 struct analysis {
 	struct totals *totals;
@@ -52,7 +60,7 @@ struct analysis {
 	struct function *function;
 	const struct natural_loop *loop;
 	struct step *steps;
-	register_set (*at_end)[2], at_site[2], pushed;
+	register_set (*at_end)[2], at_site[2], pushed, *live_at_end;
 };
 
 static register_set registers_of(uint64_t parts)
@@ -74,7 +82,32 @@ static struct step *step_of(const struct analysis *analysis, const struct instru
 static bool is_deferred(const struct instruction *at, const struct step *step)
 {
 	return at->flow != FLOW_CALL &&
-	       (step->inputs & step->unknown[false] || step->use > OPERAND_VALUE);
+	       (step->inputs & step->unknown[false] || step->use > OPERAND_VALUE ||
+		(step->branch && !step->is_harmless));
+}
+
+static register_set live_after(const struct analysis *analysis, const struct block *block)
+{
+	return analysis->live_at_end[block - analysis->function->blocks];
+}
+
+/*
+ * Returns the branch that is the only way into the block, and otherwise leads to its successor; or
+ * NULL. In an inner loop, logging each pass would cost more than the jobs that a rare update spoils.
+ */
+static const struct instruction *branch_around(const struct analysis *analysis,
+					       const struct block *block)
+{
+	const struct block *from = block->in ? block->in->from : NULL;
+
+	if (!analysis->loop || !from || block->in->next_in || block->loop != analysis->loop ||
+	    from->loop != analysis->loop || from->last->flow != FLOW_BRANCH || from->leaves ||
+	    block->leaves || !block->out || block->out->next_out)
+		return NULL;
+	for (const struct edge *edge = from->out; edge; edge = edge->next_out)
+		if (edge->to == block->out->to)
+			return from->last;
+	return NULL;
 }
 
 /* Only a guess, which generated code checks. */
@@ -159,6 +192,11 @@ static bool read_step(struct analysis *analysis, const struct instruction *at)
 	if (is_constant_shift(&decoded))
 		step->effect.kills |= step->effect.writes & FLAGS;
 	step->inputs = step->effect.uses | (step->effect.writes & ~step->effect.kills & ~FLAGS);
+	step->is_harmless = analysis->loop &&
+			    (at->is_padding || at->flow == FLOW_JUMP ||
+			     (is_plain_operation(&decoded.is) &&
+			      !(operand && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
+			      !(step->effect.writes & live_after(analysis, at->block))));
 	if (operand && is_load(analysis, at, &decoded))
 		step->use = OPERAND_TOTAL;
 	if (!totals->frame_count || !find_in_frame(analysis, at, operand, &place))
@@ -196,6 +234,7 @@ static bool pass_block(struct analysis *analysis, const struct block *block, boo
 	bool has_other_entry = !block->in ||
 			       (!analysis->loop && block == analysis->function->entry);
 	register_set unknown = must && !has_other_entry ? EVERYTHING : 0, before = *at_end;
+	const struct instruction *branch = branch_around(analysis, block);
 
 	for (const struct edge *edge = block->in; edge; edge = edge->next_in) {
 		register_set other =
@@ -212,6 +251,8 @@ static bool pass_block(struct analysis *analysis, const struct block *block, boo
 			unknown = registers_of(analysis->totals->parts) | (must ? 0 : unknown);
 		}
 		step->unknown[must] = unknown;
+		if (branch && is_deferred(branch, step_of(analysis, branch)))
+			step->branch = branch;
 		unknown = pass_step(at, step, unknown, must);
 	}
 	*at_end = unknown;
@@ -229,18 +270,22 @@ static void solve(struct analysis *analysis, bool must)
 	}
 }
 
+static bool forbid_stop(struct totals *totals, const struct instruction *at)
+{
+	if (totals->unstoppable_count == MOST_UNSTOPPABLE)
+		return false;
+	totals->unstoppable[totals->unstoppable_count++] = at->address;
+	return true;
+}
+
 /* The flags cannot hold a placeholder, so a job does not stop between their write and this use. */
 static bool forbid_stops(struct analysis *analysis, const struct instruction *at,
 			 register_set flags)
 {
-	struct totals *totals = analysis->totals;
-
-	for (; flags; flags &= ~step_of(analysis, --at)->effect.kills) {
+	for (; flags; flags &= ~step_of(analysis, --at)->effect.kills)
 		if (at == at->block->first || (analysis->loop && at == analysis->loop->site) ||
-		    totals->unstoppable_count == MOST_UNSTOPPABLE)
+		    !forbid_stop(analysis->totals, at))
 			return false;
-		totals->unstoppable[totals->unstoppable_count++] = at->address;
-	}
 	return true;
 }
 
@@ -264,6 +309,37 @@ static enum result add_parts(struct analysis *analysis, register_set mixed)
 		return REFUSED;
 	analysis->totals->parts |= parts;
 	return EXTENDED;
+}
+
+/* What the update may leave as it is must be replayed already, or the job would have lost it. */
+static enum result defer_branch(struct analysis *analysis, const struct instruction *branch)
+{
+	const struct step *step = step_of(analysis, branch);
+	struct totals *totals = analysis->totals;
+	const struct edge *edge = branch->block->out;
+	register_set lost = 0;
+	struct decoded decoded;
+
+	while (edge && !branch_around(analysis, edge->to))
+		edge = edge->next_out;
+	if (!edge || step->inputs & ~(FLAGS & step->unknown[true]) ||
+	    totals->deferral_count == MOST_DEFERRALS ||
+	    !forbid_stops(analysis, branch, step->inputs))
+		return REFUSED;
+	for_each_instruction(at, edge->to) {
+		decode(analysis->function->module, at->address, &decoded);
+		if (!(at->is_padding || at->flow == FLOW_JUMP || is_arithmetic(&decoded)) ||
+		    range_has(site_range(analysis->loop), at->address) || !forbid_stop(totals, at))
+			return REFUSED;
+		lost |= step_of(analysis, at)->effect.writes & ~step->unknown[true];
+	}
+	if (lost & live_after(analysis, edge->to))
+		return add_parts(analysis, lost & live_after(analysis, edge->to));
+	totals->deferrals[totals->deferral_count++] = (struct deferral){
+		.address = branch->address,
+		.update = edge->to->first->address,
+	};
+	return ACCEPTED;
 }
 
 static enum result defer(struct analysis *analysis, const struct instruction *at)
@@ -300,6 +376,7 @@ static enum result defer(struct analysis *analysis, const struct instruction *at
 				     step->unknown[true] :
 				     0),
 		.address = at->address,
+		.branch = step->branch ? step->branch->address : 0,
 		.use = step->use,
 		.frame_index = step->frame_index,
 		.checks_modes = step->inputs & LOW(UINT32_MAX) &&
@@ -309,11 +386,9 @@ static enum result defer(struct analysis *analysis, const struct instruction *at
 }
 
 /* A callee keeps to the ABI if its caller has saved the same registers. */
-static enum result judge_block(struct analysis *analysis, const struct block *block,
-			       const register_set *live_at_end)
+static enum result judge_block(struct analysis *analysis, const struct block *block)
 {
-	size_t number = block - analysis->function->blocks;
-	register_set at_end = analysis->at_end[number][false];
+	register_set at_end = analysis->at_end[block - analysis->function->blocks][false];
 	enum result result = ACCEPTED;
 
 	for_each_instruction(at, block) {
@@ -324,14 +399,15 @@ static enum result judge_block(struct analysis *analysis, const struct block *bl
 		     step->use > OPERAND_VALUE))
 			return REFUSED;
 		if (is_deferred(at, step))
-			result = defer(analysis, at);
+			result = at->flow == FLOW_BRANCH ? defer_branch(analysis, at) :
+							   defer(analysis, at);
 		if (result != ACCEPTED)
 			return result;
 	}
 	if ((block->leaves && at_end & ~FLAGS) ||
 	    (block->last->flow == FLOW_RETURN && at_end & RESULTS))
 		return REFUSED;
-	return live_at_end && live_at_end[number] & at_end & FLAGS ? REFUSED : ACCEPTED;
+	return analysis->loop && live_after(analysis, block) & at_end & FLAGS ? REFUSED : ACCEPTED;
 }
 
 static register_set find_pushed(const struct function *function)
@@ -351,12 +427,12 @@ static register_set find_pushed(const struct function *function)
 static enum result analyse(struct analysis analysis)
 {
 	const struct function *function = analysis.function;
-	register_set *live_at_end = analysis.loop ? live_at_block_ends(analysis.loop) : NULL;
 	register_set seeds = analysis.loop ? registers_of(analysis.totals->parts) : 0;
 	enum result result = function->instruction_count > MOST_INSTRUCTIONS ? REFUSED : ACCEPTED;
 
 	analysis.steps = XCNEWVEC(struct step, function->instruction_count);
 	analysis.at_end = xcalloc(function->block_count, sizeof(*analysis.at_end));
+	analysis.live_at_end = analysis.loop ? live_at_block_ends(analysis.loop) : NULL;
 	analysis.pushed = analysis.loop ? find_pushed(function) : 0;
 	for_each_block(block, function)
 		for_each_instruction(at, block)
@@ -368,14 +444,14 @@ static enum result analyse(struct analysis analysis)
 	}
 	for_each_block(block, function)
 		if (result == ACCEPTED && is_within(&analysis, block))
-			result = judge_block(&analysis, block, live_at_end);
+			result = judge_block(&analysis, block);
 	if (result == ACCEPTED && seeds & ~analysis.at_site[true])
 		result = REFUSED;
 	/* One that only callees change is none of the loop's. */
 	for (size_t index = 0; index < function->instruction_count; index++)
 		if (function->instructions[index].flow != FLOW_CALL)
 			seeds &= ~analysis.steps[index].effect.writes;
-	free(live_at_end);
+	free(analysis.live_at_end);
 	free(analysis.at_end);
 	free(analysis.steps);
 	return seeds ? REFUSED : result;

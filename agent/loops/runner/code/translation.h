@@ -12,6 +12,7 @@
 #define R10 ZYDIS_REGISTER_R10
 #define R11 ZYDIS_REGISTER_R11
 
+#define OPCODE_SHORT_JCC 0x70 /* with the condition in its low bits */
 #define OPCODE_JRCXZ 0xe3
 #define OPCODE_SHORT_JMP 0xeb
 #define WORD sizeof(uint64_t)
