@@ -139,9 +139,13 @@ void loops_stats(const void *state, struct controller_stats *stats)
 
 static json_t *reason_to_json(const struct loop_record *record)
 {
-	const struct outcome_text *text = &outcomes[record->outcome];
+	bool has_lost = record->outcome == LOOP_GAINED && record->saved_ns <= 0;
+	const struct outcome_text *text = &outcomes[has_lost ? LOOP_COSTLY : record->outcome];
 	bool has_cause = text->before_cause && record->cause[0];
-	const char *quote = has_cause && record->outcome != LOOP_SYSTEM_CALL ? "`" : "";
+	/* A name is quoted, and a description such as "a variable on the stack" is not. */
+	bool is_name = has_cause && record->outcome != LOOP_SYSTEM_CALL &&
+		       !strchr(record->cause, ' ');
+	const char *quote = is_name ? "`" : "";
 	char sentence[SENTENCE_SIZE];
 
 	snprintf(sentence, sizeof(sentence), "%s%s%s%s%s", text->sentence,
