@@ -61,6 +61,9 @@
 
 #define MOST_PROCESSES 1024
 
+/* A scan of no more than these is cheap enough to come before its time. */
+#define FEW_PROCESSES 8
+
 /**
  * struct candidate - a process of the run
  * @link: in the run's list
@@ -73,6 +76,7 @@
  * @library_kb: the size of its libraries' code
  * @loaded_ns: when that was last seen to change, or 0
  * @times: its user and system time at the start of the USER_TIME_WINDOW
+ * @was_looked_up: in the store, which happens once
  */
 struct candidate {
 	TAILQ_ENTRY(candidate) link;
@@ -81,6 +85,7 @@ struct candidate {
 	unsigned long library_kb;
 	uint64_t loaded_ns;
 	struct process_times times;
+	bool was_looked_up;
 };
 
 static LIST_HEAD(, discovery) open_runs;
@@ -245,13 +250,16 @@ static void examine(struct discovery *discovery, struct candidate *candidate, bo
 	discovery->active_ns = now_ns;
 }
 
-static bool has_gained_before(struct discovery *discovery, const struct candidate *candidate,
+static bool has_gained_before(struct discovery *discovery, struct candidate *candidate,
 			      uint64_t now_ns)
 {
-	if (candidate->cpu_ns >= LOOP_EARLY_TIME || process_is_command(candidate->pid))
+	if (candidate->cpu_ns >= LOOP_EARLY_TIME)
 		return false;
-	/* The machine's shape is part of the store's key. */
-	agent_inspect(discovery->agent, now_ns);
+	if (!candidate->was_looked_up && !process_is_command(candidate->pid)) {
+		/* The machine's shape is part of the store's key. */
+		agent_inspect(discovery->agent, now_ns);
+		candidate->was_looked_up = early_start_ask(&discovery->early, candidate->pid);
+	}
 	return early_start_pays(&discovery->early, candidate->pid);
 }
 
@@ -356,7 +364,10 @@ void discovery_hasten(struct discovery *discovery)
 
 static void on_early_gain(struct early_start *early)
 {
-	set_timer(container_of(early, struct discovery, early), monotonic_ns() + AFTER_ANSWER);
+	struct discovery *discovery = container_of(early, struct discovery, early);
+
+	if (discovery->process_count <= FEW_PROCESSES)
+		set_timer(discovery, monotonic_ns() + AFTER_ANSWER);
 }
 
 void discovery_open(struct discovery *discovery, struct agent *agent,

@@ -2,7 +2,6 @@
 #include "agent/sources/early_start.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "common/process.h"
 
@@ -47,20 +46,22 @@ void early_start_open(struct early_start *early, struct store_client store,
 	early->store.warn = ignore_failure;
 }
 
-bool early_start_pays(struct early_start *early, pid_t pid)
+bool early_start_ask(struct early_start *early, pid_t pid)
 {
-	struct workload_key *key = &early->store.key;
 	char name[PROCESS_NAME_SIZE];
 
 	if (early->entry.loading)
 		return false;
-	process_name(pid, name);
-	if (pid == early->pid && !strcmp(name, key->name))
-		return is_yes(&early->entry);
 	early->pid = pid;
-	snprintf(key->name, sizeof(key->name), "%s", name);
+	process_name(pid, name);
+	snprintf(early->store.key.name, sizeof(early->store.key.name), "%s", name);
 	store_load(&early->entry, &(bool){ false });
-	return false;
+	return true;
+}
+
+bool early_start_pays(const struct early_start *early, pid_t pid)
+{
+	return pid == early->pid && is_yes(&early->entry);
 }
 
 void early_start_close(struct early_start *early)

@@ -23,8 +23,11 @@ struct early_start {
 void early_start_open(struct early_start *early, struct store_client store,
 		      void (*on_gain)(struct early_start *early));
 
+/* Replaces the last question. Returns false if that is still waiting for its answer. */
+bool early_start_ask(struct early_start *early, pid_t pid);
+
 /* Whether a program of that name has gained soon after its start. False until that is known. */
-bool early_start_pays(struct early_start *early, pid_t pid);
+bool early_start_pays(const struct early_start *early, pid_t pid);
 
 void early_start_close(struct early_start *early);
 

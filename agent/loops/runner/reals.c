@@ -89,7 +89,7 @@ bool reals_predict(uint64_t words[4], const uint64_t hits[4], int64_t ahead)
 		if (add_repeatedly(words[2], steps[index], hits[3] - hits[2]) != words[3])
 			continue;
 		words[3] = add_repeatedly(words[3], ahead < 0 ? -steps[index] : steps[index],
-					  labs(ahead));
+					  ahead < 0 ? -(uint64_t)ahead : (uint64_t)ahead);
 		return true;
 	}
 	return false;

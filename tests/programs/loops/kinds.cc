@@ -480,6 +480,32 @@ static void totals()
 	       most_at);
 }
 
+/* The comparison is the only instruction with room for a hook, so its branch follows a stub. */
+static void modular_sum()
+{
+	unsigned long sum = 0, wraps = 0, index = 0, value, rounds;
+
+	__asm__("1:	mov %k[work], %k[rounds]\n"
+		"	mov %k[index], %k[value]\n"
+		"2:	imul $101, %k[value], %k[value]\n"
+		"	dec %k[rounds]\n"
+		"	jnz 2b\n"
+		"	shr $3, %k[value]\n"
+		"	add %[value], %[sum]\n"
+		"	cmp $1000000007, %[sum]\n"
+		"	jb 3f\n"
+		"	sub $1000000007, %[sum]\n"
+		"	inc %[wraps]\n"
+		"3:	inc %[index]\n"
+		"	cmp %[count], %[index]\n"
+		"	jb 1b"
+		: [sum] "+r"(sum), [wraps] "+r"(wraps), [index] "+r"(index), [value] "=&r"(value),
+		  [rounds] "=&r"(rounds)
+		: [work] "r"(200), [count] "r"(500000UL)
+		: "cc");
+	printf("%lu %lu\n", sum, wraps);
+}
+
 static void real_counter()
 {
 	double area = 0;
@@ -1045,6 +1071,7 @@ static const struct {
 	SCENE(aborts),
 	SCENE(exits_at_once),
 	SCENE(totals),
+	SCENE(modular_sum),
 	SCENE(real_counter),
 	SCENE(branching_maxima),
 	SCENE(global_totals),

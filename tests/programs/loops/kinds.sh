@@ -28,6 +28,7 @@ in_each_way() {
 test_output() { in_each_way prints '^[0-9]+ bytes' "${PRINTERS[@]}"; }
 test_totals_in_registers() { speculated totals; }
 test_counter_that_is_a_double() { speculated real_counter; }
+test_sum_whose_comparison_is_hooked() { speculated modular_sum; }
 test_maxima_with_branches() { speculated branching_maxima; }
 test_totals_in_memory() { speculated global_totals; }
 test_blocks_that_are_freed() { speculated allocates; }

@@ -6,6 +6,7 @@
 #include "agent/loops/runner/code/process.h"
 #include "agent/loops/runner/code/registers.h"
 #include "agent/loops/runner/code/stub.h"
+#include "agent/loops/runner/rewrite.h"
 #include "tests/fuzz/loops.h"
 #include "tests/unit/unit.h"
 
@@ -111,6 +112,41 @@ static void moved_instructions_do_the_same(void **state)
 	CHECK_HOOK(branches_far, 1);
 	CHECK_HOOK(jumps_far, 1);
 	CHECK_HOOK(calls, 1);
+}
+
+static bool add_rax(struct natural_loop *loop, struct totals *totals)
+{
+	return totals_add(program, &loop->loop, totals,
+			  &(struct total_hint){ .parts = BIT(REG_RAX) });
+}
+
+static void an_update_must_not_clear_what_it_does_not_replay(void **state)
+{
+	assert_true(add_rax(LOOP(clears_low_half), &(struct totals){ 0 }));
+	assert_false(add_rax(LOOP(clears_both_halves), &(struct totals){ 0 }));
+}
+
+static void no_job_stops_in_a_stub_for_want_of_flags(void **state)
+{
+	static struct corelend_loop_overlay overlay;
+	struct natural_loop *loop = LOOP(wraps_sum);
+	struct module *module = loop->function->module;
+	struct totals totals = { 0 };
+	struct overlay_request request = { .loop = &loop->loop, .totals = &totals };
+	size_t found = 0;
+	struct stub stub;
+	uintptr_t jump;
+
+	assert_int_equal(loop->loop.site, ADDRESS(wraps_sum_here));
+	assert_true(add_rax(loop, &totals));
+	assert_true(stub_build(module, loop->site, 1, stub_address(module, 0), &stub));
+	assert_true(stub_hook(module, 0, &stub));
+	jump = stub_moved_address(module, loop->loop.site) + loop->site->length;
+	assert_true(overlay_build(program, &request, &overlay));
+	assert_true(stub_unhook(module, &stub));
+	for (size_t index = 0; index < overlay.unstoppable_count; index++)
+		found += overlay.unstoppable[index] == jump;
+	assert_int_equal(found, 1);
 }
 
 static void unsafe_sites_are_refused(void **state)
@@ -286,6 +322,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(moved_instructions_do_the_same),
+		cmocka_unit_test(an_update_must_not_clear_what_it_does_not_replay),
+		cmocka_unit_test(no_job_stops_in_a_stub_for_want_of_flags),
 		cmocka_unit_test(unsafe_sites_are_refused),
 		cmocka_unit_test(back_edges_to_one_header_are_told_apart),
 		cmocka_unit_test(a_call_that_never_returns_is_no_way_into_a_loop),

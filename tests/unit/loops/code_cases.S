@@ -386,6 +386,38 @@ cases:	.long	.Lcase0 - cases, .Lcase1 - cases
 	ret
 	end
 
+	/* Totals */
+
+	/* The hook replaces the comparison, so its flags are unknown at the stub's jump back. */
+	begin	wraps_sum
+1:	add	%rdi, %rax
+	here	wraps_sum
+	cmp	$1000000007, %rax
+	jb	2f
+	sub	%rsi, %rax
+2:	dec	%rdi
+	jnz	1b
+	ret
+	end
+
+	/* The last instruction decides whether the vector's upper half is live after the loop. */
+	.macro	clear_at_maximum name, store:vararg
+	open	\name
+	cmp	%rax, %rsi
+	jbe	2f
+	mov	%rsi, %rax
+	vxorpd	%xmm1, %xmm1, %xmm1
+2:	subl	$1, (%rdi)
+	jnz	1b
+	\store
+	vzeroupper
+	ret
+	end
+	.endm
+
+	clear_at_maximum clears_low_half, vmovups %xmm1, (%rdi)
+	clear_at_maximum clears_both_halves, vmovups %ymm1, (%rdi)
+
 	/* Room for the stubs, wherever the code before has ended. */
 	.section .slack, "ax"
 	.balign	4096

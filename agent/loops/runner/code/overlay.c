@@ -255,6 +255,19 @@ static void add_unstoppable(uintptr_t address)
 		overlay->unstoppable[overlay->unstoppable_count++] = address;
 }
 
+/* For an address in the file. A hook there would add all of the counter's code to the list. */
+static void forbid_stop(uintptr_t address)
+{
+	struct module *module = module_at(build.program, address);
+
+	build.has_failed |= !module || stub_is_site(module, address);
+	if (build.has_failed)
+		return;
+	add_unstoppable(as_hooked(address));
+	if (stub_jump_back(module, address))
+		add_unstoppable(stub_jump_back(module, address));
+}
+
 /* Returns how much the update that @branch may skip adds to the log. */
 static size_t measure_update(const struct totals *totals, struct area *area, uintptr_t branch)
 {
@@ -282,7 +295,7 @@ static void add_totals(const struct totals *totals)
 		rewrite->deferral = &totals->deferrals[index];
 		rewrite->replay = output_position(&area->output);
 		number_reader(rewrite);
-		/* Within an update, a job could stop at the jump back from another loop's stub. */
+		/* A job could not jump to an update that another loop's hook has replaced. */
 		build.has_failed |= rewrite->deferral->update &&
 				    as_hooked(rewrite->deferral->update) !=
 					    rewrite->deferral->update;
@@ -294,7 +307,7 @@ static void add_totals(const struct totals *totals)
 			instrument_replay(&translation, rewrite->deferral);
 	}
 	for (size_t index = 0; index < totals->unstoppable_count; index++)
-		add_unstoppable(as_hooked(totals->unstoppable[index]));
+		forbid_stop(totals->unstoppable[index]);
 }
 
 static bool falls_through(const struct instruction *instruction)
@@ -371,7 +384,7 @@ static void skip_buffer_test(struct translation *translation)
 		return;
 	instrument_buffer_test(translation, &test);
 	for (size_t index = 0; test.is_virtual && index < test.path_length; index++)
-		add_unstoppable(as_hooked(test.path[index]));
+		forbid_stop(test.path[index]);
 }
 
 static void translate(struct translation *translation, const struct rewrite *rewrite)

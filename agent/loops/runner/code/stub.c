@@ -131,6 +131,34 @@ uintptr_t stub_original_address(struct module *module, uintptr_t address)
 	return translate(module, address, false);
 }
 
+uintptr_t stub_jump_back(struct module *module, uintptr_t address)
+{
+	struct stub stub;
+
+	for (unsigned int number = 0; module->sites[number]; number++) {
+		struct output output = { stub_address(module, number), stub.code, sizeof(stub.code),
+					 .size = PROLOGUE_BYTES };
+		uintptr_t at = module->sites[number];
+
+		if (address - at >= JUMP_BYTES + ZYDIS_MAX_INSTRUCTION_LENGTH ||
+		    !stub_read(module, number, &stub) || !stub_is_hooked(module, number, &stub))
+			continue;
+		while (at < stub.site + JUMP_BYTES && !output.has_failed)
+			at += move_instruction(module, at, &output);
+		if (at == address)
+			return output_position(&output);
+	}
+	return 0;
+}
+
+bool stub_is_site(struct module *module, uintptr_t address)
+{
+	for (unsigned int number = 0; module->sites[number]; number++)
+		if (module->sites[number] == address)
+			return stub_moved_address(module, address) != address;
+	return false;
+}
+
 bool stub_is_bypassed(const struct stub *stub)
 {
 	return stub->code[BYPASS];

@@ -42,6 +42,12 @@ bool stub_bypass(const struct module *module, unsigned int number);
 uintptr_t stub_moved_address(struct module *module, uintptr_t address);
 uintptr_t stub_original_address(struct module *module, uintptr_t address);
 
+/* The jump by which a stub returns to @address, or 0. */
+uintptr_t stub_jump_back(struct module *module, uintptr_t address);
+
+/* Whether a hook starts there. */
+bool stub_is_site(struct module *module, uintptr_t address);
+
 /* If *@pc is in a stub, changes it and *@sp to what they were at the site. */
 bool stub_unwind(const struct module *module, uint64_t *pc, uint64_t *sp);
 

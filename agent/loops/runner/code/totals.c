@@ -327,11 +327,16 @@ static enum result defer_branch(struct analysis *analysis, const struct instruct
 	    !forbid_stops(analysis, branch, step->inputs))
 		return REFUSED;
 	for_each_instruction(at, edge->to) {
+		const struct effect *effect = &step_of(analysis, at)->effect;
+
+		/* The upper half of a vector can be cleared without counting as written. */
+		if (effect->kills & ~effect->writes & live_after(analysis, edge->to))
+			return REFUSED;
 		decode(analysis->function->module, at->address, &decoded);
 		if (!(at->is_padding || at->flow == FLOW_JUMP || is_arithmetic(&decoded)) ||
 		    range_has(site_range(analysis->loop), at->address) || !forbid_stop(totals, at))
 			return REFUSED;
-		lost |= step_of(analysis, at)->effect.writes & ~step->unknown[true];
+		lost |= effect->writes & ~step->unknown[true];
 	}
 	if (lost & live_after(analysis, edge->to))
 		return add_parts(analysis, lost & live_after(analysis, edge->to));
