@@ -65,11 +65,12 @@ struct cgroup_quota {
  * @workers: the most idle cores that it can borrow
  * @threads: how many cores its own threads could use; 0 if they are idle or cannot be limited
  * @lockstep: they wait for each other, so that a core shared with any other work slows them all
+ * @prelude: it is likely to start threads soon, so a search for loops would not pay
  * @gain: its measured speed by number of cores
  */
 struct cpu_demand {
 	unsigned int workers, threads;
-	bool lockstep;
+	bool lockstep, prelude;
 	struct gain_curve gain;
 };
 

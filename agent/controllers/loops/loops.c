@@ -191,7 +191,7 @@ static void loops_demand(void *state, struct cpu_demand *demand, uint64_t now_ns
 	struct loops_state *loops = state;
 	unsigned int wanted = loops->active ? wanted_workers(loops, now_ns) : 0, most;
 
-	if (!wanted)
+	if (!wanted || demand->prelude)
 		return;
 	most = loan_most_workers(&loops->limits, loops->client, now_ns);
 	demand->workers = MIN(MIN(wanted, LOOP_WORKERS), most);

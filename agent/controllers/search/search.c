@@ -22,6 +22,9 @@
 #define FIRST_AGE (200 * MILLISECOND)
 #define SECOND_AGE (4 * SECOND)
 
+/* Looking for loops in vain can cost 20 ms, which is a few percent of this. */
+#define PRELUDE (500 * MILLISECOND)
+
 static bool is_measurable(const struct search_state *search)
 {
 	return search->client->totals.commits || search->client->totals.progress;
@@ -78,11 +81,22 @@ static void search_observe(void *state, const struct interval *interval, uint64_
 		weigh_trials(phase);
 }
 
+static bool may_transact(const struct search_state *search)
+{
+	uint64_t loaded = search->backends;
+
+	if (!loaded && search->section.memory)
+		section_read(&search->section, offsetof(struct corelend_phases, loaded), &loaded,
+			     sizeof(loaded));
+	return loaded;
+}
+
 static void search_demand(void *state, struct cpu_demand *demand, uint64_t now_ns)
 {
 	const struct search_state *search = state;
 	const struct phase *longest = phases_longest(search);
 
+	demand->prelude = now_ns - search->client->joined_ns < PRELUDE && may_transact(search);
 	if (is_measurable(search))
 		demand->threads = search->client->threads;
 	/* Not earlier, or a search would move the very share that it is measuring. */
@@ -159,16 +173,6 @@ static bool search_explain(const void *state, char *text, size_t size)
 
 	snprintf(text, size, "%s", search->latest->tuner.reason);
 	return is_measurable(search);
-}
-
-static bool may_transact(const struct search_state *search)
-{
-	uint64_t loaded = search->backends;
-
-	if (!loaded && search->section.memory)
-		section_read(&search->section, offsetof(struct corelend_phases, loaded), &loaded,
-			     sizeof(loaded));
-	return loaded;
 }
 
 static enum sample_rate search_sample_rate(const void *state)

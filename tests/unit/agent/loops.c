@@ -394,6 +394,18 @@ static void a_program_that_has_gained_early_is_found_at_once(void **state)
 	await(finds_new_program());
 }
 
+static void no_core_is_wanted_before_a_program_starts_its_threads(void **state)
+{
+	struct cpu_demand early = { .prelude = true }, later = { 0 };
+
+	open_run(NULL);
+	await_runner()->wanted_workers = 1;
+	loops_controller.demand(loops(), &early, monotonic_ns());
+	loops_controller.demand(loops(), &later, monotonic_ns());
+	assert_int_equal(early.workers, 0);
+	assert_int_equal(later.workers, 1);
+}
+
 static void a_program_that_makes_calls_loses_its_runner(void **state)
 {
 	struct client *client;
@@ -418,6 +430,7 @@ int main(void)
 		TEST(a_runner_that_dies_is_replaced_twice_and_its_findings_add_up),
 		TEST(closing_the_run_ends_the_runner_and_the_next_has_its_policy),
 		TEST(a_program_that_has_gained_early_is_found_at_once),
+		TEST(no_core_is_wanted_before_a_program_starts_its_threads),
 		TEST(a_program_that_makes_calls_loses_its_runner),
 	};
 
