@@ -6,12 +6,13 @@
 #include "tools/bench/bench.h"
 
 #define PHASE_MS 1000
+#define SECOND_PHASE_MS 950
 #define STEADY_SECONDS 60
 
 static const char *const workloads[] = { "tree", "bank", "compute", "queue" };
 
-/* Runs a workload with nothing learnt. Returns its searches, and when the @wanted one ended. */
-static int observe(const char *workload, const char *options, int wanted, double *settled_ms)
+/* Runs a workload with nothing learnt. Returns its searches, and when the first ended. */
+static int observe(const char *workload, const char *options, double *settled_ms)
 {
 	json_t *report, *trials = NULL, *trial;
 	int searches = 0;
@@ -24,10 +25,25 @@ static int observe(const char *workload, const char *options, int wanted, double
 		    "trials", &trials);
 	*settled_ms = INFINITY;
 	json_array_foreach(trials, index, trial)
-		if (json_integer_value(json_object_get(trial, "search")) == (wanted ?: searches))
+		if (json_integer_value(json_object_get(trial, "search")) == 1)
 			*settled_ms = json_number_value(json_object_get(trial, "ended_at_ms"));
 	json_decref(report);
 	return searches;
+}
+
+/* Nearly all are in its second phase, whose transactions are a hundred times shorter. */
+static double count_commits(const char *settings)
+{
+	json_int_t commits = 0;
+	json_t *report;
+
+	forget_everything();
+	shell("corelend run %s --report report.json -- compute --threads 8 --phase %d --seconds %g",
+	      settings, PHASE_MS, (PHASE_MS + SECOND_PHASE_MS) / 1000.0);
+	report = load_report();
+	json_unpack(report, "{s:{s:I}}", "tm", "commits", &commits);
+	json_decref(report);
+	return commits;
 }
 
 static void time_target(const char *what, const double *times_ms, size_t count, double limit_ms)
@@ -51,19 +67,16 @@ void bench_settling(const struct bench_options *options)
 
 	for (size_t workload = 0; workload < ARRAY_SIZE(workloads); workload++) {
 		for (size_t round = 0; round < options->rounds; round++)
-			observe(workloads[workload], "--seconds 1", 1, &times_ms[round]);
+			observe(workloads[workload], "--seconds 1", &times_ms[round]);
 		snprintf(text, sizeof(text), "Settled after joining: %s, 8 threads",
 			 workloads[workload]);
 		time_target(text, times_ms, options->rounds, 300);
 	}
-	snprintf(text, sizeof(text), "--phase %d --seconds %g", PHASE_MS, 1.95 * PHASE_MS / 1000);
-	for (size_t round = 0; round < options->rounds; round++) {
-		observe("compute", text, 0, &times_ms[round]);
-		/* A change that went unnoticed was never settled after. */
-		times_ms[round] = times_ms[round] > PHASE_MS ? times_ms[round] - PHASE_MS :
-							       INFINITY;
-	}
-	time_target("Settled again after a change of phase", times_ms, options->rounds, 500);
+	for (size_t round = 0; round < options->rounds; round++)
+		times_ms[round] = SECOND_PHASE_MS *
+				  (1 - count_commits("") /
+					       count_commits("--set backend=lock --set threads=1"));
+	time_target("Lost after a change in the work", times_ms, options->rounds, 500);
 }
 
 void bench_steadiness(const struct bench_options *options)
@@ -75,7 +88,7 @@ void bench_steadiness(const struct bench_options *options)
 		int restarts;
 
 		snprintf(text, sizeof(text), "--seconds %d", STEADY_SECONDS);
-		restarts = observe(workloads[workload], text, 0, &settled_ms) - 1;
+		restarts = observe(workloads[workload], text, &settled_ms) - 1;
 		snprintf(text, sizeof(text), "Restarts in a steady minute: %s, 8 threads",
 			 workloads[workload]);
 		snprintf(figure, sizeof(figure), "%d", restarts);
