@@ -510,6 +510,7 @@ static void real_counter()
 {
 	double area = 0;
 
+	/* NOLINTNEXTLINE(cert-flp30-c,clang-analyzer-security.FloatLoopCounter): what is tested */
 	for (double x = 0; x < ITERATIONS * 0.001; x += 0.001)
 		area += fraction(compute(x * 1e6));
 	printf("%a\n", area);
