@@ -92,7 +92,7 @@ struct loop_event {
  * @stored_policy: what earlier runs of the program have learnt
  * @policy: the same with what this run has learnt, for the agent to save
  * @wanted_workers: how many CPUs it could use now; 0 while it has backed off
- * @workers: their PIDs, or 0; they are the runner's children
+ * @workers: their PIDs, or 0, and then the helper's; they are the runner's children
  * @obstacle: an enum loop_obstacle
  * @record_count: how many of @records are in use
  * @records: when there are more loops, those with the least time are dropped
@@ -110,7 +110,7 @@ struct loops_page {
 
 	struct loop_policy policy;
 	uint32_t wanted_workers;
-	pid_t workers[LOOP_WORKERS];
+	pid_t workers[LOOP_WORKERS + 1];
 	uint32_t obstacle, record_count;
 	struct loop_record records[LOOP_RECORDS];
 	uint64_t dispatched, committed;

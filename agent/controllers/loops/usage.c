@@ -73,7 +73,7 @@ static uint64_t read_helper(struct helper_usage *helper, pid_t pid, pid_t runner
 	return saturating_delta(before_ns, helper->cpu_ns);
 }
 
-/* A helper is confined to CPUs that are lent, or just were; a worker as a rule to one. */
+/* A helper is confined to CPUs that are lent, or just were; once it has started, to one. */
 static void note_helper(pid_t pid, uint64_t run_ns, struct arbiter *arbiter,
 			struct arbiter_client *cpus)
 {
@@ -91,10 +91,11 @@ static void note_helper(pid_t pid, uint64_t run_ns, struct arbiter *arbiter,
 void usage_note_helpers(struct usage *usage, const struct runner *runner, struct arbiter *arbiter,
 			struct arbiter_client *cpus)
 {
-	for (size_t index = 0; index <= LOOP_WORKERS; index++) {
-		pid_t pid = index == LOOP_WORKERS ? runner->pid :
-						    __atomic_load_n(&runner->page->workers[index],
-								    __ATOMIC_RELAXED);
+	for (size_t index = 0; index < ARRAY_SIZE(usage->helpers); index++) {
+		pid_t pid = index < ARRAY_SIZE(runner->page->workers) ?
+				    __atomic_load_n(&runner->page->workers[index],
+						    __ATOMIC_RELAXED) :
+				    runner->pid;
 
 		note_helper(pid, read_helper(&usage->helpers[index], pid, runner->pid), arbiter,
 			    cpus);

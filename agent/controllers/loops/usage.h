@@ -15,7 +15,7 @@
  * @window_others_ns: how long its other threads had run
  * @computed_ns: when a window last showed it computing; 0 if other threads have worked since
  * @total_ns: how long the main thread has run since usage_init()
- * @helpers: the workers as last seen, and then the runner
+ * @helpers: the runner's children as last seen, and then the runner
  */
 struct usage {
 	struct task_schedule main, recent;
@@ -24,7 +24,7 @@ struct usage {
 		pid_t pid;
 		bool is_ours;
 		uint64_t cpu_ns;
-	} helpers[LOOP_WORKERS + 1];
+	} helpers[LOOP_WORKERS + 2];
 };
 
 /* For a program that is computing now. */

@@ -433,6 +433,21 @@ static bool serve_nest(uint64_t rest_ns, uint64_t *cpu_ns)
 	return chosen;
 }
 
+/*
+ * The agent must know on which CPU our time was spent, or it takes that time for other work's.
+ * The last CPU's worker is the last to be given a job.
+ */
+static void move_to_last_cpu(const struct corelend_cpus *lent)
+{
+	struct corelend_cpus only = { 0 };
+	unsigned int last = 0;
+
+	for_each_cpu_in(cpu, lent)
+		last = cpu;
+	cpus_add(&only, last);
+	cpus_set_affinity(0, &only);
+}
+
 /* False if the runner is to end. */
 static bool await_loan(void)
 {
@@ -443,7 +458,7 @@ static bool await_loan(void)
 		struct corelend_cpus lent = runner.page->lent;
 
 		if (!cpus_equal(&lent, &runner.lent) && cpus_count(&lent))
-			cpus_set_affinity(0, &lent);
+			move_to_last_cpu(&lent);
 		runner.lent = lent;
 		workers_update();
 		if (cpus_count(&lent))

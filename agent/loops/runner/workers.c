@@ -60,6 +60,7 @@ static pid_t spawn(const int files[FILE_COUNT])
 
 static void forget(struct worker *worker)
 {
+	runner.page->workers[worker - workers] = 0;
 	munmap(worker->shared, sizeof(*worker->shared));
 	*worker = (struct worker){ 0 };
 }
@@ -103,6 +104,7 @@ static void start(struct worker *worker, unsigned int cpu)
 		shared->marker = runner.marker;
 		snprintf(shared->directory, sizeof(shared->directory), "/proc/%d/cwd", runner.pid);
 		*worker = (struct worker){ .pid = spawn(files), .cpu = cpu, .shared = shared };
+		runner.page->workers[worker - workers] = worker->pid;
 		if (!worker->pid)
 			forget(worker);
 		else if (!confine(worker))
@@ -146,7 +148,6 @@ void workers_update(void)
 			start(&workers[index], cpu);
 			cpus_remove(&vacant, cpu);
 		}
-		runner.page->workers[index] = workers[index].pid;
 		has_any |= workers[index].pid;
 	}
 	if (!has_any && failed_starts >= MOST_FAILED_STARTS) {

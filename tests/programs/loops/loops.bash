@@ -5,6 +5,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../../tap.bash"
 
 SETTINGS=(--set dispatch=always)
+LAUNCHER=()
 # shellcheck disable=SC2034
 FIXTURES=$BUILD/tests/loops
 # For "eventually". A short run may end before a core is lent.
@@ -22,7 +23,7 @@ outcome() {
 # matches_plain COMMAND...: under corelend, its outcome is the file "plain". Leaves report.json.
 matches_plain() {
 	rm -f report.json
-	outcome corelend run "${SETTINGS[@]}" --report report.json -- "$@" >tuned
+	outcome corelend run "${SETTINGS[@]}" --report report.json -- "${LAUNCHER[@]}" "$@" >tuned
 	cmp -s plain tuned && return
 	diff --text plain tuned | head -n 40 >&2
 	return 1
