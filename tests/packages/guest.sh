@@ -155,6 +155,8 @@ test_masks_are_restored_when_its_watchdog_is_killed_too() {
 stays_asleep() {
 	local before after
 
+	# The agent follows the last of them for a second more.
+	read -rt 3 <> <(:) || true
 	mapfile -t before <"/proc/$1/status"
 	read -rt 6 <> <(:) || true
 	mapfile -t after <"/proc/$1/status"
