@@ -95,6 +95,31 @@ test_root_sees_the_pinned_maps() {
 	stop_pool
 }
 
+test_a_unit_is_seen_to_spin_and_root_names_it() {
+	gcc -O2 -o /test/spin -xc - <<<'volatile int go; int main(void) { while (!go) __builtin_ia32_pause(); }'
+	systemd-run --unit=solver --uid=nobody /test/spin
+	trap 'systemctl stop solver' EXIT
+	pool=$(systemctl show --value --property=MainPID solver)
+	eventually grep -q "^$pool .*spinning" /sys/kernel/corelend/tasks
+	corelend attach --set placement=compact --unit solver.service
+	eventually masks_are '[0-3]'
+	corelend detach --unit solver.service
+	eventually masks_are 0-3
+}
+
+test_a_service_with_the_hook_joins_an_agent_that_starts_later() {
+	local service
+
+	systemctl stop $UNIT
+	systemd-run --unit=counter --uid=nobody \
+		--setenv=LD_AUDIT=/usr/lib/corelend/libcorelend-hook.so /test/plain
+	trap 'systemctl stop counter' EXIT
+	service=$(systemctl show --value --property=MainPID counter)
+	eventually grep -q memfd:corelend "/proc/$service/maps"
+	systemctl start $UNIT
+	eventually sh -c 'corelend status --json | jq -e ".clients[] | select(.pid == $0).tuning.chosen"' "$service"
+}
+
 test_a_reload_applies_a_good_file_and_refuses_a_bad_one() {
 	local agent collected=/var/lib/prometheus/node-exporter
 
@@ -203,7 +228,7 @@ test_a_purge_leaves_only_what_was_learnt() {
 	start_placed_pool
 	dpkg --purge "${PACKAGES[@]}"
 	masks_are 0-3
-	eventually sh -c '! pgrep --runstates R,S,D,T "corelend-(agent|guard)"'
+	eventually sh -c '! pgrep --runstates R,S,D,T ^corelend-'
 	expect_equal "$(find /etc /run /var/lib /usr/{bin,lib,include,src} /sys/{fs/bpf,kernel,module} \
 		-maxdepth 5 \( -name 'linux-*' -o -path /sys/kernel/tracing -o -path /sys/kernel/slab \) -prune -o \
 		-path '*corelend*' -print | sort | xargs)" '/var/lib/corelend /var/lib/corelend/store.db'
