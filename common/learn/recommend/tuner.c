@@ -321,9 +321,8 @@ static void announce_winner(struct tuner *tuner, double gain, const char *basis)
 	overall = trial_rate(&tuner->trial) / trial_rate(&both);
 	if (overall >= WINNING_MARGIN)
 		gain = fmin(gain, overall);
-	else
-		both = tuner->untuned[1];
-	site_gain = trial_least_site_gain(&tuner->trial, (struct trial[]){ both, both });
+	/* Not against their sum: a site that only one of them has seen is of another phase. */
+	site_gain = trial_least_site_gain(&tuner->trial, tuner->untuned);
 	uneven = site_gain * UNEVEN_FACTOR < gain;
 	if (uneven)
 		gain = site_gain;

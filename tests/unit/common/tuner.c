@@ -304,6 +304,21 @@ static void the_gain_is_that_of_the_site_that_gained_least(void **state)
 	assert_non_null(strstr(tuner.reason, "in the transaction that gained least"));
 }
 
+static void has_a_late_thread(const struct corelend_knobs *knobs, struct interval *interval)
+{
+	likes_turns(knobs, interval);
+	interval->counts.site_commits[1] = 100;
+}
+
+static void a_site_of_another_phase_in_one_untuned_trial_costs_no_gain(void **state)
+{
+	while (tuner.stage != TUNER_SETTLED)
+		run(tuner.stage == TUNER_RECHECKING ? has_a_late_thread : likes_turns, 1);
+	assert_settled_on("backend=lock threads=1");
+	assert_false(tuner.uneven);
+	assert_float_equal(tuner.gain, 6, 1);
+}
+
 static void an_unlucky_recheck_does_not_inflate_the_gain(void **state)
 {
 	while (tuner.stage != TUNER_SETTLED)
@@ -552,6 +567,8 @@ int main(void)
 		cmocka_unit_test_setup(a_role_with_a_pace_of_its_own_leaves_the_choice_to_the_total,
 				       start),
 		cmocka_unit_test_setup(the_gain_is_that_of_the_site_that_gained_least, start),
+		cmocka_unit_test_setup(a_site_of_another_phase_in_one_untuned_trial_costs_no_gain,
+				       start),
 		cmocka_unit_test_setup(an_unlucky_recheck_does_not_inflate_the_gain, start),
 		cmocka_unit_test_setup(a_stored_choice_that_slows_a_site_is_replaced, start),
 		cmocka_unit_test_setup(a_fixed_knob_is_never_varied, start),
